@@ -1,0 +1,1 @@
+"""Finding a bank, and reading and writing its Markdown."""

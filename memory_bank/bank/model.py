@@ -1,0 +1,133 @@
+"""A resolved bank, and the only way to reach its files: nothing here follows a link out of it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+from memory_bank import files
+from memory_bank.bank import git, layouts, redaction, settings
+from memory_bank.errors import MemoryBankError
+
+PRIVATE_FOLDER = ".private"
+# Marks in the private folder, where no clone can put them.
+INITIALISED = "initialised"
+SHARES_SESSIONS = "shares-sessions"
+
+
+class Bank:
+    def __init__(
+        self,
+        *,
+        path: str,
+        project: str,
+        private: str,
+        storage: str,
+        why: str,
+        layout: layouts.Layout,
+        repository: git.Repository | None,
+    ) -> None:
+        self.path = path
+        self.project = project  # what code paths are relative to: in a worktree, that worktree
+        self.private = private
+        self.storage = storage  # local or global
+        self.why = why
+        self.layout = layout
+        self.repository = repository
+
+    @cached_property
+    def branch(self) -> str:
+        return self.repository.branch() if self.repository else ""
+
+    @cached_property
+    def config(self) -> dict[str, str]:
+        return settings.parse(files.read_text(self.file(settings.BANK_FILE)))
+
+    def setting(self, key: str) -> str:
+        return settings.effective(key, self.config)[0]
+
+    def has_mark(self, mark: str) -> bool:
+        return os.path.exists(self.private_file(mark))
+
+    @property
+    def is_adopted(self) -> bool:
+        return os.path.basename(self.path) == layouts.ADOPTED_FOLDER
+
+    @property
+    def awaits_init(self) -> bool:
+        """Another tool's bank is only read until someone runs `mb init` on it."""
+        return self.is_adopted and "format" not in self.config
+
+    @property
+    def captures(self) -> bool:
+        return not self.awaits_init and self.setting("session_capture") != "off"
+
+    def file(self, name: str) -> str:
+        """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
+        path = os.path.join(self.path, name)
+        if not os.path.lexists(path):
+            spellings = (found for found in files.names_in(self.path) if found.lower() == name.lower())
+            path = os.path.join(self.path, next(spellings, name))
+        real = os.path.realpath(path)
+        if not files.is_within(real, self.path) or files.is_within(real, os.path.join(self.path, PRIVATE_FOLDER)):
+            raise MemoryBankError(f"{name} leads out of the bank, so it is not used; replace the link with a file")
+        return real
+
+    def read(self, name: str) -> str:
+        """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on."""
+        return redaction.strip_private(files.read_text(self.file(name)), keep_lines=True)
+
+    def private_file(self, *parts: str) -> str:
+        path = os.path.join(self.private, *parts)
+        # An in-bank private folder can arrive in a stranger's archive.
+        if files.is_within(self.private, self.path) and os.path.realpath(path) != path:
+            raise MemoryBankError(f"{path} is behind a link, so it is not used; remove the link")
+        return path
+
+    def private_dir(self, *parts: str) -> str:
+        """A folder in the private area, made on demand."""
+        self.require_known_format()
+        path = self.private_file(*parts)
+        if not os.path.isdir(path):
+            files.make_private_dir(self.private)
+            files.create(self.private_file(".gitignore"), "*\n")
+            files.make_private_dir(path)
+        return path
+
+    def require_known_format(self) -> None:
+        found = self.config.get("format") or str(settings.FORMAT)
+        if not found.isdecimal():
+            raise MemoryBankError(f"{settings.BANK_FILE} gives the format as {found[:20]!r}; it should be a number")
+        if int(found[:9]) > settings.FORMAT:
+            raise MemoryBankError(
+                f"this bank has format {found} and this release writes format {settings.FORMAT}, "
+                "so nothing is written; upgrade Memory Bank"
+            )
+
+    @contextmanager
+    def locked(self, timeout: float = 30) -> Iterator[None]:
+        """Hold this around every change to the bank or its records."""
+        if self.awaits_init:
+            raise MemoryBankError(f"{self.path} is only read so far; run `mb init` to let Memory Bank write to it")
+        self.private_dir()
+        with files.locked(self.private_file("lock"), timeout):
+            yield
+
+    def write(self, name: str, text: str) -> None:
+        """Replace a bank file. The caller holds the lock and has redacted what it adds."""
+        path = self.file(name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        files.write_atomic(path, text)
+
+    def relative(self, path: str) -> str | None:
+        """A code path as we store it, or None if it lies outside the project."""
+        path = os.path.normpath(os.path.join(self.project, path))
+        if not files.is_within(path, self.project):
+            path = os.path.realpath(path)
+        if not files.is_within(path, self.project):
+            return None
+        return os.path.relpath(path, self.project).replace(os.sep, "/")
+
+    def cite(self, path: str) -> str:
+        """How to name a file to a reader who stands in the project."""
+        return self.relative(path) or path

@@ -1,0 +1,36 @@
+"""Each host's `registry.json`, which maps a project's real path to its global bank."""
+
+import json
+import os
+from typing import Any
+
+from memory_bank import files, places
+from memory_bank.errors import MemoryBankError
+
+
+def path_of(agent: str) -> str:
+    return os.path.join(places.agent_dir(agent), "memory-bank", "registry.json")
+
+
+def agents(first: str) -> list[str]:
+    return [first, *(agent for agent in places.AGENT_FOLDERS if agent != first)]
+
+
+def load(agent: str) -> dict[str, Any]:
+    path = path_of(agent)
+    try:
+        document = json.loads(files.read_text(path).strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise MemoryBankError(f"the registry {path} is corrupt ({error}); mend it or move it away") from None
+    if not isinstance(document, dict) or not isinstance(document.setdefault("projects", {}), dict):
+        raise MemoryBankError(f'the registry {path} is corrupt; it should look like {{"projects": {{}}}}')
+    return document
+
+
+def bank_path(entry: object) -> str | None:
+    path = entry.get("bank_path") if isinstance(entry, dict) else entry
+    return os.path.expanduser(path) if isinstance(path, str) and path else None
+
+
+def is_global(path: str) -> bool:
+    return path.split(os.sep)[-4:-2] == ["memory-bank", "projects"]

@@ -1,0 +1,50 @@
+"""Checklists, in every spelling that banks use."""
+
+from typing import NamedTuple
+
+from memory_bank.bank import markdown
+
+# For each mark: the state that it shows, and the mark that replaces it when the task is done.
+MARKS = {
+    "[ ]": ("open", "[x]"),
+    "[]": ("open", "[x]"),
+    "⬜": ("open", "✅"),
+    "☐": ("open", "☑"),
+    "🔄": ("under way", "✅"),
+    "[-]": ("under way", "[x]"),
+    "[~]": ("under way", "[x]"),
+    "⏸": ("paused", "✅"),
+    "[x]": ("done", "[x]"),
+    "[X]": ("done", "[X]"),
+    "✅": ("done", "✅"),
+    "☑": ("done", "☑"),
+}
+_MARK_PREFIXES = tuple(MARKS)
+
+
+class Task(NamedTuple):
+    file: str
+    line: int
+    text: str
+    state: str
+    mark: str
+    group: str  # the heading above it
+    is_nested: bool
+
+
+def parse(file: str, sections: list[markdown.Section]) -> list[Task]:
+    found = []
+    for section in sections:
+        margin = min((markdown.indent_of(line.text) for line in section.lines), default=0)
+        for number, row in section.lines:
+            item = markdown.without_bullet(row)
+            if item.startswith(("-[", "*[")):
+                item = item[1:]
+            if not item.startswith(_MARK_PREFIXES):
+                continue
+            mark = next(mark for mark in MARKS if item.startswith(mark))
+            rest = item[len(mark) :].lstrip("\ufe0f")
+            if not rest.startswith("(") and (text := markdown.plain(rest)):
+                group = markdown.plain(section.title) if section.level > 1 else ""
+                found.append(Task(file, number, text, MARKS[mark][0], mark, group, markdown.indent_of(row) > margin))
+    return found

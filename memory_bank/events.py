@@ -1,0 +1,74 @@
+"""What every host's payload becomes, and what a handler answers. Events go by Cursor's names."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+EVENT_NAMES = (
+    "sessionStart",
+    "sessionEnd",
+    "beforeSubmitPrompt",
+    "preToolUse",
+    "postToolUse",
+    "postToolUseFailure",
+    "beforeShellExecution",
+    "afterShellExecution",
+    "beforeMCPExecution",
+    "afterMCPExecution",
+    "beforeReadFile",
+    "afterFileEdit",
+    "subagentStart",
+    "subagentStop",
+    "preCompact",
+    "stop",
+    "afterAgentResponse",
+    "afterAgentThought",
+    "beforeTabFileRead",
+    "afterTabFileEdit",
+    "workspaceOpen",
+)
+
+ToolKind = Literal["shell", "read", "write", "delete", "search", "fetch", "mcp", "task", "other"]
+Outcome = Literal["unknown", "passed", "failed", "denied", "interrupted"]
+
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
+
+
+class ToolCall(NamedTuple):
+    """One use of a tool, before or after it ran."""
+
+    kind: ToolKind
+    name: str = ""
+    id: str = ""
+    command: str = ""
+    paths: tuple[str, ...] = ()  # absolute
+    url: str = ""
+    server: str = ""  # the MCP server, where the host names it
+    cwd: str = ""
+    arguments: Mapping[str, Any] = _NOTHING
+    output: str = ""
+    outcome: Outcome = "unknown"
+
+
+class Event(NamedTuple):
+    """Something that happened in a chat. A field that does not apply is empty."""
+
+    name: str
+    host: str
+    chat_id: str = ""
+    turn_id: str = ""
+    parent_id: str = ""  # the chat that started this subagent
+    roots: tuple[str, ...] = ()
+    transcript_path: str = ""
+    text: str = ""  # the prompt, answer, thought, or a subagent's task or summary
+    status: str = ""  # why a chat started, stopped, ended or was compacted
+    tool: ToolCall | None = None
+    payload: Mapping[str, Any] = _NOTHING
+
+
+class Reply(NamedTuple):
+    """A handler's answer. There is no "allow": approving a call is left to the host and its user."""
+
+    context: str = ""
+    decision: Literal["", "ask", "deny"] = ""
+    reason: str = ""

@@ -1,0 +1,94 @@
+"""Where hosts keep their files, and where we keep ours."""
+
+import json
+import os
+import sys
+from functools import cache
+from typing import Any
+
+from memory_bank import files
+
+DEFAULT_AGENT = "cursor"
+HOOKED_AGENTS = ("cursor", "claude-code", "codex")
+# The hosts without hooks are here because skill-memory-bank may have left a registry with them.
+AGENT_FOLDERS = {
+    "cursor": ".cursor",
+    "claude-code": ".claude",
+    "codex": ".codex",
+    "opencode": ".config/opencode",
+    "pi": ".pi/agent",
+    "windsurf": ".windsurf",
+    "cline": ".cline",
+    "kilo": ".kilocode",
+}
+BAKED_FILE = os.path.join(".runtime", "paths.json")
+PACKAGE = os.path.dirname(os.path.abspath(__file__))
+
+
+def home() -> str:
+    return os.path.expanduser("~")
+
+
+def current_agent() -> str:
+    agent = os.environ.get("MB_AGENT", "").strip().lower()
+    return agent if agent in AGENT_FOLDERS else DEFAULT_AGENT
+
+
+def agent_dir(agent: str) -> str:
+    return os.path.normpath(os.path.join(home(), AGENT_FOLDERS[agent]))
+
+
+def bundle_dir(agent: str) -> str:
+    return os.path.join(agent_dir(agent), "skills", "memory-bank")
+
+
+def shipped_dir() -> str:
+    """The folder with the hooks, adapters and VERSION of the running code: a wheel's, a bundle or a checkout."""
+    in_wheel = os.path.join(PACKAGE, "_bundle")
+    return in_wheel if os.path.isdir(in_wheel) else os.path.dirname(PACKAGE)
+
+
+def version() -> str:
+    return files.read_text(os.path.join(shipped_dir(), "VERSION")).strip()
+
+
+def skill_root() -> str:
+    """The bundle whose rules and adapters are in force."""
+    candidates = [os.environ.get("MB_SKILL_ROOT"), os.path.dirname(PACKAGE), *map(bundle_dir, HOOKED_AGENTS)]
+    for folder in candidates:
+        if folder and all(os.path.isfile(os.path.join(folder, name)) for name in ("SKILL.md", "VERSION")):
+            return folder
+    return shipped_dir()
+
+
+def adapter_text(name: str) -> str:
+    """A file of `adapters/`. The skill root may be another tool's bundle that lacks it, so ours stands behind."""
+    own, shipped = (os.path.join(root, "adapters", name) for root in (skill_root(), shipped_dir()))
+    return files.read_text(own) or files.read_text(shipped)
+
+
+@cache
+def baked() -> dict[str, Any]:
+    """What the installer worked out, so that hooks need not. Empty outside a bundle."""
+    return dict(json.loads(files.read_text(os.path.join(os.path.dirname(PACKAGE), BAKED_FILE)) or "{}"))
+
+
+def add_site_packages() -> None:
+    """Hooks run with `-S`; this lets them import our dependencies when they must."""
+    sys.path.extend(path for path in baked().get("site_packages", ()) if path not in sys.path)
+
+
+def config_dir() -> str:
+    return os.environ.get("MB_CONFIG_DIR") or _own_dir("user_config_dir")
+
+
+def state_dir() -> str:
+    return os.environ.get("MB_STATE_DIR") or _own_dir("user_state_dir")
+
+
+def _own_dir(kind: str) -> str:
+    if kind in baked():
+        return str(baked()[kind])
+    import platformdirs
+
+    return str(getattr(platformdirs, kind)("memory-bank", appauthor=False))
