@@ -1,0 +1,1 @@
+"""Journals of events, and the session records that they fold into."""

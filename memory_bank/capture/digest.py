@@ -1,0 +1,90 @@
+"""What a chat comes to: its goal, its files, what still fails, and what is not yet in the log."""
+
+from collections.abc import Sequence
+
+from memory_bank.bank import layouts, text
+from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
+
+_FILLER = frozenset(
+    """a again ahead all alright and at awesome back carry continue cool did do done fine for from go going good great
+    hello hey hi it just keep last left let lets lgtm looks me next nice no now off ok okay on perfect pick please
+    proceed resume retry right s sounds start stopped sure task thank thanks that the then there this try up us was we
+    were what whats where with work working y yeah yep yes you
+    да дальше давай нет ок привет продолжай продолжи продолжим спасибо хорошо
+    继续 好的 続けて はい sigue continúa weiter""".split()  # noqa: SIM905
+)
+# These fail in the ordinary course of looking around.
+_LOOKERS = frozenset(("grep", "rg", "ls", "cat", "find", "which", "test", "[", "diff", "head", "tail", "stat", "pgrep"))
+
+
+def is_substantive(prompt: str) -> bool:
+    """False for a slash command, and for "continue" and its like."""
+    first = "".join(prompt.split(None, 1)[:1])
+    if first.startswith("/") and "/" not in first[1:] and "." not in first:
+        return False
+    words = "".join(char if char.isalnum() else " " for char in prompt[:300].lower().replace("[redacted]", "")).split()
+    return any(word not in _FILLER for word in words)
+
+
+def goal(entries: Sequence[Entry]) -> str:
+    return next((entry.text for entry in entries if entry.kind == "prompt" and is_substantive(entry.text)), "")
+
+
+def last(entries: Sequence[Entry], *kinds: str) -> Entry | None:
+    return next((entry for entry in reversed(entries) if entry.kind in kinds), None)
+
+
+def paths(entries: Sequence[Entry], kinds: Sequence[str] = CHANGES) -> list[str]:
+    """Each path once, the most recently touched first."""
+    return list(dict.fromkeys(entry.text for entry in reversed(entries) if entry.kind in kinds))
+
+
+def is_work(entry: Entry) -> bool:
+    """Keeping the memory is not work on the project."""
+    if entry.kind in CHANGES:
+        return not entry.text.startswith(layouts.NATIVE_FOLDER + "/")
+    return entry.kind in COMMANDS and _program(entry.text) != "mb"
+
+
+def _program(command: str) -> str:
+    words = command.partition(" && ")[2].split() if command.startswith("cd ") else command.split()
+    return next((word.strip("\"'").rpartition("/")[2] for word in words if "=" not in word), "")
+
+
+def failing(entries: Sequence[Entry]) -> list[Entry]:
+    """Commands that failed when last run, latest first. A wider run that passed later clears a narrower failure."""
+    found: dict[str, Entry] = {}
+    for entry in entries:
+        if entry.kind == "failed" and is_work(entry) and _program(entry.text) not in _LOOKERS:
+            found.pop(entry.text, None)
+            found[entry.text] = entry
+        elif entry.kind == "passed":
+            found = {command: failure for command, failure in found.items() if not _covers(entry.text, command)}
+    return list(reversed(found.values()))
+
+
+def _covers(passed: str, failed: str) -> bool:
+    """`pytest` covers `pytest -x tests/a.py`; `pytest --version` and `pytest -k other` do not."""
+    quiet = ("-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "2>&1")
+    wide, narrow = ([word for word in command.split() if word not in quiet] for command in (passed, failed))
+    rest = narrow[len(wide) :]
+    only_narrows = all("/" in word or "::" in word or "." in word for word in rest) or rest[:1] in (["-k"], ["-t"])
+    return narrow[: len(wide)] == wide and (not rest or (only_narrows and "test" in passed))
+
+
+def error_line(output: str, limit: int) -> str:
+    """The lines of a failure's output that say most."""
+    lines = [line.strip() for line in output.split("\n") if line.strip()]
+    telling = [line for line in lines if line.startswith(("FAIL", "not ok"))]
+    telling = telling or [line for line in lines if any(word in line.lower() for word in ("error", "fail", "fatal"))]
+    return text.one_line(" | ".join(telling[:3] or lines[-2:]), limit)
+
+
+def unlogged(entries: Sequence[Entry]) -> Sequence[Entry]:
+    """The stretch of work since the log last heard of this chat; empty if nothing in it is worth an entry."""
+    start = max((index + 1 for index, entry in enumerate(entries) if entry.kind in ("logged", "done")), default=0)
+    stretch = entries[start:]
+    # What trails `mb done` in the same turn, such as a commit, is part of the work that it logged.
+    is_new_turn = start == 0 or entries[start - 1].kind == "logged" or last(stretch, "prompt") is not None
+    has_work = any(is_work(entry) and (is_new_turn or entry.kind in CHANGES) for entry in stretch)
+    return stretch if has_work or goal(stretch) else ()

@@ -1,0 +1,88 @@
+"""Moving journals into records, exactly once, while hooks go on appending without a lock.
+
+A folded journal is not deleted at once, since a hook may have it open. It is renamed into `spent/` with the length
+that was folded; a later fold picks up whatever arrived after that, and deletes it when no hook can still hold it.
+"""
+
+import os
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from memory_bank import files
+from memory_bank.bank.model import Bank
+from memory_bank.capture import catalog, journal, records
+from memory_bank.capture.chat import Chat
+
+SPENT_FOLDER = "spent"
+_GRACE_SECONDS = 120
+
+
+class Spent(NamedTuple):
+    path: str
+    key: str
+    identity: str
+    folded: int
+    retired_at: int
+
+
+def spent_journals(bank: Bank) -> list[Spent]:
+    folder = bank.private_file(SPENT_FOLDER)
+    named = ((name, name.split(".")) for name in files.names_in(folder))
+    return [
+        Spent(os.path.join(folder, name), parts[0], parts[1], int(parts[2]), int(parts[3]))
+        for name, parts in named
+        if len(parts) == 4 and parts[2].isdecimal() and parts[3].isdecimal()
+    ]
+
+
+def _retire(bank: Bank, path: str, key: str, folded: journal.Journal) -> None:
+    name = f"{key}.{folded.identity}.{len(folded.data)}.{int(time.time())}"
+    os.replace(path, os.path.join(bank.private_dir(SPENT_FOLDER), name))
+
+
+def _has_grown(spent: Spent) -> bool:
+    return os.path.getsize(spent.path) > spent.folded and len(journal.read(spent.path).data) > spent.folded
+
+
+def peek(bank: Bank, key: str) -> Chat:
+    """The chat as it stands, with no lock and no write."""
+    # Journal first: if a fold slips in between, the record says that it already holds these lines.
+    pending = journal.read(journal.path_of(bank, key))
+    chat = records.load(bank, key)
+    chat.take_journal(pending)
+    return chat
+
+
+def fold(bank: Bank, key: str, finish: Callable[[Chat], None]) -> Chat:
+    """Bring one record up to date. `finish` may add to the chat before it is saved. The caller holds the lock."""
+    chat = records.load(bank, key)
+    own_spent = [spent for spent in spent_journals(bank) if spent.key == key]
+    paths = [spent.path for spent in own_spent if _has_grown(spent)]
+    if os.path.exists(live := journal.path_of(bank, key)):
+        paths.append(live)
+    offsets = chat.state.setdefault("journals", {})
+    offsets.update({spent.identity: max(spent.folded, offsets.get(spent.identity, 0)) for spent in own_spent})
+    pending = {path: journal.read(path) for path in paths}
+    for each in pending.values():
+        chat.take_journal(each)
+    chat.state["journals"] = {each.identity: len(each.data) for each in pending.values() if each.data}
+    finish(chat)
+    if chat.entries:
+        records.save(bank, chat)
+    if chat.is_worth_telling:
+        catalog.update(bank, [catalog.row_of(chat)])
+    for path, each in pending.items():
+        _retire(bank, path, key, each)
+    return chat
+
+
+def sweep(bank: Bank) -> list[str]:
+    """Delete spent journals, and return the chats for which something arrived late. The caller holds the lock."""
+    late = []
+    for spent in spent_journals(bank):
+        if _has_grown(spent):
+            late.append(spent.key)
+        elif time.time() - spent.retired_at > _GRACE_SECONDS:
+            files.remove(spent.path)
+    return list(dict.fromkeys(late))

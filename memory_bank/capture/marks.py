@@ -1,0 +1,60 @@
+"""Small facts about a running chat, such as what it has been told. Each is a file, so parallel hooks agree."""
+
+import os
+import time
+import zlib
+
+from memory_bank import files
+from memory_bank.bank.model import Bank
+
+FOLDER = "marks"
+KEPT_DAYS = 30
+
+BRIEF = "brief"
+HINT = "hint"
+MAIN = "main"  # the chat is no subagent
+
+
+class Marks:
+    def __init__(self, bank: Bank, key: str) -> None:
+        self._bank, self._key = bank, key
+
+    def _path(self, name: str) -> str:
+        kind, colon, subject = name.partition(":")
+        file = f"{kind}.{zlib.crc32(subject.encode(errors='replace')):08x}" if colon else kind
+        return self._bank.private_file(FOLDER, self._key, file)
+
+    def has(self, name: str) -> bool:
+        return os.path.exists(self._path(name))
+
+    def claim(self, name: str, content: str = "") -> bool:
+        """True for exactly one caller. A name is a word, or `word:anything`."""
+        self._bank.private_dir(FOLDER, self._key)
+        return files.create(self._path(name), content)
+
+    def release(self, name: str) -> None:
+        files.remove(self._path(name))
+
+    def contents(self, kind: str) -> list[str]:
+        folder = self._bank.private_file(FOLDER, self._key)
+        names = (name for name in files.names_in(folder) if name.startswith(f"{kind}."))
+        return [files.read_text(os.path.join(folder, name)) for name in names]
+
+
+def erase(bank: Bank, key: str) -> None:
+    folder = bank.private_file(FOLDER, key)
+    for name in files.names_in(folder):
+        files.remove(os.path.join(folder, name))
+    if os.path.isdir(folder):
+        os.rmdir(folder)
+
+
+def prune(bank: Bank) -> None:
+    """Once a day, drop the marks of chats that have long been quiet. The caller holds the lock."""
+    stamp, now = bank.private_file("pruned"), time.time()
+    if os.path.exists(stamp) and now - os.path.getmtime(stamp) < 86400:
+        return
+    for key in files.names_in(bank.private_file(FOLDER)):
+        if now - os.path.getmtime(bank.private_file(FOLDER, key)) > KEPT_DAYS * 86400:
+            erase(bank, key)
+    files.write_atomic(stamp, "", mode=files.PRIVATE_FILE)

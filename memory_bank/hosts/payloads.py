@@ -1,0 +1,52 @@
+"""Reading hosts' JSON, in which any field may be missing or of another type."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from memory_bank.errors import MemoryBankError
+
+MAX_PAYLOAD_BYTES = 64 * 1024 * 1024
+
+
+def decode(data: bytes) -> dict[str, Any]:
+    if len(data) > MAX_PAYLOAD_BYTES:
+        raise MemoryBankError(f"the payload is over the limit of {MAX_PAYLOAD_BYTES // 1024**2} MiB")
+    content = data.decode(errors="replace").lstrip("\ufeff")
+    if not content.strip():
+        raise MemoryBankError("empty stdin: the host sent no payload")
+    try:
+        payload = json.loads(content)
+    except (ValueError, RecursionError) as error:
+        raise MemoryBankError(f"the payload on stdin is not JSON: {error}") from None
+    if not isinstance(payload, dict):
+        raise MemoryBankError("the payload on stdin is not a JSON object")
+    return payload
+
+
+def string(source: Mapping[str, Any], *keys: str) -> str:
+    """The first of these fields that holds text."""
+    return next((value for key in keys if isinstance(value := source.get(key), str) and value), "")
+
+
+def mapping(value: object) -> Mapping[str, Any]:
+    """An object, also where the host sends it as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return {}
+    return value if isinstance(value, dict) else {}
+
+
+def sequence(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def native_path(path: str, base: str = "") -> str:
+    """An absolute path for this system, or "" if it cannot be one. Cursor on Windows sends `/c:/work`."""
+    if os.name == "nt" and path[:1] == "/" and path[2:3] == ":":
+        path = path[1:]
+    path = os.path.join(base, path) if path else ""
+    return os.path.normpath(path) if os.path.isabs(path) and "\0" not in path else ""
