@@ -1,0 +1,80 @@
+#!/bin/sh
+# Installs Memory Bank into a private environment, puts mb in ~/.local/bin and runs `mb install`.
+set -eu
+
+fail() {
+    printf 'install.sh: %s\n' "$1" >&2
+    exit 1
+}
+
+demo=false
+dry_run=false
+for argument; do
+    shift
+    case $argument in
+        -h | --help)
+            echo 'Usage: ./install.sh [--demo] [--agent cursor|claude-code|codex]... [--project] [--guard] [--dry-run]'
+            exit 0
+            ;;
+        --demo) demo=true && continue ;;
+        --dry-run) dry_run=true ;;
+    esac
+    set -- "$@" "$argument"
+done
+
+source=$(CDPATH='' cd "$(dirname "$0")" && pwd)
+environment=${XDG_DATA_HOME:-$HOME/.local/share}/memory-bank/venv
+link=$HOME/.local/bin/mb
+command -v git >/dev/null || fail 'git was not found; install it and run this again'
+
+if $dry_run; then
+    echo "Would install into $environment and link $link."
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    environment=$scratch/venv
+    export PIP_NO_CACHE_DIR=1
+fi
+
+is_recent() {
+    "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
+}
+
+make_environment() {
+    found=''
+    for python in ${MB_PYTHON:+"$MB_PYTHON"} python3 python3.14 python3.13 python3.12 python3.11 python; do
+        is_recent "$python" || continue
+        found=$python
+        "$python" -m venv --clear "$environment" >/dev/null 2>&1 && return
+    done
+    [ -n "$found" ] || fail 'Python 3.11 or newer was not found; install it, or name it in MB_PYTHON'
+    fail "$found could not make an environment in $environment; on Debian or Ubuntu, install python3-venv"
+}
+
+is_recent "$environment/bin/python" && [ -x "$environment/bin/pip" ] || make_environment
+
+echo 'Installing Memory Bank and its dependencies...'
+# pip always rebuilds a folder, so running this again upgrades even when the version is the same.
+log=$("$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$source" 2>&1) ||
+    fail "pip could not install the package:
+$log"
+
+mb=$environment/bin/mb
+"$mb" install "$@"
+$dry_run && exit 0
+
+if [ "$(readlink "$link" || true)" = "$mb" ]; then
+    :
+elif [ -e "$link" ] || [ -L "$link" ]; then
+    echo "$link is another program, so it was left alone. Memory Bank's command is $mb"
+else
+    mkdir -p "$(dirname "$link")"
+    ln -s "$mb" "$link"
+fi
+case :$PATH: in
+    *":$HOME/.local/bin:"* | *":$HOME/.local/bin/:"*) ;;
+    *) echo "$HOME/.local/bin is not on your PATH. Hooks work without it; to type mb, add it in your shell's profile." ;;
+esac
+
+if $demo; then
+    "$mb" demo
+fi

@@ -1,0 +1,1 @@
+"""Laying the bundle and editing hosts' configuration reversibly."""

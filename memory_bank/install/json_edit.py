@@ -1,0 +1,168 @@
+"""Editing JSON with comments in place: every byte outside the changed value stays as it was."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from json5.parser import tokenize
+from json5.utils import JSON5DecodeError
+
+from memory_bank import files
+from memory_bank.errors import MemoryBankError
+
+Path = Sequence[str | int]
+_SKIPPED = ("WHITESPACE", "LINE_COMMENT", "BLOCK_COMMENT")
+
+
+@dataclass
+class _Node:
+    lead: int  # where its key starts, or the value itself in a list
+    start: int
+    end: int
+    comma: int | None = None
+    children: dict[str | int, "_Node"] = field(default_factory=dict)
+
+
+def _tokens(text: str) -> Iterator[Any]:
+    return (token for token in tokenize(text) if token.type not in _SKIPPED)
+
+
+def _without_comments(text: str) -> str:
+    """Comments become spaces, so that an error's line and column are the user's."""
+    parts = []
+    for token in tokenize(text):
+        piece = text[token.index : token.end]
+        parts.append("".join(char if char == "\n" else " " for char in piece) if token.type in _SKIPPED[1:] else piece)
+    return "".join(parts)
+
+
+def loads(text: str, path: str) -> Any:
+    """Strict JSON, but for comments and a BOM. An empty file is an empty object."""
+    text = text.lstrip("\ufeff")
+    try:
+        try:
+            plain = _without_comments(text)
+        except JSON5DecodeError:
+            plain = text  # the standard parser names the place better
+        return json.loads(plain) if plain.strip() else {}
+    except json.JSONDecodeError as error:
+        is_cut = error.pos >= len(plain.rstrip()) or error.msg.startswith("Unterminated")
+        is_comma = plain[: error.pos + 1].rstrip("]} \t\r\n").endswith(",")
+        mend = (
+            "the file is cut short; complete it"
+            if is_cut
+            else "remove the trailing comma"
+            if is_comma
+            else "correct it"
+        )
+        raise MemoryBankError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}: {mend}") from None
+    except RecursionError:
+        raise MemoryBankError(f"{path} is nested too deeply to be a settings file; correct it") from None
+
+
+class Document:
+    """A JSON object in a file's text. `escape` adapts new text to a host's quirks."""
+
+    def __init__(self, text: str, path: str, escape: Callable[[str], str] = str) -> None:
+        self._path, self._escape = path, escape
+        self._newline = files.newline_of(text)
+        self.text = text.lstrip("\ufeff")
+        if not isinstance(self.data, dict):
+            raise MemoryBankError(f"{path}, line 1: the file should hold one JSON object; correct it")
+        if next(_tokens(self.text), None) is None:
+            self.text = f"{self.text.rstrip()}{self._newline}{{}}{self._newline}".lstrip()
+
+    @property
+    def data(self) -> Any:
+        return loads(self.text, self._path)
+
+    def get(self, path: Path) -> Any:
+        value = self.data
+        for step in path:
+            is_there = step in value if isinstance(value, dict) else isinstance(value, list) and isinstance(step, int)
+            value = value[step] if is_there else None
+        return value
+
+    def line_of(self, path: Path) -> int:
+        node = self._node(())
+        for step in path:
+            node = node.children.get(step, node)
+        return self.text.count("\n", 0, node.lead) + 1
+
+    def set(self, path: Path, value: object) -> None:
+        """Missing objects along the path are made."""
+        if path[:-1] and self.get(path[:-1]) is None:
+            self.set(path[:-1], {path[-1]: value})
+        elif node := self._node(path[:-1]).children.get(path[-1]):
+            if self.get(path) != value:
+                self._splice(node.start, node.end, self._dump(value, self._indent_at(node.lead)))
+        else:
+            self._insert(self._node(path[:-1]), f"{json.dumps(path[-1])}: ", value)
+
+    def append(self, path: Path, value: object) -> None:
+        if self.get(path) is None:
+            self.set(path, [value])
+        else:
+            self._insert(self._node(path), "", value)
+
+    def remove(self, path: Path) -> None:
+        siblings = list(self._node(path[:-1]).children.values())
+        node = self._node(path)
+        if node.comma is not None:
+            self._splice(node.comma, node.comma + 1, "")
+        start = len(self.text[: node.lead].rstrip(" \t"))
+        if self.text[node.end :].lstrip(" \t").startswith(("\n", "\r")):  # its line would be left empty
+            start = len(self.text[:start].removesuffix("\n").removesuffix("\r"))
+        self._splice(start, node.end, "")
+        if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
+            self._splice(comma, comma + 1, "")
+
+    def _insert(self, parent: _Node, key: str, value: object) -> None:
+        last = max(parent.children.values(), key=lambda child: child.end, default=None)
+        outer = self._indent_at(parent.start)
+        is_own_line = last is not None and "\n" in self.text[parent.start : last.lead]
+        indent = self._indent_at(last.lead) if last and is_own_line else outer + "  "
+        # After any comment that trails the last item, so that it stays with that item.
+        position = len(self.text[: parent.end - 1].rstrip())
+        closing = "" if "\n" in self.text[position : parent.end] else self._newline + outer
+        self._splice(position, position, f"{self._newline}{indent}{key}{self._dump(value, indent)}{closing}")
+        if last:
+            self._splice(last.end, last.end, ",")
+
+    def _dump(self, value: object, indent: str) -> str:
+        return self._escape(json.dumps(value, indent=2, ensure_ascii=False)).replace("\n", self._newline + indent)
+
+    def _indent_at(self, position: int) -> str:
+        line = self.text[self.text.rfind("\n", 0, position) + 1 : position]
+        return line[: len(line) - len(line.lstrip(" \t"))]
+
+    def _splice(self, start: int, end: int, new: str) -> None:
+        self.text = self.text[:start] + new + self.text[end:]
+
+    def _node(self, path: Path) -> _Node:
+        tokens = list(_tokens(self.text))[::-1]
+        node = self._read(tokens, tokens[-1].index)
+        for step in path:
+            node = node.children[step]
+        return node
+
+    def _read(self, tokens: list[Any], lead: int) -> _Node:
+        """The text is known to be valid, so this only finds where values begin and end."""
+        first = tokens.pop()
+        node = _Node(lead, first.index, first.end)
+        if first.type not in ("LBRACE", "LBRACKET"):
+            while tokens[-1].type not in ("COMMA", "RBRACE", "RBRACKET"):  # a number comes in pieces
+                node.end = tokens.pop().end
+            return node
+        while tokens[-1].type not in ("RBRACE", "RBRACKET"):
+            child_lead = tokens[-1].index
+            name: str | int = len(node.children)
+            if first.type == "LBRACE":
+                name = json.loads(self.text[child_lead : tokens.pop().end])
+                tokens.pop()
+            child = node.children[name] = self._read(tokens, child_lead)
+            if tokens[-1].type == "COMMA":
+                child.comma = tokens.pop().index
+        node.end = tokens.pop().end
+        return node
