@@ -1,0 +1,25 @@
+import os
+
+import click
+
+from memory_bank.bank import resolver, text
+from memory_bank.cli.common import json_option, report
+from memory_bank.ops import rules, settle
+from memory_bank.ops.brief import compose
+
+
+@click.command("context")
+@json_option
+def command(as_json: bool) -> None:
+    """Print the brief: what a new chat here is told."""
+    bank = resolver.resolve(os.getcwd())
+    if bank:
+        settle.settle_if_possible(bank)
+    brief = compose.compose(bank) if bank else rules.without_bank()
+    data = {
+        "bank": bank and bank.path,
+        "mode": bank.storage if bank else "rules-only",
+        "bytes": text.size(brief),
+        "context": brief,
+    }
+    report(data, brief, as_json=as_json)

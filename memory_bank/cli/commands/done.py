@@ -1,0 +1,20 @@
+import click
+
+from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
+from memory_bank.ops import done
+
+
+@click.command("done")
+@click.option("--summary", required=True, help="What was done; - reads it from stdin.")
+@click.option("--next", "next_step", default="", help="What the next chat should do first.")
+@click.option("--decision", "decisions", multiple=True, help="A decision to keep as a note. Repeatable.")
+@click.option("--lesson", "lessons", multiple=True, help="A lesson to keep as a note. Repeatable.")
+@json_option
+def command(summary: str, next_step: str, decisions: tuple[str, ...], lessons: tuple[str, ...], as_json: bool) -> None:
+    """Store a summary of the current chat."""
+    result = done.done(
+        current_bank(), text_or_stdin(summary), next_step=next_step, decisions=decisions, lessons=lessons
+    )
+    lines = [f"Logged in {result.log}.", *(f"Kept the {note.kind} as {note.id}." for note in result.notes)]
+    data = {"session_id": result.chat_key, "log": result.log, "notes": [note.id for note in result.notes]}
+    report(data, "\n".join(lines), as_json=as_json)

@@ -1,0 +1,30 @@
+import os
+
+import click
+
+from memory_bank import places
+from memory_bank.bank.model import SHARES_SESSIONS
+from memory_bank.cli.common import json_option, report
+from memory_bank.ops import init
+
+
+@click.command("init")
+@click.option(
+    "--storage", type=click.Choice(["local", "global"]), help="In the project (the default), or under your home."
+)
+@click.option("--agent", type=click.Choice(list(places.AGENT_FOLDERS)), help="Whose folder holds a global bank.")
+@click.option("--share-sessions", is_flag=True, help="Also copy session records into the bank, to be committed.")
+@json_option
+def command(storage: str | None, agent: str | None, share_sessions: bool, as_json: bool) -> None:
+    """Give this project a bank, or take up the one that it has."""
+    bank, created = init.init(os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions)
+    shared = f", and copied to {bank.cite(bank.file('session'))}/" if bank.has_mark(SHARES_SESSIONS) else ""
+    lines = [
+        f"Bank: {bank.path} ({bank.storage})",
+        f"Created: {', '.join(created)}" if created else "Everything was already in place.",
+        f"Chats are recorded, with secrets redacted, in {bank.cite(bank.private)}/, which git never tracks{shared}.",
+        f"When a chat ends, its goal, files and outcome are appended to {bank.cite(bank.file(bank.layout.log))}.",
+        "To leave that to /mb done: mb config auto_capture strict",
+    ]
+    data = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
+    report(data, "\n".join(lines), as_json=as_json)

@@ -1,0 +1,27 @@
+import os
+
+import click
+
+from memory_bank.bank import notes
+from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
+from memory_bank.ops import note
+
+
+@click.command("note")
+@click.argument("title")
+@click.option("--body", required=True, help="The note's text; - reads it from stdin.")
+@click.option(
+    "--kind", type=click.Choice(notes.KINDS), default="note", show_default=True, help="What sort of note it is."
+)
+@click.option(
+    "--file", "targets", multiple=True, metavar="PATH[::SYMBOL]", help="The code that it is about. Repeatable."
+)
+@click.option("--supersedes", metavar="ID", help="The note that this one replaces.")
+@json_option
+def command(title: str, body: str, kind: str, targets: tuple[str, ...], supersedes: str | None, as_json: bool) -> None:
+    """Keep one decision, lesson or fact."""
+    bank = current_bank()
+    absolute = [os.path.join(os.getcwd(), target) for target in targets]
+    written = note.add(bank, title, text_or_stdin(body), kind=kind, targets=absolute, supersedes=supersedes)
+    path = bank.cite(bank.file(written.file))
+    report({"id": written.id, "path": path}, f"Kept as {written.id} in {path}", as_json=as_json)

@@ -1,0 +1,38 @@
+import click
+
+from memory_bank.bank import redaction
+from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.ops import lists
+
+
+@click.group("task")
+def command() -> None:
+    """Add, finish and list tasks."""
+
+
+@command.command("add")
+@click.argument("text", nargs=-1, required=True)
+@json_option
+def add(text: tuple[str, ...], as_json: bool) -> None:
+    """Add an open task to the checklist."""
+    identifier = lists.add_task(current_bank(), " ".join(text))
+    report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
+
+
+@command.command("done")
+@click.argument("task", nargs=-1, required=True)
+@json_option
+def finish(task: tuple[str, ...], as_json: bool) -> None:
+    """Tick a task, by its id or by words that only it has."""
+    finished = lists.finish_task(current_bank(), " ".join(task))
+    report({"id": lists.task_id(finished)}, f"Done: {redaction.redact(finished.text)}", as_json=as_json)
+
+
+@command.command("list")
+@click.option("--all", "with_done", is_flag=True, help="Include finished tasks.")
+@json_option
+def show(with_done: bool, as_json: bool) -> None:
+    """List the open tasks."""
+    rows = lists.task_rows(current_bank(), with_done=with_done)
+    lines = [f"{row['id']:18} {row['state']:9} {row['text']}" for row in rows]
+    report({"tasks": rows}, "\n".join(lines) or "No open tasks.", as_json=as_json)

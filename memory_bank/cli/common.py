@@ -1,0 +1,25 @@
+"""What commands share."""
+
+import json
+import os
+import sys
+
+import click
+
+from memory_bank.bank import resolver
+from memory_bank.bank.model import Bank
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+
+
+def current_bank() -> Bank:
+    return resolver.require(os.getcwd())
+
+
+def report(data: object, text: str, *, as_json: bool) -> None:
+    click.echo(json.dumps(data, ensure_ascii=False) if as_json else text)
+
+
+def text_or_stdin(value: str) -> str:
+    return sys.stdin.read() if value == "-" else value

@@ -1,0 +1,55 @@
+"""The `mb` command. Each command is a module in `commands/`, imported only when it is run."""
+
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from memory_bank import errors, places
+
+_FOLDER = os.path.join(os.path.dirname(__file__), "commands")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(name[:-3].rstrip("_") for name in os.listdir(_FOLDER) if name.endswith(".py") and name[0] != "_")
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        module = "import_" if cmd_name == "import" else cmd_name
+        command: click.Command = importlib.import_module(f"memory_bank.cli.commands.{module}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise
+        except (errors.MemoryBankError, OSError) as error:
+            raise click.ClickException(errors.explain(error)) from None
+
+
+def _print_version(ctx: click.Context, _: click.Parameter, is_wanted: bool) -> None:
+    if is_wanted:
+        click.echo(f"mb {places.version()}")
+        ctx.exit()
+
+
+@click.group("mb", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option(
+    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
+)
+def cli() -> None:
+    """Project memory for coding agents."""
+
+
+def main() -> None:
+    # Banks are UTF-8, whatever the console claims.
+    for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=encoding, errors="replace")
+    cli(prog_name="mb")

@@ -1,0 +1,1 @@
+"""The operations that hooks, commands and MCP tools share."""

@@ -1,0 +1,1 @@
+"""The brief: what a new chat is told."""

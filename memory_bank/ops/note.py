@@ -1,0 +1,58 @@
+"""Writing notes."""
+
+import os
+import re
+import time
+from collections.abc import Sequence
+
+from memory_bank import files
+from memory_bank.bank import dates, frontmatter, notes, text
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+MAX_TEXT_CHARS = 200_000
+
+
+def checked(value: str, what: str, bank: Bank) -> str:
+    """Text that someone asked us to store: cleaned, and refused rather than cut."""
+    if len(value) > MAX_TEXT_CHARS:
+        raise MemoryBankError(f"the {what} is over the limit of {MAX_TEXT_CHARS:,} characters; shorten or split it")
+    if not (cleaned := text.clean(value, bank)):
+        raise MemoryBankError(f"the {what} is empty; give some text")
+    return cleaned
+
+
+def add(
+    bank: Bank, title: str, body: str, *, kind: str = "note", targets: Sequence[str] = (), supersedes: str | None = None
+) -> notes.Note:
+    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project."""
+    title, body = text.one_line(checked(title, "title", bank)), checked(body, "body", bank)
+    given, bare_body = frontmatter.split(body)
+    fields: frontmatter.Fields = {**given, "type": kind, "created": dates.minute()}
+    if targets:
+        fields["files"] = [_relative(bank, target) for target in targets]
+    with bank.locked():
+        old = notes.find(bank, supersedes) if supersedes else None
+        if old:
+            fields["supersedes"] = old.id
+        name = _free_name(bank, title)
+        bank.write(name, frontmatter.update(f"\n# {title}\n\n{bare_body.strip()}\n", fields))
+        if old:
+            retired = frontmatter.update(files.read_exact(bank.file(old.file)), {"superseded_by": notes.id_of(name)})
+            bank.write(old.file, retired)
+    return notes.load(bank, name)
+
+
+def _relative(bank: Bank, target: str) -> str:
+    if (relative := bank.relative(target)) is None:
+        raise MemoryBankError(f"{target} is outside the project; name a file inside {bank.project}")
+    return relative
+
+
+def _free_name(bank: Bank, title: str) -> str:
+    """The random ending keeps two branches from giving different notes one name."""
+    slug = re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:48].strip("-") or "note"
+    while True:
+        name = f"{notes.FOLDER}/{time.strftime('%Y-%m-%d_%H-%M')}_{slug}-{os.urandom(2).hex()}.md"
+        if not os.path.lexists(bank.file(name)):
+            return name

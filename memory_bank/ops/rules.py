@@ -1,0 +1,28 @@
+"""The engineering rules: the user's own if they wrote some, else the ones that we ship."""
+
+import os
+
+from memory_bank import files, places
+from memory_bank.bank import redaction, text
+
+ABSENT = "[MEMORY BANK: ABSENT]"
+
+
+def user_file() -> str:
+    return os.path.join(places.config_dir(), "rules.md")
+
+
+def load(limit: int) -> str:
+    """An empty file of the user's means no rules."""
+    if not os.path.exists(user_file()):
+        return places.adapter_text("rules.md").strip()
+    rules = redaction.redact(files.read_text(user_file())).strip()
+    if text.size(rules) <= limit:
+        return rules
+    rest = f"\n(Read the rest of the rules in {user_file()}.)"
+    return text.clip(rules, limit - text.size(rest)) + rest
+
+
+def without_bank() -> str:
+    lead = f"{ABSENT} This project has no memory, and nothing is recorded. Create one (`/mb init`) only if asked."
+    return f"{lead}\n\n{load(5000)}".strip()

@@ -1,0 +1,1 @@
+"""The door that hooks come through."""

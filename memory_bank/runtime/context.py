@@ -1,0 +1,22 @@
+from memory_bank.bank.model import Bank
+from memory_bank.capture import journal
+from memory_bank.capture.marks import Marks
+from memory_bank.events import Event
+
+
+class Context:
+    """What a built-in handler gets: the event, and the bank that it concerns."""
+
+    def __init__(self, event: Event, bank: Bank, *, can_tell: bool) -> None:
+        self.event = event
+        self.bank = bank
+        self.can_tell = can_tell  # whether context in a reply reaches the model, and the user wants that
+        self.is_subagent = event.parent_id not in ("", event.chat_id)
+        self.chat_id = event.parent_id or event.chat_id  # a subagent's work joins its parent's
+        self.key = journal.chat_key(self.chat_id)
+        # A subagent has a context of its own, so it is told things separately.
+        self.marks = Marks(bank, journal.chat_key(event.chat_id))
+
+    def first_time(self, what: str) -> bool:
+        """True once a chat for each `what`. Where nothing can be noted, false: silence beats repetition."""
+        return not self.bank.awaits_init and self.marks.claim(what)

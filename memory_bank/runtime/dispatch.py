@@ -1,0 +1,68 @@
+"""Every hook's way in. It prints exactly one JSON object and exits 0, whatever happens."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+
+from memory_bank import hosts, places
+from memory_bank.bank.model import Bank
+from memory_bank.capture import health
+from memory_bank.events import Event, Reply
+from memory_bank.hosts import payloads
+from memory_bank.runtime import handlers, routing
+from memory_bank.runtime.boundary import boundary
+from memory_bank.runtime.context import Context
+
+# Hosts drop or cut context past 10,000, and other tools' hooks need room too.
+MAX_CONTEXT_BYTES = 9000
+
+
+def main(name: str) -> None:
+    answer: dict[str, object] = {}
+    with boundary(name):
+        places.add_site_packages()
+        payload = payloads.decode(sys.stdin.buffer.read(payloads.MAX_PAYLOAD_BYTES + 1))
+        host = hosts.for_payload(places.current_agent(), payload)
+        can_carry = host.carries_context(name)
+        replies = [reply for event in host.parse(name, payload) for reply in _handle(event, can_carry)]
+        answer = host.render(name, merge(replies))
+    with boundary(name):
+        sys.stdout.write(json.dumps(answer) + "\n")
+        sys.stdout.flush()
+    os._exit(0)  # tearing the interpreter down would only keep the host waiting
+
+
+def _handle(event: Event, can_carry: bool) -> Iterator[Reply]:
+    banks: list[Bank] = []
+    with boundary(event.name):
+        banks = routing.banks_for(event)
+        if not banks and (reply := handlers.without_bank(event)):
+            yield reply
+    for module in handlers.for_any_project(event.name):
+        with boundary(event.name):
+            if reply := handlers.load(module)(event, banks[0] if banks else None):
+                yield reply
+    for bank in banks:
+        can_tell = False
+        with boundary(event.name):
+            can_tell = can_carry and bank is banks[0] and bank.setting("autoload_context") == "on"
+        context = Context(event, bank, can_tell=can_tell)
+        for module in handlers.for_event(event.name):
+            with boundary(event.name):
+                if reply := handlers.load(module)(context):
+                    yield reply
+    if banks:
+        with boundary(event.name):
+            health.note_delivery(event.host, event.name)
+
+
+def merge(replies: list[Reply]) -> Reply:
+    """Deny beats ask. Contexts are joined in order, and one that does not fit is left out whole."""
+    context = ""
+    for reply in replies:
+        joined = f"{context}\n\n{reply.context}".strip()
+        if len(joined.encode(errors="replace")) <= MAX_CONTEXT_BYTES:
+            context = joined
+    verdict = max(replies, key=lambda reply: ("", "ask", "deny").index(reply.decision), default=Reply())
+    return verdict._replace(context=context)

@@ -1,0 +1,54 @@
+"""The built-in handlers. Each is a module with `handle(context)`, imported only for the events that it serves."""
+
+import os
+import sys
+from collections.abc import Callable
+
+from memory_bank.bank import settings
+from memory_bank.events import Event, Reply
+
+# In order: nothing that is told may delay or endanger what is recorded.
+_BY_EVENT = {
+    "sessionStart": ("record", "briefing"),
+    "beforeSubmitPrompt": ("record", "briefing", "unasked"),
+    "preToolUse": ("record", "briefing"),
+    "postToolUse": ("record", "briefing", "just_in_time"),
+    "postToolUseFailure": ("record", "briefing", "just_in_time"),
+    "afterFileEdit": ("record",),
+    "afterAgentResponse": ("record",),
+    "preCompact": ("briefing",),
+    "stop": ("record", "closing"),
+    "sessionEnd": ("record", "briefing", "closing"),
+}
+
+
+_GUARDED = ("preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution")
+
+
+def _shipped(modules: tuple[str, ...]) -> list[str]:
+    return [module for module in modules if os.path.exists(os.path.join(__path__[0], f"{module}.py"))]
+
+
+def for_event(name: str) -> list[str]:
+    return _shipped(_BY_EVENT.get(name, ()))
+
+
+def for_any_project(name: str) -> list[str]:
+    """Those that work without a bank too, as `handle(event, bank)`."""
+    return _shipped(("guard",) if name in _GUARDED else ())
+
+
+def load(module: str) -> Callable[..., Reply | None]:
+    name = f"{__name__}.{module}"
+    __import__(name)  # importlib would cost every hook another import
+    handle: Callable[..., Reply | None] = sys.modules[name].handle
+    return handle
+
+
+def without_bank(event: Event) -> Reply | None:
+    """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at the start alone."""
+    if event.name != "sessionStart" or settings.effective("autoload_context", {})[0] == "off":
+        return None
+    from memory_bank.ops import rules
+
+    return Reply(context=rules.without_bank())
