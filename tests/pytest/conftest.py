@@ -1,0 +1,42 @@
+import compileall
+
+import pytest
+from hypothesis import settings
+
+from support.machine import REPO, Machine
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_sessionstart():
+    # Every test installs a bundle; this spares each the compiling.
+    compileall.compile_dir(REPO / "memory_bank", quiet=2)
+
+
+@pytest.fixture(autouse=True)
+def _no_real_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("unused-home")))
+    for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_PATH", "MB_AGENT", "MB_CONFIG_DIR", "MB_STATE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def bare_machine(tmp_path):
+    """Nothing is installed."""
+    return Machine(tmp_path)
+
+
+@pytest.fixture
+def machine(bare_machine, request):
+    """Installed for Cursor. The test fails if a hook logs an error, unless it is marked `hook_errors`."""
+    bare_machine.mb("install")
+    yield bare_machine
+    if not request.node.get_closest_marker("hook_errors"):
+        assert bare_machine.hook_errors() == []
+
+
+@pytest.fixture
+def project(machine):
+    """A git repository with a local bank."""
+    return machine.project()

@@ -1,0 +1,1 @@
+"""What the tests share: a scratch machine, and a stand-in for Cursor."""

@@ -1,0 +1,131 @@
+"""A temporary HOME with a scrubbed environment, driven through the real CLI."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+REPO = Path(__file__).resolve().parents[3]
+TOOLS = REPO / ".tools" / "node_modules" / ".bin"
+SHARED = REPO.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside data in ../shared is absent")
+
+
+def snapshot(folder, *, without=()):
+    """Every file and link under a folder, with its bytes or target."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        for path in (Path(parent, name) for name in folders + names):
+            relative = str(path.relative_to(folder))
+            if not relative.startswith(tuple(without)) and (path.is_symlink() or path.is_file()):
+                found[relative] = os.readlink(path) if path.is_symlink() else path.read_bytes()
+    return found
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+class Machine:
+    def __init__(self, root, home_name="home"):
+        self.root = Path(root).resolve()
+        self.home = self.root / home_name
+        self.home.mkdir()
+        (self.root / "tmp").mkdir(exist_ok=True)
+        self.env = {
+            "HOME": str(self.home),
+            "TMPDIR": str(self.root / "tmp"),
+            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            "LANG": "C.UTF-8",
+            "TZ": "UTC",
+            "PYTHONPATH": str(REPO),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            **{f"GIT_{who}_NAME": "Test" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
+        }
+        self.hooks_file = self.home / ".cursor" / "hooks.json"
+        self.bundle = self.home / ".cursor" / "skills" / "memory-bank"
+        self.config = self.home / ".config" / "memory-bank"
+        self.state = self.home / ".local" / "state" / "memory-bank"
+        self.mb_command = [sys.executable, "-P", "-m", "memory_bank"]
+
+    def run(self, *command, cwd=None, env=None, stdin="", code=0):
+        """`code=None` accepts any exit code."""
+        result = subprocess.run(
+            [str(part) for part in command],
+            cwd=cwd or self.home,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=300,
+        )
+        assert code is None or result.returncode == code, result.stdout + result.stderr
+        return result
+
+    def mb(self, *arguments, **options):
+        result = self.run(*self.mb_command, *arguments, **options)
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def project(self, name="shop", *, storage="local", git=True):
+        """`storage=None` leaves it without a bank."""
+        project = Project(self, self.root / "work" / name)
+        project.path.mkdir(parents=True)
+        if git:
+            project.git("init", "--quiet", "--initial-branch=main")
+            project.git("commit", "--quiet", "--allow-empty", "-m", "Start")
+        if storage:
+            project.mb("init", "--storage", storage)
+        return project
+
+    def hook_errors(self):
+        log = self.state / "errors.jsonl"
+        return [json.loads(line)[2] for line in log.read_text().split("\n") if line] if log.exists() else []
+
+
+class Project:
+    def __init__(self, machine, path):
+        self.machine, self.path = machine, path
+
+    @property
+    def bank(self):
+        local = self.path / ".memory-bank"
+        return local if local.is_dir() else Path(self.json("context")["bank"])
+
+    @property
+    def private(self):
+        in_git = self.path / ".git" / "memory-bank"
+        return self.bank / ".private" if (self.bank / ".private").is_dir() else in_git
+
+    def mb(self, *arguments, **options):
+        return self.machine.mb(*arguments, **{"cwd": self.path} | options)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.mb(*arguments, "--json", **options).stdout)
+
+    def git(self, *arguments, **options):
+        return self.machine.run("git", *arguments, cwd=self.path, **options).stdout
+
+    def commit(self, message="Change"):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--allow-empty", "-m", message)
+
+    def write(self, name, content):
+        return write(self.path / name, content)
+
+    def progress(self):
+        return (self.bank / "progress.md").read_text()
+
+    def records(self):
+        return {path.stem: path.read_text() for path in (self.private / "sessions").glob("*.md")}
+
+    def chat(self, chat_id=None, **options):
+        from support.cursor import Chat
+
+        return Chat(self.machine, [self.path], chat_id, **options)

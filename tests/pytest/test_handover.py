@@ -1,0 +1,200 @@
+"""The main job: the next chat knows what the last one did."""
+
+import json
+import re
+
+import pytest
+
+from support.machine import write
+
+ACTIVE = "[MEMORY BANK: ACTIVE]"
+
+
+def stopped(brief):
+    return brief.partition("## Where work stopped")[2].partition("\n\n")[0]
+
+
+def transcript(path, *turns):
+    rows = []
+    for prompt, answer in turns:
+        rows.append(
+            {
+                "role": "user",
+                "message": {"content": [{"type": "text", "text": f"<user_query>\n{prompt}\n</user_query>"}]},
+            }
+        )
+        rows += [
+            {"role": "assistant", "message": {"content": [{"type": "text", "text": text}]}}
+            for text in ("Looking.", answer)
+        ]
+    return str(write(path, "".join(json.dumps(row) + "\n" for row in rows)))
+
+
+@pytest.mark.parametrize("storage", ["local", "global"])
+@pytest.mark.parametrize("start_fires", [True, False])
+def test_third_chat_is_told_seven_facts_with_no_session_end(machine, storage, start_fires):
+    project = machine.project(storage=storage)
+    write(project.bank / "checklist.md", "# Checklist\n\n- ⬜ Page the export\n- ✅ Pick a queue\n")
+    write(project.bank / "roadmap.md", "# Roadmap\n\n## Current focus\n\nShip the billing rewrite\n")
+    project.chat().work("Add retries to the mailer", "mail/send.py")
+    second = project.chat()
+    second.prompt("Stop the cart from double charging")
+    second.edit("cart/charge.py")
+    second.shell("pytest -q", error="FAILED tests/test_cart.py::test_twice\n1 failed")
+    second.answer("The idempotency key is in place, but one test still fails.")
+
+    third = project.chat()
+    brief = third.start() if start_fires else third.prompt("continue")
+
+    assert brief.startswith(ACTIVE)
+    for fact in ("double charging", "cart/charge.py", "test_twice", "idempotency key"):
+        assert fact in stopped(brief)
+    for fact in ("Add retries to the mailer", "Page the export", "Ship the billing rewrite"):
+        assert fact in brief
+    assert "Pick a queue" not in brief
+
+
+def test_crashed_chat_is_told_from_its_journal(project):
+    chat = project.chat()
+    chat.prompt("Migrate the orders table")
+    chat.edit("db/orders.sql")
+    assert project.records() == {}
+    assert "Migrate the orders table" in stopped(project.chat().start())
+
+
+def test_brief_comes_once_then_a_hint_then_again_after_compaction(project):
+    chat = project.chat()
+    assert ACTIVE in chat.start()
+    assert chat.start() == ""
+    hint = chat.prompt("Rename the importer")
+    assert "mb context" in hint and len(hint.encode()) <= 200
+    assert chat.prompt("And its tests") == chat.edit("importer.py") == ""
+    chat.fire("preCompact", trigger="auto")
+    again = chat.shell("ls")
+    assert again.count(ACTIVE) == 1 and "Rename the importer" in again
+    assert chat.shell("ls") == ""
+
+
+def test_goal_skips_slash_commands_and_continue(project):
+    chat = project.chat()
+    for prompt in ("/mb start", "ok, continue please", "/etc/hosts is parsed wrongly"):
+        chat.prompt(prompt)
+    chat.edit("hosts.py")
+    assert "Goal: /etc/hosts is parsed wrongly" in project.chat().start()
+
+
+def test_a_question_does_not_displace_the_last_work(project):
+    project.chat().work("Build the exporter")
+    question = project.chat()
+    question.prompt("What does the scheduler do?")
+    question.shell("mb context")
+    question.answer("It polls the queue.")
+    brief = project.chat().start()
+    assert "Build the exporter" in stopped(brief)
+    assert "It polls the queue." in brief
+
+
+def test_failure_is_carried_across_chats_until_a_run_passes(project):
+    first = project.chat()
+    first.prompt("Fix the parser")
+    first.shell("pytest tests/test_parser.py", error="FAILED tests/test_parser.py::test_bom")
+    first.shell("grep -r nothing .", error="exit 1")
+    second = project.chat().work("Write the changelog", "CHANGES.md")
+    brief = project.chat().start()
+    assert "test_bom" in stopped(brief) and "not rerun" in brief and "grep" not in brief
+    second.shell("pytest -q")
+    assert "Still failing" not in project.chat().start()
+
+
+def test_work_stopped_is_per_branch(project):
+    project.chat().work("Tune the cache on main")
+    project.git("switch", "--quiet", "-c", "feature/search")
+    assert "## Where work stopped" not in project.chat().start()
+    project.chat().work("Add fuzzy search")
+    project.git("switch", "--quiet", "main")
+    assert "Tune the cache" in stopped(project.chat().start())
+
+
+def test_subagent_joins_its_parent_or_stays_out_of_the_way(project):
+    parent = project.chat()
+    parent.prompt("Split the billing module")
+    linked, unlinked = project.chat(parent_agent_id=parent.id), project.chat()
+    assert linked.edit("billing/tax.py") == unlinked.edit("scratch/probe.py") == ""
+    parent.answer("Split.")
+    parent.end()
+    assert "- Edited `billing/tax.py` (subagent)" in project.records()[parent.id]
+    assert "scratch/probe.py" in project.records()[unlinked.id]
+    assert unlinked.id not in project.progress()
+    assert "probe.py" not in project.chat().start()
+
+
+@pytest.mark.parametrize("ends", [True, False])
+def test_headless_chat_takes_prompt_and_answer_from_the_transcript(project, tmp_path, ends):
+    path = transcript(tmp_path / "t.jsonl", ("Bump the lockfile", "Bumped three packages."))
+    chat = project.chat(transcript_path=path)
+    assert ACTIVE in chat.edit("deps.lock")
+    if ends:
+        chat.end()
+        assert "Goal: Bump the lockfile" in project.progress()
+        assert "Looking." not in project.records()[chat.id]
+    told = stopped(project.chat().start())
+    assert "Bump the lockfile" in told and "Bumped three packages." in told and "deps.lock" in told
+
+
+def test_headless_chat_resumed_adds_only_the_new_turn(project, tmp_path):
+    first, second = ("Bump the lockfile", "Bumped."), ("Now pin the linter", "Pinned.")
+    chat = project.chat(transcript_path=transcript(tmp_path / "t.jsonl", first))
+    chat.end()
+    transcript(tmp_path / "t.jsonl", first, second)
+    chat.end()
+    assert re.findall("Goal: (.*)", project.progress()) == [first[0], second[0]]
+
+
+def test_rules_only_mode_and_the_users_own_rules(machine):
+    project = machine.project(storage=None)
+    assert re.match(r"\[MEMORY BANK: ABSENT\].*Engineering rules", project.chat().start(), re.DOTALL)
+    write(machine.config / "rules.md", "Always use tabs.\n")
+    for told in (project.chat().start(), machine.project("other").chat().start()):
+        assert told.endswith("Always use tabs.") and "Engineering rules" not in told
+
+
+def test_done_is_handed_over_and_not_logged_twice(project):
+    chat = project.chat()
+    chat.prompt("Speed up the importer")
+    chat.edit("importer.py")
+    arguments = (
+        "done",
+        "--summary",
+        "Importer streams now",
+        "--next",
+        "Profile the writer",
+        "--lesson",
+        "csv.reader is lazy",
+    )
+    project.mb(*arguments)
+    project.mb(*arguments)
+    chat.shell("mb done --summary x")
+    chat.shell("git commit -am 'Stream'")
+    chat.answer("Saved.")
+    chat.end()
+    assert project.progress().count("\n## ") == 1 and "Auto-capture" not in project.progress()
+    assert len(list((project.bank / "notes").iterdir())) == 1
+    brief = project.chat().start()
+    assert "Importer streams now" in stopped(brief) and "Next step: Profile the writer" in stopped(brief)
+    assert "csv.reader is lazy" in brief
+
+
+def test_done_finds_the_calling_chat_among_several(project):
+    caller, other = project.chat().work("Fix the login"), project.chat().work("Restyle the footer", "footer.css")
+    caller.fire("preToolUse", tool_name="Shell", tool_input={"command": "mb done --summary 'Login fixed'"})
+    assert project.json("done", "--summary", "Login fixed")["session_id"] == caller.id
+    assert (
+        project.json("done", "--summary", "Restyled", env={"CURSOR_CONVERSATION_ID": other.id})["session_id"]
+        == other.id
+    )
+
+
+def test_demo_prints_what_the_second_chat_was_told(machine):
+    output = machine.mb("demo").stdout
+    assert "Goal: Invoice totals are off by a cent" in output and "Still failing" in output
+    assert list((machine.root / "tmp").iterdir()) == []
