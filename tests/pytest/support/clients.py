@@ -1,0 +1,141 @@
+"""The pinned Claude Code and Codex, run on a Machine against a MockModel.
+
+    with MockModel() as model:
+        run = ClaudeCode(machine, model).run(project.path, "Fix it", Shell("make"), Say("Fixed."))
+    assert "[MEMORY BANK: ACTIVE]" in run.requests[0].text
+
+Other clients can use `client_env` and `isolated`.
+"""
+
+import json
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from support.machine import TOOLS
+from support.mock_model import FindTools, Mcp
+
+_CODING_CLIENTS = {"claude", "codex", "gemini", "opencode", "cursor", "cursor-agent", "agent", "mb"}
+
+
+def pinned(name):
+    if not (TOOLS / name).exists():
+        pytest.fail(f"{name} is not in .tools; run scripts/test --setup")
+    return str(TOOLS / name)
+
+
+def client_env(machine):
+    """The machine's environment, with a PATH of links to node and the system's programs, but for coding clients."""
+    folder = machine.root / "bin"
+    if not folder.exists():
+        folder.mkdir()
+        system = [path for parent in ("/bin", "/usr/bin") for path in Path(parent).iterdir()]
+        programs = {path.name: path for path in system} | {"node": shutil.which("node")}
+        for name in programs.keys() - _CODING_CLIENTS:
+            (folder / name).symlink_to(programs[name])
+    return machine.env | {"PATH": str(folder), "SHELL": "/bin/bash"}
+
+
+@cache
+def _unshare():
+    program = shutil.which("unshare")
+    for options in (["--net"], ["--net", "--map-root-user"]) if program else ():
+        if subprocess.run([program, *options, "true"], capture_output=True).returncode == 0:
+            return [program, *options]
+    return None
+
+
+def isolated(command, model):
+    """The command, wrapped so that its only network is a loopback with the mock on it, where the system allows."""
+    command = [str(part) for part in command]
+    if not _unshare():
+        return command
+    relay = [sys.executable, "-I", "-S", str(Path(__file__).with_name("loopback.py"))]
+    return [*_unshare(), *relay, str(model.port), model.socket_path, *command]
+
+
+class Run(NamedTuple):
+    chat_id: str
+    requests: list  # what the model was sent, in order
+    stdout: str
+    stderr: str
+
+    @property
+    def told(self):
+        """The text of the last request, which repeats the whole chat."""
+        return self.requests[-1].text
+
+
+class _Client:
+    def __init__(self, machine, model):
+        self.machine, self.model = machine, model
+
+    def _execute(self, command, folder, env):
+        return self.machine.run(*isolated(command, self.model), cwd=folder, env=client_env(self.machine) | env)
+
+
+class ClaudeCode(_Client):
+    agent = "claude-code"
+
+    def command(self, *arguments, folder=None, env=None):
+        """Any `claude` command."""
+        quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
+        own = {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "dummy", "DISABLE_ERROR_REPORTING": "1"}
+        return self._execute([pinned("claude"), *arguments], folder, dict.fromkeys(quiet, "1") | own | (env or {}))
+
+    def run(self, folder, prompt, *steps, resume=None, options=(), env=None):
+        """One turn, in which edits, shell commands and the scripted MCP tools need no approval."""
+        self.model.script(*steps)
+        allowed = ["Bash", "Read", *{f"mcp__{step.server}" for step in steps if isinstance(step, Mcp)}]
+        arguments = ["-p", prompt, "--output-format", "json", "--permission-mode", "acceptEdits", *options]
+        arguments += ["--allowedTools", ",".join(allowed), *(["--resume", resume] if resume else [])]
+        result = self.command(*arguments, folder=folder, env=env)
+        return Run(json.loads(result.stdout)["session_id"], self.model.requests, result.stdout, result.stderr)
+
+    def transcript(self, chat_id):
+        return next((self.machine.home / ".claude" / "projects").glob(f"*/{chat_id}.jsonl"))
+
+
+class Codex(_Client):
+    agent = "codex"
+
+    def command(self, *arguments, folder=None, env=None):
+        """Any `codex` command. The mock is named by options, so config.toml stays as the test left it."""
+        return self._execute(self.argv(*arguments), folder, {"MOCK_KEY": "dummy"} | (env or {}))
+
+    def argv(self, *arguments):
+        (self.machine.home / ".codex").mkdir(exist_ok=True)
+        provider = f'name="mock", base_url="{self.model.url}/v1", wire_api="responses", env_key="MOCK_KEY"'
+        settings = (
+            'model="gpt-5.5"',  # a model that Codex does not know is not offered apply_patch
+            'model_provider="mock"',
+            f"model_providers.mock={{{provider}}}",
+            "check_for_update_on_startup=false",
+            *(f"{name}=false" for name in ("analytics.enabled", "feedback.enabled")),
+            *(f"features.{name}=false" for name in ("plugins", "apps")),
+        )
+        return [pinned("codex"), *(part for setting in settings for part in ("-c", setting)), *arguments]
+
+    def run(self, folder, prompt, *steps, resume=None, options=(), env=None, trust_hooks=True, sandbox=None):
+        """One turn. An `Mcp` step takes two requests, since the tool must be searched for first.
+
+        The server's entry needs `required = true` to be ready in time, and a tool that writes needs
+        `default_tools_approval_mode = "approve"`: pass them as `options=["-c", "mcp_servers.NAME.KEY=VALUE"]`.
+        """
+        searched = (
+            [FindTools(f"{step.server} {step.tool}"), step] if isinstance(step, Mcp) else [step] for step in steps
+        )
+        self.model.script(*(step for pair in searched for step in pair))
+        arguments = ["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox or "workspace-write"]
+        arguments += ["--dangerously-bypass-hook-trust"] * trust_hooks + (["resume", resume] if resume else [])
+        result = self.command(*options, *arguments, prompt, folder=folder, env=env)
+        started = json.loads(result.stdout.splitlines()[0])
+        return Run(started["thread_id"], self.model.requests, result.stdout, result.stderr)
+
+    def transcript(self, chat_id):
+        return next((self.machine.home / ".codex" / "sessions").rglob(f"*{chat_id}.jsonl"))
