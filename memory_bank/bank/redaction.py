@@ -122,8 +122,12 @@ def strip_private(text: str, *, keep_lines: bool = False) -> str:
     kept: list[str] = []
     depth = position = 0
     for tag in re.finditer(r"<(/?)(?i:private)>", text):
-        if not depth and text[tag.start() - 1 : tag.end() + 1] == f"`{tag[0]}`":
-            continue  # prose about the tag
+        if tag.start() < position:
+            continue
+        if not depth and not tag[1] and (end := _end_of_mention(text, tag)):
+            kept.append(text[position : tag.start()] + (tag[0] if end == tag.end() else MARK))
+            position = end
+            continue
         if not tag[1]:
             if not depth:
                 kept.append(text[position : tag.start()] + MARK)
@@ -135,6 +139,14 @@ def strip_private(text: str, *, keep_lines: bool = False) -> str:
                 kept.append("\n" * text.count("\n", position, tag.end()) if keep_lines else "")
                 position = tag.end()
     return "".join(kept) + ("" if depth else text[position:])
+
+
+def _end_of_mention(text: str, tag: re.Match[str]) -> int:
+    """A lone tag inside a line's `code span` is prose about the tag, and reaches no further than that span."""
+    before = text[max(tag.start() - 400, 0) : tag.start()].rpartition("\n")[2]
+    after = text[tag.end() : tag.end() + 400].partition("\n")[0]
+    is_in_code = before.count("`") % 2 == 1 and "```" not in before and "`" in after
+    return tag.end() + after.index("`") if is_in_code and "</private>" not in after.lower() else 0
 
 
 def redact_tokens(text: str) -> str:

@@ -17,8 +17,8 @@ _BY_EVENT = {
     "afterFileEdit": ("record",),
     "afterAgentResponse": ("record",),
     "preCompact": ("briefing",),
-    "stop": ("record", "closing"),
-    "sessionEnd": ("record", "briefing", "closing"),
+    "stop": ("record", "closing", "indexing"),
+    "sessionEnd": ("record", "briefing", "closing", "indexing"),
 }
 
 

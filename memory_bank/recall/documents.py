@@ -1,0 +1,151 @@
+"""Each source as the records that search returns: a chat, a note, a plan, or one section of a long page."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
+from memory_bank.bank.model import Bank
+from memory_bank.capture import fold, records
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import COMMANDS, FILES
+from memory_bank.recall import sources
+
+_PASSAGE_CHARS = 700
+
+
+class Document(NamedTuple):
+    id: str
+    kind: str  # chat, note, decision, lesson, plan, log or page
+    title: str
+    passages: list[str]  # redacted, and each on one line
+    line: int = 1
+    session_id: str = ""
+    started: float = 0.0
+    ended: float = 0.0
+    is_retired: bool = False
+    supersedes: tuple[str, ...] = ()
+
+
+def read(bank: Bank, source: str) -> list[Document]:
+    found: Iterable[Document]
+    if source.startswith(sources.CHAT):
+        found = [_chat(fold.peek(bank, source[len(sources.CHAT) :]))]
+    elif source.startswith(f"{records.SHARED_FOLDER}/"):
+        chat = records.load_shared(bank, source)
+        is_known = records.is_forgotten(bank, chat.key) or sources.stamp(bank, sources.CHAT + chat.key)
+        found = [] if is_known else [_chat(chat)]
+    elif source.startswith(f"{notes.FOLDER}/"):
+        found = [_note(notes.load(bank, source))]
+    elif source.lower() in (bank.layout.log, "progress-archive.md"):
+        found = _log(bank, source)
+    else:
+        found = _page(source, bank.read(source))
+    return [_redacted(document) for document in found if document.passages]
+
+
+def _redacted(document: Document) -> Document:
+    passages = redaction.redact(text.printable("\n".join(document.passages))).split("\n")
+    return document._replace(
+        title=text.one_line(redaction.redact(text.printable(document.title)), 160), passages=passages
+    )
+
+
+def _passages(lines: Iterable[str]) -> Iterator[str]:
+    """Lines gathered, and long ones split, into pieces of about a paragraph."""
+    gathered = ""
+    for line in lines:
+        if gathered and len(gathered) + len(line) > _PASSAGE_CHARS:
+            yield gathered
+            gathered = ""
+        line, start = text.one_line(line), 0
+        while len(line) - start > _PASSAGE_CHARS * 2:
+            end = start + _PASSAGE_CHARS
+            cut = max(line.rfind(". ", start + 200, end) + 1, 0) or max(line.rfind(" ", start + 200, end), 0) or end
+            yield line[start:cut].strip()
+            start = cut
+        gathered = f"{gathered} {line[start:]}".strip()
+    if gathered:
+        yield gathered
+
+
+def _prose(content: str) -> Iterator[str]:
+    # Redacted while lines are still lines: some secrets are known by standing alone on one.
+    return _passages(redaction.redact(content).split("\n"))
+
+
+def _chat(chat: Chat) -> Document:
+    passages: list[str] = []
+    for is_action, run in groupby(chat.entries, key=lambda entry: entry.kind in (*FILES, *COMMANDS)):
+        if is_action:
+            passages += _passages(f"{entry.kind} {entry.text} {entry.detail};" for entry in run)
+        else:
+            passages += (piece for entry in run for piece in _passages(f"{entry.text}\n{entry.detail}".split("\n")))
+    return Document(
+        chat.key, "chat", chat.title, passages, session_id=chat.id, started=chat.started, ended=chat.updated
+    )
+
+
+def _text_of(sections: Iterable[markdown.Section]) -> str:
+    rows = (row for part in sections for row in (part.title, *(line.text for line in part.lines)))
+    return "\n".join(markdown.plain(row) for row in rows if row)
+
+
+def _note(note: notes.Note) -> Document:
+    body = _text_of(markdown.sections(note.body, keep_code=True))
+    labels = [frontmatter.scalar(note.fields, key) for key in ("tags", "files")]
+    content = body if body.startswith(note.title) else f"{note.title}\n{body}"
+    written = dates.epoch(note.id[:16])
+    return Document(
+        note.id,
+        note.kind,
+        note.title,
+        list(_prose("\n".join([content, *labels]))),
+        started=written,
+        ended=written,
+        is_retired=note.is_retired,
+        supersedes=tuple(note.supersedes),
+    )
+
+
+def _log(bank: Bank, source: str) -> Iterator[Document]:
+    """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
+    has_record = set(records.keys(bank))
+    blocks = bank.read(source).split("\n## ")
+    for index, block in enumerate(blocks):
+        key = "".join(block[:160].split()[2:3])
+        if index and ((key in has_record and progress.AUTO_CAPTURE in block) or records.is_forgotten(bank, key)):
+            blocks[index] = "\n" * block.count("\n")
+    for entry in progress.entries("\n## ".join(blocks)):
+        written = dates.epoch(entry.heading)
+        title = f"{entry.heading[:16]} {entry.lines[0]}" if entry.is_ours and entry.lines else entry.heading
+        passages = list(_prose("\n".join([entry.heading, *entry.lines])))
+        session_id = entry.chat_key if entry.is_ours and entry.chat_key in has_record else ""
+        yield Document(f"{source}:{entry.number}", "log", title, passages, entry.number, session_id, written, written)
+
+
+def _page(source: str, content: str) -> Iterator[Document]:
+    sections = markdown.sections(content, keep_code=True)
+    if "/" in source:
+        title = next((part.title for part in sections if part.level), source)
+        kind = "plan" if source.startswith("plans/") else "page"
+        yield Document(source, kind, markdown.plain(title), list(_prose(_text_of(sections))))
+        return
+    for part in sections:
+        if (
+            any(line.text.strip(" *—-").partition(":**")[2] or ":**" not in line.text for line in part.lines)
+            or part.level > 2
+        ):
+            body, written = _text_of([part]), dates.epoch(part.title)
+            title = markdown.plain(part.title) or source
+            yield Document(
+                f"{source}:{part.number}",
+                "page",
+                title,
+                list(_prose(body)),
+                part.number,
+                "",
+                written,
+                written,
+                "[SUPERSEDED" in body,
+            )

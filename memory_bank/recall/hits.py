@@ -1,0 +1,77 @@
+"""A match as people and models see it: with a snippet and a citation."""
+
+from typing import NamedTuple
+
+from memory_bank.bank import dates, text
+from memory_bank.capture import journal, records
+from memory_bank.recall import sources
+from memory_bank.recall.index import Index
+from memory_bank.recall.search import Match
+
+_SHORT_WORDS = 14
+
+
+class Hit(NamedTuple):
+    id: str
+    path: str
+    title: str
+    snippet: str
+    score: float
+    session_id: str
+    kind: str
+    line: int
+    date: str
+    warning: str
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"session_id": self.session_id or None}
+
+    @property
+    def caution(self) -> str:
+        return f"[{self.warning}] " if self.warning else ""
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, (self.kind, self.date)))
+
+
+def hit(index: Index, match: Match, snippet_bytes: int) -> Hit:
+    bank = index.bank
+    is_private = match.source.startswith(sources.CHAT)
+    path = records.path_of(bank, match.id) if is_private else f"{bank.path}/{match.source}"
+    return Hit(
+        id=match.id,
+        path=bank.cite(path),
+        title=match.title,
+        snippet=_snippet(index, match, snippet_bytes),
+        score=round(match.score, 3),
+        session_id=match.session_id,
+        kind=match.kind,
+        line=match.line,
+        date=dates.day(match.ended) if match.ended else "",
+        warning=_warning(index, match),
+    )
+
+
+def is_from_chat(match: Match, key: str) -> bool:
+    return bool(match.session_id) and journal.chat_key(match.session_id) == key
+
+
+def _warning(index: Index, match: Match) -> str:
+    return "superseded" if match.is_retired else ""
+
+
+def _snippet(index: Index, match: Match, limit: int) -> str:
+    """The best passage from where the query's words are thickest; after a short one, what came next."""
+    passages = index.passages(match.row)
+    passage = passages[match.passage]
+    if match.kind != "chat" and not match.passage:
+        passage = passage.removeprefix(match.title).strip() or passage
+    if text.size(passage) <= limit:
+        return text.clip(" / ".join([passage, *passages[match.passage + 1 : match.passage + 3]]), limit)
+    step = max(limit * len(passage) // text.size(passage) // 4, 1)
+    starts = range(0, len(passage), step)
+    windows = index.analyser.lines([passage[start : start + step * 3] for start in starts])
+    start = max(zip(starts, windows, strict=True), key=lambda pair: len(match.near.intersection(pair[1].split())))[0]
+    start = passage.rfind(" ", max(start - _SHORT_WORDS, 0), start) + 1 or start
+    return text.clip(("…" if start else "") + passage[start:], limit)

@@ -1,0 +1,59 @@
+"""The files that search covers, each with a stamp that changes when it does."""
+
+import os
+from collections.abc import Iterator
+
+from memory_bank.bank import notes
+from memory_bank.bank.model import Bank
+from memory_bank.capture import journal, records
+
+CHAT = "chat:"  # then the chat's key; any other source is a path in the bank
+_SKIPPED_FOLDERS = ("tmp", "node_modules")
+_BACKUP_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
+_DEEPEST = 8
+
+
+def stamp(bank: Bank, source: str) -> str:
+    """Sizes and times. "" if the source is gone."""
+    if source.startswith(CHAT):
+        key = source[len(CHAT) :]
+        record = _stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
+        return record + _stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
+    return _stamp(os.path.join(bank.path, source))
+
+
+def _stamp(path: str) -> str:
+    try:
+        info = os.stat(path)
+    except OSError:
+        return ""
+    return f"{info.st_size}@{info.st_mtime_ns}.{info.st_ctime_ns} "
+
+
+def size_of(stamp: str) -> int:
+    return sum(int(part.partition("@")[0]) for part in stamp.split())
+
+
+def everything(bank: Bank) -> dict[str, str]:
+    found = {name: stamp(bank, name) for name in bank_files(bank)}
+    folder = bank.private_file(records.FOLDER)
+    found |= {CHAT + key: _stamp(f"{folder}/{key}.md") for key in records.keys(bank)}
+    return found | {CHAT + key: stamp(bank, CHAT + key) for key in journal.pending_keys(bank)}
+
+
+def bank_files(bank: Bank, folder: str = "", *, depth: int = _DEEPEST) -> Iterator[str]:
+    """Markdown in the bank, notes and top-level pages first. Links to folders are not followed."""
+    try:
+        with os.scandir(os.path.join(bank.path, folder)) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
+    except OSError:
+        return
+    entries = [entry for entry in entries if entry.name[0] != "." and entry.name != "_recent.md"]
+    for entry in entries:
+        if entry.name[-3:].lower() == ".md" and not entry.name[:-3].lower().endswith((".bak", ".backup", ".orig")):
+            yield folder + entry.name
+    for entry in sorted(entries, key=lambda entry: entry.name != notes.FOLDER) if depth else ():
+        name = entry.name.lower()
+        is_skipped = name in _SKIPPED_FOLDERS or any(sign in name for sign in _BACKUP_SIGNS)
+        if entry.is_dir(follow_symlinks=False) and not is_skipped:
+            yield from bank_files(bank, f"{folder}{entry.name}/", depth=depth - 1)
