@@ -14,15 +14,21 @@ class Rows:
         self.path = path
         self.bad = 0
         self.position = 0
+        self.first_fault = ""
+        self._line = 0
+
+    def skip(self, cause: str) -> None:
+        """Count the current line as bad."""
+        self.bad += 1
+        self.first_fault = self.first_fault or f"{self.path}, line {self._line}: {cause}"
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        self.bad = 0
         with open(self.path, "rb") as file:
             while line := file.readline(MAX_LINE_BYTES):
                 is_whole = len(line) < MAX_LINE_BYTES
                 while len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                     line = file.readline(MAX_LINE_BYTES)
-                self.position = file.tell()
+                self.position, self._line = file.tell(), self._line + 1
                 if is_whole and not line.strip(b"\xef\xbb\xbf \t\r\n"):
                     continue
                 try:
@@ -32,4 +38,4 @@ class Rows:
                 if isinstance(row, dict):
                     yield row
                 else:
-                    self.bad += 1
+                    self.skip("not a JSON object in UTF-8" if is_whole else f"over {MAX_LINE_BYTES // 1024**2} MiB")
