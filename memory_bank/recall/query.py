@@ -21,10 +21,11 @@ class Term(NamedTuple):
 
 class Query(NamedTuple):
     terms: list[Term]  # those that the index holds, rarest first
-    unknown: int  # how many it does not
-    unknown_weight: float  # what a term that occurs nowhere would weigh in a passage
+    text: str
+    counts: dict[str, int]  # how often each term that was looked up occurs in the bank
     pairs: list[tuple[str, str]]  # terms that stand next to each other
     period: periods.Period | None
+    passages: int  # in the whole bank
     record_length: float  # the averages, in terms
     passage_length: float
 
@@ -42,17 +43,21 @@ def parse(index: Index, text: str) -> Query:
     distinct = list(dict.fromkeys(sequence))
     if len(distinct) > _MOST_LOOKED_UP:
         distinct = distinct[: _MOST_LOOKED_UP // 2] + distinct[-_MOST_LOOKED_UP // 2 :]
+    found = {
+        word: row for word in distinct for row in execute("SELECT doc, cnt FROM vocabulary WHERE term = ?", (word,))
+    }
+    # The index counts occurrences, not passages; this is how many passages they would fill if spread at random.
     terms = [
         Term(word, holding, _rarity(documents, holding), _rarity(passages, passages * -math.expm1(-count / passages)))
-        for word in distinct
-        for holding, count in execute("SELECT doc, cnt FROM vocabulary WHERE term = ?", (word,))
+        for word, (holding, count) in found.items()
     ]
     terms.sort(key=lambda term: -term.passage_weight)
     kept = {term.text for term in terms[:MOST_TERMS]}
     return Query(
         terms=terms[:MOST_TERMS],
-        unknown=len(distinct) - len(terms),
-        unknown_weight=_rarity(passages, 0),
+        text=text,
+        counts={word: found[word][1] if word in found else 0 for word in distinct},
+        passages=passages,
         pairs=[pair for pair in dict.fromkeys(pairwise(sequence)) if kept.issuperset(pair)],
         period=periods.named_in(text, execute("SELECT max(ended) FROM documents").fetchone()[0] or 0),
         record_length=length / max(documents, 1),

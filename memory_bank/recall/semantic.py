@@ -17,7 +17,7 @@ from memory_bank.recall.search import Match
 HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
 FOLDER_VARIABLE = "MB_SEMANTIC_MODEL"
 CACHE_FILE = "vectors-1.sqlite"
-WEIGHT = 1.0
+WEIGHT = 0.5
 _BATCH = 16
 _MOST_TOKENS = 256
 
@@ -55,20 +55,21 @@ class Model:
         except ImportError as error:
             import sys
 
-            install = f"{sys.executable} -m pip install onnxruntime tokenizers huggingface-hub"
+            install = f"{sys.executable} -m pip install onnxruntime 'tokenizers>=1' huggingface-hub"
             raise MemoryBankError(
                 f"--semantic needs the `semantic` extra ({error.name} is missing); run {install}"
             ) from None
         self.name = f"{os.path.getsize(model)}"
         self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-        self._tokenizer = tokenizers.Tokenizer.from_file(tokenizer)
+        definition = tokenizers.Tokenizer.from_file(tokenizer)
+        definition.padding, definition.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
+        self._tokenizer = definition.compile()
 
     def embed(self, texts: Sequence[str]) -> Any:
         """Unit vectors, a row for each text."""
         import numpy
 
-        encoded = [self._tokenizer.encode(text) for text in texts]
-        tokens = [[*each.ids[: sum(each.attention_mask)]][:_MOST_TOKENS] for each in encoded]
+        tokens = [self._tokenizer.encode(text).ids for text in texts]
         ids = numpy.zeros((len(tokens), max(map(len, tokens))), dtype=numpy.int64)
         mask = numpy.zeros_like(ids)
         for row, each in enumerate(tokens):

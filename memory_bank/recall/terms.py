@@ -71,6 +71,14 @@ class Analyser:
     def __init__(self) -> None:
         self._known: dict[str, str] = {}
 
+    def by_word(self, text: str) -> list[list[str]]:
+        """The terms of each distinct word. Text without spaces has no words, so there each pair of characters is one."""
+        found: list[list[str]] = []
+        for terms in map(str.split, dict.fromkeys(self.lines(_words(text)))):
+            is_unspaced = any(term >= "\u3040" for term in terms)
+            found += [[term] for term in terms if len(term) > 1] if is_unspaced else [terms]
+        return list(filter(None, found))
+
     def lines(self, texts: Sequence[str]) -> list[str]:
         """For each text, its terms with spaces between."""
         if len(self._known) > _MOST_CACHED_WORDS:
