@@ -33,9 +33,14 @@ def month_number(word: str) -> int:
     return next((number for number, name in enumerate(MONTHS, 1) if len(word) > 2 and name.startswith(word)), 0)
 
 
+def _has_year(text: str) -> bool:
+    """A cheap test that spares most text the compiling of three patterns."""
+    return ("20" in text or "19" in text) and sum(map(str.isdigit, text[:400])) > 4
+
+
 def find(text: str, *, day_first: bool = True) -> Stamp | None:
     """The first date in a text. `day_first` settles only what the date itself leaves open, such as 01/02/2026."""
-    if "20" not in text and "19" not in text:
+    if not _has_year(text):
         return None
     if match := re.search(_ISO, text):
         year, month, day, hour, minute = (int(part or 0) for part in match.groups())
@@ -53,9 +58,8 @@ def find(text: str, *, day_first: bool = True) -> Stamp | None:
 
 def find_all(texts: Sequence[str]) -> list[Stamp | None]:
     """A date for each text. One that can only be month first shows how the others are meant."""
-    month_first = any(
-        (match := re.search(_NUMERIC, text)) and int(match[3]) > 12 for text in texts if not re.search(_ISO, text)
-    )
+    others = (text for text in texts if _has_year(text) and not re.search(_ISO, text))
+    month_first = any((match := re.search(_NUMERIC, text)) and int(match[3]) > 12 for text in others)
     return [find(text, day_first=not month_first) for text in texts]
 
 

@@ -91,17 +91,13 @@ def is_item(row: str) -> bool:
 
 def without_bullet(row: str) -> str:
     row = row.strip()
-    marker = row.split(None, 1)[0] if row else ""
-    if (
-        marker
-        and marker != row
-        and (
-            (len(marker) == 1 and marker in _BULLETS)
-            or (marker[-1] in ".)" and marker[:-1].isdigit() and len(marker) < 5)
-        )
-    ):
-        return row[len(marker) :].strip()
-    return row.removeprefix("•").strip()
+    if row[:1] in _BULLETS:
+        return row[1:].lstrip() if row[1:2].isspace() or row[:1] == "•" else row
+    if row[0].isdigit():
+        marker, *rest = row.split(None, 1)
+        if rest and marker[-1] in ".)" and marker[:-1].isdigit() and len(marker) < 5:
+            return rest[0]
+    return row
 
 
 def indent_of(row: str) -> int:

@@ -65,6 +65,8 @@ class Bank:
     def file(self, name: str) -> str:
         """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
         path = os.path.join(self.path, name)
+        if name[:1].isalnum() and name == os.path.basename(name) and os.path.exists(path) and not os.path.islink(path):
+            return path  # the usual case, spared the cost of resolving every folder above
         if not os.path.lexists(path):
             spellings = (found for found in files.names_in(self.path) if found.lower() == name.lower())
             path = os.path.join(self.path, next(spellings, name))

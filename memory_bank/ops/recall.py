@@ -49,11 +49,12 @@ def recall_each(
         most = max(_SHORTLIST, limit * 2)
         for asked in chain(list(unanswered), remaining):
             unanswered[:] = [asked]
-            matches = search.find(opened, query.parse(opened, printable(asked)), most)
-            if meanings and asked.strip():
-                matches = meanings.fuse(printable(asked), matches, most)
-            best = search.one_per_record(search.with_successors(opened, matches))[:limit]
-            found = [hits.hit(opened, match, SNIPPET_BYTES) for match in best]
+            with opened.reading():
+                matches = search.find(opened, query.parse(opened, printable(asked)), most)
+                if meanings and asked.strip():
+                    matches = meanings.fuse(printable(asked), matches, most)
+                best = search.one_per_record(search.with_successors(opened, matches))[:limit]
+                found = [hits.hit(opened, match, SNIPPET_BYTES) for match in best]
             unanswered.clear()
             report(found)
 

@@ -2,8 +2,8 @@
 
 import os
 import sqlite3
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from memory_bank import files
@@ -18,7 +18,7 @@ T = TypeVar("T")
 FILE = "index-1.sqlite"
 _SCHEMA = """
 BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp TEXT) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS documents (
     row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
     started REAL, ended REAL, is_retired INTEGER, passage_count INTEGER, term_count INTEGER
@@ -57,22 +57,30 @@ class Index:
         if database.execute("PRAGMA user_version").fetchone() != (1,):
             database.executescript(_SCHEMA)
 
-    def stamp(self, source: str) -> str:
-        row = self.database.execute("SELECT stamp FROM sources WHERE name = ?", (source,)).fetchone()
-        return str(row[0]) if row else ""
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """One consistent view, which no writer can change midway."""
+        with self.database:
+            self.database.execute("BEGIN")
+            self.database.execute("SELECT * FROM totals").fetchall()
+            yield
 
-    def stamps(self, *, with_chats: bool = True) -> dict[str, str]:
+    def stamp(self, source: str) -> int:
+        row = self.database.execute("SELECT stamp FROM sources WHERE name = ?", (source,)).fetchone()
+        return int(row[0]) if row else 0
+
+    def stamps(self, *, with_chats: bool = True) -> dict[str, int]:
         others = "" if with_chats else " WHERE name < 'chat:' OR name >= 'chat;'"
         return dict(self.database.execute(f"SELECT name, stamp FROM sources{others}"))
 
     def refresh(self, on_progress: Callable[[int, int], None] | None = None) -> None:
         """Catch up with every hand edit, pull and branch switch."""
         now, known = sources.everything(self.bank), self.stamps()
-        changed = {name: stamp for name, stamp in now.items() if known.get(name, "") != stamp}
-        self.update(dict.fromkeys(known.keys() - now.keys(), "") | changed, on_progress)
+        changed = {name: stamp for name, stamp in now.items() if known.get(name, 0) != stamp}
+        self.update(dict.fromkeys(known.keys() - now.keys(), 0) | changed, on_progress)
 
-    def update(self, stamps: Mapping[str, str], on_progress: Callable[[int, int], None] | None = None) -> None:
-        """Read these sources again. An empty stamp takes one out."""
+    def update(self, stamps: Mapping[str, int], on_progress: Callable[[int, int], None] | None = None) -> None:
+        """Read these sources again. A stamp of 0 takes one out."""
         names = [name for name in stamps if name.isprintable()]
         for start in range(0, len(names), _SOURCES_PER_COMMIT):
             with self.database:
@@ -98,7 +106,7 @@ class Index:
             self._count(-1, -passages, -terms)
         execute("DELETE FROM sources WHERE name = ?", (source,))
 
-    def _add(self, source: str, stamp: str) -> None:
+    def _add(self, source: str, stamp: int) -> None:
         from memory_bank.recall import documents
 
         execute = self.database.execute
@@ -149,7 +157,8 @@ def discard(bank: Bank) -> None:
 
 def on_disk(bank: Bank, work: Callable[[Index], T], *, timeout: float) -> T:
     """Do some work with the stored index, starting afresh if it turns out to be corrupt."""
-    for is_last_try in (False, True):
+    # Contention can look like corruption, so the first failure earns only a second try.
+    for attempt in ("first", "again", "afresh"):
         bank.private_dir()
         files.create(path := bank.private_file(FILE))
         try:
@@ -158,9 +167,10 @@ def on_disk(bank: Bank, work: Callable[[Index], T], *, timeout: float) -> T:
         except (sqlite3.DatabaseError, UnicodeDecodeError, TypeError, IndexError) as error:  # garbled rows raise these
             if _code(error) in _BUSY:
                 raise Busy("another process is writing the search index; try again") from None
-            if _code(error) in _UNWRITABLE or is_last_try:
+            if attempt == "afresh" or (attempt == "again" and _code(error) in _UNWRITABLE):
                 raise MemoryBankError(f"the search index {path} cannot be used: {error}") from error
-            discard(bank)
+            if attempt == "again":
+                discard(bank)
     raise AssertionError("the last try returns or raises")
 
 

@@ -17,8 +17,8 @@ _NOTES_WATCHED = 150
 
 def _take(index: Index, names: Iterable[str], budget: int, *, largest: int = 0) -> None:
     """A source over the budget goes alone, and only when nothing smaller is waiting."""
-    chosen: dict[str, str] = {}
-    oversized: dict[str, str] = {}
+    chosen: dict[str, int] = {}
+    oversized: dict[str, int] = {}
     for name in names:
         if name in chosen or (stamp := sources.stamp(index.bank, name)) == index.stamp(name):
             continue
@@ -47,7 +47,7 @@ def after_turn(index: Index, own_key: str) -> None:
     recent = (sources.CHAT + key for key in (own_key, *(row.key for row in catalog.load(bank)[:16])))
     present = list(sources.bank_files(bank))
     gone = index.stamps(with_chats=False).keys() - set(present)
-    index.update(dict.fromkeys(islice(gone, 200), ""))
+    index.update(dict.fromkeys(islice(gone, 200), 0))
     keys = records.keys(bank)
     indexed = index.database.execute(
         "SELECT count(*) FROM sources WHERE name >= 'chat:' AND name < 'chat;'"

@@ -13,32 +13,43 @@ _BACKUP_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
 _DEEPEST = 8
 
 
-def stamp(bank: Bank, source: str) -> str:
-    """Sizes and times. "" if the source is gone."""
+def stamp(bank: Bank, source: str) -> int:
+    """The size in the low 32 bits, and a hash of the times above them. 0 if the source is gone."""
     if source.startswith(CHAT):
         key = source[len(CHAT) :]
         record = _stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
         return record + _stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
-    return _stamp(os.path.join(bank.path, source))
+    return _stamp(f"{bank.path}/{source}")
 
 
-def _stamp(path: str) -> str:
+def _stamp(path: str, folder: int | None = None) -> int:
     try:
-        info = os.stat(path)
+        info = os.stat(path, dir_fd=folder)
     except OSError:
-        return ""
-    return f"{info.st_size}@{info.st_mtime_ns}.{info.st_ctime_ns} "
+        return 0
+    return (hash((info.st_mtime_ns, info.st_ctime_ns)) & 0x1FFFFFFF | 1 << 29) << 32 | info.st_size & 0x7FFFFFFF
 
 
-def size_of(stamp: str) -> int:
-    return sum(int(part.partition("@")[0]) for part in stamp.split())
+def size_of(stamp: int) -> int:
+    return stamp & 0xFFFFFFFF
 
 
-def everything(bank: Bank) -> dict[str, str]:
-    found = {name: stamp(bank, name) for name in bank_files(bank)}
-    folder = bank.private_file(records.FOLDER)
-    found |= {CHAT + key: _stamp(f"{folder}/{key}.md") for key in records.keys(bank)}
+def everything(bank: Bank) -> dict[str, int]:
+    found = {name: _stamp(f"{bank.path}/{name}") for name in bank_files(bank)}
+    found |= _record_stamps(bank)
     return found | {CHAT + key: stamp(bank, CHAT + key) for key in journal.pending_keys(bank)}
+
+
+def _record_stamps(bank: Bank) -> dict[str, int]:
+    """Most of a search's time in a big bank goes here, and a path relative to an open folder halves it."""
+    keys, path = records.keys(bank), bank.private_file(records.FOLDER)
+    if not keys or os.stat not in os.supports_dir_fd:
+        return {CHAT + key: _stamp(f"{path}/{key}.md") for key in keys}
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        return {CHAT + key: _stamp(key + ".md", folder) for key in keys}
+    finally:
+        os.close(folder)
 
 
 def bank_files(bank: Bank, folder: str = "", *, depth: int = _DEEPEST) -> Iterator[str]:

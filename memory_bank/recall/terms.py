@@ -72,7 +72,7 @@ class Analyser:
         self._known: dict[str, str] = {}
 
     def by_word(self, text: str) -> list[list[str]]:
-        """The terms of each distinct word. Text without spaces has no words, so there each pair of characters is one."""
+        """The terms of each distinct word. In text without spaces, each pair of characters counts as a word."""
         found: list[list[str]] = []
         for terms in map(str.split, dict.fromkeys(self.lines(_words(text)))):
             is_unspaced = any(term >= "\u3040" for term in terms)

@@ -18,11 +18,12 @@ def memories(bank: Bank, prompt: str, own_key: str, is_new: Callable[[str], bool
 
     def look(opened: index.Index) -> list[Hit]:
         slices.before_prompt(opened, own_key)
-        asked = query.parse(opened, prompt)
-        matches = [match for match in search.find(opened, asked, _SHORTLIST) if not hits.is_from_chat(match, own_key)]
-        relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
-        current = (match for match in relevant if not search.successor(opened, match) and _still_stands(opened, match))
-        return [hits.hit(opened, match, _SNIPPET_BYTES) for match in islice(current, MOST) if is_new(match.id)]
+        with opened.reading():
+            asked = query.parse(opened, prompt)
+            matches = [each for each in search.find(opened, asked, _SHORTLIST) if not hits.is_from_chat(each, own_key)]
+            relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
+            current = (each for each in relevant if not search.successor(opened, each) and _still_stands(opened, each))
+            return [hits.hit(opened, each, _SNIPPET_BYTES) for each in islice(current, MOST) if is_new(each.id)]
 
     try:
         return index.on_disk(bank, look, timeout=0.1)

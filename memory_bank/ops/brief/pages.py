@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import takewhile
+from itertools import islice, takewhile
 
 from memory_bank.bank import dates, markdown, tasks, text
 from memory_bank.bank.model import Bank
@@ -12,7 +12,7 @@ from memory_bank.ops.brief import topics
 from memory_bank.ops.brief.budget import Section
 
 _UNSET = ("", "—", "-", "–", "none", "n/a", "tbd", "...")
-_MOST_LINES = 60
+_MOST_LINES = 40
 
 
 class Pages:
@@ -93,30 +93,34 @@ class Pages:
         """`each` lines of every chosen part. Only when parts are few does one of them get more."""
         found: dict[str, list[str]] = {}
         for name in names:
-            chosen = choose(self._parts(name))[:_MOST_LINES]
-            parts = [(part, lines) for part in chosen if (lines := self._lines(name, part))]
+            chosen = choose(self._parts(name))
+            filled = [part for part in chosen if part.lines]
             rows: list[str] = []
-            for part, lines in parts:
+            for part in filled:
+                if len(rows) >= _MOST_LINES:
+                    self._is_cut = True
+                    break
+                most = max(each, _MOST_LINES // len(filled) if len(filled) < 3 else 0)
+                lines = self._lines(name, part, most + 1)
                 # Paragraphs are long, so fewer of them are shown than of bullets.
-                most = each if text.size("".join(lines[:each])) < 600 else 1 if dates.find(part.title) else 2
-                shown = lines[: _MOST_LINES // len(parts) if len(parts) < 3 else most]
-                self._is_cut |= len(shown) < len(lines)
-                rows += [f"{text.clip(markdown.plain(part.title), 120).rstrip(':')}:"] if part.level > 1 else []
-                rows += shown
+                if len(filled) > 2 and text.size("".join(lines[:most])) > 600:
+                    most = 1 if dates.find(part.title) else 2
+                if lines and part.level > 1:
+                    rows.append(f"{text.clip(markdown.plain(part.title), 120).rstrip(':')}:")
+                rows += lines[:most]
+                self._is_cut |= len(lines) > most
                 self._taken.update((name, line.number) for line in part.lines)
             rows += [f"- {markdown.plain(part.title)}" for part in chosen if not part.lines and dates.find(part.title)]
             found[name] = rows
         return found
 
-    def _lines(self, name: str, part: markdown.Section) -> list[str]:
-        lines = [
-            line.text for line in part.lines if (name, line.number) not in self._taken and _says_something(line.text)
-        ]
-        dated = dates.newest_first(lines, lambda line: markdown.without_bullet(line)[:32])
+    def _lines(self, name: str, part: markdown.Section, most: int) -> list[str]:
+        lines = [line.text for line in part.lines if (name, line.number) not in self._taken]
+        dated = dates.newest_first(lines, lambda line: line[:36])
         if len(dated) > 3:  # a running log, which may grow at either end
             is_dated = set(dated)
             lines = [line for line in lines if line not in is_dated][:4] + dated
-        return [_shown(line) for line in lines[: _MOST_LINES + 1]]
+        return [_shown(line) for line in islice(filter(_says_something, lines), most)]
 
 
 def _decision_records(content: str, name: str) -> str:
@@ -155,7 +159,7 @@ def _ranked(parts: list[markdown.Section], wanted: Sequence[str]) -> list[markdo
             # Of "Current focus (June)" and "Current focus (May)", one is not current.
             is_series = part.number in is_dated and topic == "focus"
             ranked.setdefault(
-                part.title.partition("(")[0] if is_series else str(part.number), (rank, len(ranked), part)
+                part.title.partition("(")[0] if is_series else f"{part.level} {part.number}", (rank, len(ranked), part)
             )
     return [part for _, _, part in sorted(ranked.values())]
 
