@@ -12,10 +12,10 @@ STOP_WORDS = frozenset(
 )
 
 # Words that a request to a coding agent may hold whatever it is about. They can be searched for, but prove no relevance.
-REQUEST_WORDS = """actually add already always bit change check code current currently e etc exactly explain file fix g
-    get give go help know like look make maybe need new next now ok one quick really
-    remember remind right say see seem show still sure take tell thing think try update use want way well work
-    write добавь измени исправь можно надо нужно пожалуйста покажи посмотри почини сделай"""
+REQUEST_WORDS = """actually add already always bit change check code current currently e etc exactly explain file
+    fix g get give go help know like look make maybe need new next now ok one quick really remember remind right say
+    see seem show still sure take tell thing think try update use want way well work write
+    добавь измени исправь можно надо нужно пожалуйста покажи посмотри почини сделай"""
 
 # A stemmer strips endings, so it cannot connect these with their verb or noun.
 _IRREGULAR = """become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
