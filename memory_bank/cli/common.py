@@ -9,6 +9,8 @@ import click
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 
+_MOST_STDIN_CHARS = 250_000
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 
@@ -22,4 +24,5 @@ def report(data: object, text: str, *, as_json: bool) -> None:
 
 
 def text_or_stdin(value: str) -> str:
-    return sys.stdin.read() if value == "-" else value
+    # A little more than anything may store, so that a huge input is refused without being read.
+    return sys.stdin.read(_MOST_STDIN_CHARS) if value == "-" else value

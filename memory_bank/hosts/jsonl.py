@@ -1,10 +1,18 @@
 """Streaming a JSON Lines file, whose last line may be half written."""
 
 import json
+import os
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, BinaryIO
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
+
+
+def _skip_line(file: BinaryIO) -> None:
+    while chunk := file.read(1024 * 1024):
+        if (end := chunk.find(b"\n")) >= 0:
+            file.seek(end + 1 - len(chunk), os.SEEK_CUR)
+            return
 
 
 class Rows:
@@ -25,9 +33,9 @@ class Rows:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         with open(self.path, "rb") as file:
             while line := file.readline(MAX_LINE_BYTES):
-                is_whole = len(line) < MAX_LINE_BYTES
-                while len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
-                    line = file.readline(MAX_LINE_BYTES)
+                is_whole = len(line) < MAX_LINE_BYTES or line.endswith(b"\n")
+                if not is_whole:
+                    _skip_line(file)
                 self.position, self._line = file.tell(), self._line + 1
                 if is_whole and not line.strip(b"\xef\xbb\xbf \t\r\n"):
                     continue

@@ -11,7 +11,7 @@ STOP_WORDS = frozenset(
     о об он она они от по почему при с со так то ты у уже что чтобы это этот я""".split()  # noqa: SIM905
 )
 
-# Words that a request to a coding agent may hold whatever it is about. They can be searched for, but prove no relevance.
+# Words that a request to a coding agent may hold whatever it is about. They prove no relevance.
 REQUEST_WORDS = """actually add already always bit change check code current currently e etc exactly explain file
     fix g get give go help know like look make maybe need new next now ok one quick really remember remind right say
     see seem show still sure take tell thing think try update use want way well work write

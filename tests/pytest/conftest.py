@@ -6,6 +6,7 @@ from hypothesis import settings
 from support.machine import REPO, Machine
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=5000)
 settings.load_profile("seeded")
 
 

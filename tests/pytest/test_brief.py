@@ -145,7 +145,8 @@ def test_another_tools_bank_is_read_then_adopted_in_place(machine, layout):
 
 def test_old_upper_case_bank_with_stubs_and_sessions(machine):
     project = machine.project(storage=None)
-    stub = "\n## 2026-05-02\n\n### Auto-capture 2026-05-02 (session 1234abcd)\n- Session ended without an explicit /mb done\n"
+    stub = "\n## 2026-05-02\n\n### Auto-capture 2026-05-02 (session 1234abcd)\n"
+    stub += "- Session ended without an explicit /mb done\n"
     turn = '- 10:00 — User: "Tame the zeppelin" · tools: Edit · files: air/ship.py · ok · +1/-0\n'
     pages = {
         "STATUS.md": "**Focus:** Old focus\n",

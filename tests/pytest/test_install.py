@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import subprocess
+import time
 
 import pytest
 
@@ -217,3 +219,21 @@ def test_doctor_shows_only_events_that_really_arrived(project):
     report = project.mb("doctor").stdout
     assert report.count("last arrived") == 1 and "beforeSubmitPrompt last arrived" in report
     assert f"{project.bank} (local" in report
+
+
+def test_an_interrupted_upgrade_never_leaves_half_a_bundle(machine):
+    def shipped():
+        return {name for name in snapshot(machine.bundle) if "__pycache__" not in name}
+
+    whole, chat = shipped(), machine.project().chat()
+    staging = machine.bundle.with_name(".memory-bank.new")
+    for awaited in ("", "hooks", ".runtime"):
+        shutil.rmtree(staging, ignore_errors=True)
+        with subprocess.Popen([*machine.mb_command, "install"], env=machine.env, stdout=subprocess.DEVNULL) as upgrade:
+            while upgrade.poll() is None and not (staging / awaited).exists():
+                time.sleep(0.001)
+            upgrade.kill()
+        assert shipped() == whole and discovered_skills(machine.home) == ["mb", "memory-bank"]
+        chat.prompt("Still answered")
+    machine.mb("install")
+    assert sorted(path.name for path in machine.bundle.parent.iterdir()) == ["mb", "memory-bank"]

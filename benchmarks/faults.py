@@ -1,0 +1,220 @@
+"""Eight chats at once beside commands and hand edits, with processes killed, the disk filled and the index corrupted.
+
+It runs in a mount namespace of its own, where the project lies on a small file system that can really be filled.
+A hook has *finished* if it exited 0 and logged no error; its event must then be in the record exactly once.
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from benchmarks import harness
+from benchmarks.harness import Machine
+
+CHATS = 8
+KILLED_SHARE = 0.1
+
+
+class Storm:
+    def __init__(self, machine: Machine, project: Path, seed: int) -> None:
+        self.machine, self.project, self.seed = machine, project, seed
+        self.log = project / ".memory-bank" / "progress.md"
+        self.private = project / ".git" / "memory-bank"
+        self.counts: Counter[str] = Counter()
+        self.finished: list[tuple[str, str]] = []  # the chat or bank file, and the text that it must hold
+        self.unfinished: list[tuple[str, str]] = []
+        self.violations: list[str] = []
+        self.is_over = threading.Event()
+
+    def run(self, command: list[str], stdin: str, dice: random.Random, state: Path) -> bool | None:
+        """True if it succeeded, None if it was killed."""
+        env = self.machine.env | {"MB_STATE_DIR": str(state)}
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            command, cwd=self.project, env=env, stdin=pipe, stdout=pipe, stderr=pipe, text=True, start_new_session=True
+        ) as process:
+            is_doomed = dice.random() < KILLED_SHARE
+            try:
+                output, errors = process.communicate(stdin, timeout=dice.uniform(0.01, 0.7) if is_doomed else 120)
+            except subprocess.TimeoutExpired:
+                os.killpg(process.pid, signal.SIGKILL)
+                self.counts["killed"] += 1
+                self.violations += [] if is_doomed else [f"stuck: {command[-1]}"]
+                return None
+        is_hook = command[0] == "/bin/sh"
+        if "Traceback" in errors or (is_hook and (process.returncode or not output.startswith("{"))):
+            self.violations.append(f"{command[-1]} exited {process.returncode}: {errors[-300:]}")
+        return process.returncode == 0
+
+    def chat(self, number: int, events: int) -> None:
+        dice, state = random.Random(self.seed * 100 + number), self.machine.root / f"state-{number}"
+        errors, chat_id = state / "errors.jsonl", harness.new_id()
+        for step in range(events):
+            token = f"tok{number}x{step}z"
+            event, fields = _event(dice, token, self.project)
+            payload = harness.payload(event, self.project, chat_id, **fields)
+            command = ["/bin/sh", "-c", self.machine.hook_command(event)]
+            has_finished = False
+            for _ in range(1 + (dice.random() < 0.05)):  # hosts deliver some events twice
+                has_finished |= bool(self.run(command, payload, dice, state)) and not errors.exists()
+                if errors.exists():
+                    self.counts["hook runs that reported an error"] += 1
+                    self._require_expected(errors.read_text())
+                    errors.unlink()
+            self.counts["events"] += 1
+            if fields:
+                (self.finished if has_finished else self.unfinished).append((chat_id, token))
+            if event == "sessionEnd" and dice.random() < 0.5:
+                chat_id = harness.new_id()
+
+    def _require_expected(self, errors: str) -> None:
+        for line in filter(None, errors.split("\n")):
+            if not any(cause in line.lower() for cause in ("no space", "search index", "has held")):
+                self.violations.append(f"unexpected hook error: {line}")
+
+    def commands(self) -> None:
+        dice, step = random.Random(self.seed), 0
+        while not self.is_over.wait(0.3):
+            token, step = f"cli{step}z", step + 1
+            arguments, file = dice.choice(
+                [
+                    (["task", "add", token], "checklist.md"),
+                    (["idea", token], "backlog.md"),
+                    (["log", token], "progress.md"),
+                    (["recall", "step"], ""),
+                ]
+            )
+            has_succeeded = self.run([*self.machine.mb_command, *arguments], "", dice, self.machine.root / "state")
+            self.counts["commands"] += 1
+            if file:
+                (self.finished if has_succeeded else self.unfinished).append((file, token))
+
+    def vandal(self, pause: float) -> None:
+        dice, step = random.Random(self.seed + 1), 0
+        while not self.is_over.wait(dice.uniform(0.5, 1.5) * pause):
+            step += 1
+            if step % 3 == 0:
+                self._fill_disk(dice.uniform(0.2, 0.6))
+            elif step % 3 == 1:
+                self._corrupt_caches(dice)
+            else:
+                self.counts["hand edits"] += 1
+                (self.log.parent / "status.md").write_text(f"**Focus:** step {step}\n")
+                with self.log.open("a") as log:
+                    log.write(f"\n## 2026-01-01 by hand\n\n- hand{step}z\n")
+                self.finished.append(("progress.md", f"hand{step}z"))
+
+    def _fill_disk(self, seconds: float) -> None:
+        filler = self.project.parent / "filler"
+        with filler.open("wb", buffering=0) as file:
+            deadline = None
+            while deadline is None or time.monotonic() < deadline:
+                try:
+                    file.write(bytes(1 << 20))
+                except OSError:
+                    deadline = deadline or time.monotonic() + seconds
+                    time.sleep(0.01)
+        filler.unlink()
+        self.counts["full disks"] += 1
+
+    def _corrupt_caches(self, dice: random.Random) -> None:
+        for path in (*self.private.glob("index*.sqlite"), self.private / "recent.json"):
+            with contextlib.suppress(FileNotFoundError), path.open("r+b") as file:
+                file.seek(dice.randrange(os.fstat(file.fileno()).st_size + 1))
+                file.write(dice.randbytes(2000))
+        self.counts["corruptions"] += 1
+
+    def watch_log(self) -> None:
+        seen = b""
+        while not self.is_over.wait(0.02):
+            now = self.log.read_bytes()
+            self.violations += [] if now.startswith(seen) else ["progress.md lost or changed bytes"]
+            seen = now
+
+    def audit(self) -> None:
+        # These need the lock and a sound index, so they also show that neither is stuck.
+        self.machine.mb(self.project, "log", "The storm is over")
+        self.machine.mb(self.project, "context")
+        if not json.loads(self.machine.mb(self.project, "recall", "storm", "--json").output)["results"]:
+            self.violations.append("search finds nothing afterwards")
+        held = {
+            path.stem: path.read_text().partition("\n---\n")[2] for path in (self.private / "sessions").glob("*.md")
+        }
+        held |= {path.name: path.read_text() for path in self.log.parent.glob("*.md")}
+        self.counts["finished, and checked"] = len(self.finished)
+        self.counts["lost"] = sum(token not in held.get(place, "") for place, token in self.finished)
+        self.counts["doubled"] = sum(
+            held.get(place, "").count(token) > 1 for place, token in self.finished + self.unfinished
+        )
+        marks = Counter(line.partition("<!-- mb:")[2] for line in held["progress.md"].split("\n") if "<!-- mb:" in line)
+        self.counts["doubled"] += sum(count > 1 for count in marks.values())
+        self.counts["log entries"] = len(marks)
+
+
+def _event(dice: random.Random, token: str, project: Path) -> tuple[str, dict[str, Any]]:
+    shell = {"tool_name": "Shell", "tool_input": {"command": f"make {token}"}}
+    choices: list[tuple[int, str, dict[str, Any]]] = [
+        (3, "beforeSubmitPrompt", {"prompt": f"Work on step {token}"}),
+        (5, "afterFileEdit", {"file_path": str(project / f"{token}.py")}),
+        (4, "postToolUse", shell),
+        (2, "postToolUseFailure", shell | {"error_message": "error: broken"}),
+        (2, "afterAgentResponse", {"text": f"Finished {token}"}),
+        (3, "stop", {}),
+        (1, "sessionEnd", {}),
+    ]
+    return dice.choices(choices, [weight for weight, _, _ in choices])[0][1:]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=5000)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not options.inside:
+        os.execvp(
+            "unshare",
+            [
+                "unshare",
+                "--map-root-user",
+                "--mount",
+                sys.executable,
+                "-m",
+                "benchmarks.faults",
+                "--inside",
+                *sys.argv[1:],
+            ],
+        )
+    with harness.machine() as machine:
+        (disk := machine.root / "disk").mkdir()
+        subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk], check=True)
+        try:
+            storm = Storm(machine, machine.project("disk/shop"), options.seed)
+            with ThreadPoolExecutor(CHATS + 3) as pool:
+                others = [pool.submit(storm.commands), pool.submit(storm.vandal, 1.5), pool.submit(storm.watch_log)]
+                try:
+                    list(pool.map(storm.chat, range(CHATS), [options.events // CHATS] * CHATS))
+                finally:
+                    storm.is_over.set()
+            for other in others:
+                other.result()
+            storm.audit()
+        finally:
+            subprocess.run(["umount", disk], check=True)
+    print(json.dumps({**storm.counts, "violations": storm.violations}, indent=2))
+    raise SystemExit(int(bool(storm.violations or storm.counts["lost"] or storm.counts["doubled"])))
+
+
+if __name__ == "__main__":
+    main()
