@@ -14,6 +14,8 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import show
 from memory_bank.recall import index, semantic
 
+VIEW_FILE = "view.html"
+
 
 class Forgotten(NamedTuple):
     id: str
@@ -88,7 +90,8 @@ def _scrub_caches(bank: Bank) -> None:
         opened.refresh()
         opened.scrub()
 
-    files.remove(bank.private_file(semantic.CACHE_FILE))
+    for name in (semantic.CACHE_FILE, VIEW_FILE):
+        files.remove(bank.private_file(name))
     try:
         index.on_disk(bank, scrub, timeout=30)
     except MemoryBankError:

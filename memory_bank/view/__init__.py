@@ -1,0 +1,1 @@
+"""`mb view`: the memory as one self-contained page."""

@@ -1,0 +1,153 @@
+"""What the page shows, as JSON. Values under an `html` key are rendered Markdown; all others are plain text."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from memory_bank.bank import dates, notes, redaction, text
+from memory_bank.bank.model import Bank
+from memory_bank.capture import digest, fold, journal, records
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import COMMANDS, FILES, MESSAGES, Entry
+from memory_bank.errors import MemoryBankError
+from memory_bank.ops import lists
+from memory_bank.ops.brief import compose
+
+Row = dict[str, Any]
+
+WHOLE_CHATS = 300
+WHOLE_NOTES = 1000
+_MOST_STEPS = 200
+_MESSAGE_BYTES = 4000
+_MOST_ROWS = 200
+
+# No raw HTML, and no images: showing one would be a request.
+_MARKDOWN = (
+    MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"]).disable("image")
+)
+
+
+def _plain(content: str, limit: int) -> str:
+    return text.clip(redaction.redact(text.printable(content)), limit)
+
+
+def _html(content: str) -> str:
+    return str(_MARKDOWN.render(_plain(content, _MESSAGE_BYTES)))
+
+
+def gather(bank: Bank) -> Row:
+    problems: list[str] = []
+    brief = compose.compose(bank)
+    chats: list[Row] = []
+    fixes: list[Row] = []
+    touched: Counter[str] = Counter()
+    for source, chat in _chats(bank, problems):
+        chats.append(_summary(chat) | {"source": source})
+        touched.update(digest.paths(chat.entries))
+        fixes += _failures(chat)
+    chats.sort(key=lambda row: row["time"], reverse=True)
+    for position, row in enumerate(chats):
+        source = row.pop("source")
+        if position < WHOLE_CHATS:  # read again, so that ten thousand chats are never in memory at once
+            row["steps"] = _steps(_load(bank, source))
+    listed = _notes(bank, problems)
+    return {
+        "project": os.path.basename(bank.project),
+        "branch": bank.branch,
+        "made": dates.minute(),
+        "brief": {"text": brief, "bytes": text.size(brief), "budget": compose.BUDGET},
+        "chats": chats,
+        "tasks": _tasks(bank, problems),
+        "notes": listed,
+        "fixes": sorted(fixes, key=lambda row: row["when"], reverse=True)[:_MOST_ROWS],
+        "files": [{"path": _plain(path, 300), "chats": count} for path, count in touched.most_common(_MOST_ROWS)],
+        "guard": _decisions(bank),
+        "wholeChats": WHOLE_CHATS,
+        "problems": [_plain(problem, 300) for problem in dict.fromkeys(problems)][:10],
+    }
+
+
+def _load(bank: Bank, source: str) -> Chat:
+    return records.load_shared(bank, source) if "/" in source else fold.peek(bank, source)
+
+
+def _chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
+    seen: set[str] = set()
+    for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
+        try:
+            chat = _load(bank, source)
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if chat.entries and chat.key not in seen and not ("/" in source and records.is_forgotten(bank, chat.key)):
+            seen.add(chat.key)
+            yield source, chat
+
+
+def _summary(chat: Chat) -> Row:
+    changed = digest.paths(chat.entries)
+    return {
+        "id": chat.key,
+        "title": "A subagent's work" if chat.is_subagent else _plain(chat.title, 200),
+        "time": chat.updated,
+        "when": dates.minute(chat.updated),
+        "branch": _plain(chat.branch, 80),
+        "host": _plain(chat.host, 40),
+        "files": [_plain(path, 200) for path in changed[:12]],
+        "fileCount": len(changed),
+        "failing": len(digest.failing(chat.entries)),
+    }
+
+
+def _steps(chat: Chat) -> list[Row]:
+    steps = [entry for entry in chat.entries if entry.kind in (*MESSAGES, "done", "text", *FILES, *COMMANDS)]
+    if len(steps) > _MOST_STEPS:
+        gap = Entry(
+            "text", f"*{len(steps) - _MOST_STEPS:,} steps are left out here; `mb show {chat.key[:8]}` has them.*"
+        )
+        steps = [*steps[: _MOST_STEPS // 2], gap, *steps[-_MOST_STEPS // 2 :]]
+    return [
+        {"kind": entry.kind, "text": _plain(entry.text, 600), "detail": _plain(entry.detail, 1200)}
+        if entry.kind in (*FILES, *COMMANDS)
+        else {"kind": entry.kind, "html": _html(entry.text + (f"\n\n**Next:** {entry.detail}" if entry.detail else ""))}
+        for entry in steps
+    ]
+
+
+def _failures(chat: Chat) -> list[Row]:
+    return []
+
+
+def _tasks(bank: Bank, problems: list[str]) -> list[dict[str, str]]:
+    try:
+        return sorted(lists.task_rows(bank, with_done=True), key=lambda row: row["state"] == "done")
+    except MemoryBankError as error:
+        problems.append(str(error))
+        return []
+
+
+def _notes(bank: Bank, problems: list[str]) -> list[Row]:
+    try:
+        every = list(notes.readable(bank, notes.list_files(bank), problems))
+    except MemoryBankError as error:
+        problems.append(str(error))
+        return []
+    replaced = {identifier for note in every for identifier in note.supersedes}
+    return [
+        {
+            "id": _plain(note.id, 200),
+            "title": _plain(note.title, 200),
+            "kind": note.kind,
+            "state": "superseded" if note.is_retired or note.id in replaced else "",
+            "warning": "",
+            "html": _html(note.body.strip().removeprefix(f"# {note.title}")) if position < WHOLE_NOTES else "",
+        }
+        for position, note in enumerate(every)
+    ]
+
+
+def _decisions(bank: Bank) -> list[Row]:
+    return []
