@@ -24,7 +24,7 @@ class Section(NamedTuple):
 def sections(text: str, *, keep_code: bool = False) -> list[Section]:
     body = frontmatter.split(text)[1]
     offset = text.count("\n", 0, len(text) - len(body))
-    rows = _without_comments(body).split("\n")
+    rows = _without_comments(body).replace("\u00a0", " ").split("\n")
     _unwrap(rows)
     found = [Section(0, "", offset + 1, (), [])]
     open_sections: list[Section] = []

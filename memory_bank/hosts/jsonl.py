@@ -46,4 +46,12 @@ class Rows:
                 if isinstance(row, dict):
                     yield row
                 else:
-                    self.skip("not a JSON object in UTF-8" if is_whole else f"over {MAX_LINE_BYTES // 1024**2} MiB")
+                    self.skip(_fault(line) if is_whole else f"over {MAX_LINE_BYTES // 1024**2} MiB")
+
+
+def _fault(line: bytes) -> str:
+    if b"}\r{" in line:
+        return "its lines end with CR alone; save it with LF or CRLF"
+    if line.lstrip(b"\xef\xbb\xbf ").startswith(b"[") or line.strip() == b"{":
+        return "this is a JSON array or spread over lines; give one object a line"
+    return "not a JSON object in UTF-8"

@@ -14,6 +14,7 @@ from memory_bank.hosts.payloads import mapping, sequence, string
 
 NAME = "jsonl"
 _KINDS = {"user": "prompt", "human": "prompt", "assistant": "answer", "ai": "answer", "model": "answer"}
+_UNSPOKEN = ("system", "developer", "tool", "function")
 
 
 def lowered(row: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,6 +28,10 @@ def chats(rows: Rows) -> Iterator[Imported]:
             (_KINDS.get(string(each, "role").strip().lower()), string(each, "text", "content")) for each in messages
         ]
         entries = [Entry(kind, text) for kind, text in said if kind and text]
+        roles = {string(each, "role").strip().lower() for each in messages}
+        if unknown := roles - {*_KINDS, *_UNSPOKEN}:
+            rows.skip(f"the role {min(unknown)!r:.40} is neither user nor assistant")
+            continue
         started = _started(row.get("started"), rows.path)
         if not entries or started is None:
             rows.skip(

@@ -87,9 +87,8 @@ def finish_task(bank: Bank, wanted: str) -> tasks.Task:
             raise MemoryBankError(f"{found} {wanted!r}; give an id from `mb task list`")
         task = matches[0]
         rows = re.split(r"(?<=\n)|(?<=\r)(?!\n)", files.read_exact(bank.file(task.file)))
-        rows[task.line - 1] = re.sub(
-            f"{re.escape(task.mark)}\ufe0f?", tasks.MARKS[task.mark][1], rows[task.line - 1], count=1
-        )
+        mark = re.escape(task.mark).replace("\\ ", r"\s") + "\ufe0f?"
+        rows[task.line - 1] = re.sub(mark, tasks.MARKS[task.mark][1], rows[task.line - 1], count=1)
         bank.write(task.file, "".join(rows))
     return task
 

@@ -45,6 +45,7 @@ def test_the_latest_of_900_dated_entries_are_shown(bare_machine, name, form, ord
     [
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("- ", "* "),
+        lambda text: text.replace(" ", "\u00a0"),
         lambda text: text.replace("- ", "1. ").replace("[x]", "[X]"),
         lambda text: text.replace("- [ ]", "- ⬜").replace("- [x]", "- ✅"),
         lambda text: "\n\n# My list\n\n" + text.replace("\n", "  \n\n"),
