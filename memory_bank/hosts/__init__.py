@@ -6,12 +6,17 @@ from typing import Any, Protocol, cast
 
 from memory_bank.events import Event, Reply
 
-_MODULES = {"cursor": "cursor"}
+_MODULES = {"cursor": "cursor", "claude-code": "claude_code", "codex": "codex"}
 
 
 class Host(Protocol):
+    NAME: str
+
     def parse(self, name: str, payload: Mapping[str, Any]) -> list[Event]:
         """The events in a payload that reached the entrypoint `name`."""
+
+    def implied(self, event: Event) -> list[Event]:
+        """The same happening under names that this host has no hook for. Only the user's handlers get these."""
 
     def render(self, name: str, reply: Reply) -> dict[str, Any]:
         """The reply, in no more keys than the host honours for this event."""
@@ -21,6 +26,13 @@ class Host(Protocol):
 
 
 def for_payload(agent: str, payload: Mapping[str, Any]) -> Host:
-    module = f"{__name__}.{_MODULES.get(agent, 'cursor')}"
+    """Cursor runs Claude Code's entries too, and sends them its own payload."""
+    if agent != "cursor" and ("cursor_version" in payload or "workspace_roots" in payload):
+        return _load("cursor_via_claude")
+    return _load(_MODULES.get(agent, "cursor"))
+
+
+def _load(name: str) -> Host:
+    module = f"{__name__}.{name}"
     __import__(module)  # importlib would cost every hook another import
     return cast(Host, sys.modules[module])

@@ -107,6 +107,11 @@ def _outcome(name: str, payload: Mapping[str, Any], result: Mapping[str, Any]) -
     return "unknown"
 
 
+def implied(event: Event) -> list[Event]:
+    """Cursor has a hook for every event."""
+    return []
+
+
 def carries_context(name: str) -> bool:
     return name in _CARRIERS
 
@@ -119,6 +124,6 @@ def render(name: str, reply: Reply) -> dict[str, Any]:
         # Cursor can ask only before a shell command. It shows the model one message or the other, by version.
         decision = reply.decision if name == "beforeShellExecution" else "deny"
         answer |= {"permission": decision, "user_message": reply.reason, "agent_message": reply.reason}
-    elif reply.decision == "deny" and name == "beforeSubmitPrompt":
+    elif reply.decision and name == "beforeSubmitPrompt":
         answer |= {"continue": False, "user_message": reply.reason}
     return answer

@@ -13,6 +13,7 @@ from pathlib import Path
 import platformdirs
 
 from memory_bank import files, places
+from memory_bank.hosts import wiring
 from memory_bank.install.ledger import Ledger
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
@@ -48,13 +49,20 @@ def hook_command(agent: str, event: str) -> str:
     return call if os.name == "nt" else f"MB_AGENT={agent} {call}"
 
 
+def committed_command(agent: str, event: str) -> str:
+    """For a project's hooks: the same on every machine, and an empty answer where we are not installed."""
+    python, script = f'"$s{wiring.COMMAND_MARK}"', f'"$s/memory-bank/hooks/{event}.py"'
+    call = f"MB_AGENT={agent} exec {python} -I -S {script} {wiring.PROJECT_ARGUMENT}"
+    return f"""sh -c 's="$HOME/{places.AGENT_FOLDERS[agent]}/skills"; test -x {python} && {call}; echo "{{}}"'"""
+
+
 def is_hook_command(command: object) -> bool:
-    return isinstance(command, str) and "/memory-bank/.runtime/python" in command.replace("\\", "/")
+    return isinstance(command, str) and wiring.COMMAND_MARK in command.replace("\\", "/")
 
 
 def launcher(agent: str) -> str:
     """`mb` by a path that works whatever PATH holds."""
-    return os.path.join(places.bundle_dir(agent), "scripts", "mb")
+    return os.path.join(places.bundle_dir(agent), "scripts", "mb.cmd" if os.name == "nt" else "mb")
 
 
 def _baked_paths() -> dict[str, object]:
@@ -83,6 +91,8 @@ def _build(staging: Path, agent: str) -> None:
     link = Path(interpreter(str(staging)))
     if os.name == "nt":
         link.write_text(f'@set MB_AGENT={agent}\n@"{paths["python"]}" %*\n')
+        start = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
+        (staging / "scripts" / "mb.cmd").write_text(f'@"{paths["python"]}" -I -S -c "{start}" "%~dp0.." %*\n')
     else:
         link.symlink_to(str(paths["python"]))
     compileall.compile_dir(staging / "memory_bank", ddir="memory_bank", quiet=2)

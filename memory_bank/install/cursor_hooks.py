@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from memory_bank.install import bundle, cursor_rules, json_edit
+from memory_bank.install import bundle, cursor_rules
 from memory_bank.install.json_edit import Document
 from memory_bank.install.ledger import EditRecord
 from memory_bank.install.steps import Change
@@ -39,6 +39,7 @@ def put_in(wanted: Mapping[str, Hook], path: str, text: str) -> Change:
     """One entry of ours for each wanted event, updated where it stands."""
     document = Document(text, path, cursor_rules.escape)
     cursor_rules.check(document, path)
+    found = tuple(event for event, rows in event_lists(document).items() if not any(map(is_ours, rows)))
     if document.get(["version"]) is None:
         document.set(["version"], 1)
     displaced = [
@@ -59,16 +60,15 @@ def put_in(wanted: Mapping[str, Hook], path: str, text: str) -> Change:
             document.set(["hooks", event, index], hook)
     cursor_rules.check(document, path)
     replaced = f", which replaced {len(displaced)} of skill-memory-bank's" if displaced else ""
-    return Change(document.text, f"{len(wanted)} hooks{replaced}", tuple(displaced))
+    return Change(document.text, f"{len(wanted)} hooks{replaced}", tuple(displaced), found)
 
 
 def take_out(path: str, text: str, record: EditRecord) -> str:
     if not record.displaced and "memory-bank" not in text:
         return text
     document = Document(text, path, cursor_rules.escape)
-    earlier = json_edit.loads(record.before or "", path).get("hooks", {})
     for event in event_lists(document):
-        _drop(document, event, lambda _, entry: is_ours(entry), keep_list=event in earlier)
+        _drop(document, event, lambda _, entry: is_ours(entry), keep_list=event in record.found)
     return put_back(document, record).text
 
 

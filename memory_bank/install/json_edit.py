@@ -1,7 +1,8 @@
 """Editing JSON with comments in place: every byte outside the changed value stays as it was."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +13,8 @@ from memory_bank import files
 from memory_bank.errors import MemoryBankError
 
 Path = Sequence[str | int]
-_SKIPPED = ("WHITESPACE", "LINE_COMMENT", "BLOCK_COMMENT")
+_COMMENTS = ("LINE_COMMENT", "BLOCK_COMMENT")
+_TOKEN_START = re.compile(r"\S")
 
 
 @dataclass
@@ -24,27 +26,35 @@ class _Node:
     children: dict[str | int, "_Node"] = field(default_factory=dict)
 
 
-def _tokens(text: str) -> Iterator[Any]:
-    return (token for token in tokenize(text) if token.type not in _SKIPPED)
-
-
 def _without_comments(text: str) -> str:
     """Comments become spaces, so that an error's line and column are the user's."""
     parts = []
     for token in tokenize(text):
         piece = text[token.index : token.end]
-        parts.append("".join(char if char == "\n" else " " for char in piece) if token.type in _SKIPPED[1:] else piece)
+        parts.append("".join(char if char == "\n" else " " for char in piece) if token.type in _COMMENTS else piece)
     return "".join(parts)
+
+
+def is_plain(text: str) -> bool:
+    """Whether this is JSON as the standard has it."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _plain(text: str) -> str:
+    try:
+        return text if is_plain(text) else _without_comments(text)
+    except JSON5DecodeError:
+        return text  # the standard parser names the place better
 
 
 def loads(text: str, path: str) -> Any:
     """Strict JSON, but for comments and a BOM. An empty file is an empty object."""
-    text = text.lstrip("\ufeff")
+    plain = _plain(text.lstrip("\ufeff"))
     try:
-        try:
-            plain = _without_comments(text)
-        except JSON5DecodeError:
-            plain = text  # the standard parser names the place better
         return json.loads(plain) if plain.strip() else {}
     except json.JSONDecodeError as error:
         is_cut = error.pos >= len(plain.rstrip()) or error.msg.startswith("Unterminated")
@@ -70,7 +80,7 @@ class Document:
         self.text = text.lstrip("\ufeff")
         if not isinstance(self.data, dict):
             raise MemoryBankError(f"{path}, line 1: the file should hold one JSON object; correct it")
-        if next(_tokens(self.text), None) is None:
+        if not _plain(self.text).strip():
             self.text = f"{self.text.rstrip()}{self._newline}{{}}{self._newline}".lstrip()
 
     @property
@@ -85,10 +95,11 @@ class Document:
         return value
 
     def line_of(self, path: Path) -> int:
-        node = self._node(())
-        for step in path:
-            node = node.children.get(step, node)
-        return self.text.count("\n", 0, node.lead) + 1
+        """The line of the value, or of the nearest one around it."""
+        try:
+            return self.text.count("\n", 0, self._node(path).lead) + 1
+        except KeyError:
+            return self.line_of(path[:-1])
 
     def set(self, path: Path, value: object) -> None:
         """Missing objects along the path are made."""
@@ -118,6 +129,11 @@ class Document:
         if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
             self._splice(comma, comma + 1, "")
 
+    def prune(self, path: Path) -> None:
+        """Remove a list or object that has nothing left in it, not even a comment."""
+        if self.get(path) in ([], {}) and not self.text[(node := self._node(path)).start + 1 : node.end - 1].strip():
+            self.remove(path)
+
     def _insert(self, parent: _Node, key: str, value: object) -> None:
         last = max(parent.children.values(), key=lambda child: child.end, default=None)
         outer = self._indent_at(parent.start)
@@ -141,28 +157,31 @@ class Document:
         self.text = self.text[:start] + new + self.text[end:]
 
     def _node(self, path: Path) -> _Node:
-        tokens = list(_tokens(self.text))[::-1]
-        node = self._read(tokens, tokens[-1].index)
+        """Only the values along the path are opened: Claude Code's settings run to megabytes."""
+        plain = _plain(self.text)
+        start = _next_token(plain, 0)
+        node = _open(plain, _Node(start, start, len(plain.rstrip())))
         for step in path:
-            node = node.children[step]
+            node = _open(plain, node.children[step])
         return node
 
-    def _read(self, tokens: list[Any], lead: int) -> _Node:
-        """The text is known to be valid, so this only finds where values begin and end."""
-        first = tokens.pop()
-        node = _Node(lead, first.index, first.end)
-        if first.type not in ("LBRACE", "LBRACKET"):
-            while tokens[-1].type not in ("COMMA", "RBRACE", "RBRACKET"):  # a number comes in pieces
-                node.end = tokens.pop().end
-            return node
-        while tokens[-1].type not in ("RBRACE", "RBRACKET"):
-            child_lead = tokens[-1].index
-            name: str | int = len(node.children)
-            if first.type == "LBRACE":
-                name = json.loads(self.text[child_lead : tokens.pop().end])
-                tokens.pop()
-            child = node.children[name] = self._read(tokens, child_lead)
-            if tokens[-1].type == "COMMA":
-                child.comma = tokens.pop().index
-        node.end = tokens.pop().end
-        return node
+
+def _next_token(plain: str, position: int) -> int:
+    found = _TOKEN_START.search(plain, position)
+    return found.start() if found else len(plain)
+
+
+def _open(plain: str, node: _Node) -> _Node:
+    """Finds where a value's children begin and end. The text is known to be valid."""
+    decode, position = json.JSONDecoder().raw_decode, _next_token(plain, node.start + 1)
+    while plain[node.start] in "{[" and position < node.end - 1:
+        name: str | int = len(node.children)
+        start = position
+        if plain[node.start] == "{":
+            name, after_name = decode(plain, position)
+            start = _next_token(plain, plain.index(":", after_name) + 1)
+        child = node.children[name] = _Node(position, start, decode(plain, start)[1])
+        position = _next_token(plain, child.end)
+        if plain[position] == ",":
+            child.comma, position = position, _next_token(plain, position + 1)
+    return node

@@ -1,7 +1,11 @@
 """What installing changed, so that uninstalling can undo it. It is saved before each change is made."""
 
 import contextlib
+import difflib
+import hashlib
+import itertools
 import os
+import re
 from typing import Any
 
 import pydantic
@@ -9,14 +13,45 @@ import pydantic
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 
+Splice = tuple[int, int, str]  # start, end, and the text that belongs between them
+_EXACT_DIFF_WORDS = 3000
+
 
 class EditRecord(pydantic.BaseModel):
-    before: str | None  # None: there was no such file
-    after: str
+    """It holds a way back, not a copy: hosts' settings have keys and tokens in them."""
+
+    after: str = ""  # a digest of the file as we left it
+    undo: list[Splice] | None = None  # None: there was no such file
     displaced: list[Any] = []
+    found: list[str] = []  # lists and objects that were there before us, and so stay even when empty
+
+    def before(self, text: str) -> str | None:
+        if self.undo is None:
+            return None
+        for start, end, old in reversed(self.undo):
+            text = text[:start] + old + text[end:]
+        return text
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def _shared(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are not paths)
+
+
+def way_back(after: str, before: str) -> list[Splice]:
+    head = _shared(after, before)
+    tail = _shared(after[head:][::-1], before[head:][::-1])
+    new, old = (re.findall(r"\w+|\s+|.", text[head : len(text) - tail]) for text in (after, before))
+    offsets = list(itertools.accumulate(map(len, new), initial=head))
+    changes = difflib.SequenceMatcher(None, new, old, autojunk=len(old) > _EXACT_DIFF_WORDS).get_opcodes()
+    return [(offsets[a], offsets[b], "".join(old[c:d])) for kind, a, b, c, d in changes if kind != "equal"]
 
 
 class Ledger(pydantic.BaseModel):
+    project: str = ""  # a project's committed files have a ledger of their own, which outlives the installation
     agents: list[str] = []
     guard: bool = False
     edits: dict[str, EditRecord] = {}
@@ -24,8 +59,8 @@ class Ledger(pydantic.BaseModel):
     folders: list[str] = []  # those that we made
 
     def save(self) -> None:
-        files.make_private_dir(places.state_dir())
-        files.write_atomic(path(), self.model_dump_json(indent=2), mode=files.PRIVATE_FILE)
+        files.make_private_dir(os.path.dirname(path(self.project)))
+        files.write_atomic(path(self.project), self.model_dump_json(indent=2), mode=files.PRIVATE_FILE)
 
     def make_folder(self, folder: str) -> None:
         missing = [above for above in files.ancestors(folder) if not os.path.exists(above)]
@@ -40,12 +75,16 @@ class Ledger(pydantic.BaseModel):
                 os.rmdir(folder)
 
 
-def path() -> str:
-    return os.path.join(places.state_dir(), "installed.json")
+def path(project: str = "") -> str:
+    name = os.path.join("projects", f"{digest(project)[:16]}.json") if project else "installed.json"
+    return os.path.join(places.state_dir(), name)
 
 
-def load() -> Ledger:
+def load(project: str = "") -> Ledger:
     try:
-        return Ledger.model_validate_json(files.read_text(path()) or "{}")
+        saved = files.read_text(path(project))
+        return Ledger.model_validate_json(saved) if saved else Ledger(project=project)
     except pydantic.ValidationError:
-        raise MemoryBankError(f"{path()} is corrupt; move it away (uninstall then removes only our entries)") from None
+        raise MemoryBankError(
+            f"{path(project)} is corrupt; move it away (uninstall then removes only our entries)"
+        ) from None

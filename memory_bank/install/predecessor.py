@@ -5,23 +5,30 @@ import re
 from typing import Any
 
 from memory_bank import files, places
+from memory_bank.hosts import wiring
 from memory_bank.install import cursor_hooks
 from memory_bank.install.json_edit import Document
 from memory_bank.install.ledger import EditRecord
-from memory_bank.install.steps import Change, Edit, MoveAside
+from memory_bank.install.steps import Change, Edit, MoveAside, Step
 
 NAME = "skill-memory-bank"
 _CLAUDE_MARK = "[memory-bank-skill]"
 _RULE_BLOCK = re.compile(r"<!-- memory-bank-cursor:start -->.*?<!-- memory-bank-cursor:end -->(?:\r?\n)?", re.DOTALL)
 
 
-def command(agent: str) -> MoveAside:
+def steps(agent: str) -> list[Step]:
+    if agent == "codex":
+        return []
+    return [_command(agent), _claude_hooks(), *([_rule_block()] if agent == "cursor" else [])]
+
+
+def _command(agent: str) -> MoveAside:
     return MoveAside(
         os.path.join(places.agent_dir(agent), "commands", "mb.md"), "a competing /mb command", lambda _: True
     )
 
 
-def rule_block() -> Edit:
+def _rule_block() -> Edit:
     def put_in(_: str, text: str) -> Change:
         return Change(_RULE_BLOCK.sub("", text), f"replaced {NAME}'s rule block", tuple(_RULE_BLOCK.findall(text)))
 
@@ -32,10 +39,9 @@ def rule_block() -> Edit:
     return Edit("rule block", os.path.join(places.agent_dir("cursor"), "AGENTS.md"), put_in, take_out)
 
 
-def claude_hooks() -> Edit:
+def _claude_hooks() -> Edit:
     """Cursor fires these too."""
-    path = os.path.join(places.agent_dir("claude-code"), "settings.json")
-    return Edit(f"{NAME} hooks", path, _remove_claude_hooks, _restore_claude_hooks)
+    return Edit(f"{NAME} hooks", wiring.user_file("claude-code"), _remove_claude_hooks, _restore_claude_hooks)
 
 
 def _is_marked(value: object) -> bool:

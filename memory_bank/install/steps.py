@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from memory_bank import files, places
-from memory_bank.install.ledger import EditRecord, Ledger
+from memory_bank.install.ledger import EditRecord, Ledger, digest, way_back
 
 
 class Step(Protocol):
@@ -26,6 +26,7 @@ class Change(NamedTuple):
     text: str
     summary: str
     displaced: tuple[Any, ...] = ()  # JSON values that `take_out` needs to put back what this removed
+    found: tuple[str, ...] = ()  # the lists and objects that were there already
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,8 @@ class Edit:
     name: str
     path: str
     put_in: Callable[[str, str], Change]  # path, text
-    take_out: Callable[[str, str, EditRecord], str]
+    take_out: Callable[[str, str, EditRecord], str | None]  # None: nothing worth a file is left
+    mode: int | None = None  # for a file that we create
 
     @property
     def key(self) -> str:
@@ -45,9 +47,9 @@ class Edit:
         return files.read_exact(self.path) if os.path.exists(self.path) else None
 
     def _without_ours(self, current: str | None, record: EditRecord | None) -> str | None:
-        if record and current == record.after:
-            return record.before
-        return current and self.take_out(self.path, current, record or EditRecord(before=None, after=""))
+        if record and current is not None and digest(current) == record.after:
+            return record.before(current)
+        return current and self.take_out(self.path, current, record or EditRecord())
 
     def apply(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
         current = self._current()
@@ -59,18 +61,23 @@ class Edit:
             before = self._without_ours(current, record) if record else current
             displaced = list(record.displaced) if record else []
             displaced += [item for item in change.displaced if item not in displaced]
-            ledger.edits[self.key] = EditRecord(before=before, after=change.text, displaced=displaced)
+            ledger.edits[self.key] = EditRecord(
+                after=digest(change.text),
+                undo=None if before is None else way_back(change.text, before),
+                displaced=displaced,
+                found=record.found if record else list(change.found),
+            )
             ledger.make_folder(os.path.dirname(os.path.realpath(self.path)))
             ledger.save()
-            files.write_atomic(self.path, change.text)
+            files.write_atomic(self.path, change.text, mode=self.mode if current is None else None)
         return [f"{self.path}: {change.summary}"]
 
     def revert(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
         current, record = self._current(), ledger.edits.get(self.key)
-        # With no record, `before` may still hold our entries, from an installation whose ledger was lost.
         restored = self._without_ours(current, record)
-        if restored and record and record.before == restored and not record.displaced:
-            restored = self._without_ours(restored, EditRecord(before=restored, after=""))
+        if restored and record and not record.displaced:
+            # The old bytes may hold entries of ours too, from an installation whose ledger was lost.
+            restored = self.take_out(self.path, restored, record)
         if not dry_run:
             if restored is None:
                 files.remove(os.path.realpath(self.path))

@@ -12,8 +12,9 @@ from memory_bank.bank import dates, progress, registration, resolver, settings
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health, journal
 from memory_bank.errors import MemoryBankError
-from memory_bank.install import bundle, installer, ledger, predecessor
+from memory_bank.install import advice, bundle, installer, predecessor
 from memory_bank.ops import rehearsal, settle
+from memory_bank.user_handlers import launch, listing
 
 _ERROR_DAYS = 7
 _LOW_SPACE = 1024 * 1024
@@ -29,7 +30,8 @@ class Finding(NamedTuple):
 def examine(start: str) -> list[Finding]:
     checks: dict[str, Callable[[], Iterator[Finding]]] = {
         "install": _installation,
-        "hooks": _rehearsal,
+        **{f"hooks {agent}": partial(_rehearsal, agent) for agent in places.HOOKED_AGENTS},
+        "handlers": _handlers,
         "events": _deliveries,
         "bank": lambda: _bank(start),
         "leftovers": lambda: _leftovers(start),
@@ -41,7 +43,7 @@ def examine(start: str) -> list[Finding]:
             for finding in check():
                 findings.append(finding)
         except (MemoryBankError, OSError) as error:
-            findings.append(Finding("problem", topic, str(error)))
+            findings.append(Finding("problem", topic.partition(" ")[0], str(error)))
     return findings
 
 
@@ -59,7 +61,7 @@ def mend(start: str) -> list[Finding]:
 
 
 def _agents() -> list[str]:
-    return ledger.load().agents or [places.DEFAULT_AGENT]
+    return installer.installed() or [places.DEFAULT_AGENT]
 
 
 def _installation() -> Iterator[Finding]:
@@ -83,12 +85,24 @@ def _installation() -> Iterator[Finding]:
             fault = f"{pending[0].rpartition(': ')[0]} is not as `mb install` leaves it"
         else:
             yield Finding("ok", "install", f"{agent}: version {places.version()} in {folder}")
+            yield from (Finding("note", "install", note) for note in advice.for_host(agent))
             continue
         yield Finding("problem", "install", f"{agent}: {fault}; run `mb install`", partial(installer.install, [agent]))
 
 
-def _rehearsal() -> Iterator[Finding]:
-    with rehearsal.stage() as stage:
+def _handlers() -> Iterator[Finding]:
+    for result in launch.run(listing.paths()):
+        yield from (Finding("problem", "handlers", fault) for fault in result.faults)
+        if result.events:
+            yield Finding("ok", "handlers", f"{result.path}: {', '.join(result.events)}")
+        elif not result.faults:
+            yield Finding("note", "handlers", f"{result.path} has no function marked with @on")
+
+
+def _rehearsal(agent: str) -> Iterator[Finding]:
+    if agent not in _agents():
+        return
+    with rehearsal.stage(agent) as stage:
         stage.new_chat()
         stage.fire("sessionStart")
         stage.fire("beforeSubmitPrompt", prompt="Check the lighthouse lamp")
@@ -100,11 +114,13 @@ def _rehearsal() -> Iterator[Finding]:
         stage.fire("sessionEnd")
         stage.new_chat()
         told = stage.fire("sessionStart")
-        errors = files.read_text(str(stage.state / os.path.basename(health.error_log()))).strip()
+        errors = "; ".join(stage.errors())
     if errors or not all(fact in told for fact in ("lighthouse", "lamp.txt", "no oil")):
-        yield Finding("problem", "hooks", f"on a scratch project, one chat was not told of the last: {errors[-300:]}")
+        yield Finding(
+            "problem", "hooks", f"{agent}: on a scratch project, one chat was not told of the last: {errors[-300:]}"
+        )
     else:
-        yield Finding("ok", "hooks", "on a scratch project, the installed hooks told one chat what the last one did")
+        yield Finding("ok", "hooks", f"{agent}: on a scratch project, the hooks told one chat what the last one did")
 
 
 def _deliveries() -> Iterator[Finding]:

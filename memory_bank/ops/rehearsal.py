@@ -1,46 +1,44 @@
-"""Playing Cursor's part: firing the installed hook commands at a scratch project, for `mb doctor` and `mb demo`."""
+"""Playing a host's part: firing the installed hooks at a scratch project, for `mb doctor`, `demo` and `hook test`."""
 
 import json
 import os
 import subprocess
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from memory_bank import files, places
+from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
-from memory_bank.install import bundle, cursor, cursor_hooks, ledger
-from memory_bank.install.json_edit import Document
+from memory_bank.hosts import samples, wiring
+from memory_bank.install import bundle, hook_table, installer
+
+_NOT_INHERITED = ("MB_", "CURSOR_", "CLAUDE_", "GIT_")
 
 
-def installed_commands() -> tuple[str, dict[str, str]]:
-    """A host that we are installed for, and its command for each event. Any host's hooks take Cursor's payloads."""
-    agents = ledger.load().agents or [cursor.AGENT]
-    if cursor.AGENT not in agents:
-        return agents[0], {event: bundle.hook_command(agents[0], event) for event in cursor.wanted_hooks(guard=False)}
-    lists = cursor_hooks.event_lists(Document(files.read_exact(cursor.hooks_file()), cursor.hooks_file()))
-    commands = {
-        event: entry["command"] for event, rows in lists.items() for entry in rows if cursor_hooks.is_ours(entry)
-    }
-    if not commands:
-        raise MemoryBankError("the hooks are not installed; run `mb install`")
-    return cursor.AGENT, commands
+class Answer(NamedTuple):
+    payload: dict[str, Any]
+    answer: dict[str, Any]
+    seconds: float
+    printed: str
 
 
 class Stage:
     """A scratch project with a bank, and state of its own, so that nothing here counts as really delivered."""
 
-    def __init__(self, folder: Path) -> None:
-        self.agent, self.commands = installed_commands()
+    def __init__(self, folder: Path, agent: str = "") -> None:
+        self.agent = agent or next(iter(installer.installed()), places.DEFAULT_AGENT)
+        self.commands = hook_table.wired(self.agent, wiring.user_file(self.agent))
+        if not self.commands:
+            raise MemoryBankError(f"the hooks are not installed; run `mb install --agent {self.agent}`")
         self.project = folder / "shop"
         self.project.mkdir()
-        self.state = folder / "state"
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("MB_", "CURSOR_", "GIT_"))
-        }
+        self.state, self.transcript = folder / "state", folder / "transcript.jsonl"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
         self.env = inherited | {"MB_STATE_DIR": str(self.state), "MB_CONFIG_DIR": str(folder / "config")}
         self.chat_id = ""
         self.run("git", "init", "--quiet", "--initial-branch=main")
@@ -70,8 +68,17 @@ class Stage:
 
     def fire(self, event: str, **fields: Any) -> str:
         """Returns what the hook told the model."""
-        if event not in self.commands:
-            raise MemoryBankError(f"the {event} hook is not installed; run `mb install`")
+        answer = self.send(event, **fields).answer
+        return str(
+            answer.get("additional_context") or answer.get("hookSpecificOutput", {}).get("additionalContext", "")
+        )
+
+    def errors(self) -> list[str]:
+        rows = files.read_text(str(self.state / os.path.basename(health.error_log()))).split("\n")
+        return [health.HookError(*json.loads(row)).message for row in rows if row]
+
+    def send(self, event: str, **fields: Any) -> Answer:
+        """The event and its fields are Cursor's, whichever host is played."""
         payload = {
             "hook_event_name": event,
             "cursor_version": "rehearsal",
@@ -80,15 +87,23 @@ class Stage:
             "workspace_roots": [str(self.project)],
             **fields,
         }
+        native, payload, row = samples.translate(self.agent, event, payload)
+        if native not in self.commands:
+            raise MemoryBankError(f"the {event} hook is not installed; run `mb install`")
+        if row:
+            self.transcript.write_text(f"{row}\n", encoding="utf-8")
+            payload["transcript_path"] = str(self.transcript)
         shell = ["powershell", "-NoProfile", "-Command", "$input | & "] if os.name == "nt" else ["/bin/sh", "-c", ""]
-        command = [*shell[:-1], shell[-1] + self.commands[event]]
+        command = [*shell[:-1], shell[-1] + self.commands[native]]
+        started = time.perf_counter()
         try:
             result = subprocess.run(
                 command,
                 input=json.dumps(payload),
                 env=self.env,
                 capture_output=True,
-                text=True,
+                encoding="utf-8",
+                errors="replace",
                 timeout=60,
                 check=False,
             )
@@ -98,7 +113,7 @@ class Stage:
         except (ValueError, TypeError):
             cause = "".join(result.stderr.strip().splitlines()[-1:]) or "no JSON answer"
             raise MemoryBankError(f"the {event} hook exited {result.returncode} ({cause}); run `mb install`") from None
-        return str(answer.get("additional_context", ""))
+        return Answer(payload, answer, time.perf_counter() - started, result.stderr)
 
     def shell(self, command: str, *, error: str | None = None) -> str:
         call = {"tool_name": "Shell", "tool_input": {"command": command}, "tool_use_id": str(uuid.uuid4())}
@@ -116,6 +131,6 @@ class Stage:
 
 
 @contextmanager
-def stage() -> Iterator[Stage]:
+def stage(agent: str = "") -> Iterator[Stage]:
     with tempfile.TemporaryDirectory(prefix="mb-") as folder:
-        yield Stage(Path(folder).resolve())
+        yield Stage(Path(folder).resolve(), agent)

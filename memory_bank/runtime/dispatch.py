@@ -5,12 +5,12 @@ import os
 import sys
 from collections.abc import Iterator
 
-from memory_bank import hosts, places
+from memory_bank import hosts, places, user_handlers
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health
 from memory_bank.events import Event, Reply
 from memory_bank.hosts import payloads
-from memory_bank.runtime import handlers, routing
+from memory_bank.runtime import handlers, routing, twins
 from memory_bank.runtime.boundary import boundary
 from memory_bank.runtime.context import Context
 
@@ -24,13 +24,34 @@ def main(name: str) -> None:
         places.add_site_packages()
         payload = payloads.decode(sys.stdin.buffer.read(payloads.MAX_PAYLOAD_BYTES + 1))
         host = hosts.for_payload(places.current_agent(), payload)
-        can_carry = host.carries_context(name)
-        replies = [reply for event in host.parse(name, payload) for reply in _handle(event, can_carry)]
-        answer = host.render(name, merge(replies))
+        answer = host.render(name, merge(_replies(name, host, host.parse(name, payload))))
     with boundary(name):
         sys.stdout.write(json.dumps(answer) + "\n")
         sys.stdout.flush()
     os._exit(0)  # tearing the interpreter down would only keep the host waiting
+
+
+def _replies(name: str, host: hosts.Host, events: list[Event]) -> list[Reply]:
+    with boundary(name):
+        if twins.is_taken(events[-1]):
+            return []
+    # A prompt that the user's handler refuses never reaches the model, so it must not be recorded or use up the brief.
+    is_prompt = name == "beforeSubmitPrompt"
+    early = _from_user(name, host, events) if is_prompt else []
+    if any(reply.decision for reply in early):
+        return early
+    built_in = [reply for event in events for reply in _handle(event, host.carries_context(name))]
+    return built_in + (early if is_prompt else _from_user(name, host, events))
+
+
+def _from_user(name: str, host: hosts.Host, events: list[Event]) -> list[Reply]:
+    replies: list[Reply] = []
+    with boundary(name):
+        if os.path.isdir(user_handlers.folder()):
+            from memory_bank.runtime import extending
+
+            replies = extending.replies(name, [each for event in events for each in (event, *host.implied(event))])
+    return replies
 
 
 def _handle(event: Event, can_carry: bool) -> Iterator[Reply]:
@@ -65,4 +86,5 @@ def merge(replies: list[Reply]) -> Reply:
         if len(joined.encode(errors="replace")) <= MAX_CONTEXT_BYTES:
             context = joined
     verdict = max(replies, key=lambda reply: ("", "ask", "deny").index(reply.decision), default=Reply())
-    return verdict._replace(context=context)
+    # Codex ignores a denial that gives no reason.
+    return Reply(context, verdict.decision, verdict.decision and (verdict.reason.strip() or "A hook stopped this."))

@@ -1,17 +1,36 @@
+import os
+
 import click
 
 from memory_bank import places
+from memory_bank.bank import resolver
 from memory_bank.cli.common import dry_run_option
-from memory_bank.install import installer
+from memory_bank.install import advice, installer
+from memory_bank.user_handlers import launch, listing
 
 
 @click.command("install")
-@click.option("--agent", "agents", multiple=True, type=click.Choice([places.DEFAULT_AGENT]), help="The host to wire.")
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    type=click.Choice(places.HOOKED_AGENTS, case_sensitive=False),
+    help="A host to wire. By default: those present, or else Cursor.",
+)
+@click.option("--project", is_flag=True, help="Also write hooks and a rule into this project, to be committed.")
+@click.option("--guard", is_flag=True, help="Also wire the events that enforce your policy.")
 @dry_run_option
-def command(agents: tuple[str, ...], dry_run: bool) -> None:
-    """Lay the bundle and wire the hooks, or upgrade them."""
-    changes = installer.install(agents, dry_run=dry_run)
+def command(agents: tuple[str, ...], project: bool, guard: bool, dry_run: bool) -> None:
+    """Lay the bundle and wire the hooks and the MCP server, or upgrade them."""
+    root = resolver.project_root(os.getcwd()) if project else ""
+    changes = installer.install(agents, guard=guard, project=root, dry_run=dry_run)
     click.echo("Dry run; nothing was changed. This would be done:" if dry_run else "Installed:")
     click.echo("\n".join(f"  {line}" for line in changes))
-    if not dry_run:
-        click.echo("Next: run `mb init` in a project, or type /mb init in a chat.")
+    if dry_run:
+        return
+    notes = [note for agent in agents or installer.installed() for note in advice.for_host(agent)]
+    notes += [f"a handler file did not load: {fault}" for each in launch.run(listing.paths()) for fault in each.faults]
+    notes += ["commit the project's files, so that teammates and cloud agents get them"] if project else []
+    for note in notes:
+        click.echo(f"Note: {note}.")
+    click.echo("Next: run `mb init` in a project, or type /mb init in a chat.")

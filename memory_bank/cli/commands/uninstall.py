@@ -1,16 +1,20 @@
+import os
+
 import click
 
+from memory_bank.bank import resolver
 from memory_bank.cli.common import dry_run_option
 from memory_bank.install import installer
 
 
 @click.command("uninstall")
+@click.option("--project", is_flag=True, help="Undo only what `mb install --project` wrote into this project.")
 @dry_run_option
-def command(dry_run: bool) -> None:
+def command(project: bool, dry_run: bool) -> None:
     """Unwire the hooks and put back what they replaced. Banks stay."""
-    changes = installer.uninstall(dry_run=dry_run)
+    changes = installer.uninstall(project=resolver.project_root(os.getcwd()) if project else "", dry_run=dry_run)
     if not changes:
-        click.echo("Nothing is installed.")
+        click.echo("This project has no hooks of ours." if project else "Nothing is installed.")
         return
     click.echo(
         "Dry run; nothing was changed. This would be done:" if dry_run else "Uninstalled. Your banks are untouched."

@@ -1,0 +1,21 @@
+"""The user's handlers, as a hook runs them."""
+
+from memory_bank.capture import health
+from memory_bank.errors import MemoryBankError
+from memory_bank.events import Event, Reply
+from memory_bank.runtime.boundary import boundary
+from memory_bank.user_handlers import listing
+
+
+def replies(name: str, events: list[Event]) -> list[Reply]:
+    stamps = listing.serving({event.name for event in events})
+    if not stamps:
+        return []
+    from memory_bank.user_handlers import launch
+
+    results = launch.run(stamps, events)
+    for fault in (fault for result in results for fault in result.faults):
+        health.log_error(name, MemoryBankError(fault))
+    with boundary(name):
+        listing.remember({each.path: (stamps[each.path], each.events) for each in results if each.events is not None})
+    return [reply for result in results for reply in result.replies]
