@@ -39,23 +39,29 @@ class Machine:
             "PYTHONPATH": str(REPO),
             "TZ": "UTC",
             "HF_HOME": hub,
+            **{f"GIT_{who}_NAME": "Benchmark" for who in ("AUTHOR", "COMMITTER")},
+            **{f"GIT_{who}_EMAIL": "benchmark@example.invalid" for who in ("AUTHOR", "COMMITTER")},
         }
         self.mb_command = [sys.executable, "-P", "-m", "memory_bank"]
         self.mb(self.home, "install")
         self.floor = f"{shlex.quote(str(self.home / '.cursor/skills/memory-bank/.runtime/python'))} -I -S -c pass"
 
-    def run(self, command: list[str], cwd: Path, stdin: str = "") -> Run:
+    def run(self, command: list[str], cwd: Path, stdin: str = "", *, may_fail: bool = False) -> Run:
         start = time.perf_counter()
         result = subprocess.run(
             command, cwd=cwd, env=self.env, input=stdin, capture_output=True, encoding="utf-8", check=False
         )
         seconds = time.perf_counter() - start
-        if result.returncode:
+        if result.returncode and (result.stderr or not may_fail):
             raise RuntimeError(f"{command} exited {result.returncode}: {result.stdout}{result.stderr}")
         return Run(seconds, result.stdout)
 
-    def mb(self, cwd: Path, *arguments: str, stdin: str = "") -> Run:
-        return self.run([*self.mb_command, *arguments], cwd, stdin)
+    def mb(self, cwd: Path, *arguments: str, stdin: str = "", may_fail: bool = False) -> Run:
+        return self.run([*self.mb_command, *arguments], cwd, stdin, may_fail=may_fail)
+
+    def commit(self, project: Path) -> None:
+        self.run(["git", "add", "--all"], project)
+        self.run(["git", "-c", "gc.auto=0", "commit", "--quiet", "--allow-empty", "-m", "Change"], project)
 
     def shell(self, command: str, stdin: str = "") -> Run:
         return self.run(["/bin/sh", "-c", command], self.home, stdin)

@@ -75,9 +75,14 @@ class Bank:
             raise MemoryBankError(f"{name} leads out of the bank, so it is not used; replace the link with a file")
         return real
 
-    def read(self, name: str) -> str:
+    def read(self, name: str, problems: list[str] | None = None) -> str:
         """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on."""
-        return redaction.strip_private(files.read_text(self.file(name)), keep_lines=True)
+        whole = files.read_text(self.file(name))
+        content = redaction.strip_private(whole, keep_lines=True)
+        if problems is not None and content.endswith(redaction.MARK) and redaction.has_open_private(whole):
+            line = content.count("\n") + 1
+            problems.append(f"{name} has an unclosed private tag on line {line}, which hides the rest; close it")
+        return content
 
     def private_file(self, *parts: str) -> str:
         path = os.path.join(self.private, *parts)

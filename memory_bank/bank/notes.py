@@ -36,6 +36,12 @@ class Note(NamedTuple):
         rows = (markdown.plain(line.text) for section in markdown.sections(self.body) for line in section.lines)
         return " ".join([row for row in rows if not row.lower().startswith("date:") and row != self.title][:6])
 
+    @property
+    def said(self) -> str:
+        """The title and the gist, with no repetition."""
+        gist = self.gist
+        return gist if gist.startswith(self.title.rstrip("…")) else f"{self.title} — {gist}" if gist else self.title
+
 
 def id_of(name: str) -> str:
     name = os.path.basename(name)

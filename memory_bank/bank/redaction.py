@@ -141,6 +141,10 @@ def strip_private(text: str, *, keep_lines: bool = False) -> str:
     return "".join(kept) + ("" if depth else text[position:])
 
 
+def has_open_private(text: str) -> bool:
+    return not strip_private(text + "\nx").endswith("x")
+
+
 def _end_of_mention(text: str, tag: re.Match[str]) -> int:
     """A lone tag inside a line's `code span` is prose about the tag, and reaches no further than that span."""
     before = text[max(tag.start() - 400, 0) : tag.start()].rpartition("\n")[2]

@@ -10,18 +10,21 @@ _CONTROLS = dict.fromkeys([*range(9), 11, 12, *range(14, 32), 127]) | dict.fromk
 
 
 def clean(text: str, bank: Bank, limit: int | None = None) -> str:
-    """Past `limit` characters the middle is dropped, since both ends of a prompt or an error matter."""
+    return redaction.redact(_without_local_paths(printable(without_blocks(text, limit)), bank)).strip()
+
+
+def without_blocks(text: str, limit: int | None) -> str:
+    """No colours, private blocks or keys. Past `limit` characters the middle goes, since both ends matter."""
     if "\x1b" in text:
         text = re.sub(r"\x1b\[[0-?]*+[ -/]*+[@-~]", "", text)
     text = redaction.strip_blocks(text)
-    if limit and len(text) > limit:
-        # Cut between words: half a token would no longer be recognised.
-        head, tail = text[: limit // 3], text[-limit * 2 // 3 :]
-        head = head[: max(head.rfind("\n"), head.rfind(" "), 0)] if head[-1].isascii() else head
-        tail = "".join(tail.split("\n", 1)[1:] or tail.split(" ", 2)[2:]) if tail[0].isascii() else tail
-        text = f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
-    text = printable(text)
-    return redaction.redact(_without_local_paths(text, bank)).strip()
+    if not limit or len(text) <= limit:
+        return text
+    # Cut between words: half a token would no longer be recognised.
+    head, tail = text[: limit // 3], text[-limit * 2 // 3 :]
+    head = head[: max(head.rfind("\n"), head.rfind(" "), 0)] if head[-1].isascii() else head
+    tail = "".join(tail.split("\n", 1)[1:] or tail.split(" ", 2)[2:]) if tail[0].isascii() else tail
+    return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
 
 
 def printable(text: str) -> str:

@@ -132,7 +132,7 @@ class Chat:
         source = self._source or f"\n# Chat {self.key[:8]}\n"
         added = record_format.render(self.entries[self._stored :], previous)
         # An unclosed private block, added by hand, would swallow all that follows it.
-        closing = "" if redaction.strip_private(source + "x").endswith("x") else "</private>\n"
+        closing = "</private>\n" * source.lower().count("<private") * redaction.has_open_private(source)
         body = source + ("" if source.endswith("\n") else "\n") + closing + added
         fields = {
             "session_id": text.printable(self.id),

@@ -14,7 +14,10 @@ _FILLER = frozenset(
     继续 好的 続けて はい sigue continúa weiter""".split()  # noqa: SIM905
 )
 # These fail in the ordinary course of looking around.
-_LOOKERS = frozenset(("grep", "rg", "ls", "cat", "find", "which", "test", "[", "diff", "head", "tail", "stat", "pgrep"))
+_LOOKERS = frozenset(
+    ("grep", "rg", "ls", "cat", "find", "which", "test", "[", "diff", "head", "tail", "stat", "pgrep", "pwd", "wc")
+)
+_GIT_LOOKS = ("git status", "git diff", "git log", "git show", "git grep", "git blame")
 
 
 def is_substantive(prompt: str) -> bool:
@@ -46,6 +49,14 @@ def is_work(entry: Entry) -> bool:
     return entry.kind in COMMANDS and _program(entry.text) != "mb"
 
 
+def has_effect(entry: Entry) -> bool:
+    """Work other than looking around."""
+    if entry.kind not in COMMANDS or not is_work(entry):
+        return is_work(entry)
+    is_look = _program(entry.text) in _LOOKERS or entry.text.startswith(_GIT_LOOKS)
+    return not is_look or any(sign in entry.text.replace("2>", "") for sign in (">", "-delete", "-exec", "xargs"))
+
+
 def _program(command: str) -> str:
     words = command.partition(" && ")[2].split() if command.startswith("cd ") else command.split()
     return next((word.strip("\"'").rpartition("/")[2] for word in words if "=" not in word), "")
@@ -55,15 +66,15 @@ def failing(entries: Sequence[Entry]) -> list[Entry]:
     """Commands that failed when last run, latest first. A wider run that passed later clears a narrower failure."""
     found: dict[str, Entry] = {}
     for entry in entries:
-        if entry.kind == "failed" and is_work(entry) and _program(entry.text) not in _LOOKERS:
+        if entry.kind == "failed" and has_effect(entry):
             found.pop(entry.text, None)
             found[entry.text] = entry
         elif entry.kind == "passed":
-            found = {command: failure for command, failure in found.items() if not _covers(entry.text, command)}
+            found = {command: failure for command, failure in found.items() if not covers(entry.text, command)}
     return list(reversed(found.values()))
 
 
-def _covers(passed: str, failed: str) -> bool:
+def covers(passed: str, failed: str) -> bool:
     """`pytest` covers `pytest -x tests/a.py`; `pytest --version` and `pytest -k other` do not."""
     quiet = ("-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "2>&1")
     wide, narrow = ([word for word in command.split() if word not in quiet] for command in (passed, failed))

@@ -7,7 +7,9 @@ from memory_bank.bank.model import Bank
 
 MAX_MESSAGE_CHARS = 60_000
 MAX_COMMAND_CHARS = 600
-MAX_ERROR_CHARS = 2_000
+_MOST_SCANNED_CHARS = 200_000
+WHOLE_ERROR_CHARS = 2_000
+MAX_DETAIL_CHARS = 8_000
 
 MESSAGES = ("prompt", "answer")
 CHANGES = ("edit", "delete")
@@ -40,8 +42,16 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
         content = " ⏎ ".join(line.strip() for line in lines if line.strip())
     else:
         content = text.clean(entry.text, bank, MAX_MESSAGE_CHARS)
-    detail = text.clean(entry.detail, bank, MAX_ERROR_CHARS) if entry.detail else ""
+    detail = text.clean(_condensed(entry), bank, MAX_DETAIL_CHARS) if entry.detail else ""
     return entry._replace(text=content, detail=detail) if content else None
+
+
+def _condensed(entry: Entry) -> str:
+    if entry.kind != "failed" or len(entry.detail) <= WHOLE_ERROR_CHARS:
+        return entry.detail
+    from memory_bank.capture import error_text
+
+    return error_text.condense(text.printable(text.without_blocks(entry.detail, _MOST_SCANNED_CHARS)))
 
 
 def _without_file_contents(command: str) -> str:

@@ -1,7 +1,7 @@
 """The single things that a tool call does, which rules are matched against."""
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import matching
+from memory_bank.guard import arguments, matching
 
 _TOKEN_KINDS = {"read": "Read", "search": "Read", "write": "Write", "delete": "Write"}
 
@@ -28,7 +28,7 @@ class Act:
 
     def __str__(self) -> str:
         subject = {"Shell": " ".join(self.words), "Mcp": ":".join(self.words)}.get(self.kind, self.words[0])
-        return f"{self.kind}({subject})" if self.kind else subject
+        return arguments.shown(f"{self.kind}({subject})" if self.kind else subject)
 
 
 def of_tool(call: ToolCall) -> list[Act]:
@@ -41,6 +41,11 @@ def of_tool(call: ToolCall) -> list[Act]:
         return []
     how = {"write": "edit", "delete": "remove"}.get(call.kind, "")
     return [
-        Act(_TOKEN_KINDS[call.kind], matching.spellings(path), how=how, with_contents=how == "remove")
+        Act(
+            _TOKEN_KINDS[call.kind],
+            matching.spellings(path, follow=how != "remove"),
+            how=how,
+            with_contents=how == "remove",
+        )
         for path in call.paths
     ]

@@ -14,6 +14,7 @@ from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import audit, trust, wording
+from memory_bank.guard.decide import Decision
 
 LIFETIME_SECONDS = 3600
 GATE = "gate"
@@ -86,6 +87,18 @@ def consume(call: ToolCall, *, agent: str = "", project: str = "", checkpoint: s
             if _move(stored.path, f"{stem}.{state}-{checkpoint}"):
                 return stored.approval._replace(state="used")
     return None
+
+
+def settle(
+    decision: Decision, call: ToolCall, *, agent: str, project: str, checkpoint: str = GATE
+) -> tuple[str, Approval | None]:
+    """What becomes of a call, allow, ask or deny, once the user's answers are counted; and the approval concerned."""
+    if decision.mode != "ask":
+        return decision.mode or "allow", None
+    if approval := consume(call, agent=agent, project=project, checkpoint=checkpoint):
+        return "allow", approval
+    approval = request(call, agent=agent, rule=decision.rule, project=project)
+    return "deny" if approval.state == "denied" else "ask", approval
 
 
 def answer(identifier: str, state: str) -> Approval:

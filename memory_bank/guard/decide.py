@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import acts, matching
 from memory_bank.guard.acts import Act
@@ -38,11 +39,35 @@ def explain(
     """Each thing that the call does, with the decision on it."""
     level = RISKS.index(risk if risk in RISKS else "high")
     ranked = {source: _ranked(source, agent.lower(), level) for source in policy.sources}
-    steps = []
-    for act in acts.of_tool(call):
-        verdicts = [_verdict(source, rules, act, policy.project, is_last_check) for source, rules in ranked.items()]
+    try:
+        found = _shell_acts(policy, call) if call.kind == "shell" else acts.of_tool(call)
+    except MemoryBankError as error:
+        reason = f"a rule may apply to this command, but it cannot be checked: {error}"
+        return [(Act("", ("the whole command",)), Decision("ask", "built-in:unchecked", reason, "built-in"))]
+    steps, builtins = [], None
+    if policy.builtins and any(act.kind in ("Shell", "Write") for act in found):
+        from memory_bank.guard.builtin import Builtins
+
+        builtins = Builtins(policy, call)
+    for act in found:
+        objections = builtins.objections(act) if builtins else ()
+        verdicts = [Decision("deny", f"built-in:{name}", reason, "built-in") for name, reason in objections]
+        verdicts += [_verdict(source, rules, act, policy.project, is_last_check) for source, rules in ranked.items()]
         steps.append((act, strictest(verdicts)))
     return steps
+
+
+def _shell_acts(policy: Policy, call: ToolCall) -> list[Act]:
+    from memory_bank.guard import screen
+
+    if not screen.could_match(policy, call.command):
+        return []
+    try:
+        from memory_bank.guard import shell
+
+        return shell.analyse(call.command, call.cwd or policy.project)
+    except ImportError as error:
+        raise MemoryBankError(f"{error}; install Memory Bank again") from None
 
 
 def overall(steps: list[tuple[Act, Decision]]) -> Decision:
@@ -73,6 +98,10 @@ def _verdict(source: PolicyFile, rules: list[Rule], act: Act, project: str, is_l
 
 def _matches(rule: Rule, act: Act, project: str, is_last_check: bool) -> bool:
     pattern, widely = rule.token.pattern, rule.mode != "allow"
+    if act.kind == "Shell":
+        from memory_bank.guard import command_match
+
+        return command_match.covers(pattern, act.words, widely=widely)
     if act.kind == "WebFetch":
         return matching.covers_host(pattern, act.words[0], widely=widely)
     if act.kind == "Mcp":

@@ -15,9 +15,12 @@ def comparable(path: str) -> str:
     return path.lower() if sys.platform in ("darwin", "win32") else path
 
 
-def spellings(path: str) -> tuple[str, ...]:
-    """An absolute path as it was written, and last as it is once links are resolved."""
-    written, real = os.path.normpath(path), os.path.realpath(path)
+def spellings(path: str, *, follow: bool = True) -> tuple[str, ...]:
+    """An absolute path as it was written, and last with its links resolved. Removing a link does not `follow` it."""
+    folder, name = os.path.split(path)
+    is_whole = follow or name in ("", ".", "..")
+    written = os.path.normpath(path)
+    real = os.path.realpath(path) if is_whole else os.path.join(os.path.realpath(folder), name)
     return (real,) if written == real else (written, real)
 
 

@@ -32,11 +32,6 @@ def denied(decision: Decision) -> str:
     return _with_rule("Memory Bank blocked this call. Do not work around it; if it is needed, tell the user.", decision)
 
 
-def asking(decision: Decision) -> str:
-    """For a host that puts the question to the user itself."""
-    return _with_rule("Memory Bank's policy leaves this call to the user.", decision)
-
-
 def needs_approval(decision: Decision, approval_id: str, state: str = "pending") -> str:
     if state == "denied":
         return _with_rule(f"The user has denied this call ({approval_id}). Do not try it again.", decision)

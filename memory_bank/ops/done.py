@@ -8,16 +8,31 @@ from typing import NamedTuple
 from memory_bank.bank import notes, progress, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, fold, journal, records
-from memory_bank.capture.entries import Entry
-from memory_bank.ops import note, settle
+from memory_bank.capture.entries import COMMANDS, FILES, Entry
+from memory_bank.ops import check, note, settle
+from memory_bank.recall.anchors import anchor, history, mentions
 
-_CHAT_VARIABLES = ("CURSOR_CONVERSATION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
+_MOST_STALE = 30
+CHAT_VARIABLES = ("CURSOR_CONVERSATION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
 
 
 class Result(NamedTuple):
     chat_key: str
     log: str
     notes: list[notes.Note]
+    stale: list[check.Finding]  # about files that the chat changed
+
+    def as_json(self) -> dict[str, object]:
+        stale = [finding._asdict() for finding in self.stale]
+        return {"session_id": self.chat_key, "log": self.log, "notes": [each.id for each in self.notes], "stale": stale}
+
+    def __str__(self) -> str:
+        lines = [f"Logged in {self.log}.", *(f"Kept the {each.kind} as {each.id}." for each in self.notes)]
+        if self.stale:
+            lines.append(
+                "Stale, about code that this chat touched. `mb confirm` each note, supersede it, or mend the page:"
+            )
+        return "\n".join([*lines, *(f"  {finding}" for finding in self.stale[:_MOST_STALE])])
 
 
 def done(
@@ -43,13 +58,37 @@ def done(
                     bank, journal.Origin(chat.id if chat.entries else chat_id, chat.host, bank.branch), [entry]
                 )
                 settle.settle_chat(bank, key)
-        written = [note.add(bank, text.one_line(item, 80), item, kind=kind) for kind, item in learnt]
-    return Result(key, bank.cite(bank.file(bank.layout.log)), written)
+        touched = digest.paths(chat.entries, FILES)
+        written = [
+            note.add(bank, text.one_line(item, 80), item, kind=kind, named=_named(bank, item, touched))
+            for kind, item in learnt
+        ]
+    return Result(key, bank.cite(bank.file(bank.layout.log)), written, _stale(bank, chat.entries))
+
+
+def _named(bank: Bank, content: str, touched: list[str]) -> list[str]:
+    """The files that a text names. `pool.py` will do for `db/pool.py` if the chat touched, or git has, just one."""
+    found, past = [], history.History(bank)
+    for name in filter(anchor.is_local, mentions.in_text(content)):
+        if anchor.exists(bank, name):
+            found.append(name)
+            continue
+        matches = [path for path in touched if path.endswith(f"/{name}")]
+        matches = matches or [path for path in past.tracked if path.endswith(f"/{name}")]
+        found += [path for path in matches if len(matches) == 1 and anchor.exists(bank, path) and anchor.is_local(path)]
+    return found
+
+
+def _stale(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
+    """A move or a deletion through the shell shows only in the command's words."""
+    commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and digest.has_effect(entry))
+    touched = {*digest.paths(entries), *mentions.in_text(commands)}
+    return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
 
 
 def _calling_chat(bank: Bank) -> str:
     """The agent's shell may say. Otherwise it is the chat last active on this branch, if that is still going."""
-    for variable in _CHAT_VARIABLES:
+    for variable in CHAT_VARIABLES:
         if chat_id := os.environ.get(variable):
             return chat_id
     latest = next((row for row in catalog.load(bank) if row.branch == bank.branch), None)

@@ -13,6 +13,7 @@ from memory_bank.capture import catalog, fold, journal, marks, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import show
 from memory_bank.recall import index, semantic
+from memory_bank.recall.anchors import verdicts
 
 VIEW_FILE = "view.html"
 
@@ -92,6 +93,8 @@ def _scrub_caches(bank: Bank) -> None:
 
     for name in (semantic.CACHE_FILE, VIEW_FILE):
         files.remove(bank.private_file(name))
+    for name in files.names_in(bank.private_file(verdicts.FOLDER)):
+        files.remove(bank.private_file(verdicts.FOLDER, name))
     try:
         index.on_disk(bank, scrub, timeout=30)
     except MemoryBankError:

@@ -9,6 +9,7 @@ from memory_bank import files
 from memory_bank.bank import dates, frontmatter, notes, text
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.recall.anchors import anchor, fingerprint, verdicts
 
 MAX_TEXT_CHARS = 200_000
 
@@ -23,14 +24,21 @@ def checked(value: str, what: str, bank: Bank) -> str:
 
 
 def add(
-    bank: Bank, title: str, body: str, *, kind: str = "note", targets: Sequence[str] = (), supersedes: str | None = None
+    bank: Bank,
+    title: str,
+    body: str,
+    *,
+    kind: str = "note",
+    targets: Sequence[str] = (),
+    named: Sequence[str] = (),
+    supersedes: str | None = None,
 ) -> notes.Note:
-    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project."""
+    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` get no fingerprint."""
     title, body = text.one_line(checked(title, "title", bank)), checked(body, "body", bank)
     given, bare_body = frontmatter.split(body)
     fields: frontmatter.Fields = {**given, "type": kind, "created": dates.minute()}
-    if targets:
-        fields["files"] = [_relative(bank, target) for target in targets]
+    if targets or named:
+        fields[anchor.KEY] = list(dict.fromkeys([*(str(_anchor(bank, target)) for target in targets), *named]))
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
         if old:
@@ -40,13 +48,15 @@ def add(
         if old:
             retired = frontmatter.update(files.read_exact(bank.file(old.file)), {"superseded_by": notes.id_of(name)})
             bank.write(old.file, retired)
+            verdicts.drop_note(bank, old.file)
     return notes.load(bank, name)
 
 
-def _relative(bank: Bank, target: str) -> str:
-    if (relative := bank.relative(target)) is None:
-        raise MemoryBankError(f"{target} is outside the project; name a file inside {bank.project}")
-    return relative
+def _anchor(bank: Bank, target: str) -> anchor.Anchor:
+    name, _, symbol = target.partition("::")
+    if (path := bank.relative(name)) in (None, ".") or not anchor.is_local(path or ""):
+        raise MemoryBankError(f"{name} is not inside the project; name a file or folder in {bank.project}")
+    return fingerprint.make(bank, path or "", symbol.strip())
 
 
 def _free_name(bank: Bank, title: str) -> str:

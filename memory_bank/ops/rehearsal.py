@@ -122,6 +122,9 @@ class Stage:
             return told + self.fire("postToolUse", **call, tool_output='{"output": "", "exitCode": 0}')
         return told + self.fire("postToolUseFailure", **call, error_message=error, failure_type="error")
 
+    def read(self, name: str) -> str:
+        return self.fire("postToolUse", tool_name="Read", tool_input={"file_path": str(self.project / name)})
+
     def edit(self, name: str, content: str) -> None:
         self.fire("afterFileEdit", file_path=self.write(name, content), edits=[])
 

@@ -9,6 +9,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import fold, journal, records
 from memory_bank.capture.chat import STATE_KEY
 from memory_bank.errors import MemoryBankError
+from memory_bank.recall.anchors import verdicts
 
 _SHORTEST_PREFIX = 4
 
@@ -19,6 +20,9 @@ class Shown(NamedTuple):
     path: str
     text: str
     warning: str = ""
+
+    def __str__(self) -> str:
+        return f"[{self.warning}]\n{self.text}" if self.warning else self.text
 
 
 def show(bank: Bank, identifier: str) -> Shown:
@@ -32,7 +36,9 @@ def _find(bank: Bank, identifier: str) -> Shown:
     in_bank = _in_bank(bank, name)
     if in_bank and not in_bank.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
         content = bank.read(in_bank)
-        return Shown(identifier, "page", bank.file(in_bank), _section_at(content, int(line[:9])) if line else content)
+        content = _section_at(content, int(line[:9])) if line else content
+        warning = "" if in_bank.lower() == bank.layout.log else verdicts.Freshness(bank).about_text(content)
+        return Shown(identifier, "page", bank.file(in_bank), content, warning)
     if chat := _chat(bank, notes.id_of(name) if name.endswith(".md") else name):
         return chat
     if listed := _listed(bank, identifier):
@@ -43,7 +49,8 @@ def _find(bank: Bank, identifier: str) -> Shown:
         if "match" in str(error).split(repr(notes.id_of(name)))[0]:
             raise
         raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb recall` shows ids") from None
-    return Shown(note.id, "note", bank.file(note.file), bank.read(note.file))
+    warning = "superseded" if note.is_retired else verdicts.Freshness(bank).about_note(note)
+    return Shown(note.id, "note", bank.file(note.file), bank.read(note.file), warning)
 
 
 def _in_bank(bank: Bank, name: str) -> str | None:
@@ -86,7 +93,7 @@ def _listed(bank: Bank, identifier: str) -> Shown | None:
         if match := re.search(rf"(?im)^(#+|[^\w\n]{{1,12}}(?:x\])?) *{identifier}\b.*", content):
             number = content.count("\n", 0, match.start()) + 1
             found = _section_at(content, number) if match[1].startswith("#") else match[0]
-            return Shown(identifier.upper(), "page", bank.file(name), found)
+            return Shown(identifier.upper(), "page", bank.file(name), found, verdicts.Freshness(bank).about_text(found))
     return None
 
 

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import fold, records
+from memory_bank.capture import episodes, fold, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES
+from memory_bank.capture.episodes import Episode
 from memory_bank.recall import sources
+from memory_bank.recall.anchors import anchor
 
 _PASSAGE_CHARS = 700
 
@@ -25,6 +27,7 @@ class Document(NamedTuple):
     ended: float = 0.0
     is_retired: bool = False
     supersedes: tuple[str, ...] = ()
+    episodes: tuple[Episode, ...] = ()
 
 
 def read(bank: Bank, source: str) -> list[Document]:
@@ -82,7 +85,14 @@ def _chat(chat: Chat) -> Document:
         else:
             passages += (piece for entry in run for piece in _passages(f"{entry.text}\n{entry.detail}".split("\n")))
     return Document(
-        chat.key, "chat", chat.title, passages, session_id=chat.id, started=chat.started, ended=chat.updated
+        chat.key,
+        "chat",
+        chat.title,
+        passages,
+        session_id=chat.id,
+        started=chat.started,
+        ended=chat.updated,
+        episodes=tuple(episode._replace(error="") for episode in episodes.find(chat.entries)),
     )
 
 
@@ -93,7 +103,7 @@ def _text_of(sections: Iterable[markdown.Section]) -> str:
 
 def _note(note: notes.Note) -> Document:
     body = _text_of(markdown.sections(note.body, keep_code=True))
-    labels = [frontmatter.scalar(note.fields, key) for key in ("tags", "files")]
+    labels = [frontmatter.scalar(note.fields, "tags"), *(each.target for each in anchor.of(note))]
     content = body if body.startswith(note.title) else f"{note.title}\n{body}"
     written = dates.epoch(note.id[:16])
     return Document(

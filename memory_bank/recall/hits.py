@@ -39,17 +39,18 @@ def hit(index: Index, match: Match, snippet_bytes: int) -> Hit:
     bank = index.bank
     is_private = match.source.startswith(sources.CHAT)
     path = records.path_of(bank, match.id) if is_private else f"{bank.path}/{match.source}"
+    snippet = _snippet(index, match, snippet_bytes)
     return Hit(
         id=match.id,
         path=bank.cite(path),
         title=match.title,
-        snippet=_snippet(index, match, snippet_bytes),
+        snippet=snippet,
         score=round(match.score, 3),
         session_id=match.session_id,
         kind=match.kind,
         line=match.line,
         date=dates.day(match.ended) if match.ended else "",
-        warning=_warning(index, match),
+        warning=_warning(index, match, snippet),
     )
 
 
@@ -57,8 +58,17 @@ def is_from_chat(match: Match, key: str) -> bool:
     return bool(match.session_id) and journal.chat_key(match.session_id) == key
 
 
-def _warning(index: Index, match: Match) -> str:
-    return "superseded" if match.is_retired else ""
+def _warning(index: Index, match: Match, snippet: str) -> str:
+    """Chats and log entries are history, dated as such, and so never stale."""
+    if match.is_retired or match.kind in ("chat", "log"):
+        return "superseded" if match.is_retired else ""
+    from memory_bank.bank import notes
+    from memory_bank.recall.anchors import verdicts
+
+    freshness = verdicts.Freshness(index.bank)
+    if match.kind not in notes.KINDS:
+        return freshness.about_text(snippet)
+    return "".join(map(freshness.about_note, notes.readable(index.bank, [match.source], [])))
 
 
 def _snippet(index: Index, match: Match, limit: int) -> str:

@@ -1,5 +1,6 @@
 """The search index: an SQLite cache of the bank and the session records. Losing it loses nothing."""
 
+import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
@@ -9,13 +10,12 @@ from typing import TypeVar
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall import sources
+from memory_bank.recall import fixes, sources
 from memory_bank.recall.terms import Analyser
 
 T = TypeVar("T")
 
-# The name changes whenever the tables or the terms do.
-FILE = "index-1.sqlite"
+FILE = fixes.INDEX_FILE
 _SCHEMA = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
@@ -27,6 +27,9 @@ CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
 CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT);
 CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
+CREATE TABLE IF NOT EXISTS fixes (row INTEGER, signature TEXT, episode TEXT);
+CREATE INDEX IF NOT EXISTS fixes_by_row ON fixes (row);
+CREATE INDEX IF NOT EXISTS fixes_by_signature ON fixes (signature);
 CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms;
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab(terms, row);
@@ -101,7 +104,7 @@ class Index:
         rows = execute("SELECT row, passage_count, term_count FROM documents WHERE source = ?", (source,)).fetchall()
         for row, passages, terms in rows:
             execute("DELETE FROM terms WHERE rowid = ?", (row,))
-            for table in ("documents", "passages", "successions"):
+            for table in ("documents", "passages", "successions", "fixes"):
                 execute(f"DELETE FROM {table} WHERE row = ?", (row,))
             self._count(-1, -passages, -terms)
         execute("DELETE FROM sources WHERE name = ?", (source,))
@@ -134,6 +137,8 @@ class Index:
             self.database.executemany(
                 "INSERT INTO successions VALUES (?, ?)", ((row, older) for older in each.supersedes)
             )
+            for episode in each.episodes:
+                execute("INSERT INTO fixes VALUES (?, ?, ?)", (row, episode.signature, json.dumps(episode._asdict())))
             self._count(1, *counts)
         execute("INSERT INTO sources VALUES (?, ?)", (source, stamp))
 

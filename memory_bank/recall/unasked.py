@@ -21,6 +21,8 @@ def memories(bank: Bank, prompt: str, own_key: str, is_new: Callable[[str], bool
         with opened.reading():
             asked = query.parse(opened, prompt)
             matches = [each for each in search.find(opened, asked, _SHORTLIST) if not hits.is_from_chat(each, own_key)]
+            # A question that nobody answered is no memory, however well it matches the same question.
+            matches = [each for each in matches if each.kind != "chat" or len(opened.passages(each.row)) > 1]
             relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
             current = (each for each in relevant if not search.successor(opened, each) and _still_stands(opened, each))
             return [hits.hit(opened, each, _SNIPPET_BYTES) for each in islice(current, MOST) if is_new(each.id)]

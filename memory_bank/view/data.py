@@ -9,12 +9,15 @@ from markdown_it import MarkdownIt
 
 from memory_bank.bank import dates, notes, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, fold, journal, records
+from memory_bank.capture import digest, episodes, fold, journal, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, MESSAGES, Entry
+from memory_bank.capture.episodes import Episode
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import lists
+from memory_bank.guard import audit
+from memory_bank.ops import check, lists
 from memory_bank.ops.brief import compose
+from memory_bank.recall.anchors import anchor
 
 Row = dict[str, Any]
 
@@ -40,6 +43,9 @@ def _html(content: str) -> str:
 
 def gather(bank: Bank) -> Row:
     problems: list[str] = []
+    stale: dict[str | None, list[check.Finding]] = {}
+    for finding in check.check(bank).findings:
+        stale.setdefault(finding.note, []).append(finding)
     brief = compose.compose(bank)
     chats: list[Row] = []
     fixes: list[Row] = []
@@ -53,7 +59,7 @@ def gather(bank: Bank) -> Row:
         source = row.pop("source")
         if position < WHOLE_CHATS:  # read again, so that ten thousand chats are never in memory at once
             row["steps"] = _steps(_load(bank, source))
-    listed = _notes(bank, problems)
+    listed = _notes(bank, stale, problems)
     return {
         "project": os.path.basename(bank.project),
         "branch": bank.branch,
@@ -118,7 +124,19 @@ def _steps(chat: Chat) -> list[Row]:
 
 
 def _failures(chat: Chat) -> list[Row]:
-    return []
+    unfixed = (Episode("", entry.text, entry.detail, [], "", entry.time) for entry in digest.failing(chat.entries))
+    return [
+        {
+            "command": _plain(episode.command, 300),
+            "headline": _plain(digest.error_line(episode.error, 140), 140),
+            "error": _plain(episode.error, 1200),
+            "between": [_plain(step, 200) for step in episode.between] or None,
+            "html": _html(episode.explanation),
+            "when": dates.minute(episode.time),
+            "chat": chat.key[:8],
+        }
+        for episode in (*episodes.find(chat.entries), *unfixed)
+    ]
 
 
 def _tasks(bank: Bank, problems: list[str]) -> list[dict[str, str]]:
@@ -129,7 +147,7 @@ def _tasks(bank: Bank, problems: list[str]) -> list[dict[str, str]]:
         return []
 
 
-def _notes(bank: Bank, problems: list[str]) -> list[Row]:
+def _notes(bank: Bank, stale: dict[str | None, list[check.Finding]], problems: list[str]) -> list[Row]:
     try:
         every = list(notes.readable(bank, notes.list_files(bank), problems))
     except MemoryBankError as error:
@@ -141,13 +159,21 @@ def _notes(bank: Bank, problems: list[str]) -> list[Row]:
             "id": _plain(note.id, 200),
             "title": _plain(note.title, 200),
             "kind": note.kind,
-            "state": "superseded" if note.is_retired or note.id in replaced else "",
-            "warning": "",
+            "state": "superseded" if note.is_retired or note.id in replaced else _note_state(note, stale),
+            "warning": _plain("; ".join(finding.what for finding in stale.get(note.id, ())), 600),
             "html": _html(note.body.strip().removeprefix(f"# {note.title}")) if position < WHOLE_NOTES else "",
         }
         for position, note in enumerate(every)
     ]
 
 
+def _note_state(note: notes.Note, stale: dict[str | None, list[check.Finding]]) -> str:
+    return stale[note.id][0].state if note.id in stale else "fresh" if anchor.of(note) else ""
+
+
 def _decisions(bank: Bank) -> list[Row]:
-    return []
+    return [
+        {key: _plain(getattr(entry, key), 400) for key in ("decision", "action", "rule", "agent")}
+        | {"when": dates.minute(entry.time)}
+        for entry in audit.read(project=bank.project, limit=_MOST_ROWS)
+    ]

@@ -15,6 +15,4 @@ def command(summary: str, next_step: str, decisions: tuple[str, ...], lessons: t
     result = done.done(
         current_bank(), text_or_stdin(summary), next_step=next_step, decisions=decisions, lessons=lessons
     )
-    lines = [f"Logged in {result.log}.", *(f"Kept the {note.kind} as {note.id}." for note in result.notes)]
-    data = {"session_id": result.chat_key, "log": result.log, "notes": [note.id for note in result.notes]}
-    report(data, "\n".join(lines), as_json=as_json)
+    report(result.as_json(), str(result), as_json=as_json)

@@ -10,4 +10,4 @@ from memory_bank.ops import show
 def command(identifier: str, as_json: bool) -> None:
     """Print a chat, note, plan or section whole."""
     shown = show.show(current_bank(), identifier)
-    report(shown._asdict(), (f"[{shown.warning}]\n" if shown.warning else "") + shown.text, as_json=as_json)
+    report(shown._asdict(), str(shown), as_json=as_json)

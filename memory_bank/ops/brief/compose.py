@@ -6,29 +6,32 @@ from itertools import zip_longest
 
 from memory_bank.bank import dates, frame, notes, progress, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import records
+from memory_bank.capture import journal, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
+from memory_bank.guard import policy
 from memory_bank.ops import rules
 from memory_bank.ops.brief import budget, chats
 from memory_bank.ops.brief.budget import Section
 from memory_bank.ops.brief.pages import Pages
+from memory_bank.recall.anchors import verdicts
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
 BUDGET = 6000
 _RULES_BYTES = 1200
-_NOTES_READ = 24
-_LOG_END_CHARS = 24_000
+_NOTES_READ = 12
+_LOG_END_CHARS = 8_000
 
 
 def compose(bank: Bank, *, current_key: str = "") -> str:
     """The brief, within `BUDGET` UTF-8 bytes. It takes no lock and writes nothing."""
-    problems: list[str] = []
+    problems = policy.broken_lines(bank)
     recent = chats.recent(bank, current_key, problems)
     pages = Pages(bank, problems)
     # Each line of a page goes to the first section that asks for it.
-    tasks, decisions = pages.open_tasks(), _decisions(bank, pages, problems)
-    roadmap, status = pages.roadmap(), pages.status()
+    freshness = verdicts.Freshness(bank)
+    tasks, decisions = _flagged(pages.open_tasks(), freshness), _decisions(bank, pages, freshness, problems)
+    roadmap, status = _flagged(pages.roadmap(), freshness), _flagged(pages.status(), freshness)
     sections = [
         *chats.sections(bank, recent, current_key),
         status,
@@ -60,17 +63,33 @@ def _lead(bank: Bank) -> str:
     return f"{ACTIVE} Handover from {place}/. {saving} Search it with `mb recall QUERY`."
 
 
-def _decisions(bank: Bank, pages: Pages, problems: list[str]) -> Section:
+def _with_warning(line: str, warning: str) -> str:
+    """At the front, where clipping cannot take it."""
+    start = len(line) - len(line.lstrip(" -"))
+    return f"{line[:start]}[{warning}] {line[start:]}" if warning else line
+
+
+def _flagged(section: Section, freshness: verdicts.Freshness) -> Section:
+    return section._replace(lines=[_with_warning(line, freshness.about_text(line)) for line in section.lines])
+
+
+def _decisions(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems: list[str]) -> Section:
     names = _note_files(bank, problems)
     latest = list(notes.readable(bank, names[:_NOTES_READ], problems))
     replaced = {identifier for note in latest for identifier in note.supersedes}
     current = [note for note in latest if not note.is_retired and note.id not in replaced]
-    lines = [_note_line(note) for note in sorted(current, key=lambda note: note.kind == "note")]
-    found = {f"{notes.FOLDER}/": lines} | pages.decisions()
+    warnings = {note.file: freshness.about_note(note) for note in current}
+    ordered = sorted(current, key=lambda note: note.kind == "note")
+    found = {f"{notes.FOLDER}/": [_with_warning(_note_line(note), warnings[note.file]) for note in ordered]}
+    for name, rows in pages.decisions().items():
+        found[name] = [_with_warning(row, freshness.about_text(row)) for row in rows]
     sources = ", ".join(name for name, rows in found.items() if rows)
-    mixed = [line for group in zip_longest(*found.values()) for line in group if line]
+    lines = [line for group in zip_longest(*found.values()) for line in group if line]
+    # The latest notes were looked at just now; for the rest, the last check speaks.
+    if stale := sum(map(bool, warnings.values())) + len(freshness.stale_notes.intersection(names[_NOTES_READ:])):
+        lines.insert(0, f"{text.count(stale, 'note')} may be stale; `mb check` lists what changed.")
     heading = f"Decisions and lessons ({sources})"
-    return Section("decisions", heading, mixed, 15, "`mb recall`", 230, has_more=len(names) > _NOTES_READ)
+    return Section("decisions", heading, lines, 15, "`mb recall`", 280, has_more=len(names) > _NOTES_READ)
 
 
 def _note_files(bank: Bank, problems: list[str]) -> list[str]:
@@ -82,16 +101,14 @@ def _note_files(bank: Bank, problems: list[str]) -> list[str]:
 
 
 def _note_line(note: notes.Note) -> str:
-    gist = note.gist
-    said = gist if gist.startswith(note.title.rstrip("…")) else f"{note.title} — {gist}" if gist else note.title
     day = f" {note.id[:10]}" if dates.find(note.id[:10]) else ""
-    return f"- {note.kind.capitalize()}{day}: {said}"
+    return f"- {note.kind.capitalize()}{day}: {note.said}"
 
 
 def _log(bank: Bank, recent: Sequence[Chat], problems: list[str]) -> Section:
     """Entries that the chats above do not cover: teammates', and those written by hand."""
     try:
-        content = bank.read(bank.layout.log)
+        content = bank.read(bank.layout.log, problems)
     except (MemoryBankError, OSError) as error:
         problems.append(str(error))
         content = ""
@@ -102,8 +119,9 @@ def _log(bank: Bank, recent: Sequence[Chat], problems: list[str]) -> Section:
     told = {chat.key for chat in recent}
     lines = []
     for entry in dates.newest_first(entries, lambda entry: entry.heading):
-        is_own = entry.is_automatic and os.path.exists(records.path_of(bank, os.path.basename(entry.chat_key)[:120]))
-        if entry.chat_key not in told and not is_own:
+        key = journal.chat_key(entry.chat_key)
+        is_own = entry.is_automatic and os.path.exists(records.path_of(bank, key))
+        if entry.chat_key not in told and not is_own and not records.is_forgotten(bank, key):
             heading = entry.heading.removesuffix(entry.chat_key).strip() if entry.is_ours else entry.heading
             lines.append(f"- {heading}: {' · '.join(entry.lines[entry.is_automatic :][:4])}".rstrip(": "))
         if len(lines) == 4:

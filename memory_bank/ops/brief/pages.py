@@ -27,7 +27,7 @@ class Pages:
     def _parts(self, name: str) -> list[markdown.Section]:
         if name not in self._parsed:
             try:
-                content = self._bank.read(name)
+                content = self._bank.read(name, self._problems)
                 is_wanted = name != "backlog.md" or "ADR-" in content
                 self._parsed[name] = markdown.sections(_decision_records(content, name) if is_wanted else "")
             except (MemoryBankError, OSError) as error:

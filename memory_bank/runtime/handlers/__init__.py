@@ -1,6 +1,5 @@
 """The built-in handlers. Each is a module with `handle(context)`, imported only for the events that it serves."""
 
-import os
 import sys
 from collections.abc import Callable
 
@@ -12,30 +11,24 @@ _BY_EVENT = {
     "sessionStart": ("record", "briefing"),
     "beforeSubmitPrompt": ("record", "briefing", "unasked"),
     "preToolUse": ("record", "briefing"),
-    "postToolUse": ("record", "briefing", "just_in_time"),
-    "postToolUseFailure": ("record", "briefing", "just_in_time"),
+    "postToolUse": ("record", "briefing", "file_notes", "known_fixes"),
+    "postToolUseFailure": ("record", "briefing", "known_fixes"),
     "afterFileEdit": ("record",),
     "afterAgentResponse": ("record",),
     "preCompact": ("briefing",),
     "stop": ("record", "closing", "indexing"),
     "sessionEnd": ("record", "briefing", "closing", "indexing"),
 }
-
-
 _GUARDED = ("preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution")
 
 
-def _shipped(modules: tuple[str, ...]) -> list[str]:
-    return [module for module in modules if os.path.exists(os.path.join(__path__[0], f"{module}.py"))]
+def for_event(name: str) -> tuple[str, ...]:
+    return _BY_EVENT.get(name, ())
 
 
-def for_event(name: str) -> list[str]:
-    return _shipped(_BY_EVENT.get(name, ()))
-
-
-def for_any_project(name: str) -> list[str]:
+def for_any_project(name: str) -> tuple[str, ...]:
     """Those that work without a bank too, as `handle(event, bank)`."""
-    return _shipped(("guard",) if name in _GUARDED else ())
+    return ("guard",) if name in _GUARDED else ()
 
 
 def load(module: str) -> Callable[..., Reply | None]:
