@@ -13,6 +13,13 @@ _MOST_STDIN_CHARS = 250_000
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+http_option = click.option("--http", is_flag=True, help="Serve on loopback behind a bearer key, and not on stdio.")
+port_option = click.option("--port", type=click.IntRange(0, 65535), help="Implies --http. By default, any free port.")
+
+
+def port_to_serve(http: bool, port: int | None) -> int | None:
+    """None for stdio."""
+    return 0 if http and port is None else port
 
 
 def current_bank() -> Bank:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from memory_bank import files, places
 from memory_bank.hosts import wiring
-from memory_bank.install import bundle, committed, hook_table, ledger, mcp_entry, predecessor
+from memory_bank.install import bundle, committed, gating, hook_table, ledger, mcp_entry, predecessor
 from memory_bank.install.steps import MoveAside, Step
 from memory_bank.user_handlers import launch, listing
 
@@ -44,7 +44,7 @@ def _extra_events(*, guard: bool) -> set[str]:
     return handled | set(hook_table.guard_events(places.DEFAULT_AGENT) if guard else ())
 
 
-def _lock_file() -> str:
+def lock_file() -> str:
     return os.path.join(places.state_dir(), "install.lock")
 
 
@@ -63,7 +63,7 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
     ]
     if dry_run:
         return planned
-    with files.locked(_lock_file(), timeout=120):
+    with files.locked(lock_file(), timeout=120):
         records = {key: ledger.load(key) for key in plans}
         own = records[""]
         own.agents, own.guard = sorted({*own.agents, *agents}), guard or own.guard
@@ -76,11 +76,12 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
 def uninstall(*, project: str = "", dry_run: bool = False) -> list[str]:
     """With a `project`, only its committed files; without, everything else."""
     agents = places.HOOKED_AGENTS
-    steps = (committed.steps(project, _wired_in(project), guard=False) if project else _steps(agents))[::-1]
+    wraps = gating.recorded_steps(ledger.load())
+    steps = (committed.steps(project, _wired_in(project), guard=False) if project else [*_steps(agents), *wraps])[::-1]
     planned = [line for step in steps for line in step.revert(ledger.load(project), dry_run=True)]
     if dry_run:
         return planned
-    with files.locked(_lock_file(), timeout=120):
+    with files.locked(lock_file(), timeout=120):
         record = ledger.load(project)
         done = [line for step in steps for line in step.revert(record, dry_run=False)]
         record.remove_empty_folders()

@@ -39,10 +39,10 @@ def settings(agent: str) -> dict[str, Any]:
 
 def is_name_taken(agent: str) -> bool:
     entry = _servers(config_file(agent), settings(agent), _TOML_KEY if agent == "codex" else _JSON_KEY).get(NAME)
-    return entry is not None and not _is_ours(entry)
+    return entry is not None and not is_ours(entry)
 
 
-def _is_ours(entry: object) -> bool:
+def is_ours(entry: object) -> bool:
     command = entry.get("command") if isinstance(entry, dict) else None
     return isinstance(command, str) and "/skills/memory-bank/scripts/mb" in command.replace("\\", "/")
 
@@ -55,7 +55,7 @@ def _servers(path: str, data: Mapping[str, Any], key: str) -> dict[str, Any]:
 
 def _wanted(agent: str, current: Any) -> dict[str, Any]:
     """The keys to set. None are, in another's entry or in one that is right."""
-    if current is not None and not _is_ours(current):
+    if current is not None and not is_ours(current):
         return {}
     current = current or {}
     env = current["env"] if isinstance(current.get("env"), dict) else {}
@@ -78,7 +78,7 @@ def _put_in_json(agent: str, path: str, text: str) -> Change:
 
 
 def _take_out_json(path: str, text: str, record: EditRecord) -> str:
-    if NAME not in text or not _is_ours((document := Document(text, path)).get([_JSON_KEY, NAME])):
+    if NAME not in text or not is_ours((document := Document(text, path)).get([_JSON_KEY, NAME])):
         return text
     document.remove([_JSON_KEY, NAME])
     if _JSON_KEY not in record.found:
@@ -116,7 +116,7 @@ def _put_in_toml(agent: str, path: str, text: str) -> Change:
 
 
 def _take_out_toml(path: str, text: str, _: EditRecord) -> str:
-    if NAME not in text or not _is_ours(_servers(path, _toml(path, text), _TOML_KEY).get(NAME)):
+    if NAME not in text or not is_ours(_servers(path, _toml(path, text), _TOML_KEY).get(NAME)):
         return text
     document: Any = tomlkit.parse(text.lstrip("\ufeff"))
     del document[_TOML_KEY][NAME]

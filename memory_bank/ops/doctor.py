@@ -8,11 +8,12 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from memory_bank import files, places
-from memory_bank.bank import dates, progress, registration, resolver, settings
+from memory_bank.bank import dates, progress, redaction, registration, resolver, settings
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health, journal
 from memory_bank.errors import MemoryBankError
-from memory_bank.install import advice, bundle, installer, predecessor
+from memory_bank.guard import policy
+from memory_bank.install import advice, bundle, installer, ledger, predecessor
 from memory_bank.ops import rehearsal, settle
 from memory_bank.user_handlers import launch, listing
 
@@ -34,6 +35,7 @@ def examine(start: str) -> list[Finding]:
         "handlers": _handlers,
         "events": _deliveries,
         "bank": lambda: _bank(start),
+        "policy": lambda: _policy(start),
         "leftovers": lambda: _leftovers(start),
         "errors": _errors,
     }
@@ -175,11 +177,13 @@ def _writability(bank: Bank) -> Iterator[Finding]:
 
 def _contents(bank: Bank) -> Iterator[Finding]:
     layout = bank.layout
+    problems: list[str] = []
     for name in dict.fromkeys((*layout.status, *layout.tasks, *layout.roadmap, *layout.decisions, layout.log)):
         try:
-            bank.read(name)
+            bank.read(name, problems)
         except (MemoryBankError, OSError) as error:
-            yield Finding("problem", "bank", str(error))
+            problems.append(str(error))
+    yield from (Finding("problem", "bank", problem) for problem in problems)
     for key, choices in settings.CHOICES.items():
         value, source = settings.effective(key, bank.config)
         if value != choices[0]:
@@ -190,6 +194,21 @@ def _contents(bank: Bank) -> Iterator[Finding]:
         )
     if waiting := journal.pending_keys(bank):
         yield Finding("ok", "bank", f"journals waiting to be folded: {len(waiting)}", lambda: settle.settle(bank))
+
+
+def _policy(start: str) -> Iterator[Finding]:
+    in_force = policy.load(resolver.resolve(start), resolver.project_root(start))
+    yield from (Finding("problem", "policy", problem) for problem in in_force.problems)
+    for source in in_force.sources:
+        if source.loosens and not source.is_trusted:
+            yield Finding("note", "policy", f"what {source.path} allows counts only after `mb policy trust`")
+    rules = (rule for source in in_force.sources for rule in source.rules if rule.mode != "allow")
+    gated = [
+        rule for rule in rules if rule.token.kind in ("Read", "Mcp") or (rule.token.kind, rule.mode) == ("Shell", "ask")
+    ]
+    if gated and "cursor" in installer.installed() and not ledger.load().guard:
+        message = f"in Cursor, {gated[0].mode} {gated[0].token} needs the gates to hold fully; run `mb install --guard`"
+        yield Finding("problem", "policy", redaction.redact(message))
 
 
 def _leftovers(start: str) -> Iterator[Finding]:

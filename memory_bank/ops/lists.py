@@ -57,6 +57,10 @@ def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
     ]
 
 
+def as_text(rows: list[dict[str, str]]) -> str:
+    return "\n".join(f"{row['id']:18} {row['state']:9} {row['text']}" for row in rows) or "No open tasks."
+
+
 def add_task(bank: Bank, title: str) -> str:
     title, name = _line(title, "task", bank), bank.layout.checklist
     with bank.locked():

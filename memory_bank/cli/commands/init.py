@@ -5,6 +5,7 @@ import click
 from memory_bank import places
 from memory_bank.bank.model import SHARES_SESSIONS
 from memory_bank.cli.common import json_option, report
+from memory_bank.guard import policy, policy_file
 from memory_bank.ops import init
 
 
@@ -25,6 +26,8 @@ def command(storage: str | None, agent: str | None, share_sessions: bool, as_jso
         f"Chats are recorded, with secrets redacted, in {bank.cite(bank.private)}/, which git never tracks{shared}.",
         f"When a chat ends, its goal, files and outcome are appended to {bank.cite(bank.file(bank.layout.log))}.",
         "To leave that to /mb done: mb config auto_capture strict",
+        f'Agents are denied these; to switch one off, put {{"builtins": {{"NAME": false}}}} in {policy.user_file()}:',
+        *(f"  {name}: {policy_file.BUILTINS[name]}" for name in policy.load(bank, "").builtins),
     ]
     data = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
     report(data, "\n".join(lines), as_json=as_json)

@@ -34,5 +34,4 @@ def finish(task: tuple[str, ...], as_json: bool) -> None:
 def show(with_done: bool, as_json: bool) -> None:
     """List the open tasks."""
     rows = lists.task_rows(current_bank(), with_done=with_done)
-    lines = [f"{row['id']:18} {row['state']:9} {row['text']}" for row in rows]
-    report({"tasks": rows}, "\n".join(lines) or "No open tasks.", as_json=as_json)
+    report({"tasks": rows}, lists.as_text(rows), as_json=as_json)

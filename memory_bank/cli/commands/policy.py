@@ -1,0 +1,106 @@
+import os
+import shlex
+
+import click
+
+from memory_bank.bank import resolver
+from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
+from memory_bank.errors import MemoryBankError
+from memory_bank.guard import decide, policy, policy_file, trust, wording
+from memory_bank.ops.policy import export, lint, trial
+
+
+def _in_force() -> policy.Policy:
+    return policy.load(resolver.resolve(os.getcwd()), resolver.project_root(os.getcwd()))
+
+
+def _untrusted(rules: policy.Policy) -> list[str]:
+    return [
+        f"Note: what {source.path} allows or switches off counts only after `mb policy trust`."
+        for source in rules.sources
+        if source.loosens and not source.is_trusted
+    ]
+
+
+@click.group("policy")
+def command() -> None:
+    """Try, check, trust and export the policy."""
+
+
+@command.command("test", context_settings={"ignore_unknown_options": True})
+@click.argument("action", nargs=-1, required=True)
+@click.option("--agent", default="cursor", show_default=True, help="The caller, for rules with a condition on it.")
+@click.option("--risk", type=click.Choice(policy_file.RISKS), default="high", help="An MCP tool's risk level.")
+@json_option
+def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
+    """Explain the decision on a call, without making it. Exits 1 on deny or ask.
+
+    ACTION is a quoted shell command, or Read(PATH), Write(PATH), WebFetch(URL) or Mcp(SERVER:TOOL).
+    """
+    rules, call = _in_force(), trial.call_of(shlex.join(action) if action[1:] else action[0], os.getcwd())
+    steps = decide.explain(rules, call, agent=agent, risk=risk)
+    decision = decide.overall(steps)
+    rows = [
+        {"action": wording.storable(str(act), 300), "decision": each.mode or "none", "rule": each.rule}
+        for act, each in steps
+    ]
+    reason = wording.storable(decision.reason, 1000) or "no rule covers all of it, so the host decides"
+    lines = [f"{decision.mode or 'none'}: {reason}", *("  {decision:5} {action}  {rule}".format(**row) for row in rows)]
+    lines += [*(f"Broken: {problem}" for problem in rules.problems), *_untrusted(rules)]
+    data = {"decision": decision.mode or "none", "rule": decision.rule, "reason": reason, "source": decision.source}
+    report(data | {"steps": rows, "problems": rules.problems}, "\n".join(map(str.rstrip, lines)), as_json=as_json)
+    raise SystemExit(1 if decision.mode in ("deny", "ask") else 0)
+
+
+@command.command("check")
+@json_option
+def check(as_json: bool) -> None:
+    """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
+    rules = _in_force()
+    findings = lint.check(rules)
+    summary = [f"{source.path}: {len(source.rules)} rules" for source in rules.sources]
+    summary = summary or [f"There is no policy file; yours would be {policy.user_file()}"]
+    summary += [f"Built-in denials in force: {', '.join(rules.builtins) or 'none'}", *_untrusted(rules)]
+    lines = [*summary, *(map(str, findings) if findings else ["No faults were found."])]
+    report({"findings": [finding._asdict() for finding in findings]}, "\n".join(lines), as_json=as_json)
+    raise SystemExit(1 if findings else 0)
+
+
+@command.command("trust")
+@click.option("--revoke", is_flag=True, help="Withdraw your trust.")
+def trust_bank(revoke: bool) -> None:
+    """Let this bank's policy, as it reads now, allow calls and switch built-in denials off."""
+    bank = current_bank()
+    if revoke:
+        trust.revoke(bank)
+        click.echo("This bank's policy can now only tighten yours.")
+        return
+    source = next((each for each in policy.load(bank, "").sources if each.owner == "bank"), None)
+    if source is None or source.problems:
+        raise MemoryBankError(source.problems[0] if source else f"{bank.path} has no {policy.FILE}; write one first")
+    trust.grant(bank, source.text)
+    loosened = [f"allow {rule.token}" for rule in source.rules if rule.mode == "allow"]
+    loosened += [f"{name} is off" for name, is_on in source.builtins.items() if not is_on]
+    click.echo(
+        "\n  ".join([f"Trusted {source.path} until it changes.", *(wording.storable(each, 300) for each in loosened)])
+    )
+
+
+@command.command("export")
+@click.option("--user", "to_user", is_flag=True, help="Write your cli-config.json, not the project's cli.json.")
+@click.option("--permissions-json", "with_allowlists", is_flag=True, help="Also write allowlists and autoRun there.")
+@dry_run_option
+@json_option
+def export_to_cursor(to_user: bool, with_allowlists: bool, dry_run: bool, as_json: bool) -> None:
+    """Merge the policy into Cursor's own permission files."""
+    result = export.export(_in_force(), to_user=to_user, with_allowlists=with_allowlists, dry_run=dry_run)
+    lines = ["Dry run; nothing was changed."] * dry_run
+    for path, added in result.added.items():
+        lines += [
+            f"{path}: {len(added) or 'nothing'} to add" if dry_run else f"{path}: {len(added) or 'nothing'} added"
+        ]
+        lines += [f"  {item}" for item in added]
+    lines += [f"Left out, {reason}" for reason in result.left_out]
+    if with_allowlists:
+        click.echo(f"Warning: {export.REPLACES}.", err=True)
+    report(result._asdict(), "\n".join(lines), as_json=as_json)

@@ -1,0 +1,1 @@
+"""`mb gate`: the policy, between any MCP client and an upstream server."""

@@ -1,0 +1,61 @@
+"""Serving over HTTP: on loopback only, behind a bearer key, and to no foreign web page."""
+
+import os
+import secrets
+import socket
+import sys
+
+import uvicorn
+from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from memory_bank import files, places
+from memory_bank.errors import MemoryBankError
+
+KEY_VARIABLE = "MB_MCP_KEY"
+_LOCAL = ("127.0.0.1", "localhost")
+_SECURITY = TransportSecuritySettings(
+    allowed_hosts=[f"{host}:*" for host in _LOCAL], allowed_origins=[f"http://{host}:*" for host in _LOCAL]
+)
+
+
+def _key() -> tuple[str, str]:
+    """The key, and where the user finds it."""
+    if given := os.environ.get(KEY_VARIABLE, "").strip():
+        return given, KEY_VARIABLE
+    path = os.path.join(places.config_dir(), "mcp-key")
+    with files.locked(os.path.join(places.state_dir(), "mcp-key.lock")):
+        if not files.read_text(path).strip():
+            files.make_private_dir(places.config_dir())
+            files.write_atomic(path, secrets.token_urlsafe(32) + "\n", mode=files.PRIVATE_FILE)
+    return files.read_text(path).strip(), path
+
+
+def _guarded(app: ASGIApp, key: str) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        refusal = None
+        if scope["type"] == "http":
+            request = Request(scope)
+            scheme, _, given = request.headers.get("authorization", "").partition(" ")
+            refusal = await TransportSecurityMiddleware(_SECURITY).validate_request(request)
+            if not refusal and not (
+                scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), key.encode())
+            ):
+                refusal = PlainTextResponse("Send `Authorization: Bearer KEY`.", 401, {"WWW-Authenticate": "Bearer"})
+        await (refusal or app)(scope, receive, send)
+
+    return guarded
+
+
+async def serve(app: ASGIApp, port: int) -> None:
+    key, source = _key()
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise MemoryBankError(f"port {port} cannot be used ({os.strerror(error.errno or 0)}); give another") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    print(f"Serving http://127.0.0.1:{listener.getsockname()[1]}/mcp with the bearer key in {source}", file=sys.stderr)
+    config = uvicorn.Config(_guarded(app, key), log_level="error", ws="none", timeout_graceful_shutdown=1)
+    await uvicorn.Server(config).serve([listener])

@@ -1,0 +1,1 @@
+"""The policy outside the hooks: checking it, and handing it to Cursor."""
