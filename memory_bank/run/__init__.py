@@ -1,0 +1,1 @@
+"""Carrying out plans: one engine, and two executors that do a stage's work."""

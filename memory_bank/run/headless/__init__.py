@@ -1,0 +1,1 @@
+"""The executor that drives an agent over the Agent Client Protocol."""

@@ -1,0 +1,223 @@
+"""A stage's session with its agent, across turns, crashes and runs."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+from acp import PROTOCOL_VERSION, RequestError
+from acp.connection import Connection
+
+from memory_bank import places
+from memory_bank.bank import text
+from memory_bank.bank.model import Bank
+from memory_bank.run import memory, processes, prompts, repository
+from memory_bank.run.headless import agent as agents
+from memory_bank.run.headless import choices, cursor
+from memory_bank.run.headless.client import Client
+from memory_bank.run.headless.permissions import Ask
+from memory_bank.run.headless.wire import Message, part, parts, word
+from memory_bank.run.job import Job, RunError, TurnError, Worker
+
+_START_SECONDS = 120
+_LOGIN_REQUIRED = RequestError.auth_required().code
+_LOGIN_WORDS = r"(?i)not (logged in|authenticated)|(authentication|login) required|unauthenticated|agent login"
+
+# The SDK logs tracebacks for a broken connection, which we report in a line.
+logging.getLogger("acp").addHandler(logging.NullHandler())
+
+
+class _Starts:
+    """Agents start one by one until one has opened a session: on its first run, a program may set up shared files."""
+
+    def __init__(self) -> None:
+        self._lock, self._has_opened = asyncio.Lock(), False
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        async with self._lock:
+            if not self._has_opened:
+                yield
+                self._has_opened = True
+                return
+        yield
+
+
+class Headless:
+    def __init__(self, agent: agents.Agent, ask: Ask | None) -> None:
+        self._agent, self._ask = agent, ask
+        self._starts = _Starts()
+
+    def worktrees(self, bank: Bank) -> str:
+        return repository.outside_dir(bank)
+
+    @asynccontextmanager
+    async def engage(self, job: Job, children: processes.Children) -> AsyncIterator[Worker]:
+        session = _Session(job, self._agent, children, self._ask, self._starts)
+        try:
+            yield session
+        finally:
+            await session.close()
+
+
+class _Session:
+    """It uses the SDK's plain connection, since the typed one refuses methods such as `cursor/ask_question`."""
+
+    def __init__(
+        self, job: Job, agent: agents.Agent, children: processes.Children, ask: Ask | None, starts: _Starts
+    ) -> None:
+        self._starts = starts
+        self._job, self._agent, self._children, self._ask = job, agent, children, ask
+        self._client = Client(job, self._ask_off_the_clock if ask else None)
+        self._stack = AsyncExitStack()
+        self._connection: Connection | None = None
+        self._process: asyncio.subprocess.Process | None = None
+        self._stderr: processes.Tail | None = None
+        self._clock: asyncio.Timeout | None = None
+        self._questions, self._seconds_left = 0, 0.0
+        self._is_open = self._is_briefed = self._offers_cursor_login = False
+
+    async def work(self) -> str:
+        timeout = self._job.run.options.timeout
+        self._job.state.is_dispatched = False  # if a chat began this stage, we take it over
+        self._job.become("working")
+        try:
+            if not self._is_open:
+                async with (
+                    self._starts.turn(),
+                    asyncio.timeout(_START_SECONDS if timeout > _START_SECONDS else max(timeout, 10)),
+                ):
+                    await self._open()
+            return await self._turn(timeout)
+        except (TimeoutError, ConnectionError, RequestError) as error:
+            raise await self._failure(error) from None
+
+    async def _turn(self, timeout: float) -> str:
+        job = self._job
+        prompt = await asyncio.to_thread(prompts.follow_up if self._is_briefed else prompts.opening, job)
+        memory.record_request(job)
+        self._client.begin_turn()
+        try:
+            async with asyncio.timeout(timeout) as self._clock:
+                request = {"sessionId": job.state.session_id, "prompt": [{"type": "text", "text": prompt}]}
+                reason = word(await self._send("session/prompt", request), "stopReason")
+        except (TimeoutError, asyncio.CancelledError):
+            await self._cancel()
+            raise
+        finally:
+            self._clock = None
+            said = self._client.end_turn()
+        self._is_briefed = True
+        if reason != "end_turn":
+            raise TurnError(f"the agent stopped early ({reason or 'no reason given'})", said)
+        return said
+
+    async def _cancel(self) -> None:
+        """A moment to stop its tools, which may be in process groups of their own."""
+        assert self._connection
+        with suppress(TimeoutError, ConnectionError):
+            async with asyncio.timeout(1):
+                await self._connection.send_notification("session/cancel", {"sessionId": self._job.state.session_id})
+                await asyncio.sleep(0.3)
+
+    async def _ask_off_the_clock(self, question: str) -> str:
+        """The time that a person takes is not the agent's."""
+        assert self._ask
+        clock, now = self._clock, asyncio.get_running_loop().time
+        if clock and not clock.expired() and (deadline := clock.when()):
+            self._seconds_left = deadline - now()
+            clock.reschedule(None)
+        self._questions += 1
+        try:
+            return await self._ask(question)
+        finally:
+            self._questions -= 1
+            if clock and clock is self._clock and not self._questions and not clock.expired():
+                clock.reschedule(now() + self._seconds_left)
+
+    async def _send(self, method: str, message: Message) -> Message:
+        assert self._connection
+        reply = await self._connection.send_request(method, message)
+        return reply if isinstance(reply, dict) else {}
+
+    async def _start(self) -> None:
+        try:
+            spawning = self._children.spawn(self._agent.command(), self._job.folder, env=agents.environment(self._job))
+            process = self._process = await self._stack.enter_async_context(spawning)
+        except OSError as error:
+            raise RunError(f"`{self._agent.words[0]}` could not be started ({error.strerror}); check it") from None
+        assert process.stdin and process.stdout
+        self._stderr = processes.Tail(process.stderr)
+        connection = self._connection = Connection(self._client.handle, process.stdin, process.stdout)
+        self._stack.push_async_callback(connection.close)
+
+        async def hang_up_on_exit() -> None:
+            await processes.exited(process)
+            await asyncio.sleep(0.5)  # for its last words; a child that it left behind may hold the pipe open
+            await connection.close()
+
+        self._stack.callback(asyncio.create_task(hang_up_on_exit()).cancel)
+
+    async def _open(self) -> None:
+        await self._start()
+        greeting = {
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientCapabilities": {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False},
+            "clientInfo": {"name": "memory-bank", "version": places.version()},
+        }
+        about = await self._send("initialize", greeting)
+        if (version := about.get("protocolVersion", PROTOCOL_VERSION)) != PROTOCOL_VERSION:
+            raise RunError(f"the agent speaks ACP {str(version)[:20]}, not {PROTOCOL_VERSION}; use a release that does")
+        self._client.agent = word(part(about, "agentInfo"), "name") or self._agent.name
+        self._offers_cursor_login = cursor.LOGIN_METHOD in (word(way, "id") for way in parts(about, "authMethods"))
+        if self._offers_cursor_login:
+            try:
+                await self._send("authenticate", {"methodId": cursor.LOGIN_METHOD})
+            except RequestError as error:
+                raise RequestError(_LOGIN_REQUIRED, str(error)) from None
+        session = await self._session(can_load=bool(part(about, "agentCapabilities").get("loadSession")))
+        job, model = self._job, self._agent.model
+        for warning in await choices.apply(self._send, job.state.session_id, session, job.run.options.mode, model):
+            job.run.warn(warning)
+        self._is_open = True
+
+    async def _session(self, *, can_load: bool) -> Message:
+        job, state = self._job, self._job.state
+        request = {"cwd": job.folder, "mcpServers": [agents.mcp_server(job)]}
+        if state.session_id and can_load:
+            try:
+                return await self._send("session/load", {"sessionId": state.session_id, **request})
+            except RequestError as error:
+                job.run.warn(f"{job.label}: its session could not be loaded ({error}), so a new one starts")
+        session = await self._send("session/new", request)
+        if not word(session, "sessionId"):
+            raise RequestError(0, "its answer to session/new has no sessionId")
+        state.session_id = session["sessionId"]
+        job.run.save()
+        return session
+
+    async def _failure(self, error: Exception) -> Exception:
+        was_open, code = self._is_open, None
+        if self._process and isinstance(error, ConnectionError):
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(processes.exited(self._process), 1)
+        await self.close()
+        output = await self._stderr.text() if self._stderr else ""
+        advice = self._agent.login_advice(offers_cursor_login=self._offers_cursor_login)
+        if isinstance(error, RequestError):
+            detail = text.one_line(f"{error} {word(error.data, 'details', 'message')}", 300)
+            if error.code == _LOGIN_REQUIRED or (not was_open and re.search(_LOGIN_WORDS, detail)):
+                return RunError(f"the agent is not logged in ({memory.clean(self._job, detail)}); {advice}")
+            return TurnError(f"the agent answered with an error ({detail})", output)
+        if not was_open and re.search(_LOGIN_WORDS, output):
+            return RunError(f"the agent is not logged in; {advice}")
+        if isinstance(error, TimeoutError):
+            problem = f"the agent timed out after {self._job.run.options.timeout:g} s; raise --timeout if it needs more"
+            unopened = f"the agent opened no session in time; check that its command speaks ACP, or {advice}"
+            return TurnError(problem if was_open else unopened, output, is_final=True)
+        return TurnError("the agent hung up" if code is None else f"the agent exited with code {code}", output)
+
+    async def close(self) -> None:
+        self._is_open = self._is_briefed = False
+        await self._stack.aclose()

@@ -1,0 +1,61 @@
+"""The paths that a run may touch. These are checks on requests and diffs, not isolation."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from memory_bank import files
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Patterns are relative to the project, or absolute for what lies outside it."""
+
+    allowed: tuple[str, ...] = ()
+    readonly: tuple[str, ...] = ()
+    blocked: tuple[str, ...] = ()
+
+    def objection(self, path: str, project: str, *, is_change: bool) -> str:
+        """Why this path may not be used, or nothing. A link must pass both as it is named and where it leads."""
+        named = os.path.normpath(os.path.join(project, path))
+        for spelling in dict.fromkeys((named, os.path.realpath(os.path.join(project, path)))):
+            name = _name(spelling, project)
+            if pattern := _match(name, self.blocked, at_any_depth=True):
+                return f"{name} matches --blocked-patterns {pattern}"
+            if is_change and (pattern := _match(name, self.readonly)):
+                return f"{name} is under --readonly-paths {pattern}"
+            if is_change and self.allowed and not _match(name, self.allowed):
+                return f"{name} is outside --allow-paths {', '.join(self.allowed)}"
+        return ""
+
+    def describe(self) -> list[str]:
+        labels = {"Change only": self.allowed, "Do not change": self.readonly, "Do not read or change": self.blocked}
+        return [f"{label}: {', '.join(patterns)}" for label, patterns in labels.items() if patterns]
+
+
+def patterns(values: Iterable[str], project: str) -> tuple[str, ...]:
+    """From options that may be repeated or hold commas. A path in the user's checkout stands for each worktree's."""
+    found = [os.path.expanduser(part.strip()) for value in values for part in value.split(",") if part.strip()]
+    return tuple(
+        _name(os.path.realpath(each) if os.path.isabs(each) else os.path.normpath(each), project) for each in found
+    )
+
+
+def _name(path: str, project: str) -> str:
+    return (os.path.relpath(path, project) if files.is_within(path, project) else path).replace(os.sep, "/")
+
+
+def _match(name: str, candidates: Iterable[str], *, at_any_depth: bool = False) -> str:
+    """The first pattern that matches the path or a folder above it."""
+    parts = name.split("/")
+    prefixes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+    for pattern in candidates:
+        if pattern == "." and not os.path.isabs(name):
+            return pattern
+        spellings = {pattern, pattern.replace("/**/", "/"), pattern.removeprefix("**/")}
+        names = prefixes + parts if at_any_depth and "/" not in pattern else prefixes
+        # Equality too, for names such as `app/[id]`.
+        if any(each == spelling or fnmatchcase(each, spelling) for each in names for spelling in spellings):
+            return pattern
+    return ""

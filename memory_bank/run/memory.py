@@ -1,0 +1,96 @@
+"""What a run writes back: a session record for each stage, entries in the log, and the plan's ticks."""
+
+import copy
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from memory_bank import errors
+from memory_bank.bank import dates, progress, text
+from memory_bank.bank.model import Bank
+from memory_bank.capture import digest, entries, fold, journal
+from memory_bank.capture.entries import Entry
+from memory_bank.ops import settle
+from memory_bank.run import plan_files
+from memory_bank.run.job import Job
+
+HOST = "mb-run"
+
+
+@contextmanager
+def forgiving(job: Job, what: str) -> Iterator[None]:
+    """A memory failure never stops the work."""
+    try:
+        yield
+    except (errors.MemoryBankError, OSError) as error:
+        job.run.warn(f"{what} could not be written: {errors.explain(error)}")
+
+
+def bank_of(job: Job) -> Bank:
+    """The user's bank, with paths taken as relative to the stage's worktree."""
+    bank = copy.copy(job.run.bank)
+    bank.project = job.folder or bank.project
+    return bank
+
+
+def clean(job: Job, content: str, limit: int = entries.WHOLE_ERROR_CHARS) -> str:
+    return text.clean(text.clean(content, bank_of(job), limit), job.run.bank)
+
+
+def record(job: Job, *happened: Entry) -> None:
+    bank = bank_of(job)
+    kept = [stored for entry in happened if (stored := entries.storable(entry._replace(time=time.time()), bank))]
+    with forgiving(job, "a session record"):
+        if kept and bank.captures:
+            journal.append(bank, journal.Origin(job.state.chat_id, HOST, job.run.plan.branch), kept)
+
+
+def record_request(job: Job) -> None:
+    problem = job.state.problem
+    record(job, Entry("prompt", f"{job.stage.name}, again: {problem}" if problem else job.stage.text.lstrip("# ")))
+
+
+def record_changes(job: Job, paths: list[str]) -> None:
+    """The diff knows of files that the agent's shell changed, and of all that a chat's subagent did."""
+    bank = bank_of(job)
+    with forgiving(job, "a session record"):
+        known = set(digest.paths(fold.peek(bank, job.state.chat_id).entries))
+        missing = [path for path in paths[:500] if bank.relative(path) not in known]
+        record(job, *(Entry("edit" if os.path.lexists(path) else "delete", path) for path in missing))
+
+
+def tick(job: Job) -> None:
+    unchecked = "" if job.stage.verify else ", with no Verify to check it"
+    with forgiving(job, "the plan's tick"):
+        remark = f"done {dates.day()} on {job.run.plan.branch}{unchecked}"
+        plan_files.tick(job.run.bank, job.run.plan, job.stage, remark)
+
+
+def conclude(job: Job) -> None:
+    """Close the stage's record and log its outcome. For a finished stage, a repeat adds nothing."""
+    bank, state, plan = job.run.bank, job.state, job.run.plan
+    if state.status == "done":
+        checks = " and ".join(f"`{command}`" for command in job.stage.verify)
+        outcome = f"Done, on {plan.branch} at {state.commit[:8]}; {f'{checks} passed' if checks else 'not verified'}."
+    elif state.status == "answered":
+        outcome = f"Answered in {job.run.options.mode} mode; nothing was changed."
+    else:
+        outcome = f"Not done: {state.problem}."
+    outcome = text.one_line(clean(job, outcome), 500)
+    with forgiving(job, "the log"), bank.locked():
+        chat = fold.peek(bank, state.chat_id)
+        changed = digest.paths(chat.entries)
+        lines = [f"Files: {', '.join(changed[:12])}{' and more' if changed[12:] else ''}"] if changed else []
+        lines += [f"Agent: {text.one_line(state.summary, 300)}"] if state.summary else []
+        if state.status != "answered":
+            progress.append(
+                bank,
+                key=state.chat_id,
+                mark=f"{state.chat_id}:{'done' if state.status == 'done' else os.urandom(3).hex()}",
+                topic=text.one_line(clean(job, f"{job.stage.name} ({plan.file})"), 300),
+                lines=[outcome, *lines],
+            )
+        if bank.captures:
+            record(job, Entry("done", outcome))
+            settle.settle_chat(bank, state.chat_id)

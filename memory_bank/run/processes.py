@@ -1,0 +1,169 @@
+"""Child processes that never outlive us: each has a process group, which is ended whole."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any, NamedTuple, ParamSpec, TypeVar
+
+from memory_bank.run import reaper
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_KEPT_BYTES = 64 * 1024
+_GRACE_SECONDS = 2
+# Set when we are called from a git hook; they would aim a worktree's commands at the user's checkout.
+_GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class Result(NamedTuple):
+    command: str
+    code: int | None  # None after a timeout
+    output: str
+
+    @property
+    def passed(self) -> bool:
+        return self.code == 0
+
+    @property
+    def verdict(self) -> str:
+        return "timed out" if self.code is None else "passed" if self.passed else f"failed (exit {self.code})"
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _GIT_VARIABLES}
+
+
+class Tail:
+    """Drains a stream and keeps its end."""
+
+    def __init__(self, stream: asyncio.StreamReader | None) -> None:
+        assert stream
+        self._data = b""
+        self._is_cut = False
+        self._reading = asyncio.create_task(self._read(stream))
+
+    async def _read(self, stream: asyncio.StreamReader) -> None:
+        while chunk := await stream.read(_KEPT_BYTES):
+            self._is_cut |= len(self._data) + len(chunk) > _KEPT_BYTES
+            self._data = (self._data + chunk)[-_KEPT_BYTES:]
+
+    async def text(self) -> str:
+        """Call it once the process has ended."""
+        await asyncio.wait([self._reading], timeout=1)
+        self._reading.cancel()
+        # Half a line may be half a secret, which redaction would not know.
+        return (self._data.partition(b"\n")[2] if self._is_cut else self._data).decode(errors="replace")
+
+
+async def to_thread(work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    """A thread cannot be cancelled, so a cancellation waits for it: cleaning up must not race with it."""
+    task = asyncio.create_task(asyncio.to_thread(work, *arguments, **options))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+async def exited(process: asyncio.subprocess.Process) -> int:
+    """`Process.wait` also waits for the pipes, which a child left in the background keeps open."""
+    while process.returncode is None:
+        await asyncio.sleep(0.02)
+    return process.returncode
+
+
+class Children:
+    def __init__(self) -> None:
+        self._reaper: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> "Children":
+        if os.name == "posix":
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", reaper.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                start_new_session=True,
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._reaper:
+            self._reaper.communicate()
+
+    def _tell(self, group: int) -> None:
+        if self._reaper and self._reaper.stdin:
+            with suppress(BrokenPipeError):
+                self._reaper.stdin.write(f"{group}\n".encode())
+
+    @asynccontextmanager
+    async def spawn(
+        self, command: Sequence[str] | str, cwd: str, *, env: Mapping[str, str] | None = None
+    ) -> AsyncIterator[asyncio.subprocess.Process]:
+        """A string runs in the shell, with no input and one stream of output; a list gets three pipes."""
+        options: dict[str, Any] = {"cwd": cwd, "env": environment() | dict(env or {}), "start_new_session": True}
+        pipe = subprocess.PIPE
+        if isinstance(command, str):
+            process = await asyncio.create_subprocess_shell(
+                command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=subprocess.STDOUT, **options
+            )
+        else:
+            process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, **options)
+        self._tell(process.pid)
+        try:
+            yield process
+        finally:
+            await end(process)
+            self._tell(-process.pid)
+
+    async def shell(self, command: str, cwd: str, timeout: float) -> Result:
+        code = None
+        async with self.spawn(command, cwd) as process:
+            output = Tail(process.stdout)
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(exited(process), timeout)
+        return Result(command, code, await output.text())
+
+
+async def end(process: asyncio.subprocess.Process) -> None:
+    if process.stdin:
+        process.stdin.close()
+    try:
+        if process.returncode is None:
+            _signal(process.pid, is_final=False)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(exited(process), _GRACE_SECONDS)
+    finally:
+        _signal(process.pid, is_final=True)
+    await exited(process)
+
+
+def _signal(group: int, *, is_final: bool) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(group)], capture_output=True, check=False)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL if is_final else signal.SIGTERM)
+
+
+def run_interruptibly(work: Coroutine[Any, Any, T]) -> T | None:
+    """Ctrl-C, a closed terminal or SIGTERM cancels the work, lets it clean up, and gives None."""
+
+    async def main() -> T | None:
+        task = asyncio.create_task(work)
+        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
+            for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
+                    asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+        try:
+            return await task
+        except asyncio.CancelledError:
+            return None
+
+    return asyncio.run(main())

@@ -1,0 +1,156 @@
+"""One stage from start to end: worktree, agent, checks, merge."""
+
+import asyncio
+import os
+
+from memory_bank import errors
+from memory_bank.bank import text
+from memory_bank.capture.entries import Entry
+from memory_bank.errors import MemoryBankError
+from memory_bank.run import memory
+from memory_bank.run.job import Executor, Job, Pause, RunError, TurnError, Worker
+from memory_bank.run.processes import Children, to_thread
+from memory_bank.run.repository import ConflictError, Repository
+from memory_bank.run.state import Status
+
+
+class StageRunner:
+    def __init__(self, job: Job, repository: Repository, children: Children, executor: Executor) -> None:
+        self.job, self.state, self.options = job, job.state, job.run.options
+        self.repository, self.children, self.executor = repository, children, executor
+        self.branch = job.run.plan.branch
+        self.message = text.one_line(memory.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
+        self.is_untouched = False  # made in this call, and no agent has been let loose on it
+
+    async def carry_out(self) -> None:
+        status: Status = "failed"
+        try:
+            await self._prepare()
+            async with self.executor.engage(self.job, self.children) as worker:
+                status = await self._attempt(worker)
+        except Pause:
+            self.state.status = "waiting"
+            self.job.run.save()
+            return
+        except (RunError, asyncio.CancelledError):
+            if self.is_untouched:
+                await to_thread(release, self.job, self.repository)
+            raise
+        except TurnError as error:
+            self._note(str(error), error.output)
+        except (MemoryBankError, OSError) as error:
+            status = "conflict" if isinstance(error, ConflictError) else "failed"
+            self._note(errors.explain(error))
+        self.state.status = status
+        await to_thread(finish, self.job, self.repository, keeps_work=status != "done" and not self.is_untouched)
+        self.job.become(status)
+
+    def _note(self, problem: str, output: str = "") -> None:
+        self.state.problem = text.one_line(memory.clean(self.job, problem), 600)
+        self.state.output = memory.clean(self.job, output)
+
+    async def _prepare(self) -> None:
+        job, state = self.job, self.state
+        root = os.path.realpath(self.executor.worktrees(job.run.bank))
+        state.worktree = state.worktree or os.path.join(root, job.run.plan.name, f"stage-{job.stage.id}")
+        job.folder = self.repository.project_in(state.worktree)
+        if not os.path.isdir(state.worktree):
+            state.is_prepared = False
+        elif self.repository.is_worktree(state.worktree) and state.is_prepared is None:
+            state.is_prepared = True  # the state was deleted, and the work in this worktree is all that is left
+        if state.is_prepared:
+            return
+        state.is_prepared = False
+        job.become("preparing")
+        self.is_untouched = not await to_thread(self.repository.commit_of, job.branch)
+        state.is_submitted &= not self.is_untouched
+        await to_thread(self.repository.add_worktree, state.worktree, job.branch, self.branch)
+        await self._run_commands("Setup", job.run.plan.setup)
+        state.is_prepared = True
+
+    async def _run_commands(self, name: str, commands: list[str]) -> None:
+        for command in commands:
+            self.job.activity = command
+            result = await self.children.shell(command, self.job.folder, self.options.check_timeout)
+            await to_thread(self.repository.note_leftovers, self.state.worktree)
+            if name == "Verify":
+                memory.record(
+                    self.job, Entry("passed", command) if result.passed else Entry("failed", command, result.output)
+                )
+            if not result.passed:
+                raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
+
+    async def _attempt(self, worker: Worker) -> Status:
+        state = self.state
+        while True:
+            try:
+                if not state.is_submitted or self.options.is_read_only:
+                    await self._take_turn(worker)
+                if self.options.is_read_only:
+                    state.problem = state.output = ""
+                    return "answered"
+                await self._merge(await self._check())
+            except TurnError as error:
+                if error.is_final or state.attempts > self.options.retries:
+                    await to_thread(self.repository.save, state.worktree, self.message)
+                    raise
+                self._note(str(error), error.output)
+                state.is_submitted = False
+            else:
+                state.problem = state.output = ""
+                return "done"
+
+    async def _take_turn(self, worker: Worker) -> None:
+        was_untouched, self.is_untouched = self.is_untouched, self.is_untouched and self.options.is_read_only
+        try:
+            said = await worker.work()
+        except TurnError:
+            self.state.attempts += 1
+            raise
+        except (RunError, asyncio.CancelledError):
+            self.is_untouched = was_untouched and not self.state.session_id
+            raise
+        self.state.attempts += 1
+        self.state.summary = memory.clean(self.job, said, 20_000)
+        self.state.is_submitted = not self.options.is_read_only
+
+    async def _check(self) -> str:
+        """The commit that has passed."""
+        job, worktree = self.job, self.state.worktree
+        job.become("checking")
+        commit = await to_thread(self.repository.save, worktree, self.message)
+        paths = [os.path.join(worktree, path) for path in await to_thread(self.repository.changes, self.branch, commit)]
+        await to_thread(memory.record_changes, job, paths)
+        objections = [
+            found for path in paths if (found := self.options.limits.objection(path, job.folder, is_change=True))
+        ]
+        if objections:
+            raise TurnError(f"it changes what it may not ({'; '.join(objections[:5])})")
+        await self._run_commands("Verify", job.stage.verify)
+        return commit
+
+    async def _merge(self, commit: str) -> None:
+        async with self.job.run.merging:
+            merged = await to_thread(self.repository.squash, self.branch, commit, self.message)
+            self.state.commit = merged
+            self.job.run.save()
+            await to_thread(self.repository.advance, self.branch, merged)
+
+
+def finish(job: Job, repository: Repository, *, keeps_work: bool = False) -> None:
+    """Write back and clear up. If this is cut short for a finished stage, the next run does it again."""
+    if job.state.status == "done":
+        memory.tick(job)
+    memory.conclude(job)
+    if not keeps_work:
+        release(job, repository)
+
+
+def release(job: Job, repository: Repository) -> None:
+    try:
+        if job.state.worktree:
+            repository.remove_worktree(job.state.worktree, job.branch)
+    except MemoryBankError as error:
+        job.run.warn(str(error))
+    else:
+        job.state.worktree, job.state.is_prepared = "", None

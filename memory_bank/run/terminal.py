@@ -1,0 +1,110 @@
+"""The live table of a run, its warnings, and questions to the user. All of it goes to stderr."""
+
+import asyncio
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rich.console import Console
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from memory_bank.bank import redaction, text
+from memory_bank.run.job import Job, Run
+
+_COLOURS = {"done": "green", "answered": "green", "failed": "red", "conflict": "red", "blocked": "yellow"}
+
+
+def shown(content: str) -> str:
+    """Text from a plan or an agent, with no secret and nothing that steers a terminal."""
+    visible = (char if char.isprintable() or char in "\n\t" else "\ufffd" for char in text.printable(content))
+    return redaction.redact("".join(visible))
+
+
+class Terminal:
+    def __init__(self) -> None:
+        self.runs: Sequence[Run] = ()
+        self.warnings: list[str] = []
+        self._console = Console(stderr=True, highlight=False, markup=False, emoji=False)
+        self._is_live = self._console.is_terminal and not self._console.is_dumb_terminal
+        self._live: Live | None = None
+        self._asking = asyncio.Lock()
+        self._answer: asyncio.Future[bytes] | None = None
+        self._held: list[str] | None = None  # lines that wait while a question is on the screen
+
+    def __enter__(self) -> "Terminal":
+        if self._is_live:
+            self._live = Live(console=self._console, get_renderable=self._table, transient=True, redirect_stdout=False)
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live:
+            with suppress(OSError):  # the terminal has been closed
+                self._live.stop()
+            self._live = None
+
+    def _table(self) -> Table:
+        table = Table("Stage", "Status", "Time", "Now", box=None, pad_edge=False)
+        for run in self.runs:
+            for job in run.jobs:
+                name = job.stage.name if len(self.runs) == 1 else f"{run.plan.name[-24:]} {job.stage.name}"
+                table.add_row(
+                    Text(text.one_line(shown(name), 50)),
+                    Text(job.state.status, style=_COLOURS.get(job.state.status, "")),
+                    f"{job.seconds:.0f} s" if job.started else "",
+                    Text(text.one_line(shown((job.activity or job.state.problem)[:500]), 60)),
+                )
+        return table
+
+    def _say(self, line: str) -> None:
+        if self._held is None:
+            self._console.print(shown(line), soft_wrap=True)
+        else:
+            self._held.append(line)
+
+    def warn(self, message: str) -> None:
+        if shown(message) not in self.warnings:
+            self.warnings.append(shown(message))
+            self._say(f"Warning: {message}")
+
+    def on_change(self, job: Job) -> None:
+        is_retry = job.state.status == "working" and job.state.problem
+        if not self._is_live or is_retry:
+            self._say(f"{job.label}: {job.state.status}" + (f" again, since {job.state.problem}" if is_retry else ""))
+
+    async def ask(self, question: str) -> str:
+        """One question at a time. Where there is no input, the answer is empty."""
+        async with self._asking:
+            self.__exit__()
+            self._console.print(shown(question), end=" ", soft_wrap=True)
+            self._held = []
+            try:
+                if self._answer is None or self._answer.done():  # what was typed for a withdrawn question is dropped
+                    self._answer = _read_line()
+                line = await asyncio.shield(self._answer)
+            finally:
+                held, self._held = self._held, None
+                for waiting in ([] if self._is_live else [""]) + held:
+                    self._say(waiting)
+                self.__enter__()
+            if not line:
+                self.warn("there is no input, so requests are denied; use --unattended, or allow them in the policy")
+            return line.decode(errors="replace").strip().lower()
+
+
+def _read_line() -> "asyncio.Future[bytes]":
+    """A daemon thread, unbuffered, so that Ctrl-C need not wait for an answer."""
+    loop = asyncio.get_running_loop()
+    answer: asyncio.Future[bytes] = loop.create_future()
+
+    def read() -> None:
+        line = b""
+        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as stdin:
+            line = stdin.readline()
+        with suppress(RuntimeError):  # the run is over
+            loop.call_soon_threadsafe(answer.set_result, line)
+
+    threading.Thread(target=read, daemon=True).start()
+    return answer
