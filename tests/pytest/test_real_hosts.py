@@ -32,12 +32,15 @@ def test_brief_file_note_and_recalled_memory_reach_the_model(project, client):
     project.mb("note", "Webhook signature retries", "--body", "Stripe webhook signature checks need the raw bytes.")
     project.chat().work("Add a quota to the mailer")
 
-    run = client.run(project.path, "Why does the Stripe webhook signature check fail?", Read(project.path / "billing/totals.py"))
+    run = client.run(
+        project.path, "Why does the Stripe webhook signature check fail?", Read(project.path / "billing/totals.py")
+    )
 
     first, after_reading = (request.text for request in run.requests)
     assert first.count(f"{ACTIVE} ") == 1 and "Add a quota to the mailer" in first
     assert "need the raw bytes" in first
-    assert "for the auditors" not in first and "for the auditors" in after_reading
+    assert "has notes on this code" not in first
+    assert "for the auditors" in after_reading.partition("has notes on this code")[2]
 
 
 def test_edit_and_commands_are_recorded_with_their_outcomes(project, client):
@@ -79,7 +82,9 @@ def test_mb_done_finds_the_chat_that_called_it(machine, project, client):
     """Another chat is the more recent one, so only the host's variable can tell."""
     launcher = machine.bundle / "scripts" / "mb"
     other = project.chat()
-    payload = write(machine.root / "other.json", json.dumps(other.payload("beforeSubmitPrompt", prompt="Tidy the docs")))
+    payload = write(
+        machine.root / "other.json", json.dumps(other.payload("beforeSubmitPrompt", prompt="Tidy the docs"))
+    )
     command = f"{other.commands('beforeSubmitPrompt')[0]} < {payload}; {launcher} done --summary 'Paged the export'"
     options = {"sandbox": "danger-full-access"} if client.agent == "codex" else {}
 
@@ -171,7 +176,7 @@ def test_codex_patches_and_commands_elsewhere_are_recorded_in_the_chats_project(
     )
     Codex(machine, model).run(project.path, "Rename the file", *steps)
 
-    assert "Files: sub/old.txt, sub/new.txt" in project.progress()
+    assert "Files: sub/new.txt, sub/old.txt" in project.progress()
     assert "`false --elsewhere` still fails" in project.progress()
 
 
@@ -181,11 +186,16 @@ def codex_hooks(codex, folder):
         {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "test", "version": "1"}}},
         {"id": 2, "method": "hooks/list", "params": {"cwds": [str(folder)]}},
     ]
-    command, pipes = isolated(codex.argv("app-server"), codex.model), dict.fromkeys(("stdin", "stdout"), subprocess.PIPE)
+    command, pipes = (
+        isolated(codex.argv("app-server"), codex.model),
+        dict.fromkeys(("stdin", "stdout"), subprocess.PIPE),
+    )
     with subprocess.Popen(command, env=client_env(codex.machine), text=True, **pipes) as server:
         server.stdin.write("".join(json.dumps(call) + "\n" for call in calls))
         server.stdin.flush()
-        [listing] = next(reply for line in server.stdout if (reply := json.loads(line)).get("id") == 2)["result"]["data"]
+        [listing] = next(reply for line in server.stdout if (reply := json.loads(line)).get("id") == 2)["result"][
+            "data"
+        ]
     assert not listing["warnings"] and not listing["errors"]
     return listing["hooks"]
 
@@ -193,12 +203,28 @@ def codex_hooks(codex, folder):
 def test_codex_waits_for_the_users_approval_which_survives_an_upgrade(machine, project, model):
     codex = Codex(machine, model)
     assert f"{ACTIVE} " not in codex.run(project.path, "Hello there", trust_hooks=False).told
-    assert "/hooks" in machine.mb("install").stdout
+    assert "type /hooks" in machine.mb("install").stdout
 
     with (machine.home / ".codex" / "config.toml").open("a") as config:
         for hook in codex_hooks(codex, project.path):
             config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
     write(machine.config / "handlers/late.py", "from memory_bank import on\non('afterFileEdit')(lambda _: None)\n")
 
-    assert "/hooks" not in machine.mb("install", "--guard").stdout
+    assert "type /hooks" not in machine.mb("install", "--guard").stdout
     assert f"{ACTIVE} " in codex.run(project.path, "Hello there", trust_hooks=False).told
+
+
+@pytest.mark.parametrize("mode", ["deny", "ask"])
+def test_the_policy_stops_a_call_and_the_model_sees_why(project, client, mode):
+    rule = {"name": "no-deploys", "action": "Shell(touch:deployed)", "mode": mode, "reason": "The freeze is on"}
+    write(project.bank / "policy.json", json.dumps({"rules": [rule], "permissions": {mode: ["Write(dist/**)"]}}))
+    steps = (
+        Shell("touch fine; sh -c 'touch deployed'"),
+        Write(project.path / "dist/a.js", "x\n"),
+        Shell("touch other"),
+    )
+
+    run = client.run(project.path, "Deploy it", *steps)
+
+    assert "no-deploys: The freeze is on" in run.told and "Write(dist/**)" in run.told
+    assert [name for name in ("fine", "deployed", "dist", "other") if (project.path / name).exists()] == ["other"]

@@ -112,7 +112,7 @@ class Peer:
                     raise self.upstream.failure(f"it gave no answer for {self._timeout:g} s, so the call was cancelled")
                 pending: list[asyncio.Future[Any]] = [exchange.task, *asked]
                 await asyncio.wait(pending, timeout=left, return_when=asyncio.FIRST_COMPLETED)
-            return exchange.task.result()
+            return exchange.task.result() | ({"resultType": "complete"} if is_modern(exchange.ctx) else {})
         except BaseException:
             exchange.task.cancel()
             raise

@@ -1,0 +1,24 @@
+import re
+
+import memory_bank
+from scripts import reference
+from support.machine import REPO
+
+
+def test_the_command_reference_is_current():
+    assert reference.PAGE.read_text() == reference.render(), "run `python -m scripts.reference`"
+
+
+def test_links_lead_somewhere():
+    broken = []
+    for page in (REPO / "README.md", *(REPO / "docs").glob("*.md")):
+        for name, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
+            target = page.parent / name if name else page
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor and target.exists() else []
+            if not target.exists() or (anchor and anchor not in (each.lower().replace(" ", "-") for each in headings)):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+
+
+def test_the_public_names_stay():
+    assert {"Event", "MemoryBankError", "Reply", "ToolCall", "on"} <= set(memory_bank.__all__) <= set(vars(memory_bank))

@@ -1,0 +1,264 @@
+"""`mb gate` between real clients and upstream servers."""
+
+import asyncio
+import json
+import os
+import re
+import signal
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+
+import httpx2
+import pytest
+from mcp import Client, MCPError, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+
+from support.clients import ClaudeCode, client_env
+from support.machine import write
+from support.mcp import GENERATIONS, everything, inspect, serving, talk, text_of
+from support.mock_model import Mcp, MockModel
+
+UPSTREAM = ["--", sys.executable, "-I", "-S", Path(__file__).parent / "support" / "upstream.py"]
+GATE = ["gate", "--name", "db"]
+
+
+def set_policy(folder, rules=(), **permissions):
+    write(folder / "policy.json", json.dumps({"permissions": permissions, "rules": rules}))
+
+
+def received(machine, method):
+    rows = map(json.loads, (machine.home / "upstream.jsonl").read_text().splitlines())
+    return [row for row in rows if row.get("method") == method]
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0.05)
+
+
+async def outcome(client, tool, arguments=None):
+    try:
+        result = await client.call_tool(tool, arguments)
+    except MCPError as error:
+        return error.message
+    return result.meta["memory-bank/approval"]["id"] if result.is_error else "forwarded"
+
+
+def is_running(pid):
+    status = Path(f"/proc/{pid}/status")
+    return status.exists() and "zombie" not in status.read_text()
+
+
+@pytest.mark.parametrize("mode", GENERATIONS)
+@pytest.mark.parametrize("generation", ["legacy", "modern"])
+def test_everything_passes_through_between_generations(machine, project, mode, generation):
+    set_policy(project.bank, ask=["Mcp(db:ask)"])
+
+    async def elicit(_, params):
+        return types.ElicitResult(action="accept", content={"answer": f"{params.message} Ada"})
+
+    async def roots(_):
+        return types.ListRootsResult(roots=[types.Root(uri="file:///work/shop")])
+
+    async def conversation(client):
+        assert client.instructions == "Hi"
+        assert len((await client.list_tools()).tools) == len((await client.list_tools()).tools) == 9
+        assert len(received(machine, "tools/list")) == 3
+        result = await client.call_tool("look", {"none": None}, meta={"trace": "t1"})
+        sent = json.loads(text_of(result))
+        assert (sent["arguments"], sent["_meta"]["trace"], result.meta["from"]) == ({"none": None}, "t1", "upstream")
+        assert (await client.get_prompt("p")).messages[0].content.text == "A prompt"
+        assert (await client.read_resource("demo://a")).contents[0].text == "A resource"
+        assert "file:///work/shop" in text_of(await client.call_tool("roots"))
+        project.mb("approvals", "approve", await outcome(client, "ask"))
+        assert "Name? Ada" in text_of(await client.call_tool("ask"))
+        progress = []
+
+        async def on_progress(*report):
+            progress.append(report)
+
+        slow = asyncio.create_task(client.call_tool("slow", progress_callback=on_progress))
+        await until(lambda: progress)
+        slow.cancel()
+        await until(lambda: received(machine, "notifications/cancelled"))
+        await client.call_tool("grow")
+        assert progress == [(1, 2, None)] and len((await client.list_tools()).tools) == 10
+
+    options = {"mode": mode, "elicitation_callback": elicit, "list_roots_callback": roots}
+    talk(machine, [*GATE, *UPSTREAM, generation], conversation, cwd=project.path, **options)
+
+
+def test_allow_block_approve_once_and_a_broken_policy(machine, project):
+    set_policy(machine.config, deny=["Mcp(db:drop)"])
+    set_policy(project.bank, ask=["Mcp(DB:add)"])
+
+    async def conversation(client):
+        assert await outcome(client, "look") == "forwarded"
+        assert "denies Mcp(db:drop)" in await outcome(client, "drop")
+        identifier = await outcome(client, "add", {"row": 1})
+        assert await outcome(client, "add", {"row": 1}) == identifier
+        project.mb("approvals", "approve", identifier)
+        assert await outcome(client, "add", {"row": 2}) != "forwarded"
+        racing = await asyncio.gather(*(outcome(client, "add", {"row": 1}) for _ in range(4)))
+        assert racing.count("forwarded") == 1
+        write(project.bank / "policy.json", "{")
+        assert "policy is broken" in await outcome(client, "look")
+        with pytest.raises(MCPError, match="policy is broken"):
+            await client.read_resource("demo://a")
+
+    info = types.Implementation(name="robot", version="1")
+    talk(machine, [*GATE, "--project", project.path, *UPSTREAM], conversation, client_info=info)
+    assert [row["params"]["name"] for row in received(machine, "tools/call")] == ["look", "add"]
+    decisions = [entry["decision"] for entry in project.json("audit", "--agent", "robot")["entries"]]
+    assert [decisions.count(each) for each in ("allow", "deny", "approved", "ask")] == [2, 2, 1, 6]
+
+
+def test_named_rules_by_agent_risk_and_priority_over_http_and_sse(machine, project):
+    rules = [
+        {"name": "careful", "action": "Mcp(db:*)", "mode": "deny", "min_risk": "high"},
+        {"name": "interns", "action": "Mcp(*:*)", "mode": "deny", "min_risk": "medium", "agent": "intern-*"},
+        {"name": "admin", "action": "Mcp(db:*)", "mode": "allow", "agent": "admin", "priority": 5},
+    ]
+    set_policy(machine.config, rules)
+
+    async def decisions(address, agent, transport):
+        headers = {"Authorization": "Bearer sesame", "X-Agent-Id": agent}
+        async with httpx2.AsyncClient(headers=headers, trust_env=False) as http:
+            is_sse = transport == "sse"
+            opened = (
+                sse_client(f"{address}/sse", headers)
+                if is_sse
+                else streamable_http_client(f"{address}/mcp", http_client=http)
+            )
+            async with Client(opened, mode="legacy" if is_sse else transport) as client:
+                answers = [await outcome(client, tool) for tool in ("look", "add", "drop", "unlisted")]
+        return [re.sub(r".*Rule (\w+).*", r"\1", answer) for answer in answers]
+
+    with serving(machine, *GATE, *UPSTREAM, cwd=project.path, env={"MB_MCP_KEY": "sesame"}) as address:
+        assert asyncio.run(decisions(address, "dev", "sse")) == ["forwarded", "forwarded", "careful", "careful"]
+        assert asyncio.run(decisions(address, "intern-2", "legacy"))[:2] == ["forwarded", "interns"]
+        assert asyncio.run(decisions(address, "admin", "auto")) == ["forwarded"] * 4
+        assert httpx2.get(f"{address}/sse", trust_env=False).status_code == 401
+
+
+def test_an_upstream_that_dies_or_hangs_gives_a_clear_error_and_no_orphan(machine):
+    async def conversation(client):
+        assert "exited" in await outcome(client, "die")
+        assert await outcome(client, "look") == "forwarded"
+        assert "no answer for 3 s" in await outcome(client, "freeze")
+
+    talk(machine, [*GATE, "--timeout", "3", *UPSTREAM], conversation)
+    pids = {row["pid"] for row in received(machine, "tools/call")}
+    asyncio.run(asyncio.wait_for(until(lambda: not any(map(is_running, pids))), 30))
+    assert len(pids) == 2
+
+
+def test_a_killed_gate_leaves_no_orphan(machine):
+    async def conversation(client):
+        frozen = asyncio.create_task(outcome(client, "freeze"))
+        await until(lambda: received(machine, "tools/call"))
+        upstream = received(machine, "tools/call")[0]["pid"]
+        os.kill(int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{upstream}/status").read_text())[1]), signal.SIGKILL)
+        await until(lambda: not is_running(upstream))
+        return await frozen
+
+    assert "closed" in talk(machine, [*GATE, *UPSTREAM], conversation)
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"), [(["nonesuch"], "not found"), (["false"], "closed"), (["sleep", "99"], "answer")]
+)
+def test_an_upstream_that_never_starts(machine, command, cause):
+    said = talk(machine, [*GATE, "--timeout", "5", "--", *command], lambda client: outcome(client, "look"))
+    assert "db is not working" in said and cause in said
+
+
+@pytest.fixture
+def locked_server():
+    """Answers 401, and keeps the Authorization headers that it was sent."""
+    seen = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            seen.append(self.headers["Authorization"])
+            self.send_error(401)
+
+        do_GET = do_POST
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/mcp", seen
+        server.shutdown()
+
+
+def test_headers_come_from_the_environment(machine, locked_server):
+    url, seen = locked_server
+    arguments = [*GATE, "--url", url, "--header", "Authorization: Bearer ${env:KEY}"]
+    assert "OAuth" in talk(machine, arguments, lambda client: outcome(client, "look"), env={"KEY": "sesame"})
+    assert set(seen) == {"Bearer sesame"} and "KEY" in machine.mb(*arguments, code=1).stderr
+
+
+def test_wrap_keeps_the_entry_and_unwrap_or_uninstall_restores_it(machine, project, locked_server):
+    local = {
+        "command": str(UPSTREAM[1]),
+        "args": [*map(str, UPSTREAM[2:]), "${env:X}"],
+        "env": {"A": "1"},
+        "envFile": ".env",
+    }
+    remote = {"type": "sse", "url": "https://a.invalid/${env:P}", "headers": {"Authorization": "Bearer ${env:KEY}"}}
+    servers = {"db": local, "far": remote, "login": {"url": locked_server[0]}, "app": {"url": "x", "auth": {}}}
+    path = project.write(".cursor/mcp.json", before := "// ours\n" + json.dumps({"mcpServers": servers}, indent=3))
+
+    def entries():
+        return json.loads(path.read_text().partition("\n")[2])["mcpServers"]
+
+    assert all("OAuth" in project.mb("gate", "wrap", name, code=1).stderr for name in ("login", "app"))
+    for name in ("db", "db", "far"):
+        project.mb("gate", "wrap", name)
+    wrapped, far = entries()["db"], entries()["far"]
+    assert (wrapped["env"], wrapped["envFile"], wrapped["args"][-1]) == ({"A": "1"}, ".env", "${env:X}")
+    assert "KEY" not in str(far["args"]) and list(far["env"].values()) == ["Bearer ${env:KEY}"]
+    set_policy(project.bank, deny=["Mcp(db:drop)"])
+    machine.mb_command, usual = [wrapped["command"]], machine.mb_command
+    assert "blocked" in talk(machine, wrapped["args"], lambda client: outcome(client, "drop"), cwd=project.path)
+    machine.mb_command = usual
+    for name in ("far", "db"):
+        project.mb("gate", "unwrap", name)
+    assert path.read_text() == before
+    project.commit()
+    for name in ("db", "far"):
+        project.mb("gate", "wrap", name)
+    assert str(machine.home) not in path.read_text()
+    path.write_text(path.read_text().replace("ours", "edited"))
+    machine.mb("uninstall")
+    assert entries() == servers and "edited" in path.read_text()
+
+
+@pytest.mark.clients
+@pytest.mark.parametrize("transport", ["stdio", "streamableHttp", "sse"])
+def test_the_inspector_through_the_gate_to_server_everything(machine, project, transport):
+    set_policy(project.bank, deny=["Mcp(all:get-env)"], ask=["Mcp(all:get-sum)"])
+    with everything(machine, transport) as upstream:
+        arguments = ["gate", "--name", "all", "--project", str(project.path), *upstream]
+        entry = {"command": str(machine.bundle / "scripts/mb"), "args": arguments, "env": client_env(machine)}
+        assert "Echo: hi" in inspect(machine, entry, "echo", message="hi").stdout
+        assert "denies Mcp(all:get-env)" in (blocked := inspect(machine, entry, "get-env")).stderr + blocked.stdout
+        held = inspect(machine, entry, "get-sum", a=1, b=2).stdout
+        project.mb("approvals", "approve", re.search(r"approve (\w{8})", held)[1])
+        assert "is 3" in inspect(machine, entry, "get-sum", a=1, b=2).stdout
+    decisions = [entry["decision"] for entry in project.json("audit")["entries"]]
+    assert decisions == ["allow", "approved", "ask", "deny", "allow"]
+
+
+@pytest.mark.clients
+def test_claude_code_through_the_gate_to_an_older_server(machine, project):
+    set_policy(project.bank, deny=["Mcp(all:get-env)"])
+    with MockModel() as model, everything(machine, "stdio") as upstream:
+        entry = {"command": str(machine.bundle / "scripts/mb"), "args": ["gate", "--name", "all", *upstream]}
+        project.write(".mcp.json", json.dumps({"mcpServers": {"all": entry}}))
+        steps = (Mcp("all", "echo", {"message": "hi"}), Mcp("all", "get-env", {}), Mcp("all", "get-roots-list", {}))
+        run = ClaudeCode(machine, model).run(project.path, "Try them", *steps)
+    assert all(fact in run.told for fact in ("Echo: hi", "denies Mcp(all:get-env)", project.path.as_uri()))
