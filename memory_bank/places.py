@@ -79,14 +79,15 @@ def add_site_packages() -> None:
 
 
 def config_dir() -> str:
-    return os.environ.get("MB_CONFIG_DIR") or _own_dir("user_config_dir")
+    return os.environ.get("MB_CONFIG_DIR") or _own_dir("user_config_dir", os.environ.get("HOME"))
 
 
 def state_dir() -> str:
-    return os.environ.get("MB_STATE_DIR") or _own_dir("user_state_dir")
+    return os.environ.get("MB_STATE_DIR") or _own_dir("user_state_dir", os.environ.get("HOME"))
 
 
-def _own_dir(kind: str) -> str:
+@cache
+def _own_dir(kind: str, _home: str | None) -> str:
     if kind in baked():
         return str(baked()[kind])
     import platformdirs

@@ -1,5 +1,6 @@
 """The `mb` command. Each command is a module in `commands/`, imported only when it is run."""
 
+import gc
 import importlib
 import io
 import os
@@ -52,4 +53,8 @@ def main() -> None:
     for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="replace")
-    cli(prog_name="mb")
+    gc.set_threshold(50_000)
+    try:
+        cli(prog_name="mb")
+    finally:
+        gc.freeze()  # the last collection would take a tenth of a short command's time

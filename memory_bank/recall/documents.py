@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from memory_bank import files
 from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import episodes, fold, records
@@ -120,18 +121,21 @@ def _note(note: notes.Note) -> Document:
 
 def _log(bank: Bank, source: str) -> Iterator[Document]:
     """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
-    has_record = set(records.keys(bank))
-    blocks = bank.read(source).split("\n## ")
-    for index, block in enumerate(blocks):
-        key = "".join(block[:160].split()[2:3])
-        if index and ((key in has_record and progress.AUTO_CAPTURE in block) or records.is_forgotten(bank, key)):
-            blocks[index] = "\n" * block.count("\n")
-    for entry in progress.entries("\n## ".join(blocks)):
-        written = dates.epoch(entry.heading)
-        title = f"{entry.heading[:16]} {entry.lines[0]}" if entry.is_ours and entry.lines else entry.heading
-        passages = list(_prose("\n".join([entry.heading, *entry.lines])))
-        session_id = entry.chat_key if entry.is_ours and entry.chat_key in has_record else ""
-        yield Document(f"{source}:{entry.number}", "log", title, passages, entry.number, session_id, written, written)
+    has_record, forgotten = set(records.keys(bank)), set(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER)))
+    lines_above = 0
+    for block in bank.read(source).split("\n## "):
+        key = "".join(block[:160].split(None, 3)[2:3])
+        if key not in forgotten and not (key in has_record and progress.AUTO_CAPTURE in block):
+            for entry in progress.entries(f"## {block}" if lines_above else block):
+                yield _log_entry(source, entry, lines_above + entry.number, key if key in has_record else "")
+        lines_above += block.count("\n") + 1
+
+
+def _log_entry(source: str, entry: progress.LogEntry, line: int, session_id: str) -> Document:
+    written = dates.epoch(entry.heading)
+    title = f"{entry.heading[:16]} {entry.lines[0]}" if entry.is_ours and entry.lines else entry.heading
+    passages = list(_prose("\n".join([entry.heading, *entry.lines])))
+    return Document(f"{source}:{line}", "log", title, passages, line, session_id, written, written)
 
 
 def _page(source: str, content: str) -> Iterator[Document]:

@@ -79,8 +79,8 @@ class Index:
     def refresh(self, on_progress: Callable[[int, int], None] | None = None) -> None:
         """Catch up with every hand edit, pull and branch switch."""
         now, known = sources.everything(self.bank), self.stamps()
-        changed = {name: stamp for name, stamp in now.items() if known.get(name, 0) != stamp}
-        self.update(dict.fromkeys(known.keys() - now.keys(), 0) | changed, on_progress)
+        changed = {name: stamp for name, stamp in now.items() if known.pop(name, 0) != stamp}
+        self.update(dict.fromkeys(known, 0) | changed, on_progress)
 
     def update(self, stamps: Mapping[str, int], on_progress: Callable[[int, int], None] | None = None) -> None:
         """Read these sources again. A stamp of 0 takes one out."""

@@ -17,7 +17,7 @@ from memory_bank.recall.search import Match
 HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
 FOLDER_VARIABLE = "MB_SEMANTIC_MODEL"
 CACHE_FILE = "vectors-1.sqlite"
-WEIGHT = 0.5
+WEIGHT = 1.5
 _BATCH = 16
 _MOST_TOKENS = 256
 
@@ -128,20 +128,22 @@ class Meanings:
                     cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
         flat = numpy.frombuffer(b"".join(stored[key] for key in keys), dtype=numpy.float16)
         self._vectors = flat.reshape(len(keys), -1).astype(numpy.float32) if keys else None
+        if self._vectors is not None:
+            sums = numpy.stack([self._vectors[span].sum(axis=0) for span in self._spans.values()])
+            self._wholes = sums / numpy.linalg.norm(sums, axis=1, keepdims=True)
 
     def fuse(self, query: str, matches: Sequence[Match], most: int) -> list[Match]:
-        """The sum of the two scores, each scaled to its range."""
+        """The sum of the scaled word score and the cosine: as for words, the best passage plus half the record."""
         if self._vectors is None:
             return []
-        similarity = self._vectors @ self._model.embed([query])[0]
-        best = {row: float(similarity[span].max()) for row, span in self._spans.items()}
+        meaning = self._model.embed([query])[0]
+        similarity, wholes = self._vectors @ meaning, zip(self._spans.items(), self._wholes @ meaning, strict=True)
+        best = {row: float(similarity[span].max() + search.RECORD_WEIGHT * whole) for (row, span), whole in wholes}
         nearest = sorted(best, key=best.__getitem__, reverse=True)[:most]
-        high, low = best[nearest[0]], min(best[nearest[-1]], best[nearest[0]] - 0.1)
         found = {match.row: match for match in matches}
         for row in (row for row in nearest if row not in found):
             found[row] = search.load(self._index, row)._replace(passage=int(similarity[self._spans[row]].argmax()))
         top = matches[0].score if matches else 1.0
         return search.ranked(
-            match._replace(score=match.score / top + WEIGHT * max(best[row] - low, 0) / (high - low))
-            for row, match in found.items()
+            match._replace(score=match.score / top + WEIGHT * max(best[row], 0)) for row, match in found.items()
         )

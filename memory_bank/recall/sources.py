@@ -27,7 +27,7 @@ def _stamp(path: str, folder: int | None = None) -> int:
         info = os.stat(path, dir_fd=folder)
     except OSError:
         return 0
-    return (hash((info.st_mtime_ns, info.st_ctime_ns)) & 0x1FFFFFFF | 1 << 29) << 32 | info.st_size & 0x7FFFFFFF
+    return ((info.st_mtime_ns + 3 * info.st_ctime_ns) % 0x1FFFFFFD + 1) << 32 | info.st_size & 0x7FFFFFFF
 
 
 def size_of(stamp: int) -> int:

@@ -1,5 +1,6 @@
 """Every hook's way in. It prints exactly one JSON object and exits 0, whatever happens."""
 
+import gc
 import json
 import os
 import sys
@@ -19,6 +20,7 @@ MAX_CONTEXT_BYTES = 9000
 
 
 def main(name: str) -> None:
+    gc.disable()  # the process is over before a collection could pay
     answer: dict[str, object] = {}
     with boundary(name):
         places.add_site_packages()

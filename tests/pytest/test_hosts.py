@@ -62,6 +62,7 @@ def claude_commands(machine, event):
 @pytest.mark.parametrize("agents", [("cursor", "claude-code"), ("claude-code",)])
 def test_a_cursor_event_that_reaches_claudes_entry_counts_once(bare_machine, agents):
     machine = bare_machine
+    machine.hooks_file.parent.mkdir()
     machine.mb("install", *(f"--agent={agent}" for agent in agents))
     project = machine.project()
     project.write("a.py", "")

@@ -91,3 +91,23 @@ def test_old_chats_are_in_outline_and_still_found(bare_machine):
         page.fill("#search", "n7x")
         page.locator("summary").click()
         assert "mb show c7" in page.locator(".inside").text_content()
+
+
+@pytest.mark.clients
+@needs_browser
+def test_freshness_fixes_and_the_guards_decisions_are_shown(project):
+    project.write("a.py", "x = 1\n")
+    project.mb("note", "About a", "--body", "It is one.", "--file", "a.py")
+    chat = project.chat()
+    chat.shell("make db", error="error: refused")
+    chat.edit("a.py", "x = 2\n")
+    chat.shell("make db")
+    chat.fire("preToolUse", tool_name="Shell", tool_input={"command": "git push -f origin main"})
+    with opened(view(project)) as page:
+        for name, expected in (("Notes", "a.py has changed"), ("Failures", "edited a.py"), ("Guard", "force-push")):
+            page.get_by_role("link", name=name).click()
+            page.wait_for_selector(f"h2:has-text('{name}')")
+            for summary in page.locator("summary").all():
+                summary.click()
+            page.wait_for_selector(f"main >> text={expected}")
+        assert page.errors == []

@@ -1,11 +1,14 @@
 """The policy's word on each call, and its entry in the audit log."""
 
+import time
 from collections.abc import Awaitable, Callable
+from functools import lru_cache
 
 from mcp import MCPError
 
 from memory_bank import errors
 from memory_bank.bank import frame, resolver
+from memory_bank.bank.model import Bank
 from memory_bank.events import ToolCall
 from memory_bank.guard import approvals, audit, decide, policy, wording
 from memory_bank.mcp.gate.upstream import Json
@@ -14,10 +17,16 @@ BLOCKED = -32003  # in JSON-RPC's range for a server's own errors
 APPROVAL_KEY = "memory-bank/approval"
 
 
+@lru_cache(maxsize=1)
+def _place(project: str, _second: int) -> tuple[Bank | None, str]:
+    """A bank seldom comes or goes, so a burst of calls looks for it once."""
+    return resolver.resolve(project), resolver.project_root(project)
+
+
 def policy_for(project: str, call: ToolCall | None = None, agent: str = "") -> policy.Policy:
     """Read for each request, so that an edit counts at once. Raises if it is broken."""
     try:
-        found = policy.load(resolver.resolve(project), resolver.project_root(project))
+        found = policy.load(*_place(project, int(time.monotonic())))
         problems, place = found.problems, found.project
     except (errors.MemoryBankError, OSError) as error:
         problems, place = [errors.explain(error)], project

@@ -19,7 +19,7 @@ from starlette.routing import Mount, Route
 from memory_bank import places
 from memory_bank.events import ToolCall
 from memory_bank.mcp import loopback
-from memory_bank.mcp.gate import checkpoint
+from memory_bank.mcp.gate import checkpoint, pipes
 from memory_bank.mcp.gate.peer import Context, Peer, is_modern
 from memory_bank.mcp.gate.target import Target
 from memory_bank.mcp.gate.upstream import Json, as_json
@@ -136,7 +136,7 @@ class Gate:
         try:
             if port is not None:
                 return await self._over_http(port)
-            async with stdio_server() as (reader, writer):
+            async with stdio_server(*await pipes.stdio()) as (reader, writer):
                 await self.server.run(reader, writer, self.server.create_initialization_options())
         finally:
             await asyncio.gather(*(peer.upstream.close() for peer in self._peers.values()))
