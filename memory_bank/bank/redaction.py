@@ -58,10 +58,15 @@ _IN_CONTEXT: tuple[tuple[tuple[str, ...], str], ...] = (
     (("bearer ",), r"(?i)\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/=-]{12,}+)"),
     (("cookie:",), r"(?i)cookie: ?([\w.-]{1,80}+=[^\n\"']{6,}+)"),
     (("curl ",), r"\s(?:-u ?|--user[ =])[\"']?[^\s:]{1,80}+:([^\s\"'$][^\s\"']*+)"),
-    (("mysql", "mariadb"), r"\b(?:mysql|mariadb)[^\n]{0,200}? -p(\S{3,}+)"),
+    (("mysql", "mariadb"), r"\b(?:mysql|mariadb)[^\n]{0,200}? -p(\S{3,}(?<!;))"),
     (("sshpass", " login ", "redis-cli"), r"\b(?:sshpass| login [^\n]{0,120}?) ?-p ?([^\s$-]\S*+)"),
     (("redis-cli",), r"\bredis-cli[^\n]{0,120}? -a ([^\s$]\S*+)"),
     (("password '", "identified by '"), r"(?i)(?:password|identified by) '([^'\n]{1,200}+)'"),
+    (("</",), r"(?i)<[\w:.-]{0,40}?(?:password|passphrase|secret|token|api[_-]?key)>([^<\n]{1,400}+)</"),
+    (
+        ("--password-stdin", "--with-token"),
+        r"\b(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? ['\"]?([^\s$'\"][^\s'\"]*+)['\"]? *\|",
+    ),
     (("sig=", "signature="), r"(?i)[?&-](?:sig|signature)=([\w%+/=-]{16,}+)"),
 )
 _SECRET_WORDS = ("pass", "pwd", "secret", "token", "key", "credential", "_auth", "пароль")
@@ -217,7 +222,14 @@ def _is_secret(match: re.Match[str]) -> bool:
         return False  # a test runner's `PASS: test_1`, a shell's `PWD=/srv`
     if not sign:
         is_flag = word.startswith("--") and value[0] != "-"
-        return is_flag or (is_odd and name in ("password", "пароль") and value[0].isalpha() and not is_quoted)
+        is_setting = (
+            "_" in word and has_digit and len(value) >= 16 and "." not in value
+        )  # `set aws_secret_access_key …`
+        return (
+            is_flag
+            or is_setting
+            or (is_odd and name in ("password", "пароль") and value[0].isalpha() and not is_quoted)
+        )
     if sign.startswith("is"):
         return is_odd
     if "=" in sign or is_quoted or is_odd:

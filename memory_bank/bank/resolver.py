@@ -10,6 +10,7 @@ from memory_bank.bank import git, layouts, registry
 from memory_bank.bank.model import PRIVATE_FOLDER, Bank
 from memory_bank.errors import MemoryBankError
 
+_RUN_WORKTREES = os.path.join("memory-bank", "tmp", "worktrees", "")
 MOVED = "the project has moved from "
 
 
@@ -63,6 +64,10 @@ def _candidates(start: str, repository: git.Repository | None) -> Iterator[tuple
     folders = [
         folder for folder in files.ancestors(start) if not repository or files.is_within(folder, repository.root)
     ]
+    # A run's worktree inside a bank belongs to that bank, not to the copy of it that was checked out there.
+    holder = os.path.dirname(repository.root.rpartition(_RUN_WORKTREES)[0]) if repository else ""
+    if repository and holder and (outer := git.find(holder)) and outer.common_dir == repository.common_dir:
+        yield from ((outer.root + folder[len(repository.root) :], folder) for folder in folders)
     yield from ((folder, folder) for folder in folders)
     if repository and repository.main_root:
         yield from ((repository.main_root + folder[len(repository.root) :], folder) for folder in folders)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from memory_bank.bank import layouts, text
+from memory_bank.capture import outcomes
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 
 _FILLER = frozenset(
@@ -17,6 +18,8 @@ _FILLER = frozenset(
 _LOOKERS = frozenset(
     ("grep", "rg", "ls", "cat", "find", "which", "test", "[", "diff", "head", "tail", "stat", "pgrep", "pwd", "wc")
 )
+_QUIET = frozenset(("-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "2>&1"))
+_OTHER_JOBS = frozenset(("-h", "--help", "--version", "-n", "--dry-run", "-C", "-k", "-t", "--abort"))
 _GIT_LOOKS = ("git status", "git diff", "git log", "git show", "git grep", "git blame")
 
 
@@ -66,28 +69,50 @@ def failing(entries: Sequence[Entry]) -> list[Entry]:
     """Commands that failed when last run, latest first. A wider run that passed later clears a narrower failure."""
     found: dict[str, Entry] = {}
     for entry in entries:
+        if entry.kind in COMMANDS:  # a mistyped name is no news once the chat has moved on
+            found = {command: failure for command, failure in found.items() if not _is_mistyped(failure)}
         if entry.kind == "failed" and has_effect(entry):
-            found.pop(entry.text, None)
-            found[entry.text] = entry
+            found.pop(same := " ".join(_words(entry.text)), None)
+            found[same] = entry
         elif entry.kind == "passed":
             found = {command: failure for command, failure in found.items() if not covers(entry.text, command)}
     return list(reversed(found.values()))
 
 
+def _is_mistyped(failure: Entry) -> bool:
+    program = _program(failure.text)
+    return any(sign in failure.detail for sign in (f"{program}: command not found", f"{program}: not found"))
+
+
+def _words(command: str) -> list[str]:
+    words = outcomes.bare(command).replace("python3 ", "python ").replace("python -m pytest", "pytest").split()
+    return [word for word in words if word not in _QUIET]
+
+
 def covers(passed: str, failed: str) -> bool:
     """`pytest` covers `pytest -x tests/a.py`; `pytest --version` and `pytest -k other` do not."""
-    quiet = ("-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "2>&1")
-    wide, narrow = ([word for word in command.split() if word not in quiet] for command in (passed, failed))
+    wide, narrow = _words(passed), _words(failed)
     rest = narrow[len(wide) :]
     only_narrows = all("/" in word or "::" in word or "." in word for word in rest) or rest[:1] in (["-k"], ["-t"])
-    return narrow[: len(wide)] == wide and (not rest or (only_narrows and "test" in passed))
+    is_wider = narrow[: len(wide)] == wide and (not rest or (only_narrows and "test" in passed))
+    return is_wider or adds_flags(passed, failed)
+
+
+def adds_flags(passed: str, failed: str) -> bool:
+    """As `gcc m.c -lm` does to `gcc m.c`. A test runner's flag may just leave the failing test out."""
+    longer, shorter = _words(passed), _words(failed)
+    added = longer[len(shorter) :]
+    is_flagged = longer[: len(shorter)] == shorter and "".join(added[:1]).startswith("-")
+    return is_flagged and len(shorter) > 1 and "test" not in failed and _OTHER_JOBS.isdisjoint(added)
 
 
 def error_line(output: str, limit: int) -> str:
     """The lines of a failure's output that say most."""
     lines = [line.strip() for line in output.split("\n") if line.strip()]
     telling = [line for line in lines if line.startswith(("FAIL", "not ok"))]
-    telling = telling or [line for line in lines if any(word in line.lower() for word in ("error", "fail", "fatal"))]
+    telling = telling or [
+        line for line in lines if any(word in line.lower() for word in ("error", "fail", "fatal", "undefined"))
+    ]
     return text.one_line(" | ".join(telling[:3] or lines[-2:]), limit)
 
 

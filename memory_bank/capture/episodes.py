@@ -33,8 +33,9 @@ def find(entries: Sequence[Entry]) -> list[Episode]:
             for command in [command for command in first_seen if digest.covers(entry.text, command)]:
                 errors = first_seen.pop(command)
                 # With nothing done since the last failure, it is flaky and not fixed.
-                if _steps(entries[last_failed[command] + 1 : position]):
-                    found += [_episode(entries, each, start, position) for each, start in errors.items() if each]
+                end = position + digest.adds_flags(entry.text, command)
+                if _steps(entries[last_failed[command] + 1 : end]):
+                    found += [_episode(entries, each, start, end) for each, start in errors.items() if each]
     return found
 
 
@@ -51,4 +52,6 @@ def _episode(entries: Sequence[Entry], signature: str, start: int, end: int) -> 
     steps, failure = _steps(entries[start + 1 : end]), entries[start]
     if len(steps) > _MOST_STEPS:
         steps = [f"{len(steps) - _MOST_STEPS} earlier steps", *steps[-_MOST_STEPS:]]
-    return Episode(signature, failure.text, failure.detail, steps, explanation, entries[end].time)
+    return Episode(
+        signature, failure.text, failure.detail, steps, explanation, entries[min(end, len(entries) - 1)].time
+    )

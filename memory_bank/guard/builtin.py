@@ -33,15 +33,29 @@ class Builtins:
             yield from ((name, reason) for name in self._policy.builtins if (reason := checks[name](act)))
 
     def _wipe(self, act: Act) -> str:
+        if act.kind == "Shell" and self._cleans_bank(act):
+            return "this would delete the memory bank, which git does not track yet; commit it, or exclude it with -e"
         if act.how != "remove" or not act.with_contents:
             return ""
         bank, path = self._policy.bank, act.words[-1]
         emptied = os.path.dirname(path) if os.path.basename(path) in ("*", "**") else None
         kept = {"everything": os.sep, "the home folder": os.path.realpath(places.home())}
-        for name, folder in (kept | ({"the memory bank": bank.path} if bank else {})).items():
+        for name, folder in (
+            kept | ({"the memory bank": bank.path, "the chats' records": bank.private} if bank else {})
+        ).items():
             if _within(folder, path) or (emptied and _within(folder, emptied) and _within(emptied, folder)):
                 return f"this would delete {name}; name only the files that should go"
         return ""
+
+    def _cleans_bank(self, act: Act) -> bool:
+        inside, subcommand, rest = git_parts(act.words[1:])
+        bank, (flags, paths) = self._policy.bank, split(rest, "-e --exclude")
+        if arguments.program(act.words[0]) != "git" or subcommand != "clean" or not bank or not bank.repository:
+            return False
+        if has(flags, "-n --dry-run -X -h -e --exclude") or not (paths or "-d" in flags):
+            return False
+        cleaned = (os.path.normpath(os.path.join(act.folder, inside, path)) for path in paths or ["."])
+        return any(_within(bank.path, path) for path in cleaned) and not bank.repository.may_track(bank.path + os.sep)
 
     def _force_push(self, act: Act) -> str:
         if act.kind != "Shell" or arguments.program(act.words[0]) != "git":

@@ -21,7 +21,7 @@ def program_of(pattern: str) -> str:
 
 def covers(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
     """Cursor's reading; and `widely`, also by the program's base name and with the flags in any order or place."""
-    for (wanted, *leading), rest in _readings(pattern):
+    for (wanted, *leading), rest in _readings(pattern.removesuffix(" *") if widely and ":" not in pattern else pattern):
         if not glob(wanted, words[0]) and not (widely and glob(program(wanted), program(words[0]))):
             continue
         if _fits(leading, rest, words[1:]) or (widely and _fits_loosely(program(words[0]), leading, rest, words[1:])):

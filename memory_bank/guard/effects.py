@@ -12,6 +12,7 @@ from memory_bank.guard.arguments import BREAK, DOWNLOAD, STREAM, UNKNOWN, is_kno
 from memory_bank.guard.tokens import glob
 
 _MAX_MATCHES = 500
+_WILDCARDS = frozenset("*?[")
 # These reach us as a command's first word where the grammar has misread a line.
 _KEYWORDS = ("!", "{", "if", "then", "elif", "else", "do", "while", "until")
 _GIT_ANSWERS = {"branch --show-current": "HEAD", "rev-parse --abbrev-ref HEAD": "HEAD"}
@@ -157,11 +158,11 @@ def _is_preamble(word: str) -> bool:
 
 def _matches(pattern: str) -> list[str]:
     """What the shell would expand a pattern to. The glob module is too slow to import, and has no bound."""
-    if "*" not in pattern and "?" not in pattern:
+    if _WILDCARDS.isdisjoint(pattern):
         return []
     found = [os.sep]
     for part in pattern.split("/"):
-        if "*" in part or "?" in part:
+        if not _WILDCARDS.isdisjoint(part):
             paths = (os.path.join(folder, name) for folder in found for name in _names(folder) if _fits(part, name))
             found = [path for path, _ in zip(paths, range(_MAX_MATCHES), strict=False)]
         else:
@@ -170,6 +171,10 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _fits(part: str, name: str) -> bool:
+    if "[" in part:
+        from fnmatch import fnmatchcase
+
+        return fnmatchcase(name, part.replace("[^", "[!")) and name.startswith(".") == part.startswith(".")
     return glob(part, name) and name.startswith(".") == part.startswith(".")
 
 

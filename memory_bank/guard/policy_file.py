@@ -45,9 +45,18 @@ class PolicyFile:
         try:
             self._read(_decode(text))
         except json.JSONDecodeError as error:
-            self.problems.append(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; correct the JSON")
+            mend = "remove the comma before it" if self._salvage(error.doc) else "correct the JSON"
+            self.problems.append(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; {mend}")
         except (RecursionError, ValueError):
             self.problems.append(f"{path} is nested too deeply, or holds too long a number; correct it")
+
+    def _salvage(self, text: str) -> bool:
+        """A trailing comma leaves no doubt about what is denied."""
+        try:
+            self._read(_decode(re.sub(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', r"\1", text)))
+        except (RecursionError, ValueError):
+            return False
+        return True
 
     @property
     def loosens(self) -> bool:

@@ -7,7 +7,7 @@ _UNQUOTED = dict.fromkeys(map(ord, "'\"\\"))
 _SEPARATED = dict.fromkeys(map(ord, ";&|(){}<>`$=/,!"), " ")
 _BY_KIND = {"Read": programs.READERS, "Write": programs.WRITERS, "WebFetch": frozenset(programs.DOWNLOADERS)}
 _BY_BUILTIN = {
-    "wipe": programs.DELETERS,
+    "wipe": {"clean", *programs.DELETERS},
     "force-push": {"push"},
     "pipe-to-shell": set(programs.DOWNLOADERS),
     "progress-log": programs.DELETERS,

@@ -19,6 +19,7 @@ from memory_bank.recall.anchors.anchor import Anchor
 from memory_bank.recall.anchors.verdicts import Verdict
 
 IGNORE = "<!-- mb:ignore -->"
+_MOST_NAMESAKES = 5
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
 _PAST_FOLDERS = (records.SHARED_FOLDER, "archive", "done")
 _FINISHED = ("done", "completed", "complete", "finished", "superseded", "cancelled")
@@ -32,10 +33,13 @@ class Finding(NamedTuple):
     moved_to: str | None
     symbol: str | None = None
     note: str | None = None  # the id, if the file is a note
+    also_changed: bool = False  # it has not only moved
 
     @property
     def what(self) -> str:
-        return Verdict(self.state, self.moved_to or "").about(Anchor(self.target, self.symbol or "").target)
+        return Verdict(self.state, self.moved_to or "", also="changed" * self.also_changed).about(
+            Anchor(self.target, self.symbol or "").target
+        )
 
     def __str__(self) -> str:
         return redaction.redact(text.printable(f"{self.path}:{self.line}: {self.what}"))
@@ -80,7 +84,11 @@ def check(bank: Bank) -> Report:
         if note:
             stale_notes.add(claim.file)
         place = (bank.cite(os.path.join(bank.path, claim.file)), claim.line, claim.written or claim.anchor.path)
-        findings.append(Finding(*place, verdict.state, verdict.moved_to or None, claim.anchor.symbol or None, note))
+        findings.append(
+            Finding(
+                *place, verdict.state, verdict.moved_to or None, claim.anchor.symbol or None, note, bool(verdict.also)
+            )
+        )
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
             verdicts.save(bank, stale_notes, by_anchor, by_path)
@@ -155,24 +163,32 @@ def _judge_anchors(
     """Leaves out those whose file is byte for byte as it was."""
     found = {}
     for path, group in groupby(sorted(anchors), key=lambda each: each.path):
-        is_here = anchor.exists(bank, path)
-        now = path if is_here else past.moved_to(path)
+        is_here, own = anchor.exists(bank, path), list(group)
         try:
+            now = path if is_here else past.moved_to(path) or _same_code_elsewhere(bank, own[-1], past)
             source = fingerprint.load(bank, now) if now else None
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue
-        for each in group:
+        for each in own:
             is_same = source is None or not each.code or source.raw == each.raw
             code = each.code if is_same or source is None else source.code(each.symbol)
             raw = source.raw if source and is_here else ""
             if not now or (each.code and not code):
                 found[each] = Verdict("gone", raw=raw)
             elif not is_here:
-                found[each] = Verdict("moved", now)
+                found[each] = Verdict("moved", now, also="" if code == each.code else "changed")
             elif not is_same:
                 found[each] = Verdict("fresh" if code == each.code else "changed", raw=raw)
     return found
+
+
+def _same_code_elsewhere(bank: Bank, lost: Anchor, past: history.History) -> str:
+    """Git sees no rename where a small file was reformatted too, or before a shallow clone begins."""
+    namesakes = past.by_name.get(posixpath.basename(lost.path), []) if lost.code else []
+    sources = filter(None, (fingerprint.load(bank, path) for path in namesakes if len(namesakes) <= _MOST_NAMESAKES))
+    same = [source.path for source in sources if source.code(lost.symbol) == lost.code]
+    return same[0] if len(same) == 1 else ""
 
 
 def _judge_prose(bank: Bank, missing: set[str], past: history.History) -> dict[str, Verdict]:

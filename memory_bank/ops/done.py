@@ -48,9 +48,8 @@ def done(
         key = journal.chat_key(chat_id)
         chat = fold.peek(bank, key)
         stretch, earlier = digest.unlogged(chat.entries), digest.last(chat.entries, "done")
-        if earlier and not stretch and (earlier.text, earlier.detail) == (summary, next_step):
-            learnt = _unstored(bank, learnt)  # the same call again
-        else:
+        is_repeat = earlier and not stretch and (earlier.text, earlier.detail) == (summary, next_step)
+        if not is_repeat:
             _log(bank, key, summary, next_step, digest.paths(stretch), learnt)
             if bank.captures:
                 entry = Entry("done", summary, next_step, time=time.time())
@@ -58,15 +57,23 @@ def done(
                     bank, journal.Origin(chat.id if chat.entries else chat_id, chat.host, bank.branch), [entry]
                 )
                 settle.settle_chat(bank, key)
-        touched = digest.paths(chat.entries, FILES)
-        written = [
-            note.add(bank, text.one_line(item, 80), item, kind=kind, named=_named(bank, item, touched))
-            for kind, item in learnt
-        ]
+        written = keep(bank, learnt, digest.paths(chat.entries, FILES))
     return Result(key, bank.cite(bank.file(bank.layout.log)), written, _stale(bank, chat.entries))
 
 
-def _named(bank: Bank, content: str, touched: list[str]) -> list[str]:
+def keep(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] = ()) -> list[notes.Note]:
+    """A note for each kind and text, unless a recent one says exactly that."""
+    with bank.locked():
+        recent = [each for each in notes.readable(bank, notes.list_files(bank)[:100], []) if not each.is_retired]
+        known = {(each.kind, each.body.strip().partition("\n\n")[2]) for each in recent}
+        return [
+            note.add(bank, text.one_line(item, 80), item, kind=kind, named=_named(bank, item, touched))
+            for kind, item in dict.fromkeys(learnt)
+            if (kind, item) not in known
+        ]
+
+
+def _named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
     """The files that a text names. `pool.py` will do for `db/pool.py` if the chat touched, or git has, just one."""
     found, past = [], history.History(bank)
     for name in filter(anchor.is_local, mentions.in_text(content)):
@@ -95,11 +102,6 @@ def _calling_chat(bank: Bank) -> str:
     if latest and (latest.is_unlogged or time.time() - latest.updated < settle.IDLE_SECONDS):
         return records.load(bank, latest.key).id
     return f"{os.urandom(4).hex()}-summary"
-
-
-def _unstored(bank: Bank, learnt: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    bodies = [stored.body for stored in notes.readable(bank, notes.list_files(bank)[:100], [])]
-    return [(kind, item) for kind, item in learnt if not any(item in body for body in bodies)]
 
 
 def _log(bank: Bank, key: str, summary: str, next_step: str, changed: list[str], learnt: list[tuple[str, str]]) -> None:

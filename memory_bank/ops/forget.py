@@ -24,6 +24,7 @@ class Forgotten(NamedTuple):
     log_entries_removed: int
     log_entries_left: int
     commits: list[str]  # those that still hold its text
+    still_superseded: list[str]  # the notes that it had replaced
 
 
 def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
@@ -35,6 +36,7 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
             raise MemoryBankError(
                 f"{identifier} is part of {shown.path}; only chats and notes can be forgotten, so edit that file"
             )
+        replaced = notes.find(bank, shown.id).supersedes if shown.kind == "note" else []
         tracked = _erase_chat(bank, shown.id) if shown.kind == "chat" else _erase_note(bank, shown.id)
         entries = _log_entries(bank, shown.id, remove=with_log) if shown.kind == "chat" else 0
         _scrub_caches(bank)
@@ -43,7 +45,12 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
         commits += _commits(bank, f"-S<!-- mb:{shown.id}:", "--", bank.file(bank.layout.log))
     removed = list(dict.fromkeys(filter(None, [shown.path, *map(bank.cite, tracked)])))
     return Forgotten(
-        shown.id, removed, entries if with_log else 0, 0 if with_log else entries, list(dict.fromkeys(commits))
+        shown.id,
+        removed,
+        entries if with_log else 0,
+        0 if with_log else entries,
+        list(dict.fromkeys(commits)),
+        replaced,
     )
 
 

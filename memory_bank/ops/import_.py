@@ -109,8 +109,15 @@ def run(bank: Bank, sources: Sequence[tuple[str, str]], advance: Callable[[int],
 
 def _all_chats(sources: Sequence[tuple[str, str]], tally: Tally, advance: Callable[[int], None]) -> Iterator[Imported]:
     for name, path in sources:
-        rows, reported = Rows(path), 0
+        rows, reported, seen = Rows(path), 0, set()
         for chat in READERS[name](rows):
+            if name == "jsonl" and chat.id in seen:
+                tally.bad_lines += 1
+                tally.faults.append(
+                    f"{path}: the id {text.one_line(text.printable(chat.id), 60)!r} comes again; give each chat its own"
+                )
+                continue
+            seen.add(chat.id)
             yield chat
             advance(rows.position - reported)
             reported = rows.position

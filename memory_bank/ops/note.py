@@ -54,6 +54,8 @@ def add(
 
 def _anchor(bank: Bank, target: str) -> anchor.Anchor:
     name, _, symbol = target.partition("::")
+    if re.search(r":\d+$", name):
+        raise MemoryBankError("lines shift, so a note is not anchored to one; give PATH or PATH::SYMBOL")
     if (path := bank.relative(name)) in (None, ".") or not anchor.is_local(path or ""):
         raise MemoryBankError(f"{name} is not inside the project; name a file or folder in {bank.project}")
     return fingerprint.make(bank, path or "", symbol.strip())

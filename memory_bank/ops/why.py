@@ -54,7 +54,7 @@ class Story(NamedTuple):
 
 def why(bank: Bank, target: str, *, limit: int = 20) -> Story:
     """`target` is `PATH[:LINE]`, absolute or relative to the project."""
-    name, colon, number = target.rpartition(":")
+    name, colon, number = (target := target.partition("::")[0]).rpartition(":")
     name, line = (name, int(number[:9])) if colon and number.isdecimal() else (target, None)
     if not (path := bank.relative(name)) or os.path.isdir(os.path.join(bank.project, path)):
         raise MemoryBankError(f"{name} is not a file of this project; name one inside {bank.project}")

@@ -17,7 +17,7 @@ class Period(NamedTuple):
         """1 for a record within the period, fading over the next two weeks: people tell of things afterwards."""
         if not started or ended < self.start - DAY:
             return 0.0
-        return max(0.0, 1 - max(started - self.end, self.start - ended, 0) / (14 * DAY))
+        return max(0.0, 1 - max(started - self.end + 3600, self.start - ended, 0) / (14 * DAY))
 
 
 def _midnight(year: int, month: int, day: int = 1) -> float:

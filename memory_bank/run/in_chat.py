@@ -14,7 +14,7 @@ from memory_bank.bank import text
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import note
+from memory_bank.ops import done
 from memory_bank.run import memory, prompts
 from memory_bank.run.job import Job, Pause, Run, TurnError, Worker
 from memory_bank.run.processes import Children
@@ -73,10 +73,9 @@ class _Subagent:
         memory.record(job, Entry("answer", artifact.summary))
         if artifact.status == "failed":
             raise TurnError(f"the subagent gave up: {artifact.summary}")
-        for kind, items in (("decision", artifact.decisions), ("lesson", artifact.lessons)):
-            for item in filter(None, (memory.clean(job, item) for item in items)):
-                with memory.forgiving(job, f"a {kind}"):
-                    note.add(job.run.bank, text.one_line(item, 80), item, kind=kind)
+        given = [("decision", item) for item in artifact.decisions] + [("lesson", item) for item in artifact.lessons]
+        with memory.forgiving(job, "a note"):
+            done.keep(memory.bank_of(job), [(kind, kept) for kind, item in given if (kept := memory.clean(job, item))])
         return artifact.summary
 
 

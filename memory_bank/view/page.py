@@ -38,6 +38,8 @@ def write(bank: Bank, output: str | None) -> str:
         raise MemoryBankError(f"there is no folder {os.path.dirname(path)}; create it first")
     if output and bank.repository and _is_tracked(path):
         raise MemoryBankError(f"git tracks {output}, and the page holds private chats; choose another file")
+    if output and os.path.isfile(path) and os.path.getsize(path) and not path.lower().endswith((".html", ".htm")):
+        raise MemoryBankError(f"{output} exists and is no web page, so it is not replaced; choose another file")
     settle.settle_if_possible(bank)
     files.write_atomic(path, render(bank), mode=files.PRIVATE_FILE)
     return path

@@ -220,3 +220,9 @@ def test_export_merges_forms_that_cursor_matches(machine, project):
     users = (machine.home / ".cursor/cli-config.json").read_text()
     assert target.read_text() == before and ".env" in users and "dropdb" not in users and "docs" not in users
     project.mb("policy", "check")
+
+
+def test_a_trailing_comma_is_reported_and_costs_no_denial(project):
+    write(project.bank / "policy.json", '{"permissions": {"deny": ["Shell(terraform destroy *)",],},}')
+    assert shell(project, "terraform destroy")["permission"] == "deny"
+    assert "remove the comma" in project.mb("policy", "check", code=1).stdout

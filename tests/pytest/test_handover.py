@@ -198,3 +198,38 @@ def test_demo_prints_what_the_second_chat_was_told(machine):
     output = machine.mb("demo").stdout
     assert "Goal: Invoice totals are off by a cent" in output and "Still failing" in output
     assert list((machine.root / "tmp").iterdir()) == []
+
+
+def test_work_after_a_summary_withdraws_its_next_step(project):
+    chat = project.chat().work("Add the CSV export")
+    project.mb("done", "--summary", "CSV added", "--next", "Release it")
+    chat.work("Revert the export", answer="Reverted. Do not ship.").end()
+    stopped = project.chat().start()
+    assert "Do not ship" in stopped and "before the work that followed: CSV added" in stopped
+    assert "Next step" not in stopped
+
+
+def test_a_filter_does_not_hide_a_failure_or_invent_a_pass(project):
+    chat = project.chat()
+    chat.prompt("Run the tests")
+    chat.shell("python -m pytest -q 2>&1 | tail -5", output="FAILED test_a.py::test_a\n1 failed in 0.1s")
+    chat.shell("kubectl logs api | tail", output="error: someone else's")
+    chat.shell("pytest | head -1", output="collecting")
+    brief = project.chat().start()
+    assert "Still failing: `python -m pytest" in brief and "someone else" not in brief
+    chat.shell("python3 -m pytest -v | tail -1", output="3 passed in 0.1s")
+    assert "Still failing" not in project.chat().start()
+
+
+def test_a_failure_is_cleared_by_an_added_flag_and_not_by_a_pass_in_another_folder(project):
+    chat = project.chat()
+    chat.prompt("Fix the build")
+    chat.shell("pyhton x.py", error="bash: pyhton: command not found")
+    chat.tool("Shell", {"command": "npm test", "cwd": str(project.path / "api")}, error="1 failing")
+    chat.tool("Shell", {"command": "npm test", "cwd": str(project.path / "web")})
+    chat.shell("gcc m.c", error="undefined reference to `sqrt'")
+    chat.shell("gcc m.c -lm")
+    later = project.chat()
+    brief = later.start()
+    assert brief.count("Still failing") == 1 and "`cd api && npm test`" in brief
+    assert "ran `gcc m.c -lm`" in later.shell("gcc m.c", error="undefined reference to `sqrt'")

@@ -179,3 +179,8 @@ def test_the_hash_chain_stays_valid_through_appends_and_forgetting(project):
     listing = project.write(".memory-bank/index.json", json.dumps({"progress_chain": {"version": 1, "tail": chain()}}))
     project.mb("forget", chat.id, "--progress")
     assert json.loads(listing.read_text())["progress_chain"]["tail"] == chain() and len(chain()) == 2
+
+
+def test_a_second_chat_under_one_id_is_reported(project):
+    rows = (json.dumps({"id": "dup", "messages": [{"role": "user", "text": word}]}) for word in ("alpha", "bravo"))
+    assert "'dup' comes again" in project.mb("import", project.write("c.jsonl", "\n".join(rows))).stdout

@@ -184,6 +184,7 @@ def test_a_record_reads_back_what_was_written(bank, raw):
 
 
 @given(markdown)
+@example("<private><private>")
 def test_adding_to_any_record_keeps_its_text(source):
     chat = Chat("key", "key.md", f"---\nhost: cursor\n---\n{source}")
     chat.take(Entry("prompt", "The new prompt", time=1e9))

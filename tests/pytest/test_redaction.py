@@ -158,3 +158,15 @@ def test_cutting_a_long_output_halves_no_secret(project):
         chat.shell(f"job {padding}", error=f"{'x' * padding} {token} {'y ' * 9000}{token} {'z' * padding * 2}")
     chat.stop()
     assert "Zq7" not in project.records()[chat.id]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<db.password>Zq40hunter9</db.password>",
+        "aws configure set aws_secret_access_key Zq40hunter9abcdEFGH1234abcd",
+        "echo 'Zq40hunter9' | docker login -u me --password-stdin",
+    ],
+)
+def test_secrets_named_by_a_tag_a_setting_or_a_pipe(text):
+    assert "hunter" not in redact(text)

@@ -98,3 +98,15 @@ def test_worktree_that_lost_its_link_never_commits_to_the_users_checkout(shop):
     assert shop.project.git("rev-parse", "HEAD") == head
     shop.project.git("worktree", "repair")
     assert shop.run("--in-chat")["status"] == "done"
+
+
+def test_a_stages_worktree_has_the_projects_policy_and_bank(machine):
+    shop = Workshop(machine)
+    shop.plan(stage(1))
+    (shop.bank / "policy.json").write_text('{"permissions": {"deny": ["Write(gen/**)"]}}')
+    worktree = stages(shop.run("--in-chat"))["1"]["worktree"]
+
+    answer = shop.project.chat().fire("preToolUse", tool_name="Write", tool_input={"file_path": f"{worktree}/gen/a"})
+    shop.project.mb("note", "Learnt", "--body", "Use cents.", cwd=worktree)
+
+    assert answer["permission"] == "deny" and len(list((shop.bank / "notes").iterdir())) == 1

@@ -294,3 +294,15 @@ def test_git_runs_as_often_for_many_notes_as_for_one(code):
         assert len(code.json("check", env={"PATH": f"{counter.parent}:/usr/bin"}, code=1)["findings"]) == size * 2
         counts.append(len((code.machine.home / "runs").read_text()))
     assert counts[0] == counts[1] > 0
+
+
+def test_a_move_says_if_the_code_changed_too_and_is_found_where_git_sees_none(code):
+    code.write("old/tiny.py", "def f( a ):\r\n\treturn 'x'\r\n")
+    code.commit()
+    keep(code, "old/tiny.py::f", "net/backoff.py::retry")
+    code.git("mv", "old", "new")
+    code.git("mv", "net/backoff.py", "net/retry.py")
+    code.write("new/tiny.py", 'def f(a):\n    return "x"\n')
+    code.write("net/retry.py", BACKOFF.replace("2**n", "n"))
+    said = code.mb("check", code=1).stdout
+    assert "has moved to new/tiny.py\n" in said and "has moved to net/retry.py and changed\n" in said

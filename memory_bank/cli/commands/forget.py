@@ -17,6 +17,9 @@ def command(identifier: str, with_log: bool, as_json: bool) -> None:
         lines.append(f"  removed its entries from {bank.layout.log}")
     if result.log_entries_left:
         lines.append(f"{bank.layout.log} still has its entry; to remove that too: mb forget {result.id} --progress")
+    lines += [
+        f"{each} stays superseded; to revive it, delete its superseded_by line." for each in result.still_superseded
+    ]
     if result.commits:
         lines.append(
             f"Git history still holds it, in {', '.join(result.commits[:10])}; only rewriting history removes that."

@@ -40,7 +40,10 @@ def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
     )
     lines = [f"{summary}." if sources else "No transcripts of this project were found."]
     if tally.faults:
-        lines += [f"Skipped {count(tally.bad_lines, 'bad line')}:", *(f"  {fault}" for fault in tally.faults[:10])]
+        lines += [
+            f"Skipped {count(tally.bad_lines, 'bad line')}, such as:",
+            *(f"  {fault}" for fault in tally.faults[:10]),
+        ]
     report(asdict(tally) | {"files": len(sources)}, "\n".join(lines), as_json=as_json)
     if tally.faults and not (tally.imported or any(others.values())):
         raise SystemExit(1)

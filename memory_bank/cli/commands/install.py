@@ -33,4 +33,4 @@ def command(agents: tuple[str, ...], project: bool, guard: bool, dry_run: bool) 
     notes += ["commit the project's files, so that teammates and cloud agents get them"] if project else []
     for note in notes:
         click.echo(f"Note: {note}.")
-    click.echo("Next: run `mb init` in a project, or type /mb init in a chat.")
+    click.echo("In a project that has no bank yet, run `mb init` or type /mb init in a chat.")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import sys
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,7 @@ from starlette.routing import Mount, Route
 
 from memory_bank import places
 from memory_bank.events import ToolCall
+from memory_bank.guard import wording
 from memory_bank.mcp import loopback
 from memory_bank.mcp.gate import checkpoint, pipes
 from memory_bank.mcp.gate.peer import Context, Peer, is_modern
@@ -48,6 +50,17 @@ def _introduction(ctx: Context) -> Json:
 def _agent(ctx: Context, introduction: Json) -> str:
     header = ctx.request.headers.get("x-agent-id") if ctx.request is not None else None
     return str(header or (introduction["clientInfo"] or {}).get("name") or "unknown")
+
+
+class _OneLine(logging.Handler):
+    """The SDK logs a traceback for such things as a stray line on the upstream's stdout."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(logging.WARNING)
+        self._server = server
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"mb gate, {self._server}: {wording.storable(record.getMessage(), 300)}", file=sys.stderr)
 
 
 class Gate:
@@ -133,6 +146,7 @@ class Gate:
         await loopback.serve(app, port)
 
     async def serve(self, port: int | None) -> None:
+        logging.getLogger("mcp").addHandler(_OneLine(self._target.name))
         try:
             if port is not None:
                 return await self._over_http(port)

@@ -88,10 +88,14 @@ def _handover(bank: Bank, lead: Chat, here: Sequence[Chat]) -> list[str]:
         lines.append(f"Files read: {_listing(read[:6], len(read))}")
     lines += _checks(lead, here)
     done = digest.last(lead.entries, "done")
+    # Work after a summary may have undone it, and its next step with it.
+    is_overtaken = bool(digest.unlogged([entry for entry in lead.entries if entry.kind != "logged"]))
     if done:
-        lines.append(f"Summary: {text.one_line(done.text, 400)}")
-        lines += [f"Next step: {text.one_line(done.detail, 300)}"] if done.detail else []
-    if not done or digest.unlogged(lead.entries):
+        lines.append(
+            f"Summary{', before the work that followed' if is_overtaken else ''}: {text.one_line(done.text, 400)}"
+        )
+        lines += [f"Next step: {text.one_line(done.detail, 300)}"] if done.detail and not is_overtaken else []
+    if not done or is_overtaken:
         lines += _last_exchange(lead)
     return lines
 

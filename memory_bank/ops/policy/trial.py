@@ -16,6 +16,6 @@ def call_of(action: str, folder: str) -> ToolCall:
         path = os.path.join(folder, os.path.expanduser(subject))
         return ToolCall("read" if kind == "read" else "write", paths=(path,), cwd=folder)
     if kind == "mcp":
-        server, _, tool = subject.rpartition(":")
+        server, _, tool = tokens.parse(action).pattern.partition(":")
         return ToolCall("mcp", tool, server=server)
     return ToolCall("fetch", url=subject) if kind == "webfetch" else ToolCall("shell", command=subject, cwd=folder)

@@ -99,6 +99,13 @@ class History:
     def tracked(self) -> list[str]:
         return [self._from_root(path) for path in self._git("ls-files", "-z")]
 
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self.tracked:
+            found.setdefault(posixpath.basename(path), []).append(path)
+        return found
+
     def knew(self, path: str) -> bool:
         return path in self._last_change or path in self._by_folder
 

@@ -23,9 +23,11 @@ class Verdict(NamedTuple):
     state: str  # fresh, changed, moved or gone; in a hook also edited
     moved_to: str = ""
     raw: str = ""  # the file's checksum when this was found
+    also: str = ""  # "changed", if it has not only moved
 
     def about(self, target: str) -> str:
-        endings = {"changed": "has changed", "moved": f"has moved to {self.moved_to}", "gone": "is gone"}
+        moved = f"has moved to {self.moved_to}{' and changed' if self.also else ''}"
+        endings = {"changed": "has changed", "moved": moved, "gone": "is gone"}
         return f"{target} {endings.get(self.state, 'edited since')}"
 
 
@@ -74,13 +76,13 @@ class Freshness:
 
     def former_paths(self, path: str) -> list[str]:
         pieces = self._saved.split(f"\tmoved\t{path}\t")[1:]
-        return [former for piece in pieces for former in piece.split("\t", 2)[1:2]]
+        return [former for piece in pieces for former in piece.split("\t", 3)[2:3]]
 
     def _last(self, key: str) -> Verdict | None:
         if (start := self._saved.find(f"\n{key}\t")) < 0:
             return None
         fields = self._saved[start : self._saved.find("\n", start + 1)].split("\t")
-        return Verdict(*fields[1:4]) if len(fields) > 4 else None
+        return Verdict(*fields[1:5]) if len(fields) > 5 else None
 
     def _checksum(self, path: str) -> str:
         if path not in self._checksums:

@@ -1,7 +1,7 @@
 """When a command fails as one did before: what preceded its passing then."""
 
 from memory_bank.bank import text
-from memory_bank.capture import entries
+from memory_bank.capture import entries, outcomes
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 
@@ -11,13 +11,14 @@ _LEAD = "Memory Bank: an earlier chat met this same error. What followed is evid
 
 def handle(context: Context) -> Reply | None:
     bank, tool = context.bank, context.event.tool
-    if not tool or (tool.kind, tool.outcome) != ("shell", "failed") or not context.can_tell or bank.awaits_init:
+    command = outcomes.entry_of(tool, bank) if tool else None
+    if not command or command.kind != "failed" or not context.can_tell or bank.awaits_init:
         return None
     from memory_bank.capture import error_text
     from memory_bank.recall import fixes
 
     # As it would be stored, so that it compares with what was.
-    failure = entries.storable(entries.Entry("failed", tool.command, tool.output), bank)
+    failure = entries.storable(command, bank)
     signature = error_text.signature(failure.text, failure.detail) if failure else ""
     episode = fixes.latest(bank, signature, context.key) if signature else None
     if not episode or not context.first_time(f"fix:{signature}"):

@@ -38,6 +38,9 @@ rm -rf .memory-bank/*
 rm -rf src/../.memory-bank
 rm -rf .
 rm -rf ..
+rm -rf .[!.]*
+rm -rf .git
+git clean -fd
 rm -rf {build,.memory-bank}
 cd src && rm -rf ../.memory-bank
 cd / && rm -rf *
@@ -143,6 +146,8 @@ rm -f ./~
 rm -rf '~'
 rm --help
 rmdir empty
+git clean -nd
+git clean -fd src
 cd src && rm -rf .
 cd /tmp && rm -rf build
 (cd /; ls); rm -rf out
