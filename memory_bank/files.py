@@ -110,6 +110,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
+def unlinked(path: str) -> str:
+    """For a project's file that we write: a clone could point a link at the user's own settings."""
+    if os.path.realpath(path) != path:
+        raise MemoryBankError(f"{path} is reached through a link; replace the link with a real file or folder")
+    return path
+
+
 def ancestors(path: str) -> Iterator[str]:
     """The path, then each folder above it."""
     yield path

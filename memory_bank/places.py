@@ -21,6 +21,7 @@ AGENT_FOLDERS = {
     "cline": ".cline",
     "kilo": ".kilocode",
 }
+RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")  # in a project
 BAKED_FILE = os.path.join(".runtime", "paths.json")
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 

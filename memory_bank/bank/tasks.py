@@ -1,5 +1,7 @@
 """Checklists, in every spelling that banks use."""
 
+import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from memory_bank.bank import markdown
@@ -48,3 +50,12 @@ def parse(file: str, sections: list[markdown.Section]) -> list[Task]:
                 group = markdown.plain(section.title) if section.level > 1 else ""
                 found.append(Task(file, number, text, MARKS[mark][0], mark, group, markdown.indent_of(row) > margin))
     return found
+
+
+def ticked(content: str, finished: Iterable[Task]) -> list[str]:
+    """The file's lines, with their endings, and with these tasks marked done."""
+    rows = re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
+    for task in finished:
+        mark = re.escape(task.mark).replace("\\ ", r"\s") + "\ufe0f?"
+        rows[task.line - 1] = re.sub(mark, MARKS[task.mark][1], rows[task.line - 1], count=1)
+    return rows

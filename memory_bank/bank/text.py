@@ -15,9 +15,7 @@ def clean(text: str, bank: Bank, limit: int | None = None) -> str:
 
 def without_blocks(text: str, limit: int | None) -> str:
     """No colours, private blocks or keys. Past `limit` characters the middle goes, since both ends matter."""
-    if "\x1b" in text:
-        text = re.sub(r"\x1b\[[0-?]*+[ -/]*+[@-~]", "", text)
-    text = redaction.strip_blocks(text)
+    text = redaction.strip_blocks(without_colours(text))
     if not limit or len(text) <= limit:
         return text
     # Cut between words: half a token would no longer be recognised.
@@ -25,6 +23,14 @@ def without_blocks(text: str, limit: int | None) -> str:
     head = head[: max(head.rfind("\n"), head.rfind(" "), 0)] if head[-1].isascii() else head
     tail = "".join(tail.split("\n", 1)[1:] or tail.split(" ", 2)[2:]) if tail[0].isascii() else tail
     return f"{head}\n[… {len(text) - len(head) - len(tail):,} characters left out …]\n{tail}"
+
+
+def without_colours(text: str) -> str:
+    return re.sub(r"\x1b\[[0-?]*+[ -/]*+[@-~]", "", text) if "\x1b" in text else text
+
+
+def slug(title: str) -> str:
+    return re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:48].strip("-")
 
 
 def printable(text: str) -> str:

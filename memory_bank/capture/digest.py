@@ -1,11 +1,13 @@
 """What a chat comes to: its goal, its files, what still fails, and what is not yet in the log."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from memory_bank.bank import layouts, text
 from memory_bank.capture import outcomes
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 
+MOST_OPEN_FAILURES = 20  # each pass is compared with them all
 _FILLER = frozenset(
     """a again ahead all alright and at awesome back carry continue cool did do done fine for from go going good great
     hello hey hi it just keep last left let lets lgtm looks me next nice no now off ok okay on perfect pick please
@@ -69,11 +71,13 @@ def failing(entries: Sequence[Entry]) -> list[Entry]:
     """Commands that failed when last run, latest first. A wider run that passed later clears a narrower failure."""
     found: dict[str, Entry] = {}
     for entry in entries:
-        if entry.kind in COMMANDS:  # a mistyped name is no news once the chat has moved on
-            found = {command: failure for command, failure in found.items() if not _is_mistyped(failure)}
+        if entry.kind in COMMANDS and found and _is_mistyped(next(reversed(found.values()))):
+            found.popitem()  # it is no news once the chat has moved on
         if entry.kind == "failed" and has_effect(entry):
             found.pop(same := " ".join(_words(entry.text)), None)
             found[same] = entry
+            if len(found) > MOST_OPEN_FAILURES:
+                del found[next(iter(found))]
         elif entry.kind == "passed":
             found = {command: failure for command, failure in found.items() if not covers(entry.text, command)}
     return list(reversed(found.values()))
@@ -84,6 +88,7 @@ def _is_mistyped(failure: Entry) -> bool:
     return any(sign in failure.detail for sign in (f"{program}: command not found", f"{program}: not found"))
 
 
+@lru_cache(maxsize=256)
 def _words(command: str) -> list[str]:
     words = outcomes.bare(command).replace("python3 ", "python ").replace("python -m pytest", "pytest").split()
     return [word for word in words if word not in _QUIET]

@@ -29,6 +29,8 @@ def find(entries: Sequence[Entry]) -> list[Episode]:
         if entry.kind == "failed" and digest.has_effect(entry):
             first_seen.setdefault(entry.text, {}).setdefault(error_text.signature(entry.text, entry.detail), position)
             last_failed[entry.text] = position
+            if len(first_seen) > digest.MOST_OPEN_FAILURES:
+                del first_seen[min(first_seen, key=last_failed.__getitem__)]
         elif entry.kind == "passed":
             for command in [command for command in first_seen if digest.covers(entry.text, command)]:
                 errors = first_seen.pop(command)

@@ -54,6 +54,14 @@ def peek(bank: Bank, key: str) -> Chat:
     return chat
 
 
+def peek_at(bank: Bank, source: str) -> Chat:
+    """By a chat's key, or by the path of a shared record. One that was forgotten here comes back empty."""
+    if "/" not in source:
+        return peek(bank, source)
+    chat = records.load_shared(bank, source)
+    return Chat(chat.key, chat.path) if records.is_forgotten(bank, chat.key) else chat
+
+
 def fold(bank: Bank, key: str, finish: Callable[[Chat], None]) -> Chat:
     """Bring one record up to date. `finish` may add to the chat before it is saved. The caller holds the lock."""
     chat = records.load(bank, key)

@@ -19,7 +19,7 @@ _READ_CHARS = 20_000
 
 def bare(command: str) -> str:
     """Without the filters after it, as in `pytest | tail` or `make || true`."""
-    while "|" in command:
+    while "|" in command and len(command) <= _READ_CHARS:
         head, _, last = command.rpartition("|")
         if "".join(last.lstrip("& ").split()[:1]) not in _FILTERS or "&&" in last:
             break

@@ -4,15 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memory_bank import places
+from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import wiring
 from memory_bank.install import bundle, hook_table
 from memory_bank.install.json_edit import Document
 from memory_bank.install.ledger import EditRecord
 from memory_bank.install.steps import Change, Edit, Step
-
-RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")
 
 
 def steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
@@ -22,15 +20,8 @@ def steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
     return [*found, _rule(project)] if "cursor" in agents else found
 
 
-def _unlinked(path: str) -> str:
-    """A clone could point a link at the user's own settings."""
-    if os.path.realpath(path) != path:
-        raise MemoryBankError(f"{path} is reached through a link; replace the link with a real file or folder")
-    return path
-
-
 def _hooks(project: str, agent: str, *, guard: bool) -> Edit:
-    path, gates = _unlinked(wiring.project_file(agent, project)), hook_table.guard_events(agent)
+    path, gates = files.unlinked(wiring.project_file(agent, project)), hook_table.guard_events(agent)
     # A teammate who runs this without --guard does not take the guard away from the team.
     extra = gates if guard or not gates else [event for event in gates if event in hook_table.wired(agent, path)]
     edit = hook_table.step(agent, path, bundle.committed_command, extra)
@@ -48,7 +39,7 @@ def _rule(project: str) -> Edit:
     """One that was there already stays, since `mb init` writes the same file."""
     return Edit(
         "rule",
-        _unlinked(os.path.join(project, RULE_FILE)),
+        files.unlinked(os.path.join(project, places.RULE_FILE)),
         lambda _, text: Change(text or places.adapter_text("cursor/rule.mdc"), "the rule that fetches the brief"),
         lambda _, text, __: text,
     )

@@ -17,7 +17,6 @@ _PAGES = {
     "research.md": "# Research\n",
     "progress.md": "# Progress\n\n<!-- Append-only: add entries at the end, each under a new `## date` line. -->\n",
 }
-RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")
 
 
 class Result(NamedTuple):
@@ -96,8 +95,8 @@ def _scaffold(bank: Bank, agent: str) -> list[str]:
 
 def _write_rule(project: str) -> list[str]:
     """An always-on rule survives compaction, and the start context that the IDE drops."""
-    path = os.path.join(project, RULE_FILE)
+    path = os.path.join(project, places.RULE_FILE)
     if not files.is_within(os.path.realpath(path), project):
         return []
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    return [RULE_FILE] if files.create(path, places.adapter_text("cursor/rule.mdc"), mode=0o666) else []
+    return [places.RULE_FILE] if files.create(path, places.adapter_text("cursor/rule.mdc"), mode=0o666) else []

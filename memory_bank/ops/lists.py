@@ -90,10 +90,7 @@ def finish_task(bank: Bank, wanted: str) -> tasks.Task:
             found = f"{len(matches)} open tasks match" if matches else "no open task matches"
             raise MemoryBankError(f"{found} {wanted!r}; give an id from `mb task list`")
         task = matches[0]
-        rows = re.split(r"(?<=\n)|(?<=\r)(?!\n)", files.read_exact(bank.file(task.file)))
-        mark = re.escape(task.mark).replace("\\ ", r"\s") + "\ufe0f?"
-        rows[task.line - 1] = re.sub(mark, tasks.MARKS[task.mark][1], rows[task.line - 1], count=1)
-        bank.write(task.file, "".join(rows))
+        bank.write(task.file, "".join(tasks.ticked(files.read_exact(bank.file(task.file)), [task])))
     return task
 
 

@@ -63,7 +63,7 @@ def _anchor(bank: Bank, target: str) -> anchor.Anchor:
 
 def _free_name(bank: Bank, title: str) -> str:
     """The random ending keeps two branches from giving different notes one name."""
-    slug = re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:48].strip("-") or "note"
+    slug = text.slug(title) or "note"
     while True:
         name = f"{notes.FOLDER}/{time.strftime('%Y-%m-%d_%H-%M')}_{slug}-{os.urandom(2).hex()}.md"
         if not os.path.lexists(bank.file(name)):

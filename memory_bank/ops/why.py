@@ -120,10 +120,10 @@ def _chats(bank: Bank, names: Sequence[str], stretches: Sequence[Stretch] | None
             data = files.read_bytes(bank.file(source) if "/" in source else records.path_of(bank, source)) or b""
             if source not in pending and not any(name.encode() in data for name in names):
                 continue
-            chat = records.load_shared(bank, source) if "/" in source else fold.peek(bank, source)
+            chat = fold.peek_at(bank, source)
         except (MemoryBankError, OSError):  # `mb show` on it says why
             continue
-        if chat.key not in seen and not ("/" in source and records.is_forgotten(bank, chat.key)):
+        if chat.key not in seen:
             seen.add(chat.key)
             yield from _turns(chat, names, stretches)
 

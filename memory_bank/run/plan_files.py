@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 
 from memory_bank import files
 from memory_bank.bank import dates, markdown, redaction, tasks, text
@@ -38,7 +37,7 @@ Say what the plan is for and what every stage must know. Each agent gets this in
 
 def scaffold(bank: Bank, title: str, kind: str) -> str:
     title = text.one_line(checked(title, "title", bank), 200).replace("<!--", "&lt;!--")
-    slug = re.sub(r"[\W_]+", "-", title.lower()).strip("-")[:48].strip("-") or "plan"
+    slug = text.slug(title) or "plan"
     name = f"{FOLDER}/{dates.day()}_{kind}_{slug}.md"
     with bank.locked():
         if os.path.lexists(bank.file(name)):
@@ -76,7 +75,8 @@ def load(bank: Bank, wanted: str) -> Plan:
 
 
 def _read(bank: Bank, name: str) -> Plan:
-    return parse(name, redaction.strip_private(files.read_text(bank.file(name), MAX_PLAN_BYTES), keep_lines=True))
+    content = text.without_colours(files.read_text(bank.file(name), MAX_PLAN_BYTES))
+    return parse(name, redaction.strip_private(content, keep_lines=True))
 
 
 def tick(bank: Bank, plan: Plan, finished: Stage, remark: str) -> None:
@@ -85,7 +85,7 @@ def tick(bank: Bank, plan: Plan, finished: Stage, remark: str) -> None:
         stage = next((stage for stage in _read(bank, plan.file).stages if stage.name == finished.name), None)
         if stage is None:
             raise MemoryBankError(f"stage {finished.id} is no longer in {plan.file} under that title")
-        rows = _ticked(bank, plan.file, stage.open_items)
+        rows = tasks.ticked(files.read_exact(bank.file(plan.file)), stage.open_items)
         newline, status = files.newline_of("".join(rows)), f"**Status:** ✅ {remark}"
         if not stage.status_line:
             is_underlined = stage.line < len(rows) and re.fullmatch(r"\s*[-=]{3,}\s*", rows[stage.line])
@@ -108,13 +108,4 @@ def _tick_checklist(bank: Bank, plan: Plan, stage: Stage) -> None:
         if markdown.plain(part.title) == stage.name and marker in "".join(rows[max(part.number - 3, 0) : part.number])
     ]
     if waiting := [task for task in tasks.parse(name, mirrors) if task.state != "done"]:
-        bank.write(name, "".join(_ticked(bank, name, waiting)))
-
-
-def _ticked(bank: Bank, name: str, items: Iterable[tasks.Task]) -> list[str]:
-    rows = re.split(r"(?<=\n)|(?<=\r)(?!\n)", files.read_exact(bank.file(name)))
-    for item in items:
-        rows[item.line - 1] = re.sub(
-            f"{re.escape(item.mark)}\ufe0f?", tasks.MARKS[item.mark][1], rows[item.line - 1], count=1
-        )
-    return rows
+        bank.write(name, "".join(tasks.ticked(files.read_exact(bank.file(name)), waiting)))

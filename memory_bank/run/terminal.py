@@ -18,7 +18,7 @@ _COLOURS = {"done": "green", "answered": "green", "failed": "red", "conflict": "
 
 def shown(content: str) -> str:
     """Text from a plan or an agent, with no secret and nothing that steers a terminal."""
-    visible = (char if char.isprintable() or char in "\n\t" else "\ufffd" for char in text.printable(content))
+    visible = (char if char.isprintable() or char in "\n\t\u200d" else "\ufffd" for char in text.printable(content))
     return redaction.redact("".join(visible))
 
 

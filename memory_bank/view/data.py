@@ -58,7 +58,7 @@ def gather(bank: Bank) -> Row:
     for position, row in enumerate(chats):
         source = row.pop("source")
         if position < WHOLE_CHATS:  # read again, so that ten thousand chats are never in memory at once
-            row["steps"] = _steps(_load(bank, source))
+            row["steps"] = _steps(fold.peek_at(bank, source))
     listed = _notes(bank, stale, problems)
     return {
         "project": os.path.basename(bank.project),
@@ -76,19 +76,15 @@ def gather(bank: Bank) -> Row:
     }
 
 
-def _load(bank: Bank, source: str) -> Chat:
-    return records.load_shared(bank, source) if "/" in source else fold.peek(bank, source)
-
-
 def _chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
     seen: set[str] = set()
     for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
         try:
-            chat = _load(bank, source)
+            chat = fold.peek_at(bank, source)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue
-        if chat.entries and chat.key not in seen and not ("/" in source and records.is_forgotten(bank, chat.key)):
+        if chat.entries and chat.key not in seen:
             seen.add(chat.key)
             yield source, chat
 

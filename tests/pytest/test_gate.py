@@ -7,6 +7,7 @@ import re
 import signal
 import sys
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from support.clients import ClaudeCode, client_env
 from support.machine import write
 from support.mcp import GENERATIONS, everything, inspect, serving, talk, text_of
 from support.mock_model import Mcp, MockModel
+from support.plans import is_running
 
 UPSTREAM = ["--", sys.executable, "-I", "-S", Path(__file__).parent / "support" / "upstream.py"]
 GATE = ["gate", "--name", "db"]
@@ -45,11 +47,6 @@ async def outcome(client, tool, arguments=None):
     except MCPError as error:
         return error.message
     return result.meta["memory-bank/approval"]["id"] if result.is_error else "forwarded"
-
-
-def is_running(pid):
-    status = Path(f"/proc/{pid}/status")
-    return status.exists() and "zombie" not in status.read_text()
 
 
 @pytest.mark.parametrize("mode", GENERATIONS)
@@ -262,3 +259,18 @@ def test_claude_code_through_the_gate_to_an_older_server(machine, project):
         steps = (Mcp("all", "echo", {"message": "hi"}), Mcp("all", "get-env", {}), Mcp("all", "get-roots-list", {}))
         run = ClaudeCode(machine, model).run(project.path, "Try them", *steps)
     assert all(fact in run.told for fact in ("Echo: hi", "denies Mcp(all:get-env)", project.path.as_uri()))
+
+
+@pytest.mark.clients
+@pytest.mark.parametrize("transport", ["streamableHttp", "sse"])
+def test_a_remote_upstream_that_goes_away_gives_a_clear_error(machine, transport):
+    with ExitStack() as running:
+        upstream = running.enter_context(everything(machine, transport))
+
+        async def conversation(client):
+            assert await outcome(client, "echo", {"message": "hi"}) == "forwarded"
+            running.close()
+            return [await outcome(client, "echo", {"message": "hi"}) for _ in range(2)]
+
+        said = talk(machine, [*GATE, "--timeout", "60", *upstream], conversation)
+    assert all("db is not working" in each and "no answer" not in each for each in said), said

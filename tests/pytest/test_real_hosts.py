@@ -228,3 +228,16 @@ def test_the_policy_stops_a_call_and_the_model_sees_why(project, client, mode):
 
     assert "no-deploys: The freeze is on" in run.told and "Write(dist/**)" in run.told
     assert [name for name in ("fine", "deployed", "dist", "other") if (project.path / name).exists()] == ["other"]
+
+
+@pytest.mark.parametrize("host", [ClaudeCode, Codex])
+def test_a_real_transcript_is_imported_once(machine, project, host):
+    steps = (Write(project.path / "cart.py", "x = 1\n"), Shell(FAILING), Say("One test fails."))
+    with MockModel() as model:
+        run = host(machine, model).run(project.path, "Stop the cart from double charging", *steps)
+
+    assert [project.json("import")["imported"] for _ in range(2)] == [1, 0] and list(project.records()) == [run.chat_id]
+    brief = project.chat().start()
+    assert all(
+        fact in brief for fact in ("Goal: Stop the cart", "changed: cart.py", "Still failing", "One test fails.")
+    )

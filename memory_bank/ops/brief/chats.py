@@ -26,7 +26,7 @@ def recent(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
     found: dict[str, Chat] = {}
     for source in dict.fromkeys([*pending, *(row.key for row in chosen), *records.shared_files(bank)[:_SHARED_READ]]):
         try:
-            chat = records.load_shared(bank, source) if "/" in source else fold.peek(bank, source)
+            chat = fold.peek_at(bank, source)
             if source in pending:
                 transcripts.complete(bank, chat)
         except (MemoryBankError, OSError) as error:
@@ -34,7 +34,7 @@ def recent(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
             continue
         # A chat that has only just begun needs no account of itself; after compaction it does.
         is_new = chat.key == current_key and not digest.last(chat.entries, "answer", "edit", "failed")
-        if chat.is_worth_telling and not is_new and not ("/" in source and records.is_forgotten(bank, chat.key)):
+        if chat.is_worth_telling and not is_new:
             found.setdefault(chat.key, chat)
     return sorted(found.values(), key=lambda chat: chat.updated, reverse=True)
 

@@ -98,9 +98,7 @@ def _allowlists(rules: list[Rule]) -> Lists:
 
 
 def _merged(path: str, lists: Lists, project: str | None) -> tuple[str, list[str]]:
-    if project and os.path.realpath(path) != path:
-        raise MemoryBankError(f"{path} is reached through a link; replace the link with a real file or folder")
-    document, added = Document(files.read_exact(path), path), []
+    document, added = Document(files.read_exact(files.unlinked(path) if project else path), path), []
     if not document.data and os.path.basename(path) == "cli-config.json":
         document.set(["version"], 1)
     for place, items in lists.items():
