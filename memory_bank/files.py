@@ -14,16 +14,16 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
     """The file's content, or None if there is no such file."""
-    try:
+    # A fold may move a journal away between the two calls.
+    with suppress(FileNotFoundError, NotADirectoryError):
         info = os.stat(path)
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    if not stat.S_ISREG(info.st_mode):
-        raise MemoryBankError(f"{path} is not a regular file; move it away")
-    if info.st_size > limit:
-        raise MemoryBankError(f"{path} is over the limit of {limit // 1024**2} MiB; archive part of it")
-    with open(path, "rb") as file:
-        return file.read()
+        if not stat.S_ISREG(info.st_mode):
+            raise MemoryBankError(f"{path} is not a regular file; move it away")
+        if info.st_size > limit:
+            raise MemoryBankError(f"{path} is over the limit of {limit // 1024**2} MiB; archive part of it")
+        with open(path, "rb") as file:
+            return file.read()
+    return None
 
 
 def read_exact(path: str, limit: int = MAX_FILE_BYTES) -> str:
