@@ -1,13 +1,14 @@
 """Each source as the records that search returns: a chat, a note, a plan, or one section of a long page."""
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import episodes, fold, records
+from memory_bank.capture import episodes, fold, journal, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES
 from memory_bank.capture.episodes import Episode
@@ -42,9 +43,17 @@ def read(bank: Bank, source: str) -> list[Document]:
     elif source.startswith(f"{notes.FOLDER}/"):
         found = [_note(notes.load(bank, source))]
     elif source.lower() in (bank.layout.log, "progress-archive.md"):
-        found = _log(bank, source)
+        found = _log(bank, source, bank.read(source), set(records.keys(bank)).__contains__)
     else:
         found = _page(source, bank.read(source))
+    return [_redacted(document) for document in found if document.passages]
+
+
+def read_appended(bank: Bank, added: str, lines_above: int) -> list[Document]:
+    def has_record(key: str) -> bool:
+        return os.path.exists(records.path_of(bank, journal.chat_key(key)))
+
+    found = _log(bank, bank.layout.log, redaction.strip_private(added, keep_lines=True), has_record, lines_above)
     return [_redacted(document) for document in found if document.passages]
 
 
@@ -119,15 +128,16 @@ def _note(note: notes.Note) -> Document:
     )
 
 
-def _log(bank: Bank, source: str) -> Iterator[Document]:
+def _log(
+    bank: Bank, source: str, content: str, has_record: Callable[[str], bool], lines_above: int = 0
+) -> Iterator[Document]:
     """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
-    has_record, forgotten = set(records.keys(bank)), set(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER)))
-    lines_above = 0
-    for block in bank.read(source).split("\n## "):
+    forgotten = set(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER)))
+    for position, block in enumerate(content.split("\n## ")):
         key = "".join(block[:160].split(None, 3)[2:3])
-        if key not in forgotten and not (key in has_record and progress.AUTO_CAPTURE in block):
-            for entry in progress.entries(f"## {block}" if lines_above else block):
-                yield _log_entry(source, entry, lines_above + entry.number, key if key in has_record else "")
+        if key not in forgotten and not (has_record(key) and progress.AUTO_CAPTURE in block):
+            for entry in progress.entries(f"## {block}" if position else block):
+                yield _log_entry(source, entry, lines_above + entry.number, key if has_record(key) else "")
         lines_above += block.count("\n") + 1
 
 

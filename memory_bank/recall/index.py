@@ -5,13 +5,16 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall import fixes, sources
+from memory_bank.recall import fixes, log_growth, sources
 from memory_bank.recall.terms import Analyser
+
+if TYPE_CHECKING:
+    from memory_bank.recall.documents import Document
 
 T = TypeVar("T")
 
@@ -30,6 +33,8 @@ CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
 CREATE TABLE IF NOT EXISTS fixes (row INTEGER, signature TEXT, episode TEXT);
 CREATE INDEX IF NOT EXISTS fixes_by_row ON fixes (row);
 CREATE INDEX IF NOT EXISTS fixes_by_signature ON fixes (signature);
+CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
+CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms;
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab(terms, row);
@@ -89,9 +94,11 @@ class Index:
             with self.database:
                 self.database.execute("BEGIN IMMEDIATE")
                 for name in names[start : start + _SOURCES_PER_COMMIT]:
-                    self._remove(name)
-                    if stamps[name]:
-                        self._add(name, stamps[name])
+                    try:
+                        self._update(name, stamps[name])
+                    except (MemoryBankError, OSError) as error:
+                        self.problems.append(str(error))
+                        self._remove(name)
             if on_progress:
                 on_progress(min(start + _SOURCES_PER_COMMIT, len(names)), len(names))
 
@@ -108,16 +115,30 @@ class Index:
                 execute(f"DELETE FROM {table} WHERE row = ?", (row,))
             self._count(-1, -passages, -terms)
         execute("DELETE FROM sources WHERE name = ?", (source,))
+        if source == self.bank.layout.log:
+            execute("DELETE FROM log_extent")
 
-    def _add(self, source: str, stamp: int) -> None:
+    def _update(self, source: str, stamp: int) -> None:
         from memory_bank.recall import documents
 
+        execute, growth = self.database.execute, None
+        if stamp and source == self.bank.layout.log:
+            known = execute("SELECT * FROM log_extent").fetchone()
+            growth = log_growth.since(self.bank, known and log_growth.Extent(*known))
+        if growth and growth.added is not None:
+            self._add(source, documents.read_appended(self.bank, growth.added, growth.lines_above))
+            execute("DELETE FROM log_extent")
+        else:
+            self._remove(source)
+            self._add(source, documents.read(self.bank, source) if stamp else [])
+        if stamp:
+            execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
+        # Not if it changed while it was being read, nor if what comes next would be private.
+        if growth and growth.is_closed and sources.stamp(self.bank, source) == stamp:
+            execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
+
+    def _add(self, source: str, found: "list[Document]") -> None:
         execute = self.database.execute
-        try:
-            found = documents.read(self.bank, source)
-        except (MemoryBankError, OSError) as error:
-            self.problems.append(str(error))
-            return
         for each in found:
             terms = "\n".join(self.analyser.lines(each.passages))
             counts = (len(each.passages), len(terms.split()))
@@ -140,7 +161,6 @@ class Index:
             for episode in each.episodes:
                 execute("INSERT INTO fixes VALUES (?, ?, ?)", (row, episode.signature, json.dumps(episode._asdict())))
             self._count(1, *counts)
-        execute("INSERT INTO sources VALUES (?, ?)", (source, stamp))
 
     def passages(self, row: int) -> list[str]:
         return str(self.database.execute("SELECT text FROM passages WHERE row = ?", (row,)).fetchone()[0]).split("\n")

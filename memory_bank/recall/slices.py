@@ -13,6 +13,7 @@ _STOP_BYTES = 120_000
 LARGEST_AT_STOP = 600_000
 _COST_PER_FILE = 600
 _NOTES_WATCHED = 150
+_SMALL_BANK = 500  # sources; listing these costs too little to skip
 
 
 def _take(index: Index, names: Iterable[str], budget: int, *, largest: int = 0) -> None:
@@ -45,13 +46,19 @@ def before_prompt(index: Index, own_key: str) -> None:
 def after_turn(index: Index, own_key: str) -> None:
     bank = index.bank
     recent = (sources.CHAT + key for key in (own_key, *(row.key for row in catalog.load(bank)[:16])))
-    present = list(sources.bank_files(bank))
-    gone = index.stamps(with_chats=False).keys() - set(present)
-    index.update(dict.fromkeys(islice(gone, 200), 0))
-    keys = records.keys(bank)
-    indexed = index.database.execute(
-        "SELECT count(*) FROM sources WHERE name >= 'chat:' AND name < 'chat;'"
-    ).fetchone()[0]
-    known = index.stamps() if indexed < len(keys) else {}
-    unseen = (sources.CHAT + key for key in keys if indexed < len(keys) and sources.CHAT + key not in known)
-    _take(index, chain(recent, present, unseen), _STOP_BYTES, largest=LARGEST_AT_STOP)
+    known = index.stamps(with_chats=False)
+    changed = [name for name in sources.bank_files(bank) if known.pop(name, 0) != sources.stamp(bank, name)]
+    index.update(dict.fromkeys(islice(known, 200), 0))
+    _take(index, chain(recent, changed, _unseen_chats(index)), _STOP_BYTES, largest=LARGEST_AT_STOP)
+
+
+def _unseen_chats(index: Index) -> list[str]:
+    """Only a new index has any: later chats come in as recent ones, or with the command that brought them."""
+    execute = index.database.execute
+    if execute("SELECT 1 FROM milestones WHERE name = 'all chats'").fetchone():
+        return []
+    known = index.stamps()
+    unseen = [name for key in records.keys(index.bank) if (name := sources.CHAT + key) not in known]
+    if not unseen and len(known) > _SMALL_BANK:
+        execute("INSERT OR IGNORE INTO milestones VALUES ('all chats')")
+    return unseen

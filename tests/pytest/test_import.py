@@ -181,6 +181,14 @@ def test_the_hash_chain_stays_valid_through_appends_and_forgetting(project):
     assert json.loads(listing.read_text())["progress_chain"]["tail"] == chain() and len(chain()) == 2
 
 
+def test_a_forgotten_chats_summary_leaves_search_though_the_log_keeps_it(project):
+    chat = project.chat().work("Tune it")
+    project.mb("done", "--summary", "Tuned the zeppelin")
+    assert project.json("recall", "zeppelin")["results"]
+    project.mb("forget", chat.id)
+    assert project.json("recall", "zeppelin")["results"] == [] and "zeppelin" in project.progress()
+
+
 def test_a_second_chat_under_one_id_is_reported(project):
     rows = (json.dumps({"id": "dup", "messages": [{"role": "user", "text": word}]}) for word in ("alpha", "bravo"))
     assert "'dup' comes again" in project.mb("import", project.write("c.jsonl", "\n".join(rows))).stdout

@@ -197,3 +197,18 @@ def test_semantic_search_finds_a_paraphrase(bank):
         bank.json("recall", "authentication", "--semantic", env={"MB_SEMANTIC_MODEL": str(folder)})["results"][0]["id"]
         == expected
     )
+
+
+def test_the_log_is_searched_rightly_as_it_grows_and_is_edited(project):
+    def lines(word):
+        return [hit["line"] for hit in project.json("recall", word)["results"]]
+
+    log = project.bank / "progress.md"
+    for word in ("zeppelin", "gondola", "ballast"):
+        project.mb("log", f"Checked the {word}")
+        assert lines(word) == [log.read_text().count("\n", 0, log.read_text().rindex("\n## ")) + 2]
+    assert len(lines("checked")) == 3
+    log.write_text(log.read_text().replace("gondola", "cockpit") + "\n## 2027-01-01\n- Open <private>\n")
+    assert lines("gondola") == [] and lines("cockpit")
+    log.write_text(log.read_text() + "\n## 2027-01-02\n- Hidden hangar\n")
+    assert lines("hangar") == []
