@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import takewhile
 
 from memory_bank import files
 from memory_bank.bank import git, layouts, redaction, settings
@@ -65,8 +66,8 @@ class Bank:
     def file(self, name: str) -> str:
         """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
         path = os.path.join(self.path, name)
-        if name[:1].isalnum() and name == os.path.basename(name) and os.path.exists(path) and not os.path.islink(path):
-            return path  # the usual case, spared the cost of resolving every folder above
+        if name[:1].isalnum() and os.path.exists(path) and self._is_direct(path):
+            return path
         if not os.path.lexists(path):
             spellings = (found for found in files.names_in(self.path) if found.lower() == name.lower())
             path = os.path.join(self.path, next(spellings, name))
@@ -74,6 +75,12 @@ class Bank:
         if not files.is_within(real, self.path) or files.is_within(real, os.path.join(self.path, PRIVATE_FOLDER)):
             raise MemoryBankError(f"{name} leads out of the bank, so it is not used; replace the link with a file")
         return real
+
+    def _is_direct(self, path: str) -> bool:
+        """Inside the bank, with no link or `..` on the way. The bank's own path is resolved already."""
+        if os.path.normpath(path) != path or not files.is_within(path, self.path):
+            return False
+        return not any(map(os.path.islink, takewhile(lambda step: step != self.path, files.ancestors(path))))
 
     def read(self, name: str, problems: list[str] | None = None) -> str:
         """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on."""
@@ -87,7 +94,7 @@ class Bank:
     def private_file(self, *parts: str) -> str:
         path = os.path.join(self.private, *parts)
         # An in-bank private folder can arrive in a stranger's archive.
-        if files.is_within(self.private, self.path) and os.path.realpath(path) != path:
+        if files.is_within(self.private, self.path) and not self._is_direct(path):
             raise MemoryBankError(f"{path} is behind a link, so it is not used; remove the link")
         return path
 

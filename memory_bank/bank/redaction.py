@@ -44,7 +44,7 @@ _TOKENS: tuple[tuple[tuple[str, ...], str], ...] = (
     (("akc",), rf"{_EDGE}AKC[A-Za-z0-9]{{20,}}+"),
     (("-us",), r"\b[0-9a-z]{32}-us\d{1,2}\b"),
 )
-# These have no telling prefix, but only a long word can be one: Twilio, Telegram and Discord.
+# These have no telling prefix, but only a long word with no slash can be one: Twilio, Telegram and Discord.
 _SHAPES = (
     r"\b(?:AC|SK)[0-9a-z]{32}\b"
     r"|(?<!\d)\d{8,10}:[\w-]{35}(?![\w-])"
@@ -164,7 +164,7 @@ def redact_tokens(text: str) -> str:
     for signs, pattern in _TOKENS:
         if any(sign in lowered for sign in signs):
             text = re.sub(pattern, MARK, text)
-    if max(map(len, text.split()), default=0) >= 34:
+    if max(map(len, text.replace("/", " ").split()), default=0) >= 34:
         text = re.sub(_SHAPES, MARK, text)
     for signs, pattern in _IN_CONTEXT:
         if any(sign in lowered for sign in signs):

@@ -85,6 +85,19 @@ def test_a_link_out_of_the_bank_is_neither_read_nor_written(project, tmp_path, n
     assert snapshot(outside.parent) == before
 
 
+@pytest.mark.hook_errors
+@pytest.mark.parametrize("name", [".private", ".private/sessions"])
+def test_a_private_folder_behind_a_link_is_not_written(machine, tmp_path, name):
+    project, outside = machine.project(git=False), tmp_path / "outside"
+    outside.mkdir()
+    path = project.bank / name
+    shutil.rmtree(path, ignore_errors=True)
+    path.symlink_to(outside)
+    project.chat().work("An errand").end()
+    assert "behind a link" in project.mb("done", "--summary", "x", code=1).stderr
+    assert list(outside.iterdir()) == []
+
+
 def test_a_bank_that_is_itself_a_link_out_is_not_used(machine, tmp_path):
     project = machine.project(storage=None)
     (project.path / ".memory-bank").symlink_to(write(tmp_path / "other" / "status.md", "OUTSIDE-TEXT").parent)
