@@ -53,6 +53,8 @@ def refusals(machine: Machine, verdict: Verdict) -> None:
     huge, hook = machine.root / "huge", machine.hook_command("beforeSubmitPrompt")
     with huge.open("wb") as file:
         file.truncate(HUGE)
+    # Filling the page cache can take a virtual machine seconds, whoever reads.
+    machine.shell(f"cat {huge} > /dev/null")
     (machine.root / "deep").write_text("[" * 1_000_000)
     logged = "cat ~/.local/state/memory-bank/errors.jsonl"
     record = project / ".git/memory-bank/sessions/big1.md"
