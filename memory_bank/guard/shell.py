@@ -57,10 +57,13 @@ class _Walker(Effects):
             if root.has_error and not is_fragment:
                 self.acts.append(Act("", ("text that does not parse as bash",)))
                 for child in [root] if root.is_error else root.children:
-                    for fragment in syntax.fragments(syntax.text(child)) if child.has_error else ():
+                    for fragment in syntax.fragments(self._text(child)) if child.has_error else ():
                         self.script(fragment, stdin, is_fragment=True)
         self._source = outer
         return output
+
+    def _text(self, node: Node) -> str:
+        return self._source[node.start_byte : node.end_byte].decode(errors="replace")
 
     def _walk(self, node: Node, stdin: str) -> str:
         with self.nested():
@@ -80,7 +83,7 @@ class _Walker(Effects):
             return stdin
         if node.type == "variable_assignment":
             name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
-            self.variables[syntax.text(name) if name else ""] = self._word([value]) if value else ""
+            self.variables[self._text(name) if name else ""] = self._word([value]) if value else ""
             return ""
         if node.type in ("command_substitution", "process_substitution"):
             self._value(node)
@@ -90,7 +93,7 @@ class _Walker(Effects):
         parts = syntax.statements(node)
         if node.type == "for_statement" and (variable := node.child_by_field_name("variable")):
             values = [self._word([value]) for value in node.children_by_field_name("value")]
-            self.variables[syntax.text(variable)] = BREAK.join(values) or UNKNOWN
+            self.variables[self._text(variable)] = BREAK.join(values) or UNKNOWN
             parts = parts[-1:]
         with self.subshell(node.type == "subshell"):
             return "".join([self._walk(part, stdin) for part in parts])
@@ -143,7 +146,7 @@ class _Walker(Effects):
         return stdin
 
     def _here_document(self, redirect: Node) -> str:
-        parts = {child.type: syntax.text(child) for child in redirect.named_children}
+        parts = {child.type: self._text(child) for child in redirect.named_children}
         body = parts.get("heredoc_body", "")
         if any(quote in parts.get("heredoc_start", "") for quote in "'\"\\"):
             return body
@@ -162,7 +165,7 @@ class _Walker(Effects):
                 continue
             targets, *others = syntax.lines(redirect.children_by_field_name("destination"), self._source)
             if ">" in (operator := _operator(redirect)) and targets:
-                if syntax.text(targets[0][0]).startswith(">("):
+                if self._text(targets[0][0]).startswith(">("):
                     self._compound_of(targets[0][0], output)
                 elif not (target := self._word(targets[0])).isdecimal() or not operator.endswith("&"):
                     self.touch("append" if ">>" in operator else "replace", target, is_implied=False)
@@ -176,7 +179,7 @@ class _Walker(Effects):
 
     def _word(self, pieces: Sequence[Node]) -> str:
         word = "".join([self._value(piece) for piece in pieces])
-        raw = "".join(map(syntax.text, pieces)).lstrip("\n")
+        raw = "".join(map(self._text, pieces)).lstrip("\n")
         if "{" in word and not any(quote in raw for quote in "'\""):
             word = syntax.expand_braces(word, MAX_COMMAND_BYTES)
         if raw.startswith(("~", "{")):
@@ -184,7 +187,7 @@ class _Walker(Effects):
         return word
 
     def _value(self, node: Node, *, is_quoted: bool = False) -> str:
-        kind, raw = node.type, syntax.text(node)
+        kind, raw = node.type, self._text(node)
         with self.nested():
             if kind in _LITERALS or not node.is_named:
                 return syntax.unescape(raw.lstrip("\n"))
@@ -207,7 +210,7 @@ class _Walker(Effects):
         for child in node.named_children:
             if child.type != "string_content":
                 # The grammar counts the blanks before an expansion as part of it.
-                start = child.end_byte - len((child.text or b"").lstrip())
+                start = child.end_byte - len(self._source[child.start_byte : child.end_byte].lstrip())
                 pieces += [self._quoted(position, start), self._value(child, is_quoted=True)]
                 position = child.end_byte
         return "".join(pieces) + self._quoted(position, node.end_byte - 1)
@@ -224,7 +227,7 @@ class _Walker(Effects):
         inner = "".join([self._walk(child, "") for child in node.named_children])
         if node.type not in ("simple_expansion", "expansion") or not node.named_children:
             return UNKNOWN
-        name = syntax.text(node.named_children[0])
+        name = self._text(node.named_children[0])
         value = self.variables.get(name, {"HOME": places.home(), "PWD": self.folder}.get(name, UNKNOWN))
         modifier = raw[2 + len(name) : -1] if node.type == "expansion" else ""
         is_plain = not modifier or modifier.lstrip(":")[:1] in ("?", "-", "=") or modifier == "%/"

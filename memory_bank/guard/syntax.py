@@ -12,6 +12,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.guard.arguments import BREAK
 
 _GRAMMAR = "tree_sitter_bash"
+_ASCII_ONLY = bytes(min(byte, 127) for byte in range(256))
 
 
 @cache
@@ -26,11 +27,11 @@ def _parser() -> Parser:
 
 
 def parse(source: bytes) -> Node:
-    return _parser().parse(source).root_node
+    """The tree gives positions only: read a node's text from `source`.
 
-
-def text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+    The grammar's scanner crashes on some characters beyond ASCII. None of those is shell syntax, so it sees a filler.
+    """
+    return _parser().parse(source.translate(_ASCII_ONLY)).root_node
 
 
 def statements(node: Node) -> list[Node]:

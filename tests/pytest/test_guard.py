@@ -40,6 +40,14 @@ def test_the_table_of_commands(project):
     assert [command for command in HARMLESS if shell(project, command)] == []
 
 
+@pytest.mark.parametrize("word", ["{\U000fffff", "{1..\U0010ffff}", "{😀,中}", "{\U000e0067}"])
+def test_any_character_may_follow_a_brace(project, word):
+    set_policy(project.bank, deny=["Read(秘密.txt)"])
+    assert shell(project, f"echo {word}; rm -rf /")["permission"] == "deny"
+    assert shell(project, f"echo {word}; cat {{秘密,公開}}.txt")["permission"] == "deny"
+    assert shell(project, f"echo {word}; cat {{案内,公開}}.txt") == {}
+
+
 WORDS = ("sudo", "sudo -u root", "env", "env A=1", "A=1", "timeout 5", "nice -n 5", "nohup", "command", "exec", "time")
 TEMPLATES = (
     *("{}; ls", "ls && {}", "false || {}", "ls | {{ {}\n}}", "ls\n{}", "( {} )", "echo $( {} )", 'echo "a $( {} )"'),
@@ -62,7 +70,7 @@ def test_wrapping_or_chaining_never_lets_a_denied_command_through(command, wrapp
     assert decide.decide(rules, ToolCall("shell", command=command, cwd="/p")).mode == "deny"
 
 
-@given(st.text("rm -f/~;&|()$`'\"<>{}\\\n*,=#é\0") | st.text())
+@given(st.text("rm -f/~;&|()$`'\"<>{}\\\n*,=#é\0\U000fffff") | st.text())
 def test_any_text_gets_a_decision(command):
     rules = policy.Policy(None, "/p", [PolicyFile("policy.json", "user", json.dumps(POLICY))])
     assert decide.decide(rules, ToolCall("shell", command=f"rm {command}", cwd="/p")).mode in ("", "ask", "deny")
