@@ -21,7 +21,7 @@ def candidates(project: str) -> list[str]:
 
 def chats(rows: Rows) -> Iterator[Imported]:
     name, suffix = os.path.splitext(os.path.basename(rows.path))
-    entries = _plain_text(rows.path) if suffix == ".txt" else cursor_transcript.entries(rows)
+    entries = _plain_text(rows) if suffix == ".txt" else cursor_transcript.entries(rows)
     yield Imported(name, cursor.NAME, entries, _started(rows.path))
 
 
@@ -37,10 +37,12 @@ def _started(path: str) -> float:
     return os.path.getmtime(path)
 
 
-def _plain_text(path: str) -> Iterator[Entry]:
-    parts = re.split(r"(?m)^(user|assistant):\s*$", files.read_text(path))
+def _plain_text(rows: Rows) -> Iterator[Entry]:
+    parts = re.split(r"(?im)^(user|assistant):\s*$", files.read_text(rows.path))
+    if len(parts) == 1 and (unread := sum(1 for line in parts[0].splitlines() if line.strip())):
+        rows.skip_file(unread, 'no turn was found; in a .txt file, put "user:" or "assistant:" on a line before each')
     for role, said in zip(parts[1::2], parts[2::2], strict=True):
-        if role == "user":
+        if role.lower() == "user":
             yield Entry("prompt", cursor_transcript.prompt_in(said))
         else:  # tool calls and results hold file contents
             yield Entry("answer", re.sub(r"(?m)^\[Tool (?:call|result)\].*\n(?:[ \t].*\n)*", "", said))

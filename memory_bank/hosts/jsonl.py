@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
+_FAULTS_NAMED = 10
 
 
 def _skip_line(file: BinaryIO) -> None:
@@ -22,13 +23,18 @@ class Rows:
         self.path = path
         self.bad = 0
         self.position = 0
-        self.first_fault = ""
+        self.faults: list[str] = []
         self._line = 0
 
     def skip(self, cause: str) -> None:
         """Count the current line as bad."""
         self.bad += 1
-        self.first_fault = self.first_fault or f"{self.path}, line {self._line}: {cause}"
+        if len(self.faults) < _FAULTS_NAMED:
+            self.faults.append(f"{self.path}, line {self._line}: {cause}")
+
+    def skip_file(self, lines: int, cause: str) -> None:
+        self.bad += lines
+        self.faults.append(f"{self.path}: {cause}")
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         with open(self.path, "rb") as file:

@@ -123,7 +123,7 @@ def _all_chats(sources: Sequence[tuple[str, str]], tally: Tally, advance: Callab
             reported = rows.position
         advance(os.path.getsize(path) - reported)
         tally.bad_lines += rows.bad
-        tally.faults += [rows.first_fault] if rows.bad else []
+        tally.faults += rows.faults
 
 
 def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:

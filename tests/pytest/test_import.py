@@ -101,6 +101,34 @@ def test_half_a_line_is_skipped_and_counted_then_taken_once_whole(bare_machine):
     )
 
 
+def test_ten_bad_lines_of_a_file_are_named_and_all_are_counted(project):
+    undated = lines({"started": "yesterday", "messages": [{"role": "user", "text": "Why?"}]})
+    good = lines({"id": "good", "messages": [{"role": "user", "text": "Why Postgres?"}]})
+    tally = project.json("import", project.write("chats.jsonl", "not json\n" + undated + "junk\n" * 20 + good))
+    assert (tally["imported"], tally["bad_lines"], len(tally["faults"])) == (1, 22, 10)
+    assert "line 2: give 'yesterday' as YYYY-MM-DD" in tally["faults"][1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user:\nWhy kiwi?\nassistant:\nIt is ripe.\n",
+        "\ufeffMy chat\r\n\r\nUser:\r\nWhy kiwi?\r\nASSISTANT:\r\nIt is ripe.",
+    ],
+)
+def test_a_text_transcript_is_read_however_it_was_saved(project, content):
+    tally = project.json("import", project.write("fruit.txt", content))
+    assert (tally["imported"], tally["faults"]) == (1, [])
+    brief = project.mb("context").stdout
+    assert "Goal: Why kiwi?\n" in brief and "Last answer: It is ripe." in brief
+
+
+def test_a_text_file_without_turns_is_refused_with_the_cause(project):
+    result = project.mb("import", project.write("fruit.txt", "User: why kiwi?\n\nAssistant: it is ripe.\n"), code=1)
+    assert project.records() == {}
+    assert "Skipped 2 bad lines" in result.stdout and "fruit.txt: no turn was found" in result.stdout
+
+
 def test_a_chat_that_hooks_recorded_is_not_doubled_and_an_imported_one_is_not_logged(project):
     chat = project.chat().work("Fix the rounding")
     cursor_transcript(project, chat.id, "Fix the rounding")
