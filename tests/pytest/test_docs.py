@@ -1,3 +1,4 @@
+import json
 import re
 
 import memory_bank
@@ -18,6 +19,12 @@ def test_links_lead_somewhere():
             if not target.exists() or (anchor and anchor not in (each.lower().replace(" ", "-") for each in headings)):
                 broken.append(f"{page.name}: {name}#{anchor}")
     assert broken == []
+
+
+def test_json_examples_parse():
+    pages = (*(REPO / "docs").glob("*.md"), *(REPO / "adapters").rglob("*.md"))
+    examples = [block for page in pages for block in re.findall(r"(?s)```json\n(.*?)```", page.read_text())]
+    assert examples and all(isinstance(json.loads(example), dict) for example in examples)
 
 
 def test_the_public_names_stay():
