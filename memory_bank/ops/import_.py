@@ -112,10 +112,7 @@ def _all_chats(sources: Sequence[tuple[str, str]], tally: Tally, advance: Callab
         rows, reported, seen = Rows(path), 0, set()
         for chat in READERS[name](rows):
             if name == "jsonl" and chat.id in seen:
-                tally.bad_lines += 1
-                tally.faults.append(
-                    f"{path}: the id {text.one_line(text.printable(chat.id), 60)!r} comes again; give each chat its own"
-                )
+                rows.skip(f"the id {text.one_line(text.printable(chat.id), 60)!r} comes again; give each chat its own")
                 continue
             seen.add(chat.id)
             yield chat
