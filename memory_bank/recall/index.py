@@ -189,7 +189,7 @@ def on_disk(bank: Bank, work: Callable[[Index], T], *, timeout: float) -> T:
         try:
             with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
                 return work(Index(bank, database))
-        except (sqlite3.DatabaseError, UnicodeDecodeError, TypeError, IndexError) as error:  # garbled rows raise these
+        except (sqlite3.DatabaseError, ValueError, TypeError, IndexError) as error:  # garbled rows raise these
             if _code(error) in _BUSY:
                 raise Busy("another process is writing the search index; try again") from None
             if attempt == "afresh" or (attempt == "again" and _code(error) in _UNWRITABLE):

@@ -2,6 +2,8 @@
 
 import json
 import os
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -104,6 +106,18 @@ def test_a_corrupt_index_is_rebuilt(bank, spoil):
     (index,) = bank.private.glob("index*.sqlite")
     index.write_bytes(spoil(index.read_bytes()))
     assert found(bank, "walrus") == expected
+
+
+def test_the_prompt_hook_rebuilds_an_index_whose_rows_are_garbled(project):
+    note(project, "Walrus tusks", "Walrus tusks keep growing.")
+    found(project, "walrus")
+    (index,) = project.private.glob("index*.sqlite")
+    with closing(sqlite3.connect(index)) as database, database:
+        database.execute("UPDATE sources SET stamp = x'65ebcc'")
+    project.chat().prompt("Do walrus tusks keep growing?")
+    assert project.machine.hook_errors() == []
+    with closing(sqlite3.connect(index)) as database:
+        assert database.execute("SELECT DISTINCT typeof(stamp) FROM sources").fetchall() == [("integer",)]
 
 
 @faults.needs_mounts
