@@ -1,6 +1,7 @@
 """What we need to know of a repository, read from its files: hooks start no subprocess."""
 
 import os
+import time
 from typing import NamedTuple
 
 from memory_bank import files
@@ -25,6 +26,24 @@ class Repository(NamedTuple):
             if "refs/heads/" in head:
                 return head.partition("refs/heads/")[2]
         return head[:8]
+
+    def is_default(self, branch: str) -> bool:
+        """A long-lived branch, which says nothing of what a chat on it is about."""
+        remote_head = _line(self.common_dir, "refs/remotes/origin/HEAD").partition("refs/remotes/origin/")[2]
+        return branch in ("main", "master", "trunk", "develop", remote_head)
+
+    def last_commit_time(self, branch: str) -> float:
+        """When the branch last got a commit, a merge or a reset, by its reflog; 0 if that is unknown."""
+        reflog = os.path.join(self.common_dir, "logs", "refs", "heads", branch)
+        if not os.path.isfile(reflog):
+            return 0.0
+        who, _, what = _line(*os.path.split(reflog)).rpartition("\n")[2].partition("\t")
+        stamp = "".join(who.split()[-2:-1])
+        if not stamp.isdecimal() or int(stamp) > time.time() or what.lower().startswith("branch:"):
+            return 0.0
+        # The stamp is in whole seconds; the file's own time is finer, unless it was rewritten since.
+        written = os.path.getmtime(reflog)
+        return written if 0 <= written - int(stamp) < 2 else int(stamp)
 
     def may_track(self, path: str) -> bool:
         """Whether the index may hold this file, or something under it if it ends with a separator."""

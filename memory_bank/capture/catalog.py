@@ -29,6 +29,13 @@ def row_of(chat: Chat) -> Row:
     return Row(chat.key, chat.branch, chat.updated, chat.did_work, bool(digest.unlogged(chat.entries)))
 
 
+def short_id(key: str, other_keys: Iterable[str] = ()) -> str:
+    """Eight characters are enough for a random UUID. Other ids, such as Codex's, start with the time."""
+    is_random = len(key) == 36 and key[13:15] == "-4"
+    is_shared = any(other != key and other.startswith(key[:8]) for other in other_keys)
+    return key[:8] if is_random and not is_shared else key
+
+
 def load(bank: Bank) -> list[Row]:
     """Newest first."""
     try:

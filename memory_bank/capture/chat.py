@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from memory_bank.bank import dates, frontmatter, redaction, text
-from memory_bank.capture import digest, journal, record_format
+from memory_bank.capture import digest, journal, prompts, record_format
 from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, MESSAGES, SIGNALS, Entry
 
 STATE_KEY = "capture"
@@ -34,12 +34,16 @@ class Chat:
 
     @property
     def goal(self) -> str:
-        return digest.goal(self.entries)
+        """The first real request, or else the slash command that set the chat to work."""
+        if goal := digest.goal(self.entries):
+            return goal
+        commands = (prompts.task_command(entry.text) for entry in self.entries if entry.kind == "prompt")
+        return next(filter(None, commands), "") if digest.last(self.entries, "answer", *CHANGES) else ""
 
     @property
     def title(self) -> str:
         summary = digest.last(self.entries, "done")
-        return text.one_line(self.goal or (summary.text if summary else f"Chat {self.key[:8]}"), 120)
+        return text.one_line(self.goal or (summary.text if summary else "A chat with no stated goal"), 120)
 
     @property
     def is_subagent(self) -> bool:
@@ -48,7 +52,12 @@ class Chat:
 
     @property
     def did_work(self) -> bool:
-        return any(entry.kind == "done" or digest.is_work(entry) for entry in self.entries)
+        if any(entry.kind == "done" or (entry.kind in CHANGES and digest.is_work(entry)) for entry in self.entries):
+            return True
+        is_only_chores = all(prompts.is_chore(entry.text) for entry in self.entries if entry.kind == "prompt")
+        if is_only_chores and digest.last(self.entries, "prompt"):
+            return False
+        return any(map(digest.advances_work, self.entries))
 
     @property
     def is_worth_telling(self) -> bool:
@@ -129,7 +138,7 @@ class Chat:
 
     def to_text(self) -> str:
         previous = self.entries[self._stored - 1] if self._stored else None
-        source = self._source or f"\n# Chat {self.key[:8]}\n"
+        source = self._source or f"\n# Chat {self.key}\n"
         added = record_format.render(self.entries[self._stored :], previous)
         # An unclosed private block, added by hand, would swallow all that follows it.
         closing = "</private>\n" * source.lower().count("<private") * redaction.has_open_private(source)

@@ -54,7 +54,7 @@ def path_of(bank: Bank, key: str) -> str:
 
 
 def append(bank: Bank, origin: Origin, entries: list[Entry]) -> None:
-    """The entries must have been through `entries.storable`."""
+    """The entries must have been through `storing.storable`."""
     bank.private_dir(FOLDER)
     lines = (json.dumps([origin, entry], ensure_ascii=False) for entry in entries)
     # The leading newline keeps these lines apart from a torn one before them.

@@ -1,9 +1,9 @@
 """The body of a session record, both ways. What people wrote is always quoted, so it cannot pass for structure."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from memory_bank.bank import dates, markdown
-from memory_bank.capture.entries import Entry
+from memory_bank.capture.entries import COMMANDS, Entry
 
 _HEADINGS = {"prompt": "Prompt", "answer": "Answer", "done": "Summary"}
 _ACTIONS = {"read": "Read", "edit": "Edited", "delete": "Deleted", "passed": "Passed", "failed": "Failed", "ran": "Ran"}
@@ -79,6 +79,18 @@ def parse(body: str, started: float = 0.0) -> list[Entry]:
         else:
             found += _foreign(markdown.without_bullet(line), moment)
     return found
+
+
+def relabelled(body: str, kind_of: Callable[[Entry], str]) -> str:
+    """The same text, with each command's label as `kind_of` gives it."""
+    commands = (entry for entry in parse(body) if entry.kind in COMMANDS)
+    rows = []
+    for row in body.split("\n"):
+        action = _action(row.strip(), 0.0)
+        if action and action.kind in COMMANDS:
+            row = row.replace(_ACTIONS[action.kind], _ACTIONS[kind_of(next(commands, action))], 1)
+        rows.append(row)
+    return "\n".join(rows)
 
 
 def _action(line: str, moment: float) -> Entry | None:

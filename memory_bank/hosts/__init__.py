@@ -11,6 +11,7 @@ _MODULES = {"cursor": "cursor", "claude-code": "claude_code", "codex": "codex"}
 
 class Host(Protocol):
     NAME: str
+    KEEPS_START_CONTEXT: bool  # what a chat is told at its start surely arrives, and is still there on resuming
 
     def parse(self, name: str, payload: Mapping[str, Any]) -> list[Event]:
         """The events in a payload that reached the entrypoint `name`."""

@@ -9,6 +9,7 @@ from memory_bank.hosts import claude_format
 from memory_bank.hosts.payloads import mapping, string
 
 NAME = "claude-code"
+KEEPS_START_CONTEXT = True
 
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Bash": "shell",

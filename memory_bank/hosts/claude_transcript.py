@@ -8,22 +8,14 @@ from itertools import islice
 from typing import Any
 
 from memory_bank import places
-from memory_bank.capture.entries import Entry
+from memory_bank.capture.entries import NO_OUTPUT, Entry
+from memory_bank.hosts import claude_format
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.hosts.payloads import mapping, sequence, string
 
 NAME = "claude-code"
 _FILE_KINDS = {"Read": "read", "Write": "edit", "Edit": "edit", "MultiEdit": "edit", "NotebookEdit": "edit"}
-# What the client itself puts in the user's mouth.
-_NOT_TYPED = (
-    "<command-",
-    "<local-command-",
-    "<system-reminder>",
-    "<task-notification>",
-    "<bash-",
-    "[Request interrupted",
-)
 
 
 def candidates(project: str) -> list[str]:
@@ -57,21 +49,16 @@ def _entries(rows: Rows) -> Iterator[Entry]:
                     each._replace(time=when, by_subagent=bool(row.get("isSidechain")))
                     for each in _finished(call, block)
                 )
-            elif (
-                (said := string(block, "text").strip())
-                and not said.startswith(_NOT_TYPED)
-                and not row.get("isSidechain")
-            ):
+            elif (said := string(block, "text").strip()) and not row.get("isSidechain"):
                 yield Entry("prompt" if role == "user" else "answer", said, time=when)
 
 
 def _finished(call: Mapping[str, Any], result: Mapping[str, Any]) -> Iterator[Entry]:
     name, arguments, has_failed = string(call, "name"), mapping(call.get("input")), bool(result.get("is_error"))
-    if name == "Bash":
-        yield Entry(
-            "failed" if has_failed else "passed",
-            string(arguments, "command"),
-            string(result, "content") if has_failed else "",
-        )
+    if name == "Bash" and arguments.get("run_in_background"):
+        yield Entry("ran", string(arguments, "command"), NO_OUTPUT)
+    elif name == "Bash":
+        output = claude_format.output_of(result.get("content"))
+        yield Entry("failed" if has_failed else "passed", string(arguments, "command"), output)
     elif name in _FILE_KINDS and not has_failed:
         yield Entry(_FILE_KINDS[name], string(arguments, "file_path", "notebook_path"))

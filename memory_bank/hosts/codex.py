@@ -12,6 +12,7 @@ from memory_bank.hosts import claude_format
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 
 NAME = "codex"
+KEEPS_START_CONTEXT = True
 
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Bash": "shell",

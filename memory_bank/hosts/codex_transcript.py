@@ -8,21 +8,13 @@ from itertools import islice
 from typing import Any
 
 from memory_bank import places
+from memory_bank.capture import prompts
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.hosts.payloads import mapping, sequence, string
 
 NAME = "codex"
-# What the client itself puts in the user's mouth.
-_NOT_TYPED = (
-    "<environment_context>",
-    "<user_instructions>",
-    "# AGENTS.md instructions",
-    "<turn_aborted>",
-    "<skill>",
-    "<hook_prompt",
-)
 _EXIT_CODE = re.compile(r'(?:exited with code |Exit code: |"exit_code": ?)(-?\d{1,5})')
 
 
@@ -52,7 +44,7 @@ def _entries(rows: Rows, cwd: str) -> Iterator[Entry]:
         kind = string(item, "type") if row.get("type") == "response_item" else ""
         if kind == "message" and item.get("role") in ("user", "assistant"):
             texts = (string(mapping(block), "text").strip() for block in sequence(item.get("content")))
-            said = "\n".join(text for text in texts if not text.startswith(_NOT_TYPED))
+            said = "\n".join(text for text in texts if prompts.typed(text))
             yield Entry("prompt" if item["role"] == "user" else "answer", said, time=when)
         elif kind in ("function_call", "custom_tool_call"):
             calls[string(item, "call_id")] = item
@@ -73,4 +65,4 @@ def _finished(call: Mapping[str, Any], output: str, cwd: str) -> Iterator[Entry]
     if command := string(arguments, "cmd", "command") or " ".join(
         words[2:] if words[1:2] in (["-lc"], ["-c"]) else words
     ):
-        yield Entry(outcome, command, (output.partition("Output:\n")[2] or output) if outcome == "failed" else "")
+        yield Entry(outcome, command, output.partition("Output:\n")[2] or output)

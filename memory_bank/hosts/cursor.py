@@ -8,6 +8,7 @@ from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 
 NAME = "cursor"
+KEEPS_START_CONTEXT = False
 
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Shell": "shell",
@@ -94,16 +95,21 @@ def _tool(name: str, payload: Mapping[str, Any], root: str) -> ToolCall | None:
         cwd=cwd,
         arguments=arguments,
         output=string(result, "output") or string(payload, "error_message", "output", "result_json"),
-        outcome=_outcome(name, payload, result),
+        outcome=_outcome(name, payload, kind, result),
     )
 
 
-def _outcome(name: str, payload: Mapping[str, Any], result: Mapping[str, Any]) -> Outcome:
+def _outcome(name: str, payload: Mapping[str, Any], kind: ToolKind, result: Mapping[str, Any]) -> Outcome:
     if name == "postToolUseFailure":
         is_denied = payload.get("failure_type") == "permission_denied"
         return "denied" if is_denied else "interrupted" if payload.get("is_interrupt") else "failed"
+    if result.get("exitCode"):
+        return "failed"
+    # A command that was refused, or moved to the background, is reported with exit code 0 and no output.
+    if kind == "shell" and not string(result, "output").strip():
+        return "unknown"
     if name in ("postToolUse", "afterFileEdit", "afterTabFileEdit"):
-        return "failed" if result.get("exitCode") else "passed"
+        return "passed"
     return "unknown"
 
 

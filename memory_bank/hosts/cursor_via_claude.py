@@ -7,6 +7,7 @@ from memory_bank.events import Event
 from memory_bank.hosts import claude_format, cursor, wiring
 
 NAME = cursor.NAME
+KEEPS_START_CONTEXT = cursor.KEEPS_START_CONTEXT
 
 carries_context = cursor.carries_context
 render = cursor.render

@@ -1,7 +1,7 @@
 """A running chat's transcript, for what its hooks did not report."""
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import entries, records
+from memory_bank.capture import records, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts import cursor, cursor_transcript
@@ -14,7 +14,7 @@ def complete(bank: Bank, chat: Chat) -> None:
     found: list[Entry] = []
     last_answer = None
     for raw in cursor_transcript.read(str(chat.state.get("transcript", "")), bank.project, chat.key):
-        if not (entry := entries.storable(raw, bank)):
+        if not (entry := storing.storable(raw, bank)):
             continue
         # Of each turn's running commentary, the last words are the answer.
         if entry.kind == "answer" and last_answer is not None:

@@ -11,8 +11,9 @@ from memory_bank.bank import git, hash_chain, notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, fold, journal, marks, records
 from memory_bank.errors import MemoryBankError
+from memory_bank.fixes import workarounds
 from memory_bank.ops import show
-from memory_bank.recall import index, semantic
+from memory_bank.recall import index, index_file, semantic
 from memory_bank.recall.anchors import verdicts
 
 VIEW_FILE = "view.html"
@@ -98,15 +99,16 @@ def _scrub_caches(bank: Bank) -> None:
         opened.update({bank.layout.log: 0})  # so that it is read again, without a forgotten chat's entries
         opened.refresh()
         opened.scrub()
+        opened.save_workarounds()
 
-    for name in (semantic.CACHE_FILE, VIEW_FILE):
+    for name in (semantic.CACHE_FILE, VIEW_FILE, workarounds.FILE):
         files.remove(bank.private_file(name))
     for name in files.names_in(bank.private_file(verdicts.FOLDER)):
         files.remove(bank.private_file(verdicts.FOLDER, name))
     try:
         index.on_disk(bank, scrub, timeout=30)
     except MemoryBankError:
-        index.discard(bank)
+        index_file.discard(bank)
 
 
 def _commits(bank: Bank, *selection: str) -> list[str]:

@@ -10,7 +10,7 @@ from itertools import islice
 from memory_bank import files
 from memory_bank.bank import git, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, entries, fold, journal, records
+from memory_bank.capture import catalog, fold, journal, records, storing
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import claude_transcript, codex_transcript, cursor_history, plain_chats
@@ -140,7 +140,7 @@ def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
     try:
         for total, raw in enumerate(imported.entries, 1):
             moment = raw.time or moment
-            entry = entries.storable(raw._replace(time=moment), bank) if total > already else None
+            entry = storing.storable(raw._replace(time=moment), bank) if total > already else None
             if entry and entry[:2] not in held:
                 chat.take(entry)
     except MemoryBankError as error:

@@ -6,7 +6,7 @@ from itertools import chain
 from memory_bank.bank.model import Bank
 from memory_bank.bank.text import printable
 from memory_bank.capture import journal
-from memory_bank.recall import hits, index, query, search
+from memory_bank.recall import hits, index, query, related, search
 from memory_bank.recall.hits import Hit
 
 SNIPPET_BYTES = 320
@@ -50,7 +50,8 @@ def recall_each(
         for asked in chain(list(unanswered), remaining):
             unanswered[:] = [asked]
             with opened.reading():
-                matches = search.find(opened, query.parse(opened, printable(asked)), most)
+                parsed = query.parse(opened, printable(asked), corrects_spelling=True)
+                matches = related.with_whole_chats(opened, parsed, search.find(opened, parsed, most))
                 if meanings and asked.strip():
                     matches = meanings.fuse(printable(asked), matches, most)
                 best = search.one_per_record(search.with_successors(opened, matches))[:limit]

@@ -119,7 +119,7 @@ class Stage:
         call = {"tool_name": "Shell", "tool_input": {"command": command}, "tool_use_id": str(uuid.uuid4())}
         told = self.fire("preToolUse", **call)
         if error is None:
-            return told + self.fire("postToolUse", **call, tool_output='{"output": "", "exitCode": 0}')
+            return told + self.fire("postToolUse", **call, tool_output='{"output": "done", "exitCode": 0}')
         return told + self.fire("postToolUseFailure", **call, error_message=error, failure_type="error")
 
     def read(self, name: str) -> str:

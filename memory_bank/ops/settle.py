@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from memory_bank.bank import dates, progress, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, fold, journal, marks
+from memory_bank.capture import catalog, digest, ending, failing, fold, journal, marks, recent
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
@@ -79,27 +79,29 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
     if not stretch and (part or not with_stub):
         return
     moment = chat.updated or time.time()
+    others = (row.key for row in catalog.load(bank))
     progress.append(
         bank,
         key=chat.key,
         mark=f"{chat.key}:{part + 1 if stretch else 0}",
-        topic=f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {chat.key[:8]})",
-        lines=_summary(chat, stretch) if stretch else [progress.EMPTY_CHAT],
+        topic=f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {catalog.short_id(chat.key, others)})",
+        lines=_summary(bank, chat, stretch) if stretch else [progress.EMPTY_CHAT],
         moment=moment,
     )
     if stretch:
         chat.entries.append(Entry("logged", time=moment))
 
 
-def _summary(chat: Chat, stretch: Sequence[Entry]) -> list[str]:
+def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
     changed = digest.paths(stretch)
     listed = ", ".join(changed[:12]) + (f" and {len(changed) - 12} more" if len(changed) > 12 else "")
-    outcomes = [f"`{text.one_line(entry.text, 100)}` still fails." for entry in digest.failing(stretch)[:2]]
-    command, answer = digest.last(stretch, "passed"), digest.last(stretch, "answer")
-    if not outcomes and command and digest.is_work(command):
-        outcomes.append(f"`{text.one_line(command.text, 100)}` passed.")
-    if answer:
-        outcomes.append(text.one_line(answer.text, 200))
+    failures = [each for each in recent.failures_of(bank, chat, is_saved=False) if each.entry in stretch]
+    outcomes = [f"`{text.one_line(each.entry.text, 100)}` still fails." for each in failures]
+    if not failures and (passed := failing.last_pass(stretch)):
+        outcomes.append(f"`{text.one_line(passed, 100)}` passed.")
+    answers = [turn.answer for turn in digest.without_closing_chores(stretch) if turn.answer]
+    if answers:
+        outcomes.append(ending.gist(answers[-1], 199))
     return [
         f"Goal: {text.one_line(digest.goal(stretch) or chat.goal, 160) or 'not stated'}",
         f"Files: {listed or 'none changed'}",

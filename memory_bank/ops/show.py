@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from memory_bank.bank import frontmatter, markdown, notes, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import fold, journal, records
-from memory_bank.capture.chat import STATE_KEY
+from memory_bank.capture import fold, journal, outcomes, recent, record_format, records
+from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.recall.anchors import verdicts
 
@@ -75,13 +75,20 @@ def _chat(bank: Bank, identifier: str) -> Shown | None:
         )
     if matches:
         chat = fold.peek(bank, matches.pop())
-        return Shown(chat.key, "chat", chat.path, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
+        return _judged(bank, chat, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
     for name in records.shared_files(bank):
         if identifier == notes.id_of(name) or (identifier[:8] in name and len(identifier) > 1):
             chat = records.load_shared(bank, name)
             if identifier in (notes.id_of(name), chat.id) or (is_prefix and chat.key.startswith(identifier)):
-                return Shown(chat.key, "chat", chat.path, bank.read(name))
+                return _judged(bank, chat, bank.read(name))
     return None
+
+
+def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
+    """An earlier release may have labelled a command by less evidence than we ask for now."""
+    content = record_format.relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
+    failures = [failure.line() for failure in recent.failures_of(bank, chat)]
+    return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 
 
 def _listed(bank: Bank, identifier: str) -> Shown | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, fold, journal, records
+from memory_bank.capture import fold, journal, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES
 from memory_bank.errors import MemoryBankError
@@ -133,7 +133,7 @@ def _turns(chat: Chat, names: Sequence[str], stretches: Sequence[Stretch] | None
     prompt, details, last_edit, is_open = "", [], 0.0, False
     for entry in chat.entries:
         if entry.kind == "prompt":
-            prompt, is_open = entry.text if digest.is_substantive(entry.text) else prompt, False
+            prompt, is_open = prompts.request(entry.text) or prompt, False
         elif entry.kind in CHANGES and entry.text in names:
             if stretches is None or any(start - _MINUTE <= entry.time <= end for start, end in stretches):
                 details += [f"Asked: {prompt}"] * (not is_open and prompt not in ("", chat.goal))

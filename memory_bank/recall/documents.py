@@ -1,21 +1,22 @@
 """Each source as the records that search returns: a chat, a note, a plan, or one section of a long page."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import episodes, fold, journal, records
+from memory_bank.capture import digest, ending, fold, journal, outcomes, records
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, FILES
-from memory_bank.capture.episodes import Episode
+from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.fixes import learning, table
+from memory_bank.fixes.cure import Cure
 from memory_bank.recall import sources
 from memory_bank.recall.anchors import anchor
 
 _PASSAGE_CHARS = 700
+_PASSES_KEPT = 100
 
 
 class Document(NamedTuple):
@@ -29,7 +30,12 @@ class Document(NamedTuple):
     ended: float = 0.0
     is_retired: bool = False
     supersedes: tuple[str, ...] = ()
-    episodes: tuple[Episode, ...] = ()
+    # Of a chat:
+    branch: str = ""
+    topic_passages: int = 0  # those after these are its commands
+    ending: str = ""
+    cures: tuple[Cure, ...] = ()
+    passes: tuple[table.Pass, ...] = ()
 
 
 def read(bank: Bank, source: str) -> list[Document]:
@@ -59,9 +65,8 @@ def read_appended(bank: Bank, added: str, lines_above: int) -> list[Document]:
 
 def _redacted(document: Document) -> Document:
     passages = redaction.redact(text.printable("\n".join(document.passages))).split("\n")
-    return document._replace(
-        title=text.one_line(redaction.redact(text.printable(document.title)), 160), passages=passages
-    )
+    title = text.one_line(redaction.redact(text.printable(document.title)), 160)
+    return document._replace(title=title, passages=passages, ending=redaction.redact(text.printable(document.ending)))
 
 
 def _passages(lines: Iterable[str]) -> Iterator[str]:
@@ -88,22 +93,38 @@ def _prose(content: str) -> Iterator[str]:
 
 
 def _chat(chat: Chat) -> Document:
-    passages: list[str] = []
-    for is_action, run in groupby(chat.entries, key=lambda entry: entry.kind in (*FILES, *COMMANDS)):
-        if is_action:
-            passages += _passages(f"{entry.kind} {entry.text} {entry.detail};" for entry in run)
-        else:
-            passages += (piece for entry in run for piece in _passages(f"{entry.text}\n{entry.detail}".split("\n")))
+    topic = [piece for said in digest.topic(chat.entries) for piece in _passages(said.split("\n"))]
     return Document(
         chat.key,
         "chat",
         chat.title,
-        passages,
+        [*topic, *_actions(chat.entries)],
         session_id=chat.id,
         started=chat.started,
         ended=chat.updated,
-        episodes=tuple(episode._replace(error="") for episode in episodes.find(chat.entries)),
+        branch=chat.branch,
+        topic_passages=len(topic),
+        ending=ending.account(chat.entries),
+        cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in learning.lessons(chat.entries)),
+        passes=tuple(_passes(chat.entries)),
     )
+
+
+def _actions(entries: Sequence[Entry]) -> list[str]:
+    """A passage for each command, so that a snippet is never a list of them, and one for the files that were read."""
+    found = []
+    for entry in entries:
+        if entry.kind in COMMANDS:
+            output = f" → {entry.detail}" if entry.kind == "failed" else ""
+            found.append(text.one_line(f"`{entry.text}`{output}"))
+    return [*dict.fromkeys(found), *_passages([", ".join(digest.paths(entries, ["read"]))])]
+
+
+def _passes(entries: Sequence[Entry]) -> Iterator[table.Pass]:
+    for entry in [entry for entry in entries if entry.kind == "passed"][-_PASSES_KEPT:]:
+        run = outcomes.judge(entry)
+        if run.verdict == "passed":
+            yield from ((call.folder, call.step.text, entry.time) for call in run.calls)
 
 
 def _text_of(sections: Iterable[markdown.Section]) -> str:

@@ -35,11 +35,24 @@ class Hit(NamedTuple):
         return " ".join(filter(None, (self.kind, self.date)))
 
 
-def hit(index: Index, match: Match, snippet_bytes: int) -> Hit:
+def hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = False) -> Hit:
+    snippet = _snippet(index, match, snippet_bytes)
+    ending = index.ending(match.row) if with_ending else ""
+    # What a chat said midway it may have taken back.
+    if ending and ending[-60:] not in snippet:
+        snippet = f"{text.clip(snippet, snippet_bytes * 2 // 3)} / {ending}"
+    return _hit(index, match, snippet)
+
+
+def account(index: Index, match: Match) -> Hit:
+    """A chat by how it ended; its title says what it was for."""
+    return _hit(index, match, index.ending(match.row) or "No answer was recorded.")
+
+
+def _hit(index: Index, match: Match, snippet: str) -> Hit:
     bank = index.bank
     is_private = match.source.startswith(sources.CHAT)
     path = records.path_of(bank, match.id) if is_private else f"{bank.path}/{match.source}"
-    snippet = _snippet(index, match, snippet_bytes)
     return Hit(
         id=match.id,
         path=bank.cite(path),
@@ -78,7 +91,8 @@ def _snippet(index: Index, match: Match, limit: int) -> str:
     if match.kind != "chat" and not match.passage:
         passage = passage.removeprefix(match.title).strip() or passage
     if text.size(passage) <= limit:
-        return text.clip(" / ".join([passage, *passages[match.passage + 1 : match.passage + 3]]), limit)
+        prose = passages[: match.topic_passages] if match.kind == "chat" else passages
+        return text.clip(" / ".join([passage, *prose[match.passage + 1 : match.passage + 3]]), limit)
     step = max(limit * len(passage) // text.size(passage) // 4, 1)
     starts = range(0, len(passage), step)
     windows = index.analyser.lines([passage[start : start + step * 3] for start in starts])

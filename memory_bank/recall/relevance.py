@@ -11,9 +11,10 @@ from typing import NamedTuple
 
 from memory_bank.recall.english import REQUEST_WORDS
 from memory_bank.recall.index import Index
-from memory_bank.recall.query import MOST_TERMS, Query
+from memory_bank.recall.query import Query
 from memory_bank.recall.search import Match
 
+MOST_TERMS = 12
 COVERAGE = 0.4
 UNSEEN_WEIGHT = 2
 NAME_WEIGHT = 2  # again, for an unseen word with a capital: a product or a person that the bank knows nothing of
@@ -21,6 +22,24 @@ _ENOUGH_WORDS = 4  # this many in one place need only half the share: a long pro
 _NEAR_THE_BEST = 0.6
 _ASSUMED_PASSAGES = 50  # so that a word is not common merely because the bank is small
 _GROWN_BANK_TERMS = 2500
+_QUESTION_WORDS = ("what", "which", "how", "why", "when", "where", "who", "is", "are", "does", "do", "did", "was")
+_ABOUT_THE_PAST = (
+    *("remind me", "do you remember", "do you recall", "last time", "last week", "yesterday", "previously"),
+    *("earlier chat", "earlier session", "previous chat", "previous session", "other chat", "other session"),
+    *("did we", "have we", "had we", "were we", "we decided", "we agreed", "we chose", "we discussed"),
+    *("напомни", "в прошлый раз", "помнишь", "前回", "上次"),
+)
+_LONGEST_QUESTION = 400
+
+
+def asks_about_the_past(prompt: str, *, is_opening: bool) -> bool:
+    """Later in a chat most questions are about that chat, so only their wording can tell."""
+    lowered = " ".join(prompt.lower().split())
+    if len(lowered) > _LONGEST_QUESTION:
+        return False
+    if any(sign in lowered for sign in _ABOUT_THE_PAST):
+        return True
+    return is_opening and lowered.replace("'", " ").partition(" ")[0] in _QUESTION_WORDS
 
 
 class _Word(NamedTuple):

@@ -1,18 +1,21 @@
 """Ranking. FTS5 shortlists whole records; each is then scored by its best passage plus half the whole, with BM25."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank.recall import periods
 from memory_bank.recall.index import Index
-from memory_bank.recall.query import Query
+from memory_bank.recall.query import Phrase, Query
 
 K1, B = 1.2, 0.75
 NEIGHBOURS, NEIGHBOUR_WEIGHT = 2, 0.3
 RECORD_WEIGHT = 0.5
 PAIR_WEIGHT = 0.3
 PERIOD_BOOST = 1.0
+PHRASE_BOOST = 3.0
 _SHORTLIST_POSTINGS = 2500
+_LONGEST_UNQUOTED_PHRASE = 6
+_NO_CHATS = "AND (SELECT kind FROM documents WHERE row = terms.rowid) NOT IN ('chat', 'log')"
 
 
 class Match(NamedTuple):
@@ -26,6 +29,8 @@ class Match(NamedTuple):
     started: float
     ended: float
     is_retired: bool
+    branch: str
+    topic_passages: int
     score: float = 0.0
     passage: int = 0  # the best one
     near: frozenset[str] = frozenset()  # the query's terms in or beside it
@@ -33,40 +38,76 @@ class Match(NamedTuple):
 
 
 def load(index: Index, row: int) -> Match:
-    return Match(*index.database.execute("SELECT * FROM documents WHERE row = ?", (row,)).fetchone()[:10])
+    return Match(*index.database.execute("SELECT * FROM documents WHERE row = ?", (row,)).fetchone()[:12])
 
 
-def find(index: Index, query: Query, shortlist: int) -> list[Match]:
-    """Best first."""
-    matches = (_scored(index, query, row) for row in _shortlist(index, query, shortlist))
-    return ranked(match for match in matches if match.score > 0)
+def find(index: Index, query: Query, shortlist: int, *, with_chats: bool = True) -> list[Match]:
+    """Best first. Without chats, the log's entries about chats are left out too."""
+    matches = [load(index, row) for row in _shortlist(index, query, shortlist, with_chats=with_chats)]
+    scored = [_scored(index, query, match) for match in matches if with_chats or match.kind not in ("chat", "log")]
+    return ranked(_with_phrases(index, query, match) for match in scored if match.score > 0 or query.phrases)
 
 
 def ranked(matches: Iterable[Match]) -> list[Match]:
-    return sorted(matches, key=lambda match: (-match.score, -match.ended, match.id))
+    found = (match for match in matches if match.score > 0)
+    return sorted(found, key=lambda match: (-match.score, -match.ended, match.id))
 
 
-def _shortlist(index: Index, query: Query, most: int) -> list[int]:
+def holding_any(index: Index, terms: Mapping[str, int], most: int, condition: str = "") -> list[int]:
+    """The best rows for some terms, each given with the number of records that hold it."""
     # In a big bank the commonest terms cost most and tell least; they still count in the scoring.
     chosen: list[str] = []
     postings = 0
-    for term in sorted(query.terms, key=lambda term: term.documents):
-        postings += term.documents
+    for term in sorted(terms, key=terms.__getitem__):
+        postings += terms[term]
         if not chosen or postings <= _SHORTLIST_POSTINGS:
-            chosen.append(term.text)
-    best = "SELECT rowid FROM terms WHERE terms MATCH ? {} ORDER BY rank LIMIT ?"
-    searches: list[tuple[str, tuple[object, ...]]] = []
-    if chosen:
-        searches.append((best.format(""), (_joined(chosen, "OR"), most)))
-    if len(chosen) < len(query.terms):
-        newest_with_all = "SELECT rowid FROM terms WHERE terms MATCH ? ORDER BY rowid DESC LIMIT ?"
-        searches.append((newest_with_all, (_joined([term.text for term in query.terms], "AND"), most // 2)))
+            chosen.append(term)
+    return _matching(index, _joined(chosen, "OR"), f"{condition} ORDER BY rank", most)
+
+
+def _matching(index: Index, expression: str, rest: str, most: int) -> list[int]:
+    if not expression:
+        return []
+    query = f"SELECT rowid FROM terms WHERE terms MATCH ? {rest} LIMIT ?"
+    return [row for (row,) in index.database.execute(query, (expression, most))]
+
+
+def _shortlist(index: Index, query: Query, most: int, *, with_chats: bool) -> list[int]:
+    terms = {term.text: term.documents for term in query.terms}
+    if not with_chats:
+        return holding_any(index, terms, most, _NO_CHATS)
+    rows = holding_any(index, terms, most)
+    if sum(terms.values()) > _SHORTLIST_POSTINGS:
+        rows += _matching(index, _joined(list(terms), "AND"), "ORDER BY rowid DESC", most // 2)
+        if len(query.sequence) <= _LONGEST_UNQUOTED_PHRASE:
+            rows += _matching(index, _joined([" ".join(query.sequence)], ""), "ORDER BY rowid DESC", most // 2)
+    for phrase in query.phrases:
+        rows += _holding_phrase(index, phrase, most)
     if query.period:
-        span = (query.period.start, query.period.end + 3 * periods.DAY)
-        within = "SELECT row FROM documents WHERE ended >= ? AND started < ?"
-        searches.append((f"{within} LIMIT ?", (*span, most)))
-        searches += [(best.format(f"AND +rowid IN ({within})"), (_joined(chosen, "OR"), *span, most))] if chosen else []
-    return list(dict.fromkeys(row for sql, values in searches for (row,) in index.database.execute(sql, values)))
+        within = f"SELECT row FROM documents WHERE ended >= {query.period.start:f}"
+        within += f" AND started < {query.period.end + 3 * periods.DAY:f}"
+        rows += (row for (row,) in index.database.execute(f"{within} LIMIT ?", (most,)))
+        rows += holding_any(index, terms, most, f"AND +rowid IN ({within})")
+    return list(dict.fromkeys(rows))
+
+
+def _holding_phrase(index: Index, phrase: Phrase, most: int) -> list[int]:
+    """Stop words are no terms, so where the terms leave many records, their text decides."""
+    rows = _matching(index, _joined([phrase.terms], ""), "ORDER BY rowid DESC", most) if phrase.terms else []
+    if phrase.terms and len(rows) < most:
+        return rows
+    query = "SELECT row FROM passages WHERE instr(lower(text), ?) ORDER BY row DESC LIMIT ?"
+    return rows + [row for (row,) in index.database.execute(query, (phrase.wording, most))]
+
+
+def _with_phrases(index: Index, query: Query, match: Match) -> Match:
+    """A quoted phrase raises the records that hold it, and filters none out."""
+    passages = [passage.lower() for passage in index.passages(match.row)] if query.phrases else []
+    for phrase in query.phrases:
+        position = next((at for at, passage in enumerate(passages) if phrase.wording in passage), None)
+        if position is not None:
+            match = match._replace(score=match.score * PHRASE_BOOST + 1, passage=position)
+    return match
 
 
 def _joined(terms: Sequence[str], operator: str) -> str:
@@ -77,9 +118,8 @@ def _saturated(count: float, relative_length: float) -> float:
     return count * (K1 + 1) / (count + K1 * (1 - B + B * relative_length))
 
 
-def _scored(index: Index, query: Query, row: int) -> Match:
-    match = load(index, row)
-    text: str = index.database.execute("SELECT text FROM terms WHERE rowid = ?", (row,)).fetchone()[0]
+def _scored(index: Index, query: Query, match: Match) -> Match:
+    text: str = index.database.execute("SELECT text FROM terms WHERE rowid = ?", (match.row,)).fetchone()[0]
     lines = [line.split() for line in text.split("\n")]
     weights = {term.text: term.passage_weight for term in query.terms}
     windows: dict[int, dict[str, float]] = {}

@@ -13,6 +13,10 @@ _BACKUP_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
 _DEEPEST = 8
 
 
+def is_chat(source: str) -> bool:
+    return source.startswith((CHAT, f"{records.SHARED_FOLDER}/"))
+
+
 def stamp(bank: Bank, source: str) -> int:
     """The size in the low 32 bits, and a hash of the times above them. 0 if the source is gone."""
     if source.startswith(CHAT):

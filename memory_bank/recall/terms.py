@@ -9,7 +9,10 @@ from memory_bank.recall.english import BASE_FORMS, STOP_WORDS
 
 _MOST_CACHED_WORDS = 150_000
 _LONGEST_WORD = 80
-_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+# Scripts without spaces: Thai, Lao, Burmese, Khmer, Japanese, Chinese, and Korean, whose words take endings.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+# Letters that people type without their stroke, and that Unicode does not take apart.
+_STROKED = str.maketrans({"đ": "d", "Đ": "D", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "ı": "i", "ß": "ss"})
 
 
 def _words(text: str) -> list[str]:
@@ -17,13 +20,20 @@ def _words(text: str) -> list[str]:
         return re.findall(r"\w+", text)
     import unicodedata
 
-    return re.findall(r"[\w\u0900-\u0dff]+", unicodedata.normalize("NFKC", text))
+    # Accents go from Latin and Greek letters only: in Cyrillic, й is no и.
+    plain = re.sub(r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+", "", unicodedata.normalize("NFKD", text))
+    plain = unicodedata.normalize("NFC", plain).translate(_STROKED)
+    return re.findall(r"[\w\u0900-\u0eff\u1000-\u109f\u1780-\u17d3]+", plain)
+
+
+def _is_unspaced(word: str) -> bool:
+    return any(char >= "\u3040" or "\u0e00" <= char <= "\u0eff" or "\u1000" <= char <= "\u17ff" for char in word)
 
 
 def _pieces(word: str) -> list[str]:
-    """`retryCount` and `retry_count` both give the joined form and the parts; CJK gives characters and their pairs."""
-    if not word.isascii() and max(word) >= "\u3040":
-        runs = re.split(f"([{_CJK}]+)", word)
+    """`retryCount` and `retry_count` both give the joined form and the parts; unspaced text, letters and pairs."""
+    if not word.isascii() and _is_unspaced(word):
+        runs = re.split(f"([{_UNSPACED}]+)", word)
         if len(runs) > 1:
             found: list[str] = []
             for index, run in enumerate(runs):
@@ -75,7 +85,7 @@ class Analyser:
         """The terms of each distinct word. In text without spaces, each pair of characters counts as a word."""
         found: list[list[str]] = []
         for terms in map(str.split, dict.fromkeys(self.lines(_words(text)))):
-            is_unspaced = any(term >= "\u3040" for term in terms)
+            is_unspaced = any(map(_is_unspaced, terms))
             found += [[term] for term in terms if len(term) > 1] if is_unspaced else [terms]
         return list(filter(None, found))
 

@@ -1,10 +1,10 @@
 """Search as the prompt hook does it: on the index as it stands, without ever waiting for it."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from itertools import islice
 
 from memory_bank.bank.model import Bank
-from memory_bank.recall import hits, index, query, relevance, search, slices, sources
+from memory_bank.recall import hits, index, query, related, relevance, search, slices, sources
 from memory_bank.recall.hits import Hit
 from memory_bank.recall.search import Match
 
@@ -13,24 +13,47 @@ _SHORTLIST = 16
 _SNIPPET_BYTES = 420
 
 
-def memories(bank: Bank, prompt: str, own_key: str, is_new: Callable[[str], bool]) -> list[Hit]:
-    """`is_new` is asked once for each memory that would be told."""
+def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is_opening: bool) -> list[Hit]:
+    """Notes and pages that bear on the prompt, and chats if it asks about the past.
+
+    Otherwise, given what the chat holds `so_far`, the one chat that did the same work.
+    """
+    asks = relevance.asks_about_the_past(prompt, is_opening=is_opening)
 
     def look(opened: index.Index) -> list[Hit]:
         slices.before_prompt(opened, own_key)
         with opened.reading():
-            asked = query.parse(opened, prompt)
-            matches = [each for each in search.find(opened, asked, _SHORTLIST) if not hits.is_from_chat(each, own_key)]
-            # A question that nobody answered is no memory, however well it matches the same question.
-            matches = [each for each in matches if each.kind != "chat" or len(opened.passages(each.row)) > 1]
-            relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
-            current = (each for each in relevant if not search.successor(opened, each) and _still_stands(opened, each))
-            return [hits.hit(opened, each, _SNIPPET_BYTES) for each in islice(current, MOST) if is_new(each.id)]
+            found = _bearing_on(opened, prompt, own_key, with_chats=asks)
+            told = [hits.hit(opened, match, _SNIPPET_BYTES, with_ending=True) for match in found]
+            if so_far and not any(match.kind == "chat" for match in found):
+                told = told[: MOST - 1] + _related(opened, so_far, own_key)
+            return told
 
     try:
         return index.on_disk(bank, look, timeout=0.1)
     except index.Busy:
         return []
+
+
+def _bearing_on(opened: index.Index, prompt: str, own_key: str, *, with_chats: bool) -> list[Match]:
+    asked = query.parse(opened, prompt, most_terms=relevance.MOST_TERMS)
+    found = search.find(opened, asked, _SHORTLIST, with_chats=with_chats)
+    matches = [each for each in found if not hits.is_from_chat(each, own_key) and _says_something(opened, each)]
+    relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
+    current = (each for each in relevant if not search.successor(opened, each) and _still_stands(opened, each))
+    return list(islice(current, MOST))
+
+
+def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[Hit]:
+    match = related.best(opened, " ".join(opened.analyser.lines(so_far)).split(), own_key)
+    if match and _says_something(opened, match) and _still_stands(opened, match):
+        return [hits.account(opened, match)]
+    return []
+
+
+def _says_something(opened: index.Index, match: Match) -> bool:
+    """A question that nobody answered is no memory, however well it matches the same question."""
+    return match.kind != "chat" or len(opened.passages(match.row)) > 1
 
 
 def _still_stands(opened: index.Index, match: Match) -> bool:
@@ -42,7 +65,7 @@ def _still_stands(opened: index.Index, match: Match) -> bool:
         return False
     from memory_bank.recall import documents
 
-    said = opened.passages(match.row)[match.passage : match.passage + 3]
+    said = opened.passages(match.row)[match.passage : min(match.passage + 3, match.topic_passages or 10**9)]
     return any(
         each.id == match.id and not each.is_retired and set(said) <= set(each.passages)
         for each in documents.read(opened.bank, match.source)

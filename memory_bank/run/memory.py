@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from memory_bank import errors
 from memory_bank.bank import dates, progress, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, entries, fold, journal
+from memory_bank.capture import digest, fold, journal, storing
 from memory_bank.capture.entries import Entry
 from memory_bank.ops import settle
 from memory_bank.run import plan_files
@@ -34,13 +34,13 @@ def bank_of(job: Job) -> Bank:
     return bank
 
 
-def clean(job: Job, content: str, limit: int = entries.WHOLE_ERROR_CHARS) -> str:
+def clean(job: Job, content: str, limit: int = storing.WHOLE_ERROR_CHARS) -> str:
     return text.clean(text.clean(content, bank_of(job), limit), job.run.bank)
 
 
 def record(job: Job, *happened: Entry) -> None:
     bank = bank_of(job)
-    kept = [stored for entry in happened if (stored := entries.storable(entry._replace(time=time.time()), bank))]
+    kept = [stored for entry in happened if (stored := storing.storable(entry._replace(time=time.time()), bank))]
     with forgiving(job, "a session record"):
         if kept and bank.captures:
             journal.append(bank, journal.Origin(job.state.chat_id, HOST, job.run.plan.branch), kept)

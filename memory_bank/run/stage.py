@@ -74,9 +74,7 @@ class StageRunner:
             result = await self.children.shell(command, self.job.folder, self.options.check_timeout)
             await to_thread(self.repository.note_leftovers, self.state.worktree)
             if name == "Verify":
-                memory.record(
-                    self.job, Entry("passed", command) if result.passed else Entry("failed", command, result.output)
-                )
+                memory.record(self.job, Entry("passed" if result.passed else "failed", command, result.output))
             if not result.passed:
                 raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
 

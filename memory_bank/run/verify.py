@@ -7,7 +7,7 @@ from typing import Any
 
 from memory_bank.bank import tasks, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture.entries import WHOLE_ERROR_CHARS
+from memory_bank.capture.storing import WHOLE_ERROR_CHARS
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import processes, reports, state
 from memory_bank.run.plan import Plan, Stage

@@ -1,14 +1,19 @@
+from functools import cached_property
+
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal
+from memory_bank.capture import journal, storing
+from memory_bank.capture.entries import Entry
 from memory_bank.capture.marks import Marks
 from memory_bank.events import Event
+from memory_bank.hosts import Host
 
 
 class Context:
     """What a built-in handler gets: the event, and the bank that it concerns."""
 
-    def __init__(self, event: Event, bank: Bank, *, can_tell: bool) -> None:
+    def __init__(self, event: Event, bank: Bank, host: Host, *, can_tell: bool) -> None:
         self.event = event
+        self.host = host
         self.bank = bank
         self.can_tell = can_tell  # whether context in a reply reaches the model, and the user wants that
         self.is_subagent = event.parent_id not in ("", event.chat_id)
@@ -16,6 +21,12 @@ class Context:
         self.key = journal.chat_key(self.chat_id)
         # A subagent has a context of its own, so it is told things separately.
         self.marks = Marks(bank, journal.chat_key(event.chat_id))
+
+    @cached_property
+    def command(self) -> Entry | None:
+        """The shell command that this event finished, as it is stored."""
+        raw = storing.command_entry(self.event.tool, self.bank) if self.event.tool else None
+        return storing.storable(raw, self.bank) if raw else None
 
     def first_time(self, what: str) -> bool:
         """True once a chat for each `what`. Where nothing can be noted, false: silence beats repetition."""

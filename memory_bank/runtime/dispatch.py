@@ -42,7 +42,7 @@ def _replies(name: str, host: hosts.Host, events: list[Event]) -> list[Reply]:
     early = _from_user(name, host, events) if is_prompt else []
     if any(reply.decision for reply in early):
         return early
-    built_in = [reply for event in events for reply in _handle(event, host.carries_context(name))]
+    built_in = [reply for event in events for reply in _handle(event, host, host.carries_context(name))]
     return built_in + (early if is_prompt else _from_user(name, host, events))
 
 
@@ -56,7 +56,7 @@ def _from_user(name: str, host: hosts.Host, events: list[Event]) -> list[Reply]:
     return replies
 
 
-def _handle(event: Event, can_carry: bool) -> Iterator[Reply]:
+def _handle(event: Event, host: hosts.Host, can_carry: bool) -> Iterator[Reply]:
     banks: list[Bank] = []
     with boundary(event.name):
         banks = routing.banks_for(event)
@@ -70,7 +70,7 @@ def _handle(event: Event, can_carry: bool) -> Iterator[Reply]:
         can_tell = False
         with boundary(event.name):
             can_tell = can_carry and bank is banks[0] and bank.setting("autoload_context") == "on"
-        context = Context(event, bank, can_tell=can_tell)
+        context = Context(event, bank, host, can_tell=can_tell)
         for module in handlers.for_event(event.name):
             with boundary(event.name):
                 if reply := handlers.load(module)(context):

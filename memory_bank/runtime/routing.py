@@ -46,10 +46,10 @@ def _join(home: Bank, bank: Bank, event: Event) -> None:
     """The first edit in another project brings along the prompt that led to it."""
     if not home.captures or not bank.captures or not _marks(home, event).claim(f"{_ALSO}:{bank.private}", bank.project):
         return
-    from memory_bank.capture import digest, fold
+    from memory_bank.capture import fold, prompts
 
     chat = fold.peek(home, journal.chat_key(event.parent_id or event.chat_id))
-    prompts = [entry for entry in chat.entries if entry.kind == "prompt" and digest.is_substantive(entry.text)]
-    if prompts:
-        journal.append(bank, journal.Origin(chat.id, event.host, bank.branch), prompts[-1:])
+    requests = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)]
+    if requests:
+        journal.append(bank, journal.Origin(chat.id, event.host, bank.branch), requests[-1:])
         _marks(bank, event).claim(marks.MAIN)

@@ -9,11 +9,11 @@ from markdown_it import MarkdownIt
 
 from memory_bank.bank import dates, notes, redaction, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, episodes, fold, journal, records
+from memory_bank.capture import digest, error_text, failing, fold, journal, outcomes, recent, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, MESSAGES, Entry
-from memory_bank.capture.episodes import Episode
 from memory_bank.errors import MemoryBankError
+from memory_bank.fixes import learning
 from memory_bank.guard import audit
 from memory_bank.ops import check, lists
 from memory_bank.ops.brief import compose
@@ -51,9 +51,10 @@ def gather(bank: Bank) -> Row:
     fixes: list[Row] = []
     touched: Counter[str] = Counter()
     for source, chat in _chats(bank, problems):
-        chats.append(_summary(chat) | {"source": source})
+        failures = recent.failures_of(bank, chat)
+        chats.append(_summary(chat) | {"source": source, "failing": len(failures)})
         touched.update(digest.paths(chat.entries))
-        fixes += _failures(chat)
+        fixes += _failures(chat, failures)
     chats.sort(key=lambda row: row["time"], reverse=True)
     for position, row in enumerate(chats):
         source = row.pop("source")
@@ -100,39 +101,44 @@ def _summary(chat: Chat) -> Row:
         "host": _plain(chat.host, 40),
         "files": [_plain(path, 200) for path in changed[:12]],
         "fileCount": len(changed),
-        "failing": len(digest.failing(chat.entries)),
     }
 
 
 def _steps(chat: Chat) -> list[Row]:
     steps = [entry for entry in chat.entries if entry.kind in (*MESSAGES, "done", "text", *FILES, *COMMANDS)]
     if len(steps) > _MOST_STEPS:
-        gap = Entry(
-            "text", f"*{len(steps) - _MOST_STEPS:,} steps are left out here; `mb show {chat.key[:8]}` has them.*"
-        )
+        gap = Entry("text", f"*{len(steps) - _MOST_STEPS:,} steps are left out here; `mb show {chat.key}` has them.*")
         steps = [*steps[: _MOST_STEPS // 2], gap, *steps[-_MOST_STEPS // 2 :]]
-    return [
-        {"kind": entry.kind, "text": _plain(entry.text, 600), "detail": _plain(entry.detail, 1200)}
-        if entry.kind in (*FILES, *COMMANDS)
-        else {"kind": entry.kind, "html": _html(entry.text + (f"\n\n**Next:** {entry.detail}" if entry.detail else ""))}
-        for entry in steps
-    ]
+    return [_step(entry) for entry in steps]
 
 
-def _failures(chat: Chat) -> list[Row]:
-    unfixed = (Episode("", entry.text, entry.detail, [], "", entry.time) for entry in digest.failing(chat.entries))
-    return [
-        {
-            "command": _plain(episode.command, 300),
-            "headline": _plain(digest.error_line(episode.error, 140), 140),
-            "error": _plain(episode.error, 1200),
-            "between": [_plain(step, 200) for step in episode.between] or None,
-            "html": _html(episode.explanation),
-            "when": dates.minute(episode.time),
-            "chat": chat.key[:8],
-        }
-        for episode in (*episodes.find(chat.entries), *unfixed)
-    ]
+def _step(entry: Entry) -> Row:
+    if entry.kind in (*FILES, *COMMANDS):
+        kind = outcomes.judge(entry).verdict if entry.kind in COMMANDS else entry.kind
+        return {"kind": kind, "text": _plain(entry.text, 600), "detail": _plain(entry.detail, 1200)}
+    next_step = f"\n\n**Next:** {entry.detail}" if entry.detail else ""
+    return {"kind": entry.kind, "html": _html(entry.text + next_step)}
+
+
+def _failures(chat: Chat, still_failing: list[failing.Failure]) -> list[Row]:
+    rows = [_failure(chat, failure.entry) for failure in still_failing]
+    for failure, cure in learning.lessons(chat.entries):
+        steps = [cure.advice] if cure.kind == "replacement" else cure.steps
+        cured = {"between": [_plain(step, 200) for step in steps], "html": _html(cure.explanation)}
+        rows.append(_failure(chat, failure) | cured)
+    return rows
+
+
+def _failure(chat: Chat, entry: Entry) -> Row:
+    return {
+        "command": _plain(entry.text, 300),
+        "headline": _plain(error_text.headline(entry.detail, 140), 140),
+        "error": _plain(entry.detail, 1200),
+        "between": None,
+        "html": "",
+        "when": dates.minute(entry.time),
+        "chat": chat.key,
+    }
 
 
 def _tasks(bank: Bank, problems: list[str]) -> list[dict[str, str]]:

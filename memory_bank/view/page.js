@@ -75,7 +75,7 @@ function noteCard(note) {
 }
 
 function fixCard(fix) {
-  const cells = [title(el("code", fix.command), " ", quiet(fix.headline)), fix.between ? tag("fixed", "good") : tag("not fixed in its chat", "bad"), quiet(fix.when)];
+  const cells = [title(el("code", fix.command), " ", quiet(fix.headline)), fix.between ? tag("fixed", "good") : tag("still failing", "bad"), quiet(fix.when)];
   return expandable(cells, () => [
     step("Error", "bad", el("pre", fix.error)),
     fix.between && step("Then", "", fix.between.map((action) => el("", el("code", action)))),
@@ -101,7 +101,7 @@ const VIEWS = {
   },
   tasks: { name: "Tasks", card: taskCard, about: "From the checklist.", empty: "No tasks. Add one with mb task add." },
   notes: { name: "Notes", card: noteCard, about: "Decisions, lessons and facts, and whether their code has changed since.", empty: "No notes. Keep one with mb note, or end a chat with /mb done." },
-  fixes: { name: "Failures", card: fixCard, about: "Commands that failed, and what was done before they passed.", empty: "No failed command has been recorded." },
+  fixes: { name: "Failures", card: fixCard, about: "Checks that are still failing, and errors with what got past them.", empty: "No failed command has been recorded." },
   files: {
     name: "Files", about: "By how many chats changed them.", empty: "No chat has changed a file yet.",
     card: (file) => line(title(el("code", file.path)), meter(file.chats / data.files[0].chats), quiet(count(file.chats, "chat"))),

@@ -3,101 +3,109 @@
 import os
 import time
 from collections.abc import Sequence
+from functools import partial
 
 from memory_bank.bank import dates, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, fold, journal, records
+from memory_bank.capture import catalog, digest, ending, failing, outcomes, recent
 from memory_bank.capture.chat import Chat
-from memory_bank.errors import MemoryBankError
+from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 from memory_bank.hosts import transcripts
 from memory_bank.ops.brief.budget import Section
 
-_OTHERS = 4
-_JOURNALS_READ = 24
-_SHARED_READ = 6
+_OTHERS = recent.LISTED - 1
 
 
-def recent(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
-    """Enough of the latest chats to find where work on this branch stopped, newest first."""
-    rows = catalog.load(bank)
-    here = [row for row in rows if _is_on(row.branch, bank)]
-    chosen = [*here[: _OTHERS + 1], *[row for row in here if row.did_work][:2], *rows[: max(_OTHERS - len(here), 0)]]
-    pending = journal.pending_keys(bank)[:_JOURNALS_READ]
-    found: dict[str, Chat] = {}
-    for source in dict.fromkeys([*pending, *(row.key for row in chosen), *records.shared_files(bank)[:_SHARED_READ]]):
-        try:
-            chat = fold.peek_at(bank, source)
-            if source in pending:
-                transcripts.complete(bank, chat)
-        except (MemoryBankError, OSError) as error:
-            problems.append(str(error))
-            continue
-        # A chat that has only just begun needs no account of itself; after compaction it does.
-        is_new = chat.key == current_key and not digest.last(chat.entries, "answer", "edit", "failed")
-        if chat.is_worth_telling and not is_new:
-            found.setdefault(chat.key, chat)
-    return sorted(found.values(), key=lambda chat: chat.updated, reverse=True)
-
-
-def _is_on(branch: str, bank: Bank) -> bool:
-    """An imported chat, or one from before `git init`, has no branch and counts everywhere."""
-    return not branch or not bank.branch or branch == bank.branch
+def latest(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
+    chats = recent.load(bank, bank.branch, problems, partial(transcripts.complete, bank))
+    # A chat that has only just begun needs no account of itself; after compaction it does.
+    return [chat for chat in chats if chat.key != current_key or digest.last(chat.entries, "answer", "edit", "failed")]
 
 
 def sections(bank: Bank, chats: Sequence[Chat], current_key: str) -> list[Section]:
-    here = [chat for chat in chats if _is_on(chat.branch, bank)]
-    lead = next((chat for chat in here if chat.did_work), here[0] if here else None)
-    others = [*(chat for chat in here if chat is not lead), *(chat for chat in chats if chat not in here)][:_OTHERS]
+    if not chats:
+        return [Section("chats", "", [], share=46, source="")]
+    here = [chat for chat in chats if recent.is_on(chat.branch, bank.branch)]
+    lead = _lead(here) if here else _likeliest(bank, chats)
+    others = [chat for chat in (*here, *(chat for chat in chats if chat not in here)) if chat is not lead]
+    keys = [*(row.key for row in catalog.load(bank)), *(chat.key for chat in chats)]
+    label = _label(lead, keys)
+    if not here:
+        heading = f"No chat on {text.one_line(bank.branch, 60)} yet. The likeliest work, from another branch ({label})"
+    elif lead.key == current_key:
+        heading = f"Where work stopped (this chat, {label})"
+    else:
+        heading = f"Where work stopped ({label})"
+    handover = _handover(bank, lead, chats, recent.failures_on(bank, bank.branch, here))
+    one_liners = [_one_liner(chat, bank, keys) for chat in others[:_OTHERS]]
+    source = f"`mb show {catalog.short_id(lead.key, keys)}`"
     return [
-        Section(
-            "the last chat",
-            f"Where work stopped ({'this chat, ' if lead.key == current_key else ''}{_label(lead)})" if lead else "",
-            _handover(bank, lead, here) if lead else [],
-            share=32,
-            source=f"`mb show {lead.key[:8]}`" if lead else "",
-            line_bytes=520,
-        ),
-        Section(
-            "other chats",
-            "Other recent chats" if lead else f"No chat on {text.one_line(bank.branch, 60)} yet; on other branches",
-            [_one_liner(chat, bank) for chat in others],
-            share=14,
-            source="`mb recall`",
-            line_bytes=400,
-        ),
+        Section("the last chat", heading, handover, share=32, source=source, line_bytes=520),
+        Section("other chats", "Other recent chats", one_liners, share=14, source="`mb recall`", line_bytes=440),
     ]
 
 
-def _label(chat: Chat, *, with_branch: bool = True) -> str:
+def _lead(chats: Sequence[Chat]) -> Chat:
+    return next((chat for chat in chats if chat.did_work), chats[0])
+
+
+def _likeliest(bank: Bank, chats: Sequence[Chat]) -> Chat:
+    """A new branch is often named for its work, and otherwise made for the latest."""
+    named = {word for word in text.slug(bank.branch.rpartition("/")[2]).split("-") if len(word) > 2}
+    for chat in chats:
+        if len(named.intersection(text.slug(chat.goal).split("-"))) >= 2:
+            return chat
+    return _lead(chats)
+
+
+def _label(chat: Chat, keys: Sequence[str], *, with_branch: bool = True) -> str:
+    parts = [dates.minute(chat.updated)]
     days = int((time.time() - chat.updated) // 86400)
-    when = dates.minute(chat.updated) + (f", {days} days ago" if days > 1 else "")
-    branch = f", branch {text.one_line(chat.branch, 60)}" if chat.branch and with_branch else ""
-    return f"{when}{branch}, chat {chat.key[:8]}"
+    if days > 1:
+        parts.append(f"{days} days ago")
+    if chat.branch and with_branch:
+        parts.append(f"branch {text.one_line(chat.branch, 60)}")
+    return ", ".join([*parts, f"chat {catalog.short_id(chat.key, keys)}"])
 
 
-def _handover(bank: Bank, lead: Chat, here: Sequence[Chat]) -> list[str]:
-    earlier_goal = next((chat.goal for chat in here if chat.updated < lead.updated and chat.goal), "")
-    lines = []
-    if lead.goal:
-        lines.append(f"Goal: {text.one_line(lead.goal, 400)}")
-    elif earlier_goal and digest.last(lead.entries, "prompt"):
-        lines.append(f"Goal, carried on from the chat before: {text.one_line(earlier_goal, 300)}")
-    if changed := digest.paths(lead.entries):
-        lines.append(f"Files changed: {_listing([_as_now(bank, path) for path in changed[:12]], len(changed))}")
-    elif read := digest.paths(lead.entries, ["read"]):
-        lines.append(f"Files read: {_listing(read[:6], len(read))}")
-    lines += _checks(lead, here)
+def _handover(bank: Bank, lead: Chat, chats: Sequence[Chat], failures: Sequence[failing.Failure]) -> list[str]:
+    lines = [*_goal(lead, chats), *_files(bank, lead)]
+    for failure in failures:
+        is_own = failure.chat_key == lead.key
+        lines.append(failure.line([] if is_own else [f"last run {dates.day(failure.entry.time)}"]))
+    if not failures and (passed := failing.last_pass(lead.entries)):
+        lines.append(f"Last check passed: `{text.one_line(passed, 140)}`")
     done = digest.last(lead.entries, "done")
-    # Work after a summary may have undone it, and its next step with it.
-    is_overtaken = bool(digest.unlogged([entry for entry in lead.entries if entry.kind != "logged"]))
-    if done:
-        lines.append(
-            f"Summary{', before the work that followed' if is_overtaken else ''}: {text.one_line(done.text, 400)}"
-        )
-        lines += [f"Next step: {text.one_line(done.detail, 300)}"] if done.detail and not is_overtaken else []
-    if not done or is_overtaken:
-        lines += _last_exchange(lead)
+    if not done:
+        return lines + _last_exchange(lead)
+    if digest.has_work_after_summary(lead.entries):
+        return [
+            *lines,
+            f"Summary, before the work that followed: {text.one_line(done.text, 400)}",
+            *_last_exchange(lead),
+        ]
+    lines.append(f"Summary: {text.one_line(done.text, 400)}")
+    if done.detail:
+        lines.append(f"Next step: {text.one_line(done.detail, 300)}")
     return lines
+
+
+def _goal(lead: Chat, chats: Sequence[Chat]) -> list[str]:
+    if lead.goal:
+        return [f"Goal: {text.one_line(lead.goal, 400)}"]
+    earlier = (chat for chat in chats if chat.updated < lead.updated and recent.is_on(chat.branch, lead.branch))
+    goal = next((chat.goal for chat in earlier if chat.goal), "")
+    if goal and digest.last(lead.entries, "prompt"):
+        return [f"Goal, carried on from the chat before: {text.one_line(goal, 300)}"]
+    return []
+
+
+def _files(bank: Bank, lead: Chat) -> list[str]:
+    if changed := digest.paths(lead.entries):
+        return [f"Files changed: {_listing([_as_now(bank, path) for path in changed[:12]], len(changed))}"]
+    if read := digest.paths(lead.entries, ["read"]):
+        return [f"Files read: {_listing(read[:6], len(read))}"]
+    return []
 
 
 def _as_now(bank: Bank, path: str) -> str:
@@ -111,47 +119,47 @@ def _listing(paths: Sequence[str], total: int) -> str:
     return ", ".join(shown) + (f" and {total - len(shown)} more" if total > len(shown) else "")
 
 
-def _checks(lead: Chat, here: Sequence[Chat]) -> list[str]:
-    """A failure stays news, across chats, until some run passes."""
-    history = [entry for chat in reversed(here) for entry in chat.entries]
-    lines = []
-    for failure in digest.failing(history)[:2]:
-        notes = [] if failure in lead.entries else [f"last run {dates.day(failure.time)}"]
-        if digest.paths(history[len(history) - history[::-1].index(failure) :]):
-            notes.append("not rerun since later edits")
-        label = f"Still failing ({', '.join(notes)})" if notes else "Still failing"
-        error = digest.error_line(failure.detail, 200)
-        lines.append(f"{label}: `{text.one_line(failure.text, 140)}`" + (f" → {error}" if error else ""))
-    passed = digest.last([entry for entry in lead.entries if digest.is_work(entry)], "passed", "failed", "edit")
-    if not lines and passed and passed.kind == "passed":
-        lines.append(f"Last command passed: `{text.one_line(passed.text, 140)}`")
-    return lines
-
-
 def _last_exchange(chat: Chat) -> list[str]:
-    asked = [entry.text for entry in chat.entries if entry.kind == "prompt" and digest.is_substantive(entry.text)]
-    answer, final = digest.last(chat.entries, "answer"), digest.last(chat.entries, "answer", "prompt")
-    is_open = final is not None and final.kind == "prompt" and digest.is_substantive(final.text)
-    request = [f"Last request{', unanswered' if is_open else ''}: {text.one_line(asked[-1], 240)}"] if asked[1:] else []
-    answers = [f"Last answer: {_both_ends(answer.text, 480)}"] if answer else []
-    return answers + request if is_open else request + answers
+    """The last real request and where it got to, and not the "commit and push" that came after."""
+    turns = digest.without_closing_chores(chat.entries)
+    asked = [turn for turn in turns if turn.request]
+    answered = [turn for turn in turns if turn.answer]
+    request = text.one_line(asked[-1].request, 240) if len(asked) > 1 else ""
+    lines = []
+    if answered and asked and turns.index(answered[-1]) < turns.index(asked[-1]):
+        lines.append(f"Last answer, to an earlier request: {ending.gist(answered[-1].answer, 360)}")
+        lines.append(f"Last request, with no answer recorded: {text.one_line(asked[-1].request, 240)}")
+        return lines
+    if request:
+        lines.append(f"Last request{'' if answered else ', with no answer recorded'}: {request}")
+    if answered:
+        lines.append(f"Last answer: {ending.gist(answered[-1].answer, 480)}")
+    return lines + _afterwards(digest.turns(chat.entries)[len(turns) :])
 
 
-def _both_ends(message: str, limit: int) -> str:
-    """An answer opens with what was done and closes with what is left."""
-    line = text.one_line(message)
-    if text.size(line) <= limit:
-        return line
-    ending = line.encode()[-limit * 2 // 5 :].decode(errors="ignore")
-    return f"{text.clip(line, limit * 3 // 5 - 2)} {ending.partition(' ')[2] or ending}"
+def _afterwards(chores: Sequence[digest.Turn]) -> list[str]:
+    """Whether the work was committed matters, and more so if that went wrong."""
+    entries = [entry for turn in chores for entry in turn.entries]
+    commit = next((entry for entry in reversed(entries) if _commits(entry)), None)
+    answer = digest.last(entries, "answer")
+    if commit and outcomes.judge(commit).verdict == "passed" and not digest.last(entries, "failed", *CHANGES):
+        return ["Afterwards it made a commit."]
+    if answer and digest.last(entries, "failed", *CHANGES):
+        return [f"Afterwards, asked to commit or push: {ending.gist(answer.text, 240)}"]
+    return []
 
 
-def _one_liner(chat: Chat, bank: Bank) -> str:
-    closing = digest.last(chat.entries, "done") or digest.last(chat.entries, "answer")
-    changed = digest.paths(chat.entries)
-    line = (
-        f"- {_label(chat, with_branch=chat.branch != bank.branch)}: {text.one_line(chat.goal, 140) or 'no stated goal'}"
-    )
-    if changed:
-        line += f" [{text.one_line(', '.join(changed[:3]), 80)}]"
-    return line + (f" → {text.one_line(closing.text, 110)}" if closing else "")
+def _commits(entry: Entry) -> bool:
+    return entry.kind in COMMANDS and any(call.role == "commit" for call in outcomes.judge(entry).calls)
+
+
+def _one_liner(chat: Chat, bank: Bank, keys: Sequence[str]) -> str:
+    label = _label(chat, keys, with_branch=chat.branch != bank.branch)
+    line = f"- {label}: {text.one_line(chat.goal, 140) or 'no stated goal'}"
+    if changed := digest.paths(chat.entries):
+        line += f" [{text.one_line(', '.join(map(os.path.basename, changed[:3])), 80)}]"
+    done = digest.last(chat.entries, "done")
+    answers = [turn.answer for turn in digest.without_closing_chores(chat.entries) if turn.answer]
+    if done:
+        return f"{line} → {text.one_line(done.text, 130)}"
+    return f"{line} → last answer: {ending.gist(answers[-1], 130)}" if answers else line

@@ -9,6 +9,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
+from memory_bank.fixes import workarounds
 from memory_bank.guard import policy
 from memory_bank.ops import rules
 from memory_bank.ops.brief import budget, chats
@@ -26,7 +27,7 @@ _LOG_END_CHARS = 8_000
 def compose(bank: Bank, *, current_key: str = "") -> str:
     """The brief, within `BUDGET` UTF-8 bytes. It takes no lock and writes nothing."""
     problems = policy.broken_lines(bank)
-    recent = chats.recent(bank, current_key, problems)
+    recent = chats.latest(bank, current_key, problems)
     pages = Pages(bank, problems)
     # Each line of a page goes to the first section that asks for it.
     freshness = verdicts.Freshness(bank)
@@ -34,6 +35,7 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
     roadmap, status = _flagged(pages.roadmap(), freshness), _flagged(pages.status(), freshness)
     sections = [
         *chats.sections(bank, recent, current_key),
+        _workarounds(bank),
         status,
         tasks,
         roadmap,
@@ -61,6 +63,11 @@ def _lead(bank: Bank) -> str:
         saving = "This chat is recorded for the next one."
     place = text.one_line(frame.safe(bank.cite(bank.path)), 300)
     return f"{ACTIVE} Handover from {place}/. {saving} Search it with `mb recall QUERY`."
+
+
+def _workarounds(bank: Bank) -> Section:
+    lines = workarounds.load(bank)
+    return Section("workarounds", "Errors that keep coming back", lines, 14 if lines else 0, "`mb view`", 460)
 
 
 def _with_warning(line: str, warning: str) -> str:

@@ -4,7 +4,8 @@ from typing import Any
 
 from acp import RequestError
 
-from memory_bank.capture.entries import MAX_MESSAGE_CHARS, Entry
+from memory_bank.capture.entries import Entry
+from memory_bank.capture.storing import MAX_MESSAGE_CHARS
 from memory_bank.run import memory
 from memory_bank.run.headless import calls, cursor
 from memory_bank.run.headless.permissions import Ask, Permissions
@@ -83,7 +84,7 @@ class Client:
         has_failed = described["status"] == "failed" or bool(code)
         if call.kind == "shell":
             outcome = "failed" if has_failed else "ran" if code is None else "passed"
-            memory.record(self._job, Entry(outcome, call.command, calls.output_of(described) if has_failed else ""))
+            memory.record(self._job, Entry(outcome, call.command, calls.output_of(described)))
         elif call.kind in _FILE_KINDS and not has_failed:
             memory.record(self._job, *(Entry(_FILE_KINDS[call.kind], path) for path in call.paths))
 

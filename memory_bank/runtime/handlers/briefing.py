@@ -14,12 +14,14 @@ def handle(context: Context) -> Reply | None:
         return _brief(context) if event.name == "sessionStart" and context.can_tell else _read_only(context)
     if event.name in ("preCompact", "sessionEnd"):
         context.marks.claim(marks.MAIN)
-        context.marks.release(marks.BRIEF)
+        if event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
+            context.marks.release(marks.BRIEF)
         return None
     if not context.can_tell or context.is_subagent:
         return None
     if context.marks.has(marks.BRIEF):
-        return Reply(context=HINT) if event.name == "beforeSubmitPrompt" and context.first_time(marks.HINT) else None
+        may_be_lost = event.name == "beforeSubmitPrompt" and not context.host.KEEPS_START_CONTEXT
+        return Reply(context=HINT) if may_be_lost and context.first_time(marks.HINT) else None
     if event.tool and not _is_main(context):
         return None
     try:

@@ -1,34 +1,39 @@
-"""When a command fails as one did before: what preceded its passing then."""
+"""When a command fails as one did before: what got that chat past it."""
 
-from memory_bank.bank import text
-from memory_bank.capture import entries, outcomes
+from typing import TYPE_CHECKING
+
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
+
+if TYPE_CHECKING:
+    from memory_bank.fixes.cure import Cure
 
 BUDGET = 1200
 _LEAD = "Memory Bank: an earlier chat met this same error. What followed is evidence, not a certain fix."
 
 
 def handle(context: Context) -> Reply | None:
-    bank, tool = context.bank, context.event.tool
-    command = outcomes.entry_of(tool, bank) if tool else None
-    if not command or command.kind != "failed" or not context.can_tell or bank.awaits_init:
+    if not context.can_tell or context.bank.awaits_init:
         return None
-    from memory_bank.capture import error_text
-    from memory_bank.recall import fixes
-
-    # As it would be stored, so that it compares with what was.
-    failure = entries.storable(command, bank)
-    signature = error_text.signature(failure.text, failure.detail) if failure else ""
-    episode = fixes.latest(bank, signature, context.key) if signature else None
-    if not episode or not context.first_time(f"fix:{signature}"):
+    failure = context.command
+    if not failure or failure.kind != "failed":
         return None
-    from memory_bank.bank import dates, frame
+    from memory_bank.capture import outcomes
+    from memory_bank.fixes import lookup
 
-    when = f"On {dates.day(episode['time'])}, in chat {episode['chat'][:8]}"
-    rows = [
-        f"{when}, `{text.clip(episode['command'], 120)}` failed this way.",
-        f"Before it passed, that chat {text.clip('; '.join(episode['between']), 420)}.",
-        *([f"It then said: {episode['explanation']}"] if episode["explanation"] else []),
-    ]
-    return Reply(context=frame.wrap(_LEAD, "\n".join(rows), BUDGET))
+    if outcomes.judge(failure).verdict != "failed":
+        return None
+    cure = lookup.best(context.bank, failure, context.key)
+    if not cure or not context.first_time(f"fix:{cure.gist}"):
+        return None
+    return Reply(context=_hint(cure))
+
+
+def _hint(cure: "Cure") -> str:
+    from memory_bank.bank import dates, frame, text
+
+    when = f"On {dates.day(cure.time)}, in chat {cure.chat}"
+    rows = [f"{when}, `{text.clip(cure.failed, 120)}` failed this way; {cure.advice}."]
+    if cure.explanation:
+        rows.append(f"It then said: {cure.explanation}")
+    return frame.wrap(_LEAD, "\n".join(rows), BUDGET)

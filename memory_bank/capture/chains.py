@@ -1,0 +1,110 @@
+"""A recorded command line, split into the simple commands that it chains, each with its folder.
+
+This reads everyday shell well enough to say what was run. The guard, which must not be fooled, has a real parser.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+NEWLINE = "⏎"  # a record keeps each command on one line
+
+# Example: `cd api && (npm test -- "a b" 2>&1 | tail)` gives cd, api, &&, (, npm, test, --, "a b", 2>&1, |, tail, ).
+_TOKEN = r"""(?x)
+    (?P<ignored>  \\\ ⏎ | \#[^⏎]* )
+  | (?P<redirect> [\d&]?[<>]+ (?:&[\d-])? )
+  | (?P<operator> && | \|[|&]? | [;&⏎()] )
+  | (?P<word>     (?: '[^']*' | "(?:[^"\\]|\\.)*+" | \$\( (?:[^()]|\([^()]*\))*+ \) | \\. | [^\s;&|⏎()<>] )++ )
+"""
+_SHELL_SIGNS = frozenset("\\#<>&|;⏎()'\"")
+_SAME_AS = {NEWLINE: ";", "|&": "|"}
+_KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!")
+
+
+class Step(NamedTuple):
+    words: tuple[str, ...]  # with their quotes, and without redirections
+    folder: str  # relative to the project, unless it lies outside
+    before: str  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
+    after: str
+    output_file: str = ""  # where its standard output is redirected to
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+
+def split(command: str) -> list[Step]:
+    """`cd` is no step: it shows in the folders of those that follow."""
+    steps: list[Step] = []
+    folders = ["."]  # one more for each open subshell
+    for step in _simple_commands(command):
+        if step.before == "(":
+            folders.append(folders[-1])
+        if step.words[:1] in (("cd",), ("pushd",)):
+            folders[-1] = enter(folders[-1], step.words[-1])
+        elif step.words:
+            steps.append(step._replace(folder=folders[-1]))
+        elif step.before == ")" and steps:
+            steps[-1] = steps[-1]._replace(after=step.after)
+        if step.after == ")" and len(folders) > 1:
+            folders.pop()
+    return steps
+
+
+def _simple_commands(command: str) -> Iterator[Step]:
+    words: list[str] = []
+    before, redirect, output_file = "", "", ""
+    for kind, token in _tokens(command):
+        if kind == "redirect":
+            redirect = "" if "&" in token[1:] else token
+        elif kind == "word" and redirect:
+            if redirect.lstrip("1&").startswith(">"):
+                output_file = token
+            redirect = ""
+        elif kind == "word" and (words or token not in _KEYWORDS):
+            words.append(token)
+        elif kind == "operator" and (words or token != NEWLINE):
+            operator = _SAME_AS.get(token, token)
+            yield Step(tuple(words), ".", before, operator, output_file)
+            words, before, output_file = [], operator, ""
+    yield Step(tuple(words), ".", before, "", output_file)
+
+
+def _tokens(command: str) -> list[tuple[str | None, str]]:
+    if _SHELL_SIGNS.isdisjoint(command):  # spares a hook compiling the pattern
+        return [("word", word) for word in command.split()]
+    return [(match.lastgroup, match[0]) for match in re.finditer(_TOKEN, command)]
+
+
+def enter(folder: str, target: str) -> str:
+    target = target.strip("\"'")
+    if target in ("cd", "-"):
+        return "~" if target == "cd" else "."
+    if target.startswith(("~", "$")):
+        return target
+    return posixpath.normpath(posixpath.join(folder, target))
+
+
+def is_outside(path: str) -> bool:
+    return path.startswith(("/", "~", "$", "../")) or path == ".."
+
+
+def overlap(folder: str, other: str) -> bool:
+    """Whether one folder is, or holds, the other."""
+    if "." in (folder, other):
+        return not is_outside(folder) and not is_outside(other)
+    return f"{folder}/".startswith(f"{other}/") or f"{other}/".startswith(f"{folder}/")
+
+
+def sets_exit_code(steps: Sequence[Step], position: int) -> bool:
+    """Whether the line exits 0 only if this step does. Not so in `a | tail`, `a || true`, `a; b` or `a &`."""
+    step, last = steps[position], steps[-1]
+    if step.before == "||" or last.after == "&":
+        return False
+    if position == len(steps) - 1:
+        return True
+    has_pipefail = any("pipefail" in earlier.words for earlier in steps[:position])
+    if step.after == "|" and not has_pipefail:
+        return False
+    return all(later.after in ("&&", "|") for later in steps[position:-1])

@@ -1,0 +1,158 @@
+"""What a prompt asks for: the user's words without the host's, and whether they ask for work of their own."""
+
+import re
+
+# Hosts wrap their own text in these, and send it as if the user had typed it.
+_HOST_TAGS = (
+    *("system-reminder", "system_reminder", "task-notification", "teammate-message", "subagent_notification"),
+    *("local-command-stdout", "local-command-stderr", "local-command-caveat", "command-message"),
+    *("bash-input", "bash-stdout", "bash-stderr", "ide_opened_file", "ide_selection", "ide_diagnostics"),
+    *("environment_context", "user_instructions", "turn_aborted", "skill", "hook_prompt", "hook_context"),
+    *("user-prompt-submit-hook", "user_shell_command", "attached_files", "additional_data", "timestamp"),
+)
+_HOST_MESSAGES = (
+    "[Request interrupted",
+    "Caveat: The messages below",
+    "This session is being continued from",
+    "# AGENTS.md instructions",
+    "Base directory for this skill:",
+    "Stop hook feedback:",
+)
+_AFTER_IDE_CONTEXT = "## My request for Codex:"
+_PLAN_OPENINGS = ("implement the following plan", "please implement this plan", "implement the plan")
+
+
+def _words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+_HOUSEKEEPING_COMMANDS = _words(
+    """/mb /clear /compact /config /context /cost /exit /help /hooks /login /mcp /model /permissions /resume /status
+    /commit"""
+)
+_FILLER = _words(
+    """a again ahead all alright also and at awesome back can carry continue cool could did do done fine for from go
+    going good great hello hey hi i it just keep last left let lets lgtm looks me my next nice no now of off ok okay on
+    option our perfect pick please pls proceed resume retry right s sorry sounds start stopped sure task thank thanks
+    that the them then there these this those to try up us was we were what whats where with work working works y yeah
+    yep yes you yup
+    да дальше давай нет ок привет продолжай продолжи продолжим продолжить пожалуйста спасибо хорошо
+    adelante continua continuar continúa dale favor gracias por pode prossiga seguir sigue sim sí vale
+    bitte danke fortfahren ja mach weiter continuer continuez merci oui plaît il te vous vas avanti grazie per"""
+)
+# Scripts without spaces: what is left of a prompt without these must still say something.
+_UNSPACED_FILLER = (
+    *("続けて", "続き", "続行", "進めて", "ください", "下さい", "お願い", "します", "ありがとう", "はい", "どうぞ"),
+    *("继续", "繼續", "好的", "谢谢", "可以", "계속", "진행", "해주세요", "주세요", "해줘", "감사합니다"),
+)
+_CHORES = _words("commit commits committed push pushed pr ship коммит закоммить запушь")
+_CHORE_DETAILS = _words(
+    """add amend branch change changelog changes create draft everything force git launch main make master md message
+    new open origin pull remote request stage submit update и"""
+)
+_UNSPACED_CHORES = ("コミット", "プッシュ", "提交", "推送", "커밋", "푸시")
+_READ_CHARS = 300
+
+
+def typed(prompt: str) -> str:
+    """The part of a prompt that the user wrote; "" if the host wrote it all."""
+    prompt = prompt.strip()
+    if prompt.startswith("# Context from my IDE"):
+        prompt = prompt.partition(_AFTER_IDE_CONTEXT)[2].strip()
+    while tag := _host_tag_at_start(prompt):
+        if tag in ("task-notification", "subagent_notification"):  # the host adds advice after these
+            return ""
+        prompt = prompt.partition(f"</{tag}>")[2].strip()
+    if prompt.startswith("<command-name>"):
+        return f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip()
+    if prompt.startswith(_HOST_MESSAGES):
+        return ""
+    return _without_host_tags_at_end(prompt)
+
+
+def _host_tag_at_start(prompt: str) -> str:
+    if not prompt.startswith("<"):
+        return ""
+    tag = prompt[1:40].replace(">", " ").partition(" ")[0]
+    return tag if tag in _HOST_TAGS else ""
+
+
+def _without_host_tags_at_end(prompt: str) -> str:
+    while prompt.endswith(">"):
+        tag = prompt[-40:-1].rpartition("</")[2]
+        if tag not in _HOST_TAGS or f"<{tag}" not in prompt:
+            break
+        prompt = prompt.rpartition(f"<{tag}")[0].rstrip()
+    return prompt
+
+
+def _inside(prompt: str, tag: str) -> str:
+    return prompt.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+
+
+def request(prompt: str) -> str:
+    """The work that a prompt asks for; "" for "continue", "commit and push", a bare slash command and their like."""
+    asked = _without_slash_command(typed(prompt))
+    if asked[:40].lower().startswith(_PLAN_OPENINGS):
+        return _plan_title(asked) or asked
+    if is_chore(asked) or not _says_something(asked):
+        return ""
+    return asked
+
+
+def task_command(prompt: str) -> str:
+    """A slash command that starts work, such as `/review`."""
+    command = _slash_command(typed(prompt))
+    return "" if command in _HOUSEKEEPING_COMMANDS else command
+
+
+def _slash_command(prompt: str) -> str:
+    """`/review` of `/review the export`, but not `/etc/hosts`."""
+    first = "".join(prompt.split(None, 1)[:1])
+    is_command = first.startswith("/") and "/" not in first[1:] and "." not in first
+    return first if is_command else ""
+
+
+def _without_slash_command(prompt: str) -> str:
+    command = _slash_command(prompt)
+    if command in _HOUSEKEEPING_COMMANDS:
+        return ""
+    return prompt.removeprefix(command).lstrip(" \n-") if command else prompt
+
+
+def _plan_title(prompt: str) -> str:
+    heading = re.search(r"(?:^|\s)#{1,2} +(?:Plan: *)?([^\n]+?)(?= +#{1,3} |$)", prompt[:600], re.MULTILINE)
+    return heading[1].strip() if heading else ""
+
+
+def _words_in(prompt: str) -> list[str]:
+    lowered = prompt[:_READ_CHARS].lower().replace("[redacted]", "")
+    return "".join(char if char.isalnum() else " " for char in lowered).split()
+
+
+def _says_something(prompt: str) -> bool:
+    """In any language, one word alone is a reply or a nudge."""
+    words = _words_in(prompt)
+    telling = [word for word in words if word not in _FILLER and not word.isdecimal() and len(word) > 1]
+    if _is_unspaced(prompt):
+        return len(_without_unspaced("".join(telling), _UNSPACED_FILLER)) > 3
+    return bool(telling) and len(words) > 1
+
+
+def is_chore(prompt: str) -> bool:
+    """It asks only to commit, push or open a pull request."""
+    words = _words_in(prompt)
+    if any(chore in prompt[:_READ_CHARS] for chore in _UNSPACED_CHORES):
+        return len(_without_unspaced("".join(words), (*_UNSPACED_CHORES, *_UNSPACED_FILLER, "して"))) <= 3
+    is_named = not _CHORES.isdisjoint(words) or "pull request" in " ".join(words)
+    return is_named and all(word in _CHORES or word in _CHORE_DETAILS or word in _FILLER for word in words)
+
+
+def _is_unspaced(prompt: str) -> bool:
+    return any(char.isalpha() and (char >= "\u3040" or "\u0e00" <= char <= "\u109f") for char in prompt[:_READ_CHARS])
+
+
+def _without_unspaced(letters: str, pieces: tuple[str, ...]) -> str:
+    for piece in pieces:
+        letters = letters.replace(piece, "")
+    return letters

@@ -1,0 +1,1 @@
+"""Errors that came before, and what cured them."""

@@ -1,0 +1,54 @@
+"""What got one chat past an error, and whether it applies to another failure."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from memory_bank.bank import text
+from memory_bank.capture.programs import Call
+
+_SHARED_CAUSES = 0.5
+
+
+class Cure(NamedTuple):
+    # "replacement": another command worked. "command": the same one passed after others. "edit": after an edit.
+    kind: Literal["replacement", "command", "edit"]
+    causes: list[str]  # the error's signature
+    error: str  # its most telling line
+    program: str
+    folder: str
+    failed: str
+    steps: list[str]  # the command that worked, or what was done before the pass
+    time: float
+    dropped: Sequence[str] = ()  # the words that a replacement left out, and those that it brought
+    added: Sequence[str] = ()
+    explanation: str = ""  # what the chat then said, if that was short
+    chat: str = ""
+
+    def applies_to(self, calls: Sequence[Call], causes: Sequence[str]) -> bool:
+        """An edit cures just the same error. A command cures its kind: there the last cause and most others agree."""
+        if self.kind == "edit":
+            return set(causes) == set(self.causes)
+        shared = set(causes).intersection(self.causes)
+        if shared.isdisjoint(causes[-1:]) or len(shared) < _SHARED_CAUSES * len(set(causes)):
+            return False
+        if self.kind == "replacement":
+            return any(self.is_mistake_in(call) for call in calls)
+        return not any(f"ran `{call.step.text}`" in self.steps for call in calls)
+
+    def is_mistake_in(self, call: Call) -> bool:
+        words = set(call.step.words)
+        is_corrected = bool(self.added) and words.issuperset(self.added)
+        return call.program == self.program and words.issuperset(self.dropped) and not is_corrected
+
+    @property
+    def gist(self) -> tuple[str, ...]:
+        """The same for the cures of several chats that did the same thing."""
+        if self.kind == "replacement":
+            return (self.program if not self.dropped else "", *self.dropped, "→", *self.added)
+        return (self.program, *self.steps)
+
+    @property
+    def advice(self) -> str:
+        if self.kind == "replacement":
+            return f"`{text.clip(self.steps[0], 200)}` worked instead"
+        return f"it passed after the chat {text.clip('; '.join(self.steps), 420)}"

@@ -1,0 +1,17 @@
+"""Where the search index lies. This is apart from the index, which a tool hook cannot afford to import."""
+
+from memory_bank import files
+from memory_bank.bank.model import Bank
+
+_NAME = "index-2.sqlite"  # the number changes whenever the tables or the terms do
+
+
+def path_of(bank: Bank) -> str:
+    return bank.private_file(_NAME)
+
+
+def discard(bank: Bank, *, keep_current: bool = False) -> None:
+    """An earlier release's index goes too: it would hold on to the text of chats that are forgotten later."""
+    for name in files.names_in(bank.private):
+        if name.startswith("index-") and not (keep_current and name.startswith(_NAME)):
+            files.remove(bank.private_file(name))
