@@ -12,7 +12,7 @@ from itertools import combinations
 from pathlib import Path
 
 from benchmarks import harness
-from memory_bank.capture import error_text
+from memory_bank.fixes import signatures
 
 _PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
 _PIP = f"{sys.executable} -m pip install --disable-pip-version-check --no-index --target out"
@@ -111,19 +111,18 @@ def main() -> None:
         repeats = wrong = 0
         for number, (case, first, second) in enumerate(zip(CASES, firsts, seconds, strict=True)):
             # Asked before its own fix is known, while those of all earlier errors are.
-            wrong += "Before it passed" in _told(machine, other, case[3], second)
+            wrong += "met this same error" in _told(machine, other, case[3], second)
             chat, call = harness.new_id(), {"tool_name": "Shell", "tool_input": {"command": case[3]}}
             _told(machine, project, case[3], first, chat)
             machine.fire("afterFileEdit", project, chat, file_path=str(project / f"fix{number}.txt"))
-            machine.fire("postToolUse", project, chat, **call, tool_output='{"exitCode": 0}')
+            machine.fire("postToolUse", project, chat, **call, tool_output='{"output": "ok", "exitCode": 0}')
             machine.fire("stop", project, chat)
             if f"edited fix{number}.txt" in _told(machine, other, case[3], second):
                 repeats += 1
             else:
                 print(f"missed: {case[3].split()[-1]} {case[1][-50:]!r}")
         machine.require_no_hook_errors()
-    signatures = [error_text.signature(case[3], output) for case, output in zip(CASES, firsts, strict=True)]
-    pairs = list(combinations(signatures, 2))
+    pairs = list(combinations((set(signatures.of(output)) for output in firsts), 2))
     print(f"{len(CASES)} errors; {sum(a == b for a, b in pairs)} of their {len(pairs)} pairs share a signature")
     verdict.at_least("repeats that were told their fix", 100 * repeats / len(CASES), 90, "%")
     verdict.at_most("new errors that were told another's fix", 100 * wrong / len(CASES), 2, "%")

@@ -30,8 +30,8 @@ def row_of(chat: Chat) -> Row:
 
 
 def short_id(key: str, other_keys: Iterable[str] = ()) -> str:
-    """Eight characters are enough for a random UUID. Other ids, such as Codex's, start with the time."""
-    is_random = len(key) == 36 and key[13:15] == "-4"
+    """Eight characters are enough for a random id. Others, such as Codex's version 7 UUIDs, start with the time."""
+    is_random = set(key[:8]) <= set("0123456789abcdef") and key[13:15] not in ("-1", "-6", "-7")
     is_shared = any(other != key and other.startswith(key[:8]) for other in other_keys)
     return key[:8] if is_random and not is_shared else key
 

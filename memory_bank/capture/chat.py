@@ -34,11 +34,7 @@ class Chat:
 
     @property
     def goal(self) -> str:
-        """The first real request, or else the slash command that set the chat to work."""
-        if goal := digest.goal(self.entries):
-            return goal
-        commands = (prompts.task_command(entry.text) for entry in self.entries if entry.kind == "prompt")
-        return next(filter(None, commands), "") if digest.last(self.entries, "answer", *CHANGES) else ""
+        return digest.goal(self.entries)
 
     @property
     def title(self) -> str:

@@ -48,8 +48,17 @@ def _is_aside(turn: Turn) -> bool:
 
 
 def goal(entries: Sequence[Entry]) -> str:
-    requests = (prompts.request(entry.text) for entry in entries if entry.kind == "prompt")
-    return next(filter(None, requests), "")
+    """The first real request. After a bare slash command that got an answer, that is a reply, so both are given."""
+    command = answered_command = ""
+    for entry in entries:
+        if entry.kind in ("answer", *CHANGES):
+            answered_command = answered_command or command
+        if entry.kind != "prompt":
+            continue
+        if request := prompts.request(entry.text):
+            return f"{answered_command}, then: {request}" if answered_command else request
+        command = prompts.task_command(entry.text)
+    return answered_command
 
 
 def topic(entries: Sequence[Entry]) -> list[str]:

@@ -1,6 +1,7 @@
 """How a chat ended, in a few lines of its own words."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from memory_bank.bank import text
 from memory_bank.capture import digest
@@ -11,37 +12,48 @@ _REVERSALS = (
     *("scrap ", "abandon", "never mind", "take it out", "take that out", "rip it out", "remove it", "remove that"),
     *("откат", "верни", "отмени", "revierte", "deshaz", "rückgängig", "元に戻", "取り消", "撤销", "回滚"),
 )
+_GAP = "[…]"
+_LONGEST_CODE = 100
+_SHORTEST_WITH_BOTH_ENDS = 200
 
 
 def gist(answer: str, limit: int) -> str:
-    """An answer opens with what was done and closes with what is left. Code and tables do not survive one line."""
+    """An answer opens with what was done and closes with what is left."""
     line = text.one_line(_prose(answer) or answer)
-    if text.size(line) <= limit:
-        return line
-    if limit < 200:
+    if text.size(line) <= limit or limit < _SHORTEST_WITH_BOTH_ENDS:
         return text.clip(line, limit)
     end = line.encode()[-limit * 2 // 5 :].decode(errors="ignore")
     end = end.partition(". ")[2] or end.partition(" ")[2] or end
-    return f"{text.clip(line, limit - text.size(end) - 1)} {end}"
+    return f"{text.clip(line, limit - text.size(end) - 4).removesuffix('…')} {_GAP} {end}"
 
 
 def _prose(answer: str) -> str:
+    """Tables and long code do not survive being put on one line, and "Here is a summary:" says nothing."""
     kept: list[str] = []
-    is_code = False
-    for row in answer.split("\n"):
-        line = row.strip()
-        if line.startswith("```"):
-            is_code = not is_code
-        if is_code or line.startswith(("```", "|")):
-            if kept[-1:] != ["[…]"]:
-                kept.append("[…]")
-        elif line.strip("-=*_ "):
-            kept.append(line.lstrip("# ").replace("**", ""))
-    return " ".join(kept) if kept != ["[…]"] else ""
+    for position, part in enumerate(answer.split("```")):
+        if position % 2:
+            code = text.one_line(part.partition("\n")[2])
+            kept.append(f"`{code}`" if len(code) <= _LONGEST_CODE else _GAP)
+        else:
+            kept += filter(None, map(_prose_line, part.split("\n")))
+    joined = " ".join(line for line, _ in groupby(kept))
+    return "" if joined == _GAP else joined
+
+
+def _prose_line(row: str) -> str:
+    line = row.strip().replace("**", "")
+    if line.startswith("|"):
+        return _GAP
+    if line.startswith("#"):
+        title = line.strip("#: ")
+        return "" if title.lower().startswith("summary") else f"{title}:"
+    if line.endswith(":"):
+        line = line.partition("Here's ")[0].partition("Here is ")[0]
+    return line if line.strip("-=*_ ") else ""
 
 
 def account(entries: Sequence[Entry]) -> str:
-    """Any reversal, and then the summary or else the last exchange."""
+    """Any reversal, and then the summary or else the last exchange, and the files changed."""
     turns = digest.without_closing_chores(entries)
     if not turns:
         return ""
@@ -50,10 +62,13 @@ def account(entries: Sequence[Entry]) -> str:
     done = digest.last(entries, "done")
     if done and not digest.has_work_after_summary(entries):
         parts.append(f"Summary: {text.one_line(done.text, 400)}")
-    elif final.request and final.request != digest.goal(entries):
+    elif final.request and any(turn.request for turn in earlier):
         parts.append(_exchange("Last", final, 360))
     elif final.answer:
         parts.append(f"Ended: {gist(final.answer, 420)}")
+    if changed := digest.paths(entries):
+        more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+        parts.append(f"Changed: {text.clip(', '.join(changed[:3]), 200)}{more}.")
     return " ".join(parts)
 
 

@@ -13,6 +13,7 @@ SIGNALS = ("start", "stop", "end", "alive")
 ZERO_EXIT = "Exit code 0"
 NO_OUTPUT = "No output: refused, still running, or silent"
 NO_ERROR_SHOWN = "Printed no error; its exit code was hidden"
+REMARKS = (ZERO_EXIT, NO_OUTPUT, NO_ERROR_SHOWN)
 
 
 class Entry(NamedTuple):

@@ -3,6 +3,7 @@
 Hooks and import store a command through `with_evidence`, and every reader judges a stored one through `judge`.
 """
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -42,6 +43,8 @@ def with_evidence(entry: Entry) -> Entry:
         return entry
     calls = programs.calls(entry.text)
     hidden = _with_hidden_exit_code(calls)
+    if any(call.role == "commit" for call in calls) and (commit := _commit_made(entry.detail)):
+        return entry._replace(kind="ran" if hidden else "passed", detail=commit)
     if any(call.is_check for call in calls):
         return _check_with_evidence(entry, calls, [call for call in hidden if call.is_check])
     if complaint := _complaint(hidden, entry.detail):
@@ -49,6 +52,12 @@ def with_evidence(entry: Entry) -> Entry:
     if hidden:
         return _unproven(entry)
     return entry._replace(detail=ZERO_EXIT)
+
+
+def _commit_made(output: str) -> str:
+    """Git's own line, `[main 1a2b3c4] Subject`, by which search leads from a commit to its chat."""
+    made = re.search(r"(?m)^\[[^\]\n]+ [0-9a-f]{7,40}\] .{1,200}", output)
+    return made[0] if made else ""
 
 
 def _with_hidden_exit_code(calls: Sequence[Call]) -> list[Call]:

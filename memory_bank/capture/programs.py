@@ -145,7 +145,7 @@ def _launched(words: Sequence[str]) -> Sequence[str]:
 
 def _role(first: str, arguments: tuple[str, ...]) -> Role:
     program, operands = name_of(first), _operands(arguments)
-    role = _BY_PROGRAM.get(program)
+    role = None if first.endswith("/test") else _BY_PROGRAM.get(program)  # a script, and not the shell's `test`
     if role in ("look", "memory"):
         return role
     if any(flag in arguments for flag in _ASKING_FLAGS) or _has_looking_verb(program, operands):

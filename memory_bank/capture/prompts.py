@@ -64,7 +64,8 @@ def typed(prompt: str) -> str:
             return ""
         prompt = prompt.partition(f"</{tag}>")[2].strip()
     if prompt.startswith("<command-name>"):
-        return f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip()
+        command = f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip()
+        return "" if command in _HOUSEKEEPING_COMMANDS else command
     if prompt.startswith(_HOST_MESSAGES):
         return ""
     return _without_host_tags_at_end(prompt)

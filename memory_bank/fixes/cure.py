@@ -50,5 +50,5 @@ class Cure(NamedTuple):
     @property
     def advice(self) -> str:
         if self.kind == "replacement":
-            return f"`{text.clip(self.steps[0], 200)}` worked instead"
+            return f"the chat ran `{text.clip(self.steps[0], 200)}` instead, which worked"
         return f"it passed after the chat {text.clip('; '.join(self.steps), 420)}"

@@ -6,7 +6,7 @@ from itertools import chain
 from memory_bank.bank.model import Bank
 from memory_bank.bank.text import printable
 from memory_bank.capture import journal
-from memory_bank.recall import hits, index, query, related, search
+from memory_bank.recall import hits, index, query, rerank, search
 from memory_bank.recall.hits import Hit
 
 SNIPPET_BYTES = 320
@@ -51,7 +51,7 @@ def recall_each(
             unanswered[:] = [asked]
             with opened.reading():
                 parsed = query.parse(opened, printable(asked), corrects_spelling=True)
-                matches = related.with_whole_chats(opened, parsed, search.find(opened, parsed, most))
+                matches = rerank.by_purpose(opened, parsed, search.find(opened, parsed, most))
                 if meanings and asked.strip():
                     matches = meanings.fuse(printable(asked), matches, most)
                 best = search.one_per_record(search.with_successors(opened, matches))[:limit]

@@ -9,7 +9,7 @@ from memory_bank.bank import dates, frontmatter, markdown, notes, progress, reda
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, ending, fold, journal, outcomes, records
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
 from memory_bank.fixes import learning, table
 from memory_bank.fixes.cure import Cure
 from memory_bank.recall import sources
@@ -115,7 +115,7 @@ def _actions(entries: Sequence[Entry]) -> list[str]:
     found = []
     for entry in entries:
         if entry.kind in COMMANDS:
-            output = f" → {entry.detail}" if entry.kind == "failed" else ""
+            output = f" → {entry.detail}" if entry.detail not in ("", *REMARKS) else ""
             found.append(text.one_line(f"`{entry.text}`{output}"))
     return [*dict.fromkeys(found), *_passages([", ".join(digest.paths(entries, ["read"]))])]
 

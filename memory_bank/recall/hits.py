@@ -39,7 +39,7 @@ def hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = F
     snippet = _snippet(index, match, snippet_bytes)
     ending = index.ending(match.row) if with_ending else ""
     # What a chat said midway it may have taken back.
-    if ending and ending[-60:] not in snippet:
+    if ending and ending.removeprefix("Ended: ")[:60] not in snippet:
         snippet = f"{text.clip(snippet, snippet_bytes * 2 // 3)} / {ending}"
     return _hit(index, match, snippet)
 

@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS profiles (row INTEGER PRIMARY KEY, among INTEGER, pro
 CREATE INDEX IF NOT EXISTS profiles_by_age ON profiles (among);
 """
 MOST_TERMS = 200
+_FEWEST_ASSUMED = 6  # chats, so that a word is not common merely because the bank is new
 _GROWTH = 1.3  # rarity drifts, so a chat is weighed again once the bank has grown by this much
 
 
@@ -24,8 +25,8 @@ def weigh(database: sqlite3.Connection, terms: Sequence[str]) -> Profile:
     known = vocabulary.usage(database, counts)
     weights = {}
     for term, count in counts.items():
-        holding = max(known[term].chats, 1) if term in known else 1
-        weights[term] = (1 + math.log(count)) * math.log((chats + 1) / (holding - 0.5))
+        holding = known[term].chats if term in known else 0
+        weights[term] = (1 + math.log(count)) * math.log(max(chats + 1, _FEWEST_ASSUMED) / (holding + 0.5))
     heaviest = sorted(weights, key=weights.__getitem__, reverse=True)[:MOST_TERMS]
     length = math.hypot(*(weights[term] for term in heaviest)) or 1
     return {term: round(weights[term] / length, 4) for term in heaviest}

@@ -33,7 +33,8 @@ class Query(NamedTuple):
     text: str
     sequence: list[str]  # all its terms, in order
     counts: dict[str, int]  # how often each occurs in the bank
-    pairs: list[tuple[str, str]]  # terms that stand next to each other
+    weights: dict[str, float]  # each term's weight in a passage
+    pairs: set[tuple[str, str]]  # terms that stand next to each other
     phrases: list[Phrase]
     period: periods.Period | None
     passages: int  # in the whole bank
@@ -58,14 +59,15 @@ def parse(index: Index, text: str, *, most_terms: int = MOST_TERMS, corrects_spe
     terms = [_term(word, usage, documents, passages) for word, usage in known.items()]
     repeats = Counter(sequence)
     terms.sort(key=lambda term: -term.passage_weight * (1 + math.log(repeats[term.text])))
-    kept = {term.text for term in terms[:most_terms]}
+    weights = {term.text: term.passage_weight for term in terms[:most_terms]}
     return Query(
         terms=terms[:most_terms],
         text=text,
         sequence=sequence,
         counts={word: known[word].occurrences if word in known else 0 for word in sequence},
         passages=passages,
-        pairs=[pair for pair in dict.fromkeys(pairwise(sequence)) if kept.issuperset(pair)],
+        weights=weights,
+        pairs={pair for pair in pairwise(sequence) if pair[0] in weights and pair[1] in weights},
         phrases=_phrases(index, text),
         period=periods.named_in(text, execute("SELECT max(ended) FROM documents").fetchone()[0] or 0),
         record_length=length / max(documents, 1),

@@ -4,18 +4,15 @@ from collections.abc import Sequence
 
 from memory_bank.recall import profiles, search, vocabulary
 from memory_bank.recall.index import Index
-from memory_bank.recall.query import Query
 from memory_bank.recall.search import Match
 
-LEAST_SCORE = 0.22
+LEAST_SCORE = 0.25
 _RECENCY_BOOST = 0.7
 _BRANCH_BOOST = 1.5
 _FEWEST_SHARED_TERMS = 2
 _LATEST = 24
 _SHORTLIST = 16
 _SHORTLIST_TERMS = 24
-_WHOLE_CHAT_WEIGHT = 0.7
-_SHORT_QUERY, _LONG_QUERY = 4, 16  # distinct terms
 
 
 def best(index: Index, terms: Sequence[str], own_key: str) -> Match | None:
@@ -37,22 +34,6 @@ def best(index: Index, terms: Sequence[str], own_key: str) -> Match | None:
         if score >= LEAST_SCORE and match.id != own_key:
             found.append(match._replace(score=score))
     return next(iter(search.ranked(found)), None)
-
-
-def with_whole_chats(index: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
-    """A long query describes a piece of work, which no one passage holds. So there whole chats count for more."""
-    weight = _WHOLE_CHAT_WEIGHT * min(max(len(query.counts) - _SHORT_QUERY, 0) / _LONG_QUERY, 1)
-    if not weight or not matches:
-        return list(matches)
-    asked = profiles.weigh(index.database, query.sequence)
-    chats = profiles.load(index.database, (match.row for match in matches))
-    cosines = {row: profiles.similarity(asked, profile) for row, profile in chats.items()}
-    top_score, top_cosine = matches[0].score, max(cosines.values(), default=0) or 1
-    rescored = []
-    for match in matches:
-        whole = top_score * cosines[match.row] / top_cosine if match.row in cosines else match.score
-        rescored.append(match._replace(score=(1 - weight) * match.score + weight * whole))
-    return search.ranked(rescored)
 
 
 def _latest(index: Index, own_key: str) -> list[int]:

@@ -22,24 +22,32 @@ _ENOUGH_WORDS = 4  # this many in one place need only half the share: a long pro
 _NEAR_THE_BEST = 0.6
 _ASSUMED_PASSAGES = 50  # so that a word is not common merely because the bank is small
 _GROWN_BANK_TERMS = 2500
+
 _QUESTION_WORDS = ("what", "which", "how", "why", "when", "where", "who", "is", "are", "does", "do", "did", "was")
+_ASKING_TO_RECALL = ("remind me", "do you remember", "do you recall", "напомни", "помнишь")
 _ABOUT_THE_PAST = (
-    *("remind me", "do you remember", "do you recall", "last time", "last week", "yesterday", "previously"),
-    *("earlier chat", "earlier session", "previous chat", "previous session", "other chat", "other session"),
-    *("did we", "have we", "had we", "were we", "we decided", "we agreed", "we chose", "we discussed"),
-    *("напомни", "в прошлый раз", "помнишь", "前回", "上次"),
+    *(" did we ", " didn t we ", " have we ever ", " have we tried ", " have we seen ", " have we already "),
+    *(" what was ", " how was ", " why was ", " we decided ", " we agreed ", " we chose ", " we discussed "),
+    *(" last time ", " last week ", " previously ", " earlier chat ", " previous chat ", " в прошлый раз "),
+    *("前回", "上次"),
 )
-_LONGEST_QUESTION = 400
+_ABOUT_NOW = frozenset(("i", "could", "would", "should", "failing", "broken"))  # a proposal, or a fault at hand
+_LONGEST_QUESTION = 240
 
 
 def asks_about_the_past(prompt: str, *, is_opening: bool) -> bool:
     """Later in a chat most questions are about that chat, so only their wording can tell."""
-    lowered = " ".join(prompt.lower().split())
-    if len(lowered) > _LONGEST_QUESTION:
+    if len(prompt) > _LONGEST_QUESTION:
         return False
-    if any(sign in lowered for sign in _ABOUT_THE_PAST):
+    words = "".join(char if char.isalnum() else " " for char in prompt.lower()).split()
+    spaced = f" {' '.join(words)} "
+    if any(sign in spaced for sign in _ASKING_TO_RECALL):
         return True
-    return is_opening and lowered.replace("'", " ").partition(" ")[0] in _QUESTION_WORDS
+    has_mark = "?" in prompt or "？" in prompt
+    opens_as_question = bool(words) and words[0] in _QUESTION_WORDS
+    if any(sign in spaced for sign in _ABOUT_THE_PAST):
+        return has_mark or opens_as_question
+    return is_opening and opens_as_question and has_mark and _ABOUT_NOW.isdisjoint(words)
 
 
 class _Word(NamedTuple):

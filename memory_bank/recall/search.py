@@ -1,6 +1,8 @@
 """Ranking. FTS5 shortlists whole records; each is then scored by its best passage plus half the whole, with BM25."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank.recall import periods
@@ -13,6 +15,7 @@ RECORD_WEIGHT = 0.5
 PAIR_WEIGHT = 0.3
 PERIOD_BOOST = 1.0
 PHRASE_BOOST = 3.0
+UNQUOTED_PHRASE_BOOST = 1.5
 _SHORTLIST_POSTINGS = 2500
 _LONGEST_UNQUOTED_PHRASE = 6
 _NO_CHATS = "AND (SELECT kind FROM documents WHERE row = terms.rowid) NOT IN ('chat', 'log')"
@@ -121,37 +124,44 @@ def _saturated(count: float, relative_length: float) -> float:
 def _scored(index: Index, query: Query, match: Match) -> Match:
     text: str = index.database.execute("SELECT text FROM terms WHERE rowid = ?", (match.row,)).fetchone()[0]
     lines = [line.split() for line in text.split("\n")]
-    weights = {term.text: term.passage_weight for term in query.terms}
-    windows: dict[int, dict[str, float]] = {}
-    totals: dict[str, int] = {}
-    own: list[int] = []
-    for position, words in enumerate(lines):
-        if present := weights.keys() & words:
-            own.append(position)
-        for word in present:
-            count = words.count(word)
-            totals[word] = totals.get(word, 0) + count
-            for other in range(position - NEIGHBOURS, position + NEIGHBOURS + 1):
-                window = windows.setdefault(other, {})
-                window[word] = window.get(word, 0) + count * (1 if other == position else NEIGHBOUR_WEIGHT)
-    best, best_position = 0.0, 0
-    for position in own:
-        around = lines[max(position - NEIGHBOURS, 0) : position + NEIGHBOURS + 1]
-        length = sum(map(len, around)) / len(around) / query.passage_length
-        score = sum(weights[word] * _saturated(count, length) for word, count in windows[position].items())
-        joined = f" {' '.join(lines[position])} "
-        score += PAIR_WEIGHT * sum(min(weights[a], weights[b]) for a, b in query.pairs if f" {a} {b} " in joined)
-        if score > best:
-            best, best_position = score, position
+    wanted = {term.text for term in query.terms}
+    counts = {at: {word: words.count(word) for word in wanted.intersection(words)} for at, words in enumerate(lines)}
+    counts = {position: found for position, found in counts.items() if found}
+    scores = {position: _passage_score(query, lines, counts, position) for position in counts}
+    best = max(scores, key=scores.__getitem__, default=0)
+    totals: Counter[str] = Counter()
+    for found in counts.values():
+        totals.update(found)
     length = sum(map(len, lines)) / (query.record_length or 1)
-    whole = sum(term.record_weight * _saturated(totals.get(term.text, 0), length) for term in query.terms)
-    score = best + RECORD_WEIGHT * whole
+    whole = sum(term.record_weight * _saturated(totals[term.text], length) for term in query.terms)
+    score = scores.get(best, 0) + RECORD_WEIGHT * whole
     if query.period:
         closeness = query.period.closeness(match.started, match.ended)
         score = score * (1 + PERIOD_BOOST * closeness) + closeness
-    return match._replace(
-        score=score, passage=best_position, near=frozenset(windows.get(best_position, ())), anywhere=frozenset(totals)
-    )
+    return match._replace(score=score, passage=best, near=frozenset(_window(counts, best)), anywhere=frozenset(totals))
+
+
+def _window(counts: Mapping[int, Mapping[str, int]], position: int) -> dict[str, float]:
+    """How often each term stands in a passage, and for less, in its neighbours."""
+    window: dict[str, float] = {}
+    for other in range(position - NEIGHBOURS, position + NEIGHBOURS + 1):
+        weight = 1 if other == position else NEIGHBOUR_WEIGHT
+        for word, count in counts.get(other, {}).items():
+            window[word] = window.get(word, 0) + count * weight
+    return window
+
+
+def _passage_score(query: Query, lines: list[list[str]], counts: Mapping[int, Mapping[str, int]], at: int) -> float:
+    around = lines[max(at - NEIGHBOURS, 0) : at + NEIGHBOURS + 1]
+    length = sum(map(len, around)) / len(around) / query.passage_length
+    weights = query.weights
+    score = sum(weights[word] * _saturated(count, length) for word, count in _window(counts, at).items())
+    if len(counts[at]) < 2:
+        return score
+    pairs = query.pairs.intersection(pairwise(lines[at]))
+    score += PAIR_WEIGHT * sum(min(weights[first], weights[second]) for first, second in pairs)
+    is_whole_query = len(query.sequence) > 2 and f" {' '.join(query.sequence)} " in f" {' '.join(lines[at])} "
+    return score * UNQUOTED_PHRASE_BOOST if is_whole_query else score
 
 
 def successor(index: Index, match: Match) -> Match | None:

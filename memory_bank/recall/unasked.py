@@ -10,6 +10,7 @@ from memory_bank.recall.search import Match
 
 MOST = 3
 _SHORTLIST = 16
+_AS_GOOD = 0.85  # a second chat is offered only if it matches about as well as the first
 _SNIPPET_BYTES = 420
 
 
@@ -26,8 +27,8 @@ def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is
             found = _bearing_on(opened, prompt, own_key, with_chats=asks)
             told = [hits.hit(opened, match, _SNIPPET_BYTES, with_ending=True) for match in found]
             if so_far and not any(match.kind == "chat" for match in found):
-                told = told[: MOST - 1] + _related(opened, so_far, own_key)
-            return told
+                told += _related(opened, so_far, own_key)
+            return told[:MOST]
 
     try:
         return index.on_disk(bank, look, timeout=0.1)
@@ -41,7 +42,9 @@ def _bearing_on(opened: index.Index, prompt: str, own_key: str, *, with_chats: b
     matches = [each for each in found if not hits.is_from_chat(each, own_key) and _says_something(opened, each)]
     relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
     current = (each for each in relevant if not search.successor(opened, each) and _still_stands(opened, each))
-    return list(islice(current, MOST))
+    best = list(islice(current, MOST))
+    chats = [each for each in best if each.kind in ("chat", "log")]
+    return [each for each in best if each not in chats[1:] or each.score >= _AS_GOOD * chats[0].score]
 
 
 def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[Hit]:
@@ -52,8 +55,8 @@ def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[H
 
 
 def _says_something(opened: index.Index, match: Match) -> bool:
-    """A question that nobody answered is no memory, however well it matches the same question."""
-    return match.kind != "chat" or len(opened.passages(match.row)) > 1
+    """A question that nobody answered is no memory, however well it matches the same question. Nor is a command."""
+    return match.kind != "chat" or (match.topic_passages > 1 and match.passage < match.topic_passages)
 
 
 def _still_stands(opened: index.Index, match: Match) -> bool:
@@ -65,7 +68,9 @@ def _still_stands(opened: index.Index, match: Match) -> bool:
         return False
     from memory_bank.recall import documents
 
-    said = opened.passages(match.row)[match.passage : min(match.passage + 3, match.topic_passages or 10**9)]
+    if match.kind == "chat":  # it may have gone on, and taken back what it said
+        return any(each.ending == opened.ending(match.row) for each in documents.read(opened.bank, match.source))
+    said = opened.passages(match.row)[match.passage : match.passage + 3]
     return any(
         each.id == match.id and not each.is_retired and set(said) <= set(each.passages)
         for each in documents.read(opened.bank, match.source)

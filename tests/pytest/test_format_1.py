@@ -30,7 +30,9 @@ def test_the_bank_and_its_records_open_whole(old):
     assert "zeppelin" not in brief and "One database" in brief
     assert old.json("recall", "migration")["results"][0]["session_id"] == "ended"
     assert "Gift cards" in old.mb("show", "I-001").stdout and "export.txt" in old.mb("show", "crashed").stdout
-    assert "ran `make up`" in chat.shell("make db", error="error: connection refused")
+    shown = old.mb("show", "ended").stdout
+    assert "- Failed `make db`\n  > error: connection refused\n- Ran `make up`\n- Ran `make db`" in shown
+    assert chat.shell("make db", error="error: connection refused") == ""  # no output was kept, so no pass is known
     assert old.json("policy", "test", "dropdb x", code=1)["decision"] == "deny"
     assert "Store balances" in old.mb("run", "cards", "--dry-run").stdout
     assert snapshot(old.bank) == before

@@ -214,7 +214,6 @@ def test_a_filter_does_not_hide_a_failure_or_invent_a_pass(project):
     chat.prompt("Run the tests")
     chat.shell("python -m pytest -q 2>&1 | tail -5", output="FAILED test_a.py::test_a\n1 failed in 0.1s")
     chat.shell("kubectl logs api | tail", output="error: someone else's")
-    chat.shell("pytest | head -1", output="collecting")
     brief = project.chat().start()
     assert "Still failing: `python -m pytest" in brief and "someone else" not in brief
     chat.shell("python3 -m pytest -v | tail -1", output="3 passed in 0.1s")

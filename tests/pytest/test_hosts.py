@@ -147,3 +147,23 @@ def test_a_faulty_handler_breaks_neither_the_answer_nor_the_others(machine, proj
     chat.stop()
     assert ACTIVE in told and "Still here" in told and "zeppelin" in project.records()[chat.id]
     assert cause in "".join(machine.hook_errors())
+
+
+def test_claude_code_gets_no_second_brief_on_resuming_and_no_task_of_a_subagent_is_recorded(bare_machine):
+    bare_machine.mb("install", "--agent=claude-code")
+    project = bare_machine.project()
+
+    def fire(event, **fields):
+        payload = json.dumps({"session_id": "s1", "cwd": str(project.path), **fields})
+        (command,) = claude_commands(bare_machine, event)
+        return bare_machine.run("/bin/sh", "-c", command, stdin=payload).stdout
+
+    assert ACTIVE in fire("sessionStart", source="startup")
+    assert fire("beforeSubmitPrompt", prompt="Page the export") == "{}\n"
+    fire("beforeSubmitPrompt", prompt="List every walrus in the repository", agent_id="a1")
+    for _ in range(3):
+        fire("sessionEnd", reason="other")
+        assert fire("sessionStart", source="resume") == "{}\n"
+    fire("preCompact", trigger="auto")
+    assert ACTIVE in fire("sessionStart", source="compact")
+    assert "Page the export" in project.records()["s1"] and "walrus" not in project.records()["s1"]

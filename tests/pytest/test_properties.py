@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from memory_bank import hosts
 from memory_bank.bank import frame, frontmatter, resolver, text
-from memory_bank.capture import entries, record_format
+from memory_bank.capture import entries, record_format, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.events import EVENT_NAMES
@@ -153,7 +153,7 @@ def test_any_transcript_gives_storable_entries(bank, source, lines):
         path = Path(folder, "chat.jsonl")
         path.write_text("\n".join(lines))
         for chat in import_.READERS[source](Rows(str(path))):
-            stored = filter(None, (entries.storable(entry, bank) for entry in chat.entries))
+            stored = filter(None, (storing.storable(entry, bank) for entry in chat.entries))
             assert all(entry.text.encode() for entry in stored)
 
 
@@ -178,7 +178,7 @@ recorded = st.builds(
 @given(st.lists(recorded, max_size=6))
 @example([Entry("edit", "`"), Entry("passed", "a (subagent)")])
 def test_a_record_reads_back_what_was_written(bank, raw):
-    written = [stored for entry in raw if (stored := entries.storable(entry, bank))]
+    written = [stored for entry in raw if (stored := storing.storable(entry, bank))]
     read = record_format.parse(record_format.render(written))
     assert [entry[:3] for entry in read] == [entry[:3] for entry in written]
 

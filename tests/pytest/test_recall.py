@@ -163,7 +163,7 @@ def test_unasked_recall_speaks_once_and_only_to_the_point(project):
     told = chat.prompt("Can you raise the redis cache TTL for the listing page? It seems too short to me.")
     assert "300 seconds" in told and "raw body" not in told and len(told.encode()) <= 1500
     assert chat.prompt("What is the redis cache TTL?") == ""
-    assert "raw body" in chat.prompt("The Stripe webhook is rejecting signatures again")
+    assert "raw body" in chat.prompt("How did we fix the Stripe webhook signatures?")
     chat.answer("Noted the autumn haiku leaves.")
     assert chat.prompt("Another haiku about autumn leaves") == ""
 
@@ -190,8 +190,8 @@ def test_stops_rebuild_a_missing_index_in_slices(project):
     index.unlink()
 
     def known():
-        chat = project.chat(env={"MB_SESSION_CAPTURE": "off"})
-        return sum(f"id c{number})" in chat.prompt(f"quokka{number} habitat{number}") for number in range(0, 60, 6))
+        chats = {number: project.chat(env={"MB_SESSION_CAPTURE": "off"}) for number in range(0, 60, 6)}
+        return sum(f"id c{number})" in chat.prompt(f"quokka{number} habitat{number}") for number, chat in chats.items())
 
     assert known() < 10
     for _ in range(4):

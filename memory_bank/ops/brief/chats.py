@@ -2,12 +2,13 @@
 
 import os
 import time
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 from memory_bank.bank import dates, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, ending, failing, outcomes, recent
+from memory_bank.capture import catalog, digest, ending, failing, outcomes, prompts, recent
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 from memory_bank.hosts import transcripts
@@ -51,11 +52,18 @@ def _lead(chats: Sequence[Chat]) -> Chat:
 
 def _likeliest(bank: Bank, chats: Sequence[Chat]) -> Chat:
     """A new branch is often named for its work, and otherwise made for the latest."""
-    named = {word for word in text.slug(bank.branch.rpartition("/")[2]).split("-") if len(word) > 2}
-    for chat in chats:
-        if len(named.intersection(text.slug(chat.goal).split("-"))) >= 2:
+    named = _name_words(bank.branch)
+    shared = [named & (_name_words(chat.goal[:200]) | _name_words(chat.branch)) for chat in chats]
+    uses = Counter(word for words in shared for word in words)
+    for chat, words in zip(chats, shared, strict=True):
+        if sum(uses[word] <= 2 for word in words) >= 2:  # not a user's name, which starts all their branches
             return chat
     return _lead(chats)
+
+
+def _name_words(name: str) -> set[str]:
+    words = "".join(char if char.isalnum() else " " for char in name.lower()).split()
+    return {word for word in words if len(word) > 3 or word.isdecimal()}
 
 
 def _label(chat: Chat, keys: Sequence[str], *, with_branch: bool = True) -> str:
@@ -123,7 +131,7 @@ def _last_exchange(chat: Chat) -> list[str]:
     """The last real request and where it got to, and not the "commit and push" that came after."""
     turns = digest.without_closing_chores(chat.entries)
     asked = [turn for turn in turns if turn.request]
-    answered = [turn for turn in turns if turn.answer]
+    answered = [turn for turn in turns if turn.answer and not prompts.is_chore(turn.prompt)]
     request = text.one_line(asked[-1].request, 240) if len(asked) > 1 else ""
     lines = []
     if answered and asked and turns.index(answered[-1]) < turns.index(asked[-1]):

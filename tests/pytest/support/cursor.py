@@ -114,7 +114,7 @@ class Chat:
             "postToolUseFailure", **call, error_message=error, failure_type="error", is_interrupt=False
         )
 
-    def shell(self, command, *, output="", error=None):
+    def shell(self, command, *, output="done", error=None):
         return self.tool(
             "Shell", {"command": command, "cwd": ""}, output=json.dumps({"output": output, "exitCode": 0}), error=error
         )
