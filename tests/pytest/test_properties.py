@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from memory_bank import hosts
 from memory_bank.bank import frame, frontmatter, resolver, text
-from memory_bank.capture import entries, record_format, storing
+from memory_bank.capture import record_format, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.events import EVENT_NAMES
