@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from memory_bank.bank import text
-from memory_bank.capture import digest
+from memory_bank.capture import digest, prompts
 from memory_bank.capture.entries import Entry
 
 _REVERSALS = (
@@ -15,6 +15,8 @@ _REVERSALS = (
 _GAP = "[…]"
 _LONGEST_CODE = 100
 _SHORTEST_WITH_BOTH_ENDS = 200
+_SHORTEST_TELLING_ANSWER = 80
+_MOST_EXCHANGES = 30
 
 
 def gist(answer: str, limit: int) -> str:
@@ -58,18 +60,35 @@ def account(entries: Sequence[Entry]) -> str:
     if not turns:
         return ""
     *earlier, final = turns
-    parts = [_exchange("Later", turn, 160) for turn in earlier[1:] if _is_reversal(turn)][-1:]
+    parts = [_exchange("Later asked", turn, 160) for turn in earlier[1:] if _is_reversal(turn)][-1:]
     done = digest.last(entries, "done")
     if done and not digest.has_work_after_summary(entries):
         parts.append(f"Summary: {text.one_line(done.text, 400)}")
-    elif final.request and any(turn.request for turn in earlier):
-        parts.append(_exchange("Last", final, 360))
+    elif final.prompt and any(turn.request for turn in earlier):
+        parts.append(_exchange("Towards the end, asked", final, 360))
     elif final.answer:
         parts.append(f"Ended: {gist(final.answer, 420)}")
-    if changed := digest.paths(entries):
-        more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
-        parts.append(f"Changed: {text.clip(', '.join(changed[:3]), 200)}{more}.")
-    return " ".join(parts)
+    return " ".join([*parts, *_changed(entries)])
+
+
+def exchanges(entries: Sequence[Entry]) -> list[str]:
+    """The answered turns before the last, a line each. A reversal may have undone all that came before it."""
+    earlier = digest.without_closing_chores(entries)[:-1]
+    lines: list[str] = []
+    for turn in earlier:
+        if _is_reversal(turn):
+            lines.clear()
+        elif len(turn.answer) >= _SHORTEST_TELLING_ANSWER and not prompts.is_chore(turn.prompt):
+            lines.append(" ".join([_exchange("Asked", turn, 520), *_changed(turn.entries)]))
+    return lines[-_MOST_EXCHANGES:]
+
+
+def _changed(entries: Sequence[Entry]) -> list[str]:
+    changed = digest.paths(entries)
+    if not changed:
+        return []
+    more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+    return [f"Changed: {text.clip(', '.join(changed[:3]), 200)}{more}."]
 
 
 def _is_reversal(turn: digest.Turn) -> bool:
@@ -77,6 +96,6 @@ def _is_reversal(turn: digest.Turn) -> bool:
     return any(sign in opening for sign in _REVERSALS)
 
 
-def _exchange(when: str, turn: digest.Turn, limit: int) -> str:
-    asked = f"{when} asked: “{text.one_line(turn.request or turn.prompt, 160)}”"
+def _exchange(label: str, turn: digest.Turn, limit: int) -> str:
+    asked = f"{label}: “{text.one_line(turn.request or turn.prompt, 160)}”"
     return f"{asked} → {gist(turn.answer, limit)}" if turn.answer else f"{asked} (no answer recorded)"

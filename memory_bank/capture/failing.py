@@ -50,7 +50,8 @@ def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failur
             found.append(Failure(chat.key, entry, was_edited))
         if not run.failing_checks and _may_have_committed(run):
             break
-        later_checks.update((check.role, check.folder) for check in run.checks if _may_have_run(check, entry))
+        if not outcomes.never_started(entry):
+            later_checks.update((check.role, check.folder) for check in run.checks if _may_have_run(check, entry))
     return found
 
 

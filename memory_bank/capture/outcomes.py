@@ -128,6 +128,13 @@ def _never_ran(output: str, said: Sequence[Said]) -> bool:
     return any(map(runners.says_not_run, lines[:_OPENING_LINES] + lines[-_OPENING_LINES:]))
 
 
+def never_started(entry: Entry) -> bool:
+    """The line's one check could not be run, as when its program is missing, so it says nothing of the project."""
+    if entry.kind != "failed" or len(judge(entry).checks) != 1:
+        return False
+    return _never_ran(entry.detail, runners.read(entry.detail))
+
+
 @lru_cache(maxsize=512)
 def judge(entry: Entry) -> Run:
     """A stored command, whichever release stored it. A pass with no evidence beside it is unknown."""

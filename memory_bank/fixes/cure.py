@@ -40,6 +40,11 @@ class Cure(NamedTuple):
         is_corrected = bool(self.added) and words.issuperset(self.added)
         return call.program == self.program and words.issuperset(self.dropped) and not is_corrected
 
+    def is_suggested_by(self, error: str) -> bool:
+        """Many programs answer a wrong word with "Did you mean …?", which needs no repeating."""
+        suggestion = error.lower().partition("did you mean")[2][:200]
+        return bool(self.added) and all(word.lower() in suggestion for word in self.added)
+
     @property
     def gist(self) -> tuple[str, ...]:
         """The same for the cures of several chats that did the same thing."""

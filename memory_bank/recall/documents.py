@@ -34,6 +34,7 @@ class Document(NamedTuple):
     branch: str = ""
     topic_passages: int = 0  # those after these are its commands
     ending: str = ""
+    exchanges: str = ""  # a line each
     cures: tuple[Cure, ...] = ()
     passes: tuple[table.Pass, ...] = ()
 
@@ -66,7 +67,9 @@ def read_appended(bank: Bank, added: str, lines_above: int) -> list[Document]:
 def _redacted(document: Document) -> Document:
     passages = redaction.redact(text.printable("\n".join(document.passages))).split("\n")
     title = text.one_line(redaction.redact(text.printable(document.title)), 160)
-    return document._replace(title=title, passages=passages, ending=redaction.redact(text.printable(document.ending)))
+    last_words = redaction.redact(text.printable(document.ending))
+    exchanges = redaction.redact(text.printable(document.exchanges))
+    return document._replace(title=title, passages=passages, ending=last_words, exchanges=exchanges)
 
 
 def _passages(lines: Iterable[str]) -> Iterator[str]:
@@ -105,6 +108,7 @@ def _chat(chat: Chat) -> Document:
         branch=chat.branch,
         topic_passages=len(topic),
         ending=ending.account(chat.entries),
+        exchanges="\n".join(ending.exchanges(chat.entries)),
         cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in learning.lessons(chat.entries)),
         passes=tuple(_passes(chat.entries)),
     )

@@ -9,6 +9,7 @@ from memory_bank.recall.index import Index
 from memory_bank.recall.search import Match
 
 _SHORT_WORDS = 14
+_ENDING_BYTES = 380
 
 
 class Hit(NamedTuple):
@@ -44,9 +45,12 @@ def hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = F
     return _hit(index, match, snippet)
 
 
-def account(index: Index, match: Match) -> Hit:
-    """A chat by how it ended; its title says what it was for."""
-    return _hit(index, match, index.ending(match.row) or "No answer was recorded.")
+def account(index: Index, match: Match, closest_exchange: str) -> Hit:
+    """A chat by how it ended; its title says what it was for. A long chat often ends on a side issue."""
+    ending = index.ending(match.row) or "No answer was recorded."
+    if not closest_exchange:
+        return _hit(index, match, ending)
+    return _hit(index, match, f"{text.clip(ending, _ENDING_BYTES)} / Earlier in it: {closest_exchange}")
 
 
 def _hit(index: Index, match: Match, snippet: str) -> Hit:

@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS documents (
 );
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
-CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT);
+CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT, exchanges TEXT);
 CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
 CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
 CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
@@ -165,7 +165,8 @@ class Index:
             about = (source, each.id, each.kind, each.title, each.line, each.session_id, each.started, each.ended)
             more = (each.is_retired, each.branch, each.topic_passages, len(each.passages), len(words))
             row = execute(f"INSERT INTO documents VALUES (NULL{', ?' * 13})", (*about, *more)).lastrowid or 0
-            execute("INSERT INTO passages VALUES (?, ?, ?)", (row, "\n".join(each.passages), each.ending))
+            passages = "\n".join(each.passages)
+            execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (row, passages, each.ending, each.exchanges))
             execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
             for older in each.supersedes:
                 execute("INSERT INTO successions VALUES (?, ?)", (row, older))
@@ -180,6 +181,10 @@ class Index:
 
     def ending(self, row: int) -> str:
         return str(self.database.execute("SELECT ending FROM passages WHERE row = ?", (row,)).fetchone()[0])
+
+    def exchanges(self, row: int) -> list[str]:
+        (lines,) = self.database.execute("SELECT exchanges FROM passages WHERE row = ?", (row,)).fetchone()
+        return str(lines).splitlines()
 
     def scrub(self) -> None:
         """Leave no trace of what was removed, in old segments or free pages."""

@@ -1,12 +1,12 @@
 """The earlier chat that most likely did the same work as this one."""
 
-from collections.abc import Sequence
-
 from memory_bank.recall import profiles, search, vocabulary
 from memory_bank.recall.index import Index
 from memory_bank.recall.search import Match
 
-LEAST_SCORE = 0.25
+LEAST_SCORE = 0.22
+_LEAST_SCORE_IF_RECENT = 0.33  # the brief has named these already
+_RECENT = 5
 _RECENCY_BOOST = 0.7
 _BRANCH_BOOST = 1.5
 _FEWEST_SHARED_TERMS = 2
@@ -15,10 +15,9 @@ _SHORTLIST = 16
 _SHORTLIST_TERMS = 24
 
 
-def best(index: Index, terms: Sequence[str], own_key: str) -> Match | None:
-    """`terms` are those of all that the chat holds so far."""
+def best(index: Index, own: profiles.Profile, own_key: str) -> Match | None:
+    """`own` is the profile of all that the chat holds so far."""
     database, bank = index.database, index.bank
-    own = profiles.weigh(database, terms)
     latest = _latest(index, own_key)
     others = profiles.load(database, {*latest, *_sharing_rare_terms(index, own)})
     is_on_topic_branch = bank.repository is not None and not bank.repository.is_default(bank.branch)
@@ -33,7 +32,22 @@ def best(index: Index, terms: Sequence[str], own_key: str) -> Match | None:
             score *= _BRANCH_BOOST
         if score >= LEAST_SCORE and match.id != own_key:
             found.append(match._replace(score=score))
-    return next(iter(search.ranked(found)), None)
+    if not found:
+        return None
+    closest = search.ranked(found)[0]
+    if closest.row in latest[:_RECENT] and closest.score < _LEAST_SCORE_IF_RECENT:
+        return None
+    return closest
+
+
+def closest_exchange(index: Index, match: Match, own: profiles.Profile) -> str:
+    """The turn of an earlier chat that has most to do with this one; "" if that is how it ended."""
+    exchanges = index.exchanges(match.row)
+    if not exchanges:
+        return ""
+    lines = index.analyser.lines([index.ending(match.row), *exchanges])
+    weights = [sum(own.get(term, 0) for term in set(line.split())) for line in lines]
+    return ["", *exchanges][weights.index(max(weights))]
 
 
 def _latest(index: Index, own_key: str) -> list[int]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from memory_bank.bank.model import Bank
-from memory_bank.recall import hits, index, query, related, relevance, search, slices, sources
+from memory_bank.recall import hits, index, profiles, query, related, relevance, search, slices, sources
 from memory_bank.recall.hits import Hit
 from memory_bank.recall.search import Match
 
@@ -48,9 +48,10 @@ def _bearing_on(opened: index.Index, prompt: str, own_key: str, *, with_chats: b
 
 
 def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[Hit]:
-    match = related.best(opened, " ".join(opened.analyser.lines(so_far)).split(), own_key)
+    own = profiles.weigh(opened.database, " ".join(opened.analyser.lines(so_far)).split())
+    match = related.best(opened, own, own_key)
     if match and _says_something(opened, match) and _still_stands(opened, match):
-        return [hits.account(opened, match)]
+        return [hits.account(opened, match, related.closest_exchange(opened, match, own))]
     return []
 
 

@@ -11,11 +11,12 @@ from support.mock_model import Call, MockModel, Read, Say, Shell, Write
 
 pytestmark = pytest.mark.clients
 ACTIVE = "[MEMORY BANK: ACTIVE]"
-FAILING = "echo 'FAILED test_refund'; exit 3"
+FAILING = "sh run_tests.sh"
 
 
 @pytest.fixture
-def model(machine):
+def model(machine, project):
+    project.write("run_tests.sh", "echo 'FAILED test_refund'; exit 3\n")
     machine.mb("install", "--agent", "claude-code", "--agent", "codex")
     with MockModel() as running:
         yield running

@@ -47,6 +47,13 @@ def test_a_later_run_or_a_commit_ends_a_failure(project, failing, error, later, 
     assert still_failing(project) == []
 
 
+def test_a_check_that_never_started_ends_no_failure(project):
+    chat = working(project)
+    chat.shell("npm test", error=FAILED_TEST)
+    chat.shell("pnpm test", error="bash: pnpm: command not found")
+    assert still_failing(project) == ["npm test"]
+
+
 def test_a_commit_made_outside_any_chat_ends_a_failure(project):
     working(project).shell("npm test", error=FAILED_TEST)
     assert still_failing(project) == ["npm test"]
@@ -165,6 +172,15 @@ def test_a_workaround_is_a_hint_and_then_one_line_of_the_brief_until_it_is_needl
     assert "keep coming back" not in project.chat().start()
 
 
+def test_a_correction_that_the_error_itself_suggests_is_not_repeated(project):
+    error = 'error: unknown command "lsit" for "shipit"\n\nDid you mean this?\n\tlist'
+    chat = working(project)
+    chat.shell("shipit lsit --all", error=error)
+    chat.shell("shipit list --all")
+    chat.stop()
+    assert working(project).shell("shipit lsit --all", error=error) == ""
+
+
 def test_forgetting_a_chat_takes_its_workaround_out_of_the_brief(project):
     chats = [work_around(project)[0] for _ in range(2)]
     assert "keep coming back" in project.chat().start()
@@ -233,6 +249,47 @@ def test_a_new_branch_leads_with_the_likeliest_work_in_full(project):
     assert "No chat on invoice-export yet" in told and "Files changed: export.py" in told and "Sorting is left" in told
     project.git("switch", "--quiet", "-c", "spike")
     assert "Goal: Restyle the footer" in handover(project)
+
+
+def test_a_new_branch_leads_with_the_chat_that_continued_the_work(project):
+    project.chat().work("Page the invoice export", "export.py", "Sorting is left.")
+    project.chat().work("continue", "export.py", "Sorting is done too.")
+    project.chat().work("Restyle the footer", "footer.css")
+    project.git("switch", "--quiet", "-c", "invoice-export")
+    told = handover(project)
+    assert "Page the invoice export" in told and "Sorting is done too" in told
+
+
+def test_continue_carries_on_the_last_work_and_not_the_last_question(project):
+    project.chat().work("Page the invoice export", "export.py", "Sorting is left.")
+    question = working(project, "Which licence does the footer name?")
+    question.answer("MIT.")
+    project.chat().work("continue", "export.py", "Sorting is done too.")
+    assert "carried on from an earlier chat: Page the invoice export" in handover(project)
+
+
+def test_a_chat_cut_off_after_a_go_ahead_says_so(project):
+    chat = working(project, "How could the export be faster?")
+    chat.answer("Either 1, an index, or 2, paging.")
+    chat.prompt("1+2")
+    chat.edit("export.py")
+    assert "The user replied “1+2”, and the work that followed has no answer recorded." in handover(project)
+
+
+def test_an_offer_holds_the_turn_that_is_closest_to_the_new_work(project):
+    finding = "Stripe webhook signatures are computed over the raw body, so the JSON middleware must skip that route."
+    chat = project.chat().work("Verify Stripe webhook signatures", "hooks.py", finding)
+    chat.work("Rename the logger", "log.py", "Renamed.")
+    told = working(project, "hello").prompt("Verify the Stripe webhook signatures on the refund route")
+    assert "middleware must skip" in told and "Renamed." in told
+
+
+def test_no_chat_is_offered_when_the_user_asks_only_to_commit(project):
+    project.chat().work("Verify Stripe webhook signatures", "hooks.py", "Webhook signatures need the raw body.")
+    chat = working(project, "Tidy up a little")
+    chat.answer("Stripe webhook signatures are verified on the raw body.")
+    assert chat.prompt("commit and push") == ""
+    assert "need the raw body" in chat.prompt("Now log what was rejected")
 
 
 def test_a_proposal_is_told_that_the_same_work_was_reverted(project):

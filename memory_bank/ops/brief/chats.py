@@ -57,8 +57,20 @@ def _likeliest(bank: Bank, chats: Sequence[Chat]) -> Chat:
     uses = Counter(word for words in shared for word in words)
     for chat, words in zip(chats, shared, strict=True):
         if sum(uses[word] <= 2 for word in words) >= 2:  # not a user's name, which starts all their branches
-            return chat
+            return _as_continued(chat, chats)
     return _lead(chats)
+
+
+def _as_continued(first: Chat, chats: Sequence[Chat]) -> Chat:
+    """Later chats on its branch that began with "continue" carried its work further."""
+    latest = first
+    for chat in reversed(chats):
+        if chat.updated <= first.updated or chat.branch != first.branch or not chat.did_work:
+            continue
+        if chat.goal:
+            break
+        latest = chat
+    return latest
 
 
 def _name_words(name: str) -> set[str]:
@@ -101,10 +113,10 @@ def _handover(bank: Bank, lead: Chat, chats: Sequence[Chat], failures: Sequence[
 def _goal(lead: Chat, chats: Sequence[Chat]) -> list[str]:
     if lead.goal:
         return [f"Goal: {text.one_line(lead.goal, 400)}"]
-    earlier = (chat for chat in chats if chat.updated < lead.updated and recent.is_on(chat.branch, lead.branch))
-    goal = next((chat.goal for chat in earlier if chat.goal), "")
-    if goal and digest.last(lead.entries, "prompt"):
-        return [f"Goal, carried on from the chat before: {text.one_line(goal, 300)}"]
+    earlier = [chat for chat in chats if chat.updated < lead.updated and recent.is_on(chat.branch, lead.branch)]
+    with_goal = [chat for chat in earlier if prompts.request(chat.goal)]
+    if with_goal and digest.last(lead.entries, "prompt"):
+        return [f"Goal, carried on from an earlier chat: {text.one_line(_lead(with_goal).goal, 300)}"]
     return []
 
 
@@ -134,6 +146,10 @@ def _last_exchange(chat: Chat) -> list[str]:
     answered = [turn for turn in turns if turn.answer and not prompts.is_chore(turn.prompt)]
     request = text.one_line(asked[-1].request, 240) if len(asked) > 1 else ""
     lines = []
+    if answered and _is_unanswered_go_ahead(turns[-1]):
+        lines.append(f"Last answer: {ending.gist(answered[-1].answer, 480)}")
+        reply = text.one_line(turns[-1].prompt, 80)
+        return [*lines, f"The user replied “{reply}”, and the work that followed has no answer recorded."]
     if answered and asked and turns.index(answered[-1]) < turns.index(asked[-1]):
         lines.append(f"Last answer, to an earlier request: {ending.gist(answered[-1].answer, 360)}")
         lines.append(f"Last request, with no answer recorded: {text.one_line(asked[-1].request, 240)}")
@@ -143,6 +159,11 @@ def _last_exchange(chat: Chat) -> list[str]:
     if answered:
         lines.append(f"Last answer: {ending.gist(answered[-1].answer, 480)}")
     return lines + _afterwards(digest.turns(chat.entries)[len(turns) :])
+
+
+def _is_unanswered_go_ahead(turn: digest.Turn) -> bool:
+    """A reply such as "yes" or "1 and 2", after which the chat stopped in the middle of the work."""
+    return bool(turn.prompt) and not turn.request and not turn.answer and any(map(digest.advances_work, turn.entries))
 
 
 def _afterwards(chores: Sequence[digest.Turn]) -> list[str]:

@@ -24,7 +24,7 @@ def handle(context: Context) -> Reply | None:
     if outcomes.judge(failure).verdict != "failed":
         return None
     cure = lookup.best(context.bank, failure, context.key)
-    if not cure or not context.first_time(f"fix:{cure.gist}"):
+    if not cure or cure.is_suggested_by(failure.detail) or not context.first_time(f"fix:{cure.gist}"):
         return None
     return Reply(context=_hint(cure))
 

@@ -21,7 +21,7 @@ def handle(context: Context) -> Reply | None:
     number = next((number for number in range(_EARLY_PROMPTS) if context.first_time(f"prompt:{number}")), None)
     request = prompts.request(prompt)
     is_early = number is not None and not context.marks.has(_OFFERED)
-    if not request and not (is_early and number):
+    if prompts.is_chore(prompt) or (not request and not (is_early and number)):
         return None
     from memory_bank.recall import unasked
 
