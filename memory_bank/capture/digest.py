@@ -7,6 +7,8 @@ from memory_bank.bank import layouts
 from memory_bank.capture import programs, prompts
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 
+_HOSTS_NON_ANSWER = "No response requested."
+
 
 class Turn(NamedTuple):
     prompt: str  # as typed; "" for what came before the first
@@ -14,12 +16,13 @@ class Turn(NamedTuple):
 
     @property
     def request(self) -> str:
-        return prompts.request(self.prompt)
+        """A bare slash command, such as `/review`, asks for work too."""
+        return prompts.request(self.prompt) or prompts.task_command(self.prompt)
 
     @property
     def answer(self) -> str:
-        found = last(self.entries, "answer")
-        return found.text if found else ""
+        answers = [entry.text for entry in self.entries if entry.kind == "answer" and entry.text != _HOSTS_NON_ANSWER]
+        return answers[-1] if answers else ""
 
 
 def turns(entries: Sequence[Entry]) -> list[Turn]:
@@ -44,6 +47,8 @@ def without_closing_chores(entries: Sequence[Entry]) -> list[Turn]:
 def _is_aside(turn: Turn) -> bool:
     if prompts.is_chore(turn.prompt):
         return True
+    if turn.prompt.endswith("?"):  # "are you sure?" may turn the last answer round
+        return False
     return not turn.request and not turn.answer[200:] and not any(map(advances_work, turn.entries))
 
 

@@ -1,5 +1,6 @@
 """How a chat ended, in a few lines of its own words."""
 
+import re
 from collections.abc import Sequence
 from itertools import groupby
 
@@ -11,6 +12,13 @@ _REVERSALS = (
     *("revert", "undo ", "undid", "roll back", "rolled back", "rollback", "back out", "backed out", "go back to"),
     *("scrap ", "abandon", "never mind", "take it out", "take that out", "rip it out", "remove it", "remove that"),
     *("откат", "верни", "отмени", "revierte", "deshaz", "rückgängig", "元に戻", "取り消", "撤销", "回滚"),
+)
+_BOLD = re.compile(
+    r"""
+    (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
+    | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
+    """,
+    re.VERBOSE,
 )
 _GAP = "[…]"
 _LONGEST_CODE = 100
@@ -43,7 +51,7 @@ def _prose(answer: str) -> str:
 
 
 def _prose_line(row: str) -> str:
-    line = row.strip().replace("**", "")
+    line = _BOLD.sub(lambda found: found["code"] or found["words"], row.strip())
     if line.startswith("|"):
         return _GAP
     if line.startswith("#"):

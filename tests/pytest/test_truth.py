@@ -268,6 +268,21 @@ def test_continue_carries_on_the_last_work_and_not_the_last_question(project):
     assert "carried on from an earlier chat: Page the invoice export" in handover(project)
 
 
+def test_a_bare_slash_command_can_be_the_last_request(project):
+    chat = project.chat().work("Page the export", answer="It pages by cursor.")
+    chat.work("Sort it by date", answer="Sorted.")
+    chat.prompt("/review")
+    chat.answer("**One fault:** `src/**/*.py` is not linted.")
+    assert "Last request: /review\nLast answer: One fault: `src/**/*.py` is not linted." in handover(project)
+
+
+def test_a_doubt_and_its_answer_are_not_skipped(project):
+    chat = project.chat().work("Page the export", answer="It pages by cursor.")
+    chat.prompt("you sure?")
+    chat.answer("No, it still loads every row.")
+    assert "Last answer: No, it still loads every row." in handover(project)
+
+
 def test_a_chat_cut_off_after_a_go_ahead_says_so(project):
     chat = working(project, "How could the export be faster?")
     chat.answer("Either 1, an index, or 2, paging.")

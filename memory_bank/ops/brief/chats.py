@@ -191,4 +191,4 @@ def _one_liner(chat: Chat, bank: Bank, keys: Sequence[str]) -> str:
     answers = [turn.answer for turn in digest.without_closing_chores(chat.entries) if turn.answer]
     if done:
         return f"{line} → {text.one_line(done.text, 130)}"
-    return f"{line} → last answer: {ending.gist(answers[-1], 130)}" if answers else line
+    return f"{line} → answered: {ending.gist(answers[-1], 130)}" if answers else line
