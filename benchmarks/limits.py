@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import harness
 from benchmarks.harness import Machine, Verdict
-from memory_bank.bank import redaction
+from memory_bank.text import redaction
 
 CAP_MEGABYTES = 400
 HUGE = 2 * 1024**3

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from functools import cached_property
 from itertools import takewhile
 
-from memory_bank import files
-from memory_bank.bank import git, layouts, redaction, settings
+from memory_bank import files, git
+from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import redaction
 
 PRIVATE_FOLDER = ".private"
 # Marks in the private folder, where no clone can put them.

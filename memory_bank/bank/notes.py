@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.bank import frontmatter, markdown
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import frontmatter, markdown
 
 FOLDER = "notes"
 KINDS = ("note", "decision", "lesson")

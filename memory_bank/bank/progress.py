@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_bank import files
-from memory_bank.bank import dates, git, markdown
+from memory_bank import files, git
 from memory_bank.bank.model import INITIALISED, Bank
+from memory_bank.text import dates, markdown
 
 AUTO_CAPTURE = "Auto-capture"
 EMPTY_CHAT = "No activity was recorded."

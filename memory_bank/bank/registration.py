@@ -8,9 +8,10 @@ from contextlib import AbstractContextManager
 
 import pydantic
 
-from memory_bank import files
-from memory_bank.bank import git, layouts, redaction, registry, resolver
+from memory_bank import files, git
+from memory_bank.bank import layouts, registry, resolver
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import redaction
 
 
 class _Entry(pydantic.BaseModel):

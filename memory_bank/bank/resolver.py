@@ -5,8 +5,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memory_bank import files, places
-from memory_bank.bank import git, layouts, registry
+from memory_bank import files, git, places
+from memory_bank.bank import layouts, registry
 from memory_bank.bank.model import PRIVATE_FOLDER, Bank
 from memory_bank.errors import MemoryBankError
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memory_bank.bank import markdown
+from memory_bank.text import markdown
 
 # For each mark: the state that it shows, and the mark that replaces it when the task is done.
 MARKS = {

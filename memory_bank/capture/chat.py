@@ -6,9 +6,10 @@ import zlib
 from collections.abc import Iterable
 from typing import Any
 
-from memory_bank.bank import dates, frontmatter, redaction, text
+from memory_bank import text
 from memory_bank.capture import digest, journal, prompts, record_format
 from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, MESSAGES, SIGNALS, Entry
+from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24

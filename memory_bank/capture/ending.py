@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from memory_bank.bank import text
+from memory_bank import text
 from memory_bank.capture import digest, prompts
 from memory_bank.capture.entries import Entry
 

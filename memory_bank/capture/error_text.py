@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from memory_bank.bank import text
+from memory_bank import text
 from memory_bank.capture import runners
 
 _SIGNS = (

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_bank.bank import text
+from memory_bank import text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import chains, error_text, outcomes
 from memory_bank.capture.chat import Chat

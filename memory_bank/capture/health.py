@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memory_bank import files, places
-from memory_bank.bank import redaction
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import redaction
 
 MAX_LOG_BYTES = 256 * 1024
 

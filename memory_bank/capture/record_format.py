@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-from memory_bank.bank import dates, markdown
 from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.text import dates, markdown
 
 _HEADINGS = {"prompt": "Prompt", "answer": "Answer", "done": "Summary"}
 _ACTIONS = {"read": "Read", "edit": "Edited", "delete": "Deleted", "passed": "Passed", "failed": "Failed", "ran": "Ran"}

@@ -4,10 +4,10 @@ import os
 import time
 
 from memory_bank import files
-from memory_bank.bank import frontmatter
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.capture import journal
 from memory_bank.capture.chat import STATE_KEY, Chat
+from memory_bank.text import frontmatter
 
 FOLDER = "sessions"
 SHARED_FOLDER = "session"

@@ -1,6 +1,7 @@
 """Making an entry fit to store: redacted, bounded, and relative to the project."""
 
-from memory_bank.bank import text
+from memory_bank import text
+from memory_bank.bank import cleaning
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import COMMANDS, FILES, NO_OUTPUT, SIGNALS, Entry
 from memory_bank.events import ToolCall
@@ -24,7 +25,7 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
         entry = _message(entry, bank)
     if not entry.text:
         return None
-    return entry._replace(detail=text.clean(entry.detail, bank, MAX_DETAIL_CHARS)) if entry.detail else entry
+    return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS)) if entry.detail else entry
 
 
 def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
@@ -53,7 +54,7 @@ def _with_folder(tool: ToolCall, bank: Bank) -> str:
 
 def _file(entry: Entry, bank: Bank) -> Entry:
     path = bank.relative(entry.text) if entry.text else None
-    return entry._replace(text=text.one_line(text.clean(path or "", bank)))
+    return entry._replace(text=text.one_line(cleaning.clean(path or "", bank)))
 
 
 def _message(entry: Entry, bank: Bank) -> Entry:
@@ -62,15 +63,15 @@ def _message(entry: Entry, bank: Bank) -> Entry:
         from memory_bank.capture import prompts
 
         content = prompts.typed(content)
-    return entry._replace(text=text.clean(content, bank, MAX_MESSAGE_CHARS))
+    return entry._replace(text=cleaning.clean(content, bank, MAX_MESSAGE_CHARS))
 
 
 def _command(entry: Entry, bank: Bank) -> Entry:
     from memory_bank.capture import chains, outcomes
 
-    lines = text.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
+    lines = cleaning.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
     command = f" {chains.NEWLINE} ".join(line.strip() for line in lines if line.strip())
-    output = text.printable(text.without_blocks(entry.detail, _MOST_SCANNED_CHARS))
+    output = text.printable(cleaning.without_blocks(entry.detail, _MOST_SCANNED_CHARS))
     entry = outcomes.with_evidence(entry._replace(text=command, detail=output))
     if len(entry.detail) <= WHOLE_ERROR_CHARS:
         return entry

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from memory_bank.bank import text
+from memory_bank import text
 from memory_bank.capture.programs import Call
 
 _SHARED_CAUSES = 0.5

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from memory_bank.bank import text
+from memory_bank import text
 from memory_bank.capture import digest, error_text, outcomes, programs, runners
 from memory_bank.capture.entries import CHANGES, COMMANDS, NO_ERROR_SHOWN, Entry
 from memory_bank.capture.programs import Call

@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from memory_bank import files
-from memory_bank.bank import text
+from memory_bank import files, text
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 
-from memory_bank import files, places
-from memory_bank.bank import git
+from memory_bank import files, git, places
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import arguments, matching, policy, trust

@@ -1,8 +1,9 @@
 """How a call is named in the log, and what a model is told when it is stopped."""
 
-from memory_bank.bank import frame, redaction, text
+from memory_bank import text
 from memory_bank.events import ToolCall
 from memory_bank.guard.decide import Decision
+from memory_bank.text import frame, redaction
 
 _QUOTED_BYTES = 1000
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from memory_bank import files
-from memory_bank.bank import dates
 from memory_bank.capture.entries import FILES, Entry
 from memory_bank.hosts import cursor, cursor_transcript
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
+from memory_bank.text import dates
 
 
 def candidates(project: str) -> list[str]:

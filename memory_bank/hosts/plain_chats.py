@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from memory_bank.bank import dates
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.hosts.payloads import mapping, sequence, string
+from memory_bank.text import dates
 
 NAME = "jsonl"
 _KINDS = {"user": "prompt", "human": "prompt", "assistant": "answer", "ai": "answer", "model": "answer"}

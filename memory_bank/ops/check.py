@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
-from memory_bank import files
-from memory_bank.bank import frontmatter, markdown, notes, redaction, tasks, text
+from memory_bank import files, text
+from memory_bank.bank import notes, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
@@ -17,6 +17,7 @@ from memory_bank.recall import sources
 from memory_bank.recall.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.recall.anchors.anchor import Anchor
 from memory_bank.recall.anchors.verdicts import Verdict
+from memory_bank.text import frontmatter, markdown, redaction
 
 IGNORE = "<!-- mb:ignore -->"
 _MOST_NAMESAKES = 5

@@ -5,7 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_bank.bank import notes, progress, text
+from memory_bank import text
+from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, fold, journal, records
 from memory_bank.capture.entries import COMMANDS, FILES, Entry

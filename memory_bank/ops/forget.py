@@ -6,8 +6,8 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from memory_bank import files
-from memory_bank.bank import git, hash_chain, notes
+from memory_bank import files, git
+from memory_bank.bank import hash_chain, notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, fold, journal, marks, records
 from memory_bank.errors import MemoryBankError

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
-from memory_bank import files
-from memory_bank.bank import git, text
+from memory_bank import files, git, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, fold, journal, records, storing
 from memory_bank.capture.entries import Entry

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Mapping
 
-from memory_bank import files
-from memory_bank.bank import dates, markdown, progress, redaction, tasks, text
+from memory_bank import files, text
+from memory_bank.bank import progress, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.note import checked
+from memory_bank.text import dates, markdown, redaction
 
 BACKLOG = "backlog.md"
 PRIORITIES = ("HIGH", "MED", "LOW")

@@ -5,11 +5,12 @@ import re
 import time
 from collections.abc import Sequence
 
-from memory_bank import files
-from memory_bank.bank import dates, frontmatter, notes, text
+from memory_bank import files, text
+from memory_bank.bank import cleaning, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.recall.anchors import anchor, fingerprint, verdicts
+from memory_bank.text import dates, frontmatter
 
 MAX_TEXT_CHARS = 200_000
 
@@ -18,7 +19,7 @@ def checked(value: str, what: str, bank: Bank) -> str:
     """Text that someone asked us to store: cleaned, and refused rather than cut."""
     if len(value) > MAX_TEXT_CHARS:
         raise MemoryBankError(f"the {what} is over the limit of {MAX_TEXT_CHARS:,} characters; shorten or split it")
-    if not (cleaned := text.clean(value, bank)):
+    if not (cleaned := cleaning.clean(value, bank)):
         raise MemoryBankError(f"the {what} is empty; give some text")
     return cleaned
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
 from memory_bank.bank.model import Bank
-from memory_bank.bank.text import printable
 from memory_bank.capture import journal
 from memory_bank.recall import hits, index, query, rerank, search
 from memory_bank.recall.hits import Hit
+from memory_bank.text import printable
 
 SNIPPET_BYTES = 320
 _SHORTLIST = 60

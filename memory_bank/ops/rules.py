@@ -2,8 +2,8 @@
 
 import os
 
-from memory_bank import files, places
-from memory_bank.bank import redaction, text
+from memory_bank import files, places, text
+from memory_bank.text import redaction
 
 ABSENT = "[MEMORY BANK: ABSENT]"
 

@@ -3,13 +3,15 @@
 import time
 from collections.abc import Sequence
 
-from memory_bank.bank import dates, progress, text
+from memory_bank import text
+from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, ending, failing, fold, journal, marks, recent
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
+from memory_bank.text import dates
 
 IDLE_SECONDS = 30 * 60
 _OTHERS_PER_HOOK = 12

@@ -4,12 +4,14 @@ import os
 import re
 from typing import NamedTuple
 
-from memory_bank.bank import frontmatter, markdown, notes, redaction, text
+from memory_bank import text
+from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import fold, journal, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.recall.anchors import verdicts
+from memory_bank.text import frontmatter, markdown, redaction
 
 _SHORTEST_PREFIX = 4
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import httpx2
 
-from memory_bank import files
-from memory_bank.bank import git
+from memory_bank import files, git
 from memory_bank.errors import MemoryBankError
 from memory_bank.install import gating, installer, ledger
 

@@ -4,8 +4,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from memory_bank import files
-from memory_bank.bank import dates, frontmatter, markdown, notes, progress, redaction, text
+from memory_bank import files, text
+from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, ending, fold, journal, outcomes, records
 from memory_bank.capture.chat import Chat
@@ -14,6 +14,7 @@ from memory_bank.fixes import learning, table
 from memory_bank.fixes.cure import Cure
 from memory_bank.recall import sources
 from memory_bank.recall.anchors import anchor
+from memory_bank.text import dates, frontmatter, markdown, redaction
 
 _PASSAGE_CHARS = 700
 _PASSES_KEPT = 100

@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
-from memory_bank.bank import dates, text
+from memory_bank import text
 from memory_bank.capture import journal, records
 from memory_bank.recall import sources
 from memory_bank.recall.index import Index
 from memory_bank.recall.search import Match
+from memory_bank.text import dates
 
 _SHORT_WORDS = 14
 _ENDING_BYTES = 380

@@ -4,8 +4,8 @@ import zlib
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.bank import redaction
 from memory_bank.bank.model import Bank
+from memory_bank.text import redaction
 
 
 class Extent(NamedTuple):

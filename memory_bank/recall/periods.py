@@ -4,7 +4,7 @@ import re
 import time
 from typing import NamedTuple
 
-from memory_bank.bank import dates
+from memory_bank.text import dates
 
 DAY = 86400
 

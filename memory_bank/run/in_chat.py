@@ -9,8 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from memory_bank import files
-from memory_bank.bank import text
+from memory_bank import files, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError

@@ -6,14 +6,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from memory_bank import errors
-from memory_bank.bank import dates, progress, text
+from memory_bank import errors, text
+from memory_bank.bank import cleaning, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, fold, journal, storing
 from memory_bank.capture.entries import Entry
 from memory_bank.ops import settle
 from memory_bank.run import plan_files
 from memory_bank.run.job import Job
+from memory_bank.text import dates
 
 HOST = "mb-run"
 
@@ -35,7 +36,7 @@ def bank_of(job: Job) -> Bank:
 
 
 def clean(job: Job, content: str, limit: int = storing.WHOLE_ERROR_CHARS) -> str:
-    return text.clean(text.clean(content, bank_of(job), limit), job.run.bank)
+    return cleaning.clean(cleaning.clean(content, bank_of(job), limit), job.run.bank)
 
 
 def record(job: Job, *happened: Entry) -> None:

@@ -5,8 +5,10 @@ import os
 import re
 from dataclasses import dataclass, field
 
-from memory_bank.bank import frontmatter, markdown, tasks, text
+from memory_bank import text
+from memory_bank.bank import tasks
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import frontmatter, markdown
 
 MAX_PLAN_BYTES = 1024 * 1024
 MAX_STAGES = 500

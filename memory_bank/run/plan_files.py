@@ -3,12 +3,13 @@
 import os
 import re
 
-from memory_bank import files
-from memory_bank.bank import dates, markdown, redaction, tasks, text
+from memory_bank import files, text
+from memory_bank.bank import tasks
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.note import checked
 from memory_bank.run.plan import MAX_PLAN_BYTES, Plan, Stage, parse
+from memory_bank.text import dates, markdown, redaction
 
 FOLDER = "plans"
 TYPES = ("feature", "fix", "refactor", "experiment")

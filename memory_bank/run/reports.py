@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-from memory_bank.bank import text
+from memory_bank import text
 from memory_bank.run import engine
 from memory_bank.run.job import Job, Run
 from memory_bank.run.terminal import shown

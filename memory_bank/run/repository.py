@@ -10,8 +10,7 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 
-from memory_bank import files, places
-from memory_bank.bank import git, text
+from memory_bank import files, git, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import processes

@@ -3,8 +3,7 @@
 import asyncio
 import os
 
-from memory_bank import errors
-from memory_bank.bank import text
+from memory_bank import errors, text
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import memory

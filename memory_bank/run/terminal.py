@@ -10,8 +10,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from memory_bank.bank import redaction, text
+from memory_bank import text
 from memory_bank.run.job import Job, Run
+from memory_bank.text import redaction
 
 _COLOURS = {"done": "green", "answered": "green", "failed": "red", "conflict": "red", "blocked": "yellow"}
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from memory_bank.bank import tasks, text
+from memory_bank import text
+from memory_bank.bank import cleaning, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture.storing import WHOLE_ERROR_CHARS
 from memory_bank.errors import MemoryBankError
@@ -76,7 +77,7 @@ def _stage_data(bank: Bank, stage: Stage, results: dict[str, Result]) -> dict[st
         {
             "command": shown(result.command),
             "result": result.verdict,
-            "output": "" if result.passed else text.clean(result.output, bank, WHOLE_ERROR_CHARS),
+            "output": "" if result.passed else cleaning.clean(result.output, bank, WHOLE_ERROR_CHARS),
         }
         for result in own
     ]

@@ -7,7 +7,8 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from memory_bank.bank import dates, notes, redaction, text
+from memory_bank import text
+from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, error_text, failing, fold, journal, outcomes, recent, records
 from memory_bank.capture.chat import Chat
@@ -18,6 +19,7 @@ from memory_bank.guard import audit
 from memory_bank.ops import check, lists
 from memory_bank.ops.brief import compose
 from memory_bank.recall.anchors import anchor
+from memory_bank.text import dates, redaction
 
 Row = dict[str, Any]
 

@@ -9,8 +9,8 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from memory_bank import hosts
-from memory_bank.bank import frame, frontmatter, resolver, text
+from memory_bank import hosts, text
+from memory_bank.bank import resolver
 from memory_bank.capture import record_format, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
@@ -19,6 +19,7 @@ from memory_bank.hosts.jsonl import Rows
 from memory_bank.install.json_edit import Document
 from memory_bank.ops import import_, recall
 from memory_bank.ops.brief import compose
+from memory_bank.text import frame, frontmatter
 
 PIECES = (
     *(

@@ -10,7 +10,7 @@ from detect_secrets.settings import default_settings
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.bank.redaction import redact
+from memory_bank.text.redaction import redact
 from support.machine import snapshot
 
 COMMIT = "9fceb02d0ae598e95dc970b74767f19372d61af8"

@@ -1,8 +1,8 @@
 import click
 
-from memory_bank.bank import dates
 from memory_bank.cli.common import json_option, report
 from memory_bank.guard import approvals
+from memory_bank.text import dates
 
 
 def _described(approval: approvals.Approval) -> str:

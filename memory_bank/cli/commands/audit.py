@@ -3,9 +3,11 @@ import time
 
 import click
 
-from memory_bank.bank import dates, resolver, text
+from memory_bank import text
+from memory_bank.bank import resolver
 from memory_bank.cli.common import json_option, report
 from memory_bank.guard import audit
+from memory_bank.text import dates
 
 _SECONDS = {"m": 60, "h": 3600, "d": 86400}
 

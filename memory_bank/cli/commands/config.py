@@ -2,8 +2,8 @@ import os
 
 import click
 
-from memory_bank import files
-from memory_bank.bank import resolver, settings, text
+from memory_bank import files, text
+from memory_bank.bank import resolver, settings
 from memory_bank.cli.common import current_bank, json_option, report
 
 _KEYS = [*settings.CHOICES, *settings.USER_KEYS]

@@ -2,7 +2,8 @@ import os
 
 import click
 
-from memory_bank.bank import resolver, text
+from memory_bank import text
+from memory_bank.bank import resolver
 from memory_bank.cli.common import json_option, report
 from memory_bank.ops import rules, settle
 from memory_bank.ops.brief import compose

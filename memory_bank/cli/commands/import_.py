@@ -5,10 +5,10 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from memory_bank.bank.text import count
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.ops import import_
 from memory_bank.recall import index
+from memory_bank.text import count
 
 
 @click.command("import")

@@ -1,8 +1,9 @@
 import click
 
-from memory_bank.bank import dates, progress, redaction
+from memory_bank.bank import progress
 from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
 from memory_bank.ops import lists, settle
+from memory_bank.text import dates, redaction
 
 
 @click.command("log")

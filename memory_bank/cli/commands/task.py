@@ -1,8 +1,8 @@
 import click
 
-from memory_bank.bank import redaction
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.ops import lists
+from memory_bank.text import redaction
 
 
 @click.group("task")

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_bank.bank import frame, text
+from memory_bank import text
+from memory_bank.text import frame
 
 LINE_BYTES = 260
 _NOTE_BYTES = 330

@@ -4,7 +4,8 @@ import os
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from memory_bank.bank import dates, frame, notes, progress, text
+from memory_bank import text
+from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.capture.chat import Chat
@@ -16,6 +17,7 @@ from memory_bank.ops.brief import budget, chats
 from memory_bank.ops.brief.budget import Section
 from memory_bank.ops.brief.pages import Pages
 from memory_bank.recall.anchors import verdicts
+from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
 BUDGET = 6000
@@ -42,7 +44,7 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
         decisions,
         _log(bank, recent, problems),
     ]
-    warnings = [f"- {text.clean(problem, bank)}" for problem in dict.fromkeys(problems)]
+    warnings = [f"- {cleaning.clean(problem, bank)}" for problem in dict.fromkeys(problems)]
     sections.insert(
         0, Section("problems", "Problems to tell the user", warnings, 10 if warnings else 0, "`mb doctor`", 330)
     )

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import islice, takewhile
 
-from memory_bank.bank import dates, markdown, tasks, text
+from memory_bank import text
+from memory_bank.bank import tasks
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.brief import topics
 from memory_bank.ops.brief.budget import Section
+from memory_bank.text import dates, markdown
 
 _UNSET = ("", "—", "-", "–", "none", "n/a", "tbd", "...")
 _MOST_LINES = 40

@@ -5,14 +5,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from memory_bank import files
-from memory_bank.bank import git, redaction, text
+from memory_bank import files, git, text
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import arguments, programs, tokens
 from memory_bank.guard.policy import Policy
 from memory_bank.hosts.payloads import mapping, sequence
 from memory_bank.install.json_edit import Document
 from memory_bank.ops.policy import cursor_files
+from memory_bank.text import redaction
 
 Place = tuple[str | int, ...]
 Faults = Iterator[tuple[Place, str]]

@@ -5,9 +5,9 @@ import zlib
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.bank import frontmatter
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
+from memory_bank.text import frontmatter
 
 KEY = "files"
 # Paths that a note mentions on purpose, although they are gone.

@@ -7,12 +7,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.bank import frontmatter
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
 from memory_bank.recall.anchors import anchor
 from memory_bank.recall.anchors.anchor import Anchor
+from memory_bank.text import frontmatter
 
 FOLDER = "anchors"
 _MOST_HASHED_BYTES = 4 * 1024 * 1024

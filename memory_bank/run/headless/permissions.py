@@ -5,8 +5,7 @@ import re
 import shlex
 from collections.abc import Awaitable, Callable
 
-from memory_bank import files
-from memory_bank.bank import text
+from memory_bank import files, text
 from memory_bank.events import ToolCall
 from memory_bank.guard import audit, decide, policy, wording
 from memory_bank.run import memory

@@ -9,8 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
-from memory_bank import places
-from memory_bank.bank import text
+from memory_bank import places, text
 from memory_bank.bank.model import Bank
 from memory_bank.run import memory, processes, prompts, repository
 from memory_bank.run.headless import agent as agents

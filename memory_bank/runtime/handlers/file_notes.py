@@ -26,7 +26,8 @@ def handle(context: Context) -> Reply | None:
     told = [note for note in current if context.first_time(f"memory:{note.id}")]
     if not told:
         return None
-    from memory_bank.bank import frame, text
+    from memory_bank import text
+    from memory_bank.text import frame
 
     more = [f"There are more: `mb why {paths[0]}`"] * (len(untold) > _MOST)
     share = (frame.room(_LEAD, BUDGET) - text.size("".join(more))) // len(told) - 2

@@ -30,7 +30,8 @@ def handle(context: Context) -> Reply | None:
 
 
 def _hint(cure: "Cure") -> str:
-    from memory_bank.bank import dates, frame, text
+    from memory_bank import text
+    from memory_bank.text import dates, frame
 
     when = f"On {dates.day(cure.time)}, in chat {cure.chat}"
     rows = [f"{when}, `{text.clip(cure.failed, 120)}` failed this way; {cure.advice}."]

@@ -1,9 +1,10 @@
 """At a prompt: the notes that clearly bear on it, and early in a chat, the earlier chat that did the same work."""
 
-from memory_bank.bank import frame, redaction, text
+from memory_bank import text
 from memory_bank.capture import prompts
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
+from memory_bank.text import frame, redaction
 
 BUDGET = 1500
 _EARLY_PROMPTS = 4

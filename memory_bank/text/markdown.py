@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from memory_bank.bank import frontmatter
+from memory_bank.text import frontmatter
 
 _BULLETS = "-*+•–—◦·"
 

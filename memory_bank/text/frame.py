@@ -2,7 +2,8 @@
 
 import re
 
-from memory_bank.bank import redaction, text
+from memory_bank import text
+from memory_bank.text import redaction
 
 OPEN = "<memory-bank-data>"
 CLOSE = "</memory-bank-data>"
