@@ -21,9 +21,9 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from benchmarks import harness
+from memory_bank.anchors import grammars, symbols
 from memory_bank.bank import resolver
 from memory_bank.ops import note
-from memory_bank.recall.anchors import grammars, symbols
 
 _PACKAGES = harness.REPO / ".tools" / "node_modules"
 _PRETTIER = [str(_PACKAGES / ".bin/prettier"), "--write", "--single-quote", "--no-semi", "--print-width=60"]

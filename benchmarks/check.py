@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from benchmarks import harness
+from memory_bank.anchors import fingerprint
 from memory_bank.bank import resolver
-from memory_bank.recall.anchors import fingerprint
 
 FILES = 20_000
 SIZES = (500, 5_000)

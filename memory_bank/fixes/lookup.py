@@ -9,7 +9,7 @@ from memory_bank.capture import journal, programs, records
 from memory_bank.capture.entries import Entry
 from memory_bank.fixes import signatures, table
 from memory_bank.fixes.cure import Cure
-from memory_bank.recall import index_file
+from memory_bank.search import index_file
 
 _JOURNALS_READ = 3
 

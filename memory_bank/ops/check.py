@@ -9,14 +9,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memory_bank import files, text
+from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
+from memory_bank.anchors.anchor import Anchor
+from memory_bank.anchors.verdicts import Verdict
 from memory_bank.bank import notes, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall import sources
-from memory_bank.recall.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
-from memory_bank.recall.anchors.anchor import Anchor
-from memory_bank.recall.anchors.verdicts import Verdict
+from memory_bank.search import sources
 from memory_bank.text import frontmatter, markdown, redaction
 
 IGNORE = "<!-- mb:ignore -->"

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from memory_bank import files
+from memory_bank.anchors import anchor, fingerprint
+from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import check
-from memory_bank.recall.anchors import anchor, fingerprint
-from memory_bank.recall.anchors.anchor import Anchor
 from memory_bank.text import dates, frontmatter
 
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_bank import text
+from memory_bank.anchors import anchor, history, mentions
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, fold, journal, records
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
 from memory_bank.ops import check, note, settle
-from memory_bank.recall.anchors import anchor, history, mentions
 
 _MOST_STALE = 30
 CHAT_VARIABLES = ("CURSOR_CONVERSATION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")

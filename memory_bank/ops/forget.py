@@ -7,14 +7,14 @@ import subprocess
 from typing import NamedTuple
 
 from memory_bank import files, git
+from memory_bank.anchors import verdicts
 from memory_bank.bank import hash_chain, notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, fold, journal, marks, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
 from memory_bank.ops import show
-from memory_bank.recall import index, index_file, semantic
-from memory_bank.recall.anchors import verdicts
+from memory_bank.search import index, index_file, semantic
 
 VIEW_FILE = "view.html"
 

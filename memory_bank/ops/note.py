@@ -6,10 +6,10 @@ import time
 from collections.abc import Sequence
 
 from memory_bank import files, text
+from memory_bank.anchors import anchor, fingerprint, verdicts
 from memory_bank.bank import cleaning, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall.anchors import anchor, fingerprint, verdicts
 from memory_bank.text import dates, frontmatter
 
 MAX_TEXT_CHARS = 200_000

@@ -5,8 +5,8 @@ from itertools import chain
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
-from memory_bank.recall import hits, index, query, rerank, search
-from memory_bank.recall.hits import Hit
+from memory_bank.search import hits, index, query, ranking, rerank
+from memory_bank.search.hits import Hit
 from memory_bank.text import printable
 
 SNIPPET_BYTES = 320
@@ -35,7 +35,7 @@ def recall_each(
         settle.settle_if_possible(bank)
     model = None
     if semantic:
-        from memory_bank.recall.semantic import Meanings, Model
+        from memory_bank.search.semantic import Meanings, Model
 
         model = Model()
     remaining = iter(queries)
@@ -51,10 +51,10 @@ def recall_each(
             unanswered[:] = [asked]
             with opened.reading():
                 parsed = query.parse(opened, printable(asked), corrects_spelling=True)
-                matches = rerank.by_purpose(opened, parsed, search.find(opened, parsed, most))
+                matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most))
                 if meanings and asked.strip():
                     matches = meanings.fuse(printable(asked), matches, most)
-                best = search.one_per_record(search.with_successors(opened, matches))[:limit]
+                best = ranking.one_per_record(ranking.with_successors(opened, matches))[:limit]
                 found = [hits.hit(opened, match, SNIPPET_BYTES) for match in best]
             unanswered.clear()
             report(found)

@@ -5,12 +5,12 @@ import re
 from typing import NamedTuple
 
 from memory_bank import text
+from memory_bank.anchors import verdicts
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import fold, journal, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall.anchors import verdicts
 from memory_bank.text import frontmatter, markdown, redaction
 
 _SHORTEST_PREFIX = 4

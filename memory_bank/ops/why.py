@@ -6,13 +6,13 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import files, text
+from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import fold, journal, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.text import dates, frontmatter, markdown, redaction
 
 _FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"

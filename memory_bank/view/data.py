@@ -8,6 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from memory_bank import text
+from memory_bank.anchors import anchor
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, error_text, failing, fold, journal, outcomes, recent, records
@@ -18,7 +19,6 @@ from memory_bank.fixes import learning
 from memory_bank.guard import audit
 from memory_bank.ops import check, lists
 from memory_bank.ops.brief import compose
-from memory_bank.recall.anchors import anchor
 from memory_bank.text import dates, redaction
 
 Row = dict[str, Any]

@@ -7,7 +7,7 @@ from rich.progress import Progress
 
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.ops import import_
-from memory_bank.recall import index
+from memory_bank.search import index
 from memory_bank.text import count
 
 

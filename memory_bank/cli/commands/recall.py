@@ -4,7 +4,7 @@ import click
 
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.ops import recall
-from memory_bank.recall.hits import Hit
+from memory_bank.search.hits import Hit
 
 
 @click.command("recall")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 
 from memory_bank import text
+from memory_bank.anchors import verdicts
 from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
@@ -16,7 +17,6 @@ from memory_bank.ops import rules
 from memory_bank.ops.brief import budget, chats
 from memory_bank.ops.brief.budget import Section
 from memory_bank.ops.brief.pages import Pages
-from memory_bank.recall.anchors import verdicts
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"

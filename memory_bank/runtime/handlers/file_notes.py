@@ -12,8 +12,8 @@ def handle(context: Context) -> Reply | None:
     bank, tool = context.bank, context.event.tool
     if not tool or tool.kind not in ("read", "write") or not context.can_tell or bank.awaits_init:
         return None
+    from memory_bank.anchors import subjects, verdicts
     from memory_bank.bank import notes
-    from memory_bank.recall.anchors import subjects, verdicts
 
     freshness = verdicts.Freshness(bank)
     paths = [path for each in tool.paths if (path := bank.relative(each))]

@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from memory_bank.recall import index, slices
-from memory_bank.recall.anchors import subjects
+from memory_bank.anchors import subjects
 from memory_bank.runtime.context import Context
+from memory_bank.search import incremental, index
 
 _NOTES_READ = 300
 
@@ -13,4 +13,4 @@ def handle(context: Context) -> None:
     if not context.bank.awaits_init:
         subjects.refresh(context.bank, _NOTES_READ)
         with suppress(index.Busy):  # whoever holds it is doing this same work
-            index.on_disk(context.bank, lambda opened: slices.after_turn(opened, context.key), timeout=0.1)
+            index.on_disk(context.bank, lambda opened: incremental.after_turn(opened, context.key), timeout=0.1)

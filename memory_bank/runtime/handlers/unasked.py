@@ -24,7 +24,7 @@ def handle(context: Context) -> Reply | None:
     is_early = number is not None and not context.marks.has(_OFFERED)
     if prompts.is_chore(prompt) or (not request and not (is_early and number)):
         return None
-    from memory_bank.recall import unasked
+    from memory_bank.search import unasked
 
     so_far = _so_far(context, prompt, is_opening=number == 0) if is_early else []
     found = unasked.memories(context.bank, request, context.key, so_far=so_far, is_opening=number == 0)

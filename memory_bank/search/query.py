@@ -5,8 +5,8 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from memory_bank.recall import periods, vocabulary
-from memory_bank.recall.index import Index
+from memory_bank.search import periods, vocabulary
+from memory_bank.search.index import Index
 
 MOST_TERMS = 48
 _MOST_CHARS = 4000

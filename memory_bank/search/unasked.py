@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from itertools import islice
 
 from memory_bank.bank.model import Bank
-from memory_bank.recall import hits, index, profiles, query, related, relevance, search, slices, sources
-from memory_bank.recall.hits import Hit
-from memory_bank.recall.search import Match
+from memory_bank.search import hits, incremental, index, profiles, query, ranking, related, relevance, sources
+from memory_bank.search.hits import Hit
+from memory_bank.search.ranking import Match
 
 MOST = 3
 _SHORTLIST = 16
@@ -22,7 +22,7 @@ def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is
     asks = relevance.asks_about_the_past(prompt, is_opening=is_opening)
 
     def look(opened: index.Index) -> list[Hit]:
-        slices.before_prompt(opened, own_key)
+        incremental.before_prompt(opened, own_key)
         with opened.reading():
             found = _bearing_on(opened, prompt, own_key, with_chats=asks)
             told = [hits.hit(opened, match, _SNIPPET_BYTES, with_ending=True) for match in found]
@@ -38,10 +38,10 @@ def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is
 
 def _bearing_on(opened: index.Index, prompt: str, own_key: str, *, with_chats: bool) -> list[Match]:
     asked = query.parse(opened, prompt, most_terms=relevance.MOST_TERMS)
-    found = search.find(opened, asked, _SHORTLIST, with_chats=with_chats)
+    found = ranking.find(opened, asked, _SHORTLIST, with_chats=with_chats)
     matches = [each for each in found if not hits.is_from_chat(each, own_key) and _says_something(opened, each)]
-    relevant = relevance.clearly_relevant(opened, asked, search.one_per_record(matches))
-    current = (each for each in relevant if not search.successor(opened, each) and _still_stands(opened, each))
+    relevant = relevance.clearly_relevant(opened, asked, ranking.one_per_record(matches))
+    current = (each for each in relevant if not ranking.successor(opened, each) and _still_stands(opened, each))
     best = list(islice(current, MOST))
     chats = [each for each in best if each.kind in ("chat", "log")]
     return [each for each in best if each not in chats[1:] or each.score >= _AS_GOOD * chats[0].score]
@@ -65,9 +65,9 @@ def _still_stands(opened: index.Index, match: Match) -> bool:
     stamp = sources.stamp(opened.bank, match.source)
     if stamp == opened.stamp(match.source) or not stamp:
         return bool(stamp)
-    if sources.size_of(stamp) > slices.LARGEST_AT_STOP:
+    if sources.size_of(stamp) > incremental.LARGEST_AT_STOP:
         return False
-    from memory_bank.recall import documents
+    from memory_bank.search import documents
 
     if match.kind == "chat":  # it may have gone on, and taken back what it said
         return any(each.ending == opened.ending(match.row) for each in documents.read(opened.bank, match.source))

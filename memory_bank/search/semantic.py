@@ -10,9 +10,9 @@ from typing import Any
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall import search
-from memory_bank.recall.index import Index
-from memory_bank.recall.search import Match
+from memory_bank.search import ranking
+from memory_bank.search.index import Index
+from memory_bank.search.ranking import Match
 
 HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
 FOLDER_VARIABLE = "MB_SEMANTIC_MODEL"
@@ -138,12 +138,12 @@ class Meanings:
             return []
         meaning = self._model.embed([query])[0]
         similarity, wholes = self._vectors @ meaning, zip(self._spans.items(), self._wholes @ meaning, strict=True)
-        best = {row: float(similarity[span].max() + search.RECORD_WEIGHT * whole) for (row, span), whole in wholes}
+        best = {row: float(similarity[span].max() + ranking.RECORD_WEIGHT * whole) for (row, span), whole in wholes}
         nearest = sorted(best, key=best.__getitem__, reverse=True)[:most]
         found = {match.row: match for match in matches}
         for row in (row for row in nearest if row not in found):
-            found[row] = search.load(self._index, row)._replace(passage=int(similarity[self._spans[row]].argmax()))
+            found[row] = ranking.load(self._index, row)._replace(passage=int(similarity[self._spans[row]].argmax()))
         top = matches[0].score if matches else 1.0
-        return search.ranked(
+        return ranking.ranked(
             match._replace(score=match.score / top + WEIGHT * max(best[row], 0)) for row, match in found.items()
         )

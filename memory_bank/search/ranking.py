@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from memory_bank.recall import periods
-from memory_bank.recall.index import Index
-from memory_bank.recall.query import Phrase, Query
+from memory_bank.search import periods
+from memory_bank.search.index import Index
+from memory_bank.search.query import Phrase, Query
 
 K1, B = 1.2, 0.75
 NEIGHBOURS, NEIGHBOUR_WEIGHT = 2, 0.3

@@ -6,10 +6,10 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from memory_bank.anchors import anchor, canonical, grammars, symbols
+from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall.anchors import anchor, canonical, grammars, symbols
-from memory_bank.recall.anchors.anchor import Anchor
 
 
 class Source:

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from memory_bank.recall import profiles, search
-from memory_bank.recall.index import Index
-from memory_bank.recall.query import Query
-from memory_bank.recall.search import Match
+from memory_bank.search import profiles, ranking
+from memory_bank.search.index import Index
+from memory_bank.search.query import Query
+from memory_bank.search.ranking import Match
 
 TITLE_WEIGHT = 0.06
 WHOLE_CHAT_WEIGHT = 0.3
@@ -25,7 +25,7 @@ def by_purpose(index: Index, query: Query, matches: Sequence[Match]) -> list[Mat
     for match in matches:
         score = (1 - weight) * match.score + weight * cosines.get(match.row, match.score)
         rescored.append(match._replace(score=score + TITLE_WEIGHT * titles[match.row]))
-    return search.ranked(rescored)
+    return ranking.ranked(rescored)
 
 
 def _cosines(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:

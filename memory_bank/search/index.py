@@ -11,11 +11,11 @@ from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import table as cures
 from memory_bank.fixes import workarounds
-from memory_bank.recall import index_file, log_growth, profiles, sources, vocabulary
-from memory_bank.recall.terms import Analyser
+from memory_bank.search import index_file, log_growth, profiles, sources, vocabulary
+from memory_bank.search.terms import Analyser
 
 if TYPE_CHECKING:
-    from memory_bank.recall.documents import Document
+    from memory_bank.search.documents import Document
 
 T = TypeVar("T")
 
@@ -139,7 +139,7 @@ class Index:
             execute("DELETE FROM log_extent")
 
     def _update(self, source: str, stamp: int) -> None:
-        from memory_bank.recall import documents
+        from memory_bank.search import documents
 
         execute, growth = self.database.execute, None
         if stamp and source == self.bank.layout.log:

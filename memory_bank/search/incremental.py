@@ -5,8 +5,8 @@ from itertools import chain, islice
 
 from memory_bank.bank import notes
 from memory_bank.capture import catalog, journal, records
-from memory_bank.recall import sources
-from memory_bank.recall.index import Index
+from memory_bank.search import sources
+from memory_bank.search.index import Index
 
 _PROMPT_BYTES = 16_000
 _STOP_BYTES = 120_000

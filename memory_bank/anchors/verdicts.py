@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 from memory_bank import files
+from memory_bank.anchors import anchor
+from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall.anchors import anchor
-from memory_bank.recall.anchors.anchor import Anchor
 from memory_bank.text import frontmatter
 
 FOLDER = "anchors"
@@ -106,7 +106,7 @@ class Freshness:
     def _in_prose(self, content: str) -> dict[str, Verdict]:
         if f"\n{_PROSE} " not in self._saved:
             return {}
-        from memory_bank.recall.anchors import mentions
+        from memory_bank.anchors import mentions
 
         found = {path: self._last(f"{_PROSE} {path}") for path in mentions.in_text(content)}
         return {path: last for path, last in found.items() if last and not anchor.exists(self._bank, path)}

@@ -10,8 +10,8 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 
 from memory_bank import files
+from memory_bank.anchors import anchor
 from memory_bank.bank.model import Bank
-from memory_bank.recall.anchors import anchor
 
 _MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import files, text
+from memory_bank.anchors import anchor
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, ending, fold, journal, outcomes, records
@@ -12,8 +13,7 @@ from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
 from memory_bank.fixes import learning, table
 from memory_bank.fixes.cure import Cure
-from memory_bank.recall import sources
-from memory_bank.recall.anchors import anchor
+from memory_bank.search import sources
 from memory_bank.text import dates, frontmatter, markdown, redaction
 
 _PASSAGE_CHARS = 700

@@ -9,7 +9,7 @@ from itertools import groupby
 
 from tree_sitter import Node
 
-from memory_bank.recall.anchors.grammars import text
+from memory_bank.anchors.grammars import text
 
 _MAX_DEPTH = 200
 # The nesting already says what these say.

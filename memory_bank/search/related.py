@@ -1,8 +1,8 @@
 """The earlier chat that most likely did the same work as this one."""
 
-from memory_bank.recall import profiles, search, vocabulary
-from memory_bank.recall.index import Index
-from memory_bank.recall.search import Match
+from memory_bank.search import profiles, ranking, vocabulary
+from memory_bank.search.index import Index
+from memory_bank.search.ranking import Match
 
 LEAST_SCORE = 0.22
 _LEAST_SCORE_IF_RECENT = 0.33  # the brief has named these already
@@ -27,14 +27,14 @@ def best(index: Index, own: profiles.Profile, own_key: str) -> Match | None:
         score = profiles.similarity(own, profile) * (1 + _RECENCY_BOOST / (1 + rank / 3))
         if score * _BRANCH_BOOST < LEAST_SCORE or len(own.keys() & profile.keys()) < _FEWEST_SHARED_TERMS:
             continue
-        match = search.load(index, row)
+        match = ranking.load(index, row)
         if is_on_topic_branch and match.branch == bank.branch:
             score *= _BRANCH_BOOST
         if score >= LEAST_SCORE and match.id != own_key:
             found.append(match._replace(score=score))
     if not found:
         return None
-    closest = search.ranked(found)[0]
+    closest = ranking.ranked(found)[0]
     if closest.row in latest[:_RECENT] and closest.score < _LEAST_SCORE_IF_RECENT:
         return None
     return closest
@@ -58,4 +58,4 @@ def _latest(index: Index, own_key: str) -> list[int]:
 def _sharing_rare_terms(index: Index, own: profiles.Profile) -> list[int]:
     known = vocabulary.usage(index.database, own)
     heaviest = [term for term in own if term in known][:_SHORTLIST_TERMS]
-    return search.holding_any(index, {term: known[term].documents for term in heaviest}, _SHORTLIST)
+    return ranking.holding_any(index, {term: known[term].documents for term in heaviest}, _SHORTLIST)

@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from memory_bank.recall.anchors.grammars import text
+from memory_bank.anchors.grammars import text
 
 # Each kind of definition, and the field that names it.
 _DEFINITIONS = {

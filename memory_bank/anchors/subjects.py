@@ -6,10 +6,10 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from memory_bank import files
+from memory_bank.anchors import anchor, verdicts
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.recall.anchors import anchor, verdicts
 
 _KIND = "subjects"
 _NOTES_PER_TOOL_HOOK = 100
@@ -18,7 +18,7 @@ _NOTES_ALWAYS_WATCHED = 60
 
 def of(note: notes.Note) -> list[str]:
     """Anchors, and files that the text names. A folder counts only as an anchor, written with a closing slash."""
-    from memory_bank.recall.anchors import mentions
+    from memory_bank.anchors import mentions
 
     anchored = [each.path for each in anchor.of(note)]
     return [*anchored, *(f"{path}/" for path in anchored), *mentions.in_text(note.body)]

@@ -6,7 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from memory_bank.recall import vocabulary
+from memory_bank.search import vocabulary
 
 Profile = dict[str, float]  # of unit length, the heaviest term first
 

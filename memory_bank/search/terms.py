@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Collection, Sequence
 from contextlib import closing
 
-from memory_bank.recall.english import BASE_FORMS, STOP_WORDS
+from memory_bank.search.word_lists import BASE_FORMS, STOP_WORDS
 
 _MOST_CACHED_WORDS = 150_000
 _LONGEST_WORD = 80

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.capture import journal, records
-from memory_bank.recall import sources
-from memory_bank.recall.index import Index
-from memory_bank.recall.search import Match
+from memory_bank.search import sources
+from memory_bank.search.index import Index
+from memory_bank.search.ranking import Match
 from memory_bank.text import dates
 
 _SHORT_WORDS = 14
@@ -80,8 +80,8 @@ def _warning(index: Index, match: Match, snippet: str) -> str:
     """Chats and log entries are history, dated as such, and so never stale."""
     if match.is_retired or match.kind in ("chat", "log"):
         return "superseded" if match.is_retired else ""
+    from memory_bank.anchors import verdicts
     from memory_bank.bank import notes
-    from memory_bank.recall.anchors import verdicts
 
     freshness = verdicts.Freshness(index.bank)
     if match.kind not in notes.KINDS:

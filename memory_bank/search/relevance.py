@@ -9,10 +9,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_bank.recall.english import REQUEST_WORDS
-from memory_bank.recall.index import Index
-from memory_bank.recall.query import Query
-from memory_bank.recall.search import Match
+from memory_bank.search.index import Index
+from memory_bank.search.query import Query
+from memory_bank.search.ranking import Match
+from memory_bank.search.word_lists import REQUEST_WORDS
 
 MOST_TERMS = 12
 COVERAGE = 0.4
