@@ -17,10 +17,10 @@ from pydantic import Field
 
 from memory_bank import errors, places, text
 from memory_bank.bank.model import Bank
+from memory_bank.brief import compose
 from memory_bank.install.mcp_entry import NAME
 from memory_bank.mcp import loopback, projects
 from memory_bank.ops import check, done, lists, note, recall, settle, show, why
-from memory_bank.ops.brief import compose
 from memory_bank.text import frame
 
 MAX_RESULT_BYTES = 16_000

@@ -1,8 +1,8 @@
 """What a stage's agent is told: the memory, the plan's introduction and, last, its own stage and no other."""
 
 from memory_bank import text
+from memory_bank.brief import compose
 from memory_bank.ops import recall
-from memory_bank.ops.brief import compose
 from memory_bank.run.job import Job
 from memory_bank.text import frame
 

@@ -11,6 +11,7 @@ from memory_bank import text
 from memory_bank.anchors import anchor
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
+from memory_bank.brief import compose
 from memory_bank.capture import digest, error_text, failing, fold, journal, outcomes, recent, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, MESSAGES, Entry
@@ -18,7 +19,6 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import learning
 from memory_bank.guard import audit
 from memory_bank.ops import check, lists
-from memory_bank.ops.brief import compose
 from memory_bank.text import dates, redaction
 
 Row = dict[str, Any]

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from memory_bank import hosts, text
 from memory_bank.bank import resolver
+from memory_bank.brief import compose
 from memory_bank.capture import record_format, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
@@ -18,7 +19,6 @@ from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.install.json_edit import Document
 from memory_bank.ops import import_, recall
-from memory_bank.ops.brief import compose
 from memory_bank.text import frame, frontmatter
 
 PIECES = (

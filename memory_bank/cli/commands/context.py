@@ -4,9 +4,9 @@ import click
 
 from memory_bank import text
 from memory_bank.bank import resolver
+from memory_bank.brief import compose, rules
 from memory_bank.cli.common import json_option, report
-from memory_bank.ops import rules, settle
-from memory_bank.ops.brief import compose
+from memory_bank.ops import settle
 
 
 @click.command("context")

@@ -1,6 +1,6 @@
 import click
 
-from memory_bank.ops import demo
+from memory_bank.diagnose import demo
 
 
 @click.command("demo")

@@ -5,7 +5,7 @@ import click
 from memory_bank import places
 from memory_bank.bank import registration, resolver
 from memory_bank.cli.common import json_option, report
-from memory_bank.ops import doctor
+from memory_bank.diagnose import doctor
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 

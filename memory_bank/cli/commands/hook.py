@@ -4,8 +4,8 @@ import click
 
 from memory_bank import places
 from memory_bank.cli.common import json_option, report
+from memory_bank.diagnose import hook_test
 from memory_bank.events import EVENT_NAMES
-from memory_bank.ops import hook_test
 
 
 @click.group("hook")

@@ -3,10 +3,10 @@ import os
 import click
 
 from memory_bank import places
+from memory_bank.bank import scaffold
 from memory_bank.bank.model import SHARES_SESSIONS
 from memory_bank.cli.common import json_option, report
 from memory_bank.guard import policy, policy_file
-from memory_bank.ops import init
 
 
 @click.command("init")
@@ -18,7 +18,7 @@ from memory_bank.ops import init
 @json_option
 def command(storage: str | None, agent: str | None, share_sessions: bool, as_json: bool) -> None:
     """Give this project a bank, or take up the one that it has."""
-    bank, created = init.init(os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions)
+    bank, created = scaffold.init(os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions)
     shared = f", and copied to {bank.cite(bank.file('session'))}/" if bank.has_mark(SHARES_SESSIONS) else ""
     lines = [
         f"Bank: {bank.path} ({bank.storage})",

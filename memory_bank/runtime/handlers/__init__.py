@@ -42,6 +42,6 @@ def without_bank(event: Event) -> Reply | None:
     """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at the start alone."""
     if event.name != "sessionStart" or settings.effective("autoload_context", {})[0] == "off":
         return None
-    from memory_bank.ops import rules
+    from memory_bank.brief import rules
 
     return Reply(context=rules.without_bank())

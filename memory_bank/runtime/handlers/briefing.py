@@ -51,6 +51,6 @@ def _is_main(context: Context) -> bool:
 
 
 def _brief(context: Context) -> Reply:
-    from memory_bank.ops.brief import compose
+    from memory_bank.brief import compose
 
     return Reply(context=compose.compose(context.bank, current_key=context.key))

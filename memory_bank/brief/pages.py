@@ -8,9 +8,9 @@ from itertools import islice, takewhile
 from memory_bank import text
 from memory_bank.bank import tasks
 from memory_bank.bank.model import Bank
+from memory_bank.brief import topics
+from memory_bank.brief.budget import Section
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops.brief import topics
-from memory_bank.ops.brief.budget import Section
 from memory_bank.text import dates, markdown
 
 _UNSET = ("", "—", "-", "–", "none", "n/a", "tbd", "...")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from memory_bank.ops import rehearsal
+from memory_bank.diagnose import stand_in
 
 _ANCHOR = "billing/totals.py::total"
 _REFUSED = "psql: error: connection to server at localhost, port {port} failed: Connection refused"
@@ -10,7 +10,7 @@ _REFUSED = "psql: error: connection to server at localhost, port {port} failed: 
 
 def play() -> Iterator[tuple[str, str]]:
     """Pairs of a caption and what the hooks said."""
-    with rehearsal.stage() as stage:
+    with stand_in.stage() as stage:
         stage.write(".memory-bank/roadmap.md", "# Roadmap\n\n## Current focus\n\nBilling that is right to the cent.\n")
         stage.mb("task", "add", "Round credit notes the same way")
         stage.write("billing/totals.py", "def total(lines):\n    return round(sum(lines), 2)\n")

@@ -3,14 +3,14 @@
 import os
 
 from memory_bank import files, places
+from memory_bank.diagnose import stand_in
 from memory_bank.hosts import samples
-from memory_bank.ops import rehearsal
 from memory_bank.user_handlers import launch
 
 
-def fire(event: str, *, agent: str = "", text: str = "", file: str = "") -> tuple[str, rehearsal.Answer, list[str]]:
+def fire(event: str, *, agent: str = "", text: str = "", file: str = "") -> tuple[str, stand_in.Answer, list[str]]:
     """The host that was played, its answer, and the errors that the hook logged. `file` is copied, never touched."""
-    with rehearsal.stage(agent) as stage:
+    with stand_in.stage(agent) as stage:
         stage.env |= {"MB_CONFIG_DIR": os.path.abspath(places.config_dir()), launch.SHOW_PRINTS: "1"}
         path = stage.project / (os.path.basename(file) or "example.py")
         path.write_bytes((files.read_bytes(file) or b"") if file else b"total = 1+2\n")

@@ -8,11 +8,11 @@ from functools import partial
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
+from memory_bank.brief.budget import Section
 from memory_bank.capture import catalog, digest, ending, failing, outcomes, prompts, recent
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 from memory_bank.hosts import transcripts
-from memory_bank.ops.brief.budget import Section
 from memory_bank.text import dates
 
 _OTHERS = recent.LISTED - 1

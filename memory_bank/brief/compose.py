@@ -8,15 +8,14 @@ from memory_bank import text
 from memory_bank.anchors import verdicts
 from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
+from memory_bank.brief import budget, chats, rules
+from memory_bank.brief.budget import Section
+from memory_bank.brief.pages import Pages
 from memory_bank.capture import journal, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
 from memory_bank.guard import policy
-from memory_bank.ops import rules
-from memory_bank.ops.brief import budget, chats
-from memory_bank.ops.brief.budget import Section
-from memory_bank.ops.brief.pages import Pages
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"

@@ -1,0 +1,1 @@
+"""Finding out whether memory works: `mb doctor`, `mb demo` and `mb hook test`."""
