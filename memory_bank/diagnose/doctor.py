@@ -11,10 +11,11 @@ from memory_bank import files, places
 from memory_bank.bank import progress, registration, resolver, settings
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health, journal
+from memory_bank.config_edits import ledger
 from memory_bank.diagnose import stand_in
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.install import advice, bundle, installer, ledger, predecessor
+from memory_bank.install import advice, bundle, installer, predecessor
 from memory_bank.ops import settle
 from memory_bank.text import dates, redaction
 from memory_bank.user_handlers import launch, listing

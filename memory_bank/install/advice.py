@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 
 from memory_bank import files, places
+from memory_bank.config_edits.json_edit import Document
 from memory_bank.hosts import wiring
 from memory_bank.hosts.payloads import mapping
 from memory_bank.install import claude_hooks, mcp_entry
-from memory_bank.install.json_edit import Document
 
 _HOME_VARIABLES = {"claude-code": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import platformdirs
 
 from memory_bank import files, places
+from memory_bank.config_edits.ledger import Ledger
 from memory_bank.hosts import wiring
-from memory_bank.install.ledger import Ledger
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
 _SKILL_MARK = "<!-- Written by mb install, which replaces it on every upgrade. -->"

@@ -9,13 +9,13 @@ from typing import Any
 
 import pydantic
 
+from memory_bank.config_edits import json_edit
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.ledger import EditRecord
+from memory_bank.config_edits.steps import Change
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.claude_format import NATIVE_NAMES
-from memory_bank.install import json_edit
 from memory_bank.install.cursor_hooks import Hook, event_lists, is_ours
-from memory_bank.install.json_edit import Document
-from memory_bank.install.ledger import EditRecord
-from memory_bank.install.steps import Change
 
 
 class _Group(pydantic.BaseModel, strict=True):

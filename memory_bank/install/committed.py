@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memory_bank import files, places
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.ledger import EditRecord
+from memory_bank.config_edits.steps import Change, Edit, Step
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import wiring
 from memory_bank.install import bundle, hook_table
-from memory_bank.install.json_edit import Document
-from memory_bank.install.ledger import EditRecord
-from memory_bank.install.steps import Change, Edit, Step
 
 
 def steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:

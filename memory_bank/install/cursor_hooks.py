@@ -3,10 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.ledger import EditRecord
+from memory_bank.config_edits.steps import Change
 from memory_bank.install import bundle, cursor_rules
-from memory_bank.install.json_edit import Document
-from memory_bank.install.ledger import EditRecord
-from memory_bank.install.steps import Change
 
 OWNED = "_mb_owned"
 Hook = dict[str, Any]

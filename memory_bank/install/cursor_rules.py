@@ -7,9 +7,9 @@ from typing import Literal, Self
 
 import pydantic
 
+from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import EVENT_NAMES
-from memory_bank.install.json_edit import Document
 
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection
 from functools import partial
 
 from memory_bank import files, places
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.steps import Edit
 from memory_bank.install import claude_hooks, cursor_hooks
 from memory_bank.install.cursor_hooks import Hook
-from memory_bank.install.json_edit import Document
-from memory_bank.install.steps import Edit
 
 
 def _table(agent: str) -> dict[str, dict[str, Hook]]:

@@ -4,9 +4,10 @@ import os
 from collections.abc import Collection, Sequence
 
 from memory_bank import files, places
+from memory_bank.config_edits import ledger
+from memory_bank.config_edits.steps import MoveAside, Step
 from memory_bank.hosts import wiring
-from memory_bank.install import bundle, committed, gating, hook_table, ledger, mcp_entry, predecessor
-from memory_bank.install.steps import MoveAside, Step
+from memory_bank.install import bundle, committed, gate_entries, hook_table, mcp_entry, predecessor
 from memory_bank.user_handlers import launch, listing
 
 
@@ -76,7 +77,7 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
 def uninstall(*, project: str = "", dry_run: bool = False) -> list[str]:
     """With a `project`, only its committed files; without, everything else."""
     agents = places.HOOKED_AGENTS
-    wraps = gating.recorded_steps(ledger.load())
+    wraps = gate_entries.recorded_steps(ledger.load())
     steps = (committed.steps(project, _wired_in(project), guard=False) if project else [*_steps(agents), *wraps])[::-1]
     planned = [line for step in steps for line in step.revert(ledger.load(project), dry_run=True)]
     if dry_run:

@@ -10,11 +10,11 @@ from typing import Any
 import tomlkit
 
 from memory_bank import files, places
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.ledger import EditRecord
+from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
 from memory_bank.install import bundle
-from memory_bank.install.json_edit import Document
-from memory_bank.install.ledger import EditRecord
-from memory_bank.install.steps import Change, Edit
 
 NAME = "memory-bank"
 _SUMMARY = f"the {NAME} MCP server"

@@ -5,11 +5,11 @@ import re
 from typing import Any
 
 from memory_bank import files, places
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.ledger import EditRecord
+from memory_bank.config_edits.steps import Change, Edit, MoveAside, Step
 from memory_bank.hosts import wiring
 from memory_bank.install import cursor_hooks
-from memory_bank.install.json_edit import Document
-from memory_bank.install.ledger import EditRecord
-from memory_bank.install.steps import Change, Edit, MoveAside, Step
 
 NAME = "skill-memory-bank"
 _CLAUDE_MARK = "[memory-bank-skill]"

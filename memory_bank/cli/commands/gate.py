@@ -56,8 +56,8 @@ def serve(
         raise click.UsageError("give either --url with an http or https address, or a command after --")
     import asyncio
 
+    from memory_bank.gate import server, target
     from memory_bank.mcp import projects
-    from memory_bank.mcp.gate import server, target
 
     if projects.is_expanded(project) and not os.path.isdir(project):
         raise click.UsageError(f"--project names {project}, which is not a folder")
@@ -71,7 +71,7 @@ def serve(
 @_file_option
 def wrap_entry(server: str, file: str | None) -> None:
     """Put an entry of mcp.json behind the gate."""
-    from memory_bank.ops import wrap
+    from memory_bank.gate import wrap
 
     click.echo("\n".join(wrap.wrap(server, resolver.project_root(os.getcwd()), file)))
 
@@ -81,6 +81,6 @@ def wrap_entry(server: str, file: str | None) -> None:
 @_file_option
 def unwrap_entry(server: str, file: str | None) -> None:
     """Restore an entry that was put behind the gate."""
-    from memory_bank.ops import wrap
+    from memory_bank.gate import wrap
 
     click.echo("\n".join(wrap.unwrap(server, resolver.project_root(os.getcwd()), file)))

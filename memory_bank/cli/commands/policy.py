@@ -6,8 +6,8 @@ import click
 from memory_bank.bank import resolver
 from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import decide, policy, policy_file, trust, wording
-from memory_bank.ops.policy import export, lint, trial
+from memory_bank.guard import decide, policy, policy_file, trial, trust, wording
+from memory_bank.ops.policy import export, lint
 
 
 def _in_force() -> policy.Policy:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from memory_bank import files
+from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import matching
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
-from memory_bank.install.json_edit import Document
 from memory_bank.ops.policy import cursor_files
 
 Lists = Mapping[tuple[str, ...], list[str]]

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from memory_bank import files, git, text
+from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import arguments, programs, tokens
 from memory_bank.guard.policy import Policy
 from memory_bank.hosts.payloads import mapping, sequence
-from memory_bank.install.json_edit import Document
 from memory_bank.ops.policy import cursor_files
 from memory_bank.text import redaction
 

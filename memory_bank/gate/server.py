@@ -19,12 +19,12 @@ from starlette.routing import Mount, Route
 
 from memory_bank import places
 from memory_bank.events import ToolCall
+from memory_bank.gate import checkpoint, pipes
+from memory_bank.gate.peer import Context, Peer, is_modern
+from memory_bank.gate.target import Target
+from memory_bank.gate.upstream import Json, as_json
 from memory_bank.guard import wording
 from memory_bank.mcp import loopback
-from memory_bank.mcp.gate import checkpoint, pipes
-from memory_bank.mcp.gate.peer import Context, Peer, is_modern
-from memory_bank.mcp.gate.target import Target
-from memory_bank.mcp.gate.upstream import Json, as_json
 
 _MOST_PEERS = 16
 _CACHEABLE: Any = ("tools/list", "prompts/list", "resources/list", "resources/templates/list", "resources/read")

@@ -10,8 +10,8 @@ from memory_bank import errors
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.events import ToolCall
+from memory_bank.gate.upstream import Json
 from memory_bank.guard import approvals, audit, decide, policy, wording
-from memory_bank.mcp.gate.upstream import Json
 from memory_bank.text import frame
 
 BLOCKED = -32003  # in JSON-RPC's range for a server's own errors

@@ -15,10 +15,10 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from memory_bank.errors import MemoryBankError
+from memory_bank.gate.wrap import NEEDS_OAUTH
 from memory_bank.mcp import loopback
-from memory_bank.ops.wrap import NEEDS_OAUTH
 
-_TETHER = os.path.join(os.path.dirname(__file__), "tether.py")
+_WATCHDOG = os.path.join(os.path.dirname(__file__), "watchdog.py")
 _HTTP_TIMEOUT = httpx2.Timeout(30, read=None)  # the gate has its own clock for answers
 
 
@@ -79,7 +79,9 @@ class Target:
     def _process(self) -> StdioServerParameters:
         if not shutil.which(self.command[0]):
             raise MemoryBankError(f"{self.command[0]} was not found; install it, or give its full path")
-        program, *arguments = self.command if os.name == "nt" else (sys.executable, "-I", "-S", _TETHER, *self.command)
+        program, *arguments = (
+            self.command if os.name == "nt" else (sys.executable, "-I", "-S", _WATCHDOG, *self.command)
+        )
         env = {name: value for name, value in os.environ.items() if name != loopback.KEY_VARIABLE}
         return StdioServerParameters(command=program, args=arguments, env=env)
 

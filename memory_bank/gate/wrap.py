@@ -7,32 +7,33 @@ from typing import Any
 import httpx2
 
 from memory_bank import files, git
+from memory_bank.config_edits import ledger
 from memory_bank.errors import MemoryBankError
-from memory_bank.install import gating, installer, ledger
+from memory_bank.install import gate_entries, installer
 
 NEEDS_OAUTH = "the gate cannot do an OAuth login; give the server a key in a header, or leave it unwrapped"
 
 
 def wrap(server: str, project: str, file: str | None) -> list[str]:
-    path, entry = gating.find(server, project, file)
+    path, entry = gate_entries.find(server, project, file)
     if not (agents := installer.installed()):
         raise MemoryBankError("the entry would run the installed mb, and there is none; run `mb install` first")
     if _needs_oauth(entry):
         raise MemoryBankError(f"{server} needs OAuth, and {NEEDS_OAUTH}")
     repository = git.find(os.path.realpath(path))
     is_shared = repository is not None and repository.may_track(os.path.realpath(path))
-    step = gating.step(server, path, gating.launcher_for(agents[0], path, is_shared=is_shared))
+    step = gate_entries.step(server, path, gate_entries.launcher_for(agents[0], path, is_shared=is_shared))
     with files.locked(installer.lock_file()):
         return step.apply(ledger.load(), dry_run=False) or [f"{server} is behind the gate already"]
 
 
 def unwrap(server: str, project: str, file: str | None) -> list[str]:
-    path, entry = gating.find(server, project, file)
-    if not gating.is_wrapped(entry):
+    path, entry = gate_entries.find(server, project, file)
+    if not gate_entries.is_wrapped(entry):
         return [f"{server} is not behind the gate"]
     with files.locked(installer.lock_file()):
         record = ledger.load()
-        lines = gating.step(server, path).revert(record, dry_run=False)
+        lines = gate_entries.step(server, path).revert(record, dry_run=False)
         record.save()
     return lines
 

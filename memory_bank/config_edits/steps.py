@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from memory_bank import files, places
-from memory_bank.install.ledger import EditRecord, Ledger, digest, way_back
+from memory_bank.config_edits.ledger import EditRecord, Ledger, digest, way_back
 
 
 class Step(Protocol):

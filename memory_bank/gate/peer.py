@@ -19,8 +19,8 @@ from mcp.shared.subscriptions import event_from_wire
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import RootModel
 
-from memory_bank.mcp.gate.target import Target
-from memory_bank.mcp.gate.upstream import Json, Upstream, as_json
+from memory_bank.gate.target import Target
+from memory_bank.gate.upstream import Json, Upstream, as_json
 
 Context = ServerRequestContext[Any, Any]
 Work = Callable[[ProgressFnT | None], Awaitable[Json]]

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 from memory_bank import files, places
+from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.ledger import EditRecord, Ledger
+from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.payloads import mapping, sequence
 from memory_bank.install import bundle, mcp_entry
-from memory_bank.install.json_edit import Document
-from memory_bank.install.ledger import EditRecord, Ledger
-from memory_bank.install.steps import Change, Edit
 
 _STEP = "gate"
 _HEADER_VARIABLE = "MB_GATE_HEADER_"

@@ -13,7 +13,7 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import TypeAdapter, ValidationError
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.mcp.gate.target import Target
+from memory_bank.gate.target import Target
 
 Json = dict[str, Any]
 
