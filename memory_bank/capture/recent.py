@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, failing, fold, journal, records
+from memory_bank.capture import catalog, failing, journal, merge, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 
@@ -27,7 +27,7 @@ def load(bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat]
     found: dict[str, Chat] = {}
     for source in dict.fromkeys([*pending, *(row.key for row in chosen), *records.shared_files(bank)[:_SHARED_READ]]):
         try:
-            chat = fold.peek_at(bank, source)
+            chat = merge.peek_at(bank, source)
             if complete and source in pending:
                 complete(chat)
         except (MemoryBankError, OSError) as error:

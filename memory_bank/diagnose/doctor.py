@@ -16,7 +16,7 @@ from memory_bank.diagnose import stand_in
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.install import advice, bundle, installer, predecessor
-from memory_bank.ops import settle
+from memory_bank.ops import catch_up
 from memory_bank.text import dates, redaction
 from memory_bank.user_handlers import launch, listing
 
@@ -196,7 +196,7 @@ def _contents(bank: Bank) -> Iterator[Finding]:
             "note", "bank", f"chats are remembered, but hooks leave {layout.log} alone until you run `mb init`"
         )
     if waiting := journal.pending_keys(bank):
-        yield Finding("ok", "bank", f"journals waiting to be folded: {len(waiting)}", lambda: settle.settle(bank))
+        yield Finding("ok", "bank", f"journals waiting to be folded: {len(waiting)}", lambda: catch_up.all_chats(bank))
 
 
 def _policy(start: str) -> Iterator[Finding]:

@@ -44,7 +44,7 @@ def _unfolded(bank: Bank, own_key: str) -> Iterator[Cure]:
     """Chats that never reached `stop`."""
     for key in [key for key in journal.pending_keys(bank) if key != own_key][:_JOURNALS_READ]:
         if b'["failed"' in journal.read(journal.path_of(bank, key)).data:
-            from memory_bank.capture import fold
+            from memory_bank.capture import merge
             from memory_bank.fixes import learning
 
-            yield from (lesson.cure._replace(chat=key) for lesson in learning.lessons(fold.peek(bank, key).entries))
+            yield from (lesson.cure._replace(chat=key) for lesson in learning.lessons(merge.peek(bank, key).entries))

@@ -20,7 +20,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.install.mcp_entry import NAME
 from memory_bank.mcp import loopback, projects
-from memory_bank.ops import check, done, lists, note, recall, settle, show, why
+from memory_bank.ops import catch_up, check, done, lists, note, recall, show, why
 from memory_bank.text import frame
 
 MAX_RESULT_BYTES = 16_000
@@ -77,7 +77,7 @@ def build(default_project: str) -> MCPServer:
         """The brief: where work stopped, status, open tasks, decisions."""
 
         def work(bank: Bank) -> str:
-            settle.settle_if_possible(bank)
+            catch_up.if_possible(bank)
             return compose.compose(bank)
 
         return await run(ctx, project, work)

@@ -9,9 +9,9 @@ from memory_bank import text
 from memory_bank.anchors import anchor, history, mentions
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, fold, journal, records
+from memory_bank.capture import catalog, digest, journal, merge, records
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
-from memory_bank.ops import check, note, settle
+from memory_bank.ops import catch_up, check, note
 
 _MOST_STALE = 30
 CHAT_VARIABLES = ("CURSOR_CONVERSATION_ID", "CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID")
@@ -44,10 +44,10 @@ def done(
     learnt = [("decision", item) for item in decisions] + [("lesson", item) for item in lessons]
     learnt = [(kind, note.checked(item, kind, bank)) for kind, item in learnt]
     with bank.locked():
-        settle.settle_if_possible(bank)
+        catch_up.if_possible(bank)
         chat_id = _calling_chat(bank)
         key = journal.chat_key(chat_id)
-        chat = fold.peek(bank, key)
+        chat = merge.peek(bank, key)
         stretch, earlier = digest.unlogged(chat.entries), digest.last(chat.entries, "done")
         is_repeat = earlier and not stretch and (earlier.text, earlier.detail) == (summary, next_step)
         if not is_repeat:
@@ -57,7 +57,7 @@ def done(
                 journal.append(
                     bank, journal.Origin(chat.id if chat.entries else chat_id, chat.host, bank.branch), [entry]
                 )
-                settle.settle_chat(bank, key)
+                catch_up.one_chat(bank, key)
         written = keep(bank, learnt, digest.paths(chat.entries, FILES))
     return Result(key, bank.cite(bank.file(bank.layout.log)), written, _stale(bank, chat.entries))
 
@@ -100,7 +100,7 @@ def _calling_chat(bank: Bank) -> str:
         if chat_id := os.environ.get(variable):
             return chat_id
     latest = next((row for row in catalog.load(bank) if row.branch == bank.branch), None)
-    if latest and (latest.is_unlogged or time.time() - latest.updated < settle.IDLE_SECONDS):
+    if latest and (latest.is_unlogged or time.time() - latest.updated < catch_up.IDLE_SECONDS):
         return records.load(bank, latest.key).id
     return f"{os.urandom(4).hex()}-summary"
 

@@ -10,7 +10,7 @@ from memory_bank import files, git
 from memory_bank.anchors import verdicts
 from memory_bank.bank import hash_chain, notes
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, fold, journal, marks, records
+from memory_bank.capture import catalog, journal, marks, merge, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
 from memory_bank.ops import show
@@ -61,7 +61,7 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     files.create(os.path.join(bank.private_dir(records.FORGOTTEN_FOLDER), key))
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
-    spent = [each.path for each in fold.spent_journals(bank) if each.key == key]
+    spent = [each.path for each in merge.spent_journals(bank) if each.key == key]
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
     marks.erase(bank, key)

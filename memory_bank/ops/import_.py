@@ -9,7 +9,7 @@ from itertools import islice
 
 from memory_bank import files, git, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, fold, journal, records, storing
+from memory_bank.capture import catalog, journal, merge, records, storing
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import claude_transcript, codex_transcript, cursor_history, plain_chats
@@ -127,7 +127,7 @@ def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
     if records.is_forgotten(bank, key):
         tally.forgotten += 1
         return None
-    chat = fold.peek(bank, key)
+    chat = merge.peek(bank, key)
     was_known = bool(chat.entries)
     if was_known and "imported" not in chat.state:  # hooks recorded it
         tally.known += 1

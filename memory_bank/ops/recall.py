@@ -30,9 +30,9 @@ def recall_each(
 ) -> None:
     """Answer each query as it arrives, with one refresh of the index for them all."""
     if journal.pending_keys(bank):
-        from memory_bank.ops import settle
+        from memory_bank.ops import catch_up
 
-        settle.settle_if_possible(bank)
+        catch_up.if_possible(bank)
     model = None
     if semantic:
         from memory_bank.search.semantic import Meanings, Model

@@ -8,7 +8,7 @@ from memory_bank import text
 from memory_bank.anchors import verdicts
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
-from memory_bank.capture import fold, journal, outcomes, recent, record_format, records
+from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import frontmatter, markdown, redaction
@@ -76,7 +76,7 @@ def _chat(bank: Bank, identifier: str) -> Shown | None:
             f"{len(matches)} chats start with {identifier!r}: {', '.join(sorted(matches)[:3])}; give more"
         )
     if matches:
-        chat = fold.peek(bank, matches.pop())
+        chat = merge.peek(bank, matches.pop())
         return _judged(bank, chat, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
     for name in records.shared_files(bank):
         if identifier == notes.id_of(name) or (identifier[:8] in name and len(identifier) > 1):

@@ -9,7 +9,7 @@ from memory_bank import files, text
 from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import fold, journal, prompts, records
+from memory_bank.capture import journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES
 from memory_bank.errors import MemoryBankError
@@ -121,7 +121,7 @@ def _chats(bank: Bank, names: Sequence[str], stretches: Sequence[Stretch] | None
             data = files.read_bytes(bank.file(source) if "/" in source else records.path_of(bank, source)) or b""
             if source not in pending and not any(name.encode() in data for name in names):
                 continue
-            chat = fold.peek_at(bank, source)
+            chat = merge.peek_at(bank, source)
         except (MemoryBankError, OSError):  # `mb show` on it says why
             continue
         if chat.key not in seen:

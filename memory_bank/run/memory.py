@@ -9,9 +9,9 @@ from contextlib import contextmanager
 from memory_bank import errors, text
 from memory_bank.bank import cleaning, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, fold, journal, storing
+from memory_bank.capture import digest, journal, merge, storing
 from memory_bank.capture.entries import Entry
-from memory_bank.ops import settle
+from memory_bank.ops import catch_up
 from memory_bank.run import plan_files
 from memory_bank.run.job import Job
 from memory_bank.text import dates
@@ -56,7 +56,7 @@ def record_changes(job: Job, paths: list[str]) -> None:
     """The diff knows of files that the agent's shell changed, and of all that a chat's subagent did."""
     bank = bank_of(job)
     with forgiving(job, "a session record"):
-        known = set(digest.paths(fold.peek(bank, job.state.chat_id).entries))
+        known = set(digest.paths(merge.peek(bank, job.state.chat_id).entries))
         missing = [path for path in paths[:500] if bank.relative(path) not in known]
         record(job, *(Entry("edit" if os.path.lexists(path) else "delete", path) for path in missing))
 
@@ -80,7 +80,7 @@ def conclude(job: Job) -> None:
         outcome = f"Not done: {state.problem}."
     outcome = text.one_line(clean(job, outcome), 500)
     with forgiving(job, "the log"), bank.locked():
-        chat = fold.peek(bank, state.chat_id)
+        chat = merge.peek(bank, state.chat_id)
         changed = digest.paths(chat.entries)
         lines = [f"Files: {', '.join(changed[:12])}{' and more' if changed[12:] else ''}"] if changed else []
         lines += [f"Agent: {text.one_line(state.summary, 300)}"] if state.summary else []
@@ -94,4 +94,4 @@ def conclude(job: Job) -> None:
             )
         if bank.captures:
             record(job, Entry("done", outcome))
-            settle.settle_chat(bank, state.chat_id)
+            catch_up.one_chat(bank, state.chat_id)

@@ -11,7 +11,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import health
 from memory_bank.events import Event, Reply
 from memory_bank.hosts import payloads
-from memory_bank.runtime import handlers, routing, twins
+from memory_bank.runtime import duplicates, handlers, routing
 from memory_bank.runtime.boundary import boundary
 from memory_bank.runtime.context import Context
 
@@ -35,7 +35,7 @@ def main(name: str) -> None:
 
 def _replies(name: str, host: hosts.Host, events: list[Event]) -> list[Reply]:
     with boundary(name):
-        if twins.is_taken(events[-1]):
+        if duplicates.is_taken(events[-1]):
             return []
     # A prompt that the user's handler refuses never reaches the model, so it must not be recorded or use up the brief.
     is_prompt = name == "beforeSubmitPrompt"
@@ -50,9 +50,9 @@ def _from_user(name: str, host: hosts.Host, events: list[Event]) -> list[Reply]:
     replies: list[Reply] = []
     with boundary(name):
         if os.path.isdir(user_handlers.folder()):
-            from memory_bank.runtime import extending
+            from memory_bank.runtime import user_replies
 
-            replies = extending.replies(name, [each for event in events for each in (event, *host.implied(event))])
+            replies = user_replies.replies(name, [each for event in events for each in (event, *host.implied(event))])
     return replies
 
 

@@ -46,9 +46,9 @@ def _join(home: Bank, bank: Bank, event: Event) -> None:
     """The first edit in another project brings along the prompt that led to it."""
     if not home.captures or not bank.captures or not _marks(home, event).claim(f"{_ALSO}:{bank.private}", bank.project):
         return
-    from memory_bank.capture import fold, prompts
+    from memory_bank.capture import merge, prompts
 
-    chat = fold.peek(home, journal.chat_key(event.parent_id or event.chat_id))
+    chat = merge.peek(home, journal.chat_key(event.parent_id or event.chat_id))
     requests = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)]
     if requests:
         journal.append(bank, journal.Origin(chat.id, event.host, bank.branch), requests[-1:])

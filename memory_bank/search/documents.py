@@ -8,7 +8,7 @@ from memory_bank import files, text
 from memory_bank.anchors import anchor
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, ending, fold, journal, outcomes, records
+from memory_bank.capture import digest, ending, journal, merge, outcomes, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
 from memory_bank.fixes import learning, table
@@ -43,7 +43,7 @@ class Document(NamedTuple):
 def read(bank: Bank, source: str) -> list[Document]:
     found: Iterable[Document]
     if source.startswith(sources.CHAT):
-        found = [_chat(fold.peek(bank, source[len(sources.CHAT) :]))]
+        found = [_chat(merge.peek(bank, source[len(sources.CHAT) :]))]
     elif source.startswith(f"{records.SHARED_FOLDER}/"):
         chat = records.load_shared(bank, source)
         is_known = records.is_forgotten(bank, chat.key) or sources.stamp(bank, sources.CHAT + chat.key)

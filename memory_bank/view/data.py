@@ -12,7 +12,7 @@ from memory_bank.anchors import anchor
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
-from memory_bank.capture import digest, error_text, failing, fold, journal, outcomes, recent, records
+from memory_bank.capture import digest, error_text, failing, journal, merge, outcomes, recent, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, MESSAGES, Entry
 from memory_bank.errors import MemoryBankError
@@ -61,7 +61,7 @@ def gather(bank: Bank) -> Row:
     for position, row in enumerate(chats):
         source = row.pop("source")
         if position < WHOLE_CHATS:  # read again, so that ten thousand chats are never in memory at once
-            row["steps"] = _steps(fold.peek_at(bank, source))
+            row["steps"] = _steps(merge.peek_at(bank, source))
     listed = _notes(bank, stale, problems)
     return {
         "project": os.path.basename(bank.project),
@@ -83,7 +83,7 @@ def _chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
     seen: set[str] = set()
     for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
         try:
-            chat = fold.peek_at(bank, source)
+            chat = merge.peek_at(bank, source)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue

@@ -12,7 +12,7 @@ from string import Template
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import forget, settle
+from memory_bank.ops import catch_up, forget
 from memory_bank.view import data
 
 
@@ -40,7 +40,7 @@ def write(bank: Bank, output: str | None) -> str:
         raise MemoryBankError(f"git tracks {output}, and the page holds private chats; choose another file")
     if output and os.path.isfile(path) and os.path.getsize(path) and not path.lower().endswith((".html", ".htm")):
         raise MemoryBankError(f"{output} exists and is no web page, so it is not replaced; choose another file")
-    settle.settle_if_possible(bank)
+    catch_up.if_possible(bank)
     files.write_atomic(path, render(bank), mode=files.PRIVATE_FILE)
     return path
 

@@ -6,7 +6,7 @@ from memory_bank import text
 from memory_bank.bank import resolver
 from memory_bank.brief import compose, rules
 from memory_bank.cli.common import json_option, report
-from memory_bank.ops import settle
+from memory_bank.ops import catch_up
 
 
 @click.command("context")
@@ -15,7 +15,7 @@ def command(as_json: bool) -> None:
     """Print the brief: what a new chat here is told."""
     bank = resolver.resolve(os.getcwd())
     if bank:
-        settle.settle_if_possible(bank)
+        catch_up.if_possible(bank)
     brief = compose.compose(bank) if bank else rules.without_bank()
     data = {
         "bank": bank and bank.path,

@@ -2,7 +2,7 @@ import click
 
 from memory_bank.bank import progress
 from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
-from memory_bank.ops import lists, settle
+from memory_bank.ops import catch_up, lists
 from memory_bank.text import dates, redaction
 
 
@@ -17,7 +17,7 @@ def command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
         key = lists.add_log_entry(bank, text_or_stdin(" ".join(text)))
         report({"id": key}, f"Logged in {bank.cite(bank.file(bank.layout.log))}.", as_json=as_json)
         return
-    settle.settle_if_possible(bank)
+    catch_up.if_possible(bank)
     entries = dates.newest_first(progress.entries(bank.read(bank.layout.log)), lambda entry: entry.heading)[:limit]
     rows = [
         {"heading": redaction.redact(each.heading), "text": redaction.redact("\n".join(each.lines))} for each in entries

@@ -1,6 +1,6 @@
 """The end of a turn or a chat, when there is time to fold journals and write the log."""
 
-from memory_bank.ops import settle
+from memory_bank.ops import catch_up
 from memory_bank.runtime.context import Context
 
 # A journal that cannot be folded now is folded later, so the user is not kept waiting for the lock.
@@ -9,4 +9,4 @@ _LOCK_SECONDS = {"stop": 3, "sessionEnd": 20}
 
 def handle(context: Context) -> None:
     if context.bank.captures:
-        settle.settle(context.bank, own_key=context.key, timeout=_LOCK_SECONDS[context.event.name])
+        catch_up.all_chats(context.bank, own_key=context.key, timeout=_LOCK_SECONDS[context.event.name])

@@ -41,6 +41,6 @@ def handle(context: Context) -> Reply | None:
 def _so_far(context: Context, prompt: str, *, is_opening: bool) -> list[str]:
     if is_opening or not context.bank.captures:
         return [prompt[:_MOST_CHARS]]
-    from memory_bank.capture import digest, fold
+    from memory_bank.capture import digest, merge
 
-    return ["\n".join(digest.topic(fold.peek(context.bank, context.key).entries))[-_MOST_CHARS:]]
+    return ["\n".join(digest.topic(merge.peek(context.bank, context.key).entries))[-_MOST_CHARS:]]

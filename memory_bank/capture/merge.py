@@ -62,7 +62,7 @@ def peek_at(bank: Bank, source: str) -> Chat:
     return Chat(chat.key, chat.path) if records.is_forgotten(bank, chat.key) else chat
 
 
-def fold(bank: Bank, key: str, finish: Callable[[Chat], None]) -> Chat:
+def into_record(bank: Bank, key: str, finish: Callable[[Chat], None]) -> Chat:
     """Bring one record up to date. `finish` may add to the chat before it is saved. The caller holds the lock."""
     chat = records.load(bank, key)
     own_spent = [spent for spent in spent_journals(bank) if spent.key == key]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from memory_bank import text
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, ending, failing, fold, journal, marks, recent
+from memory_bank.capture import catalog, digest, ending, failing, journal, marks, merge, recent
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
@@ -17,7 +17,7 @@ IDLE_SECONDS = 30 * 60
 _OTHERS_PER_HOOK = 12
 
 
-def settle(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
+def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
     """With `own_key` this is that chat's hook: it closes finished chats too, and does a bounded share of the work."""
     with bank.locked(timeout):
         keys = [own_key, *journal.pending_keys(bank)] if own_key else journal.pending_keys(bank)
@@ -26,26 +26,26 @@ def settle(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
         failure: Exception | None = None
         for key in list(dict.fromkeys(keys))[: _OTHERS_PER_HOOK + 1 if own_key else None]:
             try:
-                settle_chat(bank, key, own_key=own_key)
+                one_chat(bank, key, own_key=own_key)
             except (MemoryBankError, OSError) as error:  # one spoilt record must not hold up the rest
                 failure = failure or error
-        for key in fold.sweep(bank):
-            settle_chat(bank, key)
+        for key in merge.sweep(bank):
+            one_chat(bank, key)
         marks.prune(bank)
         if failure:
             raise failure
 
 
-def settle_if_possible(bank: Bank) -> None:
+def if_possible(bank: Bank) -> None:
     """For commands that only read: they work in a sandbox and on a read-only bank too."""
-    if journal.pending_keys(bank) or fold.spent_journals(bank):
+    if journal.pending_keys(bank) or merge.spent_journals(bank):
         try:
-            settle(bank, timeout=5)
+            all_chats(bank, timeout=5)
         except (MemoryBankError, OSError):
             return
 
 
-def settle_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
+def one_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
     """The caller holds the lock."""
     failures: list[Exception] = []
 
@@ -61,7 +61,7 @@ def settle_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
             except (MemoryBankError, OSError) as error:  # the record is saved even if the log cannot be
                 failures.append(error)
 
-    chat = fold.fold(bank, key, finish)
+    chat = merge.into_record(bank, key, finish)
     if not chat.entries and own_key and any(row.key == key for row in catalog.load(bank)):
         catalog.update(bank, without=key)  # its record was deleted by hand
     if failures:
