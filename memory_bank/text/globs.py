@@ -1,0 +1,75 @@
+"""Wildcards, in three dialects.
+
+|                 | `*` crosses `/` | `[a-z]` | `**/` may be nothing | `*` finds `.env` |
+|-----------------|-----------------|---------|----------------------|------------------|
+| `matches_token` | yes             | no      | after a `/`          | yes              |
+| `matches_shell` | (one name)      | yes     | (one name)           | no               |
+| `matches_path`  | yes             | yes     | yes                  | yes              |
+
+In all three, `?` is any one character, and letter case counts.
+"""
+
+
+def matches_token(pattern: str, text: str) -> bool:
+    """The pattern inside a Cursor permission token, such as `src/**/*.py` or `git push*`.
+
+    Each piece between stars is taken at its first place, so no pattern can make this backtrack.
+    """
+    first, *pieces = pattern.split("*")
+    if _find(first, text[: len(first)], 0) != 0:
+        return False
+    if not pieces:
+        return len(text) == len(first)
+
+    position = len(first)
+    for index, piece in enumerate(pieces):
+        follows_two_stars = index > 0 and not pieces[index - 1]
+        if follows_two_stars and piece.startswith("/") and text.endswith("/", 0, position):
+            position -= 1  # both slashes of `/**/` may be the same one
+        if index == len(pieces) - 1:
+            position = max(position, len(text) - len(piece))  # the last piece must end the text
+        found = _find(piece, text, position)
+        if found < 0:
+            return False
+        position = found + len(piece)
+    return True
+
+
+def _find(piece: str, text: str, start: int) -> int:
+    """Like `text.find(piece, start)`, with `?` for any character."""
+    if "?" not in piece:
+        return text.find(piece, start)
+
+    import re
+
+    expression = ".".join(re.escape(literal) for literal in piece.split("?"))
+    match = re.compile(expression, re.DOTALL).search(text, start)
+    if match is None:
+        return -1
+    return match.start()
+
+
+def has_shell_wildcard(word: str) -> bool:
+    return "*" in word or "?" in word or "[" in word
+
+
+def matches_shell(pattern: str, name: str) -> bool:
+    """One file name, as a shell expands it: a hidden file is found only by a pattern that starts with a dot."""
+    if name.startswith(".") != pattern.startswith("."):
+        return False
+    if "[" not in pattern:
+        return matches_token(pattern, name)
+
+    from fnmatch import fnmatchcase
+
+    return fnmatchcase(name, pattern.replace("[^", "[!"))
+
+
+def matches_path(pattern: str, path: str) -> bool:
+    """A path with forward slashes, against a pattern given as an option, such as `--blocked-patterns '**/*.pem'`."""
+    from fnmatch import fnmatchcase
+
+    spellings = {pattern, pattern.replace("/**/", "/"), pattern.removeprefix("**/")}
+    if path in spellings:  # a name such as `app/[id]` means itself
+        return True
+    return any(fnmatchcase(path, spelling) for spelling in spellings)
