@@ -1,1 +1,1 @@
-"""The MCP server, and the gate in front of other servers."""
+"""`mb mcp`: the MCP server, and the HTTP serving that it shares with the gate."""
