@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterable
-from typing import Any
+from typing import TypedDict, cast
 
 from memory_bank import text
 from memory_bank.capture import digest, journal, prompts, record_format
@@ -13,6 +13,21 @@ from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24
+_FILES_LOOKED_BACK = 499
+_TOOL_CALLS = (*FILES, *COMMANDS)
+
+
+class State(TypedDict, total=False):
+    """Bookkeeping, kept as JSON in a record's front matter. Keys that are not listed here are kept too."""
+
+    journals: dict[str, int]  # by a journal's identity, how many of its bytes the record holds
+    seen: dict[str, str]  # by command or kind of message, a checksum of the latest such event
+    transcript: str  # the path of the host's transcript
+    prompt_hook: bool  # a hook reports the prompts, so the transcript need not be read
+    main: bool  # a start, a stop or an end arrived, so this is no subagent
+    ended: bool
+    imported: int  # how many entries of the transcript `mb import` has read
+    updated: float
 
 
 class Chat:
@@ -22,14 +37,16 @@ class Chat:
         self.path = path
         self._source = source
         fields, body = frontmatter.split(source.replace("\r\n", "\n"))
-        self.state = _state(frontmatter.scalar(fields, STATE_KEY))
+        self.state = _parse_state(frontmatter.scalar(fields, STATE_KEY))
         self.id = frontmatter.scalar(fields, "session_id") or key
         self.host = frontmatter.scalar(fields, "host")
         self.branch = frontmatter.scalar(fields, "branch")
-        self.started = dates.epoch(frontmatter.scalar(fields, "started") or (os.path.basename(path) if source else ""))
-        self.updated = float(
-            self.state.get("updated") or dates.epoch(frontmatter.scalar(fields, "updated")) or self.started
-        )
+        started = frontmatter.scalar(fields, "started")
+        if source and not started:
+            started = os.path.basename(path)  # a shared record's name starts with its date
+        self.started = dates.epoch(started)
+        updated = self.state.get("updated") or dates.epoch(frontmatter.scalar(fields, "updated"))
+        self.updated = float(updated or self.started)
         self.entries = record_format.parse(redaction.strip_private(body), self.started)
         self._stored = len(self.entries)
 
@@ -39,57 +56,69 @@ class Chat:
 
     @property
     def title(self) -> str:
-        summary = digest.last(self.entries, "done")
-        return text.one_line(self.goal or (summary.text if summary else "A chat with no stated goal"), 120)
+        if goal := self.goal:
+            return text.one_line(goal, 120)
+        if summary := digest.last(self.entries, "done"):
+            return text.one_line(summary.text, 120)
+        return "A chat with no stated goal"
 
     @property
     def is_subagent(self) -> bool:
         """Known only through its tool calls."""
-        return not self.state.get("main") and all(entry.kind in (*FILES, *COMMANDS) for entry in self.entries)
+        return not self.state.get("main") and all(entry.kind in _TOOL_CALLS for entry in self.entries)
 
     @property
     def did_work(self) -> bool:
-        if any(entry.kind == "done" or (entry.kind in CHANGES and digest.is_work(entry)) for entry in self.entries):
+        if digest.last(self.entries, "done") or digest.changes_project(self.entries):
             return True
-        is_only_chores = all(prompts.is_chore(entry.text) for entry in self.entries if entry.kind == "prompt")
-        if is_only_chores and digest.last(self.entries, "prompt"):
+        asked = [entry.text for entry in self.entries if entry.kind == "prompt"]
+        if asked and all(map(prompts.is_chore, asked)):
             return False
         return any(map(digest.advances_work, self.entries))
 
     @property
     def is_worth_telling(self) -> bool:
-        return not self.is_subagent and (self.did_work or bool(self.goal))
+        if self.is_subagent:
+            return False
+        return bool(self.goal) or self.did_work  # the goal first, since `did_work` may parse every command
 
     def take_journal(self, pending: journal.Journal) -> None:
         """Take what this record does not hold yet. The offset is saved with the entries, so each counts once."""
         offsets = self.state.setdefault("journals", {})
         for origin, entry in pending.rows(offsets.get(pending.identity, 0)):
-            self.id, self.host = origin.chat_id or self.id, self.host or origin.host
+            self.id = origin.chat_id or self.id
+            self.host = self.host or origin.host
             if origin.transcript:
                 self.state["transcript"] = origin.transcript
             if entry.kind == "prompt":
                 self.state["prompt_hook"] = True
-            if self.take(entry) or not self.entries:
+            is_activity = self.take(entry)
+            if is_activity or not self.entries:
                 self.branch = origin.branch
         if pending.data:
             offsets[pending.identity] = len(pending.data)
 
     def take(self, entry: Entry) -> bool:
-        """Whether the entry was new activity."""
+        """Add an entry, and say whether it was new activity."""
         self.started = self.started or entry.time
-        if entry.kind in SIGNALS and entry.kind != "alive":
+        if entry.kind == "alive":
+            self._note_activity(entry.time)
+            return True
+        if entry.kind in SIGNALS:
             self.state["main"] = True
             if entry.kind == "end":
                 self.state["ended"] = True
             return False
-        if entry.kind != "alive":
-            if self._is_repeat(entry):
-                return False
-            if not self._adds_nothing(entry):
-                self.entries.append(entry)
-        self.updated = max(self.updated, entry.time)
-        self.state.pop("ended", None)
+        if self._is_repeat(entry):
+            return False
+        if not self._adds_nothing(entry):
+            self.entries.append(entry)
+        self._note_activity(entry.time)
         return True
+
+    def _note_activity(self, moment: float) -> None:
+        self.updated = max(self.updated, moment)
+        self.state.pop("ended", None)
 
     def _is_repeat(self, entry: Entry) -> bool:
         """The same event again, with no other run of that command or message of that kind since."""
@@ -97,49 +126,59 @@ class Chat:
             return False
         subject = entry.kind if entry.kind in MESSAGES else _checksum(entry.text)
         content = _checksum(entry.kind, entry.id, entry.text, entry.detail)
-        seen: dict[str, str] = self.state.setdefault("seen", {})
-        is_repeat = seen.pop(subject, None) == content
+        seen = self.state.setdefault("seen", {})
+        previous = seen.pop(subject, None)
         seen[subject] = content
         for oldest in list(seen)[:-_REMEMBERED_REPEATS]:
             del seen[oldest]
-        return is_repeat
+        return previous == content
 
     def _adds_nothing(self, entry: Entry) -> bool:
+        if entry.kind in FILES:
+            return self._has_file(entry)
+        if entry.id or not self.entries:
+            return False
+        last = self.entries[-1]
+        return (last.kind, last.text, last.detail) == (entry.kind, entry.text, entry.detail)
+
+    def _has_file(self, entry: Entry) -> bool:
         """A file stands once between two commands or messages, however often it was touched."""
-        if entry.kind not in FILES:
-            return not entry.id and bool(self.entries) and self.entries[-1][:3] == entry[:3]
-        for index in range(len(self.entries) - 1, max(len(self.entries) - 500, -1), -1):
-            earlier = self.entries[index]
+        for earlier in reversed(self.entries[-_FILES_LOOKED_BACK:]):
             if earlier.kind not in FILES:
-                break
-            if earlier.text == entry.text and (earlier.kind in CHANGES or entry.kind == "read"):
-                return entry.kind in ("read", earlier.kind)
+                return False
+            if earlier.text != entry.text:
+                continue
+            if entry.kind == "read":
+                return True
+            if earlier.kind in CHANGES:
+                return earlier.kind == entry.kind
         return False
 
     def take_transcript(self, transcript: Iterable[Entry]) -> None:
         """Fill in what no hook reported: prompts and answers, and the tool calls too if hooks saw none."""
-        known = {entry[:2] for entry in self.entries}
-        has_tools = any(entry.kind in (*FILES, *COMMANDS) for entry in self.entries)
-        missing = [
-            entry for entry in transcript if entry[:2] not in known and (entry.kind in MESSAGES or not has_tools)
-        ]
+        missing = self._unreported(transcript)
         unsaved = self.entries[self._stored :]
-        del self.entries[self._stored :]
+        latest = self.updated or self.started
+        earliest = unsaved[0].time if unsaved else latest
         # A transcript has no times to interleave by: the hooks' entries go under its last prompt.
-        split = max((index + 1 for index, entry in enumerate(missing) if entry.kind == "prompt"), default=0)
-        moment = self.updated or self.started
-        self.entries += (entry._replace(time=unsaved[0].time if unsaved else moment) for entry in missing[:split])
-        self.entries += unsaved
-        self.entries += (entry._replace(time=moment) for entry in missing[split:])
-        self.updated = moment if self.entries else self.updated
+        split = digest.position_after(missing, "prompt")
+        before = [entry._replace(time=earliest) for entry in missing[:split]]
+        after = [entry._replace(time=latest) for entry in missing[split:]]
+        self.entries[self._stored :] = [*before, *unsaved, *after]
+        if self.entries:
+            self.updated = latest
+
+    def _unreported(self, transcript: Iterable[Entry]) -> list[Entry]:
+        known = {(entry.kind, entry.text) for entry in self.entries}
+        missing = [entry for entry in transcript if (entry.kind, entry.text) not in known]
+        if any(entry.kind in _TOOL_CALLS for entry in self.entries):
+            return [entry for entry in missing if entry.kind in MESSAGES]
+        return missing
 
     def to_text(self) -> str:
         previous = self.entries[self._stored - 1] if self._stored else None
-        source = self._source or f"\n# Chat {self.key}\n"
+        stored = _ready_to_append(self._source or f"\n# Chat {self.key}\n")
         added = record_format.render(self.entries[self._stored :], previous)
-        # An unclosed private block, added by hand, would swallow all that follows it.
-        closing = "</private>\n" * source.lower().count("<private") * redaction.has_open_private(source)
-        body = source + ("" if source.endswith("\n") else "\n") + closing + added
         fields = {
             "session_id": text.printable(self.id),
             "host": self.host,
@@ -149,13 +188,22 @@ class Chat:
             "goal": text.one_line(self.goal, 200) or None,
             STATE_KEY: json.dumps(self.state | {"updated": self.updated}, separators=(",", ":")),
         }
-        return frontmatter.update(body, fields)
+        return frontmatter.update(stored + added, fields)
 
 
-def _state(saved: str) -> dict[str, Any]:
+def _ready_to_append(source: str) -> str:
+    closing = ""
+    if redaction.has_open_private(source):  # added by hand, it would swallow all that follows it
+        closing = "</private>\n" * source.lower().count("<private")
+    if not source.endswith("\n"):
+        source += "\n"
+    return source + closing
+
+
+def _parse_state(saved: str) -> State:
     try:
-        return dict(json.loads(saved or "{}"))
-    except (ValueError, TypeError, RecursionError):  # mangled by hand; at worst, one journal is folded twice
+        return cast(State, dict(json.loads(saved or "{}")))
+    except (ValueError, TypeError, RecursionError):  # mangled by hand; at worst, one journal is merged twice
         return {}
 
 

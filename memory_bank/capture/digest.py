@@ -1,16 +1,22 @@
 """What a chat comes to: its goal, its files, how it ended, and what is not yet in the log."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank.bank import layouts
-from memory_bank.capture import programs, prompts
-from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
+from memory_bank.capture import prompts
+from memory_bank.capture.entries import CHANGES, COMMANDS, Entry, Kind
+
+if TYPE_CHECKING:
+    from memory_bank.capture.programs import Role
 
 _HOSTS_NON_ANSWER = "No response requested."
+_LONGEST_ASIDE = 200  # characters of an answer
 
 
 class Turn(NamedTuple):
+    """A prompt, and what followed it up to the next."""
+
     prompt: str  # as typed; "" for what came before the first
     entries: list[Entry]
 
@@ -21,8 +27,10 @@ class Turn(NamedTuple):
 
     @property
     def answer(self) -> str:
-        answers = [entry.text for entry in self.entries if entry.kind == "answer" and entry.text != _HOSTS_NON_ANSWER]
-        return answers[-1] if answers else ""
+        for entry in reversed(self.entries):
+            if entry.kind == "answer" and entry.text != _HOSTS_NON_ANSWER:
+                return entry.text
+        return ""
 
 
 def turns(entries: Sequence[Entry]) -> list[Turn]:
@@ -49,25 +57,31 @@ def _is_aside(turn: Turn) -> bool:
         return True
     if turn.prompt.endswith("?"):  # "are you sure?" may turn the last answer round
         return False
-    return not turn.request and not turn.answer[200:] and not any(map(advances_work, turn.entries))
+    if turn.request or len(turn.answer) > _LONGEST_ASIDE:
+        return False
+    return not any(map(advances_work, turn.entries))
 
 
 def goal(entries: Sequence[Entry]) -> str:
     """The first real request. After a bare slash command that got an answer, that is a reply, so both are given."""
-    command = answered_command = ""
+    command = ""
+    answered_command = ""
     for entry in entries:
-        if entry.kind in ("answer", *CHANGES):
+        if entry.kind == "answer" or entry.kind in CHANGES:
             answered_command = answered_command or command
         if entry.kind != "prompt":
             continue
-        if request := prompts.request(entry.text):
-            return f"{answered_command}, then: {request}" if answered_command else request
+        request = prompts.request(entry.text)
+        if request and answered_command:
+            return f"{answered_command}, then: {request}"
+        if request:
+            return request
         command = prompts.task_command(entry.text)
     return answered_command
 
 
 def topic(entries: Sequence[Entry]) -> list[str]:
-    """What says what a chat is about: all that was said in it, and then the files that it changed."""
+    """The texts that show what a chat is about: all that was said in it, and then the files that it changed."""
     said = []
     for entry in entries:
         if entry.kind == "prompt":
@@ -77,34 +91,54 @@ def topic(entries: Sequence[Entry]) -> list[str]:
     return [*said, ", ".join(paths(entries))]
 
 
-def last(entries: Sequence[Entry], *kinds: str) -> Entry | None:
-    return next((entry for entry in reversed(entries) if entry.kind in kinds), None)
+def last(entries: Sequence[Entry], *kinds: Kind) -> Entry | None:
+    for entry in reversed(entries):
+        if entry.kind in kinds:
+            return entry
+    return None
 
 
-def paths(entries: Sequence[Entry], kinds: Sequence[str] = CHANGES) -> list[str]:
+def position_after(entries: Sequence[Entry], *kinds: Kind) -> int:
+    """The index that follows the last entry of these kinds; 0 if there is none."""
+    for index in reversed(range(len(entries))):
+        if entries[index].kind in kinds:
+            return index + 1
+    return 0
+
+
+def paths(entries: Sequence[Entry], kinds: Sequence[Kind] = CHANGES) -> list[str]:
     """Each path once, the most recently touched first."""
     return list(dict.fromkeys(entry.text for entry in reversed(entries) if entry.kind in kinds))
 
 
+def changes_project(entries: Sequence[Entry]) -> bool:
+    """Whether a file outside the bank was edited or deleted."""
+    return any(is_work(entry) for entry in entries if entry.kind in CHANGES)
+
+
 def is_work(entry: Entry) -> bool:
-    """Keeping the memory is not work on the project."""
-    if entry.kind in CHANGES:
-        return not entry.text.startswith(layouts.NATIVE_FOLDER + "/")
-    return _runs_other_than(entry, "memory")
+    """A change or a command, other than keeping the memory."""
+    return _does_more_than(entry, "memory")
 
 
 def has_effect(entry: Entry) -> bool:
     """Work other than looking around."""
-    return is_work(entry) if entry.kind in CHANGES else _runs_other_than(entry, "memory", "look")
+    return _does_more_than(entry, "memory", "look")
 
 
 def advances_work(entry: Entry) -> bool:
     """Work other than looking around and committing what was done before."""
-    return is_work(entry) if entry.kind in CHANGES else _runs_other_than(entry, "memory", "look", "git", "commit")
+    return _does_more_than(entry, "memory", "look", "git", "commit")
 
 
-def _runs_other_than(entry: Entry, *roles: programs.Role) -> bool:
-    return entry.kind in COMMANDS and any(call.role not in roles for call in programs.calls(entry.text))
+def _does_more_than(entry: Entry, *roles: "Role") -> bool:
+    if entry.kind in CHANGES:
+        return not entry.text.startswith(layouts.NATIVE_FOLDER + "/")
+    if entry.kind not in COMMANDS:
+        return False
+    from memory_bank.capture import programs
+
+    return any(call.role not in roles for call in programs.calls(entry.text))
 
 
 def has_work_after_summary(entries: Sequence[Entry]) -> bool:
@@ -114,9 +148,14 @@ def has_work_after_summary(entries: Sequence[Entry]) -> bool:
 
 def unlogged(entries: Sequence[Entry]) -> Sequence[Entry]:
     """The stretch of work since the log last heard of this chat; empty if nothing in it is worth an entry."""
-    start = max((index + 1 for index, entry in enumerate(entries) if entry.kind in ("logged", "done")), default=0)
+    start = position_after(entries, "logged", "done")
     stretch = entries[start:]
+    if changes_project(stretch) or goal(stretch):
+        return stretch
     # What trails `mb done` in the same turn, such as a commit, is part of the work that it logged.
-    is_new_turn = start == 0 or entries[start - 1].kind == "logged" or last(stretch, "prompt") is not None
-    has_work = any(is_work(entry) and (is_new_turn or entry.kind in CHANGES) for entry in stretch)
-    return stretch if has_work or goal(stretch) else ()
+    follows_summary = start > 0 and entries[start - 1].kind == "done"
+    if follows_summary and not last(stretch, "prompt"):
+        return ()
+    if any(map(is_work, stretch)):
+        return stretch
+    return ()

@@ -1,13 +1,31 @@
 """One thing that happened in a chat: the unit of journals, session records and transcripts."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-MESSAGES = ("prompt", "answer")
-CHANGES = ("edit", "delete")
-FILES = ("read", *CHANGES)
-COMMANDS = ("passed", "failed", "ran")  # "ran" is a command whose outcome is unknown
-# These steer the fold and never appear in a record. "alive" shows which chat is about to run `mb done`.
-SIGNALS = ("start", "stop", "end", "alive")
+Kind = Literal[
+    "prompt",
+    "answer",
+    "read",
+    "edit",
+    "delete",
+    "passed",
+    "failed",
+    "ran",  # a command whose outcome is unknown
+    "done",  # a summary from `mb done`
+    "logged",  # all that came before has been written to the log
+    "text",  # a line added to a record by hand
+    "start",
+    "stop",
+    "end",
+    "alive",  # this chat is about to run `mb done`
+]
+
+MESSAGES: tuple[Kind, ...] = ("prompt", "answer")
+CHANGES: tuple[Kind, ...] = ("edit", "delete")
+FILES: tuple[Kind, ...] = ("read", *CHANGES)
+COMMANDS: tuple[Kind, ...] = ("passed", "failed", "ran")
+# These change a chat's state and never appear in its record.
+SIGNALS: tuple[Kind, ...] = ("start", "stop", "end", "alive")
 
 # A command's detail, where there is no error and no runner's summary to keep. Records hold these words.
 ZERO_EXIT = "Exit code 0"
@@ -17,9 +35,7 @@ REMARKS = (ZERO_EXIT, NO_OUTPUT, NO_ERROR_SHOWN)
 
 
 class Entry(NamedTuple):
-    """Besides the kinds above: "done" (a summary), "logged" (written to the log) and "text" (added by hand)."""
-
-    kind: str
+    kind: Kind
     text: str = ""  # the message, path or command
     detail: str = ""  # the evidence of a command's outcome, or the next step after a summary
     time: float = 0.0

@@ -1,29 +1,26 @@
-"""The body of a session record, both ways. What people wrote is always quoted, so it cannot pass for structure."""
+"""Writing and parsing the body of a session record. What people wrote is quoted, so it cannot pass for structure."""
 
 from collections.abc import Callable, Iterable
 
-from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.capture.entries import COMMANDS, Entry, Kind
 from memory_bank.text import dates, markdown
 
-_HEADINGS = {"prompt": "Prompt", "answer": "Answer", "done": "Summary"}
-_ACTIONS = {"read": "Read", "edit": "Edited", "delete": "Deleted", "passed": "Passed", "failed": "Failed", "ran": "Ran"}
+_HEADINGS: dict[Kind, str] = {"prompt": "Prompt", "answer": "Answer", "done": "Summary"}
+_ACTIONS: dict[Kind, str] = {
+    "read": "Read",
+    "edit": "Edited",
+    "delete": "Deleted",
+    "passed": "Passed",
+    "failed": "Failed",
+    "ran": "Ran",
+}
 _HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
 _ACTION_KINDS = {word.lower(): kind for kind, word in _ACTIONS.items()}
 _WORK = "Work"
 _NEXT = "Next:"
 _LOGGED = "Closed."
 _SUBAGENT = " (subagent)"
-
-
-def _quoted(content: str, indent: str = "") -> str:
-    return "".join(f"{indent}> {line}\n" if line else f"{indent}>\n" for line in content.split("\n"))
-
-
-def _code(content: str) -> str:
-    fence = "`"
-    while fence in content:
-        fence += "`"
-    return f"{fence} {content} {fence}" if len(fence) > 1 else f"`{content}`"
+_LONGEST_PAUSE = 1800  # seconds; after a longer one, work gets a new heading with its time
 
 
 def render(entries: Iterable[Entry], previous: Entry | None = None) -> str:
@@ -31,85 +28,154 @@ def render(entries: Iterable[Entry], previous: Entry | None = None) -> str:
     parts = []
     for entry in entries:
         if entry.kind in _HEADINGS:
-            parts.append(f"\n## {_HEADINGS[entry.kind]} · {dates.minute(entry.time)}\n\n{_quoted(entry.text)}")
-            if entry.detail:
-                parts.append(f"\n{_NEXT}\n\n{_quoted(entry.detail)}")
+            parts.append(_render_message(entry))
         elif entry.kind in _ACTIONS:
-            if previous is None or previous.kind not in _ACTIONS or entry.time - previous.time > 1800:
+            if _starts_work(entry, previous):
                 parts.append(f"\n### {_WORK} · {dates.minute(entry.time)}\n\n")
-            parts.append(f"- {_ACTIONS[entry.kind]} {_code(entry.text)}{_SUBAGENT if entry.by_subagent else ''}\n")
-            if entry.detail:
-                parts.append(_quoted(entry.detail, "  "))
+            parts.append(_render_action(entry))
         elif entry.kind == "logged":
             parts.append(f"\n{_LOGGED}\n")
         previous = entry
     return "".join(parts)
 
 
-def parse(body: str, started: float = 0.0) -> list[Entry]:
-    found: list[Entry] = []
-    moment, field = started, ""
-    quoted: list[str] = []
-    moments: dict[str, float] = {}
-    for row in [*body.split("\n"), "#"]:
-        line = row.lstrip()
-        if line.startswith(">") and field:
-            quoted.append(line[2:] if line.startswith("> ") else line[1:])
-            continue
-        if not line:
-            continue
-        if quoted:
-            found[-1] = found[-1]._replace(**{field: "\n".join(quoted)})  # type: ignore[arg-type]
-            quoted = []
-        field = ""
-        if line.startswith("#"):
-            word, dot, when = line.lstrip("# ").partition(" · ")
-            if dot:
-                moment = moments[when] = moments.get(when) or dates.epoch(when) or moment
-                if kind := _HEADING_KINDS.get(word.lower()):
-                    found.append(Entry(kind, time=moment))
-                    field = "text"
-        elif line == _NEXT and found and found[-1].kind == "done":
-            field = "detail"
-        elif line.rstrip() == _LOGGED:
-            found.append(Entry("logged", time=moment))
-        elif action := _action(line.rstrip(), moment):
-            found.append(action)
-            field = "detail"
-        else:
-            found += _foreign(markdown.without_bullet(line), moment)
-    return found
+def _starts_work(entry: Entry, previous: Entry | None) -> bool:
+    if previous is None or previous.kind not in _ACTIONS:
+        return True
+    return entry.time - previous.time > _LONGEST_PAUSE
 
 
-def relabelled(body: str, kind_of: Callable[[Entry], str]) -> str:
-    """The same text, with each command's label as `kind_of` gives it."""
-    commands = (entry for entry in parse(body) if entry.kind in COMMANDS)
+def _render_message(entry: Entry) -> str:
+    section = f"\n## {_HEADINGS[entry.kind]} · {dates.minute(entry.time)}\n\n{_quoted(entry.text)}"
+    if entry.detail:
+        section += f"\n{_NEXT}\n\n{_quoted(entry.detail)}"
+    return section
+
+
+def _render_action(entry: Entry) -> str:
+    item = f"- {_ACTIONS[entry.kind]} {_code(entry.text)}"
+    if entry.by_subagent:
+        item += _SUBAGENT
+    item += "\n"
+    if entry.detail:
+        item += _quoted(entry.detail, "  ")
+    return item
+
+
+def _quoted(content: str, indent: str = "") -> str:
     rows = []
+    for line in content.split("\n"):
+        if line:
+            rows.append(f"{indent}> {line}\n")
+        else:
+            rows.append(f"{indent}>\n")
+    return "".join(rows)
+
+
+def _code(content: str) -> str:
+    if "`" not in content:
+        return f"`{content}`"
+    fence = "``"
+    while fence in content:
+        fence += "`"
+    return f"{fence} {content} {fence}"
+
+
+def parse(body: str, started: float = 0.0) -> list[Entry]:
+    parser = _Parser(started)
     for row in body.split("\n"):
-        action = _action(row.strip(), 0.0)
-        if action and action.kind in COMMANDS:
-            row = row.replace(_ACTIONS[action.kind], _ACTIONS[kind_of(next(commands, action))], 1)
-        rows.append(row)
-    return "\n".join(rows)
+        if line := row.lstrip():
+            parser.read(line)
+    parser.end_quote()
+    return parser.entries
 
 
-def _action(line: str, moment: float) -> Entry | None:
-    word, _, code = markdown.without_bullet(line).partition(" ")
-    by_subagent = code.endswith(_SUBAGENT)
-    code = code.removesuffix(_SUBAGENT)
-    if word.lower() not in _ACTION_KINDS or not code.startswith("`") or not code.endswith("`"):
+class _Parser:
+    """Reads a record's lines in order. A quote belongs to the entry above it, as its text or its detail."""
+
+    def __init__(self, started: float) -> None:
+        self.entries: list[Entry] = []
+        self._moment = started
+        self._moments: dict[str, float] = {}  # parsing a date is slow, and many headings share one
+        self._takes_quote = False
+        self._quote_is_text = False
+        self._quote: list[str] = []
+
+    def read(self, line: str) -> None:
+        if self._takes_quote and line.startswith(">"):
+            self._quote.append(line[1:].removeprefix(" "))
+            return
+        self.end_quote()
+        if line.startswith("#"):
+            self._read_heading(line)
+        elif line == _NEXT and self.entries and self.entries[-1].kind == "done":
+            self._takes_quote = True
+        elif line.rstrip() == _LOGGED:
+            self.entries.append(Entry("logged", time=self._moment))
+        elif action := _parse_action(line.rstrip(), self._moment):
+            self.entries.append(action)
+            self._takes_quote = True
+        else:
+            self.entries += _parse_foreign(markdown.without_bullet(line), self._moment)
+
+    def end_quote(self) -> None:
+        if self._quote:
+            content = "\n".join(self._quote)
+            if self._quote_is_text:
+                self.entries[-1] = self.entries[-1]._replace(text=content)
+            else:
+                self.entries[-1] = self.entries[-1]._replace(detail=content)
+            self._quote = []
+        self._takes_quote = False
+        self._quote_is_text = False
+
+    def _read_heading(self, line: str) -> None:
+        word, dot, when = line.lstrip("# ").partition(" · ")
+        if not dot:
+            return
+        self._moment = self._moments.get(when) or dates.epoch(when) or self._moment
+        self._moments[when] = self._moment
+        if kind := _HEADING_KINDS.get(word.lower()):
+            self.entries.append(Entry(kind, time=self._moment))
+            self._takes_quote = True
+            self._quote_is_text = True
+
+
+def _parse_action(line: str, moment: float) -> Entry | None:
+    """A line such as "- Edited `src/app.py` (subagent)"."""
+    word, _, rest = markdown.without_bullet(line).partition(" ")
+    kind = _ACTION_KINDS.get(word.lower())
+    code = rest.removesuffix(_SUBAGENT)
+    if not kind or not code.startswith("`") or not code.endswith("`"):
         return None
-    fence = len(code) - len(code.lstrip("`"))
-    margin = fence + 1 if fence > 1 else 1
-    return Entry(_ACTION_KINDS[word.lower()], code[margin:-margin], time=moment, by_subagent=by_subagent)
+    margin = len(code) - len(code.lstrip("`"))
+    if margin > 1:  # a longer fence has a space inside it
+        margin += 1
+    return Entry(kind, code[margin:-margin], time=moment, by_subagent=rest.endswith(_SUBAGENT))
 
 
-def _foreign(line: str, moment: float) -> list[Entry]:
+def _parse_foreign(line: str, moment: float) -> list[Entry]:
     """A line added by hand, or a turn as skill-memory-bank logged it."""
     _, is_turn, rest = line.partition(' — User: "')
     if not is_turn:
         return [Entry("text", line, time=moment)]
     prompt, _, facts = rest.rpartition('" · ')
-    paths = facts.partition("files: ")[2].partition(" · ")[0].split(",")
-    edits = [Entry("edit", path.strip(), time=moment) for path in paths if path.strip(" -—") not in ("", "(none)")]
-    return [Entry("prompt", prompt or rest, time=moment), *edits]
+    found = [Entry("prompt", prompt or rest, time=moment)]
+    listed = facts.partition("files: ")[2].partition(" · ")[0]
+    for path in listed.split(","):
+        if path.strip(" -—") not in ("", "(none)"):
+            found.append(Entry("edit", path.strip(), time=moment))
+    return found
+
+
+def relabelled(body: str, kind_of: Callable[[Entry], Kind]) -> str:
+    """The same text, with each command's label as `kind_of` gives it."""
+    commands = (entry for entry in parse(body) if entry.kind in COMMANDS)
+    rows = []
+    for row in body.split("\n"):
+        action = _parse_action(row.strip(), 0.0)
+        if action and action.kind in COMMANDS:
+            with_detail = next(commands, action)
+            row = row.replace(_ACTIONS[action.kind], _ACTIONS[kind_of(with_detail)], 1)
+        rows.append(row)
+    return "\n".join(rows)
