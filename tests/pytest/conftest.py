@@ -4,6 +4,9 @@ import pytest
 from hypothesis import settings
 
 from support.machine import REPO, Machine
+from support.templates import Templates
+
+SECOND_TIER_TIMEOUT = 1200  # seconds; the first tier's is in pyproject.toml
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=5000)
@@ -11,8 +14,14 @@ settings.load_profile("seeded")
 
 
 def pytest_sessionstart():
-    # Every test installs a bundle; this spares each the compiling.
+    # Spares every command and every installed bundle the compiling.
     compileall.compile_dir(REPO / "memory_bank", quiet=2)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("clients") or item.get_closest_marker("network"):
+            item.add_marker(pytest.mark.timeout(SECOND_TIER_TIMEOUT))
 
 
 @pytest.fixture(autouse=True)
@@ -22,16 +31,22 @@ def _no_real_home(tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+@pytest.fixture(scope="session")
+def templates(tmp_path_factory):
+    """A module that overrides this with None runs `mb install` and `mb init` afresh for each test."""
+    return Templates(tmp_path_factory)
+
+
 @pytest.fixture
-def bare_machine(tmp_path):
+def bare_machine(tmp_path, templates):
     """Nothing is installed."""
-    return Machine(tmp_path)
+    return Machine(tmp_path, templates=templates)
 
 
 @pytest.fixture
 def machine(bare_machine, request):
     """Installed for Cursor. The test fails if a hook logs an error, unless it is marked `hook_errors`."""
-    bare_machine.mb("install")
+    bare_machine.install()
     yield bare_machine
     if not request.node.get_closest_marker("hook_errors"):
         assert bare_machine.hook_errors() == []

@@ -18,6 +18,11 @@ WIRED = {
 }
 
 
+@pytest.fixture
+def templates():
+    """None: installing is the subject here, so every test runs the real commands."""
+
+
 def ours(machine):
     return [
         (event, entry)

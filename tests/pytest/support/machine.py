@@ -32,7 +32,10 @@ def write(path, content):
 
 
 class Machine:
-    def __init__(self, root, home_name="home"):
+    """With `templates`, `install` and `project` copy what the real commands made earlier, and do not run them."""
+
+    def __init__(self, root, home_name="home", *, templates=None):
+        self.templates = templates
         self.root = Path(root).resolve()
         self.home = self.root / home_name
         self.home.mkdir()
@@ -73,10 +76,20 @@ class Machine:
         assert "Traceback" not in result.stderr, result.stderr
         return result
 
+    def install(self):
+        """Install for Cursor, into an empty home."""
+        if self.templates:
+            self.templates.copy_installation(self)
+        else:
+            self.mb("install")
+
     def project(self, name="shop", *, storage="local", git=True):
         """`storage=None` leaves it without a bank."""
         project = Project(self, self.root / "work" / name)
         project.path.mkdir(parents=True)
+        if self.templates and storage == "local":
+            self.templates.copy_project(project.path, git=git)
+            return project
         if git:
             project.git("init", "--quiet", "--initial-branch=main")
             project.git("commit", "--quiet", "--allow-empty", "-m", "Start")
