@@ -27,12 +27,18 @@ async def _lines(reader: asyncio.StreamReader) -> AsyncIterator[str]:
         yield line.decode(errors="replace")
 
 
+def _is_pipe_or_socket(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
 async def stdio() -> tuple[Any, Any]:
-    """What `stdio_server` takes. Files, terminals and Windows are left to it."""
-    modes = (os.fstat(descriptor).st_mode for descriptor in (0, 1))
-    if os.name == "nt" or not all(stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) for mode in modes):
+    """The input and output for `stdio_server`. Both are None for files, terminals and Windows, which it handles."""
+    if os.name == "nt" or not (_is_pipe_or_socket(0) and _is_pipe_or_socket(1)):
         return None, None
-    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(MAX_MESSAGE_BYTES)
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader(MAX_MESSAGE_BYTES)
     await loop.connect_read_pipe(lambda: asyncio.StreamReaderProtocol(reader), sys.stdin)
-    transport, _ = await loop.connect_write_pipe(asyncio.Protocol, open(os.dup(1), "wb"))  # noqa: SIM115
+    stdout = open(os.dup(1), "wb")  # noqa: SIM115 - the transport closes it
+    transport, _ = await loop.connect_write_pipe(asyncio.Protocol, stdout)
     return _lines(reader), _Output(transport)
