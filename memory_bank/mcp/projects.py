@@ -10,25 +10,42 @@ from memory_bank.errors import MemoryBankError
 
 
 def is_expanded(option: str) -> bool:
-    """Some of Cursor's runtimes leave `${workspaceFolder}` as it is."""
+    """Whether `--project` holds a real path. Some of Cursor's runtimes leave `${workspaceFolder}` as it is."""
     return bool(option) and "${" not in option
 
 
 def bank_for(argument: str, roots: Sequence[str], option: str) -> Bank:
-    """The first of these hints that is given decides, so that nothing is written to some other project's bank."""
-    if argument and not os.path.isabs(argument := os.path.expanduser(argument)):
-        raise MemoryBankError(f"project is {argument[:200]!r}; give the project's absolute path")
-    if argument and not (argument.isprintable() and os.path.isdir(argument)):
-        raise MemoryBankError(f"{argument[:200]!r} is not a folder; give the project's absolute path")
-    is_home = os.path.realpath(os.getcwd()) in (os.path.realpath(places.home()), os.sep)
-    hints = (
-        [argument],
-        roots,
-        [option] * is_expanded(option),
-        os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(","),
-        [os.getcwd()] * (not is_home),
-    )
-    folders = next((found for hint in hints if (found := list(filter(None, hint)))), None)
-    if folders is None:
-        raise MemoryBankError("the project is not known; call again with its absolute path as `project`")
-    return next(filter(None, map(resolver.resolve, folders)), None) or resolver.require(folders[0])
+    """The bank for a call, from its `project` argument, the client's roots and the server's `--project` option."""
+    if argument:
+        argument = os.path.expanduser(argument)
+        _check_folder(argument)
+    folders = _candidate_folders(argument, roots, option)
+    for folder in folders:
+        bank = resolver.resolve(folder)
+        if bank:
+            return bank
+    return resolver.require(folders[0])
+
+
+def _check_folder(path: str) -> None:
+    if not os.path.isabs(path):
+        raise MemoryBankError(f"project is {path[:200]!r}; give the project's absolute path")
+    if not path.isprintable() or not os.path.isdir(path):
+        raise MemoryBankError(f"{path[:200]!r} is not a folder; give the project's absolute path")
+
+
+def _candidate_folders(argument: str, roots: Sequence[str], option: str) -> list[str]:
+    """The first hint that is given decides, so that nothing is written to some other project's bank."""
+    cwd = os.getcwd()
+    if argument:
+        return [argument]
+    if any(roots):
+        return [root for root in roots if root]
+    if is_expanded(option):
+        return [option]
+    workspaces = os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(",")
+    if any(workspaces):
+        return [folder for folder in workspaces if folder]
+    if os.path.realpath(cwd) not in (os.path.realpath(places.home()), os.sep):
+        return [cwd]
+    raise MemoryBankError("the project is not known; call again with its absolute path as `project`")
