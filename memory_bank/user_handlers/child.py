@@ -6,57 +6,83 @@ import os
 import sys
 import types
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypedDict
 
 from memory_bank.events import Event, Reply, ToolCall
 
 _ORPHAN_SECONDS = 8  # the hook stops us sooner, unless the host has killed the hook
 
 
+class Message(TypedDict, total=False):
+    """One line of the report. Each has one of these keys."""
+
+    events: list[str]  # the file has loaded, and has handlers for these
+    running: str  # the handler that starts now; empty when all have finished
+    reply: Reply
+    fault: str  # what went wrong, worded to follow the file's path
+
+
 def main(path: str) -> None:
-    events = [_event(row) for row in json.load(sys.stdin)]
+    events = [_event_from_json(row) for row in json.load(sys.stdin)]
     # The pipe moves to a descriptor that children do not inherit, and whatever is printed goes to stderr.
     channel = open(os.dup(1), "w", buffering=1)  # noqa: SIM115
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     faulthandler.dump_traceback_later(_ORPHAN_SECONDS, exit=True)
-    for message in _run(path, events):
+    for message in _run_file(path, events):
         channel.write(json.dumps(message) + "\n")
     channel.write('{"running": ""}\n')
     sys.stderr.flush()
     os._exit(0)  # without waiting for threads that a handler left
 
 
-def _event(row: list[Any]) -> Event:
-    event, tool = Event(*row), row[Event._fields.index("tool")]
-    call = ToolCall(*tool) if tool else None
-    return event._replace(roots=tuple(event.roots), tool=call and call._replace(paths=tuple(call.paths)))
+def _event_from_json(row: list[Any]) -> Event:
+    """An event with its tuples restored, which JSON turned into lists."""
+    event = Event(*row)
+    call = None
+    if event.tool:
+        call = ToolCall._make(event.tool)
+        call = call._replace(paths=tuple(call.paths))
+    return event._replace(roots=tuple(event.roots), tool=call)
 
 
-def _run(path: str, events: list[Event]) -> Iterator[dict[str, object]]:
+def _run_file(path: str, events: list[Event]) -> Iterator[Message]:
     try:
         handlers = _load(path)
     except (Exception, SystemExit) as error:
         yield _fault(path, error)
         return
-    yield {"events": sorted({name for handler in handlers for name in handler.mb_events})}
-    for event, handler in ((event, each) for event in events for each in handlers if event.name in each.mb_events):
-        name = f"{getattr(handler, '__name__', 'handler')}()"
-        yield {"running": name}
-        try:
-            reply = handler(event)
-        except (Exception, SystemExit) as error:
-            yield _fault(path, error)
-            continue
-        if _is_valid(reply):
-            yield {"reply": reply}
-        elif reply is not None:
-            yield {"fault": f': {name} must return None or a Reply of strings, whose decision is "", "ask" or "deny"'}
+
+    served: set[str] = set()
+    for handler in handlers:
+        served.update(handler.mb_events)
+    yield {"events": sorted(served)}
+
+    for event in events:
+        for handler in handlers:
+            if event.name in handler.mb_events:
+                yield from _run_handler(path, handler, event)
+
+
+def _run_handler(path: str, handler: Any, event: Event) -> Iterator[Message]:
+    name = f"{getattr(handler, '__name__', 'handler')}()"
+    yield {"running": name}
+    try:
+        reply = handler(event)
+    except (Exception, SystemExit) as error:
+        yield _fault(path, error)
+        return
+    if _is_valid(reply):
+        yield {"reply": reply}
+    elif reply is not None:
+        yield {"fault": f': {name} must return None or a Reply of strings, whose decision is "", "ask" or "deny"'}
 
 
 def _load(path: str) -> list[Any]:
-    module = sys.modules["mb_handlers"] = types.ModuleType("mb_handlers")
+    """Run the file, and return the functions that it marked with `@on`."""
+    module = types.ModuleType("mb_handlers")
     module.__file__ = path
+    sys.modules["mb_handlers"] = module
     sys.path.append(os.path.dirname(path))
     with open(path, "rb") as file:
         exec(compile(file.read(), path, "exec"), vars(module))
@@ -69,8 +95,21 @@ def _is_valid(reply: object) -> bool:
     return reply.decision in ("", "ask", "deny") and all(isinstance(field, str) for field in reply)
 
 
-def _fault(path: str, error: BaseException) -> dict[str, object]:
-    line, frame = error.lineno if isinstance(error, SyntaxError) else None, error.__traceback__
-    while frame:
-        line, frame = frame.tb_lineno if frame.tb_frame.f_code.co_filename == path else line, frame.tb_next
-    return {"fault": f"{f', line {line}' if line else ''}: {type(error).__name__}: {' '.join(str(error).split())}"}
+def _fault(path: str, error: BaseException) -> Message:
+    detail = " ".join(str(error).split())
+    description = f"{type(error).__name__}: {detail}"
+    line = _line_of(error, path)
+    if line:
+        return {"fault": f", line {line}: {description}"}
+    return {"fault": f": {description}"}
+
+
+def _line_of(error: BaseException, path: str) -> int | None:
+    """The innermost line of the handler file that the error passed through."""
+    line = error.lineno if isinstance(error, SyntaxError) else None
+    traceback = error.__traceback__
+    while traceback:
+        if traceback.tb_frame.f_code.co_filename == path:
+            line = traceback.tb_lineno
+        traceback = traceback.tb_next
+    return line

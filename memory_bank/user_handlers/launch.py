@@ -19,6 +19,8 @@ _START = "import sys; sys.path[:] = sys.argv[2:]; from memory_bank.user_handlers
 
 
 class Result:
+    """What came of running one handler file."""
+
     def __init__(self, path: str) -> None:
         self.path = path
         self.events: list[str] | None = None  # those that it has handlers for; None if it did not load
@@ -27,9 +29,9 @@ class Result:
 
 
 def run(paths: Iterable[str], events: Sequence[Event] = ()) -> list[Result]:
-    """With no events, this only loads each file."""
+    """Run each file's handlers for these events. With no events, only load it."""
     request = json.dumps(events, default=dict).encode()
-    folder = next((root for event in events for root in event.roots if os.path.isdir(root)), None)
+    folder = _working_folder(events)
     results = [Result(path) for path in paths]
     threads = [threading.Thread(target=_run_file, args=(result, request, folder)) for result in results]
     for thread in threads:
@@ -39,40 +41,65 @@ def run(paths: Iterable[str], events: Sequence[Event] = ()) -> list[Result]:
     return results
 
 
+def _working_folder(events: Sequence[Event]) -> str | None:
+    for event in events:
+        for root in event.roots:
+            if os.path.isdir(root):
+                return root
+    return None
+
+
 def _run_file(result: Result, request: bytes, folder: str | None) -> None:
-    # Never the working folder: a project must not be able to supply a module.
-    search_path = [os.path.dirname(places.PACKAGE), *filter(os.path.isabs, sys.path)]
     try:
-        process = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", _START, result.path, *search_path],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=None if os.environ.get(SHOW_PRINTS) else subprocess.DEVNULL,
-            cwd=folder,
-            start_new_session=True,
-        )
+        process = _start(result.path, folder)
     except OSError as error:
         result.faults.append(f"{result.path} could not be started: {error}")
         return
     try:
-        output = process.communicate(request, timeout=SECONDS)[0]
+        output, _ = process.communicate(request, timeout=SECONDS)
         ending = f"ended its process (exit code {process.returncode}); return instead"
-    except subprocess.TimeoutExpired as late:
-        with suppress(ProcessLookupError):
-            process.kill() if sys.platform == "win32" else os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
-        output, ending = late.output or b"", f"was stopped after {SECONDS} s; start slow work in the background"
-    _read(result, output, ending)
+    except subprocess.TimeoutExpired as expired:
+        _kill(process)
+        output = expired.output or b""
+        ending = f"was stopped after {SECONDS} s; start slow work in the background"
+    unfinished = _read_report(result, output)
+    if unfinished:
+        result.faults.append(f"{result.path}: {unfinished} {ending}")
 
 
-def _read(result: Result, output: bytes, ending: str) -> None:
+def _start(path: str, folder: str | None) -> subprocess.Popen[bytes]:
+    # Never the working folder: a project must not be able to supply a module.
+    search_path = [os.path.dirname(places.PACKAGE), *filter(os.path.isabs, sys.path)]
+    return subprocess.Popen(
+        [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", _START, path, *search_path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=None if os.environ.get(SHOW_PRINTS) else subprocess.DEVNULL,
+        cwd=folder,
+        start_new_session=True,
+    )
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError):
+        if sys.platform == "win32":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+def _read_report(result: Result, output: bytes) -> str:
+    """Fill in the result from lines of `child.Message`. Returns what was still running at the end, if anything."""
     running = "loading"
-    for message in map(mapping, output.decode(errors="replace").split("\n")):
-        result.events = message.get("events", result.events)
-        running = message.get("running", running)
+    for line in output.decode(errors="replace").split("\n"):
+        message = mapping(line)
+        if "events" in message:
+            result.events = message["events"]
+        if "running" in message:
+            running = message["running"]
         if "reply" in message:
             result.replies.append(Reply(*message["reply"]))
         if "fault" in message:
             result.faults.append(f"{result.path}{message['fault']}")
-    if running:
-        result.faults.append(f"{result.path}: {running} {ending}")
+    return running

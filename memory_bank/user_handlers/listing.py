@@ -12,18 +12,24 @@ from memory_bank.user_handlers import folder
 
 def paths() -> list[str]:
     names = sorted(files.names_in(folder()))
-    return [os.path.join(folder(), name) for name in names if name.lower().endswith(".py") and name[0] not in "._"]
+    return [os.path.join(folder(), name) for name in names if _is_handler_file(name)]
+
+
+def _is_handler_file(name: str) -> bool:
+    return name.lower().endswith(".py") and not name.startswith((".", "_"))
 
 
 def _cache_file() -> str:
     return os.path.join(places.state_dir(), "handlers.json")
 
 
-def _cache() -> Mapping[str, Any]:
-    return mapping((files.read_bytes(_cache_file()) or b"").decode(errors="replace"))
+def _read_cache() -> Mapping[str, Any]:
+    content = files.read_bytes(_cache_file()) or b""
+    return mapping(content.decode(errors="replace"))
 
 
 def stamp(path: str) -> str:
+    """A value that changes whenever the file does."""
     try:
         info = os.stat(path)
     except OSError:  # running it will say why
@@ -33,19 +39,23 @@ def stamp(path: str) -> str:
 
 def serving(events: Collection[str]) -> dict[str, str]:
     """Each file that may have a handler for these events, with its stamp."""
-    cache, found = _cache(), {}
+    cache = _read_cache()
+    found = {}
     for path in paths():
-        known, now = mapping(cache.get(path)), stamp(path)
-        if known.get("stamp") != now or any(name in events for name in known.get("events", ())):
-            found[path] = now
+        cached = mapping(cache.get(path))
+        current_stamp = stamp(path)
+        has_changed = cached.get("stamp") != current_stamp
+        if has_changed or any(name in events for name in cached.get("events", ())):
+            found[path] = current_stamp
     return found
 
 
 def remember(served: Mapping[str, tuple[str, list[str]]]) -> None:
-    """By path, the stamp and the events. A write lost to a parallel hook costs only one more process."""
-    cache = _cache()
+    """Cache each path's stamp and events. A write lost to a parallel hook costs only one more process."""
+    cache = _read_cache()
     merged = {path: cache[path] for path in paths() if path in cache}
-    merged |= {path: {"stamp": stamped, "events": events} for path, (stamped, events) in served.items()}
+    for path, (file_stamp, events) in served.items():
+        merged[path] = {"stamp": file_stamp, "events": events}
     if merged != cache:
         files.make_private_dir(places.state_dir())
         files.write_atomic(_cache_file(), json.dumps(merged), mode=files.PRIVATE_FILE)
