@@ -9,7 +9,8 @@ import click
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 
-_MOST_STDIN_CHARS = 250_000
+# A little more than anything may store, so that a huge input is refused without being read.
+_MAX_STDIN_CHARS = 250_000
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
@@ -18,8 +19,10 @@ port_option = click.option("--port", type=click.IntRange(0, 65535), help="Implie
 
 
 def port_to_serve(http: bool, port: int | None) -> int | None:
-    """None for stdio."""
-    return 0 if http and port is None else port
+    """The port for `--http` and `--port`: 0 for any free one, None for stdio."""
+    if http and port is None:
+        return 0
+    return port
 
 
 def current_bank() -> Bank:
@@ -27,9 +30,14 @@ def current_bank() -> Bank:
 
 
 def report(data: object, text: str, *, as_json: bool) -> None:
-    click.echo(json.dumps(data, ensure_ascii=False) if as_json else text)
+    """Print a command's result: `data` under `--json`, and otherwise `text`."""
+    if as_json:
+        click.echo(json.dumps(data, ensure_ascii=False))
+    else:
+        click.echo(text)
 
 
 def text_or_stdin(value: str) -> str:
-    # A little more than anything may store, so that a huge input is refused without being read.
-    return sys.stdin.read(_MOST_STDIN_CHARS) if value == "-" else value
+    if value == "-":
+        return sys.stdin.read(_MAX_STDIN_CHARS)
+    return value

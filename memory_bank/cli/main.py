@@ -14,21 +14,31 @@ from memory_bank import errors, places
 _FOLDER = os.path.join(os.path.dirname(__file__), "commands")
 
 
+def _modules_by_command() -> dict[str, str]:
+    """Each command's module. One that is named for a keyword ends in an underscore, as `import_` does."""
+    modules = {}
+    for name in os.listdir(_FOLDER):
+        if name.endswith(".py") and not name.startswith("_"):
+            module = name.removesuffix(".py")
+            modules[module.rstrip("_")] = module
+    return modules
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(name[:-3].rstrip("_") for name in os.listdir(_FOLDER) if name.endswith(".py") and name[0] != "_")
+        return sorted(_modules_by_command())
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
+        module = _modules_by_command().get(cmd_name)
+        if module is None:
             return None
-        module = "import_" if cmd_name == "import" else cmd_name
         command: click.Command = importlib.import_module(f"memory_bank.cli.commands.{module}").command
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except BrokenPipeError:  # click exits quietly on this one
             raise
         except (errors.MemoryBankError, OSError) as error:
             raise click.ClickException(errors.explain(error)) from None
@@ -48,12 +58,16 @@ def cli() -> None:
     """Project memory for coding agents."""
 
 
-def main() -> None:
-    # Banks are UTF-8, whatever the console claims.
+def _use_utf8() -> None:
+    """Banks are UTF-8, whatever the console claims."""
     for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="replace")
-    gc.set_threshold(50_000)
+
+
+def main() -> None:
+    _use_utf8()
+    gc.set_threshold(50_000)  # imports make many objects and little garbage
     try:
         cli(prog_name="mb")
     finally:

@@ -28,9 +28,12 @@ def command(ctx: click.Context, as_json: bool) -> None:
 @json_option
 def show(with_closed: bool, as_json: bool) -> None:
     """List the calls that wait for approval."""
-    listed = [each for each in approvals.listed() if with_closed or each.state == "pending"]
-    text = "\n\n".join(map(_described, listed)) or "Nothing waits for approval."
-    report({"approvals": [each._asdict() for each in listed]}, text, as_json=as_json)
+    listed = approvals.listed()
+    if not with_closed:
+        listed = [approval for approval in listed if approval.state == "pending"]
+    data = {"approvals": [approval._asdict() for approval in listed]}
+    text = "\n\n".join(_described(approval) for approval in listed)
+    report(data, text or "Nothing waits for approval.", as_json=as_json)
 
 
 @command.command("approve")

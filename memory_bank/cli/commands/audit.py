@@ -9,15 +9,34 @@ from memory_bank.cli.common import json_option, report
 from memory_bank.guard import audit
 from memory_bank.text import dates
 
-_SECONDS = {"m": 60, "h": 3600, "d": 86400}
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
 
 
-def _moment(since: str) -> float:
-    if since[:-1].isdecimal() and since[-1] in _SECONDS:
-        return time.time() - float(since[:-1]) * _SECONDS[since[-1]]
-    if since and not dates.epoch(since):
+def _parse_since(since: str) -> float:
+    """A date, or a span such as `30m`, in seconds since the epoch."""
+    count = since[:-1]
+    unit = since[-1:]
+    if count.isdecimal() and unit in _UNIT_SECONDS:
+        return time.time() - float(count) * _UNIT_SECONDS[unit]
+    moment = dates.epoch(since)
+    if since and not moment:
         raise click.BadParameter("give a date, or a span such as 30m, 2h or 7d", param_hint="--since")
-    return dates.epoch(since)
+    return moment
+
+
+def _current_project() -> str:
+    bank = resolver.resolve(os.getcwd())
+    if bank:
+        return bank.project
+    return resolver.project_root(os.getcwd())
+
+
+def _line(entry: audit.Entry) -> str:
+    action = text.one_line(f"{entry.agent}: {entry.action}", 200)
+    line = f"{dates.minute(entry.time)}  {entry.decision:8}  {action}"
+    if entry.rule:
+        line += f"  [{text.one_line(entry.rule)}]"
+    return line
 
 
 @click.command("audit")
@@ -33,13 +52,15 @@ def command(
     agent: str, action: str, rule: str, decision: str | None, since: str, here: bool, limit: int, as_json: bool
 ) -> None:
     """Show the guard's and the gate's decisions, newest first."""
-    bank = resolver.resolve(os.getcwd()) if here else None
-    project = bank.project if bank else resolver.project_root(os.getcwd()) if here else None
-    parts = {"agent": agent, "action": action, "rule": rule, "decision": decision or ""}
-    entries = audit.read(project=project, since=_moment(since), limit=limit, **parts)
-    lines = [
-        f"{dates.minute(each.time)}  {each.decision:8}  {text.one_line(f'{each.agent}: {each.action}', 200)}"
-        + (f"  [{text.one_line(each.rule)}]" if each.rule else "")
-        for each in entries
-    ]
-    report({"entries": [each._asdict() for each in entries]}, "\n".join(lines) or "No entries.", as_json=as_json)
+    entries = audit.read(
+        project=_current_project() if here else None,
+        agent=agent,
+        action=action,
+        rule=rule,
+        decision=decision or "",
+        since=_parse_since(since),
+        limit=limit,
+    )
+    data = {"entries": [entry._asdict() for entry in entries]}
+    lines = [_line(entry) for entry in entries]
+    report(data, "\n".join(lines) or "No entries.", as_json=as_json)

@@ -7,6 +7,7 @@ from click.shell_completion import get_completion_class
 @click.pass_context
 def command(ctx: click.Context, shell: str) -> None:
     """Print a completion script. In bash or zsh: eval "$(mb completion bash)"."""
-    script = get_completion_class(shell)
-    assert script is not None
-    click.echo(script(ctx.find_root().command, {}, "mb", "_MB_COMPLETE").source())
+    completion_class = get_completion_class(shell)
+    assert completion_class is not None
+    completion = completion_class(ctx.find_root().command, {}, "mb", "_MB_COMPLETE")
+    click.echo(completion.source())

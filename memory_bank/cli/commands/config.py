@@ -21,16 +21,34 @@ def command(key: str | None, value: str | None, for_user: bool, as_json: bool) -
     run_model. A bank can tighten your own settings, never loosen them.
     """
     if key and value is not None:
-        value = settings.choice(key, value, "the command") if key in settings.CHOICES else text.one_line(value)
-        if for_user or key in settings.USER_KEYS:
-            with files.locked(settings.user_file() + ".lock"):
-                settings.store(settings.user_file(), key, value)
-        else:
-            with (target := current_bank()).locked():
-                settings.store(target.file(settings.BANK_FILE), key, value)
+        _store(key, value, for_user=for_user)
+    _show([key] if key else _KEYS, as_json=as_json)
+
+
+def _store(key: str, value: str, *, for_user: bool) -> None:
+    value = _checked(key, value)
+    if for_user or key in settings.USER_KEYS:
+        with files.locked(settings.user_file() + ".lock"):
+            settings.store(settings.user_file(), key, value)
+    else:
+        bank = current_bank()
+        with bank.locked():
+            settings.store(bank.file(settings.BANK_FILE), key, value)
+
+
+def _checked(key: str, value: str) -> str:
+    if key in settings.CHOICES:
+        return settings.choice(key, value, "the command")
+    return text.one_line(value)
+
+
+def _show(keys: list[str], *, as_json: bool) -> None:
     bank = resolver.resolve(os.getcwd())
-    found = {name: settings.effective(name, bank.config if bank else {}) for name in ([key] if key else _KEYS)}
-    data = {name: {"value": setting, "source": source} for name, (setting, source) in found.items()}
-    report(
-        data, "\n".join(f"{name}={setting}  ({source})" for name, (setting, source) in found.items()), as_json=as_json
-    )
+    bank_config = bank.config if bank else {}
+    data = {}
+    lines = []
+    for key in keys:
+        value, source = settings.effective(key, bank_config)
+        data[key] = {"value": value, "source": source}
+        lines.append(f"{key}={value}  ({source})")
+    report(data, "\n".join(lines), as_json=as_json)

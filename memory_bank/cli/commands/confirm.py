@@ -10,6 +10,9 @@ from memory_bank.ops import confirm
 def command(identifier: str, as_json: bool) -> None:
     """Say that a note still holds, and anchor it to the code as it is now."""
     result = confirm.confirm(current_bank(), identifier)
-    lines = [f"Confirmed {result.id}.", *(f"Anchored to {target}." for target in result.anchors)]
-    lines += [f"Its text names {path}, which is not there; that is no longer a finding." for path in result.known_gone]
+    lines = [f"Confirmed {result.id}."]
+    for target in result.anchors:
+        lines.append(f"Anchored to {target}.")
+    for path in result.known_gone:
+        lines.append(f"Its text names {path}, which is not there; that is no longer a finding.")
     report(result._asdict(), "\n".join(lines), as_json=as_json)

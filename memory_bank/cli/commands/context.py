@@ -16,9 +16,11 @@ def command(as_json: bool) -> None:
     bank = resolver.resolve(os.getcwd())
     if bank:
         catch_up.if_possible(bank)
-    brief = compose.compose(bank) if bank else rules.without_bank()
+        brief = compose.compose(bank)
+    else:
+        brief = rules.without_bank()
     data = {
-        "bank": bank and bank.path,
+        "bank": bank.path if bank else None,
         "mode": bank.storage if bank else "rules-only",
         "bytes": text.size(brief),
         "context": brief,

@@ -12,7 +12,6 @@ from memory_bank.ops import done
 @json_option
 def command(summary: str, next_step: str, decisions: tuple[str, ...], lessons: tuple[str, ...], as_json: bool) -> None:
     """Store a summary of the current chat."""
-    result = done.done(
-        current_bank(), text_or_stdin(summary), next_step=next_step, decisions=decisions, lessons=lessons
-    )
+    bank = current_bank()
+    result = done.done(bank, text_or_stdin(summary), next_step=next_step, decisions=decisions, lessons=lessons)
     report(result.as_json(), str(result), as_json=as_json)

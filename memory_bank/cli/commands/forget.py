@@ -12,19 +12,23 @@ def command(identifier: str, with_log: bool, as_json: bool) -> None:
     """Take a chat or a note out of the bank, the journals and the index."""
     bank = current_bank()
     result = forget.forget(bank, identifier, with_log=with_log)
-    lines = [f"Forgot {result.id}.", *(f"  removed {path}" for path in result.removed)]
+    report(result._asdict(), _describe(result, bank.layout.log), as_json=as_json)
+
+
+def _describe(result: forget.Forgotten, log_file: str) -> str:
+    lines = [f"Forgot {result.id}."]
+    for path in result.removed:
+        lines.append(f"  removed {path}")
     if result.log_entries_removed:
-        lines.append(f"  removed its entries from {bank.layout.log}")
+        lines.append(f"  removed its entries from {log_file}")
     if result.log_entries_left:
-        lines.append(f"{bank.layout.log} still has its entry; to remove that too: mb forget {result.id} --progress")
-    lines += [
-        f"{each} stays superseded; to revive it, delete its superseded_by line." for each in result.still_superseded
-    ]
+        lines.append(f"{log_file} still has its entry; to remove that too: mb forget {result.id} --progress")
+    for note_id in result.still_superseded:
+        lines.append(f"{note_id} stays superseded; to revive it, delete its superseded_by line.")
     if result.commits:
-        lines.append(
-            f"Git history still holds it, in {', '.join(result.commits[:10])}; only rewriting history removes that."
-        )
+        commits = ", ".join(result.commits[:10])
+        lines.append(f"Git history still holds it, in {commits}; only rewriting history removes that.")
     else:
         lines.append("Git history holds none of it.")
     lines.append("The host's own transcripts are not touched.")
-    report(result._asdict(), "\n".join(lines), as_json=as_json)
+    return "\n".join(lines)

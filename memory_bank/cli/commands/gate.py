@@ -1,20 +1,23 @@
 import os
+from typing import Literal
 
 import click
 
 from memory_bank.bank import resolver
 from memory_bank.cli.common import http_option, port_option, port_to_serve
+from memory_bank.mcp import projects
 
 _file_option = click.option("--file", metavar="PATH", help="By default the project's .cursor/mcp.json, then yours.")
 
 
-class _Gate(click.Group):
+class _ServeByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        is_serving = bool(args) and args[0] not in (*self.commands, "-h", "--help")
-        return super().parse_args(ctx, ["serve", *args] if is_serving else args)
+        if args and args[0] not in (*self.commands, "-h", "--help"):
+            args = ["serve", *args]
+        return super().parse_args(ctx, args)
 
 
-@click.group("gate", cls=_Gate)
+@click.group("gate", cls=_ServeByDefault)
 def command() -> None:
     """Put the policy in front of an MCP server.
 
@@ -42,7 +45,7 @@ def command() -> None:
 def serve(
     name: str,
     url: str,
-    transport: str,
+    transport: Literal["auto", "http", "sse"],
     headers: tuple[str, ...],
     variables: tuple[str, ...],
     project: str,
@@ -52,18 +55,37 @@ def serve(
     upstream: tuple[str, ...],
 ) -> None:
     """Serve an upstream's tools, each call checked against the policy."""
-    if bool(url) == bool(upstream) or (url and not url.startswith(("http://", "https://"))):
+    if not _names_one_upstream(url, upstream):
         raise click.UsageError("give either --url with an http or https address, or a command after --")
     import asyncio
 
-    from memory_bank.gate import server, target
-    from memory_bank.mcp import projects
+    from memory_bank.gate.server import Gate
+    from memory_bank.gate.target import Target, expand_headers
 
-    if projects.is_expanded(project) and not os.path.isdir(project):
-        raise click.UsageError(f"--project names {project}, which is not a folder")
-    folder = os.path.realpath(project if projects.is_expanded(project) else os.getcwd())
-    reached = target.Target(name, upstream, url, transport, target.expand_headers(headers, variables), timeout)
-    asyncio.run(server.Gate(reached, folder).serve(port_to_serve(http, port)))
+    folder = _project_folder(project)
+    target = Target(
+        name=name,
+        command=upstream,
+        url=url,
+        transport=transport,
+        headers=expand_headers(headers, variables),
+        timeout=timeout,
+    )
+    asyncio.run(Gate(target, folder).serve(port_to_serve(http, port)))
+
+
+def _names_one_upstream(url: str, upstream: tuple[str, ...]) -> bool:
+    if upstream:
+        return not url
+    return url.startswith(("http://", "https://"))
+
+
+def _project_folder(option: str) -> str:
+    if not projects.is_expanded(option):
+        return os.path.realpath(os.getcwd())
+    if not os.path.isdir(option):
+        raise click.UsageError(f"--project names {option}, which is not a folder")
+    return os.path.realpath(option)
 
 
 @command.command("wrap")
@@ -73,7 +95,8 @@ def wrap_entry(server: str, file: str | None) -> None:
     """Put an entry of mcp.json behind the gate."""
     from memory_bank.gate import wrap
 
-    click.echo("\n".join(wrap.wrap(server, resolver.project_root(os.getcwd()), file)))
+    lines = wrap.wrap(server, resolver.project_root(os.getcwd()), file)
+    click.echo("\n".join(lines))
 
 
 @command.command("unwrap")
@@ -83,4 +106,5 @@ def unwrap_entry(server: str, file: str | None) -> None:
     """Restore an entry that was put behind the gate."""
     from memory_bank.gate import wrap
 
-    click.echo("\n".join(wrap.unwrap(server, resolver.project_root(os.getcwd()), file)))
+    lines = wrap.unwrap(server, resolver.project_root(os.getcwd()), file)
+    click.echo("\n".join(lines))

@@ -1,6 +1,7 @@
 import click
 
 from memory_bank.bank import progress
+from memory_bank.bank.model import Bank
 from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
 from memory_bank.ops import catch_up, lists
 from memory_bank.text import dates, redaction
@@ -14,16 +15,26 @@ def command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Append TEXT to the log, or with no TEXT show the latest entries."""
     bank = current_bank()
     if text:
-        key = lists.add_log_entry(bank, text_or_stdin(" ".join(text)))
-        report({"id": key}, f"Logged in {bank.cite(bank.file(bank.layout.log))}.", as_json=as_json)
-        return
+        _append(bank, text_or_stdin(" ".join(text)), as_json=as_json)
+    else:
+        _show_latest(bank, limit, as_json=as_json)
+
+
+def _append(bank: Bank, text: str, *, as_json: bool) -> None:
+    key = lists.add_log_entry(bank, text)
+    log = bank.cite(bank.file(bank.layout.log))
+    report({"id": key}, f"Logged in {log}.", as_json=as_json)
+
+
+def _show_latest(bank: Bank, limit: int, *, as_json: bool) -> None:
     catch_up.if_possible(bank)
-    entries = dates.newest_first(progress.entries(bank.read(bank.layout.log)), lambda entry: entry.heading)[:limit]
-    rows = [
-        {"heading": redaction.redact(each.heading), "text": redaction.redact("\n".join(each.lines))} for each in entries
-    ]
-    report(
-        {"entries": rows},
-        "\n\n".join(f"{row['heading']}\n{row['text']}" for row in rows) or "The log is empty.",
-        as_json=as_json,
-    )
+    entries = progress.entries(bank.read(bank.layout.log))
+    latest = dates.newest_first(entries, lambda entry: entry.heading)[:limit]
+    rows = []
+    blocks = []
+    for entry in latest:
+        heading = redaction.redact(entry.heading)
+        body = redaction.redact("\n".join(entry.lines))
+        rows.append({"heading": heading, "text": body})
+        blocks.append(f"{heading}\n{body}")
+    report({"entries": rows}, "\n\n".join(blocks) or "The log is empty.", as_json=as_json)

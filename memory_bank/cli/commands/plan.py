@@ -18,5 +18,6 @@ from memory_bank.run import plan_files
 def command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
     """Start a plan that `mb run` can carry out."""
     bank = current_bank()
-    path = bank.cite(bank.file(plan_files.scaffold(bank, " ".join(title), kind)))
+    written = plan_files.scaffold(bank, " ".join(title), kind)
+    path = bank.cite(bank.file(written))
     report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)

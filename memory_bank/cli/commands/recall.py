@@ -20,7 +20,8 @@ def command(query: tuple[str, ...], limit: int, semantic: bool, as_json: bool) -
     is_batch = query == ("-",)
 
     def show(hits: list[Hit]) -> None:
-        report({"results": [hit.as_json() for hit in hits]}, recall.as_text(hits), as_json=as_json or is_batch)
+        data = {"results": [hit.as_json() for hit in hits]}
+        report(data, recall.as_text(hits), as_json=as_json or is_batch)
 
     def warn(problem: str) -> None:
         click.echo(f"Not searched: {problem}", err=True)

@@ -1,6 +1,6 @@
 import shlex
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import click
 
@@ -19,6 +19,26 @@ from memory_bank.run.terminal import Terminal
 _SECONDS: dict[str, Any] = {"type": click.FloatRange(min=0, min_open=True), "metavar": "SECONDS", "show_default": True}
 _PATHS: dict[str, Any] = {"multiple": True, "metavar": "GLOB,…"}
 _HEADLESS_ONLY = ("agent_command", "unattended", "mode", "model", "sandbox", "timeout")
+
+
+class _Flags(NamedTuple):
+    """The options of `mb run`, as click parsed them."""
+
+    dry_run: bool
+    in_chat: bool
+    agent_command: str
+    unattended: bool
+    jobs: int
+    retries: int
+    timeout: float
+    check_timeout: float
+    mode: Literal["agent", "plan", "ask"]
+    model: str | None
+    allow_paths: tuple[str, ...]
+    readonly_paths: tuple[str, ...]
+    blocked_patterns: tuple[str, ...]
+    sandbox: Literal["enabled", "disabled"] | None
+    discard: bool
 
 
 @click.command("run")
@@ -47,77 +67,110 @@ _HEADLESS_ONLY = ("agent_command", "unattended", "mode", "model", "sandbox", "ti
 @click.option("--sandbox", type=click.Choice(["enabled", "disabled"]), help="Handed to Cursor's CLI.")
 @click.option("--discard", is_flag=True, help="Delete the work of unfinished stages, and run nothing.")
 @json_option
-def command(plans: tuple[str, ...], dry_run: bool, in_chat: bool, discard: bool, as_json: bool, **given: Any) -> None:
+def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Carry out plans with parallel agents. The same command resumes."""
-    _check_usage(in_chat=in_chat, is_dry_discard=dry_run and discard)
-    bank, terminal = current_bank(), Terminal()
-    agent, options = _agent(bank, given), _options(bank, given, terminal)
-    loaded, repository = _load(bank, plans), Repository(bank)
+    flags = _Flags(**given)
+    _check_usage(flags)
+    bank = current_bank()
+    terminal = Terminal()
+    agent = _agent(bank, flags)
+    options = _options(bank, flags, terminal)
+    loaded = _load_plans(bank, plans)
+    repository = Repository(bank)
+
     with ExitStack() as claims:
-        for plan in () if dry_run else loaded:
-            claims.enter_context(state.claimed(bank, plan))
+        if not flags.dry_run:
+            for plan in loaded:
+                claims.enter_context(state.claimed(bank, plan))
         runs = [engine.open_run(repository, bank, plan, options, terminal.warn, terminal.on_change) for plan in loaded]
-        if dry_run:
-            data, told = reports.rehearsal(runs, "the chat's subagents" if in_chat else shlex.join(agent.words))
-        elif discard:
-            data, told = reports.discarded({run.plan.file: engine.discard(repository, run) for run in runs})
+        if flags.dry_run:
+            worker = "the chat's subagents" if flags.in_chat else shlex.join(agent.words)
+            data, text = reports.rehearsal(runs, worker)
+        elif flags.discard:
+            data, text = reports.discarded({run.plan.file: engine.discard(repository, run) for run in runs})
         else:
-            executor = InChat() if in_chat else _headless(runs, agent, None if given["unattended"] else terminal)
-            terminal.runs = runs
-            with terminal:
-                is_whole = engine.carry_out(repository, runs, executor)
-            waves = executor.write_waves(runs) if is_whole and isinstance(executor, InChat) else []
-            data, told = reports.outcome(runs, waves, is_interrupted=not is_whole)
-    report(data | {"warnings": terminal.warnings}, told, as_json=as_json)
-    raise SystemExit(int(data.get("status") in ("failed", "interrupted")))
+            executor = _executor(runs, agent, flags, terminal)
+            data, text = _execute(repository, runs, executor, terminal)
+
+    report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
+    has_failed = data.get("status") in ("failed", "interrupted")
+    raise SystemExit(1 if has_failed else 0)
 
 
-def _check_usage(*, in_chat: bool, is_dry_discard: bool) -> None:
-    source = click.get_current_context().get_parameter_source
-    for name in _HEADLESS_ONLY if in_chat else ():
-        if source(name) != click.core.ParameterSource.DEFAULT:
-            raise click.UsageError(f"--{name.replace('_', '-')} has no effect on a chat's subagents; leave it out")
-    if is_dry_discard:
+def _check_usage(flags: _Flags) -> None:
+    if flags.in_chat:
+        ctx = click.get_current_context()
+        for name in _HEADLESS_ONLY:
+            if ctx.get_parameter_source(name) != click.core.ParameterSource.DEFAULT:
+                raise click.UsageError(f"--{name.replace('_', '-')} has no effect on a chat's subagents; leave it out")
+    if flags.dry_run and flags.discard:
         raise click.UsageError("give either --dry-run or --discard")
 
 
-def _agent(bank: Bank, given: dict[str, Any]) -> Agent:
-    model = given["model"] or bank.setting("run_model")
+def _agent(bank: Bank, flags: _Flags) -> Agent:
+    model = flags.model or bank.setting("run_model")
     try:
-        return Agent.parse(given["agent_command"], model=model, sandbox=given["sandbox"])
+        return Agent.parse(flags.agent_command, model=model, sandbox=flags.sandbox)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--agent-command") from None
 
 
-def _options(bank: Bank, given: dict[str, Any], terminal: Terminal) -> Options:
-    if given["unattended"] and given["mode"] != "agent":
-        terminal.warn(f"--unattended runs in agent mode, so --mode {given['mode']} is ignored")
-    paths = (
-        limits.patterns(given[name], bank.project) for name in ("allow_paths", "readonly_paths", "blocked_patterns")
-    )
+def _options(bank: Bank, flags: _Flags, terminal: Terminal) -> Options:
+    mode = flags.mode
+    if flags.unattended and mode != "agent":
+        terminal.warn(f"--unattended runs in agent mode, so --mode {mode} is ignored")
+        mode = "agent"
     return Options(
-        jobs=given["jobs"],
-        retries=given["retries"],
-        timeout=given["timeout"],
-        check_timeout=given["check_timeout"],
-        mode="agent" if given["unattended"] else given["mode"],
-        limits=limits.Limits(*paths),
+        jobs=flags.jobs,
+        retries=flags.retries,
+        timeout=flags.timeout,
+        check_timeout=flags.check_timeout,
+        mode=mode,
+        limits=limits.Limits(
+            allowed=limits.patterns(flags.allow_paths, bank.project),
+            readonly=limits.patterns(flags.readonly_paths, bank.project),
+            blocked=limits.patterns(flags.blocked_patterns, bank.project),
+        ),
     )
 
 
-def _load(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
-    plans: dict[str, Plan] = {}
-    for plan in (plan_files.load(bank, each) for each in wanted):
-        if (other := plans.setdefault(plan.name, plan)).file != plan.file:
-            raise MemoryBankError(f"{other.file} and {plan.file} would share the branch {plan.branch}; rename one")
-    return list(plans.values())
+def _load_plans(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
+    """Each plan once, however often it was named."""
+    by_name: dict[str, Plan] = {}
+    for argument in wanted:
+        plan = plan_files.load(bank, argument)
+        first = by_name.setdefault(plan.name, plan)
+        if first.file != plan.file:
+            raise MemoryBankError(f"{first.file} and {plan.file} would share the branch {plan.branch}; rename one")
+    return list(by_name.values())
 
 
-def _headless(runs: list[Run], agent: Agent, terminal: Terminal | None) -> Executor:
+def _executor(runs: list[Run], agent: Agent, flags: _Flags, terminal: Terminal) -> Executor:
+    if flags.in_chat:
+        return InChat()
     from memory_bank.run.headless.session import Headless  # the SDK is slow to import
 
-    if any(job.state.status != "done" for run in runs for job in run.jobs):
-        agent.command()
-        if problems := policy.load(runs[0].bank, runs[0].bank.project).problems:
-            raise MemoryBankError(f"the policy is broken ({problems[0]}); mend it, with `mb policy check`")
-    return Headless(agent, terminal.ask if terminal else None)
+    if any(_has_work_left(run) for run in runs):
+        agent.command()  # raises if the agent is not installed
+        _check_policy(runs[0].bank)
+    return Headless(agent, None if flags.unattended else terminal.ask)
+
+
+def _has_work_left(run: Run) -> bool:
+    return any(job.state.status != "done" for job in run.jobs)
+
+
+def _check_policy(bank: Bank) -> None:
+    problems = policy.load(bank, bank.project).problems
+    if problems:
+        raise MemoryBankError(f"the policy is broken ({problems[0]}); fix it, with `mb policy check`")
+
+
+def _execute(repository: Repository, runs: list[Run], executor: Executor, terminal: Terminal) -> reports.Report:
+    terminal.runs = runs
+    with terminal:
+        is_complete = engine.carry_out(repository, runs, executor)
+    wave_files: list[str] = []
+    if is_complete and isinstance(executor, InChat):
+        wave_files = executor.write_waves(runs)
+    return reports.outcome(runs, wave_files, is_interrupted=not is_complete)

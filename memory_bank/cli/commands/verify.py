@@ -25,6 +25,6 @@ def command(plan: str, on_branch: bool, check_timeout: float, as_json: bool) -> 
     loaded = plan_files.load(bank, plan)
     for warning in loaded.warnings:
         click.echo(f"Warning: {warning}", err=True)
-    data, told = verify.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
-    report(data, told, as_json=as_json)
+    data, text = verify.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
+    report(data, text, as_json=as_json)
     raise SystemExit(0 if data["passed"] else 1)

@@ -15,10 +15,9 @@ from memory_bank.view import page
 def command(output: str | None, as_json: bool) -> None:
     """Open the memory as one self-contained page."""
     path = page.write(current_bank(), output)
-    report(
-        {"path": path},
-        f"Wrote {path}" + (". It holds your private chats, so keep it out of git." if output else ""),
-        as_json=as_json,
-    )
+    message = f"Wrote {path}"
+    if output:
+        message += ". It holds your private chats, so keep it out of git."
+    report({"path": path}, message, as_json=as_json)
     if not output and not as_json:
         webbrowser.open(Path(path).as_uri())
