@@ -1,0 +1,49 @@
+"""The list of MCP tools, the gate's headers, and what `mb recall` loads."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from memory_bank.errors import MemoryBankError
+from memory_bank.gate.target import expand_headers
+from memory_bank.ops import mcp_tools
+from support.mcp import talk
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def test_the_server_offers_exactly_the_named_tools(machine):
+    listed = talk(machine, ["mcp"], lambda client: client.list_tools())
+    assert tuple(tool.name for tool in listed.tools) == mcp_tools.NAMES
+
+
+@pytest.mark.parametrize(
+    ("headers", "by_variable", "expected"),
+    [
+        ([" X-Team : red "], [], {"X-Team": "red"}),
+        (["Authorization: Bearer ${WORD}"], [], {"Authorization": "Bearer sesame"}),
+        (["A: ${env:WORD}"], [], {"A": "sesame"}),
+        (["A: ${BLANK:-no # key}"], [], {"A": "no # key"}),
+        (["A: ${BLANK:-}"], [], {"A": ""}),
+        (["A: first"], ["A=WORD"], {"A": "sesame"}),
+    ],
+)
+def test_headers_are_expanded(monkeypatch, headers, by_variable, expected):
+    monkeypatch.setenv("WORD", "sesame")
+    monkeypatch.setenv("BLANK", "")
+    assert expand_headers(headers, by_variable) == expected
+
+
+@pytest.mark.parametrize("header", ["no colon", "two words: x", "A: é", "A: one\ntwo"])
+def test_a_malformed_header_is_refused(header):
+    with pytest.raises(MemoryBankError, match="Name: value"):
+        expand_headers([header], [])
+
+
+def test_recall_starts_without_the_heavy_libraries():
+    script = "import sys, memory_bank.cli.main, memory_bank.cli.commands.recall; print(*sys.modules)"
+    process = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
+    heavy = {"asyncio", "filelock", "markdown_it", "mcp", "numpy", "pydantic", "rich", "tree_sitter"}
+    assert not heavy & set(process.stdout.split())
