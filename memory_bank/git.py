@@ -1,16 +1,88 @@
-"""What we need to know of a repository, read from its files: hooks start no subprocess."""
+"""Git: what a repository's files tell, which hooks can afford to read, and the one way to run the program."""
 
 import os
 import time
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping
 
 from memory_bank import files
+from memory_bank.errors import MemoryBankError
+
+_VERSION_4 = b"\0\0\0\4"
 
 
-class Repository(NamedTuple):
-    root: str
-    git_dir: str
-    common_dir: str
+class GitError(MemoryBankError):
+    """Git gave no answer, which is not the same as an empty one."""
+
+
+class NotInstalledError(GitError):
+    """There is no git on the PATH."""
+
+
+class Output:
+    """The exit code and standard output of a git command."""
+
+    def __init__(self, code: int, data: bytes) -> None:
+        self.code = code
+        self.data = data
+
+    @property
+    def text(self) -> str:
+        """Decoded as file names are, so that a path in it can be opened or given back to git."""
+        return os.fsdecode(self.data)
+
+
+def run(
+    cwd: str,
+    *arguments: str,
+    settings: Iterable[str] = (),
+    env: Mapping[str, str] | None = None,
+    stdin: str = "",
+    codes: Collection[int] = (0,),
+    own_session: bool = False,
+) -> Output:
+    """Run git in a folder. An exit code that is not in `codes` raises GitError, with git's message.
+
+    `settings` are `NAME=VALUE`, as for `git -c`. `env` is the whole environment, by default ours.
+    In its own session, git finishes even if the user presses Ctrl-C.
+    """
+    import subprocess
+
+    command = ["git"]
+    for setting in settings:
+        command += ["-c", setting]
+    try:
+        result = subprocess.run(
+            [*command, *arguments],
+            cwd=cwd,
+            env=env,
+            input=os.fsencode(stdin),
+            capture_output=True,
+            start_new_session=own_session,
+            check=False,
+        )
+    except FileNotFoundError:
+        if not os.path.isdir(cwd):
+            raise
+        raise NotInstalledError("git is not installed; install it, or add it to the PATH") from None
+    if result.returncode not in codes:
+        raise _failure(result.returncode, result.stderr)
+    return Output(result.returncode, result.stdout)
+
+
+def _failure(code: int, stderr: bytes) -> GitError:
+    from memory_bank import text
+
+    message = text.one_line(stderr.decode(errors="replace"), 400) or f"exit code {code}"
+    return GitError(f"git failed: {message}")
+
+
+class Repository:
+    """A checkout, read from its files without running git."""
+
+    def __init__(self, root: str, git_dir: str, common_dir: str) -> None:
+        self.root = root
+        self.git_dir = git_dir
+        self.common_dir = common_dir  # what all worktrees share
 
     @property
     def main_root(self) -> str | None:
@@ -22,14 +94,14 @@ class Repository(NamedTuple):
     def branch(self) -> str:
         """The branch, also during a rebase; for a detached head, the short commit."""
         for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
-            head = _line(self.git_dir, name)
+            head = _read(self.git_dir, name)
             if "refs/heads/" in head:
                 return head.partition("refs/heads/")[2]
         return head[:8]
 
     def is_default(self, branch: str) -> bool:
-        """A long-lived branch, which says nothing of what a chat on it is about."""
-        remote_head = _line(self.common_dir, "refs/remotes/origin/HEAD").partition("refs/remotes/origin/")[2]
+        """Whether it is a long-lived branch, which says nothing of what a chat on it is about."""
+        remote_head = _read(self.common_dir, "refs/remotes/origin/HEAD").partition("refs/remotes/origin/")[2]
         return branch in ("main", "master", "trunk", "develop", remote_head)
 
     def last_commit_time(self, branch: str) -> float:
@@ -37,45 +109,68 @@ class Repository(NamedTuple):
         reflog = os.path.join(self.common_dir, "logs", "refs", "heads", branch)
         if not os.path.isfile(reflog):
             return 0.0
-        who, _, what = _line(*os.path.split(reflog)).rpartition("\n")[2].partition("\t")
-        stamp = "".join(who.split()[-2:-1])
-        if not stamp.isdecimal() or int(stamp) > time.time() or what.lower().startswith("branch:"):
+        # A line is `OLD NEW Name <email> 1767225600 +0100`, a tab, and what happened.
+        who, _, what = _read(reflog).rpartition("\n")[2].partition("\t")
+        words = who.split()
+        if len(words) < 2 or not words[-2].isdecimal():
+            return 0.0
+        stamp = int(words[-2])
+        if stamp > time.time() or what.lower().startswith("branch:"):
             return 0.0
         # The stamp is in whole seconds; the file's own time is finer, unless it was rewritten since.
         written = os.path.getmtime(reflog)
-        return written if 0 <= written - int(stamp) < 2 else int(stamp)
+        if 0 <= written - stamp < 2:
+            return written
+        return stamp
 
     def may_track(self, path: str) -> bool:
         """Whether the index may hold this file, or something under it if it ends with a separator."""
         relative = os.path.relpath(path, self.root).replace(os.sep, "/")
-        wanted = os.fsencode(relative + ("/" if path.endswith(os.sep) else "\0"))
+        ending = "/" if path.endswith(os.sep) else "\0"
         index = files.read_bytes(os.path.join(self.git_dir, "index"), limit=1024**3) or b""
+        if os.fsencode(relative + ending) in index:
+            return True
         # A version 4 or split index does not spell its paths out, so there we assume the cautious answer.
         is_split = any(name.startswith("sharedindex.") for name in files.names_in(self.git_dir))
-        return wanted in index or index[4:8] == b"\0\0\0\4" or is_split
+        return is_split or index[4:8] == _VERSION_4
 
     def origin_url(self) -> str:
         in_origin = False
-        for line in _line(self.common_dir, "config").splitlines():
-            key, _, value = (part.strip() for part in line.partition("="))
+        for line in _read(self.common_dir, "config").splitlines():
+            key, _, value = line.partition("=")
+            key = key.strip()
             if key.startswith("["):
                 in_origin = key == '[remote "origin"]'
             elif in_origin and key == "url":
-                return value
+                return value.strip()
         return ""
 
 
 def find(start: str) -> Repository | None:
     """The repository around a real, absolute path."""
     for folder in files.ancestors(start):
-        git_dir = os.path.join(folder, ".git")
-        if os.path.isfile(git_dir):
-            git_dir = os.path.realpath(os.path.join(folder, _line(folder, ".git").removeprefix("gitdir:").strip()))
+        git_dir = _git_dir_of(folder)
         if os.path.isfile(os.path.join(git_dir, "HEAD")):
-            common = _line(git_dir, "commondir")
-            return Repository(folder, git_dir, os.path.realpath(os.path.join(git_dir, common)) if common else git_dir)
+            return Repository(folder, git_dir, _common_dir_of(git_dir))
     return None
 
 
-def _line(folder: str, name: str) -> str:
-    return (files.read_bytes(os.path.join(folder, name)) or b"").decode(errors="replace").strip()
+def _git_dir_of(folder: str) -> str:
+    """In a worktree or a submodule, `.git` is a file that names the folder."""
+    dot_git = os.path.join(folder, ".git")
+    if not os.path.isfile(dot_git):
+        return dot_git
+    named = _read(dot_git).removeprefix("gitdir:").strip()
+    return os.path.realpath(os.path.join(folder, named))
+
+
+def _common_dir_of(git_dir: str) -> str:
+    named = _read(git_dir, "commondir")
+    if not named:
+        return git_dir
+    return os.path.realpath(os.path.join(git_dir, named))
+
+
+def _read(*parts: str) -> str:
+    data = files.read_bytes(os.path.join(*parts)) or b""
+    return data.decode(errors="replace").strip()

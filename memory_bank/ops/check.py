@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple
 
-from memory_bank import files, text
+from memory_bank import files, git, text
 from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.anchors.verdicts import Verdict
@@ -168,6 +168,8 @@ def _judge_anchors(
         try:
             now = path if is_here else past.moved_to(path) or _same_code_elsewhere(bank, own[-1], past)
             source = fingerprint.load(bank, now) if now else None
+        except git.GitError:
+            raise
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import subprocess
 from typing import NamedTuple
 
 from memory_bank import files, git
@@ -29,30 +28,57 @@ class Forgotten(NamedTuple):
 
 
 def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
+    """If git's history cannot be searched afterwards, the error says what has been removed."""
     with bank.locked():
-        # Its record may have gone at an earlier call, which left the log alone.
-        key = journal.chat_key(identifier)
-        shown = show.Shown(key, "chat", "", "") if records.is_forgotten(bank, key) else show.show(bank, identifier)
-        if shown.kind == "page":
-            raise MemoryBankError(
-                f"{identifier} is part of {shown.path}; only chats and notes can be forgotten, so edit that file"
-            )
-        replaced = notes.find(bank, shown.id).supersedes if shown.kind == "note" else []
-        tracked = _erase_chat(bank, shown.id) if shown.kind == "chat" else _erase_note(bank, shown.id)
-        entries = _log_entries(bank, shown.id, remove=with_log) if shown.kind == "chat" else 0
+        shown = _find(bank, identifier)
+        if shown.kind == "chat":
+            replaced = []
+            bank_files = _erase_chat(bank, shown.id)
+            entries = _log_entries(bank, shown.id, remove=with_log)
+        else:
+            note = notes.find(bank, shown.id)
+            replaced = note.supersedes
+            bank_files = [_erase_note(bank, note)]
+            entries = 0
         _scrub_caches(bank)
-    commits = _commits(bank, "--", *tracked) if tracked else []
-    if shown.kind == "chat":
-        commits += _commits(bank, f"-S<!-- mb:{shown.id}:", "--", bank.file(bank.layout.log))
-    removed = list(dict.fromkeys(filter(None, [shown.path, *map(bank.cite, tracked)])))
-    return Forgotten(
-        shown.id,
-        removed,
-        entries if with_log else 0,
-        0 if with_log else entries,
-        list(dict.fromkeys(commits)),
-        replaced,
+
+    removed = [path for path in (shown.path, *map(bank.cite, bank_files)) if path]
+    forgotten = Forgotten(
+        id=shown.id,
+        removed=list(dict.fromkeys(removed)),
+        log_entries_removed=entries if with_log else 0,
+        log_entries_left=0 if with_log else entries,
+        commits=[],
+        still_superseded=replaced,
     )
+    try:
+        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
+    except git.GitError as error:
+        raise git.GitError(f"{_what_was_done(bank, forgotten)} Git history may still hold it: {error}") from None
+
+
+def _find(bank: Bank, identifier: str) -> show.Shown:
+    # Its record may have gone at an earlier call, which left the log alone.
+    key = journal.chat_key(identifier)
+    if records.is_forgotten(bank, key):
+        return show.Shown(key, "chat", "", "")
+    shown = show.show(bank, identifier)
+    if shown.kind == "page":
+        raise MemoryBankError(
+            f"{identifier} is part of {shown.path}; only chats and notes can be forgotten, so edit that file"
+        )
+    return shown
+
+
+def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
+    sentences = [f"Forgot {forgotten.id}."]
+    if forgotten.removed:
+        sentences.append(f"Removed {', '.join(forgotten.removed)}.")
+    if forgotten.log_entries_removed:
+        sentences.append(f"Removed its entries from {bank.layout.log}.")
+    if forgotten.log_entries_left:
+        sentences.append(f"{bank.layout.log} still has its entry; `mb forget {forgotten.id} --progress` removes that.")
+    return " ".join(sentences)
 
 
 def _erase_chat(bank: Bank, key: str) -> list[str]:
@@ -69,25 +95,30 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     return shared
 
 
-def _erase_note(bank: Bank, identifier: str) -> list[str]:
-    note = notes.find(bank, identifier)
+def _erase_note(bank: Bank, note: notes.Note) -> str:
+    """Returns the path that it had."""
     path = bank.file(note.file)
     files.remove(path)
     # skill-memory-bank's index holds a summary of each note.
     listing = hash_chain.load_index(bank)
-    kept = [row for row in listing.get("notes", []) if not (isinstance(row, dict) and row.get("path") == note.file)]
-    if len(kept) < len(listing.get("notes", [])):
+    rows = listing.get("notes", [])
+    kept = [row for row in rows if not isinstance(row, dict) or row.get("path") != note.file]
+    if len(kept) < len(rows):
         bank.write(hash_chain.INDEX_FILE, json.dumps(listing | {"notes": kept}, indent=2, ensure_ascii=False) + "\n")
-    return [path]
+    return path
 
 
 def _log_entries(bank: Bank, key: str, *, remove: bool) -> int:
+    """How many entries the chat had in the log."""
     before = files.read_exact(bank.file(bank.layout.log))
     # From our heading to our closing mark, so that what someone added below an entry stays.
-    own = (
-        rf"(?:\r?\n)?^## \S+ \S+ {re.escape(key)}(?: .*)?\r?\n(?:(?!## ).*\n)*?.*<!-- mb:{re.escape(key)}:\w+ -->\r?\n?"
-    )
-    after, count = re.subn(own, "", before, flags=re.MULTILINE)
+    entry = rf"""
+        (?:\r?\n)?
+        ^\#\#[ ]\S+[ ]\S+[ ]{re.escape(key)}(?:[ ].*)?\r?\n    # "## 2026-01-02 10:00 KEY"
+        (?:(?!\#\#[ ]).*\n)*?                                  # lines that start no other entry
+        .*<!--[ ]mb:{re.escape(key)}:\w+[ ]-->\r?\n?           # "<!-- mb:KEY:3fa9c1 -->"
+    """
+    after, count = re.subn(entry, "", before, flags=re.MULTILINE | re.VERBOSE)
     if remove and count:
         bank.write(bank.layout.log, after)
         hash_chain.drop_missing(bank, before, after)
@@ -111,8 +142,17 @@ def _scrub_caches(bank: Bank) -> None:
         index_file.discard(bank)
 
 
-def _commits(bank: Bank, *selection: str) -> list[str]:
-    if not (repository := git.find(bank.path)):
+def _commits_holding(bank: Bank, shown: show.Shown, bank_files: list[str]) -> list[str]:
+    repository = git.find(bank.path)
+    if repository is None:
         return []
-    command = ["git", "--literal-pathspecs", "log", "--all", "--format=%h", *selection]
-    return subprocess.run(command, cwd=repository.root, capture_output=True, text=True, check=False).stdout.split()
+    commits = []
+    if bank_files:
+        commits += _commits(repository, "--", *bank_files)
+    if shown.kind == "chat":
+        commits += _commits(repository, f"-S<!-- mb:{shown.id}:", "--", bank.file(bank.layout.log))
+    return list(dict.fromkeys(commits))
+
+
+def _commits(repository: git.Repository, *selection: str) -> list[str]:
+    return git.run(repository.root, "--literal-pathspecs", "log", "--all", "--format=%h", *selection).text.split()

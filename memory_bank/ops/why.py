@@ -1,38 +1,44 @@
 """`mb why`: the commits, chats and notes behind a file or one of its lines."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects, verdicts
+from memory_bank.anchors import anchor, commits, fingerprint, history, mentions, subjects, verdicts
+from memory_bank.anchors.commits import Commit
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import CHANGES
+from memory_bank.capture.entries import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, frontmatter, markdown, redaction
 
-_FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"
 _MINUTE = 60  # records keep times to the minute
-
-Stretch = tuple[float, float]
+_CLOSING_LABELS = {"answer": "Answered", "done": "Summary"}
 
 
 class Reason(NamedTuple):
-    kind: str  # commit, chat, log, note, decision or lesson
+    kind: str  # commit, chat, log, or a note's kind
     id: str
     time: float
     title: str
     details: list[str]
     warning: str = ""
 
+    def as_json(self) -> dict[str, object]:
+        date = dates.minute(self.time) if self.time else None
+        return self._asdict() | {"date": date}
+
     def __str__(self) -> str:
-        head = f"{dates.minute(self.time) if self.time else 'undated':16}  {self.kind} {self.id}"
-        title = f"[{self.warning}] {self.title}" if self.warning else self.title
-        return "\n    ".join([head, title, *self.details])
+        date = dates.minute(self.time) if self.time else "undated"
+        title = self.title
+        if self.warning:
+            title = f"[{self.warning}] {title}"
+        return "\n    ".join([f"{date:16}  {self.kind} {self.id}", title, *self.details])
 
 
 class Story(NamedTuple):
@@ -42,133 +48,194 @@ class Story(NamedTuple):
     left_out: int
 
     def as_json(self) -> dict[str, object]:
-        rows = [each._asdict() | {"date": dates.minute(each.time) if each.time else None} for each in self.reasons]
-        return {"target": self.target, "names": self.names, "results": rows, "left_out": self.left_out}
+        results = [reason.as_json() for reason in self.reasons]
+        return {"target": self.target, "names": self.names, "results": results, "left_out": self.left_out}
 
     def __str__(self) -> str:
         if not self.reasons:
             return f"Nothing is recorded about {self.target}."
-        formerly = f" (formerly {', '.join(self.names[1:])})" if self.names[1:] else ""
-        more = [f"{self.left_out} older are left out; raise the limit for them."] * bool(self.left_out)
-        return "\n\n".join([f"Behind {self.target}{formerly}, newest first:", *map(str, self.reasons), *more])
+        subject = self.target
+        if len(self.names) > 1:
+            subject += f" (formerly {', '.join(self.names[1:])})"
+        paragraphs = [f"Behind {subject}, newest first:", *map(str, self.reasons)]
+        if self.left_out:
+            paragraphs.append(f"{self.left_out} older are left out; raise the limit for them.")
+        return "\n\n".join(paragraphs)
+
+
+class _Period(NamedTuple):
+    start: float
+    end: float
+
+
+_ALWAYS = (_Period(-math.inf, math.inf),)
 
 
 def why(bank: Bank, target: str, *, limit: int = 20) -> Story:
     """`target` is `PATH[:LINE]`, absolute or relative to the project."""
-    name, colon, number = (target := target.partition("::")[0]).rpartition(":")
-    name, line = (name, int(number[:9])) if colon and number.isdecimal() else (target, None)
-    if not (path := bank.relative(name)) or os.path.isdir(os.path.join(bank.project, path)):
-        raise MemoryBankError(f"{name} is not a file of this project; name one inside {bank.project}")
-    if line is not None and not 0 < line <= len((anchor.content(bank, path) or b"").splitlines()):
-        raise MemoryBankError(f"{path} has no line {line}")
-    moved = history.History(bank).moved_to(path) if not anchor.exists(bank, path) else ""
-    commits, names = _file_log(bank, moved or path)
-    names, stretches = list(dict.fromkeys([*names, path])), None
-    if line and commits:
-        commits, stretches = _line_log(bank, path, line, commits)
-    chats = list(_chats(bank, names, stretches))
-    found = [*commits, *chats, *_notes(bank, names, line), *_pages(bank, names, {chat.id for chat in chats}, line)]
+    path, line = _parse_target(bank, target)
+    changes, names = commits.of_file(bank, _present_name(bank, path))
+    names = list(dict.fromkeys([*names, path]))
+    periods: Sequence[_Period] = _ALWAYS
+    if line and changes:
+        changes, periods = _narrow_to_line(bank, path, line, changes)
+
+    chats = list(_chats(bank, names, periods))
+    found = [*map(_from_commit, changes), *chats, *_notes(bank, names, line), *_decision_records(bank, names)]
+    if line is None:
+        found += _log_entries(bank, names, {chat.id for chat in chats})
     if not found and not anchor.exists(bank, path):
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
+
     found.sort(key=lambda reason: reason.time, reverse=True)
-    shown = [each._replace(title=_short(each.title), details=list(map(_short, each.details))) for each in found[:limit]]
+    shown = [_shortened(reason) for reason in found[:limit]]
     return Story(f"{path}:{line}" if line else path, names, shown, len(found) - len(shown))
+
+
+def _parse_target(bank: Bank, target: str) -> tuple[str, int | None]:
+    name = target.partition("::")[0]
+    line = None
+    before, colon, number = name.rpartition(":")
+    if colon and number.isdecimal():
+        name = before
+        line = int(number[:9])
+    path = bank.relative(name)
+    if not path or os.path.isdir(os.path.join(bank.project, path)):
+        raise MemoryBankError(f"{name} is not a file of this project; name one inside {bank.project}")
+    if line is not None:
+        content = anchor.content(bank, path) or b""
+        if not 0 < line <= len(content.splitlines()):
+            raise MemoryBankError(f"{path} has no line {line}")
+    return path, line
+
+
+def _present_name(bank: Bank, path: str) -> str:
+    if anchor.exists(bank, path):
+        return path
+    return history.History(bank).moved_to(path) or path
+
+
+def _shortened(reason: Reason) -> Reason:
+    return reason._replace(title=_short(reason.title), details=[_short(detail) for detail in reason.details])
 
 
 def _short(content: str) -> str:
     return text.one_line(redaction.redact(text.printable(redaction.strip_private(content))), 300)
 
 
-def _git(bank: Bank, *arguments: str) -> str:
-    return (bank.repository and history.run_git(bank.project, "--literal-pathspecs", *arguments)) or ""
+def _from_commit(commit: Commit) -> Reason:
+    details = [commit.body] if commit.body else []
+    return Reason("commit", commit.id, commit.time, commit.subject, details)
 
 
-def _commits(log: str) -> Iterator[tuple[Reason, str]]:
-    for fields in (block.split("\x02") for block in log.split("\x01")[1:]):
-        if len(fields) == 5 and fields[1].isdecimal():
-            details = [fields[3].strip()] if fields[3].strip() else []
-            yield Reason("commit", fields[0], float(fields[1]), fields[2], details), fields[4]
-
-
-def _file_log(bank: Bank, path: str) -> tuple[list[Reason], list[str]]:
-    # A rename that is staged and not yet committed is followed too.
-    staged = _git(bank, "diff", "--cached", "--relative", "-M", "--diff-filter=R", "--name-status", "-z").split("\0")
-    committed = dict(zip(staged[2::3], staged[1::3], strict=False)).get(path, path)
-    found = list(_commits(_git(bank, "log", "--follow", "--name-only", "-z", _FORMAT, "--", committed)))
-    root = bank.repository.root if bank.repository else ""
-    earlier = (bank.relative(os.path.join(root, name)) for _, names in found if (name := names.strip("\0\n")))
-    return [commit for commit, _ in found], [path, committed, *filter(None, earlier)]
-
-
-def _line_log(bank: Bank, path: str, line: int, of_file: list[Reason]) -> tuple[list[Reason], list[Stretch]]:
+def _narrow_to_line(bank: Bank, path: str, line: int, of_file: list[Commit]) -> tuple[list[Commit], list[_Period]]:
     """The commits that changed a line, and for each the time since the file's commit before it."""
-    blame = _git(bank, "-c", "core.quotePath=false", "blame", "-w", "--porcelain", f"-L{line},{line}", "--", path)
-    commit, origin = (blame.split() or ["0", "0"])[:2]
-    if not commit.strip("0"):
-        return [], [(of_file[0].time, float("inf"))]
-    name = blame.partition("\nfilename ")[2].partition("\n")[0]
-    root = bank.repository.root if bank.repository else ""
-    log = _git(bank, "-C", root, "log", "-s", _FORMAT, f"-L{origin},{origin}:{name}", commit)
-    commits = [each for each, _ in _commits(log)]
-    before = {newer.id: older.time for newer, older in pairwise(of_file)}
-    return commits, [(before.get(each.id, 0), each.time) for each in commits]
+    of_line = commits.of_line(bank, path, line)
+    if of_line is None:
+        return [], [_Period(of_file[0].time, math.inf)]
+    time_before = {newer.id: older.time for newer, older in pairwise(of_file)}
+    return of_line, [_Period(time_before.get(commit.id, 0), commit.time) for commit in of_line]
 
 
-def _chats(bank: Bank, names: Sequence[str], stretches: Sequence[Stretch] | None) -> Iterator[Reason]:
-    pending, seen = journal.pending_keys(bank), set()
+def _chats(bank: Bank, names: Sequence[str], periods: Sequence[_Period]) -> Iterator[Reason]:
+    pending = journal.pending_keys(bank)
+    seen = set()
     for source in dict.fromkeys([*pending, *records.keys(bank), *records.shared_files(bank)]):
         try:
-            data = files.read_bytes(bank.file(source) if "/" in source else records.path_of(bank, source)) or b""
-            if source not in pending and not any(name.encode() in data for name in names):
+            if source not in pending and not _record_names_any(bank, source, names):
                 continue
             chat = merge.peek_at(bank, source)
         except (MemoryBankError, OSError):  # `mb show` on it says why
             continue
-        if chat.key not in seen:
-            seen.add(chat.key)
-            yield from _turns(chat, names, stretches)
+        if chat.key in seen:
+            continue
+        seen.add(chat.key)
+        if reason := _from_chat(chat, names, periods):
+            yield reason
 
 
-def _turns(chat: Chat, names: Sequence[str], stretches: Sequence[Stretch] | None) -> Iterator[Reason]:
+def _record_names_any(bank: Bank, source: str, names: Sequence[str]) -> bool:
+    """A quick look that spares parsing most records. A source is a shared record's file, or a chat's key."""
+    path = bank.file(source) if "/" in source else records.path_of(bank, source)
+    data = files.read_bytes(path) or b""
+    return any(name.encode() in data for name in names)
+
+
+def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> Reason | None:
     """The prompts that led to an edit of the file, each with the answer that closed its turn."""
-    prompt, details, last_edit, is_open = "", [], 0.0, False
+    details = []
+    prompt = ""
+    last_edit = 0.0
+    turn_has_edit = False
     for entry in chat.entries:
         if entry.kind == "prompt":
-            prompt, is_open = prompts.request(entry.text) or prompt, False
-        elif entry.kind in CHANGES and entry.text in names:
-            if stretches is None or any(start - _MINUTE <= entry.time <= end for start, end in stretches):
-                details += [f"Asked: {prompt}"] * (not is_open and prompt not in ("", chat.goal))
-                last_edit, is_open = entry.time or chat.updated, True
-        elif entry.kind in ("answer", "done") and is_open:
-            details.append(f"{'Answered' if entry.kind == 'answer' else 'Summary'}: {entry.text}")
-    if last_edit:
-        yield Reason("chat", chat.key, last_edit, chat.goal or chat.title, list(dict.fromkeys(details))[-6:])
+            prompt = prompts.request(entry.text) or prompt
+            turn_has_edit = False
+        elif _is_edit(entry, names, periods):
+            if not turn_has_edit and prompt not in ("", chat.goal):
+                details.append(f"Asked: {prompt}")
+            last_edit = entry.time or chat.updated
+            turn_has_edit = True
+        elif entry.kind in _CLOSING_LABELS and turn_has_edit:
+            details.append(f"{_CLOSING_LABELS[entry.kind]}: {entry.text}")
+    if not last_edit:
+        return None
+    return Reason("chat", chat.key, last_edit, chat.goal or chat.title, list(dict.fromkeys(details))[-6:])
+
+
+def _is_edit(entry: Entry, names: Sequence[str], periods: Sequence[_Period]) -> bool:
+    if entry.kind not in CHANGES or entry.text not in names:
+        return False
+    return any(period.start - _MINUTE <= entry.time <= period.end for period in periods)
 
 
 def _notes(bank: Bank, names: Sequence[str], line: int | None) -> Iterator[Reason]:
-    keys, freshness = {key for name in names for key in subjects.keys_for(name)}, verdicts.Freshness(bank)
+    keys: set[str] = set()
+    for name in names:
+        keys.update(subjects.keys_for(name))
+    freshness = verdicts.Freshness(bank)
     source = fingerprint.load(bank, names[0]) if line else None
     for note in notes.readable(bank, notes.list_files(bank), []):
-        own = [each for each in anchor.of(note) if each.path in names]
-        if source and line and own and not any(source.spans(each.symbol, line) for each in own):
+        if source and line and _is_about_other_lines(note, names, source, line):
             continue
         if keys.intersection(subjects.of(note)):
-            written = dates.epoch(frontmatter.scalar(note.fields, "created")) or dates.epoch(note.id[:16])
-            details = [] if note.gist in ("", note.title) else [note.gist]
-            warning = "superseded" if note.is_retired else freshness.about_note(note)
-            yield Reason(note.kind, note.id, written, note.title, details, warning)
+            yield _from_note(note, "superseded" if note.is_retired else freshness.about_note(note))
 
 
-def _pages(bank: Bank, names: Sequence[str], told: set[str], line: int | None) -> Iterator[Reason]:
-    """Decision records, and for a whole file the log's entries too: they are all that a teammate's chat leaves here."""
-    for name in bank.layout.decisions:
-        for part in markdown.sections(bank.read(name)):
-            rows = [markdown.plain(row.text) for row in part.lines if set(mentions.in_text(row.text)) & set(names)]
-            if rows and (name != "backlog.md" or part.title.startswith("ADR")):
-                yield Reason("decision", f"{name}:{part.number}", dates.epoch(part.title), part.title or name, rows[:3])
-    for entry in progress.entries(bank.read(bank.layout.log)) if line is None else ():
+def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: fingerprint.Source, line: int) -> bool:
+    symbols = [each.symbol for each in anchor.of(note) if each.path in names]
+    return bool(symbols) and not any(source.spans(symbol, line) for symbol in symbols)
+
+
+def _from_note(note: notes.Note, warning: str) -> Reason:
+    written = dates.epoch(frontmatter.scalar(note.fields, "created")) or dates.epoch(note.id[:16])
+    details = [] if note.gist in ("", note.title) else [note.gist]
+    return Reason(note.kind, note.id, written, note.title, details, warning)
+
+
+def _decision_records(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
+    for page in bank.layout.decisions:
+        for section in markdown.sections(bank.read(page)):
+            if page == "backlog.md" and not section.title.startswith("ADR"):
+                continue
+            rows = [markdown.plain(row.text) for row in section.lines if _mentions_any(row.text, names)]
+            if rows:
+                written = dates.epoch(section.title)
+                yield Reason("decision", f"{page}:{section.number}", written, section.title or page, rows[:3])
+
+
+def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
+    """Entries of chats that are not `told` already: they are all that a teammate's chat leaves here."""
+    for entry in progress.entries(bank.read(bank.layout.log)):
         content = " ".join(entry.lines)
-        is_about = any(name in content for name in names) and set(mentions.in_text(content)) & set(names)
-        if is_about and entry.chat_key not in told and not records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
-            title, *rest = entry.lines[entry.is_automatic :]
-            yield Reason("log", f"{bank.layout.log}:{entry.number}", dates.epoch(entry.heading), title, rest[:4])
+        # The plain search is much the faster, and rules out most entries.
+        if not any(name in content for name in names) or not _mentions_any(content, names):
+            continue
+        if entry.chat_key in told or records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
+            continue
+        title, *rest = entry.lines[1:] if entry.is_automatic else entry.lines
+        yield Reason("log", f"{bank.layout.log}:{entry.number}", dates.epoch(entry.heading), title, rest[:4])
+
+
+def _mentions_any(content: str, names: Sequence[str]) -> bool:
+    return any(path in names for path in mentions.in_text(content))

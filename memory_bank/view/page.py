@@ -4,12 +4,11 @@ import base64
 import hashlib
 import json
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 from string import Template
 
-from memory_bank import files
+from memory_bank import files, git
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, forget
@@ -36,22 +35,31 @@ def write(bank: Bank, output: str | None) -> str:
     path = os.path.abspath(output) if output else _default_path(bank)
     if not os.path.isdir(os.path.dirname(path)):
         raise MemoryBankError(f"there is no folder {os.path.dirname(path)}; create it first")
-    if output and bank.repository and _is_tracked(path):
-        raise MemoryBankError(f"git tracks {output}, and the page holds private chats; choose another file")
-    if output and os.path.isfile(path) and os.path.getsize(path) and not path.lower().endswith((".html", ".htm")):
-        raise MemoryBankError(f"{output} exists and is no web page, so it is not replaced; choose another file")
+    if output:
+        _require_replaceable(bank, path, output)
     catch_up.if_possible(bank)
     files.write_atomic(path, render(bank), mode=files.PRIVATE_FILE)
     return path
 
 
 def _default_path(bank: Bank) -> str:
-    is_writable = not bank.awaits_init and os.access(bank.private, os.W_OK)
-    return (
-        bank.private_file(forget.VIEW_FILE) if is_writable else os.path.join(tempfile.mkdtemp("", "mb-"), "view.html")
-    )
+    if not bank.awaits_init and os.access(bank.private, os.W_OK):
+        return bank.private_file(forget.VIEW_FILE)
+    return os.path.join(tempfile.mkdtemp(prefix="mb-"), "view.html")
+
+
+def _require_replaceable(bank: Bank, path: str, as_typed: str) -> None:
+    if bank.repository and _is_tracked(path):
+        raise MemoryBankError(f"git tracks {as_typed}, and the page holds private chats; choose another file")
+    has_content = os.path.isfile(path) and os.path.getsize(path) > 0
+    if has_content and not path.lower().endswith((".html", ".htm")):
+        raise MemoryBankError(f"{as_typed} exists and is no web page, so it is not replaced; choose another file")
 
 
 def _is_tracked(path: str) -> bool:
-    command = ["git", "--literal-pathspecs", "ls-files", "--error-unmatch", "--", os.path.basename(path)]
-    return subprocess.run(command, cwd=os.path.dirname(path), capture_output=True, check=False).returncode == 0
+    folder = os.path.realpath(os.path.dirname(path))
+    repository = git.find(folder)
+    if repository is None:
+        return False
+    relative = os.path.relpath(os.path.join(folder, os.path.basename(path)), repository.root)
+    return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", relative).data)
