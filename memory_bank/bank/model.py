@@ -4,12 +4,10 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import takewhile
 
 from memory_bank import files, git
 from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import redaction
 
 PRIVATE_FOLDER = ".private"
 # Marks in the private folder, where no clone can put them.
@@ -18,6 +16,8 @@ SHARES_SESSIONS = "shares-sessions"
 
 
 class Bank:
+    """A project's memory: a folder of Markdown, and a private folder for what hooks write."""
+
     def __init__(
         self,
         *,
@@ -28,25 +28,30 @@ class Bank:
         why: str,
         layout: layouts.Layout,
         repository: git.Repository | None,
+        moved_from: str = "",
     ) -> None:
         self.path = path
         self.project = project  # what code paths are relative to: in a worktree, that worktree
         self.private = private
         self.storage = storage  # local or global
-        self.why = why
+        self.why = why  # how it was found, in words for the user
         self.layout = layout
         self.repository = repository
+        self.moved_from = moved_from  # the path that the registry still has for a project that has moved
 
     @cached_property
     def branch(self) -> str:
-        return self.repository.branch() if self.repository else ""
+        if self.repository is None:
+            return ""
+        return self.repository.branch()
 
     @cached_property
     def config(self) -> dict[str, str]:
         return settings.parse(files.read_text(self.file(settings.BANK_FILE)))
 
     def setting(self, key: str) -> str:
-        return settings.effective(key, self.config)[0]
+        value, _source = settings.effective(key, self.config)
+        return value
 
     def has_mark(self, mark: str) -> bool:
         return os.path.exists(self.private_file(mark))
@@ -70,21 +75,33 @@ class Bank:
         if name[:1].isalnum() and os.path.exists(path) and self._is_direct(path):
             return path
         if not os.path.lexists(path):
-            spellings = (found for found in files.names_in(self.path) if found.lower() == name.lower())
-            path = os.path.join(self.path, next(spellings, name))
+            path = os.path.join(self.path, self._spelling_on_disk(name))
         real = os.path.realpath(path)
         if not files.is_within(real, self.path) or files.is_within(real, os.path.join(self.path, PRIVATE_FOLDER)):
             raise MemoryBankError(f"{name} leads out of the bank, so it is not used; replace the link with a file")
         return real
 
+    def _spelling_on_disk(self, name: str) -> str:
+        for found in files.names_in(self.path):
+            if found.lower() == name.lower():
+                return found
+        return name
+
     def _is_direct(self, path: str) -> bool:
         """Inside the bank, with no link or `..` on the way. The bank's own path is resolved already."""
         if os.path.normpath(path) != path or not files.is_within(path, self.path):
             return False
-        return not any(map(os.path.islink, takewhile(lambda step: step != self.path, files.ancestors(path))))
+        for step in files.ancestors(path):
+            if step == self.path:
+                break
+            if os.path.islink(step):
+                return False
+        return True
 
     def read(self, name: str, problems: list[str] | None = None) -> str:
         """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on."""
+        from memory_bank.text import redaction  # most hooks read no page
+
         whole = files.read_text(self.file(name))
         content = redaction.strip_private(whole, keep_lines=True)
         if problems is not None and content.endswith(redaction.MARK) and redaction.has_open_private(whole):

@@ -21,16 +21,16 @@ def load(agent: str) -> dict[str, Any]:
     try:
         document = json.loads(files.read_text(path).strip() or "{}")
     except (ValueError, RecursionError) as error:
-        raise MemoryBankError(f"the registry {path} is corrupt ({error}); mend it or move it away") from None
+        raise MemoryBankError(f"the registry {path} is corrupt ({error}); fix it or move it away") from None
     if not isinstance(document, dict) or not isinstance(document.setdefault("projects", {}), dict):
         raise MemoryBankError(f'the registry {path} is corrupt; it should look like {{"projects": {{}}}}')
     return document
 
 
 def bank_path(entry: object) -> str | None:
-    path = entry.get("bank_path") if isinstance(entry, dict) else entry
-    return os.path.expanduser(path) if isinstance(path, str) and path else None
-
-
-def is_global(path: str) -> bool:
-    return path.split(os.sep)[-4:-2] == ["memory-bank", "projects"]
+    """The bank that an entry names. An entry is an object with a `bank_path`, or the path alone."""
+    if isinstance(entry, dict):
+        entry = entry.get("bank_path")
+    if isinstance(entry, str) and entry:
+        return os.path.expanduser(entry)
+    return None
