@@ -8,7 +8,9 @@ from memory_bank.text import redaction
 
 
 def clean(content: str, bank: Bank, limit: int | None = None) -> str:
-    return redaction.redact(_without_local_paths(text.printable(without_blocks(content, limit)), bank)).strip()
+    content = text.printable(without_blocks(content, limit))
+    content = _without_local_paths(content, bank)
+    return redaction.redact(content).strip()
 
 
 def without_blocks(content: str, limit: int | None) -> str:
@@ -17,15 +19,39 @@ def without_blocks(content: str, limit: int | None) -> str:
     if not limit or len(content) <= limit:
         return content
     # Cut between words: half a token would no longer be recognised.
-    head, tail = content[: limit // 3], content[-limit * 2 // 3 :]
-    head = head[: max(head.rfind("\n"), head.rfind(" "), 0)] if head[-1].isascii() else head
-    tail = "".join(tail.split("\n", 1)[1:] or tail.split(" ", 2)[2:]) if tail[0].isascii() else tail
+    head = _without_cut_end(content[: limit // 3])
+    tail = _without_cut_start(content[-limit * 2 // 3 :])
     return f"{head}\n[… {len(content) - len(head) - len(tail):,} characters left out …]\n{tail}"
 
 
+def _without_cut_end(head: str) -> str:
+    if not head[-1].isascii():  # no token, and perhaps a script without spaces
+        return head
+    last_gap = max(head.rfind("\n"), head.rfind(" "), 0)
+    return head[:last_gap]
+
+
+def _without_cut_start(tail: str) -> str:
+    """Drop the first line, or the first two words if there is only one line."""
+    if not tail[0].isascii():
+        return tail
+    if "\n" in tail:
+        return tail.partition("\n")[2]
+    after_first_word = tail.partition(" ")[2]
+    return after_first_word.partition(" ")[2]
+
+
 def _without_local_paths(content: str, bank: Bank) -> str:
-    for folder, inside, itself in ((bank.project, "", "."), (places.home(), "~/", "~")):
-        if len(folder) > 1 and folder in content:
-            edge = rf"(?<![\w.-]){re.escape(folder)}"
-            content = re.sub(rf"{edge}(?![\w-]|\.\w)", itself, re.sub(rf"{edge}[/\\](?=[\w.])", inside, content))
-    return content
+    content = _abbreviate(content, bank.project, as_prefix="", alone=".")
+    return _abbreviate(content, places.home(), as_prefix="~/", alone="~")
+
+
+def _abbreviate(content: str, folder: str, *, as_prefix: str, alone: str) -> str:
+    """Replace a folder's path, both where it starts a longer path and where it stands alone."""
+    if len(folder) <= 1 or folder not in content:
+        return content
+    start = rf"(?<![\w.-]){re.escape(folder)}"
+    content = re.sub(rf"{start}[/\\](?=[\w.])", as_prefix, content)
+    if folder not in content:  # spares compiling the second pattern
+        return content
+    return re.sub(rf"{start}(?![\w-]|\.\w)", alone, content)

@@ -17,7 +17,9 @@ def load_index(bank: Bank) -> dict[str, Any]:
         listing = json.loads(files.read_text(bank.file(INDEX_FILE)) or "{}")
     except (ValueError, RecursionError):
         return {}
-    return listing if isinstance(listing, dict) else {}
+    if not isinstance(listing, dict):
+        return {}
+    return listing
 
 
 def _hashes(log: str) -> set[str]:
@@ -27,9 +29,16 @@ def _hashes(log: str) -> set[str]:
 
 def drop_missing(bank: Bank, log_before: str, log_after: str) -> None:
     """Take removed entries out of the chain, so that their removal does not look like tampering."""
-    listing, gone = load_index(bank), _hashes(log_before) - _hashes(log_after)
+    listing = load_index(bank)
     chain = listing.get("progress_chain")
-    if isinstance(chain, dict) and isinstance(tail := chain.get("tail"), list):
-        chain["tail"] = [link for link in tail if not (isinstance(link, dict) and link.get("sha256") in gone)]
-        if chain["tail"] != tail:
-            bank.write(INDEX_FILE, json.dumps(listing, indent=2, ensure_ascii=False) + "\n")
+    if not isinstance(chain, dict) or not isinstance(chain.get("tail"), list):
+        return
+    gone = _hashes(log_before) - _hashes(log_after)
+    kept = [link for link in chain["tail"] if not _is_among(link, gone)]
+    if kept != chain["tail"]:
+        chain["tail"] = kept
+        bank.write(INDEX_FILE, json.dumps(listing, indent=2, ensure_ascii=False) + "\n")
+
+
+def _is_among(link: object, hashes: set[str]) -> bool:
+    return isinstance(link, dict) and link.get("sha256") in hashes

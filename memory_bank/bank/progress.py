@@ -24,13 +24,16 @@ _STUB_LINES = (
 
 class LogEntry(NamedTuple):
     heading: str
-    number: int
+    number: int  # the heading's line
     lines: list[str]  # plain text, sub-headings included
 
     @property
     def chat_key(self) -> str:
         """The word after the date and time, which in our own entries is the chat."""
-        return "".join(self.heading.split()[2:3])
+        words = self.heading.split()
+        if len(words) < 3:
+            return ""
+        return words[2]
 
     @property
     def is_ours(self) -> bool:
@@ -45,19 +48,39 @@ class LogEntry(NamedTuple):
 def entries(text: str) -> list[LogEntry]:
     """Entries in file order, without stubs. A heading with no date belongs to the dated one above it."""
     found: list[LogEntry] = []
-    level = 0
+    entry_level = 0  # deeper headings belong to the last entry; 0 if it takes none
     for section in markdown.sections(text):
         lines = [markdown.plain(line.text) for line in section.lines]
-        is_automatic = section.title.startswith(AUTO_CAPTURE)
-        is_stub = is_automatic and not any(line.startswith(("Goal:", "Files:", "Outcome:")) for line in lines)
-        if is_stub and (not lines or any(line.lower().startswith(_STUB_LINES) for line in lines)):
+        if _is_stub(section.title, lines):
             continue
-        if found and section.level > level > 1:
-            found[-1].lines.extend([markdown.plain(section.title), *lines])
-        else:
-            found.append(LogEntry(markdown.plain(section.title), section.number, lines))
-            level = section.level if section.level > 1 and (section.level == 2 or dates.find(section.title)) else 0
-    return [entry for entry in found if entry.lines or (len(entry.heading.split()) > 1 and not entry.is_ours)]
+        heading = markdown.plain(section.title)
+        if entry_level and section.level > entry_level:
+            found[-1].lines.extend([heading, *lines])
+            continue
+        found.append(LogEntry(heading, section.number, lines))
+        entry_level = section.level if _takes_subheadings(section) else 0
+    return [entry for entry in found if _says_something(entry)]
+
+
+def _is_stub(title: str, lines: list[str]) -> bool:
+    if not title.startswith(AUTO_CAPTURE):
+        return False
+    if any(line.startswith(("Goal:", "Files:", "Outcome:")) for line in lines):
+        return False
+    return not lines or any(line.lower().startswith(_STUB_LINES) for line in lines)
+
+
+def _takes_subheadings(section: markdown.Section) -> bool:
+    if section.level <= 2:
+        return section.level == 2
+    return dates.find(section.title) is not None
+
+
+def _says_something(entry: LogEntry) -> bool:
+    """A heading written by hand can be a whole entry, if it is more than a date."""
+    if entry.lines:
+        return True
+    return len(entry.heading.split()) > 1 and not entry.is_ours
 
 
 def append(bank: Bank, *, key: str, mark: str, topic: str, lines: Sequence[str], moment: float | None = None) -> None:
@@ -71,14 +94,13 @@ def append(bank: Bank, *, key: str, mark: str, topic: str, lines: Sequence[str],
     if ending.encode() in existing:
         return
     newline = "\r\n" if b"\r\n" in existing[:4096] else "\n"
-    heading = base = f"## {dates.minute(moment)} {key}"
-    part = 1
-    while (heading + newline).encode() in existing:
-        part += 1
-        heading = f"{base} (part {part})"
+    heading = _unused_heading(f"## {dates.minute(moment)} {key}", existing, newline)
     rows = ["", heading, "", f"### {topic}", *(f"- {line}" for line in lines)]
-    opening = newline if existing and not existing.endswith(b"\n") else "" if existing else f"# Progress{newline}"
-    entry = opening + newline.join(row.replace("<!--", "&lt;!--") for row in rows) + ending + newline
+    entry = newline.join(row.replace("<!--", "&lt;!--") for row in rows) + ending + newline
+    if not existing:
+        entry = f"# Progress{newline}{entry}"
+    elif not existing.endswith(b"\n"):
+        entry = newline + entry
     try:
         files.append(path, entry.encode(), mode=0o666)
     except Exception:
@@ -87,11 +109,25 @@ def append(bank: Bank, *, key: str, mark: str, topic: str, lines: Sequence[str],
         raise
 
 
+def _unused_heading(wanted: str, log: bytes, newline: str) -> str:
+    heading = wanted
+    part = 1
+    while (heading + newline).encode() in log:
+        part += 1
+        heading = f"{wanted} (part {part})"
+    return heading
+
+
 def hooks_may_append(bank: Bank) -> bool:
     """Without this user's `mb init`, hooks leave `git status` as they found it."""
     if bank.setting("auto_capture") != "auto":
         return False
-    if bank.storage == "global" or bank.has_mark(INITIALISED) or not (repository := git.find(bank.path)):
+    if bank.storage == "global" or bank.has_mark(INITIALISED):
+        return True
+    repository = git.find(bank.path)
+    if repository is None:
         return True
     log = bank.file(bank.layout.log)
-    return not repository.may_track(log if os.path.exists(log) else bank.path + os.sep)
+    if os.path.exists(log):
+        return not repository.may_track(log)
+    return not repository.may_track(bank.path + os.sep)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from contextlib import AbstractContextManager
+from typing import Any, NamedTuple
 
 import pydantic
 
@@ -22,74 +22,109 @@ class _Registry(pydantic.BaseModel):
     projects: dict[str, _Entry | str]
 
 
+class Orphan(NamedTuple):
+    """A global bank whose project is no longer where it was."""
+
+    agent: str
+    root: str
+    remote: str
+
+
 def _origin(root: str) -> str:
+    """The remote's URL, if `root` is the top of a main checkout."""
     repository = git.find(root)
-    return repository.origin_url() if repository and repository.git_dir == os.path.join(root, ".git") else ""
+    if repository is None or repository.git_dir != os.path.join(root, ".git"):
+        return ""
+    return repository.origin_url()
 
 
 def project_id(root: str) -> str:
     """The id that skill-memory-bank would give, so that the two tools agree."""
     slug = re.sub(r"[^a-z0-9.-]", "", os.path.basename(root).lower().replace(" ", "-"))
     slug = re.sub(r"-+", "-", slug).strip(".") or "project"
-    key = "|".join(filter(None, (root, _origin(root))))
+    key = root
+    if origin := _origin(root):
+        key += f"|{origin}"
     return f"{slug}-{hashlib.sha256(os.fsencode(key)).hexdigest()[:12]}"
-
-
-def _locked(agent: str) -> AbstractContextManager[None]:
-    return files.locked(registry.path_of(agent) + ".lock")
 
 
 def register(root: str, agent: str, *, moved_from: str | None = None) -> str:
     """Enter a project, or give it the bank that it had at an earlier path. Returns the bank's path."""
-    with _locked(agent):
+    registry_file = registry.path_of(agent)
+    with files.locked(registry_file + ".lock"):
         document = registry.load(agent)
-        projects = document["projects"]
-        entry = projects.pop(moved_from or root, None)
-        identifier = project_id(root)
-        fresh = os.path.join(os.path.dirname(registry.path_of(agent)), "projects", identifier, layouts.NATIVE_FOLDER)
-        path = registry.bank_path(entry) or fresh
-        kept = entry if isinstance(entry, dict) else {}
-        projects[root] = {"agent": agent, "project_id": identifier, **kept, "bank_path": path}
-        if origin := _origin(root):
-            projects[root]["remote"] = redaction.redact(origin)
-        try:
-            _Registry.model_validate(document)
-        except pydantic.ValidationError as error:
-            place = error.errors()[0]["loc"][1]
-            raise MemoryBankError(
-                f"{registry.path_of(agent)}: the entry for {place} has no bank_path; mend it"
-            ) from None
+        previous = document["projects"].pop(moved_from or root, None)
+        entry = _new_entry(root, agent, previous)
+        document["projects"][root] = entry
+        _validate(document, registry_file)
+        path: str = entry["bank_path"]
         os.makedirs(path, exist_ok=True)
-        files.write_atomic(registry.path_of(agent), json.dumps(document, indent=2, sort_keys=True) + "\n")
-    if repository := git.find(root):
-        pointer = resolver.pointer_file(repository, root)
-        files.make_private_dir(os.path.dirname(pointer))
-        files.write_atomic(pointer, os.fsencode(root), mode=files.PRIVATE_FILE)
+        files.write_atomic(registry_file, json.dumps(document, indent=2, sort_keys=True) + "\n")
+    _write_pointer(root)
     return path
 
 
-def orphans(first_agent: str) -> list[tuple[str, str, str]]:
-    """Agent, former root and remote of each global bank whose project is no longer where it was."""
-    return [
-        (agent, root, str(entry.get("remote", "")) if isinstance(entry, dict) else "")
-        for agent in registry.agents(first_agent)
-        for root, entry in registry.load(agent)["projects"].items()
-        if not os.path.exists(root) and os.path.isdir(registry.bank_path(entry) or "")
-    ]
+def _new_entry(root: str, agent: str, previous: object) -> dict[str, Any]:
+    """A project's entry, which keeps the bank and the other keys of its previous one."""
+    identifier = project_id(root)
+    entry = {"agent": agent, "project_id": identifier}
+    if isinstance(previous, dict):
+        entry.update(previous)
+    new_bank = os.path.join(os.path.dirname(registry.path_of(agent)), "projects", identifier, layouts.NATIVE_FOLDER)
+    entry["bank_path"] = registry.bank_path(previous) or new_bank
+    if origin := _origin(root):
+        entry["remote"] = redaction.redact(origin)
+    return entry
+
+
+def _validate(document: dict[str, Any], registry_file: str) -> None:
+    try:
+        _Registry.model_validate(document)
+    except pydantic.ValidationError as error:
+        project = error.errors()[0]["loc"][1]
+        raise MemoryBankError(f"{registry_file}: the entry for {project} has no bank_path; fix it") from None
+
+
+def _write_pointer(root: str) -> None:
+    repository = git.find(root)
+    if repository is None:
+        return
+    pointer = resolver.pointer_file(repository, root)
+    files.make_private_dir(os.path.dirname(pointer))
+    files.write_atomic(pointer, os.fsencode(root), mode=files.PRIVATE_FILE)
+
+
+def orphans(first_agent: str) -> list[Orphan]:
+    found = []
+    for agent in registry.agents(first_agent):
+        for root, entry in registry.load(agent)["projects"].items():
+            if not os.path.exists(root) and os.path.isdir(registry.bank_path(entry) or ""):
+                found.append(Orphan(agent, root, _remote_of(entry)))
+    return found
+
+
+def _remote_of(entry: object) -> str:
+    if isinstance(entry, dict):
+        return str(entry.get("remote", ""))
+    return ""
 
 
 def likely_former_roots(root: str, first_agent: str) -> list[str]:
     """Orphans that may be this project's, those with its remote or its name first."""
     origin = redaction.redact(_origin(root))
-
-    def is_unlike(orphan: tuple[str, str, str]) -> bool:
-        return not (os.path.basename(orphan[1]) == os.path.basename(root) or (origin and orphan[2] == origin))
-
-    return [former for _, former, _ in sorted(orphans(first_agent), key=is_unlike)]
+    alike = []
+    others = []
+    for orphan in orphans(first_agent):
+        has_same_name = os.path.basename(orphan.root) == os.path.basename(root)
+        if has_same_name or (origin and orphan.remote == origin):
+            alike.append(orphan.root)
+        else:
+            others.append(orphan.root)
+    return alike + others
 
 
 def relink(root: str, former: str, first_agent: str) -> str:
-    for agent, orphan, _ in orphans(first_agent):
-        if orphan in (former, os.path.realpath(former)):
-            return register(root, agent, moved_from=orphan)
+    for orphan in orphans(first_agent):
+        if orphan.root in (former, os.path.realpath(former)):
+            return register(root, orphan.agent, moved_from=orphan.root)
     raise MemoryBankError(f"no global bank was left behind by a project at {former}; `mb doctor` lists those that were")

@@ -8,6 +8,7 @@ from memory_bank.bank import layouts, notes, registration, resolver, settings
 from memory_bank.bank.model import INITIALISED, SHARES_SESSIONS, Bank
 from memory_bank.errors import MemoryBankError
 
+_ATTRIBUTES_FILE = ".gitattributes"
 _PAGES = {
     "status.md": "# Status\n\n**Current phase:** —\n**Focus:** —\n**Blockers:** —\n",
     "checklist.md": "# Checklist\n\n<!-- One task a line. `mb task add` writes here. -->\n",
@@ -51,46 +52,71 @@ def _find_or_make(start: str, storage: str | None, agent: str) -> Bank:
     root = resolver.project_root(start)
     if storage == "global":
         registration.register(root, agent)
-    elif os.path.lexists(path := os.path.join(root, layouts.NATIVE_FOLDER)) and not resolver.local_bank_in(root):
-        raise MemoryBankError(
-            f"{path} is a file, or a link out of the project; move it away, or name the bank in MB_PATH"
-        )
     else:
-        os.makedirs(path, exist_ok=True)
+        _make_local_folder(root)
     return resolver.require(start, agent)
 
 
+def _make_local_folder(root: str) -> None:
+    path = os.path.join(root, layouts.NATIVE_FOLDER)
+    if os.path.lexists(path) and not resolver.local_bank_in(root):
+        raise MemoryBankError(
+            f"{path} is a file, or a link out of the project; move it away, or name the bank in MB_PATH"
+        )
+    os.makedirs(path, exist_ok=True)
+
+
 def _scaffold(bank: Bank, agent: str) -> list[str]:
-    pages = dict(_PAGES) if bank.layout is layouts.NATIVE else {}
-    if os.path.exists(os.path.join(bank.path, "plan.md")):  # the roadmap's old name
-        pages.pop("roadmap.md", None)
+    """Add what the bank lacks, and return the files that are new."""
     present = {name.lower() for name in files.names_in(bank.path)}
-    created = [name for name in pages if name not in present and files.create(bank.file(name), pages[name], mode=0o666)]
-    if pages:
-        for folder in (notes.FOLDER, "plans"):
-            os.makedirs(bank.file(folder), exist_ok=True)
+    created = []
+    if bank.layout is layouts.NATIVE:
+        created += _create_pages(bank, present)
+    _add_settings(bank, agent)
+    if settings.BANK_FILE not in present:
+        created.append(settings.BANK_FILE)
+    attributes = files.read_exact(bank.file(_ATTRIBUTES_FILE))
+    _add_union_merge(bank, attributes)
+    if not attributes:
+        created.append(_ATTRIBUTES_FILE)
+    return [bank.cite(os.path.join(bank.path, name)) for name in created]
+
+
+def _create_pages(bank: Bank, present: set[str]) -> list[str]:
+    pages = dict(_PAGES)
+    if os.path.exists(os.path.join(bank.path, "plan.md")):  # the roadmap's old name
+        del pages["roadmap.md"]
+    created = []
+    for name, content in pages.items():
+        if name not in present and files.create(bank.file(name), content, mode=0o666):
+            created.append(name)
+    for folder in (notes.FOLDER, "plans"):
+        os.makedirs(bank.file(folder), exist_ok=True)
+    return created
+
+
+def _add_settings(bank: Bank, agent: str) -> None:
     wanted = {"format": str(settings.FORMAT), "storage_mode": bank.storage}
     if bank.storage == "global":
-        wanted |= {
-            "agent": agent,
-            "project_root": bank.project,
-            "project_id": os.path.basename(os.path.dirname(bank.path)),
-        }
-    stored = settings.parse(files.read_text(bank.file(settings.BANK_FILE)))
-    for key in (key for key in wanted if key not in stored):
-        settings.store(bank.file(settings.BANK_FILE), key, wanted[key])
-    created += [] if settings.BANK_FILE in present else [settings.BANK_FILE]
-    attributes, line = (
-        files.read_exact(bank.file(".gitattributes")),
-        f"{os.path.basename(bank.file(bank.layout.log))} merge=union",
-    )
-    if line not in attributes:
-        newline = files.newline_of(attributes)
-        bank.write(
-            ".gitattributes", attributes + (newline if attributes[-1:] not in ("", "\n") else "") + line + newline
-        )
-        created += [] if attributes else [".gitattributes"]
-    return [bank.cite(os.path.join(bank.path, name)) for name in created]
+        wanted["agent"] = agent
+        wanted["project_root"] = bank.project
+        wanted["project_id"] = os.path.basename(os.path.dirname(bank.path))
+    path = bank.file(settings.BANK_FILE)
+    stored = settings.parse(files.read_text(path))
+    for key, value in wanted.items():
+        if key not in stored:
+            settings.store(path, key, value)
+
+
+def _add_union_merge(bank: Bank, attributes: str) -> None:
+    """Have git keep both sides' entries when it merges the log."""
+    line = f"{os.path.basename(bank.file(bank.layout.log))} merge=union"
+    if line in attributes:
+        return
+    newline = files.newline_of(attributes)
+    if attributes and not attributes.endswith("\n"):
+        attributes += newline
+    bank.write(_ATTRIBUTES_FILE, attributes + line + newline)
 
 
 def _write_rule(project: str) -> list[str]:
@@ -99,4 +125,6 @@ def _write_rule(project: str) -> list[str]:
     if not files.is_within(os.path.realpath(path), project):
         return []
     os.makedirs(os.path.dirname(path), exist_ok=True)
-    return [places.RULE_FILE] if files.create(path, places.adapter_text("cursor/rule.mdc"), mode=0o666) else []
+    if files.create(path, places.adapter_text("cursor/rule.mdc"), mode=0o666):
+        return [places.RULE_FILE]
+    return []

@@ -26,21 +26,34 @@ def user_file() -> str:
 
 def parse(text: str) -> dict[str, str]:
     """`key=value` lines; the last one wins."""
-    pairs = (_pair(line) for line in text.splitlines())
-    return {key: value for key, value in pairs if key}
+    values = {}
+    for line in text.splitlines():
+        key, value = _pair(line)
+        if key:
+            values[key] = value
+    return values
 
 
 def _pair(line: str) -> tuple[str, str]:
+    """The key and value of `key=value`, `export MB_KEY="value"` or `- key: value`. Both are empty for other lines."""
     line = line.strip().lstrip("\ufeff-*• \t").removeprefix("export ")
-    key, separator, value = line.partition("=" if "=" in line else ":")
+    key, separator, value = line.partition("=")
+    if not separator:
+        key, separator, value = line.partition(":")
     if not separator or key.startswith("#"):
         return "", ""
-    return key.strip().lower().replace("-", "_").removeprefix("mb_"), value.partition(" #")[0].strip().strip("\"'")
+    key = key.strip().lower().replace("-", "_").removeprefix("mb_")
+    value = value.partition(" #")[0].strip().strip("\"'")
+    return key, value
 
 
 def choice(key: str, value: str, source: str) -> str:
+    """The one of `CHOICES[key]` that a value stands for."""
     value = value.strip().lower()
-    value = "off" if value in _OFF else CHOICES[key][0] if value in _ON else value
+    if value in _OFF:
+        value = "off"
+    elif value in _ON:
+        value = CHOICES[key][0]
     if value not in CHOICES[key]:
         raise MemoryBankError(f"{source} sets {key} to {value[:40]!r}; use one of {', '.join(CHOICES[key])}")
     return value
@@ -48,27 +61,41 @@ def choice(key: str, value: str, source: str) -> str:
 
 def effective(key: str, bank_config: dict[str, str]) -> tuple[str, str]:
     """A setting's value, and where it comes from."""
-    variable = f"MB_{key.upper()}"
-    if os.environ.get(variable):
-        value, source = os.environ[variable], variable
-    elif from_user := parse(files.read_text(user_file())).get(key):
-        value, source = from_user, user_file()
-    else:
-        value, source = CHOICES.get(key, ("",))[0], "default"
+    value, source = _from_user(key)
     if key not in CHOICES:
         return value, source
     value = choice(key, value, source)
     from_bank = choice(key, bank_config.get(key) or value, BANK_FILE)
-    return (from_bank, BANK_FILE) if CHOICES[key].index(from_bank) > CHOICES[key].index(value) else (value, source)
+    if CHOICES[key].index(from_bank) > CHOICES[key].index(value):
+        return from_bank, BANK_FILE
+    return value, source
+
+
+def _from_user(key: str) -> tuple[str, str]:
+    """The value and its source, before a bank has had its say."""
+    variable = f"MB_{key.upper()}"
+    if os.environ.get(variable):
+        return os.environ[variable], variable
+    path = user_file()
+    configured = parse(files.read_text(path)).get(key)
+    if configured:
+        return configured, path
+    if key in CHOICES:
+        return CHOICES[key][0], "default"
+    return "", "default"
 
 
 def store(path: str, key: str, value: str) -> None:
     """Set one key and keep every other byte. The caller holds the lock."""
     text = files.read_exact(path)
-    lines, newline = text.splitlines(keepends=True), files.newline_of(text)
+    newline = files.newline_of(text)
+    lines = text.splitlines(keepends=True)
+    setting = f"{key}={value}{newline}"
     matches = [number for number, line in enumerate(lines) if _pair(line)[0] == key]
     if matches:
-        lines[matches[-1]] = f"{key}={value}{newline}"
+        lines[matches[-1]] = setting
+    elif text and not text.endswith(newline):
+        lines.append(newline + setting)
     else:
-        lines.append(f"{newline if text and not text.endswith(newline) else ''}{key}={value}{newline}")
+        lines.append(setting)
     files.write_atomic(path, "".join(lines))

@@ -2,33 +2,41 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from memory_bank.text import markdown
 
-# For each mark: the state that it shows, and the mark that replaces it when the task is done.
+State = Literal["open", "under way", "paused", "done"]
+
+
+class Meaning(NamedTuple):
+    state: State
+    when_done: str  # the mark that replaces this one
+
+
 MARKS = {
-    "[ ]": ("open", "[x]"),
-    "[]": ("open", "[x]"),
-    "⬜": ("open", "✅"),
-    "☐": ("open", "☑"),
-    "🔄": ("under way", "✅"),
-    "[-]": ("under way", "[x]"),
-    "[~]": ("under way", "[x]"),
-    "⏸": ("paused", "✅"),
-    "[x]": ("done", "[x]"),
-    "[X]": ("done", "[X]"),
-    "✅": ("done", "✅"),
-    "☑": ("done", "☑"),
+    "[ ]": Meaning("open", "[x]"),
+    "[]": Meaning("open", "[x]"),
+    "⬜": Meaning("open", "✅"),
+    "☐": Meaning("open", "☑"),
+    "🔄": Meaning("under way", "✅"),
+    "[-]": Meaning("under way", "[x]"),
+    "[~]": Meaning("under way", "[x]"),
+    "⏸": Meaning("paused", "✅"),
+    "[x]": Meaning("done", "[x]"),
+    "[X]": Meaning("done", "[X]"),
+    "✅": Meaning("done", "✅"),
+    "☑": Meaning("done", "☑"),
 }
 _MARK_PREFIXES = tuple(MARKS)
+_EMOJI_STYLE = "\ufe0f"  # an invisible selector that may follow a symbol
 
 
 class Task(NamedTuple):
     file: str
     line: int
     text: str
-    state: str
+    state: State
     mark: str
     group: str  # the heading above it
     is_nested: bool
@@ -37,25 +45,41 @@ class Task(NamedTuple):
 def parse(file: str, sections: list[markdown.Section]) -> list[Task]:
     found = []
     for section in sections:
-        margin = min((markdown.indent_of(line.text) for line in section.lines), default=0)
-        for number, row in section.lines:
-            item = markdown.without_bullet(row)
-            if item.startswith(("-[", "*[")):
-                item = item[1:]
-            if not item.startswith(_MARK_PREFIXES):
-                continue
-            mark = next(mark for mark in MARKS if item.startswith(mark))
-            rest = item[len(mark) :].lstrip("\ufe0f")
-            if not rest.startswith("(") and (text := markdown.plain(rest)):
-                group = markdown.plain(section.title) if section.level > 1 else ""
-                found.append(Task(file, number, text, MARKS[mark][0], mark, group, markdown.indent_of(row) > margin))
+        found += _tasks_in(file, section)
     return found
+
+
+def _tasks_in(file: str, section: markdown.Section) -> list[Task]:
+    margin = min((markdown.indent_of(line.text) for line in section.lines), default=0)
+    group = markdown.plain(section.title) if section.level > 1 else ""
+    found = []
+    for line in section.lines:
+        mark, text = _mark_and_text(line.text)
+        if text:
+            is_nested = markdown.indent_of(line.text) > margin
+            found.append(Task(file, line.number, text, MARKS[mark].state, mark, group, is_nested))
+    return found
+
+
+def _mark_and_text(row: str) -> tuple[str, str]:
+    """The text is empty if the row is no task."""
+    item = markdown.without_bullet(row)
+    if item.startswith(("-[", "*[")):
+        item = item[1:]
+    if not item.startswith(_MARK_PREFIXES):
+        return "", ""
+    mark = next(mark for mark in MARKS if item.startswith(mark))
+    rest = item.removeprefix(mark).lstrip(_EMOJI_STYLE)
+    if rest.startswith("("):  # a link, such as [x](url)
+        return "", ""
+    return mark, markdown.plain(rest)
 
 
 def ticked(content: str, finished: Iterable[Task]) -> list[str]:
     """The file's lines, with their endings, and with these tasks marked done."""
     rows = re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
     for task in finished:
-        mark = re.escape(task.mark).replace("\\ ", r"\s") + "\ufe0f?"
-        rows[task.line - 1] = re.sub(mark, MARKS[task.mark][1], rows[task.line - 1], count=1)
+        mark = re.escape(task.mark).replace("\\ ", r"\s") + f"{_EMOJI_STYLE}?"
+        index = task.line - 1
+        rows[index] = re.sub(mark, MARKS[task.mark].when_done, rows[index], count=1)
     return rows
