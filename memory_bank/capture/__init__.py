@@ -1,1 +1,1 @@
-"""Journals of events, and the session records that they fold into."""
+"""Journals of events, and the session records that they are merged into."""

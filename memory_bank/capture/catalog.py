@@ -13,6 +13,7 @@ from memory_bank.errors import MemoryBankError
 
 FILE = "recent.json"
 _PER_BRANCH = 6
+_UNLOGGED_PER_BRANCH = 150
 _MOST_ROWS = 600
 _REBUILT_FROM = 60
 
@@ -30,28 +31,36 @@ def row_of(chat: Chat) -> Row:
 
 
 def short_id(key: str, other_keys: Iterable[str] = ()) -> str:
-    """Eight characters are enough for a random id. Others, such as Codex's version 7 UUIDs, start with the time."""
-    is_random = set(key[:8]) <= set("0123456789abcdef") and key[13:15] not in ("-1", "-6", "-7")
-    is_shared = any(other != key and other.startswith(key[:8]) for other in other_keys)
-    return key[:8] if is_random and not is_shared else key
+    """The first eight characters of a key, where they are enough to tell it from others."""
+    short = key[:8]
+    if not _is_random(key):
+        return key
+    if any(other != key and other.startswith(short) for other in other_keys):
+        return key
+    return short
+
+
+def _is_random(key: str) -> bool:
+    """UUIDs of versions 1, 6 and 7, such as Codex's, start with the time."""
+    is_hexadecimal = set(key[:8]) <= set("0123456789abcdef")
+    return is_hexadecimal and key[13:15] not in ("-1", "-6", "-7")
 
 
 def load(bank: Bank) -> list[Row]:
     """Newest first."""
+    rows = []
     try:
-        saved = json.loads(files.read_text(bank.private_file(FILE)))
-        return [
-            Row(str(key), str(branch), float(updated), work, unlogged) for key, branch, updated, work, unlogged in saved
-        ]
+        for key, branch, updated, did_work, is_unlogged in json.loads(files.read_text(bank.private_file(FILE))):
+            rows.append(Row(str(key), str(branch), float(updated), did_work, is_unlogged))
     except (ValueError, TypeError, MemoryBankError):
         return _rebuild(bank)
+    return rows
 
 
 def _rebuild(bank: Bank) -> list[Row]:
     folder = bank.private_file(records.FOLDER)
-    newest = sorted(
-        records.keys(bank), key=lambda key: os.path.getmtime(os.path.join(folder, f"{key}.md")), reverse=True
-    )
+    newest = records.keys(bank)
+    newest.sort(key=lambda key: os.path.getmtime(os.path.join(folder, f"{key}.md")), reverse=True)
     rows = []
     for key in newest[:_REBUILT_FROM]:
         try:
@@ -64,7 +73,7 @@ def _rebuild(bank: Bank) -> list[Row]:
 
 
 def update(bank: Bank, changed: Iterable[Row] = (), *, without: str = "") -> None:
-    """The caller holds the lock."""
+    """Add or replace rows, and drop the one whose key is `without`. The caller holds the lock."""
     rows = {row.key: row for row in (*load(bank), *changed) if row.key != without}
     kept: list[Row] = []
     counts: dict[tuple[str, bool], int] = {}
@@ -72,6 +81,7 @@ def update(bank: Bank, changed: Iterable[Row] = (), *, without: str = "") -> Non
         # Counted apart, so that a run of questions cannot push out the last chat that did something.
         group = (row.branch, row.did_work)
         counts[group] = counts.get(group, 0) + 1
-        if counts[group] <= _PER_BRANCH or (row.is_unlogged and counts[group] <= _MOST_ROWS // 4):
+        limit = _UNLOGGED_PER_BRANCH if row.is_unlogged else _PER_BRANCH
+        if counts[group] <= limit:
             kept.append(row)
     files.write_atomic(bank.private_file(FILE), json.dumps(kept[:_MOST_ROWS]), mode=files.PRIVATE_FILE)

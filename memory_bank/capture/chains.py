@@ -23,6 +23,8 @@ _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done",
 
 
 class Step(NamedTuple):
+    """One simple command of a line."""
+
     words: tuple[str, ...]  # with their quotes, and without redirections
     folder: str  # relative to the project, unless it lies outside
     before: str  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
@@ -41,7 +43,7 @@ def split(command: str) -> list[Step]:
     for step in _simple_commands(command):
         if step.before == "(":
             folders.append(folders[-1])
-        if step.words[:1] in (("cd",), ("pushd",)):
+        if step.words and step.words[0] in ("cd", "pushd"):
             folders[-1] = enter(folders[-1], step.words[-1])
         elif step.words:
             steps.append(step._replace(folder=folders[-1]))
@@ -53,13 +55,16 @@ def split(command: str) -> list[Step]:
 
 
 def _simple_commands(command: str) -> Iterator[Step]:
+    """The stretches between operators, empty ones too."""
     words: list[str] = []
-    before, redirect, output_file = "", "", ""
+    before = ""
+    output_file = ""
+    redirect = ""  # one that still waits for its file
     for kind, token in _tokens(command):
         if kind == "redirect":
-            redirect = "" if "&" in token[1:] else token
+            redirect = token if _takes_file(token) else ""
         elif kind == "word" and redirect:
-            if redirect.lstrip("1&").startswith(">"):
+            if _redirects_output(redirect):
                 output_file = token
             redirect = ""
         elif kind == "word" and (words or token not in _KEYWORDS):
@@ -67,8 +72,19 @@ def _simple_commands(command: str) -> Iterator[Step]:
         elif kind == "operator" and (words or token != NEWLINE):
             operator = _SAME_AS.get(token, token)
             yield Step(tuple(words), ".", before, operator, output_file)
-            words, before, output_file = [], operator, ""
+            words = []
+            before = operator
+            output_file = ""
     yield Step(tuple(words), ".", before, "", output_file)
+
+
+def _takes_file(redirect: str) -> bool:
+    """`2>` and `&>` do, and `2>&1` does not."""
+    return "&" not in redirect[1:]
+
+
+def _redirects_output(redirect: str) -> bool:
+    return redirect.lstrip("1&").startswith(">")
 
 
 def _tokens(command: str) -> list[tuple[str | None, str]]:
@@ -78,9 +94,12 @@ def _tokens(command: str) -> list[tuple[str | None, str]]:
 
 
 def enter(folder: str, target: str) -> str:
+    """Where `cd target` leads from a folder."""
     target = target.strip("\"'")
-    if target in ("cd", "-"):
-        return "~" if target == "cd" else "."
+    if target == "cd":  # the last word of a `cd` with no argument
+        return "~"
+    if target == "-":
+        return "."
     if target.startswith(("~", "$")):
         return target
     return posixpath.normpath(posixpath.join(folder, target))
@@ -99,8 +118,8 @@ def overlap(folder: str, other: str) -> bool:
 
 def sets_exit_code(steps: Sequence[Step], position: int) -> bool:
     """Whether the line exits 0 only if this step does. Not so in `a | tail`, `a || true`, `a; b` or `a &`."""
-    step, last = steps[position], steps[-1]
-    if step.before == "||" or last.after == "&":
+    step = steps[position]
+    if step.before == "||" or steps[-1].after == "&":
         return False
     if position == len(steps) - 1:
         return True

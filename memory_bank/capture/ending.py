@@ -13,53 +13,80 @@ _REVERSALS = (
     *("scrap ", "abandon", "never mind", "take it out", "take that out", "rip it out", "remove it", "remove that"),
     *("откат", "верни", "отмени", "revierte", "deshaz", "rückgängig", "元に戻", "取り消", "撤销", "回滚"),
 )
-_BOLD = re.compile(
-    r"""
+_BOLD = r"""(?x)
     (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
     | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
-    """,
-    re.VERBOSE,
-)
+"""
 _GAP = "[…]"
 _LONGEST_CODE = 100
 _SHORTEST_WITH_BOTH_ENDS = 200
 _SHORTEST_TELLING_ANSWER = 80
 _MOST_EXCHANGES = 30
+_FILES_NAMED = 3
 
 
 def gist(answer: str, limit: int) -> str:
-    """An answer opens with what was done and closes with what is left."""
+    """An answer on one line. A long one keeps both ends: it opens with what was done and closes with what is left."""
     line = text.one_line(_prose(answer) or answer)
     if text.size(line) <= limit or limit < _SHORTEST_WITH_BOTH_ENDS:
         return text.clip(line, limit)
     end = line.encode()[-limit * 2 // 5 :].decode(errors="ignore")
-    end = end.partition(". ")[2] or end.partition(" ")[2] or end
-    return f"{text.clip(line, limit - text.size(end) - 4).removesuffix('…')} {_GAP} {end}"
+    end = _from_next_sentence(end)
+    start = text.clip(line, limit - text.size(end) - 4).removesuffix("…")
+    return f"{start} {_GAP} {end}"
+
+
+def _from_next_sentence(fragment: str) -> str:
+    """Or from the next word, where no sentence starts."""
+    for separator in (". ", " "):
+        if rest := fragment.partition(separator)[2]:
+            return rest
+    return fragment
 
 
 def _prose(answer: str) -> str:
-    """Tables and long code do not survive being put on one line, and "Here is a summary:" says nothing."""
+    """An answer without its tables and long code, which do not survive being put on one line."""
     kept: list[str] = []
     for position, part in enumerate(answer.split("```")):
-        if position % 2:
-            code = text.one_line(part.partition("\n")[2])
-            kept.append(f"`{code}`" if len(code) <= _LONGEST_CODE else _GAP)
+        is_fenced = position % 2 == 1
+        if is_fenced:
+            kept.append(_inline_code(part))
         else:
-            kept += filter(None, map(_prose_line, part.split("\n")))
-    joined = " ".join(line for line, _ in groupby(kept))
-    return "" if joined == _GAP else joined
+            kept += [_prose_line(row) for row in part.split("\n")]
+    without_repeats = [line for line, _ in groupby(filter(None, kept))]
+    if without_repeats == [_GAP]:
+        return ""
+    return " ".join(without_repeats)
+
+
+def _inline_code(block: str) -> str:
+    _language, _, body = block.partition("\n")
+    code = text.one_line(body)
+    if len(code) > _LONGEST_CODE:
+        return _GAP
+    return f"`{code}`"
 
 
 def _prose_line(row: str) -> str:
-    line = _BOLD.sub(lambda found: found["code"] or found["words"], row.strip())
+    line = _without_bold(row.strip())
     if line.startswith("|"):
         return _GAP
     if line.startswith("#"):
         title = line.strip("#: ")
-        return "" if title.lower().startswith("summary") else f"{title}:"
-    if line.endswith(":"):
+        if title.lower().startswith("summary"):
+            return ""
+        return f"{title}:"
+    if line.endswith(":"):  # "Here is a summary:" says nothing
         line = line.partition("Here's ")[0].partition("Here is ")[0]
-    return line if line.strip("-=*_ ") else ""
+    if not line.strip("-=*_ "):  # a horizontal rule
+        return ""
+    return line
+
+
+def _without_bold(line: str) -> str:
+    if "**" not in line:  # spares a hook compiling the pattern
+        return line
+    return re.sub(_BOLD, lambda found: found["code"] or found["words"], line)
 
 
 def account(entries: Sequence[Entry]) -> str:
@@ -68,7 +95,10 @@ def account(entries: Sequence[Entry]) -> str:
     if not turns:
         return ""
     *earlier, final = turns
-    parts = [_exchange("Later asked", turn, 160) for turn in earlier[1:] if _is_reversal(turn)][-1:]
+    parts = []
+    reversals = [turn for turn in earlier[1:] if _is_reversal(turn)]
+    if reversals:
+        parts.append(_exchange("Later asked", reversals[-1], 160))
     done = digest.last(entries, "done")
     if done and not digest.has_work_after_summary(entries):
         parts.append(f"Summary: {text.one_line(done.text, 400)}")
@@ -76,7 +106,9 @@ def account(entries: Sequence[Entry]) -> str:
         parts.append(_exchange("Towards the end, asked", final, 360))
     elif final.answer:
         parts.append(f"Ended: {gist(final.answer, 420)}")
-    return " ".join([*parts, *_changed(entries)])
+    if changed := _changed(entries):
+        parts.append(changed)
+    return " ".join(parts)
 
 
 def exchanges(entries: Sequence[Entry]) -> list[str]:
@@ -87,16 +119,21 @@ def exchanges(entries: Sequence[Entry]) -> list[str]:
         if _is_reversal(turn):
             lines.clear()
         elif len(turn.answer) >= _SHORTEST_TELLING_ANSWER and not prompts.is_chore(turn.prompt):
-            lines.append(" ".join([_exchange("Asked", turn, 520), *_changed(turn.entries)]))
+            line = _exchange("Asked", turn, 520)
+            if changed := _changed(turn.entries):
+                line += f" {changed}"
+            lines.append(line)
     return lines[-_MOST_EXCHANGES:]
 
 
-def _changed(entries: Sequence[Entry]) -> list[str]:
+def _changed(entries: Sequence[Entry]) -> str:
     changed = digest.paths(entries)
     if not changed:
-        return []
-    more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
-    return [f"Changed: {text.clip(', '.join(changed[:3]), 200)}{more}."]
+        return ""
+    listed = text.clip(", ".join(changed[:_FILES_NAMED]), 200)
+    if len(changed) > _FILES_NAMED:
+        listed += f" and {len(changed) - _FILES_NAMED} more"
+    return f"Changed: {listed}."
 
 
 def _is_reversal(turn: digest.Turn) -> bool:
@@ -106,4 +143,6 @@ def _is_reversal(turn: digest.Turn) -> bool:
 
 def _exchange(label: str, turn: digest.Turn, limit: int) -> str:
     asked = f"{label}: “{text.one_line(turn.request or turn.prompt, 160)}”"
-    return f"{asked} → {gist(turn.answer, limit)}" if turn.answer else f"{asked} (no answer recorded)"
+    if not turn.answer:
+        return f"{asked} (no answer recorded)"
+    return f"{asked} → {gist(turn.answer, limit)}"

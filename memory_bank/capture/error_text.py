@@ -18,7 +18,10 @@ _NOISE = (
     *("npm err! a complete log", "npm error a complete log", "failures:", "exit status", "command failed with"),
     *("error: failed to push some refs", "× some errors were", "× some warnings were", "husky - "),
 )
-_FIRST, _LAST, _LINE_CHARS = 6, 8, 300
+_COUNTED = ("failed", "fail", "passed", "failing", "error", "errors", "problems", "expect()")
+_FIRST_CAUSES = 6
+_LAST_CAUSES = 8
+_LINE_CHARS = 300
 
 
 def causes(output: str) -> list[str]:
@@ -28,47 +31,63 @@ def causes(output: str) -> list[str]:
 
 
 def last_words(output: str) -> list[str]:
-    """For an output in which no line is known to name a fault."""
-    return [line for line in _lines(output)[-6:] if not _is_noise(line) and not runners.closing(line)][-3:]
+    """The last lines that say anything, for an output in which no line is known to name a fault."""
+    ending = _lines(output)[-6:]
+    telling = [line for line in ending if not _is_noise(line) and not runners.closing(line)]
+    return telling[-3:]
 
 
 def headline(output: str, limit: int) -> str:
     """The names of the tests that failed, or else the causes, or else the runner's count."""
-    said = [each for each in runners.read(output) if each.summary.result == "failed"]
-    named = [each.line for each in said if each.summary.scope == "cause"]
-    counts = [each.line for each in said if each.summary.scope != "cause"]
-    return text.one_line(" | ".join((named or causes(output) or counts or last_words(output))[-2:]), limit)
+    failures = [each for each in runners.read(output) if each.summary.result == "failed"]
+    named = [each.line for each in failures if each.summary.scope == "cause"]
+    counts = [each.line for each in failures if each.summary.scope != "cause"]
+    lines = named or causes(output) or counts or last_words(output)
+    return text.one_line(" | ".join(lines[-2:]), limit)
 
 
 def condense(output: str) -> str:
     """A long output's two ends, and between them the lines that name a fault or give a runner's summary."""
     lines = _lines(output)
-    summaries = {each.line for each in runners.read(output)}
     every = range(len(lines))
-    last_summaries = {lines[index]: index for index in every if lines[index] in summaries}
-    kept = sorted({*every[:3], *_naming_a_fault(lines), *last_summaries.values(), *every[-5:]})
+    kept = {*every[:3], *_naming_a_fault(lines), *_giving_a_summary(lines, output), *every[-5:]}
     rows = []
-    for before, index in pairwise([-1, *kept]):
-        if index - before > 1:
-            rows.append(f"[… {index - before - 1:,} lines left out …]")
+    for previous, index in pairwise([-1, *sorted(kept)]):
+        left_out = index - previous - 1
+        if left_out:
+            rows.append(f"[… {left_out:,} lines left out …]")
         rows.append(_shortened(lines[index]))
     return "\n".join(rows)
 
 
+def _giving_a_summary(lines: list[str], output: str) -> list[int]:
+    """The last place of each line that is a runner's summary."""
+    summaries = {each.line for each in runners.read(output)}
+    last_places = {line: index for index, line in enumerate(lines) if line in summaries}
+    return list(last_places.values())
+
+
 def _shortened(line: str) -> str:
+    if len(line) <= _LINE_CHARS:
+        return line
     # Cut between words: half a token would no longer be recognised as a secret.
-    return line if len(line) <= _LINE_CHARS else line[:_LINE_CHARS].rpartition(" ")[0] + " …"
+    return line[:_LINE_CHARS].rpartition(" ")[0] + " …"
 
 
 def _lines(output: str) -> list[str]:
-    return [line for row in output.split("\n") if (line := row.strip())]
+    stripped = (row.strip() for row in output.split("\n"))
+    return [line for line in stripped if line]
 
 
 def _naming_a_fault(lines: list[str]) -> list[int]:
-    """Tests that pass log errors too, so a log's lines count only where there is nothing else."""
+    """The places of the first and the last lines that name a fault."""
     found = _with_fault(lines)
-    found = [index for index in found if not _is_logged(lines[index])] or found
-    return found[:_FIRST] + found[_FIRST:][-_LAST:]
+    # Tests that pass log errors too, so a log's lines count only where there is nothing else.
+    not_logged = [index for index in found if not _is_logged(lines[index])]
+    if not_logged:
+        found = not_logged
+    first, rest = found[:_FIRST_CAUSES], found[_FIRST_CAUSES:]
+    return first + rest[-_LAST_CAUSES:]
 
 
 def _with_fault(lines: list[str]) -> list[int]:
@@ -87,14 +106,18 @@ def _with_fault(lines: list[str]) -> list[int]:
             following = 0
             continue
         found.append(index)
-        following = 3 if names_fault and line.endswith((":", "|-")) else max(following - 1, 0)
+        if names_fault and line.endswith((":", "|-")):
+            following = 3
+        elif following:
+            following -= 1
     return found
 
 
 def _is_logged(line: str) -> bool:
-    """It starts with a date or a time."""
+    """Whether a line starts with a date or a time."""
     start = line.lstrip("[")[:8]
-    return start[:2].isdecimal() and sum(char in ":/-" for char in start) == 2
+    separators = [char for char in start if char in ":/-"]
+    return start[:2].isdecimal() and len(separators) == 2
 
 
 def _names_a_fault(line: str) -> bool:
@@ -115,10 +138,11 @@ def _is_diagnostic(line: str) -> bool:
 
 def _is_noise(line: str) -> bool:
     is_quoted_source = line.lstrip("0123456789 ").startswith(("|", "│")) or "│" in line[:12]
-    return is_quoted_source or line.lower().startswith(_NOISE) or "] $ " in line[:40]
+    is_echoed_command = "] $ " in line[:40]
+    return is_quoted_source or is_echoed_command or line.lower().startswith(_NOISE)
 
 
 def _is_tally(line: str) -> bool:
+    """As in `Tests: 2 failed, 7 passed`."""
     words = line.lower().replace(",", " ").split()
-    counted = ("failed", "fail", "passed", "failing", "error", "errors", "problems", "expect()")
-    return any(first.isdecimal() and second in counted for first, second in pairwise(words[:4]))
+    return any(first.isdecimal() and second in _COUNTED for first, second in pairwise(words[:4]))

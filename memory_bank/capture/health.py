@@ -3,20 +3,20 @@
 import json
 import os
 import time
-from contextlib import suppress
-from typing import NamedTuple
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import redaction
 
 MAX_LOG_BYTES = 256 * 1024
 
 
-class HookError(NamedTuple):
-    time: float
-    event: str
-    message: str
+class HookError:
+    """A row of the error log. Every hook loads this module, and a NamedTuple is slow to define."""
+
+    def __init__(self, time: float, event: str, message: str) -> None:
+        self.time = time
+        self.event = event
+        self.message = message
 
 
 def _deliveries() -> str:
@@ -37,28 +37,44 @@ def note_delivery(host: str, event: str) -> None:
 
 
 def deliveries(host: str) -> dict[str, float]:
-    names = (name for name in files.names_in(_deliveries()) if name.startswith(f"{host}."))
-    return {name.partition(".")[2]: os.path.getmtime(os.path.join(_deliveries(), name)) for name in names}
+    """When each of a host's events last arrived."""
+    found = {}
+    for name in files.names_in(_deliveries()):
+        if name.startswith(f"{host}."):
+            event = name.partition(".")[2]
+            found[event] = os.path.getmtime(os.path.join(_deliveries(), name))
+    return found
 
 
 def describe(error: BaseException) -> str:
-    """One line. For a fault of ours it says where, since that is what a report needs."""
+    """An error in one line. For a fault of ours it says where, since that is what a report needs."""
     if isinstance(error, MemoryBankError | OSError):
         return str(error)
-    place, frame = "", error.__traceback__
-    while frame:
-        place, frame = f" at {os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}", frame.tb_next
-    return f"{type(error).__name__}{place}: {error}"
+    frame = error.__traceback__
+    if frame is None:
+        return f"{type(error).__name__}: {error}"
+    while frame.tb_next:
+        frame = frame.tb_next
+    file = os.path.basename(frame.tb_frame.f_code.co_filename)
+    return f"{type(error).__name__} at {file}:{frame.tb_lineno}: {error}"
 
 
 def log_error(event: str, error: BaseException) -> None:
-    # On a full disk this fails too; `mb doctor` then finds the cause by trying a write of its own.
-    with suppress(Exception):
-        files.make_private_dir(places.state_dir())
-        if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
-            set_errors_aside()
-        row = HookError(time.time(), event, redaction.redact(describe(error)[:4000])[:600])
-        files.append(error_log(), f"\n{json.dumps(row)}\n".encode())
+    try:
+        _append_error(event, error)
+    except Exception:  # as on a full disk; `mb doctor` then finds the cause by trying a write of its own
+        return
+
+
+def _append_error(event: str, error: BaseException) -> None:
+    from memory_bank.text import redaction
+
+    files.make_private_dir(places.state_dir())
+    if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
+        set_errors_aside()
+    message = redaction.redact(describe(error)[:4000])[:600]
+    row = json.dumps([time.time(), event, message])
+    files.append(error_log(), f"\n{row}\n".encode())
 
 
 def set_errors_aside() -> None:
@@ -69,8 +85,10 @@ def recent_errors(seconds: float) -> list[HookError]:
     """Newest first, each message once."""
     found: dict[str, HookError] = {}
     for line in reversed(files.read_text(error_log()).splitlines()):
-        with suppress(ValueError, TypeError):
+        try:
             error = HookError(*json.loads(line))
             if time.time() - error.time < seconds:
                 found.setdefault(error.message, error)
+        except (ValueError, TypeError):  # a blank or torn line
+            continue
     return list(found.values())

@@ -2,12 +2,11 @@
 
 import json
 import os
-import zlib
 from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture.entries import Entry
+from memory_bank.capture.entries import Entry, Kind
 
 FOLDER = "journal"
 SUFFIX = ".jsonl"
@@ -23,17 +22,24 @@ class Origin(NamedTuple):
     transcript: str = ""
 
 
-class Journal(NamedTuple):
-    """`identity` tells this file from the same chat's earlier and later ones."""
+class Journal:
+    """A journal file as it was read. Every hook loads this module, and a NamedTuple is slow to define."""
 
-    identity: str
-    data: bytes  # whole lines only
+    def __init__(self, identity: str, data: bytes) -> None:
+        self.identity = identity  # tells this file from the same chat's earlier and later ones
+        self.data = data  # whole lines only
+
+    def may_hold(self, kind: Kind) -> bool:
+        """A quick test that parses no line."""
+        return f'["{kind}"'.encode() in self.data
 
     def rows(self, offset: int) -> list[tuple[Origin, Entry]]:
         found = []
         for line in self.data[offset:].split(b"\n"):
+            if not line:
+                continue
             try:
-                origin, entry = json.loads(line) if line else ((), ())
+                origin, entry = json.loads(line)
                 if entry:
                     found.append((Origin(*origin), Entry(*entry)))
             except (ValueError, TypeError):  # a line torn by a full disk; that hook reported it
@@ -43,10 +49,19 @@ class Journal(NamedTuple):
 
 def chat_key(chat_id: str) -> str:
     """An id as a file name: itself if it is plain, else a plain form with a checksum that keeps it distinct."""
-    if 0 < len(chat_id) <= 100 and _SAFE.issuperset(chat_id):
+    if not chat_id:
+        return "unknown"
+    if len(chat_id) <= 100 and _SAFE.issuperset(chat_id):
         return chat_id
     plain = "".join(char if char in _SAFE else "-" for char in chat_id[:64]).strip("-")
-    return f"{plain}-{zlib.crc32(chat_id.encode(errors='surrogatepass')):08x}" if chat_id else "unknown"
+    checksum = _checksum(chat_id.encode(errors="surrogatepass"))
+    return f"{plain}-{checksum}"
+
+
+def _checksum(data: bytes) -> str:
+    import zlib
+
+    return f"{zlib.crc32(data):08x}"
 
 
 def path_of(bank: Bank, key: str) -> str:
@@ -66,16 +81,19 @@ def read(path: str) -> Journal:
     data = files.read_bytes(path, limit=1024**3) or b""
     data = data[: data.rfind(b"\n") + 1]
     first_line = data[: data.find(b"\n", 1)]
-    return Journal(f"{zlib.crc32(first_line):08x}", data)
+    return Journal(_checksum(first_line), data)
 
 
 def pending_keys(bank: Bank) -> list[str]:
     """Chats with a journal, the most recently written first."""
+    folder = bank.private_file(FOLDER)
     stamped = []
-    for name in files.names_in(bank.private_file(FOLDER)):
-        if name.endswith(SUFFIX):
-            try:
-                stamped.append((os.stat(os.path.join(bank.private, FOLDER, name)).st_mtime_ns, name[: -len(SUFFIX)]))
-            except FileNotFoundError:  # folded just now
-                continue
+    for name in files.names_in(folder):
+        if not name.endswith(SUFFIX):
+            continue
+        try:
+            written = os.stat(os.path.join(folder, name)).st_mtime_ns
+        except FileNotFoundError:  # merged just now
+            continue
+        stamped.append((written, name.removesuffix(SUFFIX)))
     return [key for _, key in sorted(stamped, reverse=True)]

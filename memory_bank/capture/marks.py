@@ -2,13 +2,13 @@
 
 import os
 import time
-import zlib
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 
 FOLDER = "marks"
 KEPT_DAYS = 30
+_DAY = 86400
 
 BRIEF = "brief"
 HINT = "hint"
@@ -17,12 +17,11 @@ MAIN = "main"  # the chat is no subagent
 
 class Marks:
     def __init__(self, bank: Bank, key: str) -> None:
-        self._bank, self._key = bank, key
+        self._bank = bank
+        self._key = key
 
     def _path(self, name: str) -> str:
-        kind, colon, subject = name.partition(":")
-        file = f"{kind}.{zlib.crc32(subject.encode(errors='replace')):08x}" if colon else kind
-        return self._bank.private_file(FOLDER, self._key, file)
+        return self._bank.private_file(FOLDER, self._key, _file_name(name))
 
     def has(self, name: str) -> bool:
         return os.path.exists(self._path(name))
@@ -36,9 +35,20 @@ class Marks:
         files.remove(self._path(name))
 
     def contents(self, kind: str) -> list[str]:
+        """What was stored with each mark that is named `kind:anything`."""
         folder = self._bank.private_file(FOLDER, self._key)
         names = (name for name in files.names_in(folder) if name.startswith(f"{kind}."))
         return [files.read_text(os.path.join(folder, name)) for name in names]
+
+
+def _file_name(name: str) -> str:
+    kind, colon, subject = name.partition(":")
+    if not colon:
+        return kind
+    import zlib
+
+    checksum = zlib.crc32(subject.encode(errors="replace"))
+    return f"{kind}.{checksum:08x}"
 
 
 def erase(bank: Bank, key: str) -> None:
@@ -51,10 +61,11 @@ def erase(bank: Bank, key: str) -> None:
 
 def prune(bank: Bank) -> None:
     """Once a day, drop the marks of chats that have long been quiet. The caller holds the lock."""
-    stamp, now = bank.private_file("pruned"), time.time()
-    if os.path.exists(stamp) and now - os.path.getmtime(stamp) < 86400:
+    stamp = bank.private_file("pruned")
+    now = time.time()
+    if os.path.exists(stamp) and now - os.path.getmtime(stamp) < _DAY:
         return
     for key in files.names_in(bank.private_file(FOLDER)):
-        if now - os.path.getmtime(bank.private_file(FOLDER, key)) > KEPT_DAYS * 86400:
+        if now - os.path.getmtime(bank.private_file(FOLDER, key)) > KEPT_DAYS * _DAY:
             erase(bank, key)
     files.write_atomic(stamp, "", mode=files.PRIVATE_FILE)

@@ -1,7 +1,7 @@
 """Moving journals into records, exactly once, while hooks go on appending without a lock.
 
-A folded journal is not deleted at once, since a hook may have it open. It is renamed into `spent/` with the length
-that was folded; a later fold picks up whatever arrived after that, and deletes it when no hook can still hold it.
+A merged journal is not deleted at once, since a hook may have it open. It is renamed into `spent/` with the length
+that was merged; a later merge picks up whatever arrived after that, and deletes it when no hook can still hold it.
 """
 
 import os
@@ -19,35 +19,41 @@ _GRACE_SECONDS = 120
 
 
 class Spent(NamedTuple):
+    """A merged journal. Its name is the other four fields, joined by dots."""
+
     path: str
     key: str
     identity: str
-    folded: int
+    merged_bytes: int
     retired_at: int
 
 
 def spent_journals(bank: Bank) -> list[Spent]:
     folder = bank.private_file(SPENT_FOLDER)
-    named = ((name, name.split(".")) for name in files.names_in(folder))
-    return [
-        Spent(os.path.join(folder, name), parts[0], parts[1], int(parts[2]), int(parts[3]))
-        for name, parts in named
-        if len(parts) == 4 and parts[2].isdecimal() and parts[3].isdecimal()
-    ]
+    found = []
+    for name in files.names_in(folder):
+        if name.count(".") != 3:
+            continue
+        key, identity, merged_bytes, retired_at = name.split(".")
+        if merged_bytes.isdecimal() and retired_at.isdecimal():
+            found.append(Spent(os.path.join(folder, name), key, identity, int(merged_bytes), int(retired_at)))
+    return found
 
 
-def _retire(bank: Bank, path: str, key: str, folded: journal.Journal) -> None:
-    name = f"{key}.{folded.identity}.{len(folded.data)}.{int(time.time())}"
+def _retire(bank: Bank, path: str, key: str, merged: journal.Journal) -> None:
+    name = f"{key}.{merged.identity}.{len(merged.data)}.{int(time.time())}"
     os.replace(path, os.path.join(bank.private_dir(SPENT_FOLDER), name))
 
 
 def _has_grown(spent: Spent) -> bool:
-    return os.path.getsize(spent.path) > spent.folded and len(journal.read(spent.path).data) > spent.folded
+    if os.path.getsize(spent.path) <= spent.merged_bytes:
+        return False
+    return len(journal.read(spent.path).data) > spent.merged_bytes  # a torn last line does not count
 
 
 def peek(bank: Bank, key: str) -> Chat:
     """The chat as it stands, with no lock and no write."""
-    # Journal first: if a fold slips in between, the record says that it already holds these lines.
+    # Journal first: if a merge slips in between, the record says that it already holds these lines.
     pending = journal.read(journal.path_of(bank, key))
     chat = records.load(bank, key)
     chat.take_journal(pending)
@@ -59,30 +65,41 @@ def peek_at(bank: Bank, source: str) -> Chat:
     if "/" not in source:
         return peek(bank, source)
     chat = records.load_shared(bank, source)
-    return Chat(chat.key, chat.path) if records.is_forgotten(bank, chat.key) else chat
+    if records.is_forgotten(bank, chat.key):
+        return Chat(chat.key, chat.path)
+    return chat
 
 
 def into_record(bank: Bank, key: str, finish: Callable[[Chat], None]) -> Chat:
     """Bring one record up to date. `finish` may add to the chat before it is saved. The caller holds the lock."""
     chat = records.load(bank, key)
-    own_spent = [spent for spent in spent_journals(bank) if spent.key == key]
-    paths = [spent.path for spent in own_spent if _has_grown(spent)]
-    if os.path.exists(live := journal.path_of(bank, key)):
-        paths.append(live)
-    offsets = chat.state.setdefault("journals", {})
-    offsets.update({spent.identity: max(spent.folded, offsets.get(spent.identity, 0)) for spent in own_spent})
-    pending = {path: journal.read(path) for path in paths}
-    for each in pending.values():
-        chat.take_journal(each)
-    chat.state["journals"] = {each.identity: len(each.data) for each in pending.values() if each.data}
+    merged = _take_journals(bank, chat)
     finish(chat)
     if chat.entries:
         records.save(bank, chat)
     if chat.is_worth_telling:
         catalog.update(bank, [catalog.row_of(chat)])
-    for path, each in pending.items():
+    for path, each in merged.items():
         _retire(bank, path, key, each)
     return chat
+
+
+def _take_journals(bank: Bank, chat: Chat) -> dict[str, journal.Journal]:
+    """Give a chat the late lines of its spent journals, and then its live one. Returns those journals by path."""
+    own_spent = [spent for spent in spent_journals(bank) if spent.key == chat.key]
+    paths = [spent.path for spent in own_spent if _has_grown(spent)]
+    live = journal.path_of(bank, chat.key)
+    if os.path.exists(live):
+        paths.append(live)
+
+    offsets = chat.state.setdefault("journals", {})
+    offsets.update({spent.identity: max(spent.merged_bytes, offsets.get(spent.identity, 0)) for spent in own_spent})
+    pending = {path: journal.read(path) for path in paths}
+    for each in pending.values():
+        chat.take_journal(each)
+    # The other offsets can go: the names of spent journals hold them.
+    chat.state["journals"] = {each.identity: len(each.data) for each in pending.values() if each.data}
+    return pending
 
 
 def sweep(bank: Bank) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from memory_bank.capture import chains
@@ -10,7 +11,7 @@ from memory_bank.capture.chains import Step
 # "check" is for a task such as `make check`, which may be any of the others.
 CheckKind = Literal["test", "lint", "types", "build", "check"]
 Role = CheckKind | Literal["look", "commit", "git", "memory", "action"]
-CHECKS = ("test", "lint", "types", "build", "check")
+CHECKS: tuple[CheckKind, ...] = ("test", "lint", "types", "build", "check")
 
 
 def _each(words: str, role: Role) -> dict[str, Role]:
@@ -50,8 +51,10 @@ _BY_TASK = {
     **_each("check checks verify validate", "check"),
 }
 _FORMATTERS = ("fmt", "format", "gofmt", "goimports", "prettier", "black", "isort", "rustfmt", "clang-format")
+_FIXING_WORDS = (*_FORMATTERS, "fix", "write", "autocorrect")
 _LEADS_TO_TASK = ("run", "run-script", "exec", "x", "clean", "workspace", "workspaces")
 _NEVER_CHECKS = ("install", "i", "add", "remove", "uninstall", "update", "upgrade", "get", "init", "new", "generate")
+_ACTION_WORDS = (*_NEVER_CHECKS, "db", "seed", "setup", "prepare", "deploy", "watch")
 _LOOKING_VERBS = _each(
     """status diff log logs show list ls view describe inspect ps info doc grep blame ls-files ls-tree cat-file
     rev-parse merge-base reflog""",
@@ -82,23 +85,30 @@ class Call(NamedTuple):
 
     @property
     def verb(self) -> str:
-        return "".join(self.operands[:1])
+        operands = self.operands
+        return operands[0] if operands else ""
 
     @property
     def fixes_code(self) -> bool:
         """A formatter, or a linter that is told to fix what it can."""
-        names = {part for word in (self.program, *self.arguments[:4]) if "/" not in word for part in _parts(word)}
-        return not names.isdisjoint((*_FORMATTERS, "fix", "write", "autocorrect")) and "--check" not in self.arguments
+        if "--check" in self.arguments:
+            return False
+        for word in (self.program, *self.arguments[:4]):
+            if "/" not in word and any(part in _FIXING_WORDS for part in _parts(word)):
+                return True
+        return False
 
 
 @lru_cache(maxsize=512)
 def calls(command: str) -> list[Call]:
+    """The steps of a recorded command line, each with its role."""
     return [_call(step) for step in chains.split(command)]
 
 
 def _call(step: Step) -> Call:
     first, *rest = _unwrapped(step.words)
-    program, arguments = name_of(first), tuple(rest)
+    program = name_of(first)
+    arguments = tuple(rest)
     role = _role(first, arguments)
     if role == "look" and _changes_files(step, program):
         role = "action"
@@ -115,9 +125,11 @@ def is_assignment(word: str) -> bool:
 
 
 def _unwrapped(words: Sequence[str]) -> Sequence[str]:
-    """Wrappers are countless, so any program that we do not know counts as one if a known program follows it."""
-    start = next((at for at, word in enumerate(words) if not is_assignment(word)), None)
-    if start is None:
+    """The words from the real program on. Wrappers are countless, so any unknown program before a known one is one."""
+    start = 0
+    while start < len(words) and is_assignment(words[start]):
+        start += 1
+    if start == len(words):
         return ("set", *words)
     for at in range(start, min(start + _DEEPEST_WRAPPER, len(words))):
         name = name_of(words[at])
@@ -144,30 +156,41 @@ def _launched(words: Sequence[str]) -> Sequence[str]:
 
 
 def _role(first: str, arguments: tuple[str, ...]) -> Role:
-    program, operands = name_of(first), _operands(arguments)
-    role = None if first.endswith("/test") else _BY_PROGRAM.get(program)  # a script, and not the shell's `test`
-    if role in ("look", "memory"):
-        return role
+    program = name_of(first)
+    operands = _operands(arguments)
+    known_role = _known_role(first)
+    if known_role in ("look", "memory"):
+        return known_role
     if any(flag in arguments for flag in _ASKING_FLAGS) or _has_looking_verb(program, operands):
         return "look"
-    if role == "git":
+    if known_role == "git":
         return "commit" if operands[:1] == ["commit"] else "git"
     if program in _FORMATTERS or _is_format_task(operands):
         return "lint" if _only_checks_format(arguments) else "action"
-    if role:
-        return role
+    if known_role:
+        return known_role
     if program in _TASK_RUNNERS:
         return _task_role(program, arguments, operands)
     if program in _INTERPRETERS:
         return _interpreter_role(arguments, operands)
-    return _script_role(first) if "/" in first else "action"
+    if "/" in first:
+        return _script_role(first)
+    return "action"
+
+
+def _known_role(first: str) -> Role | None:
+    if first.endswith("/test"):  # a script, and not the shell's `test`
+        return None
+    return _BY_PROGRAM.get(name_of(first))
 
 
 def _operands(arguments: Sequence[str]) -> list[str]:
+    """The arguments that are no flag, no flag's value and no assignment."""
     found = []
-    for before, word in zip(("", *arguments), arguments, strict=False):
-        if not word.startswith(("-", "+")) and before not in _FLAGS_WITH_VALUE and "=" not in word:
-            found.append(word.strip("\"'"))
+    for before, word in pairwise(("", *arguments)):
+        if word.startswith(("-", "+")) or before in _FLAGS_WITH_VALUE or "=" in word:
+            continue
+        found.append(word.strip("\"'"))
     return found
 
 
@@ -180,13 +203,22 @@ def _parts(name: str) -> list[str]:
 def _has_looking_verb(program: str, operands: list[str]) -> bool:
     if program in ("rm", "mv", "cp", "mkdir", "touch"):
         return False
-    verbs = operands[:1] if program == "git" or program in _TASK_RUNNERS else operands[:2]
+    verbs = operands[:2]  # as in `gh pr view`
+    if program == "git" or program in _TASK_RUNNERS:
+        verbs = operands[:1]
     return any(verb in _LOOKING_VERBS for verb in verbs)
 
 
+def _tasks(operands: list[str]) -> list[str]:
+    return [word for word in operands if word not in _LEADS_TO_TASK]
+
+
 def _is_format_task(operands: list[str]) -> bool:
-    tasks = [word for word in operands if word not in _LEADS_TO_TASK]
-    return len(tasks) > 0 and "/" not in tasks[0] and _parts(tasks[0])[:1] in (["fmt"], ["format"])
+    tasks = _tasks(operands)
+    if not tasks or "/" in tasks[0]:
+        return False
+    parts = _parts(tasks[0])
+    return bool(parts) and parts[0] in ("fmt", "format")
 
 
 def _only_checks_format(arguments: tuple[str, ...]) -> bool:
@@ -194,30 +226,37 @@ def _only_checks_format(arguments: tuple[str, ...]) -> bool:
 
 
 def _task_role(program: str, arguments: tuple[str, ...], operands: list[str]) -> Role:
-    tasks = [word for word in operands if word not in _LEADS_TO_TASK]
+    tasks = _tasks(operands)
     if program in ("mvn", "mvnw") and "install" in tasks:
         return "check"
     if program == "cmake":
         return "build" if "--build" in arguments else "action"
+    if program in ("make", "gmake", "xcodebuild") and not operands:
+        return "build"
     if not tasks:
-        is_build = program in ("make", "gmake", "xcodebuild") and not operands
-        return "build" if is_build else "action"
+        return "action"
     if program in ("go", "cargo", "dotnet", "swift") and operands[0] == "run":
         return "action"
-    if tasks[0] == "all" or (tasks[0] == "ci" and program != "npm"):
+    task = tasks[0]
+    if task == "all" or (task == "ci" and program != "npm"):  # `npm ci` installs
         return "check"
-    if program == "cargo" and tasks[0] == "check":
+    if program == "cargo" and task == "check":
         return "types"
-    return _named_role(tasks[0])
+    return _named_role(task)
 
 
 def _named_role(name: str) -> Role:
+    """The role that the name of a task or a script suggests."""
     parts = _parts(name)
-    if not set(parts).isdisjoint((*_NEVER_CHECKS, "db", "seed", "setup", "prepare", "deploy", "watch")):
+    if any(part in _ACTION_WORDS for part in parts):
         return "action"
     roles = [_BY_TASK[part] for part in parts if part in _BY_TASK]
-    specific = [role for role in roles if role != "check"]
-    return next(iter(specific or roles), "action")
+    if not roles:
+        return "action"
+    for role in roles:
+        if role != "check":  # `check:types` checks types
+            return role
+    return "check"
 
 
 def _interpreter_role(arguments: tuple[str, ...], operands: list[str]) -> Role:
@@ -229,8 +268,9 @@ def _interpreter_role(arguments: tuple[str, ...], operands: list[str]) -> Role:
 
 
 def _script_role(path: str) -> Role:
-    """A script outside the project is a throwaway, whatever its name."""
-    return "action" if chains.is_outside(path) else _named_role(name_of(path))
+    if chains.is_outside(path):  # a throwaway, whatever its name
+        return "action"
+    return _named_role(name_of(path))
 
 
 def _changes_files(step: Step, program: str) -> bool:
@@ -242,7 +282,7 @@ def _changes_files(step: Step, program: str) -> bool:
 
 
 def _folder(step: Step, arguments: tuple[str, ...]) -> str:
-    for word, following in zip(arguments, (*arguments[1:], ""), strict=False):
+    for word, following in pairwise((*arguments, "")):
         flag, _, value = word.partition("=")
         if flag in _FOLDER_FLAGS and (value or following):
             return chains.enter(step.folder, value or following)

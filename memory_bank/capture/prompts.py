@@ -20,6 +20,12 @@ _HOST_MESSAGES = (
 )
 _AFTER_IDE_CONTEXT = "## My request for Codex:"
 _PLAN_OPENINGS = ("implement the following plan", "please implement this plan", "implement the plan")
+# Example: "Split billing" in `# Plan: Split billing ## Context`, where the lines may have been joined.
+_PLAN_HEADING = r"""(?xm)
+    (?: ^ | \s ) \#{1,2} [ ]+ (?: Plan: [ ]* )?
+    (?P<title> [^\n]+? )
+    (?= [ ]+ \#{1,3} [ ] | $ )
+"""
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -59,23 +65,23 @@ def typed(prompt: str) -> str:
     prompt = prompt.strip()
     if prompt.startswith("# Context from my IDE"):
         prompt = prompt.partition(_AFTER_IDE_CONTEXT)[2].strip()
-    while tag := _host_tag_at_start(prompt):
-        if tag in ("task-notification", "subagent_notification"):  # the host adds advice after these
-            return ""
-        prompt = prompt.partition(f"</{tag}>")[2].strip()
+    prompt = _without_host_tags_at_start(prompt)
     if prompt.startswith("<command-name>"):
-        command = f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip()
-        return "" if command in _HOUSEKEEPING_COMMANDS else command
+        return _tagged_command(prompt)
     if prompt.startswith(_HOST_MESSAGES):
         return ""
     return _without_host_tags_at_end(prompt)
 
 
-def _host_tag_at_start(prompt: str) -> str:
-    if not prompt.startswith("<"):
-        return ""
-    tag = prompt[1:40].replace(">", " ").partition(" ")[0]
-    return tag if tag in _HOST_TAGS else ""
+def _without_host_tags_at_start(prompt: str) -> str:
+    while prompt.startswith("<"):
+        tag = prompt[1:40].replace(">", " ").partition(" ")[0]
+        if tag not in _HOST_TAGS:
+            break
+        if tag in ("task-notification", "subagent_notification"):  # the host adds advice after these
+            return ""
+        prompt = prompt.partition(f"</{tag}>")[2].strip()
+    return prompt
 
 
 def _without_host_tags_at_end(prompt: str) -> str:
@@ -85,6 +91,14 @@ def _without_host_tags_at_end(prompt: str) -> str:
             break
         prompt = prompt.rpartition(f"<{tag}")[0].rstrip()
     return prompt
+
+
+def _tagged_command(prompt: str) -> str:
+    """A slash command and its arguments, which Claude Code sends in tags."""
+    command = f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip()
+    if command in _HOUSEKEEPING_COMMANDS:
+        return ""
+    return command
 
 
 def _inside(prompt: str, tag: str) -> str:
@@ -104,26 +118,33 @@ def request(prompt: str) -> str:
 def task_command(prompt: str) -> str:
     """A slash command that starts work, such as `/review`."""
     command = _slash_command(typed(prompt))
-    return "" if command in _HOUSEKEEPING_COMMANDS else command
+    if command in _HOUSEKEEPING_COMMANDS:
+        return ""
+    return command
 
 
 def _slash_command(prompt: str) -> str:
     """`/review` of `/review the export`, but not `/etc/hosts`."""
-    first = "".join(prompt.split(None, 1)[:1])
-    is_command = first.startswith("/") and "/" not in first[1:] and "." not in first
-    return first if is_command else ""
+    if not prompt.lstrip().startswith("/"):
+        return ""
+    first = prompt.split(None, 1)[0]
+    if "/" in first[1:] or "." in first:
+        return ""
+    return first
 
 
 def _without_slash_command(prompt: str) -> str:
     command = _slash_command(prompt)
+    if not command:
+        return prompt
     if command in _HOUSEKEEPING_COMMANDS:
         return ""
-    return prompt.removeprefix(command).lstrip(" \n-") if command else prompt
+    return prompt.removeprefix(command).lstrip(" \n-")
 
 
 def _plan_title(prompt: str) -> str:
-    heading = re.search(r"(?:^|\s)#{1,2} +(?:Plan: *)?([^\n]+?)(?= +#{1,3} |$)", prompt[:600], re.MULTILINE)
-    return heading[1].strip() if heading else ""
+    heading = re.search(_PLAN_HEADING, prompt[:600])
+    return heading["title"].strip() if heading else ""
 
 
 def _words_in(prompt: str) -> list[str]:
@@ -132,25 +153,39 @@ def _words_in(prompt: str) -> list[str]:
 
 
 def _says_something(prompt: str) -> bool:
-    """In any language, one word alone is a reply or a nudge."""
+    """Whether a prompt is more than a reply or a nudge. In any language, one word alone is not."""
     words = _words_in(prompt)
-    telling = [word for word in words if word not in _FILLER and not word.isdecimal() and len(word) > 1]
+    telling = [word for word in words if _is_telling(word)]
     if _is_unspaced(prompt):
         return len(_without_unspaced("".join(telling), _UNSPACED_FILLER)) > 3
     return bool(telling) and len(words) > 1
 
 
+def _is_telling(word: str) -> bool:
+    return len(word) > 1 and word not in _FILLER and not word.isdecimal()
+
+
 def is_chore(prompt: str) -> bool:
-    """It asks only to commit, push or open a pull request."""
+    """Whether a prompt asks only to commit, push or open a pull request."""
     words = _words_in(prompt)
-    if any(chore in prompt[:_READ_CHARS] for chore in _UNSPACED_CHORES):
-        return len(_without_unspaced("".join(words), (*_UNSPACED_CHORES, *_UNSPACED_FILLER, "して"))) <= 3
-    is_named = not _CHORES.isdisjoint(words) or "pull request" in " ".join(words)
-    return is_named and all(word in _CHORES or word in _CHORE_DETAILS or word in _FILLER for word in words)
+    opening = prompt[:_READ_CHARS]
+    if any(chore in opening for chore in _UNSPACED_CHORES):
+        rest = _without_unspaced("".join(words), (*_UNSPACED_CHORES, *_UNSPACED_FILLER, "して"))
+        return len(rest) <= 3
+    if _CHORES.isdisjoint(words) and "pull request" not in " ".join(words):
+        return False
+    return all(word in _CHORES or word in _CHORE_DETAILS or word in _FILLER for word in words)
 
 
 def _is_unspaced(prompt: str) -> bool:
-    return any(char.isalpha() and (char >= "\u3040" or "\u0e00" <= char <= "\u109f") for char in prompt[:_READ_CHARS])
+    opening = prompt[:_READ_CHARS]
+    return not opening.isascii() and any(map(_is_unspaced_letter, opening))
+
+
+def _is_unspaced_letter(char: str) -> bool:
+    is_east_asian = char >= "\u3040"
+    is_thai_to_burmese = "\u0e00" <= char <= "\u109f"
+    return char.isalpha() and (is_east_asian or is_thai_to_burmese)
 
 
 def _without_unspaced(letters: str, pieces: tuple[str, ...]) -> str:

@@ -19,13 +19,11 @@ def is_on(chat_branch: str, branch: str) -> bool:
 
 def load(bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat], None] | None = None) -> list[Chat]:
     """Enough chats to find where work on a branch stopped, newest first. `complete` gets those not yet in a record."""
-    rows = catalog.load(bank)
-    here = [row for row in rows if is_on(row.branch, branch)]
-    with_work = [row for row in here or rows if row.did_work]
-    chosen = [*here[:LISTED], *with_work[:2], *rows[: LISTED if len(here) < LISTED else 0]]
+    recorded = _keys_to_read(catalog.load(bank), branch)
     pending = journal.pending_keys(bank)[:_JOURNALS_READ]
+    shared = records.shared_files(bank)[:_SHARED_READ]
     found: dict[str, Chat] = {}
-    for source in dict.fromkeys([*pending, *(row.key for row in chosen), *records.shared_files(bank)[:_SHARED_READ]]):
+    for source in dict.fromkeys([*pending, *recorded, *shared]):
         try:
             chat = merge.peek_at(bank, source)
             if complete and source in pending:
@@ -36,6 +34,16 @@ def load(bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat]
         if chat.is_worth_telling:
             found.setdefault(chat.key, chat)
     return sorted(found.values(), key=lambda chat: chat.updated, reverse=True)
+
+
+def _keys_to_read(rows: list[catalog.Row], branch: str) -> list[str]:
+    """The branch's latest chats, its latest with work, and those of any branch if it has too few."""
+    here = [row for row in rows if is_on(row.branch, branch)]
+    with_work = [row for row in here or rows if row.did_work]
+    chosen = here[:LISTED] + with_work[:2]
+    if len(here) < LISTED:
+        chosen += rows[:LISTED]
+    return [row.key for row in chosen]
 
 
 def failures_on(bank: Bank, branch: str, chats: Iterable[Chat]) -> list[failing.Failure]:

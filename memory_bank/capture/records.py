@@ -20,11 +20,11 @@ def path_of(bank: Bank, key: str) -> str:
 
 
 def keys(bank: Bank) -> list[str]:
-    return [name[:-3] for name in files.names_in(bank.private_file(FOLDER)) if name.endswith(".md")]
+    return [name.removesuffix(".md") for name in files.names_in(bank.private_file(FOLDER)) if name.endswith(".md")]
 
 
 def load(bank: Bank, key: str) -> Chat:
-    """The record as last folded; an empty chat if there is none."""
+    """The record as last saved; an empty chat if there is none."""
     path = path_of(bank, key)
     return Chat(key, path, files.read_exact(path, MAX_RECORD_BYTES))
 
@@ -39,17 +39,21 @@ def save(bank: Bank, chat: Chat) -> None:
 
 
 def shared_name(chat: Chat) -> str:
-    return f"{SHARED_FOLDER}/{time.strftime('%Y-%m-%d_%H%M', time.localtime(chat.started))}_{chat.key}.md"
+    started = time.strftime("%Y-%m-%d_%H%M", time.localtime(chat.started))
+    return f"{SHARED_FOLDER}/{started}_{chat.key}.md"
 
 
 def shared_files(bank: Bank) -> list[str]:
     """Records in the bank itself, ours, teammates' or skill-memory-bank's, newest first."""
-    names = (name for name in files.names_in(bank.file(SHARED_FOLDER)) if name.endswith(".md") and name[0] not in "._")
-    return [f"{SHARED_FOLDER}/{name}" for name in sorted(names, reverse=True)]
+    found = []
+    for name in sorted(files.names_in(bank.file(SHARED_FOLDER)), reverse=True):
+        if name.endswith(".md") and not name.startswith((".", "_")):
+            found.append(f"{SHARED_FOLDER}/{name}")
+    return found
 
 
 def load_shared(bank: Bank, name: str) -> Chat:
-    # The fold's state names a file to read, so a bank's copy of it is never believed.
+    # The state names a file to read, so a bank's copy of it is never believed.
     content = frontmatter.update(bank.read(name), {STATE_KEY: None})
     chat = Chat(os.path.basename(name)[:-3], bank.file(name), content)
     chat.key = journal.chat_key(chat.id)

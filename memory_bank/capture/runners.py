@@ -9,6 +9,8 @@ Result = Literal["passed", "failed"]
 
 
 class Summary(NamedTuple):
+    """A line by which one tool gives one result."""
+
     tool: str
     kind: CheckKind
     result: Result
@@ -131,38 +133,55 @@ _REFUSAL_SIGNS = (
     *("doesn't want to proceed", "permission to use", "requires approval", "rejected by user", "tool_use_error"),
     *("permission for this", "hook error:", "blocked by", "request interrupted"),
 )
-_PREFIX = r"^(?:\[[\w:@/.-]+\] |[\w@/.-]+:[\w:-]+: )?\s*"  # such as `[lint] ` or `web:test: `
+# What a task runner puts before each line.
+_PREFIX = r"""(?x)
+    ^ \[ [\w:@/.-]+ \] [ ]          # [lint]
+  | ^ [\w@/.-]+ : [\w:-]+ : [ ]     # web:test:
+"""
 _READ_CHARS = 20_000
 _LINE_CHARS = 300
 
 
 class Said(NamedTuple):
+    """A summary, and the line of an output that gave it."""
+
     summary: Summary
     line: str
 
 
 def read(output: str) -> list[Said]:
-    """The last line that fits each row, from the end of a run's output."""
+    """For each summary that the end of a run's output holds, the last line that gives it."""
     output = output[-_READ_CHARS:]
     lines = [line.strip()[:_LINE_CHARS] for line in reversed(output.split("\n"))]
     found = []
     for summary in SUMMARIES:
-        if summary.marker in output:
-            line = next((line for line in lines if _fits(summary, line)), None)
-            if line:
+        if summary.marker not in output:
+            continue
+        for line in lines:
+            if _fits(summary, line):
                 found.append(Said(summary, line))
+                break
     return found
 
 
 def closing(line: str) -> Summary | None:
     """The row for a line that sums up a run, and so ends many different ones."""
-    return next((summary for summary in SUMMARIES if summary.scope != "cause" and _fits(summary, line)), None)
+    for summary in SUMMARIES:
+        if summary.scope != "cause" and _fits(summary, line):
+            return summary
+    return None
 
 
 def _fits(summary: Summary, line: str) -> bool:
     if summary.marker not in line:
         return False
-    return bool(re.match(summary.pattern, line) or re.match(summary.pattern, re.sub(_PREFIX, "", line)))
+    return bool(re.match(summary.pattern, line) or re.match(summary.pattern, _without_prefix(line)))
+
+
+def _without_prefix(line: str) -> str:
+    if line.startswith("[") or ": " in line:  # otherwise a hook need not compile the pattern
+        line = re.sub(_PREFIX, "", line)
+    return line.lstrip()
 
 
 def says_not_run(line: str) -> bool:

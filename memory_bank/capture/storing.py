@@ -1,7 +1,8 @@
-"""Making an entry fit to store: redacted, bounded, and relative to the project."""
+"""Making an entry fit to store: redacted, bounded, and relative to the project.
 
-from memory_bank import text
-from memory_bank.bank import cleaning
+Every hook loads this module and many store no text, so the functions import what they need.
+"""
+
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import COMMANDS, FILES, NO_OUTPUT, SIGNALS, Entry
 from memory_bank.events import ToolCall
@@ -25,7 +26,11 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
         entry = _message(entry, bank)
     if not entry.text:
         return None
-    return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS)) if entry.detail else entry
+    if not entry.detail:
+        return entry
+    from memory_bank.bank import cleaning
+
+    return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS))
 
 
 def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
@@ -35,29 +40,46 @@ def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
     command = _with_folder(tool, bank)
     if tool.outcome in ("passed", "failed"):
         return Entry(tool.outcome, command, tool.output, id=tool.id)
-    is_silent = tool.outcome == "unknown" and not tool.output.strip()
-    return Entry("ran", command, NO_OUTPUT if is_silent else "", id=tool.id)
+    if tool.outcome == "unknown" and not tool.output.strip():
+        return Entry("ran", command, NO_OUTPUT, id=tool.id)
+    return Entry("ran", command, id=tool.id)
 
 
 def _with_folder(tool: ToolCall, bank: Bank) -> str:
-    folder = (bank.relative(tool.cwd) or tool.cwd) if tool.cwd else "."
-    if folder == ".":
+    """The command, after a `cd` if it did not start in the project's root."""
+    if not tool.cwd:
         return tool.command
-    if tool.command.startswith("cd "):
-        target = "".join(tool.command.split()[1:2]).strip("\"';").removeprefix("./").rstrip("/")
-        # A host whose shell lives on may report the folder that the command ended in.
-        if target.startswith(("/", "~")) or f"/{folder}".endswith(f"/{target}"):
-            return tool.command
-    quoted = f'"{folder}"' if " " in folder else folder
-    return f"cd {quoted} && {tool.command}"
+    folder = bank.relative(tool.cwd) or tool.cwd
+    if folder == "." or _enters_folder_itself(tool.command, folder):
+        return tool.command
+    if " " in folder:
+        folder = f'"{folder}"'
+    return f"cd {folder} && {tool.command}"
+
+
+def _enters_folder_itself(command: str, folder: str) -> bool:
+    """A host whose shell lives on may report the folder that the command ended in."""
+    if not command.startswith("cd "):
+        return False
+    words = command.split()
+    argument = words[1] if len(words) > 1 else ""
+    target = argument.strip("\"';").removeprefix("./").rstrip("/")
+    return target.startswith(("/", "~")) or f"/{folder}".endswith(f"/{target}")
 
 
 def _file(entry: Entry, bank: Bank) -> Entry:
-    path = bank.relative(entry.text) if entry.text else None
-    return entry._replace(text=text.one_line(cleaning.clean(path or "", bank)))
+    from memory_bank import text
+    from memory_bank.bank import cleaning
+
+    if not entry.text:
+        return entry
+    path = bank.relative(entry.text) or ""
+    return entry._replace(text=text.one_line(cleaning.clean(path, bank)))
 
 
 def _message(entry: Entry, bank: Bank) -> Entry:
+    from memory_bank.bank import cleaning
+
     content = entry.text
     if entry.kind == "prompt":
         from memory_bank.capture import prompts
@@ -67,6 +89,8 @@ def _message(entry: Entry, bank: Bank) -> Entry:
 
 
 def _command(entry: Entry, bank: Bank) -> Entry:
+    from memory_bank import text
+    from memory_bank.bank import cleaning
     from memory_bank.capture import chains, outcomes
 
     lines = cleaning.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
@@ -81,16 +105,25 @@ def _command(entry: Entry, bank: Bank) -> Entry:
 
 
 def _without_file_contents(command: str) -> str:
-    """Agents write files through here-documents."""
+    """The command without the bodies of its here-documents, through which agents write files."""
     if "<<" not in command:
         return command
-    kept, closing = [], ""
+    kept = []
+    delimiter = ""
     for line in command.split("\n"):
-        if closing:
-            closing = "" if line.strip() == closing else closing
+        if delimiter:
+            if line.strip() == delimiter:
+                delimiter = ""
             continue
-        words = line.replace("<<<", "").partition("<<")[2].lstrip("-").split()
-        closing = words[0].strip("\"'\\);") if words else ""
-        closing = closing if closing.isidentifier() else ""
-        kept.append(f"{line} …" if closing else line)
+        delimiter = _here_document_delimiter(line)
+        kept.append(f"{line} …" if delimiter else line)
     return "\n".join(kept)
+
+
+def _here_document_delimiter(line: str) -> str:
+    """`EOF` for `cat > a.txt <<'EOF'`; "" if the line opens no here-document."""
+    words = line.replace("<<<", "").partition("<<")[2].lstrip("-").split()
+    if not words:
+        return ""
+    delimiter = words[0].strip("\"'\\);")
+    return delimiter if delimiter.isidentifier() else ""
