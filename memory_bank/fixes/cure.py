@@ -1,15 +1,24 @@
 """What got one chat past an error, and whether it applies to another failure."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank import text
-from memory_bank.capture.programs import Call
+
+if TYPE_CHECKING:
+    from memory_bank.capture.programs import Call
 
 _SHARED_CAUSES = 0.5
 
 
+def ran_step(command: str) -> str:
+    """A command as it stands among a cure's steps."""
+    return f"ran `{command}`"
+
+
 class Cure(NamedTuple):
+    """The index stores these fields by position."""
+
     # "replacement": another command worked. "command": the same one passed after others. "edit": after an edit.
     kind: Literal["replacement", "command", "edit"]
     causes: list[str]  # the error's signature
@@ -24,7 +33,7 @@ class Cure(NamedTuple):
     explanation: str = ""  # what the chat then said, if that was short
     chat: str = ""
 
-    def applies_to(self, calls: Sequence[Call], causes: Sequence[str]) -> bool:
+    def applies_to(self, calls: "Sequence[Call]", causes: Sequence[str]) -> bool:
         """An edit cures just the same error. A command cures its kind: there the last cause and most others agree."""
         if self.kind == "edit":
             return set(causes) == set(self.causes)
@@ -33,12 +42,16 @@ class Cure(NamedTuple):
             return False
         if self.kind == "replacement":
             return any(self.is_mistake_in(call) for call in calls)
-        return not any(f"ran `{call.step.text}`" in self.steps for call in calls)
+        was_tried = any(ran_step(call.step.text) in self.steps for call in calls)
+        return not was_tried
 
-    def is_mistake_in(self, call: Call) -> bool:
+    def is_mistake_in(self, call: "Call") -> bool:
+        """Whether a call still has what this replacement corrected."""
         words = set(call.step.words)
+        if call.program != self.program or not words.issuperset(self.dropped):
+            return False
         is_corrected = bool(self.added) and words.issuperset(self.added)
-        return call.program == self.program and words.issuperset(self.dropped) and not is_corrected
+        return not is_corrected
 
     def is_suggested_by(self, error: str) -> bool:
         """Many programs answer a wrong word with "Did you mean …?", which needs no repeating."""
@@ -48,9 +61,11 @@ class Cure(NamedTuple):
     @property
     def gist(self) -> tuple[str, ...]:
         """The same for the cures of several chats that did the same thing."""
-        if self.kind == "replacement":
-            return (self.program if not self.dropped else "", *self.dropped, "→", *self.added)
-        return (self.program, *self.steps)
+        if self.kind != "replacement":
+            return (self.program, *self.steps)
+        if self.dropped:  # a wrong word is the same mistake in any program
+            return ("", *self.dropped, "→", *self.added)
+        return (self.program, "→", *self.added)
 
     @property
     def advice(self) -> str:

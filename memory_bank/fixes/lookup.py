@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, programs, records
+from memory_bank.capture import journal, programs
 from memory_bank.capture.entries import Entry
 from memory_bank.fixes import signatures, table
 from memory_bank.fixes.cure import Cure
@@ -16,14 +16,22 @@ _JOURNALS_READ = 3
 
 def best(bank: Bank, failure: Entry, own_key: str) -> Cure | None:
     """The cure that most chats used, a command before an edit, and of those the latest."""
-    causes, calls = signatures.of(failure.detail), programs.calls(failure.text)
+    causes = signatures.of(failure.detail)
     if not causes:
         return None
-    known = [*_indexed(bank, causes[-1]), *_unfolded(bank, own_key)]
-    fitting = [cure for cure in known if cure.chat != own_key and cure.applies_to(calls, causes)]
-    fitting = [cure for cure in fitting if not records.is_forgotten(bank, cure.chat)]
+    calls = programs.calls(failure.text)
+    fitting = []
+    for cure in [*_indexed(bank, causes[-1]), *_in_journals(bank, own_key)]:
+        if cure.chat != own_key and cure.applies_to(calls, causes) and not _is_forgotten(bank, cure):
+            fitting.append(cure)
     gists = [cure.gist for cure in fitting]
     return max(fitting, key=lambda cure: (cure.kind != "edit", gists.count(cure.gist), cure.time), default=None)
+
+
+def _is_forgotten(bank: Bank, cure: Cure) -> bool:
+    from memory_bank.capture import records  # slow to load, and most failures have no cure
+
+    return records.is_forgotten(bank, cure.chat)
 
 
 def _indexed(bank: Bank, cause: str) -> Sequence[Cure]:
@@ -32,19 +40,21 @@ def _indexed(bank: Bank, cause: str) -> Sequence[Cure]:
         return []
     import _sqlite3 as sqlite3  # the package adds only date adapters, at the price of importing datetime
 
-    with (
-        suppress(sqlite3.DatabaseError, ValueError, TypeError),
-        closing(sqlite3.connect(path, timeout=0.1)) as database,
-    ):
-        return table.with_cause(database, cause)
-    return []  # the next `stop` rebuilds it
+    try:
+        with closing(sqlite3.connect(path, timeout=0.1)) as database:
+            return table.with_cause(database, cause)
+    except (sqlite3.DatabaseError, ValueError, TypeError):  # the next `stop` rebuilds it
+        return []
 
 
-def _unfolded(bank: Bank, own_key: str) -> Iterator[Cure]:
-    """Chats that never reached `stop`."""
-    for key in [key for key in journal.pending_keys(bank) if key != own_key][:_JOURNALS_READ]:
-        if b'["failed"' in journal.read(journal.path_of(bank, key)).data:
-            from memory_bank.capture import merge
-            from memory_bank.fixes import learning
+def _in_journals(bank: Bank, own_key: str) -> Iterator[Cure]:
+    """The cures of chats that never reached `stop`."""
+    others = [key for key in journal.pending_keys(bank) if key != own_key]
+    for key in others[:_JOURNALS_READ]:
+        if not journal.read(journal.path_of(bank, key)).may_hold("failed"):
+            continue
+        from memory_bank.capture import merge
+        from memory_bank.fixes import learning
 
-            yield from (lesson.cure._replace(chat=key) for lesson in learning.lessons(merge.peek(bank, key).entries))
+        for lesson in learning.lessons(merge.peek(bank, key).entries):
+            yield lesson.cure._replace(chat=key)

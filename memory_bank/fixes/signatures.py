@@ -26,18 +26,29 @@ def of(output: str) -> list[str]:
 
 
 def _steady(line: str) -> str:
+    """A line without what varies, as `error: db.py# took #` for `error: src/db.py:4 took 31ms`."""
     if line.endswith("..."):  # pytest cuts its summary to the terminal's width; the whole stands on another line
         line = line.partition(" - ")[0]
-    return " ".join(re.sub(_VARYING, _placeholder, line[:300]).strip("=_- ").split())[:160]
+    line = re.sub(_VARYING, _placeholder, line[:300]).strip("=_- ")
+    return " ".join(line.split())[:160]
 
 
 def _placeholder(match: re.Match[str]) -> str:
     if match["folders"]:
         return ""
-    name = re.split(r"[/\\]", match["temporary"] or "")[-1]
+    if match["temporary"]:
+        name = match["temporary"].replace("\\", "/").rpartition("/")[2]
+        if _is_chosen_name(name):
+            return name
+    return "#"
+
+
+def _is_chosen_name(name: str) -> bool:
+    """`db.py` is, and a generated name such as `tmpa8x2.py` is not."""
     stem, _, suffix = name.partition(".")
-    is_chosen = stem.replace("_", "").replace("-", "").isalpha() and stem.islower() and not stem.startswith("tmp")
-    return name if is_chosen and suffix.isalpha() else "#"
+    if stem.startswith("tmp") or not stem.islower():
+        return False
+    return stem.replace("_", "").replace("-", "").isalpha() and suffix.isalpha()
 
 
 def _checksum(line: str) -> str:

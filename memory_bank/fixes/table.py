@@ -34,10 +34,11 @@ def _checksum(folder: str, command: str) -> int:
 
 
 def add(database: "Connection", row: int, cures: Iterable[Cure], passes: Iterable[Pass]) -> None:
+    """Store the cures and the passes of the chat that has this row in the index."""
     for cure in cures:
         values = (row, cure.kind, cure.time, _checksum(cure.folder, cure.failed), json.dumps(cure))
-        number = database.execute("INSERT INTO cures VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
-        database.executemany("INSERT INTO causes VALUES (?, ?)", ((cause, number) for cause in set(cure.causes)))
+        cure_id = database.execute("INSERT INTO cures VALUES (NULL, ?, ?, ?, ?, ?)", values).lastrowid
+        database.executemany("INSERT INTO causes VALUES (?, ?)", ((cause, cure_id) for cause in set(cure.causes)))
     rows = ((row, _checksum(folder, command), time) for folder, command, time in passes)
     database.executemany("INSERT OR REPLACE INTO passes VALUES (?, ?, ?)", rows)
 

@@ -18,7 +18,8 @@ _MOST = 4
 
 def load(bank: Bank) -> list[str]:
     try:
-        return [str(line) for line in json.loads(files.read_text(bank.private_file(FILE)) or "[]")]
+        saved = files.read_text(bank.private_file(FILE))
+        return [str(line) for line in json.loads(saved or "[]")]
     except (ValueError, TypeError, MemoryBankError):  # the next `stop` writes it again
         return []
 
@@ -38,17 +39,17 @@ def _recurring(cures: "Sequence[Cure]") -> "list[list[Cure]]":
     for cure in cures:
         groups.setdefault(cure.gist, []).append(cure)
     by_error: dict[str, list[Cure]] = {}
-    for group in sorted(groups.values(), key=_chats, reverse=True):
-        if _chats(group) >= _FEWEST_CHATS:
+    for group in sorted(groups.values(), key=_count_chats, reverse=True):
+        if _count_chats(group) >= _FEWEST_CHATS:
             by_error.setdefault(group[0].causes[-1], group)
     return list(by_error.values())[:_MOST]
 
 
-def _chats(group: "Sequence[Cure]") -> int:
+def _count_chats(group: "Sequence[Cure]") -> int:
     return len({cure.chat for cure in group})
 
 
 def _line(group: "Sequence[Cure]") -> str:
     latest = group[0]
     failure = f"`{text.clip(latest.failed, 110)}` failed ({text.clip(latest.error, 90)})"
-    return f"- {failure}; {latest.advice}. The same helped in {_chats(group)} chats."
+    return f"- {failure}; {latest.advice}. The same helped in {_count_chats(group)} chats."
