@@ -1,4 +1,4 @@
-"""Folding journals into records, and closing finished chats with an entry in the log."""
+"""Merging journals into records, and closing finished chats with an entry in the log."""
 
 import time
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from memory_bank import text
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, ending, failing, journal, marks, merge, recent
+from memory_bank.capture import catalog, digest, journal, marks, merge
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
@@ -15,16 +15,15 @@ from memory_bank.text import dates
 
 IDLE_SECONDS = 30 * 60
 _OTHERS_PER_HOOK = 12
+_FILES_NAMED = 12
 
 
 def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
     """With `own_key` this is that chat's hook: it closes finished chats too, and does a bounded share of the work."""
     with bank.locked(timeout):
-        keys = [own_key, *journal.pending_keys(bank)] if own_key else journal.pending_keys(bank)
-        if own_key and progress.hooks_may_append(bank):
-            keys += (row.key for row in catalog.load(bank) if row.is_unlogged and _is_abandoned(bank, row))
+        keys = _keys_for_hook(bank, own_key) if own_key else journal.pending_keys(bank)
         failure: Exception | None = None
-        for key in list(dict.fromkeys(keys))[: _OTHERS_PER_HOOK + 1 if own_key else None]:
+        for key in keys:
             try:
                 one_chat(bank, key, own_key=own_key)
             except (MemoryBankError, OSError) as error:  # one spoilt record must not hold up the rest
@@ -36,30 +35,40 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
             raise failure
 
 
+def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
+    """The hook's own chat, and a few others that have a journal or were left without an entry in the log."""
+    keys = [own_key, *journal.pending_keys(bank)]
+    if progress.hooks_may_append(bank):
+        for row in catalog.load(bank):
+            if row.is_unlogged and _is_abandoned(bank, row):
+                keys.append(row.key)
+    return list(dict.fromkeys(keys))[: _OTHERS_PER_HOOK + 1]
+
+
 def if_possible(bank: Bank) -> None:
     """For commands that only read: they work in a sandbox and on a read-only bank too."""
-    if journal.pending_keys(bank) or merge.spent_journals(bank):
-        try:
-            all_chats(bank, timeout=5)
-        except (MemoryBankError, OSError):
-            return
+    if not journal.pending_keys(bank) and not merge.spent_journals(bank):
+        return
+    try:
+        all_chats(bank, timeout=5)
+    except (MemoryBankError, OSError):
+        return
 
 
 def one_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
-    """The caller holds the lock."""
+    """Bring one record up to date; in a hook, close the chat too if it is finished. The caller holds the lock."""
     failures: list[Exception] = []
 
     def finish(chat: Chat) -> None:
         transcripts.complete(bank, chat)
-        has_ended = bool(chat.state.get("ended"))
-        if has_ended:
+        if chat.state.get("ended"):
             chat.state.pop("prompt_hook", None)  # it may be resumed where that hook does not fire
-        is_own_end = has_ended and key == own_key
-        if own_key and (is_own_end or _is_abandoned(bank, catalog.row_of(chat), has_ended=has_ended)):
-            try:
-                _close(bank, chat, with_stub=is_own_end)
-            except (MemoryBankError, OSError) as error:  # the record is saved even if the log cannot be
-                failures.append(error)
+        if not own_key:
+            return
+        try:
+            _close_if_finished(bank, chat, is_own=key == own_key)
+        except (MemoryBankError, OSError) as error:  # the record is saved even if the log cannot be
+            failures.append(error)
 
     chat = merge.into_record(bank, key, finish)
     if not chat.entries and own_key and any(row.key == key for row in catalog.load(bank)):
@@ -69,43 +78,69 @@ def one_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
     return chat
 
 
-def _is_abandoned(bank: Bank, row: catalog.Row, *, has_ended: bool = False) -> bool:
-    return row.branch == bank.branch and (has_ended or time.time() - row.updated > IDLE_SECONDS)
+def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:
+    has_ended = bool(chat.state.get("ended"))
+    if has_ended and is_own:
+        _close(bank, chat, with_stub=True)
+    elif _is_abandoned(bank, chat, has_ended=has_ended):
+        _close(bank, chat, with_stub=False)
+
+
+def _is_abandoned(bank: Bank, chat: Chat | catalog.Row, *, has_ended: bool = False) -> bool:
+    """Whether a chat on this branch has ended or has long been idle."""
+    if chat.branch != bank.branch:
+        return False
+    return has_ended or time.time() - chat.updated > IDLE_SECONDS
 
 
 def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
+    """Log the chat's unlogged work. With `with_stub`, a chat that never had any gets an entry that says so."""
     if chat.is_subagent or not progress.hooks_may_append(bank):
         return
     stretch = digest.unlogged(chat.entries)
-    part = sum(entry.kind in ("logged", "done") for entry in chat.entries)
-    if not stretch and (part or not with_stub):
-        return
+    earlier_parts = [entry for entry in chat.entries if entry.kind in ("logged", "done")]
     moment = chat.updated or time.time()
-    others = (row.key for row in catalog.load(bank))
-    progress.append(
-        bank,
-        key=chat.key,
-        mark=f"{chat.key}:{part + 1 if stretch else 0}",
-        topic=f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {catalog.short_id(chat.key, others)})",
-        lines=_summary(bank, chat, stretch) if stretch else [progress.EMPTY_CHAT],
-        moment=moment,
-    )
     if stretch:
+        _append_to_log(bank, chat, _summary(bank, chat, stretch), part=len(earlier_parts) + 1, moment=moment)
         chat.entries.append(Entry("logged", time=moment))
+    elif with_stub and not earlier_parts:
+        _append_to_log(bank, chat, [progress.EMPTY_CHAT], part=0, moment=moment)
+
+
+def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, moment: float) -> None:
+    short_id = catalog.short_id(chat.key, [row.key for row in catalog.load(bank)])
+    topic = f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
+    progress.append(bank, key=chat.key, mark=f"{chat.key}:{part}", topic=topic, lines=lines, moment=moment)
 
 
 def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
+    goal = text.one_line(digest.goal(stretch) or chat.goal, 160)
+    return [
+        f"Goal: {goal or 'not stated'}",
+        f"Files: {_files(stretch) or 'none changed'}",
+        f"Outcome: {_outcome(bank, chat, stretch) or 'not recorded'}",
+    ]
+
+
+def _files(stretch: Sequence[Entry]) -> str:
     changed = digest.paths(stretch)
-    listed = ", ".join(changed[:12]) + (f" and {len(changed) - 12} more" if len(changed) > 12 else "")
-    failures = [each for each in recent.failures_of(bank, chat, is_saved=False) if each.entry in stretch]
-    outcomes = [f"`{text.one_line(each.entry.text, 100)}` still fails." for each in failures]
-    if not failures and (passed := failing.last_pass(stretch)):
-        outcomes.append(f"`{text.one_line(passed, 100)}` passed.")
+    listed = ", ".join(changed[:_FILES_NAMED])
+    if len(changed) > _FILES_NAMED:
+        listed += f" and {len(changed) - _FILES_NAMED} more"
+    return listed
+
+
+def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> str:
+    """What still fails or else what passed, and then the last answer."""
+    from memory_bank.capture import ending, failing, recent  # most `stop` hooks close no chat
+
+    sentences = []
+    for failure in recent.failures_of(bank, chat, is_saved=False):
+        if failure.entry in stretch:
+            sentences.append(f"`{text.one_line(failure.entry.text, 100)}` still fails.")
+    if not sentences and (passed := failing.last_pass(stretch)):
+        sentences.append(f"`{text.one_line(passed, 100)}` passed.")
     answers = [turn.answer for turn in digest.without_closing_chores(stretch) if turn.answer]
     if answers:
-        outcomes.append(ending.gist(answers[-1], 199))
-    return [
-        f"Goal: {text.one_line(digest.goal(stretch) or chat.goal, 160) or 'not stated'}",
-        f"Files: {listed or 'none changed'}",
-        f"Outcome: {' '.join(outcomes) or 'not recorded'}",
-    ]
+        sentences.append(ending.gist(answers[-1], 199))
+    return " ".join(sentences)
