@@ -25,22 +25,37 @@ class Anchor(NamedTuple):
         return f"{self.path}::{self.symbol}" if self.symbol else self.path
 
     def __str__(self) -> str:
-        return f"{self.target} @{self.code}.{self.raw}" if self.code else self.target
+        if not self.code:
+            return self.target
+        return f"{self.target} @{self.code}.{self.raw}"
 
 
 def parse(item: str) -> Anchor:
-    target, mark, stamp = item.rpartition(" @")
-    code, _, raw = stamp.strip().lower().partition(".")
-    if not mark or not code.isalnum() or not raw.isalnum() or len(raw) != 8:
-        target, code, raw = item, "", ""
+    target, code, raw = _split_fingerprint(item)
     path, _, symbol = target.strip(" `").partition("::")
-    return Anchor(path.strip().replace("\\", "/").removeprefix("./").rstrip("/"), symbol.strip(), code, raw)
+    path = path.strip().replace("\\", "/").removeprefix("./").rstrip("/")
+    return Anchor(path, symbol.strip(), code, raw)
+
+
+def _split_fingerprint(item: str) -> tuple[str, str, str]:
+    """`a.py @3f9c0b1d22e4.8d01c7aa` in its three parts. Any other ` @` belongs to the path."""
+    target, mark, fingerprint = item.rpartition(" @")
+    code, _, raw = fingerprint.strip().lower().partition(".")
+    if mark and code.isalnum() and raw.isalnum() and len(raw) == 8:
+        return target, code, raw
+    return item, "", ""
 
 
 def of(note: Note) -> list[Anchor]:
     listed = note.fields.get(KEY, "")
-    items = listed.split(",") if isinstance(listed, str) else frontmatter.items(note.fields, KEY)
-    return [anchor for anchor in map(parse, items) if is_local(anchor.path)]
+    if isinstance(listed, str):
+        listed = listed.split(",")
+    return [anchor for anchor in map(parse, listed) if is_local(anchor.path)]
+
+
+def accounted_for(note: Note) -> set[str]:
+    """The paths in a note's text that need no verdict of their own: it is anchored to them, or knows them gone."""
+    return {*frontmatter.items(note.fields, ACCEPTED_KEY), *(anchor.path for anchor in of(note))}
 
 
 def is_local(path: str) -> bool:

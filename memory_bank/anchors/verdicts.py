@@ -1,131 +1,163 @@
-"""What the last check found, and the warnings that hooks make of it without git or a parser."""
+"""What the last check found, and the warnings that hooks make of it without git or a parser.
+
+The cache's first line lists the stale notes. Each other line is an anchor or `prose PATH`, its verdict, and its path.
+"""
 
 import os
-import zlib
 from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from memory_bank import files
-from memory_bank.anchors import anchor
+from memory_bank.anchors import anchor, cache
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import frontmatter
 
-FOLDER = "anchors"
+# Only a hook says "edited": the file's bytes differ, and no check has yet told whether its code does.
+State = Literal["fresh", "changed", "moved", "gone", "edited"]
+
 _MOST_HASHED_BYTES = 4 * 1024 * 1024
 _PROSE = "prose"
 
 
 class Verdict(NamedTuple):
-    state: str  # fresh, changed, moved or gone; in a hook also edited
+    state: State
     moved_to: str = ""
     raw: str = ""  # the file's checksum when this was found
-    also: str = ""  # "changed", if it has not only moved
+    also_changed: bool = False  # it has not only moved
 
     def about(self, target: str) -> str:
-        moved = f"has moved to {self.moved_to}{' and changed' if self.also else ''}"
-        endings = {"changed": "has changed", "moved": moved, "gone": "is gone"}
-        return f"{target} {endings.get(self.state, 'edited since')}"
-
-
-def cache_file(bank: Bank, kind: str) -> str:
-    """Worktrees share the private folder, and each has code of its own."""
-    return bank.private_file(FOLDER, f"{kind}-{zlib.crc32(os.fsencode(bank.project)):08x}.tsv")
-
-
-def read_cache(bank: Bank, kind: str) -> str:
-    return (files.read_bytes(cache_file(bank, kind), limit=1024**3) or b"").decode(errors="replace")
-
-
-def write_cache(bank: Bank, kind: str, rows: Iterable[Iterable[str]]) -> None:
-    """Tab-separated lines, in which a hook can find one thing without parsing the rest."""
-    bank.private_dir(FOLDER)
-    content = "".join("\t".join(row) + "\t\n" for row in rows)
-    files.write_atomic(cache_file(bank, kind), content.encode(errors="replace"), mode=files.PRIVATE_FILE)
+        if self.state == "changed":
+            return f"{target} has changed"
+        if self.state == "gone":
+            return f"{target} is gone"
+        if self.state != "moved":
+            return f"{target} edited since"
+        if self.also_changed:
+            return f"{target} has moved to {self.moved_to} and changed"
+        return f"{target} has moved to {self.moved_to}"
 
 
 def save(bank: Bank, stale_notes: Iterable[str], anchors: dict[Anchor, Verdict], prose: dict[str, Verdict]) -> None:
-    rows = [(str(each), *verdict, each.path) for each, verdict in anchors.items()]
-    rows += [(f"{_PROSE} {path}", *verdict, path) for path, verdict in prose.items()]
-    write_cache(bank, "verdicts", [tuple(stale_notes), *rows])
+    lines = [cache.line(stale_notes)]
+    lines += [_line(str(each), verdict, each.path) for each, verdict in anchors.items()]
+    lines += [_line(f"{_PROSE} {path}", verdict, path) for path, verdict in prose.items()]
+    cache.write(bank, cache.VERDICTS, "".join(lines))
+
+
+def _line(key: str, verdict: Verdict, path: str) -> str:
+    also = "changed" if verdict.also_changed else ""
+    return cache.line([key, verdict.state, verdict.moved_to, verdict.raw, also, path])
 
 
 def drop_note(bank: Bank, file: str) -> None:
-    """It no longer counts as stale."""
-    names, _, rest = read_cache(bank, "verdicts").partition("\n")
+    """Stop counting a note as stale."""
+    names, _, rest = cache.read(bank, cache.VERDICTS).partition("\n")
     if file in names:
-        files.write_atomic(cache_file(bank, "verdicts"), f"{names.replace(file, '')}\n{rest}")
+        files.write_atomic(cache.path_of(bank, cache.VERDICTS), f"{names.replace(file, '')}\n{rest}")
 
 
 class Freshness:
+    """Warnings about notes and text, from the last check and the files as they are now."""
+
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
         self._checksums: dict[str, str] = {}
 
-    @cached_property
-    def _saved(self) -> str:
-        return read_cache(self._bank, "verdicts")
-
     @property
     def stale_notes(self) -> set[str]:
         """Their files, as of the last check."""
-        return set(filter(None, self._saved.partition("\n")[0].split("\t")))
+        first_line = self._saved.partition("\n")[0]
+        return {name for name in first_line.split("\t") if name}
 
-    def former_paths(self, path: str) -> list[str]:
-        pieces = self._saved.split(f"\tmoved\t{path}\t")[1:]
-        return [former for piece in pieces for former in piece.split("\t", 3)[2:3]]
+    def about_text(self, content: str) -> str:
+        """A short warning, or ""."""
+        return _warning(self._in_prose(content))
 
-    def _last(self, key: str) -> Verdict | None:
-        if (start := self._saved.find(f"\n{key}\t")) < 0:
-            return None
-        fields = self._saved[start : self._saved.find("\n", start + 1)].split("\t")
-        return Verdict(*fields[1:5]) if len(fields) > 5 else None
+    def about_note(self, note: Note) -> str:
+        """A short warning, or ""."""
+        found = {each.target: self._of_anchor(each) for each in anchor.of(note)}
+        accounted_for = anchor.accounted_for(note)
+        for path, verdict in self._in_prose(note.body).items():
+            if path not in accounted_for:
+                found[path] = verdict
+        return _warning(found)
 
-    def _checksum(self, path: str) -> str:
-        if path not in self._checksums:
-            try:
-                is_small = os.path.getsize(os.path.join(self._bank.project, path)) <= _MOST_HASHED_BYTES
-                data = anchor.content(self._bank, path) if is_small else None
-            except (OSError, MemoryBankError):
-                data = None
-            self._checksums[path] = "" if data is None else anchor.checksum(data)
-        return self._checksums[path]
-
-    def of_anchor(self, each: Anchor) -> Verdict:
+    def _of_anchor(self, each: Anchor) -> Verdict:
         if not anchor.exists(self._bank, each.path):
-            last = self._last(str(each))
-            return last if last and last.moved_to and anchor.exists(self._bank, last.moved_to) else Verdict("gone")
-        if not each.code or (now := self._checksum(each.path)) == each.raw:
+            return self._of_missing(each)
+        if not each.code:
             return Verdict("fresh")
+        checksum = self._checksum(each.path)
+        if checksum == each.raw:
+            return Verdict("fresh")
+        # The last verdict holds if the file is as it was then, or cannot be compared.
         last = self._last(str(each))
-        return last if last and last.raw and now in (last.raw, "") else Verdict("edited" if now else "fresh")
+        if last and last.raw and checksum in (last.raw, ""):
+            return last
+        return Verdict("edited" if checksum else "fresh")
+
+    def _of_missing(self, each: Anchor) -> Verdict:
+        last = self._last(str(each))
+        if last and last.moved_to and anchor.exists(self._bank, last.moved_to):
+            return last
+        return Verdict("gone")
 
     def _in_prose(self, content: str) -> dict[str, Verdict]:
         if f"\n{_PROSE} " not in self._saved:
             return {}
         from memory_bank.anchors import mentions
 
-        found = {path: self._last(f"{_PROSE} {path}") for path in mentions.in_text(content)}
-        return {path: last for path, last in found.items() if last and not anchor.exists(self._bank, path)}
+        found = {}
+        for path in mentions.in_text(content):
+            last = self._last(f"{_PROSE} {path}")
+            if last and not anchor.exists(self._bank, path):
+                found[path] = last
+        return found
 
-    def about_text(self, content: str) -> str:
-        return _warning(self._in_prose(content))
+    @cached_property
+    def _saved(self) -> str:
+        return cache.read(self._bank, cache.VERDICTS)
 
-    def about_note(self, note: Note) -> str:
-        """A short warning, or ""."""
-        anchors = anchor.of(note)
-        settled = {*frontmatter.items(note.fields, anchor.ACCEPTED_KEY), *(each.path for each in anchors)}
-        found = {each.target: self.of_anchor(each) for each in anchors}
-        return _warning(found | {path: last for path, last in self._in_prose(note.body).items() if path not in settled})
+    def _last(self, key: str) -> Verdict | None:
+        start = self._saved.find(f"\n{key}\t")
+        if start < 0:
+            return None
+        fields = self._saved[start : self._saved.find("\n", start + 1)].split("\t")
+        if len(fields) < 6:
+            return None
+        state, moved_to, raw, also = fields[1:5]
+        return Verdict(cast(State, state), moved_to, raw, also_changed=bool(also))
+
+    def _checksum(self, path: str) -> str:
+        if path not in self._checksums:
+            self._checksums[path] = _affordable_checksum(self._bank, path)
+        return self._checksums[path]
+
+
+def _affordable_checksum(bank: Bank, path: str) -> str:
+    """Empty for a file that is unreadable, or too large for a hook."""
+    try:
+        if os.path.getsize(os.path.join(bank.project, path)) > _MOST_HASHED_BYTES:
+            return ""
+        data = anchor.content(bank, path)
+    except (OSError, MemoryBankError):
+        return ""
+    return "" if data is None else anchor.checksum(data)
 
 
 def _warning(verdicts: dict[str, Verdict]) -> str:
-    stale = {target: verdict for target, verdict in verdicts.items() if verdict.state != "fresh"}
-    if not stale:
+    """Names one target, by preference one that is surely stale, and counts the rest."""
+    suspect = [target for target, verdict in verdicts.items() if verdict.state != "fresh"]
+    if not suspect:
         return ""
-    target = min(stale, key=lambda each: stale[each].state == "edited")
-    lead = "may be stale" if stale[target].state == "edited" else "stale"
-    return f"{lead}: {stale[target].about(target)}" + (f", and {len(stale) - 1} more" if len(stale) > 1 else "")
+    certain = [target for target in suspect if verdicts[target].state != "edited"]
+    if certain:
+        warning = f"stale: {verdicts[certain[0]].about(certain[0])}"
+    else:
+        warning = f"may be stale: {verdicts[suspect[0]].about(suspect[0])}"
+    if len(suspect) > 1:
+        warning += f", and {len(suspect) - 1} more"
+    return warning

@@ -1,7 +1,7 @@
 """Notes: one decision, lesson or fact a file. A note's id is its file name without `.md`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import NamedTuple
 
 from memory_bank import files
@@ -11,6 +11,12 @@ from memory_bank.text import frontmatter, markdown
 
 FOLDER = "notes"
 KINDS = ("note", "decision", "lesson")
+_ARCHIVE = f"{FOLDER}/archive"
+_GIST_LINES = 6
+
+
+class AmbiguousError(MemoryBankError):
+    """Several notes fit the id."""
 
 
 class Note(NamedTuple):
@@ -23,24 +29,39 @@ class Note(NamedTuple):
 
     @property
     def supersedes(self) -> list[str]:
-        return [id_of(name) for name in frontmatter.items(self.fields, "supersedes")]
+        """The ids of the other notes that this one replaces."""
+        named = map(id_of, frontmatter.items(self.fields, "supersedes"))
+        return [identifier for identifier in named if identifier != self.id]
 
     @property
     def is_retired(self) -> bool:
-        """Superseded by its own account, or archived. A newer note's `supersedes` retires it too."""
+        """Superseded by its own account, or archived. This is half of the rule; `is_current` is the whole."""
         return bool(self.fields.get("superseded_by")) or "[SUPERSEDED" in self.body or "/archive/" in self.file
+
+    def is_current(self, superseded: Container[str]) -> bool:
+        """Whether it still stands. `superseded` is the ids that other notes replace: see `anchors.subjects`."""
+        return not self.is_retired and self.id not in superseded
 
     @property
     def gist(self) -> str:
         """The opening of the body, on one line."""
-        rows = (markdown.plain(line.text) for section in markdown.sections(self.body) for line in section.lines)
-        return " ".join([row for row in rows if not row.lower().startswith("date:") and row != self.title][:6])
+        rows = []
+        for section in markdown.sections(self.body):
+            for line in section.lines:
+                row = markdown.plain(line.text)
+                if row != self.title and not row.lower().startswith("date:"):
+                    rows.append(row)
+        return " ".join(rows[:_GIST_LINES])
 
     @property
     def said(self) -> str:
         """The title and the gist, with no repetition."""
         gist = self.gist
-        return gist if gist.startswith(self.title.rstrip("…")) else f"{self.title} — {gist}" if gist else self.title
+        if gist.startswith(self.title.rstrip("…")):
+            return gist
+        if not gist:
+            return self.title
+        return f"{self.title} — {gist}"
 
 
 def id_of(name: str) -> str:
@@ -50,10 +71,18 @@ def id_of(name: str) -> str:
 
 def parse(file: str, text: str) -> Note:
     fields, body = frontmatter.split(text)
-    heading = next((section.title for section in markdown.sections(body[:4000]) if section.level), "")
-    title = frontmatter.scalar(fields, "title") or markdown.plain(heading) or id_of(file)
+    title = frontmatter.scalar(fields, "title") or _first_heading(body) or id_of(file)
     kind = (frontmatter.scalar(fields, "type") or frontmatter.scalar(fields, "kind")).lower()
-    return Note(id_of(file), file, title, kind if kind in KINDS else "note", body, fields)
+    if kind not in KINDS:
+        kind = "note"
+    return Note(id_of(file), file, title, kind, body, fields)
+
+
+def _first_heading(body: str) -> str:
+    for section in markdown.sections(body[:4000]):
+        if section.level:
+            return markdown.plain(section.title)
+    return ""
 
 
 def load(bank: Bank, file: str) -> Note:
@@ -62,8 +91,8 @@ def load(bank: Bank, file: str) -> Note:
 
 def list_files(bank: Bank) -> list[str]:
     """Newest first, going by the date that starts a name. Notes with other names come before those."""
-    names = (name for name in files.names_in(bank.file(FOLDER)) if name[-3:].lower() == ".md" and name[0] != ".")
-    return [f"{FOLDER}/{name}" for name in sorted(names, reverse=True)]
+    names = sorted(files.names_in(bank.file(FOLDER)), reverse=True)
+    return [f"{FOLDER}/{name}" for name in names if name[-3:].lower() == ".md" and name[0] != "."]
 
 
 def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note]:
@@ -77,11 +106,14 @@ def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note
 
 def find(bank: Bank, wanted: str) -> Note:
     """By id, by path, or by a part of the id that only one note has."""
-    archived = [f"{FOLDER}/archive/{name}" for name in files.names_in(bank.file(f"{FOLDER}/archive"))]
-    names, wanted = list_files(bank) + archived, id_of(wanted)
-    matches = [name for name in names if id_of(name) == wanted] or [name for name in names if wanted in id_of(name)]
-    if len(matches) == 1 and wanted:
-        return load(bank, matches[0])
-    if matches and wanted:
-        raise MemoryBankError(f"{len(matches)} notes match {wanted!r}, such as {id_of(matches[0])}; give the whole id")
-    raise MemoryBankError(f"no note has the id {wanted!r}; `mb recall` shows ids")
+    archived = [f"{_ARCHIVE}/{name}" for name in files.names_in(bank.file(_ARCHIVE))]
+    names = list_files(bank) + archived
+    wanted = id_of(wanted)
+    matches = [name for name in names if id_of(name) == wanted]
+    if not matches:
+        matches = [name for name in names if wanted in id_of(name)]
+    if not wanted or not matches:
+        raise MemoryBankError(f"no note has the id {wanted!r}; `mb recall` shows ids")
+    if len(matches) > 1:
+        raise AmbiguousError(f"{len(matches)} notes match {wanted!r}, such as {id_of(matches[0])}; give the whole id")
+    return load(bank, matches[0])

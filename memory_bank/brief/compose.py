@@ -1,11 +1,11 @@
 """Putting the brief together."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from memory_bank import text
-from memory_bank.anchors import verdicts
+from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.brief import budget, chats, rules
@@ -23,6 +23,7 @@ BUDGET = 6000
 _RULES_BYTES = 1200
 _NOTES_READ = 12
 _LOG_END_CHARS = 8_000
+_LOG_LINES = 4
 
 
 def compose(bank: Bank, *, current_key: str = "") -> str:
@@ -30,10 +31,12 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
     problems = policy.broken_lines(bank)
     recent = chats.latest(bank, current_key, problems)
     pages = Pages(bank, problems)
-    # Each line of a page goes to the first section that asks for it.
     freshness = verdicts.Freshness(bank)
-    tasks, decisions = _flagged(pages.open_tasks(), freshness), _decisions(bank, pages, freshness, problems)
-    roadmap, status = _flagged(pages.roadmap(), freshness), _flagged(pages.status(), freshness)
+    # Each line of a page goes to the first section that asks for it, so this order matters.
+    tasks = _flagged(pages.open_tasks(), freshness)
+    decisions = _decisions(bank, pages, freshness, problems)
+    roadmap = _flagged(pages.roadmap(), freshness)
+    status = _flagged(pages.status(), freshness)
     sections = [
         *chats.sections(bank, recent, current_key),
         _workarounds(bank),
@@ -43,12 +46,13 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
         decisions,
         _log(bank, recent, problems),
     ]
-    warnings = [f"- {cleaning.clean(problem, bank)}" for problem in dict.fromkeys(problems)]
-    sections.insert(
-        0, Section("problems", "Problems to tell the user", warnings, 10 if warnings else 0, "`mb doctor`", 330)
-    )
-    closing = f"\n\n{loaded}" if (loaded := rules.load(_RULES_BYTES)) else ""
-    lead, room = _lead(bank), BUDGET - text.size(closing)
+    sections.insert(0, _problems(bank, problems))
+
+    closing = rules.load(_RULES_BYTES)
+    if closing:
+        closing = f"\n\n{closing}"
+    lead = _lead(bank)
+    room = BUDGET - text.size(closing)
     content = budget.fit(sections, frame.room(lead, room)) or "Nothing is recorded yet: this is the first chat."
     return frame.wrap(lead, content, room) + closing
 
@@ -66,15 +70,24 @@ def _lead(bank: Bank) -> str:
     return f"{ACTIVE} Handover from {place}/. {saving} Search it with `mb recall QUERY`."
 
 
+def _problems(bank: Bank, problems: list[str]) -> Section:
+    lines = [f"- {cleaning.clean(problem, bank)}" for problem in dict.fromkeys(problems)]
+    share = 10 if lines else 0
+    return Section("problems", "Problems to tell the user", lines, share, "`mb doctor`", 330)
+
+
 def _workarounds(bank: Bank) -> Section:
     lines = workarounds.load(bank)
-    return Section("workarounds", "Errors that keep coming back", lines, 14 if lines else 0, "`mb view`", 460)
+    share = 14 if lines else 0
+    return Section("workarounds", "Errors that keep coming back", lines, share, "`mb view`", 460)
 
 
 def _with_warning(line: str, warning: str) -> str:
-    """At the front, where clipping cannot take it."""
+    """The warning goes at the front, where clipping cannot take it."""
+    if not warning:
+        return line
     start = len(line) - len(line.lstrip(" -"))
-    return f"{line[:start]}[{warning}] {line[start:]}" if warning else line
+    return f"{line[:start]}[{warning}] {line[start:]}"
 
 
 def _flagged(section: Section, freshness: verdicts.Freshness) -> Section:
@@ -83,21 +96,34 @@ def _flagged(section: Section, freshness: verdicts.Freshness) -> Section:
 
 def _decisions(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems: list[str]) -> Section:
     names = _note_files(bank, problems)
-    latest = list(notes.readable(bank, names[:_NOTES_READ], problems))
-    replaced = {identifier for note in latest for identifier in note.supersedes}
-    current = [note for note in latest if not note.is_retired and note.id not in replaced]
+    superseded = subjects.superseded(bank, quickly=True)
+    current = [note for note in notes.readable(bank, names[:_NOTES_READ], problems) if note.is_current(superseded)]
+    current.sort(key=lambda note: note.kind == "note")  # decisions and lessons first
     warnings = {note.file: freshness.about_note(note) for note in current}
-    ordered = sorted(current, key=lambda note: note.kind == "note")
-    found = {f"{notes.FOLDER}/": [_with_warning(_note_line(note), warnings[note.file]) for note in ordered]}
+
+    by_source = {f"{notes.FOLDER}/": [_with_warning(_note_line(note), warnings[note.file]) for note in current]}
     for name, rows in pages.decisions().items():
-        found[name] = [_with_warning(row, freshness.about_text(row)) for row in rows]
-    sources = ", ".join(name for name, rows in found.items() if rows)
-    lines = [line for group in zip_longest(*found.values()) for line in group if line]
+        by_source[name] = [_with_warning(row, freshness.about_text(row)) for row in rows]
+    lines = _interleaved(by_source.values())
+
     # The latest notes were looked at just now; for the rest, the last check speaks.
-    if stale := sum(map(bool, warnings.values())) + len(freshness.stale_notes.intersection(names[_NOTES_READ:])):
-        lines.insert(0, f"{text.count(stale, 'note')} may be stale; `mb check` lists what changed.")
+    stale = [name for name, warning in warnings.items() if warning]
+    stale += [
+        name for name in freshness.stale_notes.intersection(names[_NOTES_READ:]) if notes.id_of(name) not in superseded
+    ]
+    if stale:
+        lines.insert(0, f"{text.count(len(stale), 'note')} may be stale; `mb check` lists what changed.")
+    sources = ", ".join(name for name, rows in by_source.items() if rows)
     heading = f"Decisions and lessons ({sources})"
     return Section("decisions", heading, lines, 15, "`mb recall`", 280, has_more=len(names) > _NOTES_READ)
+
+
+def _interleaved(groups: Iterable[list[str]]) -> list[str]:
+    """The first line of each group, then the second of each, so that no source crowds out another."""
+    lines = []
+    for rank in zip_longest(*groups):
+        lines += [line for line in rank if line]
+    return lines
 
 
 def _note_files(bank: Bank, problems: list[str]) -> list[str]:
@@ -109,32 +135,64 @@ def _note_files(bank: Bank, problems: list[str]) -> list[str]:
 
 
 def _note_line(note: notes.Note) -> str:
-    day = f" {note.id[:10]}" if dates.find(note.id[:10]) else ""
-    return f"- {note.kind.capitalize()}{day}: {note.said}"
+    label = note.kind.capitalize()
+    day = note.id[:10]
+    if dates.find(day):
+        label += f" {day}"
+    return f"- {label}: {note.said}"
 
 
 def _log(bank: Bank, recent: Sequence[Chat], problems: list[str]) -> Section:
     """Entries that the chats above do not cover: teammates', and those written by hand."""
+    entries = progress.entries(_ends_of_log(bank, problems))
+    told = {chat.key for chat in recent}
+    lines = []
+    for entry in dates.newest_first(entries, lambda entry: entry.heading):
+        if entry.chat_key not in told and _is_news(bank, entry):
+            lines.append(_log_line(entry))
+        if len(lines) == _LOG_LINES:
+            break
+    if not lines:
+        lines = _latest_bullets(entries)
+    return Section("the log", f"Latest in the log ({bank.layout.log})", lines, 8, bank.layout.log)
+
+
+def _ends_of_log(bank: Bank, problems: list[str]) -> str:
+    """A long log without its middle: the latest entries are at one end or the other."""
     try:
         content = bank.read(bank.layout.log, problems)
     except (MemoryBankError, OSError) as error:
         problems.append(str(error))
-        content = ""
-    if len(content) > _LOG_END_CHARS * 2:  # the latest entries are at one end or the other
-        head, tail = content[:_LOG_END_CHARS], content[-_LOG_END_CHARS:]
-        content = head.rpartition("\n")[0] + tail[max(tail.find("\n## "), 0) :]
-    entries = progress.entries(content)
-    told = {chat.key for chat in recent}
-    lines = []
-    for entry in dates.newest_first(entries, lambda entry: entry.heading):
-        key = journal.chat_key(entry.chat_key)
-        is_own = entry.is_automatic and os.path.exists(records.path_of(bank, key))
-        if entry.chat_key not in told and not is_own and not records.is_forgotten(bank, key):
-            heading = entry.heading.removesuffix(entry.chat_key).strip() if entry.is_ours else entry.heading
-            lines.append(f"- {heading}: {' · '.join(entry.lines[entry.is_automatic :][:4])}".rstrip(": "))
-        if len(lines) == 4:
-            break
-    if not lines:  # a log of dated bullets, with no heading for each
-        bullets = [line for entry in entries if not dates.find(entry.heading) for line in entry.lines]
-        lines = [f"- {line}" for line in dates.newest_first(bullets, lambda line: line[:32])[:4]]
-    return Section("the log", f"Latest in the log ({bank.layout.log})", lines, 8, bank.layout.log)
+        return ""
+    if len(content) <= _LOG_END_CHARS * 2:
+        return content
+    head = content[:_LOG_END_CHARS].rpartition("\n")[0]
+    tail = content[-_LOG_END_CHARS:]
+    first_heading = max(tail.find("\n## "), 0)
+    return head + tail[first_heading:]
+
+
+def _is_news(bank: Bank, entry: progress.LogEntry) -> bool:
+    """Neither the automatic entry of a chat recorded here, nor any entry of a forgotten one."""
+    key = journal.chat_key(entry.chat_key)
+    if entry.is_automatic and os.path.exists(records.path_of(bank, key)):
+        return False
+    return not records.is_forgotten(bank, key)
+
+
+def _log_line(entry: progress.LogEntry) -> str:
+    heading = entry.heading
+    if entry.is_ours:
+        heading = heading.removesuffix(entry.chat_key).strip()
+    rows = entry.lines[1:] if entry.is_automatic else entry.lines
+    return f"- {heading}: {' · '.join(rows[:4])}".rstrip(": ")
+
+
+def _latest_bullets(entries: Iterable[progress.LogEntry]) -> list[str]:
+    """For a log of dated bullets, with no heading for each."""
+    bullets: list[str] = []
+    for entry in entries:
+        if not dates.find(entry.heading):
+            bullets += entry.lines
+    newest_first = dates.newest_first(bullets, lambda line: line[:32])
+    return [f"- {line}" for line in newest_first[:_LOG_LINES]]

@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from memory_bank import files, git
-from memory_bank.anchors import verdicts
+from memory_bank.anchors import cache
 from memory_bank.bank import hash_chain, notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, marks, merge, records
@@ -134,8 +134,7 @@ def _scrub_caches(bank: Bank) -> None:
 
     for name in (semantic.CACHE_FILE, VIEW_FILE, workarounds.FILE):
         files.remove(bank.private_file(name))
-    for name in files.names_in(bank.private_file(verdicts.FOLDER)):
-        files.remove(bank.private_file(verdicts.FOLDER, name))
+    cache.clear(bank)
     try:
         index.on_disk(bank, scrub, timeout=30)
     except MemoryBankError:

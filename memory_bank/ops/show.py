@@ -2,10 +2,10 @@
 
 import os
 import re
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from memory_bank import text
-from memory_bank.anchors import verdicts
+from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
@@ -18,13 +18,15 @@ _SHORTEST_PREFIX = 4
 
 class Shown(NamedTuple):
     id: str
-    kind: str  # chat, note or page
+    kind: Literal["chat", "note", "page"]
     path: str
     text: str
     warning: str = ""
 
     def __str__(self) -> str:
-        return f"[{self.warning}]\n{self.text}" if self.warning else self.text
+        if self.warning:
+            return f"[{self.warning}]\n{self.text}"
+        return self.text
 
 
 def show(bank: Bank, identifier: str) -> Shown:
@@ -33,25 +35,44 @@ def show(bank: Bank, identifier: str) -> Shown:
 
 
 def _find(bank: Bank, identifier: str) -> Shown:
+    name, line = _split_line(identifier)
+    shown = _page(bank, identifier, name, line) or _chat(bank, name) or _listed(bank, identifier) or _note(bank, name)
+    if shown is None:
+        raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb recall` shows ids")
+    return shown
+
+
+def _split_line(identifier: str) -> tuple[str, int | None]:
+    """`status.md:12` as its file and line."""
     name, colon, line = identifier.rpartition(":")
-    name, line = (name, line) if colon and line.isdecimal() and name.lower().endswith(".md") else (identifier, "")
-    in_bank = _in_bank(bank, name)
-    if in_bank and not in_bank.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
-        content = bank.read(in_bank)
-        content = _section_at(content, int(line[:9])) if line else content
-        warning = "" if in_bank.lower() == bank.layout.log else verdicts.Freshness(bank).about_text(content)
-        return Shown(identifier, "page", bank.file(in_bank), content, warning)
-    if chat := _chat(bank, notes.id_of(name) if name.endswith(".md") else name):
-        return chat
-    if listed := _listed(bank, identifier):
-        return listed
+    if colon and line.isdecimal() and name.lower().endswith(".md"):
+        return name, int(line[:9])
+    return identifier, None
+
+
+def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | None:
+    file = _in_bank(bank, name)
+    if not file or file.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
+        return None
+    content = bank.read(file)
+    if line is not None:
+        content = _section_at(content, line)
+    warning = ""
+    if file.lower() != bank.layout.log:  # the log is history, so it is never stale
+        warning = verdicts.Freshness(bank).about_text(content)
+    return Shown(identifier, "page", bank.file(file), content, warning)
+
+
+def _note(bank: Bank, name: str) -> Shown | None:
     try:
         note = notes.find(bank, name)
-    except MemoryBankError as error:
-        if "match" in str(error).split(repr(notes.id_of(name)))[0]:
-            raise
-        raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb recall` shows ids") from None
-    warning = "superseded" if note.is_retired else verdicts.Freshness(bank).about_note(note)
+    except notes.AmbiguousError:
+        raise
+    except MemoryBankError:
+        return None
+    warning = "superseded"
+    if note.is_current(subjects.superseded(bank)):
+        warning = verdicts.Freshness(bank).about_note(note)
     return Shown(note.id, "note", bank.file(note.file), bank.read(note.file), warning)
 
 
@@ -64,26 +85,46 @@ def _in_bank(bank: Bank, name: str) -> str | None:
         path = bank.file(name)
     except MemoryBankError:
         return None
-    return os.path.relpath(path, bank.path).replace(os.sep, "/") if os.path.isfile(path) else None
+    if not os.path.isfile(path):
+        return None
+    return os.path.relpath(path, bank.path).replace(os.sep, "/")
 
 
-def _chat(bank: Bank, identifier: str) -> Shown | None:
+def _chat(bank: Bank, name: str) -> Shown | None:
+    identifier = notes.id_of(name) if name.endswith(".md") else name
+    return _own_chat(bank, identifier) or _shared_chat(bank, identifier)
+
+
+def _own_chat(bank: Bank, identifier: str) -> Shown | None:
     keys = {*records.keys(bank), *journal.pending_keys(bank)}
-    is_prefix = len(identifier) >= _SHORTEST_PREFIX
-    matches = {journal.chat_key(identifier)} & keys or {key for key in keys if is_prefix and key.startswith(identifier)}
-    if len(matches) > 1:
-        raise MemoryBankError(
-            f"{len(matches)} chats start with {identifier!r}: {', '.join(sorted(matches)[:3])}; give more"
-        )
-    if matches:
-        chat = merge.peek(bank, matches.pop())
-        return _judged(bank, chat, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
+    key = journal.chat_key(identifier)
+    if key not in keys:
+        matches = sorted(each for each in keys if _is_prefix(identifier, each))
+        if not matches:
+            return None
+        if len(matches) > 1:
+            examples = ", ".join(matches[:3])
+            raise MemoryBankError(f"{len(matches)} chats start with {identifier!r}: {examples}; give more")
+        key = matches[0]
+    chat = merge.peek(bank, key)
+    return _judged(bank, chat, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
+
+
+def _shared_chat(bank: Bank, identifier: str) -> Shown | None:
     for name in records.shared_files(bank):
-        if identifier == notes.id_of(name) or (identifier[:8] in name and len(identifier) > 1):
-            chat = records.load_shared(bank, name)
-            if identifier in (notes.id_of(name), chat.id) or (is_prefix and chat.key.startswith(identifier)):
-                return _judged(bank, chat, bank.read(name))
+        is_named = identifier == notes.id_of(name)
+        # A shared record's name holds the first eight characters of its key.
+        may_be_key = len(identifier) > 1 and identifier[:8] in name
+        if not is_named and not may_be_key:
+            continue
+        chat = records.load_shared(bank, name)
+        if is_named or identifier == chat.id or _is_prefix(identifier, chat.key):
+            return _judged(bank, chat, bank.read(name))
     return None
+
+
+def _is_prefix(identifier: str, key: str) -> bool:
+    return len(identifier) >= _SHORTEST_PREFIX and key.startswith(identifier)
 
 
 def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
@@ -97,19 +138,34 @@ def _listed(bank: Bank, identifier: str) -> Shown | None:
     """An idea, decision record, lesson, agreement or task, by its number."""
     if not re.fullmatch(r"[A-Za-z]{1,3}-\d+", identifier):
         return None
+    pattern = rf"""
+        ^(?P<lead>
+            \#+                         # "### ADR-004: Use Postgres"
+          | [^\w\n]{{1,12}}(?:x\])?     # "- I-012 Cache it", "- [x] T-3 Ship it"
+        )
+        [ ]*{identifier}\b.*
+    """
     for name in ("backlog.md", *bank.layout.decisions, *bank.layout.tasks, "research.md"):
         content = bank.read(name)
-        if match := re.search(rf"(?im)^(#+|[^\w\n]{{1,12}}(?:x\])?) *{identifier}\b.*", content):
-            number = content.count("\n", 0, match.start()) + 1
-            found = _section_at(content, number) if match[1].startswith("#") else match[0]
-            return Shown(identifier.upper(), "page", bank.file(name), found, verdicts.Freshness(bank).about_text(found))
+        match = re.search(pattern, content, re.IGNORECASE | re.MULTILINE | re.VERBOSE)
+        if not match:
+            continue
+        found = match[0]
+        if match["lead"].startswith("#"):
+            found = _section_at(content, content.count("\n", 0, match.start()) + 1)
+        return Shown(identifier.upper(), "page", bank.file(name), found, verdicts.Freshness(bank).about_text(found))
     return None
 
 
 def _section_at(content: str, number: int) -> str:
-    """The section that holds a line, with its subsections."""
+    """The section that holds a line, with its subsections unless it is the page's title or opening."""
     sections = markdown.sections(content)
-    own = next((part for part in reversed(sections) if part.number <= number), sections[0])
-    ends = (part.number for part in sections if part.number > own.number and (own.level < 2 or part.level <= own.level))
+    own = sections[0]
+    for section in sections:
+        if section.number <= number:
+            own = section
     rows = content.split("\n")
-    return "\n".join(rows[own.number - 1 : next(ends, len(rows) + 1) - 1])
+    for section in sections:
+        if section.number > own.number and (own.level < 2 or section.level <= own.level):
+            return "\n".join(rows[own.number - 1 : section.number - 1])
+    return "\n".join(rows[own.number - 1 :])

@@ -194,12 +194,14 @@ def _notes(bank: Bank, names: Sequence[str], line: int | None) -> Iterator[Reaso
     for name in names:
         keys.update(subjects.keys_for(name))
     freshness = verdicts.Freshness(bank)
+    superseded = subjects.superseded(bank)
     source = fingerprint.load(bank, names[0]) if line else None
     for note in notes.readable(bank, notes.list_files(bank), []):
         if source and line and _is_about_other_lines(note, names, source, line):
             continue
         if keys.intersection(subjects.of(note)):
-            yield _from_note(note, "superseded" if note.is_retired else freshness.about_note(note))
+            warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
+            yield _from_note(note, warning)
 
 
 def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: fingerprint.Source, line: int) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from memory_bank import text
-from memory_bank.anchors import anchor
+from memory_bank.anchors import anchor, subjects
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
@@ -21,7 +21,7 @@ from memory_bank.guard import audit
 from memory_bank.ops import check, lists
 from memory_bank.text import dates, redaction
 
-Row = dict[str, Any]
+Row = dict[str, Any]  # a JSON object, as page.js reads it
 
 WHOLE_CHATS = 300
 WHOLE_NOTES = 1000
@@ -45,32 +45,26 @@ def _html(content: str) -> str:
 
 def gather(bank: Bank) -> Row:
     problems: list[str] = []
-    stale: dict[str | None, list[check.Finding]] = {}
-    for finding in check.check(bank).findings:
-        stale.setdefault(finding.note, []).append(finding)
+    findings = check.check(bank).findings
     brief = compose.compose(bank)
-    chats: list[Row] = []
+    chats: list[tuple[str, Row]] = []
     fixes: list[Row] = []
     touched: Counter[str] = Counter()
     for source, chat in _chats(bank, problems):
         failures = recent.failures_of(bank, chat)
-        chats.append(_summary(chat) | {"source": source, "failing": len(failures)})
+        chats.append((source, _summary(chat) | {"failing": len(failures)}))
         touched.update(digest.paths(chat.entries))
         fixes += _failures(chat, failures)
-    chats.sort(key=lambda row: row["time"], reverse=True)
-    for position, row in enumerate(chats):
-        source = row.pop("source")
-        if position < WHOLE_CHATS:  # read again, so that ten thousand chats are never in memory at once
-            row["steps"] = _steps(merge.peek_at(bank, source))
-    listed = _notes(bank, stale, problems)
+    chat_rows = _newest_with_steps(bank, chats)
+    note_rows = _notes(bank, findings, problems)
     return {
         "project": os.path.basename(bank.project),
         "branch": bank.branch,
         "made": dates.minute(),
         "brief": {"text": brief, "bytes": text.size(brief), "budget": compose.BUDGET},
-        "chats": chats,
+        "chats": chat_rows,
         "tasks": _tasks(bank, problems),
-        "notes": listed,
+        "notes": note_rows,
         "fixes": sorted(fixes, key=lambda row: row["when"], reverse=True)[:_MOST_ROWS],
         "files": [{"path": _plain(path, 300), "chats": count} for path, count in touched.most_common(_MOST_ROWS)],
         "guard": _decisions(bank),
@@ -90,6 +84,14 @@ def _chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
         if chat.entries and chat.key not in seen:
             seen.add(chat.key)
             yield source, chat
+
+
+def _newest_with_steps(bank: Bank, chats: list[tuple[str, Row]]) -> list[Row]:
+    """Newest first. The newest are read again for their steps, so that all chats are never in memory at once."""
+    newest_first = sorted(chats, key=lambda pair: pair[1]["time"], reverse=True)
+    for source, row in newest_first[:WHOLE_CHATS]:
+        row["steps"] = _steps(merge.peek_at(bank, source))
+    return [row for _, row in newest_first]
 
 
 def _summary(chat: Chat) -> Row:
@@ -115,19 +117,28 @@ def _steps(chat: Chat) -> list[Row]:
 
 
 def _step(entry: Entry) -> Row:
-    if entry.kind in (*FILES, *COMMANDS):
-        kind = outcomes.judge(entry).verdict if entry.kind in COMMANDS else entry.kind
-        return {"kind": kind, "text": _plain(entry.text, 600), "detail": _plain(entry.detail, 1200)}
-    next_step = f"\n\n**Next:** {entry.detail}" if entry.detail else ""
-    return {"kind": entry.kind, "html": _html(entry.text + next_step)}
+    if entry.kind in COMMANDS:
+        return _action(outcomes.judge(entry).verdict, entry)
+    if entry.kind in FILES:
+        return _action(entry.kind, entry)
+    message = entry.text
+    if entry.detail:
+        message += f"\n\n**Next:** {entry.detail}"
+    return {"kind": entry.kind, "html": _html(message)}
+
+
+def _action(kind: str, entry: Entry) -> Row:
+    return {"kind": kind, "text": _plain(entry.text, 600), "detail": _plain(entry.detail, 1200)}
 
 
 def _failures(chat: Chat, still_failing: list[failing.Failure]) -> list[Row]:
     rows = [_failure(chat, failure.entry) for failure in still_failing]
     for failure, cure in learning.lessons(chat.entries):
         steps = [cure.advice] if cure.kind == "replacement" else cure.steps
-        cured = {"between": [_plain(step, 200) for step in steps], "html": _html(cure.explanation)}
-        rows.append(_failure(chat, failure) | cured)
+        row = _failure(chat, failure)
+        row["between"] = [_plain(step, 200) for step in steps]
+        row["html"] = _html(cure.explanation)
+        rows.append(row)
     return rows
 
 
@@ -151,33 +162,53 @@ def _tasks(bank: Bank, problems: list[str]) -> list[dict[str, str]]:
         return []
 
 
-def _notes(bank: Bank, stale: dict[str | None, list[check.Finding]], problems: list[str]) -> list[Row]:
+def _notes(bank: Bank, findings: list[check.Finding], problems: list[str]) -> list[Row]:
     try:
-        every = list(notes.readable(bank, notes.list_files(bank), problems))
+        names = notes.list_files(bank)
     except MemoryBankError as error:
         problems.append(str(error))
         return []
-    replaced = {identifier for note in every for identifier in note.supersedes}
-    return [
-        {
+    superseded = subjects.superseded(bank)
+    by_note: dict[str | None, list[check.Finding]] = {}
+    for finding in findings:
+        by_note.setdefault(finding.note, []).append(finding)
+
+    rows: list[Row] = []
+    for note in notes.readable(bank, names, problems):
+        own_findings = by_note.get(note.id, [])
+        row = {
             "id": _plain(note.id, 200),
             "title": _plain(note.title, 200),
             "kind": note.kind,
-            "state": "superseded" if note.is_retired or note.id in replaced else _note_state(note, stale),
-            "warning": _plain("; ".join(finding.what for finding in stale.get(note.id, ())), 600),
-            "html": _html(note.body.strip().removeprefix(f"# {note.title}")) if position < WHOLE_NOTES else "",
+            "state": _note_state(note, superseded, own_findings),
+            "warning": _plain("; ".join(finding.what for finding in own_findings), 600),
+            "html": "",
         }
-        for position, note in enumerate(every)
-    ]
+        if len(rows) < WHOLE_NOTES:
+            row["html"] = _html(note.body.strip().removeprefix(f"# {note.title}"))
+        rows.append(row)
+    return rows
 
 
-def _note_state(note: notes.Note, stale: dict[str | None, list[check.Finding]]) -> str:
-    return stale[note.id][0].state if note.id in stale else "fresh" if anchor.of(note) else ""
+def _note_state(note: notes.Note, superseded: set[str], findings: list[check.Finding]) -> str:
+    """Empty for a note with no anchor, of which nothing is known."""
+    if not note.is_current(superseded):
+        return "superseded"
+    if findings:
+        return findings[0].state
+    if anchor.of(note):
+        return "fresh"
+    return ""
 
 
 def _decisions(bank: Bank) -> list[Row]:
     return [
-        {key: _plain(getattr(entry, key), 400) for key in ("decision", "action", "rule", "agent")}
-        | {"when": dates.minute(entry.time)}
+        {
+            "decision": _plain(entry.decision, 400),
+            "action": _plain(entry.action, 400),
+            "rule": _plain(entry.rule, 400),
+            "agent": _plain(entry.agent, 400),
+            "when": dates.minute(entry.time),
+        }
         for entry in audit.read(project=bank.project, limit=_MOST_ROWS)
     ]

@@ -1,7 +1,15 @@
-"""When the agent reads or edits a file: the notes about it, once a chat."""
+"""When the agent reads or edits a file: the notes about it, once a chat.
 
+Most files have none, so what reads and words notes is imported only once there are some.
+"""
+
+from memory_bank.bank.model import Bank
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
+
+TYPE_CHECKING = False  # typing's own would cost the hook an import
+if TYPE_CHECKING:
+    from memory_bank.bank.notes import Note
 
 BUDGET = 1200
 _MOST = 4
@@ -9,31 +17,63 @@ _LEAD = "Memory Bank has notes on this code (`mb show ID` has the whole)."
 
 
 def handle(context: Context) -> Reply | None:
-    bank, tool = context.bank, context.event.tool
+    bank = context.bank
+    tool = context.event.tool
     if not tool or tool.kind not in ("read", "write") or not context.can_tell or bank.awaits_init:
         return None
-    from memory_bank.anchors import subjects, verdicts
+    from memory_bank.anchors import subjects
+
+    paths = [path for path in map(bank.relative, tool.paths) if path]
+    known = subjects.for_tool_hook(bank)
+    names = known.notes_for(_keys(bank, paths))
+    if not names:
+        return None
+    return _tell(context, names, known.superseded(), paths[0])
+
+
+def _keys(bank: Bank, paths: list[str]) -> list[str]:
+    """What a note may call these files: their present and former paths, and after those their folders."""
+    from memory_bank.anchors import cache, subjects
+
+    saved_verdicts = cache.read(bank, cache.VERDICTS)
+    keys = []
+    for path in paths:
+        for name in (path, *cache.former_paths(saved_verdicts, path)):
+            keys += subjects.keys_for(name)
+    return sorted(keys, key=lambda key: key.endswith("/"))
+
+
+def _tell(context: Context, names: list[str], superseded: set[str], path: str) -> Reply | None:
     from memory_bank.bank import notes
 
-    freshness = verdicts.Freshness(bank)
-    paths = [path for each in tool.paths if (path := bank.relative(each))]
-    keys = [key for path in paths for name in (path, *freshness.former_paths(path)) for key in subjects.keys_for(name)]
-    keys.sort(key=lambda key: key.endswith("/"))
-    untold = [name for name in subjects.notes_for(bank, keys) if not context.marks.has(f"memory:{notes.id_of(name)}")]
-    read = list(notes.readable(bank, untold[: _MOST * 2], []))
-    replaced = {identifier for note in read for identifier in note.supersedes}
-    current = [note for note in read if not note.is_retired and note.id not in replaced][:_MOST]
-    told = [note for note in current if context.first_time(f"memory:{note.id}")]
+    untold = []
+    for name in names:
+        identifier = notes.id_of(name)
+        # Superseded notes are dropped before any is read, so that they crowd out no current one.
+        if identifier not in superseded and not context.marks.has(f"memory:{identifier}"):
+            untold.append(name)
+    current = [note for note in notes.readable(context.bank, untold[: _MOST * 2], []) if note.is_current(superseded)]
+    told = [note for note in current[:_MOST] if context.first_time(f"memory:{note.id}")]
     if not told:
         return None
+    closing = f"There are more: `mb why {path}`" if len(untold) > _MOST else ""
+    return Reply(context=_message(context.bank, told, closing))
+
+
+def _message(bank: Bank, told: "list[Note]", closing: str) -> str:
     from memory_bank import text
+    from memory_bank.anchors import verdicts
     from memory_bank.text import frame
 
-    more = [f"There are more: `mb why {paths[0]}`"] * (len(untold) > _MOST)
-    share = (frame.room(_LEAD, BUDGET) - text.size("".join(more))) // len(told) - 2
+    freshness = verdicts.Freshness(bank)
+    bytes_each = (frame.room(_LEAD, BUDGET) - text.size(closing)) // len(told) - 2
     rows = []
     for note in told:
-        warning, label = freshness.about_note(note), f" ({note.kind}, id {note.id})"
-        said = frame.safe(f"- {f'[{warning}] ' * bool(warning)}{note.said}")
-        rows.append(text.clip(said, share - text.size(label)) + label)
-    return Reply(context=frame.wrap(_LEAD, "\n".join(rows + more), BUDGET))
+        said = note.said
+        if warning := freshness.about_note(note):
+            said = f"[{warning}] {said}"
+        label = f" ({note.kind}, id {note.id})"
+        rows.append(text.clip(frame.safe(f"- {said}"), bytes_each - text.size(label)) + label)
+    if closing:
+        rows.append(closing)
+    return frame.wrap(_LEAD, "\n".join(rows), BUDGET)

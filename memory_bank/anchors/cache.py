@@ -1,0 +1,51 @@
+"""The files that keep verdicts and subjects: tab-separated lines, in which a hook finds one thing without parsing.
+
+Every field ends with a tab, so a search for a field between two tabs finds only whole ones.
+"""
+
+import os
+import zlib
+from collections.abc import Iterable
+
+from memory_bank import files
+from memory_bank.bank.model import Bank
+
+FOLDER = "anchors"
+VERDICTS = "verdicts"
+# The number rises when the rows change their meaning, so that releases never read each other's.
+SUBJECTS = "subjects-2"
+
+
+def path_of(bank: Bank, kind: str) -> str:
+    """Worktrees share the private folder, and each has code of its own."""
+    return bank.private_file(FOLDER, f"{kind}-{zlib.crc32(os.fsencode(bank.project)):08x}.tsv")
+
+
+def read(bank: Bank, kind: str) -> str:
+    data = files.read_bytes(path_of(bank, kind), limit=1024**3) or b""
+    return data.decode(errors="replace")
+
+
+def write(bank: Bank, kind: str, content: str) -> None:
+    bank.private_dir(FOLDER)
+    files.write_atomic(path_of(bank, kind), content.encode(errors="replace"), mode=files.PRIVATE_FILE)
+
+
+def line(fields: Iterable[str]) -> str:
+    return "\t".join(fields) + "\t\n"
+
+
+def clear(bank: Bank) -> None:
+    """Remove them all, those of other worktrees and releases too."""
+    for name in files.names_in(bank.private_file(FOLDER)):
+        files.remove(bank.private_file(FOLDER, name))
+
+
+def former_paths(saved_verdicts: str, path: str) -> list[str]:
+    """Where a file was before it moved. A verdict's row ends `moved, NEW PATH, checksum, also, OLD PATH`."""
+    found = []
+    for rest in saved_verdicts.split(f"\tmoved\t{path}\t")[1:]:
+        fields = rest.split("\t", 3)
+        if len(fields) > 2:
+            found.append(fields[2])
+    return found

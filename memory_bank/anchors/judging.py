@@ -1,0 +1,108 @@
+"""Giving verdicts on anchors and paths, with git and a parser. Hooks never import this."""
+
+import posixpath
+from collections import Counter
+from itertools import groupby
+
+from memory_bank import files, git
+from memory_bank.anchors import anchor, fingerprint
+from memory_bank.anchors.anchor import Anchor
+from memory_bank.anchors.fingerprint import Source
+from memory_bank.anchors.history import History
+from memory_bank.anchors.verdicts import Verdict
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+_MOST_NAMESAKES = 5
+
+
+def of_anchors(bank: Bank, anchors: set[Anchor], past: History, problems: list[str]) -> dict[Anchor, Verdict]:
+    """Leaves out those whose file is byte for byte as it was. Why a file cannot be read is added to `problems`."""
+    found = {}
+    for _, group in groupby(sorted(anchors), key=lambda each: each.path):
+        try:
+            found.update(_of_one_path(bank, list(group), past))
+        except git.GitError:
+            raise
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+    return found
+
+
+def _of_one_path(bank: Bank, anchors: list[Anchor], past: History) -> dict[Anchor, Verdict]:
+    path = anchors[0].path
+    if anchor.exists(bank, path):
+        source = fingerprint.load(bank, path)
+        if source is None:
+            return {}
+        return {each: _of_edited(each, source) for each in anchors if _is_edited(each, source)}
+    new_path = past.moved_to(path) or _same_code_elsewhere(bank, anchors[-1], past)
+    if not new_path:
+        return dict.fromkeys(anchors, Verdict("gone"))
+    source = fingerprint.load(bank, new_path)
+    return {each: _of_moved(each, new_path, source) for each in anchors}
+
+
+def _is_edited(each: Anchor, source: Source) -> bool:
+    return bool(each.code) and source.raw != each.raw
+
+
+def _of_edited(each: Anchor, source: Source) -> Verdict:
+    code = source.code(each.symbol)
+    if not code:
+        return Verdict("gone", raw=source.raw)
+    if code != each.code:
+        return Verdict("changed", raw=source.raw)
+    return Verdict("fresh", raw=source.raw)
+
+
+def _of_moved(each: Anchor, new_path: str, source: Source | None) -> Verdict:
+    if source is None or not _is_edited(each, source):
+        return Verdict("moved", new_path)
+    code = source.code(each.symbol)
+    if not code:
+        return Verdict("gone")
+    return Verdict("moved", new_path, also_changed=code != each.code)
+
+
+def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
+    """The one tracked file with the same name and code, or "".
+
+    Git sees no rename where a small file was reformatted too, or before a shallow clone begins.
+    """
+    if not lost.code:
+        return ""
+    namesakes = past.by_name.get(posixpath.basename(lost.path), [])
+    if len(namesakes) > _MOST_NAMESAKES:
+        return ""
+    same = []
+    for path in namesakes:
+        source = fingerprint.load(bank, path)
+        if source and source.code(lost.symbol) == lost.code:
+            same.append(path)
+    return same[0] if len(same) == 1 else ""
+
+
+def of_prose(bank: Bank, missing: set[str], past: History) -> dict[str, Verdict]:
+    """Leaves out the paths that git never knew: they may not be paths at all."""
+    known = {path for path in missing if past.knew(path)}
+    if not known:
+        return {}
+    # `utils.py` or `api/routes.py` may be short for a file that is still here.
+    short_for: Counter[str] = Counter()
+    for path in past.tracked:
+        if anchor.exists(bank, path):
+            short_for.update(_endings(path))
+    found = {}
+    for path in known - past.ignored(known):
+        new_path = past.moved_to(path)
+        is_short_for_new_path = short_for[path] == 1 and path in _endings(new_path)
+        if not short_for[path] or is_short_for_new_path:
+            found[path] = Verdict("moved" if new_path else "gone", new_path)
+    return found
+
+
+def _endings(path: str) -> list[str]:
+    """For `a/b/c.py`, `c.py` and `b/c.py`."""
+    folders = files.ancestors(posixpath.dirname(path))
+    return [path[len(folder) + 1 :] for folder in folders if folder.strip("/")]
