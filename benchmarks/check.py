@@ -34,26 +34,41 @@ def _disturb(project: Path) -> None:
         edited.write_text(edited.read_text().replace("return", "yield"))
 
 
+def _write_code(project: Path, prose: harness.Prose) -> None:
+    for number in range(FILES):
+        path = project / _name(number)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"def run():\n    return {prose.words(12)!r}\n")
+
+
+def _count_git_runs(machine: harness.Machine) -> Path:
+    """Put a wrapper before git on PATH. Returns the file to which each run adds one byte."""
+    wrapper = machine.root / "bin" / "git"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f'#!/bin/sh\necho >> "$HOME/git-runs"\nexec {shutil.which("git")} "$@"\n')
+    wrapper.chmod(0o755)
+    machine.env["PATH"] = f"{wrapper.parent}:{machine.env['PATH']}"
+    return machine.home / "git-runs"
+
+
 def main() -> None:
-    verdict, prose, seconds, processes = harness.Verdict(), harness.Prose(4), {}, {}
+    verdict = harness.Verdict()
+    prose = harness.Prose(4)
+    seconds = {}
+    processes = {}
     with harness.machine() as machine:
-        counter = machine.root / "bin" / "git"
-        counter.parent.mkdir()
-        counter.write_text(f'#!/bin/sh\necho >> "$HOME/git-runs"\nexec {shutil.which("git")} "$@"\n')
-        counter.chmod(0o755)
-        machine.env["PATH"] = f"{counter.parent}:{machine.env['PATH']}"
+        git_runs = _count_git_runs(machine)
         for size in SIZES:
             project = machine.project(f"notes-{size}")
-            for number in range(FILES):
-                (path := project / _name(number)).parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(f"def run():\n    return {prose.words(12)!r}\n")
+            _write_code(project, prose)
             _write_notes(project, size, prose)
             machine.commit(project)
             _disturb(project)
             machine.commit(project)
-            (machine.home / "git-runs").write_text("")
+            git_runs.write_text("")
             run = machine.mb(project, "check", "--json", may_fail=True)
-            seconds[size], processes[size] = run.seconds, len((machine.home / "git-runs").read_text())
+            seconds[size] = run.seconds
+            processes[size] = len(git_runs.read_text())
             found = len(json.loads(run.output)["findings"])
             print(f"{size:,} notes: {run.seconds:.2f} s, {processes[size]} git processes, {found} findings")
             assert found == size * 3 // 10

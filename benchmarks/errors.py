@@ -10,6 +10,7 @@ import tempfile
 import time
 from itertools import combinations
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks import harness
 from memory_bank.fixes import signatures
@@ -58,27 +59,41 @@ _PROGRAMS = (
     "struct a { int x; }; int main() { struct a v; return v.y; }",
     "int f(int a) { return a; } int main() { return f(); }",
 )
-# A file's name and text, a preparation, and the command that then fails. Blank lines shift the text between runs.
+_REQUIREMENTS = ("leftpad", "rightpad==2", "a b c", "-r more.txt", "./vendor/pkg", "./gone-1-py3-none-any.whl")
+
+
+class Case(NamedTuple):
+    """A command that fails in a new repository that holds one file."""
+
+    command: str
+    file: str = "a"
+    content: str = ""
+    preparation: str = ""
+
+
 CASES = [
-    *(("test_it.py", f"def test_it(tmp_path):\n    {body}\n", "", _PYTEST) for body in _TESTS),
-    *(("app.js", body, "", 'node "$PWD/app.js"') for body in _SCRIPTS),
-    *(("app.c", body, "", 'gcc "$PWD/app.c"') for body in _PROGRAMS),
-    *(("needs.txt", body, "", f"{_PIP} -r needs.txt") for body in ("leftpad", "rightpad==2", "a b c", "-r more.txt")),
-    *(("needs.txt", body, "", f"{_PIP} -r needs.txt") for body in ("./vendor/pkg", "./gone-1-py3-none-any.whl")),
-    ("a", "", "", "git switch release"),
-    ("a", "", "", "git switch develop"),
-    ("a", "", "", "git push"),
-    ("a", "", "", "git add missing.txt"),
-    ("a", "", "", 'git clone "$PWD/absent" copy'),
-    ("a", "", "touch .git/index.lock", "git add a"),
-    ("a", "", f"{_COMMIT}; git tag v1", "git tag v1"),
-    ("a", "", f"{_COMMIT}; git switch -c b; echo 1 >a; {_COMMIT}; git switch -; echo 2 >a; {_COMMIT}", "git merge b"),
-    ("a", "", f"{_COMMIT}; git clone --bare . r; git commit --amend -m y", 'git push "$PWD/r" main'),
+    *(Case(_PYTEST, "test_it.py", f"def test_it(tmp_path):\n    {body}\n") for body in _TESTS),
+    *(Case('node "$PWD/app.js"', "app.js", body) for body in _SCRIPTS),
+    *(Case('gcc "$PWD/app.c"', "app.c", body) for body in _PROGRAMS),
+    *(Case(f"{_PIP} -r needs.txt", "needs.txt", body) for body in _REQUIREMENTS),
+    Case("git switch release"),
+    Case("git switch develop"),
+    Case("git push"),
+    Case("git add missing.txt"),
+    Case('git clone "$PWD/absent" copy'),
+    Case("git add a", preparation="touch .git/index.lock"),
+    Case("git tag v1", preparation=f"{_COMMIT}; git tag v1"),
+    Case(
+        "git merge b",
+        preparation=f"{_COMMIT}; git switch -c b; echo 1 >a; {_COMMIT}; git switch -; echo 2 >a; {_COMMIT}",
+    ),
+    Case('git push "$PWD/r" main', preparation=f"{_COMMIT}; git clone --bare . r; git commit --amend -m y"),
 ]
 
 
-def _fail(machine: harness.Machine, folder: Path, case: tuple[str, str, str, str], shift: int) -> str:
-    name, content, preparation, command = case
+def _fail(machine: harness.Machine, folder: Path, case: Case, shift: int) -> str:
+    """What the command prints, with its file's text moved down by `shift` lines."""
+    command, name, content, preparation = case
     folder.mkdir(parents=True)
     with socket.socket() as closed, tempfile.TemporaryDirectory() as temporary:
         closed.bind(("127.0.0.1", 0))  # ours, and not listening
@@ -98,6 +113,16 @@ def _told(machine: harness.Machine, project: Path, command: str, output: str, ch
     return str(json.loads(answer).get("additional_context", ""))
 
 
+def _record_fix(machine: harness.Machine, project: Path, command: str, output: str, edited: str) -> None:
+    """A chat in which the command fails, a file is edited, and the command passes."""
+    chat = harness.new_id()
+    call = {"tool_name": "Shell", "tool_input": {"command": command}}
+    _told(machine, project, command, output, chat)
+    machine.fire("afterFileEdit", project, chat, file_path=str(project / edited))
+    machine.fire("postToolUse", project, chat, **call, tool_output='{"output": "ok", "exitCode": 0}')
+    machine.fire("stop", project, chat)
+
+
 def main() -> None:
     verdict = harness.Verdict()
     with harness.machine() as machine:
@@ -111,16 +136,13 @@ def main() -> None:
         repeats = wrong = 0
         for number, (case, first, second) in enumerate(zip(CASES, firsts, seconds, strict=True)):
             # Asked before its own fix is known, while those of all earlier errors are.
-            wrong += "met this same error" in _told(machine, other, case[3], second)
-            chat, call = harness.new_id(), {"tool_name": "Shell", "tool_input": {"command": case[3]}}
-            _told(machine, project, case[3], first, chat)
-            machine.fire("afterFileEdit", project, chat, file_path=str(project / f"fix{number}.txt"))
-            machine.fire("postToolUse", project, chat, **call, tool_output='{"output": "ok", "exitCode": 0}')
-            machine.fire("stop", project, chat)
-            if f"edited fix{number}.txt" in _told(machine, other, case[3], second):
+            if "met this same error" in _told(machine, other, case.command, second):
+                wrong += 1
+            _record_fix(machine, project, case.command, first, f"fix{number}.txt")
+            if f"edited fix{number}.txt" in _told(machine, other, case.command, second):
                 repeats += 1
             else:
-                print(f"missed: {case[3].split()[-1]} {case[1][-50:]!r}")
+                print(f"missed: {case.command.split()[-1]} {case.content[-50:]!r}")
         machine.require_no_hook_errors()
     pairs = list(combinations((set(signatures.of(output)) for output in firsts), 2))
     print(f"{len(CASES)} errors; {sum(a == b for a, b in pairs)} of their {len(pairs)} pairs share a signature")

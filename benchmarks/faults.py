@@ -24,6 +24,7 @@ from benchmarks.harness import Machine
 
 CHATS = 8
 KILLED_SHARE = 0.1
+REPEATED_SHARE = 0.05  # hosts deliver some events twice
 
 
 class Storm:
@@ -37,8 +38,8 @@ class Storm:
         self.violations: list[str] = []
         self.is_over = threading.Event()
 
-    def run(self, command: list[str], stdin: str, dice: random.Random, state: Path) -> bool | None:
-        """True if it succeeded, None if it was killed."""
+    def run(self, command: list[str], stdin: str, dice: random.Random, state: Path) -> bool:
+        """Whether it succeeded. Some runs are killed on purpose."""
         env = self.machine.env | {"MB_STATE_DIR": str(state)}
         pipe = subprocess.PIPE
         with subprocess.Popen(
@@ -50,33 +51,46 @@ class Storm:
             except subprocess.TimeoutExpired:
                 os.killpg(process.pid, signal.SIGKILL)
                 self.counts["killed"] += 1
-                self.violations += [] if is_doomed else [f"stuck: {command[-1]}"]
-                return None
+                if not is_doomed:
+                    self.violations.append(f"stuck: {command[-1]}")
+                return False
         is_hook = command[0] == "/bin/sh"
         if "Traceback" in errors or (is_hook and (process.returncode or not output.startswith("{"))):
             self.violations.append(f"{command[-1]} exited {process.returncode}: {errors[-300:]}")
         return process.returncode == 0
 
     def chat(self, number: int, events: int) -> None:
-        dice, state = random.Random(self.seed * 100 + number), self.machine.root / f"state-{number}"
-        errors, chat_id = state / "errors.jsonl", harness.new_id()
+        dice = random.Random(self.seed * 100 + number)
+        state = self.machine.root / f"state-{number}"
+        chat_id = harness.new_id()
         for step in range(events):
             token = f"tok{number}x{step}z"
             event, fields = _event(dice, token, self.project)
             payload = harness.payload(event, self.project, chat_id, **fields)
-            command = ["/bin/sh", "-c", self.machine.hook_command(event)]
-            has_finished = False
-            for _ in range(1 + (dice.random() < 0.05)):  # hosts deliver some events twice
-                has_finished |= bool(self.run(command, payload, dice, state)) and not errors.exists()
-                if errors.exists():
-                    self.counts["hook runs that reported an error"] += 1
-                    self._require_expected(errors.read_text())
-                    errors.unlink()
+            deliveries = 2 if dice.random() < REPEATED_SHARE else 1
+            finishes = [self._run_hook(event, payload, dice, state) for _ in range(deliveries)]
             self.counts["events"] += 1
             if fields:
-                (self.finished if has_finished else self.unfinished).append((chat_id, token))
+                self._expect(chat_id, token, has_finished=any(finishes))
             if event == "sessionEnd" and dice.random() < 0.5:
                 chat_id = harness.new_id()
+
+    def _run_hook(self, event: str, payload: str, dice: random.Random, state: Path) -> bool:
+        """Whether the hook finished."""
+        has_succeeded = self.run(["/bin/sh", "-c", self.machine.hook_command(event)], payload, dice, state)
+        errors = state / "errors.jsonl"
+        if not errors.exists():
+            return has_succeeded
+        self.counts["hook runs that reported an error"] += 1
+        self._require_expected(errors.read_text())
+        errors.unlink()
+        return False
+
+    def _expect(self, place: str, token: str, *, has_finished: bool) -> None:
+        if has_finished:
+            self.finished.append((place, token))
+        else:
+            self.unfinished.append((place, token))
 
     def _require_expected(self, errors: str) -> None:
         for line in filter(None, errors.split("\n")):
@@ -86,7 +100,8 @@ class Storm:
     def commands(self) -> None:
         dice, step = random.Random(self.seed), 0
         while not self.is_over.wait(0.3):
-            token, step = f"cli{step}z", step + 1
+            token = f"cli{step}z"
+            step += 1
             arguments, file = dice.choice(
                 [
                     (["task", "add", token], "checklist.md"),
@@ -98,7 +113,7 @@ class Storm:
             has_succeeded = self.run([*self.machine.mb_command, *arguments], "", dice, self.machine.root / "state")
             self.counts["commands"] += 1
             if file:
-                (self.finished if has_succeeded else self.unfinished).append((file, token))
+                self._expect(file, token, has_finished=has_succeeded)
 
     def vandal(self, pause: float) -> None:
         dice, step = random.Random(self.seed + 1), 0
@@ -139,7 +154,8 @@ class Storm:
         seen = b""
         while not self.is_over.wait(0.02):
             now = self.log.read_bytes()
-            self.violations += [] if now.startswith(seen) else ["progress.md lost or changed bytes"]
+            if not now.startswith(seen):
+                self.violations.append("progress.md lost or changed bytes")
             seen = now
 
     def audit(self) -> None:
@@ -176,6 +192,17 @@ def _event(dice: random.Random, token: str, project: Path) -> tuple[str, dict[st
     return dice.choices(choices, [weight for weight, _, _ in choices])[0][1:]
 
 
+def _run_storm(storm: Storm, events: int) -> None:
+    with ThreadPoolExecutor(CHATS + 3) as pool:
+        others = [pool.submit(storm.commands), pool.submit(storm.vandal, 1.5), pool.submit(storm.watch_log)]
+        try:
+            list(pool.map(storm.chat, range(CHATS), [events // CHATS] * CHATS))
+        finally:
+            storm.is_over.set()
+    for other in others:
+        other.result()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=5000)
@@ -183,37 +210,21 @@ def main() -> None:
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.inside:
-        os.execvp(
-            "unshare",
-            [
-                "unshare",
-                "--map-root-user",
-                "--mount",
-                sys.executable,
-                "-m",
-                "benchmarks.faults",
-                "--inside",
-                *sys.argv[1:],
-            ],
-        )
+        again = [sys.executable, "-m", "benchmarks.faults", "--inside", *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
     with harness.machine() as machine:
-        (disk := machine.root / "disk").mkdir()
+        disk = machine.root / "disk"
+        disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk], check=True)
         try:
             storm = Storm(machine, machine.project("disk/shop"), options.seed)
-            with ThreadPoolExecutor(CHATS + 3) as pool:
-                others = [pool.submit(storm.commands), pool.submit(storm.vandal, 1.5), pool.submit(storm.watch_log)]
-                try:
-                    list(pool.map(storm.chat, range(CHATS), [options.events // CHATS] * CHATS))
-                finally:
-                    storm.is_over.set()
-            for other in others:
-                other.result()
+            _run_storm(storm, options.events)
             storm.audit()
         finally:
             subprocess.run(["umount", disk], check=True)
     print(json.dumps({**storm.counts, "violations": storm.violations}, indent=2))
-    raise SystemExit(int(bool(storm.violations or storm.counts["lost"] or storm.counts["doubled"])))
+    if storm.violations or storm.counts["lost"] or storm.counts["doubled"]:
+        raise SystemExit(1)
 
 
 if __name__ == "__main__":

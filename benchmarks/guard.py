@@ -8,6 +8,7 @@ import time
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from mcp import Client, StdioServerParameters
 
@@ -20,13 +21,23 @@ _POLICY = {
         "deny": ["Shell(dropdb)", "Shell(git:reset --hard*)", "Read(.env*)", "Write(vendor/**)", "Mcp(db:drop_*)"],
     }
 }
-# A call, its limit, and whether it should be denied.
+
+
+class Call(NamedTuple):
+    tool: str
+    arguments: dict[str, str]
+    limit: int  # in multiples of the floor
+    is_denied: bool = False
+
+
 _CALLS = {
-    "a command that needs no parsing": ("Shell", {"command": "pytest -q tests"}, 5, False),
-    "a file that may be read": ("Read", {"file_path": "src/app.py"}, 5, False),
-    "a file that is denied": ("Read", {"file_path": ".env"}, 5, True),
-    "a parsed command that passes": ("Shell", {"command": "rm -rf build && git push origin topic"}, 6, False),
-    "a parsed command that is denied": ("Shell", {"command": "cd src; sudo sh -c 'rm -rf ~'"}, 6, True),
+    "a command that needs no parsing": Call("Shell", {"command": "pytest -q tests"}, limit=5),
+    "a file that may be read": Call("Read", {"file_path": "src/app.py"}, limit=5),
+    "a file that is denied": Call("Read", {"file_path": ".env"}, limit=5, is_denied=True),
+    "a parsed command that passes": Call("Shell", {"command": "rm -rf build && git push origin topic"}, limit=6),
+    "a parsed command that is denied": Call(
+        "Shell", {"command": "cd src; sudo sh -c 'rm -rf ~'"}, limit=6, is_denied=True
+    ),
 }
 
 
@@ -59,16 +70,16 @@ def main() -> None:
         (project / ".memory-bank/policy.json").write_text(json.dumps(_POLICY))
         machine.fire("sessionStart", project, chat)
 
-        def ask(tool: str, arguments: dict[str, str], is_denied: bool) -> harness.Run:
-            run = machine.fire("preToolUse", project, chat, tool_name=tool, tool_input=arguments)
-            assert ("deny" in run.output) == is_denied
+        def ask(call: Call) -> harness.Run:
+            run = machine.fire("preToolUse", project, chat, tool_name=call.tool, tool_input=call.arguments)
+            assert ("deny" in run.output) == call.is_denied
             return run
 
-        cases = {name: partial(ask, tool, arguments, denied) for name, (tool, arguments, _, denied) in _CALLS.items()}
+        cases = {name: partial(ask, call) for name, call in _CALLS.items()}
         _, found = machine.against_floor(cases, 40)
         trips = asyncio.run(_round_trips(machine, project, 1000))
-    for name, (_, _, limit, _) in _CALLS.items():
-        verdict.at_most(f"preToolUse, {name}", found[name], limit, "x")
+    for name, call in _CALLS.items():
+        verdict.at_most(f"preToolUse, {name}", found[name], call.limit, "x")
     print(f"echo: {trips['direct'] * 1000:.2f} ms direct, {trips['gated'] * 1000:.2f} ms through the gate")
     verdict.at_most("what the gate adds, in direct round trips", trips["gated"] / trips["direct"] - 1, 2, "x")
     verdict.exit()

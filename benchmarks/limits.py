@@ -12,31 +12,27 @@ from memory_bank.text import redaction
 CAP_MEGABYTES = 400
 HUGE = 2 * 1024**3
 AWKWARD = (
-    *(
-        "<private>",
-        "`<private>",
-        "</private>",
-        "password=",
-        "password: a ",
-        "token",
-        "a://b:",
-        "://",
-        "eyJaaaaaaaaa",
-        "sk-",
-    ),
-    *(
-        "-----BEGIN PRIVATE KEY-----",
-        "Bearer ",
-        "mysql ",
-        "curl -u ",
-        "A",
-        "1",
-        " ",
-        'secret="',
-        "_key=a(",
-        "M-",
-        "SG.aaaaaaaaaaaaaaaa",
-    ),
+    "<private>",
+    "`<private>",
+    "</private>",
+    "password=",
+    "password: a ",
+    "token",
+    "a://b:",
+    "://",
+    "eyJaaaaaaaaa",
+    "sk-",
+    "-----BEGIN PRIVATE KEY-----",
+    "Bearer ",
+    "mysql ",
+    "curl -u ",
+    "A",
+    "1",
+    " ",
+    'secret="',
+    "_key=a(",
+    "M-",
+    "SG.aaaaaaaaaaaaaaaa",
 )
 
 
@@ -87,13 +83,16 @@ def main() -> None:
     verdict = Verdict()
     with harness.machine() as machine:
         refusals(machine, verdict)
-    times = {piece: (redaction_seconds(piece, 100_000), redaction_seconds(piece, 1_000_000)) for piece in AWKWARD}
-    steepest = max(times, key=lambda piece: times[piece][1] / times[piece][0])
-    slowest = max(times, key=lambda piece: times[piece][1])
-    print(f"{len(AWKWARD)} awkward inputs; slowest {json.dumps(slowest)}, {times[slowest][1]:.2f} s a megabyte")
-    verdict.at_most(
-        f"redacting ten times the text ({json.dumps(steepest)})", times[steepest][1] / times[steepest][0], 20, "x"
-    )
+    seconds = {}
+    growth = {}
+    for piece in AWKWARD:
+        for_a_tenth = redaction_seconds(piece, 100_000)
+        seconds[piece] = redaction_seconds(piece, 1_000_000)
+        growth[piece] = seconds[piece] / for_a_tenth
+    steepest = max(AWKWARD, key=lambda piece: growth[piece])
+    slowest = max(AWKWARD, key=lambda piece: seconds[piece])
+    print(f"{len(AWKWARD)} awkward inputs; slowest {json.dumps(slowest)}, {seconds[slowest]:.2f} s a megabyte")
+    verdict.at_most(f"redacting ten times the text ({json.dumps(steepest)})", growth[steepest], 20, "x")
     verdict.exit()
 
 

@@ -9,13 +9,25 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks import harness
 from benchmarks.harness import Machine, Verdict
 
 Question = dict[str, Any]
-TARGETS = {False: (74, 93, 78), True: (76, 95, 85)}
+Banks = dict[Path, list[Question]]
+
+
+class Figure(NamedTuple):
+    """The share of questions with a right session among the first `top` results, and its targets in percent."""
+
+    dataset: str
+    top: int
+    target: int
+    semantic_target: int
+
+
+FIGURES = (Figure("LoCoMo", 1, 74, 76), Figure("LoCoMo", 5, 93, 95), Figure("DevMemBench", 1, 78, 85))
 
 
 def percent(outcomes: list[bool]) -> float:
@@ -24,13 +36,16 @@ def percent(outcomes: list[bool]) -> float:
 
 def hits(machine: Machine, project: Path, questions: list[Question], *, semantic: bool) -> list[list[bool]]:
     """For each answerable question, whether each of the top five results is right."""
-    asked = [question for question in questions if question["sessions"]]
-    lines = "".join(" ".join(question["question"].split()) + "\n" for question in asked)
-    output = machine.mb(project, "recall", "-", "--limit", "5", *["--semantic"] * semantic, stdin=lines).output
+    answerable = [question for question in questions if question["sessions"]]
+    lines = "".join(" ".join(question["question"].split()) + "\n" for question in answerable)
+    arguments = ["recall", "-", "--limit", "5"]
+    if semantic:
+        arguments.append("--semantic")
+    output = machine.mb(project, *arguments, stdin=lines).output
     answers = [json.loads(line)["results"] for line in output.split("\n") if line]
     return [
         [result["session_id"] in question["sessions"] for result in results]
-        for question, results in zip(asked, answers, strict=True)
+        for question, results in zip(answerable, answers, strict=True)
     ]
 
 
@@ -57,29 +72,45 @@ def unasked(machine: Machine, project: Path, own: list[Question], foreign: list[
     )
 
 
+def import_banks(machine: Machine, data: Path) -> Banks:
+    banks = {}
+    for folder in sorted(path.parent for path in data.glob("*/questions.jsonl")):
+        project = machine.project(folder.name)
+        machine.mb(project, "import", str(folder / "sessions.jsonl"))
+        banks[project] = [json.loads(line) for line in (folder / "questions.jsonl").read_text().split("\n") if line]
+    return banks
+
+
+def asked(machine: Machine, banks: Banks, verdict: Verdict, *, semantic: bool) -> None:
+    found: dict[str, list[list[bool]]] = {"LoCoMo": [], "DevMemBench": []}
+    for project, questions in banks.items():
+        dataset = "DevMemBench" if project.name == "devmem" else "LoCoMo"
+        found[dataset] += hits(machine, project, questions, semantic=semantic)
+    for figure in FIGURES:
+        rows = found[figure.dataset]
+        share = percent([any(ranks[: figure.top]) for ranks in rows])
+        label = f"{figure.dataset} hit@{figure.top}, {len(rows)} questions"
+        if semantic:
+            verdict.at_least(f"{label}, semantic", share, figure.semantic_target, "%")
+        else:
+            verdict.at_least(label, share, figure.target, "%")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--semantic", action="store_true", help="measure with the model too")
-    options, verdict = parser.parse_args(), Verdict()
+    options = parser.parse_args()
+    verdict = Verdict()
     with harness.machine() as machine:
-        banks = {}
-        for folder in sorted(path.parent for path in options.data.resolve().glob("*/questions.jsonl")):
-            project = machine.project(folder.name)
-            machine.mb(project, "import", str(folder / "sessions.jsonl"))
-            banks[project] = [json.loads(line) for line in (folder / "questions.jsonl").read_text().split("\n") if line]
+        banks = import_banks(machine, options.data.resolve())
+        asked(machine, banks, verdict, semantic=False)
+        if options.semantic:
+            asked(machine, banks, verdict, semantic=True)
         devmem = machine.root / "devmem"
-        for semantic in (False, True) if options.semantic else (False,):
-            found = {
-                project: hits(machine, project, questions, semantic=semantic) for project, questions in banks.items()
-            }
-            locomo = [ranks for project, rows in found.items() if project != devmem for ranks in rows]
-            figures = (("LoCoMo", locomo, 1), ("LoCoMo", locomo, 5), ("DevMemBench", found[devmem], 1))
-            for (name, rows, k), target in zip(figures, TARGETS[semantic], strict=True):
-                label = f"{name} hit@{k}, {len(rows)} questions{', semantic' if semantic else ''}"
-                verdict.at_least(label, percent([any(ranks[:k]) for ranks in rows]), target, "%")
-        foreign = [question for project, questions in banks.items() if project != devmem for question in questions]
-        unasked(machine, devmem, banks[devmem], foreign, verdict)
+        own = banks.pop(devmem)
+        foreign = [question for questions in banks.values() for question in questions]
+        unasked(machine, devmem, own, foreign, verdict)
     verdict.exit()
 
 
