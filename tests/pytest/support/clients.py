@@ -44,7 +44,9 @@ def client_env(machine):
 @cache
 def _unshare():
     program = shutil.which("unshare")
-    for options in (["--net"], ["--net", "--map-root-user"]) if program else ():
+    if not program:
+        return None
+    for options in (["--net"], ["--net", "--map-root-user"]):
         if subprocess.run([program, *options, "true"], capture_output=True).returncode == 0:
             return [program, *options]
     return None
@@ -93,12 +95,21 @@ class ClaudeCode(_Client):
         self.model.script(*steps)
         allowed = ["Bash", "Read", *{f"mcp__{step.server}" for step in steps if isinstance(step, Mcp)}]
         arguments = ["-p", prompt, "--output-format", "json", "--permission-mode", "acceptEdits", *options]
-        arguments += ["--allowedTools", ",".join(allowed), *(["--resume", resume] if resume else [])]
+        arguments += ["--allowedTools", ",".join(allowed)]
+        if resume:
+            arguments += ["--resume", resume]
         result = self.command(*arguments, folder=folder, env=env)
         return Run(json.loads(result.stdout)["session_id"], self.model.requests, result.stdout, result.stderr)
 
     def transcript(self, chat_id):
         return next((self.machine.home / ".claude" / "projects").glob(f"*/{chat_id}.jsonl"))
+
+
+def _with_tool_searches(steps):
+    for step in steps:
+        if isinstance(step, Mcp):
+            yield FindTools(f"{step.server} {step.tool}")
+        yield step
 
 
 class Codex(_Client):
@@ -127,12 +138,12 @@ class Codex(_Client):
         The server's entry needs `required = true` to be ready in time, and a tool that writes needs
         `default_tools_approval_mode = "approve"`: pass them as `options=["-c", "mcp_servers.NAME.KEY=VALUE"]`.
         """
-        searched = (
-            [FindTools(f"{step.server} {step.tool}"), step] if isinstance(step, Mcp) else [step] for step in steps
-        )
-        self.model.script(*(step for pair in searched for step in pair))
+        self.model.script(*_with_tool_searches(steps))
         arguments = ["exec", "--json", "--skip-git-repo-check", "--sandbox", sandbox or "workspace-write"]
-        arguments += ["--dangerously-bypass-hook-trust"] * trust_hooks + (["resume", resume] if resume else [])
+        if trust_hooks:
+            arguments.append("--dangerously-bypass-hook-trust")
+        if resume:
+            arguments += ["resume", resume]
         result = self.command(*options, *arguments, prompt, folder=folder, env=env)
         started = json.loads(result.stdout.splitlines()[0])
         return Run(started["thread_id"], self.model.requests, result.stdout, result.stderr)

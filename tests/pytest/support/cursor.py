@@ -87,8 +87,9 @@ class Chat:
             assert process.returncode == 0 and not errors, errors
             answer = json.loads(output)
             assert None not in answer.values() and answer.get("permission") != "allow"
-            contexts = [each["additional_context"] for each in (merged, answer) if "additional_context" in each]
-            merged |= answer | ({"additional_context": "\n---\n".join(contexts)} if contexts else {})
+            if "additional_context" in merged and "additional_context" in answer:
+                answer["additional_context"] = f"{merged['additional_context']}\n---\n{answer['additional_context']}"
+            merged |= answer
         assert len(merged.get("additional_context", "").encode("utf-16-le")) <= 20_000
         return merged
 

@@ -18,10 +18,15 @@ def snapshot(folder, *, without=()):
     """Every file and link under a folder, with its bytes or target."""
     found = {}
     for parent, folders, names in os.walk(folder):
-        for path in (Path(parent, name) for name in folders + names):
+        for name in folders + names:
+            path = Path(parent, name)
             relative = str(path.relative_to(folder))
-            if not relative.startswith(tuple(without)) and (path.is_symlink() or path.is_file()):
-                found[relative] = os.readlink(path) if path.is_symlink() else path.read_bytes()
+            if relative.startswith(tuple(without)):
+                continue
+            if path.is_symlink():
+                found[relative] = os.readlink(path)
+            elif path.is_file():
+                found[relative] = path.read_bytes()
     return found
 
 
@@ -99,7 +104,9 @@ class Machine:
 
     def hook_errors(self):
         log = self.state / "errors.jsonl"
-        return [json.loads(line)[2] for line in log.read_text().split("\n") if line] if log.exists() else []
+        if not log.exists():
+            return []
+        return [json.loads(line)[2] for line in log.read_text().split("\n") if line]
 
 
 class Project:
@@ -109,12 +116,16 @@ class Project:
     @property
     def bank(self):
         local = self.path / ".memory-bank"
-        return local if local.is_dir() else Path(self.json("context")["bank"])
+        if local.is_dir():
+            return local
+        return Path(self.json("context")["bank"])
 
     @property
     def private(self):
-        in_git = self.path / ".git" / "memory-bank"
-        return self.bank / ".private" if (self.bank / ".private").is_dir() else in_git
+        in_bank = self.bank / ".private"
+        if in_bank.is_dir():
+            return in_bank
+        return self.path / ".git" / "memory-bank"
 
     def mb(self, *arguments, **options):
         return self.machine.mb(*arguments, **{"cwd": self.path} | options)

@@ -73,8 +73,10 @@ class Request(NamedTuple):
 def _strings(value):
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _strings(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
             yield from _strings(item)
 
 
@@ -118,12 +120,14 @@ def _native(step, api):
 def _messages(step, number):
     usage = {"input_tokens": 1, "output_tokens": 1}
     if isinstance(step, Say):
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
+        block = {"type": "text", "text": ""}
+        delta = {"type": "text_delta", "text": step.text}
+        reason = "end_turn"
     else:
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": step.name, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(step.arguments)}
+        reason = "tool_use"
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "mock", "content": []}
-    reason = "end_turn" if isinstance(step, Say) else "tool_use"
     return [
         {"type": "message_start", "message": message | {"usage": usage}},
         {"type": "content_block_start", "index": 0, "content_block": block},
@@ -144,7 +148,8 @@ def _responses(step, number):
         item = call | {"type": "custom_tool_call", "name": step.name, "input": step.arguments}
     else:
         item = call | {"type": "function_call", "name": step.name, "arguments": json.dumps(step.arguments)}
-        item |= {"namespace": step.namespace} if step.namespace else {}
+        if step.namespace:
+            item["namespace"] = step.namespace
     response = {"id": f"resp_{number}"}
     usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
     return [
@@ -155,8 +160,10 @@ def _responses(step, number):
 
 
 def _gemini(step, _):
-    is_text = isinstance(step, Say)
-    part = {"text": step.text} if is_text else {"functionCall": {"name": step.name, "args": step.arguments}}
+    if isinstance(step, Say):
+        part = {"text": step.text}
+    else:
+        part = {"functionCall": {"name": step.name, "args": step.arguments}}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}]
 
 
@@ -183,6 +190,17 @@ _APIS = {
 }
 
 
+def _event_stream(events, api):
+    stream = ""
+    for event in events:
+        if "type" in event:
+            stream += f"event: {event['type']}\n"
+        stream += f"data: {json.dumps(event)}\n\n"
+    if api == "chat":
+        stream += "data: [DONE]\n\n"
+    return stream
+
+
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -195,9 +213,7 @@ class _Handler(BaseHTTPRequestHandler):
         events = render(_native(step, api), number)
         if ending == ":generateContent":
             return self._send("application/json", json.dumps(events[0]))
-        names = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
-        stream = "".join(f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True))
-        return self._send("text/event-stream", stream + ("data: [DONE]\n\n" if api == "chat" else ""))
+        return self._send("text/event-stream", _event_stream(events, api))
 
     def _send(self, content_type, content):
         self.send_response(200)
@@ -227,7 +243,12 @@ class MockModel:
             self.side_requests.append(request)
             return Say("Untitled"), next(self._numbers)
         self.requests.append(request)
-        step = self._respond(request) if self._respond else self.steps.popleft() if self.steps else Say("Done.")
+        if self._respond:
+            step = self._respond(request)
+        elif self.steps:
+            step = self.steps.popleft()
+        else:
+            step = Say("Done.")
         return step, next(self._numbers)
 
     def __enter__(self):

@@ -13,12 +13,13 @@ BRANCH = "mb/run/shop"
 
 
 def stage(number, *, after="none", verify=None, title=None):
-    verify = f"test -f {number}.txt" if verify is None else verify
-    return (
-        f"### Stage {number}: {title or f'Part {number}'}\n\n**After:** {after}\n"
-        + (f"**Verify:** `{verify}`\n" if verify else "")
-        + f"\n- [ ] Shop task number {number}\n\n"
-    )
+    """A stage of a plan. By default it is checked by `test -f NUMBER.txt`; `verify=""` gives it no check."""
+    if verify is None:
+        verify = f"test -f {number}.txt"
+    text = f"### Stage {number}: {title or f'Part {number}'}\n\n**After:** {after}\n"
+    if verify:
+        text += f"**Verify:** `{verify}`\n"
+    return text + f"\n- [ ] Shop task number {number}\n\n"
 
 
 def eventually(condition):
@@ -62,7 +63,10 @@ class Workshop:
 
     def heard(self, key):
         log = self.folder / "heard.jsonl"
-        rows = map(json.loads, log.read_text().split("\n")[:-1] if log.exists() else ())
+        if not log.exists():
+            return []
+        whole_lines = log.read_text().split("\n")[:-1]
+        rows = map(json.loads, whole_lines)
         return [row for row in rows if key in row]
 
     def sent(self, method):

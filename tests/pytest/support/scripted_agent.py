@@ -18,11 +18,14 @@ OPTIONS = [
     {"optionId": name, "name": name, "kind": name.replace("-", "_")}
     for name in ("allow-always", "allow-once", "reject-once")
 ]
-CONFIG = [
-    {"id": name, "category": name, "name": name, "type": "select", "currentValue": values[0], "options": options}
-    for name, values in (("mode", ["ask", "agent", "plan"]), ("model", ["default[]", "swift-2[effort=high]"]))
-    for options in [[{"value": value, "name": value.partition("[")[0].title()} for value in values]]
-]
+
+
+def select(name, values):
+    options = [{"value": value, "name": value.partition("[")[0].title()} for value in values]
+    return {"id": name, "category": name, "name": name, "type": "select", "currentValue": values[0], "options": options}
+
+
+CONFIG = [select("mode", ["ask", "agent", "plan"]), select("model", ["default[]", "swift-2[effort=high]"])]
 
 
 def note(**fields):

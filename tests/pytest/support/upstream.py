@@ -30,7 +30,10 @@ def send(**message):
 
 
 def receive():
-    message = json.loads(sys.stdin.readline() or sys.exit())
+    line = sys.stdin.readline()
+    if not line:
+        sys.exit()
+    message = json.loads(line)
     with open(os.path.join(os.environ["HOME"], "upstream.jsonl"), "a") as log:
         print(json.dumps(message | {"pid": os.getpid()}), file=log)
     return message
@@ -58,25 +61,49 @@ def call(params):
     return {"content": [{"type": "text", "text": json.dumps(said)}], "_meta": {"from": "upstream"}}
 
 
+def tools_page(cursor):
+    start = int(cursor)
+    page = {"tools": TOOLS[start : start + 4]}
+    if start < 8:
+        page["nextCursor"] = str(start + 4)
+    return page
+
+
 def answer(method, params):
-    start = int(params.get("cursor", 0))
-    info = {"protocolVersion": "2025-11-25", "serverInfo": {"name": "u", "version": "1"}}
-    opening = {"supportedVersions": ["2026-07-28"]} if IS_MODERN else info
-    return {
-        "server/discover" if IS_MODERN else "initialize": opening
-        | {"capabilities": CAPABILITIES, "instructions": "Hi"},
-        "tools/list": {"tools": TOOLS[start : start + 4]} | ({"nextCursor": str(start + 4)} if start < 8 else {}),
-        "prompts/get": {"messages": [{"role": "user", "content": {"type": "text", "text": "A prompt"}}]},
-        "resources/read": {"contents": [{"uri": "demo://a", "text": "A resource"}]},
-    }.get(method)
+    """The result of anything but a tool call, or None for an unknown method."""
+    opening = {"capabilities": CAPABILITIES, "instructions": "Hi"}
+    match method:
+        case "server/discover" if IS_MODERN:
+            return {"supportedVersions": ["2026-07-28"]} | opening
+        case "initialize" if not IS_MODERN:
+            return {"protocolVersion": "2025-11-25", "serverInfo": {"name": "u", "version": "1"}} | opening
+        case "tools/list":
+            return tools_page(params.get("cursor", 0))
+        case "prompts/get":
+            return {"messages": [{"role": "user", "content": {"type": "text", "text": "A prompt"}}]}
+        case "resources/read":
+            return {"contents": [{"uri": "demo://a", "text": "A resource"}]}
+    return None
+
+
+def send_result(request, result):
+    if IS_MODERN:
+        result = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} | result
+    send(id=request["id"], result=result)
+
+
+def serve(request):
+    params = request.get("params", {})
+    if request["method"] == "tools/call":
+        if result := call(params):  # `slow` never answers
+            send_result(request, result)
+    elif result := answer(request["method"], params):
+        send_result(request, result)
+    else:
+        send(id=request["id"], error={"code": -32601, "message": "No such method"})
 
 
 while True:
-    request = receive()
-    if "id" in request:
-        is_call, given = request["method"] == "tools/call", request.get("params", {})
-        if result := call(given) if is_call else answer(request["method"], given):
-            stamp = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} if IS_MODERN else {}
-            send(id=request["id"], result=stamp | result)
-        elif not is_call:
-            send(id=request["id"], error={"code": -32601, "message": "No such method"})
+    received = receive()
+    if "id" in received:
+        serve(received)
