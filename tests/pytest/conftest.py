@@ -43,6 +43,12 @@ def bare_machine(tmp_path, templates):
     return Machine(tmp_path, templates=templates)
 
 
+@pytest.fixture(scope="module")
+def module_machine(tmp_path_factory, templates):
+    """A bare machine for a costly scenario that several tests of one module only inspect."""
+    return Machine(tmp_path_factory.mktemp("module"), templates=templates)
+
+
 @pytest.fixture
 def machine(bare_machine, request):
     """Installed for Cursor. The test fails if a hook logs an error, unless it is marked `hook_errors`."""

@@ -75,7 +75,10 @@ def test_text_cannot_close_the_frame(project):
 def test_a_link_out_of_the_bank_is_neither_read_nor_written(project, tmp_path, name):
     outside = write(tmp_path / "outside" / "2026-01-01_file.md", "## 2026-01-01\n\n- OUTSIDE-TEXT\n")
     path = project.bank / name
-    path.rmdir() if path.is_dir() else path.unlink()
+    if path.is_dir():
+        path.rmdir()
+    else:
+        path.unlink()
     path.symlink_to(outside.parent if name == "notes" else outside)
     before = snapshot(outside.parent)
     project.chat().work("An errand").end()
@@ -131,30 +134,36 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
-def test_another_tools_bank_is_read_then_adopted_in_place(machine, layout):
+@pytest.fixture(params=LAYOUTS)
+def foreign(machine, request):
+    """A project with another tool's bank."""
     project = machine.project(storage=None)
-    for name, content in LAYOUTS[layout].items():
+    for name, content in LAYOUTS[request.param].items():
         project.write(f"memory-bank/{name}", content)
-    theirs, everything = snapshot(project.path / "memory-bank"), snapshot(project.path)
-    chat = project.chat()
+    return project
+
+
+def test_another_tools_bank_is_read_and_not_written(foreign):
+    before = snapshot(foreign.path)
+    chat = foreign.chat()
     brief = chat.start()
-    assert (
-        "FOCUS" in brief.partition("## Status")[2]
-        and "TASK" in brief.partition("## Open tasks")[2]
-        and "OLD" not in brief
-    )
+    assert "FOCUS" in brief.partition("## Status")[2]
+    assert "TASK" in brief.partition("## Open tasks")[2]
+    assert "OLD" not in brief
     chat.prompt("Before adoption")
     chat.end()
-    assert project.json("recall", "focus")["results"]
-    assert "mb init" in project.mb("task", "add", "x", code=1).stderr
-    assert snapshot(project.path) == everything
+    assert foreign.json("recall", "focus")["results"]
+    assert "mb init" in foreign.mb("task", "add", "x", code=1).stderr
+    assert snapshot(foreign.path) == before
 
-    project.mb("init")
-    project.chat().work("After adoption").end()
-    assert "After adoption" in (project.path / "memory-bank" / "mb-log.md").read_text()
-    assert "After adoption" in project.chat().start()
-    assert snapshot(project.path / "memory-bank").items() >= theirs.items()
+
+def test_init_adopts_another_tools_bank_in_place(foreign):
+    theirs = snapshot(foreign.path / "memory-bank")
+    foreign.mb("init")
+    foreign.chat().work("After adoption").end()
+    assert "After adoption" in (foreign.path / "memory-bank" / "mb-log.md").read_text()
+    assert "After adoption" in foreign.chat().start()
+    assert snapshot(foreign.path / "memory-bank").items() >= theirs.items()
 
 
 def test_old_upper_case_bank_with_stubs_and_sessions(machine):

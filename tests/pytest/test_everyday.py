@@ -61,12 +61,24 @@ def test_a_note_never_gets_a_second_front_matter_block(bank, opening):
     assert yaml.safe_load(new_text.split("---\n")[1])["tags"] == ["c"]
 
 
-def test_errors_are_one_line_with_the_right_exit_code(bare_machine, bank):
+def test_a_command_outside_any_bank_says_to_run_init(bare_machine):
     assert bare_machine.mb("task", "list", code=1).stderr.endswith("run `mb init` in the project\n")
+
+
+def test_a_note_with_an_empty_title_is_refused(bank):
     assert "empty" in bank.mb("note", " ", "--body", "x", code=1).stderr
+
+
+def test_a_note_over_the_size_limit_is_refused(bank):
     assert "over the limit" in bank.mb("note", "x", "--body", "-", stdin="x" * 200_001, code=1).stderr
-    assert "nothing has the id" in bank.mb("show", "../../outside.md", code=1).stderr
+
+
+def test_a_note_without_a_body_is_a_usage_error(bank):
     bank.mb("note", "No body", code=2)
+
+
+def test_show_takes_no_path_out_of_the_bank(bank):
+    assert "nothing has the id" in bank.mb("show", "../../outside.md", code=1).stderr
 
 
 def test_shell_completion(bank):

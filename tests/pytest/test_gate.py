@@ -198,40 +198,65 @@ def test_headers_come_from_the_environment(machine, locked_server):
     assert set(seen) == {"Bearer sesame"} and "KEY" in machine.mb(*arguments, code=1).stderr
 
 
-def test_wrap_keeps_the_entry_and_unwrap_or_uninstall_restores_it(machine, project, locked_server):
-    local = {
+SERVERS = {
+    "db": {
         "command": str(UPSTREAM[1]),
         "args": [*map(str, UPSTREAM[2:]), "${env:X}"],
         "env": {"A": "1"},
         "envFile": ".env",
-    }
-    remote = {"type": "sse", "url": "https://a.invalid/${env:P}", "headers": {"Authorization": "Bearer ${env:KEY}"}}
-    servers = {"db": local, "far": remote, "login": {"url": locked_server[0]}, "app": {"url": "x", "auth": {}}}
-    path = project.write(".cursor/mcp.json", before := "// ours\n" + json.dumps({"mcpServers": servers}, indent=3))
+    },
+    "far": {"type": "sse", "url": "https://a.invalid/${env:P}", "headers": {"Authorization": "Bearer ${env:KEY}"}},
+    "app": {"url": "x", "auth": {}},
+}
 
-    def entries():
-        return json.loads(path.read_text().partition("\n")[2])["mcpServers"]
 
-    assert all("OAuth" in project.mb("gate", "wrap", name, code=1).stderr for name in ("login", "app"))
+def write_servers(project, servers):
+    return project.write(".cursor/mcp.json", "// ours\n" + json.dumps({"mcpServers": servers}, indent=3))
+
+
+def servers_in(path):
+    return json.loads(path.read_text().partition("\n")[2])["mcpServers"]
+
+
+def test_wrap_refuses_a_server_that_needs_oauth(project, locked_server):
+    path = write_servers(project, SERVERS | {"login": {"url": locked_server[0]}})
+    before = path.read_text()
+    for name in ("login", "app"):
+        assert "OAuth" in project.mb("gate", "wrap", name, code=1).stderr
+    assert path.read_text() == before
+
+
+def test_wrap_keeps_an_entrys_settings_and_unwrap_restores_its_bytes(project):
+    path = write_servers(project, SERVERS)
+    before = path.read_text()
     for name in ("db", "db", "far"):
         project.mb("gate", "wrap", name)
-    wrapped, far = entries()["db"], entries()["far"]
-    assert (wrapped["env"], wrapped["envFile"], wrapped["args"][-1]) == ({"A": "1"}, ".env", "${env:X}")
+    local, far = servers_in(path)["db"], servers_in(path)["far"]
+    assert (local["env"], local["envFile"], local["args"][-1]) == ({"A": "1"}, ".env", "${env:X}")
     assert "KEY" not in str(far["args"]) and list(far["env"].values()) == ["Bearer ${env:KEY}"]
-    set_policy(project.bank, deny=["Mcp(db:drop)"])
-    machine.mb_command, usual = [wrapped["command"]], machine.mb_command
-    assert "blocked" in talk(machine, wrapped["args"], lambda client: outcome(client, "drop"), cwd=project.path)
-    machine.mb_command = usual
     for name in ("far", "db"):
         project.mb("gate", "unwrap", name)
     assert path.read_text() == before
+
+
+def test_a_wrapped_entry_enforces_the_policy(machine, project):
+    path = write_servers(project, SERVERS)
+    project.mb("gate", "wrap", "db")
+    set_policy(project.bank, deny=["Mcp(db:drop)"])
+    wrapped = servers_in(path)["db"]
+    machine.mb_command = [wrapped["command"]]
+    assert "blocked" in talk(machine, wrapped["args"], lambda client: outcome(client, "drop"), cwd=project.path)
+
+
+def test_a_committed_file_is_wrapped_with_no_home_path_and_restored_by_uninstall(machine, project):
+    path = write_servers(project, SERVERS)
     project.commit()
     for name in ("db", "far"):
         project.mb("gate", "wrap", name)
     assert str(machine.home) not in path.read_text()
     path.write_text(path.read_text().replace("ours", "edited"))
     machine.mb("uninstall")
-    assert entries() == servers and "edited" in path.read_text()
+    assert servers_in(path) == SERVERS and "edited" in path.read_text()
 
 
 @pytest.mark.clients

@@ -29,15 +29,25 @@ def shell(project, command):
     return ask(project, "Shell", command=command, cwd="")
 
 
-def test_the_table_of_commands(project):
+@pytest.fixture
+def table_project(project):
+    """The policy and the files that the tables of commands assume."""
     write(project.bank / "policy.json", json.dumps(POLICY))
     project.mb("log", "An entry")
     for name in (".env", "vendor/lib.py", "src/a.py"):
         project.write(name, "")
     (project.path / "link-to-env").symlink_to(".env")
-    assert len(set(DENIED)) >= 100 and len(set(HARMLESS)) >= 100
-    assert [command for command in DENIED if shell(project, command).get("permission") != "deny"] == []
-    assert [command for command in HARMLESS if shell(project, command)] == []
+    return project
+
+
+def test_every_dangerous_command_in_the_table_is_denied(table_project):
+    assert len(set(DENIED)) >= 100
+    assert [command for command in DENIED if shell(table_project, command).get("permission") != "deny"] == []
+
+
+def test_every_harmless_command_in_the_table_passes(table_project):
+    assert len(set(HARMLESS)) >= 100
+    assert [command for command in HARMLESS if shell(table_project, command)] == []
 
 
 @pytest.mark.parametrize("word", ["{\U000fffff", "{1..\U0010ffff}", "{😀,中}", "{\U000e0067}"])
@@ -46,6 +56,11 @@ def test_any_character_may_follow_a_brace(project, word):
     assert shell(project, f"echo {word}; rm -rf /")["permission"] == "deny"
     assert shell(project, f"echo {word}; cat {{秘密,公開}}.txt")["permission"] == "deny"
     assert shell(project, f"echo {word}; cat {{案内,公開}}.txt") == {}
+
+
+def decision_on(command):
+    rules = policy.Policy(None, "/p", [PolicyFile("policy.json", "user", json.dumps(POLICY))])
+    return decide.decide(rules, ToolCall("shell", command=command, cwd="/p")).mode
 
 
 WORDS = ("sudo", "sudo -u root", "env", "env A=1", "A=1", "timeout 5", "nice -n 5", "nohup", "command", "exec", "time")
@@ -66,14 +81,22 @@ def test_wrapping_or_chaining_never_lets_a_denied_command_through(command, wrapp
     command = " ".join([*wrappers, command])
     for layer in layers:
         command = layer.format(shlex.quote(command) if layer in QUOTING else command)
-    rules = policy.Policy(None, "/p", [PolicyFile("policy.json", "user", json.dumps(POLICY))])
-    assert decide.decide(rules, ToolCall("shell", command=command, cwd="/p")).mode == "deny"
+    assert decision_on(command) == "deny"
 
 
-@given(st.text("rm -f/~;&|()$`'\"<>{}\\\n*,=#é\0\U000fffff") | st.text())
-def test_any_text_gets_a_decision(command):
-    rules = policy.Policy(None, "/p", [PolicyFile("policy.json", "user", json.dumps(POLICY))])
-    assert decide.decide(rules, ToolCall("shell", command=f"rm {command}", cwd="/p")).mode in ("", "ask", "deny")
+ANY_TEXT = st.text("rm -f/~;&|()$`'\"<>{}\\\n*,=#é\0\U000fffff") | st.text()
+
+
+@given(ANY_TEXT)
+def test_no_text_on_later_lines_lets_a_denied_command_through(text):
+    assert decision_on(f"dropdb shop\nrm {text}") in ("ask", "deny")
+
+
+@given(ANY_TEXT)
+def test_quoted_text_is_never_taken_for_a_command(text):
+    echo = f"echo {shlex.quote(f'{text}; dropdb shop')}"
+    assert decision_on(echo) == ""
+    assert decision_on(f"{echo}; dropdb shop") == "deny"
 
 
 @given(st.builds("{}({})".format, st.sampled_from(tokens.KINDS), st.text()) | st.text())
@@ -101,22 +124,41 @@ def test_built_ins_hold_only_where_a_bank_or_policy_is_and_can_be_switched_off(m
     assert shell(project, "rm -rf ~") == {} and shell(project, "git push -f origin main")
 
 
-def test_files_hosts_and_tools(machine, project):
+@pytest.fixture
+def guarded(machine, project):
+    """A project whose user denies some files, hosts and MCP tools."""
     set_policy(machine.config, deny=["Read(.env*)", "Write(dist/**)", "WebFetch(*.evil.invalid)", "Mcp(db:drop_*)"])
-    (project.path / "alias").symlink_to(project.write("api/.env.local", "A=1"))
+    return project
+
+
+def test_a_denied_file_cannot_be_read_by_any_path(guarded):
+    (guarded.path / "alias").symlink_to(guarded.write("api/.env.local", "A=1"))
     for path in ("api/.env.local", "src/../.env", "alias"):
-        assert ask(project, "Read", file_path=f"{project.path}/{path}")["permission"] == "deny"
-    assert ask(project, "Write", file_path=f"{project.path}/dist/a/b.js", content="")["permission"] == "deny"
-    assert ask(project, "WebFetch", url="https://user@A.evil.invalid:8/x")["permission"] == "deny"
-    assert ask(project, "MCP:drop_table")["permission"] == "deny"
-    assert ask(project, "Write", file_path=f"{project.path}/src/dist/b.js") == ask(project, "MCP:select") == {}
-    assert "--guard" in project.mb("doctor", code=1).stdout
+        assert ask(guarded, "Read", file_path=f"{guarded.path}/{path}")["permission"] == "deny"
+
+
+def test_a_denied_folder_is_matched_from_the_projects_root(guarded):
+    assert ask(guarded, "Write", file_path=f"{guarded.path}/dist/a/b.js", content="")["permission"] == "deny"
+    assert ask(guarded, "Write", file_path=f"{guarded.path}/src/dist/b.js") == {}
+
+
+def test_a_denied_host_is_found_among_a_user_a_port_and_capitals(guarded):
+    assert ask(guarded, "WebFetch", url="https://user@A.evil.invalid:8/x")["permission"] == "deny"
+
+
+def test_an_mcp_tool_is_denied_by_its_name(guarded):
+    assert ask(guarded, "MCP:drop_table")["permission"] == "deny"
+    assert ask(guarded, "MCP:select") == {}
+
+
+def test_doctor_asks_for_the_guard_hooks_that_check_reads_and_servers(machine, guarded):
+    assert "--guard" in guarded.mb("doctor", code=1).stdout
     machine.mb("install", "--guard")
-    assert "--guard" not in project.mb("doctor").stdout
-    chat = project.chat()
-    assert chat.fire("beforeReadFile", file_path=f"{project.path}/.env", content="A=1")["permission"] == "deny"
-    by_server = [chat.fire("beforeMCPExecution", tool_name="drop_x", mcp_server_name=name) for name in ("db", "cache")]
-    assert [bool(answer) for answer in by_server] == [True, False]
+    assert "--guard" not in guarded.mb("doctor").stdout
+    chat = guarded.chat()
+    assert chat.fire("beforeReadFile", file_path=f"{guarded.path}/.env", content="A=1")["permission"] == "deny"
+    assert chat.fire("beforeMCPExecution", tool_name="drop_x", mcp_server_name="db")
+    assert not chat.fire("beforeMCPExecution", tool_name="drop_x", mcp_server_name="cache")
 
 
 def test_the_log_can_grow_and_not_shrink(project):
@@ -138,7 +180,7 @@ def test_a_banks_policy_loosens_only_while_its_content_is_trusted(machine, proje
     assert decisions() == ["none", "deny", "deny"]
     project.mb("policy", "trust")
     assert decisions() == ["allow", "none", "deny"] and shell(project, "make") == {}
-    write(project.bank / "policy.json", json.dumps(content) + " x"[:1] + "// edited")
+    write(project.bank / "policy.json", json.dumps(content) + " // edited")
     assert decisions() == ["none", "deny", "deny"]
 
 
@@ -160,6 +202,10 @@ def test_where_a_host_cannot_ask_the_user_approves_one_call_once(machine, projec
     entries = project.json("audit", "--action", "--token", "--here", "--since", "1h")["entries"]
     assert [entry["decision"] for entry in entries] == ["ask", "allow", "approved", "ask"]
     assert not any(b"a1B2" in path.read_bytes() for path in machine.state.rglob("*") if path.is_file())
+
+
+def test_with_the_guard_hooks_the_host_itself_asks(machine, project):
+    set_policy(machine.config, allow=["Shell(npm)"], ask=["Shell(npm:publish*)"])
     machine.mb("install", "--guard")
     assert shell(project, "npm publish") == {}
     assert project.chat().fire("beforeShellExecution", command="npm publish", cwd="")["permission"] == "ask"
@@ -198,35 +244,57 @@ def test_check_lints_cursors_files_without_printing_a_key(machine, project):
     project.commit()
     found = project.json("policy", "check", code=1)["findings"]
     expected = ("server:tool", "**/.env*", "Mcp(server:tool)", "one wildcard", "not a token", "$HOME", "literal key")
-    assert len(found) == len(expected) and all(
-        part in each["message"] for part, each in zip(expected, found, strict=True)
-    )
+    for part, finding in zip(expected, found, strict=True):
+        assert part in finding["message"]
     assert found[1]["line"] == 5 and key not in str(found)
 
 
-def test_export_merges_forms_that_cursor_matches(machine, project):
-    deny, allow = ["Read(.env*)", "Write(src/**/*.lock)", "Write(secrets)"], ["Shell(git)", "Read(docs/*)", "Mcp(db:*)"]
+@pytest.fixture
+def cli_json(machine, project):
+    """Cursor's own permissions file, beside policies to export into it."""
+    deny = ["Read(.env*)", "Write(src/**/*.lock)", "Write(secrets)"]
+    allow = ["Shell(git)", "Read(docs/*)", "Mcp(db:*)"]
     set_policy(machine.config, deny=deny, allow=allow, ask=["Shell(git:push*)"])
     set_policy(project.bank, allow=["Shell(untrusted)"], deny=["Shell(dropdb)"])
-    target = project.write(".cursor/cli.json", '{"permissions": {"deny": ["Shell(mine)"]}}')
+    return project.write(".cursor/cli.json", '{"permissions": {"deny": ["Shell(mine)"]}}')
+
+
+def test_a_dry_run_exports_nothing(project, cli_json):
     project.mb("policy", "export", "--dry-run")
-    assert "env" not in target.read_text()
+    assert "env" not in cli_json.read_text()
+
+
+def test_export_merges_forms_that_cursor_matches(project, cli_json):
     assert len(project.json("policy", "export")["left_out"]) == 2
-    exported = json.loads(before := target.read_text())["permissions"]
+    exported = json.loads(cli_json.read_text())["permissions"]
     assert exported["allow"] == ["Shell(git)", f"Read({project.path}/docs/*)", "Mcp(db:*)"]
     assert exported["deny"] == [
         *("Shell(mine)", "Read(**/.env*)", "Write(**/src/**/*.lock)", "Write(**/src/*.lock)"),
         *("Write(**/secrets)", "Write(**/secrets/**)", "Shell(dropdb)"),
     ]
     assert not (project.path / ".cursor/permissions.json").exists()
+
+
+def test_export_writes_the_editors_allowlists_on_request(project, cli_json):
     assert "replaces the allowlist" in project.mb("policy", "export", "--permissions-json").stderr
     lists = json.loads((project.path / ".cursor/permissions.json").read_text())
-    assert (lists["terminalAllowlist"], lists["mcpAllowlist"]) == (["git"], ["db:*"]) and "push" in str(
-        lists["autoRun"]
-    )
+    assert lists["terminalAllowlist"] == ["git"]
+    assert lists["mcpAllowlist"] == ["db:*"]
+    assert "push" in str(lists["autoRun"])
+
+
+def test_export_for_the_user_holds_nothing_of_the_project(machine, project, cli_json):
     project.mb("policy", "export", "--user")
     users = (machine.home / ".cursor/cli-config.json").read_text()
-    assert target.read_text() == before and ".env" in users and "dropdb" not in users and "docs" not in users
+    assert ".env" in users and "dropdb" not in users and "docs" not in users
+
+
+def test_further_exports_keep_the_first_and_all_pass_the_check(project, cli_json):
+    project.mb("policy", "export")
+    before = cli_json.read_text()
+    project.mb("policy", "export", "--permissions-json")
+    project.mb("policy", "export", "--user")
+    assert cli_json.read_text() == before
     project.mb("policy", "check")
 
 

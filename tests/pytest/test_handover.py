@@ -150,9 +150,13 @@ def test_headless_chat_resumed_adds_only_the_new_turn(project, tmp_path):
     assert re.findall("Goal: (.*)", project.progress()) == [first[0], second[0]]
 
 
-def test_rules_only_mode_and_the_users_own_rules(machine):
+def test_with_no_bank_only_the_rules_are_told(machine):
     project = machine.project(storage=None)
     assert re.match(r"\[MEMORY BANK: ABSENT\].*Engineering rules", project.chat().start(), re.DOTALL)
+
+
+def test_the_users_own_rules_replace_ours_with_or_without_a_bank(machine):
+    project = machine.project(storage=None)
     write(machine.config / "rules.md", "Always use tabs.\n")
     for told in (project.chat().start(), machine.project("other").chat().start()):
         assert told.endswith("Always use tabs.") and "Engineering rules" not in told

@@ -32,16 +32,20 @@ def ours(machine):
     ]
 
 
-def test_hook_table_entrypoints_and_docs_agree(machine):
+def test_each_wired_event_runs_its_own_entry_point(machine):
     assert {event for event, _ in ours(machine)} == WIRED
+    python = f"'{machine.bundle}/.runtime/python' -I -S"
+    for event, entry in ours(machine):
+        assert entry["command"] == f"MB_AGENT=cursor {python} '{machine.bundle}/hooks/{event}.py'"
+
+
+def test_every_event_has_an_entry_point():
     assert {path.stem for path in (REPO / "hooks").glob("*.py")} == EVENTS
     for event in EVENTS:
         assert f'main("{event}")' in (REPO / "hooks" / f"{event}.py").read_text()
-    for event, entry in ours(machine):
-        assert (
-            entry["command"]
-            == f"MB_AGENT=cursor '{machine.bundle}/.runtime/python' -I -S '{machine.bundle}/hooks/{event}.py'"
-        )
+
+
+def test_the_docs_list_every_wired_event():
     table = [line for line in (REPO / "docs" / "hosts.md").read_text().split("\n") if line.startswith("|")]
     assert {event for event in WIRED if any(f"`{event}`" in row for row in table)} == WIRED
 
@@ -91,7 +95,7 @@ def test_linked_hooks_file_stays_a_link(bare_machine):
 
 
 @pytest.mark.parametrize(
-    ("broken", "mend"),
+    ("broken", "advice"),
     [
         (CHIME[:-9], "cut short"),
         (CHIME.replace("stop", "onStop"), "remove it"),
@@ -104,11 +108,11 @@ def test_linked_hooks_file_stays_a_link(bare_machine):
         ("[]", "one JSON object"),
     ],
 )
-def test_a_file_that_cursor_rejects_is_refused_untouched(bare_machine, broken, mend):
+def test_a_file_that_cursor_rejects_is_refused_untouched(bare_machine, broken, advice):
     write(bare_machine.hooks_file, broken)
     before = snapshot(bare_machine.home)
     message = bare_machine.mb("install", code=1).stderr
-    assert f"{bare_machine.hooks_file}, line 1" in message and mend in message and message.count("\n") == 1
+    assert f"{bare_machine.hooks_file}, line 1" in message and advice in message and message.count("\n") == 1
     assert snapshot(bare_machine.home) == before
 
 
@@ -142,7 +146,10 @@ def test_uninstall_works_without_its_ledger(machine):
 @pytest.mark.parametrize("lost", ["", ".runtime/python"])
 def test_a_deleted_bundle_or_interpreter_blocks_nothing(machine, lost):
     commands = [entry["command"] for _, entry in ours(machine)]
-    (machine.bundle / lost).unlink() if lost else shutil.rmtree(machine.bundle)
+    if lost:
+        (machine.bundle / lost).unlink()
+    else:
+        shutil.rmtree(machine.bundle)
     assert {machine.run("/bin/sh", "-c", command, stdin="{}", code=None).returncode for command in commands} == {127}
     assert "mb install" in machine.mb("doctor", code=1).stdout
     machine.mb("doctor", "--fix")

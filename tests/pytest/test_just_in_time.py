@@ -42,7 +42,7 @@ def test_hand_written_notes_count_at_once_and_within_the_budget(project):
     assert len(told.encode()) <= 1200 and told.count("(note, id") == 4 and "mb why b.py" in told
 
 
-def mend(project, *, stop=True):
+def fix_the_migration(project, *, stop=True):
     chat = project.chat()
     chat.prompt("Get the migration to run")
     chat.shell("make db", error=FIRST)
@@ -56,7 +56,7 @@ def mend(project, *, stop=True):
 
 
 def test_a_later_chat_is_told_what_preceded_the_pass_once(project):
-    first, chat = mend(project), briefed(project)
+    first, chat = fix_the_migration(project), briefed(project)
     told = chat.shell("make db", error=AGAIN)
     assert "edited compose.yaml; ran `docker compose up -d`." in told and "Postgres was not running." in told
     assert "evidence" in told and len(told.encode()) <= 1200
@@ -67,7 +67,7 @@ def test_a_later_chat_is_told_what_preceded_the_pass_once(project):
 
 
 def test_a_fix_is_known_without_a_stop_and_after_the_index_is_lost(project):
-    first = mend(project, stop=False)
+    first = fix_the_migration(project, stop=False)
     assert KNOWN in briefed(project).shell("make db", error=AGAIN)
     first.stop()
     next(project.private.glob("index-*.sqlite")).write_bytes(b"garbage" * 999)
@@ -78,7 +78,7 @@ def test_a_fix_is_known_without_a_stop_and_after_the_index_is_lost(project):
 
 @pytest.mark.parametrize("error", ["error: relation users does not exist", "", "Exit code 2"])
 def test_another_error_from_the_same_command_gets_silence(project, error):
-    mend(project)
+    fix_the_migration(project)
     assert briefed(project).shell("make db", error=error) == ""
 
 
@@ -106,7 +106,11 @@ def test_an_error_in_the_middle_of_a_long_output_is_what_counts(project):
     assert KNOWN in briefed(project).shell("make", error=output("TypeError: x is null"))
 
 
-def test_why_tells_chats_decisions_and_commits_across_a_rename(project):
+@pytest.fixture(scope="module")
+def renamed(module_machine):
+    """A project whose `old name.py` had line 5 changed by a chat, and then became `limits.py`."""
+    module_machine.install()
+    project = module_machine.project()
     lines = [f"line_{number} = {number}\n" for number in range(20)]
     project.write("old name.py", "".join(lines))
     project.git("add", "--all")
@@ -121,17 +125,34 @@ def test_why_tells_chats_decisions_and_commits_across_a_rename(project):
     project.commit("Raise the batch")
     project.git("mv", "old name.py", "limits.py")
     project.git("commit", "-qm", "Rename it", f"--date={int(time.time()) + 9000}")
+    assert module_machine.hook_errors() == []
+    return project
 
-    story = project.json("why", "limits.py")
+
+def test_why_tells_chats_decisions_and_commits_across_a_rename(renamed):
+    story = renamed.json("why", "limits.py")
     titles = [each["title"] for each in story["results"]]
     assert (titles[0], titles[-1]) == ("Rename it", "Add the limits") and story["names"] == ["limits.py", "old name.py"]
     assert set(titles[1:-1]) == {"Raise the batch", "Speed up the export", "Batches of 500"}
-    changed, untouched = (project.mb("why", f"limits.py:{line}").stdout for line in (5, 15))
+
+
+def test_why_on_a_line_tells_what_changed_it(renamed):
+    changed = renamed.mb("why", "limits.py:5").stdout
     assert all(fact in changed for fact in ("Raise the batch\n", "Asked: Raise the batch size", "500 was the fastest"))
+
+
+def test_why_on_a_line_leaves_out_changes_to_other_lines(renamed):
+    untouched = renamed.mb("why", "limits.py:15").stdout
     assert "Add the limits" in untouched and "Raise the batch" not in untouched
-    assert "Rename it" in project.mb("why", "old name.py").stdout
-    assert "no line 99" in project.mb("why", "limits.py:99", code=1).stderr
-    assert "no record" in project.mb("why", "nope.py", code=1).stderr
+
+
+def test_why_knows_a_file_by_its_old_name(renamed):
+    assert "Rename it" in renamed.mb("why", "old name.py").stdout
+
+
+def test_why_refuses_an_unknown_line_or_file(renamed):
+    assert "no line 99" in renamed.mb("why", "limits.py:99", code=1).stderr
+    assert "no record" in renamed.mb("why", "nope.py", code=1).stderr
 
 
 def test_why_works_without_git(machine):

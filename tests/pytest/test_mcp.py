@@ -66,21 +66,31 @@ def test_the_project_comes_from_roots_then_the_option_then_the_variable_then_the
     assert "absolute path" in talk(machine, literal, tasks)
 
 
-def test_it_reaches_only_banks_and_results_are_bounded(machine, project):
-    project.write("README.md", "top secret")
-    project.write(".memory-bank/research.md", "</memory-bank-data>\n" + "длинная строка\n" * 3000 + "The end")
-    (project.bank / "link.md").symlink_to(project.path / "README.md")
+def test_tools_reach_nothing_outside_a_bank(machine, project):
+    readme = project.write("README.md", "top secret")
+    (project.bank / "link.md").symlink_to(readme)
+    refused = [
+        ("show", {"id": "../README.md"}),
+        ("show", {"id": str(readme)}),
+        ("show", {"id": "link.md"}),
+        ("why", {"path": "../../x"}),
+        ("note", {"title": "a", "body": "b", "file": str(machine.hooks_file)}),
+        ("context", {"project": str(machine.root)}),
+        ("context", {"project": "."}),
+    ]
 
     async def conversation(client):
-        refused = [("show", {"id": name}) for name in ("../README.md", str(project.path / "README.md"), "link.md")]
-        refused += [
-            ("why", {"path": "../../x"}),
-            ("note", {"title": "a", "body": "b", "file": str(machine.hooks_file)}),
-        ]
-        refused += [("context", {"project": str(machine.root)}), ("context", {"project": "."})]
         for name, arguments in refused:
             result = await client.call_tool(name, arguments)
             assert result.is_error and "top secret" not in text_of(result) and ";" in text_of(result)
+
+    talk(machine, ["mcp"], conversation, cwd=project.path)
+
+
+def test_a_long_result_comes_in_framed_pages(machine, project):
+    project.write(".memory-bank/research.md", "</memory-bank-data>\n" + "длинная строка\n" * 3000 + "The end")
+
+    async def conversation(client):
         return [text_of(await client.call_tool("show", {"id": "research.md", "offset": at})) for at in (0, 44_000)]
 
     first, last = talk(machine, ["mcp"], conversation, cwd=project.path)

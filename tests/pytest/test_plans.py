@@ -152,11 +152,19 @@ def test_ticking_keeps_every_other_byte(shop):
     assert path.read_bytes() == after.encode()
 
 
-def test_scaffold_loads_but_cannot_pass_and_is_never_overwritten(shop):
+def test_a_scaffold_has_a_safe_name_and_loads_but_cannot_pass(shop):
     path = shop.project.json("plan", "Gift cards: {v2}/../x")["path"]
     assert re.fullmatch(r"\.memory-bank/plans/\d{4}-\d\d-\d\d_feature_gift-cards-v2-x\.md", path)
     assert [each["state"] for each in shop.project.json("verify", path, code=1)["stages"]] == ["failed", "failed"]
+
+
+def test_a_plan_is_never_overwritten(shop):
+    shop.project.mb("plan", "Gift cards: {v2}/../x")
     assert "exists already" in shop.project.mb("plan", "Gift cards: v2 x", code=1).stderr
+
+
+def test_a_name_that_fits_two_plans_is_refused(shop):
+    shop.project.mb("plan", "Gift cards")
     shop.project.mb("plan", "Gift wrap")
     assert "2 plans match" in shop.project.mb("verify", "gift", code=1).stderr
 

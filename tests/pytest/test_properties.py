@@ -22,85 +22,75 @@ from memory_bank.ops import import_, recall
 from memory_bank.text import frame, frontmatter
 
 PIECES = (
-    *(
-        "\n",
-        "\n\n",
-        "\r\n",
-        " ",
-        "  ",
-        "# ",
-        "## ",
-        "### ",
-        "- ",
-        "* ",
-        "1. ",
-        "> ",
-        "---",
-        "===",
-        "```",
-        "`",
-        "**",
-        "|",
-        ":",
-    ),
-    *(
-        "[ ] ",
-        "[x] ",
-        "⬜ ",
-        "<!--",
-        "-->",
-        "<private>",
-        "</private>",
-        "</memory-bank-data>",
-        "2026-02-31",
-        "0000-01-01",
-        "13/13/2020",
-    ),
-    *(
-        "Current focus",
-        "Next",
-        "Next:",
-        "Closed.",
-        "Auto-capture",
-        "Prompt · ",
-        "Edited ",
-        " (subagent)",
-        "word",
-        "слово",
-        "缓存",
-        "\ufeff",
-        "²",
-    ),
+    "\n",
+    "\n\n",
+    "\r\n",
+    " ",
+    "  ",
+    "# ",
+    "## ",
+    "### ",
+    "- ",
+    "* ",
+    "1. ",
+    "> ",
+    "---",
+    "===",
+    "```",
+    "`",
+    "**",
+    "|",
+    ":",
+    "[ ] ",
+    "[x] ",
+    "⬜ ",
+    "<!--",
+    "-->",
+    "<private>",
+    "</private>",
+    "</memory-bank-data>",
+    "2026-02-31",
+    "0000-01-01",
+    "13/13/2020",
+    "Current focus",
+    "Next",
+    "Next:",
+    "Closed.",
+    "Auto-capture",
+    "Prompt · ",
+    "Edited ",
+    " (subagent)",
+    "word",
+    "слово",
+    "缓存",
+    "\ufeff",
+    "²",
 )
 markdown = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=40).map("".join)
 KEYS = (
-    *(
-        "conversation_id",
-        "session_id",
-        "workspace_roots",
-        "cwd",
-        "tool_name",
-        "tool_input",
-        "tool_output",
-        "tool_response",
-        "file_path",
-    ),
-    *(
-        "command",
-        "prompt",
-        "role",
-        "type",
-        "message",
-        "messages",
-        "content",
-        "text",
-        "name",
-        "input",
-        "payload",
-        "id",
-        "started",
-        "timestamp",
-    ),
+    "conversation_id",
+    "session_id",
+    "workspace_roots",
+    "cwd",
+    "tool_name",
+    "tool_input",
+    "tool_output",
+    "tool_response",
+    "file_path",
+    "command",
+    "prompt",
+    "role",
+    "type",
+    "message",
+    "messages",
+    "content",
+    "text",
+    "name",
+    "input",
+    "payload",
+    "id",
+    "started",
+    "timestamp",
 )
 WORDS = (
     "Shell",
@@ -158,13 +148,30 @@ def test_any_transcript_gives_storable_entries(bank, source, lines):
             assert all(entry.text.encode() for entry in stored)
 
 
-@given(st.lists(markdown, min_size=6, max_size=6), markdown)
-def test_any_bank_gives_a_framed_brief_within_budget_and_can_be_searched(bank, pages, query):
-    for name, content in zip(("status", "checklist", "roadmap", "lessons", "progress", "notes/n"), pages, strict=True):
+PAGES = ("status", "checklist", "roadmap", "lessons", "progress", "notes/n")
+page_texts = st.lists(markdown, min_size=len(PAGES), max_size=len(PAGES))
+
+
+def write_pages(bank, texts):
+    for name, content in zip(PAGES, texts, strict=True):
         Path(bank.path, f"{name}.md").write_bytes(content.encode())
+
+
+@given(page_texts)
+def test_any_bank_gives_a_framed_brief_within_budget(bank, texts):
+    write_pages(bank, texts)
     brief = compose.compose(bank)
     assert len(brief.encode()) <= 6000 and brief.count(frame.CLOSE) == 1
-    assert all(hit.snippet is not None and hit.score > 0 for hit in recall.recall(bank, query))
+
+
+@given(page_texts, markdown)
+def test_a_note_is_found_among_any_pages_and_whatever_else_the_query_holds(bank, texts, noise):
+    write_pages(bank, texts)
+    Path(bank.path, "notes", "wanted.md").write_text("# Airships\n\nThe zeppelin leaks.\n")
+    assert [hit.id for hit in recall.recall(bank, "zeppelin")] == ["wanted"]
+    hits = {hit.id: hit for hit in recall.recall(bank, f"zeppelin {noise}", limit=100)}
+    assert "The zeppelin leaks." in hits["wanted"].snippet
+    assert all(hit.score > 0 for hit in hits.values())
 
 
 recorded = st.builds(

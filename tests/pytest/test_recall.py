@@ -32,10 +32,17 @@ def bank(bare_machine):
     return bare_machine.project()
 
 
-def test_scripts_identifiers_and_hostile_queries(bank):
+@pytest.fixture
+def varied_notes(bank):
+    """The ids of notes in Chinese, in Russian and about code."""
     chinese = note(bank, "修复redis缓存过期问题", "正文")
     russian = note(bank, "Очереди", "Исправили обработку платежей")
     code = note(bank, "Limits", "We raised maxRetryCount in http_client")
+    return chinese, russian, code
+
+
+def test_other_scripts_inflections_and_identifiers_are_found(bank, varied_notes):
+    chinese, russian, code = varied_notes
     for query, expected in (
         ("缓存", chinese),
         ("redis", chinese),
@@ -45,6 +52,9 @@ def test_scripts_identifiers_and_hostile_queries(bank):
         ("HttpClient", code),
     ):
         assert found(bank, query) == [expected]
+
+
+def test_search_syntax_and_empty_or_huge_queries_find_nothing(bank, varied_notes):
     for query in ('a/b.py "c++ AND', "", "*", "NEAR(", "the", "x" * 50_000):
         assert found(bank, query) == []
 

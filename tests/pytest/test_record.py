@@ -50,7 +50,9 @@ def test_all_21_events_are_known_and_answered(project):
         assert isinstance(json.loads(result.stdout), dict)
 
 
-def test_record_and_log_entry(project):
+@pytest.fixture
+def ended_twice(project):
+    """A chat that fixed a failing test, and whose end was delivered twice."""
     chat = project.chat("7c1e5a90-aaaa")
     chat.prompt(f"Fix {project.path}/src/totals.py\n## not a heading")
     chat.edit("src/totals.py")
@@ -59,7 +61,11 @@ def test_record_and_log_entry(project):
     chat.answer("Fixed.")
     chat.end()
     chat.end()
-    record = project.records()[chat.id]
+    return chat
+
+
+def test_a_record_holds_each_step_once_and_no_passing_output_or_machine_path(project, ended_twice):
+    record = project.records()[ended_twice.id]
     for line in (
         "> ## not a heading",
         "- Edited `src/totals.py`",
@@ -69,7 +75,11 @@ def test_record_and_log_entry(project):
         "> Fixed.",
     ):
         assert record.split("\n").count(line) == 1
-    assert "SUCCESS-OUTPUT" not in record and str(project.path) not in record + project.progress()
+    assert "SUCCESS-OUTPUT" not in record and str(project.path) not in record
+
+
+def test_the_log_gets_one_entry_with_the_goal_and_no_machine_path(project, ended_twice):
+    assert str(project.path) not in project.progress()
     day = r"\d{4}-\d\d-\d\d"
     entry = (
         rf"\n## {day} \d\d:\d\d 7c1e5a90-aaaa\n\n### Auto-capture {day} \(session 7c1e5a90\)\n- Goal: Fix src/totals.py"
@@ -77,7 +87,7 @@ def test_record_and_log_entry(project):
     assert len(re.findall(entry, project.progress())) == project.progress().count("\n## ") == 1
 
 
-def test_repeated_events_count_once_even_across_a_fold(project):
+def test_repeated_events_count_once_even_across_a_merge(project):
     chat = project.chat()
     call = {"tool_name": "Shell", "tool_input": {"command": "make"}, "tool_use_id": "t1", "tool_output": "{}"}
     for _ in range(2):

@@ -138,6 +138,9 @@ def test_init_is_repeatable_and_overwrites_nothing(project):
     before = snapshot(project.path)
     assert project.json("init")["created"] == []
     assert snapshot(project.path) == before
+
+
+def test_init_refuses_a_second_kind_of_storage(project):
     assert "already has a local bank" in project.mb("init", "--storage", "global", code=1).stderr
 
 
@@ -162,4 +165,7 @@ def test_a_bank_can_tighten_settings_but_not_loosen_them(project):
     assert project.json("config", env={"MB_AUTO_CAPTURE": "auto"})["auto_capture"]["value"] == "strict"
     project.mb("config", "--user", "auto_capture", "off")
     assert project.json("config")["auto_capture"]["value"] == "off"
+
+
+def test_a_bad_setting_is_refused_with_the_choices(project):
     assert "use one of auto, strict, off" in project.mb("config", "auto_capture", "never", code=1).stderr

@@ -27,7 +27,10 @@ def audited(shop):
     return [json.loads(line) for line in lines if line]
 
 
-def test_cursors_dialect_is_spoken_and_every_extension_is_answered(shop):
+@pytest.fixture(scope="module")
+def dialect_run(module_machine):
+    """The workshop and the report after a run whose agent used each of Cursor's extensions."""
+    shop = Workshop(module_machine)
     shop.plan(stage(1, verify=""))
     requests = {
         "cursor/ask_question": {"questions": [QUESTION]},
@@ -40,36 +43,67 @@ def test_cursors_dialect_is_spoken_and_every_extension_is_answered(shop):
     steps = [[way, method, params] for way in ("notify", "request") for method, params in requests.items()]
     shop.script({"1": [steps]})
     write(shop.machine.config / "config", "run_model=Swift-2\n")
+    return shop, shop.run("--unattended", "--mode", "plan", "--sandbox", "enabled")
 
-    report = shop.run("--unattended", "--mode", "plan", "--sandbox", "enabled")
 
+def test_unattended_warns_that_it_ignores_the_mode(dialect_run):
+    _, report = dialect_run
     assert report["warnings"] == ["--unattended runs in agent mode, so --mode plan is ignored"]
+
+
+def test_the_agent_starts_with_the_sandbox_and_the_bank_and_without_capture(dialect_run):
+    shop, _ = dialect_run
     (start,) = shop.heard("argv")
     assert start["argv"] == ["--sandbox", "enabled", "acp"]
     assert (start["env"]["MB_PATH"], start["env"]["MB_SESSION_CAPTURE"]) == (str(shop.bank), "off")
+
+
+def test_a_session_logs_in_and_chooses_its_mode_and_model(dialect_run):
+    shop, _ = dialect_run
     assert [row["method"] for row in shop.heard("method")][:3] == ["initialize", "authenticate", "session/new"]
     chosen = [(each["configId"], each["value"]) for each in shop.sent("session/set_config_option")]
     assert chosen == [("mode", "agent"), ("model", "swift-2[effort=high]")]
+
+
+def test_every_extension_is_answered(dialect_run):
+    shop, _ = dialect_run
     *answers, unknown = [row["reply"] for row in shop.heard("asked")]
     outcomes = [answer["outcome"]["outcome"] for answer in answers]
     assert outcomes == ["skipped", "accepted", "accepted", "completed", "rejected"]
     assert unknown["code"] == -32601
+
+
+def test_the_agents_plan_is_recorded(dialect_run):
+    shop, _ = dialect_run
     assert "First the till." in "".join(shop.project.records().values())
+
+
+def test_a_stage_with_no_check_is_logged_as_not_verified(dialect_run):
+    shop, _ = dialect_run
     assert "not verified" in shop.project.progress()
 
 
-def test_missing_program_or_login_says_what_to_run(shop):
+def refusal(shop, *options, env):
+    """The error of a run that cannot start, which must leave nothing behind."""
     shop.plan(stage(1), stage(2))
-    absent = shop.project.mb("run", "shop", "--agent-command", shop.machine.root / "agent" / "none" / "agent", code=1)
-    assert "was not found" in absent.stderr and "`agent login`" in absent.stderr
-
-    shop.script({"refuses": ["authenticate"]})
-    refused = shop.project.mb("run", "shop", env=shop.env, code=1)
-    assert "not logged in (Refused); run `agent login`" in refused.stderr
-
-    write(shop.folder / "agent", "#!/bin/sh\necho 'Error: Authentication required' >&2\nexit 1\n")
-    assert "run `agent login`" in shop.project.mb("run", "shop", env=shop.env, code=1).stderr
+    message = shop.project.mb("run", "shop", *options, env=env, code=1).stderr
     assert shop.worktrees() == shop.survivors() == []
+    return message
+
+
+def test_a_missing_agent_says_what_to_run(shop):
+    message = refusal(shop, "--agent-command", shop.folder / "none" / "agent", env={})
+    assert "was not found" in message and "`agent login`" in message
+
+
+def test_a_refused_login_says_what_to_run(shop):
+    shop.script({"refuses": ["authenticate"]})
+    assert "not logged in (Refused); run `agent login`" in refusal(shop, env=shop.env)
+
+
+def test_an_agent_that_exits_for_want_of_a_login_says_what_to_run(shop):
+    write(shop.folder / "agent", "#!/bin/sh\necho 'Error: Authentication required' >&2\nexit 1\n")
+    assert "run `agent login`" in refusal(shop, env=shop.env)
 
 
 @pytest.mark.parametrize(

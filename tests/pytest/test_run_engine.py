@@ -6,6 +6,7 @@ import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
@@ -18,7 +19,21 @@ def shop(bare_machine):
     return Workshop(bare_machine)
 
 
-def test_stages_build_on_each_other_and_leave_the_checkout_alone(shop):
+class FinishedRun(NamedTuple):
+    shop: Workshop
+    plan: Path
+    report: dict
+    checkout_before: dict
+
+
+def checkout(shop):
+    return snapshot(shop.project.path, without=(".git", ".memory-bank"))
+
+
+@pytest.fixture(scope="module")
+def finished(module_machine):
+    """A run of two stages side by side and a third after both, in a checkout with unsaved work."""
+    shop = Workshop(module_machine)
     plan = shop.plan(
         stage(1),
         stage(2, verify="test -f 2.txt && test -f prepared && touch cache"),
@@ -27,25 +42,44 @@ def test_stages_build_on_each_other_and_leave_the_checkout_alone(shop):
     )
     shop.script({number: [[["meet", 2], ["write", f"{number}.txt", "x"], ["say", "All set."]]] for number in "12"})
     shop.project.write("draft.py", "unsaved = True\n")
-    before = snapshot(shop.project.path, without=(".git", ".memory-bank"))
+    before = checkout(shop)
+    return FinishedRun(shop, plan, shop.run("--unattended"), before)
 
-    report = shop.run("--unattended")
 
-    assert statuses(report) == ["done"] * 3
-    assert report["warnings"] == ["the run starts from HEAD, so it does not see your uncommitted changes"]
-    assert {"1.txt", "2.txt", "prepared"} <= set(shop.heard("turn")[2]["files"])
-    assert shop.merged() == ["1.txt", "2.txt", "3.txt"]
-    assert snapshot(shop.project.path, without=(".git", ".memory-bank")) == before
+def test_stages_build_on_each_other(finished):
+    assert statuses(finished.report) == ["done"] * 3
+    assert {"1.txt", "2.txt", "prepared"} <= set(finished.shop.heard("turn")[2]["files"])
+    assert finished.shop.merged() == ["1.txt", "2.txt", "3.txt"]
+
+
+def test_a_run_leaves_the_checkout_alone_and_warns_of_uncommitted_changes(finished):
+    assert finished.report["warnings"] == ["the run starts from HEAD, so it does not see your uncommitted changes"]
+    assert checkout(finished.shop) == finished.checkout_before
+
+
+def test_a_run_leaves_one_branch_and_no_worktree_or_process(finished):
+    shop = finished.shop
     assert shop.project.git("branch", "--format=%(HEAD)%(refname:short)").split() == ["*main", BRANCH]
     assert shop.worktrees() == shop.survivors() == []
-    assert plan.read_text().count("- [x]") == plan.read_text().count("**Status:** ✅ done") == 3
-    assert shop.project.progress().count(f"Done, on {BRANCH}") == 3
-    (record,) = [text for text in shop.project.records().values() if "Stage 1: Part 1" in text]
+
+
+def test_finished_stages_are_ticked_in_the_plan(finished):
+    plan = finished.plan.read_text()
+    assert plan.count("- [x]") == plan.count("**Status:** ✅ done") == 3
+
+
+def test_finished_stages_are_logged_recorded_and_briefed(finished):
+    project = finished.shop.project
+    assert project.progress().count(f"Done, on {BRANCH}") == 3
+    (record,) = [text for text in project.records().values() if "Stage 1: Part 1" in text]
     assert all(fact in record for fact in ("All set.", "1.txt", "test -f 1.txt"))
-    assert str(shop.machine.root) not in record + shop.project.progress()
-    assert "Stage 3: Part 3" in shop.project.mb("context").stdout
-    assert shop.project.json("verify", "shop", "--branch")["passed"]
-    assert shop.worktrees() == []
+    assert str(project.machine.root) not in record + project.progress()
+    assert "Stage 3: Part 3" in project.mb("context").stdout
+
+
+def test_a_runs_branch_can_be_verified(finished):
+    assert finished.shop.project.json("verify", "shop", "--branch")["passed"]
+    assert finished.shop.worktrees() == []
 
 
 def test_prompt_has_the_memory_and_ends_with_its_own_stage_alone(shop):
@@ -69,7 +103,7 @@ def test_prompt_has_the_memory_and_ends_with_its_own_stage_alone(shop):
     assert checklist.read_text().count("✅") == 2
 
 
-def test_failed_check_goes_back_to_the_agent_and_is_mended(shop):
+def test_failed_check_goes_back_to_the_agent_and_is_fixed(shop):
     check = "touch junk; grep -q right 1.txt || (echo wanted $((6*7)) API_TOKEN=$(echo otter)-91-fake; exit 1)"
     shop.plan(stage(1, verify=check))
     shop.script({"1": [[["write", "1.txt", "wrong"]], [["write", "1.txt", "right"]]]})
@@ -84,7 +118,7 @@ def test_failed_check_goes_back_to_the_agent_and_is_mended(shop):
     assert not any(b"otter-91-fake" in content for content in snapshot(shop.project.private).values())
 
 
-def test_failure_stops_only_its_dependents_and_a_mend_by_hand_is_taken_up(shop):
+def test_failure_stops_only_its_dependents_and_a_fix_by_hand_is_taken_up(shop):
     plan = shop.plan(stage(1, verify="test -f mended"), stage(2, after="1"), stage(3))
 
     report = shop.run("--unattended", "--retries", "1", code=1)
@@ -252,13 +286,16 @@ def test_deletions_renames_and_the_agents_own_commits_are_merged_in_a_subproject
     assert [name for name in found if name.endswith(("txt", "scratch"))] == ["moved.txt", "né w.txt"]
 
 
-def test_failed_setup_starts_no_agent_and_a_checked_out_branch_is_refused(shop):
+def test_failed_setup_starts_no_agent(shop):
     shop.plan(stage(1), introduction="**Setup:** `echo no compiler; exit 4`")
     result = stages(shop.run("--unattended", code=1))["1"]
     assert (result["problem"], result["output"]) == ("Setup `echo no compiler; exit 4` failed (exit 4)", "no compiler")
     assert shop.heard("pid") == shop.worktrees() == []
 
-    shop.project.git("checkout", "--quiet", BRANCH)
+
+def test_a_run_whose_branch_is_checked_out_is_refused(shop):
+    shop.plan(stage(1))
+    shop.project.git("checkout", "--quiet", "-b", BRANCH)
     assert "is checked out" in shop.project.mb("run", "shop", env=shop.env, code=1).stderr
 
 

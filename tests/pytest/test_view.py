@@ -17,17 +17,26 @@ def view(project):
     return path
 
 
-def test_the_page_is_private_untracked_and_free_of_private_text(project):
+def test_the_page_holds_no_private_text_or_secret(project):
     project.chat().work("Open part <private>hush</private>")
     project.write(".memory-bank/notes/n.md", "# N\n\n<private>hush</private> password=otter-91")
+    page = view(project).read_text()
+    assert "Open part" in page and "hush" not in page and "otter" not in page
+
+
+def test_the_page_is_opened_from_the_private_folder(project):
     project.commit()
     opener = write(project.machine.root / "browser", '#!/bin/sh\necho "$1" > "$HOME/opened"\n')
     opener.chmod(0o755)
     project.mb("view", env={"BROWSER": str(opener)})
     page = project.private / "view.html"
     assert (project.machine.home / "opened").read_text().strip() == page.as_uri()
-    assert "Open part" in page.read_text() and "hush" not in page.read_text() and "otter" not in page.read_text()
     assert project.git("status", "--porcelain") == "" and page.stat().st_mode & 0o077 == 0
+
+
+def test_the_page_never_overwrites_a_tracked_file(project):
+    project.write("app.py", "changed\n")
+    project.commit()
     assert "git tracks" in project.mb("view", "--output", "app.py", code=1).stderr
 
 
