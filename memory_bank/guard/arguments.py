@@ -1,12 +1,14 @@
 """A command's words: what stands for text that is not known yet, and telling flags from operands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 # Private-use characters, so that they survive being parsed again inside `sh -c`.
 UNKNOWN = "\ue000"
 DOWNLOAD = "\ue001"  # whatever curl or wget prints
 STREAM = "\ue002"  # starts a word that names a pipe, `<(...)`; the rest is what comes through it
 BREAK = "\ue003"  # where one word ends and the next begins
+
+Flags = dict[str, str]  # each flag with its value, which is "" if it takes none
 
 
 def is_known(word: str) -> bool:
@@ -18,6 +20,7 @@ def shown(word: str) -> str:
 
 
 def program(word: str) -> str:
+    """The program that a command's first word names: `/usr/bin/Git.exe` is `git`."""
     return word.rpartition("/")[2].lower().removesuffix(".exe")
 
 
@@ -29,40 +32,67 @@ def is_assignment(word: str) -> bool:
     return "=" in word and word.partition("=")[0].isidentifier()
 
 
-def split(words: Sequence[str], valued: str = "", *, stop: bool = False) -> tuple[dict[str, str], list[str]]:
+def first(words: Sequence[str], default: str = "") -> str:
+    return words[0] if words else default
+
+
+def split(words: Sequence[str], valued: str = "", *, stop: bool = False) -> tuple[Flags, list[str]]:
     """Flags with their values, and operands, as getopt reads them.
 
     `valued` lists the flags that take a value. With `stop`, flags end at the first operand.
     """
-    flags: dict[str, str] = {}
+    flags: Flags = {}
     operands: list[str] = []
-    takes_value, rest = valued.split(), iter(words)
+    takes_value = valued.split()
+    rest = iter(words)
     for word in rest:
-        if word == "--" or not is_flag(word):
-            operands += [word] * (word != "--")
-            if stop or word == "--":
-                operands += rest
-        elif word.startswith("--"):
-            name, sign, value = word.partition("=")
-            flags[name] = next(rest, "") if name in takes_value and not sign else value
+        if word == "--":
+            break
+        if word.startswith("--"):
+            flags.update(_long_flag(word, takes_value, rest))
+        elif is_flag(word):
+            flags.update(_short_flags(word, takes_value, rest))
         else:
-            for index, letter in enumerate(word[1:], 2):
-                if f"-{letter}" in takes_value:
-                    flags[f"-{letter}"] = word[index:] or next(rest, "")
-                    break
-                flags[f"-{letter}"] = ""
+            operands.append(word)
+            if stop:
+                break
+    operands.extend(rest)
     return flags, operands
 
 
-def value_of(flags: dict[str, str], names: str) -> str | None:
-    return next((flags[name] for name in names.split() if name in flags), None)
+def _long_flag(word: str, takes_value: list[str], rest: Iterator[str]) -> Flags:
+    """`--force`, `--user=root` or `--user root`."""
+    name, equals, value = word.partition("=")
+    if name in takes_value and not equals:
+        value = next(rest, "")
+    return {name: value}
 
 
-def has(flags: dict[str, str], names: str) -> bool:
+def _short_flags(word: str, takes_value: list[str], rest: Iterator[str]) -> Flags:
+    """`-rf`, `-uroot` or `-u root`."""
+    flags = {}
+    for end, letter in enumerate(word[1:], start=2):
+        name = f"-{letter}"
+        if name in takes_value:
+            flags[name] = word[end:] or next(rest, "")
+            break
+        flags[name] = ""
+    return flags
+
+
+def value_of(flags: Flags, names: str) -> str | None:
+    """The value of the first of `names` that was given, as in `value_of(flags, "-o --output")`."""
+    for name in names.split():
+        if name in flags:
+            return flags[name]
+    return None
+
+
+def has(flags: Flags, names: str) -> bool:
     return value_of(flags, names) is not None
 
 
 def git_parts(words: Sequence[str]) -> tuple[str, str, list[str]]:
     """The folder given with -C, the subcommand, and its arguments."""
     flags, rest = split(words, "-C -c --git-dir --work-tree --namespace --config-env", stop=True)
-    return flags.get("-C", ""), "".join(rest[:1]), rest[1:]
+    return flags.get("-C", ""), first(rest), rest[1:]

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memory_bank import files, places
 from memory_bank.guard import trust, wording
@@ -34,15 +34,25 @@ def folder() -> str:
 def record(
     *, agent: str, action: str, rule: str, decision: str, project: str = "", approval: str = "", call_id: str = ""
 ) -> None:
-    """`action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
-    agent, rule = wording.storable(agent, _LABEL_BYTES), wording.storable(rule, _LABEL_BYTES)
-    entry = Entry(time.time(), agent, wording.storable(action, _ACTION_BYTES), rule, decision, project, approval)
-    row = entry._asdict() | ({"call": trust.digest(call_id)[:16]} if call_id else {})
+    """Add an entry. `action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
+    entry = Entry(
+        time=time.time(),
+        agent=wording.storable(agent, _LABEL_BYTES),
+        action=wording.storable(action, _ACTION_BYTES),
+        rule=wording.storable(rule, _LABEL_BYTES),
+        decision=decision,
+        project=project,
+        approval=approval,
+    )
+    row = entry._asdict()
+    if call_id:
+        row["call"] = trust.digest(call_id)[:16]
+
     path = os.path.join(folder(), _CURRENT)
     files.make_private_dir(folder())
-    with suppress(FileNotFoundError):  # there is no log yet, or another writer is setting it aside
+    with suppress(FileNotFoundError):  # there is no log yet, or another writer is rotating it
         if os.path.getsize(path) >= PART_BYTES:
-            _set_aside(path)
+            _rotate(path)
     # The leading line break ends any line that a killed writer left unfinished.
     files.append(path, f"\n{json.dumps(row)}".encode())
 
@@ -60,22 +70,27 @@ def read(
     """Newest first. `agent`, `action` and `rule` match any part of the text, in any letter case."""
     found: list[Entry] = []
     for entry in _entries():
-        parts = ((agent, entry.agent), (action, entry.action), (rule, entry.rule))
-        is_wanted = project in (None, entry.project) and decision in ("", entry.decision) and entry.time >= since
-        if is_wanted and all(part.lower() in whole.lower() for part, whole in parts):
+        is_in_scope = project in (None, entry.project) and decision in ("", entry.decision) and entry.time >= since
+        has_texts = _contains(entry.agent, agent) and _contains(entry.action, action) and _contains(entry.rule, rule)
+        if is_in_scope and has_texts:
             found.append(entry)
             if len(found) == limit:
                 break
     return found
 
 
+def _contains(whole: str, part: str) -> bool:
+    return part.lower() in whole.lower()
+
+
 def _parts() -> list[str]:
-    """Newest first."""
+    """The log's files, newest first."""
     names = (name for name in files.names_in(folder()) if name.endswith(".jsonl"))
     return [os.path.join(folder(), name) for name in sorted(names, reverse=True)]
 
 
-def _set_aside(path: str) -> None:
+def _rotate(path: str) -> None:
+    """Start a new part, and remove the oldest ones beyond the limit."""
     # A name of its own, so that two writers who do this at once overwrite nothing.
     os.rename(path, os.path.join(folder(), f"{time.time_ns():020}-{os.getpid()}.jsonl"))
     total = 0
@@ -86,16 +101,35 @@ def _set_aside(path: str) -> None:
 
 
 def _entries() -> Iterator[Entry]:
+    """Newest first, without damaged lines, and once for a call that several hooks decided alike."""
     seen = set()
-    for part in _parts():
-        for line in reversed((files.read_bytes(part) or b"").split(b"\n")):
-            try:
-                row = json.loads(line)
-                entry = Entry(float(row["time"]), *(str(row.get(field, "")) for field in Entry._fields[1:]))
-            except (ValueError, TypeError, KeyError):
+    for line in _lines():
+        try:
+            row = json.loads(line)
+            entry = _entry(row)
+        except (ValueError, TypeError, KeyError):
+            continue
+        if "call" in row:
+            identity = (str(row["call"]), entry.action, entry.rule, entry.decision, entry.project, entry.approval)
+            if identity in seen:
                 continue
-            if "call" in row:
-                if (identity := (str(row["call"]), *entry[2:])) in seen:
-                    continue
-                seen.add(identity)
-            yield entry
+            seen.add(identity)
+        yield entry
+
+
+def _lines() -> Iterator[bytes]:
+    for part in _parts():
+        content = files.read_bytes(part) or b""
+        yield from reversed(content.split(b"\n"))
+
+
+def _entry(row: dict[str, Any]) -> Entry:
+    return Entry(
+        time=float(row["time"]),
+        agent=str(row.get("agent", "")),
+        action=str(row.get("action", "")),
+        rule=str(row.get("rule", "")),
+        decision=str(row.get("decision", "")),
+        project=str(row.get("project", "")),
+        approval=str(row.get("approval", "")),
+    )

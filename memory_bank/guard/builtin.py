@@ -1,127 +1,141 @@
-"""The built-in denials. Each takes one act, and returns its reason if it objects."""
+"""The built-in denials. Each check takes one act, and returns its reason if it objects."""
 
 import os
-from collections.abc import Callable, Iterator
 
-from memory_bank import files, git, places
+from memory_bank import places
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import arguments, matching, policy, trust
+from memory_bank.guard import arguments, policy, trust
 from memory_bank.guard.acts import Act
-from memory_bank.guard.arguments import git_parts, has, split
+from memory_bank.guard.decide import Decision
+from memory_bank.guard.matching import is_within
 
-_USERS_OWN = (("approvals", "approve"), ("policy", "trust"))
+_USER_ONLY_COMMANDS = (["approvals", "approve"], ["policy", "trust"])
 
 
 class Builtins:
-    """For one call, whose acts come in order."""
+    """The checks for one call, whose acts must come in order."""
 
     def __init__(self, rules: policy.Policy, call: ToolCall) -> None:
-        self._policy, self._call = rules, call
-        self._switched_to = ""  # by an earlier part of the same command
+        self._policy = rules
+        self._call = call
+        self._switched_to = ""  # the branch that an earlier part of the same command checked out
 
-    def objections(self, act: Act) -> Iterator[tuple[str, str]]:
-        checks: dict[str, Callable[[Act], str]] = {
+    def decisions(self, act: Act) -> list[Decision]:
+        """A denial for each check that objects."""
+        if act.kind not in ("Shell", "Write"):
+            return []
+        checks = {
             "wipe": self._wipe,
             "force-push": self._force_push,
             "pipe-to-shell": self._pipe_to_shell,
             "progress-log": self._progress_log,
             "self-approval": self._self_approval,
         }
-        if act.kind in ("Shell", "Write"):
-            yield from ((name, reason) for name in self._policy.builtins if (reason := checks[name](act)))
+        found = []
+        for name in self._policy.builtins:
+            reason = checks[name](act)
+            if reason:
+                found.append(Decision("deny", f"built-in:{name}", reason, "built-in"))
+        return found
 
-    def _wipe(self, act: Act) -> str:
-        if act.kind == "Shell" and self._cleans_bank(act):
+    def _wipe(self, act: Act) -> str | None:
+        if self._cleans_bank(act):
             return "this would delete the memory bank, which git does not track yet; commit it, or exclude it with -e"
         if act.how != "remove" or not act.with_contents:
-            return ""
-        bank, path = self._policy.bank, act.words[-1]
-        emptied = os.path.dirname(path) if os.path.basename(path) in ("*", "**") else None
-        kept = {"everything": os.sep, "the home folder": os.path.realpath(places.home())}
-        for name, folder in (
-            kept | ({"the memory bank": bank.path, "the chats' records": bank.private} if bank else {})
-        ).items():
-            if _within(folder, path) or (emptied and _within(folder, emptied) and _within(emptied, folder)):
+            return None
+
+        protected = {"everything": os.sep, "the home folder": os.path.realpath(places.home())}
+        if self._policy.bank:
+            protected["the memory bank"] = self._policy.bank.path
+            protected["the chats' records"] = self._policy.bank.private
+        for name, folder in protected.items():
+            if _removal_wipes(act.words[-1], folder):
                 return f"this would delete {name}; name only the files that should go"
-        return ""
+        return None
 
     def _cleans_bank(self, act: Act) -> bool:
-        inside, subcommand, rest = git_parts(act.words[1:])
-        bank, (flags, paths) = self._policy.bank, split(rest, "-e --exclude")
-        if arguments.program(act.words[0]) != "git" or subcommand != "clean" or not bank or not bank.repository:
+        bank = self._policy.bank
+        if not _is_git(act) or not bank or not bank.repository:
             return False
-        if has(flags, "-n --dry-run -X -h -e --exclude") or not (paths or "-d" in flags):
-            return False
-        cleaned = (os.path.normpath(os.path.join(act.folder, inside, path)) for path in paths or ["."])
-        return any(_within(bank.path, path) for path in cleaned) and not bank.repository.may_track(bank.path + os.sep)
 
-    def _force_push(self, act: Act) -> str:
-        if act.kind != "Shell" or arguments.program(act.words[0]) != "git":
-            return ""
-        inside, subcommand, rest = git_parts(act.words[1:])
-        flags, operands = split(rest, "-o --push-option --repo --receive-pack --exec -b -B -c -C")
-        if subcommand == "switch" or (subcommand == "checkout" and "--" not in rest):
-            named = arguments.value_of(flags, "-b -B -c -C") or "".join(operands[:1])
-            is_file = subcommand == "checkout" and os.path.lexists(os.path.join(act.folder, inside, named))
-            self._switched_to = self._switched_to if is_file else named
-        if subcommand != "push" or has(flags, "-n --dry-run -h --help"):
-            return ""
-        folder = os.path.join(act.folder, inside)
-        repository = git.find(os.path.realpath(folder)) if arguments.is_known(folder) else None
-        current = self._switched_to or (repository.branch() if repository else "")
-        is_forced = has(flags, "-f --force --force-with-lease --mirror -d --delete")
-        default = ["*"] if has(flags, "--all --branches --mirror") else [] if "--tags" in flags else ["HEAD"]
-        for refspec in operands[1:] or default:
-            target = refspec.lstrip("+").rpartition(":")[2].removeprefix("refs/").removeprefix("heads/")
-            target = current if target in ("HEAD", "@") else target
-            is_main = target and target in ("*", "main", "master", _default_branch(repository))
-            if is_main and (is_forced or refspec.startswith(("+", ":"))):
-                return "this would overwrite or delete the main branch on the remote; push to another branch"
-        return ""
+        from memory_bank.guard import git_commands
 
-    def _pipe_to_shell(self, act: Act) -> str:
-        return "this would run a download unseen; save it to a file and read it first" * (act.how == "download")
+        is_cleaned = any(is_within(bank.path, path) for path in git_commands.cleaned_paths(act))
+        return is_cleaned and not bank.repository.may_track(bank.path + os.sep)
 
-    def _progress_log(self, act: Act) -> str:
+    def _force_push(self, act: Act) -> str | None:
+        if not _is_git(act):
+            return None
+
+        from memory_bank.guard import git_commands
+
+        branch = git_commands.branch_switched_to(act)
+        if branch is not None:
+            self._switched_to = branch
+        if git_commands.overwrites_main(act, self._switched_to):
+            return "this would overwrite or delete the main branch on the remote; push to another branch"
+        return None
+
+    def _pipe_to_shell(self, act: Act) -> str | None:
+        if act.how == "download":
+            return "this would run a download unseen; save it to a file and read it first"
+        return None
+
+    def _progress_log(self, act: Act) -> str | None:
         bank = self._policy.bank
         if act.kind != "Write" or act.how == "append" or bank is None:
-            return ""
-        if os.path.basename(act.words[-1]).lower() != os.path.basename(bank.layout.log).lower():
-            return ""
+            return None
+        path = act.words[-1]
+        if os.path.basename(path).lower() != os.path.basename(bank.layout.log).lower():
+            return None
+
         from memory_bank.guard import log_edit
 
+        edit = self._call.arguments if act.how == "edit" else None
         try:
-            is_log = _within(act.words[-1], bank.file(bank.layout.log))
-            drops = is_log and log_edit.drops_entries(
-                act.words[-1], self._call.arguments if act.how == "edit" else None
-            )
+            if is_within(path, bank.file(bank.layout.log)) and log_edit.drops_entries(path, edit):
+                return f"{bank.layout.log} is append-only, and this would drop or rewrite entries; add at its end"
         except MemoryBankError:  # a log that cannot be read may need just this repair
-            return ""
-        return f"{bank.layout.log} is append-only, and this would drop or rewrite entries; add at its end" * drops
+            return None
+        return None
 
-    def _self_approval(self, act: Act) -> str:
-        if act.kind == "Shell":
-            name, words = arguments.program(act.words[0]), [word for word in act.words if not arguments.is_flag(word)]
-            is_module = name.startswith("python") and any(
-                "memory_bank" in word or word.endswith("/mb") for word in words
-            )
-            is_mb = name == "mb" or is_module or not arguments.is_known(name)
-            is_users = is_mb and tuple(words[1 + is_module :][:2]) in _USERS_OWN and not {"-h", "--help"} & {*act.words}
-            return "only the user may do this, in their own terminal" * is_users
-        kept = [policy.user_file(), trust.folder(), os.path.join(places.state_dir(), "approvals")]
-        kept += [source.path for source in self._policy.sources]
-        path = act.words[-1]
-        is_config = act.with_contents and _within(path, os.path.realpath(places.config_dir()))
-        is_kept = is_config or any(_within(path, os.path.realpath(each)) for each in kept)
-        return "only the user may change a policy or an approval; suggest the change to them" * is_kept
+    def _self_approval(self, act: Act) -> str | None:
+        if act.kind == "Shell" and _is_user_only_command(act.words):
+            return "only the user may do this, in their own terminal"
+        if act.kind == "Write" and self._changes_policy_or_approval(act):
+            return "only the user may change a policy or an approval; suggest the change to them"
+        return None
+
+    def _changes_policy_or_approval(self, act: Act) -> bool:
+        protected = [policy.user_file(), trust.folder(), os.path.join(places.state_dir(), "approvals")]
+        protected.extend(source.path for source in self._policy.sources)
+        if act.with_contents:
+            protected.append(places.config_dir())
+        return any(is_within(act.words[-1], os.path.realpath(path)) for path in protected)
 
 
-def _within(path: str, folder: str) -> bool:
-    path, folder = matching.comparable(path), matching.comparable(folder)
-    return path == folder or path.startswith(f"{folder.rstrip('/')}/")
+def _is_git(act: Act) -> bool:
+    return act.kind == "Shell" and arguments.program(act.words[0]) == "git"
 
 
-def _default_branch(repository: git.Repository | None) -> str:
-    head = files.read_bytes(os.path.join(repository.common_dir, "refs/remotes/origin/HEAD")) if repository else None
-    return (head or b"").decode(errors="replace").strip().partition("refs/remotes/origin/")[2]
+def _removal_wipes(path: str, folder: str) -> bool:
+    """Whether removing `path` takes the folder itself, or all that is in it, as `FOLDER/*` does."""
+    if is_within(folder, path):
+        return True
+    parent, name = os.path.split(path)
+    if not parent or name not in ("*", "**"):
+        return False
+    return is_within(folder, parent) and is_within(parent, folder)
+
+
+def _is_user_only_command(words: tuple[str, ...]) -> bool:
+    if "-h" in words or "--help" in words:
+        return False
+    name = arguments.program(words[0])
+    operands = [word for word in words if not arguments.is_flag(word)]
+    if name.startswith("python") and any("memory_bank" in word or word.endswith("/mb") for word in operands):
+        return operands[2:4] in _USER_ONLY_COMMANDS
+    if name == "mb" or not arguments.is_known(name):
+        return operands[1:3] in _USER_ONLY_COMMANDS
+    return False

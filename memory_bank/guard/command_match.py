@@ -1,83 +1,127 @@
 """Whether a `Shell(...)` pattern covers a simple command."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from memory_bank.guard.arguments import is_flag, program
-from memory_bank.guard.tokens import glob
+from memory_bank.text.globs import matches_token
 
-_SAME_FLAGS = {
+_FLAG_SYNONYMS = {
     "rm": {"--recursive": "-r", "-R": "-r", "--force": "-f"},
     "git": {"--force": "-f", "--delete": "-d"},
     "chmod": {"--recursive": "-R"},
     "chown": {"--recursive": "-R"},
 }
 # Their flags are whole words after one dash, not clusters of letters.
-_LONG_FLAGS = ("find", "terraform", "tofu", "go", "java", "openssl", "ffmpeg", "gcc", "clang", "xcodebuild")
+_LONG_FLAG_PROGRAMS = ("find", "terraform", "tofu", "go", "java", "openssl", "ffmpeg", "gcc", "clang", "xcodebuild")
+_MAX_OPERAND_STARTS = 8
 
 
-def program_of(pattern: str) -> str:
-    return program(pattern.split()[0].partition(":")[0])
+class _Reading(NamedTuple):
+    """One way to read a pattern. `git push:-f*` has the program `git`, then `["push"]`, then `-f*`."""
+
+    program: str
+    leading: list[str]
+    rest: str | None  # a glob for all the other words; None if they are free
 
 
 def covers(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
     """Cursor's reading; and `widely`, also by the program's base name and with the flags in any order or place."""
-    for (wanted, *leading), rest in _readings(pattern.removesuffix(" *") if widely and ":" not in pattern else pattern):
-        if not glob(wanted, words[0]) and not (widely and glob(program(wanted), program(words[0]))):
-            continue
-        if _fits(leading, rest, words[1:]) or (widely and _fits_loosely(program(words[0]), leading, rest, words[1:])):
-            return True
-    return False
+    if not widely:
+        return any(_covers_exactly(reading, words) for reading in _readings(pattern))
+    if ":" not in pattern:
+        pattern = pattern.removesuffix(" *")
+    return any(_covers_widely(reading, words) for reading in _readings(pattern))
 
 
-def _readings(pattern: str) -> Iterator[tuple[list[str], str | None]]:
-    """The words that a command starts with, and the glob for the rest. A later colon may be text: `npm run db:drop`."""
+def _readings(pattern: str) -> Iterator[_Reading]:
+    """A colon starts the glob for the rest. After the first word it may also be text: `npm run db:drop`."""
     command, colon, rest = pattern.partition(":")
     if colon:
-        yield command.split(), " ".join(rest.split())
-    if not colon or len(command.split()) > 1:
-        yield pattern.split(), None
+        name, *leading = command.split()
+        yield _Reading(name, leading, " ".join(rest.split()))
+        if not leading:
+            return
+    name, *leading = pattern.split()
+    yield _Reading(name, leading, None)
 
 
-def _fits(leading: Sequence[str], rest: str | None, given: Sequence[str]) -> bool:
-    starts_so = len(given) >= len(leading) and all(map(glob, leading, given))
-    return starts_so and (rest is None or glob(rest, " ".join(given[len(leading) :])))
+def _covers_exactly(reading: _Reading, words: Sequence[str]) -> bool:
+    return matches_token(reading.program, words[0]) and _matches_in_order(reading.leading, reading.rest, words[1:])
 
 
-def _fits_loosely(name: str, leading: list[str], rest: str | None, given: Sequence[str]) -> bool:
-    after = (rest or "").split()
-    flags = _flags(name, [*leading, *after])
-    present = _flags(name, given) | {word for word in given if is_flag(word)}
-    if not all(any(glob(flag, each) for each in present) for flag in flags):
+def _covers_widely(reading: _Reading, words: Sequence[str]) -> bool:
+    name = program(words[0])
+    if not matches_token(reading.program, words[0]) and not matches_token(program(reading.program), name):
         return False
-    if rest is not None:
-        if not flags and not rest.endswith("*"):  # Shell(git:push) is the bare command
+    given = words[1:]
+    return _matches_in_order(reading.leading, reading.rest, given) or _matches_loosely(reading, name, given)
+
+
+def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[str]) -> bool:
+    if len(given) < len(leading) or not all(map(matches_token, leading, given)):
+        return False
+    return rest is None or matches_token(rest, " ".join(given[len(leading) :]))
+
+
+def _matches_loosely(reading: _Reading, name: str, given: Sequence[str]) -> bool:
+    """Whether the pattern's flags are all there, in any spelling or place, and its operands match in order."""
+    rest = reading.rest
+    wanted_flags = _normal_flags(name, reading.leading + (rest or "").split())
+    given_flags = _normal_flags(name, given).union(filter(is_flag, given))
+    for wanted in wanted_flags:
+        if not any(matches_token(wanted, flag) for flag in given_flags):
             return False
-        is_open = rest.endswith("*") and is_flag(after[-1])
-        rest = " ".join(word for word in after if not is_flag(word)) + "*" * is_open
-    operands = [word for word in leading if not is_flag(word)]
-    return any(_fits(operands, rest, candidate) for candidate in _operand_lists(given))
+
+    if rest is not None:
+        if not wanted_flags and not rest.endswith("*"):  # Shell(git:push) is the bare command
+            return False
+        rest = _without_flags(rest)
+    leading = [word for word in reading.leading if not is_flag(word)]
+    return any(_matches_in_order(leading, rest, operands) for operands in _operand_lists(given))
 
 
-def _flags(name: str, words: Sequence[str]) -> set[str]:
-    same, found = _SAME_FLAGS.get(name, {}), set()
-    for word in filter(is_flag, words[: words.index("--")] if "--" in words else words):
+def _without_flags(rest: str) -> str:
+    """A star on the last flag still leaves the end open: `push --force*` becomes `push*`."""
+    words = rest.split()
+    operands = " ".join(word for word in words if not is_flag(word))
+    if rest.endswith("*") and is_flag(words[-1]):
+        return operands + "*"
+    return operands
+
+
+def _normal_flags(name: str, words: Sequence[str]) -> set[str]:
+    """The flags among a program's words, each in one spelling: `rm -R --force` has `-r` and `-f`."""
+    if "--" in words:
+        words = words[: words.index("--")]
+    flags: set[str] = set()
+    for word in filter(is_flag, words):
         letters = word[1:].rstrip("*")
-        if letters.isalpha() and name not in _LONG_FLAGS:
-            found |= {same.get(f"-{letter}", f"-{letter}") for letter in letters}
+        if letters.isalpha() and name not in _LONG_FLAG_PROGRAMS:
+            flags.update(f"-{letter}" for letter in letters)
         else:
-            found |= {same.get(word, word), same.get(bare := word.partition("=")[0], bare)}
-    return found
+            flags.add(word)
+            flags.add(word.partition("=")[0])
+    synonyms = _FLAG_SYNONYMS.get(name, {})
+    return {synonyms.get(flag, flag) for flag in flags}
 
 
 def _operand_lists(words: Sequence[str]) -> Iterator[list[str]]:
-    """A word after a flag may be its value, as in `git -C app push`, or not; both are tried."""
-    marked = [
-        (word, is_flag(before) and "=" not in before)
-        for before, word in zip(["", *words], words, strict=False)
-        if not is_flag(word)
-    ]
-    for start, (_, may_be_value) in enumerate(marked[:8]):
-        yield [word for word, _ in marked[start:]]
-        if not may_be_value:
-            break
-    yield [word for word, may_be_value in marked if not may_be_value]
+    """What the operands may be. A word after a flag may be its value, as in `git -C app push`, or not."""
+    possible = []
+    certain = []
+    leading_values = 0  # how many of the possible operands come before the first certain one
+    previous = ""
+    for word in words:
+        if not is_flag(word):
+            possible.append(word)
+            may_be_value = is_flag(previous) and "=" not in previous
+            if not may_be_value:
+                certain.append(word)
+            elif not certain:
+                leading_values += 1
+        previous = word
+
+    for start in range(min(leading_values + 1, len(possible), _MAX_OPERAND_STARTS)):
+        yield possible[start:]
+    yield certain

@@ -1,41 +1,57 @@
 """The policy in force for a project: the user's file, the bank's file and the built-in denials."""
 
 import os
+from typing import TYPE_CHECKING
 
 from memory_bank import files, places
-from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import trust
-from memory_bank.guard.policy_file import BUILTINS, PolicyFile
+from memory_bank.guard import BUILTINS
+
+if TYPE_CHECKING:
+    from memory_bank.bank.model import Bank
+    from memory_bank.guard.policy_file import Owner, PolicyFile
 
 FILE = "policy.json"
 MAX_POLICY_BYTES = 1024 * 1024
 
 
 class Policy:
-    def __init__(self, bank: Bank | None, project: str, sources: list[PolicyFile]) -> None:
+    """The files that apply, with the user's first, and the names of the built-in denials that are on."""
+
+    def __init__(self, bank: "Bank | None", project: str, sources: "list[PolicyFile]") -> None:
         self.bank = bank
         self.project = project
         self.sources = sources
         self.problems = [problem for source in sources for problem in source.problems]
-        # The user's word comes last, so that a denial which they turn on stays on.
-        switches = {
-            name: is_on for source in reversed(sources) for name, is_on in source.builtins.items() if source.may_loosen
-        }
-        self.builtins = [name for name in BUILTINS if switches.get(name, True)] if bank or sources else []
+        self.builtins: list[str] = []
+        if bank or sources:
+            self.builtins = _builtins_in_force(sources)
+
+
+def _builtins_in_force(sources: "list[PolicyFile]") -> list[str]:
+    switches: dict[str, bool] = {}
+    for source in reversed(sources):  # the user's word comes last, so that a denial which they turn on stays on
+        if source.may_loosen:
+            switches.update(source.builtins)
+    return [name for name in BUILTINS if switches.get(name, True)]
 
 
 def user_file() -> str:
     return os.path.join(places.config_dir(), FILE)
 
 
-def load(bank: Bank | None, project: str) -> Policy:
+def load(bank: "Bank | None", project: str) -> Policy:
     """Never raises for a file's fault: that goes into `problems`. Relative paths in rules start at the project."""
-    sources = [source for source in (_read(None), _read(bank) if bank else None) if source]
-    return Policy(bank, bank.project if bank else os.path.realpath(project) if project else "", sources)
+    found = [_read(user_file(), "user")]
+    if bank:
+        found.append(_read_bank_file(bank))
+        project = bank.project
+    elif project:
+        project = os.path.realpath(project)
+    return Policy(bank, project, [source for source in found if source])
 
 
-def broken_lines(bank: Bank | None) -> list[str]:
+def broken_lines(bank: "Bank | None") -> list[str]:
     """For the brief: a line for each broken file."""
     return [
         f"The policy is broken, so not all of it is enforced (`mb policy check`): {source.problems[0]}"
@@ -44,18 +60,37 @@ def broken_lines(bank: Bank | None) -> list[str]:
     ]
 
 
-def _read(bank: Bank | None) -> PolicyFile | None:
-    path, owner = (os.path.join(bank.path, FILE), "bank") if bank else (user_file(), "user")
+def _read_bank_file(bank: "Bank") -> "PolicyFile | None":
     try:
-        path = bank.file(FILE) if bank else path
-        if not os.path.lexists(path):
-            return None
+        path = bank.file(FILE)
+    except (MemoryBankError, OSError) as error:
+        return _unreadable(os.path.join(bank.path, FILE), "bank", str(error))
+
+    source = _read(path, "bank")
+    if source and source.loosens:
+        from memory_bank.guard import trust
+
+        source.is_trusted = trust.holds(bank, source.text)
+    return source
+
+
+def _read(path: str, owner: "Owner") -> "PolicyFile | None":
+    if not os.path.lexists(path):
+        return None
+
+    from memory_bank.guard.policy_file import PolicyFile
+
+    try:
         if os.path.getsize(path) > MAX_POLICY_BYTES:
             raise MemoryBankError(f"{path} is over the limit of {MAX_POLICY_BYTES // 1024**2} MiB; shorten it")
-        source = PolicyFile(path, owner, files.read_text(path))
+        return PolicyFile(path, owner, files.read_text(path))
     except (MemoryBankError, OSError) as error:
-        source = PolicyFile(path, owner)
-        source.problems.append(str(error))
-    if bank and source.loosens:
-        source.is_trusted = trust.holds(bank, source.text)
+        return _unreadable(path, owner, str(error))
+
+
+def _unreadable(path: str, owner: "Owner", problem: str) -> "PolicyFile":
+    from memory_bank.guard.policy_file import PolicyFile
+
+    source = PolicyFile(path, owner)
+    source.problems.append(problem)
     return source

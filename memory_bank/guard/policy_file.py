@@ -3,28 +3,30 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import tokens
+from memory_bank.guard import BUILTINS as BUILTINS
+from memory_bank.guard import MODES, Mode, tokens
+from memory_bank.guard import RISKS as RISKS
 
-MODES = ("allow", "ask", "deny")  # from loosest to strictest
-RISKS = ("low", "medium", "high")
-BUILTINS = {
-    "wipe": "deleting /, your home folder or the bank",
-    "force-push": "force-pushing or deleting the main branch",
-    "pipe-to-shell": "piping a download into a shell",
-    "progress-log": "dropping existing entries from progress.md",
-    "self-approval": "an agent approving its own calls, or changing or trusting a policy",
-}
+Owner = Literal["user", "bank"]
+_Choice = TypeVar("_Choice", bound=str)
+
+_SECTIONS = ("permissions", "rules", "builtins")
 _RULE_KEYS = ("name", "action", "mode", "priority", "agent", "min_risk", "reason")
+_IGNORED_KEYS = ("$schema", "version", "comment")
 _MAX_PROBLEMS = 20
+_STRING_OR_TRAILING_COMMA = r"""
+    ( " (?: [^"\\]++ | \\. )*+ "? )     # "a, ]" is a string, and stays
+    | , (?= \s*+ [\]}] )                # the comma of ["a",]
+"""
 
 
 class Rule(NamedTuple):
     name: str
     token: tokens.Token
-    mode: str
+    mode: Mode
     priority: int = 0
     agent: str = "*"
     min_risk: str = "low"
@@ -34,9 +36,9 @@ class Rule(NamedTuple):
 class PolicyFile:
     """What could be read of a file. One fault does not cost the user the denials around it."""
 
-    def __init__(self, path: str, owner: str, text: str = "") -> None:
+    def __init__(self, path: str, owner: Owner, text: str = "") -> None:
         self.path = path
-        self.owner = owner  # user or bank
+        self.owner = owner
         self.text = text
         self.rules: list[Rule] = []
         self.builtins: dict[str, bool] = {}
@@ -45,18 +47,12 @@ class PolicyFile:
         try:
             self._read(_decode(text))
         except json.JSONDecodeError as error:
-            mend = "remove the comma before it" if self._salvage(error.doc) else "correct the JSON"
-            self.problems.append(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; {mend}")
+            fix = "correct the JSON"
+            if self._read_without_trailing_commas(error.doc):
+                fix = "remove the comma before it"
+            self.problems.append(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; {fix}")
         except (RecursionError, ValueError):
             self.problems.append(f"{path} is nested too deeply, or holds too long a number; correct it")
-
-    def _salvage(self, text: str) -> bool:
-        """A trailing comma leaves no doubt about what is denied."""
-        try:
-            self._read(_decode(re.sub(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', r"\1", text)))
-        except (RecursionError, ValueError):
-            return False
-        return True
 
     @property
     def loosens(self) -> bool:
@@ -70,52 +66,74 @@ class PolicyFile:
     def rules_in_force(self) -> list[Rule]:
         return [rule for rule in self.rules if rule.mode != "allow" or self.may_loosen]
 
-    def _complain(self, place: str, message: object) -> None:
-        if len(self.problems) < _MAX_PROBLEMS:
-            self.problems.append(f"{self.path}, {place}: {message}")
-
-    def _members(self, value: object, place: str, known: tuple[str, ...]) -> Iterator[tuple[str, Any]]:
-        """An object's members, a repeated key's too. Keys match in any letter case, with - or _."""
-        if not isinstance(value, tuple):
-            self._complain(place, "this should be an object, in { }")
-            return
-        spellings = {_bare(key): key for key in known}
-        for key, member in value:
-            if _bare(key) in spellings:
-                yield spellings[_bare(key)], member
-            elif key not in ("$schema", "version", "comment"):
-                self._complain(place, f"{key[:40]!r} is not known; use {', '.join(known)}")
-
-    def _items(self, value: object, place: str) -> Iterator[tuple[str, Any]]:
-        if not isinstance(value, list):
-            self._complain(place, "this should be a list, in [ ]")
-            value = [value] if value and isinstance(value, str | tuple) else []
-        return ((f"{place}[{index}]", item) for index, item in enumerate(value))
+    def _read_without_trailing_commas(self, text: str) -> bool:
+        """Whether that was the only fault in the JSON. A trailing comma leaves no doubt about what is denied."""
+        try:
+            self._read(_decode(re.sub(_STRING_OR_TRAILING_COMMA, r"\1", text, flags=re.VERBOSE)))
+        except (RecursionError, ValueError):
+            return False
+        return True
 
     def _read(self, document: object) -> None:
-        for section, value in self._members(document, "top level", ("permissions", "rules", "builtins")):
+        for section, value in self._members(document, "top level", _SECTIONS):
             if section == "permissions":
-                for mode, listed in self._members(value, section, MODES):
-                    for place, item in self._items(listed, f"{section}.{mode}"):
-                        self._add(place, {"action": item, "mode": mode})
+                self._read_permissions(value)
             elif section == "rules":
-                for place, item in self._items(value, section):
-                    self._add(place, dict(self._members(item, place, _RULE_KEYS)))
+                self._read_rules(value)
             else:
-                for name, is_on in self._members(value, section, tuple(BUILTINS)):
-                    if isinstance(is_on, bool):
-                        self.builtins[name] = is_on
-                    else:
-                        self._complain(f"{section}.{name}", "this should be true or false, without quotes")
+                self._read_builtins(value)
 
-    def _add(self, place: str, fields: dict[str, Any]) -> None:
+    def _read_permissions(self, value: object) -> None:
+        for mode, listed in self._members(value, "permissions", MODES):
+            for place, item in self._items(listed, f"permissions.{mode}"):
+                self._add_rule(place, {"action": item, "mode": mode})
+
+    def _read_rules(self, value: object) -> None:
+        for place, item in self._items(value, "rules"):
+            self._add_rule(place, dict(self._members(item, place, _RULE_KEYS)))
+
+    def _read_builtins(self, value: object) -> None:
+        for name, is_on in self._members(value, "builtins", tuple(BUILTINS)):
+            if isinstance(is_on, bool):
+                self.builtins[name] = is_on
+            else:
+                self._add_problem(f"builtins.{name}", "this should be true or false, without quotes")
+
+    def _members(self, value: object, place: str, known: tuple[str, ...]) -> Iterator[tuple[str, object]]:
+        """An object's members, a repeated key's too. Keys match in any letter case, with - or _."""
+        if not isinstance(value, tuple):
+            self._add_problem(place, "this should be an object, in { }")
+            return
+        spellings = {_normal_key(key): key for key in known}
+        for key, member in value:
+            known_key = spellings.get(_normal_key(key))
+            if known_key:
+                yield known_key, member
+            elif key not in _IGNORED_KEYS:
+                self._add_problem(place, f"{key[:40]!r} is not known; use {', '.join(known)}")
+
+    def _items(self, value: object, place: str) -> Iterator[tuple[str, object]]:
+        """A list's items, each with its place. A text or an object that stands for the list is its one item."""
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield f"{place}[{index}]", item
+            return
+        self._add_problem(place, "this should be a list, in [ ]")
+        if value and isinstance(value, str | tuple):
+            yield f"{place}[0]", value
+
+    def _add_rule(self, place: str, fields: dict[str, Any]) -> None:
         try:
             self.rules.append(_rule(fields))
         except MemoryBankError as error:
-            self._complain(place, error)
+            self._add_problem(place, str(error))
+
+    def _add_problem(self, place: str, message: str) -> None:
+        if len(self.problems) < _MAX_PROBLEMS:
+            self.problems.append(f"{self.path}, {place}: {message}")
 
 
-def _bare(key: str) -> str:
+def _normal_key(key: str) -> str:
     return key.strip().lower().replace("-", "").replace("_", "")
 
 
@@ -123,40 +141,43 @@ def _decode(text: str) -> object:
     """Objects come as tuples of pairs, so that a second "deny" does not silently replace the first."""
     try:
         return json.loads(text, object_pairs_hook=tuple)
-    except json.JSONDecodeError:
-        plain = re.sub(r'"(?:[^"\\]++|\\.)*+"?|//[^\n]*+|/\*.*?(?:\*/|\Z)', _blank_comment, text, flags=re.DOTALL)
-        return json.loads(plain, object_pairs_hook=tuple) if plain.strip() else ()
+    except json.JSONDecodeError:  # only now look for comments, which few files have
+        from memory_bank.text import jsonc
 
-
-def _blank_comment(match: re.Match[str]) -> str:
-    is_comment = match[0].startswith("//") or (match[0].startswith("/*") and match[0].endswith("*/"))
-    return "\n".join(" " * len(line) for line in match[0].split("\n")) if is_comment else match[0]
+        plain = jsonc.without_comments(text)
+    if not plain.strip():
+        return ()
+    return json.loads(plain, object_pairs_hook=tuple)
 
 
 def _rule(fields: dict[str, Any]) -> Rule:
     if "action" not in fields:
         raise MemoryBankError('the rule has no "action"; give it a token, such as "Mcp(db:drop_*)"')
-    token, priority = tokens.parse(fields["action"]), fields.get("priority", 0)
-    if type(priority) is not int:
+    fields = {"priority": 0, "min_risk": "low", **fields}
+    token = tokens.parse(fields["action"])
+    if type(fields["priority"]) is not int:  # to isinstance, true is an int
         raise MemoryBankError('"priority" should be a whole number, without quotes')
     return Rule(
         name=_text(fields, "name") or str(token),
         token=token,
         mode=_choice(fields, "mode", MODES),
-        priority=priority,
+        priority=fields["priority"],
         agent=_text(fields, "agent").lower() or "*",
-        min_risk=_choice(fields, "min_risk", RISKS) if "min_risk" in fields else RISKS[0],
+        min_risk=_choice(fields, "min_risk", RISKS),
         reason=_text(fields, "reason"),
     )
 
 
 def _text(fields: dict[str, Any], key: str) -> str:
-    if not isinstance(value := fields.get(key, ""), str):
+    value = fields.get(key, "")
+    if not isinstance(value, str):
         raise MemoryBankError(f'"{key}" should be text, in quotes')
     return value.strip()
 
 
-def _choice(fields: dict[str, Any], key: str, choices: tuple[str, ...]) -> str:
-    if (value := _text(fields, key).lower()) not in choices:
-        raise MemoryBankError(f'"{key}" should be one of {", ".join(choices)}')
-    return value
+def _choice(fields: dict[str, Any], key: str, choices: tuple[_Choice, ...]) -> _Choice:
+    value = _text(fields, key).lower()
+    for choice in choices:
+        if choice == value:
+            return choice
+    raise MemoryBankError(f'"{key}" should be one of {", ".join(choices)}')

@@ -1,40 +1,74 @@
 """The cheap test before parsing: could any rule match this command at all?"""
 
-from memory_bank.guard import command_match, programs
+from typing import TYPE_CHECKING
+
+from memory_bank.guard import programs
 from memory_bank.guard.policy import Policy
 
-_UNQUOTED = dict.fromkeys(map(ord, "'\"\\"))
-_SEPARATED = dict.fromkeys(map(ord, ";&|(){}<>`$=/,!"), " ")
-_BY_KIND = {"Read": programs.READERS, "Write": programs.WRITERS, "WebFetch": frozenset(programs.DOWNLOADERS)}
-_BY_BUILTIN = {
+if TYPE_CHECKING:
+    from memory_bank.guard.tokens import Token
+
+_DROP_QUOTES = str.maketrans("", "", "'\"\\")
+_BLANK_SEPARATORS = str.maketrans(dict.fromkeys(";&|(){}<>`$=/,!", " "))
+# A built-in denial can apply only to a command that holds one of its words, or that writes to a file of ours.
+_WORDS_OF_BUILTIN = {
     "wipe": {"clean", *programs.DELETERS},
     "force-push": {"push"},
-    "pipe-to-shell": set(programs.DOWNLOADERS),
+    "pipe-to-shell": programs.DOWNLOADERS,
     "progress-log": programs.DELETERS,
     "self-approval": {"approvals", "trust", "trusted", "policy.json", *programs.DELETERS},
 }
 
 
 def could_match(policy: Policy, command: str) -> bool:
-    tokens = [rule.token for source in policy.sources for rule in source.rules_in_force if rule.token.kind != "Mcp"]
+    tokens: list[Token] = []
+    for source in policy.sources:
+        tokens.extend(rule.token for rule in source.rules_in_force if rule.token.kind != "Mcp")
     if not tokens and not policy.builtins:
         return False
     if "$'" in command:  # escapes can spell anything
         return True
-    lowered = command.lower().replace("\\\n", "")
-    both = f"{lowered} {lowered.replace(chr(92) + 'n', ' ')}" if "\\n" in lowered else lowered
-    words = {word.removesuffix(".exe") for word in both.translate(_UNQUOTED).translate(_SEPARATED).split()}
-    writes = ">" in lowered.replace("2>&1", "").replace(">/dev/null", "") or not words.isdisjoint(programs.WRITERS)
-    for token in tokens:
-        if token.kind == "Shell":
-            name = command_match.program_of(token.pattern)
-            if name in words or "*" in name or "?" in name or name.translate(_SEPARATED) != name:
-                return True
-        elif (
-            writes if token.kind == "Write" else words & _BY_KIND[token.kind] or (token.kind == "Read" and "<" in both)
-        ):
-            return True
-    names_ours = any(sign in lowered for sign in ("progress", "memory-bank", "*")) or any(
-        ".md" in word for word in words
-    )
-    return any(words & _BY_BUILTIN[name] for name in policy.builtins) or bool(policy.builtins and writes and names_ours)
+
+    text = command.lower().replace("\\\n", "")
+    words = _words(text)
+    if any(_token_could_match(token, text, words) for token in tokens):
+        return True
+    if not policy.builtins:
+        return False
+    if any(words.intersection(_WORDS_OF_BUILTIN[name]) for name in policy.builtins):
+        return True
+    return _may_write(text, words) and _may_name_our_files(text, words)
+
+
+def _words(text: str) -> set[str]:
+    """Everything that could be a program's name, however it is quoted or nested."""
+    if "\\n" in text:  # a line break to printf, but a plain `n` to the shell
+        text += " " + text.replace("\\n", " ")
+    words = text.translate(_DROP_QUOTES).translate(_BLANK_SEPARATORS).split()
+    return {word.removesuffix(".exe") for word in words}
+
+
+def _token_could_match(token: "Token", text: str, words: set[str]) -> bool:
+    if token.kind == "Read":
+        return "<" in text or not words.isdisjoint(programs.READERS)
+    if token.kind == "Write":
+        return _may_write(text, words)
+    if token.kind == "WebFetch":
+        return not words.isdisjoint(programs.DOWNLOADERS)
+
+    from memory_bank.guard import arguments
+
+    name = arguments.program(token.pattern.split()[0].partition(":")[0])
+    is_plain_word = "*" not in name and "?" not in name and name.translate(_BLANK_SEPARATORS) == name
+    return name in words or not is_plain_word
+
+
+def _may_write(text: str, words: set[str]) -> bool:
+    has_redirection = ">" in text.replace("2>&1", "").replace(">/dev/null", "")
+    return has_redirection or not words.isdisjoint(programs.WRITERS)
+
+
+def _may_name_our_files(text: str, words: set[str]) -> bool:
+    if "progress" in text or "memory-bank" in text or "*" in text:
+        return True
+    return any(".md" in word for word in words)

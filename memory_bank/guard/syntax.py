@@ -2,26 +2,47 @@
 
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import PathFinder
+from itertools import pairwise, product
 
 from tree_sitter import Language, Node, Parser
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard.arguments import BREAK
 
+Word = list[Node]  # its pieces
+
 _GRAMMAR = "tree_sitter_bash"
 _ASCII_ONLY = bytes(min(byte, 127) for byte in range(256))
+_BRACE_GROUP = r"""
+    \{ ( [^{},]*+ (?: , [^{},]*+ )++ ) \}       # {a,b}, with no braces inside
+"""
+_SUBSTITUTION = r"""
+    \\.                                         # \$ starts nothing
+    | \$\( ( (?: [^()] | \( [^()]*+ \) )*+ ) \) # $(date), with one level of brackets inside
+    | ` ( [^`]*+ ) `                            # `date`
+"""
+_COMMAND_START = r"""
+    [;&|\n(){}`]+                               # a && b
+    | \b (?: then | do | else ) \s              # then b
+"""
 
 
 @cache
 def _parser() -> Parser:
     # The grammar's package imports importlib.resources, which costs more than a whole hook. Only its binding is needed.
     package = PathFinder.find_spec(_GRAMMAR, sys.path)
-    spec = package and PathFinder.find_spec(f"{_GRAMMAR}._binding", package.submodule_search_locations)
-    if not spec or not spec.loader or not (binding := spec.loader.create_module(spec)):
-        raise ImportError(f"{_GRAMMAR} is not installed")
+    missing = ImportError(f"{_GRAMMAR} is not installed")
+    if not package:
+        raise missing
+    spec = PathFinder.find_spec(f"{_GRAMMAR}._binding", package.submodule_search_locations)
+    if not spec or not spec.loader:
+        raise missing
+    binding = spec.loader.create_module(spec)
+    if not binding:
+        raise missing
     spec.loader.exec_module(binding)
     return Parser(Language(binding.language()))
 
@@ -36,7 +57,8 @@ def parse(source: bytes) -> Node:
 
 def statements(node: Node) -> list[Node]:
     """A node's parts in order. `a && b && c` nests to the left, and is flattened so that its length costs no depth."""
-    found, pending = [], node.named_children[::-1]
+    found = []
+    pending = node.named_children[::-1]
     while pending:
         child = pending.pop()
         if child.type == "list":
@@ -46,46 +68,61 @@ def statements(node: Node) -> list[Node]:
     return found
 
 
-def lines(nodes: Sequence[Node], source: bytes) -> Iterator[list[list[Node]]]:
-    """A command's nodes as commands, of words, of pieces.
+def lines(nodes: Sequence[Node], source: bytes) -> list[list[Word]]:
+    """A command's nodes as the shell sees them: one or more lines, each a list of words.
 
     The grammar runs some lines together (after a long pipeline, or before a backslash) and cuts some words in two.
     """
-    words: list[list[Node]] = []
-    end = 0
-    for node in nodes:
-        gap = source[end : node.start_byte].replace(b"\\\n", b"") if words else b" "
-        if words and ((b"\n" in gap and not gap.strip()) or source[node.start_byte : node.start_byte + 1] == b"\n"):
-            yield words
-            words = []
-        if gap or not words:
-            words.append([])
-        words[-1].append(node)
-        end = node.end_byte
-    yield words
+    if not nodes:
+        return [[]]
+    found = [[[nodes[0]]]]
+    for previous, node in pairwise(nodes):
+        gap = source[previous.end_byte : node.start_byte].replace(b"\\\n", b"")
+        starts_line = (b"\n" in gap and gap.isspace()) or source.startswith(b"\n", node.start_byte)
+        line = found[-1]
+        if starts_line:
+            found.append([[node]])
+        elif gap:
+            line.append([node])
+        else:
+            line[-1].append(node)
+    return found
 
 
 def unescape(raw: str, escapable: str = "") -> str:
-    """Without `escapable`, a backslash quotes any character."""
+    """Remove the backslashes before `escapable` characters, or before any if none are given. Join continued lines."""
     if "\\" not in raw:
         return raw
-    return re.sub(
-        r"(?s)\\(.)", lambda match: "" if match[1] == "\n" else match[not escapable or match[1] in escapable], raw
-    )
+
+    def replace(escape: re.Match[str]) -> str:
+        character = escape[1]
+        if character == "\n":
+            return ""
+        if not escapable or character in escapable:
+            return character
+        return escape[0]
+
+    return re.sub(r"\\(.)", replace, raw, flags=re.DOTALL)
 
 
 def decode_escapes(raw: str) -> str:
-    """As in `$'...'` and printf's format."""
-    return raw.encode("latin-1", "backslashreplace").decode("unicode_escape", "ignore") if "\\" in raw else raw
+    """Read escapes as `$'...'` and printf's format do."""
+    if "\\" not in raw:
+        return raw
+    return raw.encode("latin-1", "backslashreplace").decode("unicode_escape", "ignore")
 
 
 def expand_braces(word: str, limit: int) -> str:
+    """`a{b,c}` becomes `ab` and `ac`, with BREAK between them. Raises MemoryBankError past `limit` characters."""
     words = [word]
-    while "," in words[0] and (group := re.search(r"\{([^{},]*+(?:,[^{},]*+)++)\}", words[0])):
+    while "," in words[0]:
+        group = re.search(_BRACE_GROUP, words[0], re.VERBOSE)
+        if not group:
+            break
         choices = group[1].split(",")
         if len(words) * len(choices) * len(word) > limit:
             raise MemoryBankError("its braces expand too far")
-        words = [each.replace(group[0], choice, 1) for each in words for choice in choices]
+        words = [each.replace(group[0], choice, 1) for each, choice in product(words, choices)]
     return BREAK.join(words)
 
 
@@ -93,10 +130,19 @@ def substitutions(body: str) -> list[str]:
     """The commands in a here-document that expands. The grammar misses those in backticks or after an indent."""
     if "$(" not in body and "`" not in body:
         return []
-    found = re.findall(r"(?s)\\.|\$\(((?:[^()]|\([^()]*+\))*+)\)|`([^`]*+)`", body)
-    return [first or second for first, second in found if first or second]
+    found = re.findall(_SUBSTITUTION, body, re.VERBOSE | re.DOTALL)
+    commands = (in_brackets or in_backticks for in_brackets, in_backticks in found)
+    return [command for command in commands if command]
 
 
 def fragments(broken: str) -> list[str]:
     """Text that did not parse, cut wherever a command could start."""
-    return [piece for piece in re.split(r"[;&|\n(){}`]+|\b(?:then|do|else)\s", broken) if piece.strip()]
+    return [piece for piece in re.split(_COMMAND_START, broken, flags=re.VERBOSE) if piece.strip()]
+
+
+def redirect_operator(redirect: Node) -> str:
+    """Such as `<`, `>>` or `>&`."""
+    for child in redirect.children:
+        if not child.is_named:
+            return child.type
+    return ""

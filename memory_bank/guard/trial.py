@@ -8,14 +8,26 @@ from memory_bank.guard import tokens
 
 def call_of(action: str, folder: str) -> ToolCall:
     """`Read(PATH)`, `Write(PATH)`, `WebFetch(URL)`, `Mcp(SERVER:TOOL)` or `Shell(COMMAND)`; else a bare command."""
+    bare_command = ToolCall("shell", command=action, cwd=folder)
     name, _, rest = action.strip().partition("(")
-    kind, subject = name.lower(), rest[:-1]
-    if kind not in map(str.lower, tokens.KINDS) or not rest.endswith(")"):
-        kind, subject = "shell", action
-    if kind in ("read", "write"):
-        path = os.path.join(folder, os.path.expanduser(subject))
-        return ToolCall("read" if kind == "read" else "write", paths=(path,), cwd=folder)
+    if not rest.endswith(")"):
+        return bare_command
+
+    kind = name.lower()
+    subject = rest.removesuffix(")")
+    if kind == "shell":
+        return ToolCall("shell", command=subject, cwd=folder)
+    if kind == "read":
+        return ToolCall("read", paths=(_absolute(subject, folder),), cwd=folder)
+    if kind == "write":
+        return ToolCall("write", paths=(_absolute(subject, folder),), cwd=folder)
+    if kind == "webfetch":
+        return ToolCall("fetch", url=subject)
     if kind == "mcp":
         server, _, tool = tokens.parse(action).pattern.partition(":")
         return ToolCall("mcp", tool, server=server)
-    return ToolCall("fetch", url=subject) if kind == "webfetch" else ToolCall("shell", command=subject, cwd=folder)
+    return bare_command
+
+
+def _absolute(path: str, folder: str) -> str:
+    return os.path.join(folder, os.path.expanduser(path))

@@ -15,20 +15,20 @@ def digest(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=20).hexdigest()
 
 
-def _marks_of(bank: Bank) -> str:
-    # Worktrees share the private folder, and so their trust.
+def _grants_folder(bank: Bank) -> str:
+    """It holds an empty file for each trusted text. Worktrees share the private folder, and so their trust."""
     return os.path.join(folder(), digest(bank.private))
 
 
 def holds(bank: Bank, text: str) -> bool:
-    return os.path.exists(os.path.join(_marks_of(bank), digest(text)))
+    return os.path.exists(os.path.join(_grants_folder(bank), digest(text)))
 
 
 def grant(bank: Bank, text: str) -> None:
-    files.make_private_dir(_marks_of(bank))
-    files.create(os.path.join(_marks_of(bank), digest(text)))
+    files.make_private_dir(_grants_folder(bank))
+    files.create(os.path.join(_grants_folder(bank), digest(text)))
 
 
 def revoke(bank: Bank) -> None:
-    for name in files.names_in(_marks_of(bank)):
-        files.remove(os.path.join(_marks_of(bank), name))
+    for name in files.names_in(_grants_folder(bank)):
+        files.remove(os.path.join(_grants_folder(bank), name))

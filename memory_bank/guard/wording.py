@@ -16,17 +16,31 @@ def action(call: ToolCall) -> str:
         return f"Mcp({call.server or '?'}:{call.name})"
     if call.kind == "fetch":
         return f"WebFetch({call.url})"
-    return f"{'Write' if call.kind in ('write', 'delete') else 'Read'}({', '.join(call.paths)})"
+    paths = ", ".join(call.paths)
+    if call.kind in ("write", "delete"):
+        return f"Write({paths})"
+    return f"Read({paths})"
 
 
 def storable(content: str, limit: int) -> str:
-    """Redacted, printable and within `limit` bytes."""
-    content = redaction.strip_blocks(content)
-    if len(content) > limit * 8:  # cut between words, since half a secret would no longer be recognised
-        content = "".join(content[: limit * 8].rsplit(None, 1)[:-1] or content.partition("(")[0][:20]) + " …"
+    """The text redacted, printable and within `limit` bytes."""
+    content = _cut_between_words(redaction.strip_blocks(content), limit * 8)
     # The bracket that closes a token is not part of a secret before it.
-    body, closing = (content[:-1], ")") if content.endswith(")") else (content, "")
-    return text.clip(redaction.redact(text.printable(body)) + closing, limit)
+    redacted = redaction.redact(text.printable(content.removesuffix(")")))
+    if content.endswith(")"):
+        redacted += ")"
+    return text.clip(redacted, limit)
+
+
+def _cut_between_words(content: str, length: int) -> str:
+    """Half a secret would no longer be recognised, so the last word goes whole."""
+    if len(content) <= length:
+        return content
+    pieces = content[:length].rsplit(None, 1)
+    if len(pieces) == 2:
+        return f"{pieces[0]} …"
+    token_kind = content.partition("(")[0][:20]
+    return f"{token_kind} …"
 
 
 def denied(decision: Decision) -> str:

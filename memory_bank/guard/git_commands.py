@@ -1,0 +1,89 @@
+"""What a `git` command would clean, check out or overwrite, for the built-in denials."""
+
+import os
+
+from memory_bank import files, git
+from memory_bank.guard.acts import Act
+from memory_bank.guard.arguments import Flags, first, git_parts, has, is_known, split, value_of
+
+_VALUED_FLAGS = "-o --push-option --repo --receive-pack --exec -b -B -c -C"  # of push, checkout and switch
+
+
+def cleaned_paths(act: Act) -> list[str]:
+    """Where `git clean` would remove untracked folders with no exception."""
+    inside, subcommand, rest = git_parts(act.words[1:])
+    flags, paths = split(rest, "-e --exclude")
+    if subcommand != "clean" or has(flags, "-n --dry-run -X -h -e --exclude"):
+        return []
+    if not paths and "-d" in flags:
+        paths = ["."]
+    return [os.path.normpath(os.path.join(act.folder, inside, path)) for path in paths]
+
+
+def branch_switched_to(act: Act) -> str | None:
+    """The branch that `git switch` or `git checkout` names. None if the command leaves the branch as it is."""
+    inside, subcommand, rest = git_parts(act.words[1:])
+    flags, operands = split(rest, _VALUED_FLAGS)
+    name = value_of(flags, "-b -B -c -C") or first(operands)
+    if subcommand == "switch":
+        return name
+    if subcommand != "checkout" or "--" in rest:
+        return None
+    if os.path.lexists(os.path.join(act.folder, inside, name)):  # it restores a file
+        return None
+    return name
+
+
+def overwrites_main(act: Act, switched_to: str) -> bool:
+    """Whether this force-pushes or deletes the main branch. `switched_to`, if any, is the branch by then."""
+    inside, subcommand, rest = git_parts(act.words[1:])
+    flags, operands = split(rest, _VALUED_FLAGS)
+    if subcommand != "push" or has(flags, "-n --dry-run -h --help"):
+        return False
+
+    repository = _repository_at(os.path.join(act.folder, inside))
+    current = switched_to
+    if not current and repository:
+        current = repository.branch()
+
+    has_force_flag = has(flags, "-f --force --force-with-lease --mirror -d --delete")
+    for refspec in operands[1:] or _default_refspecs(flags):
+        is_forced = has_force_flag or refspec.startswith(("+", ":"))
+        if is_forced and _is_main(_target_branch(refspec, current), repository):
+            return True
+    return False
+
+
+def _repository_at(folder: str) -> git.Repository | None:
+    if not is_known(folder):
+        return None
+    return git.find(os.path.realpath(folder))
+
+
+def _default_refspecs(flags: Flags) -> list[str]:
+    if has(flags, "--all --branches --mirror"):
+        return ["*"]
+    if "--tags" in flags:
+        return []
+    return ["HEAD"]
+
+
+def _target_branch(refspec: str, current: str) -> str:
+    """The remote's side of a refspec: `main` for `+fix:refs/heads/main`."""
+    target = refspec.lstrip("+").rpartition(":")[2].removeprefix("refs/").removeprefix("heads/")
+    if target in ("HEAD", "@"):
+        return current
+    return target
+
+
+def _is_main(branch: str, repository: git.Repository | None) -> bool:
+    if branch in ("*", "main", "master"):
+        return True
+    if not branch or not repository:
+        return False
+    return branch == _default_branch(repository)
+
+
+def _default_branch(repository: git.Repository) -> str:
+    head = files.read_bytes(os.path.join(repository.common_dir, "refs/remotes/origin/HEAD")) or b""
+    return head.decode(errors="replace").strip().partition("refs/remotes/origin/")[2]

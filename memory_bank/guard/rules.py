@@ -1,0 +1,72 @@
+"""Applying the rules of the policy files to an act."""
+
+from memory_bank.guard import MODES, RISKS, matching
+from memory_bank.guard.acts import Act
+from memory_bank.guard.decide import Decision
+from memory_bank.guard.policy import Policy
+from memory_bank.guard.policy_file import PolicyFile, Rule
+from memory_bank.text import globs
+
+_VERBS = {"allow": "allows", "ask": "asks the user about", "deny": "denies"}
+_OWNERS = {"user": "user's", "bank": "project's"}
+
+
+class Rules:
+    """The rules that apply to one call, by its agent and its risk."""
+
+    def __init__(self, policy: Policy, *, agent: str, risk: str, is_last_check: bool) -> None:
+        if risk not in RISKS:
+            risk = "high"
+        self._project = policy.project
+        self._is_last_check = is_last_check
+        # Priority ranks a file's own rules only, so a bank can never outrank the user.
+        self._ranked = {source: _ranked(source, agent.lower(), risk) for source in policy.sources}
+
+    def decisions(self, act: Act) -> list[Decision]:
+        """One for each file that has a rule for the act: that of its first such rule."""
+        found = []
+        for source, rules in self._ranked.items():
+            for rule in rules:
+                if self._matches(rule, act):
+                    found.append(_decision(source, rule))
+                    break
+        return found
+
+    def _matches(self, rule: Rule, act: Act) -> bool:
+        if rule.token.kind != act.kind:
+            return False
+        pattern = rule.token.pattern
+        widely = rule.mode != "allow"
+        if act.kind == "Shell":
+            from memory_bank.guard import command_match
+
+            return command_match.covers(pattern, act.words, widely=widely)
+        if act.kind == "WebFetch":
+            return matching.covers_host(pattern, act.words[0], widely=widely)
+        if act.kind == "Mcp":
+            server, tool = act.words
+            return matching.covers_tool(pattern, server, tool, if_unnamed=self._covers_unnamed_server(rule))
+        return matching.covers_path(pattern, self._project, act.words, widely=widely, with_contents=act.with_contents)
+
+    def _covers_unnamed_server(self, rule: Rule) -> bool:
+        if not self._is_last_check:  # a later check knows the server, so take the lenient reading here
+            return rule.mode == "allow"
+        # Mcp(db:drop_*) may well mean this drop_table; Mcp(db:*) must not stop every tool of every server.
+        _, tool_pattern = matching.server_and_tool(rule.token.pattern)
+        names_tool = bool(tool_pattern.strip("*"))
+        return rule.mode != "allow" and names_tool
+
+
+def _ranked(source: PolicyFile, agent: str, risk: str) -> list[Rule]:
+    """The rules whose conditions hold, by highest priority and then strictest mode."""
+    rules = [
+        rule
+        for rule in source.rules_in_force
+        if globs.matches_token(rule.agent, agent) and RISKS.index(risk) >= RISKS.index(rule.min_risk)
+    ]
+    return sorted(rules, key=lambda rule: (-rule.priority, -MODES.index(rule.mode)))
+
+
+def _decision(source: PolicyFile, rule: Rule) -> Decision:
+    reason = rule.reason or f"the {_OWNERS[source.owner]} policy {_VERBS[rule.mode]} {rule.token}"
+    return Decision(rule.mode, rule.name, reason, source.owner)

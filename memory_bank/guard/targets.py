@@ -1,0 +1,168 @@
+"""The files and URLs among a program's arguments."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from memory_bank.guard import programs, wrappers
+from memory_bank.guard.arguments import first, git_parts, has, split, value_of
+from memory_bank.text import globs
+
+_MAX_MATCHES = 500
+_DOWNLOADER_VALUED = {
+    "curl": (
+        "-o -H -d -X -u -A -e -F -T -b -c -m -w -x --output --header --data --data-raw --data-binary --json --request "
+        "--user --user-agent --referer --form --cookie --max-time --retry --write-out --proxy"
+    ),
+    "wget": "-O -o -P -U -t -T --output-document --header --user-agent",
+}
+_DOWNLOADER_OUTPUT = {"curl": "-o --output", "wget": "-O --output-document"}
+
+
+class FileUse(NamedTuple):
+    how: Literal["read", "append", "replace", "move", "remove"]
+    path: str
+    with_contents: bool = False  # everything under the path is touched too
+
+
+def urls(downloader: str, words: Sequence[str]) -> list[str]:
+    flags, operands = split(words, _DOWNLOADER_VALUED[downloader])
+    candidates = [*operands, flags.get("--url", "")]
+    return [word for word in candidates if "." in word or ":" in word or "localhost" in word]
+
+
+def file_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
+    """What the program `name` does to each file among its arguments, when run in `folder`."""
+    if name == "git":
+        return _git_uses(words, folder)
+    if name in programs.COPIERS:
+        return _copier_uses(name, words, folder)
+    if name in programs.SCRIPTED or name == "perl":
+        return _scripted_uses(name, words)
+    if name in programs.WRITERS:
+        return _writer_uses(name, words)
+    if name in programs.VIEWERS:
+        _, operands = split(words)
+        return [FileUse("read", path) for path in operands]
+    return []
+
+
+def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
+    inside, subcommand, rest = git_parts(words)
+    flags, _ = split(rest)
+    if subcommand not in ("rm", "mv") or has(flags, "--cached -n --dry-run"):
+        return []
+    return [use._replace(path=os.path.join(inside, use.path)) for use in file_uses(subcommand, rest, folder)]
+
+
+def _copier_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
+    valued = "-e --exclude --include" if name == "rsync" else "-t --target-directory"
+    flags, sources = split(words, valued)
+    target = value_of(flags, "-t --target-directory") or ""
+    if not target and len(sources) > 1:
+        target = sources.pop()
+
+    uses = []
+    if name == "mv":
+        uses = [FileUse("move", source, with_contents=True) for source in sources]
+    elif name != "ln":
+        uses = [FileUse("read", source) for source in sources]
+
+    if not os.path.isdir(os.path.join(folder, target)):
+        return [*uses, FileUse("replace", target)]
+    for source in sources:
+        copy = os.path.join(target, os.path.basename(source.rstrip("/")))
+        uses.append(FileUse("replace", copy))
+    return uses
+
+
+def _writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    if name in programs.REMOVERS:
+        return _remover_uses(name, words)
+    if name == "find":
+        return _find_uses(words)
+    if name == "dd":
+        return _dd_uses(words)
+    if name in programs.DOWNLOADERS:
+        flags, _ = split(words, _DOWNLOADER_VALUED[name])
+        return [FileUse("replace", value_of(flags, _DOWNLOADER_OUTPUT[name]) or "")]
+    if name in programs.OPERAND_WRITERS:
+        return _operand_writer_uses(name, words)
+    return []
+
+
+def _operand_writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    flags, operands = split(words, "-s -r --size --reference")
+    if name == "touch" or has(flags, "-a --append"):
+        return [FileUse("append", path) for path in operands]
+    return [FileUse("replace", path) for path in operands]
+
+
+def _remover_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    flags, operands = split(words)
+    if "--help" in flags:
+        return []
+    is_recursive = name in ("trash", "rimraf") or has(flags, "-r -R --recursive")
+    return [FileUse("remove", path, with_contents=is_recursive) for path in operands]
+
+
+def _find_uses(words: Sequence[str]) -> list[FileUse]:
+    find = wrappers.parse_find(words)
+    deletes = "-delete" in words or any(first(command) == "rm" for command in find.commands)
+    if not deletes or not find.takes_all:
+        return []
+    return [FileUse("remove", root, with_contents=True) for root in find.roots]
+
+
+def _dd_uses(words: Sequence[str]) -> list[FileUse]:
+    uses = []
+    for word in words:
+        if word.startswith("if="):
+            uses.append(FileUse("read", word.removeprefix("if=")))
+        elif word.startswith("of="):
+            uses.append(FileUse("replace", word.removeprefix("of=")))
+    return uses
+
+
+def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    if name == "perl":
+        flags, operands = split(words, "-e -E")
+        flag_gives_script = has(flags, "-e -E")
+    else:
+        flags, operands = split(words, programs.SCRIPTED[name])
+        flag_gives_script = has(flags, "-e -f --regexp --file")
+    if not flag_gives_script:
+        operands = operands[1:]
+
+    is_in_place = name in ("sed", "perl") and has(flags, "-i --in-place")
+    uses = []
+    for path in operands:
+        uses.append(FileUse("read", path))
+        if is_in_place:
+            uses.append(FileUse("replace", path))
+    return uses
+
+
+def expand_wildcards(pattern: str) -> list[str]:
+    """What the shell would expand an absolute pattern to. The glob module is too slow to import, and has no bound."""
+    if not globs.has_shell_wildcard(pattern):
+        return []
+    found = [os.sep]
+    for part in pattern.split("/"):
+        if globs.has_shell_wildcard(part):
+            found = list(islice(_matching_children(found, part), _MAX_MATCHES))
+        else:
+            found = [os.path.join(folder, part) for folder in found]
+    return [path for path in found if os.path.lexists(path)]
+
+
+def _matching_children(folders: list[str], pattern: str) -> Iterator[str]:
+    for folder in folders:
+        try:
+            names = os.listdir(folder)
+        except OSError:
+            continue
+        for name in names:
+            if globs.matches_shell(pattern, name):
+                yield os.path.join(folder, name)
