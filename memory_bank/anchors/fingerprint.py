@@ -16,7 +16,9 @@ class Source:
     """One file, parsed at most once."""
 
     def __init__(self, path: str, data: bytes) -> None:
-        self.path, self.data, self.raw = path, data, anchor.checksum(data)
+        self.path = path
+        self.data = data
+        self.raw = anchor.checksum(data)
 
     @cached_property
     def _root(self) -> Node | None:
@@ -31,25 +33,39 @@ class Source:
         if self._root:
             return symbols.matching(symbol, self._definitions)
         word = symbols.normal(symbol).rpartition(".")[2].encode()
-        return [symbol] if word and re.search(rb"(?<!\w)%s(?!\w)" % re.escape(word), self.data) else []
-
-    def _nodes(self, symbol: str) -> list[Node]:
-        return self._definitions.get(symbols.normal(symbol), []) if symbol else [self._root] if self._root else []
+        if word and re.search(rb"(?<!\w)%s(?!\w)" % re.escape(word), self.data):
+            return [symbol]
+        return []
 
     def spans(self, symbol: str, line: int) -> bool:
+        """Whether the line lies in the symbol. True where that cannot be told."""
         nodes = self._nodes(symbol)
         return not nodes or any(node.start_point[0] < line <= node.end_point[0] + 1 for node in nodes)
 
     def code(self, symbol: str) -> str:
-        """The fingerprint, or "" if the symbol is not here."""
-        if symbol and not (self._nodes(symbol) if self._root else self.names_for(symbol)):
-            return ""
+        """The fingerprint of a symbol, or with none of the whole file. Empty if the symbol is not here."""
+        if self._root is None:
+            if symbol and not self.names_for(symbol):
+                return ""
+            return _digest(canonical.of_text(self.path, self.data))
         nodes = self._nodes(symbol)
+        if not nodes:
+            return ""
         try:
-            form = canonical.of_nodes(nodes) if nodes else canonical.of_text(self.path, self.data)
+            return _digest(canonical.of_nodes(nodes))
         except canonical.TooDeep:
-            form = canonical.of_text(self.path, b"\n".join(node.text or b"" for node in nodes))
-        return hashlib.sha256(form.encode()).hexdigest()[:12]
+            return _digest(canonical.of_text(self.path, b"\n".join(node.text or b"" for node in nodes)))
+
+    def _nodes(self, symbol: str) -> list[Node]:
+        if self._root is None:
+            return []
+        if not symbol:
+            return [self._root]
+        return self._definitions.get(symbols.normal(symbol), [])
+
+
+def _digest(form: str) -> str:
+    return hashlib.sha256(form.encode()).hexdigest()[:12]
 
 
 def load(bank: Bank, path: str) -> Source | None:
@@ -61,11 +77,14 @@ def make(bank: Bank, path: str, symbol: str = "") -> Anchor:
     """A folder's anchor has no fingerprint."""
     if not anchor.exists(bank, path):
         raise MemoryBankError(f"there is no {path} in {bank.project}; name a file or folder that exists")
-    if (source := load(bank, path)) is None:
+    source = load(bank, path)
+    if source is None:
         if symbol:
             raise MemoryBankError(f"{path} is not a file of this project, so it has no {symbol}; leave the symbol out")
         return Anchor(path)
-    names = source.names_for(symbol) if symbol else [""]
+    if not symbol:
+        return Anchor(path, "", source.code(""), source.raw)
+    names = source.names_for(symbol)
     if not names:
         raise MemoryBankError(f"{path} does not define {symbol}; check the name, or leave it out to anchor the file")
     if len(names) > 1:

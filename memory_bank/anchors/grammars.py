@@ -20,14 +20,19 @@ _GRAMMARS = {
 
 @cache
 def _parser(package: str, function: str) -> Parser:
-    return Parser(Language(getattr(importlib.import_module(f"tree_sitter_{package}"), function)()))
+    module = importlib.import_module(f"tree_sitter_{package}")
+    return Parser(Language(getattr(module, function)()))
 
 
 def parse(path: str, source: bytes) -> Node | None:
     """None for another language, or a file too large to parse."""
     grammar = _GRAMMARS.get(os.path.splitext(path)[1].lower())
-    return _parser(*grammar).parse(source).root_node if grammar and len(source) <= MAX_PARSED_BYTES else None
+    if grammar is None or len(source) > MAX_PARSED_BYTES:
+        return None
+    return _parser(*grammar).parse(source).root_node
 
 
 def text(node: Node | None) -> str:
-    return (node.text or b"").decode(errors="replace") if node else ""
+    if node is None:
+        return ""
+    return (node.text or b"").decode(errors="replace")

@@ -22,24 +22,36 @@ def confirm(bank: Bank, identifier: str) -> Confirmed:
     with bank.locked():
         note = notes.find(bank, identifier)
         findings = [finding for finding in check.check(bank).findings if finding.note == note.id]
-        moves = {finding.target: finding.moved_to for finding in findings if finding.moved_to}
-        old = anchor.of(note)
-        new = [renewed for each in old if (renewed := _renewed(bank, note, each, moves.get(each.path, each.path)))]
-        # The text is the author's, so a path in it is accepted as it stands. An anchor follows it if it has moved.
-        followed = [Anchor(now) for path, now in moves.items() if all(each.path != path for each in old)]
-        anchors = list(dict.fromkeys(str(each) for each in (*new, *followed)))
-        missing = [
-            each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)
-        ]
-        accepted = list(dict.fromkeys([*frontmatter.items(note.fields, anchor.ACCEPTED_KEY), *missing]))
-        changes = {anchor.KEY: anchors or None, anchor.ACCEPTED_KEY: accepted or None}
+        anchors = _new_anchors(bank, note, findings)
+        accepted = _known_gone(bank, note, findings)
+        changes = {anchor.KEY: anchors or None, anchor.ACCEPTED_KEY: accepted or None, "confirmed": dates.minute()}
         content = files.read_exact(bank.file(note.file))
-        bank.write(note.file, frontmatter.update(content, {**changes, "confirmed": dates.minute()}))
-        check.check(bank)
+        bank.write(note.file, frontmatter.update(content, changes))
+        check.check(bank)  # so that hooks stop warning
     return Confirmed(note.id, [anchor.parse(each).target for each in anchors], accepted)
 
 
+def _new_anchors(bank: Bank, note: notes.Note, findings: list[check.Finding]) -> list[str]:
+    """Its anchors renewed, and one more for each file in its text that has moved."""
+    moves = {finding.target: finding.moved_to for finding in findings if finding.moved_to}
+    old = anchor.of(note)
+    new = []
+    for each in old:
+        if renewed := _renewed(bank, note, each, moves.get(each.path, each.path)):
+            new.append(renewed)
+    anchored = {each.path for each in old}
+    new += [Anchor(new_path) for path, new_path in moves.items() if path not in anchored]
+    return list(dict.fromkeys(map(str, new)))
+
+
+def _known_gone(bank: Bank, note: notes.Note, findings: list[check.Finding]) -> list[str]:
+    """The text is the author's, so a missing path in it is accepted as it stands."""
+    missing = [each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)]
+    return list(dict.fromkeys([*frontmatter.items(note.fields, anchor.ACCEPTED_KEY), *missing]))
+
+
 def _renewed(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:
+    """None for an anchor without a fingerprint whose file is gone: it is just dropped."""
     if not old.code:
         return old._replace(path=path) if anchor.exists(bank, path) else None
     try:

@@ -19,7 +19,8 @@ def checked(value: str, what: str, bank: Bank) -> str:
     """Text that someone asked us to store: cleaned, and refused rather than cut."""
     if len(value) > MAX_TEXT_CHARS:
         raise MemoryBankError(f"the {what} is over the limit of {MAX_TEXT_CHARS:,} characters; shorten or split it")
-    if not (cleaned := cleaning.clean(value, bank)):
+    cleaned = cleaning.clean(value, bank)
+    if not cleaned:
         raise MemoryBankError(f"the {what} is empty; give some text")
     return cleaned
 
@@ -35,11 +36,12 @@ def add(
     supersedes: str | None = None,
 ) -> notes.Note:
     """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` get no fingerprint."""
-    title, body = text.one_line(checked(title, "title", bank)), checked(body, "body", bank)
-    given, bare_body = frontmatter.split(body)
+    title = text.one_line(checked(title, "title", bank))
+    given, bare_body = frontmatter.split(checked(body, "body", bank))
     fields: frontmatter.Fields = {**given, "type": kind, "created": dates.minute()}
     if targets or named:
-        fields[anchor.KEY] = list(dict.fromkeys([*(str(_anchor(bank, target)) for target in targets), *named]))
+        anchors = [str(_anchor(bank, target)) for target in targets]
+        fields[anchor.KEY] = list(dict.fromkeys([*anchors, *named]))
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
         if old:
@@ -47,19 +49,24 @@ def add(
         name = _free_name(bank, title)
         bank.write(name, frontmatter.update(f"\n# {title}\n\n{bare_body.strip()}\n", fields))
         if old:
-            retired = frontmatter.update(files.read_exact(bank.file(old.file)), {"superseded_by": notes.id_of(name)})
-            bank.write(old.file, retired)
-            verdicts.drop_note(bank, old.file)
+            _mark_superseded(bank, old, by=notes.id_of(name))
     return notes.load(bank, name)
+
+
+def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
+    content = files.read_exact(bank.file(old.file))
+    bank.write(old.file, frontmatter.update(content, {"superseded_by": by}))
+    verdicts.drop_note(bank, old.file)
 
 
 def _anchor(bank: Bank, target: str) -> anchor.Anchor:
     name, _, symbol = target.partition("::")
     if re.search(r":\d+$", name):
         raise MemoryBankError("lines shift, so a note is not anchored to one; give PATH or PATH::SYMBOL")
-    if (path := bank.relative(name)) in (None, ".") or not anchor.is_local(path or ""):
+    path = bank.relative(name)
+    if path is None or path == "." or not anchor.is_local(path):
         raise MemoryBankError(f"{name} is not inside the project; name a file or folder in {bank.project}")
-    return fingerprint.make(bank, path or "", symbol.strip())
+    return fingerprint.make(bank, path, symbol.strip())
 
 
 def _free_name(bank: Bank, title: str) -> str:
