@@ -5,100 +5,108 @@ match. Every pattern starts at a literal or a word's edge and repeats possessive
 """
 
 import re
+from collections.abc import Iterator
 
 MARK = "[REDACTED]"
 
+_Rule = tuple[tuple[str, ...], str]  # the substrings of which a match has at least one, and the pattern
+
 _TAIL = r"[A-Za-z0-9_-]"
 _EDGE = r"(?<![A-Za-z0-9])"
-_TOKENS: tuple[tuple[tuple[str, ...], str], ...] = (
-    (("akia", "asia", "abia", "acca", "a3t"), rf"{_EDGE}(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{{16}}\b"),
+# Tokens with a telling prefix. Their substrings are looked for in this very letter case.
+_TOKENS: tuple[_Rule, ...] = (
+    # AWS
+    (("AKIA", "ASIA", "ABIA", "ACCA", "A3T"), rf"{_EDGE}(?:AKIA|ASIA|ABIA|ACCA|A3T[A-Z0-9])[A-Z0-9]{{16}}\b"),
+    # GitHub
     (("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"), r"(?:gh[pousr]|github_pat)_\w{20,}+"),
+    # GitLab
     (
         (
-            "glpat-",
-            "gldt-",
-            "glft-",
-            "glsoat-",
-            "glrt-",
-            "glcbt-",
-            "glimt-",
-            "glptt-",
-            "glagent-",
-            "gloas-",
-            "gr1348941",
+            "glpat-", "gldt-", "glft-", "glsoat-", "glrt-", "glcbt-", "glimt-", "glptt-", "glagent-", "gloas-",
+            "GR1348941",
         ),
         rf"(?:gl(?:pat|dt|ft|soat|rt|cbt|imt|ptt|agent|oas)-|GR1348941){_TAIL}{{16,}}+",
     ),
+    # Slack
     (("xox", "xapp-"), rf"(?:xox[a-z]|xapp)-{_TAIL}{{10,}}+"),
+    # Slack and Discord webhooks
     (("hooks.slack.com/", "/api/webhooks/"), r"(?:hooks\.slack\.com/services|/api/webhooks/\d{6,24})/[\w/-]{16,}+"),
+    # OpenAI and Anthropic
     (("sk-",), rf"{_EDGE}sk-(?=[\w-]{{0,60}}[A-Z0-9]|[a-z]{{20}}){_TAIL}{{20,}}+"),
+    # Stripe
     (("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{12,}+"),
-    (("aiza", "ya29.", "gocspx-"), rf"(?:AIza|ya29\.|GOCSPX-){_TAIL}{{20,}}+"),
+    # Google
+    (("AIza", "ya29.", "GOCSPX-"), rf"(?:AIza|ya29\.|GOCSPX-){_TAIL}{{20,}}+"),
+    # npm, Hugging Face, Groq, Replicate and xAI
     (("npm_", "hf_", "gsk_", "r8_", "xai-"), rf"{_EDGE}(?:npm_|hf_|gsk_|r8_|xai-)[A-Za-z0-9]{{30,}}+"),
+    # PyPI, DigitalOcean, Shopify, Linear, Square, Vault, Supabase and age
     (
-        ("pypi-ag", "_v1_", "shpat_", "shpss_", "lin_api_", "sq0csp-", "sq0atp-", "hvs.", "sbp_", "age-secret-key-"),
+        ("pypi-Ag", "_v1_", "shpat_", "shpss_", "lin_api_", "sq0csp-", "sq0atp-", "hvs.", "sbp_", "AGE-SECRET-KEY-"),
         r"(?:pypi-Ag|do[opr]_v1_|shp(?:at|ss)_|lin_api_|sq0(?:csp|atp)-|hvs\.|sbp_|AGE-SECRET-KEY-)[\w\\-]{20,}+",
     ),
-    (("sg.",), rf"{_EDGE}SG\.{_TAIL}{{16,64}}+\.{_TAIL}{{16,}}+"),
-    (("eyj",), rf"(?<![\w-])eyJ{_TAIL}{{8,}}+=?=?\.{_TAIL}{{8,}}+=?=?(?:\.{_TAIL}*+)?"),
-    (("akc",), rf"{_EDGE}AKC[A-Za-z0-9]{{20,}}+"),
+    # SendGrid
+    (("SG.",), rf"{_EDGE}SG\.{_TAIL}{{16,64}}+\.{_TAIL}{{16,}}+"),
+    # JSON web tokens
+    (("eyJ",), rf"(?<![\w-])eyJ{_TAIL}{{8,}}+=?=?\.{_TAIL}{{8,}}+=?=?(?:\.{_TAIL}*+)?"),
+    # Artifactory
+    (("AKC",), rf"{_EDGE}AKC[A-Za-z0-9]{{20,}}+"),
+    # Mailchimp
     (("-us",), r"\b[0-9a-z]{32}-us\d{1,2}\b"),
-)
-# These have no telling prefix, but only a long word with no slash can be one: Twilio, Telegram and Discord.
-_SHAPES = (
-    r"\b(?:AC|SK)[0-9a-z]{32}\b"
-    r"|(?<!\d)\d{8,10}:[\w-]{35}(?![\w-])"
-    r"|\b[MNO][\w-]{23,25}\.[\w-]{6}\.[\w-]{27,}+"
-)
-# Group 1 is the secret.
-_IN_CONTEXT: tuple[tuple[tuple[str, ...], str], ...] = (
+)  # fmt: skip
+# These have no telling prefix, but only a long word with no slash can be one.
+_SHAPES = r"""(?x)
+      \b (?:AC|SK) [0-9a-z]{32} \b                         # Twilio
+    | (?<!\d) \d{8,10} : [\w-]{35} (?![\w-])               # Telegram
+    | \b [MNO][\w-]{23,25} \. [\w-]{6} \. [\w-]{27,}+      # Discord
+"""
+_SHORTEST_SHAPE = 34
+# Group 1 is the secret. The substrings are looked for in any letter case.
+_IN_CONTEXT: tuple[_Rule, ...] = (
+    # postgres://user:SECRET@host
     (("://",), r"://[^\s/:@]{0,256}+:(?!\d{1,5}[/?#])([^\s\"'`]{1,256})@(?=[\w\[])"),
+    # https://SECRET@host
     (("://",), r"://(?=[^\s/:@]{0,40}\d)([\w-]{20,256}+)@"),
+    # Authorization: Basic SECRET
     (("authorization",), r"(?i)authorization[\"']?[ \t]{0,9}[:=][ \t\"']{0,9}[a-z]{3,10} ([\w.~+/=-]{6,}+)"),
+    # Bearer SECRET
     (("bearer ",), r"(?i)\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/=-]{12,}+)"),
+    # Cookie: SECRET
     (("cookie:",), r"(?i)cookie: ?([\w.-]{1,80}+=[^\n\"']{6,}+)"),
+    # curl -u user:SECRET
     (("curl ",), r"\s(?:-u ?|--user[ =])[\"']?[^\s:]{1,80}+:([^\s\"'$][^\s\"']*+)"),
+    # mysql -pSECRET
     (("mysql", "mariadb"), r"\b(?:mysql|mariadb)[^\n]{0,200}? -p(\S{3,}(?<!;))"),
+    # sshpass -p SECRET, docker login -u user -p SECRET
     (("sshpass", " login ", "redis-cli"), r"\b(?:sshpass| login [^\n]{0,120}?) ?-p ?([^\s$-]\S*+)"),
+    # redis-cli -a SECRET
     (("redis-cli",), r"\bredis-cli[^\n]{0,120}? -a ([^\s$]\S*+)"),
+    # CREATE USER bob IDENTIFIED BY 'SECRET'
     (("password '", "identified by '"), r"(?i)(?:password|identified by) '([^'\n]{1,200}+)'"),
+    # <password>SECRET</password>
     (("</",), r"(?i)<[\w:.-]{0,40}?(?:password|passphrase|secret|token|api[_-]?key)>([^<\n]{1,400}+)</"),
+    # echo SECRET | docker login --password-stdin
     (
         ("--password-stdin", "--with-token"),
         r"\b(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? ['\"]?([^\s$'\"][^\s'\"]*+)['\"]? *\|",
     ),
+    # https://host/file?sig=SECRET
     (("sig=", "signature="), r"(?i)[?&-](?:sig|signature)=([\w%+/=-]{16,}+)"),
 )
+# Every name that `assignments` knows has one of these in it.
 _SECRET_WORDS = ("pass", "pwd", "secret", "token", "key", "credential", "_auth", "пароль")
-_ASSIGNMENT = (
-    r"(?i)(?P<name>pass(?:word|wd|phrase)|(?<![a-z])(?:pass|pwd)|(?<=_)auth|secret|token|credentials?|пароль"
-    r"|(?:api|access|secret|private|account|auth|client|master|signing|encryption|license|service)[_ -]?key|(?<=_)key)"
-    r"(?:[_-](?:base|value|prod|dev|test|\d{1,3}))?"
-    r"(?P<sign>\\?[\"'`*\]]{0,2}[ \t]{0,40}+(?::[ ]?str[ ]?=|:=|=>|=(?!=)|:(?!:))\*{0,2}[ \t]{0,40}+| is:? |[ ])"
-    r"(?=(?P<value>\\\"[^\"\n]{1,400}+\"|\"(?:[^\"\\\n]|\\.){1,400}+\""
-    r"|'[^'\n]{1,400}+'|`[^`\n]{1,400}+`|[\"']?[^\s\"'`]{1,80}+))"
-)
-_NOT_A_VALUE = frozenset(
-    [
-        "true",
-        "false",
-        "none",
-        "null",
-        "nil",
-        "undefined",
-        "str",
-        "string",
-        "int",
-        "bool",
-        "bytes",
-        "any",
-        "number",
-        "required",
-        "optional",
-        "yes",
-        "no",
-    ]
-)
+
+_KEY_KIND = r"[A-Z0-9 ]{0,30} PRIVATE[ ]KEY (?:[ ]BLOCK)?"
+# From a BEGIN line of a PEM or PGP private key to its END line.
+_PRIVATE_KEY = rf"""(?xs)
+    -{{4,5}} [ ]? BEGIN[ ] {_KEY_KIND}
+    (?:
+        (?: (?!BEGIN[ ]) . ){{0,20000}}? END[ ] {_KEY_KIND} [ ]? -{{4,5}}
+        # Unclosed, a key still ends where its base64 does, so that prose about the header loses nothing more.
+        | [ -]*+
+          (?: \s | \\[nr] | ["',>] | (?:Proc-Type|DEK-Info|Version|Comment):[^\n]{{0,200}} | [A-Za-z0-9+/=]{{16,}}+ )*+
+    )
+"""
+_PUTTY_KEY = r"(?s)PuTTY-User-Key-File-\d.*?(?:Private-MAC: \w+|\Z)"
 
 
 def redact(text: str) -> str:
@@ -109,14 +117,9 @@ def strip_blocks(text: str) -> str:
     """Secrets that span lines. Run this on the whole text before cutting it."""
     text = strip_private(text)
     if "PRIVATE KEY" in text:
-        kind = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?"
-        # Unclosed, a key still ends where its base64 does, so that prose about the header loses nothing more.
-        body = r"(?:\s|\\[nr]|[\"',>]|(?:Proc-Type|DEK-Info|Version|Comment):[^\n]{0,200}|[A-Za-z0-9+/=]{16,}+)*+"
-        text = re.sub(
-            rf"(?s)-{{4,5}} ?BEGIN {kind}(?:(?:(?!BEGIN ).){{0,20000}}?END {kind} ?-{{4,5}}|[ -]*+{body})", MARK, text
-        )
+        text = re.sub(_PRIVATE_KEY, MARK, text)
     if "PuTTY-User-Key-File" in text:
-        text = re.sub(r"(?s)PuTTY-User-Key-File-\d.*?(?:Private-MAC: \w+|\Z)", MARK, text)
+        text = re.sub(_PUTTY_KEY, MARK, text)
     return text
 
 
@@ -124,116 +127,93 @@ def strip_private(text: str, *, keep_lines: bool = False) -> str:
     """Replace `<private>` blocks, which may nest. An unclosed one runs to the end."""
     if "<p" not in text and "<P" not in text:
         return text
-    kept: list[str] = []
-    depth = position = 0
-    for tag in re.finditer(r"<(/?)(?i:private)>", text):
-        if tag.start() < position:
+    kept = []
+    position = 0
+    tags = re.finditer(r"<(?P<closes>/?)(?i:private)>", text)
+    for tag in tags:
+        if tag["closes"] or tag.start() < position:
             continue
-        if not depth and not tag[1] and (end := _end_of_mention(text, tag)):
-            kept.append(text[position : tag.start()] + (tag[0] if end == tag.end() else MARK))
+        kept.append(text[position : tag.start()])
+        if end := _end_of_mention(text, tag):
+            is_bare = end == tag.end()
+            kept.append(tag[0] if is_bare else MARK)
             position = end
             continue
-        if not tag[1]:
-            if not depth:
-                kept.append(text[position : tag.start()] + MARK)
-                position = tag.start()
-            depth += 1
-        elif depth:
+        kept.append(MARK)
+        end = _end_of_block(tags)
+        if end is None:
+            return "".join(kept)
+        if keep_lines:
+            kept.append("\n" * text.count("\n", tag.start(), end))
+        position = end
+    return "".join(kept) + text[position:]
+
+
+def _end_of_block(tags: Iterator[re.Match[str]]) -> int | None:
+    """Take tags up to the one that closes the block just opened, and return where it ends."""
+    depth = 1
+    for tag in tags:
+        if tag["closes"]:
             depth -= 1
-            if not depth:
-                kept.append("\n" * text.count("\n", position, tag.end()) if keep_lines else "")
-                position = tag.end()
-    return "".join(kept) + ("" if depth else text[position:])
+        else:
+            depth += 1
+        if depth == 0:
+            return tag.end()
+    return None
 
 
-def has_open_private(text: str) -> bool:
-    return not strip_private(text + "\nx").endswith("x")
-
-
-def _end_of_mention(text: str, tag: re.Match[str]) -> int:
+def _end_of_mention(text: str, tag: re.Match[str]) -> int | None:
     """A lone tag inside a line's `code span` is prose about the tag, and reaches no further than that span."""
     before = text[max(tag.start() - 400, 0) : tag.start()].rpartition("\n")[2]
     after = text[tag.end() : tag.end() + 400].partition("\n")[0]
     is_in_code = before.count("`") % 2 == 1 and "```" not in before and "`" in after
-    return tag.end() + after.index("`") if is_in_code and "</private>" not in after.lower() else 0
+    if not is_in_code or "</private>" in after.lower():
+        return None
+    return tag.end() + after.index("`")
+
+
+def has_open_private(text: str) -> bool:
+    """Whether text added at the end would be hidden."""
+    return not strip_private(text + "\nx").endswith("x")
 
 
 def redact_tokens(text: str) -> str:
     """Secrets that fit on a line."""
     lowered = text.lower()
-    for signs, pattern in _TOKENS:
-        if any(sign in lowered for sign in signs):
-            text = re.sub(pattern, MARK, text)
-    if max(map(len, text.replace("/", " ").split()), default=0) >= 34:
+    for pattern in _possible_patterns(_TOKENS, text):
+        text = re.sub(pattern, MARK, text)
+    if _may_have_shape(text):
         text = re.sub(_SHAPES, MARK, text)
-    for signs, pattern in _IN_CONTEXT:
-        if any(sign in lowered for sign in signs):
-            text = re.sub(pattern, _mask_group, text)
+    for pattern in _possible_patterns(_IN_CONTEXT, lowered):
+        text = re.sub(pattern, _mask_group, text)
     # Test runners say "passed" in nearly every output; it is not worth a compilation.
     lowered = lowered.replace("passed", "")
-    return _redact_assignments(text) if any(word in lowered for word in _SECRET_WORDS) else text
+    if any(word in lowered for word in _SECRET_WORDS):
+        from memory_bank.text import assignments
+
+        text = assignments.mask(text, MARK)
+    return text
+
+
+def _possible_patterns(rules: tuple[_Rule, ...], text: str) -> list[str]:
+    patterns = []
+    for substrings, pattern in rules:
+        for substring in substrings:
+            if substring in text:
+                patterns.append(pattern)
+                break
+    return patterns
+
+
+def _may_have_shape(text: str) -> bool:
+    for word in text.replace("/", " ").split():
+        # Each shape has a capital or a colon, which the chat ids that fill our own files have not.
+        if len(word) >= _SHORTEST_SHAPE and (":" in word or word != word.lower()):
+            return True
+    return False
 
 
 def _mask_group(match: re.Match[str]) -> str:
-    if match[1].startswith(("${", "{{")):
+    if match[1].startswith(("${", "{{")):  # a template's variable
         return match[0]
     return match.string[match.start() : match.start(1)] + MARK + match.string[match.end(1) : match.end()]
-
-
-def _redact_assignments(text: str) -> str:
-    kept: list[str] = []
-    position = 0
-    for match in re.finditer(_ASSIGNMENT, text):
-        if match.start() < position or not _is_secret(match):
-            continue
-        start, end = match.span("value")
-        value = match["value"]
-        if len(value) > 2 and value[-1] in "\"'`":
-            quote = 2 if value[0] == "\\" else 1
-            start, end = start + quote, end - quote
-        else:
-            while end < len(text) and not text[end].isspace() and text[end] not in "\"'`":
-                end += 1
-            end = start + len(text[start:end].rstrip(",;.)}"))
-        kept.append(text[position:start] + MARK)
-        position = end
-    return "".join(kept) + text[position:]
-
-
-def _is_secret(match: re.Match[str]) -> bool:
-    """Tell `password: hunter2` from `token: str`, `key=$KEY` and "the token is expired"."""
-    text, name, sign = match.string, match["name"].lower(), match["sign"].strip()
-    is_quoted = len(match["value"]) > 2 and match["value"][-1] in "\"'`"
-    value = match["value"].strip("\\\"'`").rstrip(",;.)}")
-    if not value or value.lower() in _NOT_A_VALUE or value.startswith((MARK[:-1], "${", "$(", "{", "<", "***")):
-        return False
-    if (value[0] == "$" and value[1:].isidentifier() and value.isupper()) or not any(map(str.isalnum, value)):
-        return False
-    is_code = value.startswith(("os.", "self.", "process.env", "settings.", "config.", "env."))
-    if not is_quoted and (is_code or re.match(r"[A-Za-z_.]+[(\[](?:[\w.]*+[,()\]]|[\w.]*+$)", value)):
-        return False
-    has_digit = any(map(str.isdigit, value)) and not value[0].isspace()
-    is_odd = len(value) >= 6 and (has_digit or any(mark in value for mark in "!@#%^&*+"))
-    before = text[max(0, match.start() - 40) : match.start()]
-    word = (before.split() or [""])[-1] + match["name"] if before[-1:].strip() else match["name"]
-    if name == "key":  # `sort_key=name` and `cache_key="user:1"` are not secrets, `STRIPE_KEY=…` is
-        return sign not in ("", "is") and ((word.isupper() and len(value) >= 8) or (has_digit and len(value) >= 20))
-    if name in ("pass", "pwd") and word.lower() == name and (value[0] == "/" or "=" not in sign):
-        return False  # a test runner's `PASS: test_1`, a shell's `PWD=/srv`
-    if not sign:
-        is_flag = word.startswith("--") and value[0] != "-"
-        is_setting = (
-            "_" in word and has_digit and len(value) >= 16 and "." not in value
-        )  # `set aws_secret_access_key …`
-        return (
-            is_flag
-            or is_setting
-            or (is_odd and name in ("password", "пароль") and value[0].isalpha() and not is_quoted)
-        )
-    if sign.startswith("is"):
-        return is_odd
-    if "=" in sign or is_quoted or is_odd:
-        return True
-    # `password: swordfish` stands alone on its line, or has a variable's name; prose goes on.
-    ends_line = text[match.end("value") : match.end("value") + 1] in ("", "\n", "\r")
-    return (ends_line and not before.rpartition("\n")[2].strip(" \t-*").count(" ")) or "_" in word
