@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-Stamp = tuple[int, int, int, int, int]
+Stamp = tuple[int, int, int, int, int]  # year, month, day, hour, minute
 T = TypeVar("T")
 
 MONTHS = (
@@ -22,63 +22,132 @@ MONTHS = (
     "november",
     "december",
 )
-_ISO = r"(?<!\d)(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)(?!\d)(?:[ T_,]{1,2}(\d\d?)[:-]?(\d\d))?"
-_NUMERIC = r"(?<![\d.])(\d\d?)([/.-])(\d\d?)\2(\d{4})(?!\d)(?:[ ,]{1,2}(\d\d?):(\d\d))?"
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?"
-_WORDED = rf"(?i)\b(?:{_DAY}[ .-]{{1,2}}([a-z]{{3,9}})|([a-z]{{3,9}})\.? {_DAY})[ ,.-]{{1,2}}(\d{{4}})\b"
+# 2026-01-31, 2026/1/31 9:30, 2026-01-31_09-30, 2026年1月31日
+_ISO = r"""(?x)
+    (?<!\d) (\d{4}) [-/.年] (\d\d?) [-/.月] (\d\d?) (?!\d)
+    (?: [ T_,]{1,2} (\d\d?) [:-]? (\d\d) )?
+"""
+# 31.01.2026, 1/31/2026 9:30
+_NUMERIC = r"""(?x)
+    (?<![\d.]) (?P<first>\d\d?) (?P<separator>[/.-]) (?P<second>\d\d?) (?P=separator) (?P<year>\d{4}) (?!\d)
+    (?: [ ,]{1,2} (?P<hour>\d\d?) : (?P<minute>\d\d) )?
+"""
+# 31st January 2026, Jan. 31, 2026
+_WORDED = r"""(?ix)
+    \b (?:
+        (?P<day_before>\d\d?) (?:st|nd|rd|th)? [ .-]{1,2} (?P<month_after>[a-z]{3,9})
+        | (?P<month_before>[a-z]{3,9}) \.? [ ] (?P<day_after>\d\d?) (?:st|nd|rd|th)?
+    )
+    [ ,.-]{1,2} (?P<year>\d{4}) \b
+"""
+_DIGITS_AS_ZEROS = str.maketrans("123456789", "000000000")
 
 
 def month_number(word: str) -> int:
+    """From 1 to 12 for a month's English name or its first three letters or more, else 0."""
     word = word.lower()
-    return next((number for number, name in enumerate(MONTHS, 1) if len(word) > 2 and name.startswith(word)), 0)
+    if len(word) < 3:
+        return 0
+    for number, name in enumerate(MONTHS, 1):
+        if name.startswith(word):
+            return number
+    return 0
+
+
+def find(text: str, *, day_first: bool = True) -> Stamp | None:
+    """The first date in a text. `day_first` decides only what the date itself leaves open, such as 01/02/2026."""
+    if not _has_year(text):
+        return None
+    stamp = _iso(text) or _numeric(text, day_first=day_first) or _worded(text)
+    if stamp is None:
+        return None
+    _, month, day, _, _ = stamp
+    if 1 <= month <= 12 and 1 <= day <= 31:
+        return stamp
+    return None
 
 
 def _has_year(text: str) -> bool:
     """A cheap test that spares most text the compiling of three patterns."""
-    return ("20" in text or "19" in text) and sum(map(str.isdigit, text[:400])) > 4
+    if "20" not in text and "19" not in text:
+        return False
+    digits = list(filter(str.isdigit, text[:400]))
+    return len(digits) > 4
 
 
-def find(text: str, *, day_first: bool = True) -> Stamp | None:
-    """The first date in a text. `day_first` settles only what the date itself leaves open, such as 01/02/2026."""
-    if not _has_year(text):
+def _iso(text: str) -> Stamp | None:
+    # The dates that we write ourselves need no pattern, and a hook seldom meets another.
+    shape = text[:16].translate(_DIGITS_AS_ZEROS)
+    if shape in ("0000-00-00 00:00", "0000-00-00_00-00"):
+        return int(text[:4]), int(text[5:7]), int(text[8:10]), int(text[11:13]), int(text[14:16])
+    if shape == "0000-00-00":
+        return int(text[:4]), int(text[5:7]), int(text[8:10]), 0, 0
+    match = re.search(_ISO, text)
+    if not match:
         return None
-    if match := re.search(_ISO, text):
-        year, month, day, hour, minute = (int(part or 0) for part in match.groups())
-    elif match := re.search(_NUMERIC, text):
-        day, month, year, hour, minute = (int(match[group] or 0) for group in (1, 3, 4, 5, 6))
-        if month > 12 or (day <= 12 and not day_first and match[2] != "."):
-            day, month = month, day
-    elif match := re.search(_WORDED, text):
-        day, month, year = int(match[1] or match[4]), month_number(match[2] or match[3]), int(match[5])
-        hour = minute = 0
-    else:
+    year, month, day, hour, minute = map(int, match.groups("0"))
+    return year, month, day, hour, minute
+
+
+def _numeric(text: str, *, day_first: bool) -> Stamp | None:
+    match = re.search(_NUMERIC, text)
+    if not match:
         return None
-    return (year, month, day, hour, minute) if 1 <= month <= 12 and 1 <= day <= 31 else None
+    day = int(match["first"])
+    month = int(match["second"])
+    may_be_month_first = day <= 12 and match["separator"] != "."
+    if month > 12 or (may_be_month_first and not day_first):
+        day, month = month, day
+    return int(match["year"]), month, day, int(match["hour"] or 0), int(match["minute"] or 0)
+
+
+def _worded(text: str) -> Stamp | None:
+    match = re.search(_WORDED, text)
+    if not match:
+        return None
+    month = month_number(match["month_after"] or match["month_before"])
+    day = int(match["day_before"] or match["day_after"])
+    return int(match["year"]), month, day, 0, 0
 
 
 def find_all(texts: Sequence[str]) -> list[Stamp | None]:
     """A date for each text. One that can only be month first shows how the others are meant."""
-    others = (text for text in texts if _has_year(text) and not re.search(_ISO, text))
-    month_first = any((match := re.search(_NUMERIC, text)) and int(match[3]) > 12 for text in others)
-    return [find(text, day_first=not month_first) for text in texts]
+    day_first = not any(map(_must_be_month_first, texts))
+    return [find(text, day_first=day_first) for text in texts]
+
+
+def _must_be_month_first(text: str) -> bool:
+    if not _has_year(text) or _iso(text):
+        return False
+    match = re.search(_NUMERIC, text)
+    return match is not None and int(match["second"]) > 12
 
 
 def newest_first(things: Sequence[T], text_of: Callable[[T], str]) -> list[T]:
     """The dated things only. Ties follow the direction in which the list runs."""
     stamps = find_all([text_of(thing) for thing in things])
     dated = [(stamp, thing) for stamp, thing in zip(stamps, things, strict=True) if stamp]
-    if dated and dated[0][0] <= dated[-1][0]:
+    if dated and dated[0][0] <= dated[-1][0]:  # the list runs from old to new
         dated.reverse()
-    # By time only where every entry of the day has one.
-    untimed = {stamp[:3] for stamp, _ in dated if stamp[3:] == (0, 0)}
-    dated.sort(key=lambda pair: pair[0][:3] if pair[0][:3] in untimed else pair[0], reverse=True)
+    untimed_days = {stamp[:3] for stamp, _ in dated if stamp[3:] == (0, 0)}
+
+    def moment(pair: tuple[Stamp, T]) -> tuple[int, ...]:
+        """With the time only where every entry of the day has one."""
+        stamp, _ = pair
+        if stamp[:3] in untimed_days:
+            return stamp[:3]
+        return stamp
+
+    dated.sort(key=moment, reverse=True)
     return [thing for _, thing in dated]
 
 
 def epoch(text: str) -> float:
     """The first date in a text as local time, or 0."""
     stamp = find(text)
-    return time.mktime((*stamp, 0, 0, 0, -1)) if stamp and stamp[0] >= 1971 else 0.0
+    if stamp is None or stamp[0] < 1971:
+        return 0.0
+    return time.mktime((*stamp, 0, 0, 0, -1))
 
 
 def day(moment: float | None = None) -> str:

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from memory_bank.text import frontmatter
 
 _BULLETS = "-*+•–—◦·"
+_UNDERLINE_LEVELS = {"=": 1, "-": 2}
+# [text](target)
+_LINK = r"\[([^\[\]]{0,300}+)\]\([^()\s]{0,500}+\)"
 
 
 class Line(NamedTuple):
@@ -22,67 +25,121 @@ class Section(NamedTuple):
 
 
 def sections(text: str, *, keep_code: bool = False) -> list[Section]:
-    body = frontmatter.split(text)[1]
-    offset = text.count("\n", 0, len(text) - len(body))
+    """The page's sections in order, the untitled one at the top included. Fenced code is left out unless asked for."""
+    body = frontmatter.body(text)
+    first_number = text.count("\n", 0, len(text) - len(body)) + 1
     rows = _without_comments(body).replace("\u00a0", " ").split("\n")
-    _unwrap(rows)
-    found = [Section(0, "", offset + 1, (), [])]
-    open_sections: list[Section] = []
+    _remove_page_fence(rows)
+    outline = _Outline(first_number)
     fence = ""
-    for number, row in enumerate(rows, offset + 1):
+    for number, row in enumerate(rows, first_number):
         stripped = row.strip()
         if not stripped:
             continue
-        lines = found[-1].lines
-        if fence or (stripped.startswith(("```", "~~~")) and "```" not in stripped.lstrip("`")):
+        if not fence:
+            fence = _opening_fence(stripped)
             if not fence:
-                fence = stripped[: len(stripped) - len(stripped.lstrip(stripped[0]))]
-            elif stripped.startswith(fence):
-                fence = ""
-            elif keep_code:
-                lines.append(Line(number, row.rstrip()))
-            continue
-        level, title = _heading(stripped) if stripped[0] == "#" else (0, "")
-        if len(stripped) >= 3 and stripped[0] in "=-_*" and not stripped.strip(stripped[0]):
-            if stripped[0] not in "=-" or not lines or lines[-1].number != number - 1 or is_item(lines[-1].text):
-                continue
-            level, (number, title) = (1 if stripped[0] == "=" else 2), lines.pop()
-        if level:
-            while open_sections and open_sections[-1].level >= level:
-                open_sections.pop()
-            found.append(Section(level, title.strip(), number, tuple(above.title for above in open_sections), []))
-            open_sections.append(found[-1])
+                outline.read(number, row)
+        elif stripped.startswith(fence):
+            fence = ""
+        elif keep_code:
+            outline.add_line(number, row)
+    return outline.sections
+
+
+class _Outline:
+    """The sections of a page, as far as it has been read."""
+
+    def __init__(self, first_number: int) -> None:
+        self.sections = [Section(0, "", first_number, (), [])]
+        self._open: list[Section] = []  # the last heading and those that it is under
+
+    def read(self, number: int, row: str) -> None:
+        """Take a row that is neither blank nor code."""
+        stripped = row.strip()
+        if _is_rule(stripped):
+            self._read_rule(number, stripped[0])
+        elif heading := _heading(stripped):
+            level, title = heading
+            self._start_section(level, title, number)
         else:
-            lines.append(Line(number, row.rstrip()))
-    return found
+            self.add_line(number, row)
+
+    def add_line(self, number: int, row: str) -> None:
+        self.sections[-1].lines.append(Line(number, row.rstrip()))
+
+    def _read_rule(self, number: int, character: str) -> None:
+        """`===` or `---` makes a heading of the text straight above it."""
+        lines = self.sections[-1].lines
+        if character not in _UNDERLINE_LEVELS or not lines:
+            return
+        above = lines[-1]
+        if above.number == number - 1 and not is_item(above.text):
+            lines.pop()
+            self._start_section(_UNDERLINE_LEVELS[character], above.text, above.number)
+
+    def _start_section(self, level: int, title: str, number: int) -> None:
+        while self._open and self._open[-1].level >= level:
+            self._open.pop()
+        parents = tuple(section.title for section in self._open)
+        section = Section(level, title.strip(), number, parents, [])
+        self.sections.append(section)
+        self._open.append(section)
 
 
-def _heading(row: str) -> tuple[int, str]:
+def _opening_fence(row: str) -> str:
+    """The backticks or tildes with which a row opens a code block, or ""."""
+    if not row.startswith(("```", "~~~")) or "```" in row.lstrip("`"):
+        return ""
+    language = row.lstrip(row[0])
+    return row.removesuffix(language)
+
+
+def _is_rule(row: str) -> bool:
+    return row[0] in "=-_*" and len(row) >= 3 and not row.strip(row[0])
+
+
+def _heading(row: str) -> tuple[int, str] | None:
+    """The level and title of `## Title`, or of `##Title`. `#title` is a tag."""
+    if row[0] != "#":
+        return None
     title = row.lstrip("#")
     level = len(row) - len(title)
-    is_heading = level <= 6 and (title[:1].isspace() or (level > 1 and title != ""))
-    return (level, title.strip().removesuffix(" " + "#" * level)) if is_heading else (0, "")
+    if level > 6 or not title:
+        return None
+    if level == 1 and not title[0].isspace():
+        return None
+    return level, title.strip().removesuffix(" " + "#" * level)
 
 
 def _without_comments(text: str) -> str:
-    kept, position = [], 0
-    while (start := text.find("<!--", position)) >= 0 and (end := text.find("-->", start)) >= 0:
-        is_quoted = text[start - 1 : start] == "`"
-        kept.append(
-            text[position : start + 4] if is_quoted else text[position:start] + "\n" * text.count("\n", start, end)
-        )
-        position = start + 4 if is_quoted else end + 3
+    """Lines keep their numbers."""
+    kept = []
+    position = 0
+    while (start := text.find("<!--", position)) >= 0:
+        end = text.find("-->", start)
+        if end < 0:
+            break
+        kept.append(text[position:start])
+        if text.endswith("`", 0, start):  # prose about comments
+            kept.append("<!--")
+            position = start + len("<!--")
+        else:
+            kept.append("\n" * text.count("\n", start, end))
+            position = end + len("-->")
     return "".join(kept) + text[position:]
 
 
-def _unwrap(rows: list[str]) -> None:
+def _remove_page_fence(rows: list[str]) -> None:
     """Models sometimes save a whole page inside a ```markdown fence."""
-    filled = [number for number, row in enumerate(rows[:6]) if row.strip()]
-    for number in filled[:2]:
-        if rows[number].strip().lower() in ("```markdown", "```md"):
-            last = max(index for index, row in enumerate(rows) if row.strip())
-            if rows[last].strip() == "```":
-                rows[number] = rows[last] = ""
+    filled = [index for index, row in enumerate(rows[:6]) if row.strip()]
+    for opening in filled[:2]:
+        if rows[opening].strip().lower() not in ("```markdown", "```md"):
+            continue
+        last = max(index for index, row in enumerate(rows) if row.strip())
+        if rows[last].strip() == "```":
+            rows[opening] = ""
+            rows[last] = ""
 
 
 def is_item(row: str) -> bool:
@@ -90,9 +147,12 @@ def is_item(row: str) -> bool:
 
 
 def without_bullet(row: str) -> str:
+    """A row's text after `- `, `•`, `1. ` or the like."""
     row = row.strip()
-    if row[:1] in _BULLETS:
-        return row[1:].lstrip() if row[1:2].isspace() or row[:1] == "•" else row
+    if not row:
+        return row
+    if row[0] == "•" or (row[0] in _BULLETS and row[1:2].isspace()):
+        return row[1:].lstrip()
     if row[0].isdigit():
         marker, *rest = row.split(None, 1)
         if rest and marker[-1] in ".)" and marker[:-1].isdigit() and len(marker) < 5:
@@ -109,5 +169,5 @@ def plain(row: str) -> str:
     """A line without its bullet, bold marks and link targets."""
     row = without_bullet(row.strip().lstrip(">")).replace("**", "")
     if "](" in row:
-        row = re.sub(r"\[([^\[\]]{0,300}+)\]\([^()\s]{0,500}+\)", r"\1", row)
+        row = re.sub(_LINK, r"\1", row)
     return " ".join(row.split())
