@@ -7,7 +7,7 @@ from memory_bank import text
 from memory_bank.text import frame
 
 LINE_BYTES = 260
-_NOTE_BYTES = 330
+_NOTE_BYTES = 330  # kept free for the "left out" line
 
 
 class Section(NamedTuple):
@@ -21,54 +21,86 @@ class Section(NamedTuple):
 
 
 class _Filling:
+    """The rows that a section has been given room for so far."""
+
     def __init__(self, section: Section) -> None:
         self.section = section
         self.rows: list[str] = []
         self.is_clipped = False
-        self._next: tuple[int, str] = (-1, "")
-
-    def fill(self, room: int) -> int:
-        """Take whole lines while they fit, and return the bytes used."""
-        used = 0
-        while (index := len(self.rows)) < len(self.section.lines):
-            if self._next[0] != index:
-                # Redacted before it is clipped, and only now, since most lines are never shown.
-                self._next = (index, frame.safe(self.section.lines[index][: self.section.line_bytes * 3 + 400]))
-            row = text.clip(self._next[1], self.section.line_bytes)
-            cost = text.size(row) + 1 + (0 if self.rows else text.size(self.section.heading) + 5)
-            if used + cost > room:
-                break
-            self.is_clipped |= row != self._next[1]
-            self.rows.append(row)
-            used += cost
-        return used
-
-    def text(self) -> str:
-        # A line that only introduces others is not left dangling.
-        rows = self.rows[:-1] if self.is_short and self.rows and self.rows[-1].endswith(":") else self.rows
-        return "\n".join([f"## {self.section.heading}", *rows]) if rows else ""
+        self._next_line: str | None = None  # redacted already, but it did not fit yet
 
     @property
     def is_short(self) -> bool:
         return len(self.rows) < len(self.section.lines)
 
+    @property
+    def is_cut(self) -> bool:
+        return self.is_short or self.is_clipped or self.section.has_more
+
+    def fill(self, room: int) -> int:
+        """Take whole lines while they fit, and return the bytes used."""
+        used = 0
+        while self.is_short:
+            line = self._peek()
+            row = text.clip(line, self.section.line_bytes)
+            cost = text.size(f"{row}\n")
+            if not self.rows:
+                cost += text.size(f"## {self.section.heading}\n\n")
+            if used + cost > room:
+                break
+            if row != line:
+                self.is_clipped = True
+            self.rows.append(row)
+            self._next_line = None
+            used += cost
+        return used
+
+    def _peek(self) -> str:
+        """The next line. It is redacted before it is clipped, and only now, since most lines are never shown."""
+        if self._next_line is None:
+            line = self.section.lines[len(self.rows)]
+            self._next_line = frame.safe(line[: self.section.line_bytes * 3 + 400])
+        return self._next_line
+
+    def text(self) -> str:
+        rows = self.rows
+        # A line that only introduces others is not left dangling.
+        if self.is_short and rows and rows[-1].endswith(":"):
+            rows = rows[:-1]
+        if not rows:
+            return ""
+        return "\n".join([f"## {self.section.heading}", *rows])
+
 
 def fit(sections: Sequence[Section], budget: int) -> str:
+    """The sections as text of at most `budget` UTF-8 bytes, which ends by naming what was left out."""
     fillings = [_Filling(section) for section in sections if section.lines]
     room = budget - _NOTE_BYTES
-    total = sum(section.share for section in sections)
-    left = room - sum(filling.fill(room * filling.section.share // total) for filling in fillings)
-    for turn in (1, 2, 3):
-        for filling in fillings:
-            waiting = sum(other.section.share for other in fillings if other.is_short)
-            if filling.is_short:
-                left -= filling.fill(left if turn == 3 else left * filling.section.share // waiting)
+    all_shares = sum(section.share for section in sections)
+    left = room
+    for filling in fillings:
+        left -= filling.fill(room * filling.section.share // all_shares)
+    # What is left is shared out twice more, and then goes to whichever section can use it.
+    left = _share_out(fillings, left)
+    left = _share_out(fillings, left)
+    for filling in fillings:
+        left -= filling.fill(left)
     parts = [filling.text() for filling in fillings]
-    cut = [
-        f"{filling.section.name} ({filling.section.source})"
-        for filling in fillings
-        if filling.is_short or filling.is_clipped or filling.section.has_more
-    ]
-    if cut:
-        parts.append(text.clip(f"Left out, cut to fit: more of {', '.join(cut)}.", _NOTE_BYTES - 4))
-    return "\n\n".join(filter(None, parts))
+    parts.append(_left_out(fillings))
+    return "\n\n".join(part for part in parts if part)
+
+
+def _share_out(fillings: list[_Filling], left: int) -> int:
+    """Offer each section that is still short its share of `left` bytes, and return what remains."""
+    for filling in fillings:
+        if filling.is_short:
+            waiting_shares = sum(other.section.share for other in fillings if other.is_short)
+            left -= filling.fill(left * filling.section.share // waiting_shares)
+    return left
+
+
+def _left_out(fillings: list[_Filling]) -> str:
+    cut = [f"{filling.section.name} ({filling.section.source})" for filling in fillings if filling.is_cut]
+    if not cut:
+        return ""
+    return text.clip(f"Left out, cut to fit: more of {', '.join(cut)}.", _NOTE_BYTES - 4)

@@ -1,197 +1,221 @@
 """The part of the brief that comes from the bank's curated pages: status, tasks, roadmap and decisions."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import islice, takewhile
+from itertools import islice
 
 from memory_bank import text
 from memory_bank.bank import tasks
 from memory_bank.bank.model import Bank
-from memory_bank.brief import topics
+from memory_bank.brief import page_parts
 from memory_bank.brief.budget import Section
+from memory_bank.brief.page_parts import MOST_LINES
+from memory_bank.brief.topics import Topic
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown
 
 _UNSET = ("", "—", "-", "–", "none", "n/a", "tbd", "...")
-_MOST_LINES = 40
+
+_RowsByFile = dict[str, list[str]]
+_Chooser = Callable[[list[markdown.Section]], list[markdown.Section]]
 
 
 class Pages:
     """Reads each file once, and gives each of its parts to one section of the brief."""
 
     def __init__(self, bank: Bank, problems: list[str]) -> None:
-        self._bank, self._problems = bank, problems
+        self._bank = bank
+        self._problems = problems
         self._parsed: dict[str, list[markdown.Section]] = {}
-        self._is_cut = False
-        self._taken: set[tuple[str, int]] = set()
-
-    def _parts(self, name: str) -> list[markdown.Section]:
-        if name not in self._parsed:
-            try:
-                content = self._bank.read(name, self._problems)
-                is_wanted = name != "backlog.md" or "ADR-" in content
-                self._parsed[name] = markdown.sections(_decision_records(content, name) if is_wanted else "")
-            except (MemoryBankError, OSError) as error:
-                self._problems.append(str(error))
-                self._parsed[name] = []
-            self._parsed[name] = _before_legacy(self._parsed[name])
-            if any("template" in part.title.lower() for part in self._parsed[name] if part.level == 1):
-                self._parsed[name] = [] if self._bank.is_adopted else self._parsed[name]
-        return self._parsed[name]
-
-    def _section(self, name: str, heading: str, found: dict[str, list[str]], share: int) -> Section:
-        sources = ", ".join(os.path.basename(self._bank.file(file)) for file, lines in found.items() if lines)
-        lines = [line for lines in found.values() for line in lines]
-        has_more, self._is_cut = self._is_cut, False
-        return Section(name, f"{heading} ({sources})", lines, share, sources, has_more=has_more)
+        self._is_cut = False  # whether the section being gathered has left lines out
+        self._taken: set[tuple[str, int]] = set()  # by file and line number
 
     def open_tasks(self) -> Section:
-        found: dict[str, list[str]] = {}
+        names = self._bank.layout.tasks
+        found = {}
         total = 0
-        for name in self._bank.layout.tasks:
+        for name in names:
             every = tasks.parse(name, self._parts(name))
             self._taken.update((name, task.line) for task in every)
             waiting = [task for task in every if task.state != "done"]
             total += len(waiting)
-            found[name] = [_task_line(task) for task in waiting[: _MOST_LINES * 2]]
-        if not total:  # a checklist without boxes, or a bank that keeps its tasks as "next steps"
-            found = self._gather(self._bank.layout.tasks, partial(_listed_tasks, is_adopted=self._bank.is_adopted), 14)
-        return self._section("tasks", f"Open tasks: {total}" if total else "Open tasks", found, 17)._replace(
-            line_bytes=170
-        )
+            found[name] = [_task_line(task) for task in waiting[: MOST_LINES * 2]]
+        if total:
+            heading = f"Open tasks: {total}"
+        else:  # a checklist without boxes, or a bank that keeps its tasks as "next steps"
+            heading = "Open tasks"
+            found = self._gather(names, partial(page_parts.listed_tasks, is_adopted=self._bank.is_adopted), each=14)
+        return self._section("tasks", heading, found, share=17, line_bytes=170)
 
     def roadmap(self) -> Section:
-        wanted = ("next",) if self._bank.is_adopted else ("focus", "next", "")
-        found = self._gather(self._bank.layout.roadmap, partial(_ranked, wanted=wanted), 3)
-        return self._section("roadmap", "Roadmap", found, 10)._replace(line_bytes=200)
+        choose = _about("next") if self._bank.is_adopted else _about("focus", "next", "")
+        found = self._gather(self._bank.layout.roadmap, choose, each=3)
+        return self._section("roadmap", "Roadmap", found, share=10, line_bytes=200)
 
     def status(self) -> Section:
-        names = self._bank.layout.status
-        found = self._gather(names[:1], partial(_ranked, wanted=("focus", "dated", "issue", "next", "")), 4)
-        if sum(map(len, found.values())) < 8:
-            found |= self._gather(names[1:], partial(_ranked, wanted=("focus", "issue", "")), 3)
-        return self._section("status", "Status", found, 15)._replace(line_bytes=320)
+        main, *others = self._bank.layout.status
+        found = self._gather([main], _about("focus", "dated", "issue", "next", ""), each=4)
+        if len(found[main]) < 8:
+            found |= self._gather(others, _about("focus", "issue", ""), each=3)
+        return self._section("status", "Status", found, share=15, line_bytes=320)
 
     def decisions(self) -> dict[str, list[str]]:
         """For each file, its decisions and lessons, the latest first."""
-        found = {}
-        for name in self._bank.layout.decisions:
-            parts = [part for part in self._parts(name) if not _is_past(part)]
-            if name == "agreements.md":
-                parts = [part for part in parts if "question" not in part.title.lower()]
-            elif name not in ("lessons.md", "backlog.md", "decisionLog.md"):
-                parts = [part for part in parts if topics.of(part.title) == "decision"]
-            self._taken.update((name, line.number) for part in parts for line in part.lines)
-            items = [item for part in parts for item in _decisions_in(part) if "[superseded" not in item.lower()]
-            dated = dates.newest_first(items, lambda item: item[:200])
-            ordered = dict.fromkeys([*dated, *(items if self._bank.is_adopted else reversed(items))])
-            found[name] = [f"- {item}" for item in ordered][:_MOST_LINES]
-        return found
+        return {name: self._decisions_of(name) for name in self._bank.layout.decisions}
 
-    def _gather(
-        self, names: Iterable[str], choose: Callable[[list[markdown.Section]], list[markdown.Section]], each: int
-    ) -> dict[str, list[str]]:
+    def _decisions_of(self, name: str) -> list[str]:
+        items = []
+        for part in page_parts.with_decisions(name, self._parts(name)):
+            self._take(name, part)
+            items += [item for item in _decisions_in(part) if "[superseded" not in item.lower()]
+        dated = dates.newest_first(items, lambda item: item[:200])
+        if not self._bank.is_adopted:  # our own files grow at the end
+            items.reverse()
+        ordered = list(dict.fromkeys([*dated, *items]))
+        return [f"- {item}" for item in ordered[:MOST_LINES]]
+
+    def _parts(self, name: str) -> list[markdown.Section]:
+        if name not in self._parsed:
+            self._parsed[name] = self._read(name)
+        return self._parsed[name]
+
+    def _read(self, name: str) -> list[markdown.Section]:
+        try:
+            content = self._bank.read(name, self._problems)
+        except (MemoryBankError, OSError) as error:
+            self._problems.append(str(error))
+            return []
+        if name == "backlog.md":
+            content = _decision_records(content)
+        parts = _before_legacy(markdown.sections(content))
+        if self._bank.is_adopted and _is_template(parts):
+            return []
+        return parts
+
+    def _take(self, name: str, part: markdown.Section) -> None:
+        self._taken.update((name, line.number) for line in part.lines)
+
+    def _section(self, name: str, heading: str, found: _RowsByFile, *, share: int, line_bytes: int) -> Section:
+        file_names = []
+        lines = []
+        for file, rows in found.items():
+            if rows:
+                file_names.append(os.path.basename(self._bank.file(file)))
+                lines += rows
+        sources = ", ".join(file_names)
+        section = Section(name, f"{heading} ({sources})", lines, share, sources, line_bytes, has_more=self._is_cut)
+        self._is_cut = False
+        return section
+
+    def _gather(self, names: Iterable[str], choose: _Chooser, *, each: int) -> _RowsByFile:
         """`each` lines of every chosen part. Only when parts are few does one of them get more."""
-        found: dict[str, list[str]] = {}
-        for name in names:
-            chosen = choose(self._parts(name))
-            filled = [part for part in chosen if part.lines]
-            rows: list[str] = []
-            for part in filled:
-                if len(rows) >= _MOST_LINES:
-                    self._is_cut = True
-                    break
-                most = max(each, _MOST_LINES // len(filled) if len(filled) < 3 else 0)
-                lines = self._lines(name, part, most + 1)
-                # Paragraphs are long, so fewer of them are shown than of bullets.
-                if len(filled) > 2 and text.size("".join(lines[:most])) > 600:
-                    most = 1 if dates.find(part.title) else 2
-                if lines and part.level > 1:
-                    rows.append(f"{text.clip(markdown.plain(part.title), 120).rstrip(':')}:")
-                rows += lines[:most]
-                self._is_cut |= len(lines) > most
-                self._taken.update((name, line.number) for line in part.lines)
-            rows += [f"- {markdown.plain(part.title)}" for part in chosen if not part.lines and dates.find(part.title)]
-            found[name] = rows
-        return found
+        return {name: self._page_rows(name, choose(self._parts(name)), each) for name in names}
 
-    def _lines(self, name: str, part: markdown.Section, most: int) -> list[str]:
+    def _page_rows(self, name: str, chosen: list[markdown.Section], each: int) -> list[str]:
+        filled = [part for part in chosen if part.lines]
+        are_few = len(filled) < 3
+        if filled and are_few:
+            each = max(each, MOST_LINES // len(filled))
+        rows: list[str] = []
+        for part in filled:
+            if len(rows) >= MOST_LINES:
+                self._is_cut = True
+                break
+            rows += self._part_rows(name, part, each, is_one_of_few=are_few)
+        for part in chosen:
+            if not part.lines and dates.find(part.title):  # the heading is the news
+                rows.append(f"- {markdown.plain(part.title)}")
+        return rows
+
+    def _part_rows(self, name: str, part: markdown.Section, most: int, *, is_one_of_few: bool) -> list[str]:
+        lines = self._untaken_lines(name, part, most + 1)
+        self._take(name, part)
+        # Paragraphs are long, so fewer of them are shown than of bullets.
+        if not is_one_of_few and text.size("".join(lines[:most])) > 600:
+            most = 1 if dates.find(part.title) else 2
+        if len(lines) > most:
+            self._is_cut = True
+        if lines and part.level > 1:
+            title = text.clip(markdown.plain(part.title), 120).rstrip(":")
+            return [f"{title}:", *lines[:most]]
+        return lines[:most]
+
+    def _untaken_lines(self, name: str, part: markdown.Section, most: int) -> list[str]:
         lines = [line.text for line in part.lines if (name, line.number) not in self._taken]
         dated = dates.newest_first(lines, lambda line: line[:36])
         if len(dated) > 3:  # a running log, which may grow at either end
-            is_dated = set(dated)
-            lines = [line for line in lines if line not in is_dated][:4] + dated
+            dated_lines = set(dated)
+            undated = [line for line in lines if line not in dated_lines]
+            lines = undated[:4] + dated
         return [_shown(line) for line in islice(filter(_says_something, lines), most)]
 
 
-def _decision_records(content: str, name: str) -> str:
+def _about(*wanted: Topic) -> _Chooser:
+    return partial(page_parts.ranked, wanted=wanted)
+
+
+def _decision_records(backlog: str) -> str:
     """Of the backlog, only the decision records belong in a brief."""
-    if name != "backlog.md":
-        return content
-    blocks = (block for block in content.split("\n### ") if block.startswith("ADR-"))
-    return "".join("\n### " + block.partition("\n## ")[0] for block in blocks)
+    if "ADR-" not in backlog:
+        return ""
+    records = [block for block in backlog.split("\n### ") if block.startswith("ADR-")]
+    return "".join("\n### " + record.partition("\n## ")[0] for record in records)
 
 
 def _before_legacy(parts: list[markdown.Section]) -> list[markdown.Section]:
     """skill-memory-bank's migration keeps a page's whole former text at its end, "current focus" and all."""
-    return list(takewhile(lambda part: not part.title.startswith("Legacy content"), parts))
+    for index, part in enumerate(parts):
+        if part.title.startswith("Legacy content"):
+            return parts[:index]
+    return parts
 
 
-def _is_past(part: markdown.Section) -> bool:
-    titles = (*part.parents[1:], part.title) if part.level > 1 else ()
-    return any(topics.of(title) == "past" and not dates.find(title[:32]) and len(title) < 70 for title in titles)
-
-
-def _ranked(parts: list[markdown.Section], wanted: Sequence[str]) -> list[markdown.Section]:
-    """The parts on the wanted topics, in that order. "" stands for any other heading."""
-    dated = dates.newest_first([part for part in parts if part.level > 1], lambda part: part.title)
-    is_dated, newest = {part.number for part in dated}, iter(dated[:_MOST_LINES])
-    # The dated parts keep their places on the page, but trade them so that the newest comes first.
-    ordered = [next(newest, None) if part.number in is_dated else part for part in parts]
-    ranked: dict[str, tuple[float, int, markdown.Section]] = {}
-    for part in filter(None, ordered):
-        is_opening = part.level < 2 and any(":" in line.text[:40] for line in part.lines)
-        topic = topics.of(part.title) if part.level > 1 else "focus" if is_opening else ""
-        if part.number in is_dated and topic not in ("focus", "next"):
-            topic = "dated" if "dated" in wanted else ""
-        if topic in wanted and not _is_past(part):
-            # The newest dated part leads: it may well have overtaken a standing "current phase".
-            rank = -1 if is_opening else -0.5 if topic == "dated" and part is dated[0] else wanted.index(topic)
-            # Of "Current focus (June)" and "Current focus (May)", one is not current.
-            is_series = part.number in is_dated and topic == "focus"
-            ranked.setdefault(
-                part.title.partition("(")[0] if is_series else f"{part.level} {part.number}", (rank, len(ranked), part)
-            )
-    return [part for _, _, part in sorted(ranked.values())]
-
-
-def _listed_tasks(parts: list[markdown.Section], *, is_adopted: bool) -> list[markdown.Section]:
-    chosen = _ranked(parts, ("next",)) if is_adopted else [part for part in parts if not _is_past(part)]
-    return [part._replace(lines=[line for line in part.lines if markdown.is_item(line.text)]) for part in chosen]
+def _is_template(parts: list[markdown.Section]) -> bool:
+    return any(part.level == 1 and "template" in part.title.lower() for part in parts)
 
 
 def _says_something(row: str) -> bool:
     """Not a template's prompt, an unset field or a table's rule."""
     line = markdown.plain(row)
-    is_aside = len(line) > 1 and line[0] == line[-1] and line[0] in "_*"
-    value = line.partition(":")[2] if line.count(":") == 1 and "**" in row and not markdown.is_item(row) else line
-    return not is_aside and value.strip(" .").lower() not in _UNSET and any(map(str.isalnum, line))
+    is_in_italics = len(line) > 1 and line[0] == line[-1] and line[0] in "_*"
+    if is_in_italics or not any(map(str.isalnum, line)):
+        return False
+    is_field = line.count(":") == 1 and "**" in row and not markdown.is_item(row)
+    if is_field:
+        line = line.partition(":")[2]
+    return line.strip(" .").lower() not in _UNSET
 
 
 def _shown(row: str) -> str:
-    bullet = ("  - " if markdown.indent_of(row) > 1 else "- ") if markdown.is_item(row) else ""
-    return bullet + markdown.plain(row)
+    line = markdown.plain(row)
+    if not markdown.is_item(row):
+        return line
+    if markdown.indent_of(row) > 1:
+        return f"  - {line}"
+    return f"- {line}"
 
 
 def _task_line(task: tasks.Task) -> str:
-    return f"{'  ' if task.is_nested else ''}- {'' if task.state == 'open' else f'({task.state}) '}{task.text}"
+    bullet = "  -" if task.is_nested else "-"
+    if task.state == "open":
+        return f"{bullet} {task.text}"
+    return f"{bullet} ({task.state}) {task.text}"
 
 
 def _decisions_in(part: markdown.Section) -> list[str]:
+    """A list of decisions gives its top bullets; a part that is one decision gives its title and gist."""
     lines = [line.text for line in part.lines if _says_something(line.text)]
     if part.level < 3 and not dates.find(part.title):
         return [markdown.plain(line) for line in lines if markdown.is_item(line) and markdown.indent_of(line) < 2]
-    body = [markdown.plain(line) for line in lines]
-    gist = next((line for line in body if line.lower().startswith(("lesson:", "decision:"))), "".join(body[:1]))
-    return [markdown.plain(part.title) + (f" — {gist}" if gist else "")]
+    title = markdown.plain(part.title)
+    if not lines:
+        return [title]
+    return [f"{title} — {_gist(lines)}"]
+
+
+def _gist(lines: list[str]) -> str:
+    for line in map(markdown.plain, lines):
+        if line.lower().startswith(("lesson:", "decision:")):
+            return line
+    return markdown.plain(lines[0])

@@ -1,6 +1,12 @@
 """What a heading is about, in the languages that banks are written in. An unknown heading is still shown, later."""
 
-_WORDS = {
+from functools import lru_cache
+from typing import Literal
+
+# "" is any other heading. "dated" has no words: the brief gives it to a heading with a date.
+Topic = Literal["past", "focus", "next", "decision", "issue", "dated", ""]
+
+_WORDS: dict[Topic, tuple[str, ...]] = {
     "past": (
         "archive", "done", "completed", "what works", "declined", "deferred", "paused", "legacy", "see also", "history",
         "template",
@@ -23,14 +29,25 @@ _WORDS = {
 }  # fmt: skip
 
 
-def of(title: str) -> str:
+@lru_cache(maxsize=512)  # each section of the brief asks about the same headings
+def of(title: str) -> Topic:
     """The topic whose word comes first in the heading, or ""."""
-    lowered = " " + "".join(char if char.isalnum() or char == "'" else " " for char in title[:80].lower())
-    best = (0, "focus") if lowered.split()[:1] == ["now"] else (len(lowered), "")
+    heading = " " + "".join(char if char.isalnum() or char == "'" else " " for char in title[:80].lower())
+    found: list[tuple[int, Topic]] = []
+    if heading.split()[:1] == ["now"]:
+        found.append((0, "focus"))
     for topic, words in _WORDS.items():
         for word in words:
-            # Scripts without spaces have no start of word to look for.
-            position = lowered.find(word if word[0] > "\u2e80" else f" {word}")
-            if position >= 0 and (position, topic) < best:
-                best = (position, topic)
-    return best[1]
+            position = _position(word, heading)
+            if position >= 0:
+                found.append((position, topic))
+    if not found:
+        return ""
+    _, first = min(found)
+    return first
+
+
+def _position(word: str, heading: str) -> int:
+    if word[0] > "\u2e80":  # scripts without spaces have no start of word to look for
+        return heading.find(word)
+    return heading.find(f" {word}")
