@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
 from memory_bank.search import hits, index, query, ranking, rerank
 from memory_bank.search.hits import Hit
 from memory_bank.text import printable
+
+if TYPE_CHECKING:
+    from memory_bank.search.semantic import Meanings
 
 SNIPPET_BYTES = 320
 _SHORTLIST = 60
@@ -46,27 +50,34 @@ def recall_each(
         for problem in opened.problems:
             warn(problem)
         meanings = Meanings(opened, model) if model else None
-        most = max(_SHORTLIST, limit * 2)
         for asked in chain(list(unanswered), remaining):
             unanswered[:] = [asked]
             with opened.reading():
-                parsed = query.parse(opened, printable(asked), corrects_spelling=True)
-                matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most))
-                if meanings and asked.strip():
-                    matches = meanings.fuse(printable(asked), matches, most)
-                best = ranking.one_per_record(ranking.with_successors(opened, matches))[:limit]
-                found = [hits.hit(opened, match, SNIPPET_BYTES) for match in best]
+                found = _search(opened, asked, meanings, limit)
             unanswered.clear()
             report(found)
 
     index.anywhere(bank, answer)
 
 
+def _search(opened: index.Index, asked: str, meanings: "Meanings | None", limit: int) -> list[Hit]:
+    most = max(_SHORTLIST, limit * 2)
+    parsed = query.parse(opened, printable(asked), corrects_spelling=True)
+    matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most))
+    if meanings and asked.strip():
+        matches = meanings.fuse(printable(asked), matches, most)
+    best = ranking.one_per_record(ranking.with_successors(opened, matches))
+    return [hits.hit(opened, match, SNIPPET_BYTES) for match in best[:limit]]
+
+
 def as_text(found: Sequence[Hit]) -> str:
-    blocks = [
-        f"{number}. {hit.caution}{hit.title} ({hit.label})\n"
-        f"   {hit.snippet}\n"
-        f"   id {hit.id} · {hit.path}{f':{hit.line}' if hit.line > 1 else ''}"
-        for number, hit in enumerate(found, 1)
-    ]
-    return "\n\n".join(blocks) or "Nothing found."
+    if not found:
+        return "Nothing found."
+    return "\n\n".join(_hit_text(number, hit) for number, hit in enumerate(found, 1))
+
+
+def _hit_text(number: int, hit: Hit) -> str:
+    place = hit.path
+    if hit.line > 1:
+        place += f":{hit.line}"
+    return f"{number}. {hit.caution}{hit.title} ({hit.label})\n   {hit.snippet}\n   id {hit.id} · {place}"
