@@ -39,6 +39,12 @@ _ESCAPES = {
 
 def read(first: str, rest: list[str]) -> Value:
     """The value of a key, from what follows its colon and the lines below it."""
+    text = first.strip()
+    # A short cut for the lines of session records, which are read by the thousand.
+    if not rest and text.isalnum() and text not in NULL_WORDS:
+        return text
+    if not rest and text.startswith('"') and (string := _json_string(text)):
+        return string
     rows = _from_first_content([first, *rest])
     if not rows:
         return ""
@@ -179,12 +185,17 @@ def _unwrapped_space(space: str) -> str:
     return "\n" * (breaks - 1)
 
 
+def _json_string(text: str) -> str | None:
+    """We quote as JSON does, so our own strings are read with no pattern to compile."""
+    try:
+        return str(json.loads(text))
+    except ValueError:
+        return None
+
+
 def _quoted(text: str) -> str:
-    if text.startswith('"'):
-        try:
-            return str(json.loads(text))  # all that we write ourselves, read with no pattern to compile
-        except ValueError:
-            pass
+    if text.startswith('"') and (string := _json_string(text)) is not None:
+        return string
     match = re.fullmatch(_QUOTED_VALUE, text)
     if not match:
         raise ValueError("not one quoted string")

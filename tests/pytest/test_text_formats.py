@@ -260,3 +260,9 @@ def test_a_hand_written_note_is_read_as_its_author_meant():
     assert note.title == "Totals are in cents"
     assert frontmatter.items(note.fields, "files") == ["a.py", "b.py"]
     assert frontmatter.items(note.fields, "superseded_by") == []
+
+
+def test_the_brief_tells_a_note_whose_successor_is_null(project):
+    block = "superseded_by: null\ntitle: >\n  Totals are\n  in cents"
+    project.write(".memory-bank/notes/totals.md", f"---\n{block}\n---\nNever floats")
+    assert "Totals are in cents — Never floats" in project.mb("context").stdout
