@@ -10,7 +10,8 @@ _NOTES_READ = 300
 
 
 def handle(context: Context) -> None:
-    if not context.bank.awaits_init:
-        subjects.refresh(context.bank, _NOTES_READ)
-        with suppress(index.Busy):  # whoever holds it is doing this same work
-            index.on_disk(context.bank, lambda opened: incremental.after_turn(opened, context.key), timeout=0.1)
+    if context.bank.awaits_init:
+        return
+    subjects.refresh(context.bank, _NOTES_READ)
+    with suppress(index.Busy):  # whoever holds it is doing this same work
+        index.on_disk(context.bank, lambda opened: incremental.after_turn(opened, context.key), timeout=0.1)
