@@ -1,1 +1,1 @@
-"""Finding memories, and knowing whether they still hold."""
+"""Finding memories: the index, queries and ranking."""

@@ -1,152 +1,95 @@
-"""Each source as the records that search returns: a chat, a note, a plan, or one section of a long page."""
+"""Reading a source as documents: a chat, a note, a plan, the entries of the log, or the sections of a page."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator
 
 from memory_bank import files, text
-from memory_bank.anchors import anchor
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, ending, journal, merge, outcomes, records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
-from memory_bank.fixes import learning, table
-from memory_bank.fixes.cure import Cure
+from memory_bank.capture import journal, records
 from memory_bank.search import sources
+from memory_bank.search.document import Document, passages
 from memory_bank.text import dates, frontmatter, markdown, redaction
 
-_PASSAGE_CHARS = 700
-_PASSES_KEPT = 100
-
-
-class Document(NamedTuple):
-    id: str
-    kind: str  # chat, note, decision, lesson, plan, log or page
-    title: str
-    passages: list[str]  # redacted, and each on one line
-    line: int = 1
-    session_id: str = ""
-    started: float = 0.0
-    ended: float = 0.0
-    is_retired: bool = False
-    supersedes: tuple[str, ...] = ()
-    # Of a chat:
-    branch: str = ""
-    topic_passages: int = 0  # those after these are its commands
-    ending: str = ""
-    exchanges: str = ""  # a line each
-    cures: tuple[Cure, ...] = ()
-    passes: tuple[table.Pass, ...] = ()
+_TITLE_LENGTH = 160
+_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01 14:30
+_LOG_HEADING_CHARS = 160
 
 
 def read(bank: Bank, source: str) -> list[Document]:
-    found: Iterable[Document]
-    if source.startswith(sources.CHAT):
-        found = [_chat(merge.peek(bank, source[len(sources.CHAT) :]))]
-    elif source.startswith(f"{records.SHARED_FOLDER}/"):
-        chat = records.load_shared(bank, source)
-        is_known = records.is_forgotten(bank, chat.key) or sources.stamp(bank, sources.CHAT + chat.key)
-        found = [] if is_known else [_chat(chat)]
-    elif source.startswith(f"{notes.FOLDER}/"):
-        found = [_note(notes.load(bank, source))]
-    elif source.lower() in (bank.layout.log, "progress-archive.md"):
-        found = _log(bank, source, bank.read(source), set(records.keys(bank)).__contains__)
-    else:
-        found = _page(source, bank.read(source))
-    return [_redacted(document) for document in found if document.passages]
+    return _cleaned(_as_written(bank, source))
 
 
 def read_appended(bank: Bank, added: str, lines_above: int) -> list[Document]:
+    """The documents in text that was appended to the log."""
+
     def has_record(key: str) -> bool:
         return os.path.exists(records.path_of(bank, journal.chat_key(key)))
 
-    found = _log(bank, bank.layout.log, redaction.strip_private(added, keep_lines=True), has_record, lines_above)
+    content = redaction.strip_private(added, keep_lines=True)
+    return _cleaned(_log(bank, bank.layout.log, content, has_record, lines_above))
+
+
+def _as_written(bank: Bank, source: str) -> Iterable[Document]:
+    if sources.is_chat(source):
+        from memory_bank.search import chat_document  # it loads all the rules about commands and their outcomes
+
+        return chat_document.read(bank, source)
+    if source.startswith(f"{notes.FOLDER}/"):
+        return [_note(notes.load(bank, source))]
+    content = bank.read(source)
+    if source.lower() in (bank.layout.log, "progress-archive.md"):
+        recorded = set(records.keys(bank))
+        return _log(bank, source, content, has_record=lambda key: key in recorded)
+    if "/" in source:
+        return [_whole_page(source, content)]
+    return _page_sections(source, content)
+
+
+def _cleaned(found: Iterable[Document]) -> list[Document]:
     return [_redacted(document) for document in found if document.passages]
 
 
 def _redacted(document: Document) -> Document:
-    passages = redaction.redact(text.printable("\n".join(document.passages))).split("\n")
-    title = text.one_line(redaction.redact(text.printable(document.title)), 160)
-    last_words = redaction.redact(text.printable(document.ending))
-    exchanges = redaction.redact(text.printable(document.exchanges))
-    return document._replace(title=title, passages=passages, ending=last_words, exchanges=exchanges)
-
-
-def _passages(lines: Iterable[str]) -> Iterator[str]:
-    """Lines gathered, and long ones split, into pieces of about a paragraph."""
-    gathered = ""
-    for line in lines:
-        if gathered and len(gathered) + len(line) > _PASSAGE_CHARS:
-            yield gathered
-            gathered = ""
-        line, start = text.one_line(line), 0
-        while len(line) - start > _PASSAGE_CHARS * 2:
-            end = start + _PASSAGE_CHARS
-            cut = max(line.rfind(". ", start + 200, end) + 1, 0) or max(line.rfind(" ", start + 200, end), 0) or end
-            yield line[start:cut].strip()
-            start = cut
-        gathered = f"{gathered} {line[start:]}".strip()
-    if gathered:
-        yield gathered
-
-
-def _prose(content: str) -> Iterator[str]:
-    # Redacted while lines are still lines: some secrets are known by standing alone on one.
-    return _passages(redaction.redact(content).split("\n"))
-
-
-def _chat(chat: Chat) -> Document:
-    topic = [piece for said in digest.topic(chat.entries) for piece in _passages(said.split("\n"))]
-    return Document(
-        chat.key,
-        "chat",
-        chat.title,
-        [*topic, *_actions(chat.entries)],
-        session_id=chat.id,
-        started=chat.started,
-        ended=chat.updated,
-        branch=chat.branch,
-        topic_passages=len(topic),
-        ending=ending.account(chat.entries),
-        exchanges="\n".join(ending.exchanges(chat.entries)),
-        cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in learning.lessons(chat.entries)),
-        passes=tuple(_passes(chat.entries)),
+    return document._replace(
+        title=text.one_line(_redact(document.title), _TITLE_LENGTH),
+        passages=_redact("\n".join(document.passages)).split("\n"),
+        ending=_redact(document.ending),
+        exchanges=_redact(document.exchanges),
     )
 
 
-def _actions(entries: Sequence[Entry]) -> list[str]:
-    """A passage for each command, so that a snippet is never a list of them, and one for the files that were read."""
-    found = []
-    for entry in entries:
-        if entry.kind in COMMANDS:
-            output = f" → {entry.detail}" if entry.detail not in ("", *REMARKS) else ""
-            found.append(text.one_line(f"`{entry.text}`{output}"))
-    return [*dict.fromkeys(found), *_passages([", ".join(digest.paths(entries, ["read"]))])]
+def _redact(content: str) -> str:
+    return redaction.redact(text.printable(content))
 
 
-def _passes(entries: Sequence[Entry]) -> Iterator[table.Pass]:
-    for entry in [entry for entry in entries if entry.kind == "passed"][-_PASSES_KEPT:]:
-        run = outcomes.judge(entry)
-        if run.verdict == "passed":
-            yield from ((call.folder, call.step.text, entry.time) for call in run.calls)
+def _prose(content: str) -> list[str]:
+    # Redacted while lines are still lines: some secrets are known by standing alone on one.
+    return list(passages(redaction.redact(content).split("\n")))
 
 
-def _text_of(sections: Iterable[markdown.Section]) -> str:
-    rows = (row for part in sections for row in (part.title, *(line.text for line in part.lines)))
+def _plain_text(sections: Iterable[markdown.Section]) -> str:
+    rows = []
+    for section in sections:
+        rows.append(section.title)
+        rows.extend(line.text for line in section.lines)
     return "\n".join(markdown.plain(row) for row in rows if row)
 
 
 def _note(note: notes.Note) -> Document:
-    body = _text_of(markdown.sections(note.body, keep_code=True))
-    labels = [frontmatter.scalar(note.fields, "tags"), *(each.target for each in anchor.of(note))]
-    content = body if body.startswith(note.title) else f"{note.title}\n{body}"
-    written = dates.epoch(note.id[:16])
+    from memory_bank.anchors import anchor
+
+    content = _plain_text(markdown.sections(note.body, keep_code=True))
+    if not content.startswith(note.title):
+        content = f"{note.title}\n{content}"
+    tags = frontmatter.scalar(note.fields, "tags")
+    targets = [each.target for each in anchor.of(note)]
+    written = dates.epoch(note.id[:_DATE_AND_TIME_CHARS])
     return Document(
-        note.id,
-        note.kind,
-        note.title,
-        list(_prose("\n".join([content, *labels]))),
+        id=note.id,
+        kind=note.kind,
+        title=note.title,
+        passages=_prose("\n".join([content, tags, *targets])),
         started=written,
         ended=written,
         is_retired=note.is_retired,
@@ -160,42 +103,72 @@ def _log(
     """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
     forgotten = set(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER)))
     for position, block in enumerate(content.split("\n## ")):
-        key = "".join(block[:160].split(None, 3)[2:3])
-        if key not in forgotten and not (has_record(key) and progress.AUTO_CAPTURE in block):
-            for entry in progress.entries(f"## {block}" if position else block):
-                yield _log_entry(source, entry, lines_above + entry.number, key if has_record(key) else "")
+        key = _chat_key(block)
+        is_recorded = has_record(key)
+        is_redundant = is_recorded and progress.AUTO_CAPTURE in block
+        if key not in forgotten and not is_redundant:
+            session_id = key if is_recorded else ""
+            if position > 0:
+                block = f"## {block}"
+            for entry in progress.entries(block):
+                yield _log_entry(source, entry, lines_above + entry.number, session_id)
         lines_above += block.count("\n") + 1
 
 
+def _chat_key(block: str) -> str:
+    """The third word of a block of the log, whose heading is `DATE TIME KEY` if a chat wrote it."""
+    words = block[:_LOG_HEADING_CHARS].split(maxsplit=3)
+    if len(words) < 3:
+        return ""
+    return words[2]
+
+
 def _log_entry(source: str, entry: progress.LogEntry, line: int, session_id: str) -> Document:
+    title = entry.heading
+    if entry.is_ours and entry.lines:
+        title = f"{entry.heading[:_DATE_AND_TIME_CHARS]} {entry.lines[0]}"
     written = dates.epoch(entry.heading)
-    title = f"{entry.heading[:16]} {entry.lines[0]}" if entry.is_ours and entry.lines else entry.heading
-    passages = list(_prose("\n".join([entry.heading, *entry.lines])))
-    return Document(f"{source}:{line}", "log", title, passages, line, session_id, written, written)
+    return Document(
+        id=f"{source}:{line}",
+        kind="log",
+        title=title,
+        passages=_prose("\n".join([entry.heading, *entry.lines])),
+        line=line,
+        session_id=session_id,
+        started=written,
+        ended=written,
+    )
 
 
-def _page(source: str, content: str) -> Iterator[Document]:
+def _whole_page(source: str, content: str) -> Document:
     sections = markdown.sections(content, keep_code=True)
-    if "/" in source:
-        title = next((part.title for part in sections if part.level), source)
-        kind = "plan" if source.startswith("plans/") else "page"
-        yield Document(source, kind, markdown.plain(title), list(_prose(_text_of(sections))))
-        return
-    for part in sections:
-        if (
-            any(line.text.strip(" *—-").partition(":**")[2] or ":**" not in line.text for line in part.lines)
-            or part.level > 2
-        ):
-            body, written = _text_of([part]), dates.epoch(part.title)
-            title = markdown.plain(part.title) or source
-            yield Document(
-                f"{source}:{part.number}",
-                "page",
-                title,
-                list(_prose(body)),
-                part.number,
-                "",
-                written,
-                written,
-                "[SUPERSEDED" in body,
-            )
+    title = next((section.title for section in sections if section.level), source)
+    kind = "plan" if source.startswith("plans/") else "page"
+    return Document(id=source, kind=kind, title=markdown.plain(title), passages=_prose(_plain_text(sections)))
+
+
+def _page_sections(source: str, content: str) -> Iterator[Document]:
+    for section in markdown.sections(content, keep_code=True):
+        is_unfilled = all(_is_empty_field(line.text) for line in section.lines)
+        if is_unfilled and section.level <= 2:
+            continue
+        body = _plain_text([section])
+        written = dates.epoch(section.title)
+        yield Document(
+            id=f"{source}:{section.number}",
+            kind="page",
+            title=markdown.plain(section.title) or source,
+            passages=_prose(body),
+            line=section.number,
+            started=written,
+            ended=written,
+            is_retired="[SUPERSEDED" in body,
+        )
+
+
+def _is_empty_field(line: str) -> bool:
+    """A label with no value, as in a template: `**Focus:** —`."""
+    if ":**" not in line:
+        return False
+    _, _, value = line.strip(" *—-").partition(":**")
+    return not value

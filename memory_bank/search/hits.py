@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from memory_bank import text
+from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.search import sources
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match
 from memory_bank.text import dates
 
-_SHORT_WORDS = 14
+_WORD_CHARS = 14  # how far back a snippet goes to start at a word
+_ENDING_CHARS_COMPARED = 60
 _ENDING_BYTES = 380
 
 
@@ -30,19 +32,24 @@ class Hit(NamedTuple):
 
     @property
     def caution(self) -> str:
-        return f"[{self.warning}] " if self.warning else ""
+        if not self.warning:
+            return ""
+        return f"[{self.warning}] "
 
     @property
     def label(self) -> str:
-        return " ".join(filter(None, (self.kind, self.date)))
+        if not self.date:
+            return self.kind
+        return f"{self.kind} {self.date}"
 
 
 def hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = False) -> Hit:
     snippet = _snippet(index, match, snippet_bytes)
-    ending = index.ending(match.row) if with_ending else ""
-    # What a chat said midway it may have taken back.
-    if ending and ending.removeprefix("Ended: ")[:60] not in snippet:
-        snippet = f"{text.clip(snippet, snippet_bytes * 2 // 3)} / {ending}"
+    if with_ending:  # what a chat said midway it may have taken back
+        ending = index.ending(match.row)
+        last_words = ending.removeprefix("Ended: ")[:_ENDING_CHARS_COMPARED]
+        if last_words not in snippet:
+            snippet = f"{text.clip(snippet, snippet_bytes * 2 // 3)} / {ending}"
     return _hit(index, match, snippet)
 
 
@@ -55,12 +62,9 @@ def account(index: Index, match: Match, closest_exchange: str) -> Hit:
 
 
 def _hit(index: Index, match: Match, snippet: str) -> Hit:
-    bank = index.bank
-    is_private = match.source.startswith(sources.CHAT)
-    path = records.path_of(bank, match.id) if is_private else f"{bank.path}/{match.source}"
     return Hit(
         id=match.id,
-        path=bank.cite(path),
+        path=index.bank.cite(_path(index.bank, match)),
         title=match.title,
         snippet=snippet,
         score=round(match.score, 3),
@@ -72,35 +76,58 @@ def _hit(index: Index, match: Match, snippet: str) -> Hit:
     )
 
 
+def _path(bank: Bank, match: Match) -> str:
+    if match.source.startswith(sources.CHAT):
+        return records.path_of(bank, match.id)
+    return f"{bank.path}/{match.source}"
+
+
 def is_from_chat(match: Match, key: str) -> bool:
     return bool(match.session_id) and journal.chat_key(match.session_id) == key
 
 
 def _warning(index: Index, match: Match, snippet: str) -> str:
-    """Chats and log entries are history, dated as such, and so never stale."""
-    if match.is_retired or match.kind in ("chat", "log"):
-        return "superseded" if match.is_retired else ""
+    if match.is_retired:
+        return "superseded"
+    if match.is_history:  # it is dated as history, and so never stale
+        return ""
     from memory_bank.anchors import verdicts
     from memory_bank.bank import notes
 
     freshness = verdicts.Freshness(index.bank)
     if match.kind not in notes.KINDS:
         return freshness.about_text(snippet)
-    return "".join(map(freshness.about_note, notes.readable(index.bank, [match.source], [])))
+    note = next(iter(notes.readable(index.bank, [match.source], [])), None)
+    if note is None:
+        return ""
+    return freshness.about_note(note)
 
 
 def _snippet(index: Index, match: Match, limit: int) -> str:
     """The best passage from where the query's words are thickest; after a short one, what came next."""
     passages = index.passages(match.row)
     passage = passages[match.passage]
-    if match.kind != "chat" and not match.passage:
+    if match.kind == "chat":
+        passages = passages[: match.topic_passages]  # commands do not continue what was said
+    elif match.passage == 0:
         passage = passage.removeprefix(match.title).strip() or passage
     if text.size(passage) <= limit:
-        prose = passages[: match.topic_passages] if match.kind == "chat" else passages
-        return text.clip(" / ".join([passage, *prose[match.passage + 1 : match.passage + 3]]), limit)
-    step = max(limit * len(passage) // text.size(passage) // 4, 1)
-    starts = range(0, len(passage), step)
-    windows = index.analyser.lines([passage[start : start + step * 3] for start in starts])
-    start = max(zip(starts, windows, strict=True), key=lambda pair: len(match.near.intersection(pair[1].split())))[0]
-    start = passage.rfind(" ", max(start - _SHORT_WORDS, 0), start) + 1 or start
-    return text.clip(("…" if start else "") + passage[start:], limit)
+        following = passages[match.passage + 1 : match.passage + 3]
+        return text.clip(" / ".join([passage, *following]), limit)
+    start = _thickest_start(index, match, passage, limit)
+    if start == 0:
+        return text.clip(passage, limit)
+    return text.clip(f"…{passage[start:]}", limit)
+
+
+def _thickest_start(index: Index, match: Match, passage: str, limit: int) -> int:
+    """Where the stretch of a passage starts that has most of the query's terms."""
+    chars_that_fit = limit * len(passage) // text.size(passage)
+    step = max(chars_that_fit // 4, 1)
+    windows = [passage[start : start + step * 3] for start in range(0, len(passage), step)]
+    counts = [len(match.near.intersection(line.split())) for line in index.analyser.lines(windows)]
+    start = counts.index(max(counts)) * step
+    space = passage.rfind(" ", max(start - _WORD_CHARS, 0), start)
+    if space < 0:
+        return start
+    return space + 1

@@ -1,7 +1,7 @@
 """Keeping the index current from hooks, a bounded slice at a time. Commands do whatever is left."""
 
-from collections.abc import Iterable
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import islice
 
 from memory_bank.bank import notes
 from memory_bank.capture import catalog, journal, records
@@ -12,53 +12,65 @@ _PROMPT_BYTES = 16_000
 _STOP_BYTES = 120_000
 LARGEST_AT_STOP = 600_000
 _COST_PER_FILE = 600
+_LEAST_USEFUL_BUDGET = 4 * _COST_PER_FILE
 _NOTES_WATCHED = 150
+_CHATS_WATCHED_AT_PROMPT = 8
+_CHATS_WATCHED_AT_STOP = 16
+_MOST_REMOVED = 200
 _SMALL_BANK = 500  # sources; listing these costs too little to skip
 
 
-def _take(index: Index, names: Iterable[str], budget: int, *, largest: int = 0) -> None:
-    """A source over the budget goes alone, and only when nothing smaller is waiting."""
+def before_prompt(index: Index, own_key: str) -> None:
+    """Index what was written a moment ago: a new note, an edited page, a chat that never stopped."""
+    bank = index.bank
+    newest_notes = islice(sources.bank_files(bank, f"{notes.FOLDER}/", depth=0), _NOTES_WATCHED)
+    unfinished = journal.pending_keys(bank)[:_CHATS_WATCHED_AT_PROMPT]
+    recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_PROMPT]]
+    chats = [sources.CHAT + key for key in unfinished + recent if key != own_key]
+    pages = [name for name in sources.bank_files(bank, depth=0) if name != bank.layout.log]
+    _update_within(index, [*newest_notes, *chats, *pages], _PROMPT_BYTES)
+
+
+def after_turn(index: Index, own_key: str) -> None:
+    """Index this chat, the recent ones and the bank's changed files, and go on filling a new index."""
+    bank = index.bank
+    recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_STOP]]
+    chats = [sources.CHAT + key for key in [own_key, *recent]]
+    indexed = index.stamps(with_chats=False)
+    changed, gone = sources.compare(sources.bank_file_stamps(bank), indexed)
+    index.update(dict.fromkeys(gone[:_MOST_REMOVED], 0))
+    _update_within(index, [*chats, *changed, *_unseen_chats(index)], _STOP_BYTES, largest=LARGEST_AT_STOP)
+
+
+def _update_within(index: Index, names: Sequence[str], budget: int, *, largest: int = 0) -> None:
+    """Index the changed sources that fit the budget. One that does not goes alone, when nothing smaller is waiting."""
+    indexed = index.stamps_of(names)
     chosen: dict[str, int] = {}
     oversized: dict[str, int] = {}
     for name in names:
-        if name in chosen or (stamp := sources.stamp(index.bank, name)) == index.stamp(name):
+        if name in chosen:
+            continue
+        stamp = sources.stamp(index.bank, name)
+        if stamp == indexed.get(name, 0):
             continue
         cost = sources.size_of(stamp) + _COST_PER_FILE
         if cost <= budget:
-            chosen[name], budget = stamp, budget - cost
+            chosen[name] = stamp
+            budget -= cost
         elif cost <= largest and not oversized:
             oversized[name] = stamp
-        if budget < _COST_PER_FILE * 4:
+        if budget < _LEAST_USEFUL_BUDGET:
             break
     index.update(chosen or oversized)
 
 
-def before_prompt(index: Index, own_key: str) -> None:
-    """Just what was written a moment ago: a new note, an edited page, a chat that never stopped."""
-    bank = index.bank
-    newest_notes = islice(sources.bank_files(bank, f"{notes.FOLDER}/", depth=0), _NOTES_WATCHED)
-    keys = [*journal.pending_keys(bank)[:8], *(row.key for row in catalog.load(bank)[:8])]
-    chats = (sources.CHAT + key for key in keys if key != own_key)
-    pages = (name for name in sources.bank_files(bank, depth=0) if name != bank.layout.log)
-    _take(index, chain(newest_notes, chats, pages), _PROMPT_BYTES)
-
-
-def after_turn(index: Index, own_key: str) -> None:
-    bank = index.bank
-    recent = (sources.CHAT + key for key in (own_key, *(row.key for row in catalog.load(bank)[:16])))
-    known = index.stamps(with_chats=False)
-    changed = [name for name in sources.bank_files(bank) if known.pop(name, 0) != sources.stamp(bank, name)]
-    index.update(dict.fromkeys(islice(known, 200), 0))
-    _take(index, chain(recent, changed, _unseen_chats(index)), _STOP_BYTES, largest=LARGEST_AT_STOP)
-
-
 def _unseen_chats(index: Index) -> list[str]:
     """Only a new index has any: later chats come in as recent ones, or with the command that brought them."""
-    execute = index.database.execute
-    if execute("SELECT 1 FROM milestones WHERE name = 'all chats'").fetchone():
+    if index.database.execute("SELECT 1 FROM milestones WHERE name = 'all chats'").fetchone():
         return []
-    known = index.stamps()
-    unseen = [name for key in records.keys(index.bank) if (name := sources.CHAT + key) not in known]
-    if not unseen and len(known) > _SMALL_BANK:
-        execute("INSERT OR IGNORE INTO milestones VALUES ('all chats')")
+    indexed = index.stamps()
+    chats = (sources.CHAT + key for key in records.keys(index.bank))
+    unseen = [name for name in chats if name not in indexed]
+    if not unseen and len(indexed) > _SMALL_BANK:
+        index.database.execute("INSERT OR IGNORE INTO milestones VALUES ('all chats')")
     return unseen

@@ -1,44 +1,24 @@
-"""The search index: an SQLite cache of the bank and the session records. Losing it loses nothing."""
+"""The search index: an SQLite cache of the bank and the session records. Losing it loses nothing.
 
+Most prompts only read it, so the modules that create and write it are imported where they are needed.
+"""
+
+import json
 import os
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.fixes import table as cures
-from memory_bank.fixes import workarounds
-from memory_bank.search import index_file, log_growth, profiles, sources, vocabulary
+from memory_bank.search import index_file, profiles, sources
 from memory_bank.search.terms import Analyser
-
-if TYPE_CHECKING:
-    from memory_bank.search.documents import Document
 
 T = TypeVar("T")
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS documents (
-    row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
-    started REAL, ended REAL, is_retired INTEGER, branch TEXT, topic_passages INTEGER,
-    passage_count INTEGER, term_count INTEGER
-);
-CREATE INDEX IF NOT EXISTS by_source ON documents (source);
-CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
-CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT, exchanges TEXT);
-CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
-CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
-CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
-CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
-{vocabulary.SCHEMA}{profiles.SCHEMA}{cures.SCHEMA}
-PRAGMA user_version = 1;
-COMMIT;
-"""
+_SCHEMA_VERSION = 1
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 _UNWRITABLE = (
     sqlite3.SQLITE_READONLY,
@@ -49,142 +29,111 @@ _UNWRITABLE = (
 )
 _SOURCES_PER_COMMIT = 400
 _ALSO_WEIGHED = 6  # chats with outdated weights that each update takes along
+_LARGEST_COPIED = 1024**3
 
 
 class Busy(MemoryBankError):
-    pass
+    """Another process holds the index's lock."""
+
+
+class Garbled(sqlite3.DatabaseError):
+    """SQLite can read the index, but its rows are not what was written."""
 
 
 class Index:
     def __init__(self, bank: Bank, database: sqlite3.Connection, *, is_stored: bool = False) -> None:
-        self.bank, self.database, self._is_stored = bank, database, is_stored
+        self.bank = bank
+        self.database = database
         self.analyser = Analyser()
-        self.problems: list[str] = []
-        self._vocabulary = vocabulary.Changes()
+        self.problems: list[str] = []  # why sources could not be read
+        self._is_stored = is_stored
         database.execute("PRAGMA synchronous = OFF")
-        if database.execute("PRAGMA user_version").fetchone() != (1,):
-            database.executescript(_SCHEMA)
+        if database.execute("PRAGMA user_version").fetchone() != (_SCHEMA_VERSION,):
+            from memory_bank.search import schema
+
+            schema.create(database, _SCHEMA_VERSION)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """One consistent view, which no writer can change midway."""
         with self.database:
             self.database.execute("BEGIN")
-            self.database.execute("SELECT * FROM totals").fetchall()
+            self.database.execute("SELECT * FROM totals").fetchall()  # the first read takes the lock
             yield
 
+    def one(self, query: str, *parameters: object) -> Any:
+        """A row that must exist."""
+        row = self.database.execute(query, parameters).fetchone()
+        if row is None:
+            raise Garbled("a row is missing")
+        return row
+
+    def terms(self, row: int) -> str:
+        """A document's terms, a line for each passage."""
+        terms: str = self.one("SELECT text FROM terms WHERE rowid = ?", row)[0]
+        return terms
+
+    def passages(self, row: int) -> list[str]:
+        (text,) = self.one("SELECT text FROM passages WHERE row = ?", row)
+        return str(text).split("\n")
+
+    def ending(self, row: int) -> str:
+        (ending,) = self.one("SELECT ending FROM passages WHERE row = ?", row)
+        return str(ending)
+
+    def exchanges(self, row: int) -> list[str]:
+        (lines,) = self.one("SELECT exchanges FROM passages WHERE row = ?", row)
+        return str(lines).splitlines()
+
     def stamp(self, source: str) -> int:
-        row = self.database.execute("SELECT stamp FROM sources WHERE name = ?", (source,)).fetchone()
-        return int(row[0]) if row else 0
+        """The stamp that a source had when it was indexed; 0 if it is not indexed."""
+        return self.stamps_of([source]).get(source, 0)
+
+    def stamps_of(self, names: Sequence[str]) -> dict[str, int]:
+        query = "SELECT name, stamp FROM sources WHERE name IN (SELECT value FROM json_each(?))"
+        return {name: int(stamp) for name, stamp in self.database.execute(query, (json.dumps(names),))}
 
     def stamps(self, *, with_chats: bool = True) -> dict[str, int]:
-        others = "" if with_chats else " WHERE name < 'chat:' OR name >= 'chat;'"
-        return dict(self.database.execute(f"SELECT name, stamp FROM sources{others}"))
+        query = "SELECT name, stamp FROM sources"
+        if not with_chats:
+            query += " WHERE name < 'chat:' OR name >= 'chat;'"  # unlike NOT LIKE, this skips them unread
+        return dict(self.database.execute(query))
 
     def refresh(self, on_progress: Callable[[int, int], None] | None = None) -> None:
         """Catch up with every hand edit, pull and branch switch."""
-        now, known = sources.everything(self.bank), self.stamps()
-        changed = {name: stamp for name, stamp in now.items() if known.pop(name, 0) != stamp}
-        self.update(dict.fromkeys(known, 0) | changed, on_progress)
+        current = sources.everything(self.bank)
+        changed, gone = sources.compare(current, self.stamps())
+        self.update(dict.fromkeys(gone, 0) | changed, on_progress)
         while self._weigh_chats(_SOURCES_PER_COMMIT):
             continue
+
+    def update(self, stamps: Mapping[str, int], on_progress: Callable[[int, int], None] | None = None) -> None:
+        """Read these sources again. A stamp of 0 takes one out."""
+        names = [name for name in stamps if name.isprintable()]
+        if not names:
+            return
+        from memory_bank.search import writing
+
+        for start in range(0, len(names), _SOURCES_PER_COMMIT):
+            batch = names[start : start + _SOURCES_PER_COMMIT]
+            writing.write(self, {name: stamps[name] for name in batch})
+            if on_progress:
+                on_progress(start + len(batch), len(names))
+        chats = [name for name in names if sources.is_chat(name)]
+        if chats:
+            self._weigh_chats(min(len(chats) + _ALSO_WEIGHED, _SOURCES_PER_COMMIT))
+            self.save_workarounds()
 
     def _weigh_chats(self, most: int) -> int:
         with self.database:
             self.database.execute("BEGIN")
             return profiles.refresh(self.database, most)
 
-    def update(self, stamps: Mapping[str, int], on_progress: Callable[[int, int], None] | None = None) -> None:
-        """Read these sources again. A stamp of 0 takes one out."""
-        names = [name for name in stamps if name.isprintable()]
-        for start in range(0, len(names), _SOURCES_PER_COMMIT):
-            with self.database:
-                self.database.execute("BEGIN IMMEDIATE")
-                self._vocabulary = vocabulary.Changes()
-                for name in names[start : start + _SOURCES_PER_COMMIT]:
-                    try:
-                        self._update(name, stamps[name])
-                    except (MemoryBankError, OSError) as error:
-                        self.problems.append(str(error))
-                        self._remove(name)
-                self._vocabulary.write(self.database)
-            if on_progress:
-                on_progress(min(start + _SOURCES_PER_COMMIT, len(names)), len(names))
-        chats = sum(map(sources.is_chat, names))
-        if chats:
-            self._weigh_chats(min(chats + _ALSO_WEIGHED, _SOURCES_PER_COMMIT))
-            self.save_workarounds()
-
     def save_workarounds(self) -> None:
         if self._is_stored:
-            workarounds.save(self.bank, cures.by_commands(self.database))
+            from memory_bank.fixes import table, workarounds
 
-    def _count(self, documents: int, passages: int, terms: int, chats: int) -> None:
-        change = "documents = documents + ?, passages = passages + ?, terms = terms + ?, chats = chats + ?"
-        self.database.execute(f"UPDATE totals SET {change}", (documents, passages, terms, chats))
-
-    def _remove(self, source: str) -> None:
-        execute = self.database.execute
-        query = "SELECT row, kind, topic_passages, passage_count, term_count FROM documents WHERE source = ?"
-        for row, kind, topic_passages, passage_count, term_count in execute(query, (source,)).fetchall():
-            (terms,) = execute("SELECT text FROM terms WHERE rowid = ?", (row,)).fetchone()
-            self._vocabulary.note(terms.split(), profiles.topic(terms, topic_passages), is_removed=True)
-            execute("DELETE FROM terms WHERE rowid = ?", (row,))
-            for table in ("documents", "passages", "successions", "profiles"):
-                execute(f"DELETE FROM {table} WHERE row = ?", (row,))
-            cures.remove(self.database, row)
-            self._count(-1, -passage_count, -term_count, -(kind == "chat"))
-        execute("DELETE FROM sources WHERE name = ?", (source,))
-        if source == self.bank.layout.log:
-            execute("DELETE FROM log_extent")
-
-    def _update(self, source: str, stamp: int) -> None:
-        from memory_bank.search import documents
-
-        execute, growth = self.database.execute, None
-        if stamp and source == self.bank.layout.log:
-            known = execute("SELECT * FROM log_extent").fetchone()
-            growth = log_growth.since(self.bank, known and log_growth.Extent(*known))
-        if growth and growth.added is not None:
-            self._add(source, documents.read_appended(self.bank, growth.added, growth.lines_above))
-            execute("DELETE FROM log_extent")
-        else:
-            self._remove(source)
-            self._add(source, documents.read(self.bank, source) if stamp else [])
-        if stamp:
-            execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
-        # Not if it changed while it was being read, nor if what comes next would be private.
-        if growth and growth.is_closed and sources.stamp(self.bank, source) == stamp:
-            execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
-
-    def _add(self, source: str, found: "list[Document]") -> None:
-        execute = self.database.execute
-        for each in found:
-            terms = "\n".join(self.analyser.lines(each.passages))
-            words = terms.split()
-            about = (source, each.id, each.kind, each.title, each.line, each.session_id, each.started, each.ended)
-            more = (each.is_retired, each.branch, each.topic_passages, len(each.passages), len(words))
-            row = execute(f"INSERT INTO documents VALUES (NULL{', ?' * 13})", (*about, *more)).lastrowid or 0
-            passages = "\n".join(each.passages)
-            execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (row, passages, each.ending, each.exchanges))
-            execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
-            for older in each.supersedes:
-                execute("INSERT INTO successions VALUES (?, ?)", (row, older))
-            if each.kind == "chat":
-                execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))
-                cures.add(self.database, row, each.cures, each.passes)
-            self._vocabulary.note(words, profiles.topic(terms, each.topic_passages))
-            self._count(1, len(each.passages), len(words), each.kind == "chat")
-
-    def passages(self, row: int) -> list[str]:
-        return str(self.database.execute("SELECT text FROM passages WHERE row = ?", (row,)).fetchone()[0]).split("\n")
-
-    def ending(self, row: int) -> str:
-        return str(self.database.execute("SELECT ending FROM passages WHERE row = ?", (row,)).fetchone()[0])
-
-    def exchanges(self, row: int) -> list[str]:
-        (lines,) = self.database.execute("SELECT exchanges FROM passages WHERE row = ?", (row,)).fetchone()
-        return str(lines).splitlines()
+            workarounds.save(self.bank, table.by_commands(self.database))
 
     def scrub(self) -> None:
         """Leave no trace of what was removed, in old segments or free pages."""
@@ -192,29 +141,21 @@ class Index:
         self.database.execute("VACUUM")
 
 
-def _code(error: Exception) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
 def on_disk(bank: Bank, work: Callable[[Index], T], *, timeout: float) -> T:
     """Do some work with the stored index, starting afresh if it turns out to be corrupt."""
     # Contention can look like corruption, so the first failure earns only a second try.
-    for attempt in ("first", "again", "afresh"):
-        bank.private_dir()
-        path = index_file.path_of(bank)
-        if files.create(path):
-            index_file.discard(bank, keep_current=True)
-        try:
-            with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
-                return work(Index(bank, database, is_stored=True))
-        except (sqlite3.DatabaseError, ValueError, TypeError, IndexError) as error:  # garbled rows raise these
-            if _code(error) in _BUSY:
-                raise Busy("another process is writing the search index; try again") from None
-            if attempt == "afresh" or (attempt == "again" and _code(error) in _UNWRITABLE):
-                raise MemoryBankError(f"the search index {path} cannot be used: {error}") from error
-            if attempt == "again":
-                index_file.discard(bank)
-    raise AssertionError("the last try returns or raises")
+    with suppress(sqlite3.DatabaseError):
+        return _on_file(bank, work, timeout)
+    try:
+        return _on_file(bank, work, timeout)
+    except sqlite3.DatabaseError as error:
+        if _primary_code(error) in _UNWRITABLE:
+            raise _unusable(bank, error) from error
+    index_file.discard(bank)
+    try:
+        return _on_file(bank, work, timeout)
+    except sqlite3.DatabaseError as error:
+        raise _unusable(bank, error) from error
 
 
 def anywhere(bank: Bank, work: Callable[[Index], T]) -> T:
@@ -222,15 +163,55 @@ def anywhere(bank: Bank, work: Callable[[Index], T]) -> T:
     if not bank.awaits_init:
         try:
             return on_disk(bank, work, timeout=30)
-        except (MemoryBankError, OSError) as error:
-            if isinstance(error, BrokenPipeError):
-                raise
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        try:
-            if os.path.exists(path := index_file.path_of(bank)):
-                database.deserialize(files.read_bytes(path, limit=1024**3) or b"")
-                return work(Index(bank, database))
-        except (sqlite3.DatabaseError, MemoryBankError, OSError, MemoryError):
+        except BrokenPipeError:
+            raise
+        except (MemoryBankError, OSError):
             pass
+    with suppress(sqlite3.DatabaseError, MemoryBankError, OSError, MemoryError):
+        path = index_file.path_of(bank)
+        if os.path.exists(path):
+            return _on_copy(bank, work, path)
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        return work(Index(bank, database))
+        return _run(bank, database, work, is_stored=False)
+
+
+def _on_file(bank: Bank, work: Callable[[Index], T], timeout: float) -> T:
+    bank.private_dir()
+    path = index_file.path_of(bank)
+    if files.create(path):
+        index_file.discard(bank, keep_current=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
+            return _run(bank, database, work, is_stored=True)
+    except sqlite3.DatabaseError as error:
+        if _primary_code(error) in _BUSY:
+            raise Busy("another process is writing the search index; try again") from None
+        raise
+
+
+def _on_copy(bank: Bank, work: Callable[[Index], T], path: str) -> T:
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(files.read_bytes(path, limit=_LARGEST_COPIED) or b"")
+        return _run(bank, database, work, is_stored=False)
+
+
+def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *, is_stored: bool) -> T:
+    try:
+        index = Index(bank, database, is_stored=is_stored)
+        with closing(index.analyser):
+            return work(index)
+    except (ValueError, TypeError, IndexError) as error:
+        from memory_bank.search import schema
+
+        # Garbled rows raise these, but so do bugs, which must neither be hidden nor cost the index.
+        if schema.is_sound(database):
+            raise
+        raise Garbled(str(error)) from error
+
+
+def _primary_code(error: sqlite3.DatabaseError) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _unusable(bank: Bank, error: sqlite3.DatabaseError) -> MemoryBankError:
+    return MemoryBankError(f"the search index {index_file.path_of(bank)} cannot be used: {error}")

@@ -1,4 +1,4 @@
-"""Where the search index lies. This is apart from the index, which a tool hook cannot afford to import."""
+"""The search index's file. This is apart from the index, which a tool hook cannot afford to import."""
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
@@ -11,7 +11,9 @@ def path_of(bank: Bank) -> str:
 
 
 def discard(bank: Bank, *, keep_current: bool = False) -> None:
-    """An earlier release's index goes too: it would hold on to the text of chats that are forgotten later."""
+    """Delete the index. An earlier release's goes too: it would keep the text of chats that are forgotten later."""
     for name in files.names_in(bank.private):
-        if name.startswith("index-") and not (keep_current and name.startswith(_NAME)):
+        if keep_current and name.startswith(_NAME):
+            continue
+        if name.startswith("index-"):
             files.remove(bank.private_file(name))

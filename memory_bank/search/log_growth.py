@@ -16,21 +16,34 @@ class Extent(NamedTuple):
 
 
 class Growth(NamedTuple):
+    """How the log has changed since it was indexed."""
+
     extent: Extent
     added: str | None  # None unless whole entries were appended and nothing else changed
-    lines_above: int
+    lines_above: int  # the number of lines before `added`
     is_closed: bool  # it does not end inside a private block
 
 
 def since(bank: Bank, known: Extent | None) -> Growth:
     data = files.read_bytes(bank.file(bank.layout.log)) or b""
-    size = known.size if known else 0
-    before, rest = zlib.crc32(memoryview(data)[:size]), data[size:]
-    is_appended = known == (size, before) and rest.startswith((b"\n## ", b"\r\n## "))
-    unread = (rest if is_appended else data).decode(errors="replace").replace("\r\n", "\n")
+    if known is not None:
+        rest = data[known.size :]
+        checksum = zlib.crc32(memoryview(data)[: known.size])
+        if checksum == known.checksum and rest.startswith((b"\n## ", b"\r\n## ")):
+            added = _decoded(rest)
+            return Growth(
+                extent=Extent(len(data), zlib.crc32(rest, checksum)),
+                added=added,
+                lines_above=data.count(b"\n", 0, known.size),
+                is_closed=not redaction.has_open_private(added),
+            )
     return Growth(
-        Extent(len(data), zlib.crc32(rest, before)),
-        unread if is_appended else None,
-        data.count(b"\n", 0, size),
-        not redaction.has_open_private(unread),
+        extent=Extent(len(data), zlib.crc32(data)),
+        added=None,
+        lines_above=0,
+        is_closed=not redaction.has_open_private(_decoded(data)),
     )
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\r\n", "\n")

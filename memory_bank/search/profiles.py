@@ -20,14 +20,16 @@ _GROWTH = 1.3  # rarity drifts, so a chat is weighed again once the bank has gro
 
 
 def weigh(database: sqlite3.Connection, terms: Sequence[str]) -> Profile:
+    """The profile of a chat or a query with these terms."""
     counts = Counter(terms)
     (chats,) = database.execute("SELECT chats FROM totals").fetchone()
     known = vocabulary.usage(database, counts)
     weights = {}
     for term, count in counts.items():
-        holding = known[term].chats if term in known else 0
-        weights[term] = (1 + math.log(count)) * math.log(max(chats + 1, _FEWEST_ASSUMED) / (holding + 0.5))
-    heaviest = sorted(weights, key=weights.__getitem__, reverse=True)[:MOST_TERMS]
+        holding = known.get(term, vocabulary.UNUSED).chats
+        rarity = math.log(max(chats + 1, _FEWEST_ASSUMED) / (holding + 0.5))
+        weights[term] = (1 + math.log(count)) * rarity
+    heaviest = sorted(weights, key=lambda term: weights[term], reverse=True)[:MOST_TERMS]
     length = math.hypot(*(weights[term] for term in heaviest)) or 1
     return {term: round(weights[term] / length, 4) for term in heaviest}
 
@@ -39,11 +41,12 @@ def similarity(profile: Profile, other: Profile) -> float:
 
 def load(database: sqlite3.Connection, rows: Iterable[int]) -> dict[int, Profile]:
     query = "SELECT row, profile FROM profiles WHERE row IN (SELECT value FROM json_each(?))"
-    return {row: json.loads(profile) for row, profile in database.execute(query, (json.dumps(list(rows)),))}
+    found = database.execute(query, (json.dumps(list(rows)),))
+    return {row: json.loads(profile) for row, profile in found}
 
 
 def topic(terms_by_passage: str, passages: int) -> list[str]:
-    """A chat's first passages say what it is about; the rest are its commands."""
+    """The terms of a chat's first passages, which say what it is about; the rest are its commands."""
     return " ".join(terms_by_passage.split("\n")[:passages]).split()
 
 
@@ -53,7 +56,8 @@ def refresh(database: sqlite3.Connection, most: int) -> int:
     stale = database.execute("SELECT row FROM profiles WHERE among < ? LIMIT ?", (chats / _GROWTH, most)).fetchall()
     query = "SELECT text, topic_passages FROM documents JOIN terms ON terms.rowid = row WHERE row = ?"
     for (row,) in stale:
-        profile = weigh(database, topic(*database.execute(query, (row,)).fetchone()))
+        terms, topic_passages = database.execute(query, (row,)).fetchone()
+        profile = weigh(database, topic(terms, topic_passages))
         saved = json.dumps(profile, ensure_ascii=False, separators=(",", ":"))
         database.execute("UPDATE profiles SET among = ?, profile = ? WHERE row = ?", (chats, saved, row))
     return len(stale)

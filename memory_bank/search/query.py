@@ -47,32 +47,52 @@ def _rarity(total: float, holding: float) -> float:
 
 
 def parse(index: Index, text: str, *, most_terms: int = MOST_TERMS, corrects_spelling: bool = False) -> Query:
-    execute = index.database.execute
-    documents, passages, length = execute("SELECT documents, passages, terms FROM totals").fetchone()
-    # A long prompt says what it wants at one end or the other.
-    text = text if len(text) <= _MOST_CHARS else f"{text[: _MOST_CHARS // 2]} {text[-_MOST_CHARS // 2 :]}"
-    sequence = index.analyser.lines([text])[0].split()
-    known = vocabulary.usage(index.database, sequence)
+    documents, passages, length = index.one("SELECT documents, passages, terms FROM totals")
+    (latest,) = index.one("SELECT max(ended) FROM documents")
+    text = _shortened(text)
+    sequence = index.analyser.line(text).split()
     if corrects_spelling and len(sequence) <= _MOST_CORRECTED:
-        sequence = [word if word in known else vocabulary.nearest(index.database, word) or word for word in sequence]
-        known = vocabulary.usage(index.database, sequence)
+        sequence = _corrected(index, sequence)
+    known = vocabulary.usage(index.database, sequence)
     terms = [_term(word, usage, documents, passages) for word, usage in known.items()]
-    repeats = Counter(sequence)
-    terms.sort(key=lambda term: -term.passage_weight * (1 + math.log(repeats[term.text])))
-    weights = {term.text: term.passage_weight for term in terms[:most_terms]}
+    terms = _heaviest_first(terms, sequence)[:most_terms]
+    weights = {term.text: term.passage_weight for term in terms}
     return Query(
-        terms=terms[:most_terms],
+        terms=terms,
         text=text,
         sequence=sequence,
-        counts={word: known[word].occurrences if word in known else 0 for word in sequence},
+        counts={word: known.get(word, vocabulary.UNUSED).occurrences for word in sequence},
         passages=passages,
         weights=weights,
-        pairs={pair for pair in pairwise(sequence) if pair[0] in weights and pair[1] in weights},
+        pairs={(first, second) for first, second in pairwise(sequence) if first in weights and second in weights},
         phrases=_phrases(index, text),
-        period=periods.named_in(text, execute("SELECT max(ended) FROM documents").fetchone()[0] or 0),
+        period=periods.named_in(text, latest or 0),
         record_length=length / max(documents, 1),
         passage_length=length / max(passages, 1),
     )
+
+
+def _shortened(text: str) -> str:
+    """Both ends of a long prompt, which says what it wants at one or the other."""
+    if len(text) <= _MOST_CHARS:
+        return text
+    half = _MOST_CHARS // 2
+    return f"{text[:half]} {text[-half:]}"
+
+
+def _corrected(index: Index, sequence: list[str]) -> list[str]:
+    known = vocabulary.usage(index.database, sequence)
+    corrected = []
+    for word in sequence:
+        if word not in known:
+            word = vocabulary.nearest(index.database, word) or word
+        corrected.append(word)
+    return corrected
+
+
+def _heaviest_first(terms: list[Term], sequence: list[str]) -> list[Term]:
+    repeats = Counter(sequence)
+    return sorted(terms, key=lambda term: -term.passage_weight * (1 + math.log(repeats[term.text])))
 
 
 def _term(word: str, usage: vocabulary.Usage, documents: int, passages: int) -> Term:
@@ -82,6 +102,7 @@ def _term(word: str, usage: vocabulary.Usage, documents: int, passages: int) -> 
 
 
 def _phrases(index: Index, text: str) -> list[Phrase]:
-    quoted = text.replace("“", '"').replace("”", '"').split('"')[1:-1:2]
-    wordings = [" ".join(part.split()) for part in quoted if len(part.split()) > 1][:_MOST_PHRASES]
-    return [Phrase(wording.lower(), index.analyser.lines([wording])[0]) for wording in wordings]
+    parts = text.replace("“", '"').replace("”", '"').split('"')
+    quoted = [part.split() for part in parts[1:-1:2]]
+    wordings = [" ".join(words) for words in quoted if len(words) > 1]
+    return [Phrase(wording.lower(), index.analyser.line(wording)) for wording in wordings[:_MOST_PHRASES]]

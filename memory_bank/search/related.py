@@ -1,6 +1,6 @@
 """The earlier chat that most likely did the same work as this one."""
 
-from memory_bank.search import profiles, ranking, vocabulary
+from memory_bank.search import profiles, ranking, shortlist, vocabulary
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match
 
@@ -16,28 +16,39 @@ _SHORTLIST_TERMS = 24
 
 
 def best(index: Index, own: profiles.Profile, own_key: str) -> Match | None:
-    """`own` is the profile of all that the chat holds so far."""
-    database, bank = index.database, index.bank
+    """The closest chat, if it is close enough. `own` is the profile of all that this chat holds so far."""
     latest = _latest(index, own_key)
-    others = profiles.load(database, {*latest, *_sharing_rare_terms(index, own)})
+    found = ranking.ranked(_candidates(index, own, own_key, latest))
+    if not found:
+        return None
+    closest = found[0]
+    if closest.row in latest[:_RECENT] and closest.score < _LEAST_SCORE_IF_RECENT:
+        return None
+    return closest
+
+
+def _candidates(index: Index, own: profiles.Profile, own_key: str, latest: list[int]) -> list[Match]:
+    bank = index.bank
     is_on_topic_branch = bank.repository is not None and not bank.repository.is_default(bank.branch)
+    others = profiles.load(index.database, {*latest, *_sharing_rare_terms(index, own)})
     found = []
     for row, profile in others.items():
-        rank = latest.index(row) if row in latest else 2 * _LATEST
-        score = profiles.similarity(own, profile) * (1 + _RECENCY_BOOST / (1 + rank / 3))
-        if score * _BRANCH_BOOST < LEAST_SCORE or len(own.keys() & profile.keys()) < _FEWEST_SHARED_TERMS:
+        score = profiles.similarity(own, profile) * _recency_boost(row, latest)
+        if score * _BRANCH_BOOST < LEAST_SCORE:  # too low on any branch, so not worth loading
+            continue
+        if len(own.keys() & profile.keys()) < _FEWEST_SHARED_TERMS:
             continue
         match = ranking.load(index, row)
         if is_on_topic_branch and match.branch == bank.branch:
             score *= _BRANCH_BOOST
         if score >= LEAST_SCORE and match.id != own_key:
             found.append(match._replace(score=score))
-    if not found:
-        return None
-    closest = ranking.ranked(found)[0]
-    if closest.row in latest[:_RECENT] and closest.score < _LEAST_SCORE_IF_RECENT:
-        return None
-    return closest
+    return found
+
+
+def _recency_boost(row: int, latest: list[int]) -> float:
+    rank = latest.index(row) if row in latest else 2 * _LATEST
+    return 1 + _RECENCY_BOOST / (1 + rank / 3)
 
 
 def closest_exchange(index: Index, match: Match, own: profiles.Profile) -> str:
@@ -46,8 +57,14 @@ def closest_exchange(index: Index, match: Match, own: profiles.Profile) -> str:
     if not exchanges:
         return ""
     lines = index.analyser.lines([index.ending(match.row), *exchanges])
-    weights = [sum(own.get(term, 0) for term in set(line.split())) for line in lines]
-    return ["", *exchanges][weights.index(max(weights))]
+    of_ending, *weights = [_shared_weight(own, line) for line in lines]
+    if of_ending >= max(weights):
+        return ""
+    return exchanges[weights.index(max(weights))]
+
+
+def _shared_weight(own: profiles.Profile, terms: str) -> float:
+    return sum(own.get(term, 0) for term in set(terms.split()))
 
 
 def _latest(index: Index, own_key: str) -> list[int]:
@@ -58,4 +75,4 @@ def _latest(index: Index, own_key: str) -> list[int]:
 def _sharing_rare_terms(index: Index, own: profiles.Profile) -> list[int]:
     known = vocabulary.usage(index.database, own)
     heaviest = [term for term in own if term in known][:_SHORTLIST_TERMS]
-    return ranking.holding_any(index, {term: known[term].documents for term in heaviest}, _SHORTLIST)
+    return shortlist.holding_any(index, {term: known[term].documents for term in heaviest}, _SHORTLIST)

@@ -9,23 +9,31 @@ from memory_bank.search.ranking import Match
 
 TITLE_WEIGHT = 0.06
 WHOLE_CHAT_WEIGHT = 0.3
-_SHORT_QUERY, _LONG_QUERY = 4, 12  # distinct terms
+_SHORT_QUERY = 4  # distinct terms
+_LONG_QUERY = 12
 
 
 def by_purpose(index: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
-    """A long query describes a piece of work, which no one passage holds. So there whole chats count for more."""
+    """The matches, which come best first, ranked again with their titles and whole chats counted in."""
     if not matches:
         return []
-    length = (len(query.counts) - _SHORT_QUERY) / (_LONG_QUERY - _SHORT_QUERY)
-    weight = WHOLE_CHAT_WEIGHT * min(max(length, 0), 1)
     best = matches[0].score
-    cosines = _scaled(_cosines(index, query, matches), best) if weight else {}
+    weight = _whole_chat_weight(query)
+    cosines = {}
+    if weight:
+        cosines = _scaled(_cosines(index, query, matches), best)
     titles = _scaled(_title_scores(index, query, matches), best)
     rescored = []
     for match in matches:
         score = (1 - weight) * match.score + weight * cosines.get(match.row, match.score)
         rescored.append(match._replace(score=score + TITLE_WEIGHT * titles[match.row]))
     return ranking.ranked(rescored)
+
+
+def _whole_chat_weight(query: Query) -> float:
+    """A long query describes a piece of work, which no one passage holds. So there whole chats count for more."""
+    length = (len(query.counts) - _SHORT_QUERY) / (_LONG_QUERY - _SHORT_QUERY)
+    return WHOLE_CHAT_WEIGHT * min(max(length, 0), 1)
 
 
 def _cosines(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:
@@ -37,8 +45,10 @@ def _cosines(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, 
 def _title_scores(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:
     titles = index.analyser.lines([match.title for match in matches])
     weights = {term.text: term.record_weight for term in query.terms}
-    scores = (sum(weights.get(term, 0) for term in set(title.split())) for title in titles)
-    return dict(zip((match.row for match in matches), scores, strict=True))
+    scores = {}
+    for match, title in zip(matches, titles, strict=True):
+        scores[match.row] = sum(weights.get(term, 0) for term in set(title.split()))
+    return scores
 
 
 def _scaled(scores: Mapping[int, float], top: float) -> dict[int, float]:

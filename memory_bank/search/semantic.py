@@ -3,8 +3,10 @@
 import hashlib
 import os
 import sqlite3
+import sys
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from itertools import pairwise
 from typing import Any
 
 from memory_bank import files
@@ -20,15 +22,28 @@ CACHE_FILE = "vectors-1.sqlite"
 WEIGHT = 1.5
 _BATCH = 16
 _MOST_TOKENS = 256
+_CONTEXT_CHARS = 300  # of the passage before
+_TABLE = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
 
 
 def _model_files() -> tuple[str, str]:
-    if folder := os.environ.get(FOLDER_VARIABLE):
-        models = (os.path.join(folder, name) for name in ("onnx/model.onnx", "model.onnx"))
-        model, tokenizer = next(filter(os.path.isfile, models), ""), os.path.join(folder, "tokenizer.json")
-        if not model or not os.path.isfile(tokenizer):
-            raise MemoryBankError(f"{FOLDER_VARIABLE} names {folder}, which lacks model.onnx or tokenizer.json")
-        return model, tokenizer
+    """The paths of the model and of its tokenizer."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    if folder:
+        return _files_in(folder)
+    return _files_from_hub()
+
+
+def _files_in(folder: str) -> tuple[str, str]:
+    tokenizer = os.path.join(folder, "tokenizer.json")
+    for name in ("onnx/model.onnx", "model.onnx"):
+        model = os.path.join(folder, name)
+        if os.path.isfile(model) and os.path.isfile(tokenizer):
+            return model, tokenizer
+    raise MemoryBankError(f"{FOLDER_VARIABLE} names {folder}, which lacks model.onnx or tokenizer.json")
+
+
+def _files_from_hub() -> tuple[str, str]:
     from huggingface_hub import hf_hub_download
 
     def fetch(name: str) -> str:
@@ -53,16 +68,15 @@ class Model:
 
             model, tokenizer = _model_files()
         except ImportError as error:
-            import sys
-
             install = f"{sys.executable} -m pip install onnxruntime 'tokenizers>=1' huggingface-hub"
             raise MemoryBankError(
                 f"--semantic needs the `semantic` extra ({error.name} is missing); run {install}"
             ) from None
-        self.name = f"{os.path.getsize(model)}"
+        self.name = str(os.path.getsize(model))
         self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
         definition = tokenizers.Tokenizer.from_file(tokenizer)
-        definition.padding, definition.truncation = None, tokenizers.Truncation(_MOST_TOKENS)
+        definition.padding = None
+        definition.truncation = tokenizers.Truncation(_MOST_TOKENS)
         self._tokenizer = definition.compile()
 
     def embed(self, texts: Sequence[str]) -> Any:
@@ -73,77 +87,97 @@ class Model:
         ids = numpy.zeros((len(tokens), max(map(len, tokens))), dtype=numpy.int64)
         mask = numpy.zeros_like(ids)
         for row, each in enumerate(tokens):
-            ids[row, : len(each)], mask[row, : len(each)] = each, 1
-        states = self._session.run(None, {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids * 0})[0]
+            ids[row, : len(each)] = each
+            mask[row, : len(each)] = 1
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": numpy.zeros_like(ids)}
+        states = self._session.run(None, inputs)[0]
         pooled = (states * mask[:, :, None]).sum(axis=1)
         return (pooled / numpy.linalg.norm(pooled, axis=1, keepdims=True)).astype(numpy.float32)
 
 
 def _open_cache(bank: Bank) -> sqlite3.Connection:
-    """In memory where the stored one is corrupt or cannot be written."""
-    table = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+    """The cache of vectors; in memory where the stored one is corrupt or cannot be written."""
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
             bank.private_dir()
-            files.create(bank.private_file(CACHE_FILE))
-            cache = sqlite3.connect(bank.private_file(CACHE_FILE), timeout=30)
-            try:
-                cache.execute(table)
-                if cache.execute("PRAGMA quick_check").fetchone() == ("ok",):
-                    return cache
-            except sqlite3.DatabaseError:
-                pass
+            path = bank.private_file(CACHE_FILE)
+            files.create(path)
+            cache = sqlite3.connect(path, timeout=30)
+            if _prepare(cache):
+                return cache
             cache.close()
-            files.remove(bank.private_file(CACHE_FILE))
+            files.remove(path)
     cache = sqlite3.connect(":memory:")
-    cache.execute(table)
+    cache.execute(_TABLE)
     return cache
 
 
+def _prepare(cache: sqlite3.Connection) -> bool:
+    """Create the table. Returns whether the cache can be used."""
+    try:
+        cache.execute(_TABLE)
+        return bool(cache.execute("PRAGMA quick_check").fetchone() == ("ok",))
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _vectors(bank: Bank, model: Model, texts: Sequence[str]) -> list[bytes]:
+    """Each text's vector, in half precision. Only those that are not in the cache are computed."""
+    import numpy
+
+    keys = [hashlib.sha256(f"{model.name} {text}".encode()).digest()[:16] for text in texts]
+    with closing(_open_cache(bank)) as cache:
+        stored = dict(cache.execute("SELECT key, vector FROM vectors"))
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in stored}
+        by_length = sorted(missing, key=lambda key: (len(missing[key]), key))  # so that batches need little padding
+        for start in range(0, len(by_length), _BATCH):
+            batch = by_length[start : start + _BATCH]
+            vectors = model.embed([missing[key] for key in batch]).astype(numpy.float16)
+            fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
+            stored.update(fresh)
+            with suppress(sqlite3.OperationalError), cache:
+                cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
+    return [stored[key] for key in keys]
+
+
 class Meanings:
-    """A vector for each passage of an index, read with the passage before it. Only new ones are computed."""
+    """A vector for each passage of an index, read with the passage before it, and one for each whole record."""
 
     def __init__(self, index: Index, model: Model) -> None:
         import numpy
 
-        self._index, self._model = index, model
-        self._spans: dict[int, slice] = {}
+        self._index = index
+        self._model = model
+        self._spans: dict[int, slice] = {}  # where each record's passages are among the vectors
         texts: list[str] = []
         for row, joined in index.database.execute("SELECT row, text FROM passages"):
             passages = joined.split("\n")
             self._spans[row] = slice(len(texts), len(texts) + len(passages))
-            texts += (f"{before[-300:]} {passage}" for before, passage in zip(["", *passages], passages, strict=False))
-        keys = [hashlib.sha256(f"{model.name} {text}".encode()).digest()[:16] for text in texts]
-        with closing(_open_cache(index.bank)) as cache:
-            stored = dict(cache.execute("SELECT key, vector FROM vectors"))
-            missing = sorted(
-                {(len(text), key, text) for key, text in zip(keys, texts, strict=True) if key not in stored}
-            )
-            for start in range(0, len(missing), _BATCH):
-                batch = missing[start : start + _BATCH]
-                vectors = model.embed([text for _, _, text in batch]).astype(numpy.float16)
-                fresh = {key: vector.tobytes() for (_, key, _), vector in zip(batch, vectors, strict=True)}
-                stored |= fresh
-                with suppress(sqlite3.OperationalError), cache:
-                    cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
-        flat = numpy.frombuffer(b"".join(stored[key] for key in keys), dtype=numpy.float16)
-        self._vectors = flat.reshape(len(keys), -1).astype(numpy.float32) if keys else None
-        if self._vectors is not None:
-            sums = numpy.stack([self._vectors[span].sum(axis=0) for span in self._spans.values()])
-            self._wholes = sums / numpy.linalg.norm(sums, axis=1, keepdims=True)
+            for before, passage in pairwise(["", *passages]):
+                texts.append(f"{before[-_CONTEXT_CHARS:]} {passage}")
+        vectors = _vectors(index.bank, model, texts)
+        if not vectors:
+            return
+        flat = numpy.frombuffer(b"".join(vectors), dtype=numpy.float16)
+        self._passages = flat.reshape(len(vectors), -1).astype(numpy.float32)
+        sums = numpy.stack([self._passages[span].sum(axis=0) for span in self._spans.values()])
+        self._wholes = sums / numpy.linalg.norm(sums, axis=1, keepdims=True)
 
     def fuse(self, query: str, matches: Sequence[Match], most: int) -> list[Match]:
-        """The sum of the scaled word score and the cosine: as for words, the best passage plus half the record."""
-        if self._vectors is None:
+        """The matches and the `most` records nearest in meaning, by the sum of the scaled word score and the cosine."""
+        if not self._spans:
             return []
         meaning = self._model.embed([query])[0]
-        similarity, wholes = self._vectors @ meaning, zip(self._spans.items(), self._wholes @ meaning, strict=True)
-        best = {row: float(similarity[span].max() + ranking.RECORD_WEIGHT * whole) for (row, span), whole in wholes}
-        nearest = sorted(best, key=best.__getitem__, reverse=True)[:most]
+        by_passage = self._passages @ meaning
+        by_record = {}
+        for (row, span), whole in zip(self._spans.items(), self._wholes @ meaning, strict=True):
+            by_record[row] = float(by_passage[span].max() + ranking.RECORD_WEIGHT * whole)  # as for words
         found = {match.row: match for match in matches}
-        for row in (row for row in nearest if row not in found):
-            found[row] = ranking.load(self._index, row)._replace(passage=int(similarity[self._spans[row]].argmax()))
+        for row in sorted(by_record, key=lambda row: by_record[row], reverse=True)[:most]:
+            if row not in found:
+                best_passage = int(by_passage[self._spans[row]].argmax())
+                found[row] = ranking.load(self._index, row)._replace(passage=best_passage)
         top = matches[0].score if matches else 1.0
         return ranking.ranked(
-            match._replace(score=match.score / top + WEIGHT * max(best[row], 0)) for row, match in found.items()
+            match._replace(score=match.score / top + WEIGHT * max(by_record[row], 0)) for row, match in found.items()
         )

@@ -9,7 +9,8 @@ from memory_bank.capture import journal, records
 
 CHAT = "chat:"  # then the chat's key; any other source is a path in the bank
 _SKIPPED_FOLDERS = ("tmp", "node_modules")
-_BACKUP_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
+_BACKUP_FOLDER_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
+_BACKUP_FILE_ENDINGS = (".bak.md", ".backup.md", ".orig.md")
 _DEEPEST = 8
 
 
@@ -20,9 +21,10 @@ def is_chat(source: str) -> bool:
 def stamp(bank: Bank, source: str) -> int:
     """The size in the low 32 bits, and a hash of the times above them. 0 if the source is gone."""
     if source.startswith(CHAT):
-        key = source[len(CHAT) :]
-        record = _stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
-        return record + _stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
+        key = source.removeprefix(CHAT)
+        of_record = _stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
+        of_journal = _stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
+        return of_record + of_journal
     return _stamp(f"{bank.path}/{source}")
 
 
@@ -31,22 +33,37 @@ def _stamp(path: str, folder: int | None = None) -> int:
         info = os.stat(path, dir_fd=folder)
     except OSError:
         return 0
-    return ((info.st_mtime_ns + 3 * info.st_ctime_ns) % 0x1FFFFFFD + 1) << 32 | info.st_size & 0x7FFFFFFF
+    times = (info.st_mtime_ns + 3 * info.st_ctime_ns) % 0x1FFFFFFD + 1
+    return (times << 32) | (info.st_size & 0x7FFFFFFF)
 
 
 def size_of(stamp: int) -> int:
     return stamp & 0xFFFFFFFF
 
 
+def compare(current: dict[str, int], indexed: dict[str, int]) -> tuple[dict[str, int], list[str]]:
+    """The sources that are new or changed, with their stamps, and the names of those that are gone."""
+    gone = indexed.copy()
+    changed = {name: stamp for name, stamp in current.items() if gone.pop(name, 0) != stamp}
+    return changed, list(gone)
+
+
 def everything(bank: Bank) -> dict[str, int]:
-    found = {name: _stamp(f"{bank.path}/{name}") for name in bank_files(bank)}
-    found |= _record_stamps(bank)
-    return found | {CHAT + key: stamp(bank, CHAT + key) for key in journal.pending_keys(bank)}
+    found = bank_file_stamps(bank)
+    found.update(_record_stamps(bank))
+    for key in journal.pending_keys(bank):
+        found[CHAT + key] = stamp(bank, CHAT + key)
+    return found
+
+
+def bank_file_stamps(bank: Bank) -> dict[str, int]:
+    return {name: _stamp(f"{bank.path}/{name}") for name in bank_files(bank)}
 
 
 def _record_stamps(bank: Bank) -> dict[str, int]:
     """Most of a search's time in a big bank goes here, and a path relative to an open folder halves it."""
-    keys, path = records.keys(bank), bank.private_file(records.FOLDER)
+    path = bank.private_file(records.FOLDER)
+    keys = records.keys(bank)
     if not keys or os.stat not in os.supports_dir_fd:
         return {CHAT + key: _stamp(f"{path}/{key}.md") for key in keys}
     folder = os.open(path, os.O_RDONLY)
@@ -57,18 +74,29 @@ def _record_stamps(bank: Bank) -> dict[str, int]:
 
 
 def bank_files(bank: Bank, folder: str = "", *, depth: int = _DEEPEST) -> Iterator[str]:
-    """Markdown in the bank, notes and top-level pages first. Links to folders are not followed."""
+    """Markdown in the bank, top-level pages and notes first. Links to folders are not followed."""
     try:
         with os.scandir(os.path.join(bank.path, folder)) as listing:
-            entries = sorted(listing, key=lambda entry: entry.name, reverse=True)
+            entries = {entry.name: entry for entry in listing}
     except OSError:
         return
-    entries = [entry for entry in entries if entry.name[0] != "." and entry.name != "_recent.md"]
-    for entry in entries:
-        if entry.name[-3:].lower() == ".md" and not entry.name[:-3].lower().endswith((".bak", ".backup", ".orig")):
-            yield folder + entry.name
-    for entry in sorted(entries, key=lambda entry: entry.name != notes.FOLDER) if depth else ():
-        name = entry.name.lower()
-        is_skipped = name in _SKIPPED_FOLDERS or any(sign in name for sign in _BACKUP_SIGNS)
-        if entry.is_dir(follow_symlinks=False) and not is_skipped:
-            yield from bank_files(bank, f"{folder}{entry.name}/", depth=depth - 1)
+    names = sorted((name for name in entries if name[0] != "." and name != "_recent.md"), reverse=True)
+    for name in names:
+        if _is_searched_file(name):
+            yield folder + name
+    if not depth:
+        return
+    subfolders = [name for name in names if entries[name].is_dir(follow_symlinks=False)]
+    for name in sorted(subfolders, key=lambda name: name != notes.FOLDER):
+        if _is_searched_folder(name):
+            yield from bank_files(bank, f"{folder}{name}/", depth=depth - 1)
+
+
+def _is_searched_file(name: str) -> bool:
+    name = name.lower()
+    return name.endswith(".md") and not name.endswith(_BACKUP_FILE_ENDINGS)
+
+
+def _is_searched_folder(name: str) -> bool:
+    name = name.lower()
+    return name not in _SKIPPED_FOLDERS and not any(sign in name for sign in _BACKUP_FOLDER_SIGNS)

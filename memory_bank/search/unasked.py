@@ -1,7 +1,6 @@
 """Search as the prompt hook does it: on the index as it stands, without ever waiting for it."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 from memory_bank.bank.model import Bank
 from memory_bank.search import hits, incremental, index, profiles, query, ranking, related, relevance, sources
@@ -38,41 +37,57 @@ def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is
 
 def _bearing_on(opened: index.Index, prompt: str, own_key: str, *, with_chats: bool) -> list[Match]:
     asked = query.parse(opened, prompt, most_terms=relevance.MOST_TERMS)
-    found = ranking.find(opened, asked, _SHORTLIST, with_chats=with_chats)
-    matches = [each for each in found if not hits.is_from_chat(each, own_key) and _says_something(opened, each)]
-    relevant = relevance.clearly_relevant(opened, asked, ranking.one_per_record(matches))
-    current = (each for each in relevant if not ranking.successor(opened, each) and _still_stands(opened, each))
-    best = list(islice(current, MOST))
-    chats = [each for each in best if each.kind in ("chat", "log")]
-    return [each for each in best if each not in chats[1:] or each.score >= _AS_GOOD * chats[0].score]
+    matches = []
+    for match in ranking.find(opened, asked, _SHORTLIST, with_chats=with_chats):
+        if not hits.is_from_chat(match, own_key) and _says_something(match):
+            matches.append(match)
+    best = []
+    for match in relevance.clearly_relevant(opened, asked, ranking.one_per_record(matches)):
+        if not ranking.successor(opened, match) and _still_stands(opened, match):
+            best.append(match)
+        if len(best) == MOST:
+            break
+    return _without_weaker_chats(best)
+
+
+def _without_weaker_chats(matches: list[Match]) -> list[Match]:
+    chats = [match for match in matches if match.is_history]
+    weaker = [chat for chat in chats[1:] if chat.score < _AS_GOOD * chats[0].score]
+    return [match for match in matches if match not in weaker]
 
 
 def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[Hit]:
-    own = profiles.weigh(opened.database, " ".join(opened.analyser.lines(so_far)).split())
+    terms = " ".join(opened.analyser.lines(so_far)).split()
+    own = profiles.weigh(opened.database, terms)
     match = related.best(opened, own, own_key)
-    if match and _says_something(opened, match) and _still_stands(opened, match):
+    if match and _says_something(match) and _still_stands(opened, match):
         return [hits.account(opened, match, related.closest_exchange(opened, match, own))]
     return []
 
 
-def _says_something(opened: index.Index, match: Match) -> bool:
+def _says_something(match: Match) -> bool:
     """A question that nobody answered is no memory, however well it matches the same question. Nor is a command."""
-    return match.kind != "chat" or (match.topic_passages > 1 and match.passage < match.topic_passages)
+    if match.kind != "chat":
+        return True
+    return match.topic_passages > 1 and match.passage < match.topic_passages
 
 
 def _still_stands(opened: index.Index, match: Match) -> bool:
-    """The file may have been edited or removed since it was indexed."""
+    """Whether the source still says this: it may have been edited or removed since it was indexed."""
     stamp = sources.stamp(opened.bank, match.source)
-    if stamp == opened.stamp(match.source) or not stamp:
-        return bool(stamp)
+    if not stamp:
+        return False
+    if stamp == opened.stamp(match.source):
+        return True
     if sources.size_of(stamp) > incremental.LARGEST_AT_STOP:
         return False
     from memory_bank.search import documents
 
+    current = documents.read(opened.bank, match.source)
     if match.kind == "chat":  # it may have gone on, and taken back what it said
-        return any(each.ending == opened.ending(match.row) for each in documents.read(opened.bank, match.source))
-    said = opened.passages(match.row)[match.passage : match.passage + 3]
-    return any(
-        each.id == match.id and not each.is_retired and set(said) <= set(each.passages)
-        for each in documents.read(opened.bank, match.source)
-    )
+        return any(document.ending == opened.ending(match.row) for document in current)
+    said = set(opened.passages(match.row)[match.passage : match.passage + 3])
+    for document in current:
+        if document.id == match.id and not document.is_retired and said.issubset(document.passages):
+            return True
+    return False

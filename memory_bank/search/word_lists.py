@@ -26,6 +26,15 @@ _IRREGULAR = """become:became begin:began,begun break:broke,broken bring:brought
     rebuild:rebuilt rewrite:rewrote,rewritten run:ran say:said see:saw,seen sell:sold send:sent show:shown
     speak:spoke,spoken spend:spent stick:stuck take:took,taken teach:taught tell:told think:thought throw:threw,thrown
     understand:understood win:won write:wrote,written"""
-BASE_FORMS = {
-    form: base for base, _, forms in (row.partition(":") for row in _IRREGULAR.split()) for form in forms.split(",")
-}
+
+
+def _base_forms() -> dict[str, str]:
+    found = {}
+    for row in _IRREGULAR.split():
+        base, forms = row.split(":")
+        for form in forms.split(","):
+            found[form] = base
+    return found
+
+
+BASE_FORMS = _base_forms()
