@@ -97,6 +97,8 @@ def _is_unspaced(word: str) -> bool:
 
 def _pieces(word: str) -> list[str]:
     """A word's terms, not yet stemmed."""
+    if word.isascii() and word.isalpha() and word.islower():  # most words, which have no parts
+        return _base_forms([word[:_LONGEST_WORD]])
     if not _is_unspaced(word):
         return _identifier_pieces(word)
     found = []
@@ -125,7 +127,12 @@ def _identifier_pieces(word: str) -> list[str]:
     parts = [part.lower()[:_LONGEST_WORD] for part in parts if part]
     if len(parts) > 1:
         parts.insert(0, "".join(parts)[:_LONGEST_WORD])
-    return [BASE_FORMS.get(part, part) for part in parts if part not in STOP_WORDS]
+    return _base_forms(parts)
+
+
+def _base_forms(words: list[str]) -> list[str]:
+    """Of those that are not stop words."""
+    return [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
 
 
 class _PorterStemmer:
