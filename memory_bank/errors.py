@@ -2,17 +2,21 @@ import errno
 
 
 class MemoryBankError(Exception):
-    """An expected failure. The message is one line that names the cause and the mend."""
+    """An expected failure. The message is one line that names the cause and the fix."""
 
 
 def explain(error: MemoryBankError | OSError) -> str:
-    """One line for a user or a model, with the mend where the system's own words give none."""
+    """One line for a user or a model, with the fix where the system's own words give none."""
     if not isinstance(error, OSError):
         return " ".join(str(error).split("\n"))
-    cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    cause = error.strerror or str(error)
+    if error.filename:
+        cause = f"{error.filename}: {error.strerror}"
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return (
             f"{cause}; if this shell is sandboxed, use the memory-bank MCP tools, run the command outside the sandbox, "
             "or add the bank to additionalReadwritePaths in sandbox.json; otherwise check the permissions"
         )
-    return f"{cause}; free some disk space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else cause
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"{cause}; free some disk space"
+    return cause

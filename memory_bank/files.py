@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 
 from memory_bank.errors import MemoryBankError
 
@@ -14,7 +14,7 @@ _BINARY = getattr(os, "O_BINARY", 0)
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
     """The file's content, or None if there is no such file."""
-    # A fold may move a journal away between the two calls.
+    # A merge may move a journal away between the two calls.
     with suppress(FileNotFoundError, NotADirectoryError):
         info = os.stat(path)
         if not stat.S_ISREG(info.st_mode):
@@ -29,16 +29,15 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
 def read_exact(path: str, limit: int = MAX_FILE_BYTES) -> str:
     """Text with its BOM and line endings, for editing in place. A missing file is empty."""
     try:
-        text = (read_bytes(path, limit) or b"").decode()
+        return (read_bytes(path, limit) or b"").decode()
     except UnicodeDecodeError as error:
         raise MemoryBankError(f"{path} is not UTF-8 (at byte {error.start}); save it as UTF-8") from None
-    return text
 
 
 def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
     """Text with no BOM and with LF endings, for parsing. A missing file is empty."""
     text = read_exact(path, limit).lstrip("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def newline_of(text: str) -> str:
@@ -120,22 +119,14 @@ def unlinked(path: str) -> str:
 def ancestors(path: str) -> Iterator[str]:
     """The path, then each folder above it."""
     yield path
-    while (parent := os.path.dirname(path)) != path:
-        yield (path := parent)
+    while os.path.dirname(path) != path:
+        path = os.path.dirname(path)
+        yield path
 
 
-@contextmanager
-def locked(path: str, timeout: float = 30) -> Iterator[None]:
+def locked(path: str, timeout: float = 30) -> AbstractContextManager[None]:
     """An operating-system lock, which dies with its holder. A thread may take it again while holding it."""
-    import filelock
+    from memory_bank import locks
 
     make_private_dir(os.path.dirname(path))
-    lock = filelock.FileLock(path, mode=PRIVATE_FILE, is_singleton=True)
-    try:
-        lock.acquire(timeout=timeout, poll_interval=0.01)
-    except filelock.Timeout:
-        raise MemoryBankError(f"another process has held {path} for {timeout:g} s; try again") from None
-    try:
-        yield
-    finally:
-        lock.release()
+    return locks.held(path, timeout)

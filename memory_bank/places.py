@@ -7,20 +7,26 @@ from functools import cache
 from typing import Any
 
 from memory_bank import files
+from memory_bank.errors import MemoryBankError
 
-DEFAULT_AGENT = "cursor"
-HOOKED_AGENTS = ("cursor", "claude-code", "codex")
-# The hosts without hooks are here because skill-memory-bank may have left a registry with them.
-AGENT_FOLDERS = {
+# The table of hosts: each one's name, and its folder in the home. Its code is the package of that name in `hosts/`.
+# The table stands this low because a bank's resolver needs the folders too.
+_HOSTS = {
     "cursor": ".cursor",
     "claude-code": ".claude",
     "codex": ".codex",
+}
+# We have no hooks for these, but skill-memory-bank may have left a registry with them.
+_REGISTRY_ONLY = {
     "opencode": ".config/opencode",
     "pi": ".pi/agent",
     "windsurf": ".windsurf",
     "cline": ".cline",
     "kilo": ".kilocode",
 }
+HOOKED_AGENTS = tuple(_HOSTS)
+DEFAULT_AGENT = HOOKED_AGENTS[0]
+AGENT_FOLDERS = _HOSTS | _REGISTRY_ONLY
 RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")  # in a project
 BAKED_FILE = os.path.join(".runtime", "paths.json")
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
@@ -30,9 +36,16 @@ def home() -> str:
     return os.path.expanduser("~")
 
 
+def named_agent() -> str:
+    """What `MB_AGENT` says, which may be no host at all."""
+    return os.environ.get("MB_AGENT", "").strip().lower() or DEFAULT_AGENT
+
+
 def current_agent() -> str:
-    agent = os.environ.get("MB_AGENT", "").strip().lower()
-    return agent if agent in AGENT_FOLDERS else DEFAULT_AGENT
+    agent = named_agent()
+    if agent not in AGENT_FOLDERS:
+        raise MemoryBankError(f"MB_AGENT={agent} names no host; use one of {', '.join(AGENT_FOLDERS)}")
+    return agent
 
 
 def agent_dir(agent: str) -> str:
@@ -64,8 +77,8 @@ def skill_root() -> str:
 
 def adapter_text(name: str) -> str:
     """A file of `adapters/`. The skill root may be another tool's bundle that lacks it, so ours stands behind."""
-    own, shipped = (os.path.join(root, "adapters", name) for root in (skill_root(), shipped_dir()))
-    return files.read_text(own) or files.read_text(shipped)
+    own = files.read_text(os.path.join(skill_root(), "adapters", name))
+    return own or files.read_text(os.path.join(shipped_dir(), "adapters", name))
 
 
 @cache

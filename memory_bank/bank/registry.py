@@ -13,7 +13,8 @@ def path_of(agent: str) -> str:
 
 
 def agents(first: str) -> list[str]:
-    return [first, *(agent for agent in places.AGENT_FOLDERS if agent != first)]
+    """Every host that may have a registry, with the one named first, if it is one."""
+    return sorted(places.AGENT_FOLDERS, key=lambda agent: agent != first)
 
 
 def load(agent: str) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def resolve(start: str, agent: str | None = None) -> Bank | None:
     for owner, project in candidates:
         if path := local_bank_in(owner):
             return _open(path, project, repository, f"found in {owner}{_worktree_note(owner, project)}")
-    return _from_registries(candidates, repository, agent or places.current_agent())
+    return _from_registries(candidates, repository, agent or places.named_agent())
 
 
 def require(start: str, agent: str | None = None) -> Bank:

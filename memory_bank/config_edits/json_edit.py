@@ -6,14 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from json5.parser import tokenize
-from json5.utils import JSON5DecodeError
-
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import jsonc
 
 Path = Sequence[str | int]
-_COMMENTS = ("LINE_COMMENT", "BLOCK_COMMENT")
 _TOKEN_START = re.compile(r"\S")
 
 
@@ -26,15 +23,6 @@ class _Node:
     children: dict[str | int, "_Node"] = field(default_factory=dict)
 
 
-def _without_comments(text: str) -> str:
-    """Comments become spaces, so that an error's line and column are the user's."""
-    parts = []
-    for token in tokenize(text):
-        piece = text[token.index : token.end]
-        parts.append("".join(char if char == "\n" else " " for char in piece) if token.type in _COMMENTS else piece)
-    return "".join(parts)
-
-
 def is_plain(text: str) -> bool:
     """Whether this is JSON as the standard has it."""
     try:
@@ -45,37 +33,37 @@ def is_plain(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    try:
-        return text if is_plain(text) else _without_comments(text)
-    except JSON5DecodeError:
-        return text  # the standard parser names the place better
+    return text if is_plain(text) else jsonc.without_comments(text)
 
 
 def loads(text: str, path: str) -> Any:
     """Strict JSON, but for comments and a BOM. An empty file is an empty object."""
     plain = _plain(text.lstrip("\ufeff"))
+    if not plain.strip():
+        return {}
     try:
-        return json.loads(plain) if plain.strip() else {}
+        return json.loads(plain)
     except json.JSONDecodeError as error:
-        is_cut = error.pos >= len(plain.rstrip()) or error.msg.startswith("Unterminated")
-        is_comma = plain[: error.pos + 1].rstrip("]} \t\r\n").endswith(",")
-        mend = (
-            "the file is cut short; complete it"
-            if is_cut
-            else "remove the trailing comma"
-            if is_comma
-            else "correct it"
-        )
-        raise MemoryBankError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}: {mend}") from None
+        place = f"{path}, line {error.lineno}, column {error.colno}"
+        raise MemoryBankError(f"{place}: {error.msg}: {_fix_for(error)}") from None
     except RecursionError:
         raise MemoryBankError(f"{path} is nested too deeply to be a settings file; correct it") from None
+
+
+def _fix_for(error: json.JSONDecodeError) -> str:
+    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+        return "the file is cut short; complete it"
+    if error.doc[: error.pos + 1].rstrip("]} \t\r\n").endswith(","):
+        return "remove the trailing comma"
+    return "correct it"
 
 
 class Document:
     """A JSON object in a file's text. `escape` adapts new text to a host's quirks."""
 
     def __init__(self, text: str, path: str, escape: Callable[[str], str] = str) -> None:
-        self._path, self._escape = path, escape
+        self._path = path
+        self._escape = escape
         self._newline = files.newline_of(text)
         self.text = text.lstrip("\ufeff")
         if not isinstance(self.data, dict):
@@ -90,9 +78,17 @@ class Document:
     def get(self, path: Path) -> Any:
         value = self.data
         for step in path:
-            is_there = step in value if isinstance(value, dict) else isinstance(value, list) and isinstance(step, int)
-            value = value[step] if is_there else None
+            if isinstance(value, dict):
+                value = value.get(step)
+            elif isinstance(value, list) and isinstance(step, int):
+                value = value[step]
+            else:
+                return None
         return value
+
+    def where(self, path: Path) -> str:
+        """A value's place, for a message."""
+        return f"{self._path}, line {self.line_of(path)}, at {'.'.join(map(str, path))}"
 
     def line_of(self, path: Path) -> int:
         """The line of the value, or of the nearest one around it."""
@@ -126,19 +122,24 @@ class Document:
         if self.text[node.end :].lstrip(" \t").startswith(("\n", "\r")):  # its line would be left empty
             start = len(self.text[:start].removesuffix("\n").removesuffix("\r"))
         self._splice(start, node.end, "")
-        if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
+        was_last_of_several = node.comma is None and len(siblings) > 1
+        if was_last_of_several and (comma := siblings[-2].comma) is not None:
             self._splice(comma, comma + 1, "")
 
     def prune(self, path: Path) -> None:
         """Remove a list or object that has nothing left in it, not even a comment."""
-        if self.get(path) in ([], {}) and not self.text[(node := self._node(path)).start + 1 : node.end - 1].strip():
+        if self.get(path) not in ([], {}):
+            return
+        node = self._node(path)
+        if not self.text[node.start + 1 : node.end - 1].strip():
             self.remove(path)
 
     def _insert(self, parent: _Node, key: str, value: object) -> None:
         last = max(parent.children.values(), key=lambda child: child.end, default=None)
         outer = self._indent_at(parent.start)
-        is_own_line = last is not None and "\n" in self.text[parent.start : last.lead]
-        indent = self._indent_at(last.lead) if last and is_own_line else outer + "  "
+        indent = outer + "  "
+        if last and "\n" in self.text[parent.start : last.lead]:  # the items have lines of their own
+            indent = self._indent_at(last.lead)
         # After any comment that trails the last item, so that it stays with that item.
         position = len(self.text[: parent.end - 1].rstrip())
         closing = "" if "\n" in self.text[position : parent.end] else self._newline + outer
@@ -173,15 +174,18 @@ def _next_token(plain: str, position: int) -> int:
 
 def _open(plain: str, node: _Node) -> _Node:
     """Finds where a value's children begin and end. The text is known to be valid."""
-    decode, position = json.JSONDecoder().raw_decode, _next_token(plain, node.start + 1)
+    decode = json.JSONDecoder().raw_decode
+    position = _next_token(plain, node.start + 1)
     while plain[node.start] in "{[" and position < node.end - 1:
         name: str | int = len(node.children)
         start = position
         if plain[node.start] == "{":
             name, after_name = decode(plain, position)
             start = _next_token(plain, plain.index(":", after_name) + 1)
-        child = node.children[name] = _Node(position, start, decode(plain, start)[1])
+        child = _Node(position, start, end=decode(plain, start)[1])
+        node.children[name] = child
         position = _next_token(plain, child.end)
         if plain[position] == ",":
-            child.comma, position = position, _next_token(plain, position + 1)
+            child.comma = position
+            position = _next_token(plain, position + 1)
     return node

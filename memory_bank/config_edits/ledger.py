@@ -41,13 +41,23 @@ def _shared(first: str, second: str) -> int:
     return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are not paths)
 
 
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|\s+|.", text)
+
+
 def way_back(after: str, before: str) -> list[Splice]:
+    """The splices that turn `after` into `before`."""
     head = _shared(after, before)
     tail = _shared(after[head:][::-1], before[head:][::-1])
-    new, old = (re.findall(r"\w+|\s+|.", text[head : len(text) - tail]) for text in (after, before))
+    new = _words(after[head : len(after) - tail])
+    old = _words(before[head : len(before) - tail])
     offsets = list(itertools.accumulate(map(len, new), initial=head))
     changes = difflib.SequenceMatcher(None, new, old, autojunk=len(old) > _EXACT_DIFF_WORDS).get_opcodes()
-    return [(offsets[a], offsets[b], "".join(old[c:d])) for kind, a, b, c, d in changes if kind != "equal"]
+    splices = []
+    for kind, new_start, new_end, old_start, old_end in changes:
+        if kind != "equal":
+            splices.append((offsets[new_start], offsets[new_end], "".join(old[old_start:old_end])))
+    return splices
 
 
 class Ledger(pydantic.BaseModel):
@@ -76,14 +86,17 @@ class Ledger(pydantic.BaseModel):
 
 
 def path(project: str = "") -> str:
-    name = os.path.join("projects", f"{digest(project)[:16]}.json") if project else "installed.json"
-    return os.path.join(places.state_dir(), name)
+    if project:
+        return os.path.join(places.state_dir(), "projects", f"{digest(project)[:16]}.json")
+    return os.path.join(places.state_dir(), "installed.json")
 
 
 def load(project: str = "") -> Ledger:
+    saved = files.read_text(path(project))
+    if not saved:
+        return Ledger(project=project)
     try:
-        saved = files.read_text(path(project))
-        return Ledger.model_validate_json(saved) if saved else Ledger(project=project)
+        return Ledger.model_validate_json(saved)
     except pydantic.ValidationError:
         raise MemoryBankError(
             f"{path(project)} is corrupt; move it away (uninstall then removes only our entries)"

@@ -11,15 +11,25 @@ from memory_bank import files, places
 from memory_bank.config_edits.ledger import EditRecord, Ledger, digest, way_back
 
 
+class Done(NamedTuple):
+    """What a step changed, or would change."""
+
+    path: str
+    summary: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.summary}"
+
+
 class Step(Protocol):
-    """With `dry_run` a step only checks that it could go ahead. Each returns lines that say what it changes."""
+    """With `dry_run` a step only checks that it could go ahead."""
 
     @property
     def key(self) -> str: ...
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[str]: ...
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]: ...
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[str]: ...
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]: ...
 
 
 class Change(NamedTuple):
@@ -43,37 +53,21 @@ class Edit:
     def key(self) -> str:
         return f"{self.name} {self.path}"
 
-    def _current(self) -> str | None:
-        return files.read_exact(self.path) if os.path.exists(self.path) else None
-
-    def _without_ours(self, current: str | None, record: EditRecord | None) -> str | None:
-        if record and current is not None and digest(current) == record.after:
-            return record.before(current)
-        return current and self.take_out(self.path, current, record or EditRecord())
-
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         current = self._current()
         change = self.put_in(self.path, current or "")
         if change.text == (current or ""):
             return []
         if not dry_run:
-            record = ledger.edits.get(self.key)
-            before = self._without_ours(current, record) if record else current
-            displaced = list(record.displaced) if record else []
-            displaced += [item for item in change.displaced if item not in displaced]
-            ledger.edits[self.key] = EditRecord(
-                after=digest(change.text),
-                undo=None if before is None else way_back(change.text, before),
-                displaced=displaced,
-                found=record.found if record else list(change.found),
-            )
+            ledger.edits[self.key] = self._record(change, current, ledger.edits.get(self.key))
             ledger.make_folder(os.path.dirname(os.path.realpath(self.path)))
             ledger.save()
             files.write_atomic(self.path, change.text, mode=self.mode if current is None else None)
-        return [f"{self.path}: {change.summary}"]
+        return [Done(self.path, change.summary)]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
-        current, record = self._current(), ledger.edits.get(self.key)
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+        current = self._current()
+        record = ledger.edits.get(self.key)
         restored = self._without_ours(current, record)
         if restored and record and not record.displaced:
             # The old bytes may hold entries of ours too, from an installation whose ledger was lost.
@@ -84,7 +78,34 @@ class Edit:
             elif restored != current:
                 files.write_atomic(self.path, restored)
             ledger.edits.pop(self.key, None)
-        return [] if restored == current else [f"{self.path}: {'removed' if restored is None else 'restored'}"]
+        if restored == current:
+            return []
+        return [Done(self.path, "removed" if restored is None else "restored")]
+
+    def _current(self) -> str | None:
+        if not os.path.exists(self.path):
+            return None
+        return files.read_exact(self.path)
+
+    def _without_ours(self, current: str | None, record: EditRecord | None) -> str | None:
+        if record and current is not None and digest(current) == record.after:
+            return record.before(current)
+        if not current:
+            return current
+        return self.take_out(self.path, current, record or EditRecord())
+
+    def _record(self, change: Change, current: str | None, earlier: EditRecord | None) -> EditRecord:
+        """After an upgrade, the way back still leads to the file as it was before the first installation."""
+        record = EditRecord(after=digest(change.text), found=list(change.found))
+        original = current
+        if earlier:
+            original = self._without_ours(current, earlier)
+            record.found = earlier.found
+            record.displaced = list(earlier.displaced)
+        record.displaced += [item for item in change.displaced if item not in record.displaced]
+        if original is not None:
+            record.undo = way_back(change.text, original)
+        return record
 
 
 @dataclass(frozen=True)
@@ -99,25 +120,26 @@ class MoveAside:
     def key(self) -> str:
         return f"move {self.path}"
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         if not os.path.lexists(self.path) or not self.is_in_the_way(self.path):
             return []
         shelf = os.path.join(places.state_dir(), "displaced")
         if not dry_run:
-            kept = ledger.moved[self.path] = os.path.join(shelf, f"{time.time_ns()}-{os.path.basename(self.path)}")
+            kept = os.path.join(shelf, f"{time.time_ns()}-{os.path.basename(self.path)}")
+            ledger.moved[self.path] = kept
             ledger.save()
             files.make_private_dir(shelf)
             shutil.move(self.path, kept)
-        return [f"{self.path}: replaced {self.what}, which is kept in {shelf} until `mb uninstall`"]
+        return [Done(self.path, f"replaced {self.what}, which is kept in {shelf} until `mb uninstall`")]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         kept = ledger.moved.get(self.path)
         if not kept or not os.path.lexists(kept):
             return []
         if not dry_run:
             del ledger.moved[self.path]
             if os.path.lexists(self.path):
-                return [f"{self.path}: something new is there, so {self.what} stays in {kept}"]
+                return [Done(self.path, f"something new is there, so {self.what} stays in {kept}")]
             os.makedirs(os.path.dirname(self.path), exist_ok=True)
             shutil.move(kept, self.path)
-        return [f"{self.path}: put back {self.what}"]
+        return [Done(self.path, f"put back {self.what}")]

@@ -11,13 +11,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memory_bank import files, places
+from memory_bank import files, git, hosts, places
 from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import samples, wiring
-from memory_bank.install import bundle, hook_table, installer
+from memory_bank.hosts import sample_events, wiring
+from memory_bank.install import bundle, installer
 
-_NOT_INHERITED = ("MB_", "CURSOR_", "CLAUDE_", "GIT_")
+_HOOK_SECONDS = 60
 
 
 class Answer(NamedTuple):
@@ -27,35 +27,32 @@ class Answer(NamedTuple):
     printed: str
 
 
-class Stage:
-    """A scratch project with a bank, and state of its own, so that nothing here counts as really delivered."""
+class StandIn:
+    """A host in a scratch project with a bank, and state of its own, so that no event counts as really delivered."""
 
     def __init__(self, folder: Path, agent: str = "") -> None:
         self.agent = agent or next(iter(installer.installed()), places.DEFAULT_AGENT)
-        self.commands = hook_table.wired(self.agent, wiring.user_file(self.agent))
+        self.commands = hosts.install(self.agent).wired(wiring.user_file(self.agent))
         if not self.commands:
             raise MemoryBankError(f"the hooks are not installed; run `mb install --agent {self.agent}`")
         self.project = folder / "shop"
         self.project.mkdir()
-        self.state, self.transcript = folder / "state", folder / "transcript.jsonl"
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-        self.env = inherited | {"MB_STATE_DIR": str(self.state), "MB_CONFIG_DIR": str(folder / "config")}
+        self.state = folder / "state"
+        self.transcript = folder / "transcript.jsonl"
+        self.env = _inherited_environment() | {"MB_STATE_DIR": str(self.state), "MB_CONFIG_DIR": str(folder / "config")}
         self.chat_id = ""
-        self.run("git", "init", "--quiet", "--initial-branch=main")
+        git.run(str(self.project), "init", "--quiet", "--initial-branch=main", env=self.env)
         self.mb("init")
 
-    def run(self, *command: str) -> str:
+    def mb(self, *arguments: str) -> None:
+        folder = places.bundle_dir(self.agent)
+        start = f"import sys; sys.path.insert(0, {folder!r}); import memory_bank.__main__"
+        command = [bundle.interpreter(folder), "-I", "-S", "-c", start, *arguments]
         result = subprocess.run(
             command, cwd=self.project, env=self.env, capture_output=True, encoding="utf-8", check=False
         )
         if result.returncode and result.stderr:
-            raise MemoryBankError(f"`{' '.join(command)[-80:]}` failed: {result.stderr.strip().splitlines()[-1]}")
-        return result.stdout
-
-    def mb(self, *arguments: str) -> str:
-        folder = places.bundle_dir(self.agent)
-        start = f"import sys; sys.path.insert(0, {folder!r}); import memory_bank.__main__"
-        return self.run(bundle.interpreter(folder), "-I", "-S", "-c", start, *arguments)
+            raise MemoryBankError(f"`mb {' '.join(arguments)}` failed: {_last_line(result.stderr)}")
 
     def write(self, name: str, content: str) -> str:
         path = self.project / name
@@ -68,52 +65,46 @@ class Stage:
 
     def fire(self, event: str, **fields: Any) -> str:
         """Returns what the hook told the model."""
-        answer = self.send(event, **fields).answer
-        return str(
-            answer.get("additional_context") or answer.get("hookSpecificOutput", {}).get("additionalContext", "")
-        )
+        return hosts.samples(self.agent).told(self.send(event, **fields).answer)
 
     def errors(self) -> list[str]:
         rows = files.read_text(str(self.state / os.path.basename(health.error_log()))).split("\n")
         return [health.HookError(*json.loads(row)).message for row in rows if row]
 
     def send(self, event: str, **fields: Any) -> Answer:
-        """The event and its fields are Cursor's, whichever host is played."""
-        payload = {
-            "hook_event_name": event,
-            "cursor_version": "rehearsal",
-            "conversation_id": self.chat_id,
-            "generation_id": str(uuid.uuid4()),
-            "workspace_roots": [str(self.project)],
-            **fields,
-        }
-        native, payload, row = samples.translate(self.agent, event, payload)
-        if native not in self.commands:
+        """The fields are those of `hosts/sample_events.py`, whichever host is played."""
+        sample = hosts.samples(self.agent).sample(sample_events.event(event, self.chat_id, str(self.project), fields))
+        if sample.event not in self.commands:
             raise MemoryBankError(f"the {event} hook is not installed; run `mb install`")
-        if row:
-            self.transcript.write_text(f"{row}\n", encoding="utf-8")
-            payload["transcript_path"] = str(self.transcript)
-        shell = ["powershell", "-NoProfile", "-Command", "$input | & "] if os.name == "nt" else ["/bin/sh", "-c", ""]
-        command = [*shell[:-1], shell[-1] + self.commands[native]]
+        if sample.transcript_row:
+            self.transcript.write_text(f"{sample.transcript_row}\n", encoding="utf-8")
+            sample.payload["transcript_path"] = str(self.transcript)
         started = time.perf_counter()
         try:
-            result = subprocess.run(
-                command,
-                input=json.dumps(payload),
-                env=self.env,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                timeout=60,
-                check=False,
-            )
-            answer = dict(json.loads(result.stdout))
+            result = self._run_hook(self.commands[sample.event], sample.payload)
         except subprocess.TimeoutExpired:
             raise MemoryBankError(f"the {event} hook did not answer within a minute") from None
+        try:
+            answer = dict(json.loads(result.stdout))
         except (ValueError, TypeError):
-            cause = "".join(result.stderr.strip().splitlines()[-1:]) or "no JSON answer"
+            cause = _last_line(result.stderr) or "no JSON answer"
             raise MemoryBankError(f"the {event} hook exited {result.returncode} ({cause}); run `mb install`") from None
-        return Answer(payload, answer, time.perf_counter() - started, result.stderr)
+        return Answer(sample.payload, answer, time.perf_counter() - started, result.stderr)
+
+    def _run_hook(self, command: str, payload: dict[str, Any]) -> subprocess.CompletedProcess[str]:
+        through_shell = ["/bin/sh", "-c", command]
+        if os.name == "nt":
+            through_shell = ["powershell", "-NoProfile", "-Command", f"$input | & {command}"]
+        return subprocess.run(
+            through_shell,
+            input=json.dumps(payload),
+            env=self.env,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_HOOK_SECONDS,
+            check=False,
+        )
 
     def shell(self, command: str, *, error: str | None = None) -> str:
         call = {"tool_name": "Shell", "tool_input": {"command": command}, "tool_use_id": str(uuid.uuid4())}
@@ -134,6 +125,17 @@ class Stage:
 
 
 @contextmanager
-def stage(agent: str = "") -> Iterator[Stage]:
+def playing(agent: str = "") -> Iterator[StandIn]:
+    """By default, the first host that is installed."""
     with tempfile.TemporaryDirectory(prefix="mb-") as folder:
-        yield Stage(Path(folder).resolve(), agent)
+        yield StandIn(Path(folder).resolve(), agent)
+
+
+def _inherited_environment() -> dict[str, str]:
+    """Without the variables that would lead a hook to the real project or chat."""
+    prefixes = ("MB_", "GIT_", *(hosts.samples(agent).VARIABLE_PREFIX for agent in places.HOOKED_AGENTS))
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+
+
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2]

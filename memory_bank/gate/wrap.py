@@ -1,7 +1,6 @@
 """Putting a configured MCP server behind the gate, unless the gate could not reach it."""
 
 import os
-from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -16,7 +15,8 @@ NEEDS_OAUTH = "the gate cannot do an OAuth login; give the server a key in a hea
 
 def wrap(server: str, project: str, file: str | None) -> list[str]:
     path, entry = gate_entries.find(server, project, file)
-    if not (agents := installer.installed()):
+    agents = installer.installed()
+    if not agents:
         raise MemoryBankError("the entry would run the installed mb, and there is none; run `mb install` first")
     if _needs_oauth(entry):
         raise MemoryBankError(f"{server} needs OAuth, and {NEEDS_OAUTH}")
@@ -24,7 +24,8 @@ def wrap(server: str, project: str, file: str | None) -> list[str]:
     is_shared = repository is not None and repository.may_track(os.path.realpath(path))
     step = gate_entries.step(server, path, gate_entries.launcher_for(agents[0], path, is_shared=is_shared))
     with files.locked(installer.lock_file()):
-        return step.apply(ledger.load(), dry_run=False) or [f"{server} is behind the gate already"]
+        done = step.apply(ledger.load(), dry_run=False)
+    return list(map(str, done)) or [f"{server} is behind the gate already"]
 
 
 def unwrap(server: str, project: str, file: str | None) -> list[str]:
@@ -33,16 +34,20 @@ def unwrap(server: str, project: str, file: str | None) -> list[str]:
         return [f"{server} is not behind the gate"]
     with files.locked(installer.lock_file()):
         record = ledger.load()
-        lines = gate_entries.step(server, path).revert(record, dry_run=False)
+        done = gate_entries.step(server, path).revert(record, dry_run=False)
         record.save()
-    return lines
+    return list(map(str, done))
 
 
 def _needs_oauth(entry: dict[str, Any]) -> bool:
     """It says so, or it has no headers and turns away a request without any."""
     if "auth" in entry or "oauth" in entry:
         return True
-    if isinstance(url := entry.get("url"), str) and not entry.get("headers") and "${" not in url:
-        with suppress(httpx2.HTTPError, httpx2.InvalidURL), httpx2.stream("POST", url, json={}, timeout=5) as response:
+    url = entry.get("url")
+    if not isinstance(url, str) or entry.get("headers") or "${" in url:
+        return False
+    try:
+        with httpx2.stream("POST", url, json={}, timeout=5) as response:
             return response.status_code == 401
-    return False
+    except (httpx2.HTTPError, httpx2.InvalidURL):
+        return False

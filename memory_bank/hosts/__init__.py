@@ -1,39 +1,56 @@
-"""Translation between each host's payloads and our events. A host is a module that fits `Host`."""
+"""The coding agents that we hook into. Each is a package here, named in `places.HOOKED_AGENTS`.
+
+A host has four modules, which `protocol.py` describes. Each is imported only when it is needed.
+"""
 
 import sys
 from collections.abc import Mapping
-from typing import Any, Protocol, cast
+from typing import TYPE_CHECKING, Any
 
-from memory_bank.events import Event, Reply
+from memory_bank import places
+from memory_bank.errors import MemoryBankError
 
-_MODULES = {"cursor": "cursor", "claude-code": "claude_code", "codex": "codex"}
-
-
-class Host(Protocol):
-    NAME: str
-    KEEPS_START_CONTEXT: bool  # what a chat is told at its start surely arrives, and is still there on resuming
-
-    def parse(self, name: str, payload: Mapping[str, Any]) -> list[Event]:
-        """The events in a payload that reached the entrypoint `name`."""
-
-    def implied(self, event: Event) -> list[Event]:
-        """The same happening under names that this host has no hook for. Only the user's handlers get these."""
-
-    def render(self, name: str, reply: Reply) -> dict[str, Any]:
-        """The reply, in no more keys than the host honours for this event."""
-
-    def carries_context(self, name: str) -> bool:
-        """Whether context in a reply to this event can reach the model."""
+if TYPE_CHECKING:
+    from memory_bank.hosts import protocol
 
 
-def for_payload(agent: str, payload: Mapping[str, Any]) -> Host:
-    """Cursor runs Claude Code's entries too, and sends them its own payload."""
+def events(agent: str) -> "protocol.Events":
+    module: protocol.Events = _load(agent, "events")
+    return module
+
+
+def transcript(agent: str) -> "protocol.Transcript":
+    module: protocol.Transcript = _load(agent, "transcript")
+    return module
+
+
+def install(agent: str) -> "protocol.Install":
+    module: protocol.Install = _load(agent, "install")
+    return module
+
+
+def samples(agent: str) -> "protocol.Samples":
+    module: protocol.Samples = _load(agent, "samples")
+    return module
+
+
+def chat_variables() -> list[str]:
+    """The environment variables in which hosts give the agent's shell its chat's id."""
+    return [events(agent).CHAT_VARIABLE for agent in places.HOOKED_AGENTS if events(agent).CHAT_VARIABLE]
+
+
+def for_payload(agent: str, payload: Mapping[str, Any]) -> "protocol.Events":
+    """The host that sent a payload to the entry that we wrote for `agent`."""
+    # Cursor runs Claude Code's entries too, and sends them its own payload.
     if agent != "cursor" and ("cursor_version" in payload or "workspace_roots" in payload):
-        return _load("cursor_via_claude")
-    return _load(_MODULES.get(agent, "cursor"))
+        module: protocol.Events = _load("cursor", "via_claude")
+        return module
+    return events(agent)
 
 
-def _load(name: str) -> Host:
-    module = f"{__name__}.{name}"
-    __import__(module)  # importlib would cost every hook another import
-    return cast(Host, sys.modules[module])
+def _load(agent: str, part: str) -> Any:
+    if agent not in places.HOOKED_AGENTS:
+        raise MemoryBankError(f"there are no hooks for {agent!r}; use one of {', '.join(places.HOOKED_AGENTS)}")
+    name = f"{__name__}.{agent.replace('-', '_')}.{part}"
+    __import__(name)  # importlib would cost every hook another import
+    return sys.modules[name]

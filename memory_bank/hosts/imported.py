@@ -1,9 +1,11 @@
 """A chat as a transcript gives it, whoever wrote the transcript."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from memory_bank import files, git
 from memory_bank.capture.entries import Entry
 
 
@@ -14,6 +16,20 @@ class Imported(NamedTuple):
     started: float
     branch: str = ""
     cwd: str = ""  # where the chat ran, if the transcript says
+
+    def ran_in(self, roots: Sequence[str]) -> bool:
+        """In one of a project's checkouts or a subfolder, unless that is a project of its own."""
+        if not os.path.isabs(self.cwd) or "\0" in self.cwd:
+            return False
+        for folder in files.ancestors(os.path.realpath(self.cwd)):
+            if folder in roots:
+                return True
+            if os.path.exists(f"{folder}/.git"):
+                repository = git.find(folder)
+                return repository is not None and repository.main_root in roots
+            if os.path.isdir(f"{folder}/.memory-bank"):
+                return False
+        return False
 
 
 def moment(value: object) -> float:

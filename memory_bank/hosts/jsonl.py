@@ -39,20 +39,25 @@ class Rows:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         with open(self.path, "rb") as file:
             while line := file.readline(MAX_LINE_BYTES):
-                is_whole = len(line) < MAX_LINE_BYTES or line.endswith(b"\n")
-                if not is_whole:
+                is_too_long = len(line) == MAX_LINE_BYTES and not line.endswith(b"\n")
+                if is_too_long:
                     _skip_line(file)
-                self.position, self._line = file.tell(), self._line + 1
-                if is_whole and not line.strip(b"\xef\xbb\xbf \t\r\n"):
-                    continue
-                try:
-                    row = json.loads(line.decode("utf-8-sig")) if is_whole else None
-                except (ValueError, RecursionError):
-                    row = None
-                if isinstance(row, dict):
+                self.position = file.tell()
+                self._line += 1
+                if is_too_long:
+                    self.skip(f"over {MAX_LINE_BYTES // 1024**2} MiB")
+                elif (row := _decode(line)) is not None:
                     yield row
-                else:
-                    self.skip(_fault(line) if is_whole else f"over {MAX_LINE_BYTES // 1024**2} MiB")
+                elif line.strip(b"\xef\xbb\xbf \t\r\n"):
+                    self.skip(_fault(line))
+
+
+def _decode(line: bytes) -> dict[str, Any] | None:
+    try:
+        row = json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) else None
 
 
 def _fault(line: bytes) -> str:

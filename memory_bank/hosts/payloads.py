@@ -27,7 +27,11 @@ def decode(data: bytes) -> dict[str, Any]:
 
 def string(source: Mapping[str, Any], *keys: str) -> str:
     """The first of these fields that holds text."""
-    return next((value for key in keys if isinstance(value := source.get(key), str) and value), "")
+    for key in keys:
+        value = source.get(key)
+        if isinstance(value, str) and value:
+            return value
+    return ""
 
 
 def mapping(value: object) -> Mapping[str, Any]:
@@ -44,9 +48,21 @@ def sequence(value: object) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
+def content_blocks(row: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The blocks of a transcript row's message. Bare text counts as one."""
+    content = mapping(row.get("message")).get("content")
+    if isinstance(content, str):
+        return [{"type": "text", "text": content}]
+    return [mapping(block) for block in sequence(content)]
+
+
 def native_path(path: str, base: str = "") -> str:
     """An absolute path for this system, or "" if it cannot be one. Cursor on Windows sends `/c:/work`."""
-    if os.name == "nt" and path[:1] == "/" and path[2:3] == ":":
+    if not path:
+        return ""
+    if os.name == "nt" and path[0] == "/" and path[2:3] == ":":
         path = path[1:]
-    path = os.path.join(base, path) if path else ""
-    return os.path.normpath(path) if os.path.isabs(path) and "\0" not in path else ""
+    path = os.path.join(base, path)
+    if not os.path.isabs(path) or "\0" in path:
+        return ""
+    return os.path.normpath(path)

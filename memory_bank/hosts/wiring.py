@@ -3,20 +3,26 @@
 import os
 from collections.abc import Iterable
 
-from memory_bank import files, places
+from memory_bank import files, hosts, places
 from memory_bank.errors import MemoryBankError
 
 COMMAND_MARK = "/memory-bank/.runtime/python"
 PROJECT_ARGUMENT = "project"  # what a committed entry passes to the entrypoint
-_FILES = {"cursor": "hooks.json", "claude-code": "settings.json", "codex": "hooks.json"}
 
 
 def user_file(agent: str) -> str:
-    return os.path.join(places.agent_dir(agent), _FILES[agent])
+    return os.path.join(places.agent_dir(agent), hosts.events(agent).HOOKS_FILE)
 
 
 def project_file(agent: str, root: str) -> str:
-    return os.path.join(root, places.AGENT_FOLDERS[agent], _FILES[agent])
+    return os.path.join(root, places.AGENT_FOLDERS[agent], hosts.events(agent).HOOKS_FILE)
+
+
+def is_our_entry(entry: object) -> bool:
+    """Whether an entry of a hooks file runs our bundle."""
+    if not isinstance(entry, dict) or not isinstance(entry.get("command"), str):
+        return False
+    return COMMAND_MARK in entry["command"].replace("\\", "/")
 
 
 def is_installed(agent: str) -> bool:
@@ -24,7 +30,11 @@ def is_installed(agent: str) -> bool:
 
 
 def is_in_project(agent: str, roots: Iterable[str]) -> bool:
-    try:
-        return any(COMMAND_MARK.encode() in (files.read_bytes(project_file(agent, root)) or b"") for root in roots)
-    except (OSError, MemoryBankError):  # then the host has not read it either
-        return False
+    for root in roots:
+        try:
+            content = files.read_bytes(project_file(agent, root)) or b""
+        except (OSError, MemoryBankError):  # then the host has not read it either
+            return False
+        if COMMAND_MARK.encode() in content:
+            return True
+    return False

@@ -1,4 +1,4 @@
-"""Laying the bundle: hooks, a compiled copy of this package and a link to Python, swapped in whole."""
+"""Installing the bundle: hooks, a compiled copy of this package and a link to Python, swapped in whole."""
 
 import compileall
 import ctypes
@@ -14,9 +14,12 @@ import platformdirs
 
 from memory_bank import files, places
 from memory_bank.config_edits.ledger import Ledger
+from memory_bank.config_edits.steps import Done
 from memory_bank.hosts import wiring
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
+_AT_FDCWD = -100
+_SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
 _SKILL_MARK = "<!-- Written by mb install, which replaces it on every upgrade. -->"
 
 
@@ -34,7 +37,8 @@ def interpreter(folder: str) -> str:
 
 def quoted(path: str) -> str:
     """Always in single quotes, in a form that sh, bash, zsh and fish read alike."""
-    return "'" + path.replace("'", "''" if os.name == "nt" else "'\"'\"'") + "'"
+    escaped_quote = "''" if os.name == "nt" else "'\"'\"'"
+    return "'" + path.replace("'", escaped_quote) + "'"
 
 
 def hook_command(agent: str, event: str) -> str:
@@ -45,19 +49,17 @@ def hook_command(agent: str, event: str) -> str:
     """
     folder = places.bundle_dir(agent)
     call = f"{quoted(interpreter(folder))} -I -S {quoted(os.path.join(folder, 'hooks', f'{event}.py'))}"
-    # On Windows the launcher sets the variable, since PowerShell has no `VAR=x command`.
-    return call if os.name == "nt" else f"MB_AGENT={agent} {call}"
+    if os.name == "nt":  # the launcher sets the variable, since PowerShell has no `VAR=x command`
+        return call
+    return f"MB_AGENT={agent} {call}"
 
 
 def committed_command(agent: str, event: str) -> str:
     """For a project's hooks: the same on every machine, and an empty answer where we are not installed."""
-    python, script = f'"$s{wiring.COMMAND_MARK}"', f'"$s/memory-bank/hooks/{event}.py"'
+    python = f'"$s{wiring.COMMAND_MARK}"'
+    script = f'"$s/memory-bank/hooks/{event}.py"'
     call = f"MB_AGENT={agent} exec {python} -I -S {script} {wiring.PROJECT_ARGUMENT}"
     return f"""sh -c 's="$HOME/{places.AGENT_FOLDERS[agent]}/skills"; test -x {python} && {call}; echo "{{}}"'"""
-
-
-def is_hook_command(command: object) -> bool:
-    return isinstance(command, str) and wiring.COMMAND_MARK in command.replace("\\", "/")
 
 
 def launcher(agent: str) -> str:
@@ -78,7 +80,8 @@ def _build(staging: Path, agent: str) -> None:
     ignored = shutil.ignore_patterns("_bundle")
     shutil.copytree(places.PACKAGE, staging / "memory_bank", ignore=ignored)
     for name in _SHIPPED:
-        source, target = Path(places.shipped_dir(), name), staging / name
+        source = Path(places.shipped_dir(), name)
+        target = staging / name
         target.parent.mkdir(exist_ok=True)
         if source.is_dir():
             shutil.copytree(source, target, ignore=ignored)
@@ -102,10 +105,28 @@ def _exchange(first: Path, second: Path) -> bool:
     """Swap two folders in one step, where the system can, so that no hook ever finds the bundle missing."""
     if os.name == "nt":
         return False
-    libc, here, swap = ctypes.CDLL(None), -100, 2
+    libc = ctypes.CDLL(None)
     if hasattr(libc, "renameat2"):
-        return bool(libc.renameat2(here, bytes(first), here, bytes(second), swap) == 0)
-    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(first), bytes(second), swap) == 0
+        return bool(libc.renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _SWAP) == 0)
+    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(first), bytes(second), _SWAP) == 0
+
+
+def _replace(folder: Path, agent: str) -> None:
+    # Hosts do not look for skills in dot-folders.
+    staging = folder.with_name(".memory-bank.new")
+    old = folder.with_name(".memory-bank.old")
+    for leftover in (staging, old):
+        shutil.rmtree(leftover, ignore_errors=True)
+    try:
+        _build(staging, agent)
+        if not folder.exists():
+            staging.rename(folder)
+        elif not _exchange(staging, folder):
+            folder.rename(old)
+            staging.rename(folder)
+    finally:
+        for leftover in (staging, old):
+            shutil.rmtree(leftover, ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -116,32 +137,19 @@ class Bundle:
     def key(self) -> str:
         return places.bundle_dir(self.agent)
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
-        folder = Path(self.key)
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         if not dry_run:
-            ledger.make_folder(str(folder.parent))
-            # Hosts do not look for skills in dot-folders.
-            staging, old = folder.with_name(".memory-bank.new"), folder.with_name(".memory-bank.old")
-            for leftover in (staging, old):
-                shutil.rmtree(leftover, ignore_errors=True)
-            try:
-                _build(staging, self.agent)
-                if not folder.exists() or not _exchange(staging, folder):
-                    if folder.exists():
-                        folder.rename(old)
-                    staging.rename(folder)
-            finally:
-                for leftover in (staging, old):
-                    shutil.rmtree(leftover, ignore_errors=True)
-        return [f"{folder}: bundle {places.version()}"]
+            ledger.make_folder(os.path.dirname(self.key))
+            _replace(Path(self.key), self.agent)
+        return [Done(self.key, f"bundle {places.version()}")]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         if not is_ours(self.key):
             return []
         if not dry_run:
             files.remove(interpreter(self.key))  # first, so that a hook still wired fails open
             shutil.rmtree(self.key)
-        return [f"{self.key}: removed"]
+        return [Done(self.key, "removed")]
 
 
 @dataclass(frozen=True)
@@ -154,7 +162,7 @@ class CommandSkill:
     def key(self) -> str:
         return os.path.join(places.agent_dir(self.agent), "skills", "mb")
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         template = files.read_text(os.path.join(places.shipped_dir(), "adapters", "cursor", "mb-skill.md"))
         content = template.replace("{launcher}", shlex.quote(launcher(self.agent)))
         content = f"{content.replace('{bundle}', places.bundle_dir(self.agent))}\n{_SKILL_MARK}\n"
@@ -164,13 +172,13 @@ class CommandSkill:
         if not dry_run:
             ledger.make_folder(self.key)
             files.write_atomic(path, content)
-        return [f"{self.key}: the /mb skill"]
+        return [Done(self.key, "the /mb skill")]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[str]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         if not is_our_skill(self.key):
             return []
         if not dry_run:
             os.unlink(os.path.join(self.key, "SKILL.md"))
             if not os.listdir(self.key):
                 os.rmdir(self.key)
-        return [f"{self.key}: removed"]
+        return [Done(self.key, "removed")]

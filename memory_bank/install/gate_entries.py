@@ -4,12 +4,13 @@ import os
 from functools import partial
 from typing import Any
 
-from memory_bank import files, places
+from memory_bank import files, hosts, places
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord, Ledger
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.payloads import mapping, sequence
+from memory_bank.hosts.protocol import McpConfig
 from memory_bank.install import bundle, mcp_entry
 
 _STEP = "gate"
@@ -19,12 +20,19 @@ _TRANSPORTS = {"sse": "sse", "http": "http", "streamable-http": "http", "streama
 
 def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, Any]]:
     """The file that has the entry, and the entry."""
-    usual = (os.path.join(project, ".cursor", "mcp.json"), mcp_entry.config_file("cursor"))
-    paths = [os.path.abspath(chosen)] if chosen else list(dict.fromkeys(usual))
+    paths = [os.path.abspath(chosen)] if chosen else _usual_files(project)
     for path in paths:
-        if isinstance(entry := Document(files.read_exact(path), path).get(["mcpServers", server]), dict):
+        entry = Document(files.read_exact(path), path).get(["mcpServers", server])
+        if isinstance(entry, dict):
             return path, entry
     raise MemoryBankError(f"there is no server {server!r} in {' or '.join(paths)}; check the name, or give --file")
+
+
+def _usual_files(project: str) -> list[str]:
+    """The default host's: the project's, and then the user's."""
+    users = hosts.install(places.DEFAULT_AGENT).mcp_config().path
+    projects = os.path.join(project, places.AGENT_FOLDERS[places.DEFAULT_AGENT], os.path.basename(users))
+    return list(dict.fromkeys((projects, users)))
 
 
 def is_wrapped(entry: object) -> bool:
@@ -37,70 +45,107 @@ def step(server: str, path: str, launcher: str = "") -> Edit:
 
 def recorded_steps(ledger: Ledger) -> list[Edit]:
     """Uninstalling undoes these, or the servers would be left with no command."""
-    keys = (key.removeprefix(f"{_STEP} ").partition("\t ") for key in ledger.edits if key.startswith(f"{_STEP} "))
-    return [step(server, path) for server, _, path in keys]
+    steps = []
+    for key in ledger.edits:
+        if key.startswith(f"{_STEP} "):
+            server, _, path = key.removeprefix(f"{_STEP} ").partition("\t ")
+            steps.append(step(server, path))
+    return steps
 
 
 def launcher_for(agent: str, path: str, *, is_shared: bool) -> str:
     """A file that is committed names no one's home folder."""
     launcher = bundle.launcher(agent)
-    return (
-        ("${env:HOME}" if _is_cursors(path) else "${HOME}") + launcher[len(places.home()) :] if is_shared else launcher
-    )
+    if not is_shared:
+        return launcher
+    return _config_of(path).home + launcher.removeprefix(places.home())
 
 
-def _is_cursors(path: str) -> bool:
-    return os.path.basename(os.path.dirname(path)) == ".cursor"
+def _config_of(path: str) -> McpConfig:
+    """How the host that reads this file spells things, going by the folder that the file is in."""
+    folder = os.path.basename(os.path.dirname(path))
+    for agent in places.HOOKED_AGENTS:
+        if places.AGENT_FOLDERS[agent] == folder:
+            return hosts.install(agent).mcp_config()
+    return McpConfig(path)
 
 
 def _wrapped(server: str, entry: dict[str, Any], launcher: str, path: str) -> dict[str, Any]:
-    arguments = ["gate", "--name", server, *(["--project", "${workspaceFolder}"] if _is_cursors(path) else [])]
+    arguments = ["gate", "--name", server, *_config_of(path).project_arguments]
     if isinstance(entry.get("command"), str) and isinstance(entry.get("args", []), list):
         return entry | {"command": launcher, "args": [*arguments, "--", entry["command"], *entry.get("args", [])]}
     if not isinstance(entry.get("url"), str):
         raise MemoryBankError(f"{server} in {path} has neither a command with a list of args nor a url; correct it")
     arguments += ["--url", entry["url"]]
-    arguments += ["--transport", _TRANSPORTS[kind]] if (kind := str(entry.get("type"))) in _TRANSPORTS else []
+    if transport := _TRANSPORTS.get(str(entry.get("type"))):
+        arguments += ["--transport", transport]
     env = dict(mapping(entry.get("env")))
     # Through the environment, which the host interpolates too and other users cannot read.
     for number, (name, value) in enumerate(mapping(entry.get("headers")).items(), 1):
         env[f"{_HEADER_VARIABLE}{number}"] = value
         arguments += ["--header-env", f"{name}={_HEADER_VARIABLE}{number}"]
-    kept = {key: value for key, value in entry.items() if key not in ("url", "headers", "type")}
-    return kept | {"command": launcher, "args": arguments} | ({"env": env} if env else {})
+    wrapped = _without(entry, "url", "headers", "type") | {"command": launcher, "args": arguments}
+    if env:
+        wrapped["env"] = env
+    return wrapped
 
 
 def _unwrapped(entry: dict[str, Any]) -> dict[str, Any]:
-    arguments, kept = entry["args"], {key: value for key, value in entry.items() if key not in ("command", "args")}
-    if "--" in arguments[:-1]:
-        command, *rest = arguments[arguments.index("--") + 1 :]
-        return kept | {"command": command} | ({"args": rest} if rest else {})
-    env, headers = dict(mapping(kept.pop("env", None))), {}
-    for flag, value in zip(arguments[1::2], arguments[2::2], strict=False):
+    arguments = entry["args"]
+    if "--" not in arguments[:-1]:
+        return _unwrapped_remote(entry)
+    command, *rest = arguments[arguments.index("--") + 1 :]
+    unwrapped = _without(entry, "command", "args") | {"command": command}
+    if rest:
+        unwrapped["args"] = rest
+    return unwrapped
+
+
+def _unwrapped_remote(entry: dict[str, Any]) -> dict[str, Any]:
+    unwrapped = _without(entry, "command", "args", "env")
+    env = dict(mapping(entry.get("env")))
+    headers = {}
+    options = entry["args"][1:]
+    for flag, value in zip(options[::2], options[1::2], strict=False):
         if flag == "--header-env":
             name, _, variable = str(value).partition("=")
             headers[name] = env.pop(variable, f"${{env:{variable}}}")
-        elif flag in ("--url", "--transport"):
-            kept["url" if flag == "--url" else "type"] = value
-    return kept | ({"headers": headers} if headers else {}) | ({"env": env} if env else {})
+        elif flag == "--url":
+            unwrapped["url"] = value
+        elif flag == "--transport":
+            unwrapped["type"] = value
+    if headers:
+        unwrapped["headers"] = headers
+    if env:
+        unwrapped["env"] = env
+    return unwrapped
+
+
+def _without(entry: dict[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: value for key, value in entry.items() if key not in keys}
 
 
 def _replace(document: Document, server: str, old: dict[str, Any], new: dict[str, Any]) -> str:
-    for key in (key for key in new if new[key] != old.get(key)):
-        document.set(["mcpServers", server, key], new[key])
+    for key, value in new.items():
+        if value != old.get(key):
+            document.set(["mcpServers", server, key], value)
     for key in old.keys() - new.keys():
         document.remove(["mcpServers", server, key])
     return document.text
 
 
 def _put_in(server: str, launcher: str, path: str, text: str) -> Change:
-    entry = (document := Document(text, path)).get(["mcpServers", server])
+    document = Document(text, path)
+    entry = document.get(["mcpServers", server])
     if is_wrapped(entry):
         return Change(text, "")
     wrapped = _wrapped(server, entry, launcher, path)
     return Change(_replace(document, server, entry, wrapped), f"{server} is now behind the gate")
 
 
-def _take_out(server: str, path: str, text: str, _: EditRecord) -> str:
-    entry = (document := Document(text, path)).get(["mcpServers", server])
-    return _replace(document, server, entry, _unwrapped(entry)) if is_wrapped(entry) else text
+def _take_out(server: str, path: str, text: str, _record: EditRecord) -> str:
+    document = Document(text, path)
+    entry = document.get(["mcpServers", server])
+    if not is_wrapped(entry):
+        return text
+    return _replace(document, server, entry, _unwrapped(entry))

@@ -7,11 +7,11 @@ import anyio
 from mcp import types
 from mcp.server import MCPServer
 
-from memory_bank import places
+from memory_bank import hosts, places
 from memory_bank.install.mcp_entry import NAME
 from memory_bank.mcp import loopback
 from memory_bank.mcp.tools import Tools
-from memory_bank.ops import done, mcp_tools
+from memory_bank.ops import mcp_tools
 
 _INSTRUCTIONS = (
     "Project memory across chats. Call `context` if this chat has no Memory Bank brief, and `recall` before redoing "
@@ -44,7 +44,7 @@ def build(default_project: str) -> MCPServer:
 
 def serve(project: str, port: int | None) -> None:
     # A server outlives the chat that started it, so these would name the wrong one.
-    for variable in done.CHAT_VARIABLES:
+    for variable in hosts.chat_variables():
         os.environ.pop(variable, None)
     server = build(project)
     if port is None:

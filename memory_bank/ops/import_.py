@@ -6,23 +6,29 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
-from memory_bank import files, git, text
+from memory_bank import hosts, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, merge, records, storing
+from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import claude_transcript, codex_transcript, cursor_history, plain_chats
+from memory_bank.hosts import plain_chats
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
 
 READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
-    "cursor": cursor_history.chats,
-    "claude-code": claude_transcript.chats,
-    "codex": codex_transcript.chats,
-    "jsonl": plain_chats.chats,
+    **{agent: hosts.transcript(agent).chats for agent in places.HOOKED_AGENTS},
+    plain_chats.NAME: plain_chats.chats,
 }
 _CHATS_PER_LOCK = 50
+_ROWS_TO_RECOGNISE = 200
+
+
+class Source(NamedTuple):
+    format: str  # a key of READERS
+    path: str
 
 
 @dataclass
@@ -35,63 +41,49 @@ class Tally:
     faults: list[str] = field(default_factory=list)
 
 
-def discover(bank: Bank, source: str | None) -> list[tuple[str, str]]:
-    """The format and path of each transcript of this project."""
+def discover(bank: Bank, only_agent: str | None) -> list[Source]:
+    """This project's transcripts."""
     roots = _checkouts(bank)
-    found = []
-    for root in roots if source in (None, "cursor") else ():
-        found += [("cursor", path) for path in cursor_history.candidates(root) if cursor_history.is_about(path, root)]
-    for name, candidates in (("claude-code", claude_transcript.candidates), ("codex", codex_transcript.candidates)):
-        paths = dict.fromkeys(path for root in roots for path in candidates(root)) if source in (None, name) else {}
-        found += [(name, path) for path in paths if _ran_in(next(READERS[name](Rows(path))).cwd, roots)]
-    return sorted(set(found))
+    found: set[Source] = set()
+    for agent in places.HOOKED_AGENTS:
+        if only_agent in (None, agent):
+            found.update(Source(agent, path) for path in hosts.transcript(agent).find(roots))
+    return sorted(found)
 
 
 def _checkouts(bank: Bank) -> list[str]:
-    main = bank.repository.main_root if bank.repository and bank.project == bank.repository.root else None
-    return [bank.project, *([main] if main else [])]
+    repository = bank.repository
+    if repository and repository.main_root and bank.project == repository.root:
+        return [bank.project, repository.main_root]
+    return [bank.project]
 
 
-def _ran_in(cwd: str, roots: Sequence[str]) -> bool:
-    """In the project or a subfolder, unless that is a project of its own."""
-    if not os.path.isabs(cwd) or "\0" in cwd:
-        return False
-    for folder in files.ancestors(os.path.realpath(cwd)):
-        if folder in roots:
-            return True
-        if os.path.exists(f"{folder}/.git"):
-            repository = git.find(folder)
-            return repository is not None and repository.main_root in roots
-        if os.path.isdir(f"{folder}/.memory-bank"):
-            return False
-    return False
+def identify(paths: Sequence[str], given_format: str | None) -> list[Source]:
+    """Each file named, and each transcript in a folder named."""
+    return [Source(given_format or _format_of(file), file) for path in paths for file in _files_at(path)]
 
 
-def identify(paths: Sequence[str], source: str | None) -> list[tuple[str, str]]:
-    """The format of each file named, and of each transcript in a folder named."""
-    found = []
-    for path in paths:
-        inside = glob.glob(f"{glob.escape(path)}/**/*.jsonl", recursive=True) if os.path.isdir(path) else [path]
-        found += [
-            (source or _format_of(file), file) for file in sorted(inside) if file == path or "/subagents/" not in file
-        ]
-    return found
+def _files_at(path: str) -> list[str]:
+    if not os.path.isdir(path):
+        return [path]
+    inside = glob.glob(f"{glob.escape(path)}/**/*.jsonl", recursive=True)
+    return sorted(file for file in inside if "/subagents/" not in file)
 
 
 def _format_of(path: str) -> str:
-    for row in islice(Rows(path), 200):
-        if "messages" in plain_chats.lowered(row):
-            return "jsonl"
-        if "payload" in row:
-            return "codex"
-        if "sessionId" in row or row.get("type") in ("user", "assistant"):
-            return "claude-code"
-        if "role" in row:
-            return "cursor"
-    return "cursor" if path.endswith(".txt") else "jsonl"
+    for row in islice(Rows(path), _ROWS_TO_RECOGNISE):
+        if plain_chats.recognises(row):
+            return plain_chats.NAME
+        for agent in reversed(places.HOOKED_AGENTS):  # the first host's rows are the plainest, so it is asked last
+            if hosts.transcript(agent).recognises(row):
+                return agent
+    for agent in places.HOOKED_AGENTS:
+        if path.endswith(hosts.transcript(agent).OTHER_SUFFIXES):
+            return agent
+    return plain_chats.NAME
 
 
-def run(bank: Bank, sources: Sequence[tuple[str, str]], advance: Callable[[int], None]) -> Tally:
+def run(bank: Bank, sources: Sequence[Source], advance: Callable[[int], None]) -> Tally:
     """`advance` hears of each further stretch of bytes read."""
     tally = Tally()
     chats = _all_chats(sources, tally, advance)
@@ -106,18 +98,15 @@ def run(bank: Bank, sources: Sequence[tuple[str, str]], advance: Callable[[int],
         time.sleep(0.015)  # longer than a waiting hook's poll
 
 
-def _all_chats(sources: Sequence[tuple[str, str]], tally: Tally, advance: Callable[[int], None]) -> Iterator[Imported]:
-    for name, path in sources:
-        rows, reported, seen = Rows(path), 0, set()
-        for chat in READERS[name](rows):
-            if name == "jsonl" and chat.id in seen:
-                rows.skip(f"the id {text.one_line(text.printable(chat.id), 60)!r} comes again; give each chat its own")
-                continue
-            seen.add(chat.id)
+def _all_chats(sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> Iterator[Imported]:
+    for source in sources:
+        rows = Rows(source.path)
+        reported = 0
+        for chat in READERS[source.format](rows):
             yield chat
             advance(rows.position - reported)
             reported = rows.position
-        advance(os.path.getsize(path) - reported)
+        advance(os.path.getsize(source.path) - reported)
         tally.bad_lines += rows.bad
         tally.faults += rows.faults
 
@@ -129,28 +118,44 @@ def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
         return None
     chat = merge.peek(bank, key)
     was_known = bool(chat.entries)
-    if was_known and "imported" not in chat.state:  # hooks recorded it
-        tally.known += 1
+    was_recorded_by_hooks = was_known and "imported" not in chat.state
+    if was_recorded_by_hooks or not _take_new_entries(bank, chat, imported, tally):
+        if was_known:
+            tally.known += 1
         return None
-    already = int(chat.state.get("imported", 0))
-    # Hooks may have carried on with a chat since it was imported.
-    held = {entry[:2] for entry in chat.entries} if chat.state.get("main") else set()
-    before, moment, total = len(chat.entries), imported.started, 0
+    chat.id = imported.id
+    chat.host = chat.host or imported.host
+    chat.branch = chat.branch or imported.branch
+    records.save(bank, chat)
+    os.utime(chat.path, (chat.updated, chat.updated))
+    if was_known:
+        tally.updated += 1
+    else:
+        tally.imported += 1
+    return catalog.row_of(chat) if chat.is_worth_telling else None
+
+
+def _take_new_entries(bank: Bank, chat: Chat, imported: Imported, tally: Tally) -> bool:
+    """Whether the transcript held anything that the chat lacked."""
+    already_read = int(chat.state.get("imported", 0))
+    from_hooks = set()
+    if chat.state.get("main"):  # hooks have carried on with the chat since it was imported
+        from_hooks = {(entry.kind, entry.text) for entry in chat.entries}
+    length_before = len(chat.entries)
+    moment = imported.started
+    read = 0
     try:
-        for total, raw in enumerate(imported.entries, 1):
+        for read, raw in enumerate(imported.entries, 1):
             moment = raw.time or moment
-            entry = storing.storable(raw._replace(time=moment), bank) if total > already else None
-            if entry and entry[:2] not in held:
+            if read <= already_read:
+                continue
+            entry = storing.storable(raw._replace(time=moment), bank)
+            if entry and (entry.kind, entry.text) not in from_hooks:
                 chat.take(entry)
     except MemoryBankError as error:
         tally.faults.append(str(error))
-    if len(chat.entries) == before:
-        tally.known += was_known
-        return None
-    chat.id, chat.host, chat.branch = imported.id, chat.host or imported.host, chat.branch or imported.branch
-    chat.state["imported"] = total
+    if len(chat.entries) == length_before:
+        return False
+    chat.state["imported"] = read
     chat.entries.append(Entry("logged", time=moment))  # history gets no entry in the log
-    records.save(bank, chat)
-    os.utime(chat.path, (chat.updated, chat.updated))
-    tally.updated, tally.imported = tally.updated + was_known, tally.imported + (not was_known)
-    return catalog.row_of(chat) if chat.is_worth_telling else None
+    return True

@@ -1,17 +1,20 @@
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, storing
+from memory_bank.capture import journal
 from memory_bank.capture.entries import Entry
 from memory_bank.capture.marks import Marks
 from memory_bank.events import Event
-from memory_bank.hosts import Host
+
+if TYPE_CHECKING:
+    from memory_bank.hosts.protocol import Events as Host
 
 
 class Context:
     """What a built-in handler gets: the event, and the bank that it concerns."""
 
-    def __init__(self, event: Event, bank: Bank, host: Host, *, can_tell: bool) -> None:
+    def __init__(self, event: Event, bank: Bank, host: "Host", *, can_tell: bool) -> None:
         self.event = event
         self.host = host
         self.bank = bank
@@ -25,8 +28,14 @@ class Context:
     @cached_property
     def command(self) -> Entry | None:
         """The shell command that this event finished, as it is stored."""
-        raw = storing.command_entry(self.event.tool, self.bank) if self.event.tool else None
-        return storing.storable(raw, self.bank) if raw else None
+        if not self.event.tool:
+            return None
+        from memory_bank.capture import storing
+
+        raw = storing.command_entry(self.event.tool, self.bank)
+        if not raw:
+            return None
+        return storing.storable(raw, self.bank)
 
     def first_time(self, what: str) -> bool:
         """True once a chat for each `what`. Where nothing can be noted, false: silence beats repetition."""

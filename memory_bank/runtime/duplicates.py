@@ -7,41 +7,51 @@ the first takes the event.
 import os
 import sys
 import time
-import zlib
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.events import Event
 from memory_bank.hosts import wiring
 
+if TYPE_CHECKING:
+    from memory_bank.hosts.protocol import Events as Host
+
 _KEPT_SECONDS = 600
 _TIDYING_EVENTS = ("sessionStart", "stop")
 
 
-def is_taken(event: Event) -> bool:
+def is_taken(event: Event, host: "Host") -> bool:
     """Whether another entry has this event. The same entry always gets a repeat, as it would alone."""
-    agent, is_committed = places.current_agent(), wiring.PROJECT_ARGUMENT in sys.argv[1:]
-    if not is_committed and agent == event.host and not _has_rivals(event):
+    agent = places.current_agent()
+    is_committed = wiring.PROJECT_ARGUMENT in sys.argv[1:]
+    if not is_committed and agent == event.host and not _has_rivals(event, host):
         return False
-    entry = f"{agent} {zlib.crc32(os.getcwdb()) if is_committed else 'user'}"
-    identity = (event.chat_id, event.turn_id, event.tool and event.tool.id, event.roots)
+    import zlib
+
+    entry = f"{agent} {zlib.crc32(os.getcwdb())}" if is_committed else f"{agent} user"
+    call_id = event.tool.id if event.tool else None
+    identity = ascii((event.chat_id, event.turn_id, call_id, event.roots))
     folder = os.path.join(places.state_dir(), "taken")
-    path = os.path.join(folder, f"{event.name}.{zlib.crc32(ascii(identity).encode()):08x}")
+    path = os.path.join(folder, f"{event.name}.{zlib.crc32(identity.encode()):08x}")
     files.make_private_dir(folder)
     if event.name in _TIDYING_EVENTS:
         _tidy(folder)
     # Appends are ordered, so all see the same first line.
     files.append(path, f"{entry}\n".encode())
-    return files.read_text(path).partition("\n")[0] not in (entry, "")
+    winner = files.read_text(path).partition("\n")[0]
+    return winner not in (entry, "")
 
 
-def _has_rivals(event: Event) -> bool:
-    is_imported = event.host == "cursor" and wiring.is_installed("claude-code")
-    return is_imported or wiring.is_in_project(event.host, event.roots)
+def _has_rivals(event: Event, host: "Host") -> bool:
+    if host.ALSO_RUNS_HOOKS_OF and wiring.is_installed(host.ALSO_RUNS_HOOKS_OF):
+        return True
+    return wiring.is_in_project(event.host, event.roots)
 
 
 def _tidy(folder: str) -> None:
     for name in files.names_in(folder):
+        path = os.path.join(folder, name)
         with suppress(FileNotFoundError):
-            if time.time() - os.path.getmtime(path := os.path.join(folder, name)) > _KEPT_SECONDS:
+            if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:
                 os.unlink(path)

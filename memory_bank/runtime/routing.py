@@ -6,7 +6,7 @@ from memory_bank import files
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks
-from memory_bank.events import Event
+from memory_bank.events import Event, ToolCall
 
 _ALSO = "also"
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
@@ -14,24 +14,40 @@ _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "sto
 
 def banks_for(event: Event) -> list[Bank]:
     """The bank that answers comes first; any others only record."""
-    tool = event.tool
-    place = (os.path.dirname(tool.paths[0]) if tool.paths else tool.cwd) if tool else ""
-    home = next((bank for root in event.roots if (bank := resolver.resolve(root))), None)
-    if not tool or not place:
-        return [home, *_joined(home, event)] if home and event.name in _SHARED_EVENTS else [home] if home else []
+    home = next(filter(None, map(resolver.resolve, event.roots)), None)
+    if event.tool and place_of(event.tool):
+        bank = _bank_for_tool(event, event.tool, home)
+        return [bank] if bank else []
+    if home is None:
+        return []
+    if event.name in _SHARED_EVENTS:
+        return [home, *_joined(home, event)]
+    return [home]
+
+
+def place_of(tool: ToolCall) -> str:
+    """The folder in which a call acts, or ""."""
+    if tool.paths:
+        return os.path.dirname(tool.paths[0])
+    return tool.cwd
+
+
+def _bank_for_tool(event: Event, tool: ToolCall, home: Bank | None) -> Bank | None:
+    place = place_of(tool)
     is_inside = any(files.is_within(place, root) for root in event.roots)
     is_change = tool.kind in ("write", "delete")
     if event.roots and not is_inside and not is_change:  # a look at some other project is still this chat's
-        return [home] if home else []
+        return home
     bank = resolver.resolve(place)
     if bank is None:
-        return [home] if home and not is_inside else []
-    if home and bank.private != home.private:
-        if is_change and tool.outcome == "passed":
-            _join(home, bank, event)
-        elif not tool.paths and all(bank.private != other.private for other in _joined(home, event)):
-            return [home]
-    return [bank]
+        return None if is_inside else home
+    if home is None or bank.private == home.private:
+        return bank
+    if is_change and tool.outcome == "passed":
+        _join(home, bank, event)
+    elif not tool.paths and all(bank.private != other.private for other in _joined(home, event)):
+        return home
+    return bank
 
 
 def _marks(bank: Bank, event: Event) -> marks.Marks:
@@ -39,12 +55,16 @@ def _marks(bank: Bank, event: Event) -> marks.Marks:
 
 
 def _joined(home: Bank, event: Event) -> list[Bank]:
-    return [bank for project in _marks(home, event).contents(_ALSO) if project and (bank := resolver.resolve(project))]
+    """The other banks in which this chat has edited."""
+    projects = filter(None, _marks(home, event).contents(_ALSO))
+    return list(filter(None, map(resolver.resolve, projects)))
 
 
 def _join(home: Bank, bank: Bank, event: Event) -> None:
     """The first edit in another project brings along the prompt that led to it."""
-    if not home.captures or not bank.captures or not _marks(home, event).claim(f"{_ALSO}:{bank.private}", bank.project):
+    if not home.captures or not bank.captures:
+        return
+    if not _marks(home, event).claim(f"{_ALSO}:{bank.private}", bank.project):
         return
     from memory_bank.capture import merge, prompts
 

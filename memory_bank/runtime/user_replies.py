@@ -14,8 +14,9 @@ def replies(name: str, events: list[Event]) -> list[Reply]:
     from memory_bank.user_handlers import launch
 
     results = launch.run(stamps, events)
-    for fault in (fault for result in results for fault in result.faults):
-        health.log_error(name, MemoryBankError(fault))
+    for result in results:
+        for fault in result.faults:
+            health.log_error(name, MemoryBankError(fault))
     with boundary(name):
         listing.remember({each.path: (stamps[each.path], each.events) for each in results if each.events is not None})
     return [reply for result in results for reply in result.replies]

@@ -16,6 +16,11 @@ def without_comments(source: str) -> str:
     return re.sub(_STRING_OR_COMMENT, _blank_comment, source, flags=re.VERBOSE | re.DOTALL)
 
 
+def without_comments_anywhere(source: str) -> str:
+    """As a careless reader has it, which takes `//` for a comment inside a string too. Lines keep their numbers."""
+    return re.sub(r"(?s)//[^\n]*|/\*.*?\*/", lambda comment: "\n" * comment[0].count("\n"), source)
+
+
 def _blank_comment(found: re.Match[str]) -> str:
     piece = found[0]
     is_unclosed = piece.startswith("/*") and not piece[2:].endswith("*/")

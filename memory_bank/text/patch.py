@@ -19,6 +19,8 @@ class FileChange(NamedTuple):
 def parse(patch: str) -> list[FileChange]:
     changes: list[FileChange] = []
     for line in patch.replace("\r\n", "\n").split("\n"):
+        if line.startswith(" ") and changes and changes[-1].action == "update":
+            continue  # a line of context, whatever it looks like
         header, _, path = line.strip().partition(": ")
         if header in _HEADERS and path:
             changes.append(FileChange(_HEADERS[header], path.strip(), "", [], []))

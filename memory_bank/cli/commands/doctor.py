@@ -11,7 +11,7 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
 @click.command("doctor")
-@click.option("--fix", is_flag=True, help="Mend what is safe to mend.")
+@click.option("--fix", is_flag=True, help="Fix what is safe to fix.")
 @click.option(
     "--relink", "former", metavar="OLD_PATH", help="Give this project the global bank that it had at OLD_PATH."
 )
@@ -20,7 +20,7 @@ def command(fix: bool, former: str | None, as_json: bool) -> None:
     """Check the hooks and this project's bank. Exits 1 on a problem."""
     if former:
         registration.relink(resolver.project_root(os.getcwd()), former, places.current_agent())
-    findings = (doctor.mend if fix else doctor.examine)(os.getcwd())
+    findings = doctor.fix(os.getcwd()) if fix else doctor.examine(os.getcwd())
     rows = [{"level": finding.level, "topic": finding.topic, "message": finding.message} for finding in findings]
     lines = [
         f"{click.style(each.level.ljust(7), fg=_COLOURS[each.level])} {each.topic:9} {each.message}"

@@ -23,17 +23,24 @@ def command() -> None:
 @json_option
 def test(event: str, agent: str | None, text: str, file: str | None, as_json: bool) -> None:
     """Fire a sample EVENT in a scratch project, and show the answer and its time. Exits 1 if a handler fails."""
-    host, result, errors = hook_test.fire(event, agent=agent or "", text=text, file=file or "")
+    trial = hook_test.fire(event, agent=agent or "", text=text, file=file or "")
+    result = trial.result
     milliseconds = round(result.seconds * 1000)
     lines = [
-        f"{event} in {host} answered in {milliseconds} ms:",
+        f"{event} in {trial.agent} answered in {milliseconds} ms:",
         json.dumps(result.answer, indent=2, ensure_ascii=False),
+        *(f"printed: {line}" for line in result.printed.splitlines()),
+        *(f"error: {error}" for error in trial.errors),
     ]
-    lines += [f"printed: {line}" for line in result.printed.splitlines()] + [f"error: {error}" for error in errors]
-    data = {"event": event, "agent": host, "payload": result.payload, "answer": result.answer}
-    report(
-        data | {"milliseconds": milliseconds, "printed": result.printed, "errors": errors},
-        "\n".join(lines),
-        as_json=as_json,
-    )
-    raise SystemExit(1 if errors else 0)
+    data = {
+        "event": event,
+        "agent": trial.agent,
+        "payload": result.payload,
+        "answer": result.answer,
+        "milliseconds": milliseconds,
+        "printed": result.printed,
+        "errors": trial.errors,
+    }
+    report(data, "\n".join(lines), as_json=as_json)
+    if trial.errors:
+        raise SystemExit(1)

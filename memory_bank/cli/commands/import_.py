@@ -5,6 +5,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from memory_bank.bank.model import Bank
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.ops import import_
 from memory_bank.search import index
@@ -23,27 +24,35 @@ def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
         raise click.UsageError("--from jsonl needs a PATH")
     bank = current_bank()
     sources = import_.identify(paths, source) if paths else import_.discover(bank, source)
+    tally = _import_with_progress(bank, sources)
+    report(asdict(tally) | {"files": len(sources)}, _summary(tally, len(sources)), as_json=as_json)
+    found_any_chat = tally.imported or tally.updated or tally.known or tally.forgotten
+    if tally.faults and not found_any_chat:
+        raise SystemExit(1)
+
+
+def _import_with_progress(bank: Bank, sources: list[import_.Source]) -> import_.Tally:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        reading = progress.add_task("Reading", total=sum(os.path.getsize(path) for _, path in sources))
+        reading = progress.add_task("Reading", total=sum(os.path.getsize(source.path) for source in sources))
         tally = import_.run(bank, sources, lambda step: progress.advance(reading, step))
         indexing = progress.add_task("Indexing", total=None)
-        index.anywhere(
-            bank, lambda opened: opened.refresh(lambda done, of: progress.update(indexing, completed=done, total=of))
-        )
+
+        def show(done: int, total: int) -> None:
+            progress.update(indexing, completed=done, total=total)
+
+        index.anywhere(bank, lambda opened: opened.refresh(show))
+    return tally
+
+
+def _summary(tally: import_.Tally, file_count: int) -> str:
+    if not file_count:
+        return "No transcripts of this project were found."
+    parts = [f"Imported {count(tally.imported, 'chat')} from {count(file_count, 'file')}"]
     others = {"updated": tally.updated, "already here": tally.known, "forgotten, so left out": tally.forgotten}
-    summary = ", ".join(
-        [
-            f"Imported {count(tally.imported, 'chat')} from {count(len(sources), 'file')}",
-            *(f"{number:,} {what}" for what, number in others.items() if number),
-        ]
-    )
-    lines = [f"{summary}." if sources else "No transcripts of this project were found."]
+    parts += [f"{number:,} {what}" for what, number in others.items() if number]
+    lines = [f"{', '.join(parts)}."]
     if tally.faults:
-        lines += [
-            f"Skipped {count(tally.bad_lines, 'bad line')}, such as:",
-            *(f"  {fault}" for fault in tally.faults[:10]),
-        ]
-    report(asdict(tally) | {"files": len(sources)}, "\n".join(lines), as_json=as_json)
-    if tally.faults and not (tally.imported or any(others.values())):
-        raise SystemExit(1)
+        lines.append(f"Skipped {count(tally.bad_lines, 'bad line')}, such as:")
+        lines += [f"  {fault}" for fault in tally.faults[:10]]
+    return "\n".join(lines)

@@ -3,11 +3,12 @@ import shlex
 
 import click
 
+from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import decide, policy, policy_file, trial, trust, wording
-from memory_bank.ops.policy import export, lint
+from memory_bank.hosts.cursor import permission_export, permission_lint
 
 
 def _in_force() -> policy.Policy:
@@ -29,7 +30,9 @@ def command() -> None:
 
 @command.command("test", context_settings={"ignore_unknown_options": True})
 @click.argument("action", nargs=-1, required=True)
-@click.option("--agent", default="cursor", show_default=True, help="The caller, for rules with a condition on it.")
+@click.option(
+    "--agent", default=places.DEFAULT_AGENT, show_default=True, help="The caller, for rules with a condition on it."
+)
 @click.option("--risk", type=click.Choice(policy_file.RISKS), default="high", help="An MCP tool's risk level.")
 @json_option
 def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
@@ -37,7 +40,9 @@ def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
 
     ACTION is a quoted shell command, or Read(PATH), Write(PATH), WebFetch(URL) or Mcp(SERVER:TOOL).
     """
-    rules, call = _in_force(), trial.call_of(shlex.join(action) if action[1:] else action[0], os.getcwd())
+    rules = _in_force()
+    typed = shlex.join(action) if len(action) > 1 else action[0]
+    call = trial.call_of(typed, os.getcwd())
     steps = decide.explain(rules, call, agent=agent, risk=risk)
     decision = decide.overall(steps)
     rows = [
@@ -57,11 +62,15 @@ def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
 def check(as_json: bool) -> None:
     """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
     rules = _in_force()
-    findings = lint.check(rules)
-    summary = [f"{source.path}: {len(source.rules)} rules" for source in rules.sources]
-    summary = summary or [f"There is no policy file; yours would be {policy.user_file()}"]
-    summary += [f"Built-in denials in force: {', '.join(rules.builtins) or 'none'}", *_untrusted(rules)]
-    lines = [*summary, *(map(str, findings) if findings else ["No faults were found."])]
+    findings = permission_lint.check(rules)
+    lines = [f"{source.path}: {len(source.rules)} rules" for source in rules.sources]
+    if not rules.sources:
+        lines.append(f"There is no policy file; yours would be {policy.user_file()}")
+    lines.append(f"Built-in denials in force: {', '.join(rules.builtins) or 'none'}")
+    lines += _untrusted(rules)
+    lines += map(str, findings)
+    if not findings:
+        lines.append("No faults were found.")
     report({"findings": [finding._asdict() for finding in findings]}, "\n".join(lines), as_json=as_json)
     raise SystemExit(1 if findings else 0)
 
@@ -76,14 +85,16 @@ def trust_bank(revoke: bool) -> None:
         click.echo("This bank's policy can now only tighten yours.")
         return
     source = next((each for each in policy.load(bank, "").sources if each.owner == "bank"), None)
-    if source is None or source.problems:
-        raise MemoryBankError(source.problems[0] if source else f"{bank.path} has no {policy.FILE}; write one first")
+    if source is None:
+        raise MemoryBankError(f"{bank.path} has no {policy.FILE}; write one first")
+    if source.problems:
+        raise MemoryBankError(source.problems[0])
     trust.grant(bank, source.text)
     loosened = [f"allow {rule.token}" for rule in source.rules if rule.mode == "allow"]
     loosened += [f"{name} is off" for name, is_on in source.builtins.items() if not is_on]
-    click.echo(
-        "\n  ".join([f"Trusted {source.path} until it changes.", *(wording.storable(each, 300) for each in loosened)])
-    )
+    click.echo(f"Trusted {source.path} until it changes.")
+    for line in loosened:
+        click.echo(f"  {wording.storable(line, 300)}")
 
 
 @command.command("export")
@@ -93,14 +104,15 @@ def trust_bank(revoke: bool) -> None:
 @json_option
 def export_to_cursor(to_user: bool, with_allowlists: bool, dry_run: bool, as_json: bool) -> None:
     """Merge the policy into Cursor's own permission files."""
-    result = export.export(_in_force(), to_user=to_user, with_allowlists=with_allowlists, dry_run=dry_run)
-    lines = ["Dry run; nothing was changed."] * dry_run
+    result = permission_export.export(_in_force(), to_user=to_user, with_allowlists=with_allowlists, dry_run=dry_run)
+    lines = []
+    if dry_run:
+        lines.append("Dry run; nothing was changed.")
+    verb = "to add" if dry_run else "added"
     for path, added in result.added.items():
-        lines += [
-            f"{path}: {len(added) or 'nothing'} to add" if dry_run else f"{path}: {len(added) or 'nothing'} added"
-        ]
+        lines.append(f"{path}: {len(added) or 'nothing'} {verb}")
         lines += [f"  {item}" for item in added]
     lines += [f"Left out, {reason}" for reason in result.left_out]
     if with_allowlists:
-        click.echo(f"Warning: {export.REPLACES}.", err=True)
+        click.echo(f"Warning: {permission_export.REPLACES}.", err=True)
     report(result._asdict(), "\n".join(lines), as_json=as_json)

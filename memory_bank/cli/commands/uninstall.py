@@ -12,11 +12,13 @@ from memory_bank.install import installer
 @dry_run_option
 def command(project: bool, dry_run: bool) -> None:
     """Unwire the hooks and put back what they replaced. Banks stay."""
-    changes = installer.uninstall(project=resolver.project_root(os.getcwd()) if project else "", dry_run=dry_run)
+    root = resolver.project_root(os.getcwd()) if project else ""
+    changes = installer.uninstall(project=root, dry_run=dry_run)
     if not changes:
         click.echo("This project has no hooks of ours." if project else "Nothing is installed.")
         return
-    click.echo(
-        "Dry run; nothing was changed. This would be done:" if dry_run else "Uninstalled. Your banks are untouched."
-    )
+    if dry_run:
+        click.echo("Dry run; nothing was changed. This would be done:")
+    else:
+        click.echo("Uninstalled. Your banks are untouched.")
     click.echo("\n".join(f"  {line}" for line in changes))

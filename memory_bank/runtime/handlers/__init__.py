@@ -2,9 +2,15 @@
 
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from memory_bank.bank import settings
+from memory_bank.bank.model import Bank
 from memory_bank.events import Event, Reply
+
+if TYPE_CHECKING:
+    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.runtime.context import Context
 
 # In order: nothing that is told may delay or endanger what is recorded.
 _BY_EVENT = {
@@ -26,16 +32,20 @@ def for_event(name: str) -> tuple[str, ...]:
     return _BY_EVENT.get(name, ())
 
 
-def for_any_project(name: str) -> tuple[str, ...]:
-    """Those that work without a bank too, as `handle(event, bank)`."""
-    return ("guard",) if name in _GUARDED else ()
-
-
-def load(module: str) -> Callable[..., Reply | None]:
+def load(module: str) -> "Callable[[Context], Reply | None]":
     name = f"{__name__}.{module}"
     __import__(name)  # importlib would cost every hook another import
-    handle: Callable[..., Reply | None] = sys.modules[name].handle
+    handle: Callable[[Context], Reply | None] = sys.modules[name].handle
     return handle
+
+
+def guard_reply(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
+    """The guard works without a bank too."""
+    if event.name not in _GUARDED:
+        return None
+    from memory_bank.runtime.handlers import guard
+
+    return guard.handle(event, bank, host)
 
 
 def without_bank(event: Event) -> Reply | None:

@@ -11,43 +11,63 @@ HINT = "Memory Bank: if this chat has no handover note marked MEMORY BANK ACTIVE
 def handle(context: Context) -> Reply | None:
     event = context.event
     if context.bank.awaits_init:
-        return _brief(context) if event.name == "sessionStart" and context.can_tell else _read_only(context)
+        return _without_marks(context)
     if event.name in ("preCompact", "sessionEnd"):
-        context.marks.claim(marks.MAIN)
-        if event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
-            context.marks.release(marks.BRIEF)
+        _note_lost_context(context)
         return None
     if not context.can_tell or context.is_subagent:
         return None
     if context.marks.has(marks.BRIEF):
-        may_be_lost = event.name == "beforeSubmitPrompt" and not context.host.KEEPS_START_CONTEXT
-        return Reply(context=HINT) if may_be_lost and context.first_time(marks.HINT) else None
+        return _reminder(context)
     if event.tool and not _is_main(context):
         return None
+    return _brief(context) if _claim_brief(context) else None
+
+
+def _without_marks(context: Context) -> Reply | None:
+    """Nothing may be noted in this bank, so the first prompt is known by its transcript not existing yet."""
+    if not context.can_tell:
+        return None
+    if context.event.name == "sessionStart":
+        return _brief(context)
+    if context.event.name == "beforeSubmitPrompt" and not context.event.transcript_path:
+        return Reply(context=HINT)
+    return None
+
+
+def _note_lost_context(context: Context) -> None:
+    context.marks.claim(marks.MAIN)
+    if context.event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
+        context.marks.release(marks.BRIEF)
+
+
+def _reminder(context: Context) -> Reply | None:
+    """For a host that may have dropped the brief."""
+    if context.event.name != "beforeSubmitPrompt" or context.host.KEEPS_START_CONTEXT:
+        return None
+    return Reply(context=HINT) if context.first_time(marks.HINT) else None
+
+
+def _claim_brief(context: Context) -> bool:
+    is_start = context.event.name == "sessionStart"
     try:
         is_first = context.first_time(marks.BRIEF)
-        if event.name != "sessionStart":
+        if not is_start:
             context.marks.claim(marks.HINT)
     except (OSError, MemoryBankError):
         # A bank that cannot be written is still worth reading; recording has logged the cause.
-        is_first = event.name == "sessionStart"
-    return _brief(context) if is_first else None
-
-
-def _read_only(context: Context) -> Reply | None:
-    """Nothing may be noted here, so the first prompt is known by its transcript not existing yet."""
-    is_first_prompt = context.event.name == "beforeSubmitPrompt" and not context.event.transcript_path
-    return Reply(context=HINT) if is_first_prompt and context.can_tell else None
+        return is_start
+    return is_first
 
 
 def _is_main(context: Context) -> bool:
+    """A subagent's tool calls may look like any chat's, but its transcript has no prompt."""
     if context.marks.has(marks.MAIN):
         return True
     if not context.event.chat_id:
         return False
-    from memory_bank.hosts import cursor_transcript
-
-    return cursor_transcript.has_prompt(context.event.transcript_path, context.bank.project, context.key)
+    entries = context.host.unreported(context.event.transcript_path, context.bank.project, context.key)
+    return any(entry.kind == "prompt" and entry.text for entry in entries)
 
 
 def _brief(context: Context) -> Reply:

@@ -1,9 +1,9 @@
-"""The end of a turn or a chat, when there is time to fold journals and write the log."""
+"""The end of a turn or a chat, when there is time to merge journals into records and write the log."""
 
 from memory_bank.ops import catch_up
 from memory_bank.runtime.context import Context
 
-# A journal that cannot be folded now is folded later, so the user is not kept waiting for the lock.
+# A journal that cannot be merged now is merged later, so the user is not kept waiting for the lock.
 _LOCK_SECONDS = {"stop": 3, "sessionEnd": 20}
 
 

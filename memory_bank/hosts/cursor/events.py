@@ -1,14 +1,23 @@
 """Cursor's hook payloads and answers."""
 
+import json
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
+from memory_bank import files
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
+from memory_bank.hosts import wiring
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 
+if TYPE_CHECKING:
+    from memory_bank.capture.entries import Entry
+
 NAME = "cursor"
+HOOKS_FILE = "hooks.json"
+CHAT_VARIABLE = "CURSOR_CONVERSATION_ID"
 KEEPS_START_CONTEXT = False
+ALSO_RUNS_HOOKS_OF = "claude-code"
 
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Shell": "shell",
@@ -43,12 +52,11 @@ _GATES = (
     "beforeTabFileRead",
     "subagentStart",
 )
+_GATES_AFTER_PRE_TOOL_USE = {"shell": "beforeShellExecution", "mcp": "beforeMCPExecution"}
 
 
 def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
-    listed = payload.get("workspace_roots")
-    roots = sequence(listed) or [os.environ.get("CURSOR_PROJECT_DIR", "")] * (listed != [])
-    folders = tuple(path for root in roots if isinstance(root, str) and (path := native_path(root)))
+    folders = _roots(payload)
     transcript = native_path(string(payload, "transcript_path"))
     event = Event(
         name=name,
@@ -66,21 +74,39 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
     return [event]
 
 
+def _roots(payload: Mapping[str, Any]) -> tuple[str, ...]:
+    listed = payload.get("workspace_roots")
+    if listed == []:  # a window with no folder
+        return ()
+    roots = sequence(listed) or [os.environ.get("CURSOR_PROJECT_DIR", "")]
+    folders = [native_path(root) for root in roots if isinstance(root, str)]
+    return tuple(filter(None, folders))
+
+
 def _parent_by_transcript(path: str) -> str:
-    folder = os.path.dirname(path)
-    return os.path.basename(os.path.dirname(folder)) if os.path.basename(folder) == "subagents" else ""
+    above, folder = os.path.split(os.path.dirname(path))
+    if folder != "subagents":
+        return ""
+    return os.path.basename(above)
 
 
 def tool_kind(tool_name: str) -> ToolKind:
-    return "mcp" if tool_name.startswith("MCP:") else _TOOL_KINDS.get(tool_name, "other")
+    if tool_name.startswith("MCP:"):
+        return "mcp"
+    return _TOOL_KINDS.get(tool_name, "other")
 
 
 def _tool(name: str, payload: Mapping[str, Any], root: str) -> ToolCall | None:
     if name not in _TOOL_EVENTS and name not in _EVENT_KINDS:
         return None
-    tool_name, arguments = string(payload, "tool_name"), mapping(payload.get("tool_input"))
+    tool_name = string(payload, "tool_name")
     kind = _EVENT_KINDS.get(name) or tool_kind(tool_name)
-    fields = {} if kind == "mcp" else payload if name in _EVENT_KINDS else arguments
+    arguments = mapping(payload.get("tool_input"))
+    fields = arguments
+    if kind == "mcp":  # its arguments mean whatever its server says
+        fields = {}
+    elif name in _EVENT_KINDS:
+        fields = payload
     cwd = native_path(string(fields, "cwd", "working_directory") or string(payload, "cwd"), root)
     path = native_path(string(fields, "file_path", "path"), cwd or root)
     result = mapping(payload.get("tool_output")) if kind == "shell" else {}
@@ -95,14 +121,19 @@ def _tool(name: str, payload: Mapping[str, Any], root: str) -> ToolCall | None:
         cwd=cwd,
         arguments=arguments,
         output=string(result, "output") or string(payload, "error_message", "output", "result_json"),
-        outcome=_outcome(name, payload, kind, result),
+        outcome=_failure(payload) if name == "postToolUseFailure" else _outcome(name, kind, result),
     )
 
 
-def _outcome(name: str, payload: Mapping[str, Any], kind: ToolKind, result: Mapping[str, Any]) -> Outcome:
-    if name == "postToolUseFailure":
-        is_denied = payload.get("failure_type") == "permission_denied"
-        return "denied" if is_denied else "interrupted" if payload.get("is_interrupt") else "failed"
+def _failure(payload: Mapping[str, Any]) -> Outcome:
+    if payload.get("failure_type") == "permission_denied":
+        return "denied"
+    if payload.get("is_interrupt"):
+        return "interrupted"
+    return "failed"
+
+
+def _outcome(name: str, kind: ToolKind, result: Mapping[str, Any]) -> Outcome:
     if result.get("exitCode"):
         return "failed"
     # A command that was refused, or moved to the background, is reported with exit code 0 and no output.
@@ -120,6 +151,29 @@ def implied(event: Event) -> list[Event]:
 
 def carries_context(name: str) -> bool:
     return name in _CARRIERS
+
+
+def has_later_gate(event: Event) -> bool:
+    """Only the user's own file is believed: a project's may not be loaded at all."""
+    if event.name != "preToolUse" or not event.tool or event.tool.kind not in _GATES_AFTER_PRE_TOOL_USE:
+        return False
+    gate = _GATES_AFTER_PRE_TOOL_USE[event.tool.kind]
+    try:
+        source = (files.read_bytes(wiring.user_file(NAME)) or b"").decode()
+        if f"{gate}.py" not in source:
+            return False
+        from memory_bank.text import jsonc
+
+        entries = json.loads(jsonc.without_comments_anywhere(source))["hooks"][gate]
+        return any("memory-bank" in entry["command"] and "matcher" not in entry for entry in entries)
+    except Exception:  # in doubt, the call is decided at once
+        return False
+
+
+def unreported(transcript_path: str, project: str, key: str) -> "Iterable[Entry]":
+    from memory_bank.hosts.cursor import rows
+
+    return rows.of_chat(transcript_path, project, key)
 
 
 def render(name: str, reply: Reply) -> dict[str, Any]:

@@ -5,11 +5,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from memory_bank.events import Event, Outcome, ToolKind
-from memory_bank.hosts import claude_format
+from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, string
 
 NAME = "claude-code"
+HOOKS_FILE = "settings.json"
+CHAT_VARIABLE = "CLAUDE_CODE_SESSION_ID"
+FOLDER_VARIABLE = "CLAUDE_CONFIG_DIR"
 KEEPS_START_CONTEXT = True
+ALSO_RUNS_HOOKS_OF = ""
 
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Bash": "shell",
@@ -26,19 +30,21 @@ _TOOL_KINDS: dict[str, ToolKind] = {
     "Task": "task",
 }
 
-implied = claude_format.implied
-carries_context = claude_format.carries_context
-render = claude_format.render
+implied = shared.implied
+carries_context = shared.carries_context
+has_later_gate = shared.has_later_gate
+unreported = shared.unreported
+render = shared.render
 
 
 def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
     # `cwd` follows the agent's `cd`; the variable stays where the chat began.
     roots = (os.environ.get("CLAUDE_PROJECT_DIR", ""), string(payload, "cwd"))
-    events = claude_format.events(name, NAME, payload, *roots)
-    if name not in claude_format.TOOL_EVENTS:
+    events = shared.events(name, NAME, payload, *roots)
+    if name not in shared.TOOL_EVENTS:
         return events
-    tool = claude_format.tool_call(payload, _TOOL_KINDS)._replace(
-        output=string(payload, "error") or claude_format.output_of(payload.get("tool_response")),
+    tool = shared.tool_call(payload, _TOOL_KINDS)._replace(
+        output=string(payload, "error") or shared.output_of(payload.get("tool_response")),
         outcome=_outcome(name, payload),
     )
     return [events[0]._replace(tool=tool)]
@@ -50,4 +56,6 @@ def _outcome(name: str, payload: Mapping[str, Any]) -> Outcome:
         return "interrupted"
     if name == "postToolUseFailure":
         return "failed"
-    return "passed" if name == "postToolUse" and not response.get("backgroundTaskId") else "unknown"
+    if name == "postToolUse" and not response.get("backgroundTaskId"):
+        return "passed"
+    return "unknown"

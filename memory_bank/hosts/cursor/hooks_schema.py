@@ -10,8 +10,7 @@ import pydantic
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import EVENT_NAMES
-
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+from memory_bank.text import jsonc
 
 
 def escape(json_text: str) -> str:
@@ -32,10 +31,12 @@ class _Hook(pydantic.BaseModel, strict=True):
     @classmethod
     def _is_regex(cls, matcher: str) -> str:
         # JavaScript accepts these forms and Python does not.
-        neutral = re.sub(r"\(\?<(?:[=!]|\w+>)", "(?:", re.sub(r"\\.|\[\^?\]", "_", matcher))
+        neutral = re.sub(r"\\.|\[\^?\]", "_", matcher)  # any escape, and the classes [] and [^]
+        neutral = re.sub(r"\(\?<(?:[=!]|\w+>)", "(?:", neutral)  # look-behinds and (?<name>…)
+        neutral = re.sub(r"\[[^\]]*\]", "_", neutral)  # ranges within a class
         try:
             with warnings.catch_warnings(action="ignore"):
-                re.compile("" if matcher == "*" else re.sub(r"\[[^\]]*\]", "_", neutral))
+                re.compile("" if matcher == "*" else neutral)
         except re.error as error:
             raise ValueError(f"not a regular expression ({error.msg})") from None
         return matcher
@@ -53,31 +54,33 @@ class _HooksFile(pydantic.BaseModel, strict=True):
 
 
 def check(document: Document, path: str) -> None:
-    """Raise, naming the place and the mend, if Cursor would reject this for anything but a missing version."""
-
-    def refuse(place: tuple[str | int, ...], problem: str) -> MemoryBankError:
-        where = f"{path}, line {document.line_of(place)}, at {'.'.join(map(str, place))}"
-        return MemoryBankError(f"{where}: {problem}. Cursor ignores the whole file until then")
-
+    """Raise, naming the place and the fix, if Cursor would reject this for anything but a missing version."""
     try:
         parsed = _HooksFile.model_validate(document.data)
     except pydantic.ValidationError as errors:
         error = errors.errors()[0]
-        is_list = error["type"] == "list_type"
-        problem = (
-            "this should be a list; wrap it in [ ]"
-            if is_list
-            else f"{error['msg'].removeprefix('Value error, ')}; correct it"
-        )
-        raise refuse(error["loc"], problem) from None
+        problem = f"{error['msg'].removeprefix('Value error, ')}; correct it"
+        if error["type"] == "list_type":
+            problem = "this should be a list; wrap it in [ ]"
+        raise _refusal(document, error["loc"], problem) from None
     for event in parsed.hooks:
         if event not in EVENT_NAMES:
-            spelling = next((name for name in EVENT_NAMES if name.lower() == event.lower()), None)
-            raise refuse(("hooks", event), f"unknown event; {f'rename it to {spelling}' if spelling else 'remove it'}")
+            raise _refusal(document, ("hooks", event), f"unknown event; {_fix_for_event(event)}")
     try:
-        json.loads(_COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), document.text))
+        json.loads(jsonc.without_comments_anywhere(document.text))
     except json.JSONDecodeError as error:
         raise MemoryBankError(
             rf"{path}, line {error.lineno}: Cursor takes // or /* inside a string for a comment and ignores the whole "
             r"file; write them as \/\/ and /\u002a"
         ) from None
+
+
+def _refusal(document: Document, place: tuple[str | int, ...], problem: str) -> MemoryBankError:
+    return MemoryBankError(f"{document.where(place)}: {problem}. Cursor ignores the whole file until then")
+
+
+def _fix_for_event(event: str) -> str:
+    for name in EVENT_NAMES:
+        if name.lower() == event.lower():
+            return f"rename it to {name}"
+    return "remove it"

@@ -1,4 +1,4 @@
-"""Cursor's transcripts: where they are, and the entries in them."""
+"""The rows of Cursor's transcripts, as entries. Hooks read these too, so older layouts are in `transcript.py`."""
 
 import os
 import re
@@ -7,25 +7,21 @@ from typing import Any
 
 from memory_bank import places
 from memory_bank.capture.entries import Entry
-from memory_bank.hosts import cursor, jsonl
-from memory_bank.hosts.payloads import mapping, sequence, string
-
-_FILE_KINDS = {"read": "read", "write": "edit", "delete": "delete"}
+from memory_bank.hosts import jsonl
+from memory_bank.hosts.cursor import events
+from memory_bank.hosts.payloads import content_blocks, mapping, string
 
 
 def folder_of(project: str) -> str:
     slug = re.sub(r"[^A-Za-z0-9]+", "-", project).strip("-")
-    return os.path.join(places.agent_dir(cursor.NAME), "projects", slug, "agent-transcripts")
+    return os.path.join(places.agent_dir(events.NAME), "projects", slug, "agent-transcripts")
 
 
-def read(given_path: str, project: str, key: str) -> Iterator[Entry]:
-    """A chat's entries. Many payloads give no path although the file exists."""
+def of_chat(given_path: str, project: str, key: str) -> Iterator[Entry]:
+    """Many payloads give no path although the file exists."""
     path = given_path or os.path.join(folder_of(project), key, f"{key}.jsonl")
-    return entries(jsonl.Rows(path) if os.path.isfile(path) else ())
-
-
-def has_prompt(given_path: str, project: str, key: str) -> bool:
-    return any(entry.kind == "prompt" and entry.text for entry in read(given_path, project, key))
+    if os.path.isfile(path):
+        yield from entries(jsonl.Rows(path))
 
 
 def prompt_in(content: str) -> str:
@@ -38,10 +34,9 @@ def prompt_in(content: str) -> str:
 
 def entries(rows: Iterable[Mapping[str, Any]]) -> Iterator[Entry]:
     for row in rows:
-        content = mapping(row.get("message")).get("content")
-        for block in map(mapping, [{"text": content}] if isinstance(content, str) else sequence(content)):
+        for block in content_blocks(row):
             if block.get("type") == "tool_use":
-                yield from tool_entries(string(block, "name"), mapping(block.get("input")))
+                yield from _tool_entries(string(block, "name"), mapping(block.get("input")))
             elif row.get("role") == "user":
                 yield Entry("prompt", prompt_in(string(block, "text")))
             elif row.get("role") == "assistant":
@@ -49,9 +44,14 @@ def entries(rows: Iterable[Mapping[str, Any]]) -> Iterator[Entry]:
                 yield Entry("answer", string(block, "text").strip().removesuffix("[REDACTED]").strip())
 
 
-def tool_entries(name: str, arguments: Mapping[str, Any]) -> Iterator[Entry]:
-    kind = cursor.tool_kind(name)
+def _tool_entries(name: str, arguments: Mapping[str, Any]) -> Iterator[Entry]:
+    kind = events.tool_kind(name)
+    path = string(arguments, "path", "file_path")
     if kind == "shell":
         yield Entry("ran", string(arguments, "command"))
-    elif kind in _FILE_KINDS:
-        yield Entry(_FILE_KINDS[kind], string(arguments, "path", "file_path"))
+    elif kind == "read":
+        yield Entry("read", path)
+    elif kind == "write":
+        yield Entry("edit", path)
+    elif kind == "delete":
+        yield Entry("delete", path)

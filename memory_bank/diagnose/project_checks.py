@@ -1,0 +1,119 @@
+"""The checks of `mb doctor` on one project: its bank, its policy, and what another tool left in it."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import partial
+
+from memory_bank import files, hosts, places
+from memory_bank.bank import progress, registration, resolver, settings
+from memory_bank.bank.model import Bank
+from memory_bank.capture import journal
+from memory_bank.config_edits import ledger
+from memory_bank.diagnose.finding import Finding
+from memory_bank.errors import MemoryBankError
+from memory_bank.guard import policy
+from memory_bank.guard.policy_file import Rule
+from memory_bank.hosts import predecessor
+from memory_bank.install import bundle, hook_table, installer
+from memory_bank.ops import catch_up
+from memory_bank.text import redaction
+
+_LOW_SPACE = 1024 * 1024
+
+
+def bank_health(start: str) -> Iterator[Finding]:
+    bank = resolver.resolve(start)
+    if bank is None:
+        yield from _no_bank(start)
+        return
+    yield Finding("ok", "bank", f"{bank.path} ({bank.storage}, {bank.layout.name} layout): {bank.why}")
+    if bank.moved_from:
+        relink = partial(registration.relink, bank.project, bank.moved_from, places.current_agent())
+        yield Finding("note", "bank", "the registry has the project's old path; `mb doctor --fix` relinks it", relink)
+    bank.require_known_format()
+    if bank.awaits_init:
+        yield Finding("note", "bank", "it is only read; `mb init` turns recording on")
+        return
+    yield from _writability(bank)
+    yield from _pages(bank)
+    yield from _recording(bank)
+
+
+def _no_bank(start: str) -> Iterator[Finding]:
+    yield Finding("note", "bank", f"none for {start}, so chats get only the rules; `mb init` makes one")
+    for former in registration.likely_former_roots(resolver.project_root(start), places.current_agent())[:3]:
+        command = f"mb doctor --relink {bundle.quoted(former)}"
+        yield Finding("note", "bank", f"a global bank was left behind by {former}; if this is that project: {command}")
+
+
+def _writability(bank: Bank) -> Iterator[Finding]:
+    nearest_private = next(filter(os.path.isdir, files.ancestors(bank.private)))
+    for folder in (bank.path, nearest_private):
+        try:
+            with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(b"probe")
+        except OSError as error:
+            cause = "the disk is full" if shutil.disk_usage(folder).free < _LOW_SPACE else "it is read-only"
+            message = f"cannot write to {folder}: {cause} ({error.strerror}), so work goes unrecorded"
+            yield Finding("problem", "bank", message)
+            return
+
+
+def _pages(bank: Bank) -> Iterator[Finding]:
+    layout = bank.layout
+    problems: list[str] = []
+    for name in dict.fromkeys((*layout.status, *layout.tasks, *layout.roadmap, *layout.decisions, layout.log)):
+        try:
+            bank.read(name, problems)
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+    for problem in problems:
+        yield Finding("problem", "bank", problem)
+
+
+def _recording(bank: Bank) -> Iterator[Finding]:
+    for key, (default, *_) in settings.CHOICES.items():
+        value, source = settings.effective(key, bank.config)
+        if value != default:
+            yield Finding("note", "bank", f"{key} is {value} (from {source})")
+    if bank.setting("auto_capture") == "auto" and not progress.hooks_may_append(bank):
+        message = f"chats are remembered, but hooks leave {bank.layout.log} alone until you run `mb init`"
+        yield Finding("note", "bank", message)
+    if waiting := journal.pending_keys(bank):
+        message = f"journals waiting to be merged into records: {len(waiting)}"
+        yield Finding("ok", "bank", message, partial(catch_up.all_chats, bank))
+
+
+def policy_health(start: str) -> Iterator[Finding]:
+    in_force = policy.load(resolver.resolve(start), resolver.project_root(start))
+    for problem in in_force.problems:
+        yield Finding("problem", "policy", problem)
+    gated_rules: list[Rule] = []
+    for source in in_force.sources:
+        gated_rules += filter(_needs_gates, source.rules)
+        if source.loosens and not source.is_trusted:
+            yield Finding("note", "policy", f"what {source.path} allows counts only after `mb policy trust`")
+    if not gated_rules or ledger.load().guard:
+        return
+    rule = gated_rules[0]
+    for agent in filter(hook_table.guard_events, installer.installed()):
+        host = hosts.install(agent).TITLE
+        message = f"in {host}, {rule.mode} {rule.token} needs the gates to hold fully; run `mb install --guard`"
+        yield Finding("problem", "policy", redaction.redact(message))
+
+
+def _needs_gates(rule: Rule) -> bool:
+    if rule.mode == "allow":
+        return False
+    return rule.token.kind in ("Read", "Mcp") or (rule.token.kind == "Shell" and rule.mode == "ask")
+
+
+def leftovers(start: str) -> Iterator[Finding]:
+    """They may be committed, so we name them and leave them."""
+    project = resolver.project_root(start)
+    for agent in places.HOOKED_AGENTS:
+        for path in hosts.install(agent).leftovers(project):
+            message = f"{path} still has {predecessor.NAME}'s hooks; remove its tagged entries"
+            yield Finding("problem", "leftovers", message)

@@ -1,0 +1,11 @@
+"""Cursor, the editor and its CLI."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # so that mypy holds each module to its protocol
+    from memory_bank.hosts import protocol
+    from memory_bank.hosts.cursor import events, install, samples, transcript, via_claude
+
+    _: tuple[protocol.Events, protocol.Transcript, protocol.Install, protocol.Samples]
+    _ = (events, transcript, install, samples)
+    _ = (via_claude, transcript, install, samples)

@@ -1,0 +1,76 @@
+"""File locks. Importing filelock takes longer than a whole hook, so where there is `flock` we call it ourselves."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from memory_bank.errors import MemoryBankError
+
+_POLL_SECONDS = 0.01
+_MODE = 0o600
+_held: set[tuple[int, str]] = set()  # by thread and path
+
+
+@contextmanager
+def held(path: str, timeout: float) -> Iterator[None]:
+    holder = (threading.get_ident(), os.path.realpath(path))
+    if holder in _held:
+        yield
+        return
+    with _exclusive(path, timeout):
+        _held.add(holder)
+        try:
+            yield
+        finally:
+            _held.remove(holder)
+
+
+def _timed_out(path: str, timeout: float) -> MemoryBankError:
+    return MemoryBankError(f"another process has held {path} for {timeout:g} s; try again")
+
+
+if sys.platform == "win32":
+    import filelock
+
+    @contextmanager
+    def _exclusive(path: str, timeout: float) -> Iterator[None]:
+        lock = filelock.FileLock(path, mode=_MODE)
+        try:
+            lock.acquire(timeout=timeout, poll_interval=_POLL_SECONDS)
+        except filelock.Timeout:
+            raise _timed_out(path, timeout) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+else:
+    import fcntl
+
+    @contextmanager
+    def _exclusive(path: str, timeout: float) -> Iterator[None]:
+        deadline = time.monotonic() + timeout
+        while (descriptor := _try_to_lock(path)) is None:
+            if time.monotonic() >= deadline:
+                raise _timed_out(path, timeout)
+            time.sleep(_POLL_SECONDS)
+        try:
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _try_to_lock(path: str) -> int | None:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, _MODE)
+        is_ours = False
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            is_ours = os.fstat(descriptor).st_nlink > 0  # a lock on a file that was removed meanwhile excludes nobody
+        except BlockingIOError:
+            return None
+        finally:
+            if not is_ours:
+                os.close(descriptor)
+        return descriptor if is_ours else None

@@ -1,1 +1,0 @@
-"""The policy outside the hooks: checking it, and handing it to Cursor."""
