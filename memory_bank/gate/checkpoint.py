@@ -28,7 +28,7 @@ async def admit(project: str, call: ToolCall, agent: str, list_tools: ListTools)
         rules = policy_for(project, call, agent)
         risk = await _risk_of_call(rules, call, list_tools)
         decision = decide.decide(rules, call, agent=agent, risk=risk)
-        outcome, approval = approvals.settle(decision, call, agent=agent, project=rules.project)
+        outcome, approval = approvals.answer_for(decision, call, agent=agent, project=rules.project)
         approval_id = approval.id if approval else ""
         audit.record(
             agent=agent,

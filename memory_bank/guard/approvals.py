@@ -111,7 +111,7 @@ def _use(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
     return _set_state(stored, f"{state}-{checkpoint}")
 
 
-def settle(
+def answer_for(
     decision: Decision, call: ToolCall, *, agent: str, project: str, checkpoint: str = GATE
 ) -> tuple[Mode, Approval | None]:
     """What becomes of a call once the user's answers are counted, and the approval concerned."""

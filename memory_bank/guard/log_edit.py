@@ -60,7 +60,7 @@ def _patch_drops_entries(patch_text: str, path: str, before: str) -> bool:
             added.extend(change.added)
             if change.action != "update" or change.moved_to:
                 removed.append(before)
-        elif os.path.dirname(change.moved_to) and _has_same_name(change.moved_to, path):
+        elif change.moved_to and _has_same_name(change.moved_to, path):
             removed.append(before)
     lost = _entry_lines("\n".join(removed)) & _entry_lines(before)
     return bool(lost - _entry_lines("\n".join(added)))

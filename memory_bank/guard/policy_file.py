@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import BUILTINS as BUILTINS
-from memory_bank.guard import MODES, Mode, tokens
-from memory_bank.guard import RISKS as RISKS
+from memory_bank.guard import BUILTINS, MODES, RISKS, Mode, tokens
 
 Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)

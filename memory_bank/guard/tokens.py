@@ -3,14 +3,11 @@
 from typing import Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import globs
 
 Kind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp"]
 KINDS: tuple[Kind, ...] = ("Shell", "Read", "Write", "WebFetch", "Mcp")
 MAX_TOKEN_CHARS = 1000
 _BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
-
-glob = globs.matches_token  # the dialect of a token's pattern
 
 
 class Token(NamedTuple):

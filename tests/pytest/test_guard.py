@@ -13,6 +13,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import audit, decide, policy, tokens
 from memory_bank.guard.policy_file import PolicyFile
+from memory_bank.text import globs
 from support.commands import DENIED, HARMLESS, POLICY
 from support.machine import write
 
@@ -106,7 +107,7 @@ def test_a_token_is_refused_or_survives_a_round_trip(text):
     except MemoryBankError as error:
         assert ";" in str(error)
     else:
-        assert tokens.parse(str(token)) == token and tokens.glob(token.pattern, token.pattern)
+        assert tokens.parse(str(token)) == token and globs.matches_token(token.pattern, token.pattern)
 
 
 @pytest.mark.parametrize("command", ["echo " + "$(" * 3000 + "rm x" + ")" * 3000, "rm " + "x" * 300_000], ids="ab")

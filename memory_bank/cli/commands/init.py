@@ -2,11 +2,11 @@ import os
 
 import click
 
-from memory_bank import places
+from memory_bank import guard, places
 from memory_bank.bank import scaffold
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.cli.common import json_option, report
-from memory_bank.guard import policy, policy_file
+from memory_bank.guard import policy
 
 
 @click.command("init")
@@ -46,5 +46,5 @@ def _what_is_denied(bank: Bank) -> list[str]:
     example = '{"builtins": {"NAME": false}}'
     lines = [f"Agents are denied these; to switch one off, put {example} in {policy.user_file()}:"]
     for name in policy.load(bank, "").builtins:
-        lines.append(f"  {name}: {policy_file.BUILTINS[name]}")
+        lines.append(f"  {name}: {guard.BUILTINS[name]}")
     return lines

@@ -7,7 +7,7 @@ from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import decide, policy, policy_file, trial, trust, wording
+from memory_bank.guard import RISKS, decide, policy, trial, trust, wording
 from memory_bank.hosts.cursor import permission_export, permission_lint
 
 
@@ -33,7 +33,7 @@ def command() -> None:
 @click.option(
     "--agent", default=places.DEFAULT_AGENT, show_default=True, help="The caller, for rules with a condition on it."
 )
-@click.option("--risk", type=click.Choice(policy_file.RISKS), default="high", help="An MCP tool's risk level.")
+@click.option("--risk", type=click.Choice(RISKS), default="high", help="An MCP tool's risk level.")
 @json_option
 def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
     """Explain the decision on a call, without making it. Exits 1 on deny or ask.

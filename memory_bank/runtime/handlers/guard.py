@@ -69,7 +69,7 @@ def _stop(event: Event, call: ToolCall, decision: decide.Decision, project: str)
 
         with boundary(event.name):
             about = {"agent": event.host, "project": project, "checkpoint": event.name}
-            outcome, approval = approvals.settle(decision, call, **about)
+            outcome, approval = approvals.answer_for(decision, call, **about)
             approval_id = approval.id if approval else ""
             reply = _after_asking(decision, outcome, approval_id)
     with boundary(event.name):
