@@ -3,18 +3,20 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import memory, processes, stage
 from memory_bank.run import state as states
 from memory_bank.run.job import Executor, Job, Options, Run, RunError
-from memory_bank.run.plan import Plan
+from memory_bank.run.plan import Plan, Stage
 from memory_bank.run.repository import Repository
 from memory_bank.run.state import StageState
 
 FINISHED = ("done", "answered")
 STOPPED = ("failed", "conflict", "blocked")
+_UNDER_WAY = ("preparing", "working", "checking")
 
 
 def open_run(
@@ -31,25 +33,7 @@ def open_run(
     for warning in plan.warnings:
         warn(warning)
     for each in plan.stages:
-        state = run.state.stages.get(each.id) or StageState()
-        if state.commit and has_branch and repository.contains(plan.branch, state.commit):
-            state.status = "done"
-        if state.status == "done" and not state.worktree:
-            if (
-                each.is_marked_done
-                and state.commit
-                and not has_branch
-                and not repository.contains("HEAD", state.commit)
-            ):
-                warn(
-                    f"stage {each.id} is marked done, but {plan.branch} is gone and HEAD lacks its commit; unless you "
-                    f"squashed it, `git branch {plan.branch} {state.commit[:12]}` brings its work back"
-                )
-            # The ticks decide for a renumbered stage, and for one whose branch was deleted.
-            if not each.is_marked_done and (state.title != each.title or not has_branch or not state.commit):
-                state = StageState()
-        if each.is_marked_done and not state.worktree:
-            state.status = "done"
+        state = _current_state(repository, run, each, has_branch=has_branch)
         state.title = each.title
         run.state.stages[each.id] = state
         run.jobs.append(Job(run, each, state))
@@ -58,6 +42,32 @@ def open_run(
         if state.worktree and number not in planned:
             warn(f"stage {number} is no longer in the plan, but its work is in {state.worktree}; --discard removes it")
     return run
+
+
+def _current_state(repository: Repository, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
+    """A stage's saved state, corrected by the branch and by the plan's ticks."""
+    state = run.state.stages.get(planned.id) or StageState()
+    if state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
+        state.status = "done"
+    if state.worktree:
+        return state
+
+    if planned.is_marked_done:
+        if state.status == "done" and not has_branch:
+            _warn_of_lost_work(repository, run, planned, state.commit)
+        state.status = "done"
+    elif state.status == "done" and (state.title != planned.title or not has_branch or not state.commit):
+        return StageState()  # the ticks decide for a renumbered stage, and for one whose branch was deleted
+    return state
+
+
+def _warn_of_lost_work(repository: Repository, run: Run, planned: Stage, commit: str) -> None:
+    if commit and not repository.contains("HEAD", commit):
+        branch = run.plan.branch
+        run.warn(
+            f"stage {planned.id} is marked done, but {branch} is gone and HEAD lacks its commit; unless you "
+            f"squashed it, `git branch {branch} {commit[:12]}` brings its work back"
+        )
 
 
 def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -> bool:
@@ -73,30 +83,45 @@ def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -
         raise MemoryBankError(str(group.exceptions[0])) from None
     finally:
         for run in runs:
-            for job in run.jobs:
-                if job.state.status in ("preparing", "working", "checking"):
-                    job.state.status = "waiting"
-            run.save()
+            _suspend(run)
+
+
+def _suspend(run: Run) -> None:
+    for job in run.jobs:
+        if job.state.status in _UNDER_WAY:
+            job.state.status = "waiting"
+    run.save()
 
 
 def _resume(repository: Repository, run: Run, *, is_midway: bool) -> None:
     for job in run.jobs:
-        state = job.state
-        if state.status == "done":
-            if state.worktree:
-                job.folder = repository.project_in(state.worktree)
-                stage.finish(job, repository)
-            elif not job.stage.is_marked_done:
-                memory.tick(job)
-        elif not (is_midway and state.status in ("failed", "conflict")):
-            state.attempts = 0 if state.status in (*STOPPED, "answered") else state.attempts
-            state.problem = "" if state.status == "blocked" or not state.worktree else state.problem
-            state.status = "waiting"
+        stays_failed = is_midway and job.state.status in ("failed", "conflict")
+        if job.state.status == "done":
+            _complete_write_back(repository, job)
+        elif not stays_failed:
+            _requeue(job.state)
     if any(job.state.status == "waiting" for job in run.jobs):
         if not repository.commit_of(run.plan.branch) and repository.has_uncommitted_work():
             run.warn("the run starts from HEAD, so it does not see your uncommitted changes")
         repository.open_branch(run.plan.branch)
     run.save()
+
+
+def _complete_write_back(repository: Repository, job: Job) -> None:
+    """An earlier run may have ended between merging a stage and recording that."""
+    if job.state.worktree:
+        job.folder = repository.project_in(job.state.worktree)
+        stage.finish(job, repository)
+    elif not job.stage.is_marked_done:
+        memory.tick(job)
+
+
+def _requeue(state: StageState) -> None:
+    if state.status in STOPPED or state.status == "answered":
+        state.attempts = 0
+    if state.status == "blocked" or not state.worktree:
+        state.problem = ""
+    state.status = "waiting"
 
 
 async def _schedule(
@@ -108,7 +133,8 @@ async def _schedule(
         needed = [await task for task in before]
         if job.state.status != "waiting":
             return job
-        if stopped := [other.stage.id for other in needed if other.state.status in STOPPED]:
+        stopped = [other.stage.id for other in needed if other.state.status in STOPPED]
+        if stopped:
             job.state.problem = f"it needs stage {', '.join(stopped)}"
             job.become("blocked")
         elif all(other.state.status in FINISHED for other in needed):
@@ -122,8 +148,9 @@ async def _schedule(
         for run in runs:
             jobs = {job.stage.id: job for job in run.jobs}
             tasks: dict[str, asyncio.Task[Job]] = {}
-            for each in (each for wave in run.plan.waves() for each in wave):
-                tasks[each.id] = group.create_task(take(jobs[each.id], [tasks[other] for other in each.after]))
+            for each in chain.from_iterable(run.plan.waves()):
+                before = [tasks[other] for other in each.after]
+                tasks[each.id] = group.create_task(take(jobs[each.id], before))
     return True
 
 

@@ -46,20 +46,17 @@ class InChat:
         """A file for each plan that has work to hand out. Spent files are removed."""
         written = []
         for run in runs:
-            folder = tmp_dir(run.bank)
-            for name in files.names_in(folder):
-                if re.fullmatch(rf"wave-{re.escape(run.plan.name)}-\d+-dispatches\.json", name):
-                    files.remove(os.path.join(folder, name))
-            for job in run.jobs:
-                files.remove(_artifact_path(job))
-            if jobs := [job for job in run.jobs if job in self._handed]:
+            _remove_spent_files(run)
+            jobs = [job for job in run.jobs if job in self._handed]
+            if jobs:
                 written.append(_write_wave(run, jobs))
         return written
 
 
 class _Subagent:
     def __init__(self, job: Job, handed: list[Job]) -> None:
-        self._job, self._handed = job, handed
+        self._job = job
+        self._handed = handed
 
     async def work(self) -> str:
         job = self._job
@@ -72,10 +69,28 @@ class _Subagent:
         memory.record(job, Entry("answer", artifact.summary))
         if artifact.status == "failed":
             raise TurnError(f"the subagent gave up: {artifact.summary}")
-        given = [("decision", item) for item in artifact.decisions] + [("lesson", item) for item in artifact.lessons]
         with memory.forgiving(job, "a note"):
-            done.keep(memory.bank_of(job), [(kind, kept) for kind, item in given if (kept := memory.clean(job, item))])
+            done.keep(memory.bank_of(job), _notes(job, artifact))
         return artifact.summary
+
+
+def _notes(job: Job, artifact: Artifact) -> list[tuple[str, str]]:
+    """The kind and the cleaned text of each decision and lesson."""
+    notes = []
+    for kind, items in (("decision", artifact.decisions), ("lesson", artifact.lessons)):
+        for item in items:
+            if cleaned := memory.clean(job, item):
+                notes.append((kind, cleaned))
+    return notes
+
+
+def _remove_spent_files(run: Run) -> None:
+    folder = tmp_dir(run.bank)
+    for name in files.names_in(folder):
+        if re.fullmatch(rf"wave-{re.escape(run.plan.name)}-\d+-dispatches\.json", name):
+            files.remove(os.path.join(folder, name))
+    for job in run.jobs:
+        files.remove(_artifact_path(job))
 
 
 def _artifact_path(job: Job) -> str:
@@ -92,8 +107,15 @@ def _read_artifact(job: Job) -> Artifact:
     except MemoryBankError as error:
         raise TurnError(f"the artifact is malformed ({error})") from None
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, fault['loc']))} {fault['msg']}".strip() for fault in error.errors()[:3])
-        raise TurnError(f"the artifact is malformed ({'; '.join(faults)})") from None
+        raise TurnError(f"the artifact is malformed ({_first_faults(error)})") from None
+
+
+def _first_faults(error: ValidationError) -> str:
+    faults = []
+    for fault in error.errors()[:3]:
+        field = ".".join(map(str, fault["loc"]))
+        faults.append(f"{field} {fault['msg']}".strip())
+    return "; ".join(faults)
 
 
 def _write_wave(run: Run, jobs: list[Job]) -> str:

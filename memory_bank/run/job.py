@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from memory_bank.bank.model import Bank
 from memory_bank.run import state as states
@@ -14,6 +14,8 @@ from memory_bank.run.plan import Plan, Stage
 from memory_bank.run.processes import Children
 from memory_bank.run.state import RunState, StageState, Status
 
+Mode = Literal["agent", "plan", "ask"]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -21,7 +23,7 @@ class Options:
     retries: int = 2
     timeout: float = 1800
     check_timeout: float = 600
-    mode: str = "agent"
+    mode: Mode = "agent"
     limits: Limits = field(default_factory=Limits)
 
     @property
@@ -68,10 +70,13 @@ class Job:
 
     @property
     def seconds(self) -> float:
-        return (self.ended or time.monotonic()) - self.started if self.started else 0.0
+        if not self.started:
+            return 0.0
+        return (self.ended or time.monotonic()) - self.started
 
     def become(self, status: Status) -> None:
-        self.state.status, self.activity = status, ""
+        self.state.status = status
+        self.activity = ""
         self.run.save()
         self.run.on_change(self)
 
@@ -81,7 +86,8 @@ class TurnError(Exception):
 
     def __init__(self, problem: str, output: str = "", *, is_final: bool = False) -> None:
         super().__init__(problem)
-        self.output, self.is_final = output, is_final
+        self.output = output
+        self.is_final = is_final
 
 
 class RunError(Exception):

@@ -18,15 +18,21 @@ class Limits:
 
     def objection(self, path: str, project: str, *, is_change: bool) -> str:
         """Why this path may not be used, or nothing. A link must pass both as it is named and where it leads."""
-        named = os.path.normpath(os.path.join(project, path))
-        for spelling in dict.fromkeys((named, os.path.realpath(os.path.join(project, path)))):
-            name = _name(spelling, project)
-            if pattern := _match(name, self.blocked, at_any_depth=True):
-                return f"{name} matches --blocked-patterns {pattern}"
-            if is_change and (pattern := _match(name, self.readonly)):
-                return f"{name} is under --readonly-paths {pattern}"
-            if is_change and self.allowed and not _match(name, self.allowed):
-                return f"{name} is outside --allow-paths {', '.join(self.allowed)}"
+        full = os.path.join(project, path)
+        for spelling in dict.fromkeys((os.path.normpath(full), os.path.realpath(full))):
+            if objection := self._objection_to(_name(spelling, project), is_change=is_change):
+                return objection
+        return ""
+
+    def _objection_to(self, name: str, *, is_change: bool) -> str:
+        if pattern := _match(name, self.blocked, at_any_depth=True):
+            return f"{name} matches --blocked-patterns {pattern}"
+        if not is_change:
+            return ""
+        if pattern := _match(name, self.readonly):
+            return f"{name} is under --readonly-paths {pattern}"
+        if self.allowed and not _match(name, self.allowed):
+            return f"{name} is outside --allow-paths {', '.join(self.allowed)}"
         return ""
 
     def describe(self) -> list[str]:
@@ -35,15 +41,27 @@ class Limits:
 
 
 def patterns(values: Iterable[str], project: str) -> tuple[str, ...]:
-    """From options that may be repeated or hold commas. A path in the user's checkout stands for each worktree's."""
-    found = [os.path.expanduser(part.strip()) for value in values for part in value.split(",") if part.strip()]
-    return tuple(
-        _name(os.path.realpath(each) if os.path.isabs(each) else os.path.normpath(each), project) for each in found
-    )
+    """The patterns in options that may be repeated or hold commas."""
+    found = []
+    for value in values:
+        for part in value.split(","):
+            if part.strip():
+                found.append(_pattern(part.strip(), project))
+    return tuple(found)
+
+
+def _pattern(given: str, project: str) -> str:
+    """A path in the user's checkout stands for the same path in each worktree."""
+    path = os.path.expanduser(given)
+    if os.path.isabs(path):
+        return _name(os.path.realpath(path), project)
+    return _name(os.path.normpath(path), project)
 
 
 def _name(path: str, project: str) -> str:
-    return (os.path.relpath(path, project) if files.is_within(path, project) else path).replace(os.sep, "/")
+    if files.is_within(path, project):
+        path = os.path.relpath(path, project)
+    return path.replace(os.sep, "/")
 
 
 def _match(name: str, candidates: Iterable[str], *, at_any_depth: bool = False) -> str:

@@ -17,6 +17,7 @@ from memory_bank.run.job import Job
 from memory_bank.text import dates
 
 HOST = "mb-run"
+_LOGGED_FILES = 12
 
 
 @contextmanager
@@ -41,15 +42,20 @@ def clean(job: Job, content: str, limit: int = storing.WHOLE_ERROR_CHARS) -> str
 
 def record(job: Job, *happened: Entry) -> None:
     bank = bank_of(job)
-    kept = [stored for entry in happened if (stored := storing.storable(entry._replace(time=time.time()), bank))]
+    kept = []
+    for entry in happened:
+        if stored := storing.storable(entry._replace(time=time.time()), bank):
+            kept.append(stored)
     with forgiving(job, "a session record"):
         if kept and bank.captures:
             journal.append(bank, journal.Origin(job.state.chat_id, HOST, job.run.plan.branch), kept)
 
 
 def record_request(job: Job) -> None:
-    problem = job.state.problem
-    record(job, Entry("prompt", f"{job.stage.name}, again: {problem}" if problem else job.stage.text.lstrip("# ")))
+    if job.state.problem:
+        record(job, Entry("prompt", f"{job.stage.name}, again: {job.state.problem}"))
+    else:
+        record(job, Entry("prompt", job.stage.text.lstrip("# ")))
 
 
 def record_changes(job: Job, paths: list[str]) -> None:
@@ -58,40 +64,59 @@ def record_changes(job: Job, paths: list[str]) -> None:
     with forgiving(job, "a session record"):
         known = set(digest.paths(merge.peek(bank, job.state.chat_id).entries))
         missing = [path for path in paths[:500] if bank.relative(path) not in known]
-        record(job, *(Entry("edit" if os.path.lexists(path) else "delete", path) for path in missing))
+        record(job, *map(_change, missing))
+
+
+def _change(path: str) -> Entry:
+    if os.path.lexists(path):
+        return Entry("edit", path)
+    return Entry("delete", path)
 
 
 def tick(job: Job) -> None:
-    unchecked = "" if job.stage.verify else ", with no Verify to check it"
+    remark = f"done {dates.day()} on {job.run.plan.branch}"
+    if not job.stage.verify:
+        remark += ", with no Verify to check it"
     with forgiving(job, "the plan's tick"):
-        remark = f"done {dates.day()} on {job.run.plan.branch}{unchecked}"
         plan_files.tick(job.run.bank, job.run.plan, job.stage, remark)
 
 
 def conclude(job: Job) -> None:
     """Close the stage's record and log its outcome. For a finished stage, a repeat adds nothing."""
-    bank, state, plan = job.run.bank, job.state, job.run.plan
-    if state.status == "done":
-        checks = " and ".join(f"`{command}`" for command in job.stage.verify)
-        outcome = f"Done, on {plan.branch} at {state.commit[:8]}; {f'{checks} passed' if checks else 'not verified'}."
-    elif state.status == "answered":
-        outcome = f"Answered in {job.run.options.mode} mode; nothing was changed."
-    else:
-        outcome = f"Not done: {state.problem}."
-    outcome = text.one_line(clean(job, outcome), 500)
+    bank = job.run.bank
+    outcome = text.one_line(clean(job, _outcome(job)), 500)
     with forgiving(job, "the log"), bank.locked():
-        chat = merge.peek(bank, state.chat_id)
-        changed = digest.paths(chat.entries)
-        lines = [f"Files: {', '.join(changed[:12])}{' and more' if changed[12:] else ''}"] if changed else []
-        lines += [f"Agent: {text.one_line(state.summary, 300)}"] if state.summary else []
-        if state.status != "answered":
-            progress.append(
-                bank,
-                key=state.chat_id,
-                mark=f"{state.chat_id}:{'done' if state.status == 'done' else os.urandom(3).hex()}",
-                topic=text.one_line(clean(job, f"{job.stage.name} ({plan.file})"), 300),
-                lines=[outcome, *lines],
-            )
+        changed = digest.paths(merge.peek(bank, job.state.chat_id).entries)
+        if job.state.status != "answered":
+            _log(job, outcome, changed)
         if bank.captures:
             record(job, Entry("done", outcome))
-            catch_up.one_chat(bank, state.chat_id)
+            catch_up.one_chat(bank, job.state.chat_id)
+
+
+def _outcome(job: Job) -> str:
+    state = job.state
+    if state.status == "answered":
+        return f"Answered in {job.run.options.mode} mode; nothing was changed."
+    if state.status != "done":
+        return f"Not done: {state.problem}."
+    done = f"Done, on {job.run.plan.branch} at {state.commit[:8]}"
+    if not job.stage.verify:
+        return f"{done}; not verified."
+    checks = " and ".join(f"`{command}`" for command in job.stage.verify)
+    return f"{done}; {checks} passed."
+
+
+def _log(job: Job, outcome: str, changed: list[str]) -> None:
+    state = job.state
+    lines = [outcome]
+    if len(changed) > _LOGGED_FILES:
+        lines.append(f"Files: {', '.join(changed[:_LOGGED_FILES])} and more")
+    elif changed:
+        lines.append(f"Files: {', '.join(changed)}")
+    if state.summary:
+        lines.append(f"Agent: {text.one_line(state.summary, 300)}")
+    # The log takes a mark once: success is logged once, and each failure anew.
+    occasion = "done" if state.status == "done" else os.urandom(3).hex()
+    topic = text.one_line(clean(job, f"{job.stage.name} ({job.run.plan.file})"), 300)
+    progress.append(job.run.bank, key=state.chat_id, mark=f"{state.chat_id}:{occasion}", topic=topic, lines=lines)

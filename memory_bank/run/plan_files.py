@@ -48,27 +48,46 @@ def scaffold(bank: Bank, title: str, kind: str) -> str:
 
 
 def find(bank: Bank, wanted: str) -> str:
-    """By path, by file name, or by a part of the name that only one plan has."""
-    for path in map(os.path.realpath, (wanted, os.path.join(bank.path, wanted))):
+    """A plan's name within the bank: by path, by file name, or by a part of the name that only one plan has."""
+    for given in (wanted, os.path.join(bank.path, wanted)):
+        path = os.path.realpath(given)
         if os.path.isfile(path) and files.is_within(path, bank.file(FOLDER)):
             return os.path.relpath(path, bank.path).replace(os.sep, "/")
-    stems = {
-        f"{folder}/{name}": name[:-3].lower()
-        for folder in (FOLDER, f"{FOLDER}/done")
-        for name in sorted(files.names_in(bank.file(folder)))
-        if name.lower().endswith(".md")
-    }
-    stem = wanted.lower().removesuffix(".md")
-    matches = [name for name in stems if stems[name] == stem][:1]
-    if not matches and os.path.isfile(wanted):
+
+    stems = _stems(bank)
+    wanted_stem = wanted.lower().removesuffix(".md")
+    for name, stem in stems.items():
+        if stem == wanted_stem:
+            return name
+    if os.path.isfile(wanted):
         raise MemoryBankError(f"{wanted} is not among the bank's plans; move it to {bank.cite(bank.file(FOLDER))}/")
-    matches = matches or [name for name in stems if stem and "-".join(stem.split()) in stems[name]]
-    matches = [name for name in matches if os.path.dirname(name) == FOLDER] or matches
+
+    matches = _partial_matches(stems, wanted_stem)
     if len(matches) > 1:
         raise MemoryBankError(f"{len(matches)} plans match {wanted!r} ({', '.join(matches[:4])}); name one in full")
     if not matches:
         raise MemoryBankError(f"no plan in {bank.cite(bank.file(FOLDER))}/ matches {wanted!r}; make one with `mb plan`")
     return matches[0]
+
+
+def _stems(bank: Bank) -> dict[str, str]:
+    """Each plan's file name in lower case and without `.md`, by its name within the bank. Open plans come first."""
+    stems = {}
+    for folder in (FOLDER, f"{FOLDER}/done"):
+        for name in sorted(files.names_in(bank.file(folder))):
+            if name.lower().endswith(".md"):
+                stems[f"{folder}/{name}"] = name[:-3].lower()
+    return stems
+
+
+def _partial_matches(stems: dict[str, str], wanted: str) -> list[str]:
+    """Finished plans count only when no open plan matches."""
+    if not wanted:
+        return []
+    slug = "-".join(wanted.split())
+    matches = [name for name, stem in stems.items() if slug in stem]
+    still_open = [name for name in matches if os.path.dirname(name) == FOLDER]
+    return still_open or matches
 
 
 def load(bank: Bank, wanted: str) -> Plan:
@@ -83,30 +102,46 @@ def _read(bank: Bank, name: str) -> Plan:
 def tick(bank: Bank, plan: Plan, finished: Stage, remark: str) -> None:
     """Mark a stage done in the plan as it now stands, since it may have been edited during the run."""
     with bank.locked():
-        stage = next((stage for stage in _read(bank, plan.file).stages if stage.name == finished.name), None)
-        if stage is None:
-            raise MemoryBankError(f"stage {finished.id} is no longer in {plan.file} under that title")
+        stage = _as_it_stands(bank, plan, finished)
         rows = tasks.ticked(files.read_exact(bank.file(plan.file)), stage.open_items)
-        newline, status = files.newline_of("".join(rows)), f"**Status:** ✅ {remark}"
+        newline = files.newline_of("".join(rows))
+        status = f"**Status:** ✅ {remark}"
         if not stage.status_line:
-            is_underlined = stage.line < len(rows) and re.fullmatch(r"\s*[-=]{3,}\s*", rows[stage.line])
-            at = stage.line if is_underlined else stage.line - 1
-            rows[at] += ("" if rows[at].endswith(("\n", "\r")) else newline) + newline + status + newline
+            _add_under_heading(rows, stage, status, newline)
         elif not stage.is_marked_done:
             rows[stage.status_line - 1] = status + newline
         bank.write(plan.file, "".join(rows))
         _tick_checklist(bank, plan, stage)
 
 
+def _as_it_stands(bank: Bank, plan: Plan, wanted: Stage) -> Stage:
+    for stage in _read(bank, plan.file).stages:
+        if stage.name == wanted.name:
+            return stage
+    raise MemoryBankError(f"stage {wanted.id} is no longer in {plan.file} under that title")
+
+
+def _add_under_heading(rows: list[str], stage: Stage, line: str, newline: str) -> None:
+    last = stage.line - 1
+    if stage.line < len(rows) and re.fullmatch(r"\s*[-=]{3,}\s*", rows[stage.line]):
+        last += 1  # the heading is underlined
+    if not rows[last].endswith(("\n", "\r")):
+        rows[last] += newline
+    rows[last] += newline + line + newline
+
+
 def _tick_checklist(bank: Bank, plan: Plan, stage: Stage) -> None:
-    """skill-memory-bank mirrors each stage there, under a comment that names the plan."""
+    """skill-memory-bank mirrors each stage in the checklist, under a comment that names the plan."""
     name = bank.layout.checklist
     content = bank.read(name)
-    rows, marker = content.split("\n"), f"<!-- mb-plan:{os.path.basename(plan.file)} -->"
-    mirrors = [
-        part
-        for part in markdown.sections(content)
-        if markdown.plain(part.title) == stage.name and marker in "".join(rows[max(part.number - 3, 0) : part.number])
-    ]
-    if waiting := [task for task in tasks.parse(name, mirrors) if task.state != "done"]:
-        bank.write(name, "".join(tasks.ticked(files.read_exact(bank.file(name)), waiting)))
+    rows = content.split("\n")
+    marker = f"<!-- mb-plan:{os.path.basename(plan.file)} -->"
+    mirrors = []
+    for section in markdown.sections(content):
+        opening = "".join(rows[max(section.number - 3, 0) : section.number])
+        if markdown.plain(section.title) == stage.name and marker in opening:
+            mirrors.append(section)
+    waiting = [task for task in tasks.parse(name, mirrors) if task.state != "done"]
+    if waiting:
+        ticked = tasks.ticked(files.read_exact(bank.file(name)), waiting)
+        bank.write(name, "".join(ticked))

@@ -31,7 +31,11 @@ class Result(NamedTuple):
 
     @property
     def verdict(self) -> str:
-        return "timed out" if self.code is None else "passed" if self.passed else f"failed (exit {self.code})"
+        if self.code is None:
+            return "timed out"
+        if self.passed:
+            return "passed"
+        return f"failed (exit {self.code})"
 
 
 def environment() -> dict[str, str]:
@@ -49,15 +53,19 @@ class Tail:
 
     async def _read(self, stream: asyncio.StreamReader) -> None:
         while chunk := await stream.read(_KEPT_BYTES):
-            self._is_cut |= len(self._data) + len(chunk) > _KEPT_BYTES
-            self._data = (self._data + chunk)[-_KEPT_BYTES:]
+            self._data += chunk
+            if len(self._data) > _KEPT_BYTES:
+                self._data = self._data[-_KEPT_BYTES:]
+                self._is_cut = True
 
     async def text(self) -> str:
         """Call it once the process has ended."""
         await asyncio.wait([self._reading], timeout=1)
         self._reading.cancel()
-        # Half a line may be half a secret, which redaction would not know.
-        return (self._data.partition(b"\n")[2] if self._is_cut else self._data).decode(errors="replace")
+        data = self._data
+        if self._is_cut:
+            data = data.partition(b"\n")[2]  # half a line may be half a secret, which redaction would not know
+        return data.decode(errors="replace")
 
 
 async def to_thread(work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
@@ -78,6 +86,8 @@ async def exited(process: asyncio.subprocess.Process) -> int:
 
 
 class Children:
+    """Starts processes, and tells the reaper of each, so that they end even if we are killed."""
+
     def __init__(self) -> None:
         self._reaper: subprocess.Popen[bytes] | None = None
 
@@ -157,13 +167,20 @@ def run_interruptibly(work: Coroutine[Any, Any, T]) -> T | None:
 
     async def main() -> T | None:
         task = asyncio.create_task(work)
-        if sys.platform != "win32" and threading.current_thread() is threading.main_thread():
-            for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # as under nohup
-                    asyncio.get_running_loop().add_signal_handler(ending, task.cancel)
+        _cancel_on_signals(task)
         try:
             return await task
         except asyncio.CancelledError:
             return None
 
     return asyncio.run(main())
+
+
+def _cancel_on_signals(task: "asyncio.Task[Any]") -> None:
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        return
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGINT, task.cancel)
+    loop.add_signal_handler(signal.SIGTERM, task.cancel)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        loop.add_signal_handler(signal.SIGHUP, task.cancel)

@@ -10,18 +10,24 @@ import time
 from contextlib import suppress
 
 
+def _signal_all(groups: set[int], ending: signal.Signals) -> None:
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, ending)
+
+
 def main() -> None:
     groups: set[int] = set()
-    for group in map(int, sys.stdin):
+    for line in sys.stdin:
+        group = int(line)
         if group > 0:
             groups.add(group)
         else:
             groups.discard(-group)
-    for ending, pause in ((signal.SIGTERM, 0.3), (signal.SIGKILL, 0.0)) if groups else ():
-        for group in groups:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(group, ending)
-        time.sleep(pause)
+    if groups:
+        _signal_all(groups, signal.SIGTERM)
+        time.sleep(0.3)
+        _signal_all(groups, signal.SIGKILL)
 
 
 if __name__ == "__main__":

@@ -2,72 +2,119 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from memory_bank import text
 from memory_bank.run import engine
 from memory_bank.run.job import Job, Run
+from memory_bank.run.plan import Stage
 from memory_bank.run.terminal import shown
 
 Report = tuple[dict[str, Any], str]
+_Status = Literal["done", "interrupted", "dispatch", "failed"]
+_NEXT_STEP: dict[_Status, str] = {
+    "dispatch": "Issue every dispatch as a Task call, all in one turn. Then run the same command again.",
+    "interrupted": "Interrupted. The same command resumes.",
+    "failed": "The same command tries the unfinished stages again; --discard deletes their work first.",
+}
 
 
 def indented(output: str, lines: int = 12) -> list[str]:
-    return [textwrap.indent("\n".join(output.split("\n")[-lines:]), "      ")] if output else []
+    """The end of a command's output as one indented block, or nothing."""
+    if not output:
+        return []
+    ending = "\n".join(output.split("\n")[-lines:])
+    return [textwrap.indent(ending, "      ")]
 
 
 def rehearsal(runs: Sequence[Run], agent: str) -> Report:
-    """The waves, and every command that would run."""
-    plans, lines = [], [f"Agent: {agent}"]
+    """The report of a dry run: the waves, and every command that would run."""
+    lines = [f"Agent: {agent}"]
     for run in runs:
-        is_done = {job.stage.id: job.state.status == "done" for job in run.jobs}
-        lines += ["", f"{run.plan.file} → {run.plan.branch}"]
-        lines += [f"Setup, in each worktree: {command}" for command in run.plan.setup]
-        for number, wave in enumerate(run.plan.waves(), 1):
-            lines.append(f"Wave {number}")
-            for stage in wave:
-                lines.append(f"  {stage.name}" + (f" (after {', '.join(stage.after)})" if stage.after else ""))
-                if is_done[stage.id] or run.options.is_read_only:
-                    lines += ["    done already"] if is_done[stage.id] else []
-                else:
-                    checks = [f"    Verify: {command}" for command in stage.verify]
-                    lines += checks or ["    no Verify: the agent's word is taken"]
-        waves = [
-            [
-                {
-                    "stage": stage.id,
-                    "title": shown(stage.title),
-                    "after": stage.after,
-                    "verify": [shown(command) for command in stage.verify],
-                    "done": is_done[stage.id],
-                }
-                for stage in wave
-            ]
-            for wave in run.plan.waves()
-        ]
-        plans.append(_heading(run) | {"setup": [shown(command) for command in run.plan.setup], "waves": waves})
-    return {"agent": shown(agent), "plans": plans}, shown("\n".join(lines))
+        lines += _dry_run_lines(run)
+    data = {"agent": shown(agent), "plans": [_dry_run_data(run) for run in runs]}
+    return data, shown("\n".join(lines))
+
+
+def _dry_run_lines(run: Run) -> list[str]:
+    lines = ["", f"{run.plan.file} → {run.plan.branch}"]
+    lines += [f"Setup, in each worktree: {command}" for command in run.plan.setup]
+    for number, wave in enumerate(run.plan.waves(), 1):
+        lines.append(f"Wave {number}")
+        for stage in wave:
+            lines += _planned_stage_lines(run, stage)
+    return lines
+
+
+def _planned_stage_lines(run: Run, stage: Stage) -> list[str]:
+    heading = f"  {stage.name}"
+    if stage.after:
+        heading += f" (after {', '.join(stage.after)})"
+    if _is_done(run, stage):
+        return [heading, "    done already"]
+    if run.options.is_read_only:
+        return [heading]
+    if not stage.verify:
+        return [heading, "    no Verify: the agent's word is taken"]
+    return [heading, *(f"    Verify: {command}" for command in stage.verify)]
+
+
+def _dry_run_data(run: Run) -> dict[str, Any]:
+    waves = []
+    for wave in run.plan.waves():
+        waves.append([_planned_stage_data(run, stage) for stage in wave])
+    return _heading(run) | {"setup": [shown(command) for command in run.plan.setup], "waves": waves}
+
+
+def _planned_stage_data(run: Run, stage: Stage) -> dict[str, Any]:
+    return {
+        "stage": stage.id,
+        "title": shown(stage.title),
+        "after": stage.after,
+        "verify": [shown(command) for command in stage.verify],
+        "done": _is_done(run, stage),
+    }
+
+
+def _is_done(run: Run, stage: Stage) -> bool:
+    return run.state.stages[stage.id].status == "done"
 
 
 def outcome(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: bool) -> Report:
-    is_finished = all(job.state.status in engine.FINISHED for run in runs for job in run.jobs)
-    status = "done" if is_finished else "interrupted" if is_interrupted else "dispatch" if wave_files else "failed"
+    """Where each stage stands, and what to do next."""
+    status = _status(runs, wave_files, is_interrupted=is_interrupted)
     lines = []
     for run in runs:
-        done = sum(job.state.status == "done" for job in run.jobs)
-        lines.append(f"{run.plan.file}: {done} of {text.count(len(run.jobs), 'stage')} done")
-        lines += [line for job in run.jobs for line in _stage_lines(job)]
-        if any(job.state.status == "done" and job.started for job in run.jobs) and not wave_files:
-            lines.append(f"The work is on {run.plan.branch}. Review it, then: git merge {run.plan.branch}")
+        lines += _run_lines(run, is_over=not wave_files)
     lines += [f"Dispatch: {path}" for path in wave_files]
-    closing = {
-        "dispatch": "Issue every dispatch as a Task call, all in one turn. Then run the same command again.",
-        "interrupted": "Interrupted. The same command resumes.",
-        "failed": "The same command tries the unfinished stages again; --discard deletes their work first.",
-    }
-    plans = [_heading(run) | {"stages": [_stage_data(job) for job in run.jobs]} for run in runs]
-    data = {"status": status, "wave_files": list(wave_files), "plans": plans}
-    return data, shown("\n".join([*lines, closing.get(status, "")]).strip())
+    if status in _NEXT_STEP:
+        lines.append(_NEXT_STEP[status])
+    data = {"status": status, "wave_files": list(wave_files), "plans": [_run_data(run) for run in runs]}
+    return data, shown("\n".join(lines).strip())
+
+
+def _status(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: bool) -> _Status:
+    if all(job.state.status in engine.FINISHED for run in runs for job in run.jobs):
+        return "done"
+    if is_interrupted:
+        return "interrupted"
+    if wave_files:
+        return "dispatch"
+    return "failed"
+
+
+def _run_lines(run: Run, *, is_over: bool) -> list[str]:
+    done = [job for job in run.jobs if job.state.status == "done"]
+    lines = [f"{run.plan.file}: {len(done)} of {text.count(len(run.jobs), 'stage')} done"]
+    for job in run.jobs:
+        lines += _stage_lines(job)
+    if is_over and any(job.started for job in done):
+        lines.append(f"The work is on {run.plan.branch}. Review it, then: git merge {run.plan.branch}")
+    return lines
+
+
+def _run_data(run: Run) -> dict[str, Any]:
+    return _heading(run) | {"stages": [_stage_data(job) for job in run.jobs]}
 
 
 def discarded(stages: dict[str, list[str]]) -> Report:
@@ -86,8 +133,10 @@ def _stage_data(job: Job) -> dict[str, Any]:
 
 def _stage_lines(job: Job) -> list[str]:
     state = job.state
-    remark = " (not verified: it has no Verify)" if state.status == "done" and not job.stage.verify else ""
-    lines = [f"  {state.status:10} {job.stage.name}{remark}"]
+    heading = f"  {state.status:10} {job.stage.name}"
+    if state.status == "done" and not job.stage.verify:
+        heading += " (not verified: it has no Verify)"
+    lines = [heading]
     if state.status == "answered":
         lines += indented(state.summary, lines=10_000)
     elif state.problem and state.status != "done":

@@ -2,21 +2,26 @@
 
 import asyncio
 import os
+from typing import Literal
 
 from memory_bank import errors, text
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import memory
 from memory_bank.run.job import Executor, Job, Pause, RunError, TurnError, Worker
-from memory_bank.run.processes import Children, to_thread
+from memory_bank.run.processes import Children, Result, to_thread
 from memory_bank.run.repository import ConflictError, Repository
 from memory_bank.run.state import Status
 
 
 class StageRunner:
     def __init__(self, job: Job, repository: Repository, children: Children, executor: Executor) -> None:
-        self.job, self.state, self.options = job, job.state, job.run.options
-        self.repository, self.children, self.executor = repository, children, executor
+        self.job = job
+        self.state = job.state
+        self.options = job.run.options
+        self.repository = repository
+        self.children = children
+        self.executor = executor
         self.branch = job.run.plan.branch
         self.message = text.one_line(memory.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
         self.is_untouched = False  # made in this call, and no agent has been let loose on it
@@ -37,11 +42,15 @@ class StageRunner:
             raise
         except TurnError as error:
             self._note(str(error), error.output)
+        except ConflictError as error:
+            status = "conflict"
+            self._note(errors.explain(error))
         except (MemoryBankError, OSError) as error:
-            status = "conflict" if isinstance(error, ConflictError) else "failed"
+            status = "failed"
             self._note(errors.explain(error))
         self.state.status = status
-        await to_thread(finish, self.job, self.repository, keeps_work=status != "done" and not self.is_untouched)
+        keeps_work = status != "done" and not self.is_untouched
+        await to_thread(finish, self.job, self.repository, keeps_work=keeps_work)
         self.job.become(status)
 
     def _note(self, problem: str, output: str = "") -> None:
@@ -49,7 +58,9 @@ class StageRunner:
         self.state.output = memory.clean(self.job, output)
 
     async def _prepare(self) -> None:
-        job, state = self.job, self.state
+        """Make the stage's worktree and run Setup in it, unless that has been done."""
+        job = self.job
+        state = self.state
         root = os.path.realpath(self.executor.worktrees(job.run.bank))
         state.worktree = state.worktree or os.path.join(root, job.run.plan.name, f"stage-{job.stage.id}")
         job.folder = self.repository.project_in(state.worktree)
@@ -62,22 +73,24 @@ class StageRunner:
         state.is_prepared = False
         job.become("preparing")
         self.is_untouched = not await to_thread(self.repository.commit_of, job.branch)
-        state.is_submitted &= not self.is_untouched
+        if self.is_untouched:
+            state.is_submitted = False
         await to_thread(self.repository.add_worktree, state.worktree, job.branch, self.branch)
         await self._run_commands("Setup", job.run.plan.setup)
         state.is_prepared = True
 
-    async def _run_commands(self, name: str, commands: list[str]) -> None:
+    async def _run_commands(self, name: Literal["Setup", "Verify"], commands: list[str]) -> None:
         for command in commands:
             self.job.activity = command
             result = await self.children.shell(command, self.job.folder, self.options.check_timeout)
             await to_thread(self.repository.note_leftovers, self.state.worktree)
             if name == "Verify":
-                memory.record(self.job, Entry("passed" if result.passed else "failed", command, result.output))
+                memory.record(self.job, _check_entry(result))
             if not result.passed:
                 raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
 
     async def _attempt(self, worker: Worker) -> Status:
+        """Have the agent take turns until its work is accepted, or the retries are spent."""
         state = self.state
         while True:
             try:
@@ -86,7 +99,8 @@ class StageRunner:
                 if self.options.is_read_only:
                     state.problem = state.output = ""
                     return "answered"
-                await self._merge(await self._check())
+                commit = await self._check()
+                await self._merge(commit)
             except TurnError as error:
                 if error.is_final or state.attempts > self.options.retries:
                     await to_thread(self.repository.save, state.worktree, self.message)
@@ -98,7 +112,9 @@ class StageRunner:
                 return "done"
 
     async def _take_turn(self, worker: Worker) -> None:
-        was_untouched, self.is_untouched = self.is_untouched, self.is_untouched and self.options.is_read_only
+        was_untouched = self.is_untouched
+        if not self.options.is_read_only:
+            self.is_untouched = False
         try:
             said = await worker.work()
         except TurnError:
@@ -112,19 +128,25 @@ class StageRunner:
         self.state.is_submitted = not self.options.is_read_only
 
     async def _check(self) -> str:
-        """The commit that has passed."""
-        job, worktree = self.job, self.state.worktree
+        """Commit the work, hold it to the limits and run Verify. Returns the commit that has passed."""
+        job = self.job
+        worktree = self.state.worktree
         job.become("checking")
         commit = await to_thread(self.repository.save, worktree, self.message)
-        paths = [os.path.join(worktree, path) for path in await to_thread(self.repository.changes, self.branch, commit)]
+        changed = await to_thread(self.repository.changes, self.branch, commit)
+        paths = [os.path.join(worktree, path) for path in changed]
         await to_thread(memory.record_changes, job, paths)
-        objections = [
-            found for path in paths if (found := self.options.limits.objection(path, job.folder, is_change=True))
-        ]
-        if objections:
-            raise TurnError(f"it changes what it may not ({'; '.join(objections[:5])})")
+        self._check_limits(paths)
         await self._run_commands("Verify", job.stage.verify)
         return commit
+
+    def _check_limits(self, paths: list[str]) -> None:
+        objections = []
+        for path in paths:
+            if objection := self.options.limits.objection(path, self.job.folder, is_change=True):
+                objections.append(objection)
+        if objections:
+            raise TurnError(f"it changes what it may not ({'; '.join(objections[:5])})")
 
     async def _merge(self, commit: str) -> None:
         async with self.job.run.merging:
@@ -132,6 +154,12 @@ class StageRunner:
             self.state.commit = merged
             self.job.run.save()
             await to_thread(self.repository.advance, self.branch, merged)
+
+
+def _check_entry(result: Result) -> Entry:
+    if result.passed:
+        return Entry("passed", result.command, result.output)
+    return Entry("failed", result.command, result.output)
 
 
 def finish(job: Job, repository: Repository, *, keeps_work: bool = False) -> None:
@@ -144,10 +172,12 @@ def finish(job: Job, repository: Repository, *, keeps_work: bool = False) -> Non
 
 
 def release(job: Job, repository: Repository) -> None:
+    """Remove the stage's worktree and branch."""
     try:
         if job.state.worktree:
             repository.remove_worktree(job.state.worktree, job.branch)
     except MemoryBankError as error:
         job.run.warn(str(error))
     else:
-        job.state.worktree, job.state.is_prepared = "", None
+        job.state.worktree = ""
+        job.state.is_prepared = None

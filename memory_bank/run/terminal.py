@@ -19,8 +19,13 @@ _COLOURS = {"done": "green", "answered": "green", "failed": "red", "conflict": "
 
 def shown(content: str) -> str:
     """Text from a plan or an agent, with no secret and nothing that steers a terminal."""
-    visible = (char if char.isprintable() or char in "\n\t\u200d" else "\ufffd" for char in text.printable(content))
-    return redaction.redact("".join(visible))
+    return redaction.redact("".join(map(_visible, text.printable(content))))
+
+
+def _visible(char: str) -> str:
+    if char.isprintable() or char in "\n\t\u200d":
+        return char
+    return "\ufffd"
 
 
 class Terminal:
@@ -35,12 +40,18 @@ class Terminal:
         self._held: list[str] | None = None  # lines that wait while a question is on the screen
 
     def __enter__(self) -> "Terminal":
-        if self._is_live:
-            self._live = Live(console=self._console, get_renderable=self._table, transient=True, redirect_stdout=False)
-            self._live.start()
+        self._show_table()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._hide_table()
+
+    def _show_table(self) -> None:
+        if self._is_live:
+            self._live = Live(console=self._console, get_renderable=self._table, transient=True, redirect_stdout=False)
+            self._live.start()
+
+    def _hide_table(self) -> None:
         if self._live:
             with suppress(OSError):  # the terminal has been closed
                 self._live.stop()
@@ -50,14 +61,20 @@ class Terminal:
         table = Table("Stage", "Status", "Time", "Now", box=None, pad_edge=False)
         for run in self.runs:
             for job in run.jobs:
-                name = job.stage.name if len(self.runs) == 1 else f"{run.plan.name[-24:]} {job.stage.name}"
-                table.add_row(
-                    Text(text.one_line(shown(name), 50)),
-                    Text(job.state.status, style=_COLOURS.get(job.state.status, "")),
-                    f"{job.seconds:.0f} s" if job.started else "",
-                    Text(text.one_line(shown((job.activity or job.state.problem)[:500]), 60)),
-                )
+                self._add_row(table, job)
         return table
+
+    def _add_row(self, table: Table, job: Job) -> None:
+        name = job.stage.name
+        if len(self.runs) > 1:
+            name = f"{job.run.plan.name[-24:]} {name}"
+        activity = job.activity or job.state.problem
+        table.add_row(
+            Text(text.one_line(shown(name), 50)),
+            Text(job.state.status, style=_COLOURS.get(job.state.status, "")),
+            f"{job.seconds:.0f} s" if job.started else "",
+            Text(text.one_line(shown(activity[:500]), 60)),
+        )
 
     def _say(self, line: str) -> None:
         if self._held is None:
@@ -71,14 +88,15 @@ class Terminal:
             self._say(f"Warning: {message}")
 
     def on_change(self, job: Job) -> None:
-        is_retry = job.state.status == "working" and job.state.problem
-        if not self._is_live or is_retry:
-            self._say(f"{job.label}: {job.state.status}" + (f" again, since {job.state.problem}" if is_retry else ""))
+        if job.state.status == "working" and job.state.problem:
+            self._say(f"{job.label}: working again, since {job.state.problem}")
+        elif not self._is_live:
+            self._say(f"{job.label}: {job.state.status}")
 
     async def ask(self, question: str) -> str:
         """One question at a time. Where there is no input, the answer is empty."""
         async with self._asking:
-            self.__exit__()
+            self._hide_table()
             self._console.print(shown(question), end=" ", soft_wrap=True)
             self._held = []
             try:
@@ -86,13 +104,19 @@ class Terminal:
                     self._answer = _read_line()
                 line = await asyncio.shield(self._answer)
             finally:
-                held, self._held = self._held, None
-                for waiting in ([] if self._is_live else [""]) + held:
-                    self._say(waiting)
-                self.__enter__()
+                self._print_held_lines()
+                self._show_table()
             if not line:
                 self.warn("there is no input, so requests are denied; use --unattended, or allow them in the policy")
             return line.decode(errors="replace").strip().lower()
+
+    def _print_held_lines(self) -> None:
+        held = self._held or []
+        self._held = None
+        if not self._is_live:
+            self._say("")  # no terminal echoed the answer, so the question's line is still open
+        for line in held:
+            self._say(line)
 
 
 def _read_line() -> "asyncio.Future[bytes]":
