@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from memory_bank import files
+from memory_bank.text import globs
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def _match(name: str, candidates: Iterable[str], *, at_any_depth: bool = False) 
     for pattern in candidates:
         if pattern == "." and not os.path.isabs(name):
             return pattern
-        spellings = {pattern, pattern.replace("/**/", "/"), pattern.removeprefix("**/")}
-        names = prefixes + parts if at_any_depth and "/" not in pattern else prefixes
-        # Equality too, for names such as `app/[id]`.
-        if any(each == spelling or fnmatchcase(each, spelling) for each in names for spelling in spellings):
+        names = prefixes
+        if at_any_depth and "/" not in pattern:
+            names = prefixes + parts
+        if any(globs.matches_path(pattern, each) for each in names):
             return pattern
     return ""

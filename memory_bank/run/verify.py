@@ -16,7 +16,6 @@ from memory_bank.run.processes import Result
 from memory_bank.run.repository import Repository, outside_dir
 from memory_bank.run.terminal import shown
 
-
 _State = Literal["unchecked", "passed", "failed"]
 
 
