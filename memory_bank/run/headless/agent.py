@@ -8,11 +8,12 @@ from dataclasses import dataclass
 
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
-from memory_bank.run.headless import calls, cursor
-from memory_bank.run.headless.wire import Message
+from memory_bank.hosts import acp
+from memory_bank.hosts.acp_messages import Message
+from memory_bank.run.headless import calls
 from memory_bank.run.job import Job
 
-DEFAULT_COMMAND = "agent acp"
+DEFAULT_COMMAND = acp.default_command()
 # If our hooks do fire in the agent, they still guard, but neither record nor brief a second time.
 _QUIET_HOOKS = {"MB_SESSION_CAPTURE": "off", "MB_AUTO_CAPTURE": "off", "MB_AUTOLOAD_CONTEXT": "off"}
 _PASSED_TO_SERVER = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_CONFIG_DIR", "MB_STATE_DIR", "MB_AGENT")
@@ -27,37 +28,45 @@ class Agent:
     @classmethod
     def parse(cls, command: str, *, model: str, sandbox: str | None) -> "Agent":
         """Raises ValueError for bad usage."""
-        words = tuple(word.strip('"') for word in shlex.split(command, posix=False)) if os.name == "nt" else None
-        agent = cls(words or tuple(shlex.split(command)), model)
-        if not agent.words:
+        words = _split(command)
+        if not words:
             raise ValueError("it is empty")
-        if sandbox and not agent.is_cursor:
-            raise ValueError("--sandbox is an option of Cursor's CLI; put this agent's own option in its command")
-        return cls((agent.words[0], "--sandbox", sandbox, *agent.words[1:]), model) if sandbox else agent
+        agent = cls(words, model)
+        if not sandbox:
+            return agent
+        flag = agent.dialect.sandbox_flag
+        if not flag:
+            others = " and ".join(dialect.title for dialect in acp.dialects() if dialect.sandbox_flag)
+            raise ValueError(f"--sandbox is an option of {others}; put this agent's own option in its command")
+        return cls((words[0], flag, sandbox, *words[1:]), model)
 
     @property
     def name(self) -> str:
         return os.path.splitext(os.path.basename(self.words[0]))[0]
 
     @property
-    def is_cursor(self) -> bool:
-        return self.name in cursor.PROGRAMS
+    def dialect(self) -> acp.Dialect:
+        return acp.for_program(self.name)
 
     def command(self) -> list[str]:
         """With the program found from here, since it starts in a worktree."""
-        if program := shutil.which(os.path.expanduser(self.words[0])):
-            return [os.path.abspath(program), *self.words[1:]]
-        mend = (
-            "install Cursor's CLI (https://cursor.com/cli) and run `agent login`, or give another --agent-command"
-            if self.is_cursor
-            else "install it, or correct --agent-command"
-        )
-        raise MemoryBankError(f"`{self.words[0]}` was not found; {mend}")
+        program = shutil.which(os.path.expanduser(self.words[0]))
+        if not program:
+            raise MemoryBankError(f"`{self.words[0]}` was not found; {self.dialect.install_advice()}")
+        return [os.path.abspath(program), *self.words[1:]]
 
-    def login_advice(self, *, offers_cursor_login: bool) -> str:
-        if self.is_cursor or offers_cursor_login:
-            return f"run `{self.name if self.is_cursor else 'agent'} login`, or set CURSOR_API_KEY"
-        return f"run `{self.words[0]}` once by hand and log in"
+    def login_advice(self, offered: acp.Dialect) -> str:
+        """`offered` is the dialect of the agent's login methods. It decides when the program's name is unknown."""
+        dialect = self.dialect
+        if dialect is acp.PLAIN:
+            dialect = offered
+        return dialect.login_advice(self.words[0], self.name)
+
+
+def _split(command: str) -> tuple[str, ...]:
+    if os.name == "nt":  # a backslash there is part of a path
+        return tuple(word.strip('"') for word in shlex.split(command, posix=False))
+    return tuple(shlex.split(command))
 
 
 def environment(job: Job) -> dict[str, str]:
@@ -66,6 +75,7 @@ def environment(job: Job) -> dict[str, str]:
 
 
 def mcp_server(job: Job) -> Message:
+    """How the agent is to start our MCP server."""
     passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
     passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
     return {

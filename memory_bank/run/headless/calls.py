@@ -5,7 +5,8 @@ import re
 import shlex
 
 from memory_bank.events import ToolCall, ToolKind
-from memory_bank.run.headless.wire import Message, part, parts, word
+from memory_bank.hosts import acp
+from memory_bank.hosts.acp_messages import Message, part, parts, word
 
 SERVER = "memory-bank"
 _KINDS: dict[str, ToolKind] = {
@@ -20,43 +21,67 @@ _KINDS: dict[str, ToolKind] = {
 _PATH_KEYS = ("path", "file_path", "filePath", "filepath", "source", "destination", "oldPath", "newPath")
 # The protocol has no field for an MCP call's server, so it is read from the title, which the agent program writes.
 _MCP_TITLES = (
-    r"(?P<tool>[\w.-]+) \((?P<server>[\w .-]+) MCP Server\)",
-    r"mcp__(?P<server>[\w.-]+?)__(?P<tool>[\w.-]+)",
-    r"(?P<server>[\w.-]+)-(?P<tool>[\w.-]+): (?P=tool)",
-    r"(?:MCP: ?)?(?!MCP:)(?P<server>[\w.-]+)(?:: ?|/)(?P<tool>[\w.-]+)",
-    r"(?!MCP:)(?P<server>[a-zA-Z0-9.-]+)_(?P<tool>[\w.-]+)",
+    r"(?P<tool>[\w.-]+) \((?P<server>[\w .-]+) MCP Server\)",  # recall (memory-bank MCP Server)
+    r"mcp__(?P<server>[\w.-]+?)__(?P<tool>[\w.-]+)",  # mcp__memory-bank__recall
+    r"(?P<server>[\w.-]+)-(?P<tool>[\w.-]+): (?P=tool)",  # memory-bank-recall: recall
+    r"(?:MCP: ?)?(?!MCP:)(?P<server>[\w.-]+)(?:: ?|/)(?P<tool>[\w.-]+)",  # MCP: memory-bank/recall
+    r"(?!MCP:)(?P<server>[a-zA-Z0-9.-]+)_(?P<tool>[\w.-]+)",  # memory-bank_recall
 )
 
 
 def tool_call(described: Message, folder: str) -> ToolCall:
-    kind, title = _KINDS.get(word(described, "kind"), "other"), word(described, "title")
+    kind = _KINDS.get(word(described, "kind"), "other")
+    title = word(described, "title")
     given = part(described, "rawInput")
     call = ToolCall(kind, name=title, id=word(described, "toolCallId"), cwd=folder, arguments=given)
-    if named_tool := part(part(part(described, "_meta"), "gemini-cli"), "mcp"):
-        return call._replace(kind="mcp", server=word(named_tool, "server_name"), name=word(named_tool, "tool_name"))
+    if declared := acp.declared_mcp_tool(described):
+        server, tool = declared
+        return call._replace(kind="mcp", server=server, name=tool)
     if kind == "shell":
         return _shell(call, given)
     if kind == "fetch":
-        link = re.search(r"https?://[^\s\"'`]+", f"{word(given, 'url', 'prompt')} {title}")
-        return call._replace(url=link[0] if link else "")
+        return call._replace(url=_first_url(f"{word(given, 'url', 'prompt')} {title}"))
     if kind == "other":
         return _mcp(call, given) or call
-    named = [word(item, "path") for item in (*parts(described, "locations"), *parts(described, "content"))]
-    named += [word(given, key) for key in _PATH_KEYS]
-    if not any(named) and (quoted := re.fullmatch(r"\w+ `([^`]+)`", title)):
-        named = [quoted[1]]
-    paths = (os.path.join(folder, os.path.expanduser(path)) for path in named if path and "\0" not in path)
-    return call._replace(paths=tuple(dict.fromkeys(paths)))
+    return call._replace(paths=_paths(described, folder))
+
+
+def _first_url(content: str) -> str:
+    link = re.search(r"https?://[^\s\"'`]+", content)
+    return link[0] if link else ""
+
+
+def _paths(described: Message, folder: str) -> tuple[str, ...]:
+    named = [word(item, "path") for item in parts(described, "locations") + parts(described, "content")]
+    named += [word(part(described, "rawInput"), key) for key in _PATH_KEYS]
+    if not any(named):
+        named = [_path_in_title(word(described, "title"))]
+    paths = [os.path.join(folder, os.path.expanduser(path)) for path in named if path and "\0" not in path]
+    return tuple(dict.fromkeys(paths))
+
+
+def _path_in_title(title: str) -> str:
+    quoted = re.fullmatch(r"\w+ `([^`]+)`", title)  # Edit `src/app.py`
+    return quoted[1] if quoted else ""
 
 
 def _shell(call: ToolCall, given: Message) -> ToolCall:
-    listed = given.get("command")
-    command = shlex.join(map(str, listed)) if isinstance(listed, list) else word(given, "command", "cmd")
-    if not command:
-        is_quoted = len(call.name) > 2 and call.name[0] == call.name[-1] == "`"
-        command = call.name[1:-1].replace("\\`", "`") if is_quoted else call.name
+    command = _given_command(given) or _command_in_title(call.name)
     folder = word(given, "cwd", "workdir", "dir_path", "working_directory").replace("\0", "")
     return call._replace(command=command.replace("\0", ""), cwd=os.path.normpath(os.path.join(call.cwd, folder)))
+
+
+def _given_command(given: Message) -> str:
+    listed = given.get("command")
+    if isinstance(listed, list):
+        return shlex.join(map(str, listed))
+    return word(given, "command", "cmd")
+
+
+def _command_in_title(title: str) -> str:
+    if len(title) > 2 and title.startswith("`") and title.endswith("`"):
+        return title[1:-1].replace("\\`", "`")
+    return title
 
 
 def _mcp(call: ToolCall, given: Message) -> ToolCall | None:
@@ -70,13 +95,19 @@ def _mcp(call: ToolCall, given: Message) -> ToolCall | None:
 
 
 def output_of(described: Message) -> str:
-    raw = described.get("rawOutput")
+    """The output as the agent shows it, or else its raw form."""
     texts = [word(part(item, "content"), "text") for item in parts(described, "content")]
-    others = [raw] if isinstance(raw, str) else [word(raw, key) for key in ("output", "stdout", "stderr", "error")]
-    return "\n".join(filter(None, texts)) or "\n".join(filter(None, others))
+    if not any(texts):
+        raw = described.get("rawOutput")
+        if isinstance(raw, str):
+            return raw
+        texts = [word(raw, key) for key in ("output", "stdout", "stderr", "error")]
+    return "\n".join(filter(None, texts))
 
 
 def exit_code_of(described: Message) -> int | None:
     raw = part(described, "rawOutput")
-    codes = (raw.get("exitCode"), raw.get("exit_code"), part(raw, "metadata").get("exit"))
-    return next((code for code in codes if isinstance(code, int)), None)
+    for code in (raw.get("exitCode"), raw.get("exit_code"), part(raw, "metadata").get("exit")):
+        if isinstance(code, int):
+            return code
+    return None

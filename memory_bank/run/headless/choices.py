@@ -1,59 +1,102 @@
 """Choosing a session's mode and model among those that it advertises."""
 
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from acp import RequestError
 
-from memory_bank.run.headless.wire import Message, part, parts, word
+from memory_bank.hosts.acp_messages import Message, part, parts, word
+from memory_bank.run.job import Mode
 
 Send = Callable[[str, Message], Awaitable[Message]]
-# Other agents' names for Cursor's modes. None of them is a mode that skips asking for permission.
-_MODES = {"agent": ("agent", "build", "default", "code"), "plan": ("plan",), "ask": ("ask", "plan")}
+_Subject = Literal["mode", "model"]
+# What agents call each of our modes, best first. None of them is a mode that skips asking for permission.
+_MODES: dict[Mode, tuple[str, ...]] = {
+    "agent": ("agent", "build", "default", "code"),
+    "plan": ("plan",),
+    "ask": ("ask", "plan"),
+}
 
 
 class _Offer(NamedTuple):
+    """The modes or the models of a session, and how to choose one."""
+
+    subject: _Subject
     method: str
-    fixed: Message
-    key: str
+    fixed: Message  # what the request holds besides the choice
+    key: str  # the request's field for the choice
     names: dict[str, str]  # by value
     current: str
 
+    @property
+    def fallback(self) -> str:
+        return f"using {self.current or 'its default'}"
 
-def _offer(session: Message, subject: str) -> _Offer:
+
+def _offer(session: Message, subject: _Subject) -> _Offer:
     """Config options are the present way; `modes` and `models` came before them."""
     for option in parts(session, "configOptions"):
         if subject in (word(option, "category"), word(option, "id")):
-            flat = [item for group in parts(option, "options") for item in parts(group, "options") or [group]]
-            names = {word(item, "value"): word(item, "name") for item in flat}
-            fixed = {"configId": word(option, "id")}
-            return _Offer("session/set_config_option", fixed, "value", names, word(option, "currentValue"))
-    state, title = part(session, f"{subject}s"), subject.title()
-    names = {word(item, "id", "modelId"): word(item, "name") for item in parts(state, f"available{title}s")}
-    return _Offer(f"session/set_{subject}", {}, f"{subject}Id", names, word(state, f"current{title}Id"))
+            return _config_offer(option, subject)
+    state = part(session, f"{subject}s")
+    available = parts(state, f"available{subject.title()}s")
+    return _Offer(
+        subject,
+        method=f"session/set_{subject}",
+        fixed={},
+        key=f"{subject}Id",
+        names={word(item, "id", "modelId"): word(item, "name") for item in available},
+        current=word(state, f"current{subject.title()}Id"),
+    )
+
+
+def _config_offer(option: Message, subject: _Subject) -> _Offer:
+    items = []
+    for entry in parts(option, "options"):
+        items += parts(entry, "options") or [entry]  # a group of values, or one value
+    return _Offer(
+        subject,
+        method="session/set_config_option",
+        fixed={"configId": word(option, "id")},
+        key="value",
+        names={word(item, "value"): word(item, "name") for item in items},
+        current=word(option, "currentValue"),
+    )
 
 
 def _advertised(offer: _Offer, wanted: str) -> str:
-    """The value to send verbatim. Cursor's carry parameters, as in `gpt-5[effort=high]`."""
+    """The value to send verbatim. It may carry parameters, as in `gpt-5[effort=high]`."""
     if wanted in offer.names:
         return wanted
-    spellings = {value: (value, name, value.partition("[")[0]) for value, name in offer.names.items()}
-    return next((value for value, names in spellings.items() if wanted.lower() in map(str.lower, names)), "")
+    for value, name in offer.names.items():
+        spellings = (value, name, value.partition("[")[0])
+        if wanted.lower() in map(str.lower, spellings):
+            return value
+    return ""
 
 
-async def apply(send: Send, session_id: str, session: Message, mode: str, model: str) -> list[str]:
+async def _choose(send: Send, session_id: str, offer: _Offer, wanted: tuple[str, ...]) -> str:
+    """Choose the first of these names that is on offer. Returns a warning, or nothing."""
+    values = (_advertised(offer, name) for name in wanted)
+    value = next(filter(None, values), "")
+    if not value:
+        missing = f"the agent does not offer the {offer.subject} {wanted[0]}"
+        if offer.names:
+            missing += f" (it offers {', '.join(list(offer.names)[:12])})"
+        return f"{missing}; {offer.fallback}"
+    try:
+        await send(offer.method, {"sessionId": session_id, **offer.fixed, offer.key: value})
+    except RequestError as error:
+        return f"the agent refused the {offer.subject} {value} ({error}); {offer.fallback}"
+    return ""
+
+
+async def apply(send: Send, session_id: str, session: Message, mode: Mode, model: str) -> list[str]:
     """Returns a warning for each choice that could not be made."""
     warnings = []
-    for subject, wanted in (("mode", _MODES[mode]), ("model", (model,) if model else ())):
-        offer = _offer(session, subject)
-        value = next(filter(None, (_advertised(offer, name) for name in wanted)), "")
-        fallback = f"using {offer.current or 'its default'}"
-        if value:
-            try:
-                await send(offer.method, {"sessionId": session_id, **offer.fixed, offer.key: value})
-            except RequestError as error:
-                warnings.append(f"the agent refused the {subject} {value} ({error}); {fallback}")
-        elif wanted and (offer.names or wanted != _MODES["agent"]):
-            others = f" (it offers {', '.join(list(offer.names)[:12])})" if offer.names else ""
-            warnings.append(f"the agent does not offer the {subject} {wanted[0]}{others}; {fallback}")
-    return warnings
+    modes = _offer(session, "mode")
+    if modes.names or mode != "agent":  # an agent with no modes is always in agent mode
+        warnings.append(await _choose(send, session_id, modes, _MODES[mode]))
+    if model:
+        warnings.append(await _choose(send, session_id, _offer(session, "model"), (model,)))
+    return [warning for warning in warnings if warning]

@@ -4,30 +4,36 @@ from typing import Any
 
 from acp import RequestError
 
-from memory_bank.capture.entries import Entry
+from memory_bank.capture.entries import Entry, Kind
 from memory_bank.capture.storing import MAX_MESSAGE_CHARS
+from memory_bank.hosts import acp
+from memory_bank.hosts.acp import Ask
+from memory_bank.hosts.acp_messages import Message, part, parts, word
 from memory_bank.run import memory
-from memory_bank.run.headless import calls, cursor
-from memory_bank.run.headless.permissions import Ask, Permissions
-from memory_bank.run.headless.wire import Message, part, parts, word
+from memory_bank.run.headless import calls
+from memory_bank.run.headless.permissions import Permissions
 from memory_bank.run.job import Job
 
-_FILE_KINDS = {"read": "read", "write": "edit", "delete": "delete"}
+_FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
 
 class Client:
     def __init__(self, job: Job, ask: Ask | None) -> None:
-        self._job, self._ask = job, ask
+        self._job = job
+        self._ask = ask
         self._permissions = Permissions(job, ask)
         self.agent = "acp"
         self._is_in_turn = False  # loading a session replays it, and that is in the record already
         self._calls: dict[str, Message] = {}
         self._closed: set[str] = set()
-        self._said = self._plan = ""
-        self._is_fresh = False
+        self._said = ""
+        self._plan = ""
+        self._is_commentary = False  # a tool call followed what was said, so the next words replace it
 
     def begin_turn(self) -> None:
-        self._is_in_turn, self._said, self._plan = True, "", ""
+        self._is_in_turn = True
+        self._said = ""
+        self._plan = ""
         self._closed.clear()
 
     def end_turn(self) -> str:
@@ -44,26 +50,42 @@ class Client:
             return {}
         if method == "session/request_permission":
             return {"outcome": await self._permission(message)}
-        method = method.removeprefix("_")
-        if method == "cursor/create_plan":
-            self._plan = word(message, "plan", "overview")
-        outcome = await cursor.answer(method, message, self._job.label, None if is_notification else self._ask)
-        if outcome is None and not is_notification:
+        return {"outcome": await self._extension(method.removeprefix("_"), message, is_notification=is_notification)}
+
+    async def _extension(self, method: str, message: Message, *, is_notification: bool) -> Message | None:
+        dialect = acp.for_method(method)
+        plan = dialect.plan_in(method, message)
+        if plan is not None:
+            self._plan = plan
+        if is_notification:
+            return None
+        outcome = await dialect.answer(method, message, self._job.label, self._ask)
+        if outcome is None:
             raise RequestError.method_not_found(method)
-        return {"outcome": outcome}
+        return outcome
 
     def _update(self, update: Message) -> None:
         kind = word(update, "sessionUpdate")
         if kind == "agent_message_chunk":
-            said = "" if self._is_fresh else self._said
-            self._said = said + word(part(update, "content"), "text") if len(said) < MAX_MESSAGE_CHARS else said
-            self._is_fresh = False
-        elif kind in ("tool_call", "tool_call_update"):
-            self._is_fresh |= kind == "tool_call"  # what comes before a tool call is commentary
-            described = self._describe(update)
-            self._job.activity = word(described, "title")
-            if word(update, "status") in ("completed", "failed"):
-                self._close(described)
+            self._add_words(word(part(update, "content"), "text"))
+        elif kind == "tool_call":
+            self._is_commentary = True
+            self._follow_call(update)
+        elif kind == "tool_call_update":
+            self._follow_call(update)
+
+    def _add_words(self, chunk: str) -> None:
+        if self._is_commentary:
+            self._said = ""
+            self._is_commentary = False
+        if len(self._said) < MAX_MESSAGE_CHARS:
+            self._said += chunk
+
+    def _follow_call(self, update: Message) -> None:
+        described = self._describe(update)
+        self._job.activity = word(described, "title")
+        if word(update, "status") in ("completed", "failed"):
+            self._close(described)
 
     def _describe(self, update: Message) -> Message:
         """An update or a request carries only what has changed since the call began."""
@@ -83,7 +105,7 @@ class Client:
         code = calls.exit_code_of(described)
         has_failed = described["status"] == "failed" or bool(code)
         if call.kind == "shell":
-            outcome = "failed" if has_failed else "ran" if code is None else "passed"
+            outcome = _outcome(code, has_failed=has_failed)
             memory.record(self._job, Entry(outcome, call.command, calls.output_of(described)))
         elif call.kind in _FILE_KINDS and not has_failed:
             memory.record(self._job, *(Entry(_FILE_KINDS[call.kind], path) for path in call.paths))
@@ -99,3 +121,11 @@ class Client:
             if wanted in (word(option, "kind"), word(option, "optionId").replace("-", "_")):
                 return {"outcome": "selected", "optionId": word(option, "optionId")}
         return {"outcome": "cancelled"}
+
+
+def _outcome(exit_code: int | None, *, has_failed: bool) -> Kind:
+    if has_failed:
+        return "failed"
+    if exit_code is None:
+        return "ran"
+    return "passed"

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -11,17 +10,18 @@ from acp.connection import Connection
 
 from memory_bank import places, text
 from memory_bank.bank.model import Bank
+from memory_bank.hosts import acp as dialects
+from memory_bank.hosts.acp import Ask
+from memory_bank.hosts.acp_messages import Message, part, parts, word
 from memory_bank.run import memory, processes, prompts, repository
 from memory_bank.run.headless import agent as agents
-from memory_bank.run.headless import choices, cursor
+from memory_bank.run.headless import choices
 from memory_bank.run.headless.client import Client
-from memory_bank.run.headless.permissions import Ask
-from memory_bank.run.headless.wire import Message, part, parts, word
 from memory_bank.run.job import Job, RunError, TurnError, Worker
 
-_START_SECONDS = 120
+_MIN_START_SECONDS = 10
+_MAX_START_SECONDS = 120
 _LOGIN_REQUIRED = RequestError.auth_required().code
-_LOGIN_WORDS = r"(?i)not (logged in|authenticated)|(authentication|login) required|unauthenticated|agent login"
 
 # The SDK logs tracebacks for a broken connection, which we report in a line.
 logging.getLogger("acp").addHandler(logging.NullHandler())
@@ -31,7 +31,8 @@ class _Starts:
     """Agents start one by one until one has opened a session: on its first run, a program may set up shared files."""
 
     def __init__(self) -> None:
-        self._lock, self._has_opened = asyncio.Lock(), False
+        self._lock = asyncio.Lock()
+        self._has_opened = False
 
     @asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
@@ -44,8 +45,11 @@ class _Starts:
 
 
 class Headless:
+    """The executor that starts an agent for each stage."""
+
     def __init__(self, agent: agents.Agent, ask: Ask | None) -> None:
-        self._agent, self._ask = agent, ask
+        self._agent = agent
+        self._ask = ask
         self._starts = _Starts()
 
     def worktrees(self, bank: Bank) -> str:
@@ -61,21 +65,27 @@ class Headless:
 
 
 class _Session:
-    """It uses the SDK's plain connection, since the typed one refuses methods such as `cursor/ask_question`."""
+    """One stage's agent. It uses the SDK's plain connection, since the typed one refuses a dialect's own methods."""
 
     def __init__(
         self, job: Job, agent: agents.Agent, children: processes.Children, ask: Ask | None, starts: _Starts
     ) -> None:
         self._starts = starts
-        self._job, self._agent, self._children, self._ask = job, agent, children, ask
+        self._job = job
+        self._agent = agent
+        self._children = children
+        self._ask = ask
         self._client = Client(job, self._ask_off_the_clock if ask else None)
         self._stack = AsyncExitStack()
         self._connection: Connection | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._stderr: processes.Tail | None = None
         self._clock: asyncio.Timeout | None = None
-        self._questions, self._seconds_left = 0, 0.0
-        self._is_open = self._is_briefed = self._offers_cursor_login = False
+        self._questions = 0  # those that wait for the user
+        self._seconds_left = 0.0
+        self._is_open = False
+        self._is_briefed = False
+        self._login_dialect = dialects.PLAIN
 
     async def work(self) -> str:
         timeout = self._job.run.options.timeout
@@ -83,10 +93,8 @@ class _Session:
         self._job.become("working")
         try:
             if not self._is_open:
-                async with (
-                    self._starts.turn(),
-                    asyncio.timeout(_START_SECONDS if timeout > _START_SECONDS else max(timeout, 10)),
-                ):
+                start_timeout = min(max(timeout, _MIN_START_SECONDS), _MAX_START_SECONDS)
+                async with self._starts.turn(), asyncio.timeout(start_timeout):
                     await self._open()
             return await self._turn(timeout)
         except (TimeoutError, ConnectionError, RequestError) as error:
@@ -94,7 +102,10 @@ class _Session:
 
     async def _turn(self, timeout: float) -> str:
         job = self._job
-        prompt = await asyncio.to_thread(prompts.follow_up if self._is_briefed else prompts.opening, job)
+        if self._is_briefed:
+            prompt = await asyncio.to_thread(prompts.follow_up, job)
+        else:
+            prompt = await asyncio.to_thread(prompts.opening, job)
         memory.record_request(job)
         self._client.begin_turn()
         try:
@@ -123,7 +134,8 @@ class _Session:
     async def _ask_off_the_clock(self, question: str) -> str:
         """The time that a person takes is not the agent's."""
         assert self._ask
-        clock, now = self._clock, asyncio.get_running_loop().time
+        clock = self._clock
+        now = asyncio.get_running_loop().time
         if clock and not clock.expired() and (deadline := clock.when()):
             self._seconds_left = deadline - now()
             clock.reschedule(None)
@@ -159,30 +171,45 @@ class _Session:
         self._stack.callback(asyncio.create_task(hang_up_on_exit()).cancel)
 
     async def _open(self) -> None:
+        job = self._job
         await self._start()
+        about = await self._initialize()
+        self._client.agent = word(part(about, "agentInfo"), "name") or self._agent.name
+        await self._authenticate(about)
+        can_load = bool(part(about, "agentCapabilities").get("loadSession"))
+        session = await self._session(can_load=can_load)
+        mode = job.run.options.mode
+        for warning in await choices.apply(self._send, job.state.session_id, session, mode, self._agent.model):
+            job.run.warn(warning)
+        self._is_open = True
+
+    async def _initialize(self) -> Message:
+        """What the agent says about itself."""
         greeting = {
             "protocolVersion": PROTOCOL_VERSION,
             "clientCapabilities": {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False},
             "clientInfo": {"name": "memory-bank", "version": places.version()},
         }
         about = await self._send("initialize", greeting)
-        if (version := about.get("protocolVersion", PROTOCOL_VERSION)) != PROTOCOL_VERSION:
+        version = about.get("protocolVersion", PROTOCOL_VERSION)
+        if version != PROTOCOL_VERSION:
             raise RunError(f"the agent speaks ACP {str(version)[:20]}, not {PROTOCOL_VERSION}; use a release that does")
-        self._client.agent = word(part(about, "agentInfo"), "name") or self._agent.name
-        self._offers_cursor_login = cursor.LOGIN_METHOD in (word(way, "id") for way in parts(about, "authMethods"))
-        if self._offers_cursor_login:
-            try:
-                await self._send("authenticate", {"methodId": cursor.LOGIN_METHOD})
-            except RequestError as error:
-                raise RequestError(_LOGIN_REQUIRED, str(error)) from None
-        session = await self._session(can_load=bool(part(about, "agentCapabilities").get("loadSession")))
-        job, model = self._job, self._agent.model
-        for warning in await choices.apply(self._send, job.state.session_id, session, job.run.options.mode, model):
-            job.run.warn(warning)
-        self._is_open = True
+        return about
+
+    async def _authenticate(self, about: Message) -> None:
+        offered = [word(method, "id") for method in parts(about, "authMethods")]
+        self._login_dialect = dialects.for_login(offered)
+        if not self._login_dialect.login_method:
+            return
+        try:
+            await self._send("authenticate", {"methodId": self._login_dialect.login_method})
+        except RequestError as error:
+            raise RequestError(_LOGIN_REQUIRED, str(error)) from None
 
     async def _session(self, *, can_load: bool) -> Message:
-        job, state = self._job, self._job.state
+        """Load the stage's earlier session, or else start one."""
+        job = self._job
+        state = job.state
         request = {"cwd": job.folder, "mcpServers": [agents.mcp_server(job)]}
         if state.session_id and can_load:
             try:
@@ -197,26 +224,41 @@ class _Session:
         return session
 
     async def _failure(self, error: Exception) -> Exception:
-        was_open, code = self._is_open, None
-        if self._process and isinstance(error, ConnectionError):
-            with suppress(TimeoutError):
-                code = await asyncio.wait_for(processes.exited(self._process), 1)
+        """End the agent, and say what went wrong."""
+        was_open = self._is_open
+        code = None
+        if isinstance(error, ConnectionError):
+            code = await self._exit_code()
         await self.close()
         output = await self._stderr.text() if self._stderr else ""
-        advice = self._agent.login_advice(offers_cursor_login=self._offers_cursor_login)
+        advice = self._agent.login_advice(self._login_dialect)
+
         if isinstance(error, RequestError):
             detail = text.one_line(f"{error} {word(error.data, 'details', 'message')}", 300)
-            if error.code == _LOGIN_REQUIRED or (not was_open and re.search(_LOGIN_WORDS, detail)):
+            if error.code == _LOGIN_REQUIRED or (not was_open and dialects.says_logged_out(detail)):
                 return RunError(f"the agent is not logged in ({memory.clean(self._job, detail)}); {advice}")
             return TurnError(f"the agent answered with an error ({detail})", output)
-        if not was_open and re.search(_LOGIN_WORDS, output):
+        if not was_open and dialects.says_logged_out(output):
             return RunError(f"the agent is not logged in; {advice}")
         if isinstance(error, TimeoutError):
-            problem = f"the agent timed out after {self._job.run.options.timeout:g} s; raise --timeout if it needs more"
-            unopened = f"the agent opened no session in time; check that its command speaks ACP, or {advice}"
-            return TurnError(problem if was_open else unopened, output, is_final=True)
-        return TurnError("the agent hung up" if code is None else f"the agent exited with code {code}", output)
+            if was_open:
+                seconds = self._job.run.options.timeout
+                problem = f"the agent timed out after {seconds:g} s; raise --timeout if it needs more"
+            else:
+                problem = f"the agent opened no session in time; check that its command speaks ACP, or {advice}"
+            return TurnError(problem, output, is_final=True)
+        if code is None:
+            return TurnError("the agent hung up", output)
+        return TurnError(f"the agent exited with code {code}", output)
+
+    async def _exit_code(self) -> int | None:
+        """None unless the agent exits within a second."""
+        if self._process:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(processes.exited(self._process), 1)
+        return None
 
     async def close(self) -> None:
-        self._is_open = self._is_briefed = False
+        self._is_open = False
+        self._is_briefed = False
         await self._stack.aclose()
