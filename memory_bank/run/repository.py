@@ -4,13 +4,12 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 
-from memory_bank import files, git, places, text
+from memory_bank import files, git, places
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import processes
@@ -36,36 +35,55 @@ def tmp_dir(bank: Bank) -> str:
 def outside_dir(bank: Bank) -> str:
     """A place for worktrees from which tools that look upwards cannot find the user's checkout."""
     folder = f"{os.path.basename(bank.project)}-{zlib.crc32(os.fsencode(bank.private)):08x}"
-    files.make_private_dir(root := os.path.join(places.state_dir(), "worktrees"))
+    root = os.path.join(places.state_dir(), "worktrees")
+    files.make_private_dir(root)
     return os.path.realpath(os.path.join(root, folder))
 
 
-def _git(cwd: str, *arguments: str, stdin: str = "", codes: Iterable[int] = (0,)) -> tuple[int, str]:
-    options = [word for setting in _SETTINGS for word in ("-c", setting)]
-    result = subprocess.run(
-        ["git", "--no-optional-locks", *options, *arguments],
-        cwd=cwd,
+def _git(cwd: str, *arguments: str, stdin: str = "", codes: Collection[int] = (0,)) -> git.Output:
+    return git.run(
+        cwd,
+        "--no-optional-locks",
+        *arguments,
+        settings=_SETTINGS,
         env=processes.environment(),
-        input=os.fsencode(stdin),
-        capture_output=True,
-        start_new_session=True,  # Ctrl-C lets it finish
-        check=False,
+        stdin=stdin,
+        codes=codes,
+        own_session=True,  # Ctrl-C lets it finish
     )
-    if result.returncode not in codes:
-        raise MemoryBankError(f"git failed: {text.one_line(result.stderr.decode(errors='replace'), 400)}")
-    return result.returncode, os.fsdecode(result.stdout).removesuffix("\n")
+
+
+def _output(cwd: str, *arguments: str, stdin: str = "", codes: Collection[int] = (0,)) -> str:
+    return _git(cwd, *arguments, stdin=stdin, codes=codes).text.removesuffix("\n")
 
 
 def _paths(listing: str) -> list[str]:
+    """The names in the output of `-z`, each once."""
     return list(dict.fromkeys(filter(None, listing.split("\0"))))
+
+
+def _stamp(path: str) -> list[int]:
+    """It changes when the file does. A list, to equal what is read back from JSON."""
+    try:
+        info = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    return [info.st_mtime_ns, info.st_size]
+
+
+def _has_something_to_commit(worktree: str) -> bool:
+    if _output(worktree, "rev-parse", "--verify", "--quiet", "MERGE_HEAD", codes=(0, 1)):
+        return True
+    return _git(worktree, "diff", "--cached", "--quiet", codes=(0, 1)).code == 1
 
 
 class Repository:
     def __init__(self, bank: Bank) -> None:
         if not bank.repository or not shutil.which("git"):
             raise MemoryBankError("a run needs git and a repository; run `git init` and make a first commit")
-        self._bank, self.root = bank, bank.repository.root
-        version = _git(self.root, "--version")[1]
+        self._bank = bank
+        self.root = bank.repository.root
+        version = _output(self.root, "--version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
             raise MemoryBankError(f"a run needs git {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or later; upgrade {version}")
         if not self.commit_of("HEAD"):
@@ -77,23 +95,28 @@ class Repository:
 
     @cached_property
     def _author(self) -> list[str]:
-        is_known = _git(self.root, "var", "GIT_COMMITTER_IDENT", codes=(0, 128))[0] == 0
-        return [] if is_known else ["-c", "user.name=Memory Bank", "-c", "user.email=mb@localhost"]
+        """Options that name a committer, if git knows of none."""
+        if _git(self.root, "var", "GIT_COMMITTER_IDENT", codes=(0, 128)).code == 0:
+            return []
+        return ["-c", "user.name=Memory Bank", "-c", "user.email=mb@localhost"]
 
     def commit_of(self, name: str) -> str:
-        return _git(self.root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", codes=(0, 1))[1]
+        return _output(self.root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", codes=(0, 1))
 
     def contains(self, name: str, commit: str) -> bool:
-        return _git(self.root, "merge-base", "--is-ancestor", commit, name, codes=(0, 1, 128))[0] == 0
+        return _git(self.root, "merge-base", "--is-ancestor", commit, name, codes=(0, 1, 128)).code == 0
 
     def has_uncommitted_work(self) -> bool:
-        bank = os.path.relpath(self._bank.path, self.root)
-        outside = [f":(exclude,literal){bank}"] if files.is_within(self._bank.path, self.root) else []
-        return bool(_git(self.root, "status", "--porcelain", "--", ".", *outside)[1])
+        """Changes to the bank do not count."""
+        pathspecs = ["."]
+        if files.is_within(self._bank.path, self.root):
+            pathspecs.append(f":(exclude,literal){os.path.relpath(self._bank.path, self.root)}")
+        return bool(_output(self.root, "status", "--porcelain", "--", *pathspecs))
 
     def open_branch(self, branch: str) -> None:
         with self._locked():
-            if f"branch refs/heads/{branch}" in _git(self.root, "worktree", "list", "--porcelain")[1].split("\n"):
+            worktrees = _output(self.root, "worktree", "list", "--porcelain")
+            if f"branch refs/heads/{branch}" in worktrees.split("\n"):
                 raise MemoryBankError(f"{branch} is checked out, so the run cannot add to it; switch to another branch")
             if not self.commit_of(branch):
                 _git(self.root, "branch", "--no-track", branch, "HEAD")
@@ -103,12 +126,19 @@ class Repository:
         return os.path.normpath(os.path.join(worktree, os.path.relpath(self._bank.project, self.root)))
 
     def is_worktree(self, path: str) -> bool:
-        return bool(path and (found := git.find(path)) and found.root == path)
+        if not path:
+            return False
+        found = git.find(path)
+        return found is not None and found.root == path
 
     def add_worktree(self, path: str, branch: str, start: str) -> None:
         """An existing branch is checked out as it is, with whatever work it holds. No branch means detached."""
-        is_new = branch and not self.commit_of(branch)
-        target = ["--no-track", "-b", branch, path, start] if is_new else [path, branch or self.commit_of(start)]
+        if not branch:
+            target = [path, self.commit_of(start)]
+        elif self.commit_of(branch):
+            target = [path, branch]
+        else:
+            target = ["--no-track", "-b", branch, path, start]
         self.remove_worktree(path)
         with self._locked():
             _git(self.root, "worktree", "add", "--quiet", "--no-checkout", *target)
@@ -130,13 +160,8 @@ class Repository:
         """Each changed or new file, with a stamp that tells whether it changes again."""
         if not self.is_worktree(worktree):  # git would look further up, and find the user's checkout
             raise MemoryBankError(f"{worktree} has lost its .git file; run `git worktree repair`")
-        stamps: dict[str, list[int]] = {}
-        for path in _paths(_git(worktree, "ls-files", "-z", "--modified", "--others", "--exclude-standard")[1]):
-            stamps[path] = []
-            with suppress(FileNotFoundError, NotADirectoryError):
-                info = os.lstat(os.path.join(worktree, path))
-                stamps[path] = [info.st_mtime_ns, info.st_size]
-        return stamps
+        listing = _output(worktree, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        return {path: _stamp(os.path.join(worktree, path)) for path in _paths(listing)}
 
     def _leftovers_file(self, worktree: str) -> str:
         found = git.find(worktree)
@@ -151,38 +176,43 @@ class Repository:
     def save(self, worktree: str, message: str) -> str:
         """Commit the agent's work on the stage's own branch, and return that commit."""
         stamps = self._unstaged(worktree)
-        if unmerged := _paths(_git(worktree, "diff", "-z", "--name-only", "--diff-filter=U")[1]):
+        unmerged = _paths(_output(worktree, "diff", "-z", "--name-only", "--diff-filter=U"))
+        if unmerged:
             raise ConflictError(f"a merge is unresolved in {', '.join(unmerged[:5])}; finish it in the worktree")
+        work = self._agents_work(worktree, stamps)
+        for path in work:
+            if path.endswith("/"):
+                raise MemoryBankError(f"{path} is a repository of its own; remove its .git, or ignore the folder")
+        _git(worktree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(work))
+        if _has_something_to_commit(worktree):
+            _git(worktree, *self._author, "commit", "--quiet", "--file=-", stdin=message)
+        return _output(worktree, "rev-parse", "HEAD")
+
+    def _agents_work(self, worktree: str, stamps: dict[str, list[int]]) -> list[str]:
+        """The changed files, less the leftovers of Setup and Verify and the bank's scratch folder."""
         leftovers = json.loads(files.read_text(self._leftovers_file(worktree), limit=1024**3) or "{}")
         scratch = os.path.relpath(os.path.join(self._bank.path, TMP), self.root).replace(os.sep, "/") + "/"
-        work = [path for path, stamp in stamps.items() if leftovers.get(path) != stamp and not path.startswith(scratch)]
-        if nested := [path for path in work if path.endswith("/")]:
-            raise MemoryBankError(f"{nested[0]} is a repository of its own; remove its .git, or ignore the folder")
-        _git(worktree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(work))
-        is_merging = _git(worktree, "rev-parse", "--verify", "--quiet", "MERGE_HEAD", codes=(0, 1))[1]
-        if is_merging or _git(worktree, "diff", "--cached", "--quiet", codes=(0, 1))[0]:
-            _git(worktree, *self._author, "commit", "--quiet", "--file=-", stdin=message)
-        return _git(worktree, "rev-parse", "HEAD")[1]
+        return [path for path, stamp in stamps.items() if leftovers.get(path) != stamp and not path.startswith(scratch)]
 
     def changes(self, branch: str, commit: str) -> list[str]:
         """The files that merging would bring. A renamed file counts under both names."""
-        return _paths(_git(self.root, "diff", "-z", "--name-only", "--no-renames", f"{branch}...{commit}", "--")[1])
+        return _paths(_output(self.root, "diff", "-z", "--name-only", "--no-renames", f"{branch}...{commit}", "--"))
 
     def squash(self, branch: str, commit: str, message: str) -> str:
         """One commit on top of the branch with the stage's work. The branch itself is not yet moved."""
         tip = self.commit_of(branch)
-        code, listing = _git(
+        merge = _git(
             self.root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", tip, commit, codes=(0, 1)
         )
-        tree, *conflicts = _paths(listing)
-        if code:
+        tree, *conflicts = _paths(merge.text)
+        if merge.code:
             raise ConflictError(
                 f"it conflicts with other stages in {', '.join(conflicts[:5])}; "
                 f"in its worktree, run `git merge {branch}` and resolve that"
             )
-        if tree == _git(self.root, "rev-parse", f"{tip}^{{tree}}")[1]:
+        if tree == _output(self.root, "rev-parse", f"{tip}^{{tree}}"):
             return tip
-        return _git(self.root, *self._author, "commit-tree", "-p", tip, tree, stdin=message + "\n")[1]
+        return _output(self.root, *self._author, "commit-tree", "-p", tip, tree, stdin=message + "\n")
 
     def advance(self, branch: str, commit: str) -> None:
         with self._locked():
