@@ -26,8 +26,9 @@ class Run(NamedTuple):
 
 
 class Machine:
-    def __init__(self, root: Path) -> None:
-        self.root, self.home = root, root / "home"
+    def __init__(self, root: Path, checkout: Path = REPO) -> None:
+        self.root = root
+        self.home = root / "home"
         self.home.mkdir()
         passed_on = {
             name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_", "MB_SEMANTIC"))
@@ -36,7 +37,7 @@ class Machine:
         self.env = passed_on | {
             "HOME": str(self.home),
             "PATH": os.defpath,
-            "PYTHONPATH": str(REPO),
+            "PYTHONPATH": str(checkout),
             "TZ": "UTC",
             "HF_HOME": hub,
             **{f"GIT_{who}_NAME": "Benchmark" for who in ("AUTHOR", "COMMITTER")},
@@ -122,9 +123,9 @@ def new_id() -> str:
 
 
 @contextmanager
-def machine() -> Iterator[Machine]:
+def machine(checkout: Path = REPO) -> Iterator[Machine]:
     with tempfile.TemporaryDirectory(prefix="mb-bench-") as folder:
-        yield Machine(Path(folder).resolve())
+        yield Machine(Path(folder).resolve(), checkout)
 
 
 class Prose:

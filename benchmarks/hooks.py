@@ -3,6 +3,7 @@
 import argparse
 import json
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,31 +11,36 @@ from typing import Any
 from benchmarks import harness
 from benchmarks.harness import Machine, Run, Verdict
 
-SIZES = (1_000, 10_000)
 LIMITS = {
-    "sessionStart": 5,
-    "beforeSubmitPrompt": 7,
-    "preToolUse": 5,
-    "postToolUseFailure": 5,
-    "afterFileEdit": 4,
-    "postToolUse": 5,
-    "afterAgentResponse": 4,
-    "preCompact": 4,
-    "stop": 15,
-    "sessionEnd": 15,
+    "sessionStart": 4,
+    "beforeSubmitPrompt": 4.5,
+    "preToolUse": 2.8,
+    "postToolUseFailure": 2.8,
+    "afterFileEdit": 2.8,
+    "postToolUse": 2.8,
+    "afterAgentResponse": 2.8,
+    "preCompact": 2.8,
+    "stop": 5.5,
+    "sessionEnd": 5.5,
 }
+RECALL_LIMIT = 10
 
 
 class Chats:
     """Whole chats, an event at a time in the order of `LIMITS`, each chat asking about a different earlier one."""
 
     def __init__(self, machine: Machine, project: Path, openings: list[str]) -> None:
-        self.machine, self.project, self.openings = machine, project, openings
-        self.prose, self.chat_id = harness.Prose(3), ""
-        self.prompts = self.recalled = 0
+        self.machine = machine
+        self.project = project
+        self.openings = openings
+        self.prose = harness.Prose(3)
+        self.chat_id = ""
+        self.prompts = 0
+        self.recalled = 0
 
     def fields(self, event: str) -> dict[str, Any]:
-        file, shell = str(self.project / "src/app.py"), {"tool_name": "Shell", "tool_input": {"command": "pytest -q"}}
+        file = str(self.project / "src/app.py")
+        shell = {"tool_name": "Shell", "tool_input": {"command": "pytest -q"}}
         by_event: dict[str, dict[str, Any]] = {
             "beforeSubmitPrompt": {"prompt": self.prose.random.choice(self.openings)},
             "preToolUse": shell,
@@ -51,7 +57,9 @@ class Chats:
             self.chat_id = harness.new_id()
         run = self.machine.fire(event, self.project, self.chat_id, **self.fields(event))
         if event == "beforeSubmitPrompt":
-            self.prompts, self.recalled = self.prompts + 1, self.recalled + ("may bear on" in run.output)
+            self.prompts += 1
+            if "may bear on" in run.output:
+                self.recalled += 1
         return run
 
     def search(self) -> Run:
@@ -71,33 +79,57 @@ class Chats:
         )
 
 
+def _chats(machine: Machine, storage: str, sessions: int) -> Chats:
+    project = machine.project(f"{storage}-{sessions}", storage)
+    return Chats(machine, project, harness.fill_bank(machine, project, sessions))
+
+
+def _cases(banks: dict[str, Chats]) -> dict[str, Callable[[], Run]]:
+    cases: dict[str, Callable[[], Run]] = {}
+    for name, chats in banks.items():
+        for event in LIMITS:
+            cases[f"{event} {name}"] = partial(chats.fire, event)
+        if name.endswith("10,000"):
+            cases[f"recall {name}"] = chats.search
+    return cases
+
+
+def _judge(found: dict[str, float], verdict: Verdict) -> None:
+    for event, limit in LIMITS.items():
+        small = found[f"{event} 1,000"]
+        verdict.at_most(f"{event}, 1,000 sessions", small, limit, "x")
+        verdict.at_most(f"{event}, 10,000 sessions", found[f"{event} 10,000"], round(small * 1.5, 2), "x")
+    verdict.at_most("sessionStart, global bank", found["sessionStart global"], LIMITS["sessionStart"], "x")
+    verdict.at_most("mb recall, 10,000 sessions", found["recall 10,000"], RECALL_LIMIT, "x")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=25)
-    rounds, verdict = parser.parse_args().rounds, Verdict()
-    with harness.machine() as machine:
-        banks = {}
-        for name, storage, size in (
-            ("1,000", "local", SIZES[0]),
-            ("10,000", "local", SIZES[1]),
-            ("global", "global", SIZES[0]),
-        ):
-            project = machine.project(f"{storage}-{size}", storage)
-            banks[name] = Chats(machine, project, harness.fill_bank(machine, project, size))
-        cases: dict[str, Callable[[], Run]] = {
-            f"{event} {name}": partial(chats.fire, event) for name, chats in banks.items() for event in LIMITS
+    parser.add_argument("--before", type=Path, metavar="CHECKOUT", help="time another checkout too, in the same rounds")
+    options = parser.parse_args()
+    verdict = Verdict()
+    with ExitStack() as stack:
+        machine = stack.enter_context(harness.machine())
+        banks = {
+            "1,000": _chats(machine, "local", 1_000),
+            "10,000": _chats(machine, "local", 10_000),
+            "global": _chats(machine, "global", 1_000),
         }
-        floor, found = machine.against_floor(cases | {"recall": banks["10,000"].search}, rounds)
-        print(f"floor {floor * 1000:.1f} ms; medians of {rounds} rounds")
-        for event, limit in LIMITS.items():
-            verdict.at_most(f"{event}, 1,000 sessions", found[f"{event} 1,000"], limit, "x")
-            verdict.at_most(
-                f"{event}, 10,000 sessions", found[f"{event} 10,000"], round(found[f"{event} 1,000"] * 1.5, 2), "x"
-            )
-        verdict.at_most("sessionStart, global bank", found["sessionStart global"], LIMITS["sessionStart"], "x")
-        verdict.at_most("mb recall, 10,000 sessions", found["recall"], 15, "x")
+        if options.before:
+            other = stack.enter_context(harness.machine(options.before.resolve()))
+            banks["before 1,000"] = _chats(other, "local", 1_000)
+            banks["before 10,000"] = _chats(other, "local", 10_000)
+        floor, found = machine.against_floor(_cases(banks), options.rounds)
+        print(f"floor {floor * 1000:.1f} ms; medians of {options.rounds} rounds")
+        _judge(found, verdict)
         verdict.at_most("largest hook's memory, 10,000 sessions", banks["10,000"].peak_megabytes(), 60, " MB")
-        print(f"prompts that were given a memory: {', '.join(f'{c.recalled}/{c.prompts}' for c in banks.values())}")
+        for name, chats in banks.items():
+            chats.machine.require_no_hook_errors()
+            print(f"{name}: {chats.recalled} of {chats.prompts} prompts were given a memory")
+        for case, multiple in found.items():
+            if " before " in case:
+                print(f"{case:58} {multiple:7.2f}x")
     verdict.exit()
 
 

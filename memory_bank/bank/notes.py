@@ -71,7 +71,7 @@ def id_of(name: str) -> str:
 
 def parse(file: str, text: str) -> Note:
     fields, body = frontmatter.split(text)
-    title = frontmatter.scalar(fields, "title") or _first_heading(body) or id_of(file)
+    title = " ".join(frontmatter.scalar(fields, "title").splitlines()) or _first_heading(body) or id_of(file)
     kind = (frontmatter.scalar(fields, "type") or frontmatter.scalar(fields, "kind")).lower()
     if kind not in KINDS:
         kind = "note"

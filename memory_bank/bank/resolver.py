@@ -8,7 +8,6 @@ from memory_bank.bank.model import PRIVATE_FOLDER, Bank
 from memory_bank.errors import MemoryBankError
 
 _RUN_WORKTREES = os.path.join("memory-bank", "tmp", "worktrees", "")
-MOVED = "the project has moved from "
 
 
 def resolve(start: str, agent: str | None = None) -> Bank | None:
@@ -154,7 +153,7 @@ def _open(
         storage = "local"
         private = _local_private(path)
     if moved_from:
-        why += f"; {MOVED}{moved_from}"
+        why += f"; the project has moved from {moved_from}"
     return Bank(
         path=path,
         project=project,
