@@ -59,7 +59,7 @@ log=$("$environment/bin/python" -m pip install --quiet --disable-pip-version-che
 $log"
 
 mb=$environment/bin/mb
-"$mb" install "$@" || fail 'the hooks were not wired; mend what is named above, and run this again'
+"$mb" install "$@" || fail 'the hooks were not wired; fix what is named above, and run this again'
 $dry_run && exit 0
 
 if [ "$(readlink "$link" || true)" = "$mb" ]; then

@@ -27,7 +27,7 @@ def indented(output: str, lines: int = 12) -> list[str]:
     return [textwrap.indent(ending, "      ")]
 
 
-def rehearsal(runs: Sequence[Run], agent: str) -> Report:
+def dry_run(runs: Sequence[Run], agent: str) -> Report:
     """The report of a dry run: the waves, and every command that would run."""
     lines = [f"Agent: {agent}"]
     for run in runs:

@@ -85,7 +85,7 @@ def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
         runs = [engine.open_run(repository, bank, plan, options, terminal.warn, terminal.on_change) for plan in loaded]
         if flags.dry_run:
             worker = "the chat's subagents" if flags.in_chat else shlex.join(agent.words)
-            data, text = reports.rehearsal(runs, worker)
+            data, text = reports.dry_run(runs, worker)
         elif flags.discard:
             data, text = reports.discarded({run.plan.file: engine.discard(repository, run) for run in runs})
         else:
