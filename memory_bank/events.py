@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+
+from memory_bank.hints import Any, Literal, NamedTuple
 
 EVENT_NAMES = (
     "sessionStart",

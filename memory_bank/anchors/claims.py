@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from memory_bank.anchors import anchor, mentions, subjects
 from memory_bank.anchors.anchor import Anchor
@@ -10,6 +9,7 @@ from memory_bank.bank import notes, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
+from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
 from memory_bank.text import frontmatter, markdown
 

@@ -1,6 +1,6 @@
 """Which file plays which role, in each kind of bank that we read. No file is ever renamed."""
 
-from typing import NamedTuple
+from memory_bank.hints import NamedTuple
 
 NATIVE_FOLDER = ".memory-bank"
 ADOPTED_FOLDER = "memory-bank"

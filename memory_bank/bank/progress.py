@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from memory_bank import files, git
 from memory_bank.bank.model import INITIALISED, Bank
+from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, markdown
 
 AUTO_CAPTURE = "Auto-capture"

@@ -1,12 +1,12 @@
 """`mb init`: scaffold a bank, or take up the one that is there. It overwrites nothing."""
 
 import os
-from typing import NamedTuple
 
 from memory_bank import files, places
 from memory_bank.bank import layouts, notes, registration, resolver, settings
 from memory_bank.bank.model import INITIALISED, SHARES_SESSIONS, Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.hints import NamedTuple
 
 _ATTRIBUTES_FILE = ".gitattributes"
 _PAGES = {

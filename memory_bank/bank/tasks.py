@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
 
+from memory_bank.hints import Literal, NamedTuple
 from memory_bank.text import markdown
 
 State = Literal["open", "under way", "paused", "done"]

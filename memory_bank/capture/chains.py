@@ -6,7 +6,8 @@ This reads everyday shell well enough to say what was run. The guard, which must
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from memory_bank.hints import NamedTuple
 
 NEWLINE = "⏎"  # a record keeps each command on one line
 

@@ -4,11 +4,11 @@ import json
 import os
 import zlib
 from collections.abc import Iterable
-from typing import TypedDict, cast
 
 from memory_bank import text
 from memory_bank.capture import digest, journal, prompts, record_format
 from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, MESSAGES, SIGNALS, Entry
+from memory_bank.hints import TypedDict, cast
 from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"

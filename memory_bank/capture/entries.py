@@ -1,6 +1,6 @@
 """One thing that happened in a chat: the unit of journals, session records and transcripts."""
 
-from typing import Literal, NamedTuple
+from memory_bank.hints import Literal, NamedTuple
 
 Kind = Literal[
     "prompt",

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from memory_bank import files, text
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.fixes.cure import Cure

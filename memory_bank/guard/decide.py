@@ -1,11 +1,10 @@
 """From a policy and a tool call to a decision."""
 
-from typing import TYPE_CHECKING, Literal, NamedTuple
-
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import MODES
 from memory_bank.guard.policy import Policy
+from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.guard.acts import Act

@@ -1,11 +1,11 @@
 """The policy in force for a project: the user's file, the bank's file and the built-in denials."""
 
 import os
-from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS
+from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.bank.model import Bank

@@ -1,9 +1,8 @@
 """The cheap test before parsing: could any rule match this command at all?"""
 
-from typing import TYPE_CHECKING
-
 from memory_bank.guard import programs
 from memory_bank.guard.policy import Policy
+from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.guard.tokens import Token

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from itertools import dropwhile, takewhile
-from typing import NamedTuple
 
 from memory_bank.guard.arguments import Flags, first, has, is_assignment, is_flag, split
+from memory_bank.hints import NamedTuple
 
 # With each, the flags that take a value.
 _WRAPPERS = {

@@ -3,13 +3,15 @@
 import json
 import os
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from io import BufferedReader
+
+from memory_bank.hints import Any
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 _FAULTS_NAMED = 10
 
 
-def _skip_line(file: BinaryIO) -> None:
+def _skip_line(file: BufferedReader) -> None:
     while chunk := file.read(1024 * 1024):
         if (end := chunk.find(b"\n")) >= 0:
             file.seek(end + 1 - len(chunk), os.SEEK_CUR)

@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
 
 from memory_bank.errors import MemoryBankError
+from memory_bank.hints import Any
 
 MAX_PAYLOAD_BYTES = 64 * 1024 * 1024
 

@@ -4,7 +4,8 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+
+from memory_bank.hints import NamedTuple
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS vocabulary (

@@ -1,7 +1,8 @@
 """Secrets that only their name gives away, as in `DB_PASSWORD=hunter2`, `--token abc123` or "the password is …"."""
 
 import re
-from typing import NamedTuple
+
+from memory_bank.hints import NamedTuple
 
 _QUOTES = "\"'`"
 _TRAILING_PUNCTUATION = ",;.)}"

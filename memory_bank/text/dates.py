@@ -3,7 +3,8 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+
+from memory_bank.hints import TypeVar
 
 Stamp = tuple[int, int, int, int, int]  # year, month, day, hour, minute
 T = TypeVar("T")

@@ -1,6 +1,6 @@
 """The `*** Begin Patch` format, in which OpenAI's models edit files."""
 
-from typing import Literal, NamedTuple
+from memory_bank.hints import Literal, NamedTuple
 
 BEGIN = "*** Begin Patch"
 Action = Literal["add", "update", "delete"]

@@ -1,13 +1,12 @@
 """The policy, enforced before a tool runs. The error boundary fails open, so no fault may come between a decision and
 its reply."""
 
-from typing import TYPE_CHECKING
-
 from memory_bank import files
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.events import Event, Reply, ToolCall
 from memory_bank.guard import decide, policy
+from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime import routing
 from memory_bank.runtime.boundary import boundary
 

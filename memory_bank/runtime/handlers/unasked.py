@@ -1,10 +1,9 @@
 """At a prompt: the notes that clearly bear on it, and early in a chat, the earlier chat that did the same work."""
 
-from typing import TYPE_CHECKING
-
 from memory_bank import text
 from memory_bank.capture import prompts
 from memory_bank.events import Reply
+from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime.context import Context
 from memory_bank.text import frame, redaction
 
