@@ -63,7 +63,9 @@ class Chats:
         return run
 
     def search(self) -> Run:
-        run = self.machine.mb(self.project, "recall", "--json", self.prose.words(6))
+        """Through the bundle's launcher, as an agent runs it."""
+        launcher = str(self.machine.home / ".cursor/skills/memory-bank/scripts/mb")
+        run = self.machine.run([launcher, "recall", "--json", self.prose.words(6)], self.project)
         assert json.loads(run.output)["results"]
         return run
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import platformdirs
 
-from memory_bank import files, places
+from memory_bank import files, places, precompiled
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done
 from memory_bank.hosts import wiring
@@ -99,6 +99,7 @@ def _build(staging: Path, agent: str) -> None:
     else:
         link.symlink_to(str(paths["python"]))
     compileall.compile_dir(staging / "memory_bank", ddir="memory_bank", quiet=2)
+    precompiled.write(str(staging))
 
 
 def _exchange(first: Path, second: Path) -> bool:

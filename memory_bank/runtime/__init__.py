@@ -1,1 +1,5 @@
-"""The door that hooks come through."""
+"""The way in for hooks."""
+
+from memory_bank import precompiled
+
+precompiled.use()

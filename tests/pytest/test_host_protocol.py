@@ -97,3 +97,13 @@ def test_a_lock_excludes_other_processes_but_not_its_own_thread(tmp_path):
             pass
         assert "another process has held" in subprocess.run(rival, cwd=REPO, capture_output=True, text=True).stderr
     assert subprocess.run(rival, cwd=REPO).returncode == 0
+
+
+@pytest.mark.parametrize("kept", [0, 0.001, 0.5])
+def test_hooks_work_when_the_precompiled_code_is_cut_short(project, kept):
+    (code,) = (project.machine.bundle / ".runtime").glob("code.*")
+    content = code.read_bytes()
+    code.unlink()
+    code.write_bytes(content[: int(len(content) * kept)])
+    project.chat().work("Page the export")
+    assert "Page the export" in project.chat().start()

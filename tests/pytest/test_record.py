@@ -254,6 +254,7 @@ HEAVY = {
     "json5",
     "dataclasses",
     "subprocess",
+    "typing",
     "pathlib",
     "numpy",
     "tree_sitter",
