@@ -12,7 +12,7 @@ def test_the_command_reference_is_current():
 
 def test_links_lead_somewhere():
     broken = []
-    for page in (REPO / "README.md", *(REPO / "docs").glob("*.md")):
+    for page in (REPO / "README.md", REPO / "CONTRIBUTING.md", *(REPO / "docs").glob("*.md")):
         for name, _, anchor in (link.partition("#") for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text())):
             target = page.parent / name if name else page
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor and target.exists() else []
