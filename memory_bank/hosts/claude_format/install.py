@@ -18,7 +18,7 @@ from memory_bank.hosts.claude_format.events import NATIVE_NAMES
 from memory_bank.hosts.protocol import Hook
 
 _FIXES = {
-    "extra_forbidden": "Codex ignores a file with this key; remove it",
+    "extra_forbidden": "the host ignores a file with this key; remove it",
     "list_type": "this should be a list; wrap it in [ ]",
     "missing": 'each entry should be {"hooks": [{"type": "command", "command": ...}]}; correct it',
 }
