@@ -45,6 +45,15 @@ class LogEntry(NamedTuple):
         return bool(self.lines) and self.lines[0].startswith(AUTO_CAPTURE)
 
 
+def path(bank: Bank) -> str:
+    return bank.file(bank.layout.log)
+
+
+def read(bank: Bank, problems: list[str] | None = None) -> str:
+    """The log's text without its private blocks. It takes no lock and writes nothing."""
+    return bank.read(bank.layout.log, problems)
+
+
 def entries(text: str) -> list[LogEntry]:
     """Entries in file order, without stubs. A heading with no date belongs to the dated one above it."""
     found: list[LogEntry] = []

@@ -160,7 +160,7 @@ def _log(bank: Bank, recent: Sequence[Chat], problems: list[str]) -> Section:
 def _ends_of_log(bank: Bank, problems: list[str]) -> str:
     """A long log without its middle: the latest entries are at one end or the other."""
     try:
-        content = bank.read(bank.layout.log, problems)
+        content = progress.read(bank, problems)
     except (MemoryBankError, OSError) as error:
         problems.append(str(error))
         return ""

@@ -60,7 +60,7 @@ def done(
             _log(bank, chat.key, summary, next_step, digest.paths(digest.unlogged(chat.entries)), learnt)
             _record(bank, chat, chat_id, Entry("done", summary, next_step, time=time.time()))
         written = keep(bank, learnt, digest.paths(chat.entries, FILES))
-    result = Result(chat.key, bank.cite(bank.file(bank.layout.log)), written, stale=[])
+    result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[])
     try:
         return result._replace(stale=_stale(bank, chat.entries))
     except git.GitError as error:

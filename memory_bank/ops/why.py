@@ -228,7 +228,7 @@ def _decision_records(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
 
 def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
     """Entries of chats that are not `told` already: they are all that a teammate's chat leaves here."""
-    for entry in progress.entries(bank.read(bank.layout.log)):
+    for entry in progress.entries(progress.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.
         if not any(name in content for name in names) or not _mentions_any(content, names):
