@@ -2,6 +2,7 @@
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 
@@ -9,6 +10,7 @@ from memory_bank.errors import MemoryBankError
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 PRIVATE_FILE = 0o600
+CLOCK_SLACK = 2  # seconds by which a file's time may lag behind the clock
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -38,6 +40,17 @@ def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
     """Text with no BOM and with LF endings, for parsing. A missing file is empty."""
     text = read_exact(path, limit).lstrip("\ufeff")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def written_at(path: str) -> float:
+    """When a file was last written; now, if it is missing. A time in the future is put right, so that it stays put."""
+    now = time.time()
+    with suppress(OSError):
+        written = os.path.getmtime(path)
+        if written <= now + CLOCK_SLACK:
+            return written
+        os.utime(path)
+    return now
 
 
 def newline_of(text: str) -> str:

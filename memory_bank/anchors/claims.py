@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memory_bank.anchors import anchor, mentions, subjects
 from memory_bank.anchors.anchor import Anchor
-from memory_bank.bank import notes, tasks
+from memory_bank.bank import handovers, notes, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
@@ -15,7 +15,7 @@ from memory_bank.text import frontmatter, markdown
 
 IGNORE = "<!-- mb:ignore -->"
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
-_PAST_FOLDERS = (records.SHARED_FOLDER, "archive", "done")
+_PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done")
 _FINISHED = ("done", "completed", "complete", "finished", "superseded", "cancelled")
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from memory_bank import git, hosts, text
 from memory_bank.anchors import anchor, history, mentions, subjects
-from memory_bank.bank import notes, progress
+from memory_bank.bank import handovers, notes, progress
+from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, journal, merge, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
-from memory_bank.ops import catch_up, check, note
+from memory_bank.ops import catch_up, check, hand_over, note
 
 _MOST_STALE = 30
 
@@ -23,6 +24,8 @@ class Result(NamedTuple):
     notes: list[notes.Note]
     stale: list[check.Finding]  # about files that the chat changed
     unchecked: str = ""  # why `stale` is not to be trusted, if so
+    handover: str = ""  # its file, as cited
+    unshared: str = ""  # why there is no such file, or why git will not take it
 
     def as_json(self) -> dict[str, object]:
         stale = [finding._asdict() for finding in self.stale]
@@ -32,10 +35,12 @@ class Result(NamedTuple):
             "notes": [each.id for each in self.notes],
             "stale": stale,
             "unchecked": self.unchecked or None,
+            "handover": self.handover or None,
         }
 
     def __str__(self) -> str:
         lines = [f"Logged in {self.log}.", *(f"Kept the {each.kind} as {each.id}." for each in self.notes)]
+        lines.append(self._sharing())
         if self.unchecked:
             lines.append(self.unchecked)
         if self.stale:
@@ -43,6 +48,13 @@ class Result(NamedTuple):
                 "Stale, about code that this chat touched. `mb confirm` each note, supersede it, or correct the page:"
             )
         return "\n".join([*lines, *(f"  {finding}" for finding in self.stale[:_MOST_STALE])])
+
+    def _sharing(self) -> str:
+        if not self.handover:
+            return f"No handover file was written: {self.unshared}. The summary is saved for your own next chat."
+        if self.unshared:
+            return f"The handover is in {self.handover}, but {self.unshared}."
+        return f"Commit {self.handover} to hand the work over to your team."
 
 
 def done(
@@ -52,19 +64,32 @@ def done(
     next_step = note.checked(next_step, "next step", bank) if next_step.strip() else ""
     learnt = [("decision", note.checked(item, "decision", bank)) for item in decisions]
     learnt += [("lesson", note.checked(item, "lesson", bank)) for item in lessons]
+    author = hand_over.author(bank)
+    obstacle = hand_over.obstacle(bank)
     with bank.locked():
         catch_up.if_possible(bank)
         chat_id = _calling_chat(bank)
         chat = merge.peek(bank, journal.chat_key(chat_id))
-        if not _is_repeat(chat, summary, next_step):
+        is_repeat = _is_repeat(chat, summary, next_step)
+        handover = handovers.saying(bank, author, summary, next_step) if is_repeat else None
+        if not is_repeat:
             _log(bank, chat.key, summary, next_step, digest.paths(digest.unlogged(chat.entries)), learnt)
             _record(bank, chat, chat_id, Entry("done", summary, next_step, time=time.time()))
+        if not handover and not obstacle:
+            handover = hand_over.write(bank, chat, author, summary, next_step)
         written = keep(bank, learnt, digest.paths(chat.entries, FILES))
-    result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[])
+    result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[], unshared=obstacle)
+    if handover:
+        result = _with_handover(bank, result, handover)
     try:
         return result._replace(stale=_stale(bank, chat.entries))
     except git.GitError as error:
         return result._replace(unchecked=f"Nothing was checked for staleness: {error}")
+
+
+def _with_handover(bank: Bank, result: Result, handover: Handover) -> Result:
+    unshared = "git ignores it, so your team will not get it" if hand_over.is_ignored(bank, handover) else ""
+    return result._replace(handover=bank.cite(bank.file(handover.file)), unshared=unshared)
 
 
 def _is_repeat(chat: Chat, summary: str, next_step: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from memory_bank import text
 from memory_bank.anchors import subjects, verdicts
-from memory_bank.bank import notes
+from memory_bank.bank import handovers, notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
@@ -18,7 +18,7 @@ _SHORTEST_PREFIX = 4
 
 class Shown(NamedTuple):
     id: str
-    kind: Literal["chat", "note", "page"]
+    kind: Literal["chat", "note", "page", "handover"]
     path: str
     text: str
     warning: str = ""
@@ -36,7 +36,13 @@ def show(bank: Bank, identifier: str) -> Shown:
 
 def _find(bank: Bank, identifier: str) -> Shown:
     name, line = _split_line(identifier)
-    shown = _page(bank, identifier, name, line) or _chat(bank, name) or _listed(bank, identifier) or _note(bank, name)
+    shown = (
+        _handover(bank, name)
+        or _page(bank, identifier, name, line)
+        or _chat(bank, name)
+        or _listed(bank, identifier)
+        or _note(bank, name)
+    )
     if shown is None:
         raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb recall` shows ids")
     return shown
@@ -61,6 +67,14 @@ def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | N
     if file.lower() != bank.layout.log:  # the log is history, so it is never stale
         warning = verdicts.Freshness(bank).about_text(content)
     return Shown(identifier, "page", bank.file(file), content, warning)
+
+
+def _handover(bank: Bank, name: str) -> Shown | None:
+    """By its id or its path. It is history, so it is never stale."""
+    file = _in_bank(bank, name) or _in_bank(bank, f"{handovers.FOLDER}/{name.removesuffix('.md')}.md")
+    if not file or not handovers.is_handover(file):
+        return None
+    return Shown(notes.id_of(file), "handover", bank.file(file), bank.read(file))
 
 
 def _note(bank: Bank, name: str) -> Shown | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from memory_bank import files, text
 from memory_bank.anchors import anchor, commits, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.anchors.commits import Commit
-from memory_bank.bank import notes, progress
+from memory_bank.bank import handovers, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
@@ -22,7 +22,7 @@ _CLOSING_LABELS = {"answer": "Answered", "done": "Summary"}
 
 
 class Reason(NamedTuple):
-    kind: str  # commit, chat, log, or a note's kind
+    kind: str  # commit, chat, handover, log, or a note's kind
     id: str
     time: float
     title: str
@@ -83,7 +83,7 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Story:
     chats = list(_chats(bank, names, periods))
     found = [*map(_from_commit, changes), *chats, *_notes(bank, names, line), *_decision_records(bank, names)]
     if line is None:
-        found += _log_entries(bank, names, {chat.id for chat in chats})
+        found += _left_by_other_chats(bank, names, {chat.id for chat in chats})
     if not found and not anchor.exists(bank, path):
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
 
@@ -226,8 +226,26 @@ def _decision_records(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
                 yield Reason("decision", f"{page}:{section.number}", written, section.title or page, rows[:3])
 
 
+def _left_by_other_chats(bank: Bank, names: Sequence[str], told: set[str]) -> list[Reason]:
+    """Chats that are not `told` already, each once: by its latest handover about the file, or else by the log."""
+    by_chat: dict[str, Reason] = {}
+    for handover in handovers.readable(bank, handovers.list_files(bank), []):
+        if handover.chat_key in told or records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
+            continue
+        said = f"{handover.summary}\n{handover.next_step}"
+        if any(name in handover.files for name in names) or _mentions_any(said, names):
+            by_chat.setdefault(handover.chat_key or handover.id, _from_handover(handover))
+    return [*by_chat.values(), *_log_entries(bank, names, {*told, *by_chat})]
+
+
+def _from_handover(handover: handovers.Handover) -> Reason:
+    labelled = {"Author": handover.author, "Branch": handover.branch, "Next": handover.next_step}
+    details = [f"{label}: {value}" for label, value in labelled.items() if value]
+    return Reason("handover", handover.id, handover.time, handover.summary, details)
+
+
 def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
-    """Entries of chats that are not `told` already: they are all that a teammate's chat leaves here."""
+    """Entries of chats that are not `told` already."""
     for entry in progress.entries(progress.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.

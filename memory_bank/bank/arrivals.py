@@ -1,0 +1,25 @@
+"""Times that another machine stated. Nothing can have happened after the file that tells of it arrived here."""
+
+import os
+from contextlib import suppress
+
+from memory_bank import files
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+FOLDER = "arrivals"
+
+
+def believable(bank: Bank, path: str, stated: float) -> float:
+    """The time that a tracked file states, or when the file first arrived if it states a later one.
+
+    Each checkout writes the file anew, so the first arrival is remembered in the private folder.
+    """
+    written = files.written_at(path)
+    name = f"{os.path.basename(path)[:150]}.{stated:.0f}"
+    with suppress(MemoryBankError, OSError, ValueError):  # in a sandbox, the file's own time has to do
+        if remembered := files.read_text(bank.private_file(FOLDER, name)):
+            return float(remembered)
+        if stated > written + files.CLOCK_SLACK and not bank.awaits_init:
+            files.create(os.path.join(bank.private_dir(FOLDER), name), str(written))
+    return written if stated > written + files.CLOCK_SLACK else stated

@@ -1,0 +1,235 @@
+"""Handovers: what `mb done` leaves for teammates, one tracked file each. Its id is its file name without `.md`.
+
+A name is the time in UTC, the branch and a unique ending: `2026-01-31_09-30-05-250_fix-rounding_5d41402a9f3c.md`.
+So names sort by time in every zone, and a branch's handovers are found without opening the others.
+"""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+
+from memory_bank import files, text
+from memory_bank.bank import arrivals, notes
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+from memory_bank.hints import NamedTuple
+from memory_bank.text import dates, frontmatter, markdown
+
+FOLDER = "handovers"
+_SUMMARY = "Summary"
+_NEXT = "Next step"
+_FILES = "Files changed"
+_PARTS = {
+    "summary": _SUMMARY,
+    "next": _NEXT,
+    "next step": _NEXT,
+    "next steps": _NEXT,
+    "files": _FILES,
+    "files changed": _FILES,
+    "changed files": _FILES,
+}
+_FILES_NAMED = 50
+_SPARE = 3  # read beyond what is asked for, since a wrong clock or an edit by hand makes a name mislead
+_MOST_READ = 60
+
+
+class Handover(NamedTuple):
+    """Its texts come from a clone: they have no private blocks, and are not yet redacted."""
+
+    id: str
+    file: str  # relative to the bank
+    author: str
+    branch: str
+    commit: str  # HEAD when it was written, in full; "" if there was none
+    time: float
+    chat_key: str
+    summary: str
+    next_step: str
+    files: list[str]
+
+
+def is_handover(file: str) -> bool:
+    return file.lower().startswith(f"{FOLDER}/")
+
+
+def list_files(bank: Bank) -> list[str]:
+    """Newest first, going by the time that starts a name. Files with other names come before those."""
+    names = sorted(files.names_in(bank.file(FOLDER)), reverse=True)
+    listed = (name for name in names if name[-3:].lower() == ".md" and name[0] != ".")
+    return [f"{FOLDER}/{name}" for name in listed if name.lower() != "readme.md"]
+
+
+def latest(bank: Bank, problems: list[str], most: int) -> list[Handover]:
+    """Those of any branch, newest first. Why a file cannot be read is added to `problems`."""
+    names = _listed(bank, problems)
+    return _newest(readable(bank, _worth_reading(names, most), problems))[:most]
+
+
+def of_branches(bank: Bank, branches: Collection[str], problems: list[str], most: int) -> list[Handover]:
+    """The latest of these branches together, newest first, however many newer ones other branches have."""
+    names = _listed(bank, problems)
+    slugs = tuple(f"_{_slug(branch)}" for branch in branches)
+    named_so = [name for name in names if name.rpartition("_")[0].endswith(slugs)]
+    found = []
+    for handover in readable(bank, named_so[:_MOST_READ], problems):
+        if handover.branch in branches:  # two branches may have one slug
+            found.append(handover)
+        if len(found) == most + _SPARE:
+            break
+    others = [name for name in _worth_reading(names, 0) if name not in named_so]
+    found += [handover for handover in readable(bank, others, problems) if handover.branch in branches]
+    return _newest(found)[:most]
+
+
+def of_chat(bank: Bank, key: str) -> list[Handover]:
+    """All that one chat left, newest first. This opens every file, so it is not for hooks."""
+    return _newest(handover for handover in readable(bank, list_files(bank), []) if handover.chat_key == key)
+
+
+def _listed(bank: Bank, problems: list[str]) -> list[str]:
+    try:
+        return list_files(bank)
+    except (MemoryBankError, OSError) as error:
+        problems.append(str(error))
+        return []
+
+
+def _worth_reading(names: list[str], most: int) -> list[str]:
+    """The newest by name, and those whose names give no time."""
+    start = len(FOLDER) + 1
+    dated = [name for name in names if name[start : start + 4].isdecimal()]
+    undated = [name for name in names if not name[start : start + 4].isdecimal()]
+    return dated[: most + _SPARE] + undated[:_MOST_READ]
+
+
+def _newest(handovers: Iterable[Handover]) -> list[Handover]:
+    return sorted(handovers, key=lambda handover: (handover.time, handover.id), reverse=True)
+
+
+def readable(bank: Bank, names: Iterable[str], problems: list[str]) -> Iterator[Handover]:
+    """The handovers that can be read and say something. Why the others cannot be read is added to `problems`."""
+    for name in names:
+        try:
+            handover = load(bank, name)
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if handover.summary or handover.next_step:
+            yield handover
+
+
+def load(bank: Bank, file: str) -> Handover:
+    handover = parse(file, bank.read(file))
+    return handover._replace(time=arrivals.believable(bank, bank.file(file), handover.time))
+
+
+def parse(file: str, content: str) -> Handover:
+    """Its time is as the file states it, or 0."""
+    fields, body = frontmatter.split(text.printable(content))
+    parts = _parts(body)
+    identifier = notes.id_of(file)
+    commit = frontmatter.scalar(fields, "commit").lower()
+    if not set(commit) <= set("0123456789abcdef"):  # it may be given to git
+        commit = ""
+    return Handover(
+        id=identifier,
+        file=file,
+        author=text.one_line(frontmatter.scalar(fields, "author"), 100),
+        branch=text.one_line(frontmatter.scalar(fields, "branch")),
+        commit=commit,
+        time=_moment(frontmatter.scalar(fields, "time")) or _moment_in_name(identifier),
+        chat_key=text.one_line(frontmatter.scalar(fields, "chat")),
+        summary="\n".join(parts[_SUMMARY]).strip(),
+        next_step="\n".join(parts[_NEXT]).strip(),
+        files=[markdown.without_bullet(row).strip("`") for row in parts[_FILES] if markdown.is_item(row)],
+    )
+
+
+def _parts(body: str) -> dict[str, list[str]]:
+    """The rows under each of our headings. What stands before the first, but for our title, is summary too."""
+    parts: dict[str, list[str]] = {_SUMMARY: [], _NEXT: [], _FILES: []}
+    rows = body.strip().split("\n")
+    if rows[0].lower().startswith("# handover"):
+        del rows[0]
+    current = _SUMMARY
+    for row in rows:
+        if not _part_named_by(row):
+            parts[current].append(row)
+        elif row.startswith("\\"):
+            parts[current].append(row[1:])
+        else:
+            current = _part_named_by(row)
+    return parts
+
+
+def _part_named_by(row: str) -> str:
+    """The part that `## Next step`, `**Next steps**` or `NEXT:` starts, escaped or not; "" for any other row."""
+    row = row.lstrip("\\").strip()
+    if not row.startswith(("#", "**")) and not row.endswith(":"):
+        return ""
+    return _PARTS.get(row.strip("#*: \t").lower(), "")
+
+
+def _moment(stated: str) -> float:
+    from datetime import datetime
+
+    try:
+        return max(datetime.fromisoformat(stated.strip()).timestamp(), 0.0)
+    except (ValueError, OverflowError, OSError):
+        return dates.epoch(stated)
+
+
+def _moment_in_name(identifier: str) -> float:
+    day, _, rest = identifier.partition("_")
+    return _moment(f"{day}T{rest[:8].replace('-', ':')}+00:00")
+
+
+def _slug(branch: str) -> str:
+    return text.slug(branch) or "no-branch"
+
+
+def saying(bank: Bank, author: str, summary: str, next_step: str) -> Handover | None:
+    """The latest that was written with just these words, even if it has been edited since."""
+    sign = _fingerprint(author, summary, next_step)
+    names = [name for name in _listed(bank, []) if name.rpartition("_")[2].startswith(sign)]
+    return next(readable(bank, names, []), None)
+
+
+def _fingerprint(*words: str) -> str:
+    import zlib
+
+    return f"{zlib.crc32(repr(words).encode()):08x}"
+
+
+def write(bank: Bank, draft: Handover) -> Handover:
+    """Give a draft its id and its file. The caller holds the lock and has redacted it."""
+    from datetime import UTC, datetime
+
+    moment = datetime.fromtimestamp(draft.time, UTC)
+    stamp = f"{moment:%Y-%m-%d_%H-%M-%S}-{moment.microsecond // 1000:03}"
+    ending = _fingerprint(draft.author, draft.summary, draft.next_step) + os.urandom(4).hex()
+    file = f"{FOLDER}/{stamp}_{_slug(draft.branch)}_{ending}.md"
+    fields = {
+        "author": draft.author or None,
+        "branch": draft.branch or None,
+        "commit": draft.commit or None,
+        "time": moment.astimezone().isoformat(timespec="milliseconds"),
+        "chat": draft.chat_key,
+    }
+    bank.write(file, frontmatter.update(_body(draft), fields))
+    return draft._replace(id=notes.id_of(file), file=file)
+
+
+def _body(draft: Handover) -> str:
+    blocks = ["# Handover", f"## {_SUMMARY}", _escaped(draft.summary)]
+    if draft.next_step:
+        blocks += [f"## {_NEXT}", _escaped(draft.next_step)]
+    if draft.files:
+        blocks += [f"## {_FILES}", "\n".join(f"- `{text.one_line(path)}`" for path in draft.files[:_FILES_NAMED])]
+    if len(draft.files) > _FILES_NAMED:
+        blocks.append(f"And {len(draft.files) - _FILES_NAMED:,} more.")
+    return "\n" + "\n\n".join(blocks) + "\n"
+
+
+def _escaped(content: str) -> str:
+    """A row of someone's text must not pass for one of our headings."""
+    return "\n".join(f"\\{row}" if _part_named_by(row) else row for row in content.split("\n"))
