@@ -108,9 +108,9 @@ def _looks_current(bank: Bank, saved: str) -> bool:
     An edit in place leaves the folder's stamp alone. In an older note, `stop` and `mb check` catch that.
     """
     if not saved:
-        return not files.names_in(bank.file(_FOLDER))
+        return not files.names_in(bank.file(_FOLDER)) and not bank.borrowed_notes
     header, _, rest = saved.partition("\n")
-    if header != f"{_FOLDER}\t{_stamp(bank.file(_FOLDER))}\t":
+    if header != f"{_FOLDER}\t{_folder_stamp(bank)}\t":
         return False
     newest = rest.split("\n", _NOTES_ALWAYS_WATCHED)[:-1]
     return all(line.startswith(_line_start(bank, line.partition("\t")[0])) for line in newest)
@@ -118,7 +118,7 @@ def _looks_current(bank: Bank, saved: str) -> bool:
 
 def _updated(bank: Bank, saved: str, most_read: int | None) -> str:
     # The stamp is taken before the listing, so that a note added meanwhile is not missed for good.
-    folder_stamp = _stamp(bank.file(_FOLDER))
+    folder_stamp = _folder_stamp(bank)
     known = {line.partition("\t")[0]: line + "\n" for line in saved.split("\n")[1:-1]}
     lines = []
     read = 0
@@ -194,13 +194,17 @@ def _is_unread(line: str) -> bool:
 
 
 def _line_start(bank: Bank, name: str) -> str:
-    stamp = _stamp(f"{bank.path}/{name}")
+    stamp = _stamp(bank.locate(name))
     return f"{name}\t{stamp}\t"
 
 
 def _fields(fields: list[str]) -> str:
     """The rest of a note's line."""
     return cache.line(fields) if fields else "\n"
+
+
+def _folder_stamp(bank: Bank) -> str:
+    return " ".join([_stamp(bank.file(_FOLDER)), *map(_stamp, sorted(bank.borrowed_notes.values()))])
 
 
 def _stamp(path: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from memory_bank import files, git
@@ -13,6 +13,10 @@ PRIVATE_FOLDER = ".private"
 # Marks in the private folder, where no clone can put them.
 INITIALISED = "initialised"
 SHARES_SESSIONS = "shares-sessions"
+# A folder there, with copies of the files that must hold while git has the bank put away.
+LAST_SEEN = "last-seen"
+_KEPT_FILES = (settings.BANK_FILE, "policy.json")
+RUN_WORKTREES = os.path.join("memory-bank", "tmp", "worktrees", "")
 
 
 class Bank:
@@ -29,6 +33,7 @@ class Bank:
         layout: layouts.Layout,
         repository: git.Repository | None,
         moved_from: str = "",
+        is_absent: bool = False,
     ) -> None:
         self.path = path
         self.project = project  # what code paths are relative to: in a worktree, that worktree
@@ -38,6 +43,9 @@ class Bank:
         self.layout = layout
         self.repository = repository
         self.moved_from = moved_from  # the path that the registry still has for a project that has moved
+        # The private folder is here but the bank's own is not, as after `git stash -u` or on an older branch.
+        self.is_absent = is_absent
+        self.workspace: tuple[str, ...] = ()  # in a hook, the folders that the chat has open
 
     @cached_property
     def branch(self) -> str:
@@ -71,6 +79,10 @@ class Bank:
 
     def file(self, name: str) -> str:
         """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
+        if self.is_absent and name in _KEPT_FILES:
+            return self._kept_copy(name)
+        if name.startswith("notes/") and name in self.borrowed_notes:
+            return self.borrowed_notes[name]
         path = os.path.join(self.path, name)
         if name[:1].isalnum() and os.path.exists(path) and self._is_direct(path):
             return path
@@ -80,6 +92,34 @@ class Bank:
         if not files.is_within(real, self.path) or files.is_within(real, os.path.join(self.path, PRIVATE_FOLDER)):
             raise MemoryBankError(f"{name} leads out of the bank, so it is not used; replace the link with a file")
         return real
+
+    def locate(self, name: str) -> str:
+        """Where a listed file is, unchecked: enough to stat it or to name it, but not to open it."""
+        return self.borrowed_notes.get(name) or f"{self.path}/{name}"
+
+    @cached_property
+    def other_copies(self) -> list[str]:
+        """In a linked worktree with its own copy of the bank: the main checkout's, or a bare repository's others."""
+        repository = self.repository
+        if not repository or repository.git_dir == repository.common_dir:
+            return []
+        if not files.is_within(self.path, repository.root):
+            return []
+        from memory_bank.bank import checkouts
+
+        paths = [root + self.path.removeprefix(repository.root) for root in checkouts.leading(repository)]
+        return [path for path in paths if os.path.realpath(path) == path]
+
+    @cached_property
+    def borrowed_notes(self) -> dict[str, str]:
+        """The paths, by name, of the other copies' notes that git cannot bring here since they are uncommitted."""
+        found: dict[str, str] = {}
+        for copy in self.other_copies:
+            from memory_bank.bank import checkouts
+
+            for name in checkouts.uncommitted_notes(copy, unless_in=self.path):
+                found.setdefault(name, os.path.join(copy, name))
+        return found
 
     def _spelling_on_disk(self, name: str) -> str:
         for found in files.names_in(self.path):
@@ -99,15 +139,68 @@ class Bank:
         return True
 
     def read(self, name: str, problems: list[str] | None = None) -> str:
-        """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on."""
+        """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on.
+
+        With `problems`, conflict markers are named there and left out of the text.
+        """
         from memory_bank.text import redaction  # most hooks read no page
 
         whole = files.read_text(self.file(name))
         content = redaction.strip_private(whole, keep_lines=True)
-        if problems is not None and content.endswith(redaction.MARK) and redaction.has_open_private(whole):
+        if problems is None:
+            return content
+        if self.is_absent and self._absence_notice not in problems:
+            problems.append(self._absence_notice)
+        if content.endswith(redaction.MARK) and redaction.has_open_private(whole):
             line = content.count("\n") + 1
             problems.append(f"{name} has an unclosed private tag on line {line}, which hides the rest; close it")
-        return content
+        return _without_conflicts(name, content, problems)
+
+    @property
+    def _absence(self) -> str:
+        return f"{self.cite(self.path)}/ is not in this checkout (it is stashed, or this branch does not have it)"
+
+    @property
+    def _absence_notice(self) -> str:
+        return f"{self._absence}, so its pages and notes are missing; the private memory of chats goes on"
+
+    def require_present(self) -> None:
+        """Files written now would stand in git's way when it brings the bank back."""
+        if self.is_absent:
+            raise MemoryBankError(
+                f"{self._absence}, so nothing is written; "
+                "bring it back with `git stash pop` or `git restore`, or merge or switch to a branch that has it"
+            )
+
+    def _kept_copy(self, name: str) -> str:
+        return self.private_file(LAST_SEEN, os.path.basename(self.path), name)
+
+    @property
+    def deletion_mark(self) -> str:
+        """A file that exists while the bank is known to be deleted from this checkout."""
+        checkout = os.path.basename(self.repository.git_dir) if self.repository else ""
+        return self.private_file(LAST_SEEN, f"deleted-from-{checkout}")
+
+    def note_seen(self) -> None:
+        """Keep the settings and the policy for a time when git has put the bank away."""
+        if self.is_absent or files.is_within(self.private, self.path) or not os.path.isdir(self.private):
+            return
+        # Recording reports a private folder that cannot be written, and reading reports a bad file.
+        with suppress(OSError, MemoryBankError):
+            files.remove(self.deletion_mark)
+            for name in _KEPT_FILES:
+                self._keep(name)
+
+    def _keep(self, name: str) -> None:
+        content = files.read_bytes(self.file(name))
+        copy = self._kept_copy(name)
+        if content == files.read_bytes(copy):
+            return
+        if content is None:
+            files.remove(copy)
+            return
+        self.private_dir(LAST_SEEN, os.path.basename(self.path))
+        files.write_atomic(copy, content, mode=files.PRIVATE_FILE)
 
     def private_file(self, *parts: str) -> str:
         path = os.path.join(self.private, *parts)
@@ -147,6 +240,7 @@ class Bank:
 
     def write(self, name: str, text: str) -> None:
         """Replace a bank file. The caller holds the lock and has redacted what it adds."""
+        self.require_present()
         path = self.file(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         files.write_atomic(path, text)
@@ -163,3 +257,13 @@ class Bank:
     def cite(self, path: str) -> str:
         """How to name a file to a reader who stands in the project."""
         return self.relative(path) or path
+
+
+def _without_conflicts(name: str, content: str, problems: list[str]) -> str:
+    if "<<<<<<<" not in content and ">>>>>>>" not in content:  # spares a hook the import
+        return content
+    from memory_bank.text import conflicts
+
+    if line := conflicts.conflict_line(content):
+        problems.append(f"{name} has conflict markers on line {line}, so both sides are read; resolve the conflict")
+    return conflicts.without_markers(content)

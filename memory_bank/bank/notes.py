@@ -85,21 +85,22 @@ def _first_heading(body: str) -> str:
     return ""
 
 
-def load(bank: Bank, file: str) -> Note:
-    return parse(file, bank.read(file))
+def load(bank: Bank, file: str, problems: list[str] | None = None) -> Note:
+    return parse(file, bank.read(file, [] if problems is None else problems))
 
 
 def list_files(bank: Bank) -> list[str]:
     """Newest first, going by the date that starts a name. Notes with other names come before those."""
-    names = sorted(files.names_in(bank.file(FOLDER)), reverse=True)
-    return [f"{FOLDER}/{name}" for name in names if name[-3:].lower() == ".md" and name[0] != "."]
+    names = files.names_in(bank.file(FOLDER))
+    own = [f"{FOLDER}/{name}" for name in names if name[-3:].lower() == ".md" and name[0] != "."]
+    return sorted([*own, *bank.borrowed_notes], reverse=True)
 
 
 def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note]:
-    """The notes that can be read. Why the others cannot is added to `problems`."""
+    """The notes that can be read. Why the others cannot, and any conflict, is added to `problems`."""
     for name in names:
         try:
-            yield load(bank, name)
+            yield load(bank, name, problems)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
 

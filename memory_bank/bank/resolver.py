@@ -1,32 +1,84 @@
-"""From a folder to its bank: `MB_PATH`, the project's own, the main checkout's, then the registries."""
+"""From a folder to its bank: `MB_PATH`, the project's own, the main checkout's, the registries, then an absent one."""
 
 import os
+from collections.abc import Iterator
 
 from memory_bank import files, git, places
-from memory_bank.bank import layouts
-from memory_bank.bank.model import PRIVATE_FOLDER, Bank
+from memory_bank.bank import layouts, settings
+from memory_bank.bank.model import PRIVATE_FOLDER, RUN_WORKTREES, Bank
 from memory_bank.errors import MemoryBankError
 
-_RUN_WORKTREES = os.path.join("memory-bank", "tmp", "worktrees", "")
 
+def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -> Bank | None:
+    """The bank for a folder, which need not exist. None means rules-only mode.
 
-def resolve(start: str, agent: str | None = None) -> Bank | None:
-    """The bank for a folder, which need not exist. None means rules-only mode."""
+    Git is run only for a bank whose folder has gone, to tell whether it was put away or deleted.
+    """
     start = os.path.realpath(start)
     repository = git.find(start)
     if chosen := os.environ.get("MB_PATH"):
-        return _from_variable(chosen, start, repository)
+        return _from_variable(chosen, start, repository, may_run_git=may_run_git)
     candidates = _candidates(start, repository)
     for owner, project in candidates:
-        if path := local_bank_in(owner):
+        path = local_bank_in(owner)
+        if path and not _is_left_behind(path):
             return _open(path, project, repository, f"found in {owner}{_worktree_note(owner, project)}")
-    return _from_registries(candidates, repository, agent or places.named_agent())
+    if bank := _from_registries(candidates, repository, agent or places.named_agent()):
+        return bank
+    for project in dict.fromkeys(project for _, project in candidates):
+        if bank := _absent(project, repository, may_run_git=may_run_git):
+            return bank
+    return None
 
 
 def require(start: str, agent: str | None = None) -> Bank:
+    """For `mb init`: the bank, or else the folder that it has just made where a bank was deleted."""
     if bank := resolve(start, agent):
         return bank
-    raise MemoryBankError(f"no memory bank for {os.path.abspath(start)}; run `mb init` in the project")
+    root = project_root(start)
+    if path := local_bank_in(root):
+        return _open(path, root, git.find(root), f"found in {root}")
+    raise not_found(start)
+
+
+def not_found(start: str) -> MemoryBankError:
+    return MemoryBankError(f"no memory bank for {os.path.abspath(start)}; run `mb init` in the project")
+
+
+def _is_left_behind(path: str) -> bool:
+    """Whether a folder is only what git left when it took the bank away."""
+    if os.path.exists(os.path.join(path, settings.BANK_FILE)):
+        return False
+    repository = git.find(path)
+    if repository is None:
+        return False
+    from memory_bank.bank import absence
+
+    return absence.was_whole(_git_private(repository, os.path.dirname(path))) and absence.is_hollow(path)
+
+
+def _absent(project: str, repository: git.Repository | None, *, may_run_git: bool) -> Bank | None:
+    """The project's bank if only its private folder is here, unless the user has deleted it."""
+    if repository is None or not os.path.isdir(_git_private(repository, repository.root)):
+        return None
+    from memory_bank.bank import absence
+
+    private = _git_private(repository, project)
+    name = absence.folder_name(private)
+    path = os.path.join(project, name)
+    if not name or os.path.islink(path):
+        return None
+    bank = Bank(
+        path=path,
+        project=project,
+        private=private,
+        storage="local",
+        why=f"its folder is not in this checkout, but git can bring it back and its chats are in {private}",
+        layout=_layout_of(path),
+        repository=repository,
+        is_absent=True,
+    )
+    return None if absence.is_deleted(bank, may_run_git=may_run_git) else bank
 
 
 def project_root(start: str) -> str:
@@ -73,31 +125,39 @@ def _candidates(start: str, repository: git.Repository | None) -> list[tuple[str
     return candidates
 
 
-def _checkouts(repository: git.Repository) -> list[str]:
+def _checkouts(repository: git.Repository) -> Iterator[str]:
     """The roots of the checkouts in which to look for a bank, in order."""
     roots = [repository.root]
     # A run's worktree inside a bank belongs to that bank, not to the copy of it that was checked out there.
-    holder = os.path.dirname(repository.root.rpartition(_RUN_WORKTREES)[0])
+    holder = os.path.dirname(repository.root.rpartition(RUN_WORKTREES)[0])
     if holder:
         outer = git.find(holder)
         if outer and outer.common_dir == repository.common_dir:
             roots.insert(0, outer.root)
-    if repository.main_root:
-        roots.append(repository.main_root)
-    return roots
+    yield from roots
+    if repository.git_dir != repository.common_dir:
+        from memory_bank.bank import checkouts
+
+        yield from checkouts.leading(repository)
 
 
 def _worktree_note(owner: str, project: str) -> str:
     if owner == project:
         return ""
+    if os.path.isfile(os.path.join(owner, ".git")):
+        return ", another worktree of this repository"
     return ", the main checkout of this worktree"
 
 
-def _from_variable(chosen: str, start: str, repository: git.Repository | None) -> Bank:
+def _from_variable(chosen: str, start: str, repository: git.Repository | None, *, may_run_git: bool) -> Bank:
     path = os.path.realpath(os.path.join(start, os.path.expanduser(chosen)))
+    owner = os.path.dirname(path)
+    if not os.path.isdir(path) or _is_left_behind(path):
+        absent = _absent(owner, git.find(owner), may_run_git=may_run_git)
+        if absent and absent.path == path:
+            return absent
     if not os.path.isdir(path):
         raise MemoryBankError(f"MB_PATH names {path}, which is not a folder; run `mb init` or unset it")
-    owner = os.path.dirname(path)
     if files.is_within(start, owner) and local_bank_in(owner) == path:
         return _open(path, owner, repository, "named by MB_PATH")
     return _open(path, project_root(start), repository, "named by MB_PATH")

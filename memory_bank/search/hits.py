@@ -78,7 +78,7 @@ def _hit(index: Index, match: Match, snippet: str) -> Hit:
 def _path(bank: Bank, match: Match) -> str:
     if match.source.startswith(sources.CHAT):
         return records.path_of(bank, match.id)
-    return f"{bank.path}/{match.source}"
+    return bank.locate(match.source)
 
 
 def is_from_chat(match: Match, key: str) -> bool:

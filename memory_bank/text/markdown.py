@@ -37,7 +37,7 @@ def sections(text: str, *, keep_code: bool = False) -> list[Section]:
         if not stripped:
             continue
         if not fence:
-            fence = _opening_fence(stripped)
+            fence = opening_fence(stripped)
             if not fence:
                 outline.read(number, row)
         elif stripped.startswith(fence):
@@ -87,7 +87,7 @@ class _Outline:
         self._open.append(section)
 
 
-def _opening_fence(row: str) -> str:
+def opening_fence(row: str) -> str:
     """The backticks or tildes with which a row opens a code block, or ""."""
     if not row.startswith(("```", "~~~")) or "```" in row.lstrip("`"):
         return ""

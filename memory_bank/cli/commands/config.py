@@ -32,8 +32,10 @@ def _store(key: str, value: str, *, for_user: bool) -> None:
             settings.store(settings.user_file(), key, value)
     else:
         bank = current_bank()
+        bank.require_present()
         with bank.locked():
             settings.store(bank.file(settings.BANK_FILE), key, value)
+            bank.note_seen()
 
 
 def _checked(key: str, value: str) -> str:
