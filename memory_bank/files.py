@@ -10,7 +10,7 @@ from memory_bank.errors import MemoryBankError
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 PRIVATE_FILE = 0o600
-CLOCK_SLACK = 2  # seconds by which a file's time may lag behind the clock
+_CLOCK_SLACK = 2  # seconds by which a file's time may lag behind the clock
 _BINARY = getattr(os, "O_BINARY", 0)
 
 
@@ -42,15 +42,19 @@ def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def written_at(path: str) -> float:
-    """When a file was last written; now, if it is missing. A time in the future is put right, so that it stays put."""
+def no_later_than_written(path: str, stated: float) -> float:
+    """A time that a file states, or when the file was written if it states a later one.
+
+    Where a wrong clock dated the file ahead too, it is dated now, so that the answer does not move with the clock.
+    """
     now = time.time()
+    written = now
     with suppress(OSError):
         written = os.path.getmtime(path)
-        if written <= now + CLOCK_SLACK:
-            return written
-        os.utime(path)
-    return now
+        if min(stated, written) > now + _CLOCK_SLACK:
+            written = now
+            os.utime(path, (now, now))
+    return written if stated > written + _CLOCK_SLACK else stated
 
 
 def newline_of(text: str) -> str:

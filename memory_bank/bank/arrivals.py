@@ -15,11 +15,11 @@ def believable(bank: Bank, path: str, stated: float) -> float:
 
     Each checkout writes the file anew, so the first arrival is remembered in the private folder.
     """
-    written = files.written_at(path)
+    moment = files.no_later_than_written(path, stated)
     name = f"{os.path.basename(path)[:150]}.{stated:.0f}"
     with suppress(MemoryBankError, OSError, ValueError):  # in a sandbox, the file's own time has to do
         if remembered := files.read_text(bank.private_file(FOLDER, name)):
             return float(remembered)
-        if stated > written + files.CLOCK_SLACK and not bank.awaits_init:
-            files.create(os.path.join(bank.private_dir(FOLDER), name), str(written))
-    return written if stated > written + files.CLOCK_SLACK else stated
+        if moment < stated and not bank.awaits_init:
+            files.create(os.path.join(bank.private_dir(FOLDER), name), str(moment))
+    return moment

@@ -2,10 +2,11 @@
 
 import json
 import os
+import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.capture import digest, journal, prompts, record_format
 from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, MESSAGES, SIGNALS, Entry
 from memory_bank.hints import TypedDict, cast
@@ -50,6 +51,23 @@ class Chat:
         self.entries = record_format.parse(redaction.strip_private(body), self.started)
         self._stored = len(self.entries)
 
+    def correct_times(self, believable: Callable[[str, float], float]) -> None:
+        """A wrong clock must not keep a chat ahead of later work. `believable` takes a file and a time that it states.
+
+        `started` stays, since it names the shared record.
+        """
+        latest = max([self.updated, *(entry.time for entry in self.entries)])
+        limit = believable(self.path, latest)
+        if limit < latest:
+            self.updated = min(self.updated, limit)
+            self.entries = [entry._replace(time=min(entry.time, self.updated or limit)) for entry in self.entries]
+
+    def shift(self, seconds: float) -> None:
+        """Move a record's times, which are those of its writer's zone, into ours."""
+        self.started += seconds
+        self.updated += seconds
+        self.entries = [entry._replace(time=entry.time + seconds) for entry in self.entries]
+
     @property
     def goal(self) -> str:
         return digest.goal(self.entries)
@@ -85,21 +103,28 @@ class Chat:
     def take_journal(self, pending: journal.Journal) -> None:
         """Take what this record does not hold yet. The offset is saved with the entries, so each counts once."""
         offsets = self.state.setdefault("journals", {})
-        for origin, entry in pending.rows(offsets.get(pending.identity, 0)):
+        rows = pending.rows(offsets.get(pending.identity, 0))
+        latest = max((entry.time for _, entry in rows), default=0.0)
+        if rows:
+            latest = files.no_later_than_written(pending.path, latest)
+        for origin, entry in rows:
             self.id = origin.chat_id or self.id
             self.host = self.host or origin.host
             if origin.transcript:
                 self.state["transcript"] = origin.transcript
             if entry.kind == "prompt":
                 self.state["prompt_hook"] = True
-            is_activity = self.take(entry)
+            is_activity = self.take(entry._replace(time=min(entry.time, latest)))
             if is_activity or not self.entries:
                 self.branch = origin.branch
         if pending.data:
             offsets[pending.identity] = len(pending.data)
 
     def take(self, entry: Entry) -> bool:
-        """Add an entry, and say whether it was new activity."""
+        """Add an entry, and say whether it was new activity. One dated ahead, as an import may be, happened by now."""
+        now = time.time()
+        if entry.time > now:
+            entry = entry._replace(time=now)
         self.started = self.started or entry.time
         if entry.kind == "alive":
             self._note_activity(entry.time)

@@ -17,7 +17,7 @@ Kind = Literal[
     "start",
     "stop",
     "end",
-    "alive",  # this chat is about to run `mb done`
+    "alive",  # in journals of earlier releases: this chat is about to run `mb done`
 ]
 
 MESSAGES: tuple[Kind, ...] = ("prompt", "answer")

@@ -9,6 +9,7 @@ from memory_bank.capture.entries import Entry, Kind
 from memory_bank.hints import NamedTuple
 
 FOLDER = "journal"
+ANNOUNCED_FOLDER = "announced"  # see `announcements`
 SUFFIX = ".jsonl"
 _SAFE = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
 
@@ -25,7 +26,8 @@ class Origin(NamedTuple):
 class Journal:
     """A journal file as it was read. Every hook loads this module, and a NamedTuple is slow to define."""
 
-    def __init__(self, identity: str, data: bytes) -> None:
+    def __init__(self, identity: str, data: bytes, path: str) -> None:
+        self.path = path
         self.identity = identity  # tells this file from the same chat's earlier and later ones
         self.data = data  # whole lines only
 
@@ -77,11 +79,16 @@ def append(bank: Bank, origin: Origin, entries: list[Entry]) -> None:
     files.append(path_of(bank, chat_key(origin.chat_id)), data)
 
 
+def withdraw_announcement(bank: Bank, key: str) -> None:
+    """The chat is no longer about to run `mb done`."""
+    files.remove(bank.private_file(ANNOUNCED_FOLDER, key))
+
+
 def read(path: str) -> Journal:
     data = files.read_bytes(path, limit=1024**3) or b""
     data = data[: data.rfind(b"\n") + 1]
     first_line = data[: data.find(b"\n", 1)]
-    return Journal(_checksum(first_line), data)
+    return Journal(_checksum(first_line), data, path)
 
 
 def pending_keys(bank: Bank) -> list[str]:

@@ -12,6 +12,7 @@ from memory_bank.text import frontmatter
 FOLDER = "sessions"
 SHARED_FOLDER = "session"
 FORGOTTEN_FOLDER = "forgotten"
+_ZONE_KEY = "zone"  # of the times in a shared record, as in +0900
 MAX_RECORD_BYTES = 256 * 1024 * 1024
 
 
@@ -26,7 +27,10 @@ def keys(bank: Bank) -> list[str]:
 def load(bank: Bank, key: str) -> Chat:
     """The record as last saved; an empty chat if there is none."""
     path = path_of(bank, key)
-    return Chat(key, path, files.read_exact(path, MAX_RECORD_BYTES))
+    chat = Chat(key, path, files.read_exact(path, MAX_RECORD_BYTES))
+    if chat.updated:
+        chat.correct_times(files.no_later_than_written)
+    return chat
 
 
 def save(bank: Bank, chat: Chat) -> None:
@@ -35,7 +39,8 @@ def save(bank: Bank, chat: Chat) -> None:
     content = chat.to_text()
     files.write_atomic(chat.path, content, mode=files.PRIVATE_FILE)
     if bank.has_mark(SHARES_SESSIONS) and chat.is_worth_telling:
-        bank.write(shared_name(chat), frontmatter.update(content, {STATE_KEY: None}))
+        zone = time.strftime("%z", time.localtime(chat.updated))
+        bank.write(shared_name(chat), frontmatter.update(content, {STATE_KEY: None, _ZONE_KEY: zone}))
 
 
 def shared_name(chat: Chat) -> str:
@@ -53,11 +58,27 @@ def shared_files(bank: Bank) -> list[str]:
 
 
 def load_shared(bank: Bank, name: str) -> Chat:
+    from memory_bank.bank import arrivals  # few banks share records
+
     # The state names a file to read, so a bank's copy of it is never believed.
     content = frontmatter.update(bank.read(name), {STATE_KEY: None})
     chat = Chat(os.path.basename(name)[:-3], bank.file(name), content)
     chat.key = journal.chat_key(chat.id)
+    if chat.updated:
+        chat.shift(_zone_difference(content, chat.updated))
+        chat.correct_times(lambda path, stated: arrivals.believable(bank, path, stated))
     return chat
+
+
+def _zone_difference(record: str, moment: float) -> int:
+    """By how many seconds our zone is ahead of the record's; 0 if it names none."""
+    zone = frontmatter.scalar(frontmatter.split(record)[0], _ZONE_KEY)
+    if len(zone) != len("+0900") or zone[0] not in "+-" or not zone[1:].isdecimal():
+        return 0
+    offset = int(zone[1:3]) * 3600 + int(zone[3:]) * 60
+    if zone[0] == "-":
+        offset = -offset
+    return time.localtime(moment).tm_gmtoff - offset
 
 
 def is_forgotten(bank: Bank, key: str) -> bool:

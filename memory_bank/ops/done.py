@@ -2,7 +2,8 @@
 
 import os
 import time
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import git, hosts, text
@@ -10,17 +11,20 @@ from memory_bank.anchors import anchor, history, mentions, subjects
 from memory_bank.bank import handovers, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, journal, merge, records
+from memory_bank.capture import announcements, catalog, digest, journal, merge, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
+from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, check, hand_over, note
 
 _MOST_STALE = 30
+_CHATS_COMPARED = 4
+_NOT_LOGGED = "Nothing was logged and no note was kept. Once the bank is back, run the same command again."
 
 
 class Result(NamedTuple):
     chat_key: str
-    log: str
+    log: str  # "" if the bank's folder is absent
     notes: list[notes.Note]
     stale: list[check.Finding]  # about files that the chat changed
     unchecked: str = ""  # why `stale` is not to be trusted, if so
@@ -31,7 +35,7 @@ class Result(NamedTuple):
         stale = [finding._asdict() for finding in self.stale]
         return {
             "session_id": self.chat_key,
-            "log": self.log,
+            "log": self.log or None,
             "notes": [each.id for each in self.notes],
             "stale": stale,
             "unchecked": self.unchecked or None,
@@ -39,7 +43,8 @@ class Result(NamedTuple):
         }
 
     def __str__(self) -> str:
-        lines = [f"Logged in {self.log}.", *(f"Kept the {each.kind} as {each.id}." for each in self.notes)]
+        logged = f"Logged in {self.log}." if self.log else _NOT_LOGGED
+        lines = [logged, *(f"Kept the {each.kind} as {each.id}." for each in self.notes)]
         lines.append(self._sharing())
         if self.unchecked:
             lines.append(self.unchecked)
@@ -57,27 +62,40 @@ class Result(NamedTuple):
         return f"Commit {self.handover} to hand the work over to your team."
 
 
+class _Said(NamedTuple):
+    """What the caller gave, cleaned."""
+
+    summary: str
+    next_step: str
+    learnt: list[tuple[str, str]]  # each with its kind
+
+    @property
+    def learnt_lines(self) -> list[str]:
+        return [f"{kind.capitalize()}: {text.one_line(item)}" for kind, item in self.learnt]
+
+
 def done(
     bank: Bank, summary: str, *, next_step: str = "", decisions: Sequence[str] = (), lessons: Sequence[str] = ()
 ) -> Result:
-    summary = note.checked(summary, "summary", bank)
-    next_step = note.checked(next_step, "next step", bank) if next_step.strip() else ""
-    learnt = [("decision", note.checked(item, "decision", bank)) for item in decisions]
-    learnt += [("lesson", note.checked(item, "lesson", bank)) for item in lessons]
+    said = _checked(bank, summary, next_step, decisions, lessons)
     author = hand_over.author(bank)
     obstacle = hand_over.obstacle(bank)
     with bank.locked():
         catch_up.if_possible(bank)
-        chat_id = _calling_chat(bank)
+        earlier = handovers.saying(bank, author, said.summary, said.next_step)
+        chat_id = announcements.caller(bank, summary, [next_step, *decisions, *lessons], _named_by_shell())
+        chat_id = chat_id or _likely_chat(bank, earlier)
         chat = merge.peek(bank, journal.chat_key(chat_id))
-        is_repeat = _is_repeat(chat, summary, next_step)
-        handover = handovers.saying(bank, author, summary, next_step) if is_repeat else None
-        if not is_repeat:
-            _log(bank, chat.key, summary, next_step, digest.paths(digest.unlogged(chat.entries)), learnt)
-            _record(bank, chat, chat_id, Entry("done", summary, next_step, time=time.time()))
+        if getattr(bank, "is_absent", False):
+            _record(bank, chat, chat_id, said._replace(summary="\n".join([said.summary, *said.learnt_lines])))
+            return Result(chat.key, log="", notes=[], stale=[], unshared=obstacle)
+        handover = earlier if _is_left_by(chat, earlier, said) else None
+        _log(bank, chat, said)
+        if bank.captures:
+            _record(bank, chat, chat_id, said)
         if not handover and not obstacle:
-            handover = hand_over.write(bank, chat, author, summary, next_step)
-        written = keep(bank, learnt, digest.paths(chat.entries, FILES))
+            handover = hand_over.write(bank, chat, author, said.summary, said.next_step)
+        written = keep(bank, said.learnt, digest.paths(chat.entries, FILES))
     result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[], unshared=obstacle)
     if handover:
         result = _with_handover(bank, result, handover)
@@ -92,17 +110,33 @@ def _with_handover(bank: Bank, result: Result, handover: Handover) -> Result:
     return result._replace(handover=bank.cite(bank.file(handover.file)), unshared=unshared)
 
 
-def _is_repeat(chat: Chat, summary: str, next_step: str) -> bool:
+def _checked(bank: Bank, summary: str, next_step: str, decisions: Sequence[str], lessons: Sequence[str]) -> _Said:
+    summary = note.checked(summary, "summary", bank)
+    next_step = note.checked(next_step, "next step", bank) if next_step.strip() else ""
+    learnt = [("decision", note.checked(item, "decision", bank)) for item in decisions]
+    learnt += [("lesson", note.checked(item, "lesson", bank)) for item in lessons]
+    return _Said(summary, next_step, learnt)
+
+
+def _is_repeat(chat: Chat, said: _Said) -> bool:
     earlier = digest.last(chat.entries, "done")
     if not earlier or digest.unlogged(chat.entries):
         return False
-    return earlier.text == summary and earlier.detail == next_step
+    return earlier.text == said.summary and earlier.detail == said.next_step
 
 
-def _record(bank: Bank, chat: Chat, calling_id: str, summary: Entry) -> None:
-    if not bank.captures:
+def _is_left_by(chat: Chat, handover: Handover | None, said: _Said) -> bool:
+    """Whether this very call wrote the handover before. Where chats are not recorded, its words have to tell."""
+    if not handover or handover.chat_key != chat.key:
+        return False
+    return not chat.entries or _is_repeat(chat, said)
+
+
+def _record(bank: Bank, chat: Chat, calling_id: str, said: _Said) -> None:
+    if _is_repeat(chat, said):
         return
     chat_id = chat.id if chat.entries else calling_id
+    summary = Entry("done", said.summary, said.next_step, time=time.time())
     journal.append(bank, journal.Origin(chat_id, chat.host, bank.branch), [summary])
     catch_up.one_chat(bank, chat.key)
 
@@ -150,25 +184,54 @@ def _stale(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
     return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
 
 
-def _calling_chat(bank: Bank) -> str:
-    """The agent's shell may say. Otherwise it is the chat last active on this branch, if that is still going."""
-    for variable in hosts.chat_variables():
-        if chat_id := os.environ.get(variable):
-            return chat_id
-    latest = next((row for row in catalog.load(bank) if row.branch == bank.branch), None)
-    if latest and (latest.is_unlogged or time.time() - latest.updated < catch_up.IDLE_SECONDS):
-        return records.load(bank, latest.key).id
+def _named_by_shell() -> list[str]:
+    return [os.environ[variable] for variable in hosts.chat_variables() if os.environ.get(variable)]
+
+
+def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
+    """With no word from the host: the chat that just said the same, or the one last active on this branch."""
+    if same_words and same_words.branch == bank.branch and _is_recent(same_words.time):
+        chat = merge.peek(bank, journal.chat_key(same_words.chat_key))
+        is_waiting = not digest.unlogged(chat.entries) and not records.is_forgotten(bank, chat.key)
+        if is_waiting and (chat.entries or not bank.captures):
+            return chat.id
+    rows = [row for row in catalog.load(bank) if row.branch == bank.branch]
+    # A row may hold a time that its record has corrected since.
+    chats = list(_readable(bank, rows[:_CHATS_COMPARED]))
+    latest = max(chats, key=lambda chat: chat.updated, default=None)
+    if latest and (digest.unlogged(latest.entries) or _is_recent(latest.updated)):
+        return latest.id
     return f"{os.urandom(4).hex()}-summary"
 
 
-def _log(bank: Bank, key: str, summary: str, next_step: str, changed: list[str], learnt: list[tuple[str, str]]) -> None:
+def _readable(bank: Bank, rows: list[catalog.Row]) -> Iterator[Chat]:
+    for row in rows:
+        try:
+            yield records.load(bank, row.key)
+        except MemoryBankError:  # `mb show` on it says why
+            continue
+
+
+def _is_recent(moment: float) -> bool:
+    return time.time() - moment < catch_up.IDLE_SECONDS
+
+
+def _log(bank: Bank, chat: Chat, said: _Said) -> None:
     # On one line each: a line of the summary must not pass for a heading of the log.
-    topic = text.one_line(summary, 100)
+    topic = text.one_line(said.summary, 100)
     lines = []
-    if topic != text.one_line(summary):
-        lines.append(text.one_line(summary))
-    if changed:
+    if topic != text.one_line(said.summary):
+        lines.append(text.one_line(said.summary))
+    if changed := digest.paths(digest.unlogged(chat.entries)):
         lines.append(f"Files: {', '.join(changed[:20])}")
-    lines += [f"{kind.capitalize()}: {text.one_line(item)}" for kind, item in learnt]
-    lines += [f"Next: {text.one_line(next_step) or 'nothing noted'}"]
-    progress.append(bank, key=key, mark=f"{key}:{os.urandom(3).hex()}", topic=topic, lines=lines)
+    lines += [*said.learnt_lines, f"Next: {text.one_line(said.next_step) or 'nothing noted'}"]
+    progress.append(bank, key=chat.key, mark=_mark(chat, said), topic=topic, lines=lines)
+
+
+def _mark(chat: Chat, said: _Said) -> str:
+    """The same for a repeat of the call, so that the log takes it once."""
+    number = sum(entry.kind == "done" for entry in chat.entries)
+    if not _is_repeat(chat, said):
+        number += 1
+    checksum = zlib.crc32(repr((number, said.summary, said.next_step)).encode())
+    return f"{chat.key}:{checksum:08x}"

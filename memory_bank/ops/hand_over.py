@@ -1,6 +1,5 @@
 """The part of `mb done` that teammates get: whether this checkout can carry a handover, and what git adds to it."""
 
-import os
 import time
 
 from memory_bank import git, text
@@ -47,13 +46,9 @@ def write(bank: Bank, chat: Chat, name: str, summary: str, next_step: str) -> Ha
         chat_key=chat.key,
         summary=summary,
         next_step=next_step,
-        files=[cleaning.clean(path, bank) for path in changed if _is_in_project(bank, path)],
+        files=[cleaning.clean(path, bank) for path in changed],
     )
     return handovers.write(bank, draft)
-
-
-def _is_in_project(bank: Bank, path: str) -> bool:
-    return not path.startswith("~") and not os.path.isabs(path) and bank.relative(path) is not None
 
 
 def is_ignored(bank: Bank, handover: Handover) -> bool:

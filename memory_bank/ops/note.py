@@ -5,7 +5,7 @@ import re
 import time
 from collections.abc import Sequence
 
-from memory_bank import files, text
+from memory_bank import files, git, text
 from memory_bank.anchors import anchor, fingerprint, verdicts
 from memory_bank.bank import cleaning, notes
 from memory_bank.bank.model import Bank
@@ -54,8 +54,11 @@ def add(
 
 
 def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
-    content = files.read_exact(bank.file(old.file))
-    bank.write(old.file, frontmatter.update(content, {"superseded_by": by}))
+    """A note that git tracks is left alone, or two branches would conflict. The new note's `supersedes` retires it."""
+    path = bank.file(old.file)
+    repository = git.find(bank.path)
+    if repository is None or not repository.may_track(path):
+        bank.write(old.file, frontmatter.update(files.read_exact(path), {"superseded_by": by}))
     verdicts.drop_note(bank, old.file)
 
 

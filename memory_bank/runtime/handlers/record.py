@@ -14,14 +14,23 @@ _KINDS: dict[str, Kind] = {
     "stop": "stop",
     "sessionEnd": "end",
 }
+_BETWEEN_TURNS = ("beforeSubmitPrompt", "stop", "sessionEnd")
 _FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
 
 def handle(context: Context) -> None:
     event = context.event
     entries = _of_tool(context, event.tool) if event.tool else _of_chat(context)
-    if not entries or not context.bank.captures:
-        return
+    if entries and context.bank.captures:
+        _append(context, entries)
+    if event.tool:
+        _follow_done_call(context, event.tool)
+    elif event.name in _BETWEEN_TURNS and not context.is_subagent:
+        journal.withdraw_announcement(context.bank, context.key)  # some hosts report a refusal in no other way
+
+
+def _append(context: Context, entries: list[Entry]) -> None:
+    event = context.event
     stamped = [entry._replace(time=time.time(), by_subagent=context.is_subagent) for entry in entries]
     transcript = "" if context.is_subagent else event.transcript_path
     journal.append(context.bank, journal.Origin(context.chat_id, event.host, context.bank.branch, transcript), stamped)
@@ -38,7 +47,7 @@ def _of_chat(context: Context) -> list[Entry]:
 
 def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
     if context.event.name == "preToolUse":
-        return [Entry("alive")] if _is_mb_done(tool) else []
+        return []
     if tool.kind in _FILE_KINDS and tool.outcome == "passed":
         return _storable(context, [Entry(_FILE_KINDS[tool.kind], path) for path in tool.paths])
     return [context.command] if context.command else []
@@ -51,7 +60,15 @@ def _storable(context: Context, entries: list[Entry]) -> list[Entry]:
     return [entry for entry in stored if entry]
 
 
-def _is_mb_done(tool: ToolCall) -> bool:
-    if tool.kind == "mcp":
-        return tool.name == "done"
-    return "mb done" in tool.command.replace('"', "").replace("'", "")
+def _follow_done_call(context: Context, tool: ToolCall) -> None:
+    """Announce a call of `mb done` before it runs, and withdraw that once it has run or was refused."""
+    if tool.name != "done" and "--summary" not in tool.command:  # spares nearly every call the import
+        return
+    from memory_bank.capture import announcements
+
+    if not announcements.is_done_call(tool) or not context.bank.captures:
+        return
+    if context.event.name == "preToolUse":
+        announcements.announce(context.bank, context.chat_id, tool)
+    else:
+        journal.withdraw_announcement(context.bank, context.key)
