@@ -86,7 +86,7 @@ def done(
         chat_id = announcements.caller(bank, summary, [next_step, *decisions, *lessons], _named_by_shell())
         chat_id = chat_id or _likely_chat(bank, earlier)
         chat = merge.peek(bank, journal.chat_key(chat_id))
-        if getattr(bank, "is_absent", False):
+        if bank.is_absent:
             _record(bank, chat, chat_id, said._replace(summary="\n".join([said.summary, *said.learnt_lines])))
             return Result(chat.key, log="", notes=[], stale=[], unshared=obstacle)
         handover = earlier if _is_left_by(chat, earlier, said) else None
@@ -189,12 +189,9 @@ def _named_by_shell() -> list[str]:
 
 
 def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
-    """With no word from the host: the chat that just said the same, or the one last active on this branch."""
-    if same_words and same_words.branch == bank.branch and _is_recent(same_words.time):
-        chat = merge.peek(bank, journal.chat_key(same_words.chat_key))
-        is_waiting = not digest.unlogged(chat.entries) and not records.is_forgotten(bank, chat.key)
-        if is_waiting and (chat.entries or not bank.captures):
-            return chat.id
+    """With no word from the host: the chat last active on this branch, or an unrecorded one that just said the same."""
+    if not bank.captures and same_words and same_words.branch == bank.branch and _is_recent(same_words.time):
+        return same_words.chat_key
     rows = [row for row in catalog.load(bank) if row.branch == bank.branch]
     # A row may hold a time that its record has corrected since.
     chats = list(_readable(bank, rows[:_CHATS_COMPARED]))

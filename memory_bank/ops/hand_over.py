@@ -12,7 +12,7 @@ from memory_bank.capture.chat import Chat
 
 def obstacle(bank: Bank) -> str:
     """Why no commit made here could carry a handover; "" if one can."""
-    if getattr(bank, "is_absent", False):
+    if bank.is_absent:
         return "the bank's folder is not in this checkout"
     if bank.storage == "global":
         return "a global bank is not shared"

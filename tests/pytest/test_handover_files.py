@@ -7,6 +7,7 @@ import time
 
 import pytest
 import yaml
+
 from support import mcp
 
 DAY = 86400
@@ -229,3 +230,16 @@ def test_two_branches_merge_on_a_forge_even_if_both_supersede_one_note(machine, 
     tree = machine.run("git", "merge-tree", "--write-tree", "one", "two", cwd=forge).stdout.strip()
     merged = machine.run("git", "ls-tree", "-r", "--name-only", tree, cwd=forge).stdout
     assert (merged.count("/handovers/"), merged.count("/notes/")) == (2, 7)
+
+
+def test_with_the_bank_stashed_the_summary_is_saved_privately_and_can_be_handed_over_later(project):
+    project.chat().work("Fix the login", "a.py")
+    project.git("stash", "--quiet", "--all")
+    arguments = ("done", "--summary", "Login works", "--lesson", "Cookies expire")
+    assert "No handover file was written" in project.mb(*arguments).stdout
+    assert project.json(*arguments)["handover"] is None and not (project.path / ".memory-bank").exists()
+    brief = project.chat().start()
+    assert "Login works" in brief and "Cookies expire" in brief
+    project.git("stash", "pop", "--quiet")
+    assert project.json(*arguments)["notes"] and len(handover_files(project)) == 1
+    assert project.progress().count("Login works") == 1
