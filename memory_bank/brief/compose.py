@@ -1,18 +1,17 @@
 """Putting the brief together."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import zip_longest
 
 from memory_bank import text
 from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.brief import budget, chats, rules
+from memory_bank.brief import budget, chats, plans, rules, team
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
 from memory_bank.capture import journal, records
-from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
 from memory_bank.guard import policy
@@ -30,6 +29,8 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
     """The brief, within `BUDGET` UTF-8 bytes. It takes no lock and writes nothing."""
     problems = policy.broken_lines(bank)
     recent = chats.latest(bank, current_key, problems)
+    handovers = team.latest(bank, recent, problems)
+    told = {chat.key for chat in recent} | {left.key for left in handovers if left.key}
     pages = Pages(bank, problems)
     freshness = verdicts.Freshness(bank)
     # Each line of a page goes to the first section that asks for it, so this order matters.
@@ -38,13 +39,14 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
     roadmap = _flagged(pages.roadmap(), freshness)
     status = _flagged(pages.status(), freshness)
     sections = [
-        *chats.sections(bank, recent, current_key),
+        *chats.sections(bank, recent, handovers, current_key),
+        plans.section(bank),
         _workarounds(bank),
         status,
         tasks,
         roadmap,
         decisions,
-        _log(bank, recent, problems),
+        _log(bank, told, problems),
     ]
     sections.insert(0, _problems(bank, problems))
 
@@ -142,10 +144,9 @@ def _note_line(note: notes.Note) -> str:
     return f"- {label}: {note.said}"
 
 
-def _log(bank: Bank, recent: Sequence[Chat], problems: list[str]) -> Section:
-    """Entries that the chats above do not cover: teammates', and those written by hand."""
+def _log(bank: Bank, told: set[str], problems: list[str]) -> Section:
+    """Entries that the chats and handovers above do not cover: teammates', and those written by hand."""
     entries = progress.entries(_ends_of_log(bank, problems))
-    told = {chat.key for chat in recent}
     lines = []
     for entry in dates.newest_first(entries, lambda entry: entry.heading):
         if entry.chat_key not in told and _is_news(bank, entry):

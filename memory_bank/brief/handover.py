@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, ending, failing, outcomes, prompts, recent
+from memory_bank.capture import digest, ending, failing, outcomes, prompts
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 from memory_bank.text import dates
 
 
 def lines(bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing.Failure]) -> list[str]:
-    """`chats` are all the recent ones, newest first."""
+    """`chats` are the recent ones of the same work, newest first."""
     return [*_goal(chat, chats), *_files(bank, chat), *_checks(chat, failures), *_conclusion(chat)]
 
 
@@ -27,7 +27,7 @@ def latest_with_work(chats: Sequence[Chat]) -> Chat:
 def _goal(lead: Chat, chats: Sequence[Chat]) -> list[str]:
     if lead.goal:
         return [f"Goal: {text.one_line(lead.goal, 400)}"]
-    earlier = [chat for chat in chats if chat.updated < lead.updated and recent.is_on(chat.branch, lead.branch)]
+    earlier = [chat for chat in chats if chat.updated < lead.updated]
     with_goal = [chat for chat in earlier if prompts.request(chat.goal)]
     if with_goal and digest.last(lead.entries, "prompt"):
         return [f"Goal, carried on from an earlier chat: {text.one_line(latest_with_work(with_goal).goal, 300)}"]
@@ -36,10 +36,16 @@ def _goal(lead: Chat, chats: Sequence[Chat]) -> list[str]:
 
 def _files(bank: Bank, lead: Chat) -> list[str]:
     if changed := digest.paths(lead.entries):
-        return [f"Files changed: {_listing([_as_now(bank, path) for path in changed[:12]], len(changed))}"]
+        return changed_files(bank, changed)
     if read := digest.paths(lead.entries, ["read"]):
         return [f"Files read: {_listing(read[:6], len(read))}"]
     return []
+
+
+def changed_files(bank: Bank, paths: Sequence[str]) -> list[str]:
+    if not paths:
+        return []
+    return [f"Files changed: {_listing([_as_now(bank, path) for path in paths[:12]], len(paths))}"]
 
 
 def _as_now(bank: Bank, path: str) -> str:
@@ -60,14 +66,14 @@ def _listing(paths: Sequence[str], total: int) -> str:
 
 def _checks(chat: Chat, failures: Sequence[failing.Failure]) -> list[str]:
     if failures:
-        return [_failure_line(failure, chat) for failure in failures]
+        return [failure_line(failure, chat.key) for failure in failures]
     if passed := failing.last_pass(chat.entries):
         return [f"Last check passed: `{text.one_line(passed, 140)}`"]
     return []
 
 
-def _failure_line(failure: failing.Failure, chat: Chat) -> str:
-    if failure.chat_key == chat.key:
+def failure_line(failure: failing.Failure, lead_key: str) -> str:
+    if failure.chat_key == lead_key:
         return failure.line([])
     return failure.line([f"last run {dates.day(failure.entry.time)}"])
 

@@ -10,6 +10,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import digest
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, Entry
+from memory_bank.git import lineage
 from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Failure(NamedTuple):
 
 def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failure]:
     """Among the latest chats of one branch, the latest failure first."""
-    committed = bank.repository.last_commit_time(branch) if bank.repository else 0.0
+    committed = lineage.of(bank.repository, branch).last_commit_time() if bank.repository else 0.0
     history = _newest_first(chats, since=committed)
     # What came before the earliest failure cannot bear on any.
     while history and history[-1][1].kind != "failed":

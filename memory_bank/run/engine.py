@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan import Plan, Stage
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import memory, processes, stage
 from memory_bank.run import state as states
 from memory_bank.run.job import Executor, Job, Options, Run, RunError
-from memory_bank.run.plan import Plan, Stage
 from memory_bank.run.repository import Repository
 from memory_bank.run.state import StageState
 

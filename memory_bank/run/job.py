@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan import Plan, Stage
 from memory_bank.run import state as states
 from memory_bank.run.limits import Limits
-from memory_bank.run.plan import Plan, Stage
 from memory_bank.run.processes import Children
 from memory_bank.run.state import RunState, StageState, Status
 

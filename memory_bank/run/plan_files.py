@@ -6,12 +6,12 @@ import re
 from memory_bank import files, text
 from memory_bank.bank import tasks
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan import Plan, Stage, read
+from memory_bank.bank.plan_folders import PLANS_FOLDER
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.note import checked
-from memory_bank.run.plan import MAX_PLAN_BYTES, Plan, Stage, parse
-from memory_bank.text import dates, markdown, redaction
+from memory_bank.text import dates, markdown
 
-FOLDER = "plans"
 TYPES = ("feature", "fix", "refactor", "experiment")
 _UNSET_CHECK = 'echo "Replace this with a command that checks the stage" && exit 1'
 _TEMPLATE = f"""# Plan: {{title}}
@@ -39,7 +39,7 @@ Say what the plan is for and what every stage must know. Each agent gets this in
 def scaffold(bank: Bank, title: str, kind: str) -> str:
     title = text.one_line(checked(title, "title", bank), 200).replace("<!--", "&lt;!--")
     slug = text.slug(title) or "plan"
-    name = f"{FOLDER}/{dates.day()}_{kind}_{slug}.md"
+    name = f"{PLANS_FOLDER}/{dates.day()}_{kind}_{slug}.md"
     with bank.locked():
         if os.path.lexists(bank.file(name)):
             raise MemoryBankError(f"{bank.cite(bank.file(name))} exists already; edit it, or choose another title")
@@ -51,7 +51,7 @@ def find(bank: Bank, wanted: str) -> str:
     """A plan's name within the bank: by path, by file name, or by a part of the name that only one plan has."""
     for given in (wanted, os.path.join(bank.path, wanted)):
         path = os.path.realpath(given)
-        if os.path.isfile(path) and files.is_within(path, bank.file(FOLDER)):
+        if os.path.isfile(path) and files.is_within(path, bank.file(PLANS_FOLDER)):
             return os.path.relpath(path, bank.path).replace(os.sep, "/")
 
     stems = _stems(bank)
@@ -60,20 +60,24 @@ def find(bank: Bank, wanted: str) -> str:
         if stem == wanted_stem:
             return name
     if os.path.isfile(wanted):
-        raise MemoryBankError(f"{wanted} is not among the bank's plans; move it to {bank.cite(bank.file(FOLDER))}/")
+        raise MemoryBankError(
+            f"{wanted} is not among the bank's plans; move it to {bank.cite(bank.file(PLANS_FOLDER))}/"
+        )
 
     matches = _partial_matches(stems, wanted_stem)
     if len(matches) > 1:
         raise MemoryBankError(f"{len(matches)} plans match {wanted!r} ({', '.join(matches[:4])}); name one in full")
     if not matches:
-        raise MemoryBankError(f"no plan in {bank.cite(bank.file(FOLDER))}/ matches {wanted!r}; make one with `mb plan`")
+        raise MemoryBankError(
+            f"no plan in {bank.cite(bank.file(PLANS_FOLDER))}/ matches {wanted!r}; make one with `mb plan`"
+        )
     return matches[0]
 
 
 def _stems(bank: Bank) -> dict[str, str]:
     """Each plan's file name in lower case and without `.md`, by its name within the bank. Open plans come first."""
     stems = {}
-    for folder in (FOLDER, f"{FOLDER}/done"):
+    for folder in (PLANS_FOLDER, f"{PLANS_FOLDER}/done"):
         for name in sorted(files.names_in(bank.file(folder))):
             if name.lower().endswith(".md"):
                 stems[f"{folder}/{name}"] = name[:-3].lower()
@@ -86,17 +90,12 @@ def _partial_matches(stems: dict[str, str], wanted: str) -> list[str]:
         return []
     slug = "-".join(wanted.split())
     matches = [name for name, stem in stems.items() if slug in stem]
-    still_open = [name for name in matches if os.path.dirname(name) == FOLDER]
+    still_open = [name for name in matches if os.path.dirname(name) == PLANS_FOLDER]
     return still_open or matches
 
 
 def load(bank: Bank, wanted: str) -> Plan:
-    return _read(bank, find(bank, wanted))
-
-
-def _read(bank: Bank, name: str) -> Plan:
-    content = text.without_colours(files.read_text(bank.file(name), MAX_PLAN_BYTES))
-    return parse(name, redaction.strip_private(content, keep_lines=True))
+    return read(bank, find(bank, wanted))
 
 
 def tick(bank: Bank, plan: Plan, finished: Stage, remark: str) -> None:
@@ -115,7 +114,7 @@ def tick(bank: Bank, plan: Plan, finished: Stage, remark: str) -> None:
 
 
 def _as_it_stands(bank: Bank, plan: Plan, wanted: Stage) -> Stage:
-    for stage in _read(bank, plan.file).stages:
+    for stage in read(bank, plan.file).stages:
         if stage.name == wanted.name:
             return stage
     raise MemoryBankError(f"stage {wanted.id} is no longer in {plan.file} under that title")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from memory_bank import text
+from memory_bank.bank.plan import Stage
 from memory_bank.run import engine
 from memory_bank.run.job import Job, Run
-from memory_bank.run.plan import Stage
 from memory_bank.run.terminal import shown
 
 Report = tuple[dict[str, Any], str]

@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan import Plan
+from memory_bank.bank.plan_folders import RUNS_FOLDER
 from memory_bank.errors import MemoryBankError
-from memory_bank.run.plan import Plan
 
 Status = Literal[
     "waiting", "preparing", "working", "dispatched", "checking", "done", "answered", "failed", "conflict", "blocked"
@@ -40,7 +41,7 @@ class RunState(BaseModel):
 
 
 def _path(bank: Bank, plan: Plan) -> str:
-    return bank.private_file("runs", f"{plan.name}.json")
+    return bank.private_file(RUNS_FOLDER, f"{plan.name}.json")
 
 
 def load(bank: Bank, plan: Plan) -> RunState:
@@ -60,7 +61,7 @@ def save(bank: Bank, plan: Plan, state: RunState) -> None:
 def claimed(bank: Bank, plan: Plan) -> Iterator[None]:
     """One run of a plan at a time."""
     with bank.locked():  # refuses a bank that may not be written
-        folder = bank.private_dir("runs")
+        folder = bank.private_dir(RUNS_FOLDER)
     with ExitStack() as stack:
         try:
             stack.enter_context(files.locked(os.path.join(folder, f"{plan.name}.lock"), timeout=0))

@@ -8,10 +8,10 @@ from typing import Literal, TypedDict
 from memory_bank import text
 from memory_bank.bank import cleaning, tasks
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan import Plan, Stage
 from memory_bank.capture.storing import WHOLE_ERROR_CHARS
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import processes, reports, state
-from memory_bank.run.plan import Plan, Stage
 from memory_bank.run.processes import Result
 from memory_bank.run.repository import Repository, outside_dir
 from memory_bank.run.terminal import shown

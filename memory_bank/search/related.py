@@ -1,5 +1,6 @@
 """The earlier chat that most likely did the same work as this one."""
 
+from memory_bank.bank.model import Bank
 from memory_bank.search import profiles, ranking, shortlist, vocabulary
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match
@@ -28,8 +29,6 @@ def best(index: Index, own: profiles.Profile, own_key: str) -> Match | None:
 
 
 def _candidates(index: Index, own: profiles.Profile, own_key: str, latest: list[int]) -> list[Match]:
-    bank = index.bank
-    is_on_topic_branch = bank.repository is not None and not bank.repository.is_default(bank.branch)
     others = profiles.load(index.database, {*latest, *_sharing_rare_terms(index, own)})
     found = []
     for row, profile in others.items():
@@ -39,11 +38,18 @@ def _candidates(index: Index, own: profiles.Profile, own_key: str, latest: list[
         if len(own.keys() & profile.keys()) < _FEWEST_SHARED_TERMS:
             continue
         match = ranking.load(index, row)
-        if is_on_topic_branch and match.branch == bank.branch:
+        if _is_of_this_topic_branch(index.bank, match):
             score *= _BRANCH_BOOST
         if score >= LEAST_SCORE and match.id != own_key:
             found.append(match._replace(score=score))
     return found
+
+
+def _is_of_this_topic_branch(bank: Bank, match: Match) -> bool:
+    repository = bank.repository
+    if repository is None or not match.branch or repository.is_default(bank.branch):
+        return False
+    return match.branch == bank.branch or match.branch in repository.former_names(bank.branch)
 
 
 def _recency_boost(row: int, latest: list[int]) -> float:

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
+from memory_bank.bank.plan import MAX_STAGES, parse
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import plan_files
-from memory_bank.run.plan import MAX_STAGES, parse
 from support.machine import snapshot, write
 from support.plans import Workshop, stage
 

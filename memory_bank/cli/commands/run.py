@@ -5,6 +5,7 @@ from typing import Any, Literal, NamedTuple
 import click
 
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan import Plan
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
@@ -12,7 +13,6 @@ from memory_bank.run import engine, limits, plan_files, reports, state
 from memory_bank.run.headless.agent import DEFAULT_COMMAND, Agent
 from memory_bank.run.in_chat import InChat
 from memory_bank.run.job import Executor, Options, Run
-from memory_bank.run.plan import Plan
 from memory_bank.run.repository import Repository
 from memory_bank.run.terminal import Terminal
 

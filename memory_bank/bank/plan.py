@@ -3,14 +3,14 @@
 import graphlib
 import os
 import re
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
 
-from memory_bank.bank import tasks
+from memory_bank import files, text
+from memory_bank.bank import plan_headings, tasks
+from memory_bank.bank.model import Bank
+from memory_bank.bank.plan_source import Source
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import plan_headings
-from memory_bank.run.plan_source import Source
-from memory_bank.text import frontmatter, markdown
+from memory_bank.text import frontmatter, markdown, redaction
 
 MAX_PLAN_BYTES = 1024 * 1024
 MAX_STAGES = 500
@@ -24,20 +24,23 @@ _NOT_IN_BRANCH_NAMES = re.compile(
     re.VERBOSE,
 )
 _DONE = re.compile(r"(?i)\W{0,8}(done|completed?)\b|✅")
+_BEGUN = re.compile(r"(?i)\W{0,8}(in[ _-]progress|under ?way|started|wip)\b|🔄")
+_GIVEN_UP = re.compile(r"(?i)\W{0,8}(abandoned|cancell?ed|superseded|archived)\b")
 
 
-@dataclass
 class Stage:
-    id: str
-    title: str
-    line: int
-    text: str = ""  # as written, heading included
-    after: list[str] = field(default_factory=list)
-    after_line: int = 0
-    verify: list[str] = field(default_factory=list)
-    items: list[tasks.Task] = field(default_factory=list)
-    status_line: int = 0
-    is_marked_done: bool = False
+    def __init__(self, *, id: str, title: str, line: int, text: str, items: list[tasks.Task]) -> None:
+        self.id = id
+        self.title = title
+        self.line = line
+        self.text = text  # as written, heading included
+        self.items = items
+        self.after: list[str] = []
+        self.after_line = 0
+        self.verify: list[str] = []
+        self.status_line = 0
+        self.is_marked_done = False
+        self.is_marked_begun = False
 
     @property
     def name(self) -> str:
@@ -48,15 +51,18 @@ class Stage:
         return [item for item in self.items if item.state != "done"]
 
 
-@dataclass
 class Plan:
-    file: str  # within the bank
-    title: str
-    introduction: str
-    setup: list[str]
-    stages: list[Stage]
-    items: list[tasks.Task]  # those outside every stage
-    warnings: list[str]
+    def __init__(
+        self, *, file: str, title: str, introduction: str, stages: list[Stage], items: list[tasks.Task]
+    ) -> None:
+        self.file = file  # within the bank
+        self.title = title
+        self.introduction = introduction
+        self.stages = stages
+        self.items = items  # those outside every stage
+        self.setup: list[str] = []
+        self.warnings: list[str] = []
+        self.is_closed = False  # its own status says that it is done or given up
 
     @property
     def name(self) -> str:
@@ -83,6 +89,11 @@ class Plan:
         return waves
 
 
+def read(bank: Bank, name: str) -> Plan:
+    content = text.without_colours(files.read_text(bank.file(name), MAX_PLAN_BYTES))
+    return parse(name, redaction.strip_private(content, keep_lines=True))
+
+
 def parse(file: str, content: str) -> Plan:
     source = Source(file, content)
     sections = source.sections()
@@ -104,10 +115,8 @@ def parse(file: str, content: str) -> Plan:
         file=file,
         title=_title(outside),
         introduction=source.between(1, stages[0].line),
-        setup=[],
         stages=stages,
         items=tasks.parse(file, outside),
-        warnings=[],
     )
     plan.title = plan.title or plan.name
     _read_plan_fields(source, outside, plan)
@@ -140,6 +149,7 @@ def _stage(source: Source, sections: list[markdown.Section], span: range) -> Sta
     )
     is_all_ticked = bool(stage.items) and not stage.open_items
     stage.is_marked_done = "✅" in opening.title or is_all_ticked
+    stage.is_marked_begun = "🔄" in opening.title
     _read_stage_fields(source, own, stage)
     return stage
 
@@ -156,17 +166,23 @@ def _read_stage_fields(source: Source, sections: list[markdown.Section], stage: 
             stage.status_line = found.line
             if _DONE.match(found.value):
                 stage.is_marked_done = True
+            elif _BEGUN.match(found.value):
+                stage.is_marked_begun = True
         elif found.name == "setup" and found.value.startswith("`"):
             raise source.error(found.line, "Setup belongs to the whole plan; move it above the first stage")
         previous = found.name
 
 
 def _read_plan_fields(source: Source, sections: list[markdown.Section], plan: Plan) -> None:
+    status = frontmatter.scalar(source.front_matter, "status")
     for found in source.fields(sections):
-        if found.name == "setup":
+        if found.name == "status" and found.line < plan.stages[0].line:
+            status = status or found.value
+        elif found.name == "setup":
             plan.setup += source.commands(found)
         elif found.name == "verify":
             plan.warnings.append(f"{plan.file}:{found.line}: this Verify is outside every stage, so it is not run")
+    plan.is_closed = bool(_DONE.match(status) or _GIVEN_UP.match(status))
     if frontmatter.items(source.front_matter, "depends_on"):
         plan.warnings.append(f"{plan.file}: depends_on is not followed; merge those plans' work first")
 

@@ -1,13 +1,15 @@
 """Git: what a repository's files tell, which hooks can afford to read, and the one way to run the program."""
 
 import os
-import time
 from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
 
+RENAMED = "Branch: renamed refs/heads/"  # how a reflog entry starts
 _VERSION_4 = b"\0\0\0\4"
+_REFTABLE_HEAD = "ref: refs/heads/.invalid"  # all that the file says where refs are kept in tables
 
 
 class GitError(MemoryBankError):
@@ -91,37 +93,46 @@ class Repository:
             return os.path.dirname(self.common_dir)
         return None
 
+    @property
+    def has_reftable(self) -> bool:
+        return os.path.isdir(os.path.join(self.common_dir, "reftable"))
+
     def branch(self) -> str:
         """The branch, also during a rebase; for a detached head, the short commit."""
         for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
             head = _read(self.git_dir, name)
+            if head == _REFTABLE_HEAD:
+                head = self.ref("HEAD")
             if "refs/heads/" in head:
                 return head.partition("refs/heads/")[2]
         return head[:8]
 
+    def ref(self, name: str) -> str:
+        """A commit's id, or `ref: ` and another ref's name; empty if there is no such ref."""
+        folder = self.git_dir if name == "HEAD" else self.common_dir
+        if self.has_reftable:
+            from memory_bank.git import reftable
+
+            return reftable.value(folder, name)
+        if ".." not in name and os.path.isfile(os.path.join(folder, name)):
+            return _read(folder, name)
+        packed = files.read_bytes(os.path.join(folder, "packed-refs"), limit=1024**3) or b""
+        before, found, _ = packed.partition(f" {name}\n".encode(errors="replace"))
+        return before.rpartition(b"\n")[2].decode(errors="replace") if found else ""
+
+    @cached_property
+    def default_branches(self) -> set[str]:
+        remote_head = self.ref("refs/remotes/origin/HEAD").partition("refs/remotes/origin/")[2]
+        return {"main", "master", "trunk", "develop", remote_head or "main"}
+
     def is_default(self, branch: str) -> bool:
         """Whether it is a long-lived branch, which says nothing of what a chat on it is about."""
-        remote_head = _read(self.common_dir, "refs/remotes/origin/HEAD").partition("refs/remotes/origin/")[2]
-        return branch in ("main", "master", "trunk", "develop", remote_head)
+        return branch in self.default_branches
 
-    def last_commit_time(self, branch: str) -> float:
-        """When the branch last got a commit, a merge or a reset, by its reflog; 0 if that is unknown."""
-        reflog = os.path.join(self.common_dir, "logs", "refs", "heads", branch)
-        if not os.path.isfile(reflog):
-            return 0.0
-        # A line is `OLD NEW Name <email> 1767225600 +0100`, a tab, and what happened.
-        who, _, what = _read(reflog).rpartition("\n")[2].partition("\t")
-        words = who.split()
-        if len(words) < 2 or not words[-2].isdecimal():
-            return 0.0
-        stamp = int(words[-2])
-        if stamp > time.time() or what.lower().startswith("branch:"):
-            return 0.0
-        # The stamp is in whole seconds; the file's own time is finer, unless it was rewritten since.
-        written = os.path.getmtime(reflog)
-        if 0 <= written - stamp < 2:
-            return written
-        return stamp
+    def former_names(self, branch: str) -> list[str]:
+        """What `git branch -m` has called it, by its reflog's file. `lineage` knows when, but costs more."""
+        log = _read(self.common_dir, "logs", "refs", "heads", branch)
+        return [rest.partition(" ")[0] for rest in log.split(f"\t{RENAMED}")[1:]]
 
     def may_track(self, path: str) -> bool:
         """Whether the index may hold this file, or something under it if it ends with a separator."""
