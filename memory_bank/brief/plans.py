@@ -37,7 +37,7 @@ def _latest_files(bank: Bank) -> list[str]:
         for entry in entries:
             if entry.name.lower().endswith(".md") and entry.is_file():
                 found.append((entry.stat().st_mtime, entry.name, entry.stat().st_size))
-    names = []
+    names: list[str] = []
     room = _MOST_BYTES
     for _, name, size in sorted(found, reverse=True)[:_PLANS_READ]:
         if size <= room or not names:

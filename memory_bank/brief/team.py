@@ -10,6 +10,7 @@ from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.git.lineage import Route
 from memory_bank.hints import TYPE_CHECKING, NamedTuple
+from memory_bank.text import frame
 
 if TYPE_CHECKING:
     from memory_bank.bank.handovers import Handover
@@ -30,21 +31,26 @@ class Left(NamedTuple):
 
     @property
     def author(self) -> str:
-        return text.one_line(self.handover.author, 60) or "an unnamed author"
+        return _clipped(self.handover.author, 60) or "an unnamed author"
 
     def lines(self, bank: Bank) -> list[str]:
         found = []
         if self.handover.summary:
-            found.append(f"Summary: {text.one_line(self.handover.summary, 400)}")
+            found.append(f"Summary: {_clipped(self.handover.summary, 400)}")
         if self.handover.next_step:
-            found.append(f"Next step: {text.one_line(self.handover.next_step, 300)}")
+            found.append(f"Next step: {_clipped(self.handover.next_step, 300)}")
         return found + handover.changed_files(bank, self.handover.files)
 
     def gist(self) -> str:
-        gist = text.one_line(self.handover.summary, 170)
+        gist = _clipped(self.handover.summary, 170)
         if self.handover.next_step:
-            gist += f" → next: {text.one_line(self.handover.next_step, 130)}"
+            gist += f" → next: {_clipped(self.handover.next_step, 130)}"
         return gist.strip()
+
+
+def _clipped(words: str, limit: int) -> str:
+    """Redacted first, since half a secret is not recognised."""
+    return text.one_line(frame.safe(words[: limit * 3 + 400]), limit)
 
 
 def latest(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[Left]:

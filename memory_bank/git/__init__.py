@@ -131,7 +131,8 @@ class Repository:
 
     def former_names(self, branch: str) -> list[str]:
         """What `git branch -m` has called it, by its reflog's file. `lineage` knows when, but costs more."""
-        log = _read(self.common_dir, "logs", "refs", "heads", branch)
+        path = os.path.join(self.common_dir, "logs", "refs", "heads", branch)
+        log = _read(path) if os.path.isfile(path) else ""
         return [rest.partition(" ")[0] for rest in log.split(f"\t{RENAMED}")[1:]]
 
     def may_track(self, path: str) -> bool:

@@ -88,7 +88,7 @@ class Line:
         """When the work last got a commit, a merge or a reset; 0 if that is unknown."""
         for move in reversed(self._moves):
             if not move.message.lower().startswith(("branch:", "checkout:")):
-                return move.earliest if move.earliest <= time.time() else 0.0
+                return move.latest if move.earliest <= time.time() else 0.0
         if cuts and self._source:
             return self._source.last_commit_time(cuts=cuts - 1)
         return 0.0

@@ -96,7 +96,15 @@ def _with_finer_end(moves: list[Move], path: str, *, is_shared: bool) -> list[Mo
             moves[-1] = last._replace(latest=written)
         elif not is_shared and 0 <= written - last.earliest < 2:
             moves[-1] = last._replace(earliest=written, latest=written)
-    return moves
+    return _in_order(moves)
+
+
+def _in_order(moves: list[Move]) -> list[Move]:
+    """Within the last second, no move is later than the last."""
+    if not moves:
+        return moves
+    end = moves[-1].latest
+    return [move._replace(latest=end) if move.earliest <= end < move.latest else move for move in moves]
 
 
 def stays(repository: Repository, git_dir: str) -> list[Stay]:

@@ -59,18 +59,15 @@ def find(bank: Bank, wanted: str) -> str:
     for name, stem in stems.items():
         if stem == wanted_stem:
             return name
+    folder = bank.cite(bank.file(PLANS_FOLDER))
     if os.path.isfile(wanted):
-        raise MemoryBankError(
-            f"{wanted} is not among the bank's plans; move it to {bank.cite(bank.file(PLANS_FOLDER))}/"
-        )
+        raise MemoryBankError(f"{wanted} is not among the bank's plans; move it to {folder}/")
 
     matches = _partial_matches(stems, wanted_stem)
     if len(matches) > 1:
         raise MemoryBankError(f"{len(matches)} plans match {wanted!r} ({', '.join(matches[:4])}); name one in full")
     if not matches:
-        raise MemoryBankError(
-            f"no plan in {bank.cite(bank.file(PLANS_FOLDER))}/ matches {wanted!r}; make one with `mb plan`"
-        )
+        raise MemoryBankError(f"no plan in {folder}/ matches {wanted!r}; make one with `mb plan`")
     return matches[0]
 
 

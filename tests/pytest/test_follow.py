@@ -243,7 +243,7 @@ def test_a_merged_handover_is_a_fresh_clones_memory_and_no_new_branchs(shop):
 
 def test_ones_own_handover_is_told_once_and_not_when_forgotten(shop):
     chat = shop.chat().work(GOAL)
-    shop.mb("done", "Rows stream now")
+    shop.mb("done", "--summary", "Rows stream now")
     shop.commit()
     assert list((shop.bank / "handovers").iterdir())
     assert shop.chat().start().count("Rows stream now") == 1
