@@ -255,10 +255,11 @@ class Line:
         return False
 
     def _has_merged_by_name(self, name: str, moment: float, before: str, later: list[Move]) -> bool:
-        """For work whose commits no log names, as when it was done in a worktree that is gone."""
+        """For work whose commits no log names, as when `mb run` made them, or their worktree is gone."""
         from memory_bank.git import merges
 
-        if self._moves_of(name, moment):
+        moves = self._moves_of(name, moment)
+        if moves and len({move.new for move in moves}) == 1:  # it never moved, so it had nothing to merge
             return False
         if any(move.message.startswith((f"merge {name}:", f"merge origin/{name}:")) for move in later):
             return True

@@ -247,6 +247,6 @@ def test_ones_own_handover_is_told_once_and_not_when_forgotten(shop):
     shop.commit()
     assert list((shop.bank / "handovers").iterdir())
     assert shop.chat().start().count("Rows stream now") == 1
-    shop.mb("forget", chat.id, "--yes")
+    shop.mb("forget", chat.id)
     shop.git("checkout", "--", ".")
     assert "Rows stream now" not in shop.chat().start()
