@@ -18,6 +18,11 @@ class Layout(NamedTuple):
     log: str  # where we append entries; elsewhere `progress.md` is a page that gets rewritten
     checklist: str = "checklist.md"  # where we add tasks
 
+    @property
+    def log_archive(self) -> str:
+        """Holds the entries that were committed before the log became private."""
+        return self.log.replace(".md", "-shared.md")
+
 
 NATIVE = Layout(
     "native",

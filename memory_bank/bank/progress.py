@@ -3,7 +3,9 @@
 import os
 from collections.abc import Sequence
 
-from memory_bank import files, git
+from memory_bank import files
+from memory_bank.bank import log_files
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import INITIALISED, Bank
 from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, markdown
@@ -46,12 +48,47 @@ class LogEntry(NamedTuple):
 
 
 def path(bank: Bank) -> str:
-    return bank.file(bank.layout.log)
+    return LogFiles(bank).shown()
 
 
 def read(bank: Bank, problems: list[str] | None = None) -> str:
     """The log's text without its private blocks. It takes no lock and writes nothing."""
-    return bank.read(bank.layout.log, problems)
+    from memory_bank.text import redaction
+
+    whole = private_text(bank)
+    content = redaction.strip_private(whole, keep_lines=True)
+    if problems is not None and content.endswith(redaction.MARK) and redaction.has_open_private(whole):
+        line = content.count("\n") + 1
+        problems.append(f"{bank.layout.log} has an unclosed private tag on line {line}, which hides the rest; close it")
+    return content
+
+
+def private_text(bank: Bank) -> str:
+    """The whole log, private blocks included, from every file that holds part of it."""
+    return log_files.joined([files.read_text(part) for part in LogFiles(bank).parts()])
+
+
+def merge_in(bank: Bank, text: str) -> int:
+    """Add the entries that the log lacks, but none of a forgotten chat, and count them. The caller holds the lock."""
+    from memory_bank.bank import log_merge
+
+    forgotten = set(files.names_in(bank.private_file("forgotten")))
+    lacking = log_merge.missing(private_text(bank), text, without_chats=forgotten)
+    if lacking:
+        log = LogFiles(bank)
+        log.add_entries(log.held if log.is_shared else log.target(), lacking)
+    return len(lacking)
+
+
+def is_shared(bank: Bank) -> bool:
+    return LogFiles(bank).is_shared
+
+
+def catch_up(bank: Bank) -> None:
+    """Restore a removed file, copy hand edits, and write the entries that had to wait. The caller holds the lock."""
+    log = LogFiles(bank)
+    if log.needs_care():
+        log.target(may_wait=True)
 
 
 def entries(text: str) -> list[LogEntry]:
@@ -92,30 +129,37 @@ def _says_something(entry: LogEntry) -> bool:
     return len(entry.heading.split()) > 1 and not entry.is_ours
 
 
-def append(bank: Bank, *, key: str, mark: str, topic: str, lines: Sequence[str], moment: float | None = None) -> None:
+def append(
+    bank: Bank,
+    *,
+    key: str,
+    mark: str,
+    topic: str,
+    lines: Sequence[str],
+    moment: float | None = None,
+    may_wait: bool = False,
+) -> None:
     """Add an entry unless one with this mark is there already. The caller holds the lock.
 
     The heading and the last line are unique, so that a union merge keeps both sides' entries whole.
+    With `may_wait`, a shared log gets it only once git is not in the middle of something.
     """
-    path = bank.file(bank.layout.log)
-    existing = files.read_bytes(path) or b""
+    log = LogFiles(bank)
+    target = log.target(may_wait=may_wait)
+    existing = files.read_bytes(target) or b""
+    everything = b"".join([existing, *(files.read_bytes(part) or b"" for part in log.parts() if part != target)])
     ending = f" <!-- mb:{mark} -->"
-    if ending.encode() in existing:
+    if ending.encode() in everything:
         return
     newline = "\r\n" if b"\r\n" in existing[:4096] else "\n"
-    heading = _unused_heading(f"## {dates.minute(moment)} {key}", existing, newline)
+    heading = _unused_heading(f"## {dates.minute(moment)} {key}", everything, newline)
     rows = ["", heading, "", f"### {topic}", *(f"- {line}" for line in lines)]
     entry = newline.join(row.replace("<!--", "&lt;!--") for row in rows) + ending + newline
     if not existing:
         entry = f"# Progress{newline}{entry}"
     elif not existing.endswith(b"\n"):
         entry = newline + entry
-    try:
-        files.append(path, entry.encode(), mode=0o666)
-    except Exception:
-        if os.path.exists(path) and os.path.getsize(path) > len(existing):
-            os.truncate(path, len(existing))  # a full disk must not leave half an entry
-        raise
+    log.append(target, entry.encode())
 
 
 def _unused_heading(wanted: str, log: bytes, newline: str) -> str:
@@ -133,10 +177,11 @@ def hooks_may_append(bank: Bank) -> bool:
         return False
     if bank.storage == "global" or bank.has_mark(INITIALISED):
         return True
-    repository = git.find(bank.path)
-    if repository is None:
+    log = LogFiles(bank)
+    if log.is_private or log.repository is None:
         return True
-    log = bank.file(bank.layout.log)
-    if os.path.exists(log):
-        return not repository.may_track(log)
-    return not repository.may_track(bank.path + os.sep)
+    if bank.is_absent:
+        return False
+    if os.path.exists(log.own):
+        return not log.repository.may_track(log.own)
+    return not log.repository.may_track(bank.path + os.sep)

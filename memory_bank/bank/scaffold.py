@@ -2,8 +2,9 @@
 
 import os
 
-from memory_bank import files, places
-from memory_bank.bank import layouts, notes, registration, resolver, settings
+from memory_bank import files, git, places
+from memory_bank.bank import layouts, log_files, log_sharing, notes, registration, resolver, settings
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import INITIALISED, SHARES_SESSIONS, Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.hints import NamedTuple
@@ -16,28 +17,79 @@ _PAGES = {
     "backlog.md": "# Backlog\n\n## Ideas\n\n## ADR\n",
     "lessons.md": "# Lessons\n",
     "research.md": "# Research\n",
-    "progress.md": "# Progress\n\n<!-- Append-only: add entries at the end, each under a new `## date` line. -->\n",
 }
 
 
 class Result(NamedTuple):
     bank: Bank
     created: list[str]
+    staged: list[str]  # for the commit that makes a tracked log private
 
 
-def init(start: str, *, storage: str | None = None, agent: str | None = None, share_sessions: bool = False) -> Result:
+def init(
+    start: str,
+    *,
+    storage: str | None = None,
+    agent: str | None = None,
+    share_sessions: bool = False,
+    share_log: bool | None = None,
+) -> Result:
+    """With `share_log` unset, a new local bank gets a private log and any other keeps what it has."""
     agent = agent or places.current_agent()
+    if storage == "global":
+        _refuse_log_choice(share_log)
     bank = _find_or_make(start, storage, agent)
+    if bank.storage == "global":
+        _refuse_log_choice(share_log)
     bank.require_known_format()
+    os.makedirs(bank.path, exist_ok=True)
     bank.private_dir()
     with files.locked(bank.private_file("lock")):
-        created = _scaffold(bank, agent)
+        present = files.names_in(bank.path)
+        staged = _choose_log(bank, share_log)
+        _scaffold(bank, agent)
+        if staged and bank.repository:
+            git.run(bank.path, "add", "--force", "--", _ATTRIBUTES_FILE)
+            staged.append(bank.file(_ATTRIBUTES_FILE))
         files.create(bank.private_file(INITIALISED))
         if share_sessions:
             files.create(bank.private_file(SHARES_SESSIONS))
+        created = _new_files(bank, present)
     if bank.storage == "local":
         created += _write_rule(bank.project)
-    return Result(resolver.require(start, agent), created)
+    return Result(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
+
+
+def _refuse_log_choice(share_log: bool | None) -> None:
+    if share_log is not None:
+        raise MemoryBankError("a global bank is outside git, so its log is private; drop --share-log or --private-log")
+
+
+def _choose_log(bank: Bank, share_log: bool | None) -> list[str]:
+    """Returns the files that were staged."""
+    if bank.storage == "global":
+        return []
+    if share_log:
+        log_sharing.make_shared(bank)
+        return []
+    if share_log is False or _is_private_by_default(bank):
+        return log_sharing.make_private(bank)
+    return []
+
+
+def _is_private_by_default(bank: Bank) -> bool:
+    """For a bank that has never had a log, and for one whose log is private already."""
+    log = LogFiles(bank)
+    if log_files.is_tracked(log.own):
+        return False
+    if log.is_private:
+        return True
+    return not (os.path.exists(log.own) or "format" in bank.config or bank.has_mark(INITIALISED))
+
+
+def _new_files(bank: Bank, present: list[str]) -> list[str]:
+    paths = [os.path.join(bank.path, name) for name in files.names_in(bank.path) if name not in present]
+    return [bank.cite(path) for path in sorted(paths) if os.path.isfile(path)]
 
 
 def _find_or_make(start: str, storage: str | None, agent: str) -> Bank:
@@ -66,33 +118,34 @@ def _make_local_folder(root: str) -> None:
     os.makedirs(path, exist_ok=True)
 
 
-def _scaffold(bank: Bank, agent: str) -> list[str]:
-    """Add what the bank lacks, and return the files that are new."""
-    present = {name.lower() for name in files.names_in(bank.path)}
-    created = []
+def _scaffold(bank: Bank, agent: str) -> None:
+    """Add what the bank lacks."""
+    log = LogFiles(bank)
+    if log.is_private:
+        log.target()  # which makes or restores its file
+    elif bank.layout is layouts.NATIVE:
+        files.create(log.own, log_files.BLANK, mode=0o666)
     if bank.layout is layouts.NATIVE:
-        created += _create_pages(bank, present)
+        _create_pages(bank)
     _add_settings(bank, agent)
-    if settings.BANK_FILE not in present:
-        created.append(settings.BANK_FILE)
-    attributes = files.read_exact(bank.file(_ATTRIBUTES_FILE))
-    _add_union_merge(bank, attributes)
-    if not attributes:
-        created.append(_ATTRIBUTES_FILE)
-    return [bank.cite(os.path.join(bank.path, name)) for name in created]
+    merged = [bank.layout.checklist, "backlog.md"]
+    if not log.is_private:
+        merged.insert(0, bank.layout.log)
+    if os.path.exists(log.archive):
+        merged.append(bank.layout.log_archive)
+    for name in merged:
+        _add_union_merge(bank, name)
 
 
-def _create_pages(bank: Bank, present: set[str]) -> list[str]:
-    pages = dict(_PAGES)
-    if os.path.exists(os.path.join(bank.path, "plan.md")):  # the roadmap's old name
-        del pages["roadmap.md"]
-    created = []
-    for name, content in pages.items():
-        if name not in present and files.create(bank.file(name), content, mode=0o666):
-            created.append(name)
+def _create_pages(bank: Bank) -> None:
+    present = {name.lower() for name in files.names_in(bank.path)}
+    if "plan.md" in present:  # the roadmap's old name
+        present.add("roadmap.md")
+    for name, content in _PAGES.items():
+        if name not in present:
+            files.create(bank.file(name), content, mode=0o666)
     for folder in (notes.FOLDER, "plans"):
         os.makedirs(bank.file(folder), exist_ok=True)
-    return created
 
 
 def _add_settings(bank: Bank, agent: str) -> None:
@@ -108,11 +161,14 @@ def _add_settings(bank: Bank, agent: str) -> None:
             settings.store(path, key, value)
 
 
-def _add_union_merge(bank: Bank, attributes: str) -> None:
-    """Have git keep both sides' entries when it merges the log."""
-    line = f"{os.path.basename(bank.file(bank.layout.log))} merge=union"
-    if line in attributes:
-        return
+def _add_union_merge(bank: Bank, name: str) -> None:
+    """Have git keep both sides' lines when it merges a file, unless the user has chosen how it is merged."""
+    name = os.path.basename(bank.file(name))
+    attributes = files.read_exact(bank.file(_ATTRIBUTES_FILE))
+    for row in attributes.lstrip("\ufeff").splitlines():
+        if row.lstrip("/").split()[:1] == [name] and "merge" in row:
+            return
+    line = f"{name} merge=union"
     newline = files.newline_of(attributes)
     if attributes and not attributes.endswith("\n"):
         attributes += newline

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from memory_bank import files, hosts, places
-from memory_bank.bank import progress, registration, resolver, settings
+from memory_bank.bank import log_files, progress, registration, resolver, settings
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
 from memory_bank.config_edits import ledger
@@ -39,6 +40,7 @@ def bank_health(start: str) -> Iterator[Finding]:
     yield from _writability(bank)
     yield from _pages(bank)
     yield from _recording(bank)
+    yield from _log(bank)
 
 
 def _no_bank(start: str) -> Iterator[Finding]:
@@ -50,7 +52,7 @@ def _no_bank(start: str) -> Iterator[Finding]:
 
 def _writability(bank: Bank) -> Iterator[Finding]:
     nearest_private = next(filter(os.path.isdir, files.ancestors(bank.private)))
-    for folder in (bank.path, nearest_private):
+    for folder in filter(os.path.isdir, (bank.path, nearest_private)):
         try:
             with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"probe")
@@ -66,7 +68,10 @@ def _pages(bank: Bank) -> Iterator[Finding]:
     problems: list[str] = []
     for name in dict.fromkeys((*layout.status, *layout.tasks, *layout.roadmap, *layout.decisions, layout.log)):
         try:
-            bank.read(name, problems)
+            if name == layout.log:
+                progress.read(bank, problems)
+            else:
+                bank.read(name, problems)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
     for problem in problems:
@@ -84,6 +89,31 @@ def _recording(bank: Bank) -> Iterator[Finding]:
     if waiting := journal.pending_keys(bank):
         message = f"journals waiting to be merged into records: {len(waiting)}"
         yield Finding("ok", "bank", message, partial(catch_up.all_chats, bank))
+
+
+def _log(bank: Bank) -> Iterator[Finding]:
+    name = bank.layout.log
+    try:
+        log = LogFiles(bank)
+    except MemoryBankError:  # `_pages` has named it
+        return
+    is_tracked = log.repository is not None and log_files.is_tracked(log.own)
+    if log.is_private and is_tracked:
+        message = (
+            f"this branch tracks {name}, but your log is private, so new entries go to {bank.cite(log.held)}; "
+            "`mb init --private-log` converts the branch, and `mb init --share-log` shares your new entries"
+        )
+        yield Finding("note", "log", message)
+    elif log.is_private:
+        yield Finding("ok", "log", f"{bank.cite(log.shown())} is private: git does not see it")
+    elif is_tracked:
+        message = (
+            f"git tracks {name}, so its entries are shared, and each new one can block a checkout or a pull; "
+            "`mb init --private-log` keeps new entries out of git and loses none"
+        )
+        yield Finding("note", "log", message)
+    if os.path.exists(log.deferred):
+        yield Finding("ok", "log", f"entries are waiting for {name}; a chat adds them once git is done with the bank")
 
 
 def policy_health(start: str) -> Iterator[Finding]:

@@ -87,14 +87,16 @@ class Builtins:
         if act.kind != "Write" or act.how == "append" or bank is None:
             return None
         path = act.words[-1]
-        if os.path.basename(path).lower() != os.path.basename(bank.layout.log).lower():
+        if not path.lower().endswith(bank.layout.log):
             return None
 
+        from memory_bank.bank.log_files import LogFiles
         from memory_bank.guard import log_edit
 
         edit = self._call.arguments if act.how == "edit" else None
         try:
-            if is_within(path, bank.file(bank.layout.log)) and log_edit.drops_entries(path, edit):
+            is_log = any(is_within(path, part) for part in LogFiles(bank).existing())
+            if is_log and log_edit.drops_entries(path, edit):
                 return f"{bank.layout.log} is append-only, and this would drop or rewrite entries; add at its end"
         except MemoryBankError:  # a log that cannot be read may need just this repair
             return None

@@ -8,7 +8,7 @@ from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, journal, marks, merge
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import Entry
+from memory_bank.capture.entries import COMMANDS, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates
@@ -31,6 +31,8 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
         for key in merge.sweep(bank):
             one_chat(bank, key)
         marks.prune(bank)
+        if own_key:
+            progress.catch_up(bank)
         if failure:
             raise failure
 
@@ -110,15 +112,23 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
 def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, moment: float) -> None:
     short_id = catalog.short_id(chat.key, [row.key for row in catalog.load(bank)])
     topic = f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
-    progress.append(bank, key=chat.key, mark=f"{chat.key}:{part}", topic=topic, lines=lines, moment=moment)
+    mark = f"{chat.key}:{part}"
+    progress.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
 
 
 def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
-    goal = text.one_line(digest.goal(stretch) or chat.goal, 160)
+    is_shared = progress.is_shared(bank)
+    goal = digest.goal(stretch) or chat.goal
+    answers = [turn.answer for turn in digest.without_closing_chores(stretch) if turn.answer]
+    answer = answers[-1] if answers else ""
+    if is_shared:
+        goal = _without_commands(goal, chat)
+        answer = _without_commands(answer, chat)
+    outcome = _outcome(bank, chat, stretch, answer, with_commands=not is_shared)
     return [
-        f"Goal: {goal or 'not stated'}",
+        f"Goal: {text.one_line(goal, 160) or 'not stated'}",
         f"Files: {_files(stretch) or 'none changed'}",
-        f"Outcome: {_outcome(bank, chat, stretch) or 'not recorded'}",
+        f"Outcome: {outcome or 'not recorded'}",
     ]
 
 
@@ -130,17 +140,29 @@ def _files(stretch: Sequence[Entry]) -> str:
     return listed
 
 
-def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> str:
+def _without_commands(said: str, chat: Chat) -> str:
+    """Commands name servers and logins. A single word outside backticks may be prose, so it stays."""
+    commands = {entry.text.strip() for entry in chat.entries if entry.kind in COMMANDS}
+    for command in sorted(commands, key=len, reverse=True):
+        said = said.replace(f"`{command}`", "[command]")
+        if " " in command:
+            said = said.replace(command, "[command]")
+    return said
+
+
+def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, with_commands: bool) -> str:
     """What still fails or else what passed, and then the last answer."""
     from memory_bank.capture import ending, failing, recent  # most `stop` hooks close no chat
+
+    def named(command: str) -> str:
+        return f"`{text.one_line(command, 100)}`" if with_commands else "A command"
 
     sentences = []
     for failure in recent.failures_of(bank, chat, is_saved=False):
         if failure.entry in stretch:
-            sentences.append(f"`{text.one_line(failure.entry.text, 100)}` still fails.")
+            sentences.append(f"{named(failure.entry.text)} still fails.")
     if not sentences and (passed := failing.last_pass(stretch)):
-        sentences.append(f"`{text.one_line(passed, 100)}` passed.")
-    answers = [turn.answer for turn in digest.without_closing_chores(stretch) if turn.answer]
-    if answers:
-        sentences.append(ending.gist(answers[-1], 199))
-    return " ".join(sentences)
+        sentences.append(f"{named(passed)} passed." if with_commands else "A check passed.")
+    if answer:
+        sentences.append(ending.gist(answer, 199))
+    return " ".join(dict.fromkeys(sentences))

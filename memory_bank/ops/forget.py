@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from memory_bank import files, git
 from memory_bank.anchors import cache
-from memory_bank.bank import hash_chain, notes
+from memory_bank.bank import hash_chain, notes, progress
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, marks, merge, records
 from memory_bank.errors import MemoryBankError
@@ -110,7 +111,6 @@ def _erase_note(bank: Bank, note: notes.Note) -> str:
 
 def _log_entries(bank: Bank, key: str, *, remove: bool) -> int:
     """How many entries the chat had in the log."""
-    before = files.read_exact(bank.file(bank.layout.log))
     # From our heading to our closing mark, so that what someone added below an entry stays.
     entry = rf"""
         (?:\r?\n)?
@@ -118,10 +118,19 @@ def _log_entries(bank: Bank, key: str, *, remove: bool) -> int:
         (?:(?!\#\#[ ]).*\n)*?                                  # lines that start no other entry
         .*<!--[ ]mb:{re.escape(key)}:\w+[ ]-->\r?\n?           # "<!-- mb:KEY:3fa9c1 -->"
     """
-    after, count = re.subn(entry, "", before, flags=re.MULTILINE | re.VERBOSE)
-    if remove and count:
-        bank.write(bank.layout.log, after)
-        hash_chain.drop_missing(bank, before, after)
+    pattern = re.compile(entry, re.MULTILINE | re.VERBOSE)
+    count = len(pattern.findall(progress.private_text(bank)))
+    if not remove:
+        return count
+    log = LogFiles(bank)
+    for path in log.existing():  # the copy too, which may still hold what was deleted by hand
+        before = files.read_exact(path)
+        after = pattern.sub("", before)
+        if after == before:
+            continue
+        files.write_atomic(path, after)
+        if path == log.own:
+            hash_chain.drop_missing(bank, before, after)
     return count
 
 
@@ -149,7 +158,8 @@ def _commits_holding(bank: Bank, shown: show.Shown, bank_files: list[str]) -> li
     if bank_files:
         commits += _commits(repository, "--", *bank_files)
     if shown.kind == "chat":
-        commits += _commits(repository, f"-S<!-- mb:{shown.id}:", "--", bank.file(bank.layout.log))
+        logs = [bank.file(bank.layout.log), bank.file(bank.layout.log_archive)]
+        commits += _commits(repository, f"-S<!-- mb:{shown.id}:", "--", *logs)
     return list(dict.fromkeys(commits))
 
 

@@ -37,7 +37,7 @@ def _as_written(bank: Bank, source: str) -> Iterable[Document]:
         return chat_document.read(bank, source)
     if source.startswith(f"{notes.FOLDER}/"):
         return [_note(notes.load(bank, source))]
-    content = bank.read(source)
+    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
     if source.lower() in (bank.layout.log, "progress-archive.md"):
         recorded = set(records.keys(bank))
         return _log(bank, source, content, has_record=lambda key: key in recorded)

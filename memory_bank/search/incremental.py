@@ -27,7 +27,7 @@ def before_prompt(index: Index, own_key: str) -> None:
     unfinished = journal.pending_keys(bank)[:_CHATS_WATCHED_AT_PROMPT]
     recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_PROMPT]]
     chats = [sources.CHAT + key for key in unfinished + recent if key != own_key]
-    pages = [name for name in sources.bank_files(bank, depth=0) if name != bank.layout.log]
+    pages = sources.bank_files(bank, depth=0)
     _update_within(index, [*newest_notes, *chats, *pages], _PROMPT_BYTES)
 
 

@@ -3,6 +3,8 @@
 import zlib
 
 from memory_bank import files
+from memory_bank.bank import progress
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.hints import NamedTuple
 from memory_bank.text import redaction
@@ -25,11 +27,11 @@ class Growth(NamedTuple):
 
 
 def since(bank: Bank, known: Extent | None) -> Growth:
-    data = files.read_bytes(bank.file(bank.layout.log)) or b""
+    data = _content(bank)
     if known is not None:
         rest = data[known.size :]
         checksum = zlib.crc32(memoryview(data)[: known.size])
-        if checksum == known.checksum and rest.startswith((b"\n## ", b"\r\n## ")):
+        if checksum == known.checksum and (not rest or rest.startswith((b"\n## ", b"\r\n## "))):
             added = _decoded(rest)
             return Growth(
                 extent=Extent(len(data), zlib.crc32(rest, checksum)),
@@ -43,6 +45,13 @@ def since(bank: Bank, known: Extent | None) -> Growth:
         lines_above=0,
         is_closed=not redaction.has_open_private(_decoded(data)),
     )
+
+
+def _content(bank: Bank) -> bytes:
+    parts = LogFiles(bank).parts()
+    if len(parts) == 1:  # as nearly always, and then it need not be decoded
+        return files.read_bytes(parts[0]) or b""
+    return progress.private_text(bank).encode()
 
 
 def _decoded(data: bytes) -> str:

@@ -6,12 +6,14 @@ from collections.abc import Iterator
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
+from memory_bank.errors import MemoryBankError
 
 CHAT = "chat:"  # then the chat's key; any other source is a path in the bank
 _SKIPPED_FOLDERS = ("tmp", "node_modules")
 _BACKUP_FOLDER_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
 _BACKUP_FILE_ENDINGS = (".bak.md", ".backup.md", ".orig.md")
 _DEEPEST = 8
+_TIMES = 0x1FFFFFFD  # how many values the hash of times can take
 
 
 def is_chat(source: str) -> bool:
@@ -25,7 +27,23 @@ def stamp(bank: Bank, source: str) -> int:
         of_record = _stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
         of_journal = _stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
         return of_record + of_journal
+    if source == bank.layout.log:
+        return _log_stamp(bank)
     return _stamp(f"{bank.path}/{source}")
+
+
+def _log_stamp(bank: Bank) -> int:
+    """It changes with any file that holds part of the log, and has the size of the largest."""
+    from memory_bank.bank.log_files import LogFiles
+
+    try:
+        stamps = [_stamp(path) for path in LogFiles(bank).existing()]
+    except (MemoryBankError, OSError):  # reading it will say why
+        return _stamp(f"{bank.path}/{bank.layout.log}")
+    if not stamps:
+        return 0
+    times = sum(each >> 32 for each in stamps) % _TIMES + 1
+    return (times << 32) | max(map(size_of, stamps))
 
 
 def _stamp(path: str, folder: int | None = None) -> int:
@@ -33,7 +51,7 @@ def _stamp(path: str, folder: int | None = None) -> int:
         info = os.stat(path, dir_fd=folder)
     except OSError:
         return 0
-    times = (info.st_mtime_ns + 3 * info.st_ctime_ns) % 0x1FFFFFFD + 1
+    times = (info.st_mtime_ns + 3 * info.st_ctime_ns) % _TIMES + 1
     return (times << 32) | (info.st_size & 0x7FFFFFFF)
 
 
@@ -57,7 +75,10 @@ def everything(bank: Bank) -> dict[str, int]:
 
 
 def bank_file_stamps(bank: Bank) -> dict[str, int]:
-    return {name: _stamp(f"{bank.path}/{name}") for name in bank_files(bank)}
+    found = {name: _stamp(f"{bank.path}/{name}") for name in bank_files(bank)}
+    if of_log := _log_stamp(bank):
+        found[bank.layout.log] = of_log
+    return found
 
 
 def _record_stamps(bank: Bank) -> dict[str, int]:
@@ -74,15 +95,16 @@ def _record_stamps(bank: Bank) -> dict[str, int]:
 
 
 def bank_files(bank: Bank, folder: str = "", *, depth: int = _DEEPEST) -> Iterator[str]:
-    """Markdown in the bank, top-level pages and notes first. Links to folders are not followed."""
+    """Markdown in the bank but for the log, top-level pages and notes first. Links to folders are not followed."""
     try:
         with os.scandir(os.path.join(bank.path, folder)) as listing:
             entries = {entry.name: entry for entry in listing}
     except OSError:
         return
+    logs = (bank.layout.log, bank.layout.log_archive)
     names = sorted((name for name in entries if name[0] != "." and name != "_recent.md"), reverse=True)
     for name in names:
-        if _is_searched_file(name):
+        if _is_searched_file(name) and (folder + name).lower() not in logs:
             yield folder + name
     if not depth:
         return

@@ -3,7 +3,8 @@ import os
 import click
 
 from memory_bank import guard, places
-from memory_bank.bank import scaffold
+from memory_bank.bank import progress, scaffold
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.cli.common import json_option, report
 from memory_bank.guard import policy
@@ -15,18 +16,30 @@ from memory_bank.guard import policy
 )
 @click.option("--agent", type=click.Choice(list(places.AGENT_FOLDERS)), help="Whose folder holds a global bank.")
 @click.option("--share-sessions", is_flag=True, help="Also copy session records into the bank, to be committed.")
+@click.option("--share-log", is_flag=True, help="Let git track progress.md, so that the team reads it.")
+@click.option("--private-log", is_flag=True, help="Stop git from tracking progress.md. New banks start so.")
 @json_option
-def command(storage: str | None, agent: str | None, share_sessions: bool, as_json: bool) -> None:
+def command(
+    storage: str | None, agent: str | None, share_sessions: bool, share_log: bool, private_log: bool, as_json: bool
+) -> None:
     """Give this project a bank, or take up the one that it has."""
-    bank, created = scaffold.init(os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions)
+    if share_log and private_log:
+        raise click.UsageError("give either --share-log or --private-log, not both")
+    choice = share_log if share_log or private_log else None
+    bank, created, staged = scaffold.init(
+        os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions, share_log=choice
+    )
     lines = [f"Bank: {bank.path} ({bank.storage})"]
     if created:
         lines.append(f"Created: {', '.join(created)}")
-    else:
+    elif choice is None:
         lines.append("Everything was already in place.")
     lines += _what_is_recorded(bank)
+    lines += _what_is_shared(bank)
+    lines += _what_to_commit(bank, staged)
     lines += _what_is_denied(bank)
     data = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
+    data |= {"log": "shared" if progress.is_shared(bank) else "private", "staged": staged}
     report(data, "\n".join(lines), as_json=as_json)
 
 
@@ -34,12 +47,36 @@ def _what_is_recorded(bank: Bank) -> list[str]:
     where = f"{bank.cite(bank.private)}/, which git never tracks"
     if bank.has_mark(SHARES_SESSIONS):
         where += f", and copied to {bank.cite(bank.file('session'))}/"
-    log = bank.cite(bank.file(bank.layout.log))
+    log = bank.cite(progress.path(bank))
     return [
         f"Chats are recorded, with secrets redacted, in {where}.",
         f"When a chat ends, its goal, files and outcome are appended to {log}.",
         "To leave that to /mb done: mb config auto_capture strict",
     ]
+
+
+def _what_is_shared(bank: Bank) -> list[str]:
+    if bank.storage == "global":
+        return ["Nothing is shared: the bank is outside the project."]
+    log = LogFiles(bank)
+    name = bank.layout.log
+    rest = f"Committing {bank.cite(bank.path)}/ shares its pages, tasks, notes and the handovers of /mb done"
+    if log.is_private:
+        return [f"{rest}. New entries of {name} stay private: git does not see them."]
+    lines = [f"{rest}, and {name} with each chat's goal and outcome. To keep that private: mb init --private-log"]
+    if os.path.exists(log.held):
+        lines.append(f"Entries that were written in private stay private, in {bank.cite(log.held)}.")
+    return lines
+
+
+def _what_to_commit(bank: Bank, staged: list[str]) -> list[str]:
+    if not staged:
+        return []
+    lines = [f"Staged: {', '.join(staged)}", 'Commit that with: git commit -m "Keep the log private"']
+    archive = bank.file(bank.layout.log_archive)
+    if os.path.exists(archive):
+        lines.append(f"Entries that were already committed stay shared, in {bank.cite(archive)} and in git's history.")
+    return lines
 
 
 def _what_is_denied(bank: Bank) -> list[str]:

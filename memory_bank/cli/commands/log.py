@@ -22,13 +22,13 @@ def command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 def _append(bank: Bank, text: str, *, as_json: bool) -> None:
     key = lists.add_log_entry(bank, text)
-    log = bank.cite(bank.file(bank.layout.log))
+    log = bank.cite(progress.path(bank))
     report({"id": key}, f"Logged in {log}.", as_json=as_json)
 
 
 def _show_latest(bank: Bank, limit: int, *, as_json: bool) -> None:
     catch_up.if_possible(bank)
-    entries = progress.entries(bank.read(bank.layout.log))
+    entries = progress.entries(progress.read(bank))
     latest = dates.newest_first(entries, lambda entry: entry.heading)[:limit]
     rows = []
     blocks = []

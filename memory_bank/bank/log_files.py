@@ -1,0 +1,255 @@
+"""The files that hold the log, and keeping them in step.
+
+A shared log is the bank's own file. A private log is an ignored file in the main checkout, which git may remove or
+replace at any time. So the private folder has a copy of it, and takes the entries that cannot go into it just now.
+"""
+
+import os
+
+from memory_bank import files, git
+from memory_bank.bank import log_ignore
+from memory_bank.bank.model import Bank
+
+BLANK = "# Progress\n\n<!-- Append-only: add entries at the end, each under a new `## date` line. -->\n"
+_FOLDER = "log"
+_UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_MSG", "CHERRY_PICK_HEAD", "sequencer", "BISECT_LOG")
+
+
+class LogFiles:
+    """Methods that write need the bank's lock, and only they may run git."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self.repository = git.find(bank.path) if bank.storage == "local" else None
+        name = bank.layout.log
+        self.own = bank.file(name)  # in this checkout
+        self.archive = bank.file(bank.layout.log_archive)
+        self.copy = bank.private_file(_FOLDER, f"copy-{name}")  # of a private log's file, as we last saw it
+        self.held = bank.private_file(_FOLDER, f"held-{name}")  # entries that only a private log's file may take
+        self.deferred = bank.private_file(_FOLDER, f"deferred-{name}")  # those that a shared log will take
+        self._displaced = bank.private_file(_FOLDER, "displaced")  # git had put a tracked file in the log's place
+        self.is_private = os.path.exists(self.copy) or self._is_newly_private()
+        self._home = _in_main_checkout(bank, self.repository) if self.is_private else bank
+        self.file = self._home.file(name) if self._home else ""  # where people read and edit the log
+
+    def _is_newly_private(self) -> bool:
+        """As in a fresh clone, which has no copy yet."""
+        if self._bank.storage != "local" or not log_ignore.is_ignored(self._bank):
+            return False
+        return not (os.path.exists(self.own) and _may_be_tracked(self.own))
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether git tracks the log, or will once it is added."""
+        return self.repository is not None and not self.is_private
+
+    @property
+    def is_git_busy(self) -> bool:
+        """Whether a rebase, merge, cherry-pick or bisect is under way, which a change to a tracked file would stop."""
+        if self.repository is None:
+            return False
+        return any(os.path.exists(os.path.join(self.repository.git_dir, name)) for name in _UNDER_WAY)
+
+    def existing(self) -> list[str]:
+        """Every file that holds entries, or copies of them."""
+        return _existing([self.file, self.own, self.copy, self.archive, self.held, self.deferred])
+
+    def parts(self) -> list[str]:
+        """The files to read: the first whole, and of the others the entries not yet seen."""
+        if not self.is_private:
+            return _existing([self.own, self.archive, self.held, self.deferred])
+        main = [self.file]
+        if not self._is_in_step() and self._was_replaced(is_tracked=_may_be_tracked(self.file)):
+            main = [self.copy, self.file]
+        inherited = [path for path in self._inherited() if not os.path.exists(self._taken_mark(path))]
+        return _existing([*main, *inherited, self.held, self.deferred])
+
+    def shown(self) -> str:
+        """The file to name to a reader: where the latest entries are."""
+        if self.is_private and os.path.exists(self.held):
+            return self.held
+        if self.is_private and not os.path.exists(self.file) and os.path.exists(self.copy):
+            return self.copy
+        return self.file or self.own
+
+    def _is_in_step(self) -> bool:
+        """The copy is given the file's time, so that this needs to read neither."""
+        try:
+            file, copy = os.stat(self.file), os.stat(self.copy)
+        except OSError:
+            return False
+        return (file.st_size, file.st_mtime_ns) == (copy.st_size, copy.st_mtime_ns)
+
+    def _was_replaced(self, *, is_tracked: bool) -> bool:
+        """Whether the file is gone or is another one, as opposed to edited by hand."""
+        if is_tracked or not os.path.exists(self.file) or os.path.exists(self._displaced):
+            return True
+        if _read(self.copy) in ("", BLANK):
+            return False
+        from memory_bank.bank import log_merge
+
+        text, copied = _read(self.file), _read(self.copy)
+        marks, copied_marks = log_merge.marks(text), log_merge.marks(copied)
+        if marks:
+            return not marks <= copied_marks  # nobody writes our marks by hand
+        # Appending to a log that was removed starts a file with none of the old lines.
+        title = copied.lstrip("\ufeff").strip().partition("\n")[0].strip()
+        return bool(text.strip()) and title not in text
+
+    def _inherited(self) -> list[str]:
+        """What the team shared before the log became private, and a worktree's own file."""
+        return [path for path in _existing([self.archive, self.own]) if path != self.file]
+
+    def _taken_mark(self, path: str) -> str:
+        """Each version of an inherited file is taken in once, so that an entry deleted by hand stays deleted."""
+        import zlib
+
+        return self._bank.private_file(_FOLDER, f"taken-{zlib.crc32(files.read_bytes(path) or b''):08x}")
+
+    def target(self, *, may_wait: bool = False) -> str:
+        """Bring the files in step, and return the one that takes the next entry."""
+        if self.is_private:
+            return self.file if self._restore() else self.held
+        if self._bank.is_absent or (may_wait and self.is_git_busy):
+            return self.deferred
+        if not self.is_git_busy:
+            self._move_in(self.deferred)
+        return self.own
+
+    def needs_care(self) -> bool:
+        """Whether `target` has something to do. It takes a few `stat` calls."""
+        if os.path.exists(self.deferred):
+            return True
+        return os.path.exists(self.copy) and (os.path.exists(self.held) or not self._is_in_step())
+
+    def _restore(self) -> bool:
+        """Make a private log's file whole, and its copy current. False if git would see that file."""
+        self._bank.private_dir(_FOLDER)
+        log_ignore.exclude(self._bank)
+        files.create(self.copy, BLANK)
+        if self._home is None or not log_ignore.is_ignored(self._home) or is_tracked(self.file):
+            if os.path.exists(self.file) and _may_be_tracked(self.file):
+                files.create(self._displaced)
+            return False
+        if not self._is_in_step():
+            self._reconcile()
+        files.remove(self._displaced)
+        for path in self._inherited():
+            mark = self._taken_mark(path)
+            if not os.path.exists(mark):
+                self.merge(self.file, _read(path))
+                files.create(mark)
+        self._move_in(self.held)
+        self._move_in(self.deferred)
+        return True
+
+    def _reconcile(self) -> None:
+        if self._was_replaced(is_tracked=False):
+            files.write_atomic(self.file, _encoded(joined([_read(self.copy), _read(self.file)])))
+        self.keep_copy_of(self.file)
+
+    def keep_copy_of(self, path: str) -> None:
+        self._bank.private_dir(_FOLDER)
+        before = os.stat(path)
+        files.write_atomic(self.copy, files.read_bytes(path) or b"", mode=files.PRIVATE_FILE)
+        os.utime(self.copy, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def _move_in(self, source: str) -> None:
+        if os.path.exists(source):
+            self.merge(self.file, _read(source))
+            files.remove(source)
+
+    def merge(self, target: str, text: str) -> None:
+        """Give a file the entries of a text that it lacks."""
+        from memory_bank.bank import log_merge
+
+        self.add_entries(target, log_merge.missing(_read(target), text))
+
+    def add_entries(self, target: str, entries: list[str]) -> None:
+        from memory_bank.bank import log_merge
+
+        if entries:
+            self.append(target, _encoded(log_merge.addition(_read(target), entries)))
+
+    def append(self, target: str, data: bytes) -> None:
+        if target != self.file:
+            self._bank.private_dir(_FOLDER)
+            _append_whole(target, data, files.PRIVATE_FILE)
+            return
+        was_in_step = self._is_in_step()
+        _append_whole(target, data, 0o666)
+        if was_in_step:
+            _append_whole(self.copy, data, files.PRIVATE_FILE)
+            written = os.stat(target)
+            os.utime(self.copy, ns=(written.st_atime_ns, written.st_mtime_ns))
+        elif self.is_private:
+            self.keep_copy_of(target)
+
+
+def joined(texts: list[str]) -> str:
+    """The first text, and after it the entries that only later ones have."""
+    log = texts[0] if texts else ""
+    for other in filter(None, texts[1:]):
+        from memory_bank.bank import log_merge  # most logs are one file
+
+        log += log_merge.addition(log, log_merge.missing(log, other))
+    return log
+
+
+def is_tracked(path: str) -> bool:
+    """Asks git only if the index may hold the file."""
+    repository = git.find(os.path.dirname(path))
+    if repository is None or not repository.may_track(path):
+        return False
+    try:
+        return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", path).data)
+    except git.GitError:
+        return True
+
+
+def _may_be_tracked(path: str) -> bool:
+    repository = git.find(os.path.dirname(path)) if path else None
+    return repository is not None and repository.may_track(path)
+
+
+def _in_main_checkout(bank: Bank, repository: git.Repository | None) -> Bank | None:
+    """None if there is no main checkout, as with a bare repository, or if a link there leads elsewhere."""
+    if repository is None or repository.git_dir == repository.common_dir:
+        return bank
+    if repository.main_root is None:
+        return None
+    path = repository.main_root + bank.path.removeprefix(repository.root)
+    if os.path.realpath(path) != path:
+        return None
+    return Bank(
+        path=path,
+        project=bank.project,
+        private=bank.private,
+        storage=bank.storage,
+        why=bank.why,
+        layout=bank.layout,
+        repository=bank.repository,
+    )
+
+
+def _existing(paths: list[str]) -> list[str]:
+    return [path for path in dict.fromkeys(paths) if os.path.exists(path)]
+
+
+def _read(path: str) -> str:
+    """Bytes that are not UTF-8 are kept, so that they stop no entry from being written."""
+    return (files.read_bytes(path) or b"").decode(errors="surrogateescape")
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _append_whole(path: str, data: bytes, mode: int) -> None:
+    size = os.path.getsize(path) if os.path.exists(path) else 0
+    try:
+        files.append(path, data, mode=mode)
+    except Exception:
+        if os.path.exists(path) and os.path.getsize(path) > size:
+            os.truncate(path, size)  # a full disk must not leave half an entry
+        raise

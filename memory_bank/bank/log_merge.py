@@ -1,0 +1,103 @@
+"""Joining two versions of the log so that each entry is there once.
+
+Our own entries are known by their closing mark, and what was written by hand by its lines.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+
+from memory_bank.hints import NamedTuple
+from memory_bank.text import redaction
+
+_MARK = re.compile(r"<!-- mb:(\S+) -->")
+_LOOSE_HEADING = "## Added by hand"
+
+
+class _Block(NamedTuple):
+    heading: str  # empty for lines above the first entry, or below a closing mark
+    rows: list[str]
+    mark: str
+
+
+def marks(log: str) -> set[str]:
+    return set(_MARK.findall(log))
+
+
+def missing(log: str, other: str, *, without_chats: Collection[str] = ()) -> list[str]:
+    """The entries of `other` that `log` lacks, in order, with LF endings."""
+    known_marks = marks(log)
+    known_lines = {line for block in _blocks(log) for line in _lines(block)}
+    found = []
+    for block in _blocks(other):
+        if block.mark:
+            if block.mark not in known_marks and block.mark.partition(":")[0] not in without_chats:
+                found.append(_text(block.heading, block.rows))
+            known_marks.add(block.mark)
+        elif entry := _unknown_part(block, known_lines):
+            found.append(entry)
+            known_lines.update(_lines(block))
+    return found
+
+
+def addition(log: str, entries: list[str]) -> str:
+    """What to append to a log to give it these entries."""
+    text = "".join(f"\n{entry}\n" for entry in entries)
+    if not text:
+        return ""
+    if not log:
+        text = f"# Progress\n{text}"
+    elif not log.endswith("\n"):
+        text = f"\n{text}"
+    if "\r\n" in log[:4096]:
+        return text.replace("\n", "\r\n")
+    return text
+
+
+def _blocks(log: str) -> Iterator[_Block]:
+    """A private block is never split, so that none of its text can travel without its tags."""
+    heading = ""
+    rows: list[str] = []
+    is_hidden = False
+    for row in log.lstrip("\ufeff").replace("\r\n", "\n").split("\n"):
+        if row.startswith("## ") and not is_hidden:
+            yield _Block(heading, rows, "")
+            heading, rows = row.rstrip(), []
+            continue
+        rows.append(row)
+        if "private>" in row.lower():
+            is_hidden = redaction.has_open_private("\n".join(rows))
+        if not is_hidden and (mark := _MARK.search(row)):
+            yield _Block(heading, rows, mark[1])
+            heading, rows = "", []
+    if is_hidden:
+        rows.append("</private>")
+    yield _Block(heading, rows, "")
+
+
+def _lines(block: _Block) -> Iterator[tuple[str, str]]:
+    """Each line under its heading, and under none: a line that has no heading counts wherever it stands."""
+    if block.mark:
+        return
+    yield block.heading, ""
+    for row in block.rows:
+        yield block.heading, row.strip()
+        yield "", row.strip()
+
+
+def _unknown_part(block: _Block, known: set[tuple[str, str]]) -> str:
+    if block.heading and (block.heading, "") not in known:
+        return _text(block.heading, block.rows)
+    rows = [row for row in block.rows if _is_content(row) and (block.heading, row.strip()) not in known]
+    if not rows:
+        return ""
+    if any("private>" in row.lower() or "```" in row for row in block.rows):  # it only makes sense whole
+        rows = block.rows
+    return _text(block.heading, ["", *rows])
+
+
+def _is_content(row: str) -> bool:
+    return bool(row.strip()) and not row.startswith(("# ", "<!--"))
+
+
+def _text(heading: str, rows: list[str]) -> str:
+    return "\n".join([heading or _LOOSE_HEADING, *rows]).rstrip()
