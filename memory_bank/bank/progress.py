@@ -55,7 +55,14 @@ def read(bank: Bank, problems: list[str] | None = None) -> str:
     """The log's text without its private blocks. It takes no lock and writes nothing."""
     from memory_bank.text import redaction
 
-    whole = private_text(bank)
+    log = LogFiles(bank)
+    parts = log.parts()
+    if parts in ([], [log.own]):
+        return bank.read(bank.layout.log, problems)
+    if problems is not None and log.own in parts:
+        bank.read(bank.layout.log, problems)  # which names what is wrong with that file
+        problems = None
+    whole = _joined(parts)
     content = redaction.strip_private(whole, keep_lines=True)
     if problems is not None and content.endswith(redaction.MARK) and redaction.has_open_private(whole):
         line = content.count("\n") + 1
@@ -65,7 +72,11 @@ def read(bank: Bank, problems: list[str] | None = None) -> str:
 
 def private_text(bank: Bank) -> str:
     """The whole log, private blocks included, from every file that holds part of it."""
-    return log_files.joined([files.read_text(part) for part in LogFiles(bank).parts()])
+    return _joined(LogFiles(bank).parts())
+
+
+def _joined(parts: list[str]) -> str:
+    return log_files.joined([files.read_text(part) for part in parts])
 
 
 def merge_in(bank: Bank, text: str) -> int:

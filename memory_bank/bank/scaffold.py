@@ -42,13 +42,14 @@ def init(
     if bank.storage == "global":
         _refuse_log_choice(share_log)
     bank.require_known_format()
-    os.makedirs(bank.path, exist_ok=True)
+    if bank.is_absent:
+        _bring_back(bank)
     bank.private_dir()
     with files.locked(bank.private_file("lock")):
         present = files.names_in(bank.path)
         staged = _choose_log(bank, share_log)
         _scaffold(bank, agent)
-        if staged and bank.repository:
+        if staged:
             git.run(bank.path, "add", "--force", "--", _ATTRIBUTES_FILE)
             staged.append(bank.file(_ATTRIBUTES_FILE))
         files.create(bank.private_file(INITIALISED))
@@ -58,6 +59,15 @@ def init(
     if bank.storage == "local":
         created += _write_rule(bank.project)
     return Result(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
+
+
+def _bring_back(bank: Bank) -> None:
+    """Start the folder anew, with the settings that the bank had."""
+    known = files.read_exact(bank.file(settings.BANK_FILE))
+    os.makedirs(bank.path, exist_ok=True)
+    bank.is_absent = False
+    if known:
+        files.create(bank.file(settings.BANK_FILE), known, mode=0o666)
 
 
 def _refuse_log_choice(share_log: bool | None) -> None:
@@ -84,7 +94,7 @@ def _is_private_by_default(bank: Bank) -> bool:
         return False
     if log.is_private:
         return True
-    return not (os.path.exists(log.own) or "format" in bank.config or bank.has_mark(INITIALISED))
+    return not (os.path.exists(log.own) or "format" in bank.config)
 
 
 def _new_files(bank: Bank, present: list[str]) -> list[str]:

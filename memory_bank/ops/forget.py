@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memory_bank import files, git
 from memory_bank.anchors import cache
-from memory_bank.bank import hash_chain, notes, progress
+from memory_bank.bank import handovers, hash_chain, notes, progress
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, marks, merge, records
@@ -36,6 +36,11 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
             replaced = []
             bank_files = _erase_chat(bank, shown.id)
             entries = _log_entries(bank, shown.id, remove=with_log)
+        elif shown.kind == "handover":
+            replaced = []
+            bank_files = [os.path.join(bank.project, shown.path)]
+            files.remove(bank_files[0])
+            entries = 0
         else:
             note = notes.find(bank, shown.id)
             replaced = note.supersedes
@@ -88,6 +93,7 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     files.create(os.path.join(bank.private_dir(records.FORGOTTEN_FOLDER), key))
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
+    shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]
     spent = [each.path for each in merge.spent_journals(bank) if each.key == key]
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
@@ -160,6 +166,8 @@ def _commits_holding(bank: Bank, shown: show.Shown, bank_files: list[str]) -> li
     if shown.kind == "chat":
         logs = [bank.file(bank.layout.log), bank.file(bank.layout.log_archive)]
         commits += _commits(repository, f"-S<!-- mb:{shown.id}:", "--", *logs)
+        # Also those of other branches, and those that an earlier call removed.
+        commits += _commits(repository, f"-G^chat: .?{shown.id}.?.?$", "--", bank.file(handovers.FOLDER))
     return list(dict.fromkeys(commits))
 
 

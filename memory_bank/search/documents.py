@@ -37,6 +37,8 @@ def _as_written(bank: Bank, source: str) -> Iterable[Document]:
         return chat_document.read(bank, source)
     if source.startswith(f"{notes.FOLDER}/"):
         return [_note(notes.load(bank, source))]
+    if source.lower().startswith("handovers/"):
+        return _handover(bank, source)
     content = progress.read(bank) if source == bank.layout.log else bank.read(source)
     if source.lower() in (bank.layout.log, "progress-archive.md"):
         recorded = set(records.keys(bank))
@@ -97,6 +99,27 @@ def _note(note: notes.Note) -> Document:
     )
 
 
+def _handover(bank: Bank, source: str) -> Iterator[Document]:
+    """It is history, as the log is. Its chat's key makes it one result with that chat and its entry in the log."""
+    from memory_bank.bank import handovers
+
+    handover = handovers.load(bank, source)
+    if handover.chat_key and records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
+        return
+    next_step = f"Next: {handover.next_step}" if handover.next_step else ""
+    author = f" by {handover.author}" if handover.author else ""
+    yield Document(
+        id=handover.id,
+        kind="log",
+        title=f"Handover{author}: {handover.summary or handover.next_step}",
+        passages=_prose("\n".join([handover.summary, next_step, *handover.files, handover.author, handover.branch])),
+        session_id=handover.chat_key,
+        started=handover.time,
+        ended=handover.time,
+        branch=handover.branch,
+    )
+
+
 def _log(
     bank: Bank, source: str, content: str, has_record: Callable[[str], bool], lines_above: int = 0
 ) -> Iterator[Document]:
@@ -107,7 +130,9 @@ def _log(
         is_recorded = has_record(key)
         is_redundant = is_recorded and progress.AUTO_CAPTURE in block
         if key not in forgotten and not is_redundant:
-            session_id = key if is_recorded else ""
+            # A teammate's summary has its chat's key too, which makes it one result with their handover.
+            is_summary = f"<!-- mb:{key}:" in block and progress.AUTO_CAPTURE not in block
+            session_id = key if is_recorded or is_summary else ""
             if position > 0:
                 block = f"## {block}"
             for entry in progress.entries(block):

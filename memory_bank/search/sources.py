@@ -29,7 +29,7 @@ def stamp(bank: Bank, source: str) -> int:
         return of_record + of_journal
     if source == bank.layout.log:
         return _log_stamp(bank)
-    return _stamp(f"{bank.path}/{source}")
+    return _stamp(bank.locate(source))
 
 
 def _log_stamp(bank: Bank) -> int:
@@ -75,7 +75,7 @@ def everything(bank: Bank) -> dict[str, int]:
 
 
 def bank_file_stamps(bank: Bank) -> dict[str, int]:
-    found = {name: _stamp(f"{bank.path}/{name}") for name in bank_files(bank)}
+    found = {name: _stamp(bank.locate(name)) for name in (*bank_files(bank), *bank.borrowed_notes)}
     if of_log := _log_stamp(bank):
         found[bank.layout.log] = of_log
     return found
