@@ -33,7 +33,7 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
     with bank.locked():
         shown = _find(bank, identifier)
         if shown.kind == "chat":
-            replaced = []
+            replaced: list[str] = []
             bank_files = _erase_chat(bank, shown.id)
             entries = _log_entries(bank, shown.id, remove=with_log)
         elif shown.kind == "handover":

@@ -167,7 +167,7 @@ def test_a_tracked_log_waits_for_a_rebase_and_holds_no_commands(machine, project
 
 def test_forgetting_reaches_the_copy_and_the_handover(project):
     chat = finish(project, "Paint the shed")
-    project.mb("done", "Painted the zeppelin")
+    project.mb("done", "--summary", "Painted the zeppelin")
     project.commit()
     assert project.mb("recall", "zeppelin").stdout.count("   id ") == 1
     assert "Handover" in clone(project).mb("recall", "zeppelin").stdout
@@ -180,7 +180,7 @@ def test_forgetting_reaches_the_copy_and_the_handover(project):
 
 def test_a_teammate_finds_a_summary_once(machine, project):
     team = sharing(machine)
-    team.mb("done", "Painted the zeppelin")
+    team.mb("done", "--summary", "Painted the zeppelin")
     team.commit()
     assert clone(team).mb("recall", "zeppelin").stdout.count("   id ") == 1
 
