@@ -1,0 +1,142 @@
+"""Where standing instructions are kept, and which of them are in force. Hooks load this; it writes nothing.
+
+The user has one file for the project and one for all projects. The team has a file for each, so that branches merge.
+"""
+
+import os
+from collections.abc import Callable
+
+from memory_bank import files, places
+from memory_bank.bank import instruction_format
+from memory_bank.bank.instruction_format import Instruction, Scope
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+__all__ = ["Instruction", "Scope"]
+
+FILE = "instructions.md"  # in the private folder, and in the config folder
+TEAM_FOLDER = "instructions"
+AGREEMENTS = "agreements.md"
+# A private folder inside the bank can arrive in a stranger's archive. It is this user's if its key is among theirs.
+KEY_FILE = "instructions.key"
+OWN_KEYS = "instruction-keys"  # in the state folder
+MAX_FILE_BYTES = 2 * 1024 * 1024
+
+Stored = list[tuple[str, Instruction]]  # each with the path of its file
+
+
+def in_force(bank: Bank | None, problems: list[str]) -> list[Instruction]:
+    """All three scopes, newest first, without the superseded. Why a file cannot be read is added to `problems`."""
+    every = [instruction for _, instruction in stored(bank, problems)]
+    replaced = superseded(every)
+    current = [instruction for instruction in reversed(every) if instruction.id not in replaced]
+    return sorted(current, key=lambda instruction: instruction.time, reverse=True)
+
+
+def superseded(every: list[Instruction]) -> dict[str, str]:
+    """The id of each that has been replaced, with that of its replacement. The team's replace only the team's."""
+    scopes = {instruction.id: instruction.scope for instruction in every}
+    found = {}
+    for instruction in every:
+        if instruction.superseded_by:
+            found[instruction.id] = instruction.superseded_by
+        for old in instruction.supersedes:
+            if old != instruction.id and instruction.scope in ("here", scopes.get(old)):
+                found[old] = instruction.id
+    return found
+
+
+def stored(bank: Bank | None, problems: list[str]) -> Stored:
+    """Superseded ones too. No two have one id."""
+    found = _attempt(lambda: _in_file(user_file(), "user"), problems)
+    if bank:
+        found += _attempt(lambda: _private(bank), problems)
+        team = _attempt(lambda: _agreements(bank, problems), problems)
+        team += _attempt(lambda: _team(bank, problems), problems)
+        found += [(path, instruction.without_evidence()) for path, instruction in team]
+    return _with_unique_ids(found)
+
+
+def user_file() -> str:
+    return os.path.join(places.config_dir(), FILE)
+
+
+def is_instruction_path(path: str, bank: Bank | None) -> bool:
+    """Whether changing this absolute path could change the instructions, in any scope."""
+    kept = [user_file(), os.path.join(places.state_dir(), OWN_KEYS)]
+    if bank:
+        kept += [os.path.join(bank.private, name) for name in (FILE, KEY_FILE)]
+        kept.append(os.path.join(bank.path, TEAM_FOLDER))
+    real = os.path.realpath(path).lower()
+    return any(files.is_within(real, os.path.realpath(place).lower()) for place in kept)
+
+
+def is_own_private_folder(bank: Bank) -> bool:
+    if bank.storage == "global" or not files.is_within(bank.private, bank.path):
+        return True
+    key = files.read_text(bank.private_file(KEY_FILE)).strip()
+    return key.isalnum() and os.path.isfile(os.path.join(places.state_dir(), OWN_KEYS, key))
+
+
+def _attempt(read: Callable[[], Stored], problems: list[str]) -> Stored:
+    try:
+        return read()
+    except (MemoryBankError, OSError) as error:
+        problems.append(str(error))
+        return []
+
+
+def _in_file(path: str, scope: Scope) -> Stored:
+    content = files.read_text(path, MAX_FILE_BYTES)
+    if "<<<<<<<" in content:
+        from memory_bank.text import conflicts
+
+        content = conflicts.without_markers(content)
+    return [(path, instruction) for instruction in instruction_format.parse(content, scope)]
+
+
+def _private(bank: Bank) -> Stored:
+    found = _in_file(bank.private_file(FILE), "here")
+    if not found or is_own_private_folder(bank):
+        return found
+    return [(path, instruction.without_evidence()._replace(supersedes=())) for path, instruction in found]
+
+
+def _team(bank: Bank, problems: list[str]) -> Stored:
+    if not os.path.isdir(os.path.join(bank.path, TEAM_FOLDER)):
+        return []
+    with os.scandir(bank.file(TEAM_FOLDER)) as listing:
+        entries = sorted((entry for entry in listing if _is_team_file(entry.name)), key=lambda entry: entry.name)
+    found: Stored = []
+    for entry in entries:
+        try:
+            path = bank.file(f"{TEAM_FOLDER}/{entry.name}") if entry.is_symlink() else entry.path
+            found += _in_file(path, "team")
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+    return found
+
+
+def _is_team_file(name: str) -> bool:
+    name = name.lower()
+    return name.endswith(".md") and name[0] != "." and name != "readme.md"
+
+
+def _agreements(bank: Bank, problems: list[str]) -> Stored:
+    if AGREEMENTS not in map(str.lower, files.names_in(bank.path)):
+        return []
+    from memory_bank.bank import agreements
+
+    path = bank.file(AGREEMENTS)
+    return [(path, instruction) for instruction in agreements.parse(bank.read(AGREEMENTS, problems))]
+
+
+def _with_unique_ids(found: Stored) -> Stored:
+    """The user's come first and keep their ids, so a clone cannot take one over. A doubled entry counts once."""
+    by_id: dict[str, tuple[str, Instruction]] = {}
+    for path, instruction in found:
+        first = by_id.setdefault(instruction.id, (path, instruction))[1]
+        if first != instruction:
+            other_id = instruction_format.id_for(f"{instruction.id} {instruction.scope} {instruction.text}")
+            by_id.setdefault(other_id, (path, instruction._replace(id=other_id)))
+    return list(by_id.values())

@@ -1,0 +1,249 @@
+"""Standing instructions as Markdown: a bullet for each, with its details indented under it.
+
+    - Use uv, never pip.
+      - Id: R-3fa9c1d2
+      - Said: we use uv here, so please stop running pip
+      - Deny: `Shell(pip)`
+
+Tool hooks read this, so what only a hand-written file needs is imported when it is met.
+"""
+
+from memory_bank.hints import Literal, NamedTuple
+
+Scope = Literal["here", "user", "team"]
+
+ID_PREFIX = "R-"
+_LONGEST_ID = 40
+_YES = ("yes", "y", "true", "x", "1")
+# Each way to spell a detail's name, with the name that we write.
+_NAMES = {
+    "id": "Id",
+    "saved": "Saved",
+    "said": "Said",
+    "confirmed": "Confirmed",
+    "file": "File",
+    "files": "File",
+    "deny": "Deny",
+    "supersedes": "Supersedes",
+    "superseded by": "Superseded by",
+}
+
+
+class Instruction(NamedTuple):
+    """Its text has no private blocks, but may have been edited by hand: redact whatever you pass on."""
+
+    id: str
+    scope: Scope
+    text: str
+    said: str = ""  # the user's whole sentence
+    is_confirmed: bool = False
+    files: tuple[str, ...] = ()  # files, folders or globs, relative to the project
+    deny: tuple[str, ...] = ()  # the policy's tokens, which a hand edit may have broken
+    time: str = ""  # local, as in 2026-01-31 09:30:05; a hand-written one may have less, or none
+    supersedes: tuple[str, ...] = ()
+    superseded_by: str = ""
+
+    @property
+    def is_users_own(self) -> bool:
+        return self.scope != "team" and (bool(self.said) or self.is_confirmed)
+
+    def without_evidence(self) -> "Instruction":
+        return self._replace(said="", is_confirmed=False)
+
+
+class Item:
+    """One instruction's rows in a file. Rows count from 0."""
+
+    def __init__(self, row: int, indent: int, text: str, *, has_bullet: bool) -> None:
+        self.indent = indent
+        self.has_bullet = has_bullet
+        self.text = text
+        self.text_rows = [row]
+        self.details: dict[str, list[str]] = {}
+        self.detail_rows: dict[int, str] = {}  # the name of the detail that each row belongs to
+        self.last_row = row
+
+    def add_detail(self, row: int, name: str, value: str) -> None:
+        self.details.setdefault(name, []).append(value)
+        self.detail_rows[row] = name
+        self.last_row = row
+
+    def add_text(self, row: int, text: str, *, is_wrapped: bool) -> None:
+        """A wrapped row goes on with the row above it. Any other is more of the rule."""
+        name = self.detail_rows.get(self.last_row)
+        if is_wrapped and name in ("Said", "File", "Deny"):
+            self.details[name][-1] = f"{self.details[name][-1]} {text}".strip()
+            self.detail_rows[row] = name
+        else:
+            self.text += f" {text}"
+            self.text_rows.append(row)
+        self.last_row = row
+
+    def instruction(self, scope: Scope) -> Instruction:
+        text = " ".join(self.text.split())
+        return Instruction(
+            id=_as_id(self._one("Id")) or id_for(f"{scope} {text}"),
+            scope=scope,
+            text=text,
+            said=self._one("Said"),
+            is_confirmed=self._one("Confirmed").lower() in _YES,
+            files=self._many("File"),
+            deny=self._many("Deny"),
+            time=_as_time(self._one("Saved")),
+            supersedes=tuple(map(_as_id, self._many("Supersedes"))),
+            superseded_by=self._one("Superseded by"),
+        )
+
+    def _one(self, name: str) -> str:
+        return self.details[name][-1] if name in self.details else ""
+
+    def _many(self, name: str) -> tuple[str, ...]:
+        if name not in self.details:
+            return ()
+        return tuple(value for row in self.details[name] for value in _values(row, name))
+
+
+def parse(content: str, scope: Scope) -> list[Instruction]:
+    """In the order of the file."""
+    return [item.instruction(scope) for item in items(content)]
+
+
+def items(content: str) -> list[Item]:
+    """`content` has LF endings. A paragraph is an instruction only if details follow it."""
+    found: list[Item] = []
+    item = None
+    for number, row in enumerate(_visible_rows(content)):
+        stripped = row.strip()
+        if not stripped:
+            continue
+        if stripped[0] == "#" and stripped.lstrip("#")[:1] in ("", " "):
+            item = None
+            continue
+        text = _without_bullet(stripped)
+        has_bullet = text != stripped
+        indent = row.index(stripped[0])
+        if item is None or not _extend(item, number, indent, text, has_bullet=has_bullet):
+            item = Item(number, indent, text, has_bullet=has_bullet)
+            found.append(item)
+    return [item for item in found if item.text and (item.has_bullet or item.details)]
+
+
+def _extend(item: Item, number: int, indent: int, text: str, *, has_bullet: bool) -> bool:
+    """Add a row to the item above it, unless it starts one of its own."""
+    is_indented = indent > item.indent
+    if has_bullet and not is_indented:
+        return False
+    label, colon, value = text.partition(":")
+    name = _NAMES.get(label.strip("*_ ").lower())
+    if name and colon:
+        if label.startswith("**") and not label.endswith("**"):
+            value = value.removeprefix("**")
+        item.add_detail(number, name, value.strip())
+        return True
+    if has_bullet and not item.has_bullet:  # a list under a line of prose
+        return False
+    is_adjacent = number == item.last_row + 1
+    if not is_indented and (item.details or not is_adjacent):
+        return False
+    item.add_text(number, text, is_wrapped=not has_bullet)
+    return True
+
+
+def _visible_rows(content: str) -> list[str]:
+    """With private blocks, comments, code blocks and dividers left blank, so that rows keep their numbers."""
+    if "<p" in content or "<P" in content:
+        from memory_bank.text import redaction
+
+        content = redaction.strip_private(content, keep_lines=True)
+    rows = content.split("\n")
+    if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
+        return rows
+    closing = ""
+    for number, row in enumerate(map(str.strip, rows)):
+        if closing:
+            closing = "" if closing in row else closing
+        elif row.startswith("<!--"):
+            closing = "" if "-->" in row else "-->"
+        elif row.startswith(("```", "~~~")):
+            closing = row[:3]
+        elif row.strip("-*"):
+            continue
+        rows[number] = ""
+    return rows
+
+
+def _without_bullet(row: str) -> str:
+    if row.startswith("- "):
+        return row[2:].lstrip()
+    from memory_bank.text import markdown
+
+    return markdown.without_bullet(row)
+
+
+def _values(row: str, name: str) -> list[str]:
+    """What a row lists: each in backticks, or else between commas."""
+    if row.startswith("`") and row.endswith("`") and row.count("`") == 2:
+        return [row[1:-1]]
+    if row.startswith("`"):
+        values = row.split("`")[1::2]
+    elif name == "Deny":  # a pattern may hold commas of its own
+        values = row.replace("),", ")\n").split("\n")
+    else:
+        values = row.split(",")
+    return [value.strip() for value in values if value.strip()]
+
+
+def _as_id(value: str) -> str:
+    """Ids are shown to models and name files, so anything but a short word is none."""
+    value = value.strip("`")
+    if len(value) > _LONGEST_ID or not value.isascii() or not value.replace("-", "").isalnum():
+        return ""
+    return canonical_id(value)
+
+
+def canonical_id(value: str) -> str:
+    """As we spell it: R-3fa9c1d2, AGR-001."""
+    prefix, hyphen, rest = value.strip().partition("-")
+    return prefix.upper() + hyphen + rest.lower()
+
+
+def id_for(text: str) -> str:
+    """For an instruction that was written by hand without one."""
+    from zlib import crc32
+
+    return f"{ID_PREFIX}{crc32(text.encode()):08x}"
+
+
+def _as_time(value: str) -> str:
+    if not value:
+        return ""
+    if len(value) == len("2026-01-31 09:30:05") and value[4:17:3] == "-- ::" and value.strip("0123456789-: ") == "":
+        return value
+    from memory_bank.text import dates
+
+    stamp = dates.find(value[:100])
+    if stamp is None:
+        return ""
+    return "{:04}-{:02}-{:02} {:02}:{:02}".format(*stamp).removesuffix(" 00:00")
+
+
+def details(instruction: Instruction) -> dict[str, list[str]]:
+    """What stands under an instruction, by name, as it is written."""
+    found = {
+        "Id": [instruction.id],
+        "Saved": [instruction.time],
+        "Said": [instruction.said],
+        "Confirmed": ["yes"] if instruction.is_confirmed else [],
+        "File": [f"`{path}`" for path in instruction.files],
+        "Deny": [f"`{token}`" for token in instruction.deny],
+        "Supersedes": list(instruction.supersedes),
+        "Superseded by": [instruction.superseded_by],
+    }
+    return {name: [value for value in values if value] for name, values in found.items()}
+
+
+def render(instruction: Instruction) -> str:
+    rows = [f"- {instruction.text}\n"]
+    for name, values in details(instruction).items():
+        rows += [f"  - {name}: {value}\n" for value in values]
+    return "".join(rows)
