@@ -1,8 +1,9 @@
 """Checklists, in every spelling that banks use."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from memory_bank.bank import numbering
 from memory_bank.hints import Literal, NamedTuple
 from memory_bank.text import markdown
 
@@ -28,6 +29,7 @@ MARKS = {
     "✅": Meaning("done", "✅"),
     "☑": Meaning("done", "☑"),
 }
+_PROGRESS = ("open", "paused", "under way", "done")
 _MARK_PREFIXES = tuple(MARKS)
 _EMOJI_STYLE = "\ufe0f"  # an invisible selector that may follow a symbol
 
@@ -42,7 +44,56 @@ class Task(NamedTuple):
     is_nested: bool
 
 
+class Item(NamedTuple):
+    """A task of the bank's lists. After a union merge it may stand on several lines."""
+
+    id: str  # ours carry a number, and one written by hand goes by its line
+    name: numbering.Name | None
+    copies: list[Task]
+
+    @property
+    def furthest(self) -> Task:
+        return max(self.copies, key=lambda copy: _PROGRESS.index(copy.state))
+
+    @property
+    def state(self) -> State:
+        return self.furthest.state
+
+    @property
+    def text(self) -> str:
+        """It starts with the id, if the task has a number."""
+        if self.name is None:
+            return self.copies[0].text
+        return self.id + self.copies[0].text.removeprefix(self.name.number)
+
+
+def items(pages: Mapping[str, list[markdown.Section]]) -> list[Item]:
+    """The tasks of these files, each once."""
+    copies: dict[numbering.Name | str, list[Task]] = {}
+    for file, sections in pages.items():
+        found = parse(file, sections)
+        firsts = _first_lines(sections, found)
+        for task in found:
+            key: numbering.Name | str = f"{file}:{firsts.get(task.line, task.line)}"
+            if number := numbering.leading(task.text, ("T-",)):
+                key = numbering.Name(number, f"{file}\n{task.text}")
+            copies.setdefault(key, []).append(task)
+    ids = numbering.ids([key for key in copies if not isinstance(key, str)])
+    return [
+        Item(key, None, same) if isinstance(key, str) else Item(ids[key], key, same) for key, same in copies.items()
+    ]
+
+
+def _first_lines(sections: list[markdown.Section], found: list[Task]) -> dict[int, int]:
+    if len({task.text for task in found}) == len(found):
+        return {}
+    from memory_bank.bank import doubles  # most briefs do without it
+
+    return doubles.first_lines(sections, {task.line: task.mark for task in found})
+
+
 def parse(file: str, sections: list[markdown.Section]) -> list[Task]:
+    """Every line with a box, as a plan counts them."""
     found = []
     for section in sections:
         found += _tasks_in(file, section)

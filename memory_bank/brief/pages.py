@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from memory_bank import text
-from memory_bank.bank import tasks
+from memory_bank.bank import backlog, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.brief import page_parts
 from memory_bank.brief.budget import Section
@@ -33,14 +33,16 @@ class Pages:
 
     def open_tasks(self) -> Section:
         names = self._bank.layout.tasks
-        found = {}
+        found: _RowsByFile = {name: [] for name in names}
         total = 0
-        for name in names:
-            every = tasks.parse(name, self._parts(name))
-            self._taken.update((name, task.line) for task in every)
-            waiting = [task for task in every if task.state != "done"]
-            total += len(waiting)
-            found[name] = [_task_line(task) for task in waiting[: MOST_LINES * 2]]
+        for item in tasks.items({name: self._parts(name) for name in names}):
+            self._taken.update((copy.file, copy.line) for copy in item.copies)
+            if item.state == "done":
+                continue
+            total += 1
+            rows = found[item.copies[0].file]
+            if len(rows) < MOST_LINES * 2:
+                rows.append(_task_line(item))
         if total:
             heading = f"Open tasks: {total}"
         else:  # a checklist without boxes, or a bank that keeps its tasks as "next steps"
@@ -86,7 +88,7 @@ class Pages:
         except (MemoryBankError, OSError) as error:
             self._problems.append(str(error))
             return []
-        if name == "backlog.md":
+        if name == backlog.FILE:
             content = _decision_records(content)
         parts = _before_legacy(markdown.sections(content))
         if self._bank.is_adopted and _is_template(parts):
@@ -155,12 +157,12 @@ def _about(*wanted: Topic) -> _Chooser:
     return partial(page_parts.ranked, wanted=wanted)
 
 
-def _decision_records(backlog: str) -> str:
+def _decision_records(content: str) -> str:
     """Of the backlog, only the decision records belong in a brief."""
-    if "ADR-" not in backlog:
+    if "ADR-" not in content:
         return ""
-    records = [block for block in backlog.split("\n### ") if block.startswith("ADR-")]
-    return "".join("\n### " + record.partition("\n## ")[0] for record in records)
+    records = [block for block in content.split("\n### ") if block.startswith("ADR-")]
+    return backlog.read_once("".join("\n### " + record.partition("\n## ")[0] for record in records))
 
 
 def _before_legacy(parts: list[markdown.Section]) -> list[markdown.Section]:
@@ -196,8 +198,8 @@ def _shown(row: str) -> str:
     return f"- {line}"
 
 
-def _task_line(task: tasks.Task) -> str:
-    bullet = "  -" if task.is_nested else "-"
+def _task_line(task: tasks.Item) -> str:
+    bullet = "  -" if task.copies[0].is_nested else "-"
     if task.state == "open":
         return f"{bullet} {task.text}"
     return f"{bullet} ({task.state}) {task.text}"

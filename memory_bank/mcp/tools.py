@@ -116,7 +116,7 @@ class Tools:
             if action == "add":
                 return f"Added {lists.add_task(bank, text)}."
             finished = lists.finish_task(bank, text)
-            return f"Done: {lists.task_id(finished)}."
+            return f"Done: {finished.id}."
 
         return await self._run(ctx, project, work)
 

@@ -3,16 +3,24 @@
 import os
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import progress, tasks
+from memory_bank.bank import backlog, numbering, progress, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.note import checked
 from memory_bank.text import dates, markdown, redaction
 
-BACKLOG = "backlog.md"
 PRIORITIES = ("HIGH", "MED", "LOW")
+# Git joins two changes that are three lines apart or less, and would put one side's ideas under the next heading.
+_SPACER = "<!-- Entries follow. This line keeps merges from mixing them with the section above. -->"
+
+
+class Numbered(NamedTuple):
+    id: str
+    file: str
+    text: str
 
 
 def _line(value: str, what: str, bank: Bank) -> str:
@@ -42,18 +50,8 @@ def _extended(content: str, addition: str, before_line: int | None = None) -> st
     return head + addition.replace("\n", newline) + tail
 
 
-def task_id(task: tasks.Task) -> str:
-    """Ours carry an id. One written by hand goes by its line."""
-    if match := re.match(r"T-\d+\b", task.text):
-        return match[0]
-    return f"{task.file}:{task.line}"
-
-
-def list_tasks(bank: Bank) -> list[tasks.Task]:
-    found = []
-    for name in bank.layout.tasks:
-        found += tasks.parse(name, markdown.sections(bank.read(name)))
-    return found
+def list_tasks(bank: Bank) -> list[tasks.Item]:
+    return tasks.items({name: markdown.sections(bank.read(name)) for name in bank.layout.tasks})
 
 
 def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
@@ -61,10 +59,9 @@ def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
     return [_task_row(task) for task in list_tasks(bank) if with_done or task.state != "done"]
 
 
-def _task_row(task: tasks.Task) -> dict[str, str]:
-    identifier = task_id(task)
-    title = task.text.removeprefix(identifier).strip()
-    return {"id": identifier, "state": task.state, "text": redaction.redact(title)}
+def _task_row(task: tasks.Item) -> dict[str, str]:
+    title = task.text.removeprefix(task.id).strip()
+    return {"id": task.id, "state": task.state, "text": redaction.redact(title)}
 
 
 def as_text(rows: list[dict[str, str]]) -> str:
@@ -98,7 +95,7 @@ def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
     return any(task.state != "done" for task in tasks.parse(name, [last]))
 
 
-def finish_task(bank: Bank, wanted: str) -> tasks.Task:
+def finish_task(bank: Bank, wanted: str) -> tasks.Item:
     """By id, or by words that only one open task has."""
     with bank.locked():
         matches = _open_tasks_matching(bank, wanted)
@@ -107,56 +104,108 @@ def finish_task(bank: Bank, wanted: str) -> tasks.Task:
         if len(matches) > 1:
             raise MemoryBankError(f"{len(matches)} open tasks match {wanted!r}; give an id from `mb task list`")
         task = matches[0]
-        content = files.read_exact(bank.file(task.file))
-        bank.write(task.file, "".join(tasks.ticked(content, [task])))
+        file = task.copies[0].file
+        bank.write(file, "".join(tasks.ticked(files.read_exact(bank.file(file)), task.copies)))
     return task
 
 
-def _open_tasks_matching(bank: Bank, wanted: str) -> list[tasks.Task]:
-    waiting = [task for task in list_tasks(bank) if task.state != "done"]
+def _open_tasks_matching(bank: Bank, wanted: str) -> list[tasks.Item]:
     name = wanted.strip().lower()
-    if wanted.isdecimal():
-        name = f"t-{int(wanted):03}"
+    if name.isdecimal():
+        name = f"t-{name.lstrip('0'):0>3}"
     if not name:
         return []
-    exact = [task for task in waiting if name in (task_id(task).lower(), task.text.lower())]
+    every = list_tasks(bank)
+    if task := _task_with_id(every, name):
+        return [] if task.state == "done" else [task]
+    waiting = [task for task in every if task.state != "done"]
+    exact = [task for task in waiting if name in (task.text.lower(), task.copies[0].text.lower())]
     if exact:
         return exact
-    return [task for task in waiting if name in task.text.lower()]
+    return [task for task in waiting if name in task.text.lower() or name in task.copies[0].text.lower()]
+
+
+def _task_with_id(every: list[tasks.Item], identifier: str) -> tasks.Item | None:
+    """Finished tasks count too: whoever gives a shared number may mean the one that is done."""
+    matches = [task for task in every if _answers_to(task, identifier)]
+    numbering.refuse_ambiguous(identifier, [task.text for task in matches])
+    return matches[0] if matches else None
+
+
+def _answers_to(task: tasks.Item, identifier: str) -> bool:
+    if task.name:
+        return task.name.answers_to(identifier)
+    return any(identifier.lower() == f"{copy.file}:{copy.line}".lower() for copy in task.copies)
+
+
+def numbered(bank: Bank, identifier: str) -> Numbered | None:
+    """The task, idea or decision record with this id. A number that several have is refused."""
+    if identifier.upper().startswith("T-"):
+        return _numbered_task(bank, identifier)
+    if not identifier.upper().startswith(backlog.PREFIXES):
+        return None
+    content = bank.read(backlog.FILE)
+    matches = [item for item in backlog.items(content) if item.name.answers_to(identifier)]
+    numbering.refuse_ambiguous(identifier, [item.title for item in matches])
+    if not matches:
+        return None
+    return Numbered(matches[0].id, backlog.FILE, backlog.text_of(matches[0], content))
+
+
+def _numbered_task(bank: Bank, identifier: str) -> Numbered | None:
+    task = _task_with_id(list_tasks(bank), identifier)
+    if task is None or task.name is None:
+        return None
+    copy = task.furthest
+    row = bank.read(copy.file).split("\n")[copy.line - 1]
+    return Numbered(task.id, copy.file, row.replace(task.name.number, task.id, 1))
 
 
 def add_idea(bank: Bank, title: str, *, priority: str = "MED", body: str = "") -> str:
-    details = ""
+    paragraphs = []
     if body.strip():
-        details = f"\n{_line(body, 'body', bank)}\n".replace("\n#", "\n\\#")  # or it would be a heading
-    entry = f"{_line(title, 'idea', bank)} [{priority}, NEW, {dates.day()}]\n{details}"
-    return _add_to_backlog(bank, heading="Ideas", prefix="I", entry=entry)
+        paragraph = _line(body, "body", bank)
+        if paragraph.startswith(("#", "```", "~~~", "<<<<<<<", ">>>>>>>")):  # a heading, a fence or a conflict
+            paragraph = f"\\{paragraph}"
+        paragraphs.append(paragraph)
+    title = f"{_line(title, 'idea', bank)} [{priority}, NEW, {dates.day()}]"
+    return _add_to_backlog(bank, heading="Ideas", prefix="I", title=title, paragraphs=paragraphs)
 
 
 def add_adr(bank: Bank, title: str, parts: Mapping[str, str]) -> str:
     """`parts` maps context, options, decision, rationale and consequences to their text."""
-    details = ""
-    for name, value in parts.items():
-        if value.strip():
-            details += f"\n**{name.capitalize()}:** {_line(value, name, bank)}\n"
-    entry = f"{_line(title, 'title', bank)} [{dates.day()}]\n{details}"
-    return _add_to_backlog(bank, heading="ADR", prefix="ADR", entry=entry)
+    paragraphs = [
+        f"**{name.capitalize()}:** {_line(value, name, bank)}" for name, value in parts.items() if value.strip()
+    ]
+    title = f"{_line(title, 'title', bank)} [{dates.day()}]"
+    return _add_to_backlog(bank, heading="ADR", prefix="ADR", title=title, paragraphs=paragraphs)
 
 
-def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, entry: str) -> str:
+def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragraphs: list[str]) -> str:
     with bank.locked():
-        content = files.read_exact(bank.file(BACKLOG)) or "# Backlog\n"
+        content = files.read_exact(bank.file(backlog.FILE)) or "# Backlog\n"
         identifier = _next_id(prefix, content)
-        addition = f"\n### {identifier} — {entry}"
-        parts = [part for part in markdown.sections(bank.read(BACKLOG)) if part.level in (1, 2)]
+        addition = "\n" + backlog.written(f"{identifier} — {title}", paragraphs)
+        sections = markdown.sections(bank.read(backlog.FILE))
+        parts = [part for part in sections if part.level in (1, 2)]
         home = next((part for part in parts if part.title.lower() == heading.lower()), None)
+        if _needs_spacer(sections, home) and _SPACER not in content:
+            addition = f"\n{_SPACER}\n{addition}"
         if home is None:
             content = _extended(content, f"\n## {heading}\n{addition}")
         else:
             next_heading = next((part.number for part in parts if part.number > home.number), None)
             content = _extended(content, addition, before_line=next_heading)
-        bank.write(BACKLOG, content)
+        bank.write(backlog.FILE, content)
     return identifier
+
+
+def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | None) -> bool:
+    """Whether the entry will be the first under its heading, with another section above that."""
+    if home is None:
+        return any(part.level == 2 for part in sections)
+    is_empty = not home.lines and not any(home.title in part.parents for part in sections)
+    return is_empty and any(part.level == 2 and part.number < home.number for part in sections)
 
 
 def add_log_entry(bank: Bank, message: str) -> str:

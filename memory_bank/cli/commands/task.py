@@ -25,7 +25,7 @@ def add(text: tuple[str, ...], as_json: bool) -> None:
 def finish(task: tuple[str, ...], as_json: bool) -> None:
     """Tick a task, by its id or by words that only it has."""
     finished = lists.finish_task(current_bank(), " ".join(task))
-    report({"id": lists.task_id(finished)}, f"Done: {redaction.redact(finished.text)}", as_json=as_json)
+    report({"id": finished.id}, f"Done: {redaction.redact(finished.text)}", as_json=as_json)
 
 
 @command.command("list")

@@ -1,0 +1,132 @@
+"""The ideas and decision records of `backlog.md`. They are known by their numbers, whatever heading they are under."""
+
+import re
+from collections.abc import Iterator
+
+from memory_bank.bank import numbering
+from memory_bank.hints import NamedTuple
+from memory_bank.text import markdown
+
+FILE = "backlog.md"
+PREFIXES = ("I-", "ADR-")
+_MARK = r" ?<!-- mb:([0-9a-f]{6}) -->"
+_LABELS = r"(?: ?\[[^\[\]]*\])+$"  # " [MED, NEW, 2026-01-05]"
+
+
+class Entry(NamedTuple):
+    number: str
+    title: str  # with its number and labels
+    lines: range
+    mark: str  # "" if it was written by hand, or is only a title
+
+    @property
+    def subject(self) -> str:
+        """The title without its labels, which change."""
+        return re.sub(_LABELS, "", self.title[:1000])
+
+
+class Item(NamedTuple):
+    id: str
+    name: numbering.Name
+    copies: list[Entry]
+
+    @property
+    def title(self) -> str:
+        return self.copies[0].title.replace(self.name.number, self.id, 1)
+
+
+def written(heading: str, paragraphs: list[str]) -> str:
+    """An entry as we write it. A union merge keeps once what two entries share, so a mark makes these lines its own."""
+    if not paragraphs:
+        return f"### {heading}\n"
+    digest = numbering.digest("\n".join([heading, *paragraphs]))
+    mark = f"<!-- mb:{digest[:6]} -->"
+    body = "".join(f"\n{paragraph} {mark}\n" for paragraph in paragraphs)
+    return f"{mark}\n### {heading}\n{body}"
+
+
+def items(content: str) -> list[Item]:
+    by_subject: dict[tuple[str, str], list[Entry]] = {}
+    for entry in _entries(content):
+        by_subject.setdefault((entry.number, entry.subject), []).append(entry)
+    copies: dict[numbering.Name, list[Entry]] = {}
+    for (number, subject), entries in by_subject.items():
+        usual_mark = min((entry.mark for entry in entries if entry.mark), default="")
+        for entry in entries:
+            name = numbering.Name(number, f"{subject}\n{entry.mark or usual_mark}")
+            copies.setdefault(name, []).append(entry)
+    return [Item(identifier, name, copies[name]) for name, identifier in numbering.ids(list(copies)).items()]
+
+
+def _entries(content: str) -> list[Entry]:
+    """Headings; and bullets, unless they only refer to an entry that has a heading."""
+    rows = content.split("\n")
+    sections = markdown.sections(content)
+    headed = list(_headed(sections, rows))
+    numbers = {entry.number for entry in headed}
+    inside = {line for entry in headed for line in entry.lines}
+    bullets = []
+    for section in sections:
+        for line in section.lines:
+            if line.number in inside or markdown.indent_of(line.text) or not markdown.is_item(line.text):
+                continue
+            title = markdown.plain(line.text)
+            number = numbering.leading(title, PREFIXES)
+            if number and number not in numbers:
+                bullets.append(Entry(number, title, range(line.number, line.number + 1), ""))
+    return headed + bullets
+
+
+def _headed(sections: list[markdown.Section], rows: list[str]) -> Iterator[Entry]:
+    for index, section in enumerate(sections):
+        title = markdown.plain(section.title)
+        number = numbering.leading(title, PREFIXES)
+        if number:
+            lines = range(section.number, _next_start(sections, index) or len(rows) + 1)
+            marks = re.findall(_MARK, "".join(rows[line.number - 1] for line in section.lines))
+            yield Entry(number, title, lines, marks[0] if marks else "")
+
+
+def _next_start(sections: list[markdown.Section], index: int) -> int | None:
+    """The line of the next heading that is no part of this entry."""
+    for later in range(index + 1, len(sections)):
+        section = sections[later]
+        if section.level <= sections[index].level or numbering.leading(section.title, PREFIXES):
+            return section.number
+    return None
+
+
+def text_of(item: Item, content: str) -> str:
+    rows = _without_marks(content).split("\n")
+    _read_once(item, rows)
+    copies = ["\n".join(rows[entry.lines.start - 1 : entry.lines.stop - 1]).strip() for entry in item.copies]
+    return "\n\n".join(filter(None, copies))
+
+
+def read_once(content: str) -> str:
+    """The page with each entry once and under its own id. Lines keep their numbers."""
+    rows = _without_marks(content).split("\n")
+    numbers = re.findall(r"\b(?:I|ADR)-\d+", content)
+    if len(set(numbers)) < len(numbers):
+        for item in items(content):
+            _read_once(item, rows)
+    return "\n".join(rows)
+
+
+def _read_once(item: Item, rows: list[str]) -> None:
+    """Blank each copy that says nothing more than another. Copies that people edited in different ways both stay."""
+    said = {entry: {rows[line - 1].strip() for line in entry.lines} - {""} for entry in item.copies}
+    kept: list[set[str]] = []
+    for entry in sorted(item.copies, key=lambda entry: -len(said[entry])):
+        start, stop = entry.lines.start - 1, entry.lines.stop - 1
+        if any(said[entry] <= other for other in kept):
+            rows[start:stop] = [""] * len(entry.lines)
+        else:
+            kept.append(said[entry])
+            rows[start] = rows[start].replace(entry.number, item.id, 1)
+
+
+def _without_marks(content: str) -> str:
+    if "<!-- mb:" not in content:
+        return content
+    return re.sub(_MARK, "", content)
