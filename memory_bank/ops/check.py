@@ -1,27 +1,30 @@
-"""`mb check`: the memories that the code has left behind."""
+"""`mb check`: the memories that the code has left behind, and the files that a merge has left in conflict."""
 
 import os
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.anchors import claims, history, judging, subjects, verdicts
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.anchors.claims import Claim
 from memory_bank.anchors.verdicts import State, Verdict
-from memory_bank.bank import notes
+from memory_bank.bank import notes, settings
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import redaction
+from memory_bank.search import sources
+from memory_bank.text import conflicts, redaction
 
 _ADVICE = "If a note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`. Correct a page by hand."
+_CONFLICT_ADVICE = "Resolve each conflict, and remove its markers."
+_OTHER_FILES = (settings.BANK_FILE, "policy.json", ".gitattributes", ".gitignore")  # than Markdown
 
 
 class Finding(NamedTuple):
     path: str  # the bank file
     line: int
-    target: str  # the code's path
-    state: State
+    target: str  # the code's path; "" for a conflict
+    state: State | Literal["conflict"]
     moved_to: str | None
     symbol: str | None = None
     note: str | None = None  # the id, if the file is a note
@@ -29,6 +32,8 @@ class Finding(NamedTuple):
 
     @property
     def what(self) -> str:
+        if self.state == "conflict":
+            return "has conflict markers"
         verdict = Verdict(self.state, self.moved_to or "", also_changed=self.also_changed)
         return verdict.about(Anchor(self.target, self.symbol or "").target)
 
@@ -48,7 +53,8 @@ class Report(NamedTuple):
         if not self.findings:
             return "\n".join(["Nothing stale was found.", *caveats])
         total = text.count(len(self.findings), "finding")
-        return "\n".join([*map(str, self.findings), *caveats, f"{total}. {_ADVICE}"])
+        advice = dict.fromkeys(_CONFLICT_ADVICE if each.state == "conflict" else _ADVICE for each in self.findings)
+        return "\n".join([*map(str, self.findings), *caveats, " ".join([f"{total}.", *advice])])
 
 
 def check(bank: Bank) -> Report:
@@ -59,7 +65,7 @@ def check(bank: Bank) -> Report:
     by_anchor = judging.of_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
     by_path = judging.of_prose(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
 
-    findings = []
+    findings = _conflicts(bank)
     stale_notes = set()
     for claim in claimed:
         verdict = by_path.get(claim.anchor.path) if claim.is_prose else by_anchor.get(claim.anchor)
@@ -78,6 +84,16 @@ def check(bank: Bank) -> Report:
             subjects.refresh(bank)
     findings.sort(key=lambda finding: (finding.path, finding.line, finding.target))
     return Report(findings, problems)
+
+
+def _conflicts(bank: Bank) -> list[Finding]:
+    """The first marker of each file, history and private blocks included."""
+    found = []
+    for name in (*sources.bank_files(bank), *_OTHER_FILES):
+        with suppress(MemoryBankError, OSError):  # a page that cannot be read is named with the claims
+            if line := conflicts.conflict_line(files.read_text(bank.file(name))):
+                found.append(Finding(bank.cite(bank.locate(name)), line, "", "conflict", None))
+    return found
 
 
 def _finding(bank: Bank, claim: Claim, verdict: Verdict) -> Finding:

@@ -46,6 +46,7 @@ def _html(content: str) -> str:
 def gather(bank: Bank) -> Row:
     problems: list[str] = []
     findings = check.check(bank).findings
+    problems += [str(finding) for finding in findings if finding.state == "conflict"]
     brief = compose.compose(bank)
     chats: list[tuple[str, Row]] = []
     fixes: list[Row] = []

@@ -41,10 +41,13 @@ def tick(*names):
 @pytest.mark.parametrize("how", ["merge", "rebase"])
 def test_neighbouring_ticks_leave_each_task_once(repo, how):
     repo.write(CHECKLIST, "# Checklist\n\n- [ ] T-001 Pack\n- [ ] T-002 Weigh\n- [ ] T-003 Label\n- [ ] T-004 Post\n")
-    combine(repo, tick("1", "4"), tick("2"), how)
+    repo.mb("task", "add", "Bill")
+    combine(repo, tick("1", "4"), tick("2", "5"), how)
     path = repo.path / CHECKLIST
     assert path.read_text().count("Label") == 2
-    assert listed(repo) == [("Pack", "done"), ("Weigh", "done"), ("Label", "open"), ("Post", "done")]
+    assert listed(repo) == [
+        (text, "open" if text == "Label" else "done") for text in ("Pack", "Weigh", "Label", "Post", "Bill")
+    ]
     brief = repo.chat().start()
     assert "Open tasks: 1 " in brief and brief.count("T-003 Label") == 1 and "Weigh" not in brief
     assert repo.json("task", "done", "label")["id"] == "T-003"
@@ -99,9 +102,10 @@ def test_two_tasks_with_one_number_get_ids_that_last(repo):
         assert "ambiguous" in refusal and all(f"{each} {text}" in refusal for text, each in before.items())
     assert repo.json("task", "add", "Post")["id"] == "T-002"
 
+    repo.git("branch", "ours", "main^1")
     repo.git("reset", "--quiet", "--hard", "other")
     assert repo.json("task", "done", before["Weigh"])["id"] == "T-001"
-    repo.git("merge", "--quiet", "--autostash", "main@{1}^1")
+    repo.git("merge", "--quiet", "--autostash", "ours")
     assert ids(repo) == before and sorted(listed(repo)) == [("Pack", "open"), ("Weigh", "done")]
 
 
@@ -136,3 +140,11 @@ def test_an_idea_cannot_open_a_fence(repo):
     repo.mb("idea", "Snippet", "--body", "~~~ python")
     repo.mb("adr", "Use Redis")
     assert "Use Redis" in repo.chat().start() and (repo.path / BACKLOG).read_text().count("## ADR\n") == 1
+
+
+@pytest.mark.parametrize("name", ["status.md", "notes/cache.md", "plans/done/old.md", "policy.json"])
+def test_check_names_conflict_markers(repo, name):
+    repo.write(f".memory-bank/{name}", "Title\r\n=======\r\n<<<<<<< HEAD\r\na\r\n=======\r\nb\r\n>>>>>>> other\r\n")
+    assert f".memory-bank/{name}:3: has conflict markers" in repo.mb("check", code=1).stdout
+    [finding] = repo.json("check", code=1)["findings"]
+    assert (finding["path"], finding["line"], finding["state"]) == (f".memory-bank/{name}", 3, "conflict")
