@@ -114,7 +114,7 @@ def _tasks_in(file: str, section: markdown.Section) -> list[Task]:
 
 def _mark_and_text(row: str) -> tuple[str, str]:
     """The text is empty if the row is no task."""
-    item = markdown.without_bullet(row)
+    item = markdown.without_bullet(row.lstrip("\ufeff"))  # a merge may double the first line, BOM and all
     if item.startswith(("-[", "*[")):
         item = item[1:]
     if not item.startswith(_MARK_PREFIXES):

@@ -58,9 +58,9 @@ def test_neighbouring_ticks_leave_each_task_once(repo, how):
     ("page", "ours", "theirs", "left_open"),
     [
         ("- [ ] Pack\n- [ ] Weigh\n- [ ] Post\n", [1], [2], [3]),
-        ("\ufeff* ⬜ Pack\r\n* ⬜ Weigh\r\n* ⬜ Post\r\n", [1, 3], [2], []),
-        ("## Api\n- [ ] Migrate\n\n## Web\n- [ ] Restyle\n- [ ] Ship\n", [2], [5], [3]),
-        ("## Api\n- [ ] Test\n## Web\n- [ ] Restyle\n- [ ] Test\n", [2], [4], [3]),
+        ("\ufeff* ⬜ Pack\r\n* ⬜ Weigh\r\n* ⬜ Post\r\n", [2], [1], [3]),
+        ("## Api\n- [ ] Plan\n- [ ] Migrate\n\n## Web\n- [ ] Restyle\n- [ ] Ship\n", [2, 6], [3, 7], []),
+        ("## Api\n- [ ] Plan\n- [ ] Test\n## Web\n- [ ] Draw\n- [ ] Ship\n- [ ] Test\n", [2, 5], [3, 6], [5]),
         ("- [ ] Api\n  - [ ] Migrate\n- [ ] Web\n  - [ ] Restyle\n", [2], [3], [1, 4]),
         ("- [ ] Api\n  - [ ] Test\n- [ ] Web\n  - [ ] Test\n- [ ] App\n  - [ ] Test\n", [4], [5], [1, 2, 3, 6]),
         ("- [ ] Api\n  - [ ] Test\n- [ ] Web\n  - [ ] Test\n- [ ] App\n  - [ ] Test\n", [3], [4], [1, 2, 5, 6]),
