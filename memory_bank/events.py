@@ -65,6 +65,7 @@ class Event(NamedTuple):
     status: str = ""  # why a chat started, stopped, ended or was compacted
     tool: ToolCall | None = None
     payload: Mapping[str, Any] = _NOTHING
+    cwd: str = ""  # where the agent stands, if its host lets it leave the workspace's root
 
 
 class Reply(NamedTuple):

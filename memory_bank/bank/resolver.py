@@ -8,6 +8,8 @@ from memory_bank.bank import layouts, settings
 from memory_bank.bank.model import PRIVATE_FOLDER, RUN_WORKTREES, Bank
 from memory_bank.errors import MemoryBankError
 
+_INNER_BANKS = "banks"
+
 
 def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -> Bank | None:
     """The bank for a folder, which need not exist. None means rules-only mode.
@@ -88,6 +90,19 @@ def project_root(start: str) -> str:
     if repository is None:
         return start
     return repository.root
+
+
+def nested_repositories(start: str) -> Iterator[str]:
+    """The root of the repository around a folder, then of the one around that, and so on."""
+    repository = git.find(os.path.realpath(start))
+    while repository and os.path.dirname(repository.root) != repository.root:
+        yield repository.root
+        repository = git.find(os.path.dirname(repository.root))
+
+
+def has_inner_banks(repository: git.Repository) -> bool:
+    """Whether a bank in one of its subfolders has been used."""
+    return os.path.isdir(os.path.join(_git_private(repository, repository.root), _INNER_BANKS))
 
 
 def local_bank_in(folder: str) -> str | None:
@@ -245,7 +260,7 @@ def _git_private(repository: git.Repository, owner: str) -> str:
 
     # Each bank of a monorepo keeps its own chats.
     checksum = zlib.crc32(os.fsencode(os.path.relpath(owner, repository.root)))
-    return os.path.join(private, "banks", f"{os.path.basename(owner)}-{checksum:08x}")
+    return os.path.join(private, _INNER_BANKS, f"{os.path.basename(owner)}-{checksum:08x}")
 
 
 def _local_private(path: str) -> str:

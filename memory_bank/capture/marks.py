@@ -13,6 +13,7 @@ _DAY = 86400
 BRIEF = "brief"
 HINT = "hint"
 MAIN = "main"  # the chat is no subagent
+NESTED = "nested"  # then `:` and the root of a repository inside the project in which the chat has acted
 
 
 class Marks:

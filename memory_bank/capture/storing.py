@@ -3,6 +3,9 @@
 Every hook loads this module and many store no text, so the functions import what they need.
 """
 
+import os
+
+from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import COMMANDS, FILES, NO_OUTPUT, SIGNALS, Entry
 from memory_bank.events import ToolCall
@@ -49,12 +52,21 @@ def _with_folder(tool: ToolCall, bank: Bank) -> str:
     """The command, after a `cd` if it did not start in the project's root."""
     if not tool.cwd:
         return tool.command
-    folder = bank.relative(tool.cwd) or tool.cwd
+    folder = _in_workspace(tool.cwd, bank) or tool.cwd
     if folder == "." or _enters_folder_itself(tool.command, folder):
         return tool.command
     if " " in folder:
         folder = f'"{folder}"'
     return f"cd {folder} && {tool.command}"
+
+
+def _in_workspace(path: str, bank: Bank) -> str:
+    """A path relative to the project, such as `../kit/a.css` in another of the chat's roots; "" outside them all."""
+    if inside := bank.relative(path):
+        return inside
+    if not any(files.is_within(path, root) for root in bank.workspace):
+        return ""
+    return os.path.relpath(os.path.realpath(path), bank.project).replace(os.sep, "/")
 
 
 def _enters_folder_itself(command: str, folder: str) -> bool:
@@ -73,7 +85,7 @@ def _file(entry: Entry, bank: Bank) -> Entry:
 
     if not entry.text:
         return entry
-    path = bank.relative(entry.text) or ""
+    path = _in_workspace(entry.text, bank)
     return entry._replace(text=text.one_line(cleaning.clean(path, bank)))
 
 

@@ -26,7 +26,11 @@ def port_to_serve(http: bool, port: int | None) -> int | None:
 
 
 def current_bank() -> Bank:
-    return resolver.require(os.getcwd())
+    if bank := resolver.resolve(os.getcwd()):
+        return bank
+    from memory_bank.ops import current  # it loads the rules of chats, which few commands need
+
+    return current.require(os.getcwd())
 
 
 def report(data: object, text: str, *, as_json: bool) -> None:

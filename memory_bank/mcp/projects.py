@@ -7,6 +7,7 @@ from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.ops import current
 
 
 def is_expanded(option: str) -> bool:
@@ -21,10 +22,10 @@ def bank_for(argument: str, roots: Sequence[str], option: str) -> Bank:
         _check_folder(argument)
     folders = _candidate_folders(argument, roots, option)
     for folder in folders:
-        bank = resolver.resolve(folder)
+        bank = current.find(folder)
         if bank:
             return bank
-    return resolver.require(folders[0])
+    raise resolver.not_found(folders[0])
 
 
 def _check_folder(path: str) -> None:

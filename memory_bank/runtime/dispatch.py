@@ -70,8 +70,9 @@ def _from_user(name: str, host: "Host", events: list[Event]) -> list[Reply]:
 def _built_in(event: Event, host: "Host", *, can_carry: bool) -> Iterator[Reply]:
     banks: list[Bank] = []
     with boundary(event.name):
-        banks = routing.banks_for(event)
-        if not banks and (reply := handlers.without_bank(event)):
+        route = routing.Route(event)
+        banks = route.banks()
+        if not route.home and (reply := _without_home(event, route, host)):
             yield reply
     answering = banks[0] if banks else None
     with boundary(event.name):
@@ -84,15 +85,30 @@ def _built_in(event: Event, host: "Host", *, can_carry: bool) -> Iterator[Reply]
             health.note_delivery(event.host, event.name)
 
 
+def _without_home(event: Event, route: routing.Route, host: "Host") -> Reply | None:
+    """The workspace has no bank, though projects inside it may."""
+    if not route.workspace or not (route.waits or event.name == "sessionStart"):
+        return handlers.without_bank(event)
+    from memory_bank.runtime import parent_folder
+
+    if route.waits:
+        parent_folder.hold(event, route.workspace, host)
+        return None
+    return parent_folder.brief(event, route.workspace) or handlers.without_bank(event)
+
+
 def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool) -> Iterator[Reply]:
     can_tell = False
     with boundary(event.name):
         can_tell = can_carry and bank.setting("autoload_context") == "on"
-    context = Context(event, bank, host, can_tell=can_tell)
+    context = Context(routing.as_seen_from(bank, event), bank, host, can_tell=can_tell)
     for module in handlers.for_event(event.name):
         with boundary(event.name):
             if reply := handlers.load(module)(context):
                 yield reply
+    if not event.tool:  # tool hooks are too frequent for it
+        with boundary(event.name):
+            bank.note_seen()
 
 
 def merge(replies: list[Reply]) -> Reply:

@@ -1,8 +1,8 @@
-"""Which banks an event concerns. In a workspace of several projects, a chat follows its edits."""
+"""Which banks an event concerns. In a workspace of several projects, a chat follows its work."""
 
 import os
 
-from memory_bank import files
+from memory_bank import files, git
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks
@@ -10,19 +10,147 @@ from memory_bank.events import Event, ToolCall
 
 _ALSO = "also"
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
+_MAY_RUN_GIT = ("sessionStart", "stop", "sessionEnd")
 
 
-def banks_for(event: Event) -> list[Bank]:
-    """The bank that answers comes first; any others only record."""
-    home = next(filter(None, map(resolver.resolve, event.roots)), None)
-    if event.tool and place_of(event.tool):
-        bank = _bank_for_tool(event, event.tool, home)
-        return [bank] if bank else []
-    if home is None:
-        return []
-    if event.name in _SHARED_EVENTS:
-        return [home, *_joined(home, event)]
-    return [home]
+class Route:
+    """Where one event goes."""
+
+    def __init__(self, event: Event) -> None:
+        self._event = event
+        self._key = journal.chat_key(event.parent_id or event.chat_id)
+        # The folder that the agent has moved to is among the roots, but the user did not open it.
+        self.workspace = event.roots[:1] + tuple(root for root in event.roots[1:] if root != event.cwd)
+        self.home = self._find_home()
+        # Set for what a workspace with no bank of its own must keep until the chat enters one of its projects.
+        self.waits = False
+
+    def banks(self) -> list[Bank]:
+        """The bank that answers comes first; any others only record."""
+        if self._event.tool:
+            return self._for_tool(self._event.tool)
+        if self._event.name not in _SHARED_EVENTS:
+            return self._at_home()
+        self.waits = self.home is None
+        return self._at_home() + self._joined()
+
+    def _at_home(self) -> list[Bank]:
+        return [self.home] if self.home else []
+
+    def _resolve(self, folder: str) -> Bank | None:
+        bank = resolver.resolve(folder, may_run_git=self._event.name in _MAY_RUN_GIT)
+        if bank:
+            bank.workspace = self.workspace
+        return bank
+
+    def _find_home(self) -> Bank | None:
+        """The first root's with a bank, as seen from the worktree that the agent has entered, if any."""
+        home = next(filter(None, map(self._resolve, self.workspace)), None)
+        cwd = self._event.cwd
+        if not cwd or cwd in self.workspace:
+            return home
+        if home is None:
+            return None if self._is_inside(cwd) else self._resolve(cwd)
+        entered = git.find(os.path.realpath(cwd))
+        if not entered or not home.repository or entered.git_dir == home.repository.git_dir:
+            return home
+        if entered.common_dir != home.repository.common_dir:
+            return home
+        return self._resolve(entered.root + home.project.removeprefix(home.repository.root)) or home
+
+    def _is_inside(self, place: str) -> bool:
+        return any(files.is_within(place, root) for root in self.workspace)
+
+    def _for_tool(self, tool: ToolCall) -> list[Bank]:
+        place = self._place(tool)
+        is_change = tool.kind in ("write", "delete")
+        if not place:
+            return self._for_no_project(tool)
+        if self.workspace and not is_change and not self._is_inside(place):
+            return self._at_home()  # a look at some other project is still this chat's
+        bank = self._resolve(place) or self._around(place)
+        if bank is None:
+            return self._for_no_project(tool) if place in self.workspace and not self.home else self._at_home()
+        if not self.workspace or (self.home and bank.private == self.home.private):
+            return [bank]
+        if self._joins(tool):
+            self._join(bank)
+        elif self.home and not tool.paths and all(bank.private != other.private for other in self._joined()):
+            return [self.home]
+        return [bank]
+
+    def _place(self, tool: ToolCall) -> str:
+        return _leading_cd(tool, self._event)[0] or place_of(tool)
+
+    def _for_no_project(self, tool: ToolCall) -> list[Bank]:
+        """A command that does not tell its project also goes where the chat works, unless it works at home."""
+        if tool.kind != "shell" or (self.home and len(self.workspace) == 1):
+            return self._at_home()
+        self.waits = self.home is None
+        joined = self._joined()
+        if joined and self.home and self._has_changed_files(self.home):
+            return [self.home]
+        return self._at_home() + joined
+
+    def _has_changed_files(self, bank: Bank) -> bool:
+        from memory_bank.capture import entries, merge
+
+        return any(entry.kind in entries.CHANGES for entry in merge.peek(bank, self._key).entries)
+
+    def _around(self, place: str) -> Bank | None:
+        """For a submodule or a nested repository with no bank: that of the workspace's project which holds it."""
+        for nested in resolver.nested_repositories(place):
+            holder = os.path.dirname(nested)
+            if not any(files.is_within(holder, os.path.realpath(root)) for root in self.workspace):
+                break
+            if bank := self._resolve(holder):
+                if not bank.awaits_init:
+                    marks.Marks(bank, self._key).claim(f"{marks.NESTED}:{nested}")
+                return bank
+        return None
+
+    def _joins(self, tool: ToolCall) -> bool:
+        """An edit or a failing command makes a project the chat's. With no other, so does whatever it does there."""
+        if tool.kind in ("write", "delete"):
+            return tool.outcome == "passed"
+        if tool.kind == "shell" and tool.outcome == "failed":
+            return True
+        if self.home or not self._event.name.startswith("postToolUse"):
+            return False
+        return not self._joined()
+
+    def _keeper(self) -> Bank:
+        """Where the chat's first prompts and the list of its other projects are."""
+        if self.home:
+            return self.home
+        from memory_bank.runtime import parent_folder
+
+        return parent_folder.waiting_area(self.workspace)
+
+    def _joined(self) -> list[Bank]:
+        """The banks other than its home in which this chat has worked."""
+        if not self.workspace:
+            return []
+        projects = filter(None, marks.Marks(self._keeper(), self._key).contents(_ALSO))
+        return list(filter(None, map(self._resolve, projects)))
+
+    def _join(self, bank: Bank) -> None:
+        """The first work in another project brings along the prompt that led to it."""
+        keeper = self._keeper()
+        if not keeper.captures or not bank.captures:
+            return
+        kept = marks.Marks(keeper, self._key)
+        if not kept.claim(f"{_ALSO}:{bank.private}", bank.project):
+            return
+        from memory_bank.capture import merge, prompts
+
+        chat = merge.peek(keeper, self._key)
+        brought = chat.entries  # no other bank has any of it
+        if self.home or len(kept.contents(_ALSO)) > 1:
+            brought = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)][-1:]
+        if brought:
+            journal.append(bank, journal.Origin(chat.id, self._event.host, bank.branch), brought)
+            marks.Marks(bank, self._key).claim(marks.MAIN)
 
 
 def place_of(tool: ToolCall) -> str:
@@ -32,44 +160,25 @@ def place_of(tool: ToolCall) -> str:
     return tool.cwd
 
 
-def _bank_for_tool(event: Event, tool: ToolCall, home: Bank | None) -> Bank | None:
-    place = place_of(tool)
-    is_inside = any(files.is_within(place, root) for root in event.roots)
-    is_change = tool.kind in ("write", "delete")
-    if event.roots and not is_inside and not is_change:  # a look at some other project is still this chat's
-        return home
-    bank = resolver.resolve(place)
-    if bank is None:
-        return None if is_inside else home
-    if home is None or bank.private == home.private:
-        return bank
-    if is_change and tool.outcome == "passed":
-        _join(home, bank, event)
-    elif not tool.paths and all(bank.private != other.private for other in _joined(home, event)):
-        return home
-    return bank
+def as_seen_from(bank: Bank, event: Event) -> Event:
+    """`cd kit && npm test`, in a chat that began outside `kit`, is `npm test` to the bank there."""
+    if not event.tool:
+        return event
+    folder, rest = _leading_cd(event.tool, event)
+    if not folder or bank.relative(folder) is None or bank.relative(event.roots[0]) is not None:
+        return event
+    return event._replace(tool=event.tool._replace(cwd=folder, command=rest))
 
 
-def _marks(bank: Bank, event: Event) -> marks.Marks:
-    return marks.Marks(bank, journal.chat_key(event.parent_id or event.chat_id))
-
-
-def _joined(home: Bank, event: Event) -> list[Bank]:
-    """The other banks in which this chat has edited."""
-    projects = filter(None, _marks(home, event).contents(_ALSO))
-    return list(filter(None, map(resolver.resolve, projects)))
-
-
-def _join(home: Bank, bank: Bank, event: Event) -> None:
-    """The first edit in another project brings along the prompt that led to it."""
-    if not home.captures or not bank.captures:
-        return
-    if not _marks(home, event).claim(f"{_ALSO}:{bank.private}", bank.project):
-        return
-    from memory_bank.capture import merge, prompts
-
-    chat = merge.peek(home, journal.chat_key(event.parent_id or event.chat_id))
-    requests = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)]
-    if requests:
-        journal.append(bank, journal.Origin(chat.id, event.host, bank.branch), requests[-1:])
-        _marks(bank, event).claim(marks.MAIN)
+def _leading_cd(tool: ToolCall, event: Event) -> tuple[str, str]:
+    """The folder and the rest of a command that starts `cd FOLDER &&`. Both are empty for any other."""
+    if not tool.command.startswith("cd ") or not event.roots:
+        return "", ""
+    step, _, rest = tool.command.partition("&&")
+    target = os.path.expanduser(step.removeprefix("cd ").strip().strip("\"'"))
+    # A host whose shell lives on may report the folder that the command ended in, so the root is tried too.
+    for start in filter(None, (tool.cwd, event.roots[0])):
+        folder = os.path.normpath(os.path.join(start, target))
+        if rest and os.path.isdir(folder):
+            return folder, rest.strip()
+    return "", ""

@@ -3,8 +3,9 @@ import os
 import click
 
 from memory_bank import files, text
-from memory_bank.bank import resolver, settings
+from memory_bank.bank import settings
 from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.ops import current
 
 _KEYS = [*settings.CHOICES, *settings.USER_KEYS]
 
@@ -45,7 +46,7 @@ def _checked(key: str, value: str) -> str:
 
 
 def _show(keys: list[str], *, as_json: bool) -> None:
-    bank = resolver.resolve(os.getcwd())
+    bank = current.find(os.getcwd())
     bank_config = bank.config if bank else {}
     data = {}
     lines = []

@@ -3,17 +3,16 @@ import os
 import click
 
 from memory_bank import text
-from memory_bank.bank import resolver
 from memory_bank.brief import compose, rules
 from memory_bank.cli.common import json_option, report
-from memory_bank.ops import catch_up
+from memory_bank.ops import catch_up, current
 
 
 @click.command("context")
 @json_option
 def command(as_json: bool) -> None:
     """Print the brief: what a new chat here is told."""
-    bank = resolver.resolve(os.getcwd())
+    bank = current.find(os.getcwd())
     if bank:
         catch_up.if_possible(bank)
         brief = compose.compose(bank)

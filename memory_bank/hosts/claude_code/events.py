@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from memory_bank.events import Event, Outcome, ToolKind
 from memory_bank.hints import Any
 from memory_bank.hosts.claude_format import events as shared
-from memory_bank.hosts.payloads import mapping, string
+from memory_bank.hosts.payloads import mapping, native_path, string
 
 NAME = "claude-code"
 HOOKS_FILE = "settings.json"
@@ -38,9 +38,9 @@ render = shared.render
 
 
 def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
-    # `cwd` follows the agent's `cd`; the variable stays where the chat began.
+    # `cwd` follows the agent's `cd` and `EnterWorktree`; the variable stays where the chat began.
     roots = (os.environ.get("CLAUDE_PROJECT_DIR", ""), string(payload, "cwd"))
-    events = shared.events(name, NAME, payload, *roots)
+    events = [event._replace(cwd=native_path(roots[1])) for event in shared.events(name, NAME, payload, *roots)]
     if name not in shared.TOOL_EVENTS:
         return events
     tool = shared.tool_call(payload, _TOOL_KINDS)._replace(

@@ -40,7 +40,7 @@ def _policies(event: Event, call: ToolCall, bank: Bank | None) -> list[policy.Po
             continue
         found = None
         with boundary(event.name):
-            found = resolver.resolve(folder)
+            found = resolver.resolve(folder, may_run_git=False)
         if found:
             banks.setdefault(found.path, found)
         elif folder == root:

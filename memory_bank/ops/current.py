@@ -1,0 +1,45 @@
+"""The bank that a command or an MCP tool means."""
+
+import os
+import time
+
+from memory_bank import files, hosts
+from memory_bank.bank import resolver
+from memory_bank.bank.model import Bank
+from memory_bank.capture import journal, marks, merge, records
+from memory_bank.ops.catch_up import IDLE_SECONDS
+
+
+def find(folder: str) -> Bank | None:
+    """The folder's own. In a nested repository that has none, the one around it, during a chat of that bank."""
+    if bank := resolver.resolve(folder):
+        return bank
+    for nested in resolver.nested_repositories(folder):
+        if bank := resolver.resolve(os.path.dirname(nested)):
+            return bank if _is_in_chat(bank, nested) else None
+    return None
+
+
+def require(folder: str) -> Bank:
+    if bank := find(folder):
+        return bank
+    raise resolver.not_found(folder)
+
+
+def _is_in_chat(bank: Bank, nested: str) -> bool:
+    """Where the host does not name the chat, a running one that has worked in this repository stands for it."""
+    named = [journal.chat_key(os.environ[name]) for name in hosts.chat_variables() if os.environ.get(name)]
+    if any(_knows(bank, key) for key in named):
+        return True
+    keys = files.names_in(bank.private_file(marks.FOLDER))
+    return any(marks.Marks(bank, key).has(f"{marks.NESTED}:{nested}") and _is_running(bank, key) for key in keys)
+
+
+def _knows(bank: Bank, key: str) -> bool:
+    traces = (bank.private_file(marks.FOLDER, key), journal.path_of(bank, key), records.path_of(bank, key))
+    return any(map(os.path.exists, traces))
+
+
+def _is_running(bank: Bank, key: str) -> bool:
+    chat = merge.peek(bank, key)
+    return not chat.state.get("ended") and time.time() - chat.updated < IDLE_SECONDS
