@@ -70,7 +70,7 @@ def test_a_stashed_bank_records_and_briefs_but_is_not_written(project):
     told = project.chat().start()
     assert_whole(told, "a.css")
     assert "not in this checkout" in told
-    for command in (("task", "add", "Later"), ("config", "auto_capture", "off"), ("note", "Title", "Body")):
+    for command in (("task", "add", "Later"), ("config", "auto_capture", "off"), ("note", "Title", "--body", "Body")):
         assert "stash" in project.mb(*command, code=1).stderr
     assert project.git("status", "--porcelain", "-uall") == "?? a.css\n"
     project.git("stash", "pop")
@@ -79,7 +79,7 @@ def test_a_stashed_bank_records_and_briefs_but_is_not_written(project):
 
 def test_settings_and_policy_hold_on_a_branch_older_than_the_bank(project):
     project.git("branch", "old")
-    project.write(".memory-bank/policy.json", json.dumps({"deny": ["Shell(terraform)"]}))
+    project.write(".memory-bank/policy.json", json.dumps({"permissions": {"deny": ["Shell(terraform)"]}}))
     project.mb("config", "session_capture", "off")
     project.commit()
     project.git("checkout", "--quiet", "old")
@@ -121,6 +121,7 @@ def test_a_worktree_reads_the_main_checkouts_uncommitted_notes(project, tmp_path
     told = chat.start()
     assert "Keep the order" in told and "Only true on main" not in told
     assert "first out" in chat.read("queue.py") and "first out" in tree.mb("show", "fifo").stdout
+    assert "Keep the order" in tree.mb("recall", "order").stdout
 
 
 def test_worktrees_of_a_bare_repository_share_one_memory(machine, tmp_path):
