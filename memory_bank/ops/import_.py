@@ -83,18 +83,21 @@ def _format_of(path: str) -> str:
     return plain_chats.NAME
 
 
-def run(bank: Bank, sources: Sequence[Source], advance: Callable[[int], None]) -> Tally:
+def run(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """`advance` hears of each further stretch of bytes read."""
-    tally = Tally()
-    chats = _all_chats(sources, tally, advance)
+    store_in_batches(bank, (_store(bank, chat, tally) for chat in _all_chats(sources, tally, advance)))
+
+
+def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) -> None:
+    """Each step of the iterator stores a chat, under the lock, and gives its row if the brief should know it."""
     while True:
         # The lock is let go between batches, so that running chats are not held up.
         with bank.locked():
-            rows = [_store(bank, chat, tally) for chat in islice(chats, _CHATS_PER_LOCK)]
+            rows = list(islice(storing_chats, _CHATS_PER_LOCK))
             if any(rows):
                 catalog.update(bank, filter(None, rows))
         if len(rows) < _CHATS_PER_LOCK:
-            return tally
+            return
         time.sleep(0.015)  # longer than a waiting hook's poll
 
 
@@ -126,13 +129,19 @@ def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
     chat.id = imported.id
     chat.host = chat.host or imported.host
     chat.branch = chat.branch or imported.branch
+    save(bank, chat, tally, was_known=was_known)
+    return catalog.row_of(chat) if chat.is_worth_telling else None
+
+
+def save(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
+    """The record gets the chat's own time, so that history does not pass for the latest work."""
     records.save(bank, chat)
-    os.utime(chat.path, (chat.updated, chat.updated))
+    moment = min(chat.updated, time.time())
+    os.utime(chat.path, (moment, moment))
     if was_known:
         tally.updated += 1
     else:
         tally.imported += 1
-    return catalog.row_of(chat) if chat.is_worth_telling else None
 
 
 def _take_new_entries(bank: Bank, chat: Chat, imported: Imported, tally: Tally) -> bool:

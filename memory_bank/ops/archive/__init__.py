@@ -1,0 +1,1 @@
+"""The private memory as one file: `mb export` writes it, and `mb import` merges it into another clone."""
