@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
+from itertools import dropwhile
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
@@ -196,7 +197,10 @@ def _one_liner(chat: Chat, bank: Bank, keys: Sequence[str], route: Route) -> str
         line += f" [{text.one_line(names, 80)}]"
     if done := digest.last(chat.entries, "done"):
         return f"{line} → {text.one_line(done.text, 130)}"
-    answers = [turn.answer for turn in digest.without_closing_chores(chat.entries) if turn.answer]
+    turns = digest.without_closing_chores(chat.entries)
+    if chat.goal:  # what was said before the request is no answer to it
+        turns = list(dropwhile(lambda turn: not turn.request, turns))
+    answers = [turn.answer for turn in turns if turn.answer]
     if answers:
         return f"{line} → answered: {ending.gist(answers[-1], 130)}"
     return line

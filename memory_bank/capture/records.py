@@ -38,7 +38,7 @@ def save(bank: Bank, chat: Chat) -> None:
     bank.private_dir(FOLDER)
     content = chat.to_text()
     files.write_atomic(chat.path, content, mode=files.PRIVATE_FILE)
-    if bank.has_mark(SHARES_SESSIONS) and chat.is_worth_telling:
+    if bank.has_mark(SHARES_SESSIONS) and chat.is_worth_telling and not bank.is_absent:
         zone = time.strftime("%z", time.localtime(chat.updated))
         bank.write(shared_name(chat), frontmatter.update(content, {STATE_KEY: None, _ZONE_KEY: zone}))
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from memory_bank import files, hosts, places
-from memory_bank.bank import log_files, progress, registration, resolver, settings
+from memory_bank.bank import log_files, notes, progress, registration, resolver, settings
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
@@ -74,6 +74,7 @@ def _pages(bank: Bank) -> Iterator[Finding]:
                 bank.read(name, problems)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
+    list(notes.readable(bank, notes.list_files(bank), problems))  # reading a note reports what is wrong with it
     for problem in problems:
         yield Finding("problem", "bank", problem)
 

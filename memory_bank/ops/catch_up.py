@@ -89,10 +89,14 @@ def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:
 
 
 def _is_abandoned(bank: Bank, chat: Chat | catalog.Row, *, has_ended: bool = False) -> bool:
-    """Whether a chat on this branch has ended or has long been idle."""
-    if chat.branch != bank.branch:
+    """Whether a chat whose work is now on this branch has ended or has long been idle."""
+    if not has_ended and time.time() - chat.updated <= IDLE_SECONDS:
         return False
-    return has_ended or time.time() - chat.updated > IDLE_SECONDS
+    if chat.branch == bank.branch:
+        return True
+    from memory_bank.capture import recent
+
+    return recent.ends_here(bank, chat)
 
 
 def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:

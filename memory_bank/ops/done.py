@@ -11,7 +11,7 @@ from memory_bank.anchors import anchor, history, mentions, subjects
 from memory_bank.bank import handovers, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
-from memory_bank.capture import announcements, catalog, digest, journal, merge, records
+from memory_bank.capture import announcements, catalog, digest, journal, merge, recent, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
 from memory_bank.errors import MemoryBankError
@@ -145,8 +145,8 @@ def keep(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] =
     """A note for each kind and text, unless a recent one says exactly that."""
     with bank.locked():
         superseded = subjects.superseded(bank)
-        recent = notes.readable(bank, notes.list_files(bank)[:100], [])
-        current = [each for each in recent if each.is_current(superseded)]
+        latest = notes.readable(bank, notes.list_files(bank)[:100], [])
+        current = [each for each in latest if each.is_current(superseded)]
         known = {(each.kind, each.body.strip().partition("\n\n")[2]) for each in current}
         return [
             note.add(bank, text.one_line(item, 80), item, kind=kind, named=_named(bank, item, touched))
@@ -192,7 +192,9 @@ def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
     """With no word from the host: the chat last active on this branch, or an unrecorded one that just said the same."""
     if not bank.captures and same_words and same_words.branch == bank.branch and _is_recent(same_words.time):
         return same_words.chat_key
-    rows = [row for row in catalog.load(bank) if row.branch == bank.branch]
+    rows = [row for row in catalog.load(bank) if row.branch or not bank.branch]  # an imported chat has none
+    routes = recent.routes(bank, bank.branch, rows)
+    rows = [row for row in rows if routes.get(row.key) in ("same", "renamed", "detached")]
     # A row may hold a time that its record has corrected since.
     chats = list(_readable(bank, rows[:_CHATS_COMPARED]))
     latest = max(chats, key=lambda chat: chat.updated, default=None)

@@ -5,7 +5,7 @@ import os
 import re
 from typing import NamedTuple
 
-from memory_bank import files, git
+from memory_bank import files, git, places
 from memory_bank.anchors import cache
 from memory_bank.bank import handovers, hash_chain, notes, progress
 from memory_bank.bank.log_files import LogFiles
@@ -43,7 +43,7 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
             entries = 0
         else:
             note = notes.find(bank, shown.id)
-            replaced = note.supersedes
+            replaced = _retired_by_own_account(bank, note.supersedes)
             bank_files = [_erase_note(bank, note)]
             entries = 0
         _scrub_caches(bank)
@@ -97,9 +97,17 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     spent = [each.path for each in merge.spent_journals(bank) if each.key == key]
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
+    files.remove(os.path.join(places.waiting_dir(), journal.FOLDER, key + journal.SUFFIX))
+    journal.withdraw_announcement(bank, key)
     marks.erase(bank, key)
     catalog.update(bank, without=key)
     return shared
+
+
+def _retired_by_own_account(bank: Bank, ids: list[str]) -> list[str]:
+    """The others come back once the note that superseded them is gone."""
+    names = [name for name in notes.list_files(bank) if notes.id_of(name) in ids]
+    return [note.id for note in notes.readable(bank, names, []) if note.fields.get("superseded_by")]
 
 
 def _erase_note(bank: Bank, note: notes.Note) -> str:

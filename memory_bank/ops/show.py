@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from memory_bank import text
 from memory_bank.anchors import subjects, verdicts
-from memory_bank.bank import handovers, notes
+from memory_bank.bank import handovers, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
@@ -57,6 +57,8 @@ def _split_line(identifier: str) -> tuple[str, int | None]:
 
 
 def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | None:
+    if name.lower() == bank.layout.log or name == bank.cite(progress.path(bank)):
+        return _log(bank, identifier, line)
     file = _in_bank(bank, name)
     if not file or file.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
         return None
@@ -67,6 +69,13 @@ def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | N
     if file.lower() != bank.layout.log:  # the log is history, so it is never stale
         warning = verdicts.Freshness(bank).about_text(content)
     return Shown(identifier, "page", bank.file(file), content, warning)
+
+
+def _log(bank: Bank, identifier: str, line: int | None) -> Shown:
+    content = progress.read(bank)
+    if line is not None:
+        content = _section_at(content, line)
+    return Shown(identifier, "page", progress.path(bank), content)
 
 
 def _handover(bank: Bank, name: str) -> Shown | None:

@@ -30,7 +30,7 @@ _KEPT_SECONDS = 86400
 
 def waiting_area(workspace: tuple[str, ...]) -> Bank:
     """It has the shape of a bank so that journals and marks work in it. Nothing reads it but routing."""
-    folder = os.path.realpath(os.path.join(places.state_dir(), "waiting"))
+    folder = places.waiting_dir()
     area = Bank(
         path=folder,
         project=workspace[0],

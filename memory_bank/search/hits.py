@@ -78,6 +78,10 @@ def _hit(index: Index, match: Match, snippet: str) -> Hit:
 def _path(bank: Bank, match: Match) -> str:
     if match.source.startswith(sources.CHAT):
         return records.path_of(bank, match.id)
+    if match.source == bank.layout.log:
+        from memory_bank.bank import progress
+
+        return progress.path(bank)
     return bank.locate(match.source)
 
 

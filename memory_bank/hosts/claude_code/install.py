@@ -23,7 +23,7 @@ def hooks_step(path: str, hooks: Mapping[str, Hook]) -> Edit:
 
 def _put_in(hooks: Mapping[str, Hook], path: str, text: str) -> Change:
     document = Document(text, path)
-    shared.check(document, shared.Settings)
+    shared.check(document, shared.Settings, TITLE)
     # Cursor imports a Claude file only if some group has a matcher.
     return shared.put_in(document, hooks, {"matcher": ""})
 

@@ -18,7 +18,7 @@ from memory_bank.hosts.claude_format.events import NATIVE_NAMES
 from memory_bank.hosts.protocol import Hook
 
 _FIXES = {
-    "extra_forbidden": "the host ignores a file with this key; remove it",
+    "extra_forbidden": "{host} ignores a file with this key; remove it",
     "list_type": "this should be a list; wrap it in [ ]",
     "missing": 'each entry should be {"hooks": [{"type": "command", "command": ...}]}; correct it',
 }
@@ -37,12 +37,12 @@ class Position(NamedTuple):
     handler: int
 
 
-def check(document: Document, schema: type[Settings]) -> None:
+def check(document: Document, schema: type[Settings], host: str) -> None:
     try:
         schema.model_validate(document.data)
     except pydantic.ValidationError as errors:
         error = errors.errors()[0]
-        fix = _FIXES.get(error["type"], "this should be an object; correct it")
+        fix = _FIXES.get(error["type"], "this should be an object; correct it").replace("{host}", host)
         raise MemoryBankError(f"{document.where(error['loc'])}: {fix}") from None
 
 

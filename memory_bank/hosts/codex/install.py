@@ -33,7 +33,7 @@ def _put_in(hooks: Mapping[str, Hook], path: str, text: str) -> Change:
     document = Document(text, path)
     if not json_edit.is_plain(document.text):
         raise MemoryBankError(f"{path} has comments, and so Codex ignores it; remove them")
-    shared.check(document, _HooksFile)
+    shared.check(document, _HooksFile, TITLE)
     return shared.put_in(document, hooks, {})
 
 
