@@ -10,7 +10,7 @@ BACKLOG = ".memory-bank/backlog.md"
 
 @pytest.fixture
 def repo(project):
-    project.write(".memory-bank/.gitattributes", "checklist.md merge=union\nbacklog.md merge=union\n")
+    """`mb init` has set `merge=union` for both files."""
     return project
 
 
