@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from memory_bank.anchors import anchor, mentions, subjects
 from memory_bank.anchors.anchor import Anchor
-from memory_bank.bank import handovers, notes, tasks
+from memory_bank.bank import handovers, merged, notes, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
@@ -40,7 +40,7 @@ def in_bank(bank: Bank, problems: list[str]) -> list[Claim]:
         if _is_history(bank, name):
             continue
         try:
-            content = bank.read(name)
+            content = merged.read(bank, name)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue

@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 
 from memory_bank import text
 from memory_bank.anchors import subjects, verdicts
-from memory_bank.bank import handovers, notes, progress
+from memory_bank.bank import handovers, merged, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
+from memory_bank.ops import lists
 from memory_bank.text import frontmatter, markdown, redaction
 
 _SHORTEST_PREFIX = 4
@@ -62,7 +63,7 @@ def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | N
     file = _in_bank(bank, name)
     if not file or file.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
         return None
-    content = bank.read(file)
+    content = merged.read(bank, file)
     if line is not None:
         content = _section_at(content, line)
     warning = ""
@@ -159,6 +160,8 @@ def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
 
 def _listed(bank: Bank, identifier: str) -> Shown | None:
     """An idea, decision record, lesson, agreement or task, by its number."""
+    if item := lists.numbered(bank, identifier):
+        return Shown(item.id, "page", bank.file(item.file), item.text, verdicts.Freshness(bank).about_text(item.text))
     if not re.fullmatch(r"[A-Za-z]{1,3}-\d+", identifier):
         return None
     pattern = rf"""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from memory_bank import files, text
 from memory_bank.anchors import anchor, commits, fingerprint, history, mentions, subjects, verdicts
 from memory_bank.anchors.commits import Commit
-from memory_bank.bank import handovers, notes, progress
+from memory_bank.bank import handovers, merged, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
@@ -217,7 +217,7 @@ def _from_note(note: notes.Note, warning: str) -> Reason:
 
 def _decision_records(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
     for page in bank.layout.decisions:
-        for section in markdown.sections(bank.read(page)):
+        for section in markdown.sections(merged.read(bank, page)):
             if page == "backlog.md" and not section.title.startswith("ADR"):
                 continue
             rows = [markdown.plain(row.text) for row in section.lines if _mentions_any(row.text, names)]

@@ -45,7 +45,9 @@ def _as_written(bank: Bank, source: str) -> Iterable[Document]:
         return _log(bank, source, content, has_record=lambda key: key in recorded)
     if "/" in source:
         return [_whole_page(source, content)]
-    return _page_sections(source, content)
+    from memory_bank.bank import merged  # pages change less often than chats
+
+    return _page_sections(source, merged.read(bank, source))
 
 
 def _cleaned(found: Iterable[Document]) -> list[Document]:

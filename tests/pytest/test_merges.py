@@ -148,3 +148,25 @@ def test_check_names_conflict_markers(repo, name):
     assert f".memory-bank/{name}:3: has conflict markers" in repo.mb("check", code=1).stdout
     [finding] = repo.json("check", code=1)["findings"]
     assert (finding["path"], finding["line"], finding["state"]) == (f".memory-bank/{name}", 3, "conflict")
+
+
+def test_show_search_and_check_read_a_doubled_task_once(repo):
+    repo.write("src/old.py", "pass\n")
+    repo.commit()
+    (repo.path / "src/old.py").unlink()
+    rows = "- [{}] T-001 Port `src/old.py`\n- [ ] T-002 Describe `src/old.py`\n"
+    repo.write(CHECKLIST, "# Checklist\n\n" + rows.format(" ") + rows.format("x"))
+    assert repo.mb("show", "t-001").stdout.endswith("- [x] T-001 Port `src/old.py`\n")
+    assert repo.json("show", "checklist.md")["text"] == "# Checklist\n\n" + rows.format("x").strip()
+    assert repo.mb("recall", "describe").stdout.count("T-002") == 1
+    assert [finding["line"] for finding in repo.json("check", code=1)["findings"]] == [4]
+
+
+@pytest.mark.parametrize(("number", "add"), [("T-001", ["task", "add"]), ("I-001", ["idea"]), ("ADR-001", ["adr"])])
+def test_show_refuses_a_shared_number_and_takes_the_ids_that_it_names(repo, number, add):
+    combine(repo, [(*add, "Redis")], [(*add, "SQLite")])
+    named = re.findall(rf"({number}-\w{{4}})\W+(\w+)", repo.mb("show", number, code=1).stderr)
+    assert [title for _, title in named] == ["Redis", "SQLite"]
+    for identifier, title in named:
+        assert re.findall("Redis|SQLite", repo.mb("show", identifier).stdout) == [title]
+        assert identifier in repo.mb("recall", title).stdout
