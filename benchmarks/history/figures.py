@@ -19,6 +19,8 @@ class Figure(StrEnum):
     EARLIER_WORK_BM25 = "earlier work first, plain BM25"
     COMMITS_CHAT = "a commit's chat first, mb recall"
     COMMITS_CHAT_BM25 = "a commit's chat first, plain BM25"
+    REPEATED_INSTRUCTIONS = "repeated instructions in mb learn"
+    ALL_INSTRUCTIONS = "all instructions in mb learn"
     BYTES = "bytes told a chat"
 
 
@@ -31,6 +33,8 @@ AT_LEAST = {
     Figure.CURED_REPEATS: 30,
     Figure.EARLIER_WORK: 55,
     Figure.COMMITS_CHAT: 56,
+    Figure.REPEATED_INSTRUCTIONS: 90,
+    Figure.ALL_INSTRUCTIONS: 85,
 }
 
 

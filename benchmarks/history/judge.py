@@ -12,7 +12,7 @@ from benchmarks.history.events import Event, Told, last_positions
 from benchmarks.history.figures import Scores
 from benchmarks.history.project import Project
 from benchmarks.history.replay import replay
-from benchmarks.history.score import score_told
+from benchmarks.history.score import score_learning, score_told
 from benchmarks.history.search import score_search
 from benchmarks.history.sources import HistoryError, Source, read_labels
 
@@ -31,7 +31,8 @@ def judge(job: Job) -> Scores:
     told = replay(events, project)
     _write(job.out / "events.jsonl", events)
     _write(job.out / "told.jsonl", told)
-    return score_told(events, labels, told) | score_search(events, labels, project.recall)
+    scores = score_told(events, labels, told) | score_search(events, labels, project.recall)
+    return scores | score_learning(events, labels, project.learn())
 
 
 def replay_half(job: Job) -> str:

@@ -81,6 +81,12 @@ class Project:
             raise RuntimeError(f"mb recall answered {len(rankings)} of {len(queries)} queries: {answers.stderr}")
         return rankings
 
+    def learn(self) -> str:
+        digest = self._run("mb", "learn")
+        if digest.returncode:
+            raise RuntimeError(f"mb learn exited {digest.returncode}: {digest.stderr}")
+        return digest.stdout
+
     def _run(self, *command: str, stdin: str = "", now: float | None = None) -> subprocess.CompletedProcess[str]:
         env = dict(self.env)
         if now is not None:

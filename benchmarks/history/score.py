@@ -16,6 +16,7 @@ RECOUNTING = ("Still failing", "Last ", "Goal")
 EARLY_PROMPTS = 3
 EARLY_CHATS = 6
 REPEATS_PER_CAUSE = 5  # so that one common error does not decide the figure
+DIGEST_BYTES = 24_000
 
 
 def score_told(events: list[Event], labels: Labels, told: list[Told]) -> Scores:
@@ -28,6 +29,16 @@ def score_told(events: list[Event], labels: Labels, told: list[Told]) -> Scores:
         Figure.RIGHT_HINTS: _right_hints(labels, told),
         Figure.CURED_REPEATS: _cured_repeats(events, labels, told),
         Figure.BYTES: Ratio(size, len(chats)),
+    }
+
+
+def score_learning(events: list[Event], labels: Labels, digest: str) -> Scores:
+    """The instructions that the start of `mb learn` conveys. A repeated one was given in more than one chat."""
+    lines = digest.encode()[:DIGEST_BYTES].decode(errors="ignore").split("\n")
+    repeated = [each for each in labels.instructions if len({events[position].chat for position in each.said}) > 1]
+    return {
+        Figure.REPEATED_INSTRUCTIONS: share(_conveys(each.pattern, lines) for each in repeated),
+        Figure.ALL_INSTRUCTIONS: share(_conveys(each.pattern, lines) for each in labels.instructions),
     }
 
 

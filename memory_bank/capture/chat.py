@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from memory_bank import files, text
 from memory_bank.capture import digest, journal, prompts, record_format
-from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, MESSAGES, SIGNALS, Entry
+from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, FOLLOW_UP, MESSAGES, SIGNALS, TYPED, Entry
 from memory_bank.hints import TypedDict, cast
 from memory_bank.text import dates, frontmatter, redaction
 
@@ -16,6 +16,7 @@ STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24
 _FILES_LOOKED_BACK = 499
 _TOOL_CALLS = (*FILES, *COMMANDS)
+
 
 
 class State(TypedDict, total=False):
@@ -28,6 +29,11 @@ class State(TypedDict, total=False):
     main: bool  # a start, a stop or an end arrived, so this is no subagent
     ended: bool
     imported: int  # how many entries of the transcript `mb import` has read
+    delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
+    witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
+    heard: int  # how many bytes of the transcript have been searched for replies
+    replies: list[str]  # a checksum of each reply that was taken
+    follow_ups: list[str]  # a checksum of each prompt that a hook sent
     updated: float
 
 
@@ -115,6 +121,7 @@ class Chat:
             if entry.kind == "prompt":
                 self.state["prompt_hook"] = True
             is_activity = self.take(entry._replace(time=min(entry.time, latest)))
+            self.witness(entry)
             if is_activity or not self.entries:
                 self.branch = origin.branch
         if pending.data:
@@ -126,13 +133,14 @@ class Chat:
         if entry.time > now:
             entry = entry._replace(time=now)
         self.started = self.started or entry.time
+        if entry.kind == "reply":
+            self._take_reply(entry)
+            return False
         if entry.kind == "alive":
             self._note_activity(entry.time)
             return True
         if entry.kind in SIGNALS:
-            self.state["main"] = True
-            if entry.kind == "end":
-                self.state["ended"] = True
+            self._take_signal(entry)
             return False
         if self._is_repeat(entry):
             return False
@@ -140,6 +148,47 @@ class Chat:
             self.entries.append(entry)
         self._note_activity(entry.time)
         return True
+
+    def _take_signal(self, signal: Entry) -> None:
+        self.state["main"] = True
+        if signal.kind == "end":
+            self.state["ended"] = True
+        prompt = digest.last(self.entries, "prompt") if signal.text == FOLLOW_UP else None
+        if prompt and not self.is_follow_up(prompt):
+            self.state.setdefault("follow_ups", []).append(_checksum(prompt.text))
+
+    def is_follow_up(self, prompt: Entry) -> bool:
+        """Whether a hook sent this prompt in the user's name."""
+        return _checksum(prompt.text) in self.state.get("follow_ups", ())
+
+    def is_witnessed(self, message: Entry) -> bool:
+        """Whether a prompt or reply came from a hook, or from a host's own transcript on this machine."""
+        if "witnessed" in self.state:
+            return _checksum(message.text) in self.state["witnessed"]
+        return "imported" not in self.state
+
+    def witness(self, entry: Entry) -> None:
+        if entry.kind in TYPED and not self.is_witnessed(entry):
+            self.state.setdefault("witnessed", []).append(_checksum(entry.text))
+
+    def expect_imports(self) -> None:
+        """From here on, a message counts as witnessed only if `witness` is told of it."""
+        typed = [entry for entry in self.entries if entry.kind in TYPED]
+        self.state.setdefault("witnessed", [_checksum(entry.text) for entry in typed if self.is_witnessed(entry)])
+
+    def _take_reply(self, reply: Entry) -> None:
+        """Once, though a hook, the transcript and an import may all bring it. One found late goes where it happened."""
+        taken = self.state.setdefault("replies", [])
+        checksum = _checksum(reply.id, reply.text, reply.detail)
+        if checksum in taken:
+            return
+        taken.append(checksum)
+        if not self.is_witnessed(reply) and any(entry[:3] == reply[:3] for entry in self.entries):
+            return  # an archive brought it, without its id
+        position = len(self.entries)
+        while position > self._stored and self.entries[position - 1].time > reply.time:
+            position -= 1
+        self.entries.insert(position, reply)
 
     def _note_activity(self, moment: float) -> None:
         self.updated = max(self.updated, moment)
@@ -169,6 +218,8 @@ class Chat:
     def _has_file(self, entry: Entry) -> bool:
         """A file stands once between two commands or messages, however often it was touched."""
         for earlier in reversed(self.entries[-_FILES_LOOKED_BACK:]):
+            if earlier.kind == "reply":
+                continue
             if earlier.kind not in FILES:
                 return False
             if earlier.text != entry.text:
@@ -182,6 +233,8 @@ class Chat:
     def take_transcript(self, transcript: Iterable[Entry]) -> None:
         """Fill in what no hook reported: prompts and answers, and the tool calls too if hooks saw none."""
         missing = self._unreported(transcript)
+        for entry in missing:
+            self.witness(entry)
         unsaved = self.entries[self._stored :]
         latest = self.updated or self.started
         earliest = unsaved[0].time if unsaved else latest

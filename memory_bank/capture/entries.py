@@ -5,6 +5,7 @@ from memory_bank.hints import Literal, NamedTuple
 Kind = Literal[
     "prompt",
     "answer",
+    "reply",  # typed into a dialog: an answer to the agent's question, or a reason for refusing. It starts no turn
     "read",
     "edit",
     "delete",
@@ -21,11 +22,14 @@ Kind = Literal[
 ]
 
 MESSAGES: tuple[Kind, ...] = ("prompt", "answer")
+TYPED: tuple[Kind, ...] = ("prompt", "reply")
 CHANGES: tuple[Kind, ...] = ("edit", "delete")
 FILES: tuple[Kind, ...] = ("read", *CHANGES)
 COMMANDS: tuple[Kind, ...] = ("passed", "failed", "ran")
 # These change a chat's state and never appear in its record.
 SIGNALS: tuple[Kind, ...] = ("start", "stop", "end", "alive")
+# The text of a stop whose turn a hook's message began.
+FOLLOW_UP = "follow-up"
 
 # A command's detail, where there is no error and no runner's summary to keep. Records hold these words.
 ZERO_EXIT = "Exit code 0"
@@ -37,7 +41,7 @@ REMARKS = (ZERO_EXIT, NO_OUTPUT, NO_ERROR_SHOWN)
 class Entry(NamedTuple):
     kind: Kind
     text: str = ""  # the message, path or command
-    detail: str = ""  # the evidence of a command's outcome, or the next step after a summary
+    detail: str = ""  # the evidence of a command's outcome, the next step after a summary, or a reply's question
     time: float = 0.0
     id: str = ""  # the host's id for the turn or tool call, by which a repeat is known
     by_subagent: bool = False

@@ -108,11 +108,25 @@ def _inside(prompt: str, tag: str) -> str:
 def request(prompt: str) -> str:
     """The work that a prompt asks for; "" for "continue", "commit and push", a bare slash command and their like."""
     asked = _without_slash_command(typed(prompt))
-    if asked[:40].lower().startswith(_PLAN_OPENINGS):
+    if is_plan(asked):
         return _plan_title(asked) or asked
     if is_chore(asked) or not _says_something(asked):
         return ""
     return asked
+
+
+def is_plan(prompt: str) -> bool:
+    """Whether a prompt hands over a plan, which the agent wrote."""
+    return prompt[:40].lower().startswith(_PLAN_OPENINGS)
+
+
+def without_command(prompt: str) -> str:
+    """What follows a slash command, whichever it is. `/mb remember` counts as one."""
+    command = _slash_command(prompt)
+    rest = prompt.removeprefix(command).lstrip()
+    if command == "/mb":
+        return rest.removeprefix("remember ")
+    return rest
 
 
 def task_command(prompt: str) -> str:
@@ -179,10 +193,10 @@ def is_chore(prompt: str) -> bool:
 
 def _is_unspaced(prompt: str) -> bool:
     opening = prompt[:_READ_CHARS]
-    return not opening.isascii() and any(map(_is_unspaced_letter, opening))
+    return not opening.isascii() and any(map(is_unspaced_letter, opening))
 
 
-def _is_unspaced_letter(char: str) -> bool:
+def is_unspaced_letter(char: str) -> bool:
     is_east_asian = char >= "\u3040"
     is_thai_to_burmese = "\u0e00" <= char <= "\u109f"
     return char.isalpha() and (is_east_asian or is_thai_to_burmese)

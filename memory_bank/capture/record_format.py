@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from memory_bank.capture.entries import COMMANDS, Entry, Kind
 from memory_bank.text import dates, markdown
 
-_HEADINGS: dict[Kind, str] = {"prompt": "Prompt", "answer": "Answer", "done": "Summary"}
+_HEADINGS: dict[Kind, str] = {"prompt": "Prompt", "answer": "Answer", "reply": "Reply", "done": "Summary"}
+_DETAIL_LABELS: dict[Kind, str] = {"done": "Next:", "reply": "Asked:"}
 _ACTIONS: dict[Kind, str] = {
     "read": "Read",
     "edit": "Edited",
@@ -17,7 +18,6 @@ _ACTIONS: dict[Kind, str] = {
 _HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
 _ACTION_KINDS = {word.lower(): kind for kind, word in _ACTIONS.items()}
 _WORK = "Work"
-_NEXT = "Next:"
 _LOGGED = "Closed."
 _SUBAGENT = " (subagent)"
 _LONGEST_PAUSE = 1800  # seconds; after a longer one, work gets a new heading with its time
@@ -47,8 +47,8 @@ def _starts_work(entry: Entry, previous: Entry | None) -> bool:
 
 def _render_message(entry: Entry) -> str:
     section = f"\n## {_HEADINGS[entry.kind]} · {dates.minute(entry.time)}\n\n{_quoted(entry.text)}"
-    if entry.detail:
-        section += f"\n{_NEXT}\n\n{_quoted(entry.detail)}"
+    if entry.detail and entry.kind in _DETAIL_LABELS:
+        section += f"\n{_DETAIL_LABELS[entry.kind]}\n\n{_quoted(entry.detail)}"
     return section
 
 
@@ -108,7 +108,7 @@ class _Parser:
         self.end_quote()
         if line.startswith("#"):
             self._read_heading(line)
-        elif line == _NEXT and self.entries and self.entries[-1].kind == "done":
+        elif self.entries and line == _DETAIL_LABELS.get(self.entries[-1].kind):
             self._takes_quote = True
         elif line.rstrip() == _LOGGED:
             self.entries.append(Entry("logged", time=self._moment))

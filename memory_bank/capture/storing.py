@@ -7,7 +7,7 @@ import os
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture.entries import COMMANDS, FILES, NO_OUTPUT, SIGNALS, Entry
+from memory_bank.capture.entries import COMMANDS, FILES, NO_OUTPUT, SIGNALS, TYPED, Entry
 from memory_bank.events import ToolCall
 
 MAX_MESSAGE_CHARS = 60_000
@@ -93,7 +93,7 @@ def _message(entry: Entry, bank: Bank) -> Entry:
     from memory_bank.bank import cleaning
 
     content = entry.text
-    if entry.kind == "prompt":
+    if entry.kind in TYPED:
         from memory_bank.capture import prompts
 
         content = prompts.typed(content)

@@ -36,14 +36,26 @@ class Events(Protocol):
     def has_later_gate(self, event: Event) -> bool:
         """Whether this tool call will come to another hook of ours, which knows more and can ask the user."""
 
+    def ends_follow_up(self, event: Event) -> bool:
+        """Whether this stop ends a turn that began with a hook's message, sent as if the user had typed it."""
+
+    def replies(self, event: Event) -> list[Entry]:
+        """What the user typed in answer to this tool call's questions."""
+
     def unreported(self, transcript_path: str, project: str, key: str) -> Iterable[Entry]:
         """A running chat from its transcript, if the host has modes in which no hook reports prompts. Else nothing."""
+
+    def unreported_replies(self, transcript_path: str, start: int) -> tuple[list[Entry], int]:
+        """What the user typed into dialogs, from this byte of a transcript on, and the byte to start at next time."""
 
 
 class Transcript(Protocol):
     """`transcript.py`: past chats, for `mb import`."""
 
     OTHER_SUFFIXES: tuple[str, ...]  # of transcripts that are not JSON Lines
+
+    def folders(self) -> list[str]:
+        """Where the host itself keeps transcripts on this machine."""
 
     def find(self, roots: Sequence[str]) -> list[str]:
         """The transcripts of the chats that ran in these checkouts of a project."""

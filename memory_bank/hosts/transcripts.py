@@ -29,3 +29,21 @@ def complete(bank: Bank, chat: Chat) -> None:
         found.append(entry)
     if found:
         chat.take_transcript(found)
+
+
+def add_replies(bank: Bank, chat: Chat) -> None:
+    """No hook brings what the user types when refusing a tool or a plan. Only the transcript's new part is read."""
+    path = str(chat.state.get("transcript", ""))
+    if not path or chat.host not in places.HOOKED_AGENTS or records.is_forgotten(bank, chat.key) or not bank.captures:
+        return
+    found, end = hosts.events(chat.host).unreported_replies(path, chat.state.get("heard", 0))
+    if end:
+        chat.state["heard"] = end
+    if not found:
+        return
+    from memory_bank.capture import storing
+
+    for raw in found:
+        if reply := storing.storable(raw._replace(time=raw.time or chat.updated), bank):
+            chat.take(reply)
+            chat.witness(reply)

@@ -63,6 +63,7 @@ def one_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
 
     def finish(chat: Chat) -> None:
         transcripts.complete(bank, chat)
+        transcripts.add_replies(bank, chat)
         if chat.state.get("ended"):
             chat.state.pop("prompt_hook", None)  # it may be resumed where that hook does not fire
         if not own_key:

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from memory_bank import hosts, places, text
+from memory_bank import files, hosts, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, merge, records, storing
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import Entry
+from memory_bank.capture.entries import TYPED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import plain_chats
 from memory_bank.hosts.imported import Imported
@@ -105,13 +105,21 @@ def _all_chats(sources: Sequence[Source], tally: Tally, advance: Callable[[int],
     for source in sources:
         rows = Rows(source.path)
         reported = 0
+        is_in_hosts_folder = _is_in_hosts_folder(source)
         for chat in READERS[source.format](rows):
-            yield chat
+            yield chat._replace(is_in_hosts_folder=is_in_hosts_folder)
             advance(rows.position - reported)
             reported = rows.position
         advance(os.path.getsize(source.path) - reported)
         tally.bad_lines += rows.bad
         tally.faults += rows.faults
+
+
+def _is_in_hosts_folder(source: Source) -> bool:
+    if source.format not in places.HOOKED_AGENTS:
+        return False
+    path = os.path.realpath(source.path)
+    return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.transcript(source.format).folders())
 
 
 def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
@@ -122,10 +130,16 @@ def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
     chat = merge.peek(bank, key)
     was_known = bool(chat.entries)
     was_recorded_by_hooks = was_known and "imported" not in chat.state
-    if was_recorded_by_hooks or not _take_new_entries(bank, chat, imported, tally):
+    if was_recorded_by_hooks:
+        has_changed = imported.is_in_hosts_folder and _take_replies(bank, chat, imported, tally)
+    else:
+        has_changed = _take_new_entries(bank, chat, imported, tally)
+    if not has_changed:
         if was_known:
             tally.known += 1
         return None
+    if imported.is_subagent:
+        chat.state["delegated"] = True
     chat.id = imported.id
     chat.host = chat.host or imported.host
     chat.branch = chat.branch or imported.branch
@@ -144,27 +158,48 @@ def save(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
         tally.imported += 1
 
 
+def _take_replies(bank: Bank, chat: Chat, imported: Imported, tally: Tally) -> bool:
+    """Hooks may have missed these, and nothing else. Returns whether they had."""
+    length_before = len(chat.entries)
+    for raw in _timed(imported, tally):
+        if raw.kind == "reply" and (reply := storing.storable(raw, bank)):
+            chat.take(reply)
+            chat.witness(reply)
+    return len(chat.entries) > length_before
+
+
 def _take_new_entries(bank: Bank, chat: Chat, imported: Imported, tally: Tally) -> bool:
-    """Whether the transcript held anything that the chat lacked."""
+    """Whether the transcript held anything that the chat lacked, or is the first to show that the user typed it."""
     already_read = int(chat.state.get("imported", 0))
     from_hooks = set()
     if chat.state.get("main"):  # hooks have carried on with the chat since it was imported
-        from_hooks = {(entry.kind, entry.text) for entry in chat.entries}
+        from_hooks = {(entry.kind, entry.text) for entry in chat.entries if entry.kind != "reply"}
+    chat.expect_imports()
+    doubted = [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_witnessed(entry)]
     length_before = len(chat.entries)
-    moment = imported.started
     read = 0
+    for raw in _timed(imported, tally):
+        read += raw.kind != "reply"  # those are known by their ids, and earlier releases did not count them
+        is_new = read > already_read or raw.kind == "reply"
+        entry = storing.storable(raw, bank) if is_new or (doubted and raw.kind in TYPED) else None
+        if entry and is_new and (entry.kind, entry.text) not in from_hooks:
+            chat.take(entry)
+        if entry and imported.is_in_hosts_folder:
+            chat.witness(entry)
+    if len(chat.entries) == length_before:
+        return any(map(chat.is_witnessed, doubted))
+    chat.state["imported"] = max(read, already_read)
+    if read > already_read:
+        chat.entries.append(Entry("logged", time=chat.updated))  # history gets no entry in the log
+    return True
+
+
+def _timed(imported: Imported, tally: Tally) -> Iterator[Entry]:
+    """An entry without a time has that of the one before it."""
+    moment = imported.started
     try:
-        for read, raw in enumerate(imported.entries, 1):
+        for raw in imported.entries:
             moment = raw.time or moment
-            if read <= already_read:
-                continue
-            entry = storing.storable(raw._replace(time=moment), bank)
-            if entry and (entry.kind, entry.text) not in from_hooks:
-                chat.take(entry)
+            yield raw._replace(time=moment)
     except MemoryBankError as error:
         tally.faults.append(str(error))
-    if len(chat.entries) == length_before:
-        return False
-    chat.state["imported"] = read
-    chat.entries.append(Entry("logged", time=moment))  # history gets no entry in the log
-    return True

@@ -29,11 +29,13 @@ def _document(chat: Chat) -> Document:
     for said in digest.topic(chat.entries):
         topic.extend(passages(said.split("\n")))
     files_read = ", ".join(digest.paths(chat.entries, ["read"]))
+    # Replies follow the topic, so they are found but leave the chat's profile alone.
+    replies = passages(entry.text for entry in chat.entries if entry.kind == "reply")
     return Document(
         id=chat.key,
         kind="chat",
         title=chat.title,
-        passages=[*topic, *_commands(chat.entries), *passages([files_read])],
+        passages=[*topic, *replies, *_commands(chat.entries), *passages([files_read])],
         session_id=chat.id,
         started=chat.started,
         ended=chat.updated,

@@ -110,7 +110,7 @@ def _summary(chat: Chat) -> Row:
 
 
 def _steps(chat: Chat) -> list[Row]:
-    steps = [entry for entry in chat.entries if entry.kind in (*MESSAGES, "done", "text", *FILES, *COMMANDS)]
+    steps = [entry for entry in chat.entries if entry.kind in (*MESSAGES, "reply", "done", "text", *FILES, *COMMANDS)]
     if len(steps) > _MOST_STEPS:
         gap = Entry("text", f"*{len(steps) - _MOST_STEPS:,} steps are left out here; `mb show {chat.key}` has them.*")
         steps = [*steps[: _MOST_STEPS // 2], gap, *steps[-_MOST_STEPS // 2 :]]
@@ -123,7 +123,9 @@ def _step(entry: Entry) -> Row:
     if entry.kind in FILES:
         return _action(entry.kind, entry)
     message = entry.text
-    if entry.detail:
+    if entry.detail and entry.kind == "reply":
+        message += f"\n\n**Asked:** {entry.detail}"
+    elif entry.detail:
         message += f"\n\n**Next:** {entry.detail}"
     return {"kind": entry.kind, "html": _html(message)}
 

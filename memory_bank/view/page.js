@@ -40,7 +40,7 @@ function expandable(cells, inside) {
 }
 
 const STEPS = {
-  prompt: ["Prompt", "accent"], answer: ["Answer"], done: ["Summary", "accent"], text: [""],
+  prompt: ["Prompt", "accent"], reply: ["Reply", "accent"], answer: ["Answer"], done: ["Summary", "accent"], text: [""],
   read: ["Read"], edit: ["Edited"], delete: ["Deleted"], ran: ["Ran"], passed: ["Passed", "good"], failed: ["Failed", "bad"],
 };
 const TONES = {

@@ -4,9 +4,12 @@ import os
 from collections.abc import Mapping
 
 from memory_bank.events import Event, Outcome, ToolKind
-from memory_bank.hints import Any
+from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, native_path, string
+
+if TYPE_CHECKING:
+    from memory_bank.capture.entries import Entry
 
 NAME = "claude-code"
 HOOKS_FILE = "settings.json"
@@ -48,6 +51,26 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
         outcome=_outcome(name, payload),
     )
     return [events[0]._replace(tool=tool)]
+
+
+def replies(event: Event) -> "list[Entry]":
+    tool = event.tool
+    if not tool or tool.name != "AskUserQuestion" or event.name != "postToolUse":
+        return []
+    from memory_bank.hosts.claude_code import dialogs
+
+    result = {"questions": tool.arguments.get("questions"), **mapping(event.payload.get("tool_response"))}
+    return dialogs.answers(result, tool.id)
+
+
+def unreported_replies(transcript_path: str, start: int) -> "tuple[list[Entry], int]":
+    from memory_bank.hosts.claude_code import dialogs
+
+    return dialogs.since(transcript_path, start)
+
+
+def ends_follow_up(event: Event) -> bool:
+    return False
 
 
 def _outcome(name: str, payload: Mapping[str, Any]) -> Outcome:

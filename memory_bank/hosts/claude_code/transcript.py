@@ -9,6 +9,7 @@ from typing import Any
 
 from memory_bank import places
 from memory_bank.capture.entries import NO_OUTPUT, Entry
+from memory_bank.hosts.claude_code import dialogs
 from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME
 from memory_bank.hosts.claude_format.events import output_of
 from memory_bank.hosts.imported import Imported, moment
@@ -19,13 +20,17 @@ OTHER_SUFFIXES: tuple[str, ...] = ()
 _EDITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 
 
+def folders() -> list[str]:
+    return [os.path.join(os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME), "projects")]
+
+
 def find(roots: Sequence[str]) -> list[str]:
     """A folder's name does not identify its project, so each chat's `cwd` decides."""
-    folder = os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME)
+    [folder] = folders()
     candidates: set[str] = set()
     for root in roots:
         slug = re.sub(r"[^A-Za-z0-9]", "-", root)[:200]
-        candidates.update(glob.glob(os.path.join(glob.escape(folder), "projects", f"{slug}*", "*.jsonl")))
+        candidates.update(glob.glob(os.path.join(glob.escape(folder), f"{slug}*", "*.jsonl")))
     return [path for path in candidates if next(chats(Rows(path))).ran_in(roots)]
 
 
@@ -52,8 +57,12 @@ def _entries(rows: Rows) -> Iterator[Entry]:
             continue
         when = moment(row.get("timestamp"))
         for block in content_blocks(row):
+            typed = dialogs.in_result(row, block)
             if entry := _entry(row, block, calls):
+                if typed:  # a command that the user refused
+                    entry = Entry("ran", entry.text, NO_OUTPUT)
                 yield entry._replace(time=when, by_subagent=bool(row.get("isSidechain")))
+            yield from typed
 
 
 def _entry(row: Mapping[str, Any], block: Mapping[str, Any], calls: dict[str, Mapping[str, Any]]) -> Entry | None:

@@ -7,9 +7,12 @@ import time
 from collections.abc import Mapping
 
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
-from memory_bank.hints import Any
+from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
+
+if TYPE_CHECKING:
+    from memory_bank.capture.entries import Entry
 
 NAME = "codex"
 HOOKS_FILE = "hooks.json"
@@ -133,6 +136,18 @@ def _last_row(transcript: str, needle: str) -> Mapping[str, Any]:
     except (OSError, ValueError):  # unreadable or empty
         return {}
     return mapping(mapping(line.decode(errors="replace")).get("payload"))
+
+
+def replies(event: Event) -> "list[Entry]":
+    return []
+
+
+def unreported_replies(transcript_path: str, start: int) -> "tuple[list[Entry], int]":
+    return [], start
+
+
+def ends_follow_up(event: Event) -> bool:
+    return False
 
 
 def render(name: str, reply: Reply) -> dict[str, Any]:

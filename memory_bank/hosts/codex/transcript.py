@@ -20,12 +20,16 @@ OTHER_SUFFIXES: tuple[str, ...] = ()
 _EXIT_CODE = re.compile(r'(?:exited with code |Exit code: |"exit_code": ?)(-?\d{1,5})')
 
 
+def folders() -> list[str]:
+    home = os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME)
+    return [os.path.join(home, name) for name in ("sessions", "archived_sessions")]
+
+
 def find(roots: Sequence[str]) -> list[str]:
     """All projects' files lie together, so each chat's `cwd` decides."""
-    folder = glob.escape(os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME))
     candidates = []
-    for name in ("sessions", "archived_sessions"):
-        candidates += glob.glob(f"{folder}/{name}/**/*.jsonl", recursive=True)
+    for folder in folders():
+        candidates += glob.glob(f"{glob.escape(folder)}/**/*.jsonl", recursive=True)
     return [path for path in candidates if next(chats(Rows(path))).ran_in(roots)]
 
 
@@ -44,6 +48,7 @@ def chats(rows: Rows) -> Iterator[Imported]:
         started=moment(meta.get("timestamp") or first.get("timestamp")),
         branch=string(mapping(meta.get("git")), "branch"),
         cwd=cwd,
+        is_subagent="subagent" in mapping(meta.get("source")),
     )
 
 

@@ -176,6 +176,18 @@ def unreported(transcript_path: str, project: str, key: str) -> "Iterable[Entry]
     return rows.of_chat(transcript_path, project, key)
 
 
+def replies(event: Event) -> "list[Entry]":
+    return []
+
+
+def unreported_replies(transcript_path: str, start: int) -> "tuple[list[Entry], int]":
+    return [], start
+
+
+def ends_follow_up(event: Event) -> bool:
+    return bool(event.payload.get("loop_count"))
+
+
 def render(name: str, reply: Reply) -> dict[str, Any]:
     answer: dict[str, Any] = {}
     if reply.context and carries_context(name):

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from memory_bank import files
+from memory_bank import files, places
 from memory_bank.capture.entries import FILES, Entry
 from memory_bank.hosts.cursor.events import NAME
 from memory_bank.hosts.cursor.rows import entries, folder_of, prompt_in
@@ -16,6 +16,10 @@ from memory_bank.hosts.jsonl import Rows
 from memory_bank.text import dates
 
 OTHER_SUFFIXES: tuple[str, ...] = (".txt",)
+
+
+def folders() -> list[str]:
+    return [os.path.join(places.agent_dir(NAME), "projects")]
 
 
 def find(roots: Sequence[str]) -> list[str]:
@@ -34,7 +38,7 @@ def recognises(row: Mapping[str, Any]) -> bool:
 def chats(rows: Rows) -> Iterator[Imported]:
     name, suffix = os.path.splitext(os.path.basename(rows.path))
     found = _plain_text(rows) if suffix == ".txt" else entries(rows)
-    yield Imported(name, NAME, found, _started(rows.path))
+    yield Imported(name, NAME, found, _started(rows.path), is_subagent="/subagents/" in rows.path)
 
 
 def _started(path: str) -> float:

@@ -17,6 +17,9 @@ ALSO_RUNS_HOOKS_OF = events.ALSO_RUNS_HOOKS_OF
 carries_context = events.carries_context
 has_later_gate = events.has_later_gate
 unreported = events.unreported
+replies = events.replies
+unreported_replies = events.unreported_replies
+ends_follow_up = events.ends_follow_up
 render = events.render
 
 

@@ -52,6 +52,9 @@ def _store(bank: Bank, key: str, record: str, tally: Merged) -> catalog.Row | No
     if os.path.exists(journal.path_of(bank, key)):
         catch_up.one_chat(bank, key)
     ours = records.load(bank, key)
+    # An archive is no evidence of what the user typed.
+    ours.expect_imports()
+    theirs.state["witnessed"] = []
     chat = _combined(ours, theirs) if os.path.exists(ours.path) else theirs
     if chat is None:
         tally.known += 1

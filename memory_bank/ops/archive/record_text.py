@@ -40,6 +40,8 @@ def _portable_state(saved: str) -> State:
         state["main"] = True
     if found.get("ended") is True:
         state["ended"] = True
+    if found.get("delegated") is True:
+        state["delegated"] = True
     if isinstance(found.get("imported"), int) and found["imported"] >= 0:
         state["imported"] = found["imported"]
     if isinstance(found.get("updated"), int | float) and 0 < found["updated"] < _LATEST_TIME:

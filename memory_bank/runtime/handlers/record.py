@@ -3,7 +3,7 @@
 import time
 
 from memory_bank.capture import journal
-from memory_bank.capture.entries import MESSAGES, Entry, Kind
+from memory_bank.capture.entries import FOLLOW_UP, MESSAGES, Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.runtime.context import Context
 
@@ -41,6 +41,8 @@ def _of_chat(context: Context) -> list[Entry]:
     kind = _KINDS[event.name]
     if kind == "prompt" and context.is_subagent:  # its task, which the user did not type
         return []
+    if kind == "stop" and not context.is_subagent and context.host.ends_follow_up(event):
+        return [Entry(kind, FOLLOW_UP, id=event.turn_id)]
     said = event.text if kind in MESSAGES else ""
     return _storable(context, [Entry(kind, said, id=event.turn_id)])
 
@@ -48,6 +50,8 @@ def _of_chat(context: Context) -> list[Entry]:
 def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
     if context.event.name == "preToolUse":
         return []
+    if tool.kind == "other" and (replies := context.host.replies(context.event)):
+        return _storable(context, replies)
     if tool.kind in _FILE_KINDS and tool.outcome == "passed":
         return _storable(context, [Entry(_FILE_KINDS[tool.kind], path) for path in tool.paths])
     return [context.command] if context.command else []

@@ -1,0 +1,76 @@
+"""Which sayings are likeliest to be standing instructions. No sign is enough alone, so they are added up."""
+
+import math
+import re
+from collections import defaultdict
+from itertools import pairwise
+
+from memory_bank.instructions.sayings import Saying
+from memory_bank.search import word_lists
+
+
+def _words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+# Folded, so without apostrophes.
+_LASTING = _words(
+    """always never remember whenever every convention conventions prefer future rule policy standard standards
+    всегда никогда запомни siempre nunca sempre immer niemals toujours jamais"""
+)
+_CORRECTING = _words(
+    """no not dont stop instead rather avoid again already shouldnt should must only without first before please use
+    using keep why не нет нельзя вместо снова nicht nein kein statt pas non não"""
+)
+_UNSPACED_LASTING = re.compile("总是|永远|始终|每次|以后|记住|必ず|常に|今後|毎回|絶対|항상|절대|앞으로")
+_UNSPACED_CORRECTING = re.compile("不要|别|不能|禁止|必须|ないで|ではなく|使って|하지 ?마|말고|대신")
+_EMPTY_WORDS = word_lists.STOP_WORDS | _words("get go im ive lets like make maybe need now ok okay think want yeah yes")
+_STEM_CHARS = 5
+_USUAL_BYTES = 60
+
+_REPEATED = 1.0
+_RECURRING = 1.0
+_LASTS = 1.5
+_CORRECTS = 1.0
+_IN_DIALOG = 1.0
+_OPENS_CHAT = -0.5
+_LENGTH = -1.0
+_CROWDED = -0.5
+
+
+def ranked(sayings: list[Saying]) -> list[Saying]:
+    """The likeliest first. Equals keep their order."""
+    chats_by_phrase: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for saying in sayings:
+        chats = saying.chats
+        for phrase in _phrases(saying):
+            chats_by_phrase[phrase] |= chats
+
+    def score(saying: Saying) -> float:
+        recurrence = max((len(chats_by_phrase[phrase]) for phrase in _phrases(saying)), default=1)
+        return _RECURRING * math.log(recurrence) + _wording(saying) + _circumstances(saying)
+
+    return sorted(sayings, key=score, reverse=True)
+
+
+def _phrases(saying: Saying) -> set[tuple[str, str]]:
+    """Neighbouring words that carry meaning, by which a wish is known when it is put another way."""
+    stems = [word.removesuffix("s")[:_STEM_CHARS] for word in saying.words if word not in _EMPTY_WORDS]
+    return {(min(pair), max(pair)) for pair in pairwise(stems)}
+
+
+def _wording(saying: Saying) -> float:
+    lasts = not _LASTING.isdisjoint(saying.words) or bool(_UNSPACED_LASTING.search(saying.text))
+    corrections = len(_CORRECTING.intersection(saying.words)) + len(_UNSPACED_CORRECTING.findall(saying.text))
+    length = math.log(max(len(saying.text) / _USUAL_BYTES, 1))
+    return _LASTS * lasts + _CORRECTS * math.sqrt(corrections) + _LENGTH * length
+
+
+def _circumstances(saying: Saying) -> float:
+    occasions = saying.occasions
+    return (
+        _REPEATED * math.log(len(saying.chats))
+        + _IN_DIALOG * any(each.is_reply for each in occasions)
+        + _OPENS_CHAT * all(each.opens_chat for each in occasions)
+        + _CROWDED * math.log(min(each.among for each in occasions))
+    )
