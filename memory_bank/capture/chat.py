@@ -18,7 +18,6 @@ _FILES_LOOKED_BACK = 499
 _TOOL_CALLS = (*FILES, *COMMANDS)
 
 
-
 class State(TypedDict, total=False):
     """Bookkeeping, kept as JSON in a record's front matter. Keys that are not listed here are kept too."""
 

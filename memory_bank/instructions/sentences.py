@@ -67,7 +67,7 @@ def typed_in(message: str) -> list[str]:
     message = prompts.without_command(prompts.typed(message))
     if prompts.is_plan(message):
         return []
-    found = []
+    found: list[str] = []
     for line in _with_negations(_unwrapped(_typed_lines(message))):
         found += filter(_is_prose, split(line))
     return found
