@@ -12,7 +12,9 @@ _RETIRED = r"(?i)\[(?:superseded|rejected)"
 
 
 def is_active(section: markdown.Section) -> bool:
-    return any(markdown.plain(title).lower().startswith("active") for title in (*section.parents, section.title))
+    """Whether it is "Active" or a part of that. The page's own title does not pass the word down."""
+    titles = (*section.parents, section.title) if section.level > 2 else (section.title,)
+    return any(re.match(r"(?i)\W*active\b", title) for title in titles)
 
 
 def parse(content: str) -> list[Instruction]:

@@ -7,7 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.text import redaction
 
 
-def clean(content: str, bank: Bank, limit: int | None = None) -> str:
+def clean(content: str, bank: Bank | None, limit: int | None = None) -> str:
     content = text.printable(without_blocks(content, limit))
     content = _without_local_paths(content, bank)
     return redaction.redact(content).strip()
@@ -41,8 +41,9 @@ def _without_cut_start(tail: str) -> str:
     return after_first_word.partition(" ")[2]
 
 
-def _without_local_paths(content: str, bank: Bank) -> str:
-    content = _abbreviate(content, bank.project, as_prefix="", alone=".")
+def _without_local_paths(content: str, bank: Bank | None) -> str:
+    if bank:
+        content = _abbreviate(content, bank.project, as_prefix="", alone=".")
     return _abbreviate(content, places.home(), as_prefix="~/", alone="~")
 
 

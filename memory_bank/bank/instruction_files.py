@@ -57,6 +57,11 @@ def stored(bank: Bank | None, problems: list[str]) -> Stored:
     return _with_unique_ids(found)
 
 
+def private(bank: Bank, problems: list[str]) -> list[Instruction]:
+    """The user's for this project, superseded ones too."""
+    return [instruction for _, instruction in _with_unique_ids(_attempt(lambda: _private(bank), problems))]
+
+
 def user_file() -> str:
     return os.path.join(places.config_dir(), FILE)
 
@@ -88,10 +93,6 @@ def _attempt(read: Callable[[], Stored], problems: list[str]) -> Stored:
 
 def _in_file(path: str, scope: Scope) -> Stored:
     content = files.read_text(path, MAX_FILE_BYTES)
-    if "<<<<<<<" in content:
-        from memory_bank.text import conflicts
-
-        content = conflicts.without_markers(content)
     return [(path, instruction) for instruction in instruction_format.parse(content, scope)]
 
 
@@ -99,7 +100,7 @@ def _private(bank: Bank) -> Stored:
     found = _in_file(bank.private_file(FILE), "here")
     if not found or is_own_private_folder(bank):
         return found
-    return [(path, instruction.without_evidence()._replace(supersedes=())) for path, instruction in found]
+    return [(path, instruction.from_elsewhere()._replace(supersedes=())) for path, instruction in found]
 
 
 def _team(bank: Bank, problems: list[str]) -> Stored:

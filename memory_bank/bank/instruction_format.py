@@ -20,6 +20,7 @@ _NAMES = {
     "id": "Id",
     "saved": "Saved",
     "said": "Said",
+    "said elsewhere": "Said elsewhere",
     "confirmed": "Confirmed",
     "file": "File",
     "files": "File",
@@ -42,13 +43,17 @@ class Instruction(NamedTuple):
     time: str = ""  # local, as in 2026-01-31 09:30:05; a hand-written one may have less, or none
     supersedes: tuple[str, ...] = ()
     superseded_by: str = ""
+    said_elsewhere: str = ""  # a quote that came from another machine, and is no evidence here
 
     @property
     def is_users_own(self) -> bool:
         return self.scope != "team" and (bool(self.said) or self.is_confirmed)
 
     def without_evidence(self) -> "Instruction":
-        return self._replace(said="", is_confirmed=False)
+        return self._replace(said="", said_elsewhere="", is_confirmed=False)
+
+    def from_elsewhere(self) -> "Instruction":
+        return self.without_evidence()._replace(said_elsewhere=self.said or self.said_elsewhere)
 
 
 class Item:
@@ -71,7 +76,7 @@ class Item:
     def add_text(self, row: int, text: str, *, is_wrapped: bool) -> None:
         """A wrapped row goes on with the row above it. Any other is more of the rule."""
         name = self.detail_rows.get(self.last_row)
-        if is_wrapped and name in ("Said", "File", "Deny"):
+        if is_wrapped and name in ("Said", "Said elsewhere", "File", "Deny"):
             self.details[name][-1] = f"{self.details[name][-1]} {text}".strip()
             self.detail_rows[row] = name
         else:
@@ -81,8 +86,9 @@ class Item:
 
     def instruction(self, scope: Scope) -> Instruction:
         text = " ".join(self.text.split())
+        identifier = _as_id(self._one("Id"))
         return Instruction(
-            id=_as_id(self._one("Id")) or id_for(f"{scope} {text}"),
+            id=identifier if identifier.startswith(ID_PREFIX) else id_for(f"{scope} {text}"),
             scope=scope,
             text=text,
             said=self._one("Said"),
@@ -91,7 +97,8 @@ class Item:
             deny=self._many("Deny"),
             time=_as_time(self._one("Saved")),
             supersedes=tuple(map(_as_id, self._many("Supersedes"))),
-            superseded_by=self._one("Superseded by"),
+            superseded_by=self._one("Superseded by")[:_LONGEST_ID],
+            said_elsewhere=self._one("Said elsewhere"),
         )
 
     def _one(self, name: str) -> str:
@@ -150,11 +157,15 @@ def _extend(item: Item, number: int, indent: int, text: str, *, has_bullet: bool
 
 
 def _visible_rows(content: str) -> list[str]:
-    """With private blocks, comments, code blocks and dividers left blank, so that rows keep their numbers."""
+    """Private blocks, conflict markers, comments, code and dividers are left blank, so rows keep their numbers."""
     if "<p" in content or "<P" in content:
         from memory_bank.text import redaction
 
         content = redaction.strip_private(content, keep_lines=True)
+    if "<<<<<<<" in content:
+        from memory_bank.text import conflicts
+
+        content = conflicts.without_markers(content)
     rows = content.split("\n")
     if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
         return rows
@@ -201,6 +212,11 @@ def _as_id(value: str) -> str:
     return canonical_id(value)
 
 
+def is_own_id(value: str) -> bool:
+    """Only our prefix counts, so that no instruction can take the id of a chat, a note or a task."""
+    return _as_id(value.strip()).startswith(ID_PREFIX)
+
+
 def canonical_id(value: str) -> str:
     """As we spell it: R-3fa9c1d2, AGR-001."""
     prefix, hyphen, rest = value.strip().partition("-")
@@ -233,6 +249,7 @@ def details(instruction: Instruction) -> dict[str, list[str]]:
         "Id": [instruction.id],
         "Saved": [instruction.time],
         "Said": [instruction.said],
+        "Said elsewhere": [instruction.said_elsewhere],
         "Confirmed": ["yes"] if instruction.is_confirmed else [],
         "File": [f"`{path}`" for path in instruction.files],
         "Deny": [f"`{token}`" for token in instruction.deny],
@@ -242,8 +259,9 @@ def details(instruction: Instruction) -> dict[str, list[str]]:
     return {name: [value for value in values if value] for name, values in found.items()}
 
 
+def detail_rows(named: dict[str, list[str]]) -> list[str]:
+    return [f"  - {name}: {value}" for name, values in named.items() for value in values]
+
+
 def render(instruction: Instruction) -> str:
-    rows = [f"- {instruction.text}\n"]
-    for name, values in details(instruction).items():
-        rows += [f"  - {name}: {value}\n" for value in values]
-    return "".join(rows)
+    return "\n".join([f"- {instruction.text}", *detail_rows(details(instruction)), ""])

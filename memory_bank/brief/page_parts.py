@@ -97,7 +97,16 @@ def with_decisions(name: str, parts: list[markdown.Section]) -> list[markdown.Se
     """The parts of the file `name` that hold decisions or lessons in force."""
     current = [part for part in parts if not is_past(part)]
     if name == "agreements.md":
-        return [part for part in current if "question" not in part.title.lower()]
+        return _other_agreements(current)
     if name in ("lessons.md", "backlog.md", "decisionLog.md"):
         return current
     return [part for part in current if topics.of(part.title) == "decision"]
+
+
+def _other_agreements(parts: list[markdown.Section]) -> list[markdown.Section]:
+    """The active ones are told as standing instructions."""
+    if not parts:
+        return []
+    from memory_bank.bank import agreements
+
+    return [part for part in parts if "question" not in part.title.lower() and not agreements.is_active(part)]

@@ -25,8 +25,12 @@ def port_to_serve(http: bool, port: int | None) -> int | None:
     return port
 
 
+def bank_if_any() -> Bank | None:
+    return resolver.resolve(os.getcwd())
+
+
 def current_bank() -> Bank:
-    if bank := resolver.resolve(os.getcwd()):
+    if bank := bank_if_any():
         return bank
     from memory_bank.ops import current  # it loads the rules of chats, which few commands need
 

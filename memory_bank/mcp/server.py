@@ -30,6 +30,7 @@ def build(default_project: str) -> MCPServer:
         "why": (tools.why_tool, _READS),
         "check": (tools.check_tool, _READS),
         "note": (tools.note_tool, _ADDS),
+        "remember": (tools.remember_tool, _ADDS),
         "task": (tools.task_tool, _ADDS),
         "done": (tools.done_tool, _ADDS),
     }

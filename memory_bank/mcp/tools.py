@@ -16,7 +16,7 @@ from memory_bank import errors, text
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.mcp import projects
-from memory_bank.ops import catch_up, check, done, lists, note, recall, show, why
+from memory_bank.ops import catch_up, check, done, lists, note, recall, remember, show, why
 from memory_bank.text import frame
 
 MAX_RESULT_BYTES = 16_000
@@ -97,6 +97,25 @@ class Tools:
         def work(bank: Bank) -> str:
             written = note.add(bank, title, body, kind=kind, targets=_as_list(file), supersedes=supersedes)
             return f"Kept as {written.id}."
+
+        return await self._run(ctx, project, work)
+
+    async def remember_tool(
+        self,
+        ctx: Context,
+        text: Annotated[str, Field(description="The rule, in one sentence")],
+        said: Annotated[str, Field(description="Four or more words of the user's own sentence, as typed")] = "",
+        team: Annotated[bool, Field(description="Keep it for everyone, in a tracked file")] = False,
+        file: Annotated[Texts, Field(description="Tell it only when these paths are touched")] = "",
+        deny: Annotated[Texts, Field(description="Calls to refuse, such as Shell(pip)")] = "",
+        supersedes: Annotated[str, Field(description="The id of the instruction that it replaces")] = "",
+        project: Project = "",
+    ) -> str:
+        """Keep a lasting wish or correction of the user's, which every later chat is told."""
+        request = remember.Request(text, "team" if team else "here", said, _as_list(file), _as_list(deny), supersedes)
+
+        def work(bank: Bank) -> str:
+            return _quoted(str(remember.remember(bank, request, may_loosen=False)))
 
         return await self._run(ctx, project, work)
 

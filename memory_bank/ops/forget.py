@@ -1,4 +1,4 @@
-"""`mb forget`: take a chat or a note out of everything that we keep."""
+"""`mb forget`: take a chat, a note or an instruction out of everything that we keep."""
 
 import json
 import os
@@ -8,11 +8,14 @@ from typing import NamedTuple
 from memory_bank import files, git, places
 from memory_bank.anchors import cache
 from memory_bank.bank import handovers, hash_chain, notes, progress
+from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, marks, merge, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
+from memory_bank.instructions import curating
+from memory_bank.instructions.store import Store
 from memory_bank.ops import show
 from memory_bank.search import index, index_file, semantic
 
@@ -26,6 +29,20 @@ class Forgotten(NamedTuple):
     log_entries_left: int
     commits: list[str]  # those that still hold its text
     still_superseded: list[str]  # the notes that it had replaced
+    unquoted: list[str]  # the instructions that quoted the chat, and no longer do
+
+
+def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
+    path = store.path_of(instruction)
+    curating.forget(store, instruction)
+    commits = []
+    if store.bank and instruction.scope != "user":
+        with store.bank.locked():
+            _scrub_caches(store.bank)
+    if instruction.scope == "team" and (repository := git.find(path)):
+        commits = _commits(repository, "--", path)
+    removed = [] if os.path.exists(path) else [store.cite(path)]
+    return Forgotten(instruction.id, removed, 0, 0, commits, still_superseded=[], unquoted=[])
 
 
 def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
@@ -46,6 +63,7 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
             replaced = _retired_by_own_account(bank, note.supersedes)
             bank_files = [_erase_note(bank, note)]
             entries = 0
+        unquoted = curating.drop_quotes(Store(bank), shown.text) if shown.kind == "chat" else []
         _scrub_caches(bank)
 
     removed = [path for path in (shown.path, *map(bank.cite, bank_files)) if path]
@@ -56,6 +74,7 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
         log_entries_left=0 if with_log else entries,
         commits=[],
         still_superseded=replaced,
+        unquoted=unquoted,
     )
     try:
         return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
@@ -69,7 +88,7 @@ def _find(bank: Bank, identifier: str) -> show.Shown:
     if records.is_forgotten(bank, key):
         return show.Shown(key, "chat", "", "")
     shown = show.show(bank, identifier)
-    if shown.kind == "page":
+    if shown.kind in ("page", "instruction"):
         raise MemoryBankError(
             f"{identifier} is part of {shown.path}; only chats and notes can be forgotten, so edit that file"
         )

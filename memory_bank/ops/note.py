@@ -15,7 +15,7 @@ from memory_bank.text import dates, frontmatter
 MAX_TEXT_CHARS = 200_000
 
 
-def checked(value: str, what: str, bank: Bank) -> str:
+def checked(value: str, what: str, bank: Bank | None) -> str:
     """Text that someone asked us to store: cleaned, and refused rather than cut."""
     if len(value) > MAX_TEXT_CHARS:
         raise MemoryBankError(f"the {what} is over the limit of {MAX_TEXT_CHARS:,} characters; shorten or split it")

@@ -11,6 +11,8 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
+from memory_bank.instructions import curating
+from memory_bank.instructions.store import Store
 from memory_bank.ops import lists
 from memory_bank.text import frontmatter, markdown, redaction
 
@@ -19,7 +21,7 @@ _SHORTEST_PREFIX = 4
 
 class Shown(NamedTuple):
     id: str
-    kind: Literal["chat", "note", "page", "handover"]
+    kind: Literal["chat", "note", "page", "handover", "instruction"]
     path: str
     text: str
     warning: str = ""
@@ -38,7 +40,8 @@ def show(bank: Bank, identifier: str) -> Shown:
 def _find(bank: Bank, identifier: str) -> Shown:
     name, line = _split_line(identifier)
     shown = (
-        _handover(bank, name)
+        instruction(bank, identifier)
+        or _handover(bank, name)
         or _page(bank, identifier, name, line)
         or _chat(bank, name)
         or _listed(bank, identifier)
@@ -47,6 +50,16 @@ def _find(bank: Bank, identifier: str) -> Shown:
     if shown is None:
         raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb recall` shows ids")
     return shown
+
+
+def instruction(bank: Bank | None, identifier: str) -> Shown | None:
+    """A user-wide one needs no bank."""
+    store = Store(bank)
+    found = curating.named(store, identifier)
+    if found is None:
+        return None
+    warning = "superseded" if store.successor(found) else ""
+    return Shown(found.id, "instruction", store.cite(store.path_of(found)), curating.describe(found), warning)
 
 
 def _split_line(identifier: str) -> tuple[str, int | None]:

@@ -39,6 +39,8 @@ def _as_written(bank: Bank, source: str) -> Iterable[Document]:
         return [_note(notes.load(bank, source))]
     if source.lower().startswith("handovers/"):
         return _handover(bank, source)
+    if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
+        return _instructions(bank, source)
     content = progress.read(bank) if source == bank.layout.log else bank.read(source)
     if source.lower() in (bank.layout.log, "progress-archive.md"):
         recorded = set(records.keys(bank))
@@ -99,6 +101,28 @@ def _note(note: notes.Note) -> Document:
         is_retired=note.is_retired,
         supersedes=tuple(note.supersedes),
     )
+
+
+def _instructions(bank: Bank, source: str) -> Iterator[Document]:
+    from memory_bank.bank import instruction_files, instruction_format
+
+    if source == sources.OWN_INSTRUCTIONS:
+        found = instruction_files.private(bank, [])
+    else:
+        found = [each.without_evidence() for each in instruction_format.parse(bank.read(source), "team")]
+    if not found and source != sources.OWN_INSTRUCTIONS:
+        yield _whole_page(source, bank.read(source))
+    for instruction in found:
+        written = dates.epoch(instruction.time)
+        yield Document(
+            id=instruction.id,
+            kind="instruction",
+            title=instruction.text,
+            passages=_prose("\n".join([instruction.text, instruction.said, *instruction.files])),
+            started=written,
+            ended=written,
+            is_retired=bool(instruction.superseded_by),
+        )
 
 
 def _handover(bank: Bank, source: str) -> Iterator[Document]:

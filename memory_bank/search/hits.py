@@ -82,7 +82,7 @@ def _path(bank: Bank, match: Match) -> str:
         from memory_bank.bank import progress
 
         return progress.path(bank)
-    return bank.locate(match.source)
+    return sources.locate(bank, match.source)
 
 
 def is_from_chat(match: Match, key: str) -> bool:
@@ -92,7 +92,7 @@ def is_from_chat(match: Match, key: str) -> bool:
 def _warning(index: Index, match: Match, snippet: str) -> str:
     if match.is_retired:
         return "superseded"
-    if match.is_history:  # it is dated as history, and so never stale
+    if match.is_history or match.kind == "instruction":  # neither describes the code as it is, so neither goes stale
         return ""
     from memory_bank.anchors import verdicts
     from memory_bank.bank import notes

@@ -9,6 +9,7 @@ from memory_bank.capture import journal, records
 from memory_bank.errors import MemoryBankError
 
 CHAT = "chat:"  # then the chat's key; any other source is a path in the bank
+OWN_INSTRUCTIONS = "private:instructions.md"  # the file of that name in the private folder
 _SKIPPED_FOLDERS = ("tmp", "node_modules")
 _BACKUP_FOLDER_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
 _BACKUP_FILE_ENDINGS = (".bak.md", ".backup.md", ".orig.md")
@@ -29,7 +30,14 @@ def stamp(bank: Bank, source: str) -> int:
         return of_record + of_journal
     if source == bank.layout.log:
         return _log_stamp(bank)
-    return _stamp(bank.locate(source))
+    return _stamp(locate(bank, source))
+
+
+def locate(bank: Bank, source: str) -> str:
+    """Where a source that is no chat lies."""
+    if source == OWN_INSTRUCTIONS:
+        return f"{bank.private}/{source.partition(':')[2]}"
+    return bank.locate(source)
 
 
 def _log_stamp(bank: Bank) -> int:
@@ -78,6 +86,8 @@ def bank_file_stamps(bank: Bank) -> dict[str, int]:
     found = {name: _stamp(bank.locate(name)) for name in (*bank_files(bank), *bank.borrowed_notes)}
     if of_log := _log_stamp(bank):
         found[bank.layout.log] = of_log
+    if of_instructions := stamp(bank, OWN_INSTRUCTIONS):
+        found[OWN_INSTRUCTIONS] = of_instructions
     return found
 
 

@@ -67,6 +67,8 @@ def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[H
 
 def _says_something(match: Match) -> bool:
     """A question that nobody answered is no memory, however well it matches the same question. Nor is a command."""
+    if match.kind == "instruction":  # the brief has told it
+        return False
     if match.kind != "chat":
         return True
     return match.topic_passages > 1 and match.passage < match.topic_passages

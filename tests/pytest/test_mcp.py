@@ -11,7 +11,7 @@ from support.mcp import GENERATIONS, inspect, serving, talk, text_of
 from support.mock_model import Mcp, MockModel
 
 READERS = {"context", "recall", "show", "why", "check"}
-TOOLS = READERS | {"note", "task", "done"}
+TOOLS = READERS | {"note", "remember", "task", "done"}
 
 
 @pytest.mark.parametrize("mode", GENERATIONS)

@@ -1,6 +1,8 @@
 import click
 
-from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.instructions import curating
+from memory_bank.instructions.store import Store
 from memory_bank.ops import confirm
 
 
@@ -8,7 +10,13 @@ from memory_bank.ops import confirm
 @click.argument("identifier", metavar="ID")
 @json_option
 def command(identifier: str, as_json: bool) -> None:
-    """Say that a note still holds, and anchor it to the code as it is now."""
+    """Say that an instruction is your own, or that a note still holds for the code as it is now."""
+    store = Store(bank_if_any())
+    if instruction := curating.named(store, identifier):
+        curating.confirm(store, instruction)
+        told = f"Confirmed {instruction.id}. Chats are now told it as your own: {curating.safe(instruction.text)}"
+        report(confirm.Confirmed(instruction.id, [], [])._asdict(), told, as_json=as_json)
+        return
     result = confirm.confirm(current_bank(), identifier)
     lines = [f"Confirmed {result.id}."]
     for target in result.anchors:

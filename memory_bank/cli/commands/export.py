@@ -18,6 +18,7 @@ def command(file: str, as_json: bool) -> None:
         "chats": exported.counts[parts.CHATS],
         "forgotten": exported.counts[parts.FORGOTTEN],
         "log": bool(exported.counts[parts.LOG]),
+        "instructions": bool(exported.counts[parts.INSTRUCTIONS]),
         "left_out": exported.left_out,
         "seen_by_git": exported.is_seen_by_git,
     }
@@ -32,6 +33,8 @@ def _summary(exported: exporting.Exported) -> str:
     contents = [count(exported.counts[parts.CHATS], "chat")]
     if exported.counts[parts.LOG]:
         contents.append("the log")
+    if exported.counts[parts.INSTRUCTIONS]:
+        contents.append("your instructions for this project")
     if forgotten := exported.counts[parts.FORGOTTEN]:
         contents.append(f"{count(forgotten, 'id')} of forgotten chats")
     lines = [f"Wrote {exported.path}: {', '.join(contents)}."]

@@ -1,6 +1,8 @@
 import click
 
-from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.instructions import curating
+from memory_bank.instructions.store import Store
 from memory_bank.ops import forget
 
 
@@ -9,10 +11,27 @@ from memory_bank.ops import forget
 @click.option("--progress", "with_log", is_flag=True, help="Also take the chat's entries out of progress.md.")
 @json_option
 def command(identifier: str, with_log: bool, as_json: bool) -> None:
-    """Take a chat or a note out of the bank, the journals and the index."""
+    """Take a chat, a note or an instruction out of the bank, the journals and the index."""
+    store = Store(bank_if_any())
+    if instruction := curating.named(store, identifier):
+        result = forget.forget_instruction(store, instruction)
+        report(result._asdict(), _describe_instruction(result), as_json=as_json)
+        return
     bank = current_bank()
     result = forget.forget(bank, identifier, with_log=with_log)
     report(result._asdict(), _describe(result, bank.layout.log), as_json=as_json)
+
+
+def _describe_instruction(result: forget.Forgotten) -> str:
+    lines = [f"Forgot {result.id}. New chats are not told it."]
+    lines += [f"  removed {path}" for path in result.removed]
+    if result.commits:
+        lines.append(_in_history(result.commits))
+    return "\n".join(lines)
+
+
+def _in_history(commits: list[str]) -> str:
+    return f"Git history still holds it, in {', '.join(commits[:10])}; only rewriting history removes that."
 
 
 def _describe(result: forget.Forgotten, log_file: str) -> str:
@@ -25,9 +44,10 @@ def _describe(result: forget.Forgotten, log_file: str) -> str:
         lines.append(f"{log_file} still has its entry; to remove that too: mb forget {result.id} --progress")
     for note_id in result.still_superseded:
         lines.append(f"{note_id} stays superseded; to revive it, delete its superseded_by line.")
+    for quoting in result.unquoted:
+        lines.append(f"The instruction {quoting} stays, without its quote from that chat; see `mb show {quoting}`.")
     if result.commits:
-        commits = ", ".join(result.commits[:10])
-        lines.append(f"Git history still holds it, in {commits}; only rewriting history removes that.")
+        lines.append(_in_history(result.commits))
     else:
         lines.append("Git history holds none of it.")
     lines.append("The host's own transcripts are not touched.")

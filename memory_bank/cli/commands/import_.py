@@ -71,6 +71,14 @@ def _archive_summary(tally: Merged) -> list[str]:
     lines = []
     if tally.log_entries:
         lines.append(f"Entries added to the log: {tally.log_entries:,}.")
+    if tally.instructions:
+        lines.append(f"Added {count(tally.instructions, 'standing instruction')}.")
+    if unconfirmed := ", ".join(tally.instructions_unconfirmed):
+        lines.append(f"Unconfirmed here: {unconfirmed}. Read each with `mb show ID`, then run `mb confirm ID`.")
+    if removed := ", ".join(tally.instructions_removed):
+        lines.append(f"No longer in force, since forgotten or superseded elsewhere: {removed}.")
+    for identifier, wording in tally.instructions_reworded.items():
+        lines.append(f"{identifier} keeps its wording here; the archive has: {wording}")
     if tally.erased:
         lines.append(f"Erased {count(tally.erased, 'chat')} that had been forgotten elsewhere.")
     for key in tally.left_in_shared_log:

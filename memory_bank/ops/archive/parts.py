@@ -4,9 +4,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from memory_bank import files
+from memory_bank.bank import instruction_files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
-from memory_bank.ops.archive import chats, forgotten, log
+from memory_bank.ops.archive import chats, forgotten, instructions, log
 from memory_bank.ops.archive.members import Members, Merged
 
 _LONGEST_KEY = 200  # bytes
@@ -37,6 +38,12 @@ class Part(NamedTuple):
 FORGOTTEN = Part("forgotten", "", 0, forgotten.export, forgotten.merge_in)
 CHATS = Part("sessions", ".md", records.MAX_RECORD_BYTES, chats.export, chats.merge_in)
 LOG = Part("log", ".md", files.MAX_FILE_BYTES, log.export, log.merge_in)
+FORGOTTEN_INSTRUCTIONS = Part(
+    "forgotten-instructions", "", 0, instructions.export_forgotten, instructions.merge_forgotten
+)
+INSTRUCTIONS = Part(
+    "instructions", ".md", 2 * instruction_files.MAX_FILE_BYTES, instructions.export, instructions.merge_in
+)
 
 # In the order of merging. What was forgotten comes first, so that no later part brings it back.
-PARTS = (FORGOTTEN, CHATS, LOG)
+PARTS = (FORGOTTEN, FORGOTTEN_INSTRUCTIONS, CHATS, LOG, INSTRUCTIONS)

@@ -1,0 +1,73 @@
+"""Showing, confirming and forgetting a standing instruction."""
+
+from memory_bank import text
+from memory_bank.bank import instruction_format
+from memory_bank.bank.instruction_format import Instruction, Scope
+from memory_bank.errors import MemoryBankError
+from memory_bank.instructions import evidence
+from memory_bank.instructions.store import Store
+from memory_bank.text import redaction
+
+REACH: dict[Scope, str] = {
+    "here": "for you in this project",
+    "user": "for you in every project",
+    "team": "for the team",
+}
+
+
+def named(store: Store, identifier: str) -> Instruction | None:
+    """The instruction with this id, if it is an id of ours. No other id costs a read."""
+    if not instruction_format.is_own_id(identifier):
+        return None
+    return store.find(identifier)
+
+
+def describe(instruction: Instruction) -> str:
+    lines = [f"A standing instruction {REACH[instruction.scope]}.", instruction_format.render(instruction).rstrip()]
+    if instruction.scope != "team" and not instruction.is_users_own:
+        lines.append(how_to_confirm(instruction))
+    return safe("\n".join(lines))
+
+
+def how_to_confirm(instruction: Instruction) -> str:
+    return f"It is unconfirmed, so chats are told it only as data until the user runs `mb confirm {instruction.id}`."
+
+
+def safe(content: str) -> str:
+    """Files that were edited by hand may hold anything."""
+    return redaction.redact(text.printable(content))
+
+
+def confirm(store: Store, instruction: Instruction) -> None:
+    if instruction.scope == "team":
+        raise MemoryBankError(
+            f"{instruction.id} is the team's, and anyone who can commit can change it; "
+            f"for one of your own, run `mb remember TEXT --supersedes {instruction.id}` and confirm that"
+        )
+    with store.locked(instruction.scope):
+        current = store.require(instruction.id)
+        store.update(current, current._replace(is_confirmed=True))
+
+
+def forget(store: Store, instruction: Instruction) -> None:
+    with store.locked(instruction.scope):
+        store.remove(instruction)
+
+
+def drop_quotes(store: Store, chat_text: str) -> list[str]:
+    """After a chat was erased, remove the sentences that only it held. Returns the ids of those that quoted it."""
+    spoken = _words(chat_text)
+    changed = []
+    for instruction in store.every():
+        quote = instruction.said or instruction.said_elsewhere
+        if not _words(quote) or _words(quote) not in spoken or evidence.sentence_of(store.bank, quote):
+            continue
+        with store.locked(instruction.scope):
+            store.update(instruction, instruction._replace(said="", said_elsewhere=""))
+        changed.append(instruction.id)
+    return changed
+
+
+def _words(content: str) -> str:
+    """Letters and digits alone, since a record quotes and wraps what was said."""
+    return "".join(filter(str.isalnum, content.lower()))

@@ -1,0 +1,52 @@
+"""Whether two instructions say the same. A false yes would lose a rule, so one differing word means no."""
+
+import re
+
+_FILLER = frozenset(
+    ("a", "an", "the", "always", "please", "just", "should", "must", "you", "we", "do", "of", "ever", "всегда")
+)
+_NEGATIONS = frozenset(("never", "don't", "dont", "no", "not", "instead", "никогда", "не"))
+_CONDITIONS = ("for", "in", "on", "when", "if", "before", "after")
+_PHRASES = r"(?i)\b(?:make sure (?:to|that)|be sure to|remember to|from now on)\b"
+# Marks inside a word stay, since they tell `-f` from `--force` and C from C++.
+_EDGES = "\"'`“”‘«»()*!?;:—–。"
+_SHARED_TO_BE_RELATED = 0.5
+
+
+def is_copy(first: str, second: str) -> bool:
+    """The same words in the same order, but for fillers, plurals and a clause that has moved to the front."""
+    return any(reading in _readings(second) for reading in _readings(first))
+
+
+def _readings(rule: str) -> list[list[str]]:
+    """As it stands, and with its opening clause last: "For Python, use uv" also reads "use uv for Python"."""
+    opening, _, rest = rule.partition(", ")
+    if _words(opening)[0] not in _CONDITIONS:
+        return [_words(rule)]
+    return [_words(rule), _words(f"{rest} {opening}")]
+
+
+def is_related(first: str, second: str) -> bool:
+    """About the same thing: another wording, or a change of mind."""
+    ours = set(_words(first)) - {"not"}
+    theirs = set(_words(second)) - {"not"}
+    shared = ours & theirs
+    return len(shared) > 1 and len(shared) >= _SHARED_TO_BE_RELATED * len(ours | theirs)
+
+
+def _words(rule: str) -> list[str]:
+    rule = re.sub(_PHRASES, " ", rule.replace("’", "'")).replace("rather than", "not")
+    words = [_plain(word) for word in rule.split()]
+    return [word for word in words if word and word not in _FILLER] or [rule.lower()]
+
+
+def _plain(word: str) -> str:
+    word = word.lstrip(_EDGES).rstrip(f"{_EDGES}.,")
+    if word.startswith("-"):  # letter case counts in a flag
+        return word
+    word = word.lower()
+    if word in _NEGATIONS:
+        return "not"
+    if word.isalpha() and len(word) > 2 and word not in ("https", "ftps") and not word.endswith("ss"):
+        return word.removesuffix("s")
+    return word

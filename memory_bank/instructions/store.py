@@ -1,0 +1,192 @@
+"""Finding and changing standing instructions. An edit touches only the rows of the details that change."""
+
+import os
+import re
+from contextlib import AbstractContextManager
+
+from memory_bank import files, places, text
+from memory_bank.bank import instruction_files, instruction_format
+from memory_bank.bank.instruction_format import Instruction, Item, Scope
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+FORGOTTEN_FOLDER = "forgotten-instructions"  # in the private folder: an empty file for each id
+_HEADING = "# Standing instructions\n\n"
+_ROW = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
+
+
+class Store:
+    """The instructions of a project and of the user, or with no bank those of the user alone."""
+
+    def __init__(self, bank: Bank | None) -> None:
+        self.bank = bank
+
+    def every(self) -> list[Instruction]:
+        """Superseded ones too."""
+        return [instruction for _, instruction in instruction_files.stored(self.bank, [])]
+
+    def in_force(self) -> list[Instruction]:
+        return instruction_files.in_force(self.bank, [])
+
+    def find(self, identifier: str) -> Instruction | None:
+        wanted = instruction_format.canonical_id(identifier)
+        return next((instruction for instruction in self.every() if instruction.id == wanted), None)
+
+    def require(self, identifier: str) -> Instruction:
+        """One that is in force."""
+        instruction = self.find(identifier)
+        if instruction is None:
+            problems: list[str] = []
+            instruction_files.stored(self.bank, problems)
+            hint = problems[0] if problems else "`mb learn` lists them"
+            raise MemoryBankError(f"no instruction has the id {identifier[:200]!r}; {hint}")
+        if successor := self.successor(instruction):
+            raise MemoryBankError(f"{instruction.id} has been superseded by {successor}; give that id")
+        return instruction
+
+    def successor(self, instruction: Instruction) -> str:
+        return instruction_files.superseded(self.every()).get(instruction.id, "")
+
+    def path_of(self, instruction: Instruction) -> str:
+        for path, each in instruction_files.stored(self.bank, []):
+            if each.id == instruction.id:
+                return path
+        raise MemoryBankError(f"{instruction.id} has just been removed; try again")
+
+    def cite(self, path: str) -> str:
+        return self.bank.cite(path) if self.bank else path
+
+    def is_agreement(self, instruction: Instruction) -> bool:
+        """Whether it stands in skill-memory-bank's file, which we only read."""
+        return os.path.basename(self.path_of(instruction)).lower() == instruction_files.AGREEMENTS
+
+    def locked(self, scope: Scope) -> AbstractContextManager[None]:
+        """Hold this around each change."""
+        if scope == "user":
+            return files.locked(os.path.join(places.state_dir(), "instructions.lock"))
+        return self._project().locked()
+
+    def add(self, instruction: Instruction) -> None:
+        path = self._path_for(instruction)
+        content = files.read_exact(path, instruction_files.MAX_FILE_BYTES)
+        newline = files.newline_of(content)
+        if not content and instruction.scope != "team":
+            content = _HEADING
+        elif content and not content.endswith(("\n", "\r")):
+            content += newline
+        content += instruction_format.render(instruction).replace("\n", newline)
+        if not _items_of(instruction, _rows(content)):
+            raise MemoryBankError(f"{path} ends inside a comment, a code block or a private tag; close it")
+        if text.size(content) > instruction_files.MAX_FILE_BYTES:
+            raise MemoryBankError(f"{path} is full; delete the instructions that you no longer need")
+        self._write(path, instruction.scope, content)
+
+    def update(self, old: Instruction, new: Instruction) -> None:
+        """Change its details. Its wording stays."""
+        if old == new:
+            return
+        self._prepare(old.scope)
+        path = self.path_of(old)
+        rows = _rows(files.read_exact(path))
+        for item in _items_of(old, rows):
+            _set_details(rows, item, new)
+        self._write(path, old.scope, "".join(rows))
+
+    def remove(self, instruction: Instruction) -> None:
+        path = self.path_of(instruction)
+        if self.is_agreement(instruction):
+            raise MemoryBankError(f"{instruction.id} is part of {self.cite(path)}; take it out of Active in that file")
+        rows = _rows(files.read_exact(path))
+        for item in _items_of(instruction, rows):
+            for number in (*item.text_rows, *item.detail_rows):
+                rows[number] = "\ufeff" if rows[number].startswith("\ufeff") else ""
+        content = "".join(rows)
+        if instruction.scope == "here":  # first, so that no import brings it back after an interrupted call
+            self.mark_forgotten(instruction.id)
+        if instruction.scope == "team" and not content.strip("\ufeff \t\r\n"):
+            files.remove(path)
+        else:
+            self._write(path, instruction.scope, content)
+
+    def forgotten_ids(self) -> set[str]:
+        return set(files.names_in(self._project().private_file(FORGOTTEN_FOLDER)))
+
+    def mark_forgotten(self, identifier: str) -> bool:
+        """False if it was marked already."""
+        return files.create(os.path.join(self._project().private_dir(FORGOTTEN_FOLDER), identifier))
+
+    def _project(self) -> Bank:
+        if self.bank is None:
+            raise MemoryBankError("this project has no bank; run `mb init`, or give --user for all your projects")
+        return self.bank
+
+    def _path_for(self, instruction: Instruction) -> str:
+        self._prepare(instruction.scope)
+        if instruction.scope == "user":
+            return instruction_files.user_file()
+        bank = self._project()
+        if instruction.scope == "here":
+            return bank.private_file(instruction_files.FILE)
+        return bank.file(f"{instruction_files.TEAM_FOLDER}/{instruction.id}.md")
+
+    def _prepare(self, scope: Scope) -> None:
+        if scope == "team":
+            self._project().require_present()
+        elif scope == "here" and not instruction_files.is_own_private_folder(self._project()):
+            self._adopt_private_folder()
+
+    def _adopt_private_folder(self) -> None:
+        """From now on its evidence is believed, so what came with it loses its own first."""
+        bank = self._project()
+        path = bank.private_file(instruction_files.FILE)
+        if rows := _rows(files.read_exact(path)):
+            for item in _items(rows):
+                _set_details(rows, item, item.instruction("here").from_elsewhere()._replace(supersedes=()))
+            self._write(path, "here", "".join(rows))
+        key = os.urandom(16).hex()
+        files.create(os.path.join(keys_folder(), key))
+        files.write_atomic(bank.private_file(instruction_files.KEY_FILE), key, mode=files.PRIVATE_FILE)
+
+    def _write(self, path: str, scope: Scope, content: str) -> None:
+        if scope == "team":
+            bank = self._project()
+            bank.write(os.path.relpath(path, bank.path), content)
+            return
+        files.make_private_dir(os.path.dirname(path))
+        files.write_atomic(path, content, mode=None if os.path.exists(path) else files.PRIVATE_FILE)
+
+
+def keys_folder() -> str:
+    folder = os.path.join(places.state_dir(), instruction_files.OWN_KEYS)
+    files.make_private_dir(folder)
+    return folder
+
+
+def _rows(content: str) -> list[str]:
+    """Each with its line ending."""
+    return re.findall(_ROW, content)
+
+
+def _items(rows: list[str]) -> list[Item]:
+    return instruction_format.items("\n".join(row.rstrip("\r\n") for row in rows).lstrip("\ufeff"))
+
+
+def _items_of(instruction: Instruction, rows: list[str]) -> list[Item]:
+    """More than one if it was pasted twice. One whose id was taken goes by another, and is known by its wording."""
+    worded = [item for item in _items(rows) if item.instruction(instruction.scope).text == instruction.text]
+    return [item for item in worded if item.instruction(instruction.scope).id == instruction.id] or worded[-1:]
+
+
+def _set_details(rows: list[str], item: Item, new: Instruction) -> None:
+    """Rows keep their places in the list, so that other items' numbers stay right."""
+    newline = files.newline_of(rows[0])
+    before = instruction_format.details(item.instruction(new.scope))
+    if "Id" not in item.details:  # written out, it outlasts a change of wording
+        before["Id"] = []
+    changed = {name: values for name, values in instruction_format.details(new).items() if values != before[name]}
+    if not rows[item.last_row].endswith(("\n", "\r")):
+        rows[item.last_row] += newline
+    for number, name in item.detail_rows.items():
+        if name in changed:
+            rows[number] = ""
+    rows[item.last_row] += "".join(" " * item.indent + row + newline for row in instruction_format.detail_rows(changed))

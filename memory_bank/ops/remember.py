@@ -1,0 +1,239 @@
+"""`mb remember`: keep a standing instruction, once."""
+
+import os
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from memory_bank import text
+from memory_bank.bank import cleaning, instruction_format
+from memory_bank.bank.instruction_format import Instruction, Scope
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+from memory_bank.guard import tokens
+from memory_bank.instructions import curating, evidence, likeness
+from memory_bank.instructions.store import Store
+from memory_bank.ops import note
+from memory_bank.text import redaction
+
+MAX_RULE_CHARS = 500
+MOST_DETAILS = 20  # files, and likewise denials
+_SENTENCE_BYTES = 2000
+_MOST_RELATED = 3
+
+
+class Request(NamedTuple):
+    text: str
+    scope: Scope = "here"
+    said: str = ""
+    files: Sequence[str] = ()  # absolute, or relative to the project
+    deny: Sequence[str] = ()
+    supersedes: str = ""
+
+
+class Remembered(NamedTuple):
+    request: Request
+    instruction: Instruction  # as it is now kept
+    path: str
+    is_copy: bool
+    added: list[str]  # what a copy added to the one that was there
+    replaced: Instruction | None
+    related: list[Instruction]
+
+    def as_json(self) -> dict[str, object]:
+        kept = self.instruction
+        return {
+            "id": kept.id,
+            "scope": kept.scope,
+            "text": curating.safe(kept.text),
+            "said": curating.safe(kept.said),
+            "confirmed": kept.is_users_own,
+            "files": list(map(curating.safe, kept.files)),
+            "deny": list(map(curating.safe, kept.deny)),
+            "path": self.path,
+            "duplicate": self.is_copy,
+            "added": self.added,
+            "superseded": self.replaced.id if self.replaced else None,
+            "related": [each.id for each in self.related],
+        }
+
+    def __str__(self) -> str:
+        lines = [*self._outcome(), *self._standing(), *self._replacement()]
+        lines += [f"Similar: {each.id}: {text.clip(each.text, 200)}" for each in self.related]
+        if self.related:
+            lines.append("If that no longer holds, remove it with `mb forget ID`.")
+        return curating.safe("\n".join(lines))
+
+    def _outcome(self) -> list[str]:
+        kept = self.instruction
+        opening = "Already kept" if self.is_copy else "Kept"
+        lines = [f"{opening} as {kept.id}, {curating.REACH[kept.scope]}: {text.clip(kept.text, 2000)}"]
+        if self.added:
+            lines.append(f"Added to it: {', '.join(self.added)}.")
+        if kept.files:
+            lines.append(f"It is about {', '.join(kept.files)}.")
+        if kept.deny:
+            lines.append(f"It denies {', '.join(kept.deny)}.")
+        return lines
+
+    def _standing(self) -> list[str]:
+        kept = self.instruction
+        if self.request.scope == "team":
+            lines = [f"It is in {self.path}; commit that to share it."]
+            if self.request.said:
+                lines.append("The quote is not stored, since the team can read that file.")
+            return lines
+        if kept.said:
+            return [f'In the user\'s words: "{kept.said}"']
+        if kept.scope == "team" and not self.request.said:
+            return []
+        lines = []
+        if self.request.said:
+            lines.append("The quote was not found: --said takes four or more words of a sentence that the user typed.")
+        if kept.scope != "team" and not kept.is_confirmed:
+            lines.append(curating.how_to_confirm(kept))
+        return lines
+
+    def _replacement(self) -> list[str]:
+        old = self.replaced
+        if old is None:
+            return []
+        is_only_here = self.instruction.scope == "here" and old.scope != "here"
+        lines = [f"It supersedes {old.id}{' for you in this project only' if is_only_here else ''}."]
+        if lifted := [token for token in old.deny if token not in self.instruction.deny]:
+            lines.append(f"That one no longer denies {', '.join(lifted)}.")
+        return lines
+
+
+def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) -> Remembered:
+    """Without `may_loosen`, as in a call that no guard asks about, user-wide instructions and denials stay."""
+    store = Store(bank)
+    new = _instruction(bank, request)
+    with store.locked(new.scope):
+        old = store.require(request.supersedes) if request.supersedes else None
+        if old:
+            _check_may_replace(old, new.scope, may_loosen=may_loosen)
+            new = new._replace(supersedes=_superseded_ids(old, new.scope))
+        others = [each for each in store.in_force() if each != old]
+        twin = next((each for each in others if _stands_for(store, each, new)), None)
+        kept = _merged(twin, new) if twin else new
+        if twin:
+            store.update(twin, kept)
+        else:
+            store.add(kept)
+        if old:
+            _retire(store, old, by=kept)
+    related = [each for each in others if each != twin and _is_related(each, new)][:_MOST_RELATED]
+    path = store.cite(store.path_of(kept))
+    return Remembered(request, kept, path, bool(twin), _additions(twin or kept, kept), old, related)
+
+
+def _instruction(bank: Bank | None, request: Request) -> Instruction:
+    # A user-wide rule is read in other projects, where a path relative to this one would mean something else.
+    rule = text.one_line(note.checked(request.text, "instruction", None if request.scope == "user" else bank))
+    if len(rule) > MAX_RULE_CHARS:
+        raise MemoryBankError(
+            f"the instruction is over the limit of {MAX_RULE_CHARS} characters; shorten it, or use `mb note`"
+        )
+    if max(len(request.files), len(request.deny)) > MOST_DETAILS:
+        raise MemoryBankError(f"an instruction takes at most {MOST_DETAILS} files and as many denials; use a wildcard")
+    return Instruction(
+        id=instruction_format.ID_PREFIX + os.urandom(4).hex(),
+        scope=request.scope,
+        text=rule,
+        said=_sentence(bank, request),
+        files=_unique([_project_path(bank, path) for path in request.files]),
+        deny=_unique([_storable(str(tokens.parse(token)), "token") for token in request.deny]),
+        time=time.strftime("%Y-%m-%d %H:%M:%S"),
+    )
+
+
+def _sentence(bank: Bank | None, request: Request) -> str:
+    """The team's file is tracked, and no evidence in it could be believed, so it gets none of the user's words."""
+    if request.scope == "team" or not request.said.strip():
+        return ""
+    sentence = evidence.sentence_of(bank, text.printable(request.said[: note.MAX_TEXT_CHARS])) or ""
+    return text.one_line(cleaning.clean(sentence, bank), _SENTENCE_BYTES)
+
+
+def _project_path(bank: Bank | None, path: str) -> str:
+    relative = bank.relative(path) if bank else os.path.relpath(path).replace(os.sep, "/")
+    if relative is None or relative.split("/")[0] in (".", ".."):
+        raise MemoryBankError(f"{path[:200]!r} is not inside the project; name a file, a folder or a wildcard in it")
+    if "::" in relative:
+        raise MemoryBankError("an instruction is about a whole file; give its path without ::SYMBOL")
+    return _storable(relative, "path")
+
+
+def _storable(value: str, what: str) -> str:
+    """A path or a token must match as it was given, so it is refused where a rule would be cleaned."""
+    if redaction.redact(value) != value:
+        raise MemoryBankError(f"a {what} holds what looks like a secret; put * in its place")
+    if "`" in value or not value.isprintable() or len(value) > tokens.MAX_TOKEN_CHARS:
+        raise MemoryBankError(f"the {what} {value[:80]!r} is too long, or has a backtick or a line break; use * there")
+    return value
+
+
+def _unique(values: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def _check_may_replace(old: Instruction, scope: Scope, *, may_loosen: bool) -> None:
+    if not may_loosen and (old.scope == "user" or old.deny):
+        raise MemoryBankError(
+            f"{old.id} holds in every project or has a denial, so this tool cannot replace it; "
+            f"ask the user to run `mb remember TEXT --supersedes {old.id}`"
+        )
+    if {old.scope, scope} == {"user", "team"}:
+        raise MemoryBankError(
+            f"{old.id} is kept {curating.REACH[old.scope]}, so one {curating.REACH[scope]} cannot replace it; "
+            f"leave out --{scope}, or use `mb forget {old.id}`"
+        )
+
+
+def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
+    """A private instruction is marked in its own file, so that no tracked file names it."""
+    if old.scope == "here":
+        return ()
+    if old.scope == scope == "team":  # its file goes, and with it the record of what it had replaced
+        return (old.id, *old.supersedes)
+    return (old.id,)
+
+
+def _retire(store: Store, old: Instruction, *, by: Instruction) -> None:
+    """The user's files keep the old wording, and git keeps the team's. Otherwise it stands for other people."""
+    if old.scope == "here" or old.scope == by.scope == "user":
+        with store.locked(old.scope):
+            store.update(old, old._replace(superseded_by=by.id))
+    elif old.scope == by.scope == "team" and not store.is_agreement(old):
+        store.remove(old)
+
+
+def _stands_for(store: Store, kept: Instruction, new: Instruction) -> bool:
+    """Whether `kept` says the same, and either has all that `new` brings or can be given it."""
+    if not likeness.is_copy(kept.text, new.text):
+        return False
+    if new.files and not kept.files:  # files would take it out of the brief
+        return False
+    if kept.scope == new.scope and not store.is_agreement(kept):
+        return True
+    reaches_as_far = new.scope in ("here", kept.scope)
+    return reaches_as_far and _merged(kept, new) == kept
+
+
+def _merged(kept: Instruction, new: Instruction) -> Instruction:
+    return kept._replace(
+        said=kept.said or new.said,
+        files=_unique([*kept.files, *new.files]),
+        deny=_unique([*kept.deny, *new.deny]),
+        supersedes=_unique([*kept.supersedes, *new.supersedes]),
+    )
+
+
+def _additions(before: Instruction, after: Instruction) -> list[str]:
+    added = ["the user's words"] if after.said != before.said else []
+    return added + [each for each in (*after.files, *after.deny) if each not in (*before.files, *before.deny)]
+
+
+def _is_related(kept: Instruction, new: Instruction) -> bool:
+    return likeness.is_related(kept.text, new.text) or likeness.is_copy(kept.text, new.text)
