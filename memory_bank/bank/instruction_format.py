@@ -166,7 +166,7 @@ def _visible_rows(content: str) -> list[str]:
         from memory_bank.text import conflicts
 
         content = conflicts.without_markers(content)
-    rows = content.split("\n")
+    rows = content.replace("\u00a0", " ").split("\n")
     if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
         return rows
     closing = ""

@@ -89,7 +89,7 @@ class Remembered(NamedTuple):
             return []
         lines = []
         if self.request.said:
-            lines.append("The quote was not found: --said takes four or more words of a sentence that the user typed.")
+            lines.append("The quote was not found in the chats recorded here; it takes four or more words, as typed.")
         if kept.scope != "team" and not kept.is_confirmed:
             lines.append(curating.how_to_confirm(kept))
         return lines

@@ -205,7 +205,7 @@ def test_a_rule_is_not_written_where_it_would_be_hidden(project):
 
 
 def test_comments_code_and_prose_are_no_instructions():
-    content = "# Mine\n\nSome words:\n- Use uv\n<!--\n- Old\n-->\n```\n- Example\n```\n---\n- Be brief\n"
+    content = "# Mine\n\nSome words:\n-\u00a0Use uv\n<!--\n- Old\n-->\n```\n- Example\n```\n---\n- Be brief\n"
     assert [each.text for each in instruction_format.parse(content, "here")] == ["Use uv", "Be brief"]
 
 
