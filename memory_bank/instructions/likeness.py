@@ -37,7 +37,7 @@ def is_related(first: str, second: str) -> bool:
 def _words(rule: str) -> list[str]:
     rule = re.sub(_PHRASES, " ", rule.replace("’", "'")).replace("rather than", "not")
     words = [_plain(word) for word in rule.split()]
-    return [word for word in words if word and word not in _FILLER] or [rule.lower()]
+    return [word for word in words if word] or [rule.lower()]
 
 
 def _plain(word: str) -> str:
@@ -45,6 +45,8 @@ def _plain(word: str) -> str:
     if word.startswith("-"):  # letter case counts in a flag
         return word
     word = word.lower()
+    if word in _FILLER:
+        return ""
     if word in _NEGATIONS:
         return "not"
     if word.isalpha() and len(word) > 2 and word not in ("https", "ftps") and not word.endswith("ss"):
