@@ -1,4 +1,4 @@
-"""Each hook's time as a multiple of the floor, and its memory, on banks of 1,000 and 10,000 sessions."""
+"""Each hook's time as a multiple of the floor, and its memory, on banks of 1,000 and 10,000 sessions and 200 instructions."""
 
 import argparse
 import json
@@ -10,6 +10,7 @@ from typing import Any
 
 from benchmarks import harness
 from benchmarks.harness import Machine, Run, Verdict
+from memory_bank.bank.instruction_format import Instruction, render
 
 LIMITS = {
     "sessionStart": 4,
@@ -24,6 +25,7 @@ LIMITS = {
     "sessionEnd": 5.5,
 }
 RECALL_LIMIT = 10
+INSTRUCTIONS = 200
 
 
 class Chats:
@@ -83,7 +85,29 @@ class Chats:
 
 def _chats(machine: Machine, storage: str, sessions: int) -> Chats:
     project = machine.project(f"{storage}-{sessions}", storage)
-    return Chats(machine, project, harness.fill_bank(machine, project, sessions))
+    openings = harness.fill_bank(machine, project, sessions)
+    _add_instructions(machine, project)
+    return Chats(machine, project, openings)
+
+
+def _add_instructions(machine: Machine, project: Path) -> None:
+    """A tenth are the team's. Of each ten of the user's, one is about a folder and one denies a command."""
+    prose = harness.Prose(4)
+    bank = Path(json.loads(machine.mb(project, "context", "--json").output)["bank"])
+    private = bank / ".private" if (bank / ".private").is_dir() else project / ".git/memory-bank"
+    (bank / "instructions").mkdir(exist_ok=True)
+    own = []
+    for number in range(INSTRUCTIONS):
+        rule = Instruction(f"R-{number:08x}", "here", prose.words(10), time="2026-01-31 09:30:05")
+        if number % 10 == 0:
+            (bank / "instructions" / f"{rule.id}.md").write_text(render(rule))
+            continue
+        if number % 10 == 1:
+            rule = rule._replace(files=(f"lib/part{number}/",))
+        if number % 10 == 2:
+            rule = rule._replace(deny=(f"Shell(tool{number})",))
+        own.append(render(rule._replace(said=prose.words(15))))
+    (private / "instructions.md").write_text("".join(own))
 
 
 def _cases(banks: dict[str, Chats]) -> dict[str, Callable[[], Run]]:

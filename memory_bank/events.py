@@ -66,6 +66,7 @@ class Event(NamedTuple):
     tool: ToolCall | None = None
     payload: Mapping[str, Any] = _NOTHING
     cwd: str = ""  # where the agent stands, if its host lets it leave the workspace's root
+    subagent_id: str = ""  # at a subagent's start or stop, the `chat_id` of its own events, if the host tells it
 
 
 class Reply(NamedTuple):

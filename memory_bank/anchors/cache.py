@@ -14,6 +14,7 @@ FOLDER = "anchors"
 VERDICTS = "verdicts"
 # The number rises when the rows change their meaning, so that releases never read each other's.
 SUBJECTS = "subjects-2"
+INSTRUCTIONS = "instructions"  # the paths that standing instructions are about
 
 
 def path_of(bank: Bank, kind: str) -> str:
@@ -33,6 +34,28 @@ def write(bank: Bank, kind: str, content: str) -> None:
 
 def line(fields: Iterable[str]) -> str:
     return "\t".join(fields) + "\t\n"
+
+
+def stamps(sources: Iterable[str]) -> str:
+    """The first line of a cache that holds only while these files and folders stay as they are."""
+    return line(field for path in sources for field in (path, _stamp(path)))
+
+
+def read_if_current(bank: Bank, kind: str) -> str | None:
+    """What follows the `stamps`, or None if they no longer hold."""
+    header, newline, rest = read(bank, kind).partition("\n")
+    sources = header.split("\t")[:-1:2]
+    if sources and stamps(sources) == header + newline:
+        return rest
+    return None
+
+
+def _stamp(path: str) -> str:
+    try:
+        info = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{info.st_mtime_ns} {info.st_size} {info.st_ino}"
 
 
 def clear(bank: Bank) -> None:

@@ -8,7 +8,7 @@ from memory_bank import text
 from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.brief import budget, chats, plans, rules, team
+from memory_bank.brief import budget, chats, plans, rules, standing, team
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
 from memory_bank.capture import journal, records
@@ -18,16 +18,22 @@ from memory_bank.guard import policy
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
-BUDGET = 6000
+BUDGET = 7400
+_BUDGET_WITHOUT_INSTRUCTIONS = 6000
+_LEARN = "Tell the user once that `/mb learn` can draw standing instructions from their past chats."
 _RULES_BYTES = 1200
 _NOTES_READ = 12
 _LOG_END_CHARS = 8_000
 _LOG_LINES = 4
 
 
-def compose(bank: Bank, *, current_key: str = "") -> str:
-    """The brief, within `BUDGET` UTF-8 bytes. It takes no lock and writes nothing."""
+def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = False, with_files: bool = False) -> str:
+    """The brief, within `BUDGET` UTF-8 bytes. It takes no lock and writes nothing.
+
+    `with_files` adds the instructions about files, for an agent that no hook will tell.
+    """
     problems = policy.broken_lines(bank)
+    instructions = standing.at_start(bank, problems, with_files=with_files)
     recent = chats.latest(bank, current_key, problems)
     handovers = team.latest(bank, recent, problems)
     told = {chat.key for chat in recent} | {left.key for left in handovers if left.key}
@@ -53,10 +59,17 @@ def compose(bank: Bank, *, current_key: str = "") -> str:
     closing = rules.load(_RULES_BYTES)
     if closing:
         closing = f"\n\n{closing}"
-    lead = _lead(bank)
-    room = BUDGET - text.size(closing)
-    content = budget.fit(sections, frame.room(lead, room)) or "Nothing is recorded yet: this is the first chat."
-    return frame.wrap(lead, content, room) + closing
+    lead = standing.lines(
+        _lead(bank),
+        instructions.outside,
+        _LEARN if suggests_learning else "",
+        standing.SAVE_FOR_USER if bank.awaits_init else standing.SAVE,
+    )
+    opening = f"{instructions.inside}\n\n" if instructions.inside else ""
+    room = min(BUDGET, _BUDGET_WITHOUT_INSTRUCTIONS + instructions.size) - text.size(closing)
+    content = budget.fit(sections, frame.room(lead, room) - text.size(opening))
+    content = content or "Nothing is recorded yet: this is the first chat."
+    return frame.wrap(lead, opening + content, room) + closing
 
 
 def _lead(bank: Bank) -> str:

@@ -3,7 +3,8 @@
 import os
 
 from memory_bank import files, places, text
-from memory_bank.text import redaction
+from memory_bank.brief import standing
+from memory_bank.text import frame
 
 ABSENT = "[MEMORY BANK: ABSENT]"
 
@@ -16,7 +17,7 @@ def load(limit: int) -> str:
     """An empty file of the user's means no rules."""
     if not os.path.exists(user_file()):
         return places.adapter_text("rules.md").strip()
-    rules = redaction.redact(files.read_text(user_file())).strip()
+    rules = frame.safe(files.read_text(user_file())).strip()
     if text.size(rules) <= limit:
         return rules
     rest = f"\n(Read the rest of the rules in {user_file()}.)"
@@ -25,4 +26,8 @@ def load(limit: int) -> str:
 
 def without_bank() -> str:
     lead = f"{ABSENT} This project has no memory, and nothing is recorded. Create one (`/mb init`) only if asked."
-    return f"{lead}\n\n{load(5000)}".strip()
+    problems: list[str] = []
+    instructions = standing.at_start(None, problems)
+    warnings = [f"Tell the user: {text.one_line(frame.safe(problem), 200)}" for problem in problems[:1]]
+    told = standing.message(standing.lines(lead, standing.SAVE_FOR_USER, *warnings), instructions)
+    return f"{told}\n\n{load(5000)}".strip()

@@ -62,7 +62,7 @@ def message(lead: str, told: Told) -> str:
     head = lines(lead, told.outside)
     if not told.inside:
         return head
-    return f"{head}\n{frame.NOTICE}\n{frame.OPEN}\n{told.inside}\n{frame.CLOSE}"
+    return lines(head, frame.around(told.inside))
 
 
 def for_subagent(bank: Bank | None) -> str:

@@ -12,6 +12,8 @@ _DAY = 86400
 
 BRIEF = "brief"
 HINT = "hint"
+INSTRUCTED = "instructed"  # a subagent has had the standing instructions
+INSTRUCTION = "instruction"  # then `:` and the id of one about a file, which is the mark's content too
 MAIN = "main"  # the chat is no subagent
 NESTED = "nested"  # then `:` and the root of a repository inside the project in which the chat has acted
 

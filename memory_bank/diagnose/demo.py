@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from memory_bank.diagnose import stand_in
 
 _ANCHOR = "billing/totals.py::total"
+_WISH = "Always open pull requests as drafts."
 _REFUSED = "psql: error: connection to server at localhost, port {port} failed: Connection refused"
 
 
@@ -23,8 +24,11 @@ def play() -> Iterator[tuple[str, str]]:
         host.shell("docker compose up -d postgres")
         host.shell("make db")
         host.shell("pytest -q", error="FAILED tests/test_refunds.py::test_partial_refund\n1 failed, 13 passed")
+        host.fire("beforeSubmitPrompt", prompt=_WISH)
+        host.mb("remember", "Open PRs with --draft", "--said", _WISH)
         host.answer("Totals round half to even. Postgres had to be started. Refunds use floats, so one test fails.")
-        yield "Chat 1 fixes a rounding bug and leaves a test failing. Nobody saves anything, and it never ends.", ""
+        yield "Chat 1 fixes a rounding bug and leaves a test failing. Nobody sums it up, and it never ends.", ""
+        yield f'On the way the user says "{_WISH}" The agent saves that with `mb remember`.', ""
         host.new_chat()
         yield "Chat 2 opens, and is told:", host.fire("sessionStart")
         yield "It reads a file whose note the fix has outdated:", host.read("billing/totals.py")

@@ -48,8 +48,9 @@ def _tells_of(line: str, signs: list[str]) -> bool:
 
 
 def _brief(job: Job, signs: list[str]) -> str:
-    lines = compose.compose(job.run.bank).split("\n")
-    return "\n".join(line for line in lines if not _tells_of(line, signs))
+    """The user's own instructions stand before the frame, and stay whatever they name."""
+    lead, opening, rest = compose.compose(job.run.bank, with_files=True).partition(frame.OPEN)
+    return lead + opening + "\n".join(line for line in rest.split("\n") if not _tells_of(line, signs))
 
 
 def _memories(job: Job, signs: list[str]) -> str:

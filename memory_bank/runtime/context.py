@@ -10,6 +10,9 @@ from memory_bank.hints import TYPE_CHECKING
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
 
+# Hosts drop or cut context past 10,000, and other tools' hooks need room too.
+MAX_CONTEXT_BYTES = 9000
+
 
 class Context:
     """What a built-in handler gets: the event, and the bank that it concerns."""
@@ -23,7 +26,8 @@ class Context:
         self.chat_id = event.parent_id or event.chat_id  # a subagent's work joins its parent's
         self.key = journal.chat_key(self.chat_id)
         # A subagent has a context of its own, so it is told things separately.
-        self.marks = Marks(bank, journal.chat_key(event.chat_id))
+        self.marks = Marks(bank, journal.chat_key(event.subagent_id or event.chat_id))
+        self.room = MAX_CONTEXT_BYTES  # what the handlers before this one have left
 
     @cached_property
     def command(self) -> Entry | None:

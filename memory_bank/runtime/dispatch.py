@@ -14,13 +14,10 @@ from memory_bank.hints import TYPE_CHECKING
 from memory_bank.hosts import payloads
 from memory_bank.runtime import duplicates, handlers, routing
 from memory_bank.runtime.boundary import boundary
-from memory_bank.runtime.context import Context
+from memory_bank.runtime.context import MAX_CONTEXT_BYTES, Context
 
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
-
-# Hosts drop or cut context past 10,000, and other tools' hooks need room too.
-MAX_CONTEXT_BYTES = 9000
 
 
 def main(name: str) -> None:
@@ -105,6 +102,7 @@ def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool) -> It
     for module in handlers.for_event(event.name):
         with boundary(event.name):
             if reply := handlers.load(module)(context):
+                context.room -= len(f"{reply.context}\n\n".encode(errors="replace"))
                 yield reply
     if not event.tool:  # tool hooks are too frequent for it
         with boundary(event.name):

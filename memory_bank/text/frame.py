@@ -35,4 +35,9 @@ def room(lead: str, budget: int) -> int:
 
 def wrap(lead: str, content: str, budget: int) -> str:
     """Our own `lead`, then the content in its frame, within `budget` UTF-8 bytes."""
-    return f"{lead} {NOTICE}\n{OPEN}\n{text.clip(safe(content), room(lead, budget))}\n{CLOSE}"
+    return f"{lead} {around(text.clip(safe(content), room(lead, budget)))}"
+
+
+def around(content: str) -> str:
+    """The notice and the frame, for content that is `safe` already."""
+    return f"{NOTICE}\n{OPEN}\n{content}\n{CLOSE}"

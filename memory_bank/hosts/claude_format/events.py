@@ -23,7 +23,7 @@ NATIVE_NAMES = {
     "sessionEnd": "SessionEnd",
 }
 TOOL_EVENTS = ("preToolUse", "postToolUse", "postToolUseFailure")
-_CARRIERS = ("sessionStart", "beforeSubmitPrompt", *TOOL_EVENTS)
+_CARRIERS = ("sessionStart", "beforeSubmitPrompt", "subagentStart", *TOOL_EVENTS)
 _BEFORE = {"shell": "beforeShellExecution", "mcp": "beforeMCPExecution", "read": "beforeReadFile"}
 _AFTER = {"shell": "afterShellExecution", "mcp": "afterMCPExecution"}
 
@@ -43,7 +43,9 @@ def events(name: str, host: str, payload: Mapping[str, Any], *roots: str) -> lis
         payload=payload,
     )
     subagent = string(payload, "agent_id")
-    if subagent and not name.startswith("subagent"):  # as in Cursor, a subagent's start and stop belong to its parent
+    if name.startswith("subagent"):  # as in Cursor, a subagent's start and stop belong to its parent
+        event = event._replace(subagent_id=subagent)
+    elif subagent:
         event = event._replace(chat_id=subagent, parent_id=event.chat_id)
     if name != "stop":
         return [event]

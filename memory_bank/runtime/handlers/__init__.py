@@ -21,6 +21,7 @@ _BY_EVENT = {
     "postToolUseFailure": ("record", "briefing", "known_fixes"),
     "afterFileEdit": ("record",),
     "afterAgentResponse": ("record",),
+    "subagentStart": ("briefing",),
     "preCompact": ("briefing",),
     "stop": ("record", "closing", "indexing"),
     "sessionEnd": ("record", "briefing", "closing", "indexing"),
@@ -49,9 +50,14 @@ def guard_reply(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
 
 
 def without_bank(event: Event) -> Reply | None:
-    """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at the start alone."""
-    if event.name != "sessionStart" or settings.effective("autoload_context", {})[0] == "off":
+    """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at a start alone."""
+    is_subagents_task = event.name == "beforeSubmitPrompt" and event.parent_id not in ("", event.chat_id)
+    if event.name not in ("sessionStart", "subagentStart") and not is_subagents_task:
         return None
-    from memory_bank.brief import rules
+    if settings.effective("autoload_context", {})[0] == "off":
+        return None
+    from memory_bank.brief import rules, standing
 
-    return Reply(context=rules.without_bank())
+    if event.name == "sessionStart":
+        return Reply(context=rules.without_bank())
+    return Reply(context=standing.for_subagent(None))

@@ -1,11 +1,18 @@
-"""Getting the brief to a chat once, by whichever event comes first, and again after compaction."""
+"""Getting the brief to a chat once, by whichever event comes first, and again after compaction.
 
+A subagent gets the standing instructions alone.
+"""
+
+from memory_bank import files
+from memory_bank.bank.model import Bank
 from memory_bank.capture import marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 
 HINT = "Memory Bank: if this chat has no handover note marked MEMORY BANK ACTIVE, run `mb context` to get it."
+_UNREAD_CHATS = 10
+_LEARNING_SUGGESTED = "learning-suggested"  # a file in the private folder
 
 
 def handle(context: Context) -> Reply | None:
@@ -15,12 +22,14 @@ def handle(context: Context) -> Reply | None:
     if event.name in ("preCompact", "sessionEnd"):
         _note_lost_context(context)
         return None
-    if not context.can_tell or context.is_subagent:
+    if not context.can_tell:
         return None
+    if context.is_subagent or event.name == "subagentStart":
+        return _instructions_once(context)
     if context.marks.has(marks.BRIEF):
         return _reminder(context)
     if event.tool and not _is_main(context):
-        return None
+        return _instructions_once(context)
     return _brief(context) if _claim_brief(context) else None
 
 
@@ -30,6 +39,8 @@ def _without_marks(context: Context) -> Reply | None:
         return None
     if context.event.name == "sessionStart":
         return _brief(context)
+    if context.event.name == "subagentStart" or (context.is_subagent and context.event.name == "beforeSubmitPrompt"):
+        return _instructions(context)
     if context.event.name == "beforeSubmitPrompt" and not context.event.transcript_path:
         return Reply(context=HINT)
     return None
@@ -39,6 +50,21 @@ def _note_lost_context(context: Context) -> None:
     context.marks.claim(marks.MAIN)
     if context.event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
         context.marks.release(marks.BRIEF)
+        context.marks.release(marks.INSTRUCTED)
+        for identifier in context.marks.contents(marks.INSTRUCTION):
+            context.marks.release(f"{marks.INSTRUCTION}:{identifier}")
+
+
+def _instructions_once(context: Context) -> Reply | None:
+    if context.marks.has(marks.INSTRUCTED) or not context.first_time(marks.INSTRUCTED):
+        return None
+    return _instructions(context)
+
+
+def _instructions(context: Context) -> Reply:
+    from memory_bank.brief import standing
+
+    return Reply(context=standing.for_subagent(context.bank))
 
 
 def _reminder(context: Context) -> Reply | None:
@@ -73,4 +99,17 @@ def _is_main(context: Context) -> bool:
 def _brief(context: Context) -> Reply:
     from memory_bank.brief import compose
 
-    return Reply(context=compose.compose(context.bank, current_key=context.key))
+    suggests_learning = _claim_suggestion(context.bank)
+    return Reply(context=compose.compose(context.bank, current_key=context.key, suggests_learning=suggests_learning))
+
+
+def _claim_suggestion(bank: Bank) -> bool:
+    """True once for a bank, when enough chats have piled up that `mb learn` has not read."""
+    try:
+        if bank.awaits_init or bank.has_mark(_LEARNING_SUGGESTED):
+            return False
+        from memory_bank.instructions import unread
+
+        return unread.chat_count(bank) >= _UNREAD_CHATS and files.create(bank.private_file(_LEARNING_SUGGESTED))
+    except (OSError, MemoryBankError):  # the brief matters more
+        return False

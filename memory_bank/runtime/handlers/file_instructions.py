@@ -9,6 +9,7 @@ from contextlib import suppress
 from memory_bank import files
 from memory_bank.anchors import cache
 from memory_bank.bank.model import Bank
+from memory_bank.capture import marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.runtime.context import Context
 
@@ -30,13 +31,7 @@ def tell(context: Context, paths: list[str], cached: str | None, budget: int) ->
 
 
 def _mark(identifier: str) -> str:
-    return f"instruction:{identifier}"
-
-
-def tell_again(context: Context) -> None:
-    """For a chat that has lost its context."""
-    for identifier in context.marks.contents("instruction"):
-        context.marks.release(_mark(identifier))
+    return f"{marks.INSTRUCTION}:{identifier}"
 
 
 def _covers(pattern: str, path: str) -> bool:
@@ -59,7 +54,7 @@ def _refresh(bank: Bank) -> str:
         rows += [cache.line([_pattern(bank, name), instruction.id]) for name in instruction.files]
     content = "".join(rows)
     with suppress(MemoryBankError, OSError):  # it works unsaved, only more slowly
-        cache.write(bank, cache.INSTRUCTIONS, f"{stamps}\n{content}")
+        cache.write(bank, cache.INSTRUCTIONS, stamps + content)
     return content
 
 
@@ -70,7 +65,7 @@ def _sources(bank: Bank) -> list[str]:
     team = os.path.join(bank.path, instruction_files.TEAM_FOLDER)
     sources = [instruction_files.user_file(), os.path.join(bank.private, instruction_files.FILE), team]
     with suppress(OSError):
-        sources += [os.path.join(team, name) for name in files.names_in(team)]
+        sources += [os.path.join(team, name) for name in files.names_in(team) if name.isprintable()]
     return sources
 
 

@@ -1,9 +1,10 @@
-"""When the agent reads or edits a file: the notes about it, once a chat.
+"""When the agent reads or edits a file: the standing instructions and the notes about it, once a chat.
 
-Most files have none, so what reads and words notes is imported only once there are some.
+Most files have none, so what reads and words them is imported only once there are some.
 """
 
 from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from memory_bank.bank.notes import Note
 
 BUDGET = 1200
+_INSTRUCTIONS_BUDGET = 1700
 _MOST = 4
 _LEAD = "Memory Bank has notes on this code (`mb show ID` has the whole)."
 
@@ -21,13 +23,34 @@ def handle(context: Context) -> Reply | None:
     tool = context.event.tool
     if not tool or tool.kind not in ("read", "write") or not context.can_tell or bank.awaits_init:
         return None
+    if context.room < _INSTRUCTIONS_BUDGET + len("\n\n") + BUDGET:  # after a long brief, they wait for the next call
+        return None
+    paths = [path for path in map(bank.relative, tool.paths) if path]
+    parts = (_instructions(context, paths), _notes(context, paths))
+    return Reply(context="\n\n".join(filter(None, parts)))
+
+
+def _instructions(context: Context, paths: list[str]) -> str:
+    from memory_bank.anchors import cache
+
+    try:
+        cached = cache.read_if_current(context.bank, cache.INSTRUCTIONS)
+    except (MemoryBankError, OSError):  # the instructions themselves are then read
+        cached = None
+    if cached == "":
+        return ""
+    from memory_bank.runtime.handlers import file_instructions
+
+    return file_instructions.tell(context, paths, cached, _INSTRUCTIONS_BUDGET)
+
+
+def _notes(context: Context, paths: list[str]) -> str:
     from memory_bank.anchors import subjects
 
-    paths = [path for path in map(bank.relative, tool.paths) if path]
-    known = subjects.for_tool_hook(bank)
-    names = known.notes_for(_keys(bank, paths))
+    known = subjects.for_tool_hook(context.bank)
+    names = known.notes_for(_keys(context.bank, paths))
     if not names:
-        return None
+        return ""
     return _tell(context, names, known.superseded(), paths[0])
 
 
@@ -43,7 +66,7 @@ def _keys(bank: Bank, paths: list[str]) -> list[str]:
     return sorted(keys, key=lambda key: key.endswith("/"))
 
 
-def _tell(context: Context, names: list[str], superseded: set[str], path: str) -> Reply | None:
+def _tell(context: Context, names: list[str], superseded: set[str], path: str) -> str:
     from memory_bank.bank import notes
 
     untold = []
@@ -55,9 +78,9 @@ def _tell(context: Context, names: list[str], superseded: set[str], path: str) -
     current = [note for note in notes.readable(context.bank, untold[: _MOST * 2], []) if note.is_current(superseded)]
     told = [note for note in current[:_MOST] if context.first_time(f"memory:{note.id}")]
     if not told:
-        return None
+        return ""
     closing = f"There are more: `mb why {path}`" if len(untold) > _MOST else ""
-    return Reply(context=_message(context.bank, told, closing))
+    return _message(context.bank, told, closing)
 
 
 def _message(bank: Bank, told: "list[Note]", closing: str) -> str:
