@@ -1,4 +1,4 @@
-"""Each hook's time as a multiple of the floor, and its memory, on banks of 1,000 and 10,000 sessions and 200 instructions."""
+"""Each hook's time, in floors, and its memory, on banks of 1,000 and 10,000 sessions with 200 instructions."""
 
 import argparse
 import json
