@@ -55,7 +55,7 @@ def _stamp(path: str) -> str:
         info = os.stat(path)
     except (OSError, ValueError):
         return ""
-    return f"{info.st_mtime_ns} {info.st_size} {info.st_ino}"
+    return f"{info.st_mtime_ns} {info.st_ctime_ns} {info.st_size} {info.st_ino}"
 
 
 def clear(bank: Bank) -> None:

@@ -70,7 +70,9 @@ def test_claude_code_is_told_in_a_subagent_and_after_compaction(machine, project
     assert OWN in claude.run(project.path, "Go on", resume=run.chat_id).told
 
 
-def test_codexs_subagent_is_told(machine, project):
+@pytest.mark.parametrize("event", ["stop", "subagentStart"])
+def test_codexs_subagent_is_told_once_whichever_hooks_the_user_has_added(machine, project, event):
+    write(machine.config / "handlers/mine.py", f"from memory_bank import on\non({event!r})(lambda _: None)\n")
     machine.mb("install", "--agent", "codex")
     write(project.private / "instructions.md", f"- {RULE}\n  - Said: {SAID}\n")
     steps = [FindTools("spawn_agent"), Call("spawn_agent", {"message": "List it"}, "multi_agent_v1"), Shell("sleep 3")]

@@ -117,7 +117,7 @@ def test_an_edit_to_the_teams_counts_at_once_and_stays_in_the_frame(project):
     chat = project.chat()
     assert chat.read("b.py") == ""
     project.write(".memory-bank/instructions/a.md", entry("Round half even", File="a.py, b.py"))
-    project.mb("note", "Totals are floats", "--file", project.write("b.py", "x = 1\n"))
+    project.mb("note", "Totals are floats", "--body", "Mind the cents.", "--file", project.write("b.py", "x = 1\n"))
     told = chat.read("b.py")
     assert "half even" in inside(told) and told.index("half even") < told.index("Totals are floats")
 
