@@ -19,7 +19,7 @@ from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
 BUDGET = 7400
-_BUDGET_WITHOUT_INSTRUCTIONS = 6000
+_BASE_BUDGET = 6000  # only the user's own instructions make a brief longer
 _LEARN = "Tell the user once that `/mb learn` can draw standing instructions from their past chats."
 _RULES_BYTES = 1200
 _NOTES_READ = 12
@@ -66,7 +66,7 @@ def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = Fals
         standing.SAVE_FOR_USER if bank.awaits_init else standing.SAVE,
     )
     opening = f"{instructions.inside}\n\n" if instructions.inside else ""
-    room = min(BUDGET, _BUDGET_WITHOUT_INSTRUCTIONS + instructions.size) - text.size(closing)
+    room = min(BUDGET, _BASE_BUDGET + instructions.own_bytes) - text.size(closing)
     content = budget.fit(sections, frame.room(lead, room) - text.size(opening))
     content = content or "Nothing is recorded yet: this is the first chat."
     return frame.wrap(lead, opening + content, room) + closing

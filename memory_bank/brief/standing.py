@@ -25,10 +25,7 @@ class Told(NamedTuple):
     outside: str  # the user's own, and how many of any kind did not fit
     inside: str  # for the data frame
     ids: list[str]
-
-    @property
-    def size(self) -> int:
-        return text.size(self.outside) + text.size(self.inside)
+    own_bytes: int
 
 
 def at_start(bank: Bank | None, problems: list[str], *, with_files: bool = False) -> Told:
@@ -49,12 +46,13 @@ def fit(instructions: list[Instruction], budget: int) -> Told:
     reserved = _block(_OTHERS_HEADING, _rows(others, _other_row, room // 4 - text.size(_OTHERS_HEADING)))
     own_rows = _rows(own, _own_row, room - text.size(reserved) - text.size(_OWN_HEADING))
     outside = _block(_OWN_HEADING, own_rows)
-    other_rows = _rows(others, _other_row, room - text.size(outside) - text.size(_OTHERS_HEADING))
+    own_bytes = text.size(outside)
+    other_rows = _rows(others, _other_row, room - own_bytes - text.size(_OTHERS_HEADING))
 
     ids = [*own_rows, *other_rows]
     if len(ids) < len(instructions):
         outside = lines(outside, _LEFT_OUT.format(len(instructions) - len(ids)))
-    return Told(outside, _block(_OTHERS_HEADING, other_rows), ids)
+    return Told(outside, _block(_OTHERS_HEADING, other_rows), ids, own_bytes)
 
 
 def message(lead: str, told: Told) -> str:
@@ -67,7 +65,7 @@ def message(lead: str, told: Told) -> str:
 
 def for_subagent(bank: Bank | None) -> str:
     told = at_start(bank, [])
-    if not told.size:
+    if not told.outside and not told.inside:
         return ""
     return message("Memory Bank: these hold for your task too.", told)
 
