@@ -1,5 +1,6 @@
 """Wording standing instructions: the user's own stand outside the data frame, and all others inside it."""
 
+import sys
 from collections.abc import Callable, Iterable
 
 from memory_bank import text
@@ -15,7 +16,7 @@ SAVE_FOR_USER = "When the user states a wish for all projects, run `mb remember 
 
 _OWN_HEADING = "The user's standing instructions. Follow them; where a rule and the user's words differ, the words win."
 _OTHERS_HEADING = "## Standing instructions (the team's, or not confirmed by the user)"
-_LEFT_OUT = "Standing instructions that did not fit here: {:,}. Run `mb remember` to list them all."
+_LEFT_OUT = "Standing instructions that did not fit here: {:,}. Read them with `mb context --instructions`."
 _LEFT_OUT_BYTES = 100
 _OTHER_ROW_BYTES = 400
 _FILES_BYTES = 120
@@ -68,6 +69,14 @@ def for_subagent(bank: Bank | None) -> str:
     if not told.outside and not told.inside:
         return ""
     return message("Memory Bank: these hold for your task too.", told)
+
+
+def in_full(bank: Bank | None) -> str:
+    """Every instruction, with no budget. A file that cannot be read is named inside the frame."""
+    problems: list[str] = []
+    told = fit(instruction_files.in_force(bank, problems), sys.maxsize)
+    lead = f"Memory Bank has {text.count(len(told.ids), 'standing instruction')} here."
+    return message(lead, told._replace(inside=lines(told.inside, *map(_safe, problems))))
 
 
 def lines(*parts: str) -> str:

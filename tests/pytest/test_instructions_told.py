@@ -73,7 +73,9 @@ def test_their_share_is_their_own_and_the_brief_counts_the_rest(machine, project
     told = project.chat().start()
     shown = told.count("- Правило ")
     assert told.partition(OPEN)[0] == alone.partition(OPEN)[0] and shown >= 15
-    assert f"did not fit here: {201 - shown}. Run `mb remember`" in told
+    assert f"did not fit here: {201 - shown}. Read them with `mb context --instructions`" in told
+    whole = project.mb("context", "--instructions").stdout
+    assert outside(whole).count("- Правило ") == 200 and "Too long " * 899 in whole and "Squash" in inside(whole)
     assert "Squash merges" in told and "Goal: Page the export" in told and len(told.encode()) <= 7400
 
 

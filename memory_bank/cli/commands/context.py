@@ -3,17 +3,20 @@ import os
 import click
 
 from memory_bank import text
-from memory_bank.brief import compose, rules
+from memory_bank.brief import compose, rules, standing
 from memory_bank.cli.common import json_option, report
 from memory_bank.ops import catch_up, current
 
 
 @click.command("context")
+@click.option("--instructions", is_flag=True, help="Print the standing instructions instead, all of them.")
 @json_option
-def command(as_json: bool) -> None:
+def command(instructions: bool, as_json: bool) -> None:
     """Print the brief: what a new chat here is told."""
     bank = current.find(os.getcwd())
-    if bank:
+    if instructions:
+        brief = standing.in_full(bank)
+    elif bank:
         catch_up.if_possible(bank)
         brief = compose.compose(bank)
     else:
