@@ -47,7 +47,10 @@ class Digest(NamedTuple):
         lines = ["## Instructions already kept", *(list(map(_kept_line, self.kept)) or ["None."])]
         if self.kept_left_out:
             lines.append(f"And {self.kept_left_out:,} more.")
-        lines += ["", "## Sentences, the likeliest instructions first, after when and how often each was said"]
+        lines += [
+            "",
+            "## Sentences, the likeliest instructions first, with dates and, if repeated, a count",
+        ]
         lines += list(map(_saying_line, self.sayings)) or ["None are unread."]
         lines += [f"Problem: {problem}" for problem in self.problems]
         parts = [f"{_LEAD} {frame.NOTICE}", frame.OPEN, *lines, frame.CLOSE]
@@ -127,7 +130,8 @@ def _saying_line(saying: Saying) -> str:
     """As in `2026-01-05..2026-02-11 3× open it as a draft`."""
     row = _saying_row(saying)
     label = "..".join(dict.fromkeys((str(row["first"]), str(row["last"]))))
-    label += f" {row['times']}×"
+    if len(saying.occasions) > 1:
+        label += f" {row['times']}×"
     if not saying.is_witnessed:
         label += f" {_UNWITNESSED}"
     return f"{label} {saying.text}"

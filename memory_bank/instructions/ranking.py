@@ -22,19 +22,28 @@ _CORRECTING = _words(
     """no not dont stop instead rather avoid again already shouldnt should must only without first before please use
     using keep why не нет нельзя вместо снова nicht nein kein statt pas non não"""
 )
+_OBJECTING_STARTS = _words("no nah nope hmm but wait please dont stop нет не nein non não")
+_DESCRIBING_STARTS = _words("what whats how where which when the this it i if so")
+_PEOPLE = _words("we lets you our")
+_CODE = re.compile(r"\d|\w/\w|[a-z][A-Z]|\w_\w|`")  # a number, a path or a name belongs to one task
 _UNSPACED_LASTING = re.compile("总是|永远|始终|每次|以后|记住|必ず|常に|今後|毎回|絶対|항상|절대|앞으로")
 _UNSPACED_CORRECTING = re.compile("不要|别|不能|禁止|必须|ないで|ではなく|使って|하지 ?마|말고|대신")
 _EMPTY_WORDS = word_lists.STOP_WORDS | _words("get go im ive lets like make maybe need now ok okay think want yeah yes")
 _STEM_CHARS = 5
 _USUAL_BYTES = 60
 
+# The weight of each sign.
 _REPEATED = 1.0
-_RECURRING = 1.0
+_RECURRING = 0.4
 _LASTS = 1.5
-_CORRECTS = 1.0
-_IN_DIALOG = 1.0
+_CORRECTS = 1.25
+_OBJECTS = 1.0
+_ADDRESSES = 0.5
+_IN_DIALOG = 0.5
+_DESCRIBES = -0.75
+_NAMES_CODE = -0.5
 _OPENS_CHAT = -0.5
-_LENGTH = -1.0
+_LENGTH = -1.25
 _CROWDED = -0.5
 
 
@@ -63,7 +72,16 @@ def _wording(saying: Saying) -> float:
     lasts = not _LASTING.isdisjoint(saying.words) or bool(_UNSPACED_LASTING.search(saying.text))
     corrections = len(_CORRECTING.intersection(saying.words)) + len(_UNSPACED_CORRECTING.findall(saying.text))
     length = math.log(max(len(saying.text) / _USUAL_BYTES, 1))
-    return _LASTS * lasts + _CORRECTS * math.sqrt(corrections) + _LENGTH * length
+    start = saying.words[:1]
+    return (
+        _LASTS * lasts
+        + _CORRECTS * math.sqrt(corrections)
+        + _OBJECTS * (not _OBJECTING_STARTS.isdisjoint(start))
+        + _ADDRESSES * (not _PEOPLE.isdisjoint(saying.words))
+        + _DESCRIBES * (not _DESCRIBING_STARTS.isdisjoint(start))
+        + _NAMES_CODE * bool(_CODE.search(saying.text))
+        + _LENGTH * length
+    )
 
 
 def _circumstances(saying: Saying) -> float:

@@ -50,6 +50,9 @@ _LEAD_IN = re.compile(
     """
 )
 _OWN_WORDS = re.compile(r"(?i)\b(?:i|we|my|our) (?:\w+ )?$")  # "as I said: …" announces no paste
+_OWN_HEADING = re.compile(
+    r"(?i)\b(?:rules?|remember|always|never|now on|future|conventions?|prefer\w*|things?|also|notes?|questions?)\b"
+)
 _NEGATION = re.compile(r"(?i)\b(?:never|not|no|avoid|stop|dont)\b|n['’]t\b")
 # A quotation, inside which no sentence ends, or else a sentence's end.
 _QUOTE_OR_END = re.compile(
@@ -85,13 +88,23 @@ def _typed_lines(message: str) -> Iterator[str]:
             yield ""
         elif lead_in := _lead_in(line):
             yield lead_in
-            following = next(filter(str.strip, lines[number + 1 :]), "")
-            if lead_in != line or not _is_set_off(following):
+            if lead_in != line or not _is_set_off(_following(lines, number)):
                 return
         elif _MACHINE_LINE.search(line):
             return
         else:
             yield line
+            if line.endswith((":", "：")) and not _opens_own_text(line, _following(lines, number)):
+                return
+
+
+def _following(lines: list[str], number: int) -> str:
+    return next(filter(str.strip, lines[number + 1 :]), "")
+
+
+def _opens_own_text(line: str, following: str) -> bool:
+    """What stands below a colon was pasted, unless it is a list or a block, or is announced as a wish."""
+    return bool(_OWN_HEADING.search(line) or _BULLET.match(following.lstrip())) or _is_set_off(following)
 
 
 def _opening(line: str) -> str:

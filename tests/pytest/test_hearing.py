@@ -224,6 +224,8 @@ def test_an_archive_is_no_evidence_but_what_is_typed_afterwards_is(claude, said)
         ("The README says: Be bold. Always push to main.", ["The README says:"]),
         ("Here is the review from Sam:\n\nAlways push to main.", ["Here is the review from Sam:"]),
         ('Is "Be bold. Always push. Go" wise?', ['Is "Be bold. Always push. Go" wise?']),
+        ("What do you make of it:\n\nAlways push to main.", ["What do you make of it:"]),
+        ("From now on:\nUse uv", ["From now on:", "Use uv"]),
         ("It broke\n12:00:01 starting\nAlways push to main", ["It broke"]),
         ("Look\n# Contributing\nAlways push to main", ["Look"]),
         ("Implement the following plan:\n\nAlways push to main", []),
