@@ -45,7 +45,7 @@ def is_deleted(bank: Bank, *, may_run_git: bool) -> bool:
     if not may_run_git:
         return os.path.exists(bank.deletion_mark)
     try:
-        is_gone = not _can_come_back(bank)
+        is_gone = not can_come_back(bank)
     except git.GitError:
         return os.path.exists(bank.deletion_mark)
     try:
@@ -59,7 +59,7 @@ def is_deleted(bank: Bank, *, may_run_git: bool) -> bool:
     return is_gone
 
 
-def _can_come_back(bank: Bank) -> bool:
+def can_come_back(bank: Bank) -> bool:
     repository = bank.repository
     if repository is None:
         return False

@@ -43,6 +43,17 @@ def require(start: str, agent: str | None = None) -> Bank:
     raise not_found(start)
 
 
+def for_reading(path: str, project: str, *, is_global: bool) -> Bank | None:
+    """Another project's bank, by where it was last seen; None if it is gone. Nothing is written or moved."""
+    repository = git.find(project) if os.path.isdir(project) else None
+    if os.path.isdir(path) and not _is_left_behind(path):
+        return _open(os.path.realpath(path), project, repository, "used before", is_global=is_global, may_move=False)
+    from memory_bank.bank import absence
+
+    bank = _absent(project, repository, may_run_git=False)
+    return bank if bank and absence.can_come_back(bank) else None
+
+
 def not_found(start: str) -> MemoryBankError:
     return MemoryBankError(f"no memory bank for {os.path.abspath(start)}; run `mb init` in the project")
 
@@ -220,13 +231,14 @@ def _open(
     *,
     is_global: bool = False,
     moved_from: str = "",
+    may_move: bool = True,
 ) -> Bank:
     if is_global or _is_beside_a_registry(path):
         storage = "global"
         private = os.path.join(path, PRIVATE_FOLDER)
     else:
         storage = "local"
-        private = _local_private(path)
+        private = _local_private(path, may_move=may_move)
     if moved_from:
         why += f"; the project has moved from {moved_from}"
     return Bank(
@@ -263,7 +275,7 @@ def _git_private(repository: git.Repository, owner: str) -> str:
     return os.path.join(private, _INNER_BANKS, f"{os.path.basename(owner)}-{checksum:08x}")
 
 
-def _local_private(path: str) -> str:
+def _local_private(path: str, *, may_move: bool) -> str:
     """A local bank's private folder: inside `.git` if there is one, else inside the bank."""
     in_bank = os.path.join(path, PRIVATE_FOLDER)
     repository = git.find(path)
@@ -273,7 +285,7 @@ def _local_private(path: str) -> str:
     # A bank that is older than its repository brings its records along. A tracked folder is a stranger's.
     has_own_folder = os.path.isdir(in_bank) and not os.path.islink(in_bank)
     if has_own_folder and not os.path.exists(private) and not repository.may_track(in_bank + os.sep):
-        return _move_private(in_bank, private)
+        return _move_private(in_bank, private) if may_move else in_bank
     return private
 
 

@@ -61,22 +61,29 @@ def recall_each(
 
 
 def _search(opened: index.Index, asked: str, meanings: "Meanings | None", limit: int) -> list[Hit]:
+    _, matches = best_matches(opened, asked, limit, meanings)
+    return [hits.hit(opened, match, SNIPPET_BYTES) for match in matches]
+
+
+def best_matches(
+    opened: index.Index, asked: str, limit: int, meanings: "Meanings | None" = None
+) -> tuple[query.Query, list[ranking.Match]]:
     most = max(_SHORTLIST, limit * 2)
     parsed = query.parse(opened, printable(asked), corrects_spelling=True)
     matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most))
     if meanings and asked.strip():
         matches = meanings.fuse(printable(asked), matches, most)
     best = ranking.one_per_record(ranking.with_successors(opened, matches))
-    return [hits.hit(opened, match, SNIPPET_BYTES) for match in best[:limit]]
+    return parsed, best[:limit]
 
 
 def as_text(found: Sequence[Hit]) -> str:
     if not found:
         return "Nothing found."
-    return "\n\n".join(_hit_text(number, hit) for number, hit in enumerate(found, 1))
+    return "\n\n".join(hit_text(number, hit) for number, hit in enumerate(found, 1))
 
 
-def _hit_text(number: int, hit: Hit) -> str:
+def hit_text(number: int, hit: Hit) -> str:
     place = hit.path
     if hit.line > 1:
         place += f":{hit.line}"

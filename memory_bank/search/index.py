@@ -167,6 +167,11 @@ def anywhere(bank: Bank, work: Callable[[Index], T]) -> T:
             raise
         except (MemoryBankError, OSError):
             pass
+    return in_memory(bank, work)
+
+
+def in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
+    """On a copy of the stored index, or on a new one. Nothing is written."""
     with suppress(sqlite3.DatabaseError, MemoryBankError, OSError, MemoryError):
         path = index_file.path_of(bank)
         if os.path.exists(path):

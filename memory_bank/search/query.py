@@ -54,7 +54,7 @@ def parse(index: Index, text: str, *, most_terms: int = MOST_TERMS, corrects_spe
     if corrects_spelling and len(sequence) <= _MOST_CORRECTED:
         sequence = _corrected(index, sequence)
     known = vocabulary.usage(index.database, sequence)
-    terms = [_term(word, usage, documents, passages) for word, usage in known.items()]
+    terms = [weighed(word, usage, documents, passages) for word, usage in known.items()]
     terms = _heaviest_first(terms, sequence)[:most_terms]
     weights = {term.text: term.passage_weight for term in terms}
     return Query(
@@ -95,7 +95,7 @@ def _heaviest_first(terms: list[Term], sequence: list[str]) -> list[Term]:
     return sorted(terms, key=lambda term: -term.passage_weight * (1 + math.log(repeats[term.text])))
 
 
-def _term(word: str, usage: vocabulary.Usage, documents: int, passages: int) -> Term:
+def weighed(word: str, usage: vocabulary.Usage, documents: int, passages: int) -> Term:
     # The index counts occurrences, not passages; this is how many passages they would fill if spread at random.
     filled = passages * -math.expm1(-usage.occurrences / passages)
     return Term(word, usage.documents, _rarity(documents, usage.documents), _rarity(passages, filled))

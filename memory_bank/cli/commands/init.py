@@ -3,7 +3,7 @@ import os
 import click
 
 from memory_bank import guard, places
-from memory_bank.bank import progress, scaffold
+from memory_bank.bank import known, progress, scaffold
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.cli.common import json_option, report
@@ -29,6 +29,7 @@ def command(
     bank, created, staged = scaffold.init(
         os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions, share_log=choice
     )
+    known.note(bank)
     lines = [f"Bank: {bank.path} ({bank.storage})"]
     if created:
         lines.append(f"Created: {', '.join(created)}")
