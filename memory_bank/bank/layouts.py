@@ -3,6 +3,8 @@
 from memory_bank.hints import NamedTuple
 
 NATIVE_FOLDER = ".memory-bank"
+INSTRUCTIONS_FILE = "instructions.md"  # in the private folder, and in the config folder
+INSTRUCTIONS_FOLDER = "instructions"  # the team's, in the bank
 ADOPTED_FOLDER = "memory-bank"
 
 

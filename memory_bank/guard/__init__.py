@@ -14,5 +14,5 @@ BUILTINS = {
     "force-push": "force-pushing or deleting the main branch",
     "pipe-to-shell": "piping a download into a shell",
     "progress-log": "dropping existing entries from progress.md",
-    "self-approval": "an agent approving its own calls, or changing or trusting a policy",
+    "self-approval": "an agent approving its own calls, or changing a policy or an instruction's denial",
 }

@@ -42,6 +42,30 @@ class Act:
             return arguments.shown(subject)
         return arguments.shown(f"{self.kind}({subject})")
 
+    def is_covered_by(self, kind: str, pattern: str, project: str, *, widely: bool, is_last_check: bool) -> bool:
+        """Whether a token matches. One that restricts is read `widely`."""
+        if kind != self.kind:
+            return False
+        if kind == "Shell":
+            from memory_bank.guard import command_match
+
+            return command_match.covers(pattern, self.words, widely=widely)
+        if kind == "WebFetch":
+            return matching.covers_host(pattern, self.words[0], widely=widely)
+        if kind == "Mcp":
+            server, tool = self.words
+            if_unnamed = _covers_unnamed_server(pattern, widely=widely, is_last_check=is_last_check)
+            return matching.covers_tool(pattern, server, tool, if_unnamed=if_unnamed)
+        return matching.covers_path(pattern, project, self.words, widely=widely, with_contents=self.with_contents)
+
+
+def _covers_unnamed_server(pattern: str, *, widely: bool, is_last_check: bool) -> bool:
+    if not is_last_check:  # a later check knows the server, so take the lenient reading here
+        return not widely
+    # Mcp(db:drop_*) may well mean this drop_table; Mcp(db:*) must not stop every tool of every server.
+    _, tool_pattern = matching.server_and_tool(pattern)
+    return widely and bool(tool_pattern.strip("*"))
+
 
 def of_tool(call: ToolCall) -> list[Act]:
     """The acts of any call but a shell command."""

@@ -8,6 +8,8 @@ DOWNLOAD = "\ue001"  # whatever curl or wget prints
 STREAM = "\ue002"  # starts a word that names a pipe, `<(...)`; the rest is what comes through it
 BREAK = "\ue003"  # where one word ends and the next begins
 
+_LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "pdm")
+
 Flags = dict[str, str]  # each flag with its value, which is "" if it takes none
 
 
@@ -90,6 +92,18 @@ def value_of(flags: Flags, names: str) -> str | None:
 
 def has(flags: Flags, names: str) -> bool:
     return value_of(flags, names) is not None
+
+
+def given_to_mb(words: Sequence[str]) -> Sequence[str]:
+    """The arguments, if the command may be `mb`, however it is started. Otherwise none."""
+    name = program(words[0])
+    if name == "mb" or not is_known(name):
+        return words[1:]
+    if name.startswith("python") or name in _LAUNCHERS:
+        for position, word in enumerate(words[1:], start=1):
+            if "memory_bank" in word or program(word) == "mb":
+                return words[position + 1 :]
+    return ()
 
 
 def git_parts(words: Sequence[str]) -> tuple[str, str, list[str]]:

@@ -134,10 +134,5 @@ def _removal_wipes(path: str, folder: str) -> bool:
 def _is_user_only_command(words: tuple[str, ...]) -> bool:
     if "-h" in words or "--help" in words:
         return False
-    name = arguments.program(words[0])
-    operands = [word for word in words if not arguments.is_flag(word)]
-    if name.startswith("python") and any("memory_bank" in word or word.endswith("/mb") for word in operands):
-        return operands[2:4] in _USER_ONLY_COMMANDS
-    if name == "mb" or not arguments.is_known(name):
-        return operands[1:3] in _USER_ONLY_COMMANDS
-    return False
+    operands = [word for word in arguments.given_to_mb(words) if not arguments.is_flag(word)]
+    return operands[:2] in _USER_ONLY_COMMANDS

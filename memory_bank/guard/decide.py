@@ -1,9 +1,11 @@
 """From a policy and a tool call to a decision."""
 
+import os
+
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import MODES
-from memory_bank.guard.policy import Policy
+from memory_bank.guard.policy import Policy, user_instructions
 from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from memory_bank.guard.rules import Rules
 
 _STRICTNESS = ("", *MODES)
+_TOKEN_KINDS = {"read": "Read", "search": "Read", "fetch": "WebFetch", "mcp": "Mcp"}
 
 
 class Decision(NamedTuple):
@@ -23,7 +26,7 @@ class Decision(NamedTuple):
     mode: Literal["", "allow", "ask", "deny"] = ""
     rule: str = ""
     reason: str = ""
-    source: Literal["", "user", "bank", "built-in"] = ""
+    source: Literal["", "user", "bank", "built-in", "own-instruction", "saved-instruction"] = ""
 
 
 def decide(
@@ -34,8 +37,9 @@ def decide(
     An MCP call is `ToolCall("mcp", name=..., server=..., arguments=...)`. Without `is_last_check`, one that names no
     server is denied only if it would be for every server.
     """
-    concerns_builtins = call.kind in ("shell", "write", "delete")
-    if not policy.sources and not concerns_builtins:
+    concerns_builtins = call.kind in ("shell", "write", "delete") or "supersedes" in call.arguments
+    concerns_denials = any(kind == _TOKEN_KINDS.get(call.kind) for kind, _ in policy.denials)
+    if not policy.sources and not concerns_builtins and not concerns_denials:
         return Decision()
     return overall(explain(policy, call, agent=agent, risk=risk, is_last_check=is_last_check))
 
@@ -61,11 +65,36 @@ def explain(
 
     steps = []
     for act in acts:
-        decisions = []
+        decisions = _by_instructions(policy, call, act, is_last_check=is_last_check)
         for judge in judges:
             decisions += judge.decisions(act)
         steps.append((act, strictest(decisions)))
     return steps
+
+
+def _by_instructions(policy: Policy, call: ToolCall, act: "Act", *, is_last_check: bool) -> list[Decision]:
+    found = []
+    if any(kind == act.kind for kind, _ in policy.denials):
+        from memory_bank.guard import instruction_rules
+
+        found += instruction_rules.decisions(policy, act, is_last_check=is_last_check)
+    if policy.guards_instructions and _may_change_instructions(call, act):
+        from memory_bank.guard import instruction_changes
+
+        found += instruction_changes.decisions(policy.bank, call, act)
+    return found
+
+
+def _may_change_instructions(call: ToolCall, act: "Act") -> bool:
+    """Spares an ordinary edit the imports."""
+    if act.kind == "Write":
+        is_named = any("instruction" in path.lower() for path in act.words)
+        return is_named or act.with_contents or os.path.islink(user_instructions())
+    if act.kind == "Shell":
+        from memory_bank.guard import arguments
+
+        return bool(arguments.given_to_mb(act.words))
+    return "supersedes" in call.arguments
 
 
 def _acts_of(policy: Policy, call: ToolCall) -> "list[Act]":

@@ -1,8 +1,10 @@
-"""The policy in force for a project: the user's file, the bank's file and the built-in denials."""
+"""The policy in force for a project: the user's file, the bank's, and the denials of instructions and built-ins."""
 
 import os
+from contextlib import suppress
 
 from memory_bank import files, places
+from memory_bank.bank import layouts
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS
 from memory_bank.hints import TYPE_CHECKING
@@ -26,6 +28,41 @@ class Policy:
         self.builtins: list[str] = []
         if bank or sources:
             self.builtins = _builtins_in_force(sources)
+        # The user's instructions reach every project, so they are guarded even where no other built-in holds.
+        self.guards_instructions = "self-approval" in self.builtins or not (bank or sources)
+        self.denials = _denials(bank)  # the kind and pattern of each token that an instruction denies
+
+
+def _denials(bank: "Bank | None") -> list[tuple[str, str]]:
+    stamps = _instruction_stamps(bank)
+    if not stamps:
+        return []
+
+    from memory_bank.guard import denials
+
+    return denials.cached(bank, stamps)
+
+
+def _instruction_stamps(bank: "Bank | None") -> list[int]:
+    """Numbers that change with any file of instructions. There are none if there is no such file."""
+    paths = [user_instructions()]
+    if bank:
+        paths.append(os.path.join(bank.private, layouts.INSTRUCTIONS_FILE))
+        folder = os.path.join(bank.path, layouts.INSTRUCTIONS_FOLDER)
+        with suppress(OSError):
+            paths += [f"{folder}/{name}" for name in os.listdir(folder)]
+    stamps: list[int] = []
+    for path in paths:
+        try:
+            info = os.stat(path)
+        except OSError:
+            continue
+        stamps += (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
+    return stamps
+
+
+def user_instructions() -> str:
+    return os.path.join(places.config_dir(), layouts.INSTRUCTIONS_FILE)
 
 
 def _builtins_in_force(sources: "list[PolicyFile]") -> list[str]:

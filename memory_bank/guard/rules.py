@@ -1,6 +1,6 @@
 """Applying the rules of the policy files to an act."""
 
-from memory_bank.guard import MODES, RISKS, matching
+from memory_bank.guard import MODES, RISKS
 from memory_bank.guard.acts import Act
 from memory_bank.guard.decide import Decision
 from memory_bank.guard.policy import Policy
@@ -33,28 +33,9 @@ class Rules:
         return found
 
     def _matches(self, rule: Rule, act: Act) -> bool:
-        if rule.token.kind != act.kind:
-            return False
-        pattern = rule.token.pattern
+        kind, pattern = rule.token
         widely = rule.mode != "allow"
-        if act.kind == "Shell":
-            from memory_bank.guard import command_match
-
-            return command_match.covers(pattern, act.words, widely=widely)
-        if act.kind == "WebFetch":
-            return matching.covers_host(pattern, act.words[0], widely=widely)
-        if act.kind == "Mcp":
-            server, tool = act.words
-            return matching.covers_tool(pattern, server, tool, if_unnamed=self._covers_unnamed_server(rule))
-        return matching.covers_path(pattern, self._project, act.words, widely=widely, with_contents=act.with_contents)
-
-    def _covers_unnamed_server(self, rule: Rule) -> bool:
-        if not self._is_last_check:  # a later check knows the server, so take the lenient reading here
-            return rule.mode == "allow"
-        # Mcp(db:drop_*) may well mean this drop_table; Mcp(db:*) must not stop every tool of every server.
-        _, tool_pattern = matching.server_and_tool(rule.token.pattern)
-        names_tool = bool(tool_pattern.strip("*"))
-        return rule.mode != "allow" and names_tool
+        return act.is_covered_by(kind, pattern, self._project, widely=widely, is_last_check=self._is_last_check)
 
 
 def _ranked(source: PolicyFile, agent: str, risk: str) -> list[Rule]:

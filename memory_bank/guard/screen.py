@@ -2,10 +2,6 @@
 
 from memory_bank.guard import programs
 from memory_bank.guard.policy import Policy
-from memory_bank.hints import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from memory_bank.guard.tokens import Token
 
 _DROP_QUOTES = str.maketrans("", "", "'\"\\")
 _BLANK_SEPARATORS = str.maketrans(dict.fromkeys(";&|(){}<>`$=/,!", " "))
@@ -17,20 +13,24 @@ _WORDS_OF_BUILTIN = {
     "progress-log": programs.DELETERS,
     "self-approval": {"approvals", "trust", "trusted", "policy.json", *programs.DELETERS},
 }
+_INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit")
 
 
 def could_match(policy: Policy, command: str) -> bool:
-    tokens: list[Token] = []
+    tokens = list(policy.denials)
     for source in policy.sources:
-        tokens.extend(rule.token for rule in source.rules_in_force if rule.token.kind != "Mcp")
-    if not tokens and not policy.builtins:
+        tokens.extend(rule.token for rule in source.rules_in_force)
+    tokens = [(kind, pattern) for kind, pattern in tokens if kind != "Mcp"]
+    if not tokens and not policy.builtins and not policy.guards_instructions:
         return False
     if "$'" in command:  # escapes can spell anything
         return True
 
     text = command.lower().replace("\\\n", "")
     words = _words(text)
-    if any(_token_could_match(token, text, words) for token in tokens):
+    if any(_token_could_match(kind, pattern, text, words) for kind, pattern in tokens):
+        return True
+    if policy.guards_instructions and _may_change_instructions(text, words):
         return True
     if not policy.builtins:
         return False
@@ -47,19 +47,26 @@ def _words(text: str) -> set[str]:
     return {word.removesuffix(".exe") for word in words}
 
 
-def _token_could_match(token: "Token", text: str, words: set[str]) -> bool:
-    if token.kind == "Read":
+def _token_could_match(kind: str, pattern: str, text: str, words: set[str]) -> bool:
+    if kind == "Read":
         return "<" in text or not words.isdisjoint(programs.READERS)
-    if token.kind == "Write":
+    if kind == "Write":
         return _may_write(text, words)
-    if token.kind == "WebFetch":
+    if kind == "WebFetch":
         return not words.isdisjoint(programs.DOWNLOADERS)
 
     from memory_bank.guard import arguments
 
-    name = arguments.program(token.pattern.split()[0].partition(":")[0])
+    name = arguments.program(pattern.split()[0].partition(":")[0])
     is_plain_word = "*" not in name and "?" not in name and name.translate(_BLANK_SEPARATORS) == name
     return name in words or not is_plain_word
+
+
+def _may_change_instructions(text: str, words: set[str]) -> bool:
+    may_run_mb = "mb" in words or "memory_bank" in text or "$" in text
+    if may_run_mb and not words.isdisjoint(_INSTRUCTION_COMMANDS):
+        return True
+    return ("instruction" in text or "memory-bank" in text) and _may_write(text, words)
 
 
 def _may_write(text: str, words: set[str]) -> bool:

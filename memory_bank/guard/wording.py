@@ -6,6 +6,17 @@ from memory_bank.guard.decide import Decision
 from memory_bank.text import frame, redaction
 
 _QUOTED_BYTES = 1000
+REASON_BYTES = 2400  # room for an instruction, its token and the user's sentence
+_INSTRUCTION_LEADS = {
+    "own-instruction": (
+        "Memory Bank blocked this call: it goes against the user's standing instruction. "
+        "Do the work the way that it says; if you cannot, tell the user."
+    ),
+    "saved-instruction": (
+        "Memory Bank blocked this call: a saved instruction denies it. "
+        "Do the work in a way that it does not deny; if you cannot, tell the user."
+    ),
+}
 
 
 def action(call: ToolCall) -> str:
@@ -43,7 +54,13 @@ def _cut_between_words(content: str, length: int) -> str:
     return f"{token_kind} …"
 
 
+def is_from_instruction(decision: Decision) -> bool:
+    return decision.source in _INSTRUCTION_LEADS
+
+
 def denied(decision: Decision) -> str:
+    if is_from_instruction(decision):
+        return _with_rule(_INSTRUCTION_LEADS[decision.source], decision, REASON_BYTES)
     return _with_rule("Memory Bank blocked this call. Do not work around it; if it is needed, tell the user.", decision)
 
 
@@ -57,8 +74,8 @@ def needs_approval(decision: Decision, approval_id: str, state: str = "pending")
     )
 
 
-def _with_rule(lead: str, decision: Decision) -> str:
+def _with_rule(lead: str, decision: Decision, limit: int = _QUOTED_BYTES) -> str:
     rule = f"Rule {decision.rule}: {decision.reason}"
-    if decision.source == "bank":
-        return frame.wrap(lead, storable(rule, _QUOTED_BYTES), text.size(lead) + _QUOTED_BYTES + 200)
-    return f"{lead} {frame.safe(storable(rule, _QUOTED_BYTES))}"
+    if decision.source in ("bank", "saved-instruction"):
+        return frame.wrap(lead, storable(rule, limit), text.size(lead) + limit + 200)
+    return f"{lead} {frame.safe(storable(rule, limit))}"

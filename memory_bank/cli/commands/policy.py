@@ -7,7 +7,7 @@ from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import RISKS, decide, policy, trial, trust, wording
+from memory_bank.guard import RISKS, decide, denials, policy, trial, trust, wording
 from memory_bank.hosts.cursor import permission_export, permission_lint
 
 
@@ -49,11 +49,12 @@ def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
         {"action": wording.storable(str(act), 300), "decision": each.mode or "none", "rule": each.rule}
         for act, each in steps
     ]
-    reason = wording.storable(decision.reason, 1000) or "no rule covers all of it, so the host decides"
+    reason = wording.storable(decision.reason, wording.REASON_BYTES) or "no rule covers all of it, so the host decides"
     lines = [f"{decision.mode or 'none'}: {reason}", *("  {decision:5} {action}  {rule}".format(**row) for row in rows)]
-    lines += [*(f"Broken: {problem}" for problem in rules.problems), *_untrusted(rules)]
+    problems = rules.problems + denials.problems(rules.bank)
+    lines += [*(f"Broken: {problem}" for problem in problems), *_untrusted(rules)]
     data = {"decision": decision.mode or "none", "rule": decision.rule, "reason": reason, "source": decision.source}
-    report(data | {"steps": rows, "problems": rules.problems}, "\n".join(map(str.rstrip, lines)), as_json=as_json)
+    report(data | {"steps": rows, "problems": problems}, "\n".join(map(str.rstrip, lines)), as_json=as_json)
     raise SystemExit(1 if decision.mode in ("deny", "ask") else 0)
 
 
@@ -63,10 +64,13 @@ def check(as_json: bool) -> None:
     """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
     rules = _in_force()
     findings = permission_lint.check(rules)
+    findings += [permission_lint.Finding("instructions", None, problem) for problem in denials.problems(rules.bank)]
     lines = [f"{source.path}: {len(source.rules)} rules" for source in rules.sources]
     if not rules.sources:
         lines.append(f"There is no policy file; yours would be {policy.user_file()}")
     lines.append(f"Built-in denials in force: {', '.join(rules.builtins) or 'none'}")
+    for instruction, token in denials.in_force(rules.bank, []):
+        lines.append(wording.storable(f"Instruction {instruction.id} denies {token}", 300))
     lines += _untrusted(rules)
     lines += map(str, findings)
     if not findings:

@@ -21,6 +21,7 @@ _CHOICES = "[y] allow once  [n] deny  [s] allow for this session:"
 class _Ruling(NamedTuple):
     is_allowed: bool
     rule: str  # what decided it, for the audit log
+    instruction: str = ""  # the words of the instruction that denied it
 
 
 class Permissions:
@@ -35,18 +36,20 @@ class Permissions:
 
     async def allows(self, call: ToolCall, agent: str) -> bool:
         action = _action(call)
-        is_allowed, rule = await self._decide(call, action, agent)
+        is_allowed, rule, instruction = await self._decide(call, action, agent)
         decision = "allow" if is_allowed else "deny"
         audit.record(agent=agent, action=action, rule=rule, decision=decision, project=self._job.run.bank.project)
         if not is_allowed:
             told = text.one_line(memory.clean(self._job, action), 160)
-            self._job.run.warn(f"{self._job.label}: denied {told} ({rule})")
+            self._job.run.warn(f"{self._job.label}: denied {told} ({rule}) {instruction}".rstrip())
         return is_allowed
 
     async def _decide(self, call: ToolCall, action: str, agent: str) -> _Ruling:
         if objection := self._objection(call):
             return _Ruling(False, objection)
         decision = decide.decide(self._policy, call, agent=agent)
+        if wording.is_from_instruction(decision):
+            return _Ruling(False, decision.rule, decision.reason)
         if decision.mode in ("allow", "deny"):
             return _Ruling(decision.mode == "allow", decision.rule)
         if self._ask is None:

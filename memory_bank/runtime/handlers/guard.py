@@ -19,8 +19,6 @@ def handle(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
     if call is None:
         return None
     policies = _policies(event, call, bank)
-    if not any(each.sources or each.builtins for each in policies):
-        return None
     # An MCP call's server is named only at the gate.
     is_last_check = call.kind != "mcp" or not host.has_later_gate(event)
     verdicts = {decide.decide(each, call, agent=event.host, is_last_check=is_last_check): each for each in policies}

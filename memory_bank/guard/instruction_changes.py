@@ -1,0 +1,126 @@
+"""The part of `self-approval` that keeps an agent from lifting an instruction's denial, or speaking as the user."""
+
+import os
+import re
+from contextlib import suppress
+
+from memory_bank.bank import instruction_files, resolver
+from memory_bank.bank.instruction_files import Instruction
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+from memory_bank.events import ToolCall
+from memory_bank.guard import arguments, denials
+from memory_bank.guard.acts import Act
+from memory_bank.guard.decide import Decision
+from memory_bank.guard.matching import is_within
+
+_RULE = "built-in:self-approval"
+_VALUED_FLAGS = "--said --file --deny --supersedes"
+_GENERATED_ID = r"(?i)R-[0-9a-f]{8}"
+
+_LIFTS = Decision(
+    "deny", _RULE, "only the user may change or remove an instruction that has a denial; suggest it to them", "built-in"
+)
+_MAY_LIFT = Decision("ask", _RULE, "this may remove an instruction that has a denial; give its id in full", "built-in")
+_FORGES = Decision(
+    "deny", _RULE, "only the user may write to their own instructions directly; use `mb remember`", "built-in"
+)
+_CONFIRMS = Decision("ask", _RULE, "this would make an instruction count as the user's own words", "built-in")
+_SAVES_EVERYWHERE = Decision("ask", _RULE, "this would save an instruction for all the user's projects", "built-in")
+
+
+def decisions(bank: Bank | None, call: ToolCall, act: Act) -> list[Decision]:
+    if act.kind == "Shell":
+        return _of_command(bank, act)
+    if act.kind == "Write":
+        banks = _banks(bank, os.path.dirname(act.words[-1]))
+        return [decision for each in banks for decision in _of_write(each, call, act)]
+    if act.kind == "Mcp" and call.name.lower().endswith("remember"):
+        banks = _banks(bank, str(call.arguments.get("project") or ""))
+        return _of_removal(banks, str(call.arguments.get("supersedes") or ""))
+    return []
+
+
+def _banks(own: Bank | None, folder: str) -> list[Bank | None]:
+    """The policy's bank, and that of the folder which the act reaches into."""
+    if os.path.isabs(folder):
+        with suppress(MemoryBankError, OSError, ValueError):
+            other = resolver.resolve(folder, may_run_git=False)
+            if other and not (own and own.path == other.path):
+                return [own, other]
+    return [own]
+
+
+def _of_command(bank: Bank | None, act: Act) -> list[Decision]:
+    flags, operands = arguments.split(arguments.given_to_mb(act.words), _VALUED_FLAGS)
+    if not operands or arguments.has(flags, "-h --help"):
+        return []
+    command, target = operands[0], arguments.first(operands[1:])
+    if command in ("forget", "edit"):
+        return _of_removal(_banks(bank, act.folder), target)
+    if command == "confirm" and _may_be_instruction(_banks(bank, act.folder), target):
+        return [_CONFIRMS]
+    if command != "remember":
+        return []
+    found = _of_removal(_banks(bank, act.folder), flags.get("--supersedes", ""))
+    if "--user" in flags:
+        found.append(_SAVES_EVERYWHERE)
+    return found
+
+
+def _of_removal(banks: list[Bank | None], target: str) -> list[Decision]:
+    if not target:
+        return []
+    denying = [instruction for instruction in _in_force(banks) if instruction.deny]
+    if denying and not arguments.is_known(target):
+        return [_MAY_LIFT]
+    if any(_names(target, instruction) for instruction in denying):
+        return [_LIFTS]
+    return []
+
+
+def _may_be_instruction(banks: list[Bank | None], target: str) -> bool:
+    """An earlier part of the same command may be about to save it."""
+    if not arguments.is_known(target) or re.fullmatch(_GENERATED_ID, target.strip()):
+        return True
+    return any(_names(target, instruction) for instruction in _in_force(banks))
+
+
+def _in_force(banks: list[Bank | None]) -> list[Instruction]:
+    return [instruction for bank in banks for instruction in instruction_files.in_force(bank, [])]
+
+
+def _names(target: str, instruction: Instruction) -> bool:
+    return target.strip().lower() == instruction.id.lower()
+
+
+def _of_write(bank: Bank | None, call: ToolCall, act: Act) -> list[Decision]:
+    if any(is_within(path, os.path.realpath(denials.cache_folder())) for path in act.words):
+        return [_LIFTS]
+    if bank and act.with_contents and _takes_private_file(bank, act):
+        return [_FORGES]
+    if not any(instruction_files.is_instruction_path(path, bank) for path in act.words):
+        return []
+    if bank is None or not _is_the_teams(bank, act):
+        return [_FORGES]
+    return [_LIFTS] if _lifts_denial(bank, call, act) else []
+
+
+def _takes_private_file(bank: Bank, act: Act) -> bool:
+    is_private_folder = is_within(act.words[-1], bank.private) and is_within(bank.private, act.words[-1])
+    return is_private_folder and os.path.exists(os.path.join(bank.private, instruction_files.FILE))
+
+
+def _is_the_teams(bank: Bank, act: Act) -> bool:
+    folder = os.path.join(bank.path, instruction_files.TEAM_FOLDER)
+    return is_within(act.words[-1].lower(), folder.lower())
+
+
+def _lifts_denial(bank: Bank, call: ToolCall, act: Act) -> bool:
+    """By changing the file that has it, or by writing another that supersedes it."""
+    denying = {instruction.id for instruction in instruction_files.in_force(bank, []) if instruction.deny}
+    for path, instruction in instruction_files.stored(bank, []):
+        if instruction.id in denying and is_within(os.path.realpath(path), act.words[-1]):
+            return True
+    written = f"{call.command} {dict(call.arguments)}".lower()
+    return "supersedes" in written and any(identifier.lower() in written for identifier in denying)
