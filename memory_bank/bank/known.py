@@ -61,7 +61,7 @@ def banks(current: Bank | None, problems: list[str]) -> list[Bank]:
         place = entry.checkouts[0]
         try:
             bank = _open(entry)
-        except (MemoryBankError, OSError, ValueError) as error:
+        except (MemoryBankError, OSError) as error:
             missing[place.bank] = f"{place.project}: {errors.explain(error)}"
             continue
         if bank is None:
@@ -94,9 +94,13 @@ def _noted(problems: list[str]) -> Iterator[_Entry]:
 def _read(path: str) -> list[_Place]:
     try:
         checkouts = [_Place(**fields) for fields in json.loads(files.read_text(path))]
-        return [place for place in checkouts if os.path.isabs(place.project) and os.path.isabs(place.bank)]
+        return [place for place in checkouts if _is_path(place.project) and _is_path(place.bank)]
     except (MemoryBankError, OSError, ValueError, TypeError, RecursionError):
         return []
+
+
+def _is_path(value: str) -> bool:
+    return os.path.isabs(value) and "\0" not in value
 
 
 def _registered(problems: list[str]) -> Iterator[_Entry]:

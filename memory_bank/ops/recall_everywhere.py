@@ -61,7 +61,7 @@ def search(start: str, asked: str, *, limit: int) -> Result:
     for bank in known.banks(_current(start, problems), problems):
         try:
             answer = _ask(bank, asked, limit)
-        except (MemoryBankError, OSError, sqlite3.DatabaseError) as error:
+        except (MemoryBankError, OSError) as error:
             problems.append(f"{bank.project}: {errors.explain(error)}")
             continue
         answers.append(answer)
@@ -85,7 +85,10 @@ def _ask(bank: Bank, asked: str, limit: int) -> _Answer:
         found = [hits.hit(opened, match, recall.SNIPPET_BYTES) for match in matches]
         return _Answer(bank, pooling.sample(opened, parsed), matches, found, opened.problems)
 
-    return index.in_memory(bank, answer)
+    try:
+        return index.in_memory(bank, answer)
+    except sqlite3.DatabaseError as error:
+        raise MemoryBankError(f"it cannot be indexed ({error}); run `mb doctor` there") from error
 
 
 def _merged(answers: Sequence[_Answer]) -> list[Found]:
