@@ -14,7 +14,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, marks, merge, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
-from memory_bank.instructions import curating
+from memory_bank.instructions import curating, unread
 from memory_bank.instructions.store import Store
 from memory_bank.ops import show
 from memory_bank.search import index, index_file, semantic
@@ -119,6 +119,7 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     files.remove(os.path.join(places.waiting_dir(), journal.FOLDER, key + journal.SUFFIX))
     journal.withdraw_announcement(bank, key)
     marks.erase(bank, key)
+    unread.erase(bank, key)
     catalog.update(bank, without=key)
     return shared
 
