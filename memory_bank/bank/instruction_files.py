@@ -7,15 +7,15 @@ import os
 from collections.abc import Callable
 
 from memory_bank import files, places
-from memory_bank.bank import instruction_format
+from memory_bank.bank import instruction_format, layouts
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 
 __all__ = ["Instruction", "Scope"]
 
-FILE = "instructions.md"  # in the private folder, and in the config folder
-TEAM_FOLDER = "instructions"
+FILE = layouts.INSTRUCTIONS_FILE  # in the private folder, and in the config folder
+TEAM_FOLDER = layouts.INSTRUCTIONS_FOLDER
 AGREEMENTS = "agreements.md"
 # A private folder inside the bank can arrive in a stranger's archive. It is this user's if its key is among theirs.
 KEY_FILE = "instructions.key"
