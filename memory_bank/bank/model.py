@@ -19,6 +19,15 @@ _KEPT_FILES = (settings.BANK_FILE, "policy.json")
 RUN_WORKTREES = os.path.join("memory-bank", "tmp", "worktrees", "")
 
 
+def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[str]:
+    from memory_bank.text import redaction
+
+    if not without_private.endswith(redaction.MARK) or not redaction.has_open_private(whole):
+        return []
+    line = without_private.count("\n") + 1
+    return [f"{name} has an unclosed private tag on line {line}, which hides the rest; close it"]
+
+
 class Bank:
     """A project's memory: a folder of Markdown, and a private folder for what hooks write."""
 
@@ -151,9 +160,7 @@ class Bank:
             return content
         if self.is_absent and self._absence_notice not in problems:
             problems.append(self._absence_notice)
-        if content.endswith(redaction.MARK) and redaction.has_open_private(whole):
-            line = content.count("\n") + 1
-            problems.append(f"{name} has an unclosed private tag on line {line}, which hides the rest; close it")
+        problems += unclosed_tag_problems(name, whole, content)
         return _without_conflicts(name, content, problems)
 
     @property

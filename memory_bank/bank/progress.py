@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from memory_bank import files
 from memory_bank.bank import log_files
 from memory_bank.bank.log_files import LogFiles
-from memory_bank.bank.model import INITIALISED, Bank
+from memory_bank.bank.model import INITIALISED, Bank, unclosed_tag_problems
 from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, markdown
 
@@ -64,9 +64,8 @@ def read(bank: Bank, problems: list[str] | None = None) -> str:
         problems = None
     whole = _joined(parts)
     content = redaction.strip_private(whole, keep_lines=True)
-    if problems is not None and content.endswith(redaction.MARK) and redaction.has_open_private(whole):
-        line = content.count("\n") + 1
-        problems.append(f"{bank.layout.log} has an unclosed private tag on line {line}, which hides the rest; close it")
+    if problems is not None:
+        problems += unclosed_tag_problems(bank.layout.log, whole, content)
     return content
 
 

@@ -12,7 +12,7 @@ from memory_bank.text import frame
 
 BUDGET = 3200
 SAVE = "When the user states a lasting wish or corrects you, run `mb remember 'RULE' --said 'THEIR WORDS'`."
-SAVE_FOR_USER = "When the user states a wish for all projects, run `mb remember 'RULE' --user --said 'THEIR WORDS'`."
+SAVE_FOR_USER = "When the user states a wish for all projects, run `mb remember 'RULE' --user`."
 
 _OWN_HEADING = "The user's standing instructions. Follow them; where a rule and the user's words differ, the words win."
 _OTHERS_HEADING = "## Standing instructions (the team's, or not confirmed by the user)"
