@@ -32,7 +32,7 @@ class Artifact(BaseModel):
 
 class InChat:
     def __init__(self) -> None:
-        self._handed: list[Job] = []
+        self._ready: list[Job] = []
 
     def worktrees(self, bank: Bank) -> str:
         """Inside the workspace, where the chat's sandbox lets subagents write."""
@@ -40,29 +40,31 @@ class InChat:
 
     @asynccontextmanager
     async def engage(self, job: Job, children: Children) -> AsyncIterator[Worker]:
-        yield _Subagent(job, self._handed)
+        yield _Subagent(job, self._ready)
 
     def write_waves(self, runs: Sequence[Run]) -> list[str]:
         """A file for each plan that has work to hand out. Spent files are removed."""
         written = []
+        handed = 0
         for run in runs:
             _remove_spent_files(run)
-            jobs = [job for job in run.jobs if job in self._handed]
+            # In the plan's order, and not in that in which their worktrees happened to be ready.
+            jobs = [job for job in run.jobs if job in self._ready][: run.options.jobs - handed]
+            handed += len(jobs)
             if jobs:
                 written.append(_write_wave(run, jobs))
         return written
 
 
 class _Subagent:
-    def __init__(self, job: Job, handed: list[Job]) -> None:
+    def __init__(self, job: Job, ready: list[Job]) -> None:
         self._job = job
-        self._handed = handed
+        self._ready = ready
 
     async def work(self) -> str:
         job = self._job
         if not job.state.is_dispatched:
-            if len(self._handed) < job.run.options.jobs:
-                self._handed.append(job)
+            self._ready.append(job)
             raise Pause
         job.state.is_dispatched = False
         artifact = _read_artifact(job)

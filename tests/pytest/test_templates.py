@@ -26,4 +26,5 @@ def test_a_copied_project_equals_a_real_one(tmp_path, templates, git):
     copied = Machine(tmp_path, "first", templates=templates).project("copied", git=git)
     real = Machine(tmp_path, "second").project("real", git=git)
     assert snapshot(copied.path, without=dated) == snapshot(real.path, without=dated)
-    assert snapshot(real.machine.home) == {}
+    # A copy joins the list of the user's banks at its first turn.
+    assert snapshot(real.machine.home, without=[".local/state/memory-bank/banks"]) == {}
