@@ -1,6 +1,7 @@
 """The pinned Claude Code and Codex against a scripted model: what reaches the model, and what reaches the bank."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -50,7 +51,9 @@ def test_edit_and_commands_are_recorded_with_their_outcomes(project, client):
 
     [record] = project.records().values()
     assert f"host: {client.agent}" in record
-    assert all(record.count(fact) == 1 for fact in ("cart.py", "git --version", "exit 3", "One test fails."))
+    assert all(
+        record.count(fact) == 1 for fact in ("cart.py", "git --version", f"Failed `{FAILING}`", "One test fails.")
+    )
     assert f"`{FAILING}` still fails." in project.progress() and run.chat_id in project.progress()
     assert "git --version" not in project.progress()
 
@@ -178,7 +181,8 @@ def test_codex_patches_and_commands_elsewhere_are_recorded_in_the_chats_project(
     Codex(machine, model).run(project.path, "Rename the file", *steps)
 
     assert "Files: sub/new.txt, sub/old.txt" in project.progress()
-    assert "`false --elsewhere` still fails" in project.progress()
+    [record] = project.records().values()
+    assert re.search(r"Failed `cd \S+ && false --elsewhere`", record)
 
 
 def codex_hooks(codex, folder):
