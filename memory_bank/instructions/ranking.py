@@ -73,15 +73,18 @@ def _wording(saying: Saying) -> float:
     corrections = len(_CORRECTING.intersection(saying.words)) + len(_UNSPACED_CORRECTING.findall(saying.text))
     length = math.log(max(len(saying.text) / _USUAL_BYTES, 1))
     start = saying.words[:1]
-    return (
-        _LASTS * lasts
-        + _CORRECTS * math.sqrt(corrections)
-        + _OBJECTS * (not _OBJECTING_STARTS.isdisjoint(start))
-        + _ADDRESSES * (not _PEOPLE.isdisjoint(saying.words))
-        + _DESCRIBES * (not _DESCRIBING_STARTS.isdisjoint(start))
-        + _NAMES_CODE * bool(_CODE.search(saying.text))
-        + _LENGTH * length
-    )
+    total = _CORRECTS * math.sqrt(corrections)
+    if lasts:
+        total += _LASTS
+    if _OBJECTING_STARTS.intersection(start):
+        total += _OBJECTS
+    if _PEOPLE.intersection(saying.words):
+        total += _ADDRESSES
+    if _DESCRIBING_STARTS.intersection(start):
+        total += _DESCRIBES
+    if _CODE.search(saying.text):
+        total += _NAMES_CODE
+    return total + _LENGTH * length
 
 
 def _circumstances(saying: Saying) -> float:
