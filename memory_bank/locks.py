@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from memory_bank.errors import MemoryBankError
+from memory_bank.files import PRIVATE_FILE
 
 _POLL_SECONDS = 0.01
-_MODE = 0o600
 _held: set[tuple[int, str]] = set()  # by thread and path
 
 
@@ -37,7 +37,7 @@ if sys.platform == "win32":
 
     @contextmanager
     def _exclusive(path: str, timeout: float) -> Iterator[None]:
-        lock = filelock.FileLock(path, mode=_MODE)
+        lock = filelock.FileLock(path, mode=PRIVATE_FILE)
         try:
             lock.acquire(timeout=timeout, poll_interval=_POLL_SECONDS)
         except filelock.Timeout:
@@ -63,7 +63,7 @@ else:
             os.close(descriptor)
 
     def _try_to_lock(path: str) -> int | None:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, _MODE)
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, PRIVATE_FILE)
         is_ours = False
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

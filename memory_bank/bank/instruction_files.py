@@ -48,7 +48,7 @@ def superseded(every: list[Instruction]) -> dict[str, str]:
 
 def stored(bank: Bank | None, problems: list[str]) -> Stored:
     """Superseded ones too. No two have one id."""
-    found = _attempt(lambda: _in_file(user_file(), "user"), problems)
+    found = _attempt(lambda: _in_file(layouts.user_instructions(), "user"), problems)
     if bank:
         found += _attempt(lambda: _private(bank), problems)
         team = _attempt(lambda: _agreements(bank, problems), problems)
@@ -62,13 +62,9 @@ def private(bank: Bank, problems: list[str]) -> list[Instruction]:
     return [instruction for _, instruction in _with_unique_ids(_attempt(lambda: _private(bank), problems))]
 
 
-def user_file() -> str:
-    return os.path.join(places.config_dir(), FILE)
-
-
 def is_instruction_path(path: str, bank: Bank | None) -> bool:
     """Whether changing this absolute path could change the instructions, in any scope."""
-    kept = [user_file(), os.path.join(places.state_dir(), OWN_KEYS)]
+    kept = [layouts.user_instructions(), os.path.join(places.state_dir(), OWN_KEYS)]
     if bank:
         kept += [os.path.join(bank.private, name) for name in (FILE, KEY_FILE)]
         kept.append(os.path.join(bank.path, TEAM_FOLDER))

@@ -1,5 +1,8 @@
 """Which file plays which role, in each kind of bank that we read. No file is ever renamed."""
 
+import os
+
+from memory_bank import places
 from memory_bank.hints import NamedTuple
 
 NATIVE_FOLDER = ".memory-bank"
@@ -66,6 +69,11 @@ ADOPTED = (
         log="mb-log.md",
     ),
 )
+
+
+def user_instructions() -> str:
+    """The file of the instructions that hold in every project."""
+    return os.path.join(places.config_dir(), INSTRUCTIONS_FILE)
 
 
 def recognise(names: list[str]) -> Layout | None:

@@ -10,6 +10,7 @@ from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
 
 PRIVATE_FOLDER = ".private"
+FORGOTTEN_FOLDER = "forgotten"  # in the private folder: an empty file for each forgotten chat
 # Marks in the private folder, where no clone can put them.
 INITIALISED = "initialised"
 SHARES_SESSIONS = "shares-sessions"
@@ -69,6 +70,9 @@ class Bank:
     def setting(self, key: str) -> str:
         value, _source = settings.effective(key, self.config)
         return value
+
+    def forgotten_keys(self) -> set[str]:
+        return set(files.names_in(self.private_file(FORGOTTEN_FOLDER)))
 
     def has_mark(self, mark: str) -> bool:
         return os.path.exists(self.private_file(mark))

@@ -82,8 +82,7 @@ def merge_in(bank: Bank, text: str) -> int:
     """Add the entries that the log lacks, but none of a forgotten chat, and count them. The caller holds the lock."""
     from memory_bank.bank import log_merge
 
-    forgotten = set(files.names_in(bank.private_file("forgotten")))
-    lacking = log_merge.missing(private_text(bank), text, without_chats=forgotten)
+    lacking = log_merge.missing(private_text(bank), text, without_chats=bank.forgotten_keys())
     if lacking:
         log = LogFiles(bank)
         log.add_entries(log.held if log.is_shared else log.target(), lacking)

@@ -4,14 +4,13 @@ import os
 import time
 
 from memory_bank import files
-from memory_bank.bank.model import SHARES_SESSIONS, Bank
+from memory_bank.bank.model import FORGOTTEN_FOLDER, SHARES_SESSIONS, Bank
 from memory_bank.capture import journal
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.text import frontmatter
 
 FOLDER = "sessions"
 SHARED_FOLDER = "session"
-FORGOTTEN_FOLDER = "forgotten"
 _ZONE_KEY = "zone"  # of the times in a shared record, as in +0900
 MAX_RECORD_BYTES = 256 * 1024 * 1024
 

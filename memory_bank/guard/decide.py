@@ -2,10 +2,11 @@
 
 import os
 
+from memory_bank.bank.layouts import user_instructions
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import MODES
-from memory_bank.guard.policy import Policy, user_instructions
+from memory_bank.guard.policy import Policy
 from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:

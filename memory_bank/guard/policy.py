@@ -45,7 +45,7 @@ def _denials(bank: "Bank | None") -> list[tuple[str, str]]:
 
 def _instruction_stamps(bank: "Bank | None") -> list[int]:
     """Numbers that change with any file of instructions. There are none if there is no such file."""
-    paths = [user_instructions()]
+    paths = [layouts.user_instructions()]
     if bank:
         paths.append(os.path.join(bank.private, layouts.INSTRUCTIONS_FILE))
         folder = os.path.join(bank.path, layouts.INSTRUCTIONS_FOLDER)
@@ -59,10 +59,6 @@ def _instruction_stamps(bank: "Bank | None") -> list[int]:
             continue
         stamps += (info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns)
     return stamps
-
-
-def user_instructions() -> str:
-    return os.path.join(places.config_dir(), layouts.INSTRUCTIONS_FILE)
 
 
 def _builtins_in_force(sources: "list[PolicyFile]") -> list[str]:

@@ -5,7 +5,7 @@ import re
 from contextlib import AbstractContextManager
 
 from memory_bank import files, places, text
-from memory_bank.bank import instruction_files, instruction_format
+from memory_bank.bank import instruction_files, instruction_format, layouts
 from memory_bank.bank.instruction_format import Instruction, Item, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
@@ -123,7 +123,7 @@ class Store:
     def _path_for(self, instruction: Instruction) -> str:
         self._prepare(instruction.scope)
         if instruction.scope == "user":
-            return instruction_files.user_file()
+            return layouts.user_instructions()
         bank = self._project()
         if instruction.scope == "here":
             return bank.private_file(instruction_files.FILE)

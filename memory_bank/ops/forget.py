@@ -10,7 +10,7 @@ from memory_bank.anchors import cache
 from memory_bank.bank import handovers, hash_chain, notes, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
-from memory_bank.bank.model import Bank
+from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
 from memory_bank.capture import catalog, journal, marks, merge, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
@@ -109,7 +109,7 @@ def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
 def _erase_chat(bank: Bank, key: str) -> list[str]:
     """Returns the files that were in the bank itself."""
     # The mark comes first, so that an interrupted call still keeps imports from bringing the chat back.
-    files.create(os.path.join(bank.private_dir(records.FORGOTTEN_FOLDER), key))
+    files.create(os.path.join(bank.private_dir(FORGOTTEN_FOLDER), key))
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
     shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]

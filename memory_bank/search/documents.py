@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 
-from memory_bank import files, text
+from memory_bank import text
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
@@ -150,7 +150,7 @@ def _log(
     bank: Bank, source: str, content: str, has_record: Callable[[str], bool], lines_above: int = 0
 ) -> Iterator[Document]:
     """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
-    forgotten = set(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER)))
+    forgotten = bank.forgotten_keys()
     for position, block in enumerate(content.split("\n## ")):
         key = _chat_key(block)
         is_recorded = has_record(key)

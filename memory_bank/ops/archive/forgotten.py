@@ -4,7 +4,7 @@ import os
 
 from memory_bank import files
 from memory_bank.bank import log_merge, progress
-from memory_bank.bank.model import Bank
+from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
 from memory_bank.capture import journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import forget
@@ -12,7 +12,7 @@ from memory_bank.ops.archive.members import Members, Merged
 
 
 def export(bank: Bank, _problems: list[str]) -> Members:
-    for key in sorted(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER))):
+    for key in sorted(bank.forgotten_keys()):
         if not key.startswith("."):
             yield key, ""
 
@@ -25,7 +25,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
     for key, _ in members:
         with bank.locked():
             # If it was forgotten here already, a record is of what was said since, and stays.
-            if not files.create(os.path.join(bank.private_dir(records.FORGOTTEN_FOLDER), key)):
+            if not files.create(os.path.join(bank.private_dir(FORGOTTEN_FOLDER), key)):
                 continue
             is_shared = any(name.endswith(f"_{key}.md") for name in shared_records)
             if _has_record(bank, key) or key in logged or is_shared:

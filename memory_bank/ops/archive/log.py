@@ -3,10 +3,9 @@
 import re
 import zlib
 
-from memory_bank import files, text
+from memory_bank import text
 from memory_bank.bank import log_merge, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.archive.members import Members, Merged
 from memory_bank.text import dates, redaction
@@ -32,7 +31,7 @@ def export(bank: Bank, problems: list[str]) -> Members:
     except MemoryBankError as error:
         problems.append(str(error))
         return
-    forgotten = set(files.names_in(bank.private_file(records.FORGOTTEN_FOLDER)))
+    forgotten = bank.forgotten_keys()
     log = _ENTRY.sub(lambda entry: "" if entry["chat"] in forgotten else entry[0], log)
     if log_merge.missing("", log):
         yield _KEY, log

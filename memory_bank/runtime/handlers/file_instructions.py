@@ -8,6 +8,7 @@ from contextlib import suppress
 
 from memory_bank import files
 from memory_bank.anchors import cache
+from memory_bank.bank import layouts
 from memory_bank.bank.model import Bank
 from memory_bank.capture import marks
 from memory_bank.errors import MemoryBankError
@@ -63,7 +64,7 @@ def _sources(bank: Bank) -> list[str]:
     from memory_bank.bank import instruction_files
 
     team = os.path.join(bank.path, instruction_files.TEAM_FOLDER)
-    sources = [instruction_files.user_file(), os.path.join(bank.private, instruction_files.FILE), team]
+    sources = [layouts.user_instructions(), os.path.join(bank.private, instruction_files.FILE), team]
     with suppress(OSError):
         sources += [os.path.join(team, name) for name in files.names_in(team) if name.isprintable()]
     return sources
