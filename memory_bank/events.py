@@ -49,6 +49,8 @@ class ToolCall(NamedTuple):
     arguments: Mapping[str, Any] = _NOTHING
     output: str = ""
     outcome: Outcome = "unknown"
+    glob: str = ""  # the files to which a search is limited, as the agent wrote it
+    lists_names: bool = False  # the search shows files' names, and none of their text
 
 
 class Event(NamedTuple):

@@ -13,7 +13,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.events import ToolCall
 from memory_bank.gate.upstream import Json
 from memory_bank.guard import approvals, audit, decide, policy, wording
-from memory_bank.text import frame
+from memory_bank.text import file_uris, frame
 
 BLOCKED = -32003  # in JSON-RPC's range for a server's own errors
 APPROVAL_KEY = "memory-bank/approval"
@@ -52,6 +52,17 @@ async def admit(project: str, call: ToolCall, agent: str, list_tools: ListTools)
         "isError": True,
         "_meta": {APPROVAL_KEY: {"id": approval_id, "state": "pending"}},
     }
+
+
+async def admit_resource(project: str, uri: str, agent: str, list_tools: ListTools) -> None:
+    """Raises to block the reading of a resource. One that is a file comes under the rules for reading it."""
+    path = file_uris.path_of(uri)
+    if not path:
+        policy_for(project)
+        return
+    waiting = await admit(project, ToolCall("read", paths=(path,)), agent, list_tools)
+    if waiting:  # a resource has no error result
+        raise MCPError(BLOCKED, waiting["content"][0]["text"], waiting["_meta"])
 
 
 def policy_for(project: str, call: ToolCall | None = None, agent: str = "") -> policy.Policy:

@@ -177,6 +177,8 @@ class Gate:
                 needs_approval = await checkpoint.admit(self._project, self._call(params), agent, peer.upstream.tools)
                 if needs_approval:
                     return needs_approval
+            elif ctx.method == "resources/read":
+                await checkpoint.admit_resource(self._project, str(params.get("uri")), agent, peer.upstream.tools)
             else:
                 checkpoint.policy_for(self._project)  # a broken policy blocks every request
             if ctx.method == "tools/list":

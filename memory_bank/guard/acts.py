@@ -83,3 +83,23 @@ def of_tool(call: ToolCall) -> list[Act]:
             for path in call.paths
         ]
     return []
+
+
+def of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
+    """The uses of the files that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
+    from memory_bank.guard import mcp_files
+
+    found = []
+    for use, path, with_contents in mcp_files.named_in(call, call.cwd or project):
+        kind: ActKind = "Read" if use == "read" else "Write"
+        spellings = matching.spellings(path, follow=use not in ("remove", "move"))
+        found.append(Act(kind, spellings, how=use, is_implied=True, with_contents=with_contents))
+    return found
+
+
+def of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
+    """The reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
+    from memory_bank.guard import search_files
+
+    paths = search_files.named_in(call, project, patterns)
+    return [Act("Read", matching.spellings(path)) for path in paths]

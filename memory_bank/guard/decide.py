@@ -38,7 +38,7 @@ def decide(
     An MCP call is `ToolCall("mcp", name=..., server=..., arguments=...)`. Without `is_last_check`, one that names no
     server is denied only if it would be for every server.
     """
-    concerns_builtins = call.kind in ("shell", "write", "delete") or "supersedes" in call.arguments
+    concerns_builtins = call.kind in ("shell", "write", "delete") or (call.kind == "mcp" and bool(call.arguments))
     concerns_denials = any(kind == _TOKEN_KINDS.get(call.kind) for kind, _ in policy.denials)
     if not policy.sources and not concerns_builtins and not concerns_denials:
         return Decision()
@@ -49,10 +49,14 @@ def explain(
     policy: Policy, call: ToolCall, *, agent: str = "", risk: str = "high", is_last_check: bool = True
 ) -> "list[tuple[Act, Decision]]":
     """Each thing that the call does, with the decision on it."""
+    steps = []
     try:
         acts = _acts_of(policy, call)
     except MemoryBankError as error:
-        return [_unchecked(error)]
+        from memory_bank.guard.acts import of_tool
+
+        steps.append(_unchecked(error))
+        acts = of_tool(call)  # a denial of the tool itself still holds
 
     judges: list[Builtins | Rules] = []
     if policy.builtins and any(act.kind in ("Shell", "Write") for act in acts):
@@ -64,7 +68,6 @@ def explain(
 
         judges.append(rules.Rules(policy, agent=agent, risk=risk, is_last_check=is_last_check))
 
-    steps = []
     for act in acts:
         decisions = _by_instructions(policy, call, act, is_last_check=is_last_check)
         for judge in judges:
@@ -100,9 +103,7 @@ def _may_change_instructions(call: ToolCall, act: "Act") -> bool:
 
 def _acts_of(policy: Policy, call: ToolCall) -> "list[Act]":
     if call.kind != "shell":
-        from memory_bank.guard import acts
-
-        return acts.of_tool(call)
+        return _acts_of_tool(policy, call)
 
     from memory_bank.guard import screen
 
@@ -114,6 +115,22 @@ def _acts_of(policy: Policy, call: ToolCall) -> "list[Act]":
         return shell.analyse(call.command, call.cwd or policy.project)
     except ImportError as error:
         raise MemoryBankError(f"{error}; install Memory Bank again") from None
+
+
+def _acts_of_tool(policy: Policy, call: ToolCall) -> "list[Act]":
+    from memory_bank.guard import acts
+
+    found = acts.of_tool(call)
+    if call.kind == "mcp" and call.arguments:
+        found += acts.of_mcp_arguments(call, policy.project)
+    if call.kind == "search" and call.glob and (patterns := _restricted_reads(policy)):
+        found += acts.of_glob(call, policy.project, patterns)
+    return found
+
+
+def _restricted_reads(policy: Policy) -> list[str]:
+    tokens = [rule.token for source in policy.sources for rule in source.rules if rule.mode != "allow"]
+    return [pattern for kind, pattern in (*tokens, *policy.denials) if kind == "Read"]
 
 
 def _unchecked(error: MemoryBankError) -> "tuple[Act, Decision]":

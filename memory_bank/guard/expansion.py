@@ -10,6 +10,7 @@ from memory_bank import places
 from memory_bank.guard import syntax
 from memory_bank.guard.arguments import BREAK, DOWNLOAD, STREAM, UNKNOWN
 from memory_bank.guard.effects import MAX_COMMAND_BYTES, Effects
+from memory_bank.text import globs
 
 LITERALS = ("word", "number", "regex", "extglob_pattern")
 
@@ -34,7 +35,7 @@ class Expander(Effects):
         raw = "".join(map(self.text, pieces)).lstrip("\n")
         has_quotes = "'" in raw or '"' in raw
         if "{" in word and not has_quotes:
-            word = syntax.expand_braces(word, MAX_COMMAND_BYTES)
+            word = BREAK.join(globs.expand_braces(word, MAX_COMMAND_BYTES))
         if raw.startswith(("~", "{")):
             word = BREAK.join(map(_expand_tilde, word.split(BREAK)))
         return word

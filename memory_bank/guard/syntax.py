@@ -5,20 +5,14 @@ import sys
 from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import PathFinder
-from itertools import pairwise, product
+from itertools import pairwise
 
 from tree_sitter import Language, Node, Parser
-
-from memory_bank.errors import MemoryBankError
-from memory_bank.guard.arguments import BREAK
 
 Word = list[Node]  # its pieces
 
 _GRAMMAR = "tree_sitter_bash"
 _ASCII_ONLY = bytes(min(byte, 127) for byte in range(256))
-_BRACE_GROUP = r"""
-    \{ ( [^{},]*+ (?: , [^{},]*+ )++ ) \}       # {a,b}, with no braces inside
-"""
 _SUBSTITUTION = r"""
     \\.                                         # \$ starts nothing
     | \$\( ( (?: [^()] | \( [^()]*+ \) )*+ ) \) # $(date), with one level of brackets inside
@@ -110,20 +104,6 @@ def decode_escapes(raw: str) -> str:
     if "\\" not in raw:
         return raw
     return raw.encode("latin-1", "backslashreplace").decode("unicode_escape", "ignore")
-
-
-def expand_braces(word: str, limit: int) -> str:
-    """`a{b,c}` becomes `ab` and `ac`, with BREAK between them. Raises MemoryBankError past `limit` characters."""
-    words = [word]
-    while "," in words[0]:
-        group = re.search(_BRACE_GROUP, words[0], re.VERBOSE)
-        if not group:
-            break
-        choices = group[1].split(",")
-        if len(words) * len(choices) * len(word) > limit:
-            raise MemoryBankError("its braces expand too far")
-        words = [each.replace(group[0], choice, 1) for each, choice in product(words, choices)]
-    return BREAK.join(words)
 
 
 def substitutions(body: str) -> list[str]:

@@ -27,7 +27,7 @@ def action(call: ToolCall) -> str:
         return f"Mcp({call.server or '?'}:{call.name})"
     if call.kind == "fetch":
         return f"WebFetch({call.url})"
-    paths = ", ".join(call.paths)
+    paths = ", ".join(filter(None, (*call.paths, call.glob)))
     if call.kind in ("write", "delete"):
         return f"Write({paths})"
     return f"Read({paths})"

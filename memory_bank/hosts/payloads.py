@@ -62,6 +62,8 @@ def native_path(path: str, base: str = "") -> str:
         return ""
     if os.name == "nt" and path[0] == "/" and path[2:3] == ":":
         path = path[1:]
+    if path.startswith("~/"):  # hosts' file tools expand it
+        path = os.path.expanduser(path)
     path = os.path.join(base, path)
     if not os.path.isabs(path) or "\0" in path:
         return ""

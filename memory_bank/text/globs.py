@@ -9,6 +9,12 @@
 In all three, `?` is any one character, and letter case counts.
 """
 
+from memory_bank.errors import MemoryBankError
+
+_BRACE_GROUP = r"""
+    \{ ( [^{},]*+ (?: , [^{},]*+ )++ ) \}       # {a,b}, with no braces inside
+"""
+
 
 def matches_token(pattern: str, text: str) -> bool:
     """The pattern inside a Cursor permission token, such as `src/**/*.py` or `git push*`.
@@ -47,6 +53,22 @@ def _find(piece: str, text: str, start: int) -> int:
     if match is None:
         return -1
     return match.start()
+
+
+def expand_braces(word: str, limit: int) -> list[str]:
+    """`a{b,c}` becomes `ab` and `ac`. Raises MemoryBankError past `limit` characters."""
+    import re
+
+    words = [word]
+    while "," in words[0]:
+        group = re.search(_BRACE_GROUP, words[0], re.VERBOSE)
+        if not group:
+            break
+        choices = group[1].split(",")
+        if len(words) * len(choices) * len(word) > limit:
+            raise MemoryBankError("its braces expand too far")
+        words = [each.replace(group[0], choice, 1) for each in words for choice in choices]
+    return words
 
 
 def has_shell_wildcard(word: str) -> bool:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from memory_bank.events import Event, Outcome, ToolKind
+from memory_bank.events import Event, Outcome, ToolCall, ToolKind
 from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, native_path, string
@@ -21,7 +21,9 @@ ALSO_RUNS_HOOKS_OF = ""
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Bash": "shell",
     "PowerShell": "shell",
+    "Monitor": "shell",
     "Read": "read",
+    "ReadMcpResourceTool": "read",
     "Write": "write",
     "Edit": "write",
     "MultiEdit": "write",
@@ -32,6 +34,8 @@ _TOOL_KINDS: dict[str, ToolKind] = {
     "Agent": "task",
     "Task": "task",
 }
+_NAME_LISTERS = ("Glob",)
+_BACKGROUND_TOOLS = ("Monitor",)  # they return once the command has started
 
 implied = shared.implied
 carries_context = shared.carries_context
@@ -46,11 +50,21 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
     events = [event._replace(cwd=native_path(roots[1])) for event in shared.events(name, NAME, payload, *roots)]
     if name not in shared.TOOL_EVENTS:
         return events
-    tool = shared.tool_call(payload, _TOOL_KINDS)._replace(
+    tool = _tool_call(payload)._replace(
         output=string(payload, "error") or shared.output_of(payload.get("tool_response")),
         outcome=_outcome(name, payload),
     )
     return [events[0]._replace(tool=tool)]
+
+
+def _tool_call(payload: Mapping[str, Any]) -> ToolCall:
+    call = shared.tool_call(payload, _TOOL_KINDS)
+    if call.name in _NAME_LISTERS:
+        return call._replace(glob=string(call.arguments, "pattern"), lists_names=True)
+    socket_url = string(mapping(call.arguments.get("ws")), "url")
+    if call.kind == "shell" and socket_url and not call.command:  # Monitor watches a command or a WebSocket
+        return call._replace(kind="fetch", url=socket_url)
+    return call
 
 
 def replies(event: Event) -> "list[Entry]":
@@ -79,6 +93,7 @@ def _outcome(name: str, payload: Mapping[str, Any]) -> Outcome:
         return "interrupted"
     if name == "postToolUseFailure":
         return "failed"
-    if name == "postToolUse" and not response.get("backgroundTaskId"):
+    is_running = response.get("backgroundTaskId") or string(payload, "tool_name") in _BACKGROUND_TOOLS
+    if name == "postToolUse" and not is_running:
         return "passed"
     return "unknown"

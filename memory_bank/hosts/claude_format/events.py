@@ -66,10 +66,18 @@ def tool_call(payload: Mapping[str, Any], kinds: Mapping[str, ToolKind]) -> Tool
         return call._replace(kind="mcp", name=tool, server=server)
     if call.kind == "shell":
         call = call._replace(command=string(arguments, "command"))
-    path = native_path(string(arguments, "file_path", "notebook_path", "path"), cwd)
+    path = native_path(_named_path(arguments), cwd)
     if path:
         call = call._replace(paths=(path,))
-    return call._replace(url=string(arguments, "url"))
+    return call._replace(url=string(arguments, "url"), glob=string(arguments, "glob"))
+
+
+def _named_path(arguments: Mapping[str, Any]) -> str:
+    if uri := string(arguments, "uri"):  # of an MCP resource
+        from memory_bank.text import file_uris
+
+        return file_uris.path_of(uri)
+    return string(arguments, "file_path", "notebook_path", "path")
 
 
 def output_of(response: object) -> str:

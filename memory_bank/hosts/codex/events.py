@@ -25,6 +25,7 @@ _TOOL_KINDS: dict[str, ToolKind] = {
     "Bash": "shell",
     "apply_patch": "write",
     "view_image": "read",
+    "read_mcp_resource": "read",
     "spawn_agent": "task",
 }
 _TAIL_BYTES = 8 * 1024 * 1024

@@ -28,9 +28,11 @@ _TOOL_KINDS: dict[str, ToolKind] = {
     "Delete": "delete",
     "Grep": "search",
     "Glob": "search",
+    "Fetch": "fetch",
     "WebFetch": "fetch",
     "Task": "task",
 }
+_NAME_LISTERS = ("Glob",)
 # Events that describe one kind of tool in fields of their own.
 _EVENT_KINDS: dict[str, ToolKind] = {
     "beforeShellExecution": "shell",
@@ -108,7 +110,7 @@ def _tool(name: str, payload: Mapping[str, Any], root: str) -> ToolCall | None:
     elif name in _EVENT_KINDS:
         fields = payload
     cwd = native_path(string(fields, "cwd", "working_directory") or string(payload, "cwd"), root)
-    path = native_path(string(fields, "file_path", "path"), cwd or root)
+    path = native_path(string(fields, "file_path", "path", "target_directory"), cwd or root)
     result = mapping(payload.get("tool_output")) if kind == "shell" else {}
     return ToolCall(
         kind=kind,
@@ -122,6 +124,8 @@ def _tool(name: str, payload: Mapping[str, Any], root: str) -> ToolCall | None:
         arguments=arguments,
         output=string(result, "output") or string(payload, "error_message", "output", "result_json"),
         outcome=_failure(payload) if name == "postToolUseFailure" else _outcome(name, kind, result),
+        glob=string(fields, "glob", "glob_pattern"),
+        lists_names=tool_name in _NAME_LISTERS,
     )
 
 

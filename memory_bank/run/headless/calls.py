@@ -19,6 +19,7 @@ _KINDS: dict[str, ToolKind] = {
     "fetch": "fetch",
 }
 _PATH_KEYS = ("path", "file_path", "filePath", "filepath", "source", "destination", "oldPath", "newPath")
+_GLOB_KEYS = ("glob", "glob_pattern", "include", "include_pattern")
 # The protocol has no field for an MCP call's server, so it is read from the title, which the agent program writes.
 _MCP_TITLES = (
     r"(?P<tool>[\w.-]+) \((?P<server>[\w .-]+) MCP Server\)",  # recall (memory-bank MCP Server)
@@ -43,6 +44,8 @@ def tool_call(described: Message, folder: str) -> ToolCall:
         return call._replace(url=_first_url(f"{word(given, 'url', 'prompt')} {title}"))
     if kind == "other":
         return _mcp(call, given) or call
+    if kind == "search":
+        call = call._replace(glob=word(given, *_GLOB_KEYS))
     return call._replace(paths=_paths(described, folder))
 
 

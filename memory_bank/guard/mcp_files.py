@@ -1,0 +1,229 @@
+"""The files that an MCP call's arguments name, and what the tool does to each.
+
+No schema says which argument is a path, so this goes by the words in the names of the tool and of its arguments.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+
+from memory_bank.errors import MemoryBankError
+from memory_bank.events import ToolCall
+from memory_bank.hints import Any, Literal, NamedTuple
+from memory_bank.text import file_uris
+
+Use = Literal["read", "edit", "append", "move", "remove"]
+
+MAX_FILES = 2000
+_MAX_PATH_CHARS = 4096
+_OUR_SERVER = "memory-bank"
+_OUR_TOOLS_WITH_PATHS = ("why", "note", "remember")  # their paths say what a memory is about
+
+_WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"  # `outputURIPath` has three
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# Words in an argument's name, in the singular.
+_FILE_NOUNS = _set("path file filename filepath pathname attachment dir directory directorie folder cwd workdir")
+_GLOB_NOUNS = _set("glob include")
+_CONTENT_NOUNS = _set("content edit patch diff")
+_PROSE_NOUNS = _CONTENT_NOUNS | _set(
+    "text body message title subject description summary comment note reason prompt question answer thought query "
+    "querie q search term keyword pattern regex sql code string str line label tag old new replacement"
+)
+_LEFT_OUT = _set("exclude excluded ignore ignored skip")
+_FILTERS = _GLOB_NOUNS | _set("pattern filter extension name filename file")
+_FOLDERS = _set("dir directory folder")
+_SURROUNDINGS = _set("cwd workdir working root base repo repository project workspace")
+_SOURCES = _set("source src from input template attachment")
+_OUTPUTS = _set("output out outfile destination dest dst save")
+_TARGETS = _set("target to new")
+
+# Words in a tool's name.
+_VERBS: dict[str, Use] = {
+    **dict.fromkeys(_set("read get list search find grep view show open stat upload attach send"), "read"),
+    **dict.fromkeys(_set("write edit save patch replace overwrite modify truncate chmod download export"), "edit"),
+    **dict.fromkeys(_set("append prepend insert touch mkdir"), "append"),
+    **dict.fromkeys(_set("move mv rename"), "move"),
+    **dict.fromkeys(_set("delete remove rm rmdir unlink trash"), "remove"),
+}
+_COPYING_VERBS = _set("copy cp convert")
+_VAGUE_VERBS = _set("create update put push set make")  # `create_file` writes its path; `create_issue` does not
+
+
+class NamedFile(NamedTuple):
+    use: Use
+    path: str  # absolute
+    with_contents: bool = False  # everything under the path is touched too
+
+
+class _Argument(NamedTuple):
+    """One text among the arguments, however deep."""
+
+    name: tuple[str, ...]  # the words of its key
+    value: str
+    folder: str  # where a relative path starts, if an argument beside it or above it says so
+
+
+class _Tool(NamedTuple):
+    use: Use  # what it does to a path whose name says no more
+    is_about_files: bool
+    has_target: bool  # it takes from one path and puts at another
+
+
+def named_in(call: ToolCall, start: str) -> list[NamedFile]:
+    """Relative paths begin at `start`. Raises MemoryBankError past `MAX_FILES`."""
+    if call.server in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS:
+        return []
+    tool = _tool(call)
+    # `delete_files` with a folder and a pattern does not take all that is in the folder.
+    filters = {name for name in map(_words, call.arguments) if _FILTERS.intersection(name[-1:])}
+    found: dict[NamedFile, None] = {}
+    for argument in _arguments(call.arguments):
+        use = _use(tool, argument.name)
+        with_contents = use in ("move", "remove") and tool.is_about_files and filters <= {argument.name}
+        for path in _paths(argument, start, tool):
+            found[NamedFile(use, path, with_contents)] = None
+        if len(found) > MAX_FILES:
+            raise MemoryBankError(f"it names over {MAX_FILES:,} files")
+    return list(found)
+
+
+def _words(name: str) -> tuple[str, ...]:
+    return tuple(word.lower().removesuffix("s") for word in re.findall(_WORD, name[:200]))
+
+
+def _tool(call: ToolCall) -> _Tool:
+    words = _words(call.name)
+    is_about_files = len(words) == 1 or not _FILE_NOUNS.isdisjoint(words)
+    use = _use_by_verb(words, call.arguments, is_about_files=is_about_files)
+    return _Tool(use, is_about_files, has_target=use != "read" or not _COPYING_VERBS.isdisjoint(words))
+
+
+def _use_by_verb(words: tuple[str, ...], arguments: Mapping[str, Any], *, is_about_files: bool) -> Use:
+    if "replace" in words:  # also after `search_and_`
+        return "edit"
+    if use := _first_verb(words, is_about_files=is_about_files):
+        return use
+    # One tool may do several things, as `text_editor` does with `command: "view"`.
+    for key in ("command", "action", "operation", "mode"):
+        action = arguments.get(key)
+        if isinstance(action, str) and (use := _first_verb(_words(action)[:2], is_about_files=True)):
+            return use
+    if any(_CONTENT_NOUNS.intersection(_words(key)[-1:]) for key in arguments):
+        return "edit"
+    return "read"
+
+
+def _first_verb(words: tuple[str, ...], *, is_about_files: bool) -> Use | None:
+    for word in words:
+        if word in _VERBS:
+            return _VERBS[word]
+        if word in _VAGUE_VERBS and is_about_files:
+            return "edit"
+    return None
+
+
+def _use(tool: _Tool, name: tuple[str, ...]) -> Use:
+    if _OUTPUTS.intersection(name) or (tool.has_target and _TARGETS.intersection(name)):
+        return tool.use if tool.use in ("append", "remove") else "edit"
+    if _SURROUNDINGS.intersection(name):
+        return "read"
+    if _SOURCES.intersection(name) and tool.use not in ("move", "remove"):
+        return "read"
+    return tool.use
+
+
+def _arguments(arguments: Mapping[str, Any]) -> Iterator[_Argument]:
+    """A list's items go by the list's name. There is no recursion, since the depth is the caller's choice."""
+    pending: list[tuple[tuple[str, ...], object, str]] = [((), arguments, "")]
+    while pending:
+        name, value, folder = pending.pop()
+        if isinstance(value, str):
+            yield _Argument(name, value, folder)
+        elif isinstance(value, list):
+            pending += [(name, item, folder) for item in reversed(value)]
+        elif isinstance(value, Mapping):
+            pending += reversed(list(_members(name, value, folder)))
+
+
+def _members(
+    name: tuple[str, ...], members: Mapping[str, Any], folder: str
+) -> Iterator[tuple[tuple[str, ...], object, str]]:
+    named_folder = _folder_among(members)
+    inner_folder = os.path.join(folder, named_folder) if named_folder else folder
+    for key, value in members.items():
+        words = _words(key)
+        if _says_file(name) and _looks_like_path(key):  # "files": {"a.py": "its text"}
+            yield name, key, folder
+        elif _says_file(name) and words == ("name",):  # "files": [{"name": "a.py"}]
+            yield name, value, inner_folder
+        elif not _LEFT_OUT.intersection(words):
+            yield words, value, (folder if value is named_folder else inner_folder)
+
+
+def _folder_among(members: Mapping[str, Any]) -> str:
+    """The folder in which the other arguments' paths lie: `repo_path` beside `files`, or `dir` beside `filename`."""
+    for key, value in members.items():
+        words = _words(key)
+        if not isinstance(value, str) or not _could_be_path(value) or not words:
+            continue
+        if words[0] in _FOLDERS or (words[0] in _SURROUNDINGS and words[-1] in _FILE_NOUNS | {"root"}):
+            return os.path.expanduser(file_uris.path_of(value) or value)
+    return ""
+
+
+def _paths(argument: _Argument, start: str, tool: _Tool) -> list[str]:
+    name, value, folder = argument
+    if not _could_be_path(value) or _says_prose(name):
+        return []
+    if path := file_uris.path_of(value):
+        return [path]
+    if "://" in value:
+        return []
+    path = os.path.join(start, folder, os.path.expanduser(value))
+    if _says_file(name) or _is_path_by_its_form(argument, path, tool):
+        return [path]
+    return []
+
+
+def _is_path_by_its_form(argument: _Argument, path: str, tool: _Tool) -> bool:
+    """For a name that leaves it open: `source` may be a file, a branch or a sentence."""
+    value = argument.value
+    has_direction = not (_SOURCES | _OUTPUTS | _TARGETS).isdisjoint(argument.name[-1:])
+    if has_direction and tool.is_about_files and (" " not in value or value.startswith(("/", "~/"))):
+        return True
+    if not _looks_like_path(value):
+        return False
+    if " " not in value and (has_direction or tool.is_about_files):
+        return True
+    return os.path.isfile(path)
+
+
+def _says_file(name: tuple[str, ...]) -> bool:
+    if not name:
+        return False
+    if name[-1] in ("name", "pattern", "list"):  # `file_name`
+        return _says_file(name[:-1])
+    return name[-1] in _FILE_NOUNS or name[-1] in _GLOB_NOUNS or (name[0] in _FILE_NOUNS and "to" in name)
+
+
+def _says_prose(name: tuple[str, ...]) -> bool:
+    return bool(name) and name[-1] in _PROSE_NOUNS and not _says_file(name)
+
+
+def _could_be_path(value: str) -> bool:
+    if not 0 < len(value) <= _MAX_PATH_CHARS or "\n" in value or "\0" in value:
+        return False
+    try:
+        os.fsencode(value)
+    except UnicodeEncodeError:  # half of a surrogate pair
+        return False
+    return True
+
+
+def _looks_like_path(value: str) -> bool:
+    return "/" in value or "." in value or os.sep in value
