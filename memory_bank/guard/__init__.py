@@ -12,7 +12,7 @@ RISKS = ("low", "medium", "high")
 BUILTINS = {
     "wipe": "deleting /, your home folder or the bank",
     "force-push": "force-pushing or deleting the main branch",
-    "pipe-to-shell": "piping a download into a shell",
+    "pipe-to-shell": "piping a download into a shell or an interpreter",
     "progress-log": "dropping existing entries from progress.md",
     "self-approval": "an agent approving its own calls, or changing a policy or an instruction's denial",
 }

@@ -8,7 +8,7 @@ from memory_bank.events import ToolCall
 from memory_bank.guard import arguments, policy, trust
 from memory_bank.guard.acts import Act
 from memory_bank.guard.decide import Decision
-from memory_bank.guard.matching import is_within
+from memory_bank.guard.matching import comparable, is_within
 
 _USER_ONLY_COMMANDS = (["approvals", "approve"], ["policy", "trust"])
 
@@ -112,9 +112,14 @@ class Builtins:
     def _changes_policy_or_approval(self, act: Act) -> bool:
         protected = [policy.user_file(), trust.folder(), os.path.join(places.state_dir(), "approvals")]
         protected.extend(source.path for source in self._policy.sources)
-        if act.with_contents:
-            protected.append(places.config_dir())
+        if act.with_contents and _is_config_or_in_its_top(act.words[-1]):
+            return True
         return any(is_within(act.words[-1], os.path.realpath(path)) for path in protected)
+
+
+def _is_config_or_in_its_top(path: str) -> bool:
+    """Not what lies deeper: on macOS the config folder is the state folder too, and holds the worktrees of runs."""
+    return comparable(os.path.realpath(places.config_dir())) in (comparable(path), comparable(os.path.dirname(path)))
 
 
 def _is_git(act: Act) -> bool:

@@ -8,7 +8,7 @@ from memory_bank.text.globs import matches_token
 
 _FLAG_SYNONYMS = {
     "rm": {"--recursive": "-r", "-R": "-r", "--force": "-f"},
-    "git": {"--force": "-f", "--delete": "-d"},
+    "git": {"--force": "-f", "--delete": "-d", "--worktree": "-W"},
     "chmod": {"--recursive": "-R"},
     "chown": {"--recursive": "-R"},
 }
@@ -67,7 +67,10 @@ def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[
 def _matches_loosely(reading: _Reading, name: str, given: Sequence[str]) -> bool:
     """Whether the pattern's flags are all there, in any spelling or place, and its operands match in order."""
     rest = reading.rest
-    wanted_flags = _normal_flags(name, reading.leading + (rest or "").split())
+    wanted_words = reading.leading + (rest or "").split()
+    wanted_flags = _normal_flags(name, wanted_words)
+    if not wanted_flags and (wanted_words[-1:] == ["--"] or wanted_words[-2:] == ["--", "*"]):
+        wanted_flags.add("--")  # it is all that tells `git checkout --` from any checkout
     given_flags = _normal_flags(name, given).union(filter(is_flag, given))
     for wanted in wanted_flags:
         if not any(matches_token(wanted, flag) for flag in given_flags):

@@ -9,7 +9,7 @@ from itertools import dropwhile
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import arguments, matching, outputs, programs, targets, wrappers
-from memory_bank.guard.acts import Act, ActKind
+from memory_bank.guard.acts import Act, ActKind, How
 from memory_bank.guard.arguments import BREAK, DOWNLOAD, STREAM, UNKNOWN, Flags, first, has, is_known, split, value_of
 from memory_bank.guard.targets import FileUse
 
@@ -20,7 +20,6 @@ _MAX_PATH_CHARS = 4096
 # These reach us as a command's first word where the grammar has misread a line.
 _KEYWORDS = ("!", "{", "if", "then", "elif", "else", "do", "while", "until")
 _NO_FILES = ("", "-", "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
-_CHDIR_FLAGS = {"env": "-C --chdir", "sudo": "-D --chdir"}
 
 
 class Effects(ABC):
@@ -67,7 +66,10 @@ class Effects(ABC):
             return ""
         name = arguments.program(words[0])
         rest = words[1:]
-        self.acts.append(Act("Shell", tuple(words), how="download" if DOWNLOAD in name else "", folder=self.folder))
+        how: How = "download" if _runs_download(name, rest, stdin) else ""
+        self.acts.append(Act("Shell", tuple(words), how=how, folder=self.folder))
+        if name == "git" and "checkout" in rest:
+            self._spell_out_checkout(rest)
 
         with self.nested(sum(map(len, words)) + len(stdin)):
             for use in targets.file_uses(name, rest, self.folder):
@@ -95,6 +97,14 @@ class Effects(ABC):
             with self.nested(len(each) + 200):
                 spellings = matching.spellings(each, follow=use.how not in ("remove", "move"))
             self.acts.append(Act(kind, spellings, how=use.how, is_implied=is_implied, with_contents=use.with_contents))
+
+    def _spell_out_checkout(self, rest: list[str]) -> None:
+        """`git checkout a.py` means `git checkout -- a.py`, which a rule can tell from a change of branch."""
+        from memory_bank.guard import git_commands
+
+        paths = git_commands.paths_checked_out(rest, self.folder)
+        if paths:
+            self.acts.append(Act("Shell", ("git", "checkout", "--", *paths), folder=self.folder, is_implied=True))
 
     def _run_inner(self, name: str, rest: list[str], stdin: str) -> str | None:
         """Follow what a program runs in its turn. None if it runs nothing."""
@@ -138,7 +148,7 @@ class Effects(ABC):
 
     def _find(self, rest: list[str]) -> str:
         find = wrappers.parse_find(rest)
-        found = find.roots if find.takes_all else [UNKNOWN]
+        found = find.roots if find.takes_all and not find.is_shallow else [UNKNOWN]
         for command in find.commands:
             for path in found:
                 self.run([word.replace("{}", path) for word in command], "")
@@ -151,14 +161,11 @@ class Effects(ABC):
             if text:
                 return self.script(text, stdin)
 
-        flags, inner = wrappers.unwrap(name, rest)
-        folder = value_of(flags, _CHDIR_FLAGS.get(name, ""))
+        flags, inner, script, folder = wrappers.unwrap(name, rest)
         if folder:
             self.folder = self._absolute(folder)
-
-        text = _text_to_parse(name, flags, inner)
-        if text is not None:
-            return self.script(text, stdin)
+        if script:
+            return self.script(script, stdin)
         if inner and name == "xargs":
             return self._xargs(flags, inner, stdin)
         if inner:
@@ -207,12 +214,12 @@ def _is_preamble(word: str) -> bool:
     return not word or word in _KEYWORDS or arguments.is_assignment(word)
 
 
-def _text_to_parse(wrapper: str, flags: Flags, inner: list[str]) -> str | None:
-    """`env -S` and `watch` take their command as shell text, where other wrappers take it as words."""
-    if wrapper == "env":
-        text = value_of(flags, "-S --split-string")
-        if text:
-            return " ".join([text, *inner])
-    if wrapper == "watch" and not has(flags, "-x --exec"):
-        return " ".join(inner)
-    return None
+def _runs_download(name: str, rest: list[str], stdin: str) -> bool:
+    if DOWNLOAD in name:  # a shell has read it, and it stands where a command should
+        return True
+    if DOWNLOAD not in stdin and not any(DOWNLOAD in word for word in rest):
+        return False
+
+    from memory_bank.guard import interpreters
+
+    return interpreters.runs_download(name, rest, stdin)

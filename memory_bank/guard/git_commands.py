@@ -1,6 +1,7 @@
 """What a `git` command would clean, check out or overwrite, for the built-in denials."""
 
 import os
+from collections.abc import Sequence
 
 from memory_bank import files, git
 from memory_bank.guard.acts import Act
@@ -32,6 +33,28 @@ def branch_switched_to(act: Act) -> str | None:
     if os.path.lexists(os.path.join(act.folder, inside, name)):  # it restores a file
         return None
     return name
+
+
+def paths_checked_out(words: Sequence[str], folder: str) -> list[str]:
+    """The paths whose changes `git checkout` would discard, where no `--` marks them as paths."""
+    inside, subcommand, rest = git_parts(words)
+    flags, operands = split(rest, "--conflict")
+    if subcommand != "checkout" or not operands or "--" in rest or has(flags, "-b -B -t --track --orphan --detach"):
+        return []
+    folder = os.path.join(folder, inside)
+    if not _names_files(operands[0], folder):  # it is a commit, and any others are paths
+        return operands[1:]
+    return operands
+
+
+def _names_files(word: str, folder: str) -> bool:
+    """To git, a name that is both a branch's and a folder's means the branch."""
+    if word == "." or word.startswith(("./", "../", ":/")) or "*" in word:
+        return True
+    if not os.path.lexists(os.path.join(folder, word)):
+        return False
+    repository = _repository_at(folder)
+    return not repository or not os.path.isfile(os.path.join(repository.common_dir, "refs/heads", word))
 
 
 def overwrites_main(act: Act, switched_to: str) -> bool:

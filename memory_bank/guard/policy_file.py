@@ -12,7 +12,7 @@ Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)
 
 _SECTIONS = ("permissions", "rules", "builtins")
-_RULE_KEYS = ("name", "action", "mode", "priority", "agent", "min_risk", "reason")
+_RULE_KEYS = ("name", "action", "except", "mode", "priority", "agent", "min_risk", "reason")
 _IGNORED_KEYS = ("$schema", "version", "comment")
 _MAX_PROBLEMS = 20
 _STRING_OR_TRAILING_COMMA = r"""
@@ -29,6 +29,7 @@ class Rule(NamedTuple):
     agent: str = "*"
     min_risk: str = "low"
     reason: str = ""
+    exceptions: tuple[tokens.Token, ...] = ()  # what the rule says nothing of, so that other rules decide
 
 
 class PolicyFile:
@@ -122,9 +123,25 @@ class PolicyFile:
 
     def _add_rule(self, place: str, fields: dict[str, Any]) -> None:
         try:
-            self.rules.append(_rule(fields))
+            rule = _rule(fields)
         except MemoryBankError as error:
             self._add_problem(place, str(error))
+            return
+        exceptions = self._exceptions(fields.get("except", []), f"{place}.except", rule.token.kind)
+        self.rules.append(rule._replace(exceptions=tuple(exceptions)))
+
+    def _exceptions(self, value: object, place: str, kind: tokens.Kind) -> Iterator[tokens.Token]:
+        """A faulty one is left out, so the rule holds without it."""
+        for item_place, item in self._items(value, place):
+            try:
+                token = tokens.parse(item)
+            except MemoryBankError as error:
+                self._add_problem(item_place, str(error))
+                continue
+            if token.kind == kind:
+                yield token
+            else:
+                self._add_problem(item_place, f"this matches nothing that the rule does; write {kind}(…)")
 
     def _add_problem(self, place: str, message: str) -> None:
         if len(self.problems) < _MAX_PROBLEMS:

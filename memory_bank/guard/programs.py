@@ -2,10 +2,11 @@
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh")
 DOWNLOADERS = ("curl", "wget")
+_SEARCH_VALUED = "-e -f -A -B -C -m --regexp --file --max-count --context --after-context --before-context"
 # Their first operand is a pattern or a script, unless a flag gives it. With each, the flags that take a value.
 SCRIPTED = {
-    **dict.fromkeys(("grep", "egrep", "fgrep"), "-e -f -A -B -C -m --regexp --file --include --exclude --exclude-dir"),
-    "rg": "-e -f -A -B -C -m -g -t -T --regexp --file --glob --type",
+    **dict.fromkeys(("grep", "egrep", "fgrep"), f"{_SEARCH_VALUED} --include --exclude --exclude-dir"),
+    "rg": f"{_SEARCH_VALUED} -g -t -T -M -r --glob --iglob --type --type-not --color --max-depth --replace --sort",
     "sed": "-e -f --expression --file",
     "awk": "-f -F -v",
     "jq": "-f",
@@ -16,8 +17,9 @@ VIEWERS = (
 )
 COPIERS = ("cp", "mv", "install", "rsync", "scp", "ln")
 REMOVERS = ("rm", "unlink", "shred", "trash", "rimraf")
+MIRRORS = ("rsync", "rclone")
 OPERAND_WRITERS = ("tee", "sponge", "truncate", "touch")
 
-READERS = frozenset((*SCRIPTED, *VIEWERS, *COPIERS, "dd"))
-DELETERS = frozenset((*REMOVERS, "find"))
+READERS = frozenset((*SCRIPTED, *VIEWERS, *COPIERS, "dd", "rtk"))  # `rtk read` is `cat`
+DELETERS = frozenset((*REMOVERS, *MIRRORS, "find"))
 WRITERS = frozenset((*DELETERS, *COPIERS, *OPERAND_WRITERS, *DOWNLOADERS, "sed", "perl", "dd"))

@@ -5,6 +5,7 @@ from memory_bank.guard.acts import Act
 from memory_bank.guard.decide import Decision
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
+from memory_bank.guard.tokens import Token
 from memory_bank.text import globs
 
 _VERBS = {"allow": "allows", "ask": "asks the user about", "deny": "denies"}
@@ -33,9 +34,22 @@ class Rules:
         return found
 
     def _matches(self, rule: Rule, act: Act) -> bool:
-        kind, pattern = rule.token
         widely = rule.mode != "allow"
+        if not self._covers(rule.token, act, widely=widely):
+            return False
+        # An exception works against its rule, so it is read the other way: one to a denial, as narrowly as an allow.
+        return not any(self._covers(_in_any_folder(token), act, widely=not widely) for token in rule.exceptions)
+
+    def _covers(self, token: Token, act: Act, *, widely: bool) -> bool:
+        kind, pattern = token
         return act.is_covered_by(kind, pattern, self._project, widely=widely, is_last_check=self._is_last_check)
+
+
+def _in_any_folder(exception: Token) -> Token:
+    """`**/` reaches outside the project in an exception, as it does in the denial."""
+    if exception.kind in ("Read", "Write") and exception.pattern.startswith("**/"):
+        return exception._replace(pattern=f"/{exception.pattern}")
+    return exception
 
 
 def _ranked(source: PolicyFile, agent: str, risk: str) -> list[Rule]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from memory_bank.guard import programs, wrappers
-from memory_bank.guard.arguments import first, git_parts, has, split, value_of
+from memory_bank.guard.arguments import first, git_parts, has, is_flag, split, value_of
 from memory_bank.hints import Literal, NamedTuple
 from memory_bank.text import globs
 
@@ -36,6 +36,8 @@ def file_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
     """What the program `name` does to each file among its arguments, when run in `folder`."""
     if name == "git":
         return _git_uses(words, folder)
+    if name in programs.MIRRORS:
+        return _mirror_uses(name, words, folder)
     if name in programs.COPIERS:
         return _copier_uses(name, words, folder)
     if name in programs.SCRIPTED or name == "perl":
@@ -56,8 +58,16 @@ def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
     return [use._replace(path=os.path.join(inside, use.path)) for use in file_uses(subcommand, rest, folder)]
 
 
-def _copier_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
-    valued = "-e --exclude --include" if name == "rsync" else "-t --target-directory"
+def _mirror_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
+    from memory_bank.guard import mirrors
+
+    uses = [FileUse("remove", path, with_contents=True) for path in mirrors.emptied(name, words, folder)]
+    if name in programs.COPIERS:
+        uses += _copier_uses(name, words, folder, mirrors.VALUED)
+    return uses
+
+
+def _copier_uses(name: str, words: Sequence[str], folder: str, valued: str = "-t --target-directory") -> list[FileUse]:
     flags, sources = split(words, valued)
     target = value_of(flags, "-t --target-directory") or ""
     if not target and len(sources) > 1:
@@ -112,6 +122,8 @@ def _find_uses(words: Sequence[str]) -> list[FileUse]:
     deletes = "-delete" in words or any(first(command) == "rm" for command in find.commands)
     if not deletes or not find.takes_all:
         return []
+    if find.is_shallow:
+        return [FileUse("remove", os.path.join(root, "*")) for root in find.roots]
     return [FileUse("remove", root, with_contents=True) for root in find.roots]
 
 
@@ -126,6 +138,8 @@ def _dd_uses(words: Sequence[str]) -> list[FileUse]:
 
 
 def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    if name == "jq":
+        words = _without_jq_options(words)
     if name == "perl":
         flags, operands = split(words, "-e -E")
         flag_gives_script = has(flags, "-e -E")
@@ -142,6 +156,19 @@ def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
         if is_in_place:
             uses.append(FileUse("replace", path))
     return uses
+
+
+def _without_jq_options(words: Sequence[str]) -> list[str]:
+    """`--arg NAME VALUE` takes two words, and `-e` gives no script. Either would make `.env` look like a file."""
+    kept = []
+    rest = iter(words)
+    for word in rest:
+        if word in ("--arg", "--argjson"):
+            next(rest, "")
+            next(rest, "")
+        elif not is_flag(word) or word == "-f":
+            kept.append(word)
+    return kept
 
 
 def expand_wildcards(pattern: str) -> list[str]:

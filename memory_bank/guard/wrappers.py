@@ -1,58 +1,92 @@
 """Reading the arguments of programs that run other commands: `sudo` and its like, shells, and `find`."""
 
 from collections.abc import Sequence
-from itertools import dropwhile, takewhile
+from itertools import dropwhile, pairwise, takewhile
 
-from memory_bank.guard.arguments import Flags, first, has, is_assignment, is_flag, split
+from memory_bank.guard.arguments import Flags, first, has, is_assignment, is_flag, split, value_of
+from memory_bank.guard.wrapper_table import COMMAND_AFTER, WRAPPERS, Wrapper
 from memory_bank.hints import NamedTuple
 
-# With each, the flags that take a value.
-_WRAPPERS = {
-    "sudo": "-u -g -h -p -C -D -R -T -U -r -t --user --group --host --prompt --chdir",
-    "doas": "-u -C",
-    "env": "-u -C -S -P --unset --chdir --split-string",
-    "timeout": "-s -k --signal --kill-after",
-    "xargs": "-I -J -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file",
-    "nice": "-n --adjustment",
-    "ionice": "-c -n --class --classdata",
-    "stdbuf": "-i -o -e",
-    "time": "-f -o --format --output",
-    "exec": "-a",
-    "flock": "-w -E --timeout",
-    "watch": "-n --interval",
-    "strace": "-o -e -p -s",
-    "npx": "-p --package",
-    "uvx": "--from --with -p --python",
-    **dict.fromkeys(("taskset", "chrt", "command", "builtin", "nohup", "setsid"), ""),
-    **dict.fromkeys(("busybox", "caffeinate", "unbuffer", "coproc"), ""),
-}
-_WITH_OWN_OPERAND = ("timeout", "flock", "taskset", "chrt")  # the 5 of `timeout 5 make`
-# With each, the subcommand that runs a command.
-_RUNNERS = {"uv": "run", "poetry": "run", "pipenv": "run", "pipx": "run", "bundle": "exec", "pnpm": "exec"}
-_RUNNER_VALUED = "--with --project --directory -p --python --extra --group --spec"
 _FIND_UNSELECTIVE = ("-delete", "-depth", "-xdev", "-mindepth", "-maxdepth", "-type", "-print", "-print0")
+_FIND_BY_NAME = ("-name", "-iname", "-path", "-ipath")
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+
+
+class Wrapped(NamedTuple):
+    """What a wrapper runs: `words`, or `script` if a shell reads it first."""
+
+    flags: Flags  # the wrapper's own
+    words: list[str]
+    script: str = ""
+    folder: str = ""
 
 
 class Find(NamedTuple):
     roots: list[str]
     takes_all: bool  # no test narrows it down
     commands: list[list[str]]
+    is_shallow: bool  # it reaches the files in its roots, and nothing in their folders
 
 
-def unwrap(name: str, words: Sequence[str]) -> tuple[Flags, list[str]]:
-    """A wrapper's own flags and the command that it runs, which is empty if this is no wrapper."""
-    if words and _RUNNERS.get(name) == words[0]:
-        return split(words[1:], _RUNNER_VALUED, stop=True)
-    if name not in _WRAPPERS:
-        return {}, []
+def unwrap(name: str, words: Sequence[str]) -> Wrapped:
+    """Nothing is run if this is no wrapper."""
+    if name in COMMAND_AFTER:
+        return Wrapped({}, list(dropwhile(lambda word: word not in COMMAND_AFTER[name], words))[1:])
+    for key in sorted((key for key in WRAPPERS if key.partition(" ")[0] == name), key=len, reverse=True):
+        rest = _without_subcommands(key.split()[1:], words, WRAPPERS[key])
+        if rest is not None:
+            return _wrapped(name, WRAPPERS[key], rest)
+    return Wrapped({}, [])
 
-    flags, rest = split(words, _WRAPPERS[name], stop=True)
-    if name == "command" and has(flags, "-v -V"):
-        return flags, []
-    if name in _WITH_OWN_OPERAND:
-        rest = rest[1:]
-    return flags, list(dropwhile(_sets_environment, rest))
+
+def _valued(wrapper: Wrapper) -> str:
+    return f"{wrapper.valued} {wrapper.chdir} {wrapper.script}"
+
+
+def _without_subcommands(subcommands: list[str], words: Sequence[str], wrapper: Wrapper) -> list[str] | None:
+    """None if they are not there. Flags may stand before them: `pnpm -C web exec`."""
+    if not subcommands:
+        return list(words)
+    _, operands = split(words, _valued(wrapper), stop=True)
+    if operands[: len(subcommands)] != subcommands:
+        return None
+    return [*words[: len(words) - len(operands)], *operands[len(subcommands) :]]
+
+
+def _wrapped(name: str, wrapper: Wrapper, words: list[str]) -> Wrapped:
+    flags, command = _own_and_command(wrapper, words)
+    if has(flags, f"{wrapper.idle} --help"):
+        return Wrapped(flags, [])
+    if name == "uv" and first(command) == "-":  # a script on stdin
+        command = ["python", *command]
+    if wrapper.program:
+        command = [wrapper.program, *command]
+    command = list(dropwhile(_sets_environment, command))
+
+    folder = value_of(flags, wrapper.chdir) or ""
+    script = value_of(flags, wrapper.script)
+    if script:
+        return Wrapped(flags, [], " ".join([script, *command]), folder)
+    if wrapper.joins and not has(flags, "-x --exec"):
+        return Wrapped(flags, [], " ".join(command), folder)
+    return Wrapped(flags, command, "", folder)
+
+
+def _own_and_command(wrapper: Wrapper, words: list[str]) -> tuple[Flags, list[str]]:
+    if wrapper.dashes and "--" in words:
+        end = words.index("--")
+        flags, _ = split(words[:end], _valued(wrapper))
+        return flags, words[end + 1 :]
+
+    flags, command = split(words, _valued(wrapper), stop=True)
+    command = command[wrapper.operands :]
+    if wrapper.operands and first(command) == "--":
+        return flags, command[1:]
+    if wrapper.dashes and wrapper.script:  # `mise exec node@22 -c 'make'`
+        all_flags, _ = split(words, _valued(wrapper))
+        if has(all_flags, wrapper.script):
+            return all_flags, []
+    return flags, command
 
 
 def _sets_environment(word: str) -> bool:
@@ -83,15 +117,20 @@ def parse_find(words: Sequence[str]) -> Find:
     roots = list(takewhile(_is_find_root, words))
     expression = words[len(roots) :]
 
-    takes_all = "d" not in expression  # `-type d` and `-type l` select, `-type f` hardly
+    takes_all = True
     commands = []
     rest = iter(expression)
     for word in rest:
         if word in _FIND_RUNS:
             commands.append(list(takewhile(lambda each: each not in (";", "+"), rest)))
-        elif word == "l" or (is_flag(word) and word not in _FIND_UNSELECTIVE):
+        elif word in _FIND_BY_NAME:
+            takes_all &= next(rest, "") == "*"
+        elif word in ("d", "l", "!") or (is_flag(word) and word not in _FIND_UNSELECTIVE):  # `-type f` hardly selects
             takes_all = False
-    return Find(roots or ["."], takes_all, commands)
+
+    values = dict(pairwise(expression))
+    leaves_folders = values.get("-type") == "f" or "-delete" in expression  # -delete takes only empty ones
+    return Find(roots or ["."], takes_all, commands, values.get("-maxdepth") == "1" and leaves_folders)
 
 
 def _is_find_root(word: str) -> bool:

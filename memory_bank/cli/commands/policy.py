@@ -7,7 +7,7 @@ from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import RISKS, decide, denials, policy, trial, trust, wording
+from memory_bank.guard import RISKS, decide, denials, policy, starter, trial, trust, wording
 from memory_bank.hosts.cursor import permission_export, permission_lint
 
 
@@ -25,7 +25,26 @@ def _untrusted(rules: policy.Policy) -> list[str]:
 
 @click.group("policy")
 def command() -> None:
-    """Try, check, trust and export the policy."""
+    """Start, try, check, trust and export the policy."""
+
+
+@command.command("init")
+@click.option("--user", "for_user", is_flag=True, help="Write your own policy, for all projects, not the bank's.")
+@click.option("--print", "only_print", is_flag=True, help="Show it, and write nothing.")
+@json_option
+def init(for_user: bool, only_print: bool, as_json: bool) -> None:
+    """Write a starter policy: discarding uncommitted work asks, and secrets files cannot be read.
+
+    It goes in the bank, or in your config folder where there is no bank. It never replaces a file.
+    """
+    if only_print:
+        report({"text": starter.TEXT}, starter.TEXT.rstrip(), as_json=as_json)
+        return
+    bank = None if for_user else resolver.resolve(os.getcwd())
+    path = bank.file(policy.FILE) if bank else policy.user_file()
+    starter.write(path)
+    reach = "this project" if bank else "all your projects"
+    report({"path": path}, f"Wrote {path}, which now holds for {reach}. Edit it as you like.", as_json=as_json)
 
 
 @command.command("test", context_settings={"ignore_unknown_options": True})

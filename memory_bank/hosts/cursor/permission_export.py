@@ -72,6 +72,8 @@ def _obstacle(rule: Rule, source: PolicyFile, project: str | None) -> str:
         return "Cursor's files cannot ask, so the hooks do"
     if rule.agent != "*" or rule.min_risk != "low":
         return "Cursor has no conditions"
+    if rule.exceptions:
+        return "Cursor has no exceptions"
     rivals = [each for each in source.rules if each.token.kind == rule.token.kind and each.mode != rule.mode]
     if any(rival.priority > rule.priority for rival in rivals):
         return "a rule of higher priority may override it"
