@@ -42,9 +42,9 @@ def paths_checked_out(words: Sequence[str], folder: str) -> list[str]:
     if subcommand != "checkout" or not operands or "--" in rest or has(flags, "-b -B -t --track --orphan --detach"):
         return []
     folder = os.path.join(folder, inside)
-    if not _names_files(operands[0], folder):  # it is a commit, and any others are paths
-        return operands[1:]
-    return operands
+    if has(flags, "--ours --theirs") or _names_files(operands[0], folder):
+        return operands
+    return operands[1:]  # the first is a commit
 
 
 def _names_files(word: str, folder: str) -> bool:

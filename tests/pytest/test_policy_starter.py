@@ -12,7 +12,8 @@ from support.machine import write
 DECISIONS = {
     "ask": (
         "git reset --hard; git -C . reset HEAD~1 --hard; git checkout -- gone.py; git checkout .; git checkout a.py; "
-        "git checkout main gone.py; git checkout -f main; git restore a.py; git restore -SW a.py; git clean -fdx; "
+        "git checkout main gone.py; git checkout --ours gone.py; "
+        "git checkout -f main; git restore a.py; git restore -SW a.py; git clean -fdx; "
         "git restore --staged --worktree a.py; git stash drop; git stash clear; rtk git switch --discard-changes main"
     ),
     "deny": (
