@@ -7,33 +7,14 @@ import zlib
 from collections.abc import Callable, Iterable
 
 from memory_bank import files, text
-from memory_bank.capture import digest, journal, prompts, record_format
+from memory_bank.capture import chat_state, digest, journal, prompts, record_format
 from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, FOLLOW_UP, MESSAGES, SIGNALS, TYPED, Entry
-from memory_bank.hints import TypedDict, cast
 from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24
 _FILES_LOOKED_BACK = 499
 _TOOL_CALLS = (*FILES, *COMMANDS)
-
-
-class State(TypedDict, total=False):
-    """Bookkeeping, kept as JSON in a record's front matter. Keys that are not listed here are kept too."""
-
-    journals: dict[str, int]  # by a journal's identity, how many of its bytes the record holds
-    seen: dict[str, str]  # by command or kind of message, a checksum of the latest such event
-    transcript: str  # the path of the host's transcript
-    prompt_hook: bool  # a hook reports the prompts, so the transcript need not be read
-    main: bool  # a start, a stop or an end arrived, so this is no subagent
-    ended: bool
-    imported: int  # how many entries of the transcript `mb import` has read
-    delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
-    witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
-    heard: int  # how many bytes of the transcript have been searched for replies
-    replies: list[str]  # a checksum of each reply that was taken
-    follow_ups: list[str]  # a checksum of each prompt that a hook sent
-    updated: float
 
 
 class Chat:
@@ -43,7 +24,7 @@ class Chat:
         self.path = path
         self._source = source
         fields, body = frontmatter.split(source.replace("\r\n", "\n"))
-        self.state = _parse_state(frontmatter.scalar(fields, STATE_KEY))
+        self.state = chat_state.parse(frontmatter.scalar(fields, STATE_KEY))
         self.id = frontmatter.scalar(fields, "session_id") or key
         self.host = frontmatter.scalar(fields, "host")
         self.branch = frontmatter.scalar(fields, "branch")
@@ -275,13 +256,6 @@ def _ready_to_append(source: str) -> str:
     if not source.endswith("\n"):
         source += "\n"
     return source + closing
-
-
-def _parse_state(saved: str) -> State:
-    try:
-        return cast(State, dict(json.loads(saved or "{}")))
-    except (ValueError, TypeError, RecursionError):  # mangled by hand; at worst, one journal is merged twice
-        return {}
 
 
 def _checksum(*parts: str) -> str:

@@ -70,23 +70,41 @@ def peek_at(bank: Bank, source: str) -> Chat:
     return chat
 
 
-def into_record(bank: Bank, key: str, finish: Callable[[Chat], None]) -> Chat:
-    """Bring one record up to date. `finish` may add to the chat before it is saved. The caller holds the lock."""
-    chat = records.load(bank, key)
-    merged = _take_journals(bank, chat)
-    finish(chat)
-    if chat.entries:
-        records.save(bank, chat)
-    if chat.is_worth_telling:
-        catalog.update(bank, [catalog.row_of(chat)])
-    for path, each in merged.items():
-        _retire(bank, path, key, each)
-    return chat
+class Batch:
+    """Merges chats, each at most once, with one listing of `spent/` for all. The caller holds the lock throughout."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._spent: dict[str, list[Spent]] = {}
+        for spent in spent_journals(bank):
+            self._spent.setdefault(spent.key, []).append(spent)
+        self._rows: list[catalog.Row] = []
+        self._merged: list[tuple[str, journal.Journal]] = []
+
+    def into_record(self, key: str, finish: Callable[[Chat], None]) -> Chat:
+        """Bring one record up to date. `finish` may add to the chat before it is saved."""
+        chat = records.load(self._bank, key)
+        merged = _take_journals(self._bank, chat, self._spent.get(key, []))
+        finish(chat)
+        if chat.entries:
+            records.save(self._bank, chat)
+        if chat.is_worth_telling:
+            self._rows.append(catalog.row_of(chat))
+        self._merged += [(key, each) for each in merged.values()]
+        return chat
+
+    def commit(self) -> None:
+        """List the saved chats in the catalog, and only then retire their journals, by which a brief finds them too."""
+        rows, merged = self._rows, self._merged
+        self._rows, self._merged = [], []
+        if rows:
+            catalog.update(self._bank, rows)
+        for key, each in merged:
+            _retire(self._bank, each.path, key, each)
 
 
-def _take_journals(bank: Bank, chat: Chat) -> dict[str, journal.Journal]:
+def _take_journals(bank: Bank, chat: Chat, own_spent: list[Spent]) -> dict[str, journal.Journal]:
     """Give a chat the late lines of its spent journals, and then its live one. Returns those journals by path."""
-    own_spent = [spent for spent in spent_journals(bank) if spent.key == chat.key]
     paths = [spent.path for spent in own_spent if _has_grown(spent)]
     live = journal.path_of(bank, chat.key)
     if os.path.exists(live):

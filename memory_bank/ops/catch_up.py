@@ -1,7 +1,8 @@
 """Merging journals into records, and closing finished chats with an entry in the log."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from memory_bank import text
 from memory_bank.bank import progress
@@ -15,6 +16,7 @@ from memory_bank.text import dates
 
 IDLE_SECONDS = 30 * 60
 _OTHERS_PER_HOOK = 12
+_CHATS_PER_COMMIT = 100
 _FILES_NAMED = 12
 
 
@@ -22,19 +24,38 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
     """With `own_key` this is that chat's hook: it closes finished chats too, and does a bounded share of the work."""
     with bank.locked(timeout):
         keys = _keys_for_hook(bank, own_key) if own_key else journal.pending_keys(bank)
-        failure: Exception | None = None
-        for key in keys:
-            try:
-                one_chat(bank, key, own_key=own_key)
-            except (MemoryBankError, OSError) as error:  # one spoilt record must not hold up the rest
-                failure = failure or error
-        for key in merge.sweep(bank):
-            one_chat(bank, key)
+        failures = _merge_each(bank, keys, own_key)
+        failures += _merge_each(bank, merge.sweep(bank), own_key="")
         marks.prune(bank)
         if own_key:
             progress.catch_up(bank)
-        if failure:
-            raise failure
+        if failures:
+            raise failures[0]
+
+
+def _merge_each(bank: Bank, keys: list[str], own_key: str) -> list[Exception]:
+    """Returns what went wrong, since one spoilt record must not hold up the rest."""
+    if not keys:
+        return []
+    batch = merge.Batch(bank)
+    # A hook closes chats, and a chat's entry in the log depends on those that the catalog lists.
+    per_commit = 1 if own_key else _CHATS_PER_COMMIT
+    failures: list[Exception] = []
+    for start in range(0, len(keys), per_commit):
+        for key in keys[start : start + per_commit]:
+            with _noted_in(failures):
+                _merge_one(bank, batch, key, own_key, failures)
+        with _noted_in(failures):
+            batch.commit()
+    return failures
+
+
+@contextmanager
+def _noted_in(failures: list[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryBankError, OSError) as error:
+        failures.append(error)
 
 
 def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
@@ -57,9 +78,16 @@ def if_possible(bank: Bank) -> None:
         return
 
 
-def one_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
-    """Bring one record up to date; in a hook, close the chat too if it is finished. The caller holds the lock."""
-    failures: list[Exception] = []
+def one_chat(bank: Bank, key: str) -> Chat:
+    """Bring one record up to date. The caller holds the lock."""
+    batch = merge.Batch(bank)
+    chat = _merge_one(bank, batch, key, own_key="", failures=[])
+    batch.commit()
+    return chat
+
+
+def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures: list[Exception]) -> Chat:
+    """In a hook, this closes the chat too if it is finished."""
 
     def finish(chat: Chat) -> None:
         transcripts.complete(bank, chat)
@@ -68,16 +96,12 @@ def one_chat(bank: Bank, key: str, *, own_key: str = "") -> Chat:
             chat.state.pop("prompt_hook", None)  # it may be resumed where that hook does not fire
         if not own_key:
             return
-        try:
+        with _noted_in(failures):  # the record is saved even if the log cannot be
             _close_if_finished(bank, chat, is_own=key == own_key)
-        except (MemoryBankError, OSError) as error:  # the record is saved even if the log cannot be
-            failures.append(error)
 
-    chat = merge.into_record(bank, key, finish)
+    chat = batch.into_record(key, finish)
     if not chat.entries and own_key and any(row.key == key for row in catalog.load(bank)):
         catalog.update(bank, without=key)  # its record was deleted by hand
-    if failures:
-        raise failures[0]
     return chat
 
 

@@ -170,8 +170,6 @@ def _log_entries(bank: Bank, key: str, *, remove: bool) -> int:
 
 def _scrub_caches(bank: Bank) -> None:
     def scrub(opened: index.Index) -> None:
-        opened.update({bank.layout.log: 0})  # so that it is read again, without a forgotten chat's entries
-        opened.refresh()
         opened.scrub()
         opened.save_workarounds()
 

@@ -24,6 +24,7 @@ class Document(NamedTuple):
     ended: float = 0.0
     is_retired: bool = False
     supersedes: tuple[str, ...] = ()
+    checksum: str = ""  # of an entry of the log, by which it is known again on another line
     # Of a chat:
     branch: str = ""
     topic_passages: int = 0  # those after these are its commands

@@ -1,12 +1,14 @@
 """Reading a source as documents: a chat, a note, a plan, the entries of the log, or the sections of a page."""
 
 import os
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from memory_bank import text
 from memory_bank.bank import notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
+from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
 from memory_bank.search.document import Document, passages
 from memory_bank.text import dates, frontmatter, markdown, redaction
@@ -14,6 +16,19 @@ from memory_bank.text import dates, frontmatter, markdown, redaction
 _TITLE_LENGTH = 160
 _DATE_AND_TIME_CHARS = 16  # as in 2025-03-01 14:30
 _LOG_HEADING_CHARS = 160
+
+
+class Logged(NamedTuple):
+    """An entry of the log that search covers. It costs far less to find than to make a document of."""
+
+    entry: progress.LogEntry
+    line: int
+    session_id: str
+
+    def checksum(self) -> str:
+        """Of all but its line."""
+        data = "\n".join([self.session_id, self.entry.heading, *self.entry.lines]).encode(errors="replace")
+        return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
 def read(bank: Bank, source: str) -> list[Document]:
@@ -27,7 +42,25 @@ def read_appended(bank: Bank, added: str, lines_above: int) -> list[Document]:
         return os.path.exists(records.path_of(bank, journal.chat_key(key)))
 
     content = redaction.strip_private(added, keep_lines=True)
-    return _cleaned(_log(bank, bank.layout.log, content, has_record, lines_above))
+    return of_log(bank.layout.log, _log(bank, content, has_record, lines_above))
+
+
+def is_log(bank: Bank, source: str) -> bool:
+    return source.lower() in (bank.layout.log, "progress-archive.md")
+
+
+def log_entries(bank: Bank, source: str) -> Iterator[Logged]:
+    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
+    recorded = set(records.keys(bank))
+    return _log(bank, content, has_record=lambda key: key in recorded)
+
+
+def of_log(source: str, entries: Iterable[Logged]) -> list[Document]:
+    return _cleaned(_log_entry(source, logged) for logged in entries)
+
+
+def log_id(source: str, line: int) -> str:
+    return f"{source}:{line}"
 
 
 def _as_written(bank: Bank, source: str) -> Iterable[Document]:
@@ -41,10 +74,9 @@ def _as_written(bank: Bank, source: str) -> Iterable[Document]:
         return _handover(bank, source)
     if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
         return _instructions(bank, source)
-    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
-    if source.lower() in (bank.layout.log, "progress-archive.md"):
-        recorded = set(records.keys(bank))
-        return _log(bank, source, content, has_record=lambda key: key in recorded)
+    if is_log(bank, source):
+        return (_log_entry(source, logged) for logged in log_entries(bank, source))
+    content = bank.read(source)
     if "/" in source:
         return [_whole_page(source, content)]
     from memory_bank.bank import merged  # pages change less often than chats
@@ -146,9 +178,7 @@ def _handover(bank: Bank, source: str) -> Iterator[Document]:
     )
 
 
-def _log(
-    bank: Bank, source: str, content: str, has_record: Callable[[str], bool], lines_above: int = 0
-) -> Iterator[Document]:
+def _log(bank: Bank, content: str, has_record: Callable[[str], bool], lines_above: int = 0) -> Iterator[Logged]:
     """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
     forgotten = bank.forgotten_keys()
     for position, block in enumerate(content.split("\n## ")):
@@ -162,7 +192,7 @@ def _log(
             if position > 0:
                 block = f"## {block}"
             for entry in progress.entries(block):
-                yield _log_entry(source, entry, lines_above + entry.number, session_id)
+                yield Logged(entry, lines_above + entry.number, session_id)
         lines_above += block.count("\n") + 1
 
 
@@ -174,18 +204,20 @@ def _chat_key(block: str) -> str:
     return words[2]
 
 
-def _log_entry(source: str, entry: progress.LogEntry, line: int, session_id: str) -> Document:
+def _log_entry(source: str, logged: Logged) -> Document:
+    entry, line, session_id = logged
     title = entry.heading
     if entry.is_ours and entry.lines:
         title = f"{entry.heading[:_DATE_AND_TIME_CHARS]} {entry.lines[0]}"
     written = dates.epoch(entry.heading)
     return Document(
-        id=f"{source}:{line}",
+        id=log_id(source, line),
         kind="log",
         title=title,
         passages=_prose("\n".join([entry.heading, *entry.lines])),
         line=line,
         session_id=session_id,
+        checksum=logged.checksum(),
         started=written,
         ended=written,
     )

@@ -136,7 +136,17 @@ class Index:
             workarounds.save(self.bank, table.by_commands(self.database))
 
     def scrub(self) -> None:
-        """Leave no trace of what was removed, in old segments or free pages."""
+        """Leave no trace of what was removed, in rows, old segments or free pages. No new source is indexed."""
+        from memory_bank.search import documents
+
+        current = sources.everything(self.bank)
+        # A log is compared even if it is unchanged, since a forgotten chat's entries are not searched.
+        self.database.execute("DELETE FROM log_extent")
+        outdated = {}
+        for name, stamp in self.stamps().items():
+            if stamp != current.get(name) or documents.is_log(self.bank, name):
+                outdated[name] = current.get(name, 0)
+        self.update(outdated)
         self.database.execute("INSERT INTO terms (terms) VALUES ('optimize')")
         self.database.execute("VACUUM")
 

@@ -11,7 +11,7 @@ CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOU
 CREATE TABLE IF NOT EXISTS documents (
     row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
     started REAL, ended REAL, is_retired INTEGER, branch TEXT, topic_passages INTEGER,
-    passage_count INTEGER, term_count INTEGER
+    passage_count INTEGER, term_count INTEGER, checksum TEXT
 );
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);

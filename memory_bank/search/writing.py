@@ -35,6 +35,8 @@ class _Writer:
             return
         if source == self._bank.layout.log:
             self._update_log(source, stamp)
+        elif documents.is_log(self._bank, source):
+            self._compare_log(source)
         else:
             self._replace(source)
         self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
@@ -46,13 +48,35 @@ class _Writer:
     def _update_log(self, source: str, stamp: int) -> None:
         growth = log_growth.since(self._bank, self._log_extent())
         if growth.added is None:
-            self._replace(source)
+            self._compare_log(source)
         else:
             self._add_all(source, documents.read_appended(self._bank, growth.added, growth.lines_above))
-            self._execute("DELETE FROM log_extent")
+        self._execute("DELETE FROM log_extent")
         # Not if it changed while it was being read, nor if what comes next would be private.
         if growth.is_closed and sources.stamp(self._bank, source) == stamp:
             self._execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
+
+    def _compare_log(self, source: str) -> None:
+        """Index the new entries and take out those that are gone. The others at most change their line."""
+        indexed: dict[str, list[tuple[int, int]]] = {}
+        query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
+        for checksum, row, line in self._execute(query, (source,)):
+            indexed.setdefault(checksum, []).append((row, line))
+        new = []
+        moved = []
+        for logged in documents.log_entries(self._bank, source):
+            same = indexed.get(logged.checksum())
+            if not same:
+                new.append(logged)
+                continue
+            row, line = same.pop()
+            if line != logged.line:
+                moved.append((documents.log_id(source, logged.line), logged.line, row))
+        for gone in indexed.values():
+            for row, _ in gone:
+                self._remove_document(row)
+        self._index.database.executemany("UPDATE documents SET id = ?, line = ? WHERE row = ?", moved)
+        self._add_all(source, documents.of_log(source, new))
 
     def _log_extent(self) -> log_growth.Extent | None:
         row = self._execute("SELECT size, checksum FROM log_extent").fetchone()
@@ -61,19 +85,23 @@ class _Writer:
         return log_growth.Extent(*row)
 
     def remove(self, source: str) -> None:
-        query = "SELECT row, kind, topic_passages, passage_count, term_count FROM documents WHERE source = ?"
-        for row, kind, topic_passages, passage_count, term_count in self._execute(query, (source,)).fetchall():
-            terms = self._index.terms(row)
-            self.vocabulary.remove(terms.split(), profiles.topic(terms, topic_passages))
-            self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
-            for table in ("documents", "passages", "successions", "profiles"):
-                self._execute(f"DELETE FROM {table} WHERE row = ?", (row,))
-            self._change_totals(documents=-1, passages=-passage_count, terms=-term_count)
-            if kind == "chat":
-                self._remove_chat(row)
+        for (row,) in self._execute("SELECT row FROM documents WHERE source = ?", (source,)).fetchall():
+            self._remove_document(row)
         self._execute("DELETE FROM sources WHERE name = ?", (source,))
         if source == self._bank.layout.log:
             self._execute("DELETE FROM log_extent")
+
+    def _remove_document(self, row: int) -> None:
+        query = "SELECT kind, topic_passages, passage_count, term_count FROM documents WHERE row = ?"
+        kind, topic_passages, passage_count, term_count = self._index.one(query, row)
+        terms = self._index.terms(row)
+        self.vocabulary.remove(terms.split(), profiles.topic(terms, topic_passages))
+        self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
+        for table in ("documents", "passages", "successions", "profiles"):
+            self._execute(f"DELETE FROM {table} WHERE row = ?", (row,))
+        self._change_totals(documents=-1, passages=-passage_count, terms=-term_count)
+        if kind == "chat":
+            self._remove_chat(row)
 
     def _remove_chat(self, row: int) -> None:
         from memory_bank.fixes import table as cures
@@ -103,7 +131,7 @@ class _Writer:
         """Returns its row."""
         statement = """INSERT INTO documents VALUES (
             NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
-            :topic_passages, :passage_count, :term_count
+            :topic_passages, :passage_count, :term_count, :checksum
         )"""
         values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=term_count)
         return self._execute(statement, values).lastrowid or 0

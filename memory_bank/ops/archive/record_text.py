@@ -4,10 +4,10 @@ import json
 import re
 
 from memory_bank import text
-from memory_bank.capture.chat import STATE_KEY, State
+from memory_bank.capture.chat import STATE_KEY
+from memory_bank.capture.chat_state import LATEST_TIME, State
 from memory_bank.text import frontmatter, redaction
 
-_LATEST_TIME = 2**33
 # Each piece is redacted as the text that it holds, so that our marks neither hide a secret nor pass for one.
 _PIECE = re.compile(
     r"""(?mx)
@@ -44,7 +44,7 @@ def _portable_state(saved: str) -> State:
         state["delegated"] = True
     if isinstance(found.get("imported"), int) and found["imported"] >= 0:
         state["imported"] = found["imported"]
-    if isinstance(found.get("updated"), int | float) and 0 < found["updated"] < _LATEST_TIME:
+    if isinstance(found.get("updated"), int | float) and 0 < found["updated"] < LATEST_TIME:
         state["updated"] = found["updated"]
     return state
 

@@ -1,0 +1,67 @@
+"""A record's bookkeeping. People edit records, so a value of the wrong type is repaired as it is read."""
+
+import json
+
+from memory_bank.hints import TypedDict, cast
+
+LATEST_TIME = 2**33
+_LARGEST_COUNT = 2**53
+_COUNTS = ("imported", "heard")
+_CHECKSUM_LISTS = ("witnessed", "replies", "follow_ups")
+
+
+class State(TypedDict, total=False):
+    """Bookkeeping, kept as JSON in a record's front matter. Keys that are not listed here are kept too."""
+
+    journals: dict[str, int]  # by a journal's identity, how many of its bytes the record holds
+    seen: dict[str, str]  # by command or kind of message, a checksum of the latest such event
+    transcript: str  # the path of the host's transcript
+    prompt_hook: bool  # a hook reports the prompts, so the transcript need not be read
+    main: bool  # a start, a stop or an end arrived, so this is no subagent
+    ended: bool
+    imported: int  # how many entries of the transcript `mb import` has read
+    delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
+    witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
+    heard: int  # how many bytes of the transcript have been searched for replies
+    replies: list[str]  # a checksum of each reply that was taken
+    follow_ups: list[str]  # a checksum of each prompt that a hook sent
+    updated: float
+
+
+def parse(saved: str) -> State:
+    """What cannot be repaired counts as empty: at worst, a journal or a transcript is then read twice."""
+    try:
+        found = dict(json.loads(saved or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+    return cast(State, {key: _repaired(key, value) for key, value in found.items()})
+
+
+def _repaired(key: str, value: object) -> object:
+    if key == "journals":
+        return {identity: int(_number(size, _LARGEST_COUNT)) for identity, size in _mapping(value).items()}
+    if key == "seen":
+        return _mapping(value)
+    if key == "transcript":
+        return value if isinstance(value, str) and "\0" not in value else ""
+    if key == "updated":
+        return _number(value, LATEST_TIME)
+    if key in _COUNTS:
+        return int(_number(value, _LARGEST_COUNT))
+    if key in _CHECKSUM_LISTS:
+        listed = value if isinstance(value, list) else [value]
+        return [each for each in listed if isinstance(each, str)]
+    return value
+
+
+def _mapping(value: object) -> dict[str, object]:
+    return value if isinstance(value, dict) else {}
+
+
+def _number(value: object, limit: int) -> float:
+    """Also one in quotes. 0 for anything else, and for a number out of range."""
+    try:
+        number = float(str(value))
+    except ValueError:
+        return 0.0
+    return number if 0 <= number < limit else 0.0
