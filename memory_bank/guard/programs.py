@@ -20,6 +20,6 @@ REMOVERS = ("rm", "unlink", "shred", "trash", "rimraf")
 MIRRORS = ("rsync", "rclone")
 OPERAND_WRITERS = ("tee", "sponge", "truncate", "touch")
 
-READERS = frozenset((*SCRIPTED, *VIEWERS, *COPIERS, "dd", "rtk"))  # `rtk read` is `cat`
+READERS = frozenset((*SCRIPTED, *VIEWERS, *COPIERS, *DOWNLOADERS, "dd", "rtk"))  # `rtk read` is `cat`
 DELETERS = frozenset((*REMOVERS, *MIRRORS, "find"))
 WRITERS = frozenset((*DELETERS, *COPIERS, *OPERAND_WRITERS, *DOWNLOADERS, "sed", "perl", "dd"))

@@ -16,6 +16,8 @@ TEXT = """\
       "Shell(git reset --hard)",
       "Shell(git checkout --)", // a checkout of paths, with or without the --
       "Shell(git checkout --force)",
+      "Shell(git checkout --patch)",
+      "Shell(git checkout -p)",
       "Shell(git switch --force)",
       "Shell(git switch --discard-changes)",
       "Shell(git restore --worktree)",
@@ -64,6 +66,7 @@ TEXT = """\
       "action": "Read(**/*.env)",
       "except": [
         "Read(**/*example.env)", "Read(**/*sample.env)", "Read(**/*template.env)",
+        "Read(**/process.env)", "Read(**/import.meta.env)", // names in code, which a tool may be asked about
         "Read(**/.env/bin)", "Read(**/.env/lib)" // a Python environment of that name
       ],
       "mode": "deny",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 
 from memory_bank.guard import programs, wrappers
 from memory_bank.guard.arguments import first, git_parts, has, is_flag, split, value_of
@@ -17,6 +17,7 @@ _DOWNLOADER_VALUED = {
     ),
     "wget": "-O -o -P -U -t -T --output-document --header --user-agent",
 }
+_GLOB_FLAGS = {"rg": "-g --glob --iglob", **dict.fromkeys(("grep", "egrep", "fgrep"), "--include")}
 _DOWNLOADER_OUTPUT = {"curl": "-o --output", "wget": "-O --output-document"}
 
 
@@ -96,7 +97,9 @@ def _writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
         return _dd_uses(words)
     if name in programs.DOWNLOADERS:
         flags, _ = split(words, _DOWNLOADER_VALUED[name])
-        return [FileUse("replace", value_of(flags, _DOWNLOADER_OUTPUT[name]) or "")]
+        saved = FileUse("replace", value_of(flags, _DOWNLOADER_OUTPUT[name]) or "")
+        sent = _uploads(words) if name == "curl" else _values(words, "--post-file --body-file")
+        return [saved, *(FileUse("read", path) for path in sent)]
     if name in programs.OPERAND_WRITERS:
         return _operand_writer_uses(name, words)
     return []
@@ -151,11 +154,40 @@ def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
 
     is_in_place = name in ("sed", "perl") and has(flags, "-i --in-place")
     uses = []
+    if name in _GLOB_FLAGS and "--files" not in flags:
+        uses = [FileUse("read", path) for path in _globbed(_values(words, _GLOB_FLAGS[name]), operands)]
     for path in operands:
         uses.append(FileUse("read", path))
         if is_in_place:
             uses.append(FileUse("replace", path))
     return uses
+
+
+def _values(words: Sequence[str], names: str) -> list[str]:
+    """The values of flags that may be repeated."""
+    flags = names.split()
+    found = [value for flag, value in pairwise(words) if flag in flags]
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if equals and flag in flags:
+            found.append(value)
+    return found
+
+
+def _globbed(patterns: list[str], folders: list[str]) -> Iterator[str]:
+    """A search's globs as paths. One that takes any name, or leaves files out, asks for no file."""
+    for pattern in patterns:
+        if os.path.basename(pattern).strip("*.") and not pattern.startswith("!"):
+            yield from (os.path.join(folder, pattern.replace("**/", "")) for folder in folders or ["."])
+
+
+def _uploads(words: Sequence[str]) -> list[str]:
+    """The files that curl sends: `-T FILE`, `-d @FILE` and `-F name=@FILE;type=…`."""
+    paths = _values(words, "-T --upload-file")
+    paths += [data[1:] for data in _values(words, "-d --data --data-binary --json") if data.startswith("@")]
+    for field in _values(words, "-F --form"):
+        paths.append(field.partition("=@")[2].partition(";")[0])
+    return paths
 
 
 def _without_jq_options(words: Sequence[str]) -> list[str]:
