@@ -2,6 +2,7 @@
 
 It runs in a mount namespace of its own, where the project lies on a small file system that can really be filled.
 A hook has *finished* if it exited 0 and logged no error; its event must then be in the record exactly once.
+Each seed prints one JSON object. A storm that fails keeps its evidence in a folder, which that object names.
 """
 
 import argparse
@@ -9,11 +10,15 @@ import contextlib
 import json
 import os
 import random
+import re
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
+import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -24,6 +29,7 @@ from benchmarks.harness import Machine
 
 CHATS = 8
 KILLED_SHARE = 0.1
+SHRINKS_KEPT = 5
 REPEATED_SHARE = 0.05  # hosts deliver some events twice
 
 
@@ -36,7 +42,15 @@ class Storm:
         self.finished: list[tuple[str, str]] = []  # the chat or bank file, and the text that it must hold
         self.unfinished: list[tuple[str, str]] = []
         self.violations: list[str] = []
+        self.lost: list[tuple[str, str]] = []
+        self.doubled: list[tuple[str, str]] = []
+        self.errors: list[str] = []  # all that hooks and commands reported, expected or not
+        self.shrinks: list[tuple[bytes, bytes]] = []  # the log before and after
         self.is_over = threading.Event()
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.violations or self.lost or self.doubled)
 
     def run(self, command: list[str], stdin: str, dice: random.Random, state: Path) -> bool:
         """Whether it succeeded. Some runs are killed on purpose."""
@@ -54,6 +68,8 @@ class Storm:
                 if not is_doomed:
                     self.violations.append(f"stuck: {command[-1]}")
                 return False
+        if errors:
+            self.errors.append(f"{time.time():.3f} {command[-1]}: {errors.strip()}")
         is_hook = command[0] == "/bin/sh"
         if "Traceback" in errors or (is_hook and (process.returncode or not output.startswith("{"))):
             self.violations.append(f"{command[-1]} exited {process.returncode}: {errors[-300:]}")
@@ -94,6 +110,7 @@ class Storm:
 
     def _require_expected(self, errors: str) -> None:
         for line in filter(None, errors.split("\n")):
+            self.errors.append(line)
             if not any(cause in line.lower() for cause in ("no space", "search index", "has held")):
                 self.violations.append(f"unexpected hook error: {line}")
 
@@ -155,7 +172,9 @@ class Storm:
         while not self.is_over.wait(0.02):
             now = self.log.read_bytes()
             if not now.startswith(seen):
-                self.violations.append("progress.md lost or changed bytes")
+                self.violations.append(f"progress.md lost or changed bytes at {time.time():.3f}")
+                if len(self.shrinks) < SHRINKS_KEPT:
+                    self.shrinks.append((seen, now))
             seen = now
 
     def audit(self) -> None:
@@ -167,15 +186,33 @@ class Storm:
         held = {
             path.stem: path.read_text().partition("\n---\n")[2] for path in (self.private / "sessions").glob("*.md")
         }
-        held |= {path.name: path.read_text() for path in self.log.parent.glob("*.md")}
+        held |= {path.name: path.read_text(errors="replace") for path in self.log.parent.glob("*.md")}
         self.counts["finished, and checked"] = len(self.finished)
-        self.counts["lost"] = sum(token not in held.get(place, "") for place, token in self.finished)
-        self.counts["doubled"] = sum(
-            held.get(place, "").count(token) > 1 for place, token in self.finished + self.unfinished
-        )
-        marks = Counter(line.partition("<!-- mb:")[2] for line in held["progress.md"].split("\n") if "<!-- mb:" in line)
-        self.counts["doubled"] += sum(count > 1 for count in marks.values())
+        self.lost = [(place, token) for place, token in self.finished if token not in held.get(place, "")]
+        written = self.finished + self.unfinished
+        self.doubled = [(place, token) for place, token in written if held.get(place, "").count(token) > 1]
+        marks = Counter(re.findall(r"<!-- mb:(\S+) -->", held["progress.md"]))
+        self.doubled += [("progress.md", mark) for mark, count in marks.items() if count > 1]
+        self.counts["lost"] = len(self.lost)
+        self.counts["doubled"] = len(self.doubled)
         self.counts["log entries"] = len(marks)
+
+    def keep_evidence(self, parent: Path | None) -> Path:
+        """Copy what explains a failure off the disk that is about to go."""
+        if parent:
+            parent.mkdir(parents=True, exist_ok=True)
+        folder = Path(tempfile.mkdtemp(prefix=f"mb-faults-seed-{self.seed}-", dir=parent))
+        findings = {"seed": self.seed, "violations": self.violations, "lost": self.lost, "doubled": self.doubled}
+        findings |= {"unfinished": self.unfinished, "counts": self.counts}
+        (folder / "findings.json").write_text(json.dumps(findings, indent=2))
+        (folder / "errors.txt").write_text("".join(f"{error}\n" for error in self.errors))
+        for number, (before, after) in enumerate(self.shrinks, 1):
+            (folder / f"log-{number}-before.md").write_bytes(before)
+            (folder / f"log-{number}-after.md").write_bytes(after)
+        for name, source in (("bank", self.log.parent), ("private", self.private)):
+            if source.is_dir():
+                shutil.copytree(source, folder / name, symlinks=True)
+        return folder
 
 
 def _event(dice: random.Random, token: str, project: Path) -> tuple[str, dict[str, Any]]:
@@ -203,28 +240,48 @@ def _run_storm(storm: Storm, events: int) -> None:
         other.result()
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=5000)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if not options.inside:
-        again = [sys.executable, "-m", "benchmarks.faults", "--inside", *sys.argv[1:]]
-        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
+def judge(storm: Storm, events: int, evidence: Path | None) -> dict[str, Any]:
+    """Run a storm and check it. The report has `evidence` only if it failed."""
+    try:
+        _run_storm(storm, events)
+        storm.audit()
+    except Exception:  # such as a command that the storm left unable to run
+        storm.violations.append(traceback.format_exc())
+    report = {"seed": storm.seed, **storm.counts, "violations": storm.violations}
+    if storm.has_failed:
+        report["evidence"] = str(storm.keep_evidence(evidence))
+    return report
+
+
+def _on_small_disk(seed: int, events: int, evidence: Path | None) -> dict[str, Any]:
     with harness.machine() as machine:
         disk = machine.root / "disk"
         disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk], check=True)
         try:
-            storm = Storm(machine, machine.project("disk/shop"), options.seed)
-            _run_storm(storm, options.events)
-            storm.audit()
+            return judge(Storm(machine, machine.project("disk/shop"), seed), events, evidence)
         finally:
             subprocess.run(["umount", disk], check=True)
-    print(json.dumps({**storm.counts, "violations": storm.violations}, indent=2))
-    if storm.violations or storm.counts["lost"] or storm.counts["doubled"]:
-        raise SystemExit(1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--events", type=int, default=5000)
+    parser.add_argument("--seed", "--seeds", dest="seeds", type=int, nargs="+", default=[1], help="a storm for each")
+    parser.add_argument("--evidence", type=Path, help="where to keep it; by default, among temporary files")
+    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if not options.inside:
+        again = [sys.executable, "-m", "benchmarks.faults", "--inside", *sys.argv[1:]]
+        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
+    failures = []
+    for seed in options.seeds:
+        report = _on_small_disk(seed, options.events, options.evidence)
+        print(json.dumps(report, indent=2), flush=True)
+        if "evidence" in report:
+            failures.append(f"Seed {seed} failed. Its evidence is in {report['evidence']}")
+    if failures:
+        raise SystemExit("\n".join(failures))
 
 
 if __name__ == "__main__":

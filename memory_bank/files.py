@@ -30,16 +30,36 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
 
 def read_exact(path: str, limit: int = MAX_FILE_BYTES) -> str:
     """Text with its BOM and line endings, for editing in place. A missing file is empty."""
+    return decoded(path, read_bytes(path, limit) or b"")
+
+
+def decoded(path: str, data: bytes) -> str:
+    refuse_utf16(path, data)
     try:
-        return (read_bytes(path, limit) or b"").decode()
+        return data.decode()
     except UnicodeDecodeError as error:
         raise MemoryBankError(f"{path} is not UTF-8 (at byte {error.start}); save it as UTF-8") from None
 
 
+def is_utf16(data: bytes) -> bool:
+    """Or UTF-32. Without a BOM either can be valid UTF-8, with a zero beside each line break and Latin letter."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return True
+    return b"\0" in data[:2] or b"\0" in data[:256].partition(b"\n")[2][:2]
+
+
+def refuse_utf16(path: str, data: bytes) -> None:
+    if is_utf16(data):
+        raise MemoryBankError(f"{path} is not UTF-8 (it looks like UTF-16); save it as UTF-8")
+
+
 def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
     """Text with no BOM and with LF endings, for parsing. A missing file is empty."""
-    text = read_exact(path, limit).lstrip("\ufeff")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return normalised(read_exact(path, limit))
+
+
+def normalised(text: str) -> str:
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def no_later_than_written(path: str, stated: float) -> float:
@@ -61,8 +81,11 @@ def newline_of(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def write_atomic(path: str, content: str | bytes, *, mode: int | None = None) -> None:
-    """Replace a file whole or not at all. A link stays a link, and an existing file keeps its mode."""
+def write_atomic(path: str, content: str | bytes, *, mode: int | None = None, was: str | None = None) -> None:
+    """Replace a file whole or not at all. A link stays a link, and an existing file keeps its mode.
+
+    For an edit, `was` is the text that was read. Editors take no lock, so what they saved since must not be replaced.
+    """
     path = os.path.realpath(path)
     folder, name = os.path.split(path)
     if mode is None and os.path.exists(path):
@@ -74,12 +97,22 @@ def write_atomic(path: str, content: str | bytes, *, mode: int | None = None) ->
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fsync(descriptor)
+            if was is not None:  # after the slow step, so that next to no time is left for another save
+                file.write(_appended_since(path, was))
         if mode is not None:
             os.chmod(temporary, mode)
         os.replace(temporary, path)
     except BaseException:
         remove(temporary)
         raise
+
+
+def _appended_since(path: str, was: str) -> bytes:
+    before = was.encode(errors="surrogateescape")
+    now = read_bytes(path) or b""
+    if not now.startswith(before):
+        raise MemoryBankError(f"{path} was changed by another program just now, so it is left as it is; try again")
+    return now[len(before) :]
 
 
 def append(path: str, data: bytes, *, mode: int = PRIVATE_FILE) -> None:
@@ -98,8 +131,12 @@ def create(path: str, content: str = "", *, mode: int = PRIVATE_FILE) -> bool:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
     except FileExistsError:
         return False
-    with open(descriptor, "wb") as file:
-        file.write(content.encode())
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(content.encode())
+    except OSError:
+        remove(path)  # or the next caller would take it for finished
+        raise
     return True
 
 

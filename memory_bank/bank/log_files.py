@@ -5,10 +5,12 @@ replace at any time. So the private folder has a copy of it, and takes the entri
 """
 
 import os
+from contextlib import suppress
 
 from memory_bank import files, git
 from memory_bank.bank import log_ignore
 from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
 
 BLANK = "# Progress\n\n<!-- Append-only: add entries at the end, each under a new `## date` line. -->\n"
 _FOLDER = "log"
@@ -86,6 +88,10 @@ class LogFiles:
             return True
         if _read(self.copy) in ("", BLANK):
             return False
+        data = files.read_bytes(self.file) or b""
+        # A file that has only grown is ahead of its copy, as when we died or the disk filled between the two.
+        if data.startswith(files.read_bytes(self.copy) or b"") or files.is_utf16(data):
+            return False
         from memory_bank.bank import log_merge
 
         text, copied = _read(self.file), _read(self.copy)
@@ -145,13 +151,14 @@ class LogFiles:
 
     def _reconcile(self) -> None:
         if self._was_replaced(is_tracked=False):
-            files.write_atomic(self.file, _encoded(joined([_read(self.copy), _read(self.file)])))
+            found = _read(self.file)
+            files.write_atomic(self.file, _encoded(joined([_read(self.copy), found])), was=found)
         self.keep_copy_of(self.file)
 
     def keep_copy_of(self, path: str) -> None:
         self._bank.private_dir(_FOLDER)
         before = os.stat(path)
-        files.write_atomic(self.copy, files.read_bytes(path) or b"", mode=files.PRIVATE_FILE)
+        files.write_atomic(self.copy, appendable(path), mode=files.PRIVATE_FILE)
         os.utime(self.copy, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def _move_in(self, source: str) -> None:
@@ -172,18 +179,36 @@ class LogFiles:
             self.append(target, _encoded(log_merge.addition(_read(target), entries)))
 
     def append(self, target: str, data: bytes) -> None:
+        """A write that fails half-way is not taken back; `log_tears` says why."""
         if target != self.file:
             self._bank.private_dir(_FOLDER)
-            _append_whole(target, data, files.PRIVATE_FILE)
+            files.append(target, data)
             return
         was_in_step = self._is_in_step()
-        _append_whole(target, data, 0o666)
-        if was_in_step:
-            _append_whole(self.copy, data, files.PRIVATE_FILE)
-            written = os.stat(target)
-            os.utime(self.copy, ns=(written.st_atime_ns, written.st_mtime_ns))
-        elif self.is_private:
-            self.keep_copy_of(target)
+        files.append(target, data, mode=0o666)
+        # The entry is in the log, so its caller must not try again. The next `target` makes up for the copy.
+        with suppress(OSError, MemoryBankError):
+            if was_in_step:
+                self._extend_copy(data)
+            elif self.is_private:
+                self.keep_copy_of(target)
+
+    def _extend_copy(self, data: bytes) -> None:
+        size = os.path.getsize(self.copy)
+        try:
+            files.append(self.copy, data)
+        except (OSError, MemoryBankError):
+            os.truncate(self.copy, size)  # only the lock's holder writes to the copy
+            raise
+        written = os.stat(self.file)
+        os.utime(self.copy, ns=(written.st_atime_ns, written.st_mtime_ns))
+
+
+def appendable(path: str) -> bytes:
+    """A log file's content, unless its encoding is one that our entries would spoil."""
+    data = files.read_bytes(path) or b""
+    files.refuse_utf16(path, data)
+    return data
 
 
 def joined(texts: list[str]) -> str:
@@ -238,18 +263,8 @@ def _existing(paths: list[str]) -> list[str]:
 
 def _read(path: str) -> str:
     """Bytes that are not UTF-8 are kept, so that they stop no entry from being written."""
-    return (files.read_bytes(path) or b"").decode(errors="surrogateescape")
+    return appendable(path).decode(errors="surrogateescape")
 
 
 def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
-
-
-def _append_whole(path: str, data: bytes, mode: int) -> None:
-    size = os.path.getsize(path) if os.path.exists(path) else 0
-    try:
-        files.append(path, data, mode=mode)
-    except Exception:
-        if os.path.exists(path) and os.path.getsize(path) > size:
-            os.truncate(path, size)  # a full disk must not leave half an entry
-        raise

@@ -72,6 +72,7 @@ def _read(path: str) -> str:
 
 def _add_line(path: str, line: str) -> None:
     text = _read(path)
+    files.refuse_utf16(path, os.fsencode(text))
     newline = files.newline_of(text)
     if text and not text.endswith("\n"):
         text += newline

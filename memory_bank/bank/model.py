@@ -158,7 +158,7 @@ class Bank:
         """
         from memory_bank.text import redaction  # most hooks read no page
 
-        whole = files.read_text(self.file(name))
+        whole = self._text(name)
         content = redaction.strip_private(whole, keep_lines=True)
         if problems is None:
             return content
@@ -166,6 +166,13 @@ class Bank:
             problems.append(self._absence_notice)
         problems += unclosed_tag_problems(name, whole, content)
         return _without_conflicts(name, content, problems)
+
+    def _text(self, name: str) -> str:
+        if name.lower() not in (self.layout.log, self.layout.log_archive):
+            return files.read_text(self.file(name))
+        from memory_bank.bank import log_tears
+
+        return log_tears.read_text(self.file(name))
 
     @property
     def _absence(self) -> str:
@@ -249,12 +256,12 @@ class Bank:
         with files.locked(self.private_file("lock"), timeout):
             yield
 
-    def write(self, name: str, text: str) -> None:
-        """Replace a bank file. The caller holds the lock and has redacted what it adds."""
+    def write(self, name: str, text: str, *, was: str | None = None) -> None:
+        """Replace a bank file. The caller holds the lock and has redacted what it adds. An edit gives what it read."""
         self.require_present()
         path = self.file(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        files.write_atomic(path, text)
+        files.write_atomic(path, text, was=was)
 
     def relative(self, path: str) -> str | None:
         """A code path as we store it, or None if it lies outside the project."""

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from memory_bank import files
-from memory_bank.bank import log_files
+from memory_bank.bank import log_files, log_tears
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import INITIALISED, Bank, unclosed_tag_problems
 from memory_bank.hints import NamedTuple
@@ -12,6 +12,7 @@ from memory_bank.text import dates, markdown
 
 AUTO_CAPTURE = "Auto-capture"
 EMPTY_CHAT = "No activity was recorded."
+_TORN_HEADINGS = ("#", "##", "###")
 # How the contentless auto-capture stubs of this tool and of skill-memory-bank begin.
 _STUB_LINES = (
     EMPTY_CHAT.lower(),
@@ -40,11 +41,11 @@ class LogEntry(NamedTuple):
     @property
     def is_ours(self) -> bool:
         words = self.heading.split()
-        return len(words) == 3 and ":" in words[1]
+        return len(words) == 3 and ":" in words[1] and words[1][-1].isdecimal()
 
     @property
     def is_automatic(self) -> bool:
-        return bool(self.lines) and self.lines[0].startswith(AUTO_CAPTURE)
+        return bool(self.lines) and self.lines[0].removeprefix(log_tears.LABEL).startswith(AUTO_CAPTURE)
 
 
 def path(bank: Bank) -> str:
@@ -75,7 +76,7 @@ def private_text(bank: Bank) -> str:
 
 
 def _joined(parts: list[str]) -> str:
-    return log_files.joined([files.read_text(part) for part in parts])
+    return log_files.joined([log_tears.read_text(part) for part in parts])
 
 
 def merge_in(bank: Bank, text: str) -> int:
@@ -104,8 +105,8 @@ def entries(text: str) -> list[LogEntry]:
     """Entries in file order, without stubs. A heading with no date belongs to the dated one above it."""
     found: list[LogEntry] = []
     entry_level = 0  # deeper headings belong to the last entry; 0 if it takes none
-    for section in markdown.sections(text):
-        lines = [markdown.plain(line.text) for line in section.lines]
+    for section in markdown.sections(log_tears.labelled(text)):
+        lines = [markdown.plain(line.text) for line in section.lines if line.text.strip() not in _TORN_HEADINGS]
         if _is_stub(section.title, lines):
             continue
         heading = markdown.plain(section.title)
@@ -132,10 +133,13 @@ def _takes_subheadings(section: markdown.Section) -> bool:
 
 
 def _says_something(entry: LogEntry) -> bool:
-    """A heading written by hand can be a whole entry, if it is more than a date."""
+    """A heading written by hand can be a whole entry, if it is more than a date and a time."""
     if entry.lines:
         return True
-    return len(entry.heading.split()) > 1 and not entry.is_ours
+    words = entry.heading.split()
+    if len(words) == 2 and words[0][:4].isdecimal() and not words[1].strip("0123456789:"):  # a torn heading
+        return False
+    return len(words) > 1 and not entry.is_ours
 
 
 def append(
@@ -155,20 +159,51 @@ def append(
     """
     log = LogFiles(bank)
     target = log.target(may_wait=may_wait)
-    existing = files.read_bytes(target) or b""
-    everything = b"".join([existing, *(files.read_bytes(part) or b"" for part in log.parts() if part != target)])
-    ending = f" <!-- mb:{mark} -->"
-    if ending.encode() in everything:
+    existing = log_files.appendable(target)
+    elsewhere = b"".join(files.read_bytes(part) or b"" for part in log.parts() if part != target)
+    ending = _ending(mark)
+    if ending.encode() in existing or ending.encode() in elsewhere:
         return
     newline = "\r\n" if b"\r\n" in existing[:4096] else "\n"
-    heading = _unused_heading(f"## {dates.minute(moment)} {key}", everything, newline)
-    rows = ["", heading, "", f"### {topic}", *(f"- {line}" for line in lines)]
-    entry = newline.join(row.replace("<!--", "&lt;!--") for row in rows) + ending + newline
-    if not existing:
-        entry = f"# Progress{newline}{entry}"
-    elif not existing.endswith(b"\n"):
-        entry = newline + entry
-    log.append(target, entry.encode())
+    torn = log_tears.torn_end(existing)
+    rows = ["", f"### {topic}", *(f"- {line}" for line in lines)]
+    body = newline.join(map(_escaped, rows)) + ending + newline
+    wanted = _escaped(f"## {dates.minute(moment)} {key}")
+
+    def entry_after(before: bytes) -> bytes:
+        return newline.join(["", _unused_heading(wanted, before + elsewhere, newline), body]).encode()
+
+    if torn and (again := entry_after(existing.removesuffix(torn))).startswith(torn):
+        log.append(target, again.removeprefix(torn))  # this very entry was cut short, so it only needs its rest
+        return
+    log.append(target, log_tears.rest_of_character(torn) + _lead(existing, newline) + entry_after(existing))
+
+
+def _lead(log: bytes, newline: str) -> bytes:
+    """What a log lacks before it can take an entry."""
+    if not log:
+        return f"# Progress{newline}".encode()
+    if not log.endswith(b"\n"):
+        return newline.encode()
+    return b""
+
+
+def _ending(mark: str) -> str:
+    return f" <!-- mb:{mark} -->"
+
+
+def _escaped(row: str) -> str:
+    return row.replace("<!--", "&lt;!--")
+
+
+def lines_under(bank: Bank, mark: str) -> list[str] | None:
+    """The lines that `append` was given with this mark; None if the log has no such entry."""
+    for part in LogFiles(bank).parts():
+        before, found, _ = (files.read_bytes(part) or b"").partition(_ending(mark).encode())
+        if found:
+            rows = files.normalised(before.rpartition(b"\n### ")[2].decode(errors="replace")).split("\n")
+            return [row.removeprefix("- ").replace("&lt;!--", "<!--") for row in rows[1:]]
+    return None
 
 
 def _unused_heading(wanted: str, log: bytes, newline: str) -> str:

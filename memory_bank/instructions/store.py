@@ -68,7 +68,7 @@ class Store:
 
     def add(self, instruction: Instruction) -> None:
         path = self._path_for(instruction)
-        content = files.read_exact(path, instruction_files.MAX_FILE_BYTES)
+        content = found = files.read_exact(path, instruction_files.MAX_FILE_BYTES)
         newline = files.newline_of(content)
         if not content and instruction.scope != "team":
             content = _HEADING
@@ -79,7 +79,7 @@ class Store:
             raise MemoryBankError(f"{path} ends inside a comment, a code block or a private tag; close it")
         if text.size(content) > instruction_files.MAX_FILE_BYTES:
             raise MemoryBankError(f"{path} is full; delete the instructions that you no longer need")
-        self._write(path, instruction.scope, content)
+        self._write(path, instruction.scope, content, was=found)
 
     def update(self, old: Instruction, new: Instruction) -> None:
         """Change its details. Its wording stays."""
@@ -87,16 +87,18 @@ class Store:
             return
         self._prepare(old.scope)
         path = self.path_of(old)
-        rows = _rows(files.read_exact(path))
+        found = files.read_exact(path)
+        rows = _rows(found)
         for item in _items_of(old, rows):
             _set_details(rows, item, new)
-        self._write(path, old.scope, "".join(rows))
+        self._write(path, old.scope, "".join(rows), was=found)
 
     def remove(self, instruction: Instruction) -> None:
         path = self.path_of(instruction)
         if self.is_agreement(instruction):
             raise MemoryBankError(f"{instruction.id} is part of {self.cite(path)}; take it out of Active in that file")
-        rows = _rows(files.read_exact(path))
+        found = files.read_exact(path)
+        rows = _rows(found)
         for item in _items_of(instruction, rows):
             for number in (*item.text_rows, *item.detail_rows):
                 rows[number] = "\ufeff" if rows[number].startswith("\ufeff") else ""
@@ -106,7 +108,7 @@ class Store:
         if instruction.scope == "team" and not content.strip("\ufeff \t\r\n"):
             files.remove(path)
         else:
-            self._write(path, instruction.scope, content)
+            self._write(path, instruction.scope, content, was=found)
 
     def forgotten_ids(self) -> set[str]:
         return set(files.names_in(self._project().private_file(FORGOTTEN_FOLDER)))
@@ -139,21 +141,22 @@ class Store:
         """From now on its evidence is believed, so what came with it loses its own first."""
         bank = self._project()
         path = bank.private_file(instruction_files.FILE)
-        if rows := _rows(files.read_exact(path)):
+        found = files.read_exact(path)
+        if rows := _rows(found):
             for item in _items(rows):
                 _set_details(rows, item, item.instruction("here").from_elsewhere()._replace(supersedes=()))
-            self._write(path, "here", "".join(rows))
+            self._write(path, "here", "".join(rows), was=found)
         key = os.urandom(16).hex()
         files.create(os.path.join(keys_folder(), key))
         files.write_atomic(bank.private_file(instruction_files.KEY_FILE), key, mode=files.PRIVATE_FILE)
 
-    def _write(self, path: str, scope: Scope, content: str) -> None:
+    def _write(self, path: str, scope: Scope, content: str, *, was: str) -> None:
         if scope == "team":
             bank = self._project()
-            bank.write(os.path.relpath(path, bank.path), content)
+            bank.write(os.path.relpath(path, bank.path), content, was=was)
             return
         files.make_private_dir(os.path.dirname(path))
-        files.write_atomic(path, content, mode=None if os.path.exists(path) else files.PRIVATE_FILE)
+        files.write_atomic(path, content, mode=None if os.path.exists(path) else files.PRIVATE_FILE, was=was)
 
 
 def keys_folder() -> str:

@@ -26,7 +26,7 @@ def confirm(bank: Bank, identifier: str) -> Confirmed:
         accepted = _known_gone(bank, note, findings)
         changes = {anchor.KEY: anchors or None, anchor.ACCEPTED_KEY: accepted or None, "confirmed": dates.minute()}
         content = files.read_exact(bank.file(note.file))
-        bank.write(note.file, frontmatter.update(content, changes))
+        bank.write(note.file, frontmatter.update(content, changes), was=content)
         check.check(bank)  # so that hooks stop warning
     return Confirmed(note.id, [anchor.parse(each).target for each in anchors], accepted)
 

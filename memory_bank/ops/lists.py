@@ -74,7 +74,8 @@ def add_task(bank: Bank, title: str) -> str:
     title = _line(title, "task", bank)
     name = bank.layout.checklist
     with bank.locked():
-        content = files.read_exact(bank.file(name)) or "# Checklist\n"
+        found = files.read_exact(bank.file(name))
+        content = found or "# Checklist\n"
         identifier = _next_id("T", content)
         box = "⬜" if "⬜" in content else "[ ]"
         row = f"- {box} {identifier} {title}\n"
@@ -83,7 +84,7 @@ def add_task(bank: Bank, title: str) -> str:
             row = f"\n## Tasks\n\n{row}"
         elif not markdown.is_item(last_row):
             row = f"\n{row}"
-        bank.write(name, _extended(content, row))
+        bank.write(name, _extended(content, row), was=found)
     return identifier
 
 
@@ -105,7 +106,8 @@ def finish_task(bank: Bank, wanted: str) -> tasks.Item:
             raise MemoryBankError(f"{len(matches)} open tasks match {wanted!r}; give an id from `mb task list`")
         task = matches[0]
         file = task.copies[0].file
-        bank.write(file, "".join(tasks.ticked(files.read_exact(bank.file(file)), task.copies)))
+        found = files.read_exact(bank.file(file))
+        bank.write(file, "".join(tasks.ticked(found, task.copies)), was=found)
     return task
 
 
@@ -183,7 +185,8 @@ def add_adr(bank: Bank, title: str, parts: Mapping[str, str]) -> str:
 
 def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragraphs: list[str]) -> str:
     with bank.locked():
-        content = files.read_exact(bank.file(backlog.FILE)) or "# Backlog\n"
+        found = files.read_exact(bank.file(backlog.FILE))
+        content = found or "# Backlog\n"
         identifier = _next_id(prefix, content)
         addition = "\n" + backlog.written(f"{identifier} — {title}", paragraphs)
         sections = markdown.sections(bank.read(backlog.FILE))
@@ -196,7 +199,7 @@ def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragr
         else:
             next_heading = next((part.number for part in parts if part.number > home.number), None)
             content = _extended(content, addition, before_line=next_heading)
-        bank.write(backlog.FILE, content)
+        bank.write(backlog.FILE, content, was=found)
     return identifier
 
 

@@ -58,7 +58,8 @@ def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
     path = bank.file(old.file)
     repository = git.find(bank.path)
     if repository is None or not repository.may_track(path):
-        bank.write(old.file, frontmatter.update(files.read_exact(path), {"superseded_by": by}))
+        found = files.read_exact(path)
+        bank.write(old.file, frontmatter.update(found, {"superseded_by": by}), was=found)
     verdicts.drop_note(bank, old.file)
 
 

@@ -1,0 +1,91 @@
+"""Log entries that a full disk cut short.
+
+Others append to the log without our lock, so half an entry is never taken back: that could cut off their text too.
+It stays, and is known by having our heading and no closing mark.
+"""
+
+import codecs
+import re
+
+from memory_bank import files
+
+LABEL = "(incomplete) "
+_NEXT_BLOCK = "\n## "
+_OPENING = r"""(?x)
+    (?:\#\#[ ])? \d{4}-\d\d-\d\d [ ] \d\d:\d\d [ ] (?P<key>\S+) (?:[ ]\(part[ ]\d+\))?   # "## 2026-01-02 10:00 KEY"
+    \r?\n\r?\n \#\#\#[ ]                                                                # and the topic's "### "
+"""
+_GENERATED_KEY = r"-[0-9a-f]{6}|[0-9a-f]{8}-"  # a UUID or `log-3fa9c1`, where a person would write "standup"
+_MARK = r"<!-- mb:\S+ -->"
+
+
+def read_exact(path: str) -> str:
+    """As `files.read_exact`, but a character that was cut in two does not make the whole log unreadable."""
+    data = files.read_bytes(path) or b""
+    files.refuse_utf16(path, data)
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        separator = _NEXT_BLOCK.encode()
+        return files.decoded(path, separator.join(map(_without_cut_character, data.split(separator))))
+
+
+def read_text(path: str) -> str:
+    return files.normalised(read_exact(path))
+
+
+def _without_cut_character(block: bytes) -> bytes:
+    try:
+        block.decode()
+    except UnicodeDecodeError as error:
+        if _topic_of_torn(block.decode(errors="replace")):
+            return block[: error.start] + b"?" * (error.end - error.start) + block[error.end :]
+    return block
+
+
+def _topic_of_torn(block: str) -> int:
+    """Where the topic starts, if the block is an entry of ours that has no end. Otherwise 0."""
+    if re.search(_MARK, block):
+        return 0
+    opening = re.match(_OPENING, block)
+    if not opening:
+        return 0
+    if re.search(_GENERATED_KEY, opening["key"]) or "(session " in block or "<!-- mb:" in block:
+        return opening.end()
+    return 0
+
+
+def labelled(log: str) -> str:
+    """The log for parsing: a torn entry says that it is one, and takes in nothing that was written after it."""
+    return _NEXT_BLOCK.join(map(_labelled, log.split(_NEXT_BLOCK)))
+
+
+def _labelled(block: str) -> str:
+    topic = _topic_of_torn(block)
+    if not topic:
+        return block
+    rest = block[topic:].replace("<!--", "&lt;!--")  # half a mark would hide all up to the next entry's
+    rest = re.sub(r"(?<![#\n])(?=## \d{4}-\d\d-\d\d)", "\n", rest)  # another writer's heading, on the torn line
+    return block[:topic] + LABEL + rest
+
+
+def torn_end(log: bytes) -> bytes:
+    """The log's last entry from the line break before it, if that is torn."""
+    start = log.rfind(_NEXT_BLOCK.encode())
+    if start < 0 or not _topic_of_torn(log[start + 1 :].decode(errors="replace")):
+        return b""
+    if log.endswith(b"\r", 0, start):
+        start -= 1
+    return log[start:]
+
+
+def rest_of_character(torn: bytes) -> bytes:
+    """Bytes that finish a cut character as some character, so that other programs can open the log as UTF-8."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    decoder.decode(torn)
+    begun = decoder.getstate()[0]
+    if not begun:
+        return b""
+    length = 2 + sum(begun[0] >= lead for lead in (0xE0, 0xF0))
+    filler = b"\xa0" if begun[0] in (0xE0, 0xF0) else b"\x80"  # those two allow no lower second byte
+    return filler * (length - len(begun))
