@@ -3,7 +3,7 @@
 import os
 
 from memory_bank import files, git
-from memory_bank.bank import log_files, log_ignore
+from memory_bank.bank import log_files, log_ignore, log_tears
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
@@ -39,12 +39,12 @@ def _untrack(bank: Bank, log: LogFiles) -> list[str]:
     name = os.path.relpath(log.own, bank.path)
     committed = git.run(bank.path, "cat-file", "blob", f"HEAD:./{name}", codes=(0, 128)).data.decode(errors="replace")
     if log.is_private and os.path.exists(log.own):  # an older branch, whose file may have uncommitted entries
-        log.merge(log.held, files.read_exact(log.own))
+        log.merge(log.held, log_tears.read_exact(log.own))
         files.remove(log.own)
     git.run(bank.path, "--literal-pathspecs", "rm", "--cached", "--force", "--quiet", "--", name)
     if not committed:
         return [log.own, bank.file(log_ignore.FILE)]
-    files.write_atomic(log.archive, log_files.joined([files.read_exact(log.archive) or committed, committed]))
+    files.write_atomic(log.archive, log_files.joined([log_tears.read_exact(log.archive) or committed, committed]))
     git.run(bank.path, "--literal-pathspecs", "add", "--force", "--", log.archive)
     return [log.own, log.archive, bank.file(log_ignore.FILE)]
 
@@ -57,7 +57,7 @@ def make_shared(bank: Bank) -> None:
         return
     for path in log.parts():
         if path not in (log.held, log.archive):
-            log.merge(log.held, files.read_exact(path))
+            log.merge(log.held, log_tears.read_exact(path))
     for path in {log.file, log.own}:
         if path and not log_files.is_tracked(path):
             files.remove(path)

@@ -64,7 +64,7 @@ def every_tear(bank, log, meanwhile=""):
     blank = log.read_bytes()
     add(bank)
     whole = log.read_bytes()
-    for cut in range(1, len(whole) - len(blank) - 1):
+    for cut in range(1, len(whole.rstrip()) - len(blank)):
         log.write_bytes(blank)
         copy.write_bytes(blank)
         with disk_fills(log, after=cut, meanwhile=meanwhile), pytest.raises(MemoryBankError, match="no space"):
