@@ -57,7 +57,7 @@ def _topic_of_torn(block: str) -> int:
 
 def labelled(log: str) -> str:
     """The log for parsing: a torn entry says that it is one, and takes in nothing that was written after it."""
-    log = log.replace(f"{_NEXT_BLOCK}- ", "\n- ")  # another writer's item, where our heading was about to start
+    log = re.sub(r"\n(?:#|## ?)- ", "\n- ", log)  # another writer's item, where our heading was about to start
     return _NEXT_BLOCK.join(map(_labelled, log.split(_NEXT_BLOCK)))
 
 

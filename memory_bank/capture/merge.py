@@ -41,8 +41,12 @@ def spent_journals(bank: Bank) -> list[Spent]:
 
 
 def _retire(bank: Bank, path: str, key: str, merged: journal.Journal) -> None:
-    name = f"{key}.{merged.identity}.{len(merged.data)}.{int(time.time())}"
-    os.replace(path, os.path.join(bank.private_dir(SPENT_FOLDER), name))
+    stem = os.path.join(bank.private_dir(SPENT_FOLDER), f"{key}.{merged.identity}.{len(merged.data)}")
+    second = int(time.time())
+    # Empty journals all have one identity, and a hook may be about to write to each.
+    while os.path.exists(f"{stem}.{second}"):
+        second += 1
+    os.replace(path, f"{stem}.{second}")
 
 
 def _has_grown(spent: Spent) -> bool:

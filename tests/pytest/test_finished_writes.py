@@ -87,7 +87,7 @@ def test_a_torn_entry_costs_no_other_text_and_passes_for_no_whole_one(bank, log,
         *earlier, later, retried = shown(bank)
         assert later.endswith("Summary A later entry") and retried.endswith("請求 🙂 open")
         assert "incomplete" not in later + retried
-        assert any("walrus" in entry for entry in earlier)
+        assert any("walrus" in entry for entry in earlier), before
         assert all("(incomplete)" in entry for entry in earlier if "Summ" in entry)
         if b"### " in torn and "by hand" in theirs:
             assert earlier[-1] == "2026-01-01 by hand walrus"
