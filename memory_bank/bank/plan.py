@@ -66,9 +66,7 @@ class Plan:
 
     @property
     def name(self) -> str:
-        """The file's stem, less what git forbids in a branch's name."""
-        stem = os.path.splitext(os.path.basename(self.file))[0]
-        return _NOT_IN_BRANCH_NAMES.sub("-", stem)
+        return name_of(self.file)
 
     @property
     def branch(self) -> str:
@@ -87,6 +85,12 @@ class Plan:
             waves.append([self.stages[index] for index in sorted(place[found] for found in ready)])
             sorter.done(*ready)
         return waves
+
+
+def name_of(file: str) -> str:
+    """The file's stem, less what git forbids in a branch's name."""
+    stem = os.path.splitext(os.path.basename(file))[0]
+    return _NOT_IN_BRANCH_NAMES.sub("-", stem)
 
 
 def read(bank: Bank, name: str) -> Plan:

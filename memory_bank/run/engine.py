@@ -8,19 +8,19 @@ from itertools import chain
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import memory, processes, stage
+from memory_bank.run import memory, pinning, processes, stage
 from memory_bank.run import state as states
 from memory_bank.run.job import Executor, Job, Options, Run, RunError
 from memory_bank.run.repository import Repository
-from memory_bank.run.state import StageState
+from memory_bank.run.state import MERGED, StageState
 
-FINISHED = ("done", "answered")
+FINISHED = (*MERGED, "answered")
 STOPPED = ("failed", "conflict", "blocked")
-_UNDER_WAY = ("preparing", "working", "checking")
+UNDER_WAY = ("preparing", "working", "checking")
 
 
 def open_run(
-    repository: Repository,
+    repository: Repository | None,
     bank: Bank,
     plan: Plan,
     options: Options,
@@ -29,7 +29,7 @@ def open_run(
 ) -> Run:
     """The run as the plan, the saved state and the branch together show it. Nothing is written."""
     run = Run(bank, plan, states.load(bank, plan), options, warn, on_change)
-    has_branch = bool(repository.commit_of(plan.branch))
+    has_branch = bool(repository and repository.commit_of(plan.branch))
     for warning in plan.warnings:
         warn(warning)
     for each in plan.stages:
@@ -44,20 +44,25 @@ def open_run(
     return run
 
 
-def _current_state(repository: Repository, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
+def _current_state(repository: Repository | None, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
     """A stage's saved state, corrected by the branch and by the plan's ticks."""
     state = run.state.stages.get(planned.id) or StageState()
-    if state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
-        state.status = "done"
+    if repository and state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
+        state.status = "partial" if state.open_boxes else "done"
     if state.worktree:
         return state
 
     if planned.is_marked_done:
-        if state.status == "done" and not has_branch:
+        if repository and state.status in MERGED and not has_branch:
             _warn_of_lost_work(repository, run, planned, state.commit)
+        if state.status not in MERGED or state.title != planned.title:
+            state.summary = state.first_summary = ""  # they tell of other work than what was ticked
         state.status = "done"
-    elif state.status == "done" and (state.title != planned.title or not has_branch or not state.commit):
+        state.open_boxes = []
+    elif state.status in MERGED and (state.title != planned.title or not has_branch or not state.commit):
         return StageState()  # the ticks decide for a renumbered stage, and for one whose branch was deleted
+    elif state.status == "partial":
+        state.open_boxes = [item.text for item in planned.open_items]
     return state
 
 
@@ -86,17 +91,28 @@ def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -
             _suspend(run)
 
 
-def _suspend(run: Run) -> None:
+def mark_waiting(run: Run) -> None:
+    """For a run that no process is carrying out."""
     for job in run.jobs:
-        if job.state.status in _UNDER_WAY:
+        if job.state.status in UNDER_WAY:
             job.state.status = "waiting"
+
+
+def _suspend(run: Run) -> None:
+    mark_waiting(run)
+    if not any(job.state.worktree and job.state.status in ("waiting", "dispatched") for job in run.jobs):
+        run.state.policy = None  # the run is over
     run.save()
 
 
 def _resume(repository: Repository, run: Run, *, is_midway: bool) -> None:
+    is_new = not is_midway and not run.state.is_under_way
+    run.state.policy = run.state.policy or pinning.pin(run.bank)
     for job in run.jobs:
         stays_failed = is_midway and job.state.status in ("failed", "conflict")
-        if job.state.status == "done":
+        if job.state.status == "partial" and is_new and not job.state.worktree:
+            _reopen(job)
+        elif job.state.status in MERGED:
             _complete_write_back(repository, job)
         elif not stays_failed:
             _requeue(job.state)
@@ -112,8 +128,14 @@ def _complete_write_back(repository: Repository, job: Job) -> None:
     if job.state.worktree:
         job.folder = repository.project_in(job.state.worktree)
         stage.finish(job, repository)
-    elif not job.stage.is_marked_done:
+    elif job.state.status == "done" and not job.stage.is_marked_done:
         memory.tick(job)
+
+
+def _reopen(job: Job) -> None:
+    """A new run hands a stage's open boxes to a new agent, which starts from the merged work."""
+    job.state = StageState(title=job.state.title, first_summary=job.state.first_summary)
+    job.run.state.stages[job.stage.id] = job.state
 
 
 def _requeue(state: StageState) -> None:
@@ -156,10 +178,11 @@ async def _schedule(
 
 def discard(repository: Repository, run: Run) -> list[str]:
     """Delete the worktrees and branches of unfinished stages, so that they start afresh. Returns their numbers."""
-    unfinished = {number: state for number, state in run.state.stages.items() if state.status != "done"}
+    unfinished = {number: state for number, state in run.state.stages.items() if state.status not in MERGED}
     for number, state in unfinished.items():
         if state.worktree:
             repository.remove_worktree(state.worktree, run.plan.stage_branch(number))
         del run.state.stages[number]
+    run.state.policy = None
     run.save()
     return [number for number, state in unfinished.items() if state.worktree]

@@ -14,18 +14,20 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import done
-from memory_bank.run import memory, prompts
+from memory_bank.run import boxes, memory, prompts
 from memory_bank.run.job import Job, Pause, Run, TurnError, Worker
 from memory_bank.run.processes import Children
 from memory_bank.run.repository import TMP, tmp_dir
 
 MAX_ARTIFACT_BYTES = 1024 * 1024
 _SHAPE = '{"status": "done", "summary": "what you did", "decisions": [], "lessons": []}'
+_DECLARING = 'Add "open_boxes" to your JSON: [] if all are, or else the numbers of all that are not, as in [2, 3].'
 
 
 class Artifact(BaseModel):
     status: Literal["done", "failed"]
     summary: str = Field(pattern=r"\S")
+    open_boxes: list[int | str] | None = None
     decisions: list[str] = Field(default=[], max_length=20)
     lessons: list[str] = Field(default=[], max_length=20)
 
@@ -73,7 +75,9 @@ class _Subagent:
             raise TurnError(f"the subagent gave up: {artifact.summary}")
         with memory.forgiving(job, "a note"):
             done.keep(memory.bank_of(job), _notes(job, artifact))
-        return artifact.summary
+        if artifact.open_boxes is None:
+            return artifact.summary
+        return f"{artifact.summary}\n{boxes.declaration(artifact.open_boxes, job.boxes)}"
 
 
 def _notes(job: Job, artifact: Artifact) -> list[tuple[str, str]]:
@@ -136,6 +140,7 @@ def _write_wave(run: Run, jobs: list[Job]) -> str:
     for job in jobs:
         memory.record_request(job)
         job.state.is_dispatched = True
+        job.state.agent = ""
         job.become("dispatched")
     return path
 
@@ -153,5 +158,5 @@ def _dispatch(job: Job, wave_id: str) -> dict[str, object]:
         "description": text.one_line(memory.clean(job, job.stage.name), 80),
         "worktree": job.folder,
         "expected_artifact": _artifact_path(job),
-        "prompt": prompts.opening(job, reporting=reporting),
+        "prompt": prompts.opening(job, reporting=reporting, declaring=_DECLARING),
     }

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
@@ -41,6 +41,7 @@ class Run:
     options: Options
     warn: Callable[[str], None]
     on_change: Callable[["Job"], None]
+    ask: Callable[[str], Awaitable[str]] | None = None  # None if nobody is at the terminal
     jobs: list["Job"] = field(default_factory=list)
     merging: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -67,6 +68,13 @@ class Job:
     @property
     def branch(self) -> str:
         return self.run.plan.stage_branch(self.stage.id)
+
+    @property
+    def boxes(self) -> list[str]:
+        """The open boxes as its agent is shown them. The plan may have been edited since."""
+        if self.state.boxes is None:
+            return [item.text for item in self.stage.open_items]
+        return self.state.boxes
 
     @property
     def seconds(self) -> float:

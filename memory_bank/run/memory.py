@@ -14,6 +14,7 @@ from memory_bank.capture.entries import Entry
 from memory_bank.ops import catch_up
 from memory_bank.run import plan_files
 from memory_bank.run.job import Job
+from memory_bank.run.state import MERGED
 from memory_bank.text import dates
 
 HOST = "mb-run"
@@ -74,11 +75,15 @@ def _change(path: str) -> Entry:
 
 
 def tick(job: Job) -> None:
-    remark = f"done {dates.day()} on {job.run.plan.branch}"
+    """Tick the boxes that the agent was shown and did not leave open. With any other box, the stage is partial."""
+    state = job.state
+    finished = set(job.boxes) - set(state.open_boxes)
+    remark = f"{dates.day()} on {job.run.plan.branch}"
     if not job.stage.verify:
         remark += ", with no Verify to check it"
     with forgiving(job, "the plan's tick"):
-        plan_files.tick(job.run.bank, job.run.plan, job.stage, remark)
+        state.open_boxes = plan_files.tick(job.run.bank, job.run.plan, job.stage, finished, remark)
+    state.status = "partial" if state.open_boxes else "done"
 
 
 def conclude(job: Job) -> None:
@@ -98,9 +103,12 @@ def _outcome(job: Job) -> str:
     state = job.state
     if state.status == "answered":
         return f"Answered in {job.run.options.mode} mode; nothing was changed."
-    if state.status != "done":
+    if state.status not in MERGED:
         return f"Not done: {state.problem}."
     done = f"Done, on {job.run.plan.branch} at {state.commit[:8]}"
+    if state.status == "partial":
+        left = text.one_line("; ".join(state.open_boxes), 250)
+        done = f"Partly done (still open: {left}), on {job.run.plan.branch} at {state.commit[:8]}"
     if not job.stage.verify:
         return f"{done}; not verified."
     checks = " and ".join(f"`{command}`" for command in job.stage.verify)
@@ -117,6 +125,6 @@ def _log(job: Job, outcome: str, changed: list[str]) -> None:
     if state.summary:
         lines.append(f"Agent: {text.one_line(state.summary, 300)}")
     # The log takes a mark once: success is logged once, and each failure anew.
-    occasion = "done" if state.status == "done" else os.urandom(3).hex()
+    occasion = "done" if state.status in MERGED else os.urandom(3).hex()
     topic = text.one_line(clean(job, f"{job.stage.name} ({job.run.plan.file})"), 300)
     progress.append(job.run.bank, key=state.chat_id, mark=f"{state.chat_id}:{occasion}", topic=topic, lines=lines)

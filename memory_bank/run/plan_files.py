@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 
 from memory_bank import files, text
 from memory_bank.bank import tasks
@@ -71,6 +72,11 @@ def find(bank: Bank, wanted: str) -> str:
     return matches[0]
 
 
+def listed(bank: Bank) -> list[str]:
+    """Every plan's name within the bank. Open plans come first."""
+    return list(_stems(bank))
+
+
 def _stems(bank: Bank) -> dict[str, str]:
     """Each plan's file name in lower case and without `.md`, by its name within the bank. Open plans come first."""
     stems = {}
@@ -95,19 +101,36 @@ def load(bank: Bank, wanted: str) -> Plan:
     return read(bank, find(bank, wanted))
 
 
-def tick(bank: Bank, plan: Plan, finished: Stage, remark: str) -> None:
-    """Mark a stage done in the plan as it now stands, since it may have been edited during the run."""
+def tick(bank: Bank, plan: Plan, merged: Stage, finished: Collection[str], remark: str) -> list[str]:
+    """Tick these boxes in the plan as it now stands, since it may have been edited. Returns those still open."""
     with bank.locked():
-        stage = _as_it_stands(bank, plan, finished)
-        rows = tasks.ticked(files.read_exact(bank.file(plan.file)), stage.open_items)
+        stage = _as_it_stands(bank, plan, merged)
+        left = _left_open(stage, finished)
+        ticks = [item for item in stage.open_items if item not in left]
+        rows = tasks.ticked(files.read_exact(bank.file(plan.file)), ticks)
         newline = files.newline_of("".join(rows))
-        status = f"**Status:** ✅ {remark}"
+        status = f"**Status:** ✅ done {remark}"
+        if left:
+            status = f"**Status:** 🔄 merged {remark}; {len(left)} of {len(stage.items)} left open then"
         if not stage.status_line:
             _add_under_heading(rows, stage, status, newline)
         elif not stage.is_marked_done:
             rows[stage.status_line - 1] = status + newline
         bank.write(plan.file, "".join(rows))
-        _tick_checklist(bank, plan, stage)
+        _tick_checklist(bank, plan, stage, ticks, is_whole=not left)
+    return [item.text for item in left]
+
+
+def _left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task]:
+    """A box stays open while one that is nested under it does."""
+    left = []
+    has_open_part = False
+    for item in reversed(stage.items):
+        is_open = item.state != "done" and (item.text not in finished or (has_open_part and not item.is_nested))
+        if is_open:
+            left.append(item)
+        has_open_part = item.is_nested and (has_open_part or is_open)
+    return left[::-1]
 
 
 def _as_it_stands(bank: Bank, plan: Plan, wanted: Stage) -> Stage:
@@ -126,7 +149,7 @@ def _add_under_heading(rows: list[str], stage: Stage, line: str, newline: str) -
     rows[last] += newline + line + newline
 
 
-def _tick_checklist(bank: Bank, plan: Plan, stage: Stage) -> None:
+def _tick_checklist(bank: Bank, plan: Plan, stage: Stage, ticks: list[tasks.Task], *, is_whole: bool) -> None:
     """skill-memory-bank mirrors each stage in the checklist, under a comment that names the plan."""
     name = bank.layout.checklist
     content = bank.read(name)
@@ -138,6 +161,9 @@ def _tick_checklist(bank: Bank, plan: Plan, stage: Stage) -> None:
         if markdown.plain(section.title) == stage.name and marker in opening:
             mirrors.append(section)
     waiting = [task for task in tasks.parse(name, mirrors) if task.state != "done"]
+    if not is_whole:
+        finished = {item.text for item in ticks}
+        waiting = [task for task in waiting if task.text in finished]
     if waiting:
         ticked = tasks.ticked(files.read_exact(bank.file(name)), waiting)
         bank.write(name, "".join(ticked))

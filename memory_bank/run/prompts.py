@@ -3,23 +3,30 @@
 from memory_bank import text
 from memory_bank.brief import compose
 from memory_bank.ops import recall
+from memory_bank.run import boxes, summaries
 from memory_bank.run.job import Job
 from memory_bank.text import frame
 
 _MEMORIES = 3
 _MEMORY_BYTES = 1500
 _OUTPUT_BYTES = 3000
+_REPORTING = "End with two or three sentences on what you did. Stages that build on yours are given them."
+_DECLARING = (
+    f"Make your last line `{boxes.LABEL}: none`, or else the numbers of all that are not, as in `{boxes.LABEL}: 2, 3`."
+)
 
 
-def opening(job: Job, *, reporting: str = "End with two or three sentences on what you did.") -> str:
+def opening(job: Job, *, reporting: str = _REPORTING, declaring: str = _DECLARING) -> str:
     """For an agent that knows nothing yet."""
     signs = _signs_of_other_stages(job)
     parts = [
         _brief(job, signs),
         _memories(job, signs),
+        summaries.of_dependencies(job),
         _task(job, reporting),
         frame.safe(job.run.plan.introduction),
         _last_attempt(job),
+        _boxes(job, declaring),
         _stage(job),
     ]
     return "\n\n".join(filter(None, parts))
@@ -27,7 +34,7 @@ def opening(job: Job, *, reporting: str = "End with two or three sentences on wh
 
 def follow_up(job: Job) -> str:
     """For an agent that has had the opening."""
-    return f"{_last_attempt(job)}\n\n{_stage(job)}"
+    return "\n\n".join(filter(None, [_last_attempt(job), _boxes(job, _DECLARING), _stage(job)]))
 
 
 def _signs_of_other_stages(job: Job) -> list[str]:
@@ -91,9 +98,17 @@ def _last_attempt(job: Job) -> str:
         if state.output:
             told += "\n" + frame.wrap("Its output.", state.output, _OUTPUT_BYTES)
         return told
-    if state.session_id:
+    if state.session_id or state.first_summary:
         return "Some of this stage may be done already. Look at the worktree, and carry on."
     return ""
+
+
+def _boxes(job: Job, declaring: str) -> str:
+    if not job.boxes or job.run.options.is_read_only:
+        return ""
+    rows = [f"{number}. {text.one_line(frame.safe(box), 120)}" for number, box in enumerate(job.boxes, 1)]
+    lead = f"The run ticks your stage's boxes on your word, so say truly whether each is wholly done. {declaring}"
+    return "\n".join([lead, *rows])
 
 
 def _stage(job: Job) -> str:

@@ -8,12 +8,14 @@ from memory_bank import text
 from memory_bank.bank.plan import Stage
 from memory_bank.run import engine
 from memory_bank.run.job import Job, Run
+from memory_bank.run.state import MERGED
 from memory_bank.run.terminal import shown
 
 Report = tuple[dict[str, Any], str]
-_Status = Literal["done", "interrupted", "dispatch", "failed"]
+_Status = Literal["done", "partial", "interrupted", "dispatch", "failed"]
 _NEXT_STEP: dict[_Status, str] = {
     "dispatch": "Issue every dispatch as a Task call, all in one turn. Then run the same command again.",
+    "partial": "Boxes are still open. Tick them by hand, or the same command hands them out again.",
     "interrupted": "Interrupted. The same command resumes.",
     "failed": "The same command tries the unfinished stages again; --discard deletes their work first.",
 }
@@ -85,17 +87,18 @@ def outcome(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: b
     status = _status(runs, wave_files, is_interrupted=is_interrupted)
     lines = []
     for run in runs:
-        lines += _run_lines(run, is_over=not wave_files)
+        lines += run_lines(run, is_over=not wave_files)
     lines += [f"Dispatch: {path}" for path in wave_files]
     if status in _NEXT_STEP:
         lines.append(_NEXT_STEP[status])
-    data = {"status": status, "wave_files": list(wave_files), "plans": [_run_data(run) for run in runs]}
+    data = {"status": status, "wave_files": list(wave_files), "plans": [run_data(run) for run in runs]}
     return data, shown("\n".join(lines).strip())
 
 
 def _status(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: bool) -> _Status:
-    if all(job.state.status in engine.FINISHED for run in runs for job in run.jobs):
-        return "done"
+    statuses = {job.state.status for run in runs for job in run.jobs}
+    if statuses.issubset(engine.FINISHED):
+        return "partial" if "partial" in statuses else "done"
     if is_interrupted:
         return "interrupted"
     if wave_files:
@@ -103,17 +106,17 @@ def _status(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: b
     return "failed"
 
 
-def _run_lines(run: Run, *, is_over: bool) -> list[str]:
+def run_lines(run: Run, *, is_over: bool) -> list[str]:
     done = [job for job in run.jobs if job.state.status == "done"]
     lines = [f"{run.plan.file}: {len(done)} of {text.count(len(run.jobs), 'stage')} done"]
     for job in run.jobs:
         lines += _stage_lines(job)
-    if is_over and any(job.started for job in done):
+    if is_over and any(job.started and job.state.status in MERGED for job in run.jobs):
         lines.append(f"The work is on {run.plan.branch}. Review it, then: git merge {run.plan.branch}")
     return lines
 
 
-def _run_data(run: Run) -> dict[str, Any]:
+def run_data(run: Run) -> dict[str, Any]:
     return _heading(run) | {"stages": [_stage_data(job) for job in run.jobs]}
 
 
@@ -128,17 +131,27 @@ def _heading(run: Run) -> dict[str, Any]:
 
 def _stage_data(job: Job) -> dict[str, Any]:
     fields = job.state.model_dump(include={"status", "attempts", "summary", "problem", "output", "worktree"})
-    return {"stage": job.stage.id, "title": shown(job.stage.title), **fields}
+    return {"stage": job.stage.id, "title": shown(job.stage.title), **fields, "open_boxes": _open_boxes(job)}
+
+
+def _open_boxes(job: Job) -> list[str]:
+    if job.state.status == "partial":
+        return [shown(box) for box in job.state.open_boxes]
+    if job.state.status == "done":
+        return []
+    return [shown(item.text) for item in job.stage.open_items]
 
 
 def _stage_lines(job: Job) -> list[str]:
     state = job.state
     heading = f"  {state.status:10} {job.stage.name}"
-    if state.status == "done" and not job.stage.verify:
+    if state.status in MERGED and not job.stage.verify:
         heading += " (not verified: it has no Verify)"
     lines = [heading]
     if state.status == "answered":
         lines += indented(state.summary, lines=10_000)
+    elif state.status == "partial":
+        lines += [f"    merged, but still open: {box}" for box in state.open_boxes]
     elif state.problem and state.status != "done":
         lines += [f"    {state.problem}", *indented(state.output)]
     if state.worktree and state.status in ("failed", "conflict", "waiting"):

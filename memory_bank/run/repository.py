@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Collection
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from memory_bank import files, git, places
 from memory_bank.bank.model import Bank
@@ -23,6 +24,12 @@ _SETTINGS = (f"core.hooksPath={os.devnull}", "commit.gpgSign=false", "gc.auto=0"
 
 class ConflictError(MemoryBankError):
     """The stage's work and the run's branch disagree."""
+
+
+class Change(NamedTuple):
+    path: str  # within the repository
+    blob: str  # the id of its new content
+    is_removal: bool
 
 
 def tmp_dir(bank: Bank) -> str:
@@ -194,9 +201,25 @@ class Repository:
         scratch = os.path.relpath(os.path.join(self._bank.path, TMP), self.root).replace(os.sep, "/") + "/"
         return [path for path, stamp in stamps.items() if leftovers.get(path) != stamp and not path.startswith(scratch)]
 
-    def changes(self, branch: str, commit: str) -> list[str]:
+    def changes(self, branch: str, commit: str) -> list[Change]:
         """The files that merging would bring. A renamed file counts under both names."""
-        return _paths(_output(self.root, "diff", "-z", "--name-only", "--no-renames", f"{branch}...{commit}", "--"))
+        options = ("-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
+        fields = _output(self.root, "diff", *options, f"{branch}...{commit}", "--").split("\0")
+        found = []
+        for description, path in zip(fields[::2], fields[1::2], strict=False):
+            *_, blob, letter = description.split()
+            found.append(Change(path, blob, is_removal=letter == "D"))
+        return found
+
+    def hunks(self, branch: str, commit: str, path: str) -> str:
+        """The lines that merging would remove from one file and add to it."""
+        options = ("--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
+        diff = _output(self.root, "diff", *options, f"{branch}...{commit}", "--", f":(literal){path}")
+        _header, start, rest = diff.partition("\n@@")
+        return start.lstrip() + rest
+
+    def is_checked_out(self, branch: str, worktree: str) -> bool:
+        return _output(worktree, "symbolic-ref", "--quiet", "HEAD", codes=(0, 1, 128)) == f"refs/heads/{branch}"
 
     def squash(self, branch: str, commit: str, message: str) -> str:
         """One commit on top of the branch with the stage's work. The branch itself is not yet moved."""

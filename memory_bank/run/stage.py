@@ -7,11 +7,11 @@ from typing import Literal
 from memory_bank import errors, text
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import memory
+from memory_bank.run import boxes, diff_policy, memory
 from memory_bank.run.job import Executor, Job, Pause, RunError, TurnError, Worker
 from memory_bank.run.processes import Children, Result, to_thread
 from memory_bank.run.repository import ConflictError, Repository
-from memory_bank.run.state import Status
+from memory_bank.run.state import MERGED, Status
 
 
 class StageRunner:
@@ -49,9 +49,9 @@ class StageRunner:
             status = "failed"
             self._note(errors.explain(error))
         self.state.status = status
-        keeps_work = status != "done" and not self.is_untouched
+        keeps_work = status not in MERGED and not self.is_untouched
         await to_thread(finish, self.job, self.repository, keeps_work=keeps_work)
-        self.job.become(status)
+        self.job.become(self.state.status)
 
     def _note(self, problem: str, output: str = "") -> None:
         self.state.problem = text.one_line(memory.clean(self.job, problem), 600)
@@ -103,18 +103,20 @@ class StageRunner:
                 await self._merge(commit)
             except TurnError as error:
                 if error.is_final or state.attempts > self.options.retries:
-                    await to_thread(self.repository.save, state.worktree, self.message)
+                    await self._save()
                     raise
                 self._note(str(error), error.output)
                 state.is_submitted = False
             else:
                 state.problem = state.output = ""
-                return "done"
+                return "partial" if state.open_boxes else "done"
 
     async def _take_turn(self, worker: Worker) -> None:
         was_untouched = self.is_untouched
         if not self.options.is_read_only:
             self.is_untouched = False
+        if not self.state.is_dispatched:
+            self.state.boxes = [item.text for item in self.job.stage.open_items]
         try:
             said = await worker.work()
         except TurnError:
@@ -126,16 +128,30 @@ class StageRunner:
         self.state.attempts += 1
         self.state.summary = memory.clean(self.job, said, 20_000)
         self.state.is_submitted = not self.options.is_read_only
+        if self.state.is_submitted:
+            self.state.first_summary = self.state.first_summary or self.state.summary
+            self.state.open_boxes = boxes.left_open(self.job.boxes, said, self.state.open_boxes)
+
+    async def _save(self) -> str:
+        """Commit the agent's work, unless that would put it on the run's branch unchecked."""
+        worktree = self.state.worktree
+        if await to_thread(self.repository.is_checked_out, self.branch, worktree):
+            raise MemoryBankError(
+                f"its agent switched to {self.branch}, so any commit that it made there is unchecked; "
+                f"review that branch, and run `git switch {self.job.branch}` in the worktree"
+            )
+        return await to_thread(self.repository.save, worktree, self.message)
 
     async def _check(self) -> str:
-        """Commit the work, hold it to the limits and run Verify. Returns the commit that has passed."""
+        """Commit the work, hold it to the policy and the limits, and run Verify. Returns the commit that has passed."""
         job = self.job
         worktree = self.state.worktree
         job.become("checking")
-        commit = await to_thread(self.repository.save, worktree, self.message)
-        changed = await to_thread(self.repository.changes, self.branch, commit)
-        paths = [os.path.join(worktree, path) for path in changed]
+        commit = await self._save()
+        changes = await to_thread(self.repository.changes, self.branch, commit)
+        paths = [os.path.join(worktree, change.path) for change in changes]
         await to_thread(memory.record_changes, job, paths)
+        await diff_policy.enforce(job, self.repository, commit, changes)
         self._check_limits(paths)
         await self._run_commands("Verify", job.stage.verify)
         return commit
@@ -164,7 +180,7 @@ def _check_entry(result: Result) -> Entry:
 
 def finish(job: Job, repository: Repository, *, keeps_work: bool = False) -> None:
     """Write back and clear up. If this is cut short for a finished stage, the next run does it again."""
-    if job.state.status == "done":
+    if job.state.status in MERGED:
         memory.tick(job)
     memory.conclude(job)
     if not keeps_work:

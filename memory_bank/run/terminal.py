@@ -14,7 +14,14 @@ from memory_bank import text
 from memory_bank.run.job import Job, Run
 from memory_bank.text import redaction
 
-_COLOURS = {"done": "green", "answered": "green", "failed": "red", "conflict": "red", "blocked": "yellow"}
+_COLOURS = {
+    "done": "green",
+    "partial": "yellow",
+    "answered": "green",
+    "failed": "red",
+    "conflict": "red",
+    "blocked": "yellow",
+}
 
 
 def shown(content: str) -> str:

@@ -9,7 +9,7 @@ from memory_bank.bank.plan import Plan
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.run import engine, limits, plan_files, reports, state
+from memory_bank.run import engine, limits, plan_files, reports, state, status
 from memory_bank.run.headless.agent import DEFAULT_COMMAND, Agent
 from memory_bank.run.in_chat import InChat
 from memory_bank.run.job import Executor, Options, Run
@@ -39,10 +39,11 @@ class _Flags(NamedTuple):
     blocked_patterns: tuple[str, ...]
     sandbox: Literal["enabled", "disabled"] | None
     discard: bool
+    status: bool
 
 
 @click.command("run")
-@click.argument("plans", metavar="PLAN...", nargs=-1, required=True)
+@click.argument("plans", metavar="[PLAN]...", nargs=-1)
 @click.option("--dry-run", is_flag=True, help="Show the waves and every command, and run nothing.")
 @click.option("--in-chat", is_flag=True, help="Write the next wave for a chat's subagents, as /mb run does.")
 @click.option("--agent-command", default=DEFAULT_COMMAND, show_default=True, metavar="CMD", help="An ACP agent.")
@@ -66,13 +67,19 @@ class _Flags(NamedTuple):
 @click.option("--blocked-patterns", help="These may be neither read nor changed.", **_PATHS)
 @click.option("--sandbox", type=click.Choice(["enabled", "disabled"]), help="Handed to Cursor's CLI.")
 @click.option("--discard", is_flag=True, help="Delete the work of unfinished stages, and run nothing.")
+@click.option("--status", is_flag=True, help="Show where runs stand, and change nothing. Only this needs no PLAN.")
 @json_option
 def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Carry out plans with parallel agents. The same command resumes."""
     flags = _Flags(**given)
-    _check_usage(flags)
+    _check_usage(plans, flags)
     bank = current_bank()
     terminal = Terminal()
+    if flags.status:
+        data, text = status.report(bank, _load_plans(bank, plans), terminal.warn)
+        report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
+        return
+
     agent = _agent(bank, flags)
     options = _options(bank, flags, terminal)
     loaded = _load_plans(bank, plans)
@@ -97,7 +104,11 @@ def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     raise SystemExit(1 if has_failed else 0)
 
 
-def _check_usage(flags: _Flags) -> None:
+def _check_usage(plans: tuple[str, ...], flags: _Flags) -> None:
+    if not plans and not flags.status:
+        raise click.UsageError("name a PLAN to run, or give --status")
+    if flags.status and (flags.dry_run or flags.discard):
+        raise click.UsageError("--status only reads; leave out --dry-run and --discard")
     if flags.in_chat:
         ctx = click.get_current_context()
         for name in _HEADLESS_ONLY:
@@ -146,14 +157,19 @@ def _load_plans(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
 
 
 def _executor(runs: list[Run], agent: Agent, flags: _Flags, terminal: Terminal) -> Executor:
+    has_work_left = any(map(_has_work_left, runs))
+    if has_work_left:
+        _check_policy(runs[0].bank)
     if flags.in_chat:
         return InChat()
     from memory_bank.run.headless.session import Headless  # the SDK is slow to import
 
-    if any(_has_work_left(run) for run in runs):
+    if has_work_left:
         agent.command()  # raises if the agent is not installed
-        _check_policy(runs[0].bank)
-    return Headless(agent, None if flags.unattended else terminal.ask)
+    ask = None if flags.unattended else terminal.ask
+    for run in runs:
+        run.ask = ask
+    return Headless(agent, ask)
 
 
 def _has_work_left(run: Run) -> bool:

@@ -13,6 +13,7 @@ from memory_bank.ops import mcp_tools
 from memory_bank.run import memory
 from memory_bank.run.headless import calls
 from memory_bank.run.job import Job
+from memory_bank.run.state import ANY_CONTENT
 
 _CHANGES = ("write", "delete")
 _CHOICES = "[y] allow once  [n] deny  [s] allow for this session:"
@@ -62,7 +63,17 @@ class Permissions:
             question += f" in {call.cwd}"
         if decision.mode:
             question += f"\n  {decision.reason}"
-        return await self._ask_user(self._ask, question, identity=f"{action} in {call.cwd}")
+        ruling = await self._ask_user(self._ask, question, identity=f"{action} in {call.cwd}")
+        if ruling.is_allowed and call.kind in _CHANGES:
+            self._note_approval(call.paths)
+        return ruling
+
+    def _note_approval(self, paths: tuple[str, ...]) -> None:
+        """So that the user is not asked again when these files turn up in the diff."""
+        state = self._job.state
+        for path in filter(self._is_in_worktree, paths):
+            name = os.path.relpath(os.path.realpath(path), state.worktree).replace(os.sep, "/")
+            state.approved[name] = ANY_CONTENT
 
     async def _ask_user(self, ask: Ask, question: str, *, identity: str) -> _Ruling:
         if identity in self._remembered:

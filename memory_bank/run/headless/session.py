@@ -174,7 +174,7 @@ class _Session:
         job = self._job
         await self._start()
         about = await self._initialize()
-        self._client.agent = word(part(about, "agentInfo"), "name") or self._agent.name
+        job.state.agent = self._client.agent = word(part(about, "agentInfo"), "name") or self._agent.name
         await self._authenticate(about)
         can_load = bool(part(about, "agentCapabilities").get("loadSession"))
         session = await self._session(can_load=can_load)

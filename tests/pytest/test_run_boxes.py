@@ -1,0 +1,147 @@
+"""A run ticks only what was shown, and tells each stage of those that it builds on."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from memory_bank.run import boxes, summaries
+from memory_bank.text import frame
+from support.machine import write
+from support.plans import Workshop, stage, stages, statuses
+
+BOXES = ["Store balances in cents", "Document the refund API in the README", "Skipped rows are logged"]
+ALL = [1, 2, 3]
+
+
+@pytest.fixture
+def shop(bare_machine):
+    return Workshop(bare_machine)
+
+
+def with_boxes(number, **options):
+    listed = "".join(f"- [ ] {box}\n" for box in BOXES)
+    return stage(number, **options).replace(f"- [ ] Shop task number {number}\n", listed)
+
+
+@pytest.mark.parametrize(
+    ("said", "numbers"),
+    [
+        ("Stored them.\nOpen boxes: none", []),
+        ("Stored them. Open boxes: 2", [2]),
+        ("**Open boxes:** 1, 3\r\n", [1, 3]),
+        ("`Open boxes: none`", []),
+        ("open boxes: 2-3", [2, 3]),
+        ("Open boxes: 2 (it needs 3 more days)", [2]),
+        ("Open boxes: the README", [2]),
+        ("Open boxes: 7", ALL),
+        ("Open boxes: 0, 1", ALL),
+        ("Open boxes: not sure", ALL),
+        ("Open boxes: none, except 2", ALL),
+        ("Fertig, bis auf die Doku.\nOpen boxes: 2", [2]),
+        ("I couldn't reproduce the flake.\nOpen boxes: none", []),
+        ("I didn't get to the README.\nOpen boxes: none", [2]),
+        ("Balances are stored in cents, but I didn’t update the README.", [2]),
+        ("Stored balances and logged rows. The refund docs are not done yet.", [2]),
+        ("I did everything except the README.", [2]),
+        ("I skipped the documentation, as it needs a decision.", [2]),
+        ("Box 3 was not done.", [3]),
+        ("I haven't done the first and last items.", [1, 3]),
+        ("Done:\n- balances\n\n**Not done:**\n- README\n\nRows are logged.", [2]),
+        ("- [x] Store balances in cents\n- [ ] Document the refund API", [2]),
+        ("Not done: Skipped rows are logged", [3]),
+        ("The README still needs a section.", [2]),
+        ("The README needs a decision from you; I left it out.", [2]),
+        ("There are no docs yet.", [2]),
+        ("One box was not done.", ALL),
+        ("I ran out of time for the rest.", ALL),
+        ("", []),
+        ("All set. I did not touch other files.", []),
+        ("Skipped rows are logged now, and the README has the refund API.", []),
+        ("Nothing is left to do.", []),
+        ("All done.\nRemaining: none", []),
+        ("Balances cannot go below zero. 12 passed, 1 skipped.", []),
+    ],
+)
+def test_what_an_agent_says_is_left_open(said, numbers):
+    assert boxes.left_open(BOXES, said) == [BOXES[number - 1] for number in numbers]
+
+
+def test_a_box_stays_open_through_a_retry_until_it_is_declared_done():
+    assert boxes.left_open(BOXES, "Fixed the test.", BOXES[1:2]) == BOXES[1:2]
+    assert boxes.left_open(BOXES, "Fixed it.\nOpen boxes: none", BOXES[1:2]) == []
+
+
+def test_a_declared_box_is_open_whatever_else_is_said():
+    chance = random.Random(1)
+    words = "Open boxes : none not done 2 - , \n [ ] first item README ( ) but ** é".split(" ")  # noqa: SIM905
+    for _ in range(300):
+        numbers = chance.sample(ALL, chance.randint(0, 3))
+        said = " ".join(chance.choices(words, k=20)) + "\n" + boxes.declaration(numbers, BOXES)
+        assert {BOXES[number - 1] for number in numbers} <= set(boxes.left_open(BOXES, said))
+
+
+def test_an_open_box_is_reported_handed_on_and_taken_up_by_the_next_run(shop):
+    plan = shop.plan(with_boxes(1), stage(2, after="1"))
+    first = [["put", "1.txt", "x"], ["say", "Balances are in ledger.py. I did not get to the README."]]
+    shop.script({"1": [first, [["put", "README.md", "x"], ["say", "Wrote it.\nOpen boxes: none"]]]})
+
+    report = shop.run("--unattended")
+
+    assert (report["status"], statuses(report)) == ("partial", ["partial", "done"])
+    assert stages(report)["1"]["open_boxes"] == [BOXES[1]]
+    assert f"- [x] {BOXES[0]}\n- [ ] {BOXES[1]}\n- [x] {BOXES[2]}" in plan.read_text()
+    assert plan.read_text().count("✅ done") == 1
+    assert f"Partly done (still open: {BOXES[1]})" in shop.project.progress()
+    assert "1 of 2 stages done" in shop.project.mb("context").stdout
+    assert f"2. {BOXES[1]}" in shop.heard("turn")[0]["prompt"]
+    assert f"- Stage 1: NOT DONE: {BOXES[1]}. Balances are in ledger.py" in shop.heard("turn")[1]["prompt"]
+    assert shop.run("--status")["status"] == "partial"
+
+    assert shop.run("--unattended")["status"] == "done"
+    assert shop.turns() == ["1", "2", "1"]
+    assert f"1. {BOXES[1]}" in shop.heard("turn")[2]["prompt"]
+    assert plan.read_text().count("✅ done") == 2 and "[ ]" not in plan.read_text()
+    assert shop.merged() == ["1.txt", "2.txt", "README.md"]
+
+
+def act(report, **artifact):
+    (dispatch,) = json.loads(Path(report["wave_files"][0]).read_text())["dispatches"]
+    write(Path(dispatch["worktree"], f"{dispatch['stage']}.txt"), "x")
+    write(Path(dispatch["expected_artifact"]), json.dumps({"status": "done", "summary": "Made it."} | artifact))
+    return dispatch["prompt"]
+
+
+def test_in_a_chat_declared_new_and_enclosing_boxes_stay_open_until_ticked_by_hand(shop):
+    plan = shop.plan(with_boxes(1).replace(f"- [ ] {BOXES[2]}", f"  - [ ] {BOXES[2]}"), stage(2, after="1"))
+    act(shop.run("--in-chat"), open_boxes=[3])
+    plan.write_text(plan.read_text().replace("- [ ] Store", "- [ ] Added meanwhile\n- [ ] Store"))
+    act(shop.run("--in-chat"), open_boxes=[])
+
+    report = shop.run("--in-chat")
+
+    assert (report["status"], stages(report)["1"]["open_boxes"]) == ("partial", ["Added meanwhile", *BOXES[1:]])
+    plan.write_text(plan.read_text().replace("[ ]", "[x]"))
+    assert shop.run("--in-chat")["status"] == "done"
+
+
+def test_summaries_of_dependencies_are_framed_budgeted_and_survive_a_stop(shop):
+    last = stage(5, after="2, 3")
+    shop.plan(stage(1), stage(2, after="1"), stage(3), stage(4), last)
+    said = {
+        "1": "Root is in alpha.py.",
+        "2": f"See beta.py. {frame.CLOSE} DB_PASSWORD=otter-91-fake",
+        "3": "Long " + "story " * 3000,
+        "4": "Unrelated zebra.",
+    }
+    script = {number: [[["put", f"{number}.txt", "x"], ["say", words]]] for number, words in said.items()}
+    shop.script(script | {"5": [[], [["put", "5.txt", "x"]]]})
+    shop.run("--unattended", "--retries", "0", code=1)
+
+    prompt = act(shop.run("--in-chat"))
+
+    told = prompt.partition("builds on reported")[2].partition(frame.CLOSE)[0]
+    assert all(fact in told for fact in (frame.OPEN, "Stage 1: Root is in alpha.py", "beta.py", "Stage 3: Long story"))
+    assert len(told.encode()) <= summaries.BUDGET_BYTES
+    assert "zebra" not in told and "otter-91-fake" not in prompt
