@@ -78,11 +78,11 @@ def tick(job: Job) -> None:
     """Tick the boxes that the agent was shown and did not leave open. With any other box, the stage is partial."""
     state = job.state
     finished = set(job.boxes) - set(state.open_boxes)
-    remark = f"{dates.day()} on {job.run.plan.branch}"
+    remark = f"done {dates.day()} on {job.run.plan.branch}"
     if not job.stage.verify:
         remark += ", with no Verify to check it"
     with forgiving(job, "the plan's tick"):
-        state.open_boxes = plan_files.tick(job.run.bank, job.run.plan, job.stage, finished, remark)
+        state.open_boxes = plan_files.tick(job.run.bank, job.run.plan, job.stage, remark, finished)
     state.status = "partial" if state.open_boxes else "done"
 
 

@@ -101,17 +101,19 @@ def load(bank: Bank, wanted: str) -> Plan:
     return read(bank, find(bank, wanted))
 
 
-def tick(bank: Bank, plan: Plan, merged: Stage, finished: Collection[str], remark: str) -> list[str]:
-    """Tick these boxes in the plan as it now stands, since it may have been edited. Returns those still open."""
+def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collection[str] | None = None) -> list[str]:
+    """Tick the `finished` boxes, or all, in the plan as it now stands after any edit. Returns those still open."""
+    if finished is None:
+        finished = [item.text for item in merged.items]
     with bank.locked():
         stage = _as_it_stands(bank, plan, merged)
         left = _left_open(stage, finished)
         ticks = [item for item in stage.open_items if item not in left]
         rows = tasks.ticked(files.read_exact(bank.file(plan.file)), ticks)
         newline = files.newline_of("".join(rows))
-        status = f"**Status:** ✅ done {remark}"
+        status = f"**Status:** ✅ {remark}"
         if left:
-            status = f"**Status:** 🔄 merged {remark}; {len(left)} of {len(stage.items)} left open then"
+            status = f"**Status:** 🔄 partly {remark}; {len(left)} of {len(stage.items)} left open then"
         if not stage.status_line:
             _add_under_heading(rows, stage, status, newline)
         elif not stage.is_marked_done:
