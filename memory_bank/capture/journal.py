@@ -87,8 +87,9 @@ def withdraw_announcement(bank: Bank, key: str) -> None:
 def read(path: str) -> Journal:
     data = files.read_bytes(path, limit=1024**3) or b""
     data = data[: data.rfind(b"\n") + 1]
-    first_line = data[: data.find(b"\n", 1)]
-    return Journal(_checksum(first_line), data, path)
+    # Up to the first whole row, which has a time in it. Two journals can start with the same torn one.
+    opening = data[: data.find(b"]\n") + 1]
+    return Journal(_checksum(opening), data, path)
 
 
 def pending_keys(bank: Bank) -> list[str]:

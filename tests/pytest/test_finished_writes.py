@@ -14,6 +14,7 @@ from memory_bank.bank import progress, resolver
 from memory_bank.capture import journal, merge, records
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
+from memory_bank.guard import audit
 from memory_bank.ops import catch_up, lists
 
 KEY = "7c1e5a90-3b2d-4f68-9a41-d05e8b6c2f17"
@@ -285,3 +286,24 @@ def test_empty_journals_that_retire_in_one_second_keep_their_late_lines(bank, mo
         os.close(descriptor)
     catch_up.all_chats(bank)
     assert sorted(entry.text for entry in records.load(bank, KEY).entries) == [f"Late line {n}" for n in range(3)]
+
+
+def test_two_journals_that_start_with_the_same_torn_line_are_told_apart(bank):
+    live = Path(bank.private_dir(journal.FOLDER), KEY + journal.SUFFIX)
+    for number in range(2):
+        live.touch()
+        with disk_fills(live, after=30), pytest.raises(MemoryBankError):
+            happen(bank, ("prompt", "Sent to a full disk"))
+        happen(bank, ("prompt", f"Finished {number}"))
+        catch_up.all_chats(bank)
+    assert [entry.text for entry in records.load(bank, KEY).entries] == ["Finished 0", "Finished 1"]
+
+
+def test_a_torn_audit_line_costs_no_other(tmp_path, monkeypatch):
+    monkeypatch.setenv("MB_STATE_DIR", str(tmp_path))
+    decided = {"agent": "cursor", "rule": "rule", "decision": "deny"}
+    audit.record(action="first", **decided)
+    with disk_fills(Path(audit.folder(), "current.jsonl"), after=30), pytest.raises(MemoryBankError):
+        audit.record(action="torn", **decided)
+    audit.record(action="last", **decided)
+    assert [entry.action for entry in audit.read()] == ["last", "first"]
