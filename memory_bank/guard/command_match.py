@@ -17,7 +17,7 @@ _LONG_FLAG_PROGRAMS = ("find", "terraform", "tofu", "go", "java", "openssl", "ff
 _MAX_OPERAND_STARTS = 8
 
 
-class _Reading(NamedTuple):
+class Reading(NamedTuple):
     """One way to read a pattern. `git push:-f*` has the program `git`, then `["push"]`, then `-f*`."""
 
     program: str
@@ -28,29 +28,29 @@ class _Reading(NamedTuple):
 def covers(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
     """Cursor's reading; and `widely`, also by the program's base name and with the flags in any order or place."""
     if not widely:
-        return any(_covers_exactly(reading, words) for reading in _readings(pattern))
+        return any(_covers_exactly(reading, words) for reading in readings(pattern))
     if ":" not in pattern:
         pattern = pattern.removesuffix(" *")
-    return any(_covers_widely(reading, words) for reading in _readings(pattern))
+    return any(_covers_widely(reading, words) for reading in readings(pattern))
 
 
-def _readings(pattern: str) -> Iterator[_Reading]:
+def readings(pattern: str) -> Iterator[Reading]:
     """A colon starts the glob for the rest. After the first word it may also be text: `npm run db:drop`."""
     command, colon, rest = pattern.partition(":")
     if colon:
         name, *leading = command.split()
-        yield _Reading(name, leading, " ".join(rest.split()))
+        yield Reading(name, leading, " ".join(rest.split()))
         if not leading:
             return
     name, *leading = pattern.split()
-    yield _Reading(name, leading, None)
+    yield Reading(name, leading, None)
 
 
-def _covers_exactly(reading: _Reading, words: Sequence[str]) -> bool:
+def _covers_exactly(reading: Reading, words: Sequence[str]) -> bool:
     return matches_token(reading.program, words[0]) and _matches_in_order(reading.leading, reading.rest, words[1:])
 
 
-def _covers_widely(reading: _Reading, words: Sequence[str]) -> bool:
+def _covers_widely(reading: Reading, words: Sequence[str]) -> bool:
     name = program(words[0])
     if not matches_token(reading.program, words[0]) and not matches_token(program(reading.program), name):
         return False
@@ -64,7 +64,7 @@ def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[
     return rest is None or matches_token(rest, " ".join(given[len(leading) :]))
 
 
-def _matches_loosely(reading: _Reading, name: str, given: Sequence[str]) -> bool:
+def _matches_loosely(reading: Reading, name: str, given: Sequence[str]) -> bool:
     """Whether the pattern's flags are all there, in any spelling or place, and its operands match in order."""
     rest = reading.rest
     wanted_words = reading.leading + (rest or "").split()

@@ -11,6 +11,8 @@ from memory_bank.hints import Any, Literal, NamedTuple, TypeVar
 Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)
 
+FENCE = r"(?m)^[ \t]*(?:```|~~~).*$"  # a line that opens or closes a block of code in Markdown
+
 _SECTIONS = ("permissions", "rules", "builtins")
 _RULE_KEYS = ("name", "action", "except", "mode", "priority", "agent", "min_risk", "reason")
 _IGNORED_KEYS = ("$schema", "version", "comment")
@@ -49,6 +51,8 @@ class PolicyFile:
             fix = "correct the JSON"
             if self._read_without_trailing_commas(error.doc):
                 fix = "remove the comma before it"
+            elif re.search(FENCE, text):
+                fix = "a policy inside a Markdown fence has no effect, so remove the fence and all that is outside it"
             self.problems.append(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}; {fix}")
         except (RecursionError, ValueError):
             self.problems.append(f"{path} is nested too deeply, or holds too long a number; correct it")

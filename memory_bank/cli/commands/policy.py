@@ -136,6 +136,7 @@ def export_to_cursor(to_user: bool, with_allowlists: bool, dry_run: bool, as_jso
         lines.append(f"{path}: {len(added) or 'nothing'} {verb}")
         lines += [f"  {item}" for item in added]
     lines += [f"Left out, {reason}" for reason in result.left_out]
+    lines += [f"Wider in Cursor, {reason}" for reason in result.wider]
     if with_allowlists:
         click.echo(f"Warning: {permission_export.REPLACES}.", err=True)
     report(result._asdict(), "\n".join(lines), as_json=as_json)

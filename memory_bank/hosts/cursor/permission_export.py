@@ -7,10 +7,10 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import matching
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
-from memory_bank.hosts.cursor import permission_files
+from memory_bank.guard.tokens import parse as parse_token
+from memory_bank.hosts.cursor import permission_files, permission_forms
 
 Lists = Mapping[tuple[str, ...], list[str]]
 
@@ -20,6 +20,7 @@ REPLACES = "a list in permissions.json replaces the allowlist in Cursor's settin
 class Export(NamedTuple):
     added: dict[str, list[str]]  # by file
     left_out: list[str]
+    wider: list[str]  # denials that reach further in Cursor
 
 
 def export(policy: Policy, *, to_user: bool, with_allowlists: bool, dry_run: bool) -> Export:
@@ -28,21 +29,27 @@ def export(policy: Policy, *, to_user: bool, with_allowlists: bool, dry_run: boo
         raise MemoryBankError(f"{policy.problems[0]}; nothing was exported")
     project = None if to_user else policy.project
     tokens: dict[str, list[str]] = {"allow": [], "deny": []}
-    exported = []
+    held = []
     left_out = []
+    wider = []
     for source, rule in _rules(policy, project):
-        obstacle = _obstacle(rule, source, project)
-        if obstacle:
+        if rule.mode == "ask":
+            held.append(rule)
+        try:
+            forms = _forms(rule, source, policy.project, to_user=to_user)
+        except permission_forms.NotExpressible as obstacle:
             left_out.append(f"{rule.mode} {rule.token}: {obstacle}")
-        else:
-            tokens[rule.mode] += [f"{rule.token.kind}({form})" for form in _forms(rule, project)]
-        if not obstacle or rule.mode == "ask":
-            exported.append(rule)
+            continue
+        tokens[rule.mode] += [f"{rule.token.kind}({form})" for form in forms]
+        if rule.mode == "deny":
+            held.append(rule)
+        if permission_forms.reaches_other_projects(rule, forms):
+            wider.append(f"{rule.mode} {rule.token}: it also matches that name outside the project")
     permissions: Lists = {("permissions", mode): listed for mode, listed in tokens.items()}
     wanted = {permission_files.cli_file(project): permissions}
     if with_allowlists:
-        wanted[permission_files.other_file("permissions.json", project)] = _allowlists(exported)
-    return Export(_write(wanted, project, dry_run=dry_run), left_out)
+        wanted[permission_files.other_file("permissions.json", project)] = _allowlists(tokens["allow"], held)
+    return Export(_write(wanted, project, dry_run=dry_run), left_out, wider)
 
 
 def _rules(policy: Policy, project: str | None) -> Iterator[tuple[PolicyFile, Rule]]:
@@ -62,12 +69,14 @@ def _write(wanted: Mapping[str, Lists], project: str | None, *, dry_run: bool) -
     return {path: added for path, (_, added) in merged.items()}
 
 
-def _is_relative(rule: Rule) -> bool:
-    return rule.token.kind in ("Read", "Write") and not rule.token.pattern.startswith(("/", "~"))
+def _forms(rule: Rule, source: PolicyFile, project: str, *, to_user: bool) -> list[str]:
+    if obstacle := _obstacle(rule, source):
+        raise permission_forms.NotExpressible(obstacle)
+    return permission_forms.of_rule(rule, project, to_user=to_user)
 
 
-def _obstacle(rule: Rule, source: PolicyFile, project: str | None) -> str:
-    """Why a rule cannot be exported, or ""."""
+def _obstacle(rule: Rule, source: PolicyFile) -> str:
+    """Why a rule cannot be exported whatever its pattern, or ""."""
     if rule.mode == "ask":
         return "Cursor's files cannot ask, so the hooks do"
     if rule.agent != "*" or rule.min_risk != "low":
@@ -79,42 +88,14 @@ def _obstacle(rule: Rule, source: PolicyFile, project: str | None) -> str:
         return "a rule of higher priority may override it"
     if rule not in source.rules_in_force:
         return "the file is not trusted; see `mb policy trust`"
-    if rule.mode == "allow" and "?" in rule.token.pattern:
-        return "Cursor has no ? wildcard"
-    if rule.mode == "allow" and _is_relative(rule) and not project:
-        return "it is relative to a project"
     return ""
 
 
-def _forms(rule: Rule, project: str | None) -> list[str]:
-    """A denial may come out wider than ours, and an allowance never does."""
-    pattern = rule.token.pattern.replace("?", "*")
-    if rule.token.kind in ("Read", "Write"):
-        return _path_forms(rule, pattern.rstrip("/") or "/*", project)
-    if rule.token.kind == "WebFetch" and rule.mode == "deny" and pattern.startswith("*."):
-        return [pattern, pattern.removeprefix("*.")]
-    return [pattern]
-
-
-def _path_forms(rule: Rule, pattern: str, project: str | None) -> list[str]:
-    if _is_relative(rule) and (rule.mode == "allow" or pattern.startswith("..")):
-        pattern = matching.rooted(pattern, project or "")
-    elif _is_relative(rule):
-        pattern = f"**/{pattern.removeprefix('./').removeprefix('**/')}"
-    # In Cursor `a/**/b` misses `a/b`, and a folder's name does not cover what is in it.
-    forms = []
-    for form in dict.fromkeys((pattern, pattern.replace("/**/", "/"))):
-        forms.append(form)
-        if "*" not in form.rpartition("/")[2]:
-            forms.append(f"{form}/**")
-    return forms
-
-
-def _allowlists(rules: list[Rule]) -> Lists:
+def _allowlists(allowances: list[str], restrictions: list[Rule]) -> Lists:
     def allowed(kind: str) -> list[str]:
-        return [rule.token.pattern for rule in rules if rule.token.kind == kind and rule.mode == "allow"]
+        return [token.pattern for token in map(parse_token, allowances) if token.kind == kind]
 
-    held = [f"Do not run calls that match {rule.token} without asking." for rule in rules if rule.mode != "allow"]
+    held = [f"Do not run calls that match {rule.token} without asking." for rule in restrictions]
     lists: Lists = {
         ("terminalAllowlist",): allowed("Shell"),
         ("mcpAllowlist",): allowed("Mcp"),

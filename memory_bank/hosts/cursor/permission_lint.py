@@ -3,14 +3,15 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 from memory_bank import files, git, text
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import arguments, programs, tokens
+from memory_bank.guard import arguments, matching, no_effect, programs, tokens
 from memory_bank.guard.policy import Policy
-from memory_bank.hosts.cursor import permission_files
+from memory_bank.hosts.cursor import permission_files, permission_forms
 from memory_bank.hosts.payloads import mapping, sequence
 from memory_bank.text import redaction
 
@@ -32,9 +33,10 @@ class Finding(NamedTuple):
 
 def check(policy: Policy) -> list[Finding]:
     found = [Finding(source.path, None, problem) for source in policy.sources for problem in source.problems]
+    found += [Finding(path, None, message) for path, message in no_effect.findings(policy)]
     readers: dict[str, Reader] = {}
     for project in (None, policy.project):
-        readers[permission_files.cli_file(project)] = _cli
+        readers[permission_files.cli_file(project)] = partial(_cli, policy.project)
         readers[permission_files.other_file("permissions.json", project)] = _allowlists
         readers[permission_files.other_file("mcp.json", project)] = _servers
     for path, reader in readers.items():
@@ -53,7 +55,7 @@ def _findings_in(path: str, reader: Reader) -> list[Finding]:
         return [Finding(path, None, str(error))]
 
 
-def _cli(path: str, data: Any) -> Faults:
+def _cli(project: str, path: str, data: Any) -> Faults:
     if os.path.basename(path) == "cli.json":
         yield from _project_cli(data)
     for mode, listed in mapping(data.get("permissions")).items():
@@ -61,7 +63,7 @@ def _cli(path: str, data: Any) -> Faults:
             yield ("permissions", mode), f"Cursor has only allow and deny, so {mode!r} does nothing"
             continue
         for number, item in enumerate(sequence(listed)):
-            if fault := _token_fault(item):
+            if fault := _token_fault(item, project):
                 yield ("permissions", mode, number), fault
 
 
@@ -74,7 +76,7 @@ def _project_cli(data: Any) -> Faults:
         yield ("permissions",), "cli.json needs both an allow and a deny list; add the missing one, empty"
 
 
-def _token_fault(item: object) -> str:
+def _token_fault(item: object, project: str) -> str:
     try:
         token = tokens.parse(item)
     except MemoryBankError as error:
@@ -82,12 +84,30 @@ def _token_fault(item: object) -> str:
     is_path = token.kind in ("Read", "Write")
     has_drive = token.pattern[1:2] == ":"
     if is_path and not token.pattern.startswith(("/", "~", "*")) and not has_drive:
-        anywhere = f"{token.kind}(**/{token.pattern.removeprefix('./')})"
-        return f"{token} matches nothing, since Cursor tests absolute paths; write {anywhere}"
+        return f"{token} matches nothing, since Cursor tests absolute paths; {_rewritten(token, project)}"
+    if is_path and _matches_above(token.pattern, project):
+        inside = token._replace(pattern=token.pattern.removeprefix("**/"))
+        return f"{token} matches every file of this project, by a folder above it; {_rewritten(inside, project)}"
+    if token.kind == "Shell" and re.fullmatch(r"[^\s:]+ [^:]+:\*", token.pattern):
+        plain = token._replace(pattern=token.pattern.removesuffix(":*"))
+        return f"{token} misses that command, since only a program may stand before the colon; write {plain}"
     has_alternatives = is_path and re.search(r"\{[^}]*,", token.pattern)
     if "?" in token.pattern or has_alternatives:
         return f"{token} matches nothing that you mean, since * is Cursor's one wildcard; use that"
     return ""
+
+
+def _matches_above(pattern: str, project: str) -> bool:
+    """Whether a pattern for any depth takes the whole project because of where it lies, and not on purpose."""
+    is_for_any_depth = pattern.startswith("**/") and bool(pattern.strip("*/"))
+    return is_for_any_depth and permission_forms.covers_whole(pattern, project)
+
+
+def _rewritten(token: tokens.Token, project: str) -> str:
+    pattern = f"**/{token.pattern}"
+    if not matching.is_bare_name(token.pattern) or _matches_above(pattern, project):
+        pattern = matching.rooted(token.pattern, project)
+    return f"write {token._replace(pattern=pattern)}"
 
 
 def _allowlists(_: str, data: Any) -> Faults:
