@@ -50,13 +50,28 @@ make_environment() {
     fail "$found could not make an environment in $environment; on Debian or Ubuntu, install python3-venv"
 }
 
-is_recent "$environment/bin/python" && [ -x "$environment/bin/pip" ] || make_environment
+install_package() {
+    # pip always rebuilds a folder, so running this again upgrades even when the version is the same.
+    log=$("$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$source" 2>&1) ||
+        fail "pip could not install the package:
+$log"
+}
+
+can_import() {
+    "$environment/bin/python" -I -c "import $1" 2>/dev/null
+}
+
+# After an upgrade of the Python under it, an environment still starts but finds none of its packages.
+is_recent "$environment/bin/python" && can_import pip || make_environment
 
 echo 'Installing Memory Bank and its dependencies...'
-# pip always rebuilds a folder, so running this again upgrades even when the version is the same.
-log=$("$environment/bin/python" -m pip install --quiet --disable-pip-version-check "$source" 2>&1) ||
-    fail "pip could not install the package:
-$log"
+install_package
+# pip takes a package for sound even if it was compiled for another Python.
+if ! can_import 'click, pydantic_core, tree_sitter, tree_sitter_bash'; then
+    echo 'The environment is damaged, so it is made anew...'
+    make_environment
+    install_package
+fi
 
 mb=$environment/bin/mb
 "$mb" install "$@" || fail 'the hooks were not wired; fix what is named above, and run this again'

@@ -87,6 +87,11 @@ def baked() -> dict[str, Any]:
     return dict(json.loads(files.read_text(os.path.join(os.path.dirname(PACKAGE), BAKED_FILE)) or "{}"))
 
 
+def python_version() -> str:
+    """As much of it as installed packages depend on."""
+    return f"{sys.version_info.major}.{sys.version_info.minor}"
+
+
 def add_site_packages() -> None:
     """Hooks run with `-S`; this lets them import our dependencies when they must."""
     sys.path.extend(path for path in baked().get("site_packages", ()) if path not in sys.path)

@@ -42,6 +42,8 @@ class _Commands(click.Group):
             raise
         except (errors.MemoryBankError, OSError) as error:
             raise click.ClickException(errors.explain(error)) from None
+        except ImportError as error:  # as when the Python under the environment has been upgraded
+            raise click.ClickException(f"the installation is damaged ({error}); run `./install.sh` again") from None
 
 
 def _print_version(ctx: click.Context, _: click.Parameter, is_wanted: bool) -> None:

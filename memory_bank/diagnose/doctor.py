@@ -17,6 +17,7 @@ def _checks(start: str) -> list[tuple[str, Check]]:
         ("install", installation_checks.bundles),
         ("install", installation_checks.named_host),
         *(("hooks", partial(installation_checks.two_chats, agent)) for agent in places.HOOKED_AGENTS),
+        ("guard", installation_checks.guard),
         ("handlers", installation_checks.handlers),
         ("events", installation_checks.deliveries),
         ("bank", partial(project_checks.bank_health, start)),

@@ -9,6 +9,7 @@ from memory_bank.capture import health
 from memory_bank.diagnose import stand_in
 from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
+from memory_bank.guard import faults
 from memory_bank.install import bundle, installer
 from memory_bank.text import dates
 from memory_bank.user_handlers import launch, listing
@@ -81,6 +82,18 @@ def two_chats(agent: str) -> Iterator[Finding]:
         yield Finding("problem", "hooks", message)
     else:
         yield Finding("ok", "hooks", f"{agent}: on a scratch project, the hooks told one chat what the last one did")
+
+
+def guard() -> Iterator[Finding]:
+    for fault in filter(None, (faults.changed_python(), faults.unwritable_state())):
+        yield Finding("problem", "guard", fault)
+    try:
+        from memory_bank.guard import shell
+
+        shell.analyse("true", "")
+    except Exception as error:
+        message = f"the shell parser fails, so only plain commands are checked: {error}; run `./install.sh` again"
+        yield Finding("problem", "guard", message)
 
 
 def handlers() -> Iterator[Finding]:

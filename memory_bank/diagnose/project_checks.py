@@ -138,9 +138,7 @@ def policy_health(start: str) -> Iterator[Finding]:
 
 
 def _needs_gates(rule: Rule) -> bool:
-    if rule.mode == "allow":
-        return False
-    return rule.token.kind in ("Read", "Mcp") or (rule.token.kind == "Shell" and rule.mode == "ask")
+    return rule.mode != "allow" and rule.token.kind in ("Read", "Mcp")
 
 
 def leftovers(start: str) -> Iterator[Finding]:

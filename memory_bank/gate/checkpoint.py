@@ -28,7 +28,11 @@ async def admit(project: str, call: ToolCall, agent: str, list_tools: ListTools)
         rules = policy_for(project, call, agent)
         risk = await _risk_of_call(rules, call, list_tools)
         decision = decide.decide(rules, call, agent=agent, risk=risk)
-        outcome, approval = approvals.answer_for(decision, call, agent=agent, project=rules.project)
+        if decision.fault and decision.mode != "deny":
+            raise MCPError(
+                BLOCKED, frame.wrap("The gate could not check this call. Tell the user.", decision.fault, 1000)
+            )
+        outcome, approval = approvals.answer_for(decision, call, approvals.Asker(agent, rules.project))
         approval_id = approval.id if approval else ""
         audit.record(
             agent=agent,

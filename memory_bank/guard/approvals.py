@@ -1,8 +1,8 @@
-"""Approvals: the user's permission for one exact call, good once.
+"""Approvals: the user's permission for one exact call, good once; or, as a grant, for a chat or an hour.
 
 An approval is a file named `CALL.ID.STATE`. Its state changes by renaming, so of several racing callers exactly one
 wins, and nobody takes a lock. Once used, its state is `used-EVENT-CHECKPOINT-CHECKPOINT…`: a digest of the id of the
-event that used it, and each checkpoint that the call has passed.
+event that used it, and each checkpoint that the call has passed. A grant's state is `chat` or `hour`.
 """
 
 import json
@@ -14,7 +14,7 @@ from contextlib import suppress
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import Mode, audit, trust, wording
+from memory_bank.guard import Mode, audit, faults, grants, trust, wording
 from memory_bank.guard.decide import Decision
 from memory_bank.hints import Literal, NamedTuple, cast
 
@@ -23,8 +23,12 @@ GATE = "gate"
 _ONWARD_SECONDS = 300  # for a call to get from one checkpoint to the next, past the host's own prompt
 _KEPT_SECONDS = 24 * 3600
 _SHOWN_BYTES = 4000
+_CHAT_SECONDS = _KEPT_SECONDS  # no host says reliably that a chat is over
 
-State = Literal["pending", "approved", "denied", "used", "expired"]
+Answer = Literal["approved", "denied", "chat", "hour", "revoked"]
+State = Literal["pending", "approved", "denied", "chat", "hour", "revoked", "used", "expired"]
+GRANTS = ("chat", "hour")
+REVOCABLE = ("approved", *GRANTS)
 
 
 class Approval(NamedTuple):
@@ -36,6 +40,19 @@ class Approval(NamedTuple):
     arguments: str
     rule: str
     project: str
+    chat: str = ""  # the one that asked, if that is known
+    covers: str = ""  # what a grant would let through, in words; empty if it can be approved only once
+
+
+class Asker(NamedTuple):
+    agent: str
+    project: str
+    chat: str = ""
+    checkpoint: str = GATE
+
+    @property
+    def scope(self) -> str:
+        return trust.digest(json.dumps([self.agent, self.project]))
 
 
 class _Stored(NamedTuple):
@@ -43,55 +60,55 @@ class _Stored(NamedTuple):
     approval: Approval
     server: str
     scope: str
+    subject: str  # see `grants.subject`
 
 
 def folder() -> str:
     return os.path.join(places.state_dir(), "approvals")
 
 
-def request(call: ToolCall, *, agent: str = "", rule: str = "", project: str = "") -> Approval:
-    """The open request for this call, made if there is none. Its state is pending, or denied if the user said no."""
-    scope = _scope(agent, project)
-    for stored in _for_call(call, project):
-        if stored.approval.state in ("pending", "denied") and stored.scope == scope:
-            return stored.approval
-
+def _store(call: ToolCall, decision: Decision, asker: Asker, state: str) -> Approval:
     _remove_old()
     arguments = ""
     if call.kind in ("mcp", "write"):
         arguments = json.dumps(dict(call.arguments), ensure_ascii=False)
     shown = {
-        "agent": wording.storable(agent, _SHOWN_BYTES),
+        "agent": wording.storable(asker.agent, _SHOWN_BYTES),
         "action": wording.storable(wording.action(call), _SHOWN_BYTES),
         "arguments": wording.storable(arguments, _SHOWN_BYTES),
-        "rule": wording.storable(rule, _SHOWN_BYTES),
-        "project": project,
+        "rule": wording.storable(decision.rule, _SHOWN_BYTES),
+        "project": asker.project,
+        "chat": asker.chat,
+        "covers": grants.covers(call, decision),
     }
+    subject = grants.subject(call, decision, asker.project)
     identifier = os.urandom(4).hex()
     files.make_private_dir(folder())
     files.write_atomic(
-        os.path.join(folder(), f"{_fingerprint(call, project)}.{identifier}.pending"),
-        json.dumps({**shown, "server": call.server.lower(), "scope": scope}),
+        os.path.join(folder(), f"{_fingerprint(call, asker.project)}.{identifier}.{state}"),
+        json.dumps({**shown, "server": call.server.lower(), "scope": asker.scope, "subject": subject}),
         mode=files.PRIVATE_FILE,
     )
     return Approval(identifier, "pending", time.time() + LIFETIME_SECONDS, **shown)
 
 
-def consume(call: ToolCall, *, agent: str = "", project: str = "", checkpoint: str = GATE) -> Approval | None:
+def _consume(call: ToolCall, asker: Asker) -> Approval | None:
     """Use up this call's approval, if it has one.
 
     One call can pass several hooks and then the gate, and a host may deliver an event twice. So a used approval still
     holds once at each other checkpoint, and for a hook's event with the same id, until the gate has seen it.
     """
-    event = ""
-    if call.id and checkpoint != GATE:
-        event = trust.digest(call.id)[:16]
-    scope = _scope(agent, project)
     for _ in range(2):  # whoever loses a race looks again: the winner may have been this same call
-        for stored in _for_call(call, project):
-            if _use(stored, scope, event, checkpoint):
+        for stored in _for_call(call, asker.project):
+            if _use(stored, asker.scope, _event(call, asker), asker.checkpoint):
                 return stored.approval._replace(state="used")
     return None
+
+
+def _event(call: ToolCall, asker: Asker) -> str:
+    if call.id and asker.checkpoint != GATE:
+        return trust.digest(call.id)[:16]
+    return ""
 
 
 def _use(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
@@ -111,39 +128,75 @@ def _use(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
     return _set_state(stored, f"{state}-{checkpoint}")
 
 
-def answer_for(
-    decision: Decision, call: ToolCall, *, agent: str, project: str, checkpoint: str = GATE
-) -> tuple[Mode, Approval | None]:
-    """What becomes of a call once the user's answers are counted, and the approval concerned."""
+def answer_for(decision: Decision, call: ToolCall, asker: Asker) -> tuple[Mode, Approval | None]:
+    """What becomes of a call once the user's answers are counted, and the approval concerned. None beats a denial."""
     if decision.mode != "ask":
         return decision.mode or "allow", None
-    approval = consume(call, agent=agent, project=project, checkpoint=checkpoint)
-    if approval:
+    if approval := _consume(call, asker):
         return "allow", approval
-    approval = request(call, agent=agent, rule=decision.rule, project=project)
-    if approval.state == "denied":
-        return "deny", approval
-    return "ask", approval
+
+    earlier = [stored.approval for stored in _for_call(call, asker.project) if stored.scope == asker.scope]
+    for approval in earlier:
+        if approval.state == "denied":
+            return "deny", approval
+    if grant := _grant_for(call, decision, asker):
+        if call.kind == "mcp" and asker.checkpoint != GATE:  # the gate comes next, and knows neither host nor chat
+            _store(call, decision, asker, f"used-{_event(call, asker)}-{asker.checkpoint}")
+        return "allow", grant
+    for approval in earlier:
+        if approval.state == "pending" and approval.chat == asker.chat:
+            return "ask", approval
+    return "ask", _store(call, decision, asker, "pending")
 
 
-def answer(identifier: str, state: Literal["approved", "denied"]) -> Approval:
-    """Record the user's answer. They can change it until the call is made."""
-    identifier = identifier.strip().lower()
-    stored = _find(identifier)
+def _grant_for(call: ToolCall, decision: Decision, asker: Asker) -> Approval | None:
+    subject = grants.subject(call, decision, asker.project)
+    for stored in _load(states=GRANTS):
+        grant = stored.approval
+        is_in_force = grant.state == "hour" or (grant.state == "chat" and grant.chat == asker.chat)
+        if is_in_force and stored.scope == asker.scope and stored.subject == subject:
+            return grant
+    return None
+
+
+def answer(identifier: str, state: Answer) -> Approval:
+    """Record the user's answer. They can change it until the call is made, and a grant until it ends."""
+    stored = _find(identifier.strip().lower())
     approval = stored.approval
-    if approval.state == "expired":
-        raise MemoryBankError(f"request {identifier} has expired; have the agent make the call again")
+    _require_possible(approval, state)
     if approval.state == "used" or not _set_state(stored, state):
-        raise MemoryBankError(f"request {identifier} has been used; have the agent make the call again")
+        raise MemoryBankError(f"request {approval.id} has been used; have the agent make the call again")
+    try:
+        _audit(approval, state)
+    except (MemoryBankError, OSError) as error:
+        if state in GRANTS:
+            _set_state(_find(approval.id), "pending")
+            raise MemoryBankError(f"a grant needs the audit log, so approve the call once: {error}") from None
+        faults.log(f"the audit log lacks the answer to {approval.id}: {error}")
+    return approval._replace(state=state, expires=time.time() + _lifetime(state))
+
+
+def _require_possible(approval: Approval, state: Answer) -> None:
+    if state == "revoked" and approval.state not in REVOCABLE:
+        raise MemoryBankError(f"{approval.id} is {approval.state}, so there is nothing to revoke")
+    if approval.state == "expired":
+        raise MemoryBankError(f"request {approval.id} has expired; have the agent make the call again")
+    if state in GRANTS and not approval.covers:
+        raise MemoryBankError(f"request {approval.id} can be approved only once; leave out --{state}")
+    if state == "chat" and not approval.chat:
+        raise MemoryBankError(f"request {approval.id} names no chat, as none does at the gate; use --hour")
+
+
+def _audit(approval: Approval, state: Answer) -> None:
     audit.record(
         agent=approval.agent,
         action=approval.action,
         rule=approval.rule,
-        decision=state,
+        decision="approved" if state in GRANTS else state,
         project=approval.project,
-        approval=identifier,
+        approval=approval.id,
+        grant=state if state in GRANTS else "",
     )
-    return approval._replace(state=state, expires=time.time() + LIFETIME_SECONDS)
 
 
 def listed() -> list[Approval]:
@@ -165,8 +218,8 @@ def _fingerprint(call: ToolCall, project: str) -> str:
     return trust.digest(json.dumps([call.kind, parts], sort_keys=True))
 
 
-def _scope(agent: str, project: str) -> str:
-    return trust.digest(json.dumps([agent, project]))
+def _lifetime(state: str) -> int:
+    return _CHAT_SECONDS if state == "chat" else LIFETIME_SECONDS
 
 
 def _age(approval: Approval) -> float:
@@ -198,13 +251,13 @@ def _for_call(call: ToolCall, project: str) -> Iterator[_Stored]:
             yield stored
 
 
-def _load(prefix: str = "") -> Iterator[_Stored]:
+def _load(prefix: str = "", *, states: tuple[str, ...] = ("",)) -> Iterator[_Stored]:
     for name in files.names_in(folder()):
-        if not name.startswith(prefix) or name.count(".") != 2:
+        if not name.startswith(prefix) or not name.endswith(states) or name.count(".") != 2:
             continue
         try:
             stored = _read(name)
-        except (FileNotFoundError, ValueError, TypeError, KeyError):  # renamed meanwhile, or damaged
+        except (MemoryBankError, OSError, ValueError, TypeError, KeyError):  # renamed meanwhile, or damaged
             continue
         yield stored
 
@@ -212,7 +265,7 @@ def _load(prefix: str = "") -> Iterator[_Stored]:
 def _read(name: str) -> _Stored:
     _, identifier, suffix = name.split(".")
     path = os.path.join(folder(), name)
-    expires = os.path.getmtime(path) + LIFETIME_SECONDS
+    expires = os.path.getmtime(path) + _lifetime(suffix)
     row = json.loads(files.read_text(path))
     approval = Approval(
         id=identifier,
@@ -223,8 +276,10 @@ def _read(name: str) -> _Stored:
         arguments=str(row["arguments"]),
         rule=str(row["rule"]),
         project=str(row["project"]),
+        chat=str(row.get("chat", "")),
+        covers=str(row.get("covers", "")),
     )
-    return _Stored(path, approval, row["server"], row["scope"])
+    return _Stored(path, approval, row["server"], row["scope"], row.get("subject", ""))
 
 
 def _state(suffix: str, expires: float) -> State:
@@ -238,6 +293,6 @@ def _state(suffix: str, expires: float) -> State:
 def _remove_old() -> None:
     for name in files.names_in(folder()):
         path = os.path.join(folder(), name)
-        with suppress(FileNotFoundError):
+        with suppress(OSError):
             if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:
                 files.remove(path)

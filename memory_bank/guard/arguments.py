@@ -21,6 +21,13 @@ def shown(word: str) -> str:
     return word.replace(UNKNOWN, "…").replace(DOWNLOAD, "<download>").replace(STREAM, "").replace(BREAK, " ")
 
 
+def decode_escapes(raw: str) -> str:
+    """Read escapes as `$'...'` and printf's format do."""
+    if "\\" not in raw:
+        return raw
+    return raw.encode("latin-1", "backslashreplace").decode("unicode_escape", "ignore")
+
+
 def program(word: str) -> str:
     """The program that a command's first word names: `/usr/bin/Git.exe` is `git`."""
     return word.rpartition("/")[2].lower().removesuffix(".exe")

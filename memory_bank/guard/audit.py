@@ -22,9 +22,10 @@ class Entry(NamedTuple):
     agent: str
     action: str
     rule: str
-    decision: str  # allow, ask or deny for a call; approved or denied for the user's answer
+    decision: str  # allow, ask or deny for a call; approved, denied or revoked for the user's answer
     project: str = ""
     approval: str = ""
+    grant: str = ""  # chat or hour, where the user approved for that long
 
 
 def folder() -> str:
@@ -32,7 +33,15 @@ def folder() -> str:
 
 
 def record(
-    *, agent: str, action: str, rule: str, decision: str, project: str = "", approval: str = "", call_id: str = ""
+    *,
+    agent: str,
+    action: str,
+    rule: str,
+    decision: str,
+    project: str = "",
+    approval: str = "",
+    grant: str = "",
+    call_id: str = "",
 ) -> None:
     """Add an entry. `action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
     entry = Entry(
@@ -43,6 +52,7 @@ def record(
         decision=decision,
         project=project,
         approval=approval,
+        grant=grant,
     )
     row = entry._asdict()
     if call_id:
@@ -132,4 +142,5 @@ def _entry(row: dict[str, Any]) -> Entry:
         decision=str(row.get("decision", "")),
         project=str(row.get("project", "")),
         approval=str(row.get("approval", "")),
+        grant=str(row.get("grant", "")),
     )

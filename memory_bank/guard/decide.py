@@ -1,6 +1,8 @@
 """From a policy and a tool call to a decision."""
 
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from memory_bank.bank.layouts import user_instructions
 from memory_bank.errors import MemoryBankError
@@ -11,8 +13,6 @@ from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.guard.acts import Act
-    from memory_bank.guard.builtin import Builtins
-    from memory_bank.guard.rules import Rules
 
 _STRICTNESS = ("", *MODES)
 _TOKEN_KINDS = {"read": "Read", "search": "Read", "fetch": "WebFetch", "mcp": "Mcp"}
@@ -28,6 +28,13 @@ class Decision(NamedTuple):
     rule: str = ""
     reason: str = ""
     source: Literal["", "user", "bank", "built-in", "own-instruction", "saved-instruction"] = ""
+    fault: str = ""  # what broke in the guard, so that part of the call went unchecked
+    questions: tuple[tuple[str, str], ...] = ()  # of a whole call: each rule that asks, with the file or host concerned
+
+    @property
+    def is_asked_each_time(self) -> bool:
+        """Where a built-in asks, it cannot tell what the call does, and that may differ next time."""
+        return any(rule.startswith("built-in:") for rule, _ in self.questions)
 
 
 def decide(
@@ -48,32 +55,48 @@ def decide(
 def explain(
     policy: Policy, call: ToolCall, *, agent: str = "", risk: str = "high", is_last_check: bool = True
 ) -> "list[tuple[Act, Decision]]":
-    """Each thing that the call does, with the decision on it."""
+    """Each thing that the call does, with the decision on it. One check that breaks leaves the others in force."""
     steps = []
+    faults: list[Exception] = []
     try:
-        acts = _acts_of(policy, call)
-    except MemoryBankError as error:
+        acts = _acts_of(policy, call, faults)
+    except Exception as error:
         from memory_bank.guard.acts import of_tool
 
-        steps.append(_unchecked(error))
+        steps.append(_unchecked(error) if isinstance(error, MemoryBankError) else _broken(error))
         acts = of_tool(call)  # a denial of the tool itself still holds
 
-    judges: list[Builtins | Rules] = []
+    judges: list[Callable[[Act], list[Decision]]] = [
+        lambda act: _by_instructions(policy, call, act, is_last_check=is_last_check)
+    ]
     if policy.builtins and any(act.kind in ("Shell", "Write") for act in acts):
-        from memory_bank.guard import builtin
+        with _noting(faults):
+            from memory_bank.guard import builtin
 
-        judges.append(builtin.Builtins(policy, call))
+            judges.append(builtin.Builtins(policy, call).decisions)
     if policy.sources and acts:
-        from memory_bank.guard import rules
+        with _noting(faults):
+            from memory_bank.guard import rules
 
-        judges.append(rules.Rules(policy, agent=agent, risk=risk, is_last_check=is_last_check))
+            judges.append(rules.Rules(policy, agent=agent, risk=risk, is_last_check=is_last_check).decisions)
 
     for act in acts:
-        decisions = _by_instructions(policy, call, act, is_last_check=is_last_check)
+        decisions = []
         for judge in judges:
-            decisions += judge.decisions(act)
+            with _noting(faults):
+                decisions += judge(act)
         steps.append((act, strictest(decisions)))
+    if faults:
+        steps.append(_broken(faults[0]))
     return steps
+
+
+@contextmanager
+def _noting(faults: list[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        faults.append(error)
 
 
 def _by_instructions(policy: Policy, call: ToolCall, act: "Act", *, is_last_check: bool) -> list[Decision]:
@@ -101,7 +124,7 @@ def _may_change_instructions(call: ToolCall, act: "Act") -> bool:
     return "supersedes" in call.arguments
 
 
-def _acts_of(policy: Policy, call: ToolCall) -> "list[Act]":
+def _acts_of(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[Act]":
     if call.kind != "shell":
         return _acts_of_tool(policy, call)
 
@@ -113,8 +136,24 @@ def _acts_of(policy: Policy, call: ToolCall) -> "list[Act]":
         from memory_bank.guard import shell
 
         return shell.analyse(call.command, call.cwd or policy.project)
-    except ImportError as error:
-        raise MemoryBankError(f"{error}; install Memory Bank again") from None
+    except MemoryBankError:  # the command is past the limits
+        raise
+    except Exception as error:
+        faults.append(error)
+
+    from memory_bank.guard import plain_shell
+
+    return plain_shell.analyse(call.command, call.cwd or policy.project)
+
+
+def _broken(error: Exception) -> "tuple[Act, Decision]":
+    from memory_bank.capture import health
+    from memory_bank.guard.acts import Act
+
+    fault = health.describe(error)
+    if isinstance(error, ImportError):
+        fault = f"{error}; run `./install.sh` again"
+    return Act("", (f"what the guard could not check: {fault}",)), Decision(fault=fault)
 
 
 def _acts_of_tool(policy: Policy, call: ToolCall) -> "list[Act]":
@@ -145,8 +184,16 @@ def overall(steps: "list[tuple[Act, Decision]]") -> Decision:
     decision = strictest([each for _, each in steps])
     has_unmatched_act = any(not each.mode and not act.is_implied for act, each in steps)
     if decision.mode == "allow" and has_unmatched_act:
-        return Decision()
-    return decision
+        decision = Decision()
+    questions = tuple(_question(act, each) for act, each in steps if each.mode == "ask")
+    fault = next((each.fault for _, each in steps if each.fault), "")
+    return decision._replace(fault=fault, questions=questions)
+
+
+def _question(act: "Act", decision: Decision) -> tuple[str, str]:
+    if act.kind in ("Shell", "Mcp"):  # the call itself names these
+        return decision.rule, ""
+    return decision.rule, act.words[-1]
 
 
 def strictest(decisions: list[Decision]) -> Decision:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tree_sitter import Node
 
 from memory_bank import places
-from memory_bank.guard import syntax
+from memory_bank.guard import arguments, syntax
 from memory_bank.guard.arguments import BREAK, DOWNLOAD, STREAM, UNKNOWN
 from memory_bank.guard.effects import MAX_COMMAND_BYTES, Effects
 from memory_bank.text import globs
@@ -49,7 +49,7 @@ class Expander(Effects):
             if node.type == "raw_string":  # 'text'
                 return raw[1:-1]
             if node.type == "ansi_c_string":  # $'text'
-                return syntax.decode_escapes(raw[2:-1]).replace("\0", "")
+                return arguments.decode_escapes(raw[2:-1]).replace("\0", "")
             if node.type in ("concatenation", "command_name"):
                 return "".join([self.value(child) for child in node.children])
             if node.type == "string":

@@ -25,6 +25,8 @@ _MAY_LIFT = Decision("ask", _RULE, "this may remove an instruction that has a de
 _FORGES = Decision(
     "deny", _RULE, "only the user may write to their own instructions directly; use `mb remember`", "built-in"
 )
+# What is asked here is asked in projects with no bank too, where no other built-in holds.
+_ANSWERS = Decision("deny", _RULE, "only the user may do this, in their own terminal", "built-in")
 _CONFIRMS = Decision("ask", _RULE, "this would make an instruction count as the user's own words", "built-in")
 _SAVES_EVERYWHERE = Decision("ask", _RULE, "this would save an instruction for all the user's projects", "built-in")
 
@@ -58,6 +60,8 @@ def _of_command(bank: Bank | None, act: Act) -> list[Decision]:
     command, target = operands[0], arguments.first(operands[1:])
     if command in ("forget", "edit"):
         return _of_removal(_banks(bank, act.folder), target)
+    if command == "approvals" and (target == "approve" or not arguments.is_known(target)):
+        return [_ANSWERS]
     if command == "confirm" and _may_be_instruction(_banks(bank, act.folder), target):
         return [_CONFIRMS]
     if command != "remember":

@@ -2,7 +2,7 @@
 
 import os
 
-from memory_bank.guard import syntax
+from memory_bank.guard import arguments
 from memory_bank.guard.arguments import DOWNLOAD, UNKNOWN, first, split
 
 _GIT_ANSWERS = {"branch --show-current": "HEAD", "rev-parse --abbrev-ref HEAD": "HEAD"}
@@ -30,12 +30,12 @@ def printed(name: str, words: list[str], stdin: str, folder: str) -> str:
 def _echo(operands: list[str], *, with_escapes: bool) -> str:
     line = " ".join(operands)
     if with_escapes:
-        line = syntax.decode_escapes(line)
+        line = arguments.decode_escapes(line)
     return line + "\n"
 
 
 def _printf(template: str, values: list[str]) -> str:
-    template = syntax.decode_escapes(template).replace("\0", "\n")
+    template = arguments.decode_escapes(template).replace("\0", "\n")
     return "".join(template.replace("%s", value, 1) for value in values or [""])
 
 

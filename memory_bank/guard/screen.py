@@ -13,7 +13,7 @@ _WORDS_OF_BUILTIN = {
     "progress-log": programs.DELETERS,
     "self-approval": {"approvals", "trust", "trusted", "policy.json", *programs.DELETERS},
 }
-_INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit")
+_INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit", "approvals")
 
 
 def could_match(policy: Policy, command: str) -> bool:

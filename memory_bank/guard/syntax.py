@@ -99,13 +99,6 @@ def unescape(raw: str, escapable: str = "") -> str:
     return re.sub(r"\\(.)", replace, raw, flags=re.DOTALL)
 
 
-def decode_escapes(raw: str) -> str:
-    """Read escapes as `$'...'` and printf's format do."""
-    if "\\" not in raw:
-        return raw
-    return raw.encode("latin-1", "backslashreplace").decode("unicode_escape", "ignore")
-
-
 def substitutions(body: str) -> list[str]:
     """The commands in a here-document that expands. The grammar misses those in backticks or after an indent."""
     if "$(" not in body and "`" not in body:

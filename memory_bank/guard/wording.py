@@ -64,14 +64,30 @@ def denied(decision: Decision) -> str:
     return _with_rule("Memory Bank blocked this call. Do not work around it; if it is needed, tell the user.", decision)
 
 
-def needs_approval(decision: Decision, approval_id: str, state: str = "pending") -> str:
+def needs_approval(decision: Decision, approval_id: str, state: str = "pending", *, mb: str = "mb") -> str:
     if state == "denied":
         return _with_rule(f"The user has denied this call ({approval_id}). Do not try it again.", decision)
     return _with_rule(
-        f"This call needs the user's approval. Ask them to run `mb approvals approve {approval_id}` in their own "
-        "terminal, then repeat exactly the same call. You cannot approve it yourself.",
+        f"This call needs the user's approval. Ask them to run `{mb} approvals approve {approval_id}` in their own "
+        f"terminal{_longer(decision)}, then repeat exactly the same call. You cannot approve it yourself.",
         decision,
     )
+
+
+def question(decision: Decision) -> str:
+    """For a host's own prompt."""
+    return _with_rule("This call needs the user's approval.", decision)
+
+
+def _longer(decision: Decision) -> str:
+    if decision.is_asked_each_time:
+        return ""
+    return " (its --help tells how to approve for longer)"
+
+
+def unchecked(fault: str) -> str:
+    lead = "Tell the user that Memory Bank's guard is broken and lets pass what it cannot check; `mb doctor` says more."
+    return frame.wrap(lead, storable(fault, 300), 800)
 
 
 def _with_rule(lead: str, decision: Decision, limit: int = _QUOTED_BYTES) -> str:

@@ -19,6 +19,7 @@ class Events(Protocol):
     HOOKS_FILE: str  # in the host's folder, in the home and in a project alike
     CHAT_VARIABLE: str  # holds the chat's id in the agent's shell; "" if none does
     KEEPS_START_CONTEXT: bool  # what a chat is told at its start surely arrives, and is still there on resuming
+    ASKS_USER: bool  # a call that is answered with `ask` never runs before the user has said yes
     ALSO_RUNS_HOOKS_OF: str  # another host whose entries this one runs too, or ""
 
     def parse(self, name: str, payload: Mapping[str, Any]) -> list[Event]:
@@ -34,7 +35,7 @@ class Events(Protocol):
         """Whether context in a reply to this event can reach the model."""
 
     def has_later_gate(self, event: Event) -> bool:
-        """Whether this tool call will come to another hook of ours, which knows more and can ask the user."""
+        """Whether this tool call will come to another hook of ours, which knows more."""
 
     def ends_follow_up(self, event: Event) -> bool:
         """Whether this stop ends a turn that began with a hook's message, sent as if the user had typed it."""

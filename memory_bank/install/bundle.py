@@ -70,6 +70,7 @@ def launcher(agent: str) -> str:
 def _baked_paths() -> dict[str, object]:
     return places.baked() or {
         "python": sys.executable,
+        "python_version": places.python_version(),
         "site_packages": [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")],
         "user_config_dir": platformdirs.user_config_dir("memory-bank", appauthor=False),
         "user_state_dir": platformdirs.user_state_dir("memory-bank", appauthor=False),

@@ -205,11 +205,13 @@ def test_where_a_host_cannot_ask_the_user_approves_one_call_once(machine, projec
     assert not any(b"a1B2" in path.read_bytes() for path in machine.state.rglob("*") if path.is_file())
 
 
-def test_with_the_guard_hooks_the_host_itself_asks(machine, project):
+def test_with_the_guard_hooks_an_ask_is_not_left_to_cursor_whose_sdk_approves_everything(machine, project):
     set_policy(machine.config, allow=["Shell(npm)"], ask=["Shell(npm:publish*)"])
     machine.mb("install", "--guard")
     assert shell(project, "npm publish") == {}
-    assert project.chat().fire("beforeShellExecution", command="npm publish", cwd="")["permission"] == "ask"
+    assert project.chat().fire("beforeShellExecution", command="npm publish", cwd="")["permission"] == "deny"
+    project.mb("approvals", "approve", project.json("approvals")["approvals"][0]["id"])
+    assert project.chat().fire("beforeShellExecution", command="npm publish", cwd="") == {}
 
 
 def test_approvals_expire_and_can_be_denied(machine, project):

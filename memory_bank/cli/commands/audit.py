@@ -36,6 +36,8 @@ def _line(entry: audit.Entry) -> str:
     line = f"{dates.minute(entry.time)}  {entry.decision:8}  {action}"
     if entry.rule:
         line += f"  [{text.one_line(entry.rule)}]"
+    if entry.grant:
+        line += f"  (--{entry.grant}, {entry.approval})"
     return line
 
 
@@ -43,7 +45,9 @@ def _line(entry: audit.Entry) -> str:
 @click.option("--agent", default="", help="Part of the agent's name.")
 @click.option("--action", default="", help="Part of the action, such as a tool's name.")
 @click.option("--rule", default="", help="Part of the rule's name.")
-@click.option("--decision", type=click.Choice(["allow", "ask", "deny", "approved", "denied"]), help="Only these.")
+@click.option(
+    "--decision", type=click.Choice(["allow", "ask", "deny", "approved", "denied", "revoked"]), help="Only these."
+)
 @click.option("--since", default="", help="A date, or a span such as 30m, 2h or 7d.")
 @click.option("--here", is_flag=True, help="Only this project.")
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="The most entries to give.")

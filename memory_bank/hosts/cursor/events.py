@@ -17,6 +17,7 @@ NAME = "cursor"
 HOOKS_FILE = "hooks.json"
 CHAT_VARIABLE = "CURSOR_CONVERSATION_ID"
 KEEPS_START_CONTEXT = False
+ASKS_USER = False  # the SDK says yes to every `ask`, and the IDE's Auto-review ignores it
 ALSO_RUNS_HOOKS_OF = "claude-code"
 
 _TOOL_KINDS: dict[str, ToolKind] = {

@@ -12,6 +12,7 @@ NAME = events.NAME
 HOOKS_FILE = events.HOOKS_FILE
 CHAT_VARIABLE = events.CHAT_VARIABLE
 KEEPS_START_CONTEXT = events.KEEPS_START_CONTEXT
+ASKS_USER = events.ASKS_USER
 ALSO_RUNS_HOOKS_OF = events.ALSO_RUNS_HOOKS_OF
 
 carries_context = events.carries_context

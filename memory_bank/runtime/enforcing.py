@@ -1,0 +1,115 @@
+"""Answering a call that the guard denies, asks about or could not check.
+
+The error boundary fails open, so no fault may come between a denial and its reply. An approval is demanded only if
+somebody can give it.
+"""
+
+import os
+import shlex
+
+from memory_bank import files, places
+from memory_bank.bank.model import Bank
+from memory_bank.capture import health, journal
+from memory_bank.capture.marks import Marks
+from memory_bank.errors import MemoryBankError
+from memory_bank.events import Event, Reply, ToolCall
+from memory_bank.guard import audit, faults, wording
+from memory_bank.guard.decide import Decision
+from memory_bank.hints import TYPE_CHECKING, NamedTuple
+from memory_bank.runtime.boundary import boundary
+
+if TYPE_CHECKING:
+    from memory_bank.hosts.protocol import Events as Host
+
+
+class _Ruling(NamedTuple):
+    outcome: str
+    reply: Reply | None = None
+    approval_id: str = ""
+    fault: str = ""
+
+
+def reply(
+    event: Event, call: ToolCall, bank: Bank | None, host: "Host", decision: Decision, project: str, *, must_stop: bool
+) -> Reply | None:
+    ruling = _Ruling("allow")
+    if must_stop:
+        ruling = _rule(event, call, host, decision, project)
+        with boundary(event.name):
+            audit.record(
+                agent=event.host,
+                action=wording.action(call),
+                rule=decision.rule,
+                decision=ruling.outcome,
+                project=project,
+                approval=ruling.approval_id,
+                call_id=call.id,
+            )
+    fault = ruling.fault or decision.fault
+    if not fault:
+        return ruling.reply
+    faults.log(fault)
+    return ruling.reply or _warning(event, bank, host, fault)
+
+
+def _rule(event: Event, call: ToolCall, host: "Host", decision: Decision, project: str) -> _Ruling:
+    if decision.mode == "deny":
+        return _Ruling("deny", Reply(decision="deny", reason=wording.denied(decision)))
+    try:
+        return _ask(event, call, host, decision, project)
+    except Exception as error:
+        fault = f"no approval could be asked for: {health.describe(error)}"
+    if host.ASKS_USER:
+        return _Ruling("ask", Reply(decision="ask", reason=wording.question(decision)), fault=fault)
+    return _Ruling("allow", fault=fault)
+
+
+def _ask(event: Event, call: ToolCall, host: "Host", decision: Decision, project: str) -> _Ruling:
+    from memory_bank.guard import approvals
+
+    asker = approvals.Asker(event.host, project, _chat(event), event.name)
+    outcome, approval = approvals.answer_for(decision, call, asker)
+    approval_id = approval.id if approval else ""
+    if outcome == "allow":
+        return _Ruling(outcome, None, approval_id)
+    if outcome == "deny":
+        reason = wording.needs_approval(decision, approval_id, "denied")
+        return _Ruling(outcome, Reply(decision="deny", reason=reason), approval_id)
+    if host.ASKS_USER:
+        return _Ruling(
+            outcome, Reply(decision="ask", reason=wording.needs_approval(decision, approval_id)), approval_id
+        )
+    reason = wording.needs_approval(decision, approval_id, mb=_approving_command())
+    return _Ruling(outcome, Reply(decision="deny", reason=reason), approval_id)
+
+
+def _chat(event: Event) -> str:
+    """A subagent's calls count as its parent's."""
+    chat_id = event.parent_id or event.chat_id
+    return journal.chat_key(chat_id) if chat_id else ""
+
+
+def _approving_command() -> str:
+    """An `mb` with which the user can answer. Raises if there is none."""
+    if fault := faults.unwritable_state():
+        raise MemoryBankError(fault)
+    # The bundle's `mb` is this Python with these paths, so it starts if these load.
+    for module in ("main", "commands.approvals"):
+        __import__(f"memory_bank.cli.{module}")
+    if _is_package_installed() and not faults.changed_python():
+        return "mb"
+    return shlex.quote(os.path.join(os.path.dirname(places.PACKAGE), "scripts", "mb.cmd" if os.name == "nt" else "mb"))
+
+
+def _is_package_installed() -> bool:
+    folders = places.baked().get("site_packages", ())
+    return any(name.startswith("memory_bank") for folder in folders for name in files.names_in(folder))
+
+
+def _warning(event: Event, bank: Bank | None, host: "Host", fault: str) -> Reply | None:
+    """Once a chat. Later chats read it in their brief."""
+    if not bank or bank.awaits_init or not host.carries_context(event.name):
+        return None
+    if bank.setting("autoload_context") != "on" or not Marks(bank, _chat(event) or "none").claim("guard-fault"):
+        return None
+    return Reply(context=wording.unchecked(fault))
