@@ -213,6 +213,8 @@ def _fingerprint(call: ToolCall, project: str) -> str:
         parts = [call.name, dict(call.arguments)]
     elif call.kind == "write":
         parts = [call.paths, dict(call.arguments)]
+    elif call.glob:
+        parts = [call.paths, call.glob]
     else:
         parts = [call.paths, call.url]
     return trust.digest(json.dumps([call.kind, parts], sort_keys=True))

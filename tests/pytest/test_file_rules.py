@@ -1,6 +1,7 @@
 """File rules bind MCP arguments and search globs, and each host's tools reach the policy."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -150,6 +151,17 @@ def test_a_glob_counts_from_the_folder_searched_and_a_listing_only_by_name(shop)
     assert mode_of(shop, ToolCall("search", paths=(str(shop / "src"),), glob="*.yml")) == ""
     assert mode_of(shop, ToolCall("search", glob="**/*.yml", lists_names=True)) == ""
     assert mode_of(shop, ToolCall("search", glob="**/.env*", lists_names=True)) == "deny"
+
+
+def test_approving_one_glob_lets_no_other_through(project):
+    write(project.bank / "policy.json", json.dumps({"permissions": {"ask": ["Read(.env)", "Read(*.pem)"]}}))
+
+    def search(glob):
+        return project.chat().fire("preToolUse", tool_name="Grep", tool_input={"pattern": "KEY", "glob": glob})
+
+    project.mb("approvals", "approve", re.search(r"approvals approve (\S+?)[` ]", search(".env")["user_message"])[1])
+    assert search("*.pem")["permission"] == "deny"
+    assert search(".env") == {}
 
 
 def test_a_monitor_that_has_started_has_not_passed():

@@ -272,7 +272,8 @@ def test_export_merges_forms_that_cursor_matches(project, cli_json):
     exported = json.loads(cli_json.read_text())["permissions"]
     assert exported["allow"] == ["Shell(git)", f"Read({project.path}/docs/*)", "Mcp(db:*)"]
     assert exported["deny"] == [
-        *("Shell(mine)", "Read(**/.env*)", "Write(**/src/**/*.lock)", "Write(**/src/*.lock)"),
+        *("Shell(mine)", "Read(**/.env*)"),
+        *(f"Write({project.path}/src/{rest})" for rest in ("**/*.lock", "**/*.lock/**", "*.lock", "*.lock/**")),
         *("Write(**/secrets)", "Write(**/secrets/**)", "Shell(dropdb)"),
     ]
     assert not (project.path / ".cursor/permissions.json").exists()
