@@ -121,6 +121,15 @@ def test_no_approval_is_demanded_when_it_cannot_be_stored(machine, guarded, name
     assert "not a writable folder" in guarded.mb("doctor", code=1).stdout
 
 
+@pytest.mark.parametrize(("agent", "decision"), [("claude-code", "ask"), ("codex", None)])
+def test_a_host_that_can_ask_still_asks_when_no_approval_can_be_stored(machine, guarded, agent, decision):
+    write(machine.state / "approvals", "a file where the folder should be")
+    payload = {"session_id": "a", "cwd": str(guarded.path), "tool_name": "Bash", "tool_input": {"command": "deploy"}}
+    hook = machine.bundle / "hooks/preToolUse.py"
+    answer = machine.run(sys.executable, "-I", "-S", hook, env={"MB_AGENT": agent}, stdin=json.dumps(payload)).stdout
+    assert json.loads(answer)["hookSpecificOutput"].get("permissionDecision") == decision
+
+
 @pytest.mark.parametrize("damage", [b"", b"[]", b"\xff\xfe{", None])
 def test_a_damaged_request_is_made_anew(machine, guarded, damage):
     chat = guarded.chat()

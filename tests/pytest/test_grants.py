@@ -12,7 +12,7 @@ from memory_bank.events import ToolCall
 from memory_bank.guard import approvals, decide, policy
 from support.machine import write
 
-RULES = {"ask": ["Shell(deploy)", "Write(dist/**)", "Mcp(db:*)"], "deny": ["Shell(dropdb)"]}
+RULES = {"ask": ["Shell(deploy)", "Write(dist/**)", "Mcp(db:*)", "Read(*.csv)"], "deny": ["Shell(dropdb)"]}
 ASKER = approvals.Asker("cursor", "/p", "one", "preToolUse")
 DEPLOY = ToolCall("shell", command="deploy web", cwd="/p")
 QUERY = ToolCall("mcp", "query", server="db", arguments={"row": 1})
@@ -52,6 +52,7 @@ def asked(chat, command):
         (DEPLOY, DEPLOY._replace(command="deploy web; dropdb shop"), "deny"),
         (QUERY, QUERY._replace(arguments={"row": 2}), "allow"),
         (QUERY, QUERY._replace(name="drop"), "ask"),
+        (QUERY, QUERY._replace(arguments={"path": "/p/people.csv"}), "ask"),
         (EDIT, EDIT._replace(arguments={"content": "b"}), "allow"),
         (EDIT, EDIT._replace(paths=("/p/dist/b.js",)), "ask"),
         (EDIT, EDIT._replace(kind="delete"), "ask"),
