@@ -67,7 +67,25 @@ def folder() -> str:
     return os.path.join(places.state_dir(), "approvals")
 
 
-def _store(call: ToolCall, decision: Decision, asker: Asker, state: str) -> Approval:
+def request(call: ToolCall, *, agent: str, rule: str, project: str) -> Approval:
+    """The open request for a call that takes no grant, made if there is none. It is pending, or denied."""
+    asker = Asker(agent, project)
+    for approval in _earlier(call, asker):
+        if approval.state in ("pending", "denied"):
+            return approval
+    return _store(call, Decision("ask", rule), asker, "pending")
+
+
+def consume(call: ToolCall, *, agent: str, project: str) -> Approval | None:
+    """Use up the answer to a `request`, if it is yes."""
+    return _consume(call, Asker(agent, project))
+
+
+def _earlier(call: ToolCall, asker: Asker) -> list[Approval]:
+    return [stored.approval for stored in _for_call(call, asker.project) if stored.scope == asker.scope]
+
+
+def _store(call: ToolCall, decision: Decision, asker: Asker, state: str, *, covers: str = "") -> Approval:
     _remove_old()
     arguments = ""
     if call.kind in ("mcp", "write"):
@@ -79,7 +97,7 @@ def _store(call: ToolCall, decision: Decision, asker: Asker, state: str) -> Appr
         "rule": wording.storable(decision.rule, _SHOWN_BYTES),
         "project": asker.project,
         "chat": asker.chat,
-        "covers": grants.covers(call, decision),
+        "covers": covers,
     }
     subject = grants.subject(call, decision, asker.project)
     identifier = os.urandom(4).hex()
@@ -135,7 +153,7 @@ def answer_for(decision: Decision, call: ToolCall, asker: Asker) -> tuple[Mode, 
     if approval := _consume(call, asker):
         return "allow", approval
 
-    earlier = [stored.approval for stored in _for_call(call, asker.project) if stored.scope == asker.scope]
+    earlier = _earlier(call, asker)
     for approval in earlier:
         if approval.state == "denied":
             return "deny", approval
@@ -146,7 +164,7 @@ def answer_for(decision: Decision, call: ToolCall, asker: Asker) -> tuple[Mode, 
     for approval in earlier:
         if approval.state == "pending" and approval.chat == asker.chat:
             return "ask", approval
-    return "ask", _store(call, decision, asker, "pending")
+    return "ask", _store(call, decision, asker, "pending", covers=grants.covers(call, decision))
 
 
 def _grant_for(call: ToolCall, decision: Decision, asker: Asker) -> Approval | None:
