@@ -7,6 +7,8 @@ match. Every pattern starts at a literal or a word's edge and repeats possessive
 import re
 from collections.abc import Iterator
 
+from memory_bank.text import secret_names, secret_places
+
 MARK = "[REDACTED]"
 
 _Rule = tuple[tuple[str, ...], str]  # the substrings of which a match has at least one, and the pattern
@@ -31,8 +33,8 @@ _TOKENS: tuple[_Rule, ...] = (
     (("xox", "xapp-"), rf"(?:xox[a-z]|xapp)-{_TAIL}{{10,}}+"),
     # Slack and Discord webhooks
     (("hooks.slack.com/", "/api/webhooks/"), r"(?:hooks\.slack\.com/services|/api/webhooks/\d{6,24})/[\w/-]{16,}+"),
-    # OpenAI and Anthropic
-    (("sk-",), rf"{_EDGE}sk-(?=[\w-]{{0,60}}[A-Z0-9]|[a-z]{{20}}){_TAIL}{{20,}}+"),
+    # OpenAI and Anthropic; a branch such as sk-1234-fix-rounding has only short words
+    (("sk-",), rf"{_EDGE}sk-(?=ant-[a-z]{{3,5}}\d|[\w-]{{0,80}}?[A-Za-z0-9]{{16}}){_TAIL}{{20,}}+"),
     # Stripe
     (("k_live_", "k_test_", "whsec_"), r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{12,}+"),
     # Google
@@ -51,7 +53,7 @@ _TOKENS: tuple[_Rule, ...] = (
     # Artifactory
     (("AKC",), rf"{_EDGE}AKC[A-Za-z0-9]{{20,}}+"),
     # Mailchimp
-    (("-us",), r"\b[0-9a-z]{32}-us\d{1,2}\b"),
+    (("-us1", "-us2", "-us3", "-us4", "-us5", "-us6", "-us7", "-us8", "-us9"), r"\b[0-9a-z]{32}-us\d{1,2}\b"),
 )  # fmt: skip
 # These have no telling prefix, but only a long word with no slash can be one.
 _SHAPES = r"""(?x)
@@ -60,40 +62,7 @@ _SHAPES = r"""(?x)
     | \b [MNO][\w-]{23,25} \. [\w-]{6} \. [\w-]{27,}+      # Discord
 """
 _SHORTEST_SHAPE = 34
-# Group 1 is the secret. The substrings are looked for in any letter case.
-_IN_CONTEXT: tuple[_Rule, ...] = (
-    # postgres://user:SECRET@host
-    (("://",), r"://[^\s/:@]{0,256}+:(?!\d{1,5}[/?#])([^\s\"'`]{1,256})@(?=[\w\[])"),
-    # https://SECRET@host
-    (("://",), r"://(?=[^\s/:@]{0,40}\d)([\w-]{20,256}+)@"),
-    # Authorization: Basic SECRET
-    (("authorization",), r"(?i)authorization[\"']?[ \t]{0,9}[:=][ \t\"']{0,9}[a-z]{3,10} ([\w.~+/=-]{6,}+)"),
-    # Bearer SECRET
-    (("bearer ",), r"(?i)\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/=-]{12,}+)"),
-    # Cookie: SECRET
-    (("cookie:",), r"(?i)cookie: ?([\w.-]{1,80}+=[^\n\"']{6,}+)"),
-    # curl -u user:SECRET
-    (("curl ",), r"\s(?:-u ?|--user[ =])[\"']?[^\s:]{1,80}+:([^\s\"'$][^\s\"']*+)"),
-    # mysql -pSECRET
-    (("mysql", "mariadb"), r"\b(?:mysql|mariadb)[^\n]{0,200}? -p(\S{3,}(?<!;))"),
-    # sshpass -p SECRET, docker login -u user -p SECRET
-    (("sshpass", " login ", "redis-cli"), r"\b(?:sshpass| login [^\n]{0,120}?) ?-p ?([^\s$-]\S*+)"),
-    # redis-cli -a SECRET
-    (("redis-cli",), r"\bredis-cli[^\n]{0,120}? -a ([^\s$]\S*+)"),
-    # CREATE USER bob IDENTIFIED BY 'SECRET'
-    (("password '", "identified by '"), r"(?i)(?:password|identified by) '([^'\n]{1,200}+)'"),
-    # <password>SECRET</password>
-    (("</",), r"(?i)<[\w:.-]{0,40}?(?:password|passphrase|secret|token|api[_-]?key)>([^<\n]{1,400}+)</"),
-    # echo SECRET | docker login --password-stdin
-    (
-        ("--password-stdin", "--with-token"),
-        r"\b(?:echo|printf)(?: -n| ['\"]?%s['\"]?)? ['\"]?([^\s$'\"][^\s'\"]*+)['\"]? *\|",
-    ),
-    # https://host/file?sig=SECRET
-    (("sig=", "signature="), r"(?i)[?&-](?:sig|signature)=([\w%+/=-]{16,}+)"),
-)
-# Every name that `assignments` knows has one of these in it.
-_SECRET_WORDS = ("pass", "pwd", "secret", "token", "key", "credential", "_auth", "пароль")
+_MOST_PASSES = 4
 
 _KEY_KIND = r"[A-Z0-9 ]{0,30} PRIVATE[ ]KEY (?:[ ]BLOCK)?"
 # From a BEGIN line of a PEM or PGP private key to its END line.
@@ -178,21 +147,49 @@ def has_open_private(text: str) -> bool:
 
 
 def redact_tokens(text: str) -> str:
-    """Secrets that fit on a line."""
-    lowered = text.lower()
-    for pattern in _possible_patterns(_TOKENS, text):
+    """Secrets other than blocks."""
+    # Taking one out can bring another within reach of its name, and a later call must find nothing more.
+    for _ in range(_MOST_PASSES):
+        redacted = _mask_named(secret_places.mask(_mask_known_shapes(text), MARK))
+        if redacted == text:
+            break
+        text = redacted
+    return text
+
+
+def _mask_known_shapes(text: str) -> str:
+    # "task-" and "disk-" are not worth compiling the pattern for "sk-".
+    for pattern in _possible_patterns(_TOKENS, text.replace("ask-", " ").replace("isk-", " ")):
         text = re.sub(pattern, MARK, text)
     if _may_have_shape(text):
         text = re.sub(_SHAPES, MARK, text)
-    for pattern in _possible_patterns(_IN_CONTEXT, lowered):
-        text = re.sub(pattern, _mask_group, text)
-    # Test runners say "passed" in nearly every output; it is not worth a compilation.
-    lowered = lowered.replace("passed", "")
-    if any(word in lowered for word in _SECRET_WORDS):
-        from memory_bank.text import assignments
-
-        text = assignments.mask(text, MARK)
     return text
+
+
+def _mask_named(text: str) -> str:
+    names = [name for name in secret_names.find(text) if _may_have_value(text, name)]
+    if not names:
+        return text
+    from memory_bank.text import assignments
+
+    return assignments.mask(text, names, MARK)
+
+
+def _may_have_value(text: str, name: secret_names.Name) -> bool:
+    """False for most prose, such as "all tests pass" or "refresh the token first"."""
+    after = text[name.end : name.end + 160]
+    if not name.text.isalpha() or after.lstrip(" \t").startswith(tuple("=:：＝\"'`\\*<>[](?|")):
+        return True
+    if name.kind == "password" and name.text.lower() != "pass":
+        return True
+    nearby = text[max(name.start - 80, 0) : name.start] + " " + after
+    return "value" in nearby or any(map(_may_be_value, nearby.split()))
+
+
+def _may_be_value(word: str) -> bool:
+    if word.isalpha():
+        return len(word) >= 16
+    return len(word) >= 4 and not word.strip(".,:;!?()").replace("-", "").replace("'", "").isalpha()
 
 
 def _possible_patterns(rules: tuple[_Rule, ...], text: str) -> list[str]:
@@ -211,9 +208,3 @@ def _may_have_shape(text: str) -> bool:
         if len(word) >= _SHORTEST_SHAPE and (":" in word or word != word.lower()):
             return True
     return False
-
-
-def _mask_group(match: re.Match[str]) -> str:
-    if match[1].startswith(("${", "{{")):  # a template's variable
-        return match[0]
-    return match.string[match.start() : match.start(1)] + MARK + match.string[match.end(1) : match.end()]

@@ -1,0 +1,96 @@
+"""Redaction's second question: is a value a literal, and not code or an ordinary word?"""
+
+import re
+
+from memory_bank.text import secret_names
+
+# How much a value looks like a secret. The less sure its name and place are, the more it takes.
+NOTHING = 0  # code, a placeholder, a path, or a word such as "true" or "wrong"
+WORD = 1  # swordfish
+MIXED = 2  # winter2031
+GENERATED = 3  # 9c41e07bd35a48f2a6d1
+
+_PLACEHOLDER = r"""(?x)
+      \$[{(] | \$[A-Za-z_][A-Za-z_:]*+(?:$|[/.\\]) | \$[A-Z0-9_]++$ | %\( | %\w++%$ | %[a-z](?:$|\W) | \#\{
+    | \{\{ | \{[\w.\[\]()]*+(?:\}|$) | <[^>]*+> | <[A-Za-z_-]++$ | \[[A-Za-z\ _-]++\]?$ | \*\*\* | .*(?:\.\.\.|…)$
+    | (?i: your[\W_] | (?:[a-z]{1,8}[_-])*+x{3,}+$ | .*[_-]here$ )
+"""
+_LOCATION = r"""(?x)
+      [a-z]{2,12}:// | (?:~|\.\.?)/ | /[a-z_.-]++(?:/|$) | [A-Z]:\\ | [\w.+-]++@[a-z-]++\.[a-z.]++$
+    | [\w./-]+\.(?:json|ya?ml|toml|txt|md|env|pem|key|py|go|[jt]sx?|rs|sh|rb|java)(?::\d++)*+$
+    | [a-z_.-]++(?:/[a-z_.-]++)++/?$
+"""
+# get(name), tokens[0], Option<String>, user.token, &str
+_CODE = r"""(?x)
+    [&*!(\[\]]*+
+    (?: [A-Za-z_][\w.:?!]*+ [(\[<{] (?: [\w.,:*&\[\]<>()"'{}=/$-]*+ $ )
+      | [A-Za-z_$]\w*+ (?: (?:\??\.|::|->) [A-Za-z_]\w*+ )++ [!?]?$ )
+    | [&*(:] [A-Za-z_]++ $
+"""
+# Digits that belong to a term, a version, a date or a measure.
+_TECHNICAL = r"""(?x)
+      (?<![a-z0-9])
+      (?: base(?:32|64) | sha-?\d{1,3} | md5 | oauth2? | utf-?\d\d? | argon2(?:id)? | pbkdf2 | aes-?\d{3} | [hre]s256
+        | ed25519 | x509 | u?int\d\d? | [uif](?:32|64) | auth0 | 2fa | s3 | ec2 | k8s | e2e | i18n | 1password
+        | v\d{1,2} | v?\d++(?:[./]\d++)++[a-z]{0,2} | \d{4}-\d\d-\d\d | \d{1,4}-?(?:bits?|bytes?|chars?|characters?|digits?) )
+      (?![a-z0-9])
+"""
+_ORDINARY = """
+    true false none null nil undefined yes no on off str string int bool boolean bytes any number text object unknown
+    required optional read write inherit include omit same-origin await new async function lambda return not the and
+    for from with that this here there your what when then flag option value empty blank wrong incorrect correct right
+    invalid valid bad good weak strong short long fine okay secure insecure safe unsafe set unset reset sent hidden
+    shown visible different same identical default missing gone lost stale old known forgotten case-sensitive
+    mandatory necessary present absent available plaintext public private below above redacted bearer basic todo
+    important sensitive simple random unique temporary ready done out now too also still never always only
+"""
+_ORDINARY_WORDS = frozenset(_ORDINARY.split())
+
+
+def likeness(value: str, *, is_quoted: bool) -> int:
+    """How much a value looks like a secret: one of the four grades above."""
+    if not any(map(str.isalnum, value)) or value.lower() in _ORDINARY_WORDS:
+        return NOTHING
+    if is_placeholder(value) or re.match(_LOCATION, value):
+        return NOTHING
+    if _is_generated(value):
+        return GENERATED
+    if not is_quoted and re.match(_CODE, value):
+        return NOTHING
+    return MIXED if _is_mixed(value) else WORD
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether it only stands for a secret: `$TOKEN`, `<your key>`, `API_KEY`."""
+    return re.match(_PLACEHOLDER, value) is not None or _is_variable(value)
+
+
+def is_grammar(word: str) -> bool:
+    """Whether a word has an ending that makes it part of its sentence: "the password is hashed"."""
+    return word.endswith(("ed", "ing", "ly", "able", "ible", "ive", "less", "ful"))
+
+
+def _is_variable(value: str) -> bool:
+    """OPENAI_API_KEY is where a secret is kept."""
+    return value.isupper() and "_" in value and value.isidentifier() and sum(map(str.isdigit, value)) <= 1
+
+
+def _is_generated(value: str) -> bool:
+    """Whether it has a long run in which letters, capitals and digits alternate as they do in no name."""
+    if len(value) < 16 or " " in value or "(" in value:
+        return False
+    runs = re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]", value)
+    if len(runs) < 6 or sum(map(len, runs)) > len(runs) * 3.3:
+        return False
+    return any(map(str.isdigit, value)) or len(secret_names.words(value)) * 3 > len(value) > 3 * _separators(value) + 12
+
+
+def _separators(value: str) -> int:
+    return sum(not character.isalnum() for character in value)
+
+
+def _is_mixed(value: str) -> bool:
+    if len(value) < 6 or " " in value:
+        return False
+    rest = re.sub(_TECHNICAL, "", value.lower())
+    return any(map(str.isdigit, rest)) or any(symbol in rest.strip("*!") for symbol in "!@#$%^&*+")
