@@ -13,12 +13,13 @@ from memory_bank.text.literals import GENERATED, MIXED, WORD
 from memory_bank.text.secret_names import Name
 
 _REACH = 120
+_NEVER = GENERATED + 1
 _TRAILING = ",;.:)]}\\"
 
 # What an unquoted value is made of. It ends where a script without spaces goes on.
 _BARE = r"""(?: [!#-&(-;=-\[\]-_a-~\xa1-\u052f] | <(?!/) | \\(?![nr"']) | (?<=\w)["'`](?=\w) )"""
 _VALUE = rf"""(?x)
-    (?P<wrapper> (?: new[ ] )? [\w.:\[\]]{{1,40}}+ \( (?=b?\\?["']) | \[ \s{{0,40}}+ (?=\\?["']) )?
+    (?P<wrapper> (?: new[ ] )? [\w.:\[\]]{{1,40}}+ \( (?:default=)? (?=b?\\?["']) | [\[(] \s{{0,40}}+ (?=\\?["']) )?
     (?: (?: [bruL@]{{1,2}} )? (?P<quote> \\" | "{{3}} | '{{3}} | ["'`] )
         (?P<quoted> (?: (?!(?P=quote)) (?: \\. | [^\\\n] ) ){{0,400}}+ ) (?P=quote)
       | [“„«‘「] (?P<cited> [^\n“”»’」]{{1,200}}+ ) [“”»’」]
@@ -27,7 +28,8 @@ _VALUE = rf"""(?x)
 # What is between the name and the value in `"apiKey": `, `password[] = ` and `token: &str = `.
 _SIGN = r"""(?x)
     (?: \\?["'`] | [*\]\[] ){0,3}+
-    (?: :[ ]?[&A-Za-z][\w\[\]<>.|?'\ ]{0,30}? (?=[ ]=[ ]) | [ ](?:string|String) (?=[ ]=) | :str(?==) )?
+    (?: :[ ]?[&A-Za-z][\w\[\]<>.|?'\ ]{0,30}? (?=[ ]=[ ]) | [ ](?:string|String) (?=[ ]=) | :str(?==)
+      | [ ]\{[ ]get;[ a-z;]{0,20}\} | [ ]\([\w\ -]{1,30}\)(?=:) )?
     [ \t]{0,40}+ (?P<sign> [:?]= | => | <- | [!=]==? (?=[ ]?["']) | [=＝](?!=) | :(?!:) | ： ) (?: \*\*(?=\s) )?
     [ \t\u3000]{0,40}+ (?: !!\w{1,9}[ ] )?
     (?P<below> (?P<block> [|>][+-]? )? \r?\n (?: \s | ```\w*+ ){0,60}+ )?
@@ -41,7 +43,7 @@ _ARGUMENT = r"""(?x)
 """
 # From a name to the field that holds its value, within one object.
 _VALUE_FIELD = r"""(?x)
-    (?: ["'] | </\w++> | ,?\r?\n | ,[ ] | [ ](?=--) ) (?: (?!\b(?:name|key)\b) [^}] ){0,100}?
+    (?: \\?["'] | </\w++> | ,?\r?\n | ,[ ] | [ ](?=--) ) (?: (?!\b(?:name|key)\b) [^}] ){0,100}?
     (?: (?: [Vv]alue | \bdefault ) \\?["']? [ ]{0,20}+ [:=>] [ ]{0,20}+ | --value[ =] | --secret-string[ =] | <string> )
 """
 _FIELD_BEFORE = r"""[Vv]alue["']? ?[:=] ?(?=["']?[^\s"']++["']?,?\s++["']?\w{0,12}(?:[Nn]ame|[Kk]ey)["']? ?[:=] ?["']?$)"""
@@ -50,7 +52,7 @@ _ELEMENT = r"""(?:["']?(?: [\w:]++="[^"\n]{0,120}+")*+)>\s{0,40}+(?:<!\[CDATA\[)
 # The word or sign that leads to the value in a sentence.
 _LINK = r"""(?x)
       (?: \s (?: is | was | to | be | as | es | é | è | est | ist | lautet | är | er | jest | adalah | là | это | [—–=/-] | -> )
-        | 's ) :? \s (?: now\s | still\s | just\s )?
+        | 's | 'est ) :? \s (?: now\s | still\s | just\s )?
     | :\s | [：は是为為는은] \s?
 """
 _CALLED_SO = r"(?<!\S)(?=\S++ (?:is|as) (?:the|my|our|your|a) (?:\w++ ){0,2}$)"
@@ -82,29 +84,50 @@ def mask(text: str, names: list[Name], mark: str) -> str:
 
 
 def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
+    if name.text == "PASS" and text.startswith(":", name.end):  # a test runner's line
+        return None
     for reader in (_assigned, _element, _separate_field, _argument, _in_sentence):
         for value, least in reader(text, name):
             if value is None:
                 continue
             if value.text.startswith(mark[:-1]):
                 return None
-            if literals.likeness(value.text, is_quoted=value.is_quoted) >= max(least, _least_for(name, value)):
+            likeness = literals.likeness(value.text, may_be_code=_may_be_code(text, name, value))
+            if likeness >= max(least, _least_for(name, value)):
                 return value
     return None
 
 
+def _may_be_code(text: str, name: Name, value: _Value) -> bool:
+    """In an env file, `Hello.World` is text. `PASSWORD=settings.password` and `TOKEN=read()` are code anywhere."""
+    if value.is_quoted:
+        return False
+    is_env_line = name.text.isupper() and value.start == name.end + 1 and text[name.end] == "="
+    return not is_env_line or any(map(value.text.__contains__, "([")) or bool(secret_names.says_secret(value.text))
+
+
 def _least_for(name: Name, value: _Value) -> int:
     """What the name itself asks of a value, wherever it stands."""
-    last_word = secret_names.words(name.text)[-1:]
-    if last_word == ["pin"] and value.text.isdigit() and len(value.text) >= 4:
+    if _is_pin(name) and value.text.isdigit() and len(value.text) >= 4:
         return WORD
     if name.kind == "key":
-        return MIXED if name.text.isupper() and "_" in name.text else GENERATED
-    if name.text in ("PASS", "pass", "Pass") and not value.is_quoted:  # also a test runner's word
-        return MIXED
+        return _least_for_key(name, value)
     if _is_about_secrets(name, value):
         return MIXED
     return WORD
+
+
+def _is_pin(name: Name) -> bool:
+    return name.text.endswith(("PIN", "_pin"))
+
+
+def _least_for_key(name: Name, value: _Value) -> int:
+    if name.text.isupper() and "_" in name.text:
+        return MIXED
+    # A cache's key has a hash in it, but starts with words.
+    if re.match(r"[a-z]{4,}+[-_.:/][a-z0-9]{1,10}+[-_.:/]", value.text):
+        return _NEVER
+    return GENERATED
 
 
 def _is_about_secrets(name: Name, value: _Value) -> bool:
@@ -127,7 +150,7 @@ def _value_at(text: str, place: int) -> _Value | None:
         value = _Value(*match.span(group), match[group], is_quoted=True)
         if value.text.startswith((" ", ", ", ")", ";")):  # the quote closed a string: `"token=" + token + "`
             return None
-        if match["wrapper"] and literals.likeness(value.text, is_quoted=True) < MIXED:  # `headers.get("token")`
+        if match["wrapper"] and literals.likeness(value.text, may_be_code=False) < MIXED:  # `headers.get("token")`
             return None
         return value
     bare = match["bare"]
@@ -167,20 +190,36 @@ def _rest_of_line(text: str, place: int) -> str:
 def _assigned(text: str, name: Name) -> Iterator[_Reading]:
     """`DB_PASSWORD=…`, `"token": "…"`"""
     sign = re.compile(_SIGN).match(text, name.end)
-    value = _value_at(text, sign.end()) if sign else None
-    if not sign or not value or (name.text == "PASS" and sign["sign"] == ":"):
+    if not sign:
+        return
+    value = _value_at(text, sign.end())
+    if not value:
         return
     if sign["below"]:
         if sign["block"]:
             yield value, WORD
         elif not _rest_of_line(text, value.end).strip("\"'`,") and "=" not in value.text.rstrip("="):
             yield value, MIXED
+    elif value.is_quoted and _is_compared_or_told(text, name, sign["sign"]):
+        yield value, MIXED
     elif value.is_quoted:
         yield value, WORD
     elif _is_setting(text, name, sign[0], value):
         yield _whole_phrase(text, name, value), WORD
-    else:
+    elif name.text.lower() != "pass" or not _follows_word(text, name) or not value.text[0].isdigit():
         yield value, MIXED
+
+
+def _is_compared_or_told(text: str, name: Name, sign: str) -> bool:
+    """`token == "else"`, or "the tests pass: `make test`"."""
+    if name.text.lower() == "pass":
+        return _follows_word(text, name)
+    return sign in ("==", "===", "!=", "!==") and name.kind != "password"
+
+
+def _follows_word(text: str, name: Name) -> bool:
+    before = _before(text, name)
+    return before.endswith(" ") and before[-2:-1].isalpha() and not before.endswith(("const ", "let ", "var "))
 
 
 def _is_setting(text: str, name: Name, sign: str, value: _Value) -> bool:
@@ -190,6 +229,8 @@ def _is_setting(text: str, name: Name, sign: str, value: _Value) -> bool:
         return False
     if sign in ("=", "：") or _takes_phrase(name):
         return True
+    if name.text.lower() == "pass" and _follows_word(text, name):
+        return False
     lead = _before(text, name).rpartition("\n")[2].strip(" \t-*>")
     if name.kind == "password" and ":" in sign and ":=" not in sign:
         return not rest.strip(".") and not literals.is_grammar(value.text)
@@ -234,50 +275,79 @@ def _separate_field(text: str, name: Name) -> Iterator[_Reading]:
 def _argument(text: str, name: Name) -> Iterator[_Reading]:
     """`--token …`, `getenv("DB_PASSWORD", "…")`, `setPassword("…")`, `requirepass …`"""
     gap = re.compile(_ARGUMENT).match(text, name.end)
-    value = _value_at(text, gap.end()) if gap else None
-    if not gap or not value or value.text.startswith("-"):
+    if not gap:
+        return
+    value = _value_at(text, gap.end())
+    if not value or value.text.startswith("-"):
         return
     is_default = _before(text, name).endswith(('("', "('")) and text.startswith(")", value.end + 1)
     is_sure = gap["fallback"] or (is_default and not name.text.isalpha()) or name.text.startswith("set")
     if name.text.startswith("--") or (is_sure and value.is_quoted):
         yield value, WORD
     elif name.text.lower() in ("pass", "pw", "pwd"):
-        yield value, MIXED if _before(text, name).endswith(("and ", ", ", "with ")) else GENERATED
+        if name.text.lower() != "pass" or _names_user(text, name):
+            yield value, MIXED
     elif name.kind == "password" or (value.is_quoted and not name.text.isalpha()):
         yield value, MIXED
     else:
         yield value, GENERATED
 
 
+def _names_user(text: str, name: Name) -> bool:
+    """Only next to a login is "pass" in prose a password."""
+    last_words = _before(text, name).lower().split()[-4:]
+    return any(word.strip(":") in ("user", "username", "login") for word in last_words)
+
+
 def _in_sentence(text: str, name: Name) -> Iterator[_Reading]:
-    """ "The password for the test box is …", "use … as the password" """
-    if name.kind == "key" and name.text.lower() not in ("key", "pin", "ключ"):
+    """As in "the password for the test box is …" and "use … as the password"."""
+    least = _least_in_sentence(text, name)
+    clause = re.split(r"[.!?;]\s|,\s(?!c'est)|[\n。(){}|]", text[name.end : name.end + 60], maxsplit=1)[0]
+    next_word = clause.strip().partition(" ")[0].rstrip(":")
+    if least == _NEVER or secret_names.is_about(next_word):
         return
-    is_chosen = name.kind == "password" or name.text.lower().startswith(("cred", "pin"))
-    least = MIXED if is_chosen and name.text.lower() != "pass" else GENERATED
-    clause = re.split(r"[.!?;,]\s|[\n。(){}|]", text[name.end : name.end + 60], maxsplit=1)[0]
     for link in re.finditer(_LINK, clause):
         value = _value_at(text, name.end + link.end())
-        if value and name.kind == "password" and least == MIXED and _is_stated(text, link[0], value):
-            yield value, WORD
+        if value and least == MIXED and _is_stated(text, name, link[0].strip(), value):
+            yield _whole_phrase(text, name, value), WORD
         yield value, least
-    # With no word to lead to it, only a generated value is beyond doubt.
-    for gap in re.compile(r"\s++").finditer(text, name.end, name.end + min(len(clause) + 2, 16)):
+    # With no word to lead to it, a value must end its line: "пароль от сервера …".
+    for gap in re.compile(r"\s++").finditer(text, name.end, name.end + min(len(clause) + 2, 20)):
         value = _value_at(text, gap.end())
         if value and not _rest_of_line(text, value.end) and name.kind != "key":
-            yield value, GENERATED
+            yield value, GENERATED if name.text.isascii() else least
     before = _before(text, name)
     if called := re.search(_CALLED_SO, before):
         yield _value_at(text, name.start - len(before) + called.start()), least
 
 
-def _is_stated(text: str, link: str, value: _Value) -> bool:
-    """Whether even a plain word is the password: it is quoted, or it ends the sentence and is no part of its grammar."""
-    if link.strip() in ("は", "是", "는", "은"):
+def _least_in_sentence(text: str, name: Name) -> int:
+    word = name.text.lower()
+    if word == "pass" and not _names_user(text, name):
+        return _NEVER
+    if name.kind == "password" or word.startswith("cred") or _is_pin(name):
+        return MIXED
+    if name.kind == "token" or word in ("key", "ключ"):
+        return GENERATED
+    return _NEVER
+
+
+def _is_stated(text: str, name: Name, link: str, value: _Value) -> bool:
+    """Whether even a plain word is the password here, and not the next word of the sentence."""
+    if name.kind != "password":
+        return value.text.isdigit()
+    if link in ("は", "是", "는", "은"):
         return value.text.isascii() and value.text.islower()
-    if link.strip(": ") != "is":
-        return value.is_quoted and link.strip() in ("es", "é", "est", "ist", "lautet")
     if value.is_quoted:
-        return True
-    ends_sentence = _rest_of_line(text, value.end)[:2] in ("", ".", ". ", ", ")
-    return ends_sentence and len(value.text) >= 6 and not literals.is_grammar(value.text)
+        return link.rstrip(":") in ("is", "es", "é", "est", "ist", "lautet")
+    # Only English has a list of ordinary words. "The password for X is" hardly goes on with one.
+    has_owner = text.startswith((" for ", " de ", " do ", " du ", " für ", " от "), name.end)
+    if len(value.text) < 6 or literals.is_grammar(value.text):
+        return False
+    rest = _rest_of_line(text, value.end)
+    if link == ":":
+        return has_owner and not rest
+    if link.rstrip(":") != "is":
+        return False
+    is_named = has_owner or name.end + len(" is ") + link.count(":") == value.start
+    return is_named and (rest[:2] in ("", ".", ". ", ", ") or rest.startswith(" and ") or _takes_phrase(name))

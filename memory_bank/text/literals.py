@@ -18,12 +18,12 @@ _PLACEHOLDER = r"""(?x)
 _LOCATION = r"""(?x)
       [a-z]{2,12}:// | (?:~|\.\.?)/ | /[a-z_.-]++(?:/|$) | [A-Z]:\\ | [\w.+-]++@[a-z-]++\.[a-z.]++$
     | [\w./-]+\.(?:json|ya?ml|toml|txt|md|env|pem|key|py|go|[jt]sx?|rs|sh|rb|java)(?::\d++)*+$
-    | [a-z_.-]++(?:/[a-z_.-]++)++/?$
+    | [a-z_.-]++(?:/(?:[a-z_.-]++|v?\d++))++/?$
 """
 # get(name), tokens[0], Option<String>, user.token, &str
 _CODE = r"""(?x)
     [&*!(\[\]]*+
-    (?: [A-Za-z_][\w.:?!]*+ [(\[<{] (?: [\w.,:*&\[\]<>()"'{}=/$-]*+ $ )
+    (?: [A-Za-z_][\w.:?!]*+ [(\[<{] (?! \w*+ [)\]>}] \w ) [\w.,:*&\[\]<>()"'{}=/$-]*+ $
       | [A-Za-z_$]\w*+ (?: (?:\??\.|::|->) [A-Za-z_]\w*+ )++ [!?]?$ )
     | [&*(:] [A-Za-z_]++ $
 """
@@ -35,6 +35,7 @@ _TECHNICAL = r"""(?x)
         | v\d{1,2} | v?\d++(?:[./]\d++)++[a-z]{0,2} | \d{4}-\d\d-\d\d | \d{1,4}-?(?:bits?|bytes?|chars?|characters?|digits?) )
       (?![a-z0-9])
 """
+_NUMBERED = r"(?i)(?:issue|step|line|pr|bug|ticket|phase|stage|port)?[#_-]\d{1,5}"
 _ORDINARY = """
     true false none null nil undefined yes no on off str string int bool boolean bytes any number text object unknown
     required optional read write inherit include omit same-origin await new async function lambda return not the and
@@ -43,11 +44,12 @@ _ORDINARY = """
     shown visible different same identical default missing gone lost stale old known forgotten case-sensitive
     mandatory necessary present absent available plaintext public private below above redacted bearer basic todo
     important sensitive simple random unique temporary ready done out now too also still never always only
+    instead broken bcrypt scrypt test dummy fake example sample
 """
 _ORDINARY_WORDS = frozenset(_ORDINARY.split())
 
 
-def likeness(value: str, *, is_quoted: bool) -> int:
+def likeness(value: str, *, may_be_code: bool) -> int:
     """How much a value looks like a secret: one of the four grades above."""
     if not any(map(str.isalnum, value)) or value.lower() in _ORDINARY_WORDS:
         return NOTHING
@@ -55,7 +57,7 @@ def likeness(value: str, *, is_quoted: bool) -> int:
         return NOTHING
     if _is_generated(value):
         return GENERATED
-    if not is_quoted and re.match(_CODE, value):
+    if may_be_code and re.match(_CODE, value):
         return NOTHING
     return MIXED if _is_mixed(value) else WORD
 
@@ -72,25 +74,23 @@ def is_grammar(word: str) -> bool:
 
 def _is_variable(value: str) -> bool:
     """OPENAI_API_KEY is where a secret is kept."""
-    return value.isupper() and "_" in value and value.isidentifier() and sum(map(str.isdigit, value)) <= 1
+    return value.isupper() and "_" in value and value.isidentifier() and secret_names.says_secret(value) is not None
 
 
 def _is_generated(value: str) -> bool:
     """Whether it has a long run in which letters, capitals and digits alternate as they do in no name."""
     if len(value) < 16 or " " in value or "(" in value:
         return False
+    if value.isalpha() and sum(map(value.lower().count, "aeiouy")) * 6 < len(value):  # nobody could say it
+        return True
     runs = re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]", value)
     if len(runs) < 6 or sum(map(len, runs)) > len(runs) * 3.3:
         return False
-    return any(map(str.isdigit, value)) or len(secret_names.words(value)) * 3 > len(value) > 3 * _separators(value) + 12
-
-
-def _separators(value: str) -> int:
-    return sum(not character.isalnum() for character in value)
+    return value.isalnum() or any(map(str.isdigit, value))
 
 
 def _is_mixed(value: str) -> bool:
-    if len(value) < 6 or " " in value:
+    if len(value) < 6 or " " in value or re.fullmatch(_NUMBERED, value):
         return False
     rest = re.sub(_TECHNICAL, "", value.lower())
     return any(map(str.isdigit, rest)) or any(symbol in rest.strip("*!") for symbol in "!@#$%^&*+")

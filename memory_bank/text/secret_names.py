@@ -11,21 +11,22 @@ Kind = Literal["password", "token", "key"]
 _PASSWORD_ENDINGS = (
     "password", "passwd", "passphrase", "passcode", "passwort", "kennwort", "wachtwoord", "lösenord", "passord",
     "adgangskode", "salasana", "mnemonic", "dbpass", "storepass", "keypass", "requirepass", "sshpass", "masterauth",
+    "rootpw", "bindpw", "dbpw", "dbpwd", "adminpass", "rootpass", "userpass",
 )  # fmt: skip
 _TOKEN_ENDINGS = ("secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "authkey", "appkey")
 _PASSWORD_WORDS = (
     "pass", "pwd", "pw", "pswd", "psk", "contraseña", "contrasena", "clave", "senha", "mdp", "hasło", "haslo", "heslo",
-    "jelszó", "şifre", "sifre", "parola", "пароль", "пароля", "паролем",
+    "jelszó", "şifre", "şifrem", "şifresi", "sifre", "parola", "пароль", "пароля", "паролем",
 )  # fmt: skip
 _TOKEN_WORDS = ("credential", "credentials", "creds", "dockerconfigjson", "secreto", "segredo", "jeton", "токен", "секрет")
-_KEY_WORDS = ("key", "keys", "auth", "authorization", "salt", "pepper", "pin", "chave", "clé", "schlüssel", "ключ")
+_KEY_WORDS = ("key", "keys", "auth", "authorization", "salt", "pepper", "pin", "bearer", "chave", "clé", "schlüssel", "ключ")
 # Phrases, and words of scripts in which a word has no edge to look for.
 _PHRASES: dict[str, Kind] = {
     **dict.fromkeys(("mot de passe", "palavra-passe", "kata sandi", "mật khẩu", "seed phrase"), "password"),
     **dict.fromkeys(("パスワード", "暗証番号", "密码", "密碼", "口令", "비밀번호", "암호", "패스워드"), "password"),
     **dict.fromkeys(("كلمة المرور", "كلمة السر", "رمز عبور", "סיסמה", "पासवर्ड", "รหัสผ่าน", "κωδικός"), "password"),
     **dict.fromkeys(("トークン", "シークレット", "秘密鍵", "密钥", "秘钥", "密鑰", "金鑰", "令牌", "토큰"), "token"),
-    **dict.fromkeys(("apiキー", "api キー", "アクセスキー", "api 키", "api키"), "token"),
+    **dict.fromkeys(("apiキー", "api キー", "アクセスキー", "api 키", "api키", "clé api", "clé d'api", "chave de api", "ключ api"), "token"),
 }
 _WORDS = (*_PASSWORD_ENDINGS, *_TOKEN_ENDINGS, *_PASSWORD_WORDS, *_TOKEN_WORDS, *_KEY_WORDS)
 # Looking for these finds the longer words too.
@@ -40,8 +41,8 @@ _SECRET_KEYS = frozenset({
 # Before a telling word, these make it something else: SORT_KEY, max_token, use_password.
 _OTHER_THINGS = frozenset({
     "public", "pub", "publishable", "sort", "partition", "primary", "foreign", "cache", "idempotency", "row", "object",
-    "storage", "max", "min", "num", "is", "has", "use", "show", "hide", "allow", "page", "next", "cancellation",
-    "first", "second", "unexpected", "eos", "bos", "pad", "forgot", "invalid", "missing",
+    "max", "min", "num", "is", "has", "use", "show", "hide", "allow", "page", "next", "cancellation",
+    "first", "second", "unexpected", "eos", "bos", "pad", "forgot", "invalid", "missing", "bad",
 })  # fmt: skip
 # After one, these say that the value is only about the secret: PASSWORD_FILE.
 _ABOUT = frozenset({
@@ -50,12 +51,13 @@ _ABOUT = frozenset({
     "expires", "expiration", "timeout", "lifetime", "at", "label", "placeholder", "hint", "prompt", "field", "input",
     "error", "message", "policy", "regex", "pattern", "prefix", "header", "provider", "method", "mode", "format",
     "algorithm", "encoder", "enabled", "required", "stdin", "rate", "version", "user", "username", "helper", "store",
+    "strength", "subject", "title", "text", "form", "button", "column", "hasher", "hashers", "validator", "strategy",
     "source", "scope", "reset", "authentication", "rounds", "go", "py", "js", "ts", "tsx", "rs", "md", "json", "txt",
 })  # fmt: skip
 # After one, these change nothing: TOKEN_PROD.
 _VARIANTS = frozenset({
     "prod", "production", "dev", "development", "staging", "test", "live", "local", "old", "new", "value", "base",
-    "string", "data",
+    "string", "data", "v",
 })  # fmt: skip
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyzáàâãäçéèêíñóôõöúüłşıабвгдеёжзийклмнопрстуфхцчшщъыьэюя"
@@ -85,6 +87,8 @@ def find(text: str) -> list[Name]:
 
 def says_secret(name: str, before: str = "") -> Kind | None:
     """By the last telling word in a name, and the words beside it. `before` has the "API " of "API key"."""
+    if name.islower() and before.endswith("/etc/"):
+        return None
     parts = words(name)
     if len(parts) == 1 and before.endswith(" ") and parts[0] == "key":
         parts = words(before)[-1:] + parts
@@ -102,6 +106,11 @@ def words(name: str) -> list[str]:
             spaced.append(" ")
         spaced.append(letter if letter.isalpha() else " ")
     return "".join(spaced).lower().split()
+
+
+def is_about(word: str) -> bool:
+    """Whether a word after a name turns from the secret to something about it: "the password prompt"."""
+    return word in _ABOUT
 
 
 def _kind_of(word: str) -> Kind | None:

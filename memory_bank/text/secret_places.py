@@ -23,7 +23,7 @@ def _after_flag(flag: str, *programs: str) -> _Place:
 
 _PLACES = (
     # postgres://user:SECRET@host, where the user may be an address
-    _Place(("://",), "@", r"://[^\s/:]{0,256}+:(?!\d{1,5}[/?#])([^\s\"'`]{1,256})@(?=[\w\[])"),
+    _Place(("://",), "@", r"://[^\s/:]{0,256}+:(?!\d{1,5}[/?])([^\s\"'`]{1,256})@(?=[\w\[])"),
     # https://SECRET@host
     _Place(("://",), "@", r"://(?=[^\s/:@]{0,40}\d)([\w-]{20,256}+)@"),
     # user:SECRET@tcp(host)
@@ -52,6 +52,10 @@ _PLACES = (
     _after_flag("-P", "sqlcmd", "zip", "unzip", "mosquitto_pub", "mosquitto_sub", "ipmitool"),
     _after_flag("-w", "ldapsearch", "ldapadd", "ldapmodify", "add-generic-password"),
     _after_flag("-a", "redis-cli"),
+    # smbclient -U user%SECRET
+    _Place(("smbclient", "rpcclient"), "%", r"-U ?[\"']?[^\s%]{1,80}+%([^\s\"']{1,200}+)"),
+    # DriverManager.getConnection(url, "user", "SECRET")
+    _Place(("getconnection(",), ",", r'getConnection\([^,\n]{1,200}+,[^,\n]{1,80}+, ?"([^"\n]{1,200}+)"'),
     # htpasswd -b file user SECRET
     _Place(("htpasswd -",), "", rf"htpasswd -[A-Zac-z]{{0,4}}b[A-Za-z]{{0,4}} \S{{1,200}}+ \S{{1,80}}+ {_ARGUMENT}"),
     _Place(("vault login ",), "", r"vault login (?=[\w.-]{0,40}\d)([\w.=-]{8,}+)"),

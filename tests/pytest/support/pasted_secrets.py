@@ -215,6 +215,91 @@ kata sandi: ¤
 كلمة المرور: ¤
 पासवर्ड: ¤
 lösenord: ¤
+ROOTPW=¤
+export RABBITMQ_DEFAULT_PASS=«guestling»
+PASS=«marzipan»
+DATABASE_PASSWORD_READ_REPLICA: «marzipan»
+SLACK_SIGNING_SECRET_V2=«abcdefghijklmnop»
+TOKEN_GITHUB=«qwhfkzmxnbvplrtd»
+ENCRYPTION_KEY=«my-very-own-phrase»
+DB_PASSWORD="«DRAGON_FIRE»"
+DB_PASSWORD=«Hello.World»
+DB_PASSWORD=«/xK9+pq2Lm»
+PASSWORD='«$2b$12$KIXxPfnK6hZr0Qv»'
+DB_PASSWORD=«ab9<cd>7z»
+password=«-xk29Lq0z»
+password: «Blue(Horse)7»
+{user: bob, pass: ¤}
+{ pass: "«marzipan»" }
+pass: «marzipan»
+SENTRY_DSN=https://«9c41e07bd35a48f2a6d1b8e0c7f35d92»@o1.example.invalid/2
+AZURE_STORAGE_KEY=§
+FIREBASE_SERVER_KEY = "§"
+stripeKey = "§"
+NEO4J_AUTH=neo4j/¤
+session_id=1; BEARER=§
+[{"Key":"db_password","Value":"¤"}]
+{name = "API_TOKEN", value = "§"}
+{ name: 'DB_PASSWORD', value: '¤' }
+{\"name\": \"API_TOKEN\", \"value\": \"§\"}
+{"key": "apiKey", "type": "string", "value": "§"}
+System.getenv().getOrDefault("DB_PASSWORD", "«marzipan»")
+env('MAIL_PASSWORD', '«marzipan»')
+os.Setenv("API_TOKEN", "§")
+os.getenv("DB_PASSWORD") or "¤"
+DB_PASSWORD=${DB_PASSWORD:-¤}
+password: ${DB_PASSWORD:¤}
+password: str = Field(default="¤")
+private readonly apiKey: string | undefined = "§";
+public string Password { get; set; } = "¤";
+Dim password As String = "¤"
+(def api-key "§")
+config :app, secret_key_base: "§"
+SECRET_KEY = (⏎    "§"⏎)
+DriverManager.getConnection(url, "root", "¤")
+auth: { username: 'bob', password: `¤` }
+printf '%s' "¤" | helm registry login r.invalid --password-stdin
+echo -n § | gh auth login --with-token
+wget --http-password=¤ http://example.invalid
+smbclient //box/share -U bob%¤
+mysqldump -uroot -p'¤' shop
+curl --user "bob:¤" example.invalid
+net use Z: /user:bob /password:¤
+amqps://bob%40corp:¤@mq.invalid
+postgres://bob:«12345#abc»@db/shop
+X-Api-Key:§
+The root password on the old staging database server is ¤, please rotate it
+the password for db.example.invalid is ¤
+the password for the test box is «marzipan»
+the password for the test box is «marzipan» and the user is bob
+Password for bob@example.invalid: ¤
+password (staging): ¤
+My API key for the weather service is §.
+Try this key: §
+Use the token § to call the API
+the pw is ¤
+The passphrase is «correct horse battery staple»
+the PIN is «4829»
+Username: bob⏎Password:⏎¤
+user bob pass ¤
+contraseña: «marzipan»
+Contraseña de la base de datos: «marzipan»
+パスワード：«marzipan»
+パスワードは「¤」です
+管理员密码 ¤
+пароль: «рыбамеч»
+мой пароль от сервера ¤
+Mein Passwort für den Server ist ¤
+Le mot de passe, c'est ¤
+şifrem ¤
+API-Schlüssel: §
+clé API : §
+"""
+
+# The manual names these.
+MISSED = r"""
+PASSWORD=«$uperMan»
+パスワード：«ひみつのあいことば»
 """
 
 HARMLESS = r"""
@@ -308,6 +393,48 @@ postgres://user:${DB_PASSWORD}@db/shop
 la contraseña es incorrecta
 Das Passwort ist falsch
 пароль не подходит
+Add a password field to the form; the password is optional
+the password prompt is broken
+the password check is in validate2()
+The password hashing is bcrypt
+password: bcrypt hash of the user's input
+fix the password bug: issue-1234
+move the password form to step-2 of the wizard
+the password column is VARCHAR(255)
+The secret is to keep functions small
+token = lexer.next_token()
+token=None
+Token::Ident(name) => "identifier"
+if token == "(":
+if (token === "else") {
+TOKEN_EOF = "EOF"
+PASSWORD_RESET_SUBJECT = "Reset your password"
+PASSWORD_HASHERS = ["argon2"]
+ERR_BAD_PASSWORD = "bad_password"
+password_confirmation: params[:password]
+validates :password, length: { minimum: 8 }
+CACHE_KEY=users:v2
+S3_KEY=uploads/2024/a.png
+METADATA_KEY = "entire/checkpoints/v1"
+key: ${{ runner.os }}-node-${{ hashFiles('x') }}
+key: 9fceb02d0ae598e95dc970b74767f19372d61af8x.json
+passwordInput.addEventListener("keyup2", f)
+passwordStrength = "medium"
+secretKeyRef:⏎  name: db⏎  key: password
+password:⏎  minLength: 8
+kubectl get secret db-credentials-2 -o yaml
+--password PASSWORD   the password to use
+use --token instead of the prompt
+pass 100000 rows to the function
+go test ./auth -run TestPassword2FA
+credentials: "same-origin"
+cat /etc/passwd | grep 1000:1000
+pwd: /home/bob
+the token is 9fceb02 in the log
+Tokens: 128000
+--- PASS: TestTotals_V2/round_a1 (0.00s)
+Unit tests pass: `make test`
+Restored cache from key: deps-v1-linux-9c41e07bd35a48f2a6d1b8e0c7f35d92
 """
 
 
