@@ -14,6 +14,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store
 from memory_bank.ops import lists
+from memory_bank.ops.archive import record_text
 from memory_bank.text import frontmatter, markdown, redaction
 
 _SHORTEST_PREFIX = 4
@@ -167,6 +168,8 @@ def _is_prefix(identifier: str, key: str) -> bool:
 def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
     """An earlier release may have labelled a command by less evidence than we ask for now."""
     content = record_format.relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
+    # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
+    content = record_text.redacted_body(content)
     failures = [failure.line() for failure in recent.failures_of(bank, chat)]
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 

@@ -38,7 +38,7 @@ _SIGN = r"""(?x)
 _ARGUMENT = r"""(?x)
       \\?["'] ,\s{0,40}+ (?: default\w{0,6} [ ]?[=:][ ]? )? (?=b?\\?["'])
     | ["']?[)\]]? [ ] (?P<fallback> \|\| | \?\? | \?: | or | \{ ) [ ] (?=["'])
-    | \)? \.? (?: unwrap_or | orElse | fill | type )? \( (?=["'])
+    | (?: ["']?\) \. (?: unwrap_or | orElse | fill | type ) )? \( (?=["'])
     | ["']? [ \t]{1,40}+ (?: --body[ ] | -b[ ] | \|[ ]++ )?
 """
 # From a name to the field that holds its value, within one object.
@@ -157,7 +157,8 @@ def _value_at(text: str, place: int) -> _Value | None:
     if following := re.search(_NEXT_PARAMETER, bare):
         is_in_list = following[0].endswith("=") or text.startswith(" Id=", match.end())
         bare = bare[: following.start()] if is_in_list else bare
-    bare = _without_trailing(bare)
+    if not bare.endswith(("-...", "_...")):  # sk-ant-...
+        bare = _without_trailing(bare)
     return _Value(match.start("bare"), match.start("bare") + len(bare), bare, is_quoted=False)
 
 
@@ -279,6 +280,8 @@ def _argument(text: str, name: Name) -> Iterator[_Reading]:
         return
     value = _value_at(text, gap.end())
     if not value or value.text.startswith("-"):
+        return
+    if gap[0] == "(" and not secret_names.says_secret(name.text.rpartition(".")[2]):  # password.strip("…")
         return
     is_default = _before(text, name).endswith(('("', "('")) and text.startswith(")", value.end + 1)
     is_sure = gap["fallback"] or (is_default and not name.text.isalpha()) or name.text.startswith("set")

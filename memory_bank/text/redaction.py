@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from memory_bank.text import secret_names, secret_places
 
 MARK = "[REDACTED]"
+VERSION = 2  # raise it, and the number of the search index, when the rules find more
 
 _Rule = tuple[tuple[str, ...], str]  # the substrings of which a match has at least one, and the pattern
 
@@ -79,6 +80,8 @@ _PUTTY_KEY = r"(?s)PuTTY-User-Key-File-\d.*?(?:Private-MAC: \w+|\Z)"
 
 
 def redact(text: str) -> str:
+    if not text:
+        return text
     return redact_tokens(strip_blocks(text))
 
 
@@ -180,7 +183,9 @@ def _may_have_value(text: str, name: secret_names.Name) -> bool:
     after = text[name.end : name.end + 160]
     if not name.text.isalpha() or after.lstrip(" \t").startswith(tuple("=:：＝\"'`\\*<>[](?|")):
         return True
-    if name.kind == "password" and name.text.lower() != "pass":
+    if name.text.lower() == "pass":
+        return after.startswith(" ") and any(map(_may_be_value, after.split()[:2]))
+    if name.kind == "password":
         return True
     nearby = text[max(name.start - 80, 0) : name.start] + " " + after
     return "value" in nearby or any(map(_may_be_value, nearby.split()))

@@ -51,7 +51,7 @@ def old(project):
 
 def assert_hidden(shown):
     assert "REDACTED" in shown
-    assert "zq7" not in shown.lower()
+    assert "zq7" not in shown.lower(), shown
 
 
 def test_commands_hide_it_and_change_no_stored_text(old):
@@ -67,13 +67,13 @@ def test_commands_hide_it_and_change_no_stored_text(old):
         ["learn"],
         ["log"],
     ):
-        assert_hidden(f"{command}: {old.mb(*command).stdout}")
+        assert_hidden(old.mb(*command).stdout)
     assert snapshot(old.bank) == before[0]
     assert before[1].items() <= snapshot(old.private / "sessions").items()
 
 
 def test_the_page_hides_it(old, tmp_path):
-    old.mb("view", "--out", tmp_path / "page.html")
+    old.mb("view", "--output", tmp_path / "page.html")
     assert_hidden((tmp_path / "page.html").read_text())
 
 
