@@ -33,6 +33,23 @@ AWKWARD = (
     "_key=a(",
     "M-",
     "SG.aaaaaaaaaaaaaaaa",
+    "DB_PASSWORD_",
+    "password ",
+    "password is to ",
+    "password:\n",
+    "password=a1b2c3 ",
+    'password="a',
+    '{"name": "API_TOKEN", ',
+    'getenv("DB_PW", ',
+    "<password>",
+    "<password> ",
+    "パスワードは",
+    "пароль от ",
+    "--token ",
+    "://a@b:",
+    "docker login -p",
+    "echo a | --password-stdin ",
+    "zip -P ",
 )
 
 

@@ -31,7 +31,7 @@ _SIGN = r"""(?x)
     (?: :[ ]?[&A-Za-z][\w\[\]<>.|?'\ ]{0,30}? (?=[ ]=[ ]) | [ ](?:string|String) (?=[ ]=) | :str(?==)
       | [ ]\{[ ]get;[ a-z;]{0,20}\} | [ ]\([\w\ -]{1,30}\)(?=:) )?
     [ \t]{0,40}+ (?P<sign> [:?]= | => | <- | [!=]==? (?=[ ]?["']) | [=＝](?!=) | :(?!:) | ： ) (?: \*\*(?=\s) )?
-    [ \t\u3000]{0,40}+ (?: !!\w{1,9}[ ] )?
+    [ \t\u3000]{0,40}+ (?: (?: !!\w{1,9} | [|>][+-] )[ ] )?
     (?P<below> (?P<block> [|>][+-]? )? \r?\n (?: \s | ```\w*+ ){0,60}+ )?
 """
 # `"NAME", `, `NAME || `, `setName(` or only a space.
@@ -43,7 +43,7 @@ _ARGUMENT = r"""(?x)
 """
 # From a name to the field that holds its value, within one object.
 _VALUE_FIELD = r"""(?x)
-    (?: \\?["'] | </\w++> | ,?\r?\n | ,[ ] | [ ](?=--) ) (?: (?!\b(?:name|key)\b) [^}] ){0,100}?
+    (?: \\?["'] | </\w++> | ,?\r?\n | ,[ ] | [ ](?=--|value:) ) (?: (?!\b(?:name|key)\b) [^}] ){0,100}?
     (?: (?: [Vv]alue | \bdefault ) \\?["']? [ ]{0,20}+ [:=>] [ ]{0,20}+ | --value[ =] | --secret-string[ =] | <string> )
 """
 _FIELD_BEFORE = r"""[Vv]alue["']? ?[:=] ?(?=["']?[^\s"']++["']?,?\s++["']?\w{0,12}(?:[Nn]ame|[Kk]ey)["']? ?[:=] ?["']?$)"""
@@ -234,7 +234,8 @@ def _is_setting(text: str, name: Name, sign: str, value: _Value) -> bool:
         return False
     lead = _before(text, name).rpartition("\n")[2].strip(" \t-*>")
     if name.kind == "password" and ":" in sign and ":=" not in sign:
-        return not rest.strip(".") and not literals.is_grammar(value.text)
+        is_prose = rest.strip(".") and "_" not in name.text
+        return not is_prose and not literals.is_grammar(value.text)
     if lead or rest or name.text.startswith(("self.", "this.")):
         return False
     return name.kind == "password" or name.text.isupper() or (":" in sign and "_" in name.text)

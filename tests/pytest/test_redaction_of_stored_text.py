@@ -79,7 +79,7 @@ def test_the_page_hides_it(old, tmp_path):
 
 def test_mcp_tools_hide_it(old):
     async def conversation(client):
-        calls = (("mb_context", {}), ("mb_recall", {"query": "ledger"}), ("mb_show", {"id": "first"}))
+        calls = (("context", {}), ("recall", {"query": "ledger"}), ("show", {"id": "first"}))
         return [mcp.text_of(await client.call_tool(name, arguments)) for name, arguments in calls]
 
     for shown in mcp.talk(old.machine, ["mcp"], conversation, cwd=old.path):
