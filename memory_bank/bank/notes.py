@@ -45,11 +45,15 @@ class Note(NamedTuple):
     @property
     def gist(self) -> str:
         """The opening of the body, on one line."""
+        from memory_bank.text import redaction
+
+        title = redaction.redact(self.title)
         rows = []
-        for section in markdown.sections(self.body):
+        # Redacted while lines are still lines: some secrets are known by standing alone on one.
+        for section in markdown.sections(redaction.redact(self.body)):
             for line in section.lines:
                 row = markdown.plain(line.text)
-                if row != self.title and not row.lower().startswith("date:"):
+                if row != title and not row.lower().startswith("date:"):
                     rows.append(row)
         return " ".join(rows[:_GIST_LINES])
 

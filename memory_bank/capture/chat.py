@@ -36,6 +36,10 @@ class Chat:
         self.updated = float(updated or self.started)
         self.entries = record_format.parse(redaction.strip_private(body), self.started)
         self._stored = len(self.entries)
+        if not source:
+            self.state["redaction"] = redaction.VERSION
+        elif self.state.get("redaction") != redaction.VERSION:
+            self.entries = [_redacted_anew(entry) for entry in self.entries]
 
     def correct_times(self, believable: Callable[[str, float], float]) -> None:
         """A wrong clock must not keep a chat ahead of later work. `believable` takes a file and a time that it states.
@@ -93,7 +97,8 @@ class Chat:
         latest = max((entry.time for _, entry in rows), default=0.0)
         if rows:
             latest = files.no_later_than_written(pending.path, latest)
-        for origin, entry in rows:
+        for origin, written in rows:
+            entry = _redacted_anew(written)  # a journal does not say which release wrote it
             self.id = origin.chat_id or self.id
             self.host = self.host or origin.host
             if origin.transcript:
@@ -247,6 +252,13 @@ class Chat:
             STATE_KEY: json.dumps(self.state | {"updated": self.updated}, separators=(",", ":")),
         }
         return frontmatter.update(stored + added, fields)
+
+
+def _redacted_anew(entry: Entry) -> Entry:
+    """An earlier release knew fewer secrets, and once a text is cut or joined into one line, so do we."""
+    if entry.kind in FILES or entry.kind in SIGNALS:
+        return entry
+    return entry._replace(text=redaction.redact(entry.text), detail=redaction.redact(entry.detail))
 
 
 def _ready_to_append(source: str) -> str:

@@ -25,6 +25,7 @@ class State(TypedDict, total=False):
     heard: int  # how many bytes of the transcript have been searched for replies
     replies: list[str]  # a checksum of each reply that was taken
     follow_ups: list[str]  # a checksum of each prompt that a hook sent
+    redaction: int  # the version of the rules that all of the record has been through
     updated: float
 
 

@@ -13,6 +13,7 @@ from memory_bank.text.literals import GENERATED, MIXED, WORD
 from memory_bank.text.secret_names import Name
 
 _REACH = 120
+_MOST_LINKS = 3
 _NEVER = GENERATED + 1
 _TRAILING = ",;.:)]}\\"
 
@@ -46,12 +47,17 @@ _VALUE_FIELD = r"""(?x)
     (?: \\?["'] | </\w++> | ,?\r?\n | ,[ ] | [ ](?=--|value:) ) (?: (?!\b(?:name|key)\b) [^}] ){0,100}?
     (?: (?: [Vv]alue | \bdefault ) \\?["']? [ ]{0,20}+ [:=>] [ ]{0,20}+ | --value[ =] | --secret-string[ =] | <string> )
 """
-_FIELD_BEFORE = r"""[Vv]alue["']? ?[:=] ?(?=["']?[^\s"']++["']?,?\s++["']?\w{0,12}(?:[Nn]ame|[Kk]ey)["']? ?[:=] ?["']?$)"""
+_FIELD_BEFORE = (
+    r"""[Vv]alue["']? ?[:=] ?(?=["']?[^\s"']++["']?,?\s++["']?\w{0,12}(?:[Nn]ame|[Kk]ey)["']? ?[:=] ?["']?$)"""
+)
 _NAMING_FIELD = r"""(?i)(?:name|key|variable|id)\\?["']?\s{0,9}[:=> ]\s{0,9}\\?["']?[\w/:]*+$"""
-_ELEMENT = r"""(?:["']?(?: [\w:]++="[^"\n]{0,120}+")*+)>\s{0,40}+(?:<!\[CDATA\[)?([^<\n]{1,4000}?)(?:\]\]>)?\s{0,40}+</"""
+_ELEMENT = (
+    r"""(?:["']?(?: [\w:]++="[^"\n]{0,120}+")*+)>\s{0,40}+(?:<!\[CDATA\[)?([^<\n]{1,4000}?)(?:\]\]>)?\s{0,40}+</"""
+)
 # The word or sign that leads to the value in a sentence.
 _LINK = r"""(?x)
-      (?: \s (?: is | was | to | be | as | es | é | è | est | ist | lautet | är | er | jest | adalah | là | это | [—–=/-] | -> )
+      (?: \s (?: is | was | to | be | as | es | é | è | est | ist | lautet | är | er | jest | adalah | là | это )
+        | \s (?: [—–=/-] | -> )
         | 's | 'est ) :? \s (?: now\s | still\s | just\s )?
     | :\s | [：は是为為는은] \s?
 """
@@ -93,7 +99,7 @@ def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
             if value.text.startswith(mark[:-1]):
                 return None
             likeness = literals.likeness(value.text, may_be_code=_may_be_code(text, name, value))
-            if likeness >= max(least, _least_for(name, value)):
+            if likeness >= least and likeness >= _least_for(name, value):
                 return value
     return None
 
@@ -131,9 +137,11 @@ def _least_for_key(name: Name, value: _Value) -> int:
 
 
 def _is_about_secrets(name: Name, value: _Value) -> bool:
-    """Whether the value is a name, a label or a message: `token=access_token`, `"password": "Enter a password"`."""
-    if name.text.isupper():
+    """Whether the value is a name, a label or a count: `token=access_token`, `"password": "Enter a password"`."""
+    if name.text.isupper() and name.text != "PASS":
         return value.text == name.text
+    if name.text.lower() == "pass" and value.text.isdigit():  # a count of tests
+        return True
     if name.kind == "token" and (" " in value.text or value.text.isdigit()):
         return True
     if value.is_quoted and value.text.islower() and " " not in value.text:
@@ -310,7 +318,7 @@ def _in_sentence(text: str, name: Name) -> Iterator[_Reading]:
     next_word = clause.strip().partition(" ")[0].rstrip(":")
     if least == _NEVER or secret_names.is_about(next_word):
         return
-    for link in re.finditer(_LINK, clause):
+    for link in list(re.finditer(_LINK, clause))[:_MOST_LINKS]:
         value = _value_at(text, name.end + link.end())
         if value and least == MIXED and _is_stated(text, name, link[0].strip(), value):
             yield _whole_phrase(text, name, value), WORD
@@ -321,7 +329,7 @@ def _in_sentence(text: str, name: Name) -> Iterator[_Reading]:
         if value and not _rest_of_line(text, value.end) and name.kind != "key":
             yield value, GENERATED if name.text.isascii() else least
     before = _before(text, name)
-    if called := re.search(_CALLED_SO, before):
+    if (" is " in before or " as " in before) and (called := re.search(_CALLED_SO, before)):
         yield _value_at(text, name.start - len(before) + called.start()), least
 
 

@@ -33,7 +33,8 @@ _TECHNICAL = r"""(?x)
       (?<![a-z0-9])
       (?: base(?:32|64) | sha-?\d{1,3} | md5 | oauth2? | utf-?\d\d? | argon2(?:id)? | pbkdf2 | aes-?\d{3} | [hre]s256
         | ed25519 | x509 | u?int\d\d? | [uif](?:32|64) | auth0 | 2fa | s3 | ec2 | k8s | e2e | i18n | 1password
-        | v\d{1,2} | v?\d++(?:[./]\d++)++[a-z]{0,2} | \d{4}-\d\d-\d\d | \d{1,4}-?(?:bits?|bytes?|chars?|characters?|digits?) )
+        | v\d{1,2} | v?\d++(?:[./]\d++)++[a-z]{0,2} | \d{4}-\d\d-\d\d
+        | \d{1,4}-?(?:bits?|bytes?|chars?|characters?|digits?) )
       (?![a-z0-9])
 """
 _NUMBERED = r"(?i)(?:issue|step|line|pr|bug|ticket|phase|stage|port)?[#_-]\d{1,5}"

@@ -18,15 +18,41 @@ _PASSWORD_WORDS = (
     "pass", "pwd", "pw", "pswd", "psk", "contraseña", "contrasena", "clave", "senha", "mdp", "hasło", "haslo", "heslo",
     "jelszó", "şifre", "şifrem", "şifresi", "sifre", "parola", "пароль", "пароля", "паролем",
 )  # fmt: skip
-_TOKEN_WORDS = ("credential", "credentials", "creds", "dockerconfigjson", "secreto", "segredo", "jeton", "токен", "секрет")
-_KEY_WORDS = ("key", "keys", "auth", "authorization", "salt", "pepper", "pin", "bearer", "chave", "clé", "schlüssel", "ключ")
+_TOKEN_WORDS = (
+    "credential",
+    "credentials",
+    "creds",
+    "dockerconfigjson",
+    "secreto",
+    "segredo",
+    "jeton",
+    "токен",
+    "секрет",
+)
+_KEY_WORDS = (
+    "key",
+    "keys",
+    "auth",
+    "authorization",
+    "salt",
+    "pepper",
+    "pin",
+    "bearer",
+    "chave",
+    "clé",
+    "schlüssel",
+    "ключ",
+)
 # Phrases, and words of scripts in which a word has no edge to look for.
 _PHRASES: dict[str, Kind] = {
     **dict.fromkeys(("mot de passe", "palavra-passe", "kata sandi", "mật khẩu", "seed phrase"), "password"),
     **dict.fromkeys(("パスワード", "暗証番号", "密码", "密碼", "口令", "비밀번호", "암호", "패스워드"), "password"),
     **dict.fromkeys(("كلمة المرور", "كلمة السر", "رمز عبور", "סיסמה", "पासवर्ड", "รหัสผ่าน", "κωδικός"), "password"),
     **dict.fromkeys(("トークン", "シークレット", "秘密鍵", "密钥", "秘钥", "密鑰", "金鑰", "令牌", "토큰"), "token"),
-    **dict.fromkeys(("apiキー", "api キー", "アクセスキー", "api 키", "api키", "clé api", "clé d'api", "chave de api", "ключ api"), "token"),
+    **dict.fromkeys(
+        ("apiキー", "api キー", "アクセスキー", "api 키", "api키", "clé api", "clé d'api", "chave de api", "ключ api"),
+        "token",
+    ),
 }
 _WORDS = (*_PASSWORD_ENDINGS, *_TOKEN_ENDINGS, *_PASSWORD_WORDS, *_TOKEN_WORDS, *_KEY_WORDS)
 # Looking for these finds the longer words too.

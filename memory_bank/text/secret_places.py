@@ -18,7 +18,9 @@ _SAME_COMMAND = r"(?: [^\s|;&]{1,200}+| \\\n *+){0,16}?"
 
 
 def _after_flag(flag: str, *programs: str) -> _Place:
-    return _Place(programs, f" {flag.lower()}", rf"(?<![\w-])(?:{'|'.join(programs)}){_SAME_COMMAND} {flag}[ =]?{_ARGUMENT}")
+    return _Place(
+        programs, f" {flag.lower()}", rf"(?<![\w-])(?:{'|'.join(programs)}){_SAME_COMMAND} {flag}[ =]?{_ARGUMENT}"
+    )
 
 
 _PLACES = (

@@ -15,6 +15,7 @@ SETTING = f"DB_PW={SECRET}"
 # Forms that lose their meaning if they are quoted, joined into one line or cut into sentences first.
 SAID = f"""Always run the ledger migration with {SETTING} in this project.
 The password for the ledger box is {SECRET}
+contraseña: zqxotter
 - name: LEDGER_TOKEN
   value: {SECRET}
 ledger_password: >-
@@ -51,7 +52,7 @@ def old(project):
 
 def assert_hidden(shown):
     assert "REDACTED" in shown
-    assert "zq7" not in shown.lower(), shown
+    assert "otter" not in shown.lower(), shown
 
 
 def test_commands_hide_it_and_change_no_stored_text(old):
@@ -100,7 +101,7 @@ def test_the_earlier_index_is_replaced_by_one_without_it(old):
     assert_hidden(old.mb("recall", "ledger").stdout)
     (index,) = old.private.glob("index-*.sqlite")
     assert index.name != "index-1.sqlite"
-    assert b"zq7" not in index.read_bytes().lower()
+    assert b"otter" not in index.read_bytes().lower()
 
 
 def test_a_new_turn_leaves_the_old_text_alone(old):

@@ -433,6 +433,7 @@ pwd: /home/bob
 the token is 9fceb02 in the log
 Tokens: 128000
 --- PASS: TestTotals_V2/round_a1 (0.00s)
+pass: 89
 Unit tests pass: `make test`
 Restored cache from key: deps-v1-linux-9c41e07bd35a48f2a6d1b8e0c7f35d92
 """
