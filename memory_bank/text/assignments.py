@@ -18,7 +18,7 @@ _NEVER = GENERATED + 1
 _TRAILING = ",;.:)]}\\"
 
 # What an unquoted value is made of. It ends where a script without spaces goes on.
-_BARE = r"""(?: [!#-&(-;=-\[\]-_a-~\xa1-\u052f] | <(?!/) | \\(?![nr"']) | (?<=\w)["'`](?=\w) )"""
+_BARE = r"""(?: [!#-&(-;=-\[\]-_a-~\xa1-\xff] | [\u0100-\u052f] | <(?!/) | \\(?![nr"']) | (?<=\w)["'`](?=\w) )"""
 _VALUE = rf"""(?x)
     (?P<wrapper> (?: new[ ] )? [\w.:\[\]]{{1,40}}+ \( (?:default=)? (?=b?\\?["']) | [\[(] \s{{0,40}}+ (?=\\?["']) )?
     (?: (?: [bruL@]{{1,2}} )? (?P<quote> \\" | "{{3}} | '{{3}} | ["'`] )

@@ -54,10 +54,13 @@ _PHRASES: dict[str, Kind] = {
         "token",
     ),
 }
-_WORDS = (*_PASSWORD_ENDINGS, *_TOKEN_ENDINGS, *_PASSWORD_WORDS, *_TOKEN_WORDS, *_KEY_WORDS)
-# Looking for these finds the longer words too.
-_SHARED_STEMS = ("pass", "key", "auth", "secret", "cred", "pw")
-_STEMS = (*_SHARED_STEMS, *(word for word in _WORDS if not any(map(word.__contains__, _SHARED_STEMS))))
+# Each of the words above holds one of these, and no text without one is read further.
+_STEMS = (
+    "pass", "pw", "pswd", "psk", "secret", "token", "key", "auth", "cred", "salt", "pepper", "pin", "bearer",
+    "mnemonic", "dockerconfigjson", "kennwort", "wachtwoord", "lösenord", "adgangskode", "salasana", "contrase",
+    "clave", "senha", "mdp", "hasło", "haslo", "heslo", "jelszó", "şifre", "sifre", "parola", "segredo", "jeton",
+    "chave", "clé", "schlüssel", "парол", "токен", "секрет", "ключ",
+)  # fmt: skip
 
 # Before "key", these make it a secret: API_KEY.
 _SECRET_KEYS = frozenset({
@@ -102,8 +105,8 @@ def find(text: str) -> list[Name]:
     """The names that say secret, in order."""
     lowered = text.replace("İ", "I").lower()  # the one letter that would grow, and shift every position
     found = []
-    for phrase, phrase_kind in _PHRASES.items():
-        found += [Name(start, start + len(phrase), phrase, phrase_kind) for start in _places(phrase, lowered)]
+    for phrase in filter(lowered.__contains__, _PHRASES):
+        found += [Name(start, start + len(phrase), phrase, _PHRASES[phrase]) for start in _places(phrase, lowered)]
     for start, end in _candidates(lowered):
         name = text[start:end]
         if kind := says_secret(name, text[max(start - 16, 0) : start]):

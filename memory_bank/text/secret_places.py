@@ -2,82 +2,73 @@
 
 import re
 
-from memory_bank.hints import NamedTuple
-
-
-class _Place(NamedTuple):
-    """Its pattern is compiled only for a text that, in lower case, has one of `words` and also `sign`."""
-
-    words: tuple[str, ...]
-    sign: str
-    pattern: str  # the last group that matched is the secret
-
+# Words of which the text must have one, a sign that it must have too, and the pattern. Words and sign are in lower
+# case. The last group that matched is the secret.
+_Place = tuple[tuple[str, ...], str, str]
 
 _ARGUMENT = r"""(?:"([^"\n]{1,200}+)"|'([^'\n]{1,200}+)'|([^\s"'`|;&-][^\s"'`]{0,400}(?<![;,.)])))"""
 _SAME_COMMAND = r"(?: [^\s|;&]{1,200}+| \\\n *+){0,16}?"
 
 
 def _after_flag(flag: str, *programs: str) -> _Place:
-    return _Place(
-        programs, f" {flag.lower()}", rf"(?<![\w-])(?:{'|'.join(programs)}){_SAME_COMMAND} {flag}[ =]?{_ARGUMENT}"
-    )
+    return (programs, f" {flag.lower()}", rf"(?<![\w-])(?:{'|'.join(programs)}){_SAME_COMMAND} {flag}[ =]?{_ARGUMENT}")
 
 
 _PLACES = (
     # postgres://user:SECRET@host, where the user may be an address
-    _Place(("://",), "@", r"://[^\s/:]{0,256}+:(?!\d{1,5}[/?])([^\s\"'`]{1,256})@(?=[\w\[])"),
+    (("://",), "@", r"://[^\s/:]{0,256}+:(?!\d{1,5}[/?])([^\s\"'`]{1,256})@(?=[\w\[])"),
     # https://SECRET@host
-    _Place(("://",), "@", r"://(?=[^\s/:@]{0,40}\d)([\w-]{20,256}+)@"),
+    (("://",), "@", r"://(?=[^\s/:@]{0,40}\d)([\w-]{20,256}+)@"),
     # user:SECRET@tcp(host)
-    _Place(("@tcp(",), ":", r"\w:([^\s:]{1,200})@tcp\("),
+    (("@tcp(",), ":", r"\w:([^\s:]{1,200})@tcp\("),
     # jdbc:oracle:thin:user/SECRET@host
-    _Place(("jdbc:oracle:", "sqlplus "), "@", r"(?:thin:|oci:|sqlplus )\w{1,80}+/([^\s@]{1,200}+)@"),
+    (("jdbc:oracle:", "sqlplus "), "@", r"(?:thin:|oci:|sqlplus )\w{1,80}+/([^\s@]{1,200}+)@"),
     # https://host/file?sig=SECRET
-    _Place(("sig=", "signature="), "", r"(?i)[?&-](?:sig|signature)=([\w%+/=-]{16,}+)"),
+    (("sig=", "signature="), "", r"(?i)[?&-](?:sig|signature)=([\w%+/=-]{16,}+)"),
     # Authorization: Basic SECRET
-    _Place(
+    (
         ("authorization",),
         "",
         r"(?i)authorization[\"']?[ \t]{0,9}[:=,][ \t\"']{0,9}(?:basic|bearer|token|bot|api-?key) ([\w.~+/=-]{6,}+)",
     ),
     # Bearer SECRET
-    _Place(("bearer ",), "", r"(?i)\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/=-]{12,}+)"),
+    (("bearer ",), "", r"(?i)\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/=-]{12,}+)"),
     # Cookie: SECRET
-    _Place(("cookie:",), "=", r"(?i)cookie: ?([\w.-]{1,80}+=[^\n\"']{6,}+)"),
+    (("cookie:",), "=", r"(?i)cookie: ?([\w.-]{1,80}+=[^\n\"']{6,}+)"),
     # curl -u user:SECRET
-    _Place(("curl ",), "-u", r"\s(?:-u ?|--user[ =])[\"']?[^\s:]{1,80}+:([^\s\"'$][^\s\"']*+)"),
+    (("curl ",), "-u", r"\s(?:-u ?|--user[ =])[\"']?[^\s:]{1,80}+:([^\s\"'$][^\s\"']*+)"),
     # mysql -pSECRET; after a space comes the database
-    _Place(("mysql", "mariadb"), " -p", rf"\b(?:mysql|mariadb)\w{{0,9}}+{_SAME_COMMAND} -p(?!\d++:\d){_ARGUMENT}"),
-    _Place(("sshpass",), " -p", rf"\bsshpass -p ?{_ARGUMENT}"),
+    (("mysql", "mariadb"), " -p", rf"\b(?:mysql|mariadb)\w{{0,9}}+{_SAME_COMMAND} -p(?!\d++:\d){_ARGUMENT}"),
+    (("sshpass",), " -p", rf"\bsshpass -p ?{_ARGUMENT}"),
     _after_flag("-p", "docker login", "podman login", "registry login", "az login", "oc login", "cf login"),
     _after_flag("-p", "mongosh", "mongodump", "mongorestore", "cqlsh"),
     _after_flag("-P", "sqlcmd", "zip", "unzip", "mosquitto_pub", "mosquitto_sub", "ipmitool"),
     _after_flag("-w", "ldapsearch", "ldapadd", "ldapmodify", "add-generic-password"),
     _after_flag("-a", "redis-cli"),
     # smbclient -U user%SECRET
-    _Place(("smbclient", "rpcclient"), "%", r"-U ?[\"']?[^\s%]{1,80}+%([^\s\"']{1,200}+)"),
+    (("smbclient", "rpcclient"), "%", r"-U ?[\"']?[^\s%]{1,80}+%([^\s\"']{1,200}+)"),
     # DriverManager.getConnection(url, "user", "SECRET")
-    _Place(("getconnection(",), ",", r'getConnection\([^,\n]{1,200}+,[^,\n]{1,80}+, ?"([^"\n]{1,200}+)"'),
+    (("getconnection(",), ",", r'getConnection\([^,\n]{1,200}+,[^,\n]{1,80}+, ?"([^"\n]{1,200}+)"'),
     # htpasswd -b file user SECRET
-    _Place(("htpasswd -",), "", rf"htpasswd -[A-Zac-z]{{0,4}}b[A-Za-z]{{0,4}} \S{{1,200}}+ \S{{1,80}}+ {_ARGUMENT}"),
-    _Place(("vault login ",), "", r"vault login (?=[\w.-]{0,40}\d)([\w.=-]{8,}+)"),
-    _Place(("convertto-securestring",), "", r"(?i)ConvertTo-SecureString (?:-String )?[\"']([^\"'\n]{1,200}+)"),
+    (("htpasswd -",), "", rf"htpasswd -[A-Zac-z]{{0,4}}b[A-Za-z]{{0,4}} \S{{1,200}}+ \S{{1,80}}+ {_ARGUMENT}"),
+    (("vault login ",), "", r"vault login (?=[\w.-]{0,40}\d)([\w.=-]{8,}+)"),
+    (("convertto-securestring",), "", r"(?i)ConvertTo-SecureString (?:-String )?[\"']([^\"'\n]{1,200}+)"),
     # echo SECRET | docker login --password-stdin
-    _Place(
+    (
         ("--password-stdin", "--with-token", "sudo -s", "chpasswd", "passwd --stdin", "secret set", "secret put"),
         "|",
         rf"\b(?:echo|printf)(?: -n| ['\"]?%s(?:\\n)?['\"]?)? {_ARGUMENT} *+\|(?=[^\n|]{{0,200}}?"
         r"(?:--password-stdin|--with-token|sudo -S|chpasswd|passwd --stdin|secret set|secret put))",
     ),
-    _Place(("--password-stdin", "--with-token"), "<<<", rf"(?:-stdin|-token)[^\n<]{{0,120}}+<<< ?{_ARGUMENT}"),
+    (("--password-stdin", "--with-token"), "<<<", rf"(?:-stdin|-token)[^\n<]{{0,120}}+<<< ?{_ARGUMENT}"),
     # CREATE USER bob IDENTIFIED BY 'SECRET'
-    _Place(
+    (
         ("password '", "identified "),
         "'",
         r"(?i)(?:(?:with|encrypted|login) password|identified(?: with \w{1,40})? by) '([^'\n]{1,200}+)'",
     ),
     # auth=("user", "SECRET"), login("user", "SECRET")
-    _Place(
+    (
         ("auth=(", "auth(", "login(", "credential(", "credentials(", "authenticate("),
         ",",
         r"(?i)(?:auth=?|login|credentials?|authenticate)\([\"'][^\"'\s]{1,80}+[\"'], ?[\"']([^\"'\s]{1,200}+)[\"']\)",
@@ -97,7 +88,7 @@ def mask(text: str, mark: str) -> str:
         return match.string[match.start() : match.start(group)] + mark + match.string[match.end(group) : match.end()]
 
     lowered = text.lower()
-    for place in _PLACES:
-        if place.sign in lowered and any(map(lowered.__contains__, place.words)):
-            text = re.sub(place.pattern, masked, text)
+    for words, sign, pattern in _PLACES:
+        if sign in lowered and any(map(lowered.__contains__, words)):
+            text = re.sub(pattern, masked, text)
     return text
