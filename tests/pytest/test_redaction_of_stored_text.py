@@ -20,7 +20,7 @@ contraseña: zqxotter
   value: {SECRET}
 ledger_password: >-
   {SECRET}"""
-ERROR = f"error: ledger connection refused for {SETTING}"
+ERROR = "ModuleNotFoundError: No module named 'ledger'"
 NOW = time.strftime("%Y-%m-%d %H:%M", time.localtime(time.time() - 600))
 
 
@@ -30,7 +30,8 @@ def record(key):
         f'---\nsession_id: {key}\nhost: cursor\nbranch: main\nstarted: "{NOW}"\nupdated: "{NOW}"\n'
         f'goal: "Run the ledger migration with {SETTING}"\ncapture: {json.dumps(json.dumps({"main": True}))}\n---\n\n'
         f"# Chat {key}\n\n## Prompt · {NOW}\n\n{quoted}\n### Work · {NOW}\n\n- Edited `ledger.py`\n"
-        f"- Failed `make db`\n  > {ERROR}\n- Passed `{SETTING} make up`\n- Passed `make db`\n\n"
+        f"- Failed `pytest`\n  > {ERROR}\n"
+        f"- Passed `pip install ledger --config-settings {SETTING}`\n- Passed `pytest`\n\n"
         f"## Answer · {NOW}\n\n{quoted}"
     )
 
@@ -43,7 +44,8 @@ def old(project):
         write(project.private / f"sessions/{key}.md", record(key))
     row = [["crashed", "cursor", "main", ""], ["prompt", SAID, "", time.time() - 900, "turn-1", False]]
     write(project.private / "journal/crashed.jsonl", json.dumps(row) + "\n")
-    write(project.private / "workarounds.json", json.dumps([f"- `make db` failed; `{SETTING} make up` helped."]))
+    workaround = f"- `pytest` failed; `pip install ledger --config-settings {SETTING}` helped."
+    write(project.private / "workarounds.json", json.dumps([workaround]))
     write(project.bank / "notes/2026-01-05_10-00_ledger-0f88.md", f"# Ledger {SETTING}\n\n`ledger.py`: {SAID}\n")
     log = f"# Progress\n\n## {NOW} gone\n\n- Goal: Move the ledger with {SETTING}\n- Files: ledger.py\n\n{SAID}\n"
     write(project.bank / "progress.md", log)
@@ -92,7 +94,7 @@ def test_the_brief_and_a_hint_hide_it(old):
     assert_hidden(chat.start())
     old.mb("recall", "ledger")
     chat.prompt("Get the database going")
-    assert_hidden(chat.shell("make db", error=ERROR))
+    assert_hidden(chat.shell("pytest", error=ERROR))
 
 
 def test_the_earlier_index_is_replaced_by_one_without_it(old):
