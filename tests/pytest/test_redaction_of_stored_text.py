@@ -31,7 +31,7 @@ def record(key):
         f'goal: "Run the ledger migration with {SETTING}"\ncapture: {json.dumps(json.dumps({"main": True}))}\n---\n\n'
         f"# Chat {key}\n\n## Prompt · {NOW}\n\n{quoted}\n### Work · {NOW}\n\n- Edited `ledger.py`\n"
         f"- Failed `pytest`\n  > {ERROR}\n"
-        f"- Passed `pip install ledger --config-settings {SETTING}`\n- Passed `pytest`\n\n"
+        f"- Passed `pip install ledger --config-settings {SETTING}`\n- Passed `pytest`\n  > 3 passed in 0.1s\n\n"
         f"## Answer · {NOW}\n\n{quoted}"
     )
 
