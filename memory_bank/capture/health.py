@@ -27,6 +27,10 @@ def error_log() -> str:
     return os.path.join(places.state_dir(), "errors.jsonl")
 
 
+def set_aside_log() -> str:
+    return error_log() + ".old"
+
+
 def note_delivery(host: str, event: str) -> None:
     path = os.path.join(_deliveries(), f"{host}.{event}")
     try:
@@ -78,17 +82,24 @@ def _append_error(event: str, error: BaseException) -> None:
 
 
 def set_errors_aside() -> None:
-    os.replace(error_log(), error_log() + ".old")
+    os.replace(error_log(), set_aside_log())
 
 
 def recent_errors(seconds: float) -> list[HookError]:
     """Newest first, each message once."""
     found: dict[str, HookError] = {}
-    for line in reversed(files.read_text(error_log()).splitlines()):
+    for error in reversed(errors_in(error_log())):
+        if time.time() - error.time < seconds:
+            found.setdefault(error.message, error)
+    return list(found.values())
+
+
+def errors_in(path: str) -> list[HookError]:
+    found = []
+    for line in files.read_text(path).splitlines():
         try:
-            error = HookError(*json.loads(line))
-            if time.time() - error.time < seconds:
-                found.setdefault(error.message, error)
+            moment, event, message = json.loads(line)
+            found.append(HookError(float(moment), event, str(message)))
         except (ValueError, TypeError):  # a blank or torn line
             continue
-    return list(found.values())
+    return found

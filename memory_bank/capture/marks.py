@@ -10,6 +10,7 @@ FOLDER = "marks"
 KEPT_DAYS = 30
 _DAY = 86400
 
+ALSO = "also"  # then `:` and the private folder of another bank in which the chat works; its project is the content
 BRIEF = "brief"
 HINT = "hint"
 INSTRUCTED = "instructed"  # a subagent has had the standing instructions

@@ -3,20 +3,22 @@
 import json
 import os
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
-from memory_bank import files, git, places
+from memory_bank import errors, files, git
 from memory_bank.anchors import cache
 from memory_bank.bank import handovers, hash_chain, notes, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
-from memory_bank.capture import catalog, journal, marks, merge, records
+from memory_bank.capture import catalog, journal, marks, merge, records, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
+from memory_bank.guard import erasing
 from memory_bank.instructions import curating, unread
 from memory_bank.instructions.store import Store
-from memory_bank.ops import show
+from memory_bank.ops import leftovers, show
 from memory_bank.search import index, index_file, semantic
 
 VIEW_FILE = "view.html"
@@ -30,6 +32,9 @@ class Forgotten(NamedTuple):
     commits: list[str]  # those that still hold its text
     still_superseded: list[str]  # the notes that it had replaced
     unquoted: list[str]  # the instructions that quoted the chat, and no longer do
+    audit_entries_erased: int = 0
+    other_projects: tuple[str, ...] = ()  # those that the chat worked in too, where it is forgotten as well
+    remains: tuple[str, ...] = ()  # a sentence for each place that still holds some of it, or may
 
 
 def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
@@ -45,25 +50,36 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
     return Forgotten(instruction.id, removed, 0, 0, commits, still_superseded=[], unquoted=[])
 
 
-def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
+def forget(bank: Bank, identifier: str, *, with_log: bool = False, only_here: bool = False) -> Forgotten:
     """If git's history cannot be searched afterwards, the error says what has been removed."""
+    shown = _find(bank, identifier)
+    if shown.kind == "chat" and not only_here:
+        forgotten, bank_files = _forget_everywhere(bank, shown, with_log=with_log)
+    else:
+        forgotten, bank_files = _forget_here(bank, shown, with_log=with_log)
+    try:
+        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
+    except git.GitError as error:
+        raise git.GitError(f"{_what_was_done(bank, forgotten)} Git history may still hold it: {error}") from None
+
+
+def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forgotten, list[str]]:
+    """Also returns the files that were in the bank itself."""
+    replaced: list[str] = []
+    unquoted: list[str] = []
+    entries = 0
     with bank.locked():
-        shown = _find(bank, identifier)
         if shown.kind == "chat":
-            replaced: list[str] = []
             bank_files = _erase_chat(bank, shown.id)
             entries = _log_entries(bank, shown.id, remove=with_log)
+            unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
-            replaced = []
             bank_files = [os.path.join(bank.project, shown.path)]
             files.remove(bank_files[0])
-            entries = 0
         else:
             note = notes.find(bank, shown.id)
             replaced = _retired_by_own_account(bank, note.supersedes)
             bank_files = [_erase_note(bank, note)]
-            entries = 0
-        unquoted = curating.drop_quotes(Store(bank), shown.text) if shown.kind == "chat" else []
         _scrub_caches(bank)
 
     removed = [path for path in (shown.path, *map(bank.cite, bank_files)) if path]
@@ -76,23 +92,85 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False) -> Forgotten:
         still_superseded=replaced,
         unquoted=unquoted,
     )
+    return forgotten, bank_files
+
+
+def _forget_everywhere(bank: Bank, chat: show.Shown, *, with_log: bool) -> tuple[Forgotten, list[str]]:
+    """In this bank, in the others that the chat worked in, and in our state folder."""
+    key = chat.id
+    worked_in, namesakes = leftovers.other_banks(bank, key)
+    spans = [leftovers.span_of(each, key) for each in (bank, *worked_in) if leftovers.has_chat(each, key)]
+    forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
+
+    remains = leftovers.in_files(bank, key)
+    other_projects = []
+    for other in worked_in:
+        try:
+            remains += _forget_in_other(other, key, with_log=with_log)
+            other_projects.append(other.project)
+        except (MemoryBankError, OSError) as error:
+            remains.append(f"{other.project} may still have it ({errors.explain(error)}); run the same command there.")
+    remains += [f"{other.project} has a chat with this id too; run the same command there." for other in namesakes]
+    erased = 0
     try:
-        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
-    except git.GitError as error:
-        raise git.GitError(f"{_what_was_done(bank, forgotten)} Git history may still hold it: {error}") from None
+        erased = _erase_from_state(bank, key)
+    except (MemoryBankError, OSError) as error:
+        remains.append(f"The audit log may still have its calls ({errors.explain(error)}); run the same command again.")
+    if spans:
+        span = leftovers.Span(min(each.start for each in spans), max(each.end for each in spans))
+        remains += leftovers.in_logs([bank, *worked_in], span)
+        remains += [sentence for each in (bank, *worked_in) for sentence in leftovers.in_export(each, span.start)]
+    told = forgotten._replace(audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains))
+    return told, bank_files
+
+
+def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
+    """Returns what remains there."""
+    chat = _chat_by_key(bank, key)
+    forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
+    remains = leftovers.in_files(bank, key)
+    if forgotten.log_entries_left:
+        remains.append(f"{progress.path(bank)} still has its entry; to remove that too: mb forget {key} --progress")
+    if commits := _commits_holding(bank, chat, bank_files):
+        remains.append(f"The git history of {bank.project} still holds it, in {', '.join(commits[:10])}.")
+    return remains
+
+
+def _erase_from_state(bank: Bank, key: str) -> int:
+    """Returns how many entries of the audit log lost their text."""
+    area = waiting.area((bank.project,))
+    files.remove(journal.path_of(area, key))
+    marks.erase(area, key)
+    return erasing.erase_chat(key)
 
 
 def _find(bank: Bank, identifier: str) -> show.Shown:
-    # Its record may have gone at an earlier call, which left the log alone.
     key = journal.chat_key(identifier)
+    # Its record may have gone at an earlier call, which left the log alone.
     if records.is_forgotten(bank, key):
         return show.Shown(key, "chat", "", "")
-    shown = show.show(bank, identifier)
+    try:
+        shown = show.show(bank, identifier)
+    except MemoryBankError:
+        # A record that cannot be read, or a chat that only the guard saw.
+        if not leftovers.has_chat(bank, key) and not erasing.has_chat(key):
+            raise
+        return _chat_by_key(bank, key)
     if shown.kind in ("page", "instruction"):
         raise MemoryBankError(
             f"{identifier} is part of {shown.path}; only chats and notes can be forgotten, so edit that file"
         )
     return shown
+
+
+def _chat_by_key(bank: Bank, key: str) -> show.Shown:
+    """With no text if it has no record that can be read."""
+    if not leftovers.has_chat(bank, key):
+        return show.Shown(key, "chat", "", "")
+    content = ""
+    with suppress(MemoryBankError):
+        content = merge.peek(bank, key).to_text()
+    return show.Shown(key, "chat", bank.cite(records.path_of(bank, key)), content)
 
 
 def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
@@ -103,7 +181,7 @@ def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
         sentences.append(f"Removed its entries from {bank.layout.log}.")
     if forgotten.log_entries_left:
         sentences.append(f"{bank.layout.log} still has its entry; `mb forget {forgotten.id} --progress` removes that.")
-    return " ".join(sentences)
+    return " ".join([*sentences, *forgotten.remains])
 
 
 def _erase_chat(bank: Bank, key: str) -> list[str]:
@@ -116,7 +194,6 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     spent = [each.path for each in merge.spent_journals(bank) if each.key == key]
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
-    files.remove(os.path.join(places.waiting_dir(), journal.FOLDER, key + journal.SUFFIX))
     journal.withdraw_announcement(bank, key)
     marks.erase(bank, key)
     unread.erase(bank, key)
@@ -173,8 +250,11 @@ def _scrub_caches(bank: Bank) -> None:
         opened.scrub()
         opened.save_workarounds()
 
-    for name in (semantic.CACHE_FILE, VIEW_FILE, workarounds.FILE):
+    for path in leftovers.temporary_files(bank):
+        files.remove(path)
+    for name in (semantic.CACHE_FILE, f"{semantic.CACHE_FILE}-journal", VIEW_FILE, workarounds.FILE):
         files.remove(bank.private_file(name))
+    index_file.discard(bank, keep_current=True)
     cache.clear(bank)
     try:
         index.on_disk(bank, scrub, timeout=30)

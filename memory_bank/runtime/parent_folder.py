@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-from memory_bank import files, git, places
+from memory_bank import files, git
 from memory_bank.bank import layouts, resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, marks
+from memory_bank.capture import journal, marks, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
 from memory_bank.hints import TYPE_CHECKING
@@ -28,25 +28,9 @@ _SKIPPED = ("node_modules", "Library", "venv", "__pycache__")
 _KEPT_SECONDS = 86400
 
 
-def waiting_area(workspace: tuple[str, ...]) -> Bank:
-    """It has the shape of a bank so that journals and marks work in it. Nothing reads it but routing."""
-    folder = places.waiting_dir()
-    area = Bank(
-        path=folder,
-        project=workspace[0],
-        private=folder,
-        storage="global",
-        why="",
-        layout=layouts.NATIVE,
-        repository=None,
-    )
-    area.workspace = workspace
-    return area
-
-
 def hold(event: Event, workspace: tuple[str, ...], host: "Host") -> None:
     """Keep a prompt, an answer or a command, if some project here records chats. The chat's end discards them."""
-    context = Context(event, waiting_area(workspace), host, can_tell=False)
+    context = Context(event, waiting.area(workspace), host, can_tell=False)
     path = journal.path_of(context.bank, context.key)
     if event.name == "sessionEnd":
         files.remove(path)
@@ -110,12 +94,12 @@ def _banks(workspace: tuple[str, ...]) -> Iterator[Bank]:
 
 def _projects(workspace: tuple[str, ...]) -> Iterator[str]:
     """The repositories and folders with a bank below the roots, nearest first. The search is bounded."""
-    waiting = [(root, 0) for root in workspace if _may_hold_banks(root)]
-    for folder, depth in waiting:
+    queue = [(root, 0) for root in workspace if _may_hold_banks(root)]
+    for folder, depth in queue:
         if depth and any(os.path.exists(os.path.join(folder, sign)) for sign in (".git", layouts.NATIVE_FOLDER)):
             yield folder
-        elif depth < _DEEPEST and len(waiting) < _MOST_FOLDERS:
-            waiting += [(each, depth + 1) for each in _subfolders(folder)[:_MOST_FOLDERS]]
+        elif depth < _DEEPEST and len(queue) < _MOST_FOLDERS:
+            queue += [(each, depth + 1) for each in _subfolders(folder)[:_MOST_FOLDERS]]
 
 
 def _may_hold_banks(root: str) -> bool:

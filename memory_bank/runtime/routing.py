@@ -8,7 +8,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks
 from memory_bank.events import Event, ToolCall
 
-_ALSO = "also"
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
 _MAY_RUN_GIT = ("sessionStart", "stop", "sessionEnd")
 
@@ -123,15 +122,15 @@ class Route:
         """Where the chat's first prompts and the list of its other projects are."""
         if self.home:
             return self.home
-        from memory_bank.runtime import parent_folder
+        from memory_bank.capture import waiting
 
-        return parent_folder.waiting_area(self.workspace)
+        return waiting.area(self.workspace)
 
     def _joined(self) -> list[Bank]:
         """The banks other than its home in which this chat has worked."""
         if not self.workspace:
             return []
-        projects = filter(None, marks.Marks(self._keeper(), self._key).contents(_ALSO))
+        projects = filter(None, marks.Marks(self._keeper(), self._key).contents(marks.ALSO))
         return list(filter(None, map(self._resolve, projects)))
 
     def _join(self, bank: Bank) -> None:
@@ -140,13 +139,13 @@ class Route:
         if not keeper.captures or not bank.captures:
             return
         kept = marks.Marks(keeper, self._key)
-        if not kept.claim(f"{_ALSO}:{bank.private}", bank.project):
+        if not kept.claim(f"{marks.ALSO}:{bank.private}", bank.project):
             return
         from memory_bank.capture import merge, prompts
 
         chat = merge.peek(keeper, self._key)
         brought = chat.entries  # no other bank has any of it
-        if self.home or len(kept.contents(_ALSO)) > 1:
+        if self.home or len(kept.contents(marks.ALSO)) > 1:
             brought = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)][-1:]
         if brought:
             journal.append(bank, journal.Origin(chat.id, self._event.host, bank.branch), brought)

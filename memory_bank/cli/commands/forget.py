@@ -40,6 +40,13 @@ def _describe(result: forget.Forgotten, log_file: str) -> str:
         lines.append(f"  removed {path}")
     if result.log_entries_removed:
         lines.append(f"  removed its entries from {log_file}")
+    for project in result.other_projects:
+        lines.append(f"  removed it from {project}, where it worked too")
+    if result.audit_entries_erased:
+        lines.append(
+            f"  removed its calls from the audit log, which keeps the decisions ({result.audit_entries_erased})"
+        )
+    lines += result.remains
     if result.log_entries_left:
         lines.append(f"{log_file} still has its entry; to remove that too: mb forget {result.id} --progress")
     for note_id in result.still_superseded:

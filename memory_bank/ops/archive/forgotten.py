@@ -5,9 +5,9 @@ import os
 from memory_bank import files
 from memory_bank.bank import log_merge, progress
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
-from memory_bank.capture import journal, records
+from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import forget
+from memory_bank.ops import forget, leftovers
 from memory_bank.ops.archive.members import Members, Merged
 
 
@@ -28,7 +28,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
             if not files.create(os.path.join(bank.private_dir(FORGOTTEN_FOLDER), key)):
                 continue
             is_shared = any(name.endswith(f"_{key}.md") for name in shared_records)
-            if _has_record(bank, key) or key in logged or is_shared:
+            if leftovers.has_chat(bank, key) or key in logged or is_shared:
                 _erase(bank, key, tally, with_log=key not in logged_for_team)
 
 
@@ -36,13 +36,9 @@ def _chats_in(log: str) -> set[str]:
     return {mark.partition(":")[0] for mark in log_merge.marks(log)}
 
 
-def _has_record(bank: Bank, key: str) -> bool:
-    return os.path.exists(records.path_of(bank, key)) or os.path.exists(journal.path_of(bank, key))
-
-
 def _erase(bank: Bank, key: str, tally: Merged, *, with_log: bool) -> None:
     try:
-        forgotten = forget.forget(bank, key, with_log=with_log)
+        forgotten = forget.forget(bank, key, with_log=with_log, only_here=True)
     except MemoryBankError as error:
         tally.faults.append(str(error))
         return
