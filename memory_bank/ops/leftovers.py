@@ -20,6 +20,7 @@ from memory_bank.search import sources
 
 _TEMPORARY = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")  # as `files.write_atomic` names them
 _SCRATCH_FOLDER = "tmp"
+_PAGES_FILE = "viewed"  # the paths that `mb view --output` wrote, a line each
 # Written without the bank's lock, so a temporary file there may be in use.
 _UNLOCKED_FOLDERS = (RUNS_FOLDER, _SCRATCH_FOLDER, journal.ANNOUNCED_FOLDER, marks.FOLDER)
 
@@ -96,9 +97,19 @@ def _joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
     return found
 
 
+def note_page(bank: Bank, path: str) -> None:
+    with suppress(MemoryBankError, OSError), bank.locked(timeout=5):  # a bank that is only read can be viewed too
+        if path not in _pages(bank):
+            files.append(bank.private_file(_PAGES_FILE), os.fsencode(f"{path}\n"))
+
+
+def _pages(bank: Bank) -> list[str]:
+    return os.fsdecode(files.read_bytes(bank.private_file(_PAGES_FILE)) or b"").splitlines()
+
+
 def in_files(bank: Bank, key: str) -> list[str]:
     """A sentence for each file that holds some of the chat and is not ours alone to change."""
-    said = []
+    said = [f"{path}, from `mb view`, shows it; delete that file." for path in _naming(_pages(bank), key)]
     for folder in (bank.private_file(RUNS_FOLDER), os.path.join(bank.path, _SCRATCH_FOLDER)):
         for path in _naming(_files_in(folder), f'"{key}"', by_name=f"-{key}-"):
             said.append(f"{path} has what a run kept of it; delete that file once the run is over.")

@@ -55,7 +55,7 @@ def test_every_cache_and_what_its_killed_writer_left(project):
     chat.answer(f"Installed {WORD}.")
     chat.end()
     assert WORD in project.mb("recall", WORD).stdout
-    project.mb("view", "--no-open")
+    project.mb("view", "--json")
     private = ("view.html", "workarounds.json", "log/copy-progress.md", "instructions.md")
     for path in (*(project.private / name for name in private), project.bank / "progress.md"):
         write(path.with_name(f".{path.name}.0a1b2c3d.tmp"), WORD)
@@ -160,6 +160,7 @@ def test_what_cannot_be_erased_is_named(project):
     chat.end()
     archive = machine.root / "backup.zip"
     project.mb("export", str(archive))
+    project.mb("view", "--output", str(machine.root / "page.html"))
     write(project.bank / "progress-archive.md", project.progress())
     write(machine.root / "linked/.memory-bank/handovers/one.md", f"---\nchat: {chat.id}\n---\n{WORD}\n")
     write(project.private / "runs/shop.json", json.dumps({"stages": {"1": {"chat_id": chat.id, "summary": WORD}}}))

@@ -44,7 +44,7 @@ def _describe(result: forget.Forgotten, log_file: str) -> str:
         lines.append(f"  removed it from {project}, where it worked too")
     if result.audit_entries_erased:
         lines.append(
-            f"  removed its calls from the audit log, which keeps the decisions ({result.audit_entries_erased})"
+            "  removed its calls from the audit log, which keeps only the decisions"
         )
     lines += result.remains
     if result.log_entries_left:
