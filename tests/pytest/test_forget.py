@@ -63,8 +63,8 @@ def test_every_cache_and_what_its_killed_writer_left(project):
         write(project.private / name, WORD)
     own = write(project.bank / ".draft.tmp", "The user's own")
 
-    assert project.json("forget", chat.id, "--progress")["remains"] == []
-    assert holding(project.machine) == []
+    result = project.json("forget", chat.id, "--progress")
+    assert holding(project.machine) == [] and result["remains"] == []
     assert own.exists() and other.id in project.mb("recall", "walrus ledger", "--json").stdout
 
 
@@ -117,8 +117,8 @@ def test_denied_and_approved_commands(project, has_record):
     attempt(other, "scp walrus backup")
     before = project.json("audit")["entries"]
 
-    assert project.json("forget", chat.id)["remains"] == []
-    assert holding(project.machine) == []
+    result = project.json("forget", chat.id)
+    assert holding(project.machine) == [] and result["remains"] == []
     attempt(other, "curl walrus")
     latest, *after = project.json("audit")["entries"]
     assert "curl walrus" in latest["action"] and "scp walrus" in after[0]["action"]
