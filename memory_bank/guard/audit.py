@@ -42,6 +42,7 @@ def record(
     approval: str = "",
     grant: str = "",
     call_id: str = "",
+    chat: str = "",
 ) -> None:
     """Add an entry. `action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
     entry = Entry(
@@ -55,6 +56,8 @@ def record(
         grant=grant,
     )
     row = entry._asdict()
+    if chat:  # first, so that `mb forget` knows a torn line by it too
+        row = {"chat": chat, **row}
     if call_id:
         row["call"] = trust.digest(call_id)[:16]
 
@@ -93,7 +96,7 @@ def _contains(whole: str, part: str) -> bool:
     return part.lower() in whole.lower()
 
 
-def _parts() -> list[str]:
+def parts() -> list[str]:
     """The log's files, newest first."""
     names = (name for name in files.names_in(folder()) if name.endswith(".jsonl"))
     return [os.path.join(folder(), name) for name in sorted(names, reverse=True)]
@@ -104,7 +107,7 @@ def _rotate(path: str) -> None:
     # A name of its own, so that two writers who do this at once overwrite nothing.
     os.rename(path, os.path.join(folder(), f"{time.time_ns():020}-{os.getpid()}.jsonl"))
     total = 0
-    for part in _parts():
+    for part in parts():
         total += os.path.getsize(part)
         if total > KEPT_BYTES:
             files.remove(part)
@@ -128,7 +131,7 @@ def _entries() -> Iterator[Entry]:
 
 
 def _lines() -> Iterator[bytes]:
-    for part in _parts():
+    for part in parts():
         content = files.read_bytes(part) or b""
         yield from reversed(content.split(b"\n"))
 

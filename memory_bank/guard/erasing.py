@@ -10,7 +10,6 @@ from contextlib import suppress
 from typing import Any
 
 from memory_bank import files
-from memory_bank.capture import journal
 from memory_bank.guard import approvals, audit
 
 FORGOTTEN = "[forgotten]"
@@ -22,7 +21,7 @@ def erase_chat(key: str) -> int:
     # Not every approval that it used is its own: a grant for an hour may be another chat's.
     asked = (row for row in _rows() if row.get("chat") == key and row.get("decision") == "ask")
     requests = {str(row["approval"]) for row in asked if row.get("approval")}
-    requests.update(each.id for each in approvals.listed() if each.chat and journal.chat_key(each.chat) == key)
+    requests.update(each.id for each in approvals.listed() if each.chat == key)
     for name in files.names_in(approvals.folder()):
         if requests.intersection(name.split(".")):
             files.remove(os.path.join(approvals.folder(), name))

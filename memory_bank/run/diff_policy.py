@@ -145,4 +145,5 @@ def _audit(job: Job, findings: list[_Finding], decision: str, approval: str = ""
                 decision=decision,
                 project=job.run.bank.project,
                 approval=approval,
+                chat=job.state.chat_id,
             )

@@ -44,6 +44,7 @@ def reply(
                 project=project,
                 approval=ruling.approval_id,
                 call_id=call.id,
+                chat=_chat(event),
             )
     fault = ruling.fault or decision.fault
     if not fault:

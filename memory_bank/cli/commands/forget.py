@@ -43,9 +43,7 @@ def _describe(result: forget.Forgotten, log_file: str) -> str:
     for project in result.other_projects:
         lines.append(f"  removed it from {project}, where it worked too")
     if result.audit_entries_erased:
-        lines.append(
-            "  removed its calls from the audit log, which keeps only the decisions"
-        )
+        lines.append("  removed its calls from the audit log, which keeps only the decisions")
     lines += result.remains
     if result.log_entries_left:
         lines.append(f"{log_file} still has its entry; to remove that too: mb forget {result.id} --progress")

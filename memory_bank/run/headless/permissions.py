@@ -39,7 +39,14 @@ class Permissions:
         action = _action(call)
         is_allowed, rule, instruction = await self._decide(call, action, agent)
         decision = "allow" if is_allowed else "deny"
-        audit.record(agent=agent, action=action, rule=rule, decision=decision, project=self._job.run.bank.project)
+        audit.record(
+            agent=agent,
+            action=action,
+            rule=rule,
+            decision=decision,
+            project=self._job.run.bank.project,
+            chat=self._job.state.chat_id,
+        )
         if not is_allowed:
             told = text.one_line(memory.clean(self._job, action), 160)
             self._job.run.warn(f"{self._job.label}: denied {told} ({rule}) {instruction}".rstrip())
