@@ -47,6 +47,10 @@ class LogEntry(NamedTuple):
     def is_automatic(self) -> bool:
         return bool(self.lines) and self.lines[0].removeprefix(log_tears.LABEL).startswith(AUTO_CAPTURE)
 
+    @property
+    def is_torn(self) -> bool:
+        return bool(self.lines) and self.lines[0].startswith(log_tears.LABEL.strip())
+
 
 def path(bank: Bank) -> str:
     return LogFiles(bank).shown()

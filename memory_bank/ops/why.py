@@ -253,7 +253,7 @@ def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[R
             continue
         if entry.chat_key in told or records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
             continue
-        title, *rest = entry.lines[1:] if entry.is_automatic else entry.lines
+        title, *rest = entry.lines[1:] if entry.is_automatic and not entry.is_torn else entry.lines
         yield Reason("log", f"{bank.layout.log}:{entry.number}", dates.epoch(entry.heading), title, rest[:4])
 
 

@@ -109,7 +109,8 @@ def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collectio
         stage = _as_it_stands(bank, plan, merged)
         left = _left_open(stage, finished)
         ticks = [item for item in stage.open_items if item not in left]
-        rows = tasks.ticked(files.read_exact(bank.file(plan.file)), ticks)
+        found = files.read_exact(bank.file(plan.file))
+        rows = tasks.ticked(found, ticks)
         newline = files.newline_of("".join(rows))
         status = f"**Status:** ✅ {remark}"
         if left:
@@ -118,7 +119,7 @@ def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collectio
             _add_under_heading(rows, stage, status, newline)
         elif not stage.is_marked_done:
             rows[stage.status_line - 1] = status + newline
-        bank.write(plan.file, "".join(rows))
+        bank.write(plan.file, "".join(rows), was=found)
         _tick_checklist(bank, plan, stage, ticks, is_whole=not left)
     return [item.text for item in left]
 
@@ -167,5 +168,5 @@ def _tick_checklist(bank: Bank, plan: Plan, stage: Stage, ticks: list[tasks.Task
         finished = {item.text for item in ticks}
         waiting = [task for task in waiting if task.text in finished]
     if waiting:
-        ticked = tasks.ticked(files.read_exact(bank.file(name)), waiting)
-        bank.write(name, "".join(ticked))
+        found = files.read_exact(bank.file(name))
+        bank.write(name, "".join(tasks.ticked(found, waiting)), was=found)
