@@ -11,10 +11,10 @@ from memory_bank.bank.model import Bank
 from memory_bank.brief import budget, chats, plans, rules, standing, team
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
-from memory_bank.capture import journal, records
+from memory_bank.capture import health, journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
-from memory_bank.guard import faults, policy
+from memory_bank.guard import policy
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
@@ -32,7 +32,7 @@ def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = Fals
 
     `with_files` adds the instructions about files, for an agent that no hook will tell.
     """
-    problems = policy.broken_lines(bank) + faults.lines()
+    problems = policy.broken_lines(bank) + health.guard_faults()
     instructions = standing.at_start(bank, problems, with_files=with_files)
     recent = chats.latest(bank, current_key, problems)
     handovers = team.latest(bank, recent, problems)

@@ -1,13 +1,16 @@
-"""What hooks leave for `mb doctor`: when each event last arrived, and recent errors."""
+"""What hooks leave for `mb doctor`: when each event last arrived, recent errors, and faults of the guard."""
 
 import json
 import os
 import time
+from contextlib import suppress
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 
 MAX_LOG_BYTES = 256 * 1024
+_GUARD = "guard"  # stands for the event in the rows of its faults
+_TOLD_SECONDS = 24 * 3600
 
 
 class HookError:
@@ -103,3 +106,46 @@ def errors_in(path: str) -> list[HookError]:
         except (ValueError, TypeError):  # a blank or torn line
             continue
     return found
+
+
+def log_guard_fault(fault: str) -> None:
+    """A broken guard lets pass what it cannot decide, so the next brief names this."""
+    log_error(_GUARD, MemoryBankError(fault))
+
+
+def changed_python() -> str:
+    """What to say if the bundle now runs on another Python than its dependencies were installed for."""
+    installed_for = places.baked().get("python_version", places.python_version())
+    if installed_for == places.python_version():
+        return ""
+    return (
+        f"Python went from {installed_for} to {places.python_version()}, so the guard checks only plain commands; "
+        "run `./install.sh` again"
+    )
+
+
+def unwritable_state() -> str:
+    """What to say if no approval could be stored."""
+    wanted = os.path.join(places.state_dir(), "approvals")
+    nearest = next(filter(os.path.lexists, files.ancestors(os.path.abspath(wanted))))
+    if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK):
+        return ""
+    return f"{nearest} is not a writable folder, so approvals cannot be stored and `ask` rules may let calls pass"
+
+
+def guard_faults() -> list[str]:
+    """For the brief: what is wrong now, or else what last went wrong since the bundle was installed."""
+    current = list(filter(None, (changed_python(), unwritable_state())))
+    if current:
+        return current
+    with suppress(MemoryBankError, OSError):
+        for error in recent_errors(_TOLD_SECONDS):
+            if error.event == _GUARD and error.time > _installed_at():
+                return [f"In the last day the guard could not check a call in full (`mb doctor`): {error.message}"]
+    return []
+
+
+def _installed_at() -> float:
+    with suppress(OSError):
+        return os.path.getmtime(os.path.join(os.path.dirname(places.PACKAGE), places.BAKED_FILE))
+    return 0

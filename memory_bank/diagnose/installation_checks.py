@@ -9,7 +9,6 @@ from memory_bank.capture import health
 from memory_bank.diagnose import stand_in
 from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import faults
 from memory_bank.install import bundle, installer
 from memory_bank.text import dates
 from memory_bank.user_handlers import launch, listing
@@ -85,7 +84,7 @@ def two_chats(agent: str) -> Iterator[Finding]:
 
 
 def guard() -> Iterator[Finding]:
-    for fault in filter(None, (faults.changed_python(), faults.unwritable_state())):
+    for fault in filter(None, (health.changed_python(), health.unwritable_state())):
         yield Finding("problem", "guard", fault)
     try:
         from memory_bank.guard import shell

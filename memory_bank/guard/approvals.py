@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from memory_bank import files, places
+from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import Mode, audit, faults, grants, trust, wording
+from memory_bank.guard import Mode, audit, grants, trust, wording
 from memory_bank.guard.decide import Decision
 from memory_bank.hints import Literal, NamedTuple, cast
 
@@ -190,7 +191,7 @@ def answer(identifier: str, state: Answer) -> Approval:
         if state in GRANTS:
             _set_state(_find(approval.id), "pending")
             raise MemoryBankError(f"a grant needs the audit log, so approve the call once: {error}") from None
-        faults.log(f"the audit log lacks the answer to {approval.id}: {error}")
+        health.log_guard_fault(f"the audit log lacks the answer to {approval.id}: {error}")
     return approval._replace(state=state, expires=time.time() + _lifetime(state))
 
 

@@ -13,7 +13,7 @@ from memory_bank.capture import health, journal
 from memory_bank.capture.marks import Marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply, ToolCall
-from memory_bank.guard import audit, faults, wording
+from memory_bank.guard import audit, wording
 from memory_bank.guard.decide import Decision
 from memory_bank.hints import TYPE_CHECKING, NamedTuple
 from memory_bank.runtime.boundary import boundary
@@ -49,7 +49,7 @@ def reply(
     fault = ruling.fault or decision.fault
     if not fault:
         return ruling.reply
-    faults.log(fault)
+    health.log_guard_fault(fault)
     return ruling.reply or _warning(event, bank, host, fault)
 
 
@@ -92,12 +92,12 @@ def _chat(event: Event) -> str:
 
 def _approving_command() -> str:
     """An `mb` with which the user can answer. Raises if there is none."""
-    if fault := faults.unwritable_state():
+    if fault := health.unwritable_state():
         raise MemoryBankError(fault)
     # The bundle's `mb` is this Python with these paths, so it starts if these load.
     for module in ("main", "commands.approvals"):
         __import__(f"memory_bank.cli.{module}")
-    if _is_package_installed() and not faults.changed_python():
+    if _is_package_installed() and not health.changed_python():
         return "mb"
     return shlex.quote(os.path.join(os.path.dirname(places.PACKAGE), "scripts", "mb.cmd" if os.name == "nt" else "mb"))
 
