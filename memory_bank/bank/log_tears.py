@@ -16,6 +16,7 @@ _OPENING = r"""(?x)
     \r?\n\r?\n \#\#\#[ ]                                                                # and the topic's "### "
 """
 _GENERATED_KEY = r"-[0-9a-f]{6}|[0-9a-f]{8}-"  # a UUID or `log-3fa9c1`, where a person would write "standup"
+_HEADING_IN_LINE = r"(?<![#\n])(?=## \d{4}-\d\d-\d\d)"  # another writer's, on the torn line
 _MARK = r"<!-- mb:\S+ -->"
 
 
@@ -66,8 +67,30 @@ def _labelled(block: str) -> str:
     if not topic:
         return block
     rest = block[topic:].replace("<!--", "&lt;!--")  # half a mark would hide all up to the next entry's
-    rest = re.sub(r"(?<![#\n])(?=## \d{4}-\d\d-\d\d)", "\n", rest)  # another writer's heading, on the torn line
-    return block[:topic] + LABEL + rest
+    return block[:topic] + LABEL + re.sub(_HEADING_IN_LINE, "\n", rest)
+
+
+def _topic_of_chats_torn(block: str, key: str) -> int:
+    if block.split(maxsplit=3)[2:3] != [key]:
+        return 0
+    return _topic_of_torn(block)
+
+
+def count_torn(log: str, key: str) -> int:
+    return sum(bool(_topic_of_chats_torn(block, key)) for block in log.split(_NEXT_BLOCK)[1:])
+
+
+def without_torn(log: str, key: str) -> str:
+    """The log without a chat's torn entries. Each ends at a heading, or at a line that is no list item."""
+    first, *blocks = log.split(_NEXT_BLOCK)
+    kept = [first]
+    for block in blocks:
+        topic = _topic_of_chats_torn(block, key)
+        if not topic:
+            kept.append(_NEXT_BLOCK + block)
+        elif end := re.search(rf"{_HEADING_IN_LINE}|\n(?!- )", block[topic:]):
+            kept.append("\n" + block[topic + end.end() :])
+    return "".join(kept)
 
 
 def torn_end(log: bytes) -> bytes:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_bank import errors, files, git
 from memory_bank.anchors import cache
-from memory_bank.bank import handovers, hash_chain, notes, progress
+from memory_bank.bank import handovers, hash_chain, log_tears, notes, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
@@ -230,13 +230,14 @@ def _log_entries(bank: Bank, key: str, *, remove: bool) -> int:
         .*<!--[ ]mb:{re.escape(key)}:\w+[ ]-->\r?\n?           # "<!-- mb:KEY:3fa9c1 -->"
     """
     pattern = re.compile(entry, re.MULTILINE | re.VERBOSE)
-    count = len(pattern.findall(progress.private_text(bank)))
+    whole = progress.private_text(bank)
+    count = len(pattern.findall(whole)) + log_tears.count_torn(whole, key)
     if not remove:
         return count
     log = LogFiles(bank)
     for path in log.existing():  # the copy too, which may still hold what was deleted by hand
-        before = files.read_exact(path)
-        after = pattern.sub("", before)
+        before = log_tears.read_exact(path)
+        after = pattern.sub("", log_tears.without_torn(before, key))
         if after == before:
             continue
         files.write_atomic(path, after)

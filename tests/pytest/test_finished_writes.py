@@ -110,6 +110,18 @@ def test_a_cut_character_is_finished_so_that_other_programs_can_read_the_log(ban
         assert log.read_bytes().startswith(torn) and "A later entry" in log.read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("theirs", ["", BY_HAND, f"\n{BY_HAND}"])
+def test_forgetting_a_chat_removes_its_torn_entry(project, bank, log, theirs):
+    happen(bank, ("prompt", "Keep the shop open"))
+    half_a_letter = len(f"\n## 2026-05-28 20:26 {KEY}\n\n### Summary\n- Keep the caf") + 1
+    with disk_fills(log, after=half_a_letter, meanwhile=theirs), pytest.raises(MemoryBankError):
+        add(bank)
+    assert project.json("forget", KEY, "--progress")["log_entries_removed"] == 1
+    for path in (log, project.private / "log/copy-progress.md"):
+        assert "Keep the" not in path.read_text(encoding="utf-8")
+    assert theirs in log.read_text()
+
+
 def test_a_timed_entry_by_hand_is_not_called_incomplete(bank, log):
     append_by_hand(log, "\n## 2026-01-01 09:30 standup\n\n### Billing\n- Agreed\n")
     assert shown(bank) == ["2026-01-01 09:30 standup Billing Agreed"]
