@@ -81,9 +81,10 @@ def _is_variable(value: str) -> bool:
 
 def _is_generated(value: str) -> bool:
     """Whether it has a long run in which letters, capitals and digits alternate as they do in no name."""
-    if len(value) < 16 or " " in value or "(" in value:
+    if len(value) < 12 or " " in value or "(" in value:
         return False
-    if value.isalpha() and sum(map(value.lower().count, "aeiouy")) * 6 < len(value):  # nobody could say it
+    vowels = sum(map(value.lower().count, "aeiouy"))
+    if value.isalpha() and len(value) >= 16 and vowels * 6 < len(value):  # nobody could say it
         return True
     runs = re.findall(r"\d+|[A-Z]?[a-z]+|[A-Z]", value)
     if len(runs) < 6 or sum(map(len, runs)) > len(runs) * 3.3:

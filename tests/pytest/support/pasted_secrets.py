@@ -247,6 +247,9 @@ System.getenv().getOrDefault("DB_PASSWORD", "«marzipan»")
 env('MAIL_PASSWORD', '«marzipan»')
 os.Setenv("API_TOKEN", "§")
 os.getenv("DB_PASSWORD") or "¤"
+ENV["DB_PASS"] ||= '¤'
+my api key is «Zq7vKp2mXw9rT4», use it
+gh secret set NPM_TOKEN --body «Zq7vKp2mXw9rT4»
 DB_PASSWORD=${DB_PASSWORD:-¤}
 password: ${DB_PASSWORD:¤}
 password: str = Field(default="¤")
