@@ -63,13 +63,14 @@ def erase(bank: Bank, key: str) -> None:
         os.rmdir(folder)
 
 
-def prune(bank: Bank) -> None:
-    """Once a day, drop the marks of chats that have long been quiet. The caller holds the lock."""
+def prune(bank: Bank) -> bool:
+    """Once a day, drop the marks of chats that have long been quiet, and return True. The caller holds the lock."""
     stamp = bank.private_file("pruned")
     now = time.time()
     if os.path.exists(stamp) and now - os.path.getmtime(stamp) < _DAY:
-        return
+        return False
     for key in files.names_in(bank.private_file(FOLDER)):
         if now - os.path.getmtime(bank.private_file(FOLDER, key)) > KEPT_DAYS * _DAY:
             erase(bank, key)
     files.write_atomic(stamp, "", mode=files.PRIVATE_FILE)
+    return True

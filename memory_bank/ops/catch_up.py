@@ -27,7 +27,10 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
         keys = _keys_for_hook(bank, own_key) if own_key else journal.pending_keys(bank)
         failures = _merge_each(bank, keys, own_key)
         failures += _merge_each(bank, merge.sweep(bank), own_key="")
-        marks.prune(bank)
+        if marks.prune(bank):
+            from memory_bank.capture import told  # most hooks come after the day's pruning
+
+            told.prune(bank)
         if own_key:
             progress.catch_up(bank)
         if failures:

@@ -28,6 +28,7 @@ class Context:
         # A subagent has a context of its own, so it is told things separately.
         self.marks = Marks(bank, journal.chat_key(event.subagent_id or event.chat_id))
         self.room = MAX_CONTEXT_BYTES  # what the handlers before this one have left
+        self.source = ""  # what `mb told` calls the running handler's reply; a handler with several kinds sets it
 
     @cached_property
     def command(self) -> Entry | None:

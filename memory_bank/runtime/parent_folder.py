@@ -17,6 +17,7 @@ from memory_bank.events import Event, Reply
 from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime import handlers
 from memory_bank.runtime.context import Context
+from memory_bank.runtime.replies import Sourced
 
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
@@ -56,7 +57,7 @@ def _prune(area: Bank) -> None:
         marks.prune(area)
 
 
-def brief(event: Event, workspace: tuple[str, ...]) -> Reply | None:
+def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
     """The projects by name, and the brief of the one last worked in. None if there are none."""
     banks = [bank for bank in _banks(workspace) if bank.setting("autoload_context") == "on"]
     if not banks:
@@ -77,7 +78,7 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Reply | None:
     if not banks[0].awaits_init:
         with suppress(OSError, MemoryBankError):  # it may then be told twice
             marks.Marks(banks[0], key).claim(marks.BRIEF)
-    return Reply(context=f"{lead}\n\n{told}")
+    return Sourced(Reply(context=f"{lead}\n\n{told}"), "brief", banks[0])
 
 
 def _last_worked(bank: Bank) -> float:

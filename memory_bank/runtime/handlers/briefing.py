@@ -64,6 +64,7 @@ def _instructions_once(context: Context) -> Reply | None:
 def _instructions(context: Context) -> Reply:
     from memory_bank.brief import standing
 
+    context.source = "instructions"
     return Reply(context=standing.for_subagent(context.bank))
 
 
@@ -71,6 +72,7 @@ def _reminder(context: Context) -> Reply | None:
     """For a host that may have dropped the brief."""
     if context.event.name != "beforeSubmitPrompt" or context.host.KEEPS_START_CONTEXT:
         return None
+    context.source = "reminder"
     return Reply(context=HINT) if context.first_time(marks.HINT) else None
 
 
