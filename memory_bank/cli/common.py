@@ -8,6 +8,7 @@ import click
 
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
+from memory_bank.cli import terminal
 
 # A little more than anything may store, so that a huge input is refused without being read.
 _MAX_STDIN_CHARS = 250_000
@@ -40,9 +41,9 @@ def current_bank() -> Bank:
 def report(data: object, text: str, *, as_json: bool) -> None:
     """Print a command's result: `data` under `--json`, and otherwise `text`."""
     if as_json:
-        click.echo(json.dumps(data, ensure_ascii=False))
+        click.echo(terminal.inert_json(json.dumps(data, ensure_ascii=False)))
     else:
-        click.echo(text)
+        terminal.say(text)
 
 
 def text_or_stdin(value: str) -> str:

@@ -3,6 +3,7 @@ import os
 import click
 
 from memory_bank import hosts
+from memory_bank.cli import terminal
 from memory_bank.cli.common import json_option, report
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import approvals
@@ -71,7 +72,7 @@ def approve(identifier: str, chat: bool, hour: bool) -> None:
         state = "chat"
     elif hour:
         state = "hour"
-    click.echo(_described(approvals.answer(identifier, state)))
+    terminal.say(_described(approvals.answer(identifier, state)))
 
 
 @command.command("revoke")
@@ -85,11 +86,11 @@ def revoke(identifier: str, everything: bool) -> None:
     if everything:
         identifiers = [approval.id for approval in approvals.listed() if approval.state in approvals.REVOCABLE]
     revoked = [_described(approvals.answer(each, "revoked")) for each in identifiers]
-    click.echo("\n\n".join(revoked) or "Nothing is approved.")
+    terminal.say("\n\n".join(revoked) or "Nothing is approved.")
 
 
 @command.command("deny")
 @click.argument("identifier", metavar="ID")
 def deny(identifier: str) -> None:
     """Refuse that call for an hour."""
-    click.echo(_described(approvals.answer(identifier, "denied")))
+    terminal.say(_described(approvals.answer(identifier, "denied")))

@@ -13,6 +13,11 @@ _file_option = click.option("--file", metavar="PATH", help="By default the proje
 class _ServeByDefault(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0] not in (*self.commands, "-h", "--help"):
+            is_serving = args[0].startswith("-") or any(word.startswith("--name") for word in args)
+            if not is_serving and not ctx.resilient_parsing:
+                from memory_bank.cli import typos
+
+                raise typos.unknown_command(ctx, args[0], self.list_commands(ctx))
             args = ["serve", *args]
         return super().parse_args(ctx, args)
 
