@@ -15,6 +15,7 @@ VERDICTS = "verdicts"
 # The number rises when the rows change their meaning, so that releases never read each other's.
 SUBJECTS = "subjects-2"
 INSTRUCTIONS = "instructions"  # the paths that standing instructions are about
+AGES = "page-ages"
 
 
 def path_of(bank: Bank, kind: str) -> str:

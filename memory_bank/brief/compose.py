@@ -28,8 +28,9 @@ _LOG_LINES = 4
 
 
 def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = False, with_files: bool = False) -> str:
-    """The brief, within `BUDGET` UTF-8 bytes. It takes no lock and writes nothing.
+    """The brief, within `BUDGET` UTF-8 bytes. It changes no bank file.
 
+    A chat's hook gives `current_key`, and only then is a cache written.
     `with_files` adds the instructions about files, for an agent that no hook will tell.
     """
     problems = policy.broken_lines(bank) + health.guard_faults()
@@ -44,6 +45,8 @@ def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = Fals
     decisions = _decisions(bank, pages, freshness, problems)
     roadmap = _flagged(pages.roadmap(), freshness)
     status = _flagged(pages.status(), freshness)
+    if current_key:
+        pages.ages.save()
     sections = [
         *chats.sections(bank, recent, handovers, current_key),
         plans.section(bank),
@@ -128,7 +131,7 @@ def _decisions(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems
     ]
     if stale:
         lines.insert(0, f"{text.count(len(stale), 'note')} may be stale; `mb check` lists what changed.")
-    sources = ", ".join(name for name, rows in by_source.items() if rows)
+    sources = pages.cited(name for name, rows in by_source.items() if rows)
     heading = f"Decisions and lessons ({sources})"
     return Section("decisions", heading, lines, 15, "`mb recall`", 280, has_more=len(names) > _NOTES_READ)
 

@@ -8,7 +8,8 @@ from itertools import islice
 from memory_bank import text
 from memory_bank.bank import backlog, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.brief import page_parts
+from memory_bank.brief import finished, page_parts, topics
+from memory_bank.brief.ages import Ages
 from memory_bank.brief.budget import Section
 from memory_bank.brief.page_parts import MOST_LINES
 from memory_bank.brief.topics import Topic
@@ -16,6 +17,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown
 
 _UNSET = ("", "—", "-", "–", "none", "n/a", "tbd", "...")
+_ROO_TEMPLATE_ENTRY = "Log of updates made."
 
 _RowsByFile = dict[str, list[str]]
 _Chooser = Callable[[list[markdown.Section]], list[markdown.Section]]
@@ -27,6 +29,7 @@ class Pages:
     def __init__(self, bank: Bank, problems: list[str]) -> None:
         self._bank = bank
         self._problems = problems
+        self.ages = Ages(bank)
         self._parsed: dict[str, list[markdown.Section]] = {}
         self._is_cut = False  # whether the section being gathered has left lines out
         self._taken: set[tuple[str, int]] = set()  # by file and line number
@@ -36,7 +39,7 @@ class Pages:
         found: _RowsByFile = {name: [] for name in names}
         total = 0
         for item in tasks.items({name: self._parts(name) for name in names}):
-            self._taken.update((copy.file, copy.line) for copy in item.copies)
+            self._taken.update((copy.file, copy.line) for copy in item.copies if not self._is_status_news(copy))
             if item.state == "done":
                 continue
             total += 1
@@ -49,6 +52,14 @@ class Pages:
             heading = "Open tasks"
             found = self._gather(names, partial(page_parts.listed_tasks, is_adopted=self._bank.is_adopted), each=14)
         return self._section("tasks", heading, found, share=17, line_bytes=170)
+
+    def _is_status_news(self, task: tasks.Task) -> bool:
+        """On a status page, a line such as `✅ Payments are live` says where things stand."""
+        status_pages = self._bank.layout.status
+        if task.mark != "✅" or task.file not in status_pages:
+            return False
+        topic = topics.of(task.group)
+        return topic == "focus" or (task.file == status_pages[0] and topic != "next")
 
     def roadmap(self) -> Section:
         choose = _about("next") if self._bank.is_adopted else _about("focus", "next", "")
@@ -65,6 +76,21 @@ class Pages:
     def decisions(self) -> dict[str, list[str]]:
         """For each file, its decisions and lessons, the latest first."""
         return {name: self._decisions_of(name) for name in self._bank.layout.decisions}
+
+    def cited(self, names: Iterable[str]) -> str:
+        """For a heading: these pages, each old one with its age. A name that ends in a slash is a folder."""
+        citations = []
+        for name in names:
+            if name.endswith("/"):
+                citations.append(name)
+            elif age := self.ages.label(name):
+                citations.append(f"{self._file_name(name)}: {age}")
+            else:
+                citations.append(self._file_name(name))
+        return ", ".join(citations)
+
+    def _file_name(self, name: str) -> str:
+        return os.path.basename(self._bank.file(name))
 
     def _decisions_of(self, name: str) -> list[str]:
         items = []
@@ -93,20 +119,17 @@ class Pages:
         parts = _before_legacy(markdown.sections(content))
         if self._bank.is_adopted and _is_template(parts):
             return []
-        return parts
+        return finished.without_leftovers(parts)
 
     def _take(self, name: str, part: markdown.Section) -> None:
         self._taken.update((name, line.number) for line in part.lines)
 
     def _section(self, name: str, heading: str, found: _RowsByFile, *, share: int, line_bytes: int) -> Section:
-        file_names = []
-        lines = []
-        for file, rows in found.items():
-            if rows:
-                file_names.append(os.path.basename(self._bank.file(file)))
-                lines += rows
-        sources = ", ".join(file_names)
-        section = Section(name, f"{heading} ({sources})", lines, share, sources, line_bytes, has_more=self._is_cut)
+        shown = [file for file, rows in found.items() if rows]
+        lines = [row for file in shown for row in found[file]]
+        sources = ", ".join(map(self._file_name, shown))
+        heading = f"{heading} ({self.cited(shown)})"
+        section = Section(name, heading, lines, share, sources, line_bytes, has_more=self._is_cut)
         self._is_cut = False
         return section
 
@@ -206,14 +229,36 @@ def _task_line(task: tasks.Item) -> str:
 
 
 def _decisions_in(part: markdown.Section) -> list[str]:
-    """A list of decisions gives its top bullets; a part that is one decision gives its title and gist."""
+    """A list of decisions gives its top bullets; a part that is one decision gives its title and gist.
+
+    A dated entry is a decision of its own, wherever it was appended.
+    """
     lines = [line.text for line in part.lines if _says_something(line.text)]
     if part.level < 3 and not dates.find(part.title):
-        return [markdown.plain(line) for line in lines if markdown.is_item(line) and markdown.indent_of(line) < 2]
+        return [markdown.plain(line) for line in lines if _is_top_bullet(line) or _is_dated_entry(line)]
+    entries = [markdown.plain(line) for line in lines if _is_dated_entry(line)]
+    own_lines = [line for line in lines if not _is_dated_entry(line)]
     title = markdown.plain(part.title)
-    if not lines:
-        return [title]
-    return [f"{title} — {_gist(lines)}"]
+    if own_lines:
+        return [f"{title} — {_gist(own_lines)}", *entries]
+    if entries:
+        return [f"{entry} ({title})" for entry in entries]
+    return [title]
+
+
+def _is_top_bullet(row: str) -> bool:
+    return markdown.is_item(row) and markdown.indent_of(row) < 2
+
+
+def _is_dated_entry(row: str) -> bool:
+    """Such as `[2026-03-09 09:30] - text`, with or without a bullet."""
+    line = markdown.plain(row).lstrip("[(`_*")
+    first_word = line.partition(" ")[0]
+    may_start_with_date = line[:1].isdigit() or dates.month_number(first_word.rstrip("."))
+    if not may_start_with_date or markdown.indent_of(row) > 1 or not dates.find(line[:20]):
+        return False
+    has_text = any(map(str.isalpha, line[len(first_word) :]))
+    return has_text and not line.endswith(_ROO_TEMPLATE_ENTRY)
 
 
 def _gist(lines: list[str]) -> str:
