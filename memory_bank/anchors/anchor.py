@@ -17,7 +17,7 @@ ACCEPTED_KEY = "known_gone"
 class Anchor(NamedTuple):
     path: str  # relative to the project
     symbol: str = ""
-    code: str = ""  # what no formatter changes; without it, only a move or a deletion counts
+    code: str = ""  # its method's name and a hash; without it, only a move or a deletion counts
     raw: str = ""  # the whole file's checksum, which a hook can afford
 
     @property

@@ -1,4 +1,8 @@
-"""Making anchors, and comparing them with the code as it is now. Hooks never import this."""
+"""Making anchors, and comparing them with the code as it is now. Hooks never import this.
+
+A fingerprint starts with the name of its method, and is only ever compared with one made the same way. So once a
+method is released, what it gives must never change.
+"""
 
 import hashlib
 import re
@@ -6,10 +10,22 @@ from functools import cached_property
 
 from tree_sitter import Node
 
-from memory_bank.anchors import anchor, canonical, grammars, symbols
+from memory_bank.anchors import anchor, canonical, declarations, grammars, symbols, tokens
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank.model import Bank
+from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
+
+# The first method has no name, and releases that know no other still read it: the syntax tree in these languages, and
+# the whole file's words in any other, whichever grammars are added later.
+FIRST = ""
+_FIRST_GRAMMARS = ("python", "javascript", "typescript", "tsx", "go", "rust")
+TOKENS = "t1"  # a definition's tokens, in the languages of `declarations`
+_DIGITS = 12
+
+
+class NotChecked(Exception):
+    """Nothing can be told about an anchor here. The message says why."""
 
 
 class Source:
@@ -19,33 +35,101 @@ class Source:
         self.path = path
         self.data = data
         self.raw = anchor.checksum(data)
+        self._grammar = grammars.of(path)
 
     @cached_property
     def _root(self) -> Node | None:
         return grammars.parse(self.path, self.data)
 
     @cached_property
-    def _definitions(self) -> dict[str, list[Node]]:
-        return symbols.definitions(self._root) if self._root else {}
+    def definitions(self) -> dict[str, list[Node]]:
+        """By their dotted names. Empty for a file that is not parsed."""
+        if self._root is None:
+            return {}
+        if self._grammar in _FIRST_GRAMMARS:
+            return symbols.definitions(self._root)
+        return declarations.definitions(self._root, self._grammar)
 
-    def names_for(self, symbol: str) -> list[str]:
-        """The full names that a symbol could mean. In other languages, it is itself if the file has that word."""
-        if self._root:
-            return symbols.matching(symbol, self._definitions)
-        word = symbols.normal(symbol).rpartition(".")[2].encode()
-        if word and re.search(rb"(?<!\w)%s(?!\w)" % re.escape(word), self.data):
-            return [symbol]
-        return []
+    def defined_as(self, symbol: str) -> list[str]:
+        """The full names of the definitions that a symbol could mean."""
+        if self._grammar in _FIRST_GRAMMARS:
+            return symbols.matching(symbol, self.definitions)
+        return declarations.matching(symbol, self.definitions, self.data)
 
     def spans(self, symbol: str, line: int) -> bool:
         """Whether the line lies in the symbol. True where that cannot be told."""
         nodes = self._nodes(symbol)
         return not nodes or any(node.start_point[0] < line <= node.end_point[0] + 1 for node in nodes)
 
-    def code(self, symbol: str) -> str:
-        """The fingerprint of a symbol, or with none of the whole file. Empty if the symbol is not here."""
-        if self._root is None:
-            if symbol and not self.names_for(symbol):
+    def anchor(self, symbol: str = "") -> Anchor:
+        """By the best method that there is for it. A symbol that is only a word of the file covers all of it."""
+        names = self.defined_as(symbol) if symbol else [""]
+        if len(names) > 1 and self._has_tree:
+            raise MemoryBankError(f"{symbol} could be {' or '.join(names[:4])} in {self.path}; give the full name")
+        if len(names) == 1:
+            symbol = names[0]
+        if names and self._root and not self._has_tree:
+            code = self._by_tokens(symbol)
+        else:
+            code = self._by_first(symbol)
+        if not code:
+            raise MemoryBankError(
+                f"{self.path} does not define {symbol}; check the name, or leave it out to anchor the file"
+            )
+        return Anchor(self.path, symbol, code, self.raw)
+
+    def code_for(self, old: Anchor) -> str:
+        """Its fingerprint now, by the method that made it. Empty if its symbol is not here. Raises `NotChecked`."""
+        method = _method(old.code)
+        if method not in (FIRST, TOKENS):
+            raise NotChecked("a later release made its fingerprint; upgrade Memory Bank")
+        needs_parser = method == TOKENS or (self._grammar in _FIRST_GRAMMARS and self._is_small)
+        if needs_parser and self._root is None:
+            raise NotChecked(self._why_unparsed)
+        if method == FIRST:
+            return self._by_first(old.symbol)
+        code = self._by_tokens(old.symbol)
+        if not code and self._may_be_misread(old.symbol):
+            raise NotChecked("the file has syntax that the parser cannot read")
+        return code
+
+    def warning(self, symbol: str) -> str:
+        """Why an anchor to this symbol covers more than one definition, or ""."""
+        names = self.defined_as(symbol)
+        if len(names) > 1:
+            return f"{symbol} could be {' or '.join(names[:4])} in {self.path}, so the note is anchored to them all"
+        if names:
+            return ""
+        reason = "the parser finds no definition of it" if self._root else self._why_unparsed
+        return f"{symbol} cannot be anchored, since {reason}; any change to {self.path} will make the note stale"
+
+    @property
+    def _is_small(self) -> bool:
+        return len(self.data) <= grammars.MAX_PARSED_BYTES
+
+    @property
+    def _has_tree(self) -> bool:
+        """Whether the first method parses this file."""
+        return self._grammar in _FIRST_GRAMMARS and self._root is not None
+
+    @property
+    def _why_unparsed(self) -> str:
+        if not self._grammar:
+            return "files of this type are not parsed"
+        if not self._is_small:
+            return "the file is too large to parse"
+        return f"the tree-sitter grammar for {self._grammar} is not installed"
+
+    def _may_be_misread(self, symbol: str) -> bool:
+        """A definition is not gone while a file with syntax errors still has its name."""
+        if self._root is None or not self._root.has_error:
+            return False
+        code = tokens.of(self.data, self._root, 0, len(self.data), self._grammar)
+        return _has_last_word(symbol, code.encode("latin-1"))
+
+    def _by_first(self, symbol: str) -> str:
+        if not self._has_tree:
+            if symbol and not _has_last_word(symbol, self.data):
                 return ""
             return _digest(canonical.of_text(self.path, self.data))
         nodes = self._nodes(symbol)
@@ -56,16 +140,40 @@ class Source:
         except canonical.TooDeep:
             return _digest(canonical.of_text(self.path, b"\n".join(node.text or b"" for node in nodes)))
 
+    def _by_tokens(self, symbol: str) -> str:
+        ranges = [(0, len(self.data))]
+        if symbol:
+            extents = map(declarations.extent, self._nodes(symbol))
+            ranges = [(first.start_byte, last.end_byte) for first, last in extents]
+        if not ranges or self._root is None:
+            return ""
+        # Overloads may change places.
+        forms = sorted(tokens.of(self.data, self._root, start, end, self._grammar) for start, end in ranges)
+        return TOKENS + _digest("\n".join(forms))
+
     def _nodes(self, symbol: str) -> list[Node]:
         if self._root is None:
             return []
         if not symbol:
             return [self._root]
-        return self._definitions.get(symbols.normal(symbol), [])
+        if self._has_tree:
+            return self.definitions.get(symbols.normal(symbol), [])
+        return [node for name in self.defined_as(symbol) for node in self.definitions[name]]
+
+
+def _method(code: str) -> str:
+    if re.fullmatch("[0-9a-f]+", code):
+        return FIRST
+    return code[:-_DIGITS] or code
+
+
+def _has_last_word(symbol: str, data: bytes) -> bool:
+    word = symbols.normal(symbol).rpartition(".")[2].encode()
+    return bool(word and re.search(rb"(?<!\w)%s(?!\w)" % re.escape(word), data))
 
 
 def _digest(form: str) -> str:
-    return hashlib.sha256(form.encode()).hexdigest()[:12]
+    return hashlib.sha256(form.encode()).hexdigest()[:_DIGITS]
 
 
 def load(bank: Bank, path: str) -> Source | None:
@@ -82,11 +190,14 @@ def make(bank: Bank, path: str, symbol: str = "") -> Anchor:
         if symbol:
             raise MemoryBankError(f"{path} is not a file of this project, so it has no {symbol}; leave the symbol out")
         return Anchor(path)
-    if not symbol:
-        return Anchor(path, "", source.code(""), source.raw)
-    names = source.names_for(symbol)
-    if not names:
-        raise MemoryBankError(f"{path} does not define {symbol}; check the name, or leave it out to anchor the file")
-    if len(names) > 1:
-        raise MemoryBankError(f"{symbol} could be {' or '.join(names[:4])} in {path}; give the full name")
-    return Anchor(path, names[0], source.code(names[0]), source.raw)
+    return source.anchor(symbol)
+
+
+def warnings(bank: Bank, note: Note) -> list[str]:
+    """For a note that was just anchored: which of its symbols cover more than was asked for."""
+    found = []
+    for each in anchor.of(note):
+        source = load(bank, each.path) if each.symbol and each.code else None
+        if source and (warning := source.warning(each.symbol)):
+            found.append(warning)
+    return found

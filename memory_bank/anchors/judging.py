@@ -2,12 +2,13 @@
 
 import posixpath
 from collections import Counter
+from contextlib import suppress
 from itertools import groupby
 
 from memory_bank import files, git
 from memory_bank.anchors import anchor, fingerprint
 from memory_bank.anchors.anchor import Anchor
-from memory_bank.anchors.fingerprint import Source
+from memory_bank.anchors.fingerprint import NotChecked, Source
 from memory_bank.anchors.history import History
 from memory_bank.anchors.verdicts import Verdict
 from memory_bank.bank.model import Bank
@@ -17,11 +18,11 @@ _MOST_NAMESAKES = 5
 
 
 def of_anchors(bank: Bank, anchors: set[Anchor], past: History, problems: list[str]) -> dict[Anchor, Verdict]:
-    """Leaves out those whose file is byte for byte as it was. Why a file cannot be read is added to `problems`."""
+    """Leaves out those whose file is byte for byte as it was. Why one cannot be judged is added to `problems`."""
     found = {}
     for _, group in groupby(sorted(anchors), key=lambda each: each.path):
         try:
-            found.update(_of_one_path(bank, list(group), past))
+            found.update(_of_one_path(bank, list(group), past, problems))
         except git.GitError:
             raise
         except (MemoryBankError, OSError) as error:
@@ -29,13 +30,13 @@ def of_anchors(bank: Bank, anchors: set[Anchor], past: History, problems: list[s
     return found
 
 
-def _of_one_path(bank: Bank, anchors: list[Anchor], past: History) -> dict[Anchor, Verdict]:
+def _of_one_path(bank: Bank, anchors: list[Anchor], past: History, problems: list[str]) -> dict[Anchor, Verdict]:
     path = anchors[0].path
     if anchor.exists(bank, path):
         source = fingerprint.load(bank, path)
         if source is None:
             return {}
-        return {each: _of_edited(each, source) for each in anchors if _is_edited(each, source)}
+        return _of_present(anchors, source, problems)
     new_path = past.moved_to(path) or _same_code_elsewhere(bank, anchors[-1], past)
     if not new_path:
         return dict.fromkeys(anchors, Verdict("gone"))
@@ -43,12 +44,23 @@ def _of_one_path(bank: Bank, anchors: list[Anchor], past: History) -> dict[Ancho
     return {each: _of_moved(each, new_path, source) for each in anchors}
 
 
+def _of_present(anchors: list[Anchor], source: Source, problems: list[str]) -> dict[Anchor, Verdict]:
+    found = {}
+    for each in anchors:
+        try:
+            if _is_edited(each, source):
+                found[each] = _of_edited(each, source)
+        except NotChecked as reason:
+            problems.append(f"{each.target} was not checked: {reason}")
+    return found
+
+
 def _is_edited(each: Anchor, source: Source) -> bool:
     return bool(each.code) and source.raw != each.raw
 
 
 def _of_edited(each: Anchor, source: Source) -> Verdict:
-    code = source.code(each.symbol)
+    code = source.code_for(each)
     if not code:
         return Verdict("gone", raw=source.raw)
     if code != each.code:
@@ -59,7 +71,10 @@ def _of_edited(each: Anchor, source: Source) -> Verdict:
 def _of_moved(each: Anchor, new_path: str, source: Source | None) -> Verdict:
     if source is None or not _is_edited(each, source):
         return Verdict("moved", new_path)
-    code = source.code(each.symbol)
+    try:
+        code = source.code_for(each)
+    except NotChecked:
+        return Verdict("moved", new_path)
     if not code:
         return Verdict("gone")
     return Verdict("moved", new_path, also_changed=code != each.code)
@@ -78,8 +93,9 @@ def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
     same = []
     for path in namesakes:
         source = fingerprint.load(bank, path)
-        if source and source.code(lost.symbol) == lost.code:
-            same.append(path)
+        with suppress(NotChecked):
+            if source and source.code_for(lost) == lost.code:
+                same.append(path)
     return same[0] if len(same) == 1 else ""
 
 

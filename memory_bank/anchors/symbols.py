@@ -1,4 +1,7 @@
-"""The definitions in a file, by their dotted names."""
+"""The definitions in Python, JavaScript, TypeScript, Go and Rust, by their dotted names.
+
+`declarations` has the other languages. `fingerprint.Source.definitions` answers for a file in any of them.
+"""
 
 import re
 

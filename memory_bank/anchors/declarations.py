@@ -1,0 +1,280 @@
+"""The definitions in Java, C#, C, C++, Ruby, PHP, Kotlin and Swift, by their dotted names.
+
+These grammars use the same node types for different things, so each has a table of its own.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from memory_bank.anchors.grammars import text
+
+Namer = Callable[[Node], list[str]]
+
+_OPERATOR = re.compile(r"\boperator\b.*", re.DOTALL)
+_RUBY_ACCESSORS = ("attr", "attr_reader", "attr_writer", "attr_accessor")
+_C_TYPES = ("struct_specifier", "union_specifier", "enum_specifier", "class_specifier")
+_C_WRAPPERS = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
+
+
+class Table(NamedTuple):
+    scopes: Mapping[str, Namer]  # definitions that may hold others
+    members: Mapping[str, Namer]  # definitions in which everything is local
+    local: tuple[str, ...] = ()  # other nodes in which everything is
+
+
+def normal(symbol: str) -> str:
+    r"""`Pool<T>::get(int)`, `Pool#get`, `Pool->get` and `\Pool::$get` are all `Pool.get`. `get?` is another name."""
+    operator = ""
+    if found := _OPERATOR.search(symbol):
+        operator = re.sub(r"(?<!^operator)\([^()]*\)$", "", "".join(found[0].split()))
+        symbol = symbol[: found.start()]
+    symbol = re.sub(r"(?<=\w)<[^()]*>", "", symbol.partition("(")[0])
+    parts = [part.strip(" \t\n`$") for part in re.split(r"::|->|[.#\\]", symbol)]
+    return ".".join(part for part in (*parts, operator) if part not in ("", "self", "Companion"))
+
+
+def definitions(root: Node, grammar: str) -> dict[str, list[Node]]:
+    """Several nodes share a name where there are overloads, prototypes, extensions or reopened classes."""
+    table = TABLES[grammar]
+    found: dict[str, list[Node]] = {}
+    pending = [(root, "")]
+    while pending:
+        node, scope = pending.pop()
+        kind = node.type
+        namer = table.scopes.get(kind) or table.members.get(kind)
+        written = namer(node) if namer else []
+        names = [f"{scope}.{name}".lstrip(".") for name in map(normal, written) if name]
+        for name in names:
+            found.setdefault(name, []).append(node)
+        if kind in table.members or kind in table.local:
+            continue
+        if names and not _has_tagged_type(node):
+            scope = names[0]
+        pending += [(child, scope) for child in reversed(node.named_children)]
+    return found
+
+
+def matching(symbol: str, names: Mapping[str, list[Node]], source: bytes) -> list[str]:
+    """The name itself if it is defined, or else every name that ends with it. It may start with the file's package."""
+    wanted = normal(symbol)
+    spellings = [wanted]
+    for package in re.findall(rb"\b(?:package|namespace)[ \t]+([\w.\\]+)", source):
+        spellings.append(wanted.removeprefix(normal(package.decode()) + "."))
+    for spelling in dict.fromkeys(spellings):
+        if spelling in names:
+            return [spelling]
+        found = [name for name in names if name.endswith(f".{spelling}")]
+        if found:  # `Pool` is the class, and not also its constructor
+            return [name for name in found if name.rpartition(".")[0] not in found]
+    return []
+
+
+def extent(node: Node) -> tuple[Node, Node]:
+    """The first and last node of a definition, with the parts that a grammar puts beside it."""
+    while node.parent and node.parent.type == "template_declaration":
+        node = node.parent
+    first = last = node
+    while (above := first.prev_named_sibling) and above.type == "annotated_expression":
+        first = above
+    while (below := _following(last)) and below.type in ("heredoc_body", "getter", "setter"):
+        last = below
+    return first, last
+
+
+def _following(node: Node) -> Node | None:
+    while node.next_sibling is None and node.parent:
+        node = node.parent
+    return node.next_sibling
+
+
+def _has_tagged_type(node: Node) -> bool:
+    """In `typedef struct tag {…} name`, the fields are those of `tag`."""
+    inner = node.child_by_field_name("type")
+    return inner is not None and inner.type in _C_TYPES and inner.child_by_field_name("name") is not None
+
+
+def _children(node: Node, *kinds: str) -> list[Node]:
+    return [child for child in node.named_children if child.type in kinds]
+
+
+def _name(node: Node) -> list[str]:
+    return [text(node.child_by_field_name("name"))]
+
+
+def _called(name: str) -> Namer:
+    return lambda node: [name]
+
+
+def _first(*kinds: str) -> Namer:
+    return lambda node: [text(child) for child in _children(node, *kinds)[:1]]
+
+
+def _variables(node: Node) -> list[str]:
+    """`int a = 1, b;` defines two."""
+    holder = next(iter(_children(node, "variable_declaration")), node)
+    declared = _children(holder, "variable_declarator", "property_element", "const_element")
+    return [text(each.named_child(0)) for each in declared if each.named_child_count]
+
+
+def _c_sharp_operator(node: Node) -> list[str]:
+    return ["operator " + text(node.child_by_field_name("operator") or node.child_by_field_name("type"))]
+
+
+def _c_type(node: Node) -> list[str]:
+    """Without a body, `struct pool` only mentions the type."""
+    return _name(node) if node.child_by_field_name("body") else []
+
+
+def _c_declared(node: Node) -> list[str]:
+    return [_c_declarator(each) for each in node.children_by_field_name("declarator")]
+
+
+def _c_declarator(node: Node) -> str:
+    """The name in the middle of `*(*name[2])(int)`."""
+    while node.type.endswith("_declarator"):
+        inner = node.child_by_field_name("declarator")
+        if node.type in _C_WRAPPERS and node.named_child_count:
+            inner = node.named_children[0]
+        if inner is None:
+            return ""
+        node = inner
+    return text(node).removesuffix(" const")
+
+
+def _c_function(node: Node) -> list[str]:
+    """A body after a macro, as in `TEST(Pool, Grows) {…}`, goes by the macro's arguments: `Pool.Grows`."""
+    names = _c_declared(node)
+    written = text(node.child_by_field_name("declarator"))
+    macro = re.fullmatch(r"[A-Z][A-Z_]+\((\w+),\s*(\w+)\)", written)
+    if macro and node.child_by_field_name("type") is None:
+        return [f"{macro[1]}.{macro[2]}"]
+    return names
+
+
+def _ruby_constant(node: Node) -> list[str]:
+    left = node.child_by_field_name("left")
+    return [text(left)] if left and left.type in ("constant", "scope_resolution") else []
+
+
+def _ruby_call(node: Node) -> list[str]:
+    method = text(node.child_by_field_name("method"))
+    arguments = node.child_by_field_name("arguments")
+    if arguments is None:
+        return []
+    names = [text(symbol)[1:] for symbol in _children(arguments, "simple_symbol")]
+    if method in _RUBY_ACCESSORS:
+        return names
+    return names[:1] if method in ("define_method", "alias_method", "scope") else []
+
+
+def _kotlin_property(node: Node) -> list[str]:
+    return [text(each.named_child(0)) for each in _children(node, "variable_declaration")]
+
+
+def _kotlin_parameter(node: Node) -> list[str]:
+    is_property = any(child.type in ("val", "var") for child in node.children)
+    return _first("identifier")(node) if is_property else []
+
+
+def _kotlin_extension(namer: Namer) -> Namer:
+    """`fun Pool.get()` is `Pool.get`."""
+
+    def names(node: Node) -> list[str]:
+        receivers = [text(child.prev_sibling) for child in node.children if child.type == "."]
+        owner = receivers[0].partition("<")[0].rstrip("?") if receivers else ""
+        if "(" in owner:
+            owner = ""
+        return [f"{owner}.{name}" for name in namer(node)]
+
+    return names
+
+
+def _swift_names(node: Node) -> list[str]:
+    """`case a, b` and `let a = 1, b = 2` define two."""
+    named = [each for each in node.children_by_field_name("name") if each.type in ("pattern", "simple_identifier")]
+    return [text(each.child_by_field_name("bound_identifier") or each) for each in named]
+
+
+def _named(*kinds: str) -> dict[str, Namer]:
+    return dict.fromkeys(kinds, _name)
+
+
+_TYPES = _named("class_declaration", "interface_declaration", "enum_declaration", "record_declaration")
+_C = Table(
+    scopes={
+        **_named("namespace_definition"),
+        **dict.fromkeys(_C_TYPES, _c_type),
+        **dict.fromkeys(("type_definition", "declaration", "field_declaration"), _c_declared),
+    },
+    members={
+        **_named("preproc_def", "preproc_function_def", "enumerator", "alias_declaration", "concept_definition"),
+        "function_definition": _c_function,
+    },
+    local=("compound_statement", "parameter_list"),
+)
+TABLES = {
+    "java": Table(
+        scopes={
+            **_TYPES,
+            **_named("annotation_type_declaration", "enum_constant"),
+            **dict.fromkeys(("field_declaration", "constant_declaration"), _variables),
+        },
+        members=_named(
+            *("method_declaration", "constructor_declaration", "compact_constructor_declaration"),
+            "annotation_type_element_declaration",
+        ),
+        local=("block",),
+    ),
+    "c_sharp": Table(
+        scopes={**_TYPES, **_named("struct_declaration", "record_struct_declaration")},
+        members={
+            **_named("method_declaration", "constructor_declaration", "property_declaration", "event_declaration"),
+            **_named("delegate_declaration", "enum_member_declaration", "local_function_statement"),
+            **dict.fromkeys(("field_declaration", "event_field_declaration"), _variables),
+            **dict.fromkeys(("operator_declaration", "conversion_operator_declaration"), _c_sharp_operator),
+            "destructor_declaration": lambda node: [f"~{name}" for name in _name(node)],
+            "indexer_declaration": _called("this"),
+        },
+    ),
+    "c": _C,
+    "cpp": _C,
+    "ruby": Table(
+        scopes={**_named("module", "class"), "assignment": _ruby_constant, "call": _ruby_call},
+        members=_named("method", "singleton_method", "alias"),
+    ),
+    "php": Table(
+        scopes={**_TYPES, **_named("trait_declaration")},
+        members={
+            **_named("function_definition", "method_declaration", "enum_case"),
+            **dict.fromkeys(("property_declaration", "const_declaration"), _variables),
+        },
+        local=("anonymous_class", "anonymous_function"),
+    ),
+    "kotlin": Table(
+        scopes=_named("class_declaration", "object_declaration", "companion_object"),
+        members={
+            "function_declaration": _kotlin_extension(_name),
+            "property_declaration": _kotlin_extension(_kotlin_property),
+            "class_parameter": _kotlin_parameter,
+            "secondary_constructor": _called("constructor"),
+            "anonymous_initializer": _called("init"),
+            **dict.fromkeys(("enum_entry", "type_alias"), _first("identifier")),
+        },
+        local=("block", "lambda_literal"),
+    ),
+    "swift": Table(
+        scopes=_named("class_declaration", "protocol_declaration"),
+        members={
+            **_named("function_declaration", "protocol_function_declaration"),
+            **_named("typealias_declaration", "associatedtype_declaration"),
+            **dict.fromkeys(("property_declaration", "protocol_property_declaration", "enum_entry"), _swift_names),
+            "init_declaration": _called("init"),
+            "deinit_declaration": _called("deinit"),
+            "subscript_declaration": _called("subscript"),
+        },
+        local=("statements",),
+    ),
+}
