@@ -36,6 +36,11 @@ class Subjects:
         """The ids that some note says it supersedes, for `Note.is_current`."""
         return {rest.partition("\t")[0] for rest in self._content.split(f"\t{_SUPERSEDES}")[1:]}
 
+    def notes_with_any(self) -> set[str]:
+        """The files of the notes that are about some code, or that supersede another."""
+        rows = [line.split("\t") for line in self._content.split("\n")[1:]]
+        return {fields[0] for fields in rows if any(fields[2:])}
+
     def notes_for(self, keys: Iterable[str]) -> list[str]:
         """The files of the notes that may be about any of these, in that order, and newest first."""
         found = []

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memory_bank.bank import numbering
+from memory_bank.bank import numbering, revisions
 from memory_bank.hints import NamedTuple
 from memory_bank.text import markdown
 
@@ -11,6 +11,9 @@ FILE = "backlog.md"
 PREFIXES = ("I-", "ADR-")
 _MARK = r" ?<!-- mb:([0-9a-f]{6}) -->"
 _LABELS = r"(?: ?\[[^\[\]]*\])+$"  # " [MED, NEW, 2026-01-05]"
+_PRIORITIES = {"HIGH": "HIGH", "MED": "MED", "MEDIUM": "MED", "LOW": "LOW"}
+_CLOSED = ("done", "resolved", "closed", "declined", "rejected", "wontfix", "superseded", "deprecated", "obsolete")
+_OPEN = ("new", "open", "triaged", "planned", "deferred", "proposed", "accepted")
 
 
 class Entry(NamedTuple):
@@ -18,11 +21,25 @@ class Entry(NamedTuple):
     title: str  # with its number and labels
     lines: range
     mark: str  # "" if it was written by hand, or is only a title
+    revision: revisions.Revision
 
     @property
     def subject(self) -> str:
         """The title without its labels, which change."""
         return re.sub(_LABELS, "", self.title[:1000])
+
+    @property
+    def labels(self) -> list[str]:
+        """The first word of each, in lower case."""
+        labels = re.split(r"[\[\],]", self.title[len(self.subject) :].lower())
+        return [label.split()[0] for label in labels if label.strip()]
+
+    @property
+    def status(self) -> str:
+        known = [label for statuses in (_CLOSED, _OPEN) for label in self.labels if label in statuses]
+        if known:
+            return known[0]
+        return "open" if self.number.startswith("I-") else "recorded"
 
 
 class Item(NamedTuple):
@@ -33,6 +50,42 @@ class Item(NamedTuple):
     @property
     def title(self) -> str:
         return self.copies[0].title.replace(self.name.number, self.id, 1)
+
+    @property
+    def words(self) -> str:
+        """The title without its number and labels."""
+        return self.copies[0].subject.removeprefix(self.name.number).strip(" —–-:")
+
+    @property
+    def latest(self) -> Entry:
+        return max(self.copies, key=lambda entry: (entry.revision, entry.status in _CLOSED))
+
+    @property
+    def revision(self) -> revisions.Revision:
+        return self.latest.revision
+
+    @property
+    def state(self) -> str:
+        return "removed" if self.revision.change == "removed" else self.latest.status
+
+    @property
+    def is_closed(self) -> bool:
+        return self.state in (*_CLOSED, "removed")
+
+    @property
+    def priority(self) -> str:
+        return next((_PRIORITIES[label] for label in map(str.upper, self.latest.labels) if label in _PRIORITIES), "")
+
+
+def with_status_reset(row: str, item: Item) -> str:
+    """An entry's first line with NEW, or for a decision record PROPOSED, in place of a status such as DONE."""
+    status = "NEW" if item.id.startswith("I-") else "PROPOSED"
+    labels = item.latest.title[len(item.latest.subject) :].strip()
+    start = row.rfind(labels)
+    if start < 0:  # the labels hold Markdown
+        start = row.rfind(" [")
+    closed = rf"(?i)(?<=[\[,])( ?)(?:{'|'.join(_CLOSED)})\b"
+    return row[:start] + re.sub(closed, rf"\1{status}", row[start:])
 
 
 def written(heading: str, paragraphs: list[str]) -> str:
@@ -70,21 +123,22 @@ def _entries(content: str) -> list[Entry]:
         for line in section.lines:
             if line.number in inside or markdown.indent_of(line.text) or not markdown.is_item(line.text):
                 continue
-            title = markdown.plain(line.text)
+            title = markdown.plain(revisions.without_label(line.text))
             number = numbering.leading(title, PREFIXES)
             if number and number not in numbers:
-                bullets.append(Entry(number, title, range(line.number, line.number + 1), ""))
+                lines = range(line.number, line.number + 1)
+                bullets.append(Entry(number, title, lines, "", revisions.of(line.text)))
     return headed + bullets
 
 
 def _headed(sections: list[markdown.Section], rows: list[str]) -> Iterator[Entry]:
     for index, section in enumerate(sections):
-        title = markdown.plain(section.title)
+        title = markdown.plain(revisions.without_label(section.title))
         number = numbering.leading(title, PREFIXES)
         if number:
             lines = range(section.number, _next_start(sections, index) or len(rows) + 1)
             marks = re.findall(_MARK, "".join(rows[line.number - 1] for line in section.lines))
-            yield Entry(number, title, lines, marks[0] if marks else "")
+            yield Entry(number, title, lines, marks[0] if marks else "", revisions.of(section.title))
 
 
 def _next_start(sections: list[markdown.Section], index: int) -> int | None:
@@ -104,17 +158,24 @@ def text_of(item: Item, content: str) -> str:
 
 
 def read_once(content: str) -> str:
-    """The page with each entry once and under its own id. Lines keep their numbers."""
+    """The page with each entry once and under its own id, and without the removed. Lines keep their numbers."""
     rows = _without_marks(content).split("\n")
     numbers = re.findall(r"\b(?:I|ADR)-\d+", content)
-    if len(set(numbers)) < len(numbers):
-        for item in items(content):
-            _read_once(item, rows)
-    return "\n".join(rows)
+    if len(set(numbers)) == len(numbers) and revisions.SIGN not in content:
+        return "\n".join(rows)
+    for item in items(content):
+        _read_once(item, rows)
+        if item.state == "removed":
+            for entry in item.copies:
+                rows[entry.lines.start - 1 : entry.lines.stop - 1] = [""] * len(entry.lines)
+    return revisions.without_label("\n".join(rows))
 
 
 def _read_once(item: Item, rows: list[str]) -> None:
     """Blank each copy that says nothing more than another. Copies that people edited in different ways both stay."""
+    for entry in item.copies:
+        if entry.revision < item.revision:  # its heading is outdated, but its text may be all that there is
+            rows[entry.lines.start - 1] = rows[item.latest.lines.start - 1]
     said = {entry: {rows[line - 1].strip() for line in entry.lines} - {""} for entry in item.copies}
     kept: list[set[str]] = []
     for entry in sorted(item.copies, key=lambda entry: -len(said[entry])):

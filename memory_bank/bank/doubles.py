@@ -15,6 +15,7 @@ the wrong one, so that is put right first:
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from memory_bank.bank import revisions
 from memory_bank.hints import NamedTuple
 from memory_bank.text import markdown
 
@@ -48,7 +49,7 @@ def _rows(sections: list[markdown.Section], marks: Mapping[int, str]) -> Iterato
             depth = _LABEL_DEPTH + markdown.indent_of(line.text)
             if mark or markdown.is_item(line.text):
                 depth += 1
-            words = line.text.partition(mark)[2] if mark else line.text
+            words = revisions.without_label(line.text.partition(mark)[2] if mark else line.text)
             yield _Row(line.number, depth, " ".join(words.lstrip("\ufe0f").split()), mark)
 
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from memory_bank.bank import numbering
+from memory_bank.bank import numbering, revisions
 from memory_bank.hints import Literal, NamedTuple
 from memory_bank.text import markdown
 
-State = Literal["open", "under way", "paused", "done"]
+State = Literal["open", "under way", "paused", "done", "removed"]
+CLOSED: tuple[State, ...] = ("done", "removed")
 
 
 class Meaning(NamedTuple):
@@ -29,7 +30,8 @@ MARKS = {
     "✅": Meaning("done", "✅"),
     "☑": Meaning("done", "☑"),
 }
-_PROGRESS = ("open", "paused", "under way", "done")
+_PROGRESS = ("open", "paused", "under way", "done", "removed")
+_UNTICKED = {"[x]": "[ ]", "[X]": "[ ]", "✅": "⬜", "☑": "☐"}
 _MARK_PREFIXES = tuple(MARKS)
 _EMOJI_STYLE = "\ufe0f"  # an invisible selector that may follow a symbol
 
@@ -39,9 +41,10 @@ class Task(NamedTuple):
     line: int
     text: str
     state: State
-    mark: str
+    mark: str  # "" for a bullet with no box
     group: str  # the heading above it
     is_nested: bool
+    revision: revisions.Revision
 
 
 class Item(NamedTuple):
@@ -53,7 +56,7 @@ class Item(NamedTuple):
 
     @property
     def furthest(self) -> Task:
-        return max(self.copies, key=lambda copy: _PROGRESS.index(copy.state))
+        return max(self.copies, key=lambda copy: (copy.revision.number, _PROGRESS.index(copy.state)))
 
     @property
     def state(self) -> State:
@@ -67,15 +70,15 @@ class Item(NamedTuple):
         return self.id + self.copies[0].text.removeprefix(self.name.number)
 
 
-def items(pages: Mapping[str, list[markdown.Section]]) -> list[Item]:
-    """The tasks of these files, each once."""
+def items(pages: Mapping[str, list[markdown.Section]], *, with_bullets: bool = False) -> list[Item]:
+    """The tasks of these files, each once. `with_bullets` adds the bullets that have no box, which may be tasks."""
     copies: dict[numbering.Name | str, list[Task]] = {}
     for file, sections in pages.items():
-        found = parse(file, sections)
+        found = parse(file, sections, with_bullets=with_bullets)
         firsts = _first_lines(sections, found)
         for task in found:
             key: numbering.Name | str = f"{file}:{firsts.get(task.line, task.line)}"
-            if number := numbering.leading(task.text, ("T-",)):
+            if task.mark and (number := numbering.leading(task.text, ("T-",))):
                 key = numbering.Name(number, f"{file}\n{task.text}")
             copies.setdefault(key, []).append(task)
     ids = numbering.ids([key for key in copies if not isinstance(key, str)])
@@ -92,24 +95,36 @@ def _first_lines(sections: list[markdown.Section], found: list[Task]) -> dict[in
     return doubles.first_lines(sections, {task.line: task.mark for task in found})
 
 
-def parse(file: str, sections: list[markdown.Section]) -> list[Task]:
+def parse(file: str, sections: list[markdown.Section], *, with_bullets: bool = False) -> list[Task]:
     """Every line with a box, as a plan counts them."""
     found = []
     for section in sections:
-        found += _tasks_in(file, section)
+        found += _tasks_in(file, section, with_bullets=with_bullets)
     return found
 
 
-def _tasks_in(file: str, section: markdown.Section) -> list[Task]:
+def _tasks_in(file: str, section: markdown.Section, *, with_bullets: bool) -> list[Task]:
     margin = min((markdown.indent_of(line.text) for line in section.lines), default=0)
     group = markdown.plain(section.title) if section.level > 1 else ""
     found = []
     for line in section.lines:
-        mark, text = _mark_and_text(line.text)
+        row = revisions.without_label(line.text)
+        mark, text = _mark_and_text(row)
+        if with_bullets and not mark and markdown.is_item(row):
+            text = markdown.plain(row)
         if text:
+            revision = revisions.of(line.text)
             is_nested = markdown.indent_of(line.text) > margin
-            found.append(Task(file, line.number, text, MARKS[mark].state, mark, group, is_nested))
+            found.append(Task(file, line.number, text, _state(mark, revision), mark, group, is_nested, revision))
     return found
+
+
+def _state(mark: str, revision: revisions.Revision) -> State:
+    if revision.change == "removed":
+        return "removed"
+    if mark:
+        return MARKS[mark].state
+    return "done" if revision.change == "done" else "open"
 
 
 def _mark_and_text(row: str) -> tuple[str, str]:
@@ -126,9 +141,20 @@ def _mark_and_text(row: str) -> tuple[str, str]:
     return mark, markdown.plain(rest)
 
 
+def rows_of(content: str) -> list[str]:
+    """With their endings."""
+    return re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
+
+
+def unticked(row: str, mark: str) -> str:
+    if mark not in _UNTICKED:
+        return row
+    return re.sub(re.escape(mark) + f"{_EMOJI_STYLE}?", _UNTICKED[mark], row, count=1)
+
+
 def ticked(content: str, finished: Iterable[Task]) -> list[str]:
     """The file's lines, with their endings, and with these tasks marked done."""
-    rows = re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
+    rows = rows_of(content)
     for task in finished:
         mark = re.escape(task.mark).replace("\\ ", r"\s") + f"{_EMOJI_STYLE}?"
         index = task.line - 1

@@ -1,11 +1,11 @@
-"""Cures in the search index, by the causes of the errors that they cured."""
+"""Cures in the search index, by the causes of the errors that they cured; and failures, with what became of them."""
 
 import json
 import zlib
 from collections.abc import Iterable
 
 from memory_bank.fixes.cure import Cure
-from memory_bank.hints import TYPE_CHECKING
+from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -18,15 +18,49 @@ CREATE TABLE IF NOT EXISTS causes (cause TEXT, cure INTEGER, PRIMARY KEY (cause,
 CREATE INDEX IF NOT EXISTS causes_by_cure ON causes (cure);
 CREATE TABLE IF NOT EXISTS passes (row INTEGER, command INTEGER, time REAL, PRIMARY KEY (row, command)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS passes_by_command ON passes (command, time);
+CREATE TABLE IF NOT EXISTS failures (row INTEGER, time REAL, command TEXT, error TEXT, fix TEXT, checks TEXT);
+CREATE INDEX IF NOT EXISTS failures_by_row ON failures (row);
 """
 # Once the command that was replaced has itself worked, in another chat, the replacement is no longer needed.
 _STILL_NEEDED = """NOT (kind = 'replacement' AND EXISTS (
     SELECT 1 FROM passes WHERE command = failed AND passes.time >= cures.time AND passes.row != cures.row
 ))"""
+# Records keep times to the minute, so within one minute the chat that ended last counts as the later.
+_FIXED_IN = """(
+    SELECT later.id FROM passes CROSS JOIN documents AS later ON later.row = passes.row
+    WHERE passes.command = json_extract(failures.checks, '$[0]') AND passes.time >= failures.time
+        AND later.row != own.row AND later.branch = own.branch
+        AND (passes.time >= failures.time + 60 OR later.ended > own.ended)
+        AND NOT EXISTS (
+            SELECT 1 FROM json_each(failures.checks) WHERE NOT EXISTS (
+                SELECT 1 FROM passes AS also
+                WHERE also.row = later.row AND also.command = value AND also.time >= failures.time
+            )
+        )
+    ORDER BY passes.time LIMIT 1
+)"""
 _MOST_FOR_A_CAUSE = 40
 _MOST_FOR_THE_BRIEF = 400
 
 Pass = tuple[str, str, float]  # a folder, a command that worked there, and when
+
+
+class Failure(NamedTuple):
+    time: float
+    command: str
+    error: str  # its most telling line
+    fix: str  # what got its own chat past it, if anything did
+    checks: tuple[tuple[str, str], ...]  # the folder and the command of each check that may be the one that failed
+
+
+class Listed(NamedTuple):
+    chat: str
+    branch: str
+    time: float
+    command: str
+    error: str
+    fix: str
+    fixed_in: str  # the first later chat on its branch in which all its checks passed
 
 
 def _checksum(folder: str, command: str) -> int:
@@ -43,9 +77,33 @@ def add(database: "Connection", row: int, cures: Iterable[Cure], passes: Iterabl
     database.executemany("INSERT OR REPLACE INTO passes VALUES (?, ?, ?)", rows)
 
 
+def add_failures(database: "Connection", row: int, found: Iterable[Failure]) -> None:
+    for failure in found:
+        checks = json.dumps(sorted({_checksum(*check) for check in failure.checks}))
+        values = (row, failure.time, failure.command, failure.error, failure.fix, checks)
+        database.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", values)
+
+
+def failures(
+    database: "Connection", *, since: float, branch: str, unfixed: bool, limit: int | None
+) -> tuple[list[Listed], int]:
+    """The latest, and how many there are in all."""
+    values = {"since": since, "branch": branch, "limit": limit or -1}
+    chosen = "FROM failures JOIN documents AS own USING (row) WHERE time >= :since AND :branch IN ('', own.branch)"
+    if unfixed:
+        chosen += f" AND fix = '' AND {_FIXED_IN} IS NULL"
+    (total,) = database.execute(f"SELECT count(*) {chosen}", values).fetchone()
+    order = "ORDER BY failures.time DESC, own.ended DESC, failures.rowid DESC"
+    query = f"""SELECT own.id, own.branch, time, command, error, fix, CASE fix WHEN '' THEN {_FIXED_IN} END
+        FROM failures JOIN documents AS own USING (row)
+        WHERE failures.rowid IN (SELECT failures.rowid {chosen} {order} LIMIT :limit) {order}"""
+    return [Listed._make([*row, later or ""]) for *row, later in database.execute(query, values)], total
+
+
 def remove(database: "Connection", row: int) -> None:
     database.execute("DELETE FROM causes WHERE cure IN (SELECT id FROM cures WHERE row = ?)", (row,))
     database.execute("DELETE FROM cures WHERE row = ?", (row,))
+    database.execute("DELETE FROM failures WHERE row = ?", (row,))
     database.execute("DELETE FROM passes WHERE row = ?", (row,))
 
 

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from memory_bank.bank import instruction_files, resolver
+from memory_bank.bank import instruction_files, instruction_format, resolver
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
@@ -27,6 +27,8 @@ _FORGES = Decision(
 )
 # What is asked here is asked in projects with no bank too, where no other built-in holds.
 _ANSWERS = Decision("deny", _RULE, "only the user may do this, in their own terminal", "built-in")
+_EDITS = Decision("deny", _RULE, "only the user may edit an instruction; use `mb remember --supersedes`", "built-in")
+_MAY_EDIT = Decision("ask", _RULE, "this may edit an instruction; give the id in full", "built-in")
 _CONFIRMS = Decision("ask", _RULE, "this would make an instruction count as the user's own words", "built-in")
 _SAVES_EVERYWHERE = Decision("ask", _RULE, "this would save an instruction for all the user's projects", "built-in")
 
@@ -58,8 +60,10 @@ def _of_command(bank: Bank | None, act: Act) -> list[Decision]:
     if not operands or arguments.has(flags, "-h --help"):
         return []
     command, target = operands[0], arguments.first(operands[1:])
-    if command in ("forget", "edit"):
+    if command == "forget":
         return _of_removal(_banks(bank, act.folder), target)
+    if command == "edit":
+        return _of_removal(_banks(bank, act.folder), target) or _of_edit(target)
     if command == "approvals" and (target == "approve" or not arguments.is_known(target)):
         return [_ANSWERS]
     if command == "confirm" and _may_be_instruction(_banks(bank, act.folder), target):
@@ -80,6 +84,15 @@ def _of_removal(banks: list[Bank | None], target: str) -> list[Decision]:
         return [_MAY_LIFT]
     if any(_names(target, instruction) for instruction in denying):
         return [_LIFTS]
+    return []
+
+
+def _of_edit(target: str) -> list[Decision]:
+    """The editor may be any program, and it gets the whole file, with every other instruction in it."""
+    if instruction_format.is_own_id(target):
+        return [_EDITS]
+    if not arguments.is_known(target):
+        return [_MAY_EDIT]
     return []
 
 

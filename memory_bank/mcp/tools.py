@@ -87,9 +87,11 @@ class Tools:
         ctx: Context,
         title: str,
         body: str,
-        kind: Literal["note", "decision", "lesson"] = "note",
+        kind: Literal["note", "decision", "lesson"] | None = None,
         file: Annotated[Texts, Field(description="The code that it is about, as PATH or PATH::SYMBOL")] = "",
-        supersedes: Annotated[str, Field(description="The id of the note that it replaces")] = "",
+        supersedes: Annotated[
+            str, Field(description="The note that it replaces, whose kind and file it inherits")
+        ] = "",
         project: Project = "",
     ) -> str:
         """Keep one decision, lesson or fact for later chats."""

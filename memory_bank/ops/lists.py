@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import backlog, numbering, progress, tasks
+from memory_bank.bank import backlog, numbering, progress, revisions, tasks
 from memory_bank.bank.model import Bank
+from memory_bank.brief import open_work
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops.note import checked
 from memory_bank.text import dates, markdown, redaction
 
 PRIORITIES = ("HIGH", "MED", "LOW")
@@ -21,11 +21,18 @@ class Numbered(NamedTuple):
     id: str
     file: str
     text: str
+    line: int
 
 
 def _line(value: str, what: str, bank: Bank) -> str:
     """A user's text as one line that opens no comment. `what` names it in a refusal."""
-    return text.one_line(checked(value, what, bank)).replace("<!--", "&lt;!--")
+    return revisions.escaped(text.one_line(_checked(value, what, bank)).replace("<!--", "&lt;!--"))
+
+
+def _checked(value: str, what: str, bank: Bank) -> str:
+    from memory_bank.ops import note  # listing does without anchors and parsers
+
+    return note.checked(value, what, bank)
 
 
 def _next_id(prefix: str, content: str) -> str:
@@ -51,17 +58,18 @@ def _extended(content: str, addition: str, before_line: int | None = None) -> st
 
 
 def list_tasks(bank: Bank) -> list[tasks.Item]:
-    return tasks.items({name: markdown.sections(bank.read(name)) for name in bank.layout.tasks})
+    return open_work.every_task(bank)
 
 
 def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
     """The tasks as `mb task list --json` gives them."""
-    return [_task_row(task) for task in list_tasks(bank) if with_done or task.state != "done"]
+    hidden = ("removed",) if with_done else tasks.CLOSED
+    return [task_row(task) for task in list_tasks(bank) if task.state not in hidden]
 
 
-def _task_row(task: tasks.Item) -> dict[str, str]:
+def task_row(task: tasks.Item) -> dict[str, str]:
     title = task.text.removeprefix(task.id).strip()
-    return {"id": task.id, "state": task.state, "text": redaction.redact(title)}
+    return {"id": task.id, "state": task.state, "text": redaction.redact(text.printable(title))}
 
 
 def as_text(rows: list[dict[str, str]]) -> str:
@@ -99,19 +107,53 @@ def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
 def finish_task(bank: Bank, wanted: str) -> tasks.Item:
     """By id, or by words that only one open task has."""
     with bank.locked():
-        matches = _open_tasks_matching(bank, wanted)
-        if not matches:
-            raise MemoryBankError(f"no open task matches {wanted!r}; give an id from `mb task list`")
-        if len(matches) > 1:
-            raise MemoryBankError(f"{len(matches)} open tasks match {wanted!r}; give an id from `mb task list`")
-        task = matches[0]
+        task = one_task(bank, wanted, ("open", "under way", "paused"), "open task")
+        if not task.copies[0].mark:
+            revise_task(bank, task, "done")
+            return task
         file = task.copies[0].file
         found = files.read_exact(bank.file(file))
         bank.write(file, "".join(tasks.ticked(found, task.copies)), was=found)
     return task
 
 
-def _open_tasks_matching(bank: Bank, wanted: str) -> list[tasks.Item]:
+def revise_task(bank: Bank, task: tasks.Item, change: revisions.Change) -> None:
+    """The caller holds the lock."""
+    file = task.copies[0].file
+    revision = task.furthest.revision.then(change)
+    found = files.read_exact(bank.file(file))
+    rows = tasks.rows_of(found)
+    for copy in task.copies:
+        row = rows[copy.line - 1]
+        if change == "reopened":
+            row = tasks.unticked(row, copy.mark)
+        rows[copy.line - 1] = revisions.labelled(row, revision)
+    require_label(file, "".join(rows), task.copies[0].line, revision)
+    bank.write(file, "".join(rows), was=found)
+
+
+def require_label(file: str, content: str, line: int, revision: revisions.Revision) -> None:
+    """Refuse an edit whose label no reader would see."""
+    visible = redaction.strip_private(files.normalised(content), keep_lines=True)
+    for section in markdown.sections(visible):
+        rows = {section.number: section.title} | dict(section.lines)
+        if revisions.of(rows.get(line, "")) == revision:
+            return
+    raise MemoryBankError(f"{file}:{line} ends inside a comment or a private tag; change it with `mb edit`")
+
+
+def one_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: str) -> tasks.Item:
+    """The task in one of these states that has this id or these words. `what` names such a task in a refusal."""
+    matches = _tasks_matching(bank, wanted, states)
+    listing = "mb task list" if "done" not in states else "mb list tasks --all"
+    if not matches:
+        raise MemoryBankError(f"no {what} matches {wanted!r}; give an id from `{listing}`")
+    if len(matches) > 1:
+        raise MemoryBankError(f"{len(matches)} {what}s match {wanted!r}; give an id from `{listing}`")
+    return matches[0]
+
+
+def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> list[tasks.Item]:
     name = wanted.strip().lower()
     if name.isdecimal():
         name = f"t-{name.lstrip('0'):0>3}"
@@ -119,12 +161,12 @@ def _open_tasks_matching(bank: Bank, wanted: str) -> list[tasks.Item]:
         return []
     every = list_tasks(bank)
     if task := _task_with_id(every, name):
-        return [] if task.state == "done" else [task]
-    waiting = [task for task in every if task.state != "done"]
-    exact = [task for task in waiting if name in (task.text.lower(), task.copies[0].text.lower())]
+        return [task] if task.state in states else []
+    fitting = [task for task in every if task.state in states]
+    exact = [task for task in fitting if name in (task.text.lower(), task.copies[0].text.lower())]
     if exact:
         return exact
-    return [task for task in waiting if name in task.text.lower() or name in task.copies[0].text.lower()]
+    return [task for task in fitting if name in task.text.lower() or name in task.copies[0].text.lower()]
 
 
 def _task_with_id(every: list[tasks.Item], identifier: str) -> tasks.Item | None:
@@ -151,7 +193,7 @@ def numbered(bank: Bank, identifier: str) -> Numbered | None:
     numbering.refuse_ambiguous(identifier, [item.title for item in matches])
     if not matches:
         return None
-    return Numbered(matches[0].id, backlog.FILE, backlog.text_of(matches[0], content))
+    return Numbered(matches[0].id, backlog.FILE, backlog.text_of(matches[0], content), matches[0].latest.lines.start)
 
 
 def _numbered_task(bank: Bank, identifier: str) -> Numbered | None:
@@ -160,7 +202,7 @@ def _numbered_task(bank: Bank, identifier: str) -> Numbered | None:
         return None
     copy = task.furthest
     row = bank.read(copy.file).split("\n")[copy.line - 1]
-    return Numbered(task.id, copy.file, row.replace(task.name.number, task.id, 1))
+    return Numbered(task.id, copy.file, row.replace(task.name.number, task.id, 1), copy.line)
 
 
 def add_idea(bank: Bank, title: str, *, priority: str = "MED", body: str = "") -> str:
@@ -212,7 +254,7 @@ def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | Non
 
 
 def add_log_entry(bank: Bank, message: str) -> str:
-    rows = checked(message, "entry", bank).split("\n")
+    rows = _checked(message, "entry", bank).split("\n")
     lines = [markdown.without_bullet(row) for row in rows if row.strip()]
     key = f"log-{os.urandom(3).hex()}"
     with bank.locked():

@@ -4,9 +4,10 @@ import os
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from memory_bank import files, git, text
-from memory_bank.anchors import anchor, fingerprint, verdicts
+from memory_bank.anchors import anchor, fingerprint, history, judging, verdicts
 from memory_bank.bank import cleaning, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
@@ -30,18 +31,26 @@ def add(
     title: str,
     body: str,
     *,
-    kind: str = "note",
+    kind: str | None = None,
     targets: Sequence[str] = (),
     named: Sequence[str] = (),
     supersedes: str | None = None,
 ) -> notes.Note:
-    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` get no fingerprint."""
+    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` get no fingerprint.
+
+    Unless they are given, the kind and the targets are those of the note that this one supersedes.
+    """
     title = text.one_line(checked(title, "title", bank))
     given, bare_body = frontmatter.split(checked(body, "body", bank))
-    fields: frontmatter.Fields = {**given, "type": kind, "created": dates.minute()}
+    fields: frontmatter.Fields = {**given, "type": kind or "note", "created": dates.minute()}
     if targets or named:
         anchors = [str(_anchor(bank, target)) for target in targets]
         fields[anchor.KEY] = list(dict.fromkeys([*anchors, *named]))
+    if supersedes:
+        replaced = notes.find(bank, supersedes)
+        fields["type"] = kind or replaced.kind
+        if anchor.KEY not in fields and (inherited := _inherited(bank, replaced)):
+            fields[anchor.KEY] = inherited
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
         if old:
@@ -51,6 +60,33 @@ def add(
         if old:
             _mark_superseded(bank, old, by=notes.id_of(name))
     return notes.load(bank, name)
+
+
+def _inherited(bank: Bank, old: notes.Note) -> list[str]:
+    """Its anchors, for the code as it is now: where it has moved to, and without what is gone."""
+    anchors = anchor.of(old)
+    if not anchors:
+        return []
+    judged = judging.of_anchors(bank, set(anchors), history.History(bank), [])
+    found = []
+    for each in anchors:
+        verdict = judged.get(each)
+        path = verdict.moved_to if verdict and verdict.moved_to else each.path
+        if current := _as_it_is_now(bank, each._replace(path=path)):
+            found.append(str(current))
+    return list(dict.fromkeys(found))
+
+
+def _as_it_is_now(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
+    """A symbol that is gone leaves its file."""
+    if not anchor.exists(bank, old.path):
+        return None
+    if not old.code and not old.symbol:
+        return old
+    for symbol in (old.symbol, ""):
+        with suppress(MemoryBankError):
+            return fingerprint.make(bank, old.path, symbol)
+    return anchor.Anchor(old.path)
 
 
 def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:

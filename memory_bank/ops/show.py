@@ -26,6 +26,7 @@ class Shown(NamedTuple):
     path: str
     text: str
     warning: str = ""
+    line: int = 1  # where it starts in its file
 
     def __str__(self) -> str:
         if self.warning:
@@ -34,11 +35,13 @@ class Shown(NamedTuple):
 
 
 def show(bank: Bank, identifier: str) -> Shown:
-    shown = _find(bank, identifier.strip())
+    shown = find(bank, identifier)
     return shown._replace(path=bank.cite(shown.path), text=redaction.redact(text.printable(shown.text)).strip())
 
 
-def _find(bank: Bank, identifier: str) -> Shown:
+def find(bank: Bank, identifier: str) -> Shown:
+    """With its absolute path, and not yet redacted."""
+    identifier = identifier.strip()
     name, line = _split_line(identifier)
     shown = (
         instruction(bank, identifier)
@@ -83,7 +86,7 @@ def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | N
     warning = ""
     if file.lower() != bank.layout.log:  # the log is history, so it is never stale
         warning = verdicts.Freshness(bank).about_text(content)
-    return Shown(identifier, "page", bank.file(file), content, warning)
+    return Shown(identifier, "page", bank.file(file), content, warning, line or 1)
 
 
 def _log(bank: Bank, identifier: str, line: int | None) -> Shown:
@@ -177,7 +180,8 @@ def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
 def _listed(bank: Bank, identifier: str) -> Shown | None:
     """An idea, decision record, lesson, agreement or task, by its number."""
     if item := lists.numbered(bank, identifier):
-        return Shown(item.id, "page", bank.file(item.file), item.text, verdicts.Freshness(bank).about_text(item.text))
+        warning = verdicts.Freshness(bank).about_text(item.text)
+        return Shown(item.id, "page", bank.file(item.file), item.text, warning, item.line)
     if not re.fullmatch(r"[A-Za-z]{1,3}-\d+", identifier):
         return None
     pattern = rf"""
@@ -193,9 +197,11 @@ def _listed(bank: Bank, identifier: str) -> Shown | None:
         if not match:
             continue
         found = match[0]
+        line = content.count("\n", 0, match.start()) + 1
         if match["lead"].startswith("#"):
-            found = _section_at(content, content.count("\n", 0, match.start()) + 1)
-        return Shown(identifier.upper(), "page", bank.file(name), found, verdicts.Freshness(bank).about_text(found))
+            found = _section_at(content, line)
+        warning = verdicts.Freshness(bank).about_text(found)
+        return Shown(identifier.upper(), "page", bank.file(name), found, warning, line)
     return None
 
 

@@ -7,7 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, ending, merge, outcomes, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
-from memory_bank.fixes import learning, table
+from memory_bank.fixes import failures, learning, table
 from memory_bank.search import sources
 from memory_bank.search.document import Document, passages
 
@@ -31,6 +31,7 @@ def _document(chat: Chat) -> Document:
     files_read = ", ".join(digest.paths(chat.entries, ["read"]))
     # Replies follow the topic, so they are found but leave the chat's profile alone.
     replies = passages(entry.text for entry in chat.entries if entry.kind == "reply")
+    lessons = list(learning.lessons(chat.entries))
     return Document(
         id=chat.key,
         kind="chat",
@@ -43,7 +44,8 @@ def _document(chat: Chat) -> Document:
         topic_passages=len(topic),
         ending=ending.account(chat.entries),
         exchanges="\n".join(ending.exchanges(chat.entries)),
-        cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in learning.lessons(chat.entries)),
+        cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
+        failures=tuple(failures.of(chat.entries, lessons)),
         passes=tuple(_passes(chat.entries)),
     )
 

@@ -7,7 +7,7 @@ from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.fixes.cure import Cure
-    from memory_bank.fixes.table import Pass
+    from memory_bank.fixes.table import Failure, Pass
 
 _PASSAGE_CHARS = 700
 _SHORTEST_PIECE = 200  # of a line that is split
@@ -32,6 +32,7 @@ class Document(NamedTuple):
     exchanges: str = ""  # a line each
     cures: tuple["Cure", ...] = ()
     passes: tuple["Pass", ...] = ()
+    failures: tuple["Failure", ...] = ()
 
 
 def passages(lines: Iterable[str]) -> Iterator[str]:

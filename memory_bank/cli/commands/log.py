@@ -2,6 +2,7 @@ import click
 
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
+from memory_bank.cli import verbs
 from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
 from memory_bank.ops import catch_up, lists
 from memory_bank.text import dates, redaction
@@ -13,6 +14,7 @@ from memory_bank.text import dates, redaction
 @json_option
 def command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Append TEXT to the log, or with no TEXT show the latest entries."""
+    verbs.refuse_slip(text, "log", "mb log")
     bank = current_bank()
     if text:
         _append(bank, text_or_stdin(" ".join(text)), as_json=as_json)

@@ -10,15 +10,15 @@ from memory_bank.ops import note
 @click.command("note")
 @click.argument("title")
 @click.option("--body", required=True, help="The note's text; - reads it from stdin.")
-@click.option(
-    "--kind", type=click.Choice(notes.KINDS), default="note", show_default=True, help="What sort of note it is."
-)
+@click.option("--kind", type=click.Choice(notes.KINDS), help="What sort of note it is. By default, note.")
 @click.option(
     "--file", "targets", multiple=True, metavar="PATH[::SYMBOL]", help="The code that it is about. Repeatable."
 )
-@click.option("--supersedes", metavar="ID", help="The note that this one replaces.")
+@click.option("--supersedes", metavar="ID", help="The note that this one replaces. It inherits its kind and files.")
 @json_option
-def command(title: str, body: str, kind: str, targets: tuple[str, ...], supersedes: str | None, as_json: bool) -> None:
+def command(
+    title: str, body: str, kind: str | None, targets: tuple[str, ...], supersedes: str | None, as_json: bool
+) -> None:
     """Keep one decision, lesson or fact."""
     bank = current_bank()
     absolute = [os.path.join(os.getcwd(), target) for target in targets]

@@ -1,5 +1,6 @@
 import click
 
+from memory_bank.cli import verbs
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.run import plan_files
 
@@ -17,6 +18,7 @@ from memory_bank.run import plan_files
 @json_option
 def command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
     """Start a plan that `mb run` can carry out."""
+    verbs.refuse_slip(title, "plan", "mb list plans")
     bank = current_bank()
     written = plan_files.scaffold(bank, " ".join(title), kind)
     path = bank.cite(bank.file(written))

@@ -3,6 +3,7 @@ import os
 import click
 
 from memory_bank.bank.instruction_format import Scope
+from memory_bank.cli import verbs
 from memory_bank.cli.common import bank_if_any, current_bank, json_option, report, text_or_stdin
 from memory_bank.ops import remember
 
@@ -28,6 +29,7 @@ def command(
     as_json: bool,
 ) -> None:
     """Keep a standing instruction, which every later chat is told."""
+    verbs.refuse_slip([text], "remember", "mb list instructions")
     scope = _scope(is_user=is_user, is_team=is_team)
     bank = bank_if_any() if is_user else current_bank()
     absolute = [os.path.join(os.getcwd(), path) for path in paths]

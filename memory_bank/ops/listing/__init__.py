@@ -1,0 +1,1 @@
+"""`mb list`: what the memory holds, by kind. Every row has an `id` that `mb show` takes."""
