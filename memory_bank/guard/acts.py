@@ -86,7 +86,7 @@ def of_tool(call: ToolCall) -> list[Act]:
 
 
 def of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
-    """The uses of the files that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
+    """The files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
     from memory_bank.guard import mcp_files
 
     found = []
@@ -94,7 +94,8 @@ def of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
         kind: ActKind = "Read" if use == "read" else "Write"
         spellings = matching.spellings(path, follow=use not in ("remove", "move"))
         found.append(Act(kind, spellings, how=use, is_implied=True, with_contents=with_contents))
-    return found
+    hosts = dict.fromkeys(map(matching.host_of, mcp_files.addresses_in(call)))
+    return found + [Act("WebFetch", (host,), is_implied=True) for host in hosts]
 
 
 def of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:

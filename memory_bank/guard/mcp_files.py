@@ -1,4 +1,4 @@
-"""The files that an MCP call's arguments name, and what the tool does to each.
+"""The files and web addresses that an MCP call's arguments name, and what the tool does to each file.
 
 No schema says which argument is a path, so this goes by the words in the names of the tool and of its arguments.
 """
@@ -41,6 +41,10 @@ _SURROUNDINGS = _set("cwd workdir working root base repo repository project work
 _SOURCES = _set("source src from input template attachment")
 _OUTPUTS = _set("output out outfile destination dest dst save")
 _TARGETS = _set("target to new")
+_DATA_NOUNS = _set("field property propertie attribute column selector expression json jq")  # `item.key` is no file
+_ADDRESS_NOUNS = _set("url uri href")
+
+_WEB_SCHEMES = ("http://", "https://", "ws://", "wss://", "ftp://")
 
 # Words in a tool's name.
 _VERBS: dict[str, Use] = {
@@ -52,6 +56,8 @@ _VERBS: dict[str, Use] = {
 }
 _COPYING_VERBS = _set("copy cp convert")
 _VAGUE_VERBS = _set("create update put push set make")  # `create_file` writes its path; `create_issue` does not
+# As a tool's whole name, these say that it works on files. `get`, `set` or `delete` may work on anything.
+_FILE_VERBS = _set("read cat head tail open view stat write edit save append touch mkdir move mv copy cp rm unlink")
 
 
 class NamedFile(NamedTuple):
@@ -70,13 +76,14 @@ class _Argument(NamedTuple):
 
 class _Tool(NamedTuple):
     use: Use  # what it does to a path whose name says no more
-    is_about_files: bool
+    is_about_files: bool  # or may be, since its name is a bare verb
+    is_named_for_files: bool
     has_target: bool  # it takes from one path and puts at another
 
 
 def named_in(call: ToolCall, start: str) -> list[NamedFile]:
     """Relative paths begin at `start`. Raises MemoryBankError past `MAX_FILES`."""
-    if call.server in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS:
+    if _is_ours(call):
         return []
     tool = _tool(call)
     # `delete_files` with a folder and a pattern does not take all that is in the folder.
@@ -92,6 +99,25 @@ def named_in(call: ToolCall, start: str) -> list[NamedFile]:
     return list(found)
 
 
+def addresses_in(call: ToolCall) -> list[str]:
+    """The arguments that are web addresses. One that prose mentions is not fetched."""
+    if _is_ours(call):
+        return []
+    return [value for name, value, _ in _arguments(call.arguments) if _is_address(name, value.strip())]
+
+
+def _is_address(name: tuple[str, ...], value: str) -> bool:
+    has_web_scheme = value[:8].lower().startswith(_WEB_SCHEMES)
+    if not _ADDRESS_NOUNS.intersection(name[-1:]):
+        return has_web_scheme and not _says_prose(name) and len(value.split(None, 1)) == 1
+    # A tool may add the scheme to `example.com/a` itself.
+    return has_web_scheme or bool(re.match(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?(?:[/?#]|$)", value))
+
+
+def _is_ours(call: ToolCall) -> bool:
+    return call.server in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS
+
+
 def _words(name: str) -> tuple[str, ...]:
     return tuple(word.lower().removesuffix("s") for word in re.findall(_WORD, name[:200]))
 
@@ -100,7 +126,9 @@ def _tool(call: ToolCall) -> _Tool:
     words = _words(call.name)
     is_about_files = len(words) == 1 or not _FILE_NOUNS.isdisjoint(words)
     use = _use_by_verb(words, call.arguments, is_about_files=is_about_files)
-    return _Tool(use, is_about_files, has_target=use != "read" or not _COPYING_VERBS.isdisjoint(words))
+    is_named_for_files = is_about_files and not (_FILE_NOUNS | _FILE_VERBS).isdisjoint(words)
+    has_target = use != "read" or not _COPYING_VERBS.isdisjoint(words)
+    return _Tool(use, is_about_files, is_named_for_files, has_target)
 
 
 def _use_by_verb(words: tuple[str, ...], arguments: Mapping[str, Any], *, is_about_files: bool) -> Use:
@@ -198,17 +226,24 @@ def _is_path_by_its_form(argument: _Argument, path: str, tool: _Tool) -> bool:
         return True
     if not _looks_like_path(value):
         return False
-    if " " not in value and (has_direction or tool.is_about_files):
+    is_likely_file = tool.is_named_for_files and not _says_data(argument.name)
+    is_rooted = tool.is_about_files and value.startswith(("/", "~/", "./", "../"))
+    if " " not in value and (has_direction or is_likely_file or is_rooted):
         return True
     return os.path.isfile(path)
 
 
 def _says_file(name: tuple[str, ...]) -> bool:
-    if not name:
+    if not name or _says_data(name):
         return False
     if name[-1] in ("name", "pattern", "list"):  # `file_name`
         return _says_file(name[:-1])
     return name[-1] in _FILE_NOUNS or name[-1] in _GLOB_NOUNS or (name[0] in _FILE_NOUNS and "to" in name)
+
+
+def _says_data(name: tuple[str, ...]) -> bool:
+    """A place inside a record: `field`, `column_name` or `json_path`, but not `output_json_path`."""
+    return bool(name) and name[0] in _DATA_NOUNS and name[1:] in ((), ("name",), ("path",))
 
 
 def _says_prose(name: tuple[str, ...]) -> bool:
