@@ -59,7 +59,17 @@ def _replies(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
         replies += _built_in(event, host, can_carry=host.carries_context(name))
     if is_prompt:
         return replies + from_user
-    return replies + _from_user(name, host, events)
+    return _with_questions_settled(name, host, events, replies + _from_user(name, host, events))
+
+
+def _with_questions_settled(name: str, host: "Host", events: list[Event], replies: list[Sourced]) -> list[Sourced]:
+    decisions = {each.reply.decision for each in replies}
+    if "ask" in decisions and "deny" not in decisions and not host.ASKS_USER:
+        with boundary(name):
+            from memory_bank.runtime import user_questions
+
+            return user_questions.settle(replies, events, host)
+    return replies
 
 
 def _from_user(name: str, host: "Host", events: list[Event]) -> list[Sourced]:

@@ -198,9 +198,8 @@ def render(name: str, reply: Reply) -> dict[str, Any]:
     if reply.context and carries_context(name):
         answer["additional_context"] = reply.context
     if reply.decision and name in _GATES:
-        # Cursor can ask only before a shell command. It shows the model one message or the other, by version.
-        decision = reply.decision if name == "beforeShellExecution" else "deny"
-        answer |= {"permission": decision, "user_message": reply.reason, "agent_message": reply.reason}
+        # Never `ask`: see ASKS_USER. Cursor shows the model one message or the other, by version.
+        answer |= {"permission": "deny", "user_message": reply.reason, "agent_message": reply.reason}
     elif reply.decision and name == "beforeSubmitPrompt":
         answer |= {"continue": False, "user_message": reply.reason}
     return answer
