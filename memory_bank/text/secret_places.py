@@ -51,6 +51,26 @@ _PLACES = (
     (("getconnection(",), ",", r'getConnection\([^,\n]{1,200}+,[^,\n]{1,80}+, ?"([^"\n]{1,200}+)"'),
     # htpasswd -b file user SECRET
     (("htpasswd -",), "", rf"htpasswd -[A-Zac-z]{{0,4}}b[A-Za-z]{{0,4}} \S{{1,200}}+ \S{{1,80}}+ {_ARGUMENT}"),
+    # rabbitmqctl add_user bob SECRET
+    (("rabbitmqctl ",), "", rf"rabbitmqctl (?:add_user|change_password|authenticate_user) \S{{1,80}}+ {_ARGUMENT}"),
+    # gh secret set NAME --body SECRET
+    _after_flag("--body", "gh secret set"),
+    _after_flag("-b", "gh secret set"),
+    # aws configure set aws_secret_access_key SECRET
+    (("configure set ",), "aws_se", rf"configure set \S{{0,80}}?aws_se(?:cret_access_key|ssion_token) {_ARGUMENT}"),
+    # host:5432:database:user:SECRET, a line of .pgpass
+    (
+        (":5432:", ":5433:", ":6432:"),
+        "",
+        r"(?<![^\s\"'`])[\w.*-]{1,200}+:(?:543[23]|6432)(?::[A-Za-z_*][\w.-]{0,80}+){2}:([^\s\"'`]{1,200}+)",
+    ),
+    # log in with admin / SECRET, where it has a letter and a digit
+    (
+        ("log in ", "login ", "sign in "),
+        " / ",
+        r"(?i)\b(?:log ?in|sign in) (?:with|as|using|is) [\w.@+-]{1,80}+ / (?=\S{0,40}\d)(?=\S{0,40}[a-z])(?=\S{8})"
+        + _ARGUMENT,
+    ),
     (("vault login ",), "", r"vault login (?=[\w.-]{0,40}\d)([\w.=-]{8,}+)"),
     (("convertto-securestring",), "", r"(?i)ConvertTo-SecureString (?:-String )?[\"']([^\"'\n]{1,200}+)"),
     # echo SECRET | docker login --password-stdin
