@@ -25,6 +25,9 @@ LIMITS = {
     "sessionEnd": 5.5,
 }
 RECALL_LIMIT = 10
+# These are held to the limit of `mb recall`.
+_LISTS = ("chats", "notes", "notes --stale", "instructions", "tasks", "ideas", "adrs", "plans", "failures")
+REPORTS = ("status", *(f"list {kind}" for kind in _LISTS))
 INSTRUCTIONS = 200
 
 
@@ -64,10 +67,13 @@ class Chats:
                 self.recalled += 1
         return run
 
-    def search(self) -> Run:
+    def mb(self, *arguments: str) -> Run:
         """Through the bundle's launcher, as an agent runs it."""
         launcher = str(self.machine.home / ".cursor/skills/memory-bank/scripts/mb")
-        run = self.machine.run([launcher, "recall", "--json", self.prose.words(6)], self.project)
+        return self.machine.run([launcher, *arguments], self.project)
+
+    def search(self) -> Run:
+        run = self.mb("recall", "--json", self.prose.words(6))
         assert json.loads(run.output)["results"]
         return run
 
@@ -117,6 +123,8 @@ def _cases(banks: dict[str, Chats]) -> dict[str, Callable[[], Run]]:
             cases[f"{event} {name}"] = partial(chats.fire, event)
         if name.endswith("10,000"):
             cases[f"recall {name}"] = chats.search
+        if name == "10,000":
+            cases |= {f"{command} {name}": partial(chats.mb, *command.split()) for command in REPORTS}
     return cases
 
 
@@ -127,6 +135,8 @@ def _judge(found: dict[str, float], verdict: Verdict) -> None:
         verdict.at_most(f"{event}, 10,000 sessions", found[f"{event} 10,000"], round(small * 1.5, 2), "x")
     verdict.at_most("sessionStart, global bank", found["sessionStart global"], LIMITS["sessionStart"], "x")
     verdict.at_most("mb recall, 10,000 sessions", found["recall 10,000"], RECALL_LIMIT, "x")
+    for command in REPORTS:
+        verdict.at_most(f"mb {command}, 10,000 sessions", found[f"{command} 10,000"], RECALL_LIMIT, "x")
 
 
 def main() -> None:

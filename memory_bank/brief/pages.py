@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 
 from memory_bank import text
-from memory_bank.bank import backlog, tasks
+from memory_bank.bank import backlog, revisions, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.brief import finished, page_parts, topics
 from memory_bank.brief.ages import Ages
@@ -116,10 +116,11 @@ class Pages:
             return []
         if name == backlog.FILE:
             content = _decision_records(content)
-        parts = _before_legacy(markdown.sections(content))
-        if self._bank.is_adopted and _is_template(parts):
-            return []
-        return finished.without_leftovers(parts)
+        elif revisions.SIGN in content:
+            from memory_bank.bank import merged
+
+            content = merged.tasks_once(name, content)
+        return current_parts(self._bank, content)
 
     def _take(self, name: str, part: markdown.Section) -> None:
         self._taken.update((name, line.number) for line in part.lines)
@@ -173,7 +174,15 @@ class Pages:
             dated_lines = set(dated)
             undated = [line for line in lines if line not in dated_lines]
             lines = undated[:4] + dated
-        return [_shown(line) for line in islice(filter(_says_something, lines), most)]
+        return [_shown(line) for line in islice(filter(says_something, lines), most)]
+
+
+def current_parts(bank: Bank, content: str) -> list[markdown.Section]:
+    """A page's sections, without what is only a template, a former text or the leftovers of finished work."""
+    parts = _before_legacy(markdown.sections(content))
+    if bank.is_adopted and _is_template(parts):
+        return []
+    return finished.without_leftovers(parts)
 
 
 def _about(*wanted: Topic) -> _Chooser:
@@ -200,7 +209,7 @@ def _is_template(parts: list[markdown.Section]) -> bool:
     return any(part.level == 1 and "template" in part.title.lower() for part in parts)
 
 
-def _says_something(row: str) -> bool:
+def says_something(row: str) -> bool:
     """Not a template's prompt, an unset field or a table's rule."""
     line = markdown.plain(row)
     is_in_italics = len(line) > 1 and line[0] == line[-1] and line[0] in "_*"
@@ -233,7 +242,7 @@ def _decisions_in(part: markdown.Section) -> list[str]:
 
     A dated entry is a decision of its own, wherever it was appended.
     """
-    lines = [line.text for line in part.lines if _says_something(line.text)]
+    lines = [line.text for line in part.lines if says_something(line.text)]
     if part.level < 3 and not dates.find(part.title):
         return [markdown.plain(line) for line in lines if _is_top_bullet(line) or _is_dated_entry(line)]
     entries = [markdown.plain(line) for line in lines if _is_dated_entry(line)]
