@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 from memory_bank import errors, files, git
 from memory_bank.anchors import cache
-from memory_bank.bank import handovers, hash_chain, log_tears, notes, progress
+from memory_bank.bank import handovers, hash_chain, known, log_tears, notes, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
-from memory_bank.capture import catalog, journal, marks, merge, records, waiting
+from memory_bank.capture import catalog, journal, marks, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import workarounds
 from memory_bank.guard import erasing
 from memory_bank.instructions import curating, unread
 from memory_bank.instructions.store import Store
-from memory_bank.ops import leftovers, show
+from memory_bank.ops import leftovers, show, told_traces
 from memory_bank.search import index, index_file, semantic
 
 VIEW_FILE = "view.html"
@@ -44,10 +44,29 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
     if store.bank and instruction.scope != "user":
         with store.bank.locked():
             _scrub_caches(store.bank)
+    remains = _erase_told_instruction(store, instruction)
     if instruction.scope == "team" and (repository := git.find(path)):
         commits = _commits(repository, "--", path)
     removed = [] if os.path.exists(path) else [store.cite(path)]
-    return Forgotten(instruction.id, removed, 0, 0, commits, still_superseded=[], unquoted=[])
+    return Forgotten(instruction.id, removed, 0, 0, commits, still_superseded=[], unquoted=[], remains=remains)
+
+
+def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str, ...]:
+    """A user-wide one was told in every project. Returns a sentence for each that could not be reached."""
+    banks = [store.bank] if store.bank else []
+    if instruction.scope == "user":
+        banks = known.banks(store.bank, [])
+    remains = []
+    for bank in banks:
+        try:
+            if told.keys(bank):
+                with bank.locked():
+                    told_traces.erase(bank, told_traces.of_instruction(instruction))
+                    files.remove(bank.private_file(VIEW_FILE))
+        except (MemoryBankError, OSError) as error:
+            folder = os.path.join(bank.private, told.FOLDER)
+            remains.append(f"{folder} may still quote it ({errors.explain(error)}); that folder can be deleted.")
+    return tuple(remains)
 
 
 def forget(bank: Bank, identifier: str, *, with_log: bool = False, only_here: bool = False) -> Forgotten:
@@ -70,15 +89,18 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
     entries = 0
     with bank.locked():
         if shown.kind == "chat":
+            _erase_told_chat(bank, shown.id)
             bank_files = _erase_chat(bank, shown.id)
             entries = _log_entries(bank, shown.id, remove=with_log)
             unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
             bank_files = [os.path.join(bank.project, shown.path)]
+            told_traces.erase(bank, told_traces.of_handover(handovers.parse(shown.path, shown.text)))
             files.remove(bank_files[0])
         else:
             note = notes.find(bank, shown.id)
             replaced = _retired_by_own_account(bank, note.supersedes)
+            told_traces.erase(bank, told_traces.of_note(note))
             bank_files = [_erase_note(bank, note)]
         _scrub_caches(bank)
 
@@ -111,6 +133,7 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, *, with_log: bool) -> tuple
         except (MemoryBankError, OSError) as error:
             remains.append(f"{other.project} may still have it ({errors.explain(error)}); run the same command there.")
     remains += [f"{other.project} has a chat with this id too; run the same command there." for other in namesakes]
+    _erase_told_in_passing(bank, key)
     erased = 0
     try:
         erased = _erase_from_state(bank, key)
@@ -120,8 +143,10 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, *, with_log: bool) -> tuple
         span = leftovers.Span(min(each.start for each in spans), max(each.end for each in spans))
         remains += leftovers.in_logs([bank, *worked_in], span)
         remains += [sentence for each in (bank, *worked_in) for sentence in leftovers.in_export(each, span.start)]
-    told = forgotten._replace(audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains))
-    return told, bank_files
+    result = forgotten._replace(
+        audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains)
+    )
+    return result, bank_files
 
 
 def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
@@ -134,6 +159,14 @@ def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
     if commits := _commits_holding(bank, chat, bank_files):
         remains.append(f"The git history of {bank.project} still holds it, in {', '.join(commits[:10])}.")
     return remains
+
+
+def _erase_told_in_passing(bank: Bank, key: str) -> None:
+    """A project may have briefed the chat, or denied it a call, though the chat never worked there."""
+    for other in known.banks(bank, []):
+        with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
+            if not leftovers.has_chat(other, key):
+                files.remove(told.path_of(other, key))
 
 
 def _erase_from_state(bank: Bank, key: str) -> int:
@@ -153,7 +186,7 @@ def _find(bank: Bank, identifier: str) -> show.Shown:
         shown = show.show(bank, identifier)
     except MemoryBankError:
         # A record that cannot be read, or a chat that only the guard saw.
-        if not leftovers.has_chat(bank, key) and not erasing.has_chat(key):
+        if not leftovers.has_chat(bank, key) and key not in told.keys(bank) and not erasing.has_chat(key):
             raise
         return _chat_by_key(bank, key)
     if shown.kind in ("page", "instruction"):
@@ -182,6 +215,18 @@ def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
     if forgotten.log_entries_left:
         sentences.append(f"{bank.layout.log} still has its entry; `mb forget {forgotten.id} --progress` removes that.")
     return " ".join([*sentences, *forgotten.remains])
+
+
+def _erase_told_chat(bank: Bank, key: str) -> None:
+    """What it was told, and what others were told of it. This needs its text, so it comes before the rest."""
+    files.remove(told.path_of(bank, key))
+    if not told.keys(bank):
+        return
+    chats = [records.load_shared(bank, name) for name in records.shared_files(bank) if key[:8] in name]
+    with suppress(MemoryBankError):  # if its record cannot be read, what names it still goes
+        chats.append(merge.peek(bank, key))
+    own = [chat for chat in chats if chat.key == key]
+    told_traces.erase(bank, told_traces.of_chat(key, own, handovers.of_chat(bank, key)))
 
 
 def _erase_chat(bank: Bank, key: str) -> list[str]:

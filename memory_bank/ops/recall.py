@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
-from memory_bank.search import hits, index, query, ranking, rerank
+from memory_bank.search import filters, hits, index, query, ranking, rerank
 from memory_bank.search.hits import Hit
 from memory_bank.text import printable
 
@@ -17,9 +17,11 @@ SNIPPET_BYTES = 320
 _SHORTLIST = 60
 
 
-def recall(bank: Bank, text: str, *, limit: int = 5, semantic: bool = False) -> list[Hit]:
+def recall(
+    bank: Bank, text: str, *, limit: int = 5, semantic: bool = False, only: filters.Filters = filters.NONE
+) -> list[Hit]:
     found: list[list[Hit]] = []
-    recall_each(bank, [text], found.append, limit=limit, semantic=semantic)
+    recall_each(bank, [text], found.append, limit=limit, semantic=semantic, only=only)
     return found[0]
 
 
@@ -30,6 +32,7 @@ def recall_each(
     *,
     limit: int = 5,
     semantic: bool = False,
+    only: filters.Filters = filters.NONE,
     warn: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Answer each query as it arrives, with one refresh of the index for them all."""
@@ -53,33 +56,42 @@ def recall_each(
         for asked in chain(list(unanswered), remaining):
             unanswered[:] = [asked]
             with opened.reading():
-                found = _search(opened, asked, meanings, limit)
+                found = _search(opened, asked, meanings, limit, only)
             unanswered.clear()
             report(found)
 
     index.anywhere(bank, answer)
 
 
-def _search(opened: index.Index, asked: str, meanings: "Meanings | None", limit: int) -> list[Hit]:
-    _, matches = best_matches(opened, asked, limit, meanings)
+def _search(
+    opened: index.Index, asked: str, meanings: "Meanings | None", limit: int, only: filters.Filters
+) -> list[Hit]:
+    _, matches = best_matches(opened, asked, limit, only, meanings)
     return [hits.hit(opened, match, SNIPPET_BYTES) for match in matches]
 
 
 def best_matches(
-    opened: index.Index, asked: str, limit: int, meanings: "Meanings | None" = None
+    opened: index.Index,
+    asked: str,
+    limit: int,
+    only: filters.Filters = filters.NONE,
+    meanings: "Meanings | None" = None,
 ) -> tuple[query.Query, list[ranking.Match]]:
+    among = only.rows(opened)
     most = max(_SHORTLIST, limit * 2)
     parsed = query.parse(opened, printable(asked), corrects_spelling=True)
-    matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most))
+    matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most, among=among))
     if meanings and asked.strip():
-        matches = meanings.fuse(printable(asked), matches, most)
-    best = ranking.one_per_record(ranking.with_successors(opened, matches))
-    return parsed, best[:limit]
+        matches = meanings.fuse(printable(asked), matches, most, among)
+    matches = ranking.with_successors(opened, matches)
+    if among is not None:  # a successor need not pass
+        matches = [match for match in matches if match.row in among]
+    return parsed, ranking.one_per_record(matches)[:limit]
 
 
-def as_text(found: Sequence[Hit]) -> str:
+def as_text(found: Sequence[Hit], only: filters.Filters = filters.NONE) -> str:
     if not found:
-        return "Nothing found."
+        return f"Nothing found{only.in_words()}."
     return "\n\n".join(hit_text(number, hit) for number, hit in enumerate(found, 1))
 
 

@@ -11,7 +11,7 @@ from memory_bank.bank import known, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
-from memory_bank.search import hits, index, pooling
+from memory_bank.search import filters, hits, index, pooling
 from memory_bank.search.hits import Hit
 from memory_bank.search.ranking import Match
 from memory_bank.text import printable
@@ -54,13 +54,13 @@ class _Answer(NamedTuple):
     problems: list[str]
 
 
-def search(start: str, asked: str, *, limit: int) -> Result:
+def search(start: str, asked: str, *, limit: int, only: filters.Filters = filters.NONE) -> Result:
     """`start` is the current folder, which need not be in a project."""
     problems: list[str] = []
     answers = []
     for bank in known.banks(_current(start, problems), problems):
         try:
-            answer = _ask(bank, asked, limit)
+            answer = _ask(bank, asked, limit, only)
         except (MemoryBankError, OSError) as error:
             problems.append(f"{bank.project}: {errors.explain(error)}")
             continue
@@ -78,10 +78,10 @@ def _current(start: str, problems: list[str]) -> Bank | None:
         return None
 
 
-def _ask(bank: Bank, asked: str, limit: int) -> _Answer:
+def _ask(bank: Bank, asked: str, limit: int, only: filters.Filters) -> _Answer:
     def answer(opened: index.Index) -> _Answer:
         opened.refresh()
-        parsed, matches = recall.best_matches(opened, asked, limit)
+        parsed, matches = recall.best_matches(opened, asked, limit, only)
         found = [hits.hit(opened, match, recall.SNIPPET_BYTES) for match in matches]
         return _Answer(bank, pooling.sample(opened, parsed), matches, found, opened.problems)
 
@@ -102,12 +102,12 @@ def _merged(answers: Sequence[_Answer]) -> list[Found]:
     return sorted(found, key=lambda each: -each.hit.score)
 
 
-def as_text(result: Result) -> str:
+def as_text(result: Result, only: filters.Filters = filters.NONE) -> str:
     count = len(result.searched)
     if not count:
         return "Nothing found: there is no bank to search. One is known after `mb init` or a chat in its project."
     if not result.found:
-        return f"Nothing found in {count} {'project' if count == 1 else 'projects'}."
+        return f"Nothing found{only.in_words()} in {count} {'project' if count == 1 else 'projects'}."
     return "\n\n".join(_found_text(number, each) for number, each in enumerate(result.found, 1))
 
 

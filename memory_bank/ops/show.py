@@ -136,17 +136,22 @@ def _chat(bank: Bank, name: str) -> Shown | None:
     return _own_chat(bank, identifier) or _shared_chat(bank, identifier)
 
 
-def _own_chat(bank: Bank, identifier: str) -> Shown | None:
-    keys = {*records.keys(bank), *journal.pending_keys(bank)}
+def chat_among(keys: set[str], identifier: str) -> str | None:
+    """The key that an id, or the start of one, stands for."""
     key = journal.chat_key(identifier)
-    if key not in keys:
-        matches = sorted(each for each in keys if _is_prefix(identifier, each))
-        if not matches:
-            return None
-        if len(matches) > 1:
-            examples = ", ".join(matches[:3])
-            raise MemoryBankError(f"{len(matches)} chats start with {identifier!r}: {examples}; give more")
-        key = matches[0]
+    if key in keys:
+        return key
+    matches = sorted(each for each in keys if _is_prefix(identifier, each))
+    if len(matches) > 1:
+        examples = ", ".join(matches[:3])
+        raise MemoryBankError(f"{len(matches)} chats start with {identifier!r}: {examples}; give more")
+    return matches[0] if matches else None
+
+
+def _own_chat(bank: Bank, identifier: str) -> Shown | None:
+    key = chat_among({*records.keys(bank), *journal.pending_keys(bank)}, identifier)
+    if key is None:
+        return None
     chat = merge.peek(bank, key)
     return _judged(bank, chat, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
 

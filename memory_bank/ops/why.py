@@ -1,7 +1,8 @@
-"""`mb why`: the commits, chats and notes behind a file or one of its lines."""
+"""`mb why`: the commits, chats and notes behind a folder, a file, or some of its lines."""
 
 import math
 import os
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -18,6 +19,9 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, frontmatter, markdown, redaction
 
 _MINUTE = 60  # records keep times to the minute
+_FORMER_NAMES_SHOWN = 5
+# a.py:10, a.py:10-40, a.py:10,40, a.py:10..40, a.py#L10-L40
+_WITH_LINES = re.compile(r"(?s)(?P<name>.*)(?::L?|#L)(?P<first>\d+)(?:(?:[-–,]|\.\.)L?(?P<last>\d+))?")
 _CLOSING_LABELS = {"answer": "Answered", "done": "Summary"}
 
 
@@ -43,7 +47,7 @@ class Reason(NamedTuple):
 
 class Story(NamedTuple):
     target: str
-    names: list[str]  # the file's, the latest first
+    names: list[str]  # the file's, the latest first; a folder's end with a slash
     reasons: list[Reason]
     left_out: int
 
@@ -56,7 +60,10 @@ class Story(NamedTuple):
             return f"Nothing is recorded about {self.target}."
         subject = self.target
         if len(self.names) > 1:
-            subject += f" (formerly {', '.join(self.names[1:])})"
+            former = ", ".join(self.names[1 : _FORMER_NAMES_SHOWN + 1])
+            if (more := len(self.names) - 1 - _FORMER_NAMES_SHOWN) > 0:
+                former += f" and {more} more"
+            subject += f" (formerly {former})"
         paragraphs = [f"Behind {subject}, newest first:", *map(str, self.reasons)]
         if self.left_out:
             paragraphs.append(f"{self.left_out} older are left out; raise the limit for them.")
@@ -72,41 +79,68 @@ _ALWAYS = (_Period(-math.inf, math.inf),)
 
 
 def why(bank: Bank, target: str, *, limit: int = 20) -> Story:
-    """`target` is `PATH[:LINE]`, absolute or relative to the project."""
-    path, line = _parse_target(bank, target)
-    changes, names = commits.of_file(bank, _present_name(bank, path))
+    """`target` is `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, absolute or relative to the project."""
+    path, lines = _parse_target(bank, target)
+    if path.endswith("/"):
+        changes, names = commits.of_folder(bank, path)
+    else:
+        changes, names = commits.of_file(bank, _present_name(bank, path))
     names = list(dict.fromkeys([*names, path]))
     periods: Sequence[_Period] = _ALWAYS
-    if line and changes:
-        changes, periods = _narrow_to_line(bank, path, line, changes)
+    if lines and changes:
+        changes, periods = _narrow_to_lines(bank, path, lines, changes)
 
     chats = list(_chats(bank, names, periods))
-    found = [*map(_from_commit, changes), *chats, *_notes(bank, names, line), *_decision_records(bank, names)]
-    if line is None:
+    found = [*map(_from_commit, changes), *chats, *_notes(bank, names, lines), *_decision_records(bank, names)]
+    if lines is None:
         found += _left_by_other_chats(bank, names, {chat.id for chat in chats})
     if not found and not anchor.exists(bank, path):
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
 
     found.sort(key=lambda reason: reason.time, reverse=True)
     shown = [_shortened(reason) for reason in found[:limit]]
-    return Story(f"{path}:{line}" if line else path, names, shown, len(found) - len(shown))
+    return Story(_cited(path, lines), names, shown, len(found) - len(shown))
 
 
-def _parse_target(bank: Bank, target: str) -> tuple[str, int | None]:
+def _cited(path: str, lines: range | None) -> str:
+    if not lines:
+        return path
+    if len(lines) == 1:
+        return f"{path}:{lines.start}"
+    return f"{path}:{lines.start}-{lines[-1]}"
+
+
+def _parse_target(bank: Bank, target: str) -> tuple[str, range | None]:
+    """A folder comes back with a closing slash."""
     name = target.partition("::")[0]
-    line = None
-    before, colon, number = name.rpartition(":")
-    if colon and number.isdecimal():
-        name = before
-        line = int(number[:9])
+    numbered = None if anchor.exists(bank, name) else _WITH_LINES.fullmatch(name)
+    if numbered:
+        name = numbered["name"]
     path = bank.relative(name)
-    if not path or os.path.isdir(os.path.join(bank.project, path)):
+    if not path or not name:
         raise MemoryBankError(f"{name} is not a file of this project; name one inside {bank.project}")
-    if line is not None:
-        content = anchor.content(bank, path) or b""
-        if not 0 < line <= len(content.splitlines()):
-            raise MemoryBankError(f"{path} has no line {line}")
-    return path, line
+    if numbered:
+        return path, _lines(bank, path, numbered["first"], numbered["last"] or numbered["first"])
+    return (f"{path}/" if _is_folder(bank, path, name) else path), None
+
+
+def _is_folder(bank: Bank, path: str, typed: str) -> bool:
+    if anchor.exists(bank, path):
+        return os.path.isdir(os.path.join(bank.project, path))
+    return typed.endswith("/") or commits.was_folder(bank, path)
+
+
+def _lines(bank: Bank, path: str, first: str, last: str) -> range:
+    """A range that runs past the end of the file stops there."""
+    if os.path.isdir(os.path.join(bank.project, path)):
+        raise MemoryBankError(f"{path} is a folder, so it has no lines; leave them out, or name a file")
+    start, end = int(first[:9]), int(last[:9])
+    if end < start:
+        raise MemoryBankError(f"the range {start}-{end} runs backwards; write {end}-{start}")
+    count = len((anchor.content(bank, path) or b"").splitlines())
+    if not 0 < start <= count:
+        raise MemoryBankError(f"{path} has no line {start}")
+    return range(start, min(end, count) + 1)
 
 
 def _present_name(bank: Bank, path: str) -> str:
@@ -128,13 +162,14 @@ def _from_commit(commit: Commit) -> Reason:
     return Reason("commit", commit.id, commit.time, commit.subject, details)
 
 
-def _narrow_to_line(bank: Bank, path: str, line: int, of_file: list[Commit]) -> tuple[list[Commit], list[_Period]]:
-    """The commits that changed a line, and for each the time since the file's commit before it."""
-    of_line = commits.of_line(bank, path, line)
-    if of_line is None:
-        return [], [_Period(of_file[0].time, math.inf)]
+def _narrow_to_lines(bank: Bank, path: str, lines: range, of_file: list[Commit]) -> tuple[list[Commit], list[_Period]]:
+    """The commits that changed some lines, and for each the time since the file's commit before it."""
+    of_lines, has_changes = commits.of_lines(bank, path, lines)
     time_before = {newer.id: older.time for newer, older in pairwise(of_file)}
-    return of_line, [_Period(time_before.get(commit.id, 0), commit.time) for commit in of_line]
+    periods = [_Period(time_before.get(commit.id, 0), commit.time) for commit in of_lines]
+    if has_changes:
+        periods.append(_Period(of_file[0].time, math.inf))
+    return of_lines, periods
 
 
 def _chats(bank: Bank, names: Sequence[str], periods: Sequence[_Period]) -> Iterator[Reason]:
@@ -158,7 +193,12 @@ def _record_names_any(bank: Bank, source: str, names: Sequence[str]) -> bool:
     """A quick look that spares parsing most records. A source is a shared record's file, or a chat's key."""
     path = bank.file(source) if "/" in source else records.path_of(bank, source)
     data = files.read_bytes(path) or b""
-    return any(name.encode() in data for name in names)
+    return any(_sign(name).encode() in data for name in names)
+
+
+def _sign(name: str) -> str:
+    """What any text holds that names this file, or anything in this folder."""
+    return "" if name == commits.ROOT else name.removesuffix("/")
 
 
 def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> Reason | None:
@@ -180,33 +220,37 @@ def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> 
             details.append(f"{_CLOSING_LABELS[entry.kind]}: {entry.text}")
     if not last_edit:
         return None
-    return Reason("chat", chat.key, last_edit, chat.goal or chat.title, list(dict.fromkeys(details))[-6:])
+    details = list(dict.fromkeys(details))[-6:]
+    if names[0].endswith("/"):
+        edited = dict.fromkeys(entry.text for entry in chat.entries if _is_edit(entry, names, periods))
+        details.insert(0, f"Changed: {', '.join(edited)}")
+    return Reason("chat", chat.key, last_edit, chat.goal or chat.title, details)
 
 
 def _is_edit(entry: Entry, names: Sequence[str], periods: Sequence[_Period]) -> bool:
-    if entry.kind not in CHANGES or entry.text not in names:
+    if entry.kind not in CHANGES or not commits.is_under(entry.text, names):
         return False
     return any(period.start - _MINUTE <= entry.time <= period.end for period in periods)
 
 
-def _notes(bank: Bank, names: Sequence[str], line: int | None) -> Iterator[Reason]:
+def _notes(bank: Bank, names: Sequence[str], lines: range | None) -> Iterator[Reason]:
     keys: set[str] = set()
     for name in names:
         keys.update(subjects.keys_for(name))
     freshness = verdicts.Freshness(bank)
     superseded = subjects.superseded(bank)
-    source = fingerprint.load(bank, names[0]) if line else None
+    source = fingerprint.load(bank, names[0]) if lines else None
     for note in notes.readable(bank, notes.list_files(bank), []):
-        if source and line and _is_about_other_lines(note, names, source, line):
+        if source and lines and _is_about_other_lines(note, names, source, lines):
             continue
-        if keys.intersection(subjects.of(note)):
+        if any(subject in keys or commits.is_under(subject, names) for subject in subjects.of(note)):
             warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
             yield _from_note(note, warning)
 
 
-def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: fingerprint.Source, line: int) -> bool:
+def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: fingerprint.Source, lines: range) -> bool:
     symbols = [each.symbol for each in anchor.of(note) if each.path in names]
-    return bool(symbols) and not any(source.spans(symbol, line) for symbol in symbols)
+    return bool(symbols) and not any(source.spans(symbol, line) for symbol in symbols for line in lines)
 
 
 def _from_note(note: notes.Note, warning: str) -> Reason:
@@ -233,7 +277,7 @@ def _left_by_other_chats(bank: Bank, names: Sequence[str], told: set[str]) -> li
         if handover.chat_key in told or records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
             continue
         said = f"{handover.summary}\n{handover.next_step}"
-        if any(name in handover.files for name in names) or _mentions_any(said, names):
+        if any(commits.is_under(path, names) for path in handover.files) or _mentions_any(said, names):
             by_chat.setdefault(handover.chat_key or handover.id, _from_handover(handover))
     return [*by_chat.values(), *_log_entries(bank, names, {*told, *by_chat})]
 
@@ -249,7 +293,7 @@ def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[R
     for entry in progress.entries(progress.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.
-        if not any(name in content for name in names) or not _mentions_any(content, names):
+        if not any(_sign(name) in content for name in names) or not _mentions_any(content, names):
             continue
         if entry.chat_key in told or records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
             continue
@@ -258,4 +302,4 @@ def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[R
 
 
 def _mentions_any(content: str, names: Sequence[str]) -> bool:
-    return any(path in names for path in mentions.in_text(content))
+    return any(commits.is_under(path, names) for path in mentions.in_text(content))

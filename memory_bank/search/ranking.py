@@ -1,7 +1,7 @@
 """Ranking. Each shortlisted record is scored by its best passage plus half the whole, with BM25."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
 
 from memory_bank.hints import NamedTuple
@@ -51,10 +51,12 @@ def load(index: Index, row: int) -> Match:
     return Match(*index.one(f"SELECT {columns} FROM documents WHERE row = ?", row))
 
 
-def find(index: Index, query: Query, most: int, *, with_chats: bool = True) -> list[Match]:
+def find(
+    index: Index, query: Query, most: int, *, with_chats: bool = True, among: Collection[int] | None = None
+) -> list[Match]:
     """The matches, best first, from shortlists of `most`. Without chats, the log's entries are left out too."""
     matches = []
-    for row in shortlist.for_query(index, query, most, with_chats=with_chats):
+    for row in shortlist.for_query(index, query, most, with_chats=with_chats, among=among):
         match = _scored(index, query, load(index, row))
         if query.phrases:
             match = _with_phrases(index, query, match)

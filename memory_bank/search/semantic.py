@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from itertools import pairwise
 
@@ -163,7 +163,7 @@ class Meanings:
         sums = numpy.stack([self._passages[span].sum(axis=0) for span in self._spans.values()])
         self._wholes = sums / numpy.linalg.norm(sums, axis=1, keepdims=True)
 
-    def fuse(self, query: str, matches: Sequence[Match], most: int) -> list[Match]:
+    def fuse(self, query: str, matches: Sequence[Match], most: int, among: Collection[int] | None) -> list[Match]:
         """The matches and the `most` records nearest in meaning, by the sum of the scaled word score and the cosine."""
         if not self._spans:
             return []
@@ -171,7 +171,8 @@ class Meanings:
         by_passage = self._passages @ meaning
         by_record = {}
         for (row, span), whole in zip(self._spans.items(), self._wholes @ meaning, strict=True):
-            by_record[row] = float(by_passage[span].max() + ranking.RECORD_WEIGHT * whole)  # as for words
+            if among is None or row in among:
+                by_record[row] = float(by_passage[span].max() + ranking.RECORD_WEIGHT * whole)
         found = {match.row: match for match in matches}
         for row in sorted(by_record, key=lambda row: by_record[row], reverse=True)[:most]:
             if row not in found:

@@ -1,27 +1,22 @@
 import os
-import time
 
 import click
 
 from memory_bank import text
 from memory_bank.bank import resolver
 from memory_bank.cli.common import json_option, report
+from memory_bank.errors import MemoryBankError
 from memory_bank.guard import audit
-from memory_bank.text import dates
-
-_UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
+from memory_bank.text import dates, moments
 
 
 def _parse_since(since: str) -> float:
-    """A date, or a span such as `30m`, in seconds since the epoch."""
-    count = since[:-1]
-    unit = since[-1:]
-    if count.isdecimal() and unit in _UNIT_SECONDS:
-        return time.time() - float(count) * _UNIT_SECONDS[unit]
-    moment = dates.epoch(since)
-    if since and not moment:
-        raise click.BadParameter("give a date, or a span such as 30m, 2h or 7d", param_hint="--since")
-    return moment
+    if not since:
+        return 0.0
+    try:
+        return moments.parse(since)
+    except MemoryBankError as error:
+        raise click.BadParameter(str(error), param_hint="--since") from None
 
 
 def _current_project() -> str:

@@ -19,6 +19,7 @@ def command(file: str, as_json: bool) -> None:
         "forgotten": exported.counts[parts.FORGOTTEN],
         "log": bool(exported.counts[parts.LOG]),
         "instructions": bool(exported.counts[parts.INSTRUCTIONS]),
+        "told": exported.counts[parts.TOLD],
         "left_out": exported.left_out,
         "seen_by_git": exported.is_seen_by_git,
     }

@@ -25,6 +25,7 @@ def command(identifier: str, with_log: bool, as_json: bool) -> None:
 def _describe_instruction(result: forget.Forgotten) -> str:
     lines = [f"Forgot {result.id}. New chats are not told it."]
     lines += [f"  removed {path}" for path in result.removed]
+    lines += result.remains
     if result.commits:
         lines.append(_in_history(result.commits))
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, journal, merge, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import catch_up, import_
+from memory_bank.ops import catch_up, import_, told_traces
 from memory_bank.ops.archive import record_text, record_union
 from memory_bank.ops.archive.members import Members, Merged
 from memory_bank.text import frontmatter
@@ -36,6 +36,7 @@ def _stored(bank: Bank, members: Members, tally: Merged) -> Iterator[catalog.Row
     for key, record in members:
         if records.is_forgotten(bank, key):
             tally.forgotten += 1
+            tally.traces.append(told_traces.of_chat(key, [Chat(key, records.path_of(bank, key), record)]))
             continue
         try:
             yield _store(bank, key, record, tally)

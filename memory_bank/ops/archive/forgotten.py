@@ -5,7 +5,7 @@ import os
 from memory_bank import files
 from memory_bank.bank import log_merge, progress
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
-from memory_bank.capture import records
+from memory_bank.capture import records, told
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import forget, leftovers
 from memory_bank.ops.archive.members import Members, Merged
@@ -27,6 +27,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
             # If it was forgotten here already, a record is of what was said since, and stays.
             if not files.create(os.path.join(bank.private_dir(FORGOTTEN_FOLDER), key)):
                 continue
+            files.remove(told.path_of(bank, key))
             is_shared = any(name.endswith(f"_{key}.md") for name in shared_records)
             if leftovers.has_chat(bank, key) or key in logged or is_shared:
                 _erase(bank, key, tally, with_log=key not in logged_for_team)

@@ -13,6 +13,7 @@ from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store, keys_folder
+from memory_bank.ops import told_traces
 from memory_bank.ops.archive.members import Members, Merged
 
 _KEY_FILE = "archive.key"
@@ -33,6 +34,7 @@ def merge_forgotten(bank: Bank, members: Members, tally: Merged) -> None:
         with bank.locked():
             instruction = store.find(identifier)
             if store.mark_forgotten(identifier) and instruction and instruction.scope == "here":
+                told_traces.erase(bank, told_traces.of_instruction(instruction))
                 store.remove(instruction)
                 tally.instructions_removed.append(instruction.id)
 
@@ -51,7 +53,9 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
             forgotten = store.forgotten_ids()
             known = {instruction.id: instruction for instruction in store.every()}
             for arriving in instruction_format.parse(curating.safe(content), "here"):
-                if arriving.id not in forgotten:
+                if arriving.id in forgotten:
+                    tally.traces.append(told_traces.of_instruction(arriving))
+                else:
                     _merge(store, arriving if is_ours else _unproven(arriving, known), known, tally)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from memory_bank.ops.import_ import Tally
+from memory_bank.ops.told_traces import Traces
 
 # Each member's key, such as a chat's, and its text. They come one at a time, so that memory stays bounded.
 Members = Iterator[tuple[str, str]]
@@ -18,3 +19,4 @@ class Merged(Tally):
     instructions_reworded: dict[str, str] = field(default_factory=dict)  # by id, the wording that was not taken
     instructions_removed: list[str] = field(default_factory=list)  # forgotten or superseded elsewhere
     left_in_shared_log: list[str] = field(default_factory=list)  # erased chats whose entries git tracks
+    traces: list[Traces] = field(default_factory=list)  # of what the archive holds and was forgotten here

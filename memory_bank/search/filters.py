@@ -1,0 +1,68 @@
+"""Limiting a search to some kinds of record, a time or a branch."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from memory_bank.bank import notes
+from memory_bank.errors import MemoryBankError
+from memory_bank.search.index import Index
+from memory_bank.text import dates, printable
+
+KINDS = ("chat", *notes.KINDS, "instruction", "plan", "page", "log")
+# A chat's summary in the log names no branch, so it has its chat's.
+_ON_BRANCH = """(branch = :branch OR (branch = '' AND session_id != ''
+    AND session_id IN (SELECT session_id FROM documents WHERE branch = :branch)))"""
+
+
+class Filters(NamedTuple):
+    kinds: tuple[str, ...] = ()
+    since: float | None = None
+    branch: str = ""
+
+    def in_words(self) -> str:
+        """To follow "Nothing found". It shows how the date was read."""
+        parts = []
+        if self.kinds:
+            parts.append(f" of kind {' or '.join(self.kinds)}")
+        if self.since is not None:
+            parts.append(f" since {dates.minute(self.since)}")
+        if self.branch:
+            parts.append(f" on branch {self.branch}")
+        return "".join(parts)
+
+    def rows(self, index: Index) -> frozenset[int] | None:
+        """The rows that pass. None if nothing is filtered."""
+        if self == NONE:
+            return None
+        conditions = []
+        if self.since is not None:
+            conditions.append("ended > 0 AND ended >= :since")
+        if self.branch:
+            conditions.append(_ON_BRANCH)
+        query = f"SELECT row, kind FROM documents WHERE {' AND '.join(conditions) or 1}"
+        # Records keep times to the minute.
+        values = {"since": (self.since or 0) // 60 * 60, "branch": self.branch}
+        found = index.database.execute(query, values)
+        return frozenset(row for row, kind in found if not self.kinds or kind in self.kinds)
+
+
+NONE = Filters()
+
+
+def parse(kinds: Iterable[str] = (), since: str = "", branch: str = "") -> Filters:
+    """From what was typed. Each of `kinds` may hold several, with commas between them."""
+    moment = None
+    if since:
+        from memory_bank.text import moments
+
+        moment = moments.parse(since)
+    names = [name.strip() for typed in kinds for name in typed.split(",")]
+    branch = printable(branch).strip().removeprefix("refs/heads/")
+    return Filters(tuple(_kind(name) for name in names if name), moment, branch)
+
+
+def _kind(name: str) -> str:
+    kind = name.lower().removesuffix("s")
+    if kind not in KINDS:
+        raise MemoryBankError(f"{name[:40]!r} is not a kind; use one of {', '.join(KINDS)}")
+    return kind
