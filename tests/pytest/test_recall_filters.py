@@ -67,3 +67,21 @@ def test_a_branch_is_searched_here_and_in_all_projects(project):
         assert [hit["id"] for hit in found["results"]] == [chat.id]
     assert "Nothing found of kind plan" in project.mb("recall", "zeppelin", "--kind", "plan").stdout
     assert "use one of chat" in project.mb("recall", "zeppelin", "--kind", "poem", code=1).stderr
+
+
+def test_records_that_are_near_in_meaning_are_filtered_before_the_cut_too(project, monkeypatch):
+    numpy = pytest.importorskip("numpy")
+
+    class Model:
+        name = "two directions"
+
+        def embed(self, texts):
+            return numpy.array([[0.6, 0.8] if "Far" in text else [1.0, 0.0] for text in texts])
+
+    monkeypatch.setattr("memory_bank.search.semantic.Model", Model)
+    (project.bank / "notes").mkdir(exist_ok=True)
+    (project.bank / "notes/2024-05-01_10-00_far.md").write_text("# Far\n")
+    for number in range(70):
+        (project.bank / f"notes/2020-01-01_10-00_n{number}.md").write_text("# Near\n")
+    bank = resolver.resolve(str(project.path))
+    assert [hit.title for hit in recall.recall(bank, "zzz", semantic=True, only=filters.parse(since="2024"))] == ["Far"]
