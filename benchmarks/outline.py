@@ -1,0 +1,121 @@
+"""A file's types and functions, found without our parser, as the truth for `anchor_commits`.
+
+Pygments finds comments and strings, Universal Ctags finds where a definition is named, and brackets or indentation
+tell how far it reaches. Ctags has no Swift and little Kotlin, so there a keyword finds the name.
+"""
+
+import json
+import re
+import subprocess
+import tempfile
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Comment, String
+
+_TYPES = ("class", "struct", "interface", "enum", "trait", "module", "object", "protocol", "extension", "actor")
+_FUNCTIONS = ("function", "method", "singletonMethod", "prototype", "property")
+_KEYWORD = r"""(?mx)
+    ^[ ]*(?:[@\w]+(?:\([^()\n]*\))?[ ]+)*?
+    (?: (class|struct|interface|enum|object|protocol|extension|actor)[ ]+(?!func\b|var\b|class\b)([\w.]+)
+      | (?:fun|func)[ ]+(?:<[^(\n]*?>[ ]+)?([\w.]+)[(<] )
+"""
+
+
+class Tag(NamedTuple):
+    name: str
+    position: int
+    is_type: bool
+
+
+def definitions(language: str, path: str, content: str) -> dict[str, list[str]]:
+    """Each dotted name, with the code of all that bear it, less comments and spacing."""
+    code, skeleton = _lexed(language, content)
+    if language in ("Kotlin", "Swift"):
+        tags = [Tag(m[2] or m[3], m.end() - 1, bool(m[1])) for m in re.finditer(_KEYWORD, skeleton)]
+    else:
+        tags = _ctags(language, Path(path).name, content)
+    extent = _by_indentation if language in ("Kotlin", "Swift", "Ruby") else _by_brackets
+    found: dict[str, list[str]] = {}
+    around: list[tuple[Tag, int]] = []
+    for tag in sorted(tags, key=lambda tag: tag.position):
+        start, end = extent(skeleton, tag.position)
+        around = [(outer, outer_end) for outer, outer_end in around if outer_end > tag.position]
+        if all(outer.is_type for outer, _ in around):
+            name = ".".join([*(outer.name for outer, _ in around), tag.name])
+            squeezed = "".join(code[start:end].split()).replace("'", '"')
+            found.setdefault(name, []).append(re.sub(r",(?=[)\]}])", "", squeezed))
+        around.append((tag, end))
+    return {name: sorted(forms) for name, forms in found.items()}
+
+
+def _lexed(language: str, content: str) -> tuple[str, str]:
+    """The content with comments blanked; and that, with strings and directives blanked too."""
+    code, skeleton = [], []
+    for _, kind, value in get_lexer_by_name(language.lower()).get_tokens_unprocessed(content):
+        is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile
+        if kind in Comment and not is_directive:
+            value = re.sub(r"[^\n]", " ", value)
+        if kind in String:
+            code.append(value.replace(" ", "·"))
+            skeleton.append(re.sub(r"(?s).", "~", value))
+        else:
+            code.append(value)
+            skeleton.append(re.sub(r"[^\n]", " ", value) if is_directive else value)
+    return "".join(code), "".join(skeleton)
+
+
+def _ctags(language: str, name: str, content: str) -> list[Tag]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_text(content, encoding="utf-8")
+        options = ["--output-format=json", "--fields=+n", "--kinds-C=+p", "--kinds-C++=+p", "--sort=no"]
+        command = ["ctags", *options, f"--language-force={language}", name]
+        output = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=True)
+    lines = content.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    tags = []
+    for row in map(json.loads, output.stdout.splitlines()):
+        written = re.search(rf"(?<!\w)(?:\w+::)*{re.escape(row['name'])}(?!\w)", lines[row["line"] - 1])
+        is_macro = row["name"].isupper() and row["kind"] in _FUNCTIONS
+        if written and row["kind"] in (*_TYPES, *_FUNCTIONS) and not is_macro:
+            position = starts[row["line"] - 1] + written.start()
+            tags.append(Tag(written[0].replace("::", "."), position, row["kind"] in _TYPES))
+    return tags
+
+
+def _by_brackets(skeleton: str, position: int) -> tuple[int, int]:
+    """From the end of what comes before, to a semicolon or the brace that closes it."""
+    start = position
+    depth = 0
+    while start and (depth or not skeleton.endswith((";", "{", "}", "public:", "private:", "protected:"), 0, start)):
+        start -= 1
+        depth += (skeleton[start] == ")") - (skeleton[start] == "(")
+    start = position - len(skeleton[start:position].lstrip())
+    depth = 0
+    for sign in re.compile(r"[(){};]").finditer(skeleton, position):
+        depth += (sign[0] in "({") - (sign[0] in ")}")
+        if depth <= 0 and sign[0] in ";}":
+            return start, sign.end()
+    return start, len(skeleton)
+
+
+def _by_indentation(skeleton: str, position: int) -> tuple[int, int]:
+    """Its line, the annotations above, and whatever below is indented further or closes it."""
+    start = skeleton.rfind("\n", 0, position) + 1
+    indent = re.split(r"[^ \t]", skeleton[start:position], maxsplit=1)[0]
+    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{]|(?:end|rescue|ensure|else)\b)[^\n]*)*"
+    body = re.compile(below).match(skeleton, position)
+    above = skeleton[:start].split("\n")[:-1]
+    reach = start
+    is_open = False
+    for line in reversed(above):
+        reach -= len(line) + 1
+        if re.fullmatch(rf"{indent}@[\w:.]+(\(.*)?\s*", line):
+            start, is_open = reach, False
+        elif line.rstrip() == f"{indent})":
+            is_open = True
+        elif line.strip() and not (is_open and line.startswith(f"{indent} ")):
+            break
+    return start, body.end() if body else position
