@@ -37,7 +37,7 @@ def definitions(language: str, path: str, content: str) -> dict[str, list[str]]:
         tags = [Tag(m[2] or m[3], m.end() - 1, bool(m[1])) for m in re.finditer(_KEYWORD, skeleton)]
     else:
         tags = _ctags(language, Path(path).name, content)
-    extent = _by_indentation if language in ("Kotlin", "Swift", "Ruby") else _by_brackets
+    extent = {"Kotlin": _by_indentation, "Swift": _by_indentation, "Ruby": _by_end}.get(language, _by_brackets)
     found: dict[str, list[str]] = {}
     around: list[tuple[Tag, int]] = []
     for tag in sorted(tags, key=lambda tag: tag.position):
@@ -56,11 +56,12 @@ def _lexed(language: str, content: str) -> tuple[str, str]:
     code, skeleton = [], []
     for _, kind, value in get_lexer_by_name(language.lower()).get_tokens_unprocessed(content):
         is_directive = kind in Comment.Preproc or kind in Comment.PreprocFile
-        if kind in Comment and not is_directive:
+        is_comment = kind in String.Doc or (kind in Comment and not is_directive)
+        if is_comment:
             value = re.sub(r"[^\n]", " ", value)
-        if kind in String:
+        if kind in String and not is_comment:
             code.append(value.replace(" ", "·"))
-            skeleton.append(re.sub(r"(?s).", "~", value))
+            skeleton.append("~" * (len(value) - 1) + re.sub(r"[^\n]", "~", value[-1:]))
         else:
             code.append(value)
             skeleton.append(re.sub(r"[^\n]", " ", value) if is_directive else value)
@@ -101,11 +102,18 @@ def _by_brackets(skeleton: str, position: int) -> tuple[int, int]:
     return start, len(skeleton)
 
 
+def _by_end(skeleton: str, position: int) -> tuple[int, int]:
+    """Ruby: one line, or down to the `end` below its first word."""
+    start = skeleton.rfind("\n", 0, position) + 1
+    body = re.compile(r"(?m).*\bend *$|( *)(?s:.*?)\n\1end\b").match(skeleton, start)
+    return start, body.end() if body else len(skeleton)
+
+
 def _by_indentation(skeleton: str, position: int) -> tuple[int, int]:
     """Its line, the annotations above, and whatever below is indented further or closes it."""
     start = skeleton.rfind("\n", 0, position) + 1
     indent = re.split(r"[^ \t]", skeleton[start:position], maxsplit=1)[0]
-    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{]|(?:end|rescue|ensure|else)\b)[^\n]*)*"
+    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{])[^\n]*)*"
     body = re.compile(below).match(skeleton, position)
     above = skeleton[:start].split("\n")[:-1]
     reach = start

@@ -59,7 +59,7 @@ class Source:
     def spans(self, symbol: str, line: int) -> bool:
         """Whether the line lies in the symbol. True where that cannot be told."""
         nodes = self._nodes(symbol)
-        return not nodes or any(node.start_point[0] < line <= node.end_point[0] + 1 for node in nodes)
+        return not nodes or any(self._line(node.start_byte) <= line <= self._line(node.end_byte) for node in nodes)
 
     def anchor(self, symbol: str = "") -> Anchor:
         """By the best method that there is for it. A symbol that is only a word of the file covers all of it."""
@@ -119,6 +119,9 @@ class Source:
         if not self._is_small:
             return "the file is too large to parse"
         return f"the tree-sitter grammar for {self._grammar} is not installed"
+
+    def _line(self, position: int) -> int:
+        return self.data.count(b"\n", 0, position) + 1
 
     def _may_be_misread(self, symbol: str) -> bool:
         """A definition is not gone while a file with syntax errors still has its name."""

@@ -1,7 +1,9 @@
-"""Blanking out what a preprocessor would remove, since it trips up a parser. Every other byte keeps its place."""
+"""Blanking out macros and whatever else trips up a parser. Every other byte keeps its place."""
 
 import re
 from collections.abc import Iterator
+
+from memory_bank.anchors.tokens import COMMENT_OR_STRING
 
 _ATTRIBUTES = rb"""(?mx)
     \b(?:class|struct)[ ]+ ([A-Z][A-Z0-9_]++) (?=[ ]+\w++\s*+(?:final\b|[:{]))    # class DLL_EXPORT Pool {
@@ -11,21 +13,66 @@ _ATTRIBUTES = rb"""(?mx)
   | ^[ ]*+ ([A-Z0-9_]+_(?:EXPORT|API)) (?=[ ]+\w)                                # DLL_EXPORT int get();
 """
 _CONDITION = re.compile(rb"[ \t]*#[ \t]*(if|el|endif)")
+# At the top of a file, Kotlin's grammar takes `@Target(CLASS) annotation class A` for an expression.
+_ANNOTATION_ARGUMENTS = rb"(?m)^@[\w.]++(\((?:[^()]|\([^()]*+\))*+\))"
+# Nor can it read a primary constructor on a line of its own.
+_BEFORE_CONSTRUCTOR = rb"(\bclass \w++(?:<[^\n]*>)?)(\s++)(?=(?:@?\w++\s++){0,4}constructor\b)"
+_TYPE_WORDS = (b"class", b"struct", b"interface", b"enum", b"object", b"protocol", b"extension", b"actor")
+_LANDMARK = re.compile(rb"[(){}]|\b(?:fun|func|va[lr]|let|init|%s)\b" % b"|".join(_TYPE_WORDS))
 
 
 def readings(grammar: str, source: bytes) -> Iterator[bytes]:
     """Ways to read a file, the most faithful first."""
     if grammar in ("c", "cpp"):
         source = re.sub(_ATTRIBUTES, _without_attribute, source)
+    if grammar == "kotlin":
+        source = re.sub(_ANNOTATION_ARGUMENTS, _without_attribute, source)
     yield source
+    if grammar in ("kotlin", "swift"):
+        source = COMMENT_OR_STRING.sub(_without_text, source)
+        source = re.sub(_BEFORE_CONSTRUCTOR, lambda match: match[1] + b" " * len(match[2]), source)
+        source = _without_bodies(source)
+        yield source
     if grammar in ("c", "cpp", "c_sharp", "swift") and _CONDITION.search(source):
         yield _without_conditions(source, keep_else=True)
         yield _without_conditions(source, keep_else=False)
 
 
+def _blank(code: bytes) -> bytes:
+    return b"\n".join(b" " * len(line) for line in code.split(b"\n"))
+
+
+def _without_text(match: re.Match[bytes]) -> bytes:
+    if match["comment"]:
+        return _blank(match[0])
+    if match[0].startswith((b"`", b"'")) or len(match[0]) < 2:
+        return match[0]
+    return b'"' + b"_" * (len(match[0]) - 2) + b'"'
+
+
+def _without_bodies(source: bytes) -> bytes:
+    """Only the braces of types keep their content, so a statement that cannot be read loses no definition."""
+    kept = bytearray(source)
+    keyword = b""
+    parentheses = depth = start = 0
+    for landmark in _LANDMARK.finditer(source):
+        word = landmark[0]
+        if depth:
+            depth += (word == b"{") - (word == b"}")
+            if not depth:
+                kept[start : landmark.start()] = _blank(source[start : landmark.start()])
+        elif word in (b"(", b")"):
+            parentheses += (word == b"(") - (word == b")")
+        elif word == b"{" and (parentheses or keyword not in _TYPE_WORDS):
+            depth, start = 1, landmark.end()
+        elif not parentheses:
+            keyword = word
+    return bytes(kept)
+
+
 def _without_attribute(match: re.Match[bytes]) -> bytes:
     start, end = (position - match.start() for position in match.span(match.lastindex or 0))
-    return match[0][:start] + re.sub(rb"[^\n]", b" ", match[0][start:end]) + match[0][end:]
+    return match[0][:start] + _blank(match[0][start:end]) + match[0][end:]
 
 
 def _without_conditions(source: bytes, *, keep_else: bool) -> bytes:

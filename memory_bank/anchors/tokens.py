@@ -1,7 +1,7 @@
 """Code as a row of tokens, without layout or comments.
 
-The parser only tells where comments and strings are. So a macro that it cannot read still counts, and a new release of
-a grammar that builds other trees changes no fingerprint.
+The parser at most tells where comments and strings are. So a macro that it cannot read still counts, and the shape of
+its trees is no part of a fingerprint.
 """
 
 import re
@@ -28,6 +28,17 @@ _TOKEN = re.compile(
     """,
     re.MULTILINE | re.ASCII,
 )
+# The grammars of Kotlin and Swift lose track of strings after an error, so these are read without them.
+COMMENT_OR_STRING = re.compile(
+    rb"""(?x)
+        (?P<comment> //.* | /\*(?s:.*?)(?:\*/|\Z) )
+      | (?<!\#)(?P<fence>\#++)"(?s:.*?)(?:"(?P=fence)|\Z)                  # #"raw"#
+      | "{3}(?s:.*?)(?:"{3,}|\Z)
+      | "(?: \$\{[^{}\n]*+\} | \\\([^()\n]*+(?:\([^()\n]*+\))?              # "${f("a")}", "\(f("a"))"
+           | \\. | [^"\\\n] )*+"?
+      | '(?:\\.|[^'\\\n])' | `[^`\n]*+`
+    """
+)
 _OPTIONAL_SEMICOLONS = ("ruby", "kotlin", "swift")
 _TWO_QUOTES = ("ruby", "php")
 
@@ -35,11 +46,16 @@ _TWO_QUOTES = ("ruby", "php")
 def of(source: bytes, root: Node, start: int, end: int, grammar: str) -> str:
     """The form of `source[start:end]`."""
     found: list[str] = []
-    for node in _comments_and_strings(root, start, end):
-        found += _plain(source[start : node.start_byte])
-        if node.type in _STRINGS:
-            found.append(_string(source[node.start_byte : node.end_byte].decode("latin-1"), grammar))
-        start = node.end_byte
+    if grammar in ("kotlin", "swift"):
+        pieces = ((*each.span(), not each["comment"]) for each in COMMENT_OR_STRING.finditer(source, start, end))
+    else:
+        nodes = _comments_and_strings(root, start, end)
+        pieces = ((node.start_byte, node.end_byte, node.type in _STRINGS) for node in nodes)
+    for piece_start, piece_end, is_string in pieces:
+        found += _plain(source[start:piece_start])
+        if is_string:
+            found.append(_string(source[piece_start:piece_end].decode("latin-1"), grammar))
+        start = piece_end
     found += _plain(source[start:end])
     if grammar in _OPTIONAL_SEMICOLONS:
         found = [token for token in found if token != ";"]

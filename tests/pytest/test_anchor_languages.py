@@ -214,6 +214,19 @@ def test_what_belongs_to_a_definition(path, before, after, expected):
     assert verdict(Source(path, before.encode()), "X", Source(path, after.encode())) == expected
 
 
+@pytest.mark.parametrize(
+    ("path", "code", "name"),
+    [
+        ("a.kt", "open class A\n// Trusted.\ninternal constructor(val n: Int) {\n  fun f() = 1\n}\n", "A.f"),
+        ("a.kt", "@Target(FIELD)\nannotation class A\n\n@Target(FIELD)\nannotation class B\n", "A"),
+        ("a.kt", 'class A {\n  fun e() {\n    by.f("}") if = else\n  }\n  fun f() {}\n}\n', "A.f"),
+        ("a.swift", "class A {\n  func e() {\n    if let where = { in }\n  }\n  func f() {}\n}\n", "A.f"),
+    ],
+)
+def test_code_that_trips_a_grammar_loses_no_definition(path, code, name):
+    assert name in Source(path, code.encode()).definitions
+
+
 def test_both_branches_of_an_if_may_open_one_brace():
     code = b"int f() {\n#if A\n if (a) {\n#else\n if (b) {\n#endif\n }\n}\nint g() { return 1; }\n"
     assert verdict(Source("a.c", code), "f", Source("a.c", code.replace(b"1", b"2"))) == "fresh"

@@ -2,6 +2,8 @@ import os
 
 import click
 
+from memory_bank import text
+from memory_bank.anchors import fingerprint
 from memory_bank.bank import notes
 from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
 from memory_bank.ops import note
@@ -25,3 +27,5 @@ def command(
     written = note.add(bank, title, text_or_stdin(body), kind=kind, targets=absolute, supersedes=supersedes)
     path = bank.cite(bank.file(written.file))
     report({"id": written.id, "path": path}, f"Kept as {written.id} in {path}", as_json=as_json)
+    for warning in fingerprint.warnings(bank, written):
+        click.echo(text.printable(f"Warning: {warning}."), err=True)
