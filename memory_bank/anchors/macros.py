@@ -13,8 +13,9 @@ _ATTRIBUTES = rb"""(?mx)
   | ^[ ]*+ ([A-Z0-9_]+_(?:EXPORT|API)) (?=[ ]+\w)                                # DLL_EXPORT int get();
 """
 _CONDITION = re.compile(rb"[ \t]*#[ \t]*(if|el|endif)")
-# At the top of a file, Kotlin's grammar takes `@Target(CLASS) annotation class A` for an expression.
-_ANNOTATION_ARGUMENTS = rb"(?m)^@[\w.]++(\((?:[^()]|\([^()]*+\))*+\))"
+# At the top of a file, Kotlin's grammar takes `@Target(CLASS) annotation class A` for an expression. A modifier
+# stands in for the annotation, so that the definition still starts there.
+_TOP_ANNOTATION = rb"(?m)^@[\w.]{3,}+(?!:)(?:\((?:[^()]|\([^()]*+\))*+\))?\s*+"
 # Nor can it read a primary constructor on a line of its own.
 _BEFORE_CONSTRUCTOR = rb"(\bclass \w++(?:<[^\n]*>)?)(\s++)(?=(?:@?\w++\s++){0,4}constructor\b)"
 _TYPE_WORDS = (b"class", b"struct", b"interface", b"enum", b"object", b"protocol", b"extension", b"actor")
@@ -26,7 +27,7 @@ def readings(grammar: str, source: bytes) -> Iterator[bytes]:
     if grammar in ("c", "cpp"):
         source = re.sub(_ATTRIBUTES, _without_attribute, source)
     if grammar == "kotlin":
-        source = re.sub(_ANNOTATION_ARGUMENTS, _without_attribute, source)
+        source = re.sub(_TOP_ANNOTATION, lambda match: b"open".ljust(len(match[0])), source)
     yield source
     if grammar in ("kotlin", "swift"):
         source = COMMENT_OR_STRING.sub(_without_text, source)

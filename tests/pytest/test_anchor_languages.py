@@ -206,6 +206,7 @@ def test_a_name_may_be_written_as_its_language_does(path, written, stored):
         ("a.c", "#define X(a) a+1 // one\n", "#define X(a) \\\n  a + 1 // two\n", "fresh"),
         ("a.c", '#define X "http://a"\n', '#define X "http://b"\n', "changed"),
         ("a.cc", "int X GUARDED_BY(a);", "int X GUARDED_BY(b);", "changed"),
+        ("a.kt", "@Since(1)\nfun X() {}\n", "@Since(2)\nfun X() {}\n", "changed"),
         ("A.java", "class A { int X = 1; }", "class A { long X = 1; }", "changed"),
         ("A.java", "class A { void X() {} void X(int a) {} }", "class A { void X(int a) {} void X() {} }", "fresh"),
     ],
@@ -235,7 +236,8 @@ def test_both_branches_of_an_if_may_open_one_brace():
 
 @pytest.mark.parametrize("path", SAMPLES)
 def test_a_syntax_error_beside_a_method_does_not_make_it_stale(path):
-    assert verdict(source(path), "total", source(path, "222", "222 + * 1")) == "fresh"
+    broken = "222 +" if path.endswith(".rb") else "222 + * 1"
+    assert verdict(source(path), "total", source(path, "222", broken)) == "fresh"
 
 
 def test_a_method_that_the_parser_loses_is_not_gone():
