@@ -16,8 +16,11 @@ def _described(approval: approvals.Approval) -> str:
     state = _STATES.get(approval.state, approval.state)
     if approval.state != "revoked":
         state += f" until {dates.minute(approval.expires)}"
+    asker = approval.agent
+    if approval.chat:
+        asker += f" in chat {approval.chat}"
     rows = [
-        f"{approval.id}  {state}, asked by {approval.agent}",
+        f"{approval.id}  {state}, asked by {asker}",
         f"{approval.action} {approval.arguments}".strip(),
         f"rule {approval.rule}, in {approval.project}",
     ]
