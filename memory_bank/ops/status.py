@@ -5,7 +5,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from memory_bank import text
+from memory_bank.anchors import verdicts
 from memory_bank.bank.model import Bank
+from memory_bank.brief.ages import Ages
 from memory_bank.capture import recent, told
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.listing import memories, work
@@ -25,12 +27,13 @@ class Status(NamedTuple):
     tasks: Listing
     plans: Listing
     stale_notes: Listing
+    stale_pages: Listing
     told: Row
     problems: list[str]
 
     def as_json(self) -> Row:
         data = self._asdict()
-        for name in ("tasks", "plans", "stale_notes"):
+        for name in ("tasks", "plans", "stale_notes", "stale_pages"):
             data[name] = {"total": data[name].total, "first": data[name].rows}
         return data
 
@@ -40,7 +43,7 @@ class Status(NamedTuple):
             "Last chat": [*_chat_lines(self.last_chat), *self.failing],
             "Tasks": _open_lines(self.tasks, "tasks", lambda row: row["text"]),
             "Plans": _open_lines(self.plans, "plans", lambda row: row["title"]),
-            "Stale": _stale_lines(self.stale_notes),
+            "Stale": _stale_lines(self.stale_notes, self.stale_pages),
             "Told": _told_lines(self.told),
             "Problems": _problem_lines(self.problems),
         }
@@ -73,9 +76,25 @@ def status(bank: Bank) -> Status:
         tasks=attempt(lambda: work.tasks(bank, limit=_SHOWN)),
         plans=attempt(lambda: work.plans(bank, limit=_SHOWN)),
         stale_notes=attempt(lambda: memories.notes(bank, limit=_SHOWN, only_stale=True)),
+        stale_pages=attempt(lambda: _stale_pages(bank)),
         told=_told_this_week(bank),
         problems=[safe(problem) for problem in dict.fromkeys(problems)],
     )
+
+
+def _stale_pages(bank: Bank) -> Listing:
+    """Of the pages in the brief, those that name what the last check found gone, and a status page that is old."""
+    layout = bank.layout
+    freshness = verdicts.Freshness(bank)
+    rows = []
+    for name in dict.fromkeys([*layout.status, *layout.tasks, *layout.roadmap, *layout.decisions]):
+        content = bank.read(name)
+        warning = freshness.about_text(content)
+        if content and not warning and name == layout.status[0]:
+            warning = Ages(bank).label(name)
+        if warning:
+            rows.append({"id": name, "warning": safe(warning)})
+    return Listing(rows, len(rows))
 
 
 def _about(bank: Bank) -> Row:
@@ -139,12 +158,13 @@ def _cut(found: Listing) -> str:
     return f", {len(found.rows)} shown"
 
 
-def _stale_lines(notes: Listing) -> list[str]:
+def _stale_lines(notes: Listing, pages: Listing) -> list[str]:
     lines = []
     if notes.total:
         lines.append(f"{text.count(notes.total, 'note')}{_cut(notes)}: `mb list notes --stale`")
         lines += [f"{row['id']}  {row['state']}: {text.clip(row['warning'], _ROW_BYTES)}" for row in notes.rows]
-    return lines or ["No note is known to be. `mb check` looks at pages too."]
+    lines += [f"{row['id']}  {text.clip(row['warning'], _ROW_BYTES)}" for row in pages.rows]
+    return lines or ["Nothing known. `mb check` looks more closely."]
 
 
 def _told_lines(week: Row) -> list[str]:

@@ -72,6 +72,16 @@ def test_status_and_lists_tell_of_chats_failures_and_what_was_told(project):
     assert project.json("list", "failures", "--unfixed")["total"] == 2
 
 
+def test_status_names_a_page_whose_code_is_gone(project):
+    old = project.write("src/old.py", "x = 1\n")
+    write(project.bank / "status.md", "# Status\n\nPrices are in `src/old.py`.\n")
+    project.commit()
+    (project.path / old).unlink()
+    project.commit()
+    project.mb("check", code=1)
+    assert "status.md  stale: src/old.py is gone" in project.mb("status").stdout
+
+
 def test_removing_changes_one_line_and_keeps_its_number_taken(project, bank):
     before = (
         "\ufeff# Mine\r\n\r\n* ✅ T-001 Ship\r\n* ⬜ T-002 Pay  \r\n  <private>x</private>\r\n* ⬜ By hand".encode()

@@ -1,4 +1,3 @@
-import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -6,8 +5,8 @@ import click
 
 from memory_bank import text
 from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.errors import MemoryBankError
 from memory_bank.ops.listing.rows import Listing, Row, safe
-from memory_bank.text import dates
 
 _LAST_CELL_BYTES = 200
 _WIDEST_PADDING = 72
@@ -16,18 +15,19 @@ _WIDEST_PADDING = 72
 def _moment(_ctx: click.Context, _param: click.Parameter, value: str | None) -> float:
     if value is None:
         return 0
-    if value.endswith("d") and value[:-1].isdecimal() and len(value) < 7:
-        return time.time() - int(value[:-1]) * 86400
-    if moment := dates.epoch(value):
-        return moment
-    raise click.BadParameter("give a date such as 2026-01-31, or a number of days such as 7d")
+    from memory_bank.text import moments
+
+    try:
+        return moments.parse(value)
+    except MemoryBankError as error:
+        raise click.BadParameter(str(error)) from None
 
 
 _limit = click.option(
     "--limit", "-L", type=click.IntRange(0, 10**9), default=30, show_default=True, help="The most rows; 0 for all."
 )
 _all = click.option("--all", "with_closed", is_flag=True, help="Include what is finished, superseded or removed.")
-_since = click.option("--since", metavar="DATE", callback=_moment, help="From this date on, or for so many days: 7d.")
+_since = click.option("--since", metavar="DATE", callback=_moment, help="Only from then on: 2026-03-05, monday, 7d.")
 _branch = click.option("--branch", default="", metavar="NAME", help="Only those on this branch.")
 
 

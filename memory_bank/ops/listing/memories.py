@@ -15,26 +15,49 @@ def notes(
     problems: list[str] = []
     superseded = subjects.superseded(bank)
     freshness = verdicts.Freshness(bank)
-    names = note_files.list_files(bank)
-    if only_stale and not bank.awaits_init:  # only a note about code can be; finding those writes a cache
-        names = _about_code(bank, names)
-    found = [note for note in note_files.readable(bank, names, problems) if kind in ("", note.kind)]
-    if only_stale or not with_closed:
-        found = [note for note in found if note.is_current(superseded)]
     if only_stale:
-        found = [note for note in found if freshness.about_note(note)]
+        candidates = note_files.readable(bank, _about_code(bank), problems)
+        current = [note for note in candidates if kind in ("", note.kind) and note.is_current(superseded)]
+        names = [note.file for note in current if freshness.about_note(note)]
+    else:
+        names = [
+            name
+            for name, its_kind, is_retired in _indexed(bank, problems)
+            if kind in ("", its_kind) and (with_closed or not (is_retired or note_files.id_of(name) in superseded))
+        ]
     rows = []
-    for note in found[:limit]:
+    for note in note_files.readable(bank, names[:limit], problems):
         warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
         state, _, reason = warning.partition(": ")
         row = {"id": note.id, "kind": note.kind, "state": state or "current", "title": safe(note.title)}
         rows.append(row | {"warning": safe(reason)})
-    return Listing(rows, len(found), problems)
+    return Listing(rows, len(names), problems)
 
 
-def _about_code(bank: Bank, names: list[str]) -> list[str]:
+def _about_code(bank: Bank) -> list[str]:
+    """Only these can be stale."""
+    names = note_files.list_files(bank)
+    if bank.awaits_init:  # telling them from the others writes a cache
+        return names
     wanted = subjects.refresh(bank).notes_with_any()
     return [name for name in names if name in wanted]
+
+
+def _indexed(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
+    """Each note's file, its kind and whether it is retired. Only notes that have changed are read."""
+    from memory_bank.search import index, sources  # `mb status` does without the index
+
+    names = note_files.list_files(bank)
+
+    def read(opened: index.Index) -> list[tuple[str, str, bool]]:
+        changed, _ = sources.compare({name: sources.stamp(bank, name) for name in names}, opened.stamps_of(names))
+        opened.update(changed)
+        problems.extend(opened.problems)
+        query = "SELECT source, kind, is_retired FROM documents WHERE source GLOB ?"
+        found = {row[0]: row for row in opened.database.execute(query, (f"{note_files.FOLDER}/*",))}
+        return [found[name] for name in names if name in found]
+
+    return index.anywhere(bank, read)
 
 
 def instructions(bank: Bank | None, *, limit: int | None = None, scope: str = "", with_closed: bool = False) -> Listing:
