@@ -16,6 +16,7 @@ VERDICTS = "verdicts"
 SUBJECTS = "subjects-2"
 INSTRUCTIONS = "instructions"  # the paths that standing instructions are about
 AGES = "page-ages"
+WATCHED = "watched"
 
 
 def path_of(bank: Bank, kind: str) -> str:

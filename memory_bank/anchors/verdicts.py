@@ -47,6 +47,22 @@ def save(bank: Bank, stale_notes: Iterable[str], anchors: dict[Anchor, Verdict],
     cache.write(bank, cache.VERDICTS, "".join(lines))
 
 
+def update(bank: Bank, judged: list[Note], found: dict[Anchor, Verdict]) -> None:
+    """Replace the verdicts on these notes' anchors, and keep all others."""
+    before = Freshness(bank)
+    anchors = {each for note in judged for each in anchor.of(note)}
+    keys = set(map(str, anchors))
+    rows = cache.read(bank, cache.VERDICTS).split("\n")[1:-1]
+    lines = [f"{row}\n" for row in rows if row.partition("\t")[0] not in keys]
+    lines += [_line(str(each), found[each], each.path) for each in anchors if each in found]
+    stale_anchors = {each for each, verdict in found.items() if verdict.state != "fresh"}
+    stale_notes = before.stale_notes - {note.file for note in judged}
+    for note in judged:
+        if stale_anchors.intersection(anchor.of(note)) or before.in_text_of(note):
+            stale_notes.add(note.file)
+    cache.write(bank, cache.VERDICTS, cache.line(stale_notes) + "".join(lines))
+
+
 def _line(key: str, verdict: Verdict, path: str) -> str:
     also = "changed" if verdict.also_changed else ""
     return cache.line([key, verdict.state, verdict.moved_to, verdict.raw, also, path])
@@ -79,11 +95,24 @@ class Freshness:
     def about_note(self, note: Note) -> str:
         """A short warning, or ""."""
         found = {each.target: self._of_anchor(each) for each in anchor.of(note)}
+        return _warning(found | self.in_text_of(note))
+
+    def in_text_of(self, note: Note) -> dict[str, Verdict]:
+        """The verdicts on the paths that a note only mentions."""
         accounted_for = anchor.accounted_for(note)
-        for path, verdict in self._in_prose(note.body).items():
-            if path not in accounted_for:
-                found[path] = verdict
-        return _warning(found)
+        return {path: verdict for path, verdict in self._in_prose(note.body).items() if path not in accounted_for}
+
+    def awaits_verdict(self, note: Note) -> bool:
+        """Whether one of its anchored files was edited or went missing after the last check."""
+        for each in anchor.of(note):
+            if anchor.exists(self._bank, each.path):
+                if self._of_anchor(each).state == "edited":
+                    return True
+                continue
+            last = self._last(str(each))
+            if last is None or last.raw:  # only a file that was there has a checksum
+                return True
+        return False
 
     def _of_anchor(self, each: Anchor) -> Verdict:
         if not anchor.exists(self._bank, each.path):

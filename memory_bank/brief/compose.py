@@ -117,6 +117,11 @@ def _decisions(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems
     superseded = subjects.superseded(bank, quickly=True)
     current = [note for note in notes.readable(bank, names[:_NOTES_READ], problems) if note.is_current(superseded)]
     current.sort(key=lambda note: note.kind == "note")  # decisions and lessons first
+    if any(map(freshness.awaits_verdict, current)):
+        from memory_bank.anchors import watch
+
+        watch.wait_for_refresh(bank)  # the last chat may have ended a moment ago
+        freshness = verdicts.Freshness(bank)
     warnings = {note.file: freshness.about_note(note) for note in current}
 
     by_source = {f"{notes.FOLDER}/": [_with_warning(_note_line(note), warnings[note.file]) for note in current]}

@@ -40,13 +40,17 @@ def templates(tmp_path_factory):
 @pytest.fixture
 def bare_machine(tmp_path, templates):
     """Nothing is installed."""
-    return Machine(tmp_path, templates=templates)
+    machine = Machine(tmp_path, templates=templates)
+    yield machine
+    machine.wait_for_refresh()
 
 
 @pytest.fixture(scope="module")
 def module_machine(tmp_path_factory, templates):
     """A bare machine for a costly scenario that several tests of one module only inspect."""
-    return Machine(tmp_path_factory.mktemp("module"), templates=templates)
+    machine = Machine(tmp_path_factory.mktemp("module"), templates=templates)
+    yield machine
+    machine.wait_for_refresh()
 
 
 @pytest.fixture
@@ -54,6 +58,7 @@ def machine(bare_machine, request):
     """Installed for Cursor. The test fails if a hook logs an error, unless it is marked `hook_errors`."""
     bare_machine.install()
     yield bare_machine
+    bare_machine.wait_for_refresh()
     if not request.node.get_closest_marker("hook_errors"):
         assert bare_machine.hook_errors() == []
 

@@ -23,7 +23,7 @@ _BY_EVENT = {
     "afterAgentResponse": ("record",),
     "subagentStart": ("briefing",),
     "preCompact": ("briefing",),
-    "stop": ("record", "closing", "indexing"),
+    "stop": ("record", "closing", "indexing", "refreshing"),
     "sessionEnd": ("record", "briefing", "closing", "indexing"),
 }
 _GUARDED = ("preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution")

@@ -134,6 +134,7 @@ class Chat:
 
     def stop(self):
         self.fire("stop", status="completed", loop_count=0)
+        self.machine.wait_for_refresh()
 
     def end(self):
         self.fire("sessionEnd", reason="user_close")

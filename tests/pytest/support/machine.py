@@ -1,5 +1,6 @@
 """A temporary HOME with a scrubbed environment, driven through the real CLI."""
 
+import fcntl
 import json
 import os
 import subprocess
@@ -101,6 +102,12 @@ class Machine:
         if storage:
             project.mb("init", "--storage", storage)
         return project
+
+    def wait_for_refresh(self):
+        """Until each child that a `stop` hook left has exited."""
+        for lock in self.root.rglob("refresh.lock"):
+            with lock.open() as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
 
     def hook_errors(self):
         log = self.state / "errors.jsonl"

@@ -1,0 +1,42 @@
+"""At the end of a turn, start a refresh of the verdicts if an anchored file has changed."""
+
+import os
+from contextlib import suppress
+from functools import partial
+
+from memory_bank.anchors import watch
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+from memory_bank.runtime.context import Context
+
+_NOTES_READ = 30
+
+
+def handle(context: Context) -> None:
+    bank = context.bank
+    if bank.awaits_init or not hasattr(os, "fork"):
+        return
+    watched = watch.Watch(bank)
+    due = watched.due()
+    if not due:
+        return
+    if _any_awaits_verdict(bank, due[:_NOTES_READ]):
+        from memory_bank.runtime import detached
+
+        detached.start(context.event.name, bank.private_file(watch.LOCK), partial(_refresh, bank))
+        return
+    with suppress(MemoryBankError, OSError):  # they are then looked at again
+        watched.note_seen(all_but=due[_NOTES_READ:])
+
+
+def _any_awaits_verdict(bank: Bank, names: list[str]) -> bool:
+    from memory_bank.anchors import verdicts
+    from memory_bank.bank import notes
+
+    return any(map(verdicts.Freshness(bank).awaits_verdict, notes.readable(bank, names, [])))
+
+
+def _refresh(bank: Bank) -> None:
+    from memory_bank.anchors import refresh
+
+    refresh.run(bank)
