@@ -52,6 +52,11 @@ class Subjects:
                 position = self._content.find(f"\t{key}\t", position + 1)
         return list(dict.fromkeys(found))
 
+    def anchored(self) -> list[tuple[str, str, list[str]]]:
+        """For each note with anchors: its file, its stamp and their paths. Only anchors are listed as folders too."""
+        rows = [line.split("\t") for line in self._content.split("\n")[1:] if "/\t" in line]
+        return [(name, stamp, [each[:-1] for each in rest if each.endswith("/")]) for name, stamp, *rest in rows]
+
 
 def of(note: "Note") -> list[str]:
     """Anchors, and files that the text names. A folder counts only as an anchor, written with a closing slash."""
