@@ -20,12 +20,13 @@ _FUNCTIONS = ("function", "method", "singletonMethod", "prototype", "property")
 _KEYWORD = r"""(?mx)
     ^[ ]*(?:[@\w]+(?:\([^()\n]*\))?[ ]+)*?
     (?: (class|struct|interface|enum|object|protocol|extension|actor)[ ]+(?!func\b|var\b|class\b)([\w.]+)
-      | (?:fun|func)[ ]+(?:<[^(\n]*?>[ ]+)?([\w.]+)[(<] )
+      | (?:fun|func)[ ]+(?:<[^(\n]*?>[ ]+)?([\w.]+)[(<]
+      | (?:va[lr]|let)[ ]+\w+ )
 """
 
 
 class Tag(NamedTuple):
-    name: str
+    name: str  # "" for a property, which only hides what is inside it
     position: int
     is_type: bool
 
@@ -34,7 +35,7 @@ def definitions(language: str, path: str, content: str) -> dict[str, list[str]]:
     """Each dotted name, with the code of all that bear it, less comments and spacing."""
     code, skeleton = _lexed(language, content)
     if language in ("Kotlin", "Swift"):
-        tags = [Tag(m[2] or m[3], m.end() - 1, bool(m[1])) for m in re.finditer(_KEYWORD, skeleton)]
+        tags = [Tag(m[2] or m[3] or "", m.end() - 1, bool(m[1])) for m in re.finditer(_KEYWORD, skeleton)]
     else:
         tags = _ctags(language, Path(path).name, content)
     extent = {"Kotlin": _by_indentation, "Swift": _by_indentation, "Ruby": _by_end}.get(language, _by_brackets)
@@ -43,7 +44,7 @@ def definitions(language: str, path: str, content: str) -> dict[str, list[str]]:
     for tag in sorted(tags, key=lambda tag: tag.position):
         start, end = extent(skeleton, tag.position)
         around = [(outer, outer_end) for outer, outer_end in around if outer_end > tag.position]
-        if all(outer.is_type for outer, _ in around):
+        if tag.name and all(outer.is_type for outer, _ in around):
             name = ".".join([*(outer.name for outer, _ in around), tag.name])
             squeezed = "".join(code[start:end].split()).replace("'", '"')
             found.setdefault(name, []).append(re.sub(r",(?=[)\]}])", "", squeezed))
