@@ -114,7 +114,7 @@ def _by_indentation(skeleton: str, position: int) -> tuple[int, int]:
     """Its line, the annotations above, and whatever below is indented further or closes it."""
     start = skeleton.rfind("\n", 0, position) + 1
     indent = re.split(r"[^ \t]", skeleton[start:position], maxsplit=1)[0]
-    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{])[^\n]*)*"
+    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{]|\w[\w ]* constructor\b)[^\n]*)*"
     body = re.compile(below).match(skeleton, position)
     above = skeleton[:start].split("\n")[:-1]
     reach = start

@@ -18,6 +18,8 @@ _CONDITION = re.compile(rb"[ \t]*#[ \t]*(if|el|endif)")
 _TOP_ANNOTATION = rb"(?m)^@[\w.]{3,}+(?!:)(?:\((?:[^()]|\([^()]*+\))*+\))?\s*+"
 # Nor can it read a primary constructor on a line of its own.
 _BEFORE_CONSTRUCTOR = rb"(\bclass \w++(?:<[^\n]*>)?)(\s++)(?=(?:@?\w++\s++){0,4}constructor\b)"
+# Nor an annotated getter or setter on one.
+_BEFORE_ACCESSOR = rb"(?<=\S)()(\s++)(?=(?:@\w++(?:\([^()]*+\))?\s++){1,4}(?:(?!fun )\w++ )?[gs]et\()"
 _TYPE_WORDS = (b"class", b"struct", b"interface", b"enum", b"object", b"protocol", b"extension", b"actor")
 _LANDMARK = re.compile(rb"[(){}]|\b(?:fun|func|va[lr]|let|init|%s)\b" % b"|".join(_TYPE_WORDS))
 
@@ -31,7 +33,8 @@ def readings(grammar: str, source: bytes) -> Iterator[bytes]:
     yield source
     if grammar in ("kotlin", "swift"):
         source = COMMENT_OR_STRING.sub(_without_text, source)
-        source = re.sub(_BEFORE_CONSTRUCTOR, lambda match: match[1] + b" " * len(match[2]), source)
+        for pattern in (_BEFORE_CONSTRUCTOR, _BEFORE_ACCESSOR):
+            source = re.sub(pattern, lambda match: match[1] + b" " * len(match[2]), source)
         source = _without_bodies(source)
         yield source
     if grammar in ("c", "cpp", "c_sharp", "swift") and _CONDITION.search(source):

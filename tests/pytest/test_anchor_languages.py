@@ -221,6 +221,7 @@ def test_what_belongs_to_a_definition(path, before, after, expected):
         ("a.kt", "open class A\n// Trusted.\ninternal constructor(val n: Int) {\n  fun f() = 1\n}\n", "A.f"),
         ("a.kt", "@Target(FIELD)\nannotation class A\n\n@Target(FIELD)\nannotation class B\n", "A"),
         ("a.kt", 'class A {\n  fun e() {\n    by.f("}") if = else\n  }\n  fun f() {}\n}\n', "A.f"),
+        ("a.kt", 'class A {\n  val n\n    @JvmName("n") get() = 1\n\n  fun f() {}\n}\n', "A.f"),
         ("a.swift", "class A {\n  func e() {\n    if let where = { in }\n  }\n  func f() {}\n}\n", "A.f"),
     ],
 )
