@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from memory_bank.bank import cleaning
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records, told
 from memory_bank.capture.told import Injection
@@ -15,12 +16,17 @@ def export(bank: Bank, problems: list[str]) -> Members:
         if records.is_forgotten(bank, key):
             continue
         try:
-            injections = told.newest_that_fit([told.redacted(each) for each in told.of_chat(bank, key)])
+            injections = told.newest_that_fit([_portable(each, bank) for each in told.of_chat(bank, key)])
         except MemoryBankError as error:
             problems.append(str(error))
             continue
         if injections:
             yield key, told.to_text(injections)
+
+
+def _portable(injection: Injection, bank: Bank) -> Injection:
+    """Redacted, and without this machine's paths."""
+    return told.redacted(injection)._replace(text=cleaning.clean(injection.text, bank))
 
 
 def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
