@@ -19,4 +19,7 @@ class Merged(Tally):
     instructions_reworded: dict[str, str] = field(default_factory=dict)  # by id, the wording that was not taken
     instructions_removed: list[str] = field(default_factory=list)  # forgotten or superseded elsewhere
     left_in_shared_log: list[str] = field(default_factory=list)  # erased chats whose entries git tracks
-    traces: list[Traces] = field(default_factory=list)  # of what the archive holds and was forgotten here
+
+    def __post_init__(self) -> None:
+        # Of what the archive holds and was forgotten here. It is no field, since the fields are printed.
+        self.traces: list[Traces] = []
