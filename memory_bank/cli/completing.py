@@ -30,16 +30,18 @@ def _notes(bank: Bank) -> list[str]:
     return [notes.id_of(file) for file in notes.list_files(bank)]
 
 
-def _tasks(bank: Bank, *, done: bool) -> list[str]:
+def _tasks(bank: Bank, *, closed: bool) -> list[str]:
+    from memory_bank.bank import tasks
     from memory_bank.ops import lists
 
-    return [task.id for task in lists.list_tasks(bank) if (task.state == "done") == done]
+    return [task.id for task in lists.list_tasks(bank) if (task.state in tasks.CLOSED) == closed]
 
 
-def _backlog(bank: Bank, prefix: str) -> list[str]:
+def _backlog(bank: Bank, prefix: str, *, closed: bool) -> list[str]:
     from memory_bank.bank import backlog
 
-    return [item.id for item in backlog.items(bank.read(backlog.FILE)) if item.id.startswith(prefix)]
+    items = backlog.items(bank.read(backlog.FILE))
+    return [item.id for item in items if item.id.startswith(prefix) and item.is_closed == closed]
 
 
 def _plan_files(bank: Bank) -> list[str]:
@@ -73,16 +75,19 @@ _SOURCES: dict[str, Callable[[], list[str]]] = {
     "chats": _in_bank(_chats),
     "notes": _in_bank(_notes),
     "instructions": _instructions,
-    "open tasks": _in_bank(lambda bank: _tasks(bank, done=False)),
-    "done tasks": _in_bank(lambda bank: _tasks(bank, done=True)),
-    "ideas": _in_bank(lambda bank: _backlog(bank, "I-")),
-    "adrs": _in_bank(lambda bank: _backlog(bank, "ADR-")),
+    "open tasks": _in_bank(lambda bank: _tasks(bank, closed=False)),
+    "closed tasks": _in_bank(lambda bank: _tasks(bank, closed=True)),
+    "open ideas": _in_bank(lambda bank: _backlog(bank, "I-", closed=False)),
+    "closed ideas": _in_bank(lambda bank: _backlog(bank, "I-", closed=True)),
+    "open adrs": _in_bank(lambda bank: _backlog(bank, "ADR-", closed=False)),
+    "closed adrs": _in_bank(lambda bank: _backlog(bank, "ADR-", closed=True)),
     "plan files": _in_bank(_plan_files),
     "plans": _in_bank(lambda bank: [os.path.basename(file)[:-3] for file in _plan_files(bank)]),
     "waiting calls": lambda: _approvals(revocable=False),
     "approvals": lambda: _approvals(revocable=True),
 }
-_WRITTEN = ("notes", "instructions", "open tasks", "done tasks", "ideas", "adrs", "plan files")
+_NUMBERED = ("open tasks", "closed tasks", "open ideas", "closed ideas", "open adrs", "closed adrs")
+_WRITTEN = ("notes", "instructions", *_NUMBERED, "plan files")
 
 # What a command's argument takes, or one of its options.
 IDS = {
@@ -90,13 +95,22 @@ IDS = {
     "approvals deny": ("waiting calls",),
     "approvals revoke": ("approvals",),
     "confirm": ("notes", "instructions"),
+    "edit": _WRITTEN,
     "forget": ("notes", "instructions", "chats"),
     "note --supersedes": ("notes",),
     "remember --supersedes": ("instructions",),
     "run": ("plans",),
     "show": (*_WRITTEN, "chats"),
     "task done": ("open tasks",),
+    "task remove": ("open tasks", "closed tasks"),
+    "task reopen": ("closed tasks",),
+    "told": ("chats",),
     "verify": ("plans",),
+}
+# These commands take a title, or else a verb and an id.
+_IDS_AFTER_VERB = {
+    "adr": {"remove": ("open adrs",), "reopen": ("closed adrs",)},
+    "idea": {"remove": ("open ideas",), "reopen": ("closed ideas",)},
 }
 _PATH_METAVARS = ("PATH", "FILE", "[PATH]", "OLD_PATH")
 
@@ -116,6 +130,17 @@ class _Id(click.types.StringParamType):
             with suppress(MemoryBankError, OSError):  # an error would land in the middle of the user's line
                 found += _SOURCES[kind]()
         return found
+
+
+class _VerbAndId(click.types.StringParamType):
+    def __init__(self, verbs: dict[str, tuple[str, ...]]) -> None:
+        self.verbs = verbs
+
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        words = " ".join(ctx.params.get(str(param.name)) or ())
+        if not words:
+            return [CompletionItem(verb) for verb in self.verbs if verb.startswith(incomplete)]
+        return _Id(self.verbs.get(words, ())).shell_complete(ctx, param, incomplete)
 
 
 def matching(ids: list[str], typed: str) -> list[str]:
@@ -147,8 +172,11 @@ def key_of(name: str, param: click.Parameter) -> str:
 def attach(command: click.Command, name: str) -> None:
     """Give the parameters types that complete. Only a Tab comes here, so no run of a command sees them."""
     for param in command.params:
-        if kinds := IDS.get(key_of(name, param)):
-            param.type = _Id(kinds)
+        key = key_of(name, param)
+        if key in IDS:
+            param.type = _Id(IDS[key])
+        elif key in _IDS_AFTER_VERB:
+            param.type = _VerbAndId(_IDS_AFTER_VERB[key])
         elif (param.metavar or param.human_readable_name).startswith(_PATH_METAVARS):
             param.type = click.Path()
     if isinstance(command, click.Group):

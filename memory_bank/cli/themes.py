@@ -14,6 +14,14 @@ _STYLES = {
 }
 _RESET = click.style("")
 
+# Words that stand alone in a table's column.
+_STATE = (
+    r"(?:(?P<good>done|DONE|closed|current|in force|fixed(?: later in \S+)?)"
+    r"|(?P<warning>under way|paused|may be stale|unconfirmed|not runnable)"
+    r"|(?P<bad>stale|no fix seen)"
+    r"|(?P<faint>removed|superseded))"
+)
+
 # By command: patterns for the start of a line, of which the first that fits is used. A group is named for its style.
 _THEMES = {
     "help": [
@@ -26,19 +34,31 @@ _THEMES = {
         r"   id (?P<name>.+?) (?P<faint>· .*)",
     ],
     "check": [
-        r"(?P<good>Nothing stale .*)",
+        r"(?P<good>Nothing (?:stale|new) .*)",
         r"(?P<faint>Note: .*)",
         r"(?P<strong>[\d,]+ (?:finding|warning)[^.]*\.)",
-        r"(?P<name>.+?:\d+): (?P<warning>warning: .*)",
-        r"(?P<name>.+?:\d+): (?P<bad>.*)",
+        r"(?P<name>.+?:\d+): (?P<warning>.*)",
     ],
     "doctor": [r"(?:(?P<good>ok)|(?P<warning>note)|(?P<bad>problem)) +(?P<strong>\S+)"],
-    "task list": [r"(?P<name>\S+) +(?:(?P<good>done)|(?P<warning>under way|paused)|open) "],
+    "list": [
+        r"(?P<faint>(?:Showing|Note:|No) \S.*)",
+        rf"(?P<name>\S.*?)(?=  )(?:.*?  {_STATE}  )?",
+    ],
+    "status": [
+        r"(?P<bad>Problems)  ",
+        r"(?P<strong>Stale) +(?P<warning>[\d,]+ notes?)",
+        r"(?P<strong>\S.*?)  ",
+        r" +(?P<bad>Still failing)",
+        r" +(?P<name>\S+)  ",
+    ],
+    "task list": [rf"(?P<name>\S+) +(?:{_STATE}|open) "],
 }
 
 
 def paint(text: str, theme: str) -> str:
-    patterns = [re.compile(pattern) for pattern in _THEMES.get(theme, [])]
+    """A sub-command with no theme of its own has its command's."""
+    own = _THEMES.get(theme) or _THEMES.get(theme.partition(" ")[0], [])
+    patterns = [re.compile(pattern) for pattern in own]
     return "\n".join(_paint_line(line, patterns) for line in text.split("\n"))
 
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from memory_bank.cli import help_page, main, manual, typos
 from support.command_tree import every_command
+from support.machine import REPO
 
 COMMANDS = every_command()
 
@@ -101,3 +102,25 @@ def test_typos_and_requests_for_help_write_nothing(project):
     assert "Examples:" in project.mb("help", "note", "Title", "--body").stdout
     assert "Examples:" in project.mb("help", "log", "--", "text").stdout
     assert contents() == before
+
+
+@pytest.mark.parametrize("page", ["adapters/cursor/mb-skill.md", "docs/switching.md"])
+def test_pages_that_route_commands_name_only_real_ones(page):
+    named = re.findall(r"`mb ([a-z]+)(?: ([a-z]+))?([^`]*)`", (REPO / page).read_text())
+    assert len(named) > 20
+    for first, second, rest in named:
+        if first != "help":
+            command = COMMANDS[first]
+            if second and isinstance(command, click.Group):
+                command = COMMANDS[f"{first} {second}"]
+            assert set(re.findall(r"--[a-z-]+", rest)) <= {flag for param in command.params for flag in param.opts}
+
+
+def test_the_skill_takes_each_name_that_the_switching_page_promises():
+    def first_cells(text):
+        return {name for cell in re.findall(r"(?m)^\| (.*?) \|", text) for name in re.findall(r"`/?([a-z-]+)`", cell)}
+
+    promised = (REPO / "docs/switching.md").read_text().split("In a terminal:")[0]
+    taken = first_cells((REPO / "adapters/cursor/mb-skill.md").read_text())
+    assert {"search", "work", "agree"} <= first_cells(promised) <= taken
+    assert {"status", "list", "edit", "told", "policy"} <= taken

@@ -62,8 +62,11 @@ def test_reports_are_coloured_on_a_terminal_and_say_the_same_in_a_pipe(filled):
         ("--help", "\x1b[1mSee the memory:\x1b[0m"),
         ("task done --help", "\x1b[36m--json\x1b[0m"),
         ("recall totals", "\x1b[1mTotals round down\x1b[0m"),
-        ("check", "\x1b[31mpay.py::total"),
+        ("check", "\x1b[33mpay.py::total"),
         ("doctor", "\x1b[32mok\x1b[0m"),
+        ("status", "\x1b[1mLast chat\x1b[0m"),
+        ("list notes", "\x1b[31mstale\x1b[0m"),
+        ("list tasks", "\x1b[36mT-001\x1b[0m"),
         ("task list --all", "\x1b[32mdone\x1b[0m"),
     ]:
         shown = on_terminal(filled, *arguments.split())
@@ -84,7 +87,7 @@ def test_colour_can_be_refused_and_json_has_none(filled):
 def test_stored_text_sends_no_escape(project):
     project.write(".memory-bank/checklist.md", f"- [ ] T-001 Refunds {ESCAPES} end\n")
     project.write(".memory-bank/notes/refunds.md", f"# Refunds {ESCAPES}\n\nRefunds {ESCAPES} end\n")
-    for arguments in ("task list", "task list --json", "recall refunds", "show refunds", "context", "task done 1"):
+    for arguments in ("list tasks", "task list --json", "recall refunds", "show refunds", "status", "task done 1"):
         shown = on_terminal(project, *arguments.split(), NO_COLOR="1")
         assert "Refunds" in shown
         assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown), arguments
@@ -124,6 +127,11 @@ def test_tab_in_bash_completes_each_kind_of_id(filled):
             ("task done t-", "task done T-001"),
             ("task done checklist.md:", "task done checklist.md:4"),
             ("show I-", "show I-007"),
+            ("idea rem", "idea remove"),
+            ("idea remove ", "idea remove I-007"),
+            ("task reopen ", "task reopen T-002"),
+            ("told ", "told 7c1e52ab-0001"),
+            ("edit gift", "edit plans/2026-01-05_feature_gift-cards.md"),
             ("show AD", "show ADR-004"),
             ("run gift", "run 2026-01-05_feature_gift-cards"),
             ("why pa", "why pay.py"),
