@@ -37,7 +37,8 @@ _THEMES = {
         r"(?P<good>Nothing (?:stale|new) .*)",
         r"(?P<faint>Note: .*)",
         r"(?P<strong>[\d,]+ (?:finding|warning)[^.]*\.)",
-        r"(?P<name>.+?:\d+): (?P<warning>.*)",
+        r"(?P<name>.+?:\d+): (?P<warning>warning: .*)",
+        r"(?P<name>.+?:\d+): (?P<bad>.*)",
     ],
     "doctor": [r"(?:(?P<good>ok)|(?P<warning>note)|(?P<bad>problem)) +(?P<strong>\S+)"],
     "list": [

@@ -9,6 +9,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.cli.common import report
 
 _LISTING = ("list", "ls", "ll", "all", "show", "view", "get", "cat", "status", "open", "recent", "latest", "tail")
+_MISSPELT_LIST = ("lsit", "lits", "ilst", "lst", "lis", "liist", "listt", "lsti")
 _SEARCHING = ("search", "find")
 _REMOVING = ("remove", "rm", "delete", "del", "drop")
 _REOPENING = ("reopen", "restore")
@@ -21,13 +22,25 @@ _ID = r"(?i)(?:I|ADR|T|R|AGR)-[0-9a-f-]+|\d+|\S+\.md(?::\d+)?"
 def refuse_slip(words: Sequence[str], command: str, listing: str) -> None:
     """Refuse a verb that stands alone, or before only ids and other verbs. `listing` is the command that lists."""
     verb, *rest = " ".join(words).split() or [""]
-    verb = verb.lower()
+    verb = _respelt(verb.lower(), rest, command)
     fillers = (*_VERBS, command, f"{command}s")
     if verb not in _VERBS or not all(word.lower() in fillers or re.fullmatch(_ID, word) for word in rest):
         return
     identifier = next((word for word in rest if re.fullmatch(_ID, word)), "")
     meant = _meant(verb, identifier, command, listing)
     raise click.UsageError(f"nothing was written. Did you mean `{meant}`? To store these words, say a little more.")
+
+
+def _respelt(word: str, rest: list[str], command: str) -> str:
+    """The verb that a word misspells, or else the word. Titles are free text, so little counts as a misspelling."""
+    if word in _MISSPELT_LIST:
+        return "list"
+    is_before_own_id = len(rest) == 1 and rest[0].upper().startswith(("I-", "ADR-")) and command in ("idea", "adr")
+    if word in _VERBS or not is_before_own_id:
+        return word
+    from memory_bank.cli import typos
+
+    return next(iter(typos.meant(word, ["remove", "reopen", "delete", "show", "edit"])), word)
 
 
 def _meant(verb: str, identifier: str, command: str, listing: str) -> str:

@@ -8,7 +8,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from memory_bank.cli import help_page, main, manual, typos
+from memory_bank.cli import help_page, main, manual, typos, verbs
 from support.command_tree import every_command
 from support.machine import REPO
 
@@ -75,6 +75,10 @@ def test_the_list_of_commands_imports_none_of_them(bare_machine):
         ("task dnoe 1", "mb task done"),
         ("task ad Ship it", "mb task add"),
         ("task ls", "mb task list"),
+        ("list note", "mb list notes"),
+        ("stauts", "mb status"),
+        ("notes", "mb list notes"),
+        ("task rm 1", "mb task remove"),
         ("policy chek", "mb policy check"),
         ("approvals aprove 1", "mb approvals approve"),
         ("gate wrpa db", "mb gate wrap"),
@@ -90,6 +94,27 @@ def test_a_typo_gets_a_suggestion(typed, meant):
 @pytest.mark.parametrize("word", ["xyzzy", "", "q", "deploy", "commit"])
 def test_a_word_like_no_command_gets_no_guess(word):
     assert typos.meant(word, list(manual.summaries())) == []
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "meant"),
+    [
+        ("idea", "remvoe I-001", "mb idea remove ID"),
+        ("adr", "repoen adr-002", "mb adr reopen ID"),
+        ("idea", "shwo I-001", "mb show I-001"),
+        ("plan", "lsit", "mb list plans"),
+    ],
+)
+def test_a_misspelt_verb_is_not_stored_as_a_title(command, words, meant):
+    with pytest.raises(click.UsageError, match=meant):
+        verbs.refuse_slip(words.split(), command, f"mb list {command}s")
+
+
+@pytest.mark.parametrize(
+    ("command", "words"), [("idea", "Lint"), ("adr", "Reverse ADR-003"), ("log", "Removed I-003"), ("idea", "Redo I-2")]
+)
+def test_a_title_that_looks_a_little_like_a_verb_is_stored(command, words):
+    verbs.refuse_slip(words.split(), command, "")
 
 
 def test_typos_and_requests_for_help_write_nothing(project):

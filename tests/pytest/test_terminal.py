@@ -62,7 +62,7 @@ def test_reports_are_coloured_on_a_terminal_and_say_the_same_in_a_pipe(filled):
         ("--help", "\x1b[1mSee the memory:\x1b[0m"),
         ("task done --help", "\x1b[36m--json\x1b[0m"),
         ("recall totals", "\x1b[1mTotals round down\x1b[0m"),
-        ("check", "\x1b[33mpay.py::total"),
+        ("check", "\x1b[31mpay.py::total"),
         ("doctor", "\x1b[32mok\x1b[0m"),
         ("status", "\x1b[1mLast chat\x1b[0m"),
         ("list notes", "\x1b[31mstale\x1b[0m"),
