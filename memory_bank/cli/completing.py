@@ -108,7 +108,7 @@ IDS = {
     "verify": ("plans",),
 }
 # These commands take a title, or else a verb and an id.
-_IDS_AFTER_VERB = {
+_IDS_AFTER_VERB: dict[str, dict[str, tuple[str, ...]]] = {
     "adr": {"remove": ("open adrs",), "reopen": ("closed adrs",)},
     "idea": {"remove": ("open ideas",), "reopen": ("closed ideas",)},
 }
