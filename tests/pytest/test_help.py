@@ -46,7 +46,8 @@ def test_the_manual_has_each_command_once_and_no_other():
 
 
 def test_a_command_that_the_manual_lacks_is_still_listed(monkeypatch):
-    monkeypatch.delitem(manual.GROUPS["Set up"], "demo")
+    others = {name: line for name, line in manual.GROUPS["Set up"].items() if name != "demo"}
+    monkeypatch.setitem(manual.GROUPS, "Set up", others)
     monkeypatch.delitem(manual.EXAMPLES, "demo")
     page = help_page.render(click.Context(main.cli, info_name="mb"))
     assert re.search(r"Other commands:\n  demo +Play two chats through", page)
