@@ -71,7 +71,11 @@ def content(bank: Bank, path: str) -> bytes | None:
     real = os.path.realpath(os.path.join(bank.project, path))
     if not files.is_within(real, bank.project) or not os.path.isfile(real):
         return None
-    return (files.read_bytes(real) or b"").replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
+    return normalised(files.read_bytes(real) or b"")
+
+
+def normalised(data: bytes) -> bytes:
+    return data.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
 
 
 def checksum(data: bytes) -> str:

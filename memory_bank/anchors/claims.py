@@ -1,9 +1,9 @@
-"""What the bank says about code: each anchor of a current note, and each missing path in living prose."""
+"""What the bank says about code: each anchor of a current note, and each missing path and code name in living prose."""
 
 import os
 from collections.abc import Iterator
 
-from memory_bank.anchors import anchor, mentions, subjects
+from memory_bank.anchors import anchor, code_names, mentions, past_tense, subjects
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank import handovers, merged, notes, tasks
 from memory_bank.bank.model import Bank
@@ -25,13 +25,14 @@ class Claim(NamedTuple):
     anchor: Anchor
     written: str = ""  # in prose, the path as it stands there
     beside: tuple[str, ...] = ()  # and the other paths on its line
+    name: str = ""  # in prose, a word that may be a name from the code; the anchor is then empty
 
     @property
     def is_prose(self) -> bool:
         return bool(self.written)
 
 
-def in_bank(bank: Bank, problems: list[str]) -> list[Claim]:
+def in_bank(bank: Bank, problems: list[str], *, with_names: bool = False) -> list[Claim]:
     """Those of pages, then those of notes. Why a file cannot be read is added to `problems`."""
     superseded = subjects.superseded(bank)
     found: list[Claim] = []
@@ -46,9 +47,13 @@ def in_bank(bank: Bank, problems: list[str]) -> list[Claim]:
             continue
         if name.lower().startswith(f"{notes.FOLDER}/"):
             note = notes.parse(name, content)
-            by_note[note.id] = _in_note(bank, note, content) if note.is_current(superseded) else []
+            by_note[note.id] = []
+            if note.is_current(superseded):
+                by_note[note.id] += _in_note(bank, note, content)
+                by_note[note.id] += names_in_note(note, content) if with_names else []
         elif not _is_finished_plan(name, content):
             found += _in_prose(bank, name, content)
+            found += _names(name, content) if with_names else []
     for claims in by_note.values():
         found += claims
     return found
@@ -85,6 +90,21 @@ def _in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:
     return anchored + [claim for path, claim in first_mentions.items() if path not in accounted_for]
 
 
+def names_in_note(note: notes.Note, content: str) -> list[Claim]:
+    """The first mention of each name, unless an anchor answers for it or the note knows it gone."""
+    first_mentions = {claim.name: claim for claim in reversed(list(_names(note.file, content)))}
+    accounted_for = anchor.accounted_for(note)
+    accounted_for.update(part for each in anchor.of(note) for part in each.symbol.split("."))
+    return [claim for name, claim in first_mentions.items() if name not in accounted_for]
+
+
+def _names(name: str, content: str) -> Iterator[Claim]:
+    """Fenced code is left out: examples make up names."""
+    for number, row in _lines_to_check(name, content, keep_code=False):
+        for word in code_names.in_text(row):
+            yield Claim(name, number, Anchor(""), name=word)
+
+
 def _line_listing(each: Anchor, front_matter: str) -> int:
     for number, row in enumerate(front_matter.split("\n"), 1):
         _, found, rest = row.partition(each.target)
@@ -98,7 +118,7 @@ def _in_prose(bank: Bank, name: str, content: str) -> Iterator[Claim]:
     """Paths that exist neither from the project, nor from the page's folder, nor from the bank."""
     folder = os.path.dirname(os.path.join(bank.path, name))
     bases = (bank.project, folder, bank.path)
-    for number, row in _lines_to_check(name, content):
+    for number, row in _lines_to_check(name, content, keep_code=True):
         paths = mentions.in_text(row)
         for written in paths:
             path: str | None = written
@@ -108,12 +128,17 @@ def _in_prose(bank: Bank, name: str, content: str) -> Iterator[Claim]:
                 yield Claim(name, number, Anchor(path), written, tuple(paths))
 
 
-def _lines_to_check(name: str, content: str) -> Iterator[tuple[int, str]]:
-    """Headings and lines with their numbers, apart from ticked tasks and lines marked to be ignored."""
-    sections = markdown.sections(content, keep_code=True)
+def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tuple[int, str]]:
+    """Headings and lines with their numbers, apart from history, ticked tasks and lines marked to be ignored."""
+    if past_tense.is_page_name(name):
+        return
+    sections = markdown.sections(content, keep_code=keep_code)
     raw_rows = content.split("\n")
     ticked = {task.line for task in tasks.parse(name, sections) if task.state == "done"}
     for section in sections:
-        for number, row in [(section.number, section.title), *section.lines]:
+        if past_tense.is_section(section):
+            continue
+        heading = past_tense.without_history([markdown.Line(section.number, section.title)])
+        for number, row in [*heading, *past_tense.without_history(section.lines)]:
             if row and number not in ticked and IGNORE not in raw_rows[number - 1]:
                 yield number, row

@@ -3,6 +3,7 @@
 With no repository, no commit or no git, history is empty. Any other failure of git raises `git.GitError`.
 """
 
+import io
 import os
 import posixpath
 import shutil
@@ -15,9 +16,34 @@ from functools import cached_property
 from memory_bank import files, git
 from memory_bank.anchors import anchor
 from memory_bank.bank.model import Bank
+from memory_bank.hints import NamedTuple
 
 _SETTINGS = ("log.showSignature=false", "core.fsmonitor=false", "color.ui=never")
 _MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")
+CAUSE_FORMAT = "--format=%x01%H %s"
+
+
+class Cause(NamedTuple):
+    """The change that made a memory stale."""
+
+    commit: str  # "" if it is not committed
+    subject: str = ""
+
+
+UNCOMMITTED = Cause("")
+
+
+class _Change(NamedTuple):
+    new_path: str  # "" for a deletion
+    cause: Cause
+
+
+def cause_of(line: str) -> Cause | None:
+    """None unless git printed the line for `CAUSE_FORMAT`."""
+    if not line.startswith("\x01"):
+        return None
+    commit, _, subject = line[1:].partition(" ")
+    return Cause(commit, subject.strip())
 
 
 def ask_git(
@@ -41,17 +67,27 @@ def has_commits(bank: Bank) -> bool:
     return False
 
 
+def is_shallow(bank: Bank) -> bool:
+    return bank.repository is not None and os.path.exists(os.path.join(bank.repository.common_dir, "shallow"))
+
+
+def is_partial(bank: Bank) -> bool:
+    """Whether old versions of files are still on the server, from where git would fetch them one by one."""
+    packs = files.names_in(os.path.join(bank.repository.common_dir, "objects", "pack")) if bank.repository else []
+    return any(name.endswith(".promisor") for name in packs)
+
+
 def shortcomings(bank: Bank) -> list[str]:
     """What cannot be known here."""
-    without_git = "so a moved file shows as gone, and paths in prose were not checked"
+    without_git = "so a moved file shows as gone, and paths and names in prose were not checked"
     if bank.repository is None:
         return [f"this is not a git repository, {without_git}"]
     if not shutil.which("git"):
         return [f"git is not installed, {without_git}"]
-    if os.path.exists(os.path.join(bank.repository.common_dir, "shallow")):
+    if is_shallow(bank):
         return [
-            "this clone is shallow, so a file moved before its first commit shows as gone, and paths in prose "
-            "were checked only that far back; `git fetch --unshallow` fixes that"
+            "this clone is shallow, so a file moved before its first commit shows as gone, and paths and names "
+            "in prose were checked only that far back; `git fetch --unshallow` fixes that"
         ]
     return []
 
@@ -66,6 +102,37 @@ class History:
     @cached_property
     def tracked(self) -> list[str]:
         return [self._from_root(path) for path in self._fields("ls-files", "-z")]
+
+    @cached_property
+    def present(self) -> list[str]:
+        """Tracked files, and new ones that git does not ignore."""
+        listed = self._fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [self._from_root(path) for path in listed]
+
+    @cached_property
+    def has_commits(self) -> bool:
+        return has_commits(self._bank)
+
+    def read(self, objects: Collection[str]) -> dict[str, bytes]:
+        """The contents of blobs, named by id or as `COMMIT:./PATH`. Those that git does not have are left out."""
+        if not objects:
+            return {}
+        listed = list(objects)
+        request = "".join(f"{name}\n" for name in listed)
+        output = io.BytesIO(git.run(self._bank.project, "cat-file", "--batch", stdin=request).data)
+        found = {}
+        for name in listed:
+            size = output.readline().split()[-1]
+            if size.isdigit():
+                found[name] = output.read(int(size))
+                output.readline()
+        return found
+
+    def cause_of_loss(self, path: str) -> Cause | None:
+        """What took a missing file from its place, or the last file from a missing folder."""
+        last = next(iter(self._by_folder.get(path, ())), path)
+        change = self._last_change.get(last)
+        return change.cause if change else None
 
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
@@ -96,9 +163,10 @@ class History:
         seen = set()
         while path not in seen:
             seen.add(path)
-            path = self._last_change.get(path, "")
-            if not path:
+            change = self._last_change.get(path)
+            if change is None or not change.new_path:
                 break
+            path = change.new_path
             if path not in seen and anchor.exists(self._bank, path):
                 return path
         return ""
@@ -121,14 +189,16 @@ class History:
         return home if count * 2 >= survivors else ""
 
     @cached_property
-    def _last_change(self) -> dict[str, str]:
-        """For each path that ever left its place, where it last went, or "" if it was deleted."""
-        if self._bank.repository is None or not has_commits(self._bank):
+    def _last_change(self) -> dict[str, _Change]:
+        """For each path that ever left its place, the last time that it did. Newest first."""
+        if self._bank.repository is None or not self.has_commits:
             return {}
-        committed = self._fields("log", "--topo-order", "--format=", *_MOVES, "HEAD", "--")
+        committed = self._fields("log", "--topo-order", CAUSE_FORMAT, *_MOVES, "HEAD", "--")
         uncommitted = self._uncommitted(self._bank.repository)
-        newest_first = [*self._changes(uncommitted), *self._changes(committed)]
-        return dict(reversed(newest_first))
+        found: dict[str, _Change] = {}
+        for path, change in self._changes([*uncommitted, *committed]):
+            found.setdefault(path, change)
+        return found
 
     @cached_property
     def _by_folder(self) -> dict[str, list[str]]:
@@ -151,15 +221,19 @@ class History:
                 self._fields("add", "--intent-to-add", "--ignore-removal", "--ignore-errors", ".", env=env)
             return self._fields("diff", *_MOVES, "HEAD", "--", env=env)
 
-    def _changes(self, fields: list[str]) -> Iterator[tuple[str, str]]:
-        """Old and new paths, from `R100 OLD NEW` and `D OLD`."""
+    def _changes(self, fields: list[str]) -> Iterator[tuple[str, _Change]]:
+        """Each old path and its change, from `R100 OLD NEW` and `D OLD` under the line of their commit."""
+        cause = UNCOMMITTED
         rest = iter(fields)
         for status in rest:
+            if commit := cause_of(status):
+                cause = commit
+                continue
             old = self._from_root(next(rest, ""))
             if status.strip().startswith("R"):
-                yield old, self._from_root(next(rest, ""))
+                yield old, _Change(self._from_root(next(rest, "")), cause)
             else:
-                yield old, ""
+                yield old, _Change("", cause)
 
     def _fields(
         self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)

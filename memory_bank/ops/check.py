@@ -1,13 +1,16 @@
 """`mb check`: the memories that the code has left behind, and the files that a merge has left in conflict."""
 
 import os
+import re
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import claims, history, judging, subjects, verdicts
+from memory_bank.anchors import causes, claims, history, judging, removals, subjects, verdicts
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.anchors.claims import Claim
+from memory_bank.anchors.history import Cause
+from memory_bank.anchors.since import Changes
 from memory_bank.anchors.verdicts import State, Verdict
 from memory_bank.bank import notes, settings
 from memory_bank.bank.model import Bank
@@ -17,88 +20,161 @@ from memory_bank.text import conflicts, redaction
 
 _ADVICE = "If a note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`. Correct a page by hand."
 _CONFLICT_ADVICE = "Resolve each conflict, and remove its markers."
+_UNCOMMITTED = "uncommitted"
 _OTHER_FILES = (settings.BANK_FILE, "policy.json", ".gitattributes", ".gitignore")  # than Markdown
 
 
 class Finding(NamedTuple):
     path: str  # the bank file
     line: int
-    target: str  # the code's path; "" for a conflict
+    target: str  # the code's path; in a warning, its name; "" for a conflict
     state: State | Literal["conflict"]
     moved_to: str | None
     symbol: str | None = None
     note: str | None = None  # the id, if the file is a note
     also_changed: bool = False  # it has not only moved
+    commit: str | None = None  # the id of the one that caused it, "uncommitted", or None if history does not show it
+    commit_subject: str | None = None
+    defined_in: str | None = None  # in a warning, the file that had the name
 
     @property
     def what(self) -> str:
         if self.state == "conflict":
             return "has conflict markers"
+        if self.defined_in:
+            return f"warning: {self.target} is gone from {self.defined_in}"
         verdict = Verdict(self.state, self.moved_to or "", also_changed=self.also_changed)
         return verdict.about(Anchor(self.target, self.symbol or "").target)
 
+    @property
+    def _cause(self) -> str:
+        if self.commit is None:
+            return ""
+        if self.commit == _UNCOMMITTED:
+            return f" ({_UNCOMMITTED})"
+        return f" ({self.commit[:8]} {self.commit_subject})"
+
     def __str__(self) -> str:
-        return redaction.redact(text.printable(f"{self.path}:{self.line}: {self.what}"))
+        return redaction.redact(text.printable(f"{self.path}:{self.line}: {self.what}{self._cause}"))
 
 
 class Report(NamedTuple):
     findings: list[Finding]
     not_checked: list[str]
+    warnings: list[Finding]  # names in prose
+    earlier: int = 0  # the findings and warnings that `since` left out
 
     def as_json(self) -> dict[str, object]:
-        return {"findings": [finding._asdict() for finding in self.findings], "not_checked": self.not_checked}
+        return {
+            "findings": [finding._asdict() for finding in self.findings],
+            "warnings": [warning._asdict() for warning in self.warnings],
+            "earlier": self.earlier,
+            "not_checked": self.not_checked,
+        }
 
     def __str__(self) -> str:
         caveats = [f"Note: {each}." for each in self.not_checked]
-        if not self.findings:
-            return "\n".join(["Nothing stale was found.", *caveats])
-        total = text.count(len(self.findings), "finding")
-        advice = dict.fromkeys(_CONFLICT_ADVICE if each.state == "conflict" else _ADVICE for each in self.findings)
-        return "\n".join([*map(str, self.findings), *caveats, " ".join([f"{total}.", *advice])])
+        if self.earlier:
+            caveats.append(f"Note: {self.earlier} left out as stale already; `mb check` without --since lists all.")
+        listed = [*self.findings, *self.warnings]
+        if not listed:
+            nothing = "Nothing new is stale." if self.earlier else "Nothing stale was found."
+            return "\n".join([nothing, *caveats])
+        counts = {"finding": len(self.findings), "warning": len(self.warnings)}
+        total = " and ".join(text.count(number, kind) for kind, number in counts.items() if number)
+        advice = dict.fromkeys(_CONFLICT_ADVICE if each.state == "conflict" else _ADVICE for each in listed)
+        return "\n".join([*map(str, listed), *caveats, " ".join([f"{total}.", *advice])])
 
 
-def check(bank: Bank) -> Report:
-    """Also saves its verdicts for the hooks, where it can. If git fails, it raises `git.GitError` and saves none."""
+def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> Report:
+    """Also saves its verdicts for the hooks, where it can. If git fails, it raises `git.GitError` and saves none.
+
+    `with_names` adds the warnings, which take a pass over history's diffs. With `since`, a git ref, the report has only
+    what went stale after HEAD left it.
+    """
     problems = history.shortcomings(bank)
-    claimed = claims.in_bank(bank, problems)
     past = history.History(bank)
+    changes = None if since is None else Changes(bank, since, past)
+    claimed = claims.in_bank(bank, problems, with_names=with_names)
+    stale = _of_paths(bank, [claim for claim in claimed if not claim.name], past, problems)
+    stale += _of_names(bank, [claim for claim in claimed if claim.name], past, problems)
+    stale += _conflicts(bank)
+    kept = [each.finding for each in stale if changes is None or _is_new(bank, each, changes)]
+    kept.sort(key=lambda finding: (finding.path, finding.line, finding.target))
+    findings = [finding for finding in kept if not finding.defined_in]
+    warnings = [finding for finding in kept if finding.defined_in]
+    return Report(findings, problems, _without_repeats(warnings, findings), earlier=len(stale) - len(kept))
+
+
+class _Stale(NamedTuple):
+    finding: Finding
+    file: str  # in the bank
+    written: str  # what that file has to hold for the finding to arise
+    cause: Cause | None = None
+
+
+def _of_paths(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Stale]:
     by_anchor = judging.of_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
     by_path = judging.of_prose(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
-
-    findings = _conflicts(bank)
-    stale_notes = set()
+    anchor_causes = causes.of_anchors(bank, by_anchor, past)
+    found = []
     for claim in claimed:
         verdict = by_path.get(claim.anchor.path) if claim.is_prose else by_anchor.get(claim.anchor)
         if verdict is None or verdict.state == "fresh":
             continue
         if verdict.moved_to in claim.beside:  # "a.py is now b.py" is true
             continue
-        finding = _finding(bank, claim, verdict)
-        findings.append(finding)
-        if finding.note:
-            stale_notes.add(claim.file)
+        cause = past.cause_of_loss(claim.anchor.path) if claim.is_prose else anchor_causes.get(claim.anchor)
+        written = claim.written or claim.anchor.code or claim.anchor.target
+        found.append(_Stale(_finding(bank, claim, verdict, cause), claim.file, written, cause))
 
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
-            verdicts.save(bank, stale_notes, by_anchor, by_path)
+            verdicts.save(bank, {each.file for each in found if each.finding.note}, by_anchor, by_path)
             subjects.refresh(bank)
-    findings.sort(key=lambda finding: (finding.path, finding.line, finding.target))
-    return Report(findings, problems)
+    return found
 
 
-def _conflicts(bank: Bank) -> list[Finding]:
+def _of_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Stale]:
+    removed = removals.find(bank, {claim.name for claim in claimed}, past, problems)
+    found = []
+    for claim in claimed:
+        if removal := removed.get(claim.name):
+            finding = _finding(bank, claim, Verdict("gone"), removal.cause)
+            warning = finding._replace(target=claim.name, defined_in=removal.path)
+            found.append(_Stale(warning, claim.file, claim.name, removal.cause))
+    return found
+
+
+def _without_repeats(warnings: list[Finding], findings: list[Finding]) -> list[Finding]:
+    """`Cart.java` is a path and holds a name, and one line about it is enough."""
+    named = {(each.path, each.line, os.path.splitext(each.target)[0]) for each in findings}
+    return [each for each in warnings if (each.path, each.line, each.target) not in named]
+
+
+def _is_new(bank: Bank, stale: _Stale, changes: Changes) -> bool:
+    """Whether the changes broke the memory, or wrote one that was stale from the start."""
+    page = changes.page_before(bank.relative(bank.file(stale.file)) or "")
+    whole_word = re.compile(rf"(?<!\w){re.escape(stale.written)}(?!\w)", re.ASCII)
+    if page is not None and not whole_word.search(page.replace("\\", "/")):
+        return True
+    return stale.finding.state != "conflict" and changes.include(stale.cause, stale.finding.target)
+
+
+def _conflicts(bank: Bank) -> list[_Stale]:
     """The first marker of each file, history and private blocks included."""
     found = []
     for name in (*sources.bank_files(bank), *_OTHER_FILES):
         with suppress(MemoryBankError, OSError):  # a page that cannot be read is named with the claims
             if line := conflicts.conflict_line(files.read_text(bank.file(name))):
-                found.append(Finding(bank.cite(bank.locate(name)), line, "", "conflict", None))
+                finding = Finding(bank.cite(bank.locate(name)), line, "", "conflict", None)
+                found.append(_Stale(finding, name, "<<<<<<<"))
     return found
 
 
-def _finding(bank: Bank, claim: Claim, verdict: Verdict) -> Finding:
+def _finding(bank: Bank, claim: Claim, verdict: Verdict, cause: Cause | None) -> Finding:
     is_note = claim.file.startswith(f"{notes.FOLDER}/")
-    return Finding(
+    finding = Finding(
         path=bank.cite(os.path.join(bank.path, claim.file)),
         line=claim.line,
         target=claim.written or claim.anchor.path,
@@ -108,3 +184,7 @@ def _finding(bank: Bank, claim: Claim, verdict: Verdict) -> Finding:
         note=notes.id_of(claim.file) if is_note else None,
         also_changed=verdict.also_changed,
     )
+    if cause is None:
+        return finding
+    subject = text.one_line(redaction.redact(cause.subject), 72)
+    return finding._replace(commit=cause.commit or _UNCOMMITTED, commit_subject=subject or None)

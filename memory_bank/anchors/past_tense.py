@@ -1,0 +1,117 @@
+"""Telling prose that recounts what happened from prose that says how things are. Only the second can go stale."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from memory_bank.text.markdown import Line, Section
+
+_ENDED = (
+    "(?:deleted|removed|dropped|retired|renamed|replaced|superseded|eliminated|inlined|obsoleted|scrapped|abandoned"
+    "|moved|migrated|merged|split|folded|consolidated|ripped|got rid|took out|taken out|switched)"
+)
+_ADVERBS = r"(?:(?:\w+ly|also|since|now|then|later|just|already|all|both|long)\s){0,2}"
+_TELLS_HISTORY = re.compile(
+    rf"""
+      (?<!that\s)(?<!which\s)\b(?:we|i|they|we've|i've|was|were|been|got|has|have|had)\s{_ADVERBS}{_ENDED}\b
+    | (?:^[\W\d]*|[:(—–,]\s?|\s-\s|\band\s){_ADVERBS}{_ENDED}\b     # Removed a.py; a.py (deleted); May 3: dropped a.py
+    | \|\s?(?:deleted|removed|renamed|replaced)\b                   # a table's cell
+    | (?:\#\d+|\b[0-9a-f]{{7,40}}|\bv?\d+\.\d+|\bcommit|\brefactor|\brewrite|\brelease)\)?\s{_ENDED}\b
+    | \b{_ENDED}\s(?:in|since|on)\s(?:v?\d|\#|pr\b|commit\b|favou?r\b)
+    | \b(?:deleted|removed|former|defunct|obsolete|late|old)\s`     # the old `Cart`
+    | \b(?:is|are)\s(?:now\s|long\s)?gone\b
+    | \bno\slonger\s(?:exists?|used?|needed|have|has|there|present|in\b)
+    | \bthere\sis\sno\s(?:longer|more|`)
+    | \bdoes(?:\snot|n't)\sexist\sany
+    | \b(?:formerly|originally|historically|previously(?!\s\w+ed\s[a-z]))\b
+    | \bused\sto\s(?:be|live|have)\b | (?:\b(?:we|i|it)|`)\sused\sto\b
+    | `\s(?:is\snow|became|replaces|replaced|supersedes)\s(?:called\s|the\s)?`
+    | \(was:?\s | \b(?:was|were)\s`
+    | \bthe\s(?:former|(?:original|previous|old)\s(?:implementation|design|version|code|approach))\b
+    | \bудал(?:ил[аи]?|[её]н[аоы]?)\b | \b(?:переименова|замени|убра)(?:л[аи]?|н[аоы]?)\b | \bраньше\b
+    | (?:削除|廃止)(?:し(?:まし)?た|され(?:まし)?た|済) | 已(?:删除|移除|废弃) | (?:删除|移除)了
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# A page's name or a heading, in lower case and with only its words.
+_ABOUT_THE_PAST = re.compile(
+    r"""
+      .*\b(?:retro|retrospectives?|post\ ?mortems?|change\ ?log|release\ notes|incident\ report)\b.*
+    | (?:(?:project|version|revision|change|migration)\ )?history
+    | (?:what\ (?:was|we)\ |(?:files?|code|classes)\ )?(?:removed|deleted|renamed)(?:\ (?:files?|code|classes|in\b.*))?
+    | historical\b.*
+    """,
+    re.VERBOSE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|(?<=。)")
+_STARTS_BLOCK = re.compile(r"\s*(?:[-*+•]\s|\d+[.)]\s|\|)")
+
+
+def is_page_name(name: str) -> bool:
+    """`retros/sprint-4.md` and `2026-03-postmortem.md` are such names."""
+    return any(_is_title(part) for part in posixpath.splitext(name)[0].split("/"))
+
+
+def is_section(section: Section) -> bool:
+    return any(_is_title(title) for title in (*section.parents, section.title))
+
+
+def _is_title(title: str) -> bool:
+    words = re.findall(r"[^\W\d_]+", title.lower())[:20]
+    return bool(_ABOUT_THE_PAST.fullmatch(" ".join(words)))
+
+
+def without_history(lines: Sequence[Line]) -> Iterator[Line]:
+    """What is left of each line without the sentences that tell history, and the lists that those introduce."""
+    lead_in: Line | None = None
+    for block in _blocks(lines):
+        if lead_in and _is_listed_under(block[0], lead_in):
+            continue
+        lead_in = None
+        kept: dict[int, list[str]] = {}
+        for sentence in _sentences(block):
+            words = " ".join(" ".join(part.text for part in sentence).replace("*", "").split())
+            if not _TELLS_HISTORY.search(words):
+                for part in sentence:
+                    kept.setdefault(part.number, []).append(part.text)
+            elif words.endswith(":"):
+                lead_in = block[0]
+        yield from (Line(number, " ".join(parts)) for number, parts in kept.items())
+
+
+def _is_listed_under(line: Line, lead_in: Line) -> bool:
+    if not _STARTS_BLOCK.match(line.text):
+        return False
+    return not _STARTS_BLOCK.match(lead_in.text) or _indent(line) > _indent(lead_in)
+
+
+def _indent(line: Line) -> int:
+    return len(line.text) - len(line.text.lstrip())
+
+
+def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
+    """Paragraphs, list items and table rows."""
+    blocks: list[list[Line]] = []
+    for line in lines:
+        if blocks and _continues(blocks[-1][-1], line):
+            blocks[-1].append(line)
+        else:
+            blocks.append([line])
+    return blocks
+
+
+def _continues(above: Line, line: Line) -> bool:
+    """A capital letter more often starts a line of its own than continues a wrapped one."""
+    if line.number != above.number + 1 or _STARTS_BLOCK.match(line.text):
+        return False
+    return not line.text.strip()[:1].isupper()
+
+
+def _sentences(block: list[Line]) -> list[list[Line]]:
+    """Each as its parts, one for each line that it runs over."""
+    sentences: list[list[Line]] = [[]]
+    for line in block:
+        first, *others = _SENTENCE_END.split(line.text + " ")
+        sentences[-1].append(Line(line.number, first))
+        sentences += [[Line(line.number, other)] if other.strip() else [] for other in others]
+    return sentences

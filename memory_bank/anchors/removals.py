@@ -1,0 +1,183 @@
+"""The names that the project's code once defined and no longer has. Hooks never import this.
+
+One pass over the files rules out the names that are still there. One pass over the diffs finds the versions that lost
+a line with one of the others, and the parser says which of those versions defined it.
+"""
+
+import os
+import posixpath
+import re
+import string
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from memory_bank import git
+from memory_bank.anchors import anchor, grammars, history
+from memory_bank.anchors.fingerprint import Source
+from memory_bank.anchors.history import UNCOMMITTED, Cause, History
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+MOST_COMMITS = 3000
+_MOST_VERSIONS = 8  # parsed for each name
+_MOST_BYTES = 512 * 1024  # a larger source file is seldom written by hand
+_PROSE_ENDINGS = (".md", ".mdx", ".mdc", ".markdown", ".rst", ".txt", ".adoc", ".log", ".jsonl", ".patch", ".diff")
+_FOREIGN_FOLDERS = ("node_modules", "vendor", "third_party", "dist", ".venv", "venv", "site-packages")
+_PATCH = (
+    *("-p", "-U0", "--full-index", "-M100%", "--diff-filter=MD", "--no-ext-diff", "--no-textconv"),
+    *("--src-prefix=a/", "--dst-prefix=b/", "--relative"),
+)
+_WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
+_ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
+_COMMENT_LINE = re.compile(rb"^[ \t]*(?://|#+ |\* |/\*(?!.*\*/[ \t]*\S)).*", re.MULTILINE)
+_DEFINING_WORD = rb"\b(?:class|interface|enum|struct|record|trait|type|object|module|def|fn|fun|func|function|const)\s+"
+_TEST_PATH = re.compile(r"(?:^|[/._-])(?:tests?|specs?|mocks?|fixtures?)[/._-]|Tests?\.")
+_IMPORTS = re.compile(r"=\s*(?:await\s+)?(?:require|import)\(")
+
+
+class Removal(NamedTuple):
+    path: str  # the file that defined the name
+    cause: Cause
+
+
+class _Version(NamedTuple):
+    """A file as it was before a change that took lines out of it."""
+
+    path: str
+    blob: str
+    cause: Cause
+
+
+def find(bank: Bank, names: Collection[str], past: History, problems: list[str]) -> dict[str, Removal]:
+    """Leaves out the names that the code still has, and those that it never defined."""
+    if not names or not past.has_commits:
+        return {}
+    missing = _not_in_code(bank, {name.encode() for name in names}, past)
+    if not missing:
+        return {}
+    if history.is_partial(bank):
+        problems.append("this clone is partial, so names in prose were not checked; clone without `--filter`")
+        return {}
+    try:
+        suspects = _versions_that_lost(bank, missing, problems)
+        blobs = past.read({version.blob for versions in suspects.values() for version in versions})
+    except git.GitError as error:  # warnings never decide the exit code, so neither does a failure to find them
+        problems.append(f"names in prose were not checked: {error}")
+        return {}
+    defined: dict[str, set[str]] = {}
+    found = {}
+    for name, versions in suspects.items():
+        for version in versions:
+            if version.blob not in defined:
+                defined[version.blob] = _defined_in(version.path, blobs.get(version.blob, b""))
+            if name in defined[version.blob]:
+                found[name] = Removal(version.path, version.cause)
+                break
+    return found
+
+
+def _words(data: bytes) -> list[bytes]:
+    return data.translate(_ONLY_WORDS).split()
+
+
+def _not_in_code(bank: Bank, names: set[bytes], past: History) -> set[bytes]:
+    """A name that is used anywhere may now come from a library, a macro or a language that is not parsed."""
+    missing = set(names)
+    for path in past.present:
+        if not missing:
+            break
+        if path.lower().endswith(_PROSE_ENDINGS) or not anchor.is_local(path):
+            continue
+        with suppress(MemoryBankError, OSError):
+            if os.path.getsize(os.path.join(bank.project, path)) > grammars.MAX_PARSED_BYTES:
+                continue
+            missing.difference_update(_words(path.encode()))
+            data = anchor.content(bank, path) or b""
+            if b"\0" not in data[:8000] and not missing.isdisjoint(_words(data)):
+                missing.difference_update(_words(_COMMENT_LINE.sub(b"", data)))
+    return missing
+
+
+def _versions_that_lost(bank: Bank, names: set[bytes], problems: list[str]) -> dict[str, list[_Version]]:
+    """For each name, newest first. Those whose lost line looks like its definition come before the rest."""
+    likely: dict[bytes, list[_Version]] = {}
+    others: dict[bytes, list[_Version]] = {}
+    for version, lost in _lost_lines(_patches(bank, problems)):
+        for name in names.intersection(_words(lost)):
+            ranked = likely if _looks_defined(name, lost) else others
+            ranked.setdefault(name, []).append(version)
+    return {
+        name.decode(): [*likely.get(name, [])[:_MOST_VERSIONS], *others.get(name, [])[:_MOST_VERSIONS]]
+        for name in sorted({*likely, *others})
+    }
+
+
+def _looks_defined(name: bytes, lost: bytes) -> bool:
+    """`class Cart`, or `int total(int n) {`."""
+    return bool(re.search(rb"%s%s\b|[^.\w]%s\(.{0,300}\{\s*$" % (_DEFINING_WORD, name, name), lost, re.MULTILINE))
+
+
+def _patches(bank: Bank, problems: list[str]) -> Iterator[bytes]:
+    """The lines of the uncommitted diff, then those of each commit's. They go through a file, as they may be many."""
+    sources = [f"*{ending}" for ending in grammars.ENDINGS]
+    sources += [f":(exclude,glob)**/{folder}/**" for folder in _FOREIGN_FOLDERS]
+    settings = ("-c", f"core.bigFileThreshold={_MOST_BYTES}", "-c", "core.quotePath=false")
+    log = ("log", "--no-merges", f"--max-count={MOST_COMMITS}", history.CAUSE_FORMAT)
+    commits = 0
+    with tempfile.TemporaryDirectory(prefix="mb-") as folder:
+        output = os.path.join(folder, "patches")
+        for command in (("diff",), log):
+            history.ask_git(bank.project, *settings, *command, *_PATCH, f"--output={output}", "HEAD", "--", *sources)
+            with open(output, "rb") as lines:
+                for line in lines:
+                    commits += line.startswith(b"\x01")
+                    yield line
+    if commits >= MOST_COMMITS:
+        problems.append(f"names were looked for only in the last {MOST_COMMITS:,} commits that changed code")
+
+
+def _lost_lines(patches: Iterable[bytes]) -> Iterator[tuple[_Version, bytes]]:
+    version = _Version("", "", UNCOMMITTED)
+    lost: list[bytes] = []
+    for line in patches:
+        if line.startswith(b"-") and version.path:
+            lost.append(line)
+        elif line.startswith((b"diff ", b"\x01")):
+            yield version, b"".join(lost)
+            lost = []
+            cause = history.cause_of(line.decode(errors="replace")) or version.cause
+            version = _Version("", "", cause)
+        elif line.startswith(b"index "):
+            version = version._replace(blob=line[6:].partition(b".")[0].decode())
+        elif line.startswith(b"--- a/"):
+            version = version._replace(path=line[6:].rstrip(b"\t\r\n").decode(errors="replace"))
+    yield version, b"".join(lost)
+
+
+def _defined_in(path: str, data: bytes) -> set[str]:
+    """The names that prose could mean, each without its owner."""
+    if ".min." in posixpath.basename(path):
+        return set()
+    is_test = bool(_TEST_PATH.search(path))
+    found = set()
+    for dotted, nodes in Source(path, data).definitions.items():
+        owner, _, name = dotted.rpartition(".")
+        # The members of a test's mocks are named after other people's code.
+        is_mocked = is_test and owner and "test" not in name.lower()
+        if not is_mocked and any(_is_own(node) for node in nodes):
+            found.add(name)
+    return found
+
+
+def _is_own(node: Node) -> bool:
+    """Not an option passed to a library, an attribute set on its object, or a name imported from it."""
+    if node.type == "pair":
+        return any("function" in child.type for child in node.named_children)
+    target = node.child_by_field_name("left") or node.child_by_field_name("name")
+    if target is not None and target.type.endswith(("pattern", "attribute", "member_expression", "subscript")):
+        return grammars.text(target).startswith(("exports.", "module.exports."))
+    return not (node.type == "variable_declarator" and _IMPORTS.search(grammars.text(node)))
