@@ -66,7 +66,7 @@ def _of_command(bank: Bank | None, act: Act) -> list[Decision]:
         return _of_removal(_banks(bank, act.folder), target) or _of_edit(target)
     if command == "approvals" and (target == "approve" or not arguments.is_known(target)):
         return [_ANSWERS]
-    if command == "confirm" and _may_be_instruction(_banks(bank, act.folder), target):
+    if command == "confirm" and _may_name_instruction(_banks(bank, act.folder), operands[1:]):
         return [_CONFIRMS]
     if command != "remember":
         return []
@@ -96,11 +96,11 @@ def _of_edit(target: str) -> list[Decision]:
     return []
 
 
-def _may_be_instruction(banks: list[Bank | None], target: str) -> bool:
+def _may_name_instruction(banks: list[Bank | None], targets: list[str]) -> bool:
     """An earlier part of the same command may be about to save it."""
-    if not arguments.is_known(target) or re.fullmatch(_GENERATED_ID, target.strip()):
+    if any(not arguments.is_known(target) or re.fullmatch(_GENERATED_ID, target.strip()) for target in targets):
         return True
-    return any(_names(target, instruction) for instruction in _in_force(banks))
+    return any(_names(target, instruction) for instruction in _in_force(banks) for target in targets)
 
 
 def _in_force(banks: list[Bank | None]) -> list[Instruction]:

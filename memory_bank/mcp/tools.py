@@ -77,7 +77,7 @@ class Tools:
         """List memories whose code has changed, moved or gone."""
 
         def work(bank: Bank) -> str:
-            result = check.check(bank)
+            result = check.check(bank, with_names=True)
             return _quoted(str(result), hint="run `mb check` for them")
 
         return await self._run(ctx, project, work)
