@@ -6,15 +6,18 @@ from collections.abc import Iterator, Sequence
 
 from memory_bank.text.markdown import Line, Section
 
-_ENDED = (
-    "(?:deleted|removed|dropped|retired|renamed|replaced|superseded|eliminated|inlined|obsoleted|scrapped|abandoned"
-    "|moved|migrated|merged|split|folded|consolidated|ripped|got rid|took out|taken out|switched)"
+_ENDINGS = (
+    *("deleted", "removed", "dropped", "retired", "renamed", "replaced", "superseded", "eliminated", "inlined"),
+    *("obsoleted", "scrapped", "abandoned", "moved", "migrated", "merged", "split", "folded", "consolidated"),
+    *("ripped", "got rid", "took out", "taken out", "switched"),
 )
+_ENDED = f"(?:{'|'.join(map(re.escape, _ENDINGS))})"
 _ADVERBS = r"(?:(?:\w+ly|also|since|now|then|later|just|already|all|both|long)\s){0,2}"
 _TELLS_HISTORY = re.compile(
     rf"""
       (?<!that\s)(?<!which\s)\b(?:we|i|they|we've|i've|was|were|been|got|has|have|had)\s{_ADVERBS}{_ENDED}\b
-    | (?:^[\W\d]*|[:(—–,]\s?|\s-\s|\band\s){_ADVERBS}{_ENDED}\b     # Removed a.py; a.py (deleted); May 3: dropped a.py
+    | (?:^[\W\d]*|[:(—–]\s?|\s-\s){_ADVERBS}(?!split){_ENDED}\b     # Removed a.py; a.py (deleted); May 3: dropped a.py
+    | (?:,|\band)\s{_ADVERBS}(?:deleted|removed|dropped|renamed|replaced)\s(?:`|\w+\.\w|the\b)
     | \|\s?(?:deleted|removed|renamed|replaced)\b                   # a table's cell
     | (?:\#\d+|\b[0-9a-f]{{7,40}}|\bv?\d+\.\d+|\bcommit|\brefactor|\brewrite|\brelease)\)?\s{_ENDED}\b
     | \b{_ENDED}\s(?:in|since|on)\s(?:v?\d|\#|pr\b|commit\b|favou?r\b)
@@ -31,7 +34,14 @@ _TELLS_HISTORY = re.compile(
     | \bудал(?:ил[аи]?|[её]н[аоы]?)\b | \b(?:переименова|замени|убра)(?:л[аи]?|н[аоы]?)\b | \bраньше\b
     | (?:削除|廃止)(?:し(?:まし)?た|され(?:まし)?た|済) | 已(?:删除|移除|废弃) | (?:删除|移除)了
     """,
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE,
+)
+# Every match above holds one of these. Most sentences have none, and this finds that out far sooner.
+_CUES = (
+    *_ENDINGS,
+    *("former", "defunct", "obsolete", "late `", "old ", "gone", "no longer", "there is no", "exist any", "original"),
+    *("historically", "previous", "used to", "is now", "became", "replaces", "supersedes", "(was", "was `", "were `"),
+    *("удал", "переименова", "замени", "убра", "раньше", "削除", "廃止", "删除", "移除", "废弃"),
 )
 # A page's name or a heading, in lower case and with only its words.
 _ABOUT_THE_PAST = re.compile(
@@ -70,13 +80,22 @@ def without_history(lines: Sequence[Line]) -> Iterator[Line]:
         lead_in = None
         kept: dict[int, list[str]] = {}
         for sentence in _sentences(block):
-            words = " ".join(" ".join(part.text for part in sentence).replace("*", "").split())
-            if not _TELLS_HISTORY.search(words):
+            words = _words(sentence)
+            if not _tells_history(words):
                 for part in sentence:
                     kept.setdefault(part.number, []).append(part.text)
             elif words.endswith(":"):
                 lead_in = block[0]
         yield from (Line(number, " ".join(parts)) for number, parts in kept.items())
+
+
+def _words(sentence: list[Line]) -> str:
+    """In lower case, without emphasis, and with single spaces."""
+    return " ".join(" ".join(part.text for part in sentence).replace("*", "").lower().split())
+
+
+def _tells_history(words: str) -> bool:
+    return any(cue in words for cue in _CUES) and bool(_TELLS_HISTORY.search(words))
 
 
 def _is_listed_under(line: Line, lead_in: Line) -> bool:

@@ -130,6 +130,8 @@ def living(page):
         "Parsing, formerly in old.py, is slow",
         "Commit 3fa9c21 removed old.py",
         "We removed these:\n\n- a.py\n- old.py",
+        "We got rid of old.py",
+        "Added b.py and deleted old.py",
         "Мы удалили old.py",
         "old.py を削除した。",
     ],
@@ -148,6 +150,7 @@ def test_history_is_left_out(page):
         "We deleted a.py. Parsing is in old.py.",
         "- Removed a.py\n- old.py parses",
         "- Removed:\n  - a.py\n- old.py parses",
+        "Rows are parsed and merged in old.py",
         "The entry point is now `old.py`",
     ],
 )
