@@ -89,6 +89,12 @@ def without_history(lines: Sequence[Line]) -> Iterator[Line]:
         yield from (Line(number, " ".join(parts)) for number, parts in kept.items())
 
 
+def present_part(content: str) -> str:
+    """`without_history` for a piece of text."""
+    lines = [Line(number, row) for number, row in enumerate(content.split("\n"), 1) if row.strip()]
+    return "\n".join(line.text for line in without_history(lines))
+
+
 def _words(sentence: list[Line]) -> str:
     """In lower case, without emphasis, and with single spaces."""
     return " ".join(" ".join(part.text for part in sentence).replace("*", "").lower().split())

@@ -144,7 +144,13 @@ class Freshness:
             last = self._last(f"{_PROSE} {path}")
             if last and not anchor.exists(self._bank, path):
                 found[path] = last
-        return found
+        if not found:
+            return {}
+        from memory_bank.anchors import past_tense
+
+        # Another page may name as current the path that this text says was deleted.
+        current = mentions.in_text(past_tense.present_part(content))
+        return {path: verdict for path, verdict in found.items() if path in current}
 
     @cached_property
     def _saved(self) -> str:

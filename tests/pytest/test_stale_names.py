@@ -5,7 +5,6 @@ import random
 import pytest
 
 from memory_bank.anchors import code_names, past_tense
-from memory_bank.text.markdown import Line
 
 SHOP = """\
 class OrderService:
@@ -111,9 +110,12 @@ def test_names_in_text(row, names):
     assert code_names.in_text(row) == names
 
 
-def living(page):
-    lines = [Line(number, row) for number, row in enumerate(page.split("\n"), 1) if row]
-    return " ".join(line.text for line in past_tense.without_history(lines))
+def test_a_note_that_tells_history_is_not_shown_as_stale(shop):
+    shop.write(".memory-bank/notes/past.md", "We deleted old.py.\n")
+    shop.write(".memory-bank/notes/now.md", "Start at old.py.\n")
+    shop.mb("check", code=1)
+    assert "old.py is gone" in shop.mb("show", "now").stdout
+    assert "is gone" not in shop.mb("show", "past").stdout
 
 
 @pytest.mark.parametrize(
@@ -137,7 +139,7 @@ def living(page):
     ],
 )
 def test_history_is_left_out(page):
-    assert "old.py" not in living(page)
+    assert "old.py" not in past_tense.present_part(page)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_history_is_left_out(page):
     ],
 )
 def test_the_present_is_kept(page):
-    assert "old.py" in living(page)
+    assert "old.py" in past_tense.present_part(page)
 
 
 def test_no_word_is_lost_where_nothing_tells_history():
@@ -163,4 +165,4 @@ def test_no_word_is_lost_where_nothing_tells_history():
     pieces = ["alpha", "`Beta`", "a.py", ".", ";", ":", "\n", "\n\n", "\n- ", " ", "。", "1. "]
     for _ in range(300):
         page = "".join(chance.choices(pieces, k=20))
-        assert "".join(living(page).split()) == "".join(page.split())
+        assert "".join(past_tense.present_part(page).split()) == "".join(page.split())
