@@ -13,6 +13,7 @@ from mcp.shared.message import ServerMessageMetadata
 from pydantic import Field
 
 from memory_bank import errors, text
+from memory_bank.anchors import fingerprint
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.mcp import projects
@@ -98,7 +99,8 @@ class Tools:
 
         def work(bank: Bank) -> str:
             written = note.add(bank, title, body, kind=kind, targets=_as_list(file), supersedes=supersedes)
-            return f"Kept as {written.id}."
+            warnings = [f"Warning: {each}." for each in fingerprint.warnings(bank, written)]
+            return " ".join([f"Kept as {written.id}.", *warnings])
 
         return await self._run(ctx, project, work)
 
