@@ -18,6 +18,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.mcp import projects
 from memory_bank.ops import catch_up, check, done, lists, note, recall, remember, show, why
+from memory_bank.search import filters
 from memory_bank.text import frame
 
 MAX_RESULT_BYTES = 16_000
@@ -45,12 +46,22 @@ class Tools:
 
         return await self._run(ctx, project, work)
 
-    async def recall_tool(self, ctx: Context, query: str, limit: Limit = 5, project: Project = "") -> str:
+    async def recall_tool(
+        self,
+        ctx: Context,
+        query: str,
+        limit: Limit = 5,
+        project: Project = "",
+        kind: Annotated[Texts, Field(description=f"Only these: {', '.join(filters.KINDS)}")] = "",
+        since: Annotated[str, Field(description="Only from then on, such as 2026-03-05, yesterday or 7d")] = "",
+        branch: Annotated[str, Field(description="Only this git branch's chats")] = "",
+    ) -> str:
         """Search notes, pages and past chats by keywords."""
 
         def work(bank: Bank) -> str:
-            hits = recall.recall(bank, query, limit=limit)
-            return _quoted(recall.as_text(hits))
+            only = filters.parse(_as_list(kind), since, branch)
+            hits = recall.recall(bank, query, limit=limit, only=only)
+            return _quoted(recall.as_text(hits, only))
 
         return await self._run(ctx, project, work)
 
@@ -66,7 +77,7 @@ class Tools:
         return await self._run(ctx, project, work)
 
     async def why_tool(self, ctx: Context, path: str, limit: Limit = 20, project: Project = "") -> str:
-        """The chats, decisions and commits behind PATH or PATH:LINE."""
+        """The chats, decisions and commits behind a folder, PATH, PATH:LINE or PATH:10-40."""
 
         def work(bank: Bank) -> str:
             story = why.why(bank, path, limit=limit)
