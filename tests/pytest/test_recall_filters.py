@@ -9,6 +9,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
 from memory_bank.search import filters, shortlist
 from memory_bank.text import moments
+from support.mcp import talk, text_of
 
 NOW = datetime(2026, 3, 31, 12)  # a Tuesday
 MEANT = {
@@ -85,3 +86,15 @@ def test_records_that_are_near_in_meaning_are_filtered_before_the_cut_too(projec
         (project.bank / f"notes/2020-01-01_10-00_n{number}.md").write_text("# Near\n")
     bank = resolver.resolve(str(project.path))
     assert [hit.title for hit in recall.recall(bank, "zzz", semantic=True, only=filters.parse(since="2024"))] == ["Far"]
+
+
+def test_the_mcp_tool_filters_too(machine, project):
+    project.mb("note", "Kiwi ripens", "--body", "Slowly.", "--kind", "lesson")
+    project.mb("note", "Kiwi is green", "--body", "Inside.")
+
+    async def conversation(client):
+        arguments = {"query": "kiwi", "kind": "lesson", "since": "yesterday", "project": str(project.path)}
+        return text_of(await client.call_tool("recall", arguments))
+
+    found = talk(machine, ["mcp"], conversation)
+    assert "Kiwi ripens" in found and "green" not in found
