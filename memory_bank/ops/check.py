@@ -47,15 +47,16 @@ class Finding(NamedTuple):
         return verdict.about(Anchor(self.target, self.symbol or "").target)
 
     @property
-    def _cause(self) -> str:
+    def with_cause(self) -> str:
+        """The cause has a line of its own, so that scripts can match the finding's line to its end."""
         if self.commit is None:
-            return ""
+            return str(self)
         if self.commit == _UNCOMMITTED:
-            return f" ({_UNCOMMITTED})"
-        return f" ({self.commit[:8]} {self.commit_subject})"
+            return f"{self}\n  caused by an uncommitted change"
+        return f"{self}\n  caused by {self.commit[:8]} {text.printable(self.commit_subject or '')}"
 
     def __str__(self) -> str:
-        return redaction.redact(text.printable(f"{self.path}:{self.line}: {self.what}{self._cause}"))
+        return redaction.redact(text.printable(f"{self.path}:{self.line}: {self.what}"))
 
 
 class Report(NamedTuple):
@@ -83,7 +84,7 @@ class Report(NamedTuple):
         counts = {"finding": len(self.findings), "warning": len(self.warnings)}
         total = " and ".join(text.count(number, kind) for kind, number in counts.items() if number)
         advice = dict.fromkeys(_CONFLICT_ADVICE if each.state == "conflict" else _ADVICE for each in listed)
-        return "\n".join([*map(str, listed), *caveats, " ".join([f"{total}.", *advice])])
+        return "\n".join([*(each.with_cause for each in listed), *caveats, " ".join([f"{total}.", *advice])])
 
 
 def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> Report:

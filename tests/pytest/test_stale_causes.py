@@ -37,7 +37,7 @@ def test_each_finding_names_its_commit(shop):
     (shop.path / "b.py").unlink()
     expected = {"lib/a.py": "Rename lib", "lib": "Rename lib", "total": "Change total"}
     assert causes(shop) == expected | {"tax": "uncommitted", "b.py": "uncommitted"}
-    assert "b.py is gone (uncommitted)" in shop.mb("check", code=1).stdout
+    assert "b.py is gone\n  caused by an uncommitted change" in shop.mb("check", code=1).stdout
     shop.write("pay.py", "def tax():\n    return 1\n")
     shop.commit("Drop total")
     assert causes(shop)["total"] == "Drop total"

@@ -51,7 +51,7 @@ def test_only_a_name_that_history_lost_is_a_warning(shop):
         ("OrderService", 1, "shop.py", commit)
     ]
     said = shop.mb("check", "--strict", code=1).stdout
-    assert f"design.md:1: warning: OrderService is gone from shop.py ({commit[:8]} Drop orders)" in said
+    assert f"design.md:1: warning: OrderService is gone from shop.py\n  caused by {commit[:8]} Drop orders" in said
 
 
 @pytest.mark.parametrize(
