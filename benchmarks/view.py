@@ -19,11 +19,11 @@ def main() -> None:
 
         def show_timeline() -> None:
             page.goto(f"{path.as_uri()}#chats")
-            page.wait_for_selector("summary")
+            page.wait_for_selector("a.row")
 
         def find_oldest() -> None:
             page.fill("#search", openings[0][:60])
-            page.wait_for_selector(f"summary:has-text('{openings[0][:60]}')")
+            page.wait_for_selector("a.row[href^='#chats/chat-00000?']")
 
         for name, action, limit in (("opening the timeline", show_timeline, 3), ("the first search", find_oldest, 1)):
             start = time.perf_counter()

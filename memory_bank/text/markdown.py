@@ -28,7 +28,7 @@ def sections(text: str, *, keep_code: bool = False) -> list[Section]:
     """The page's sections in order, the untitled one at the top included. Fenced code is left out unless asked for."""
     body = frontmatter.body(text)
     first_number = text.count("\n", 0, len(text) - len(body)) + 1
-    rows = _without_comments(body).replace("\u00a0", " ").split("\n")
+    rows = without_comments(body).replace("\u00a0", " ").split("\n")
     _remove_page_fence(rows)
     outline = _Outline(first_number)
     fence = ""
@@ -112,7 +112,7 @@ def _heading(row: str) -> tuple[int, str] | None:
     return level, title.strip().removesuffix(" " + "#" * level)
 
 
-def _without_comments(text: str) -> str:
+def without_comments(text: str) -> str:
     """Lines keep their numbers."""
     kept = []
     position = 0

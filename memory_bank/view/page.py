@@ -14,13 +14,37 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, forget, leftovers
 from memory_bank.view import data
 
+_FOLDER = Path(__file__).parent
+# The files of `script/`, in the order in which they are joined.
+_SCRIPTS = (
+    "dom",
+    "routing",
+    "place",
+    "texts",
+    "query",
+    "search",
+    "lists",
+    "chat",
+    "details",
+    "brief",
+    "views",
+    "theme",
+    "keyboard",
+    "main",
+)
+
 
 def _asset(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+    return (_FOLDER / name).read_text(encoding="utf-8")
+
+
+def _script() -> str:
+    parts = [_asset(f"script/{name}.js") for name in _SCRIPTS]
+    return "\n".join(['"use strict";', *parts])
 
 
 def render(bank: Bank) -> str:
-    script = _asset("page.js")
+    script = _script()
     return Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
         script=script,

@@ -33,8 +33,8 @@ def told_by_hooks(project):
 def state_on_page(project):
     page = project.machine.root / "page.html"
     project.mb("view", "--output", page)
-    rows = json.JSONDecoder().raw_decode(re.split(r'"notes":', page.read_text())[1])[0]
-    return {row["id"]: row["state"] for row in rows}[OLD]
+    rows = json.JSONDecoder().raw_decode(re.split(r'"notes":', page.read_text())[1])[0]["rows"]
+    return {row["id"]: row.get("state") for row in rows}[OLD]
 
 
 @pytest.mark.parametrize("name", ["2020-01-01_new", "archive/new"])

@@ -101,7 +101,8 @@ def test_cursors_empty_success_proves_nothing(project, result):
 def test_the_log_the_page_and_show_share_the_verdict(project):
     def verdicts():
         project.mb("view", "--output", page := project.machine.root / "page.html")
-        return "Still failing" in project.mb("show", chat.id).stdout, '"failing":1' in page.read_text().replace(" ", "")
+        is_failing_on_page = '"state":"still failing"' in page.read_text()
+        return "Still failing" in project.mb("show", chat.id).stdout, is_failing_on_page
 
     chat = working(project)
     chat.shell("cat -A x", error="cat: illegal option -- A")
