@@ -18,6 +18,7 @@ class Imported(NamedTuple):
     cwd: str = ""  # where the chat ran, if the transcript says
     is_subagent: bool = False  # so its prompts are another agent's
     is_in_hosts_folder: bool = False  # on this machine; `mb import` sets it
+    parent_id: str = ""  # of the chat whose subagent this is: its files and commands join that chat's record
 
     def ran_in(self, roots: Sequence[str]) -> bool:
         """In one of a project's checkouts or a subfolder, unless that is a project of its own."""
