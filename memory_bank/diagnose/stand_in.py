@@ -16,6 +16,7 @@ from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import sample_events, wiring
 from memory_bank.install import bundle, installer
+from memory_bank.text import powershell
 
 _HOOK_SECONDS = 60
 
@@ -92,11 +93,13 @@ class StandIn:
         return Answer(sample.payload, answer, time.perf_counter() - started, result.stderr)
 
     def _run_hook(self, command: str, payload: dict[str, Any]) -> subprocess.CompletedProcess[str]:
-        through_shell = ["/bin/sh", "-c", command]
-        if os.name == "nt":
-            through_shell = ["powershell", "-NoProfile", "-Command", f"$input | & {command}"]
+        words = ["/bin/sh", "-c", command]
+        if os.name == "nt":  # PowerShell would add a second to each call
+            words = powershell.words_of(command)
+        if not words:
+            raise MemoryBankError("the hooks are not as `mb install` writes them; run `mb install`")
         return subprocess.run(
-            through_shell,
+            words,
             input=json.dumps(payload),
             env=self.env,
             capture_output=True,

@@ -84,8 +84,11 @@ class Install(Protocol):
     def hooks_step(self, path: str, hooks: Mapping[str, Hook]) -> Edit:
         """The edit that leaves exactly these entries of ours in a file. They are keyed by entrypoint."""
 
+    def windows_entry(self, words: Sequence[str]) -> Hook:
+        """The keys of an entry that runs this program and its arguments on Windows, in place of "command"."""
+
     def wired(self, path: str) -> dict[str, str]:
-        """Our commands in a file, by the host's name for the event."""
+        """Our commands in a file, by the host's name for the event. On Windows each is a line of PowerShell."""
 
     def mcp_config(self) -> McpConfig: ...
 

@@ -7,6 +7,8 @@ from memory_bank import files, hosts, places
 from memory_bank.errors import MemoryBankError
 
 COMMAND_MARK = "/memory-bank/.runtime/python"
+# Windows has no link to Python in the bundle, so there an entry is known by these two together.
+_WINDOWS_MARKS = ("/skills/memory-bank/hooks/", "__file__=sys.argv.pop(1)")
 PROJECT_ARGUMENT = "project"  # what a committed entry passes to the entrypoint
 
 
@@ -22,7 +24,15 @@ def is_our_entry(entry: object) -> bool:
     """Whether an entry of a hooks file runs our bundle."""
     if not isinstance(entry, dict) or not isinstance(entry.get("command"), str):
         return False
-    return COMMAND_MARK in entry["command"].replace("\\", "/")
+    words = [entry["command"]]
+    if isinstance(entry.get("args"), list):
+        words += map(str, entry["args"])
+    return is_our_command(" ".join(words))
+
+
+def is_our_command(command: str) -> bool:
+    command = command.replace("\\", "/")
+    return COMMAND_MARK in command or all(mark in command for mark in _WINDOWS_MARKS)
 
 
 def is_installed(agent: str) -> bool:

@@ -15,7 +15,7 @@ import platformdirs
 from memory_bank import files, places, precompiled
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done
-from memory_bank.hosts import wiring
+from memory_bank.text import powershell
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
 _AT_FDCWD = -100
@@ -32,34 +32,17 @@ def is_our_skill(folder: str) -> bool:
 
 
 def interpreter(folder: str) -> str:
-    return os.path.join(folder, ".runtime", "python.cmd" if os.name == "nt" else "python")
+    """The Python that runs a bundle. Making a link takes special rights on Windows, so there it is named directly."""
+    if os.name == "nt":
+        return str(_baked_paths()["python"])
+    return os.path.join(folder, ".runtime", "python")
 
 
 def quoted(path: str) -> str:
-    """Always in single quotes, in a form that sh, bash, zsh and fish read alike."""
-    escaped_quote = "''" if os.name == "nt" else "'\"'\"'"
-    return "'" + path.replace("'", escaped_quote) + "'"
-
-
-def hook_command(agent: str, event: str) -> str:
-    """The same text in every release: Codex ties its trust to it.
-
-    The interpreter is reached through the bundle, so a deleted bundle exits 127 and fails open. Python itself would
-    exit 2 on the missing script, and 2 blocks the user.
-    """
-    folder = places.bundle_dir(agent)
-    call = f"{quoted(interpreter(folder))} -I -S {quoted(os.path.join(folder, 'hooks', f'{event}.py'))}"
-    if os.name == "nt":  # the launcher sets the variable, since PowerShell has no `VAR=x command`
-        return call
-    return f"MB_AGENT={agent} {call}"
-
-
-def committed_command(agent: str, event: str) -> str:
-    """For a project's hooks: the same on every machine, and an empty answer where we are not installed."""
-    python = f'"$s{wiring.COMMAND_MARK}"'
-    script = f'"$s/memory-bank/hooks/{event}.py"'
-    call = f"MB_AGENT={agent} exec {python} -I -S {script} {wiring.PROJECT_ARGUMENT}"
-    return f"""sh -c 's="$HOME/{places.AGENT_FOLDERS[agent]}/skills"; test -x {python} && {call}; echo "{{}}"'"""
+    """Always in single quotes: for PowerShell on Windows, else in a form that sh, bash, zsh and fish read alike."""
+    if os.name == "nt":
+        return powershell.quoted(path)
+    return "'" + path.replace("'", "'\"'\"'") + "'"
 
 
 def launcher(agent: str) -> str:
@@ -92,13 +75,11 @@ def _build(staging: Path, agent: str) -> None:
     (staging / ".runtime").mkdir()
     paths = _baked_paths()
     (staging / places.BAKED_FILE).write_text(json.dumps(paths, indent=2))
-    link = Path(interpreter(str(staging)))
     if os.name == "nt":
-        link.write_text(f'@set MB_AGENT={agent}\n@"{paths["python"]}" %*\n')
         start = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
         (staging / "scripts" / "mb.cmd").write_text(f'@"{paths["python"]}" -I -S -c "{start}" "%~dp0.." %*\n')
     else:
-        link.symlink_to(str(paths["python"]))
+        Path(interpreter(str(staging))).symlink_to(str(paths["python"]))
     compileall.compile_dir(staging / "memory_bank", ddir="memory_bank", quiet=2)
     precompiled.write(str(staging))
 
@@ -149,7 +130,7 @@ class Bundle:
         if not is_ours(self.key):
             return []
         if not dry_run:
-            files.remove(interpreter(self.key))  # first, so that a hook still wired fails open
+            files.remove(os.path.join(self.key, ".runtime", "python"))  # first, so that a hook still wired fails open
             shutil.rmtree(self.key)
         return [Done(self.key, "removed")]
 

@@ -10,7 +10,7 @@ from memory_bank.config_edits.ledger import EditRecord
 from memory_bank.config_edits.steps import Edit, Step
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import wiring
-from memory_bank.install import bundle, hook_table
+from memory_bank.install import hook_commands, hook_table
 
 _EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
 
@@ -30,7 +30,7 @@ def _hooks(project: str, agent: str, *, guard: bool) -> Edit:
     if gates and not guard:  # a teammate who runs this without --guard does not take the guard away from the team
         wired = hosts.install(agent).wired(path)
         gates = [event for event in gates if event in wired]
-    edit = hook_table.step(agent, path, bundle.committed_command, gates)
+    edit = hook_table.step(agent, path, hook_commands.committed, gates)
 
     def take_out(path: str, text: str, record: EditRecord) -> str | None:
         rest = edit.take_out(path, text, record)

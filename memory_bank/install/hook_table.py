@@ -19,11 +19,11 @@ def guard_events(agent: str) -> list[str]:
     return list(_table(agent).get("guard", ()))
 
 
-def step(agent: str, path: str, command: Callable[[str, str], str], extra: Collection[str]) -> Edit:
+def step(agent: str, path: str, entry: Callable[[str, str], Hook], extra: Collection[str]) -> Edit:
     """The events that memory needs, and those of `extra` for which this host has a hook."""
     hooks = {}
     for group, events in _table(agent).items():
         for event, options in events.items():
             if group == "always" or event in extra:
-                hooks[event] = {"command": command(agent, event), **options}
+                hooks[event] = entry(agent, event) | options
     return hosts.install(agent).hooks_step(path, hooks)

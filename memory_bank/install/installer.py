@@ -8,7 +8,7 @@ from memory_bank.config_edits import ledger
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done, MoveAside, Step
 from memory_bank.hosts import wiring
-from memory_bank.install import bundle, committed, gate_entries, hook_table, mcp_entry
+from memory_bank.install import bundle, committed, gate_entries, hook_commands, hook_table, mcp_entry
 from memory_bank.user_handlers import launch, listing
 
 _LOCK_SECONDS = 120
@@ -103,7 +103,7 @@ def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
         MoveAside(skill.key, "another skill called mb", lambda path: not bundle.is_our_skill(path)),
         skill,
         *hosts.install(agent).takeover_steps(),
-        hook_table.step(agent, wiring.user_file(agent), bundle.hook_command, extra_events),
+        hook_table.step(agent, wiring.user_file(agent), hook_commands.installed, extra_events),
         mcp_entry.step(agent),
     ]
 

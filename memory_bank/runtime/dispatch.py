@@ -29,6 +29,8 @@ def main(name: str) -> None:
     answer: dict[str, object] = {}
     with boundary(name):
         places.add_site_packages()
+        if sys.argv[-1] in places.HOOKED_AGENTS:  # on Windows, where an entry cannot set a variable
+            os.environ["MB_AGENT"] = sys.argv[-1]
         payload = payloads.decode(sys.stdin.buffer.read(payloads.MAX_PAYLOAD_BYTES + 1))
         host = hosts.for_payload(places.current_agent(), payload)
         events = host.parse(name, payload)

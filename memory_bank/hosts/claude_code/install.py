@@ -1,7 +1,7 @@
 """Wiring Claude Code."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from memory_bank import files, places
@@ -15,6 +15,11 @@ from memory_bank.hosts.protocol import Hook, McpConfig
 TITLE = "Claude Code"
 
 wired = shared.wired
+
+
+def windows_entry(words: Sequence[str]) -> Hook:
+    """With "args" no shell reads it. Otherwise that would be Git Bash or PowerShell, whichever is installed."""
+    return {"command": words[0], "args": list(words[1:])}
 
 
 def hooks_step(path: str, hooks: Mapping[str, Hook]) -> Edit:

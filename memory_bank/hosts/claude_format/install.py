@@ -16,6 +16,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import hook_files, wiring
 from memory_bank.hosts.claude_format.events import NATIVE_NAMES
 from memory_bank.hosts.protocol import Hook
+from memory_bank.text import powershell
 
 _FIXES = {
     "extra_forbidden": "{host} ignores a file with this key; remove it",
@@ -67,8 +68,14 @@ def wired(path: str) -> dict[str, str]:
     commands = {}
     for event, ours in positions(document).items():
         for group, handler in ours:
-            commands[event] = document.get(["hooks", event, group, "hooks", handler, "command"])
+            commands[event] = _line(document.get(["hooks", event, group, "hooks", handler]))
     return commands
+
+
+def _line(hook: Hook) -> str:
+    if isinstance(hook.get("args"), list):  # as we write it on Windows
+        return powershell.call([hook["command"], *map(str, hook["args"])])
+    return str(hook["command"])
 
 
 def _drop(document: Document, event: str, unwanted: list[Position]) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from memory_bank import files, places
@@ -15,6 +15,7 @@ from memory_bank.hosts.claude_format import install as shared
 from memory_bank.hosts.codex.events import FOLDER_VARIABLE, NAME
 from memory_bank.hosts.payloads import mapping
 from memory_bank.hosts.protocol import Hook, McpConfig
+from memory_bank.text import powershell
 
 TITLE = "Codex"
 
@@ -23,6 +24,11 @@ wired = shared.wired
 
 class _HooksFile(shared.Settings, extra="forbid"):
     description: str = ""
+
+
+def windows_entry(words: Sequence[str]) -> Hook:
+    line = powershell.call(words)
+    return {"command": line, "commandWindows": line}  # Codex requires the first
 
 
 def hooks_step(path: str, hooks: Mapping[str, Hook]) -> Edit:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,15 @@ from memory_bank.hosts import hook_files, predecessor, wiring
 from memory_bank.hosts.cursor import hooks_schema
 from memory_bank.hosts.cursor.events import NAME
 from memory_bank.hosts.protocol import Hook, McpConfig
+from memory_bank.text import powershell
 
 TITLE = "Cursor"
 _OWNED = "_mb_owned"
 _RULE_BLOCK = re.compile(r"<!-- memory-bank-cursor:start -->.*?<!-- memory-bank-cursor:end -->(?:\r?\n)?", re.DOTALL)
+
+
+def windows_entry(words: Sequence[str]) -> Hook:
+    return {"command": powershell.call(words)}
 
 
 def hooks_step(path: str, hooks: Mapping[str, Hook]) -> Edit:

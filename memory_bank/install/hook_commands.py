@@ -1,0 +1,41 @@
+"""What a host runs for each of our hooks. The text is the same in every release: Codex ties its trust to it."""
+
+import os
+
+from memory_bank import hosts, places
+from memory_bank.hosts import wiring
+from memory_bank.hosts.protocol import Hook
+from memory_bank.install import bundle
+
+# Python exits 2 on a missing script, and 2 blocks the user. This runs the script if it is there, and else answers {}.
+_IF_PRESENT = (
+    "import os,sys;__file__=sys.argv.pop(1);exec(open(__file__).read()) if os.path.isfile(__file__) else print({})"
+)
+
+
+def installed(agent: str, event: str) -> Hook:
+    """For the user's own hooks. A deleted bundle must not block the user."""
+    folder = places.bundle_dir(agent)
+    python = bundle.interpreter(folder)
+    script = os.path.join(folder, "hooks", f"{event}.py")
+    if os.name == "nt":
+        return on_windows(agent, python, script)
+    # Python is reached through the bundle, so without it the shell exits 127, which lets the user go on.
+    return {"command": f"MB_AGENT={agent} {bundle.quoted(python)} -I -S {bundle.quoted(script)}"}
+
+
+def on_windows(agent: str, python: str, script: str) -> Hook:
+    """The host's name is an argument, since PowerShell has no `VAR=x command`."""
+    return hosts.install(agent).windows_entry([python, "-I", "-S", "-c", _IF_PRESENT, script, agent])
+
+
+def committed(agent: str, event: str) -> Hook:
+    """For a project's hooks: the same on every machine, and an empty answer where we are not installed.
+
+    On Windows it never finds the link to Python, and the user's own hooks do the work.
+    """
+    python = f'"$s{wiring.COMMAND_MARK}"'
+    script = f'"$s/memory-bank/hooks/{event}.py"'
+    call = f"MB_AGENT={agent} exec {python} -I -S {script} {wiring.PROJECT_ARGUMENT}"
+    skills = f"$HOME/{places.AGENT_FOLDERS[agent]}/skills"
+    return {"command": f"""sh -c 's="{skills}"; test -x {python} && {call}; echo "{{}}"'"""}
