@@ -15,6 +15,7 @@ _HOSTS = {
     "cursor": ".cursor",
     "claude-code": ".claude",
     "codex": ".codex",
+    "gemini": ".gemini",
 }
 # We have no hooks for these, but skill-memory-bank may have left a registry with them.
 _REGISTRY_ONLY = {

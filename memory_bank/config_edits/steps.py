@@ -108,6 +108,26 @@ class Edit:
         return record
 
 
+def joined_by_file(first: Edit, second: Edit) -> list[Edit]:
+    """Two edits of one file become one, or an upgrade of either would cut the other's way back to the old bytes."""
+    if first.path != second.path:
+        return [first, second]
+
+    def put_in(path: str, text: str) -> Change:
+        one = first.put_in(path, text)
+        two = second.put_in(path, one.text)
+        summaries = [change.summary for change, before in ((one, text), (two, one.text)) if change.text != before]
+        return Change(two.text, " and ".join(summaries), one.displaced + two.displaced, one.found + two.found)
+
+    def take_out(path: str, text: str, record: EditRecord) -> str | None:
+        rest = second.take_out(path, text, record)
+        if rest is None:
+            return None
+        return first.take_out(path, rest, record)
+
+    return [Edit(first.name, first.path, put_in, take_out, first.mode or second.mode)]
+
+
 @dataclass(frozen=True)
 class MoveAside:
     """Something of another tool's in our way. A link is moved as a link, never followed."""

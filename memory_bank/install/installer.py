@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from memory_bank import files, hosts, places
 from memory_bank.config_edits import ledger
 from memory_bank.config_edits.ledger import Ledger
-from memory_bank.config_edits.steps import Done, MoveAside, Step
+from memory_bank.config_edits.steps import Done, MoveAside, Step, joined_by_file
 from memory_bank.hosts import wiring
 from memory_bank.install import bundle, committed, gate_entries, hook_commands, hook_table, mcp_entry
 from memory_bank.user_handlers import launch, listing
@@ -97,14 +97,14 @@ def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> 
 def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
     """The bundle comes before the hooks that run it."""
     skill = bundle.CommandSkill(agent)
+    hooks = hook_table.step(agent, wiring.user_file(agent), hook_commands.installed, extra_events)
     return [
         MoveAside(places.bundle_dir(agent), "the earlier bundle", lambda path: not bundle.is_ours(path)),
         bundle.Bundle(agent),
         MoveAside(skill.key, "another skill called mb", lambda path: not bundle.is_our_skill(path)),
         skill,
         *hosts.install(agent).takeover_steps(),
-        hook_table.step(agent, wiring.user_file(agent), hook_commands.installed, extra_events),
-        mcp_entry.step(agent),
+        *joined_by_file(hooks, mcp_entry.step(agent)),
     ]
 
 

@@ -48,6 +48,8 @@ def main(name: str) -> None:
 
 
 def _replies(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
+    if not events:
+        return []
     with boundary(name):
         if duplicates.is_taken(events[-1], host):
             return []

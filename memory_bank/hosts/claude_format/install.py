@@ -86,9 +86,14 @@ def _drop(document: Document, event: str, unwanted: list[Position]) -> None:
             document.remove(["hooks", event, group, "hooks", handler])
 
 
-def put_in(document: Document, hooks: Mapping[str, Hook], group_fields: Mapping[str, str]) -> Change:
+def put_in(
+    document: Document,
+    hooks: Mapping[str, Hook],
+    group_fields: Mapping[str, str],
+    native_names: Mapping[str, str] = NATIVE_NAMES,
+) -> Change:
     """`group_fields` go into each group that we add."""
-    wanted = {NATIVE_NAMES[event]: {"type": "command", **hook} for event, hook in hooks.items()}
+    wanted = {native_names[event]: {"type": "command", **hook} for event, hook in hooks.items()}
     by_event = positions(document)
     found = [event for event, ours in by_event.items() if not ours]
     if "hooks" in document.data and not any(by_event.values()):

@@ -9,7 +9,7 @@ from memory_bank.hosts.claude_format.events import NATIVE_NAMES
 from memory_bank.hosts.payloads import mapping, string
 
 # Events that this format reports through another hook.
-_CARRIED_BY = {
+CARRIED_BY = {
     "beforeShellExecution": "preToolUse",
     "beforeMCPExecution": "preToolUse",
     "beforeReadFile": "preToolUse",
@@ -25,7 +25,7 @@ def no_such_event(agent: str, name: str) -> MemoryBankError:
 
 
 def native_name(agent: str, name: str) -> str:
-    entrypoint = _CARRIED_BY.get(name, name)
+    entrypoint = CARRIED_BY.get(name, name)
     if entrypoint not in NATIVE_NAMES:
         raise no_such_event(agent, name)
     return NATIVE_NAMES[entrypoint]

@@ -1,0 +1,185 @@
+"""Gemini CLI's transcripts: where they are, and the chat in one.
+
+The first row describes the chat. A message's row is written again, under the same id, whenever it changes. Earlier
+releases wrote a chat as one JSON object.
+"""
+
+import glob
+import hashlib
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain, pairwise
+from typing import Any
+
+from memory_bank import files, places
+from memory_bank.capture.entries import NO_OUTPUT, Entry
+from memory_bank.events import ToolCall
+from memory_bank.hosts.gemini import dialogs, results, tools, turns
+from memory_bank.hosts.gemini.events import HOME_VARIABLE, NAME
+from memory_bank.hosts.imported import Imported, moment
+from memory_bank.hosts.jsonl import Rows
+from memory_bank.hosts.payloads import mapping, native_path, sequence, string
+
+Row = Mapping[str, Any]
+
+OTHER_SUFFIXES: tuple[str, ...] = ()
+_ENDED = ("success", "error", "cancelled")
+# Gemini CLI sends these as if the user had typed them.
+_OWN_OPENINGS = (
+    "<session_context>",
+    "<hook_context>",
+    "<state_snapshot>",
+    "Here is the user's editor context",
+    "Here is a summary of changes in the user's editor context",
+    "I ran the following shell command:",
+    "System: ",
+)
+_OWN_NUDGE = "Please continue."
+
+
+def folders() -> list[str]:
+    home = os.environ.get(HOME_VARIABLE) or places.home()
+    return [os.path.join(home, places.AGENT_FOLDERS[NAME], "tmp")]
+
+
+def find(roots: Sequence[str]) -> list[str]:
+    [parent] = folders()
+    hashes = {hashlib.sha256(os.fsencode(root)).hexdigest() for root in roots}  # earlier releases' names for folders
+    found = []
+    for name in files.names_in(parent):
+        folder = os.path.join(parent, name)
+        if name in hashes or Imported("", NAME, (), 0, cwd=_project_of(folder)).ran_in(roots):
+            found += _transcripts_in(os.path.join(folder, "chats"))
+    return found
+
+
+def _transcripts_in(folder: str) -> list[str]:
+    """Subagents' are one folder down. Resuming copies an earlier release's file into the present format."""
+    present = glob.glob(os.path.join(glob.escape(folder), "**", "*.jsonl"), recursive=True)
+    earlier = glob.glob(os.path.join(glob.escape(folder), "session-*.json"))
+    return present + [path for path in earlier if not os.path.exists(f"{path}l")]
+
+
+def _project_of(folder: str) -> str:
+    """The folder in which the chats of `tmp/NAME` ran, or ""."""
+    if root := files.read_text(os.path.join(folder, ".project_root")).strip():
+        return native_path(root)
+    parent, name = os.path.split(folder)
+    registry = mapping(files.read_text(os.path.join(os.path.dirname(parent), "projects.json")))
+    return next((native_path(root) for root, each in mapping(registry.get("projects")).items() if each == name), "")
+
+
+def recognises(row: Row) -> bool:
+    return "sessionId" in row and "projectHash" in row
+
+
+def chats(rows: Rows) -> Iterator[Imported]:
+    if rows.path.endswith(".json"):
+        first = mapping(files.read_text(rows.path))
+        messages: Iterable[Row] = map(mapping, sequence(first.get("messages")))
+        if not first:
+            rows.skip_file(1, "not a chat of Gemini CLI's")
+    else:
+        first = next(iter(Rows(rows.path)), {})
+        messages = rows
+    folder = os.path.dirname(os.path.abspath(rows.path))
+    is_subagent = first.get("kind") == "subagent"
+    parent_id = ""
+    if is_subagent and os.path.basename(os.path.dirname(folder)) == "chats":
+        folder, parent_id = os.path.split(folder)
+    cwd = _project_of(os.path.dirname(folder))
+    yield Imported(
+        id=string(first, "sessionId") or os.path.splitext(os.path.basename(rows.path))[0],
+        host=NAME,
+        entries=_entries(messages, cwd),
+        started=moment(first.get("startTime")),
+        cwd=cwd,
+        is_subagent=is_subagent,
+        parent_id=parent_id,
+    )
+
+
+def _entries(rows: Iterable[Row], cwd: str) -> Iterator[Entry]:
+    seen: set[str] = set()  # the ids of prompts, and of tool calls that have ended
+    answer: list[Entry] = []  # the model's last words, unless it went on to use a tool
+    for row, following in pairwise(chain(rows, [{}])):
+        when = moment(row.get("timestamp"))
+        if row.get("type") == "user" and not _is_rewritten(following):
+            if (said := _prompt(row)) and _is_new(row, seen):
+                yield from answer
+                yield Entry("prompt", said, time=when)
+                answer = []
+        elif row.get("type") == "gemini" and not _is_rewritten(row):
+            calls = list(map(mapping, sequence(row.get("toolCalls"))))
+            for call in calls:
+                if call.get("status") in _ENDED and _is_new(call, seen):
+                    yield from _of_call(call, cwd)
+            if calls:
+                answer = []
+            elif said := results.text_of(row.get("content")).strip():
+                answer = [Entry("answer", said, time=when)]
+    yield from answer
+
+
+def _is_new(item: Row, seen: set[str]) -> bool:
+    identifier = string(item, "id")
+    if identifier in seen:
+        return False
+    if identifier:
+        seen.add(identifier)
+    return True
+
+
+def _is_rewritten(row: Row) -> bool:
+    """Whether a row is part of a history written anew, as after a compression. No model wrote such a message."""
+    if "$patch" in row:
+        return True
+    return row.get("type") == "gemini" and "model" not in row and isinstance(row.get("content"), list)
+
+
+def _prompt(row: Row) -> str:
+    content = row.get("content")
+    parts = sequence(content) or [content]
+    if any(isinstance(part, dict) and "functionResponse" in part for part in parts):
+        return ""
+    # Hooks' context for this turn is a part of its own.
+    texts = [text for text in map(results.text_of, parts) if turns.typed(text) or not text.startswith("<hook_context>")]
+    said = turns.typed("".join(texts))
+    if said.startswith(_OWN_OPENINGS) or said == _OWN_NUDGE:
+        return ""
+    return said
+
+
+def _of_call(recorded: Row, cwd: str) -> Iterator[Entry]:
+    parts = sequence(recorded.get("result")) or [recorded.get("result")]
+    response = mapping(mapping(mapping(parts[0]).get("functionResponse")).get("response"))
+    is_error = recorded.get("status") != "success"
+    result = results.Result(string(response, "output", "error"), recorded.get("resultDisplay"), is_error)
+    when = moment(recorded.get("timestamp"))
+    for call in tools.calls(string(recorded, "name"), mapping(recorded.get("args")), cwd, {}):
+        for entry in _of_finished(results.finished(call, result), cwd):
+            yield entry._replace(time=when)
+
+
+def _of_finished(call: ToolCall, cwd: str) -> list[Entry]:
+    if call.kind == "shell":
+        return _command(call, cwd)
+    if call.outcome != "passed":
+        return []
+    if call.kind in ("read", "write"):
+        # Where the chat's folder is unknown, a relative path stays so.
+        paths = call.paths or (string(call.arguments, "file_path"),)
+        return [Entry("read" if call.kind == "read" else "edit", path) for path in paths]
+    return dialogs.replies(call)
+
+
+def _command(call: ToolCall, cwd: str) -> list[Entry]:
+    if call.outcome == "denied":
+        return []
+    command = call.command
+    if cwd and call.cwd != cwd:
+        folder = os.path.relpath(call.cwd, cwd) if files.is_within(call.cwd, cwd) else call.cwd
+        command = f'cd "{folder}" && {command}' if " " in folder else f"cd {folder} && {command}"
+    if call.outcome in ("passed", "failed"):
+        return [Entry(call.outcome, command, call.output)]
+    return [Entry("ran", command, "" if call.output else NO_OUTPUT)]
