@@ -1,12 +1,11 @@
 """A chat as a transcript gives it, whoever wrote the transcript."""
 
-import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from memory_bank import files, git
 from memory_bank.capture.entries import Entry
+from memory_bank.hosts import checkouts
 
 
 class Imported(NamedTuple):
@@ -19,20 +18,11 @@ class Imported(NamedTuple):
     is_subagent: bool = False  # so its prompts are another agent's
     is_in_hosts_folder: bool = False  # on this machine; `mb import` sets it
     parent_id: str = ""  # of the chat whose subagent this is: its files and commands join that chat's record
+    remote: str = ""  # the URL of its repository's origin, by which a deleted worktree is known
 
     def ran_in(self, roots: Sequence[str]) -> bool:
         """In one of a project's checkouts or a subfolder, unless that is a project of its own."""
-        if not os.path.isabs(self.cwd) or "\0" in self.cwd:
-            return False
-        for folder in files.ancestors(os.path.realpath(self.cwd)):
-            if folder in roots:
-                return True
-            if os.path.exists(f"{folder}/.git"):
-                repository = git.find(folder)
-                return repository is not None and repository.main_root in roots
-            if os.path.isdir(f"{folder}/.memory-bank"):
-                return False
-        return False
+        return bool(checkouts.holding(self.cwd, self.remote, roots))
 
 
 def moment(value: object) -> float:

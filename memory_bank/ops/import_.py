@@ -14,7 +14,7 @@ from memory_bank.capture import catalog, journal, merge, records, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import TYPED, Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import plain_chats
+from memory_bank.hosts import checkouts, plain_chats
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
 
@@ -43,19 +43,12 @@ class Tally:
 
 def discover(bank: Bank, only_agent: str | None) -> list[Source]:
     """This project's transcripts."""
-    roots = _checkouts(bank)
+    roots = checkouts.of(bank.project)
     found: set[Source] = set()
     for agent in places.HOOKED_AGENTS:
         if only_agent in (None, agent):
             found.update(Source(agent, path) for path in hosts.transcript(agent).find(roots))
     return sorted(found)
-
-
-def _checkouts(bank: Bank) -> list[str]:
-    repository = bank.repository
-    if repository and repository.main_root and bank.project == repository.root:
-        return [bank.project, repository.main_root]
-    return [bank.project]
 
 
 def identify(paths: Sequence[str], given_format: str | None) -> list[Source]:
@@ -85,7 +78,15 @@ def _format_of(path: str) -> str:
 
 def run(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """`advance` hears of each further stretch of bytes read."""
-    store_in_batches(bank, (_store(bank, chat, tally) for chat in _all_chats(sources, tally, advance)))
+    roots = checkouts.of(bank.project)
+    chats = (_with_our_paths(chat, roots) for chat in _all_chats(sources, tally, advance))
+    store_in_batches(bank, (_store(bank, chat, tally) for chat in chats))
+
+
+def _with_our_paths(chat: Imported, roots: Sequence[str]) -> Imported:
+    """A file in another of the project's checkouts is a file of the project."""
+    own_root = checkouts.holding(chat.cwd, chat.remote, roots)
+    return chat._replace(entries=checkouts.relocated(chat.entries, [own_root, *roots]))
 
 
 def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) -> None:

@@ -2,14 +2,14 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
 from memory_bank import places
 from memory_bank.capture.entries import NO_OUTPUT, Entry
-from memory_bank.hosts.claude_code import dialogs
+from memory_bank.hosts import checkouts
+from memory_bank.hosts.claude_code import dialogs, remotes
 from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME
 from memory_bank.hosts.claude_format.events import output_of
 from memory_bank.hosts.imported import Imported, moment
@@ -27,10 +27,7 @@ def folders() -> list[str]:
 def find(roots: Sequence[str]) -> list[str]:
     """A folder's name does not identify its project, so each chat's `cwd` decides."""
     [folder] = folders()
-    candidates: set[str] = set()
-    for root in roots:
-        slug = re.sub(r"[^A-Za-z0-9]", "-", root)[:200]
-        candidates.update(glob.glob(os.path.join(glob.escape(folder), f"{slug}*", "*.jsonl")))
+    candidates = filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), "*", "*.jsonl")))
     return [path for path in candidates if next(chats(Rows(path))).ran_in(roots)]
 
 
@@ -40,13 +37,15 @@ def recognises(row: Mapping[str, Any]) -> bool:
 
 def chats(rows: Rows) -> Iterator[Imported]:
     first = next((row for row in islice(Rows(rows.path), 200) if row.get("cwd")), {})
+    cwd = string(first, "cwd")
     yield Imported(
         id=string(first, "sessionId") or os.path.basename(rows.path).removesuffix(".jsonl"),
         host=NAME,
         entries=_entries(rows),
         started=moment(first.get("timestamp")),
         branch=string(first, "gitBranch").removeprefix("HEAD"),
-        cwd=string(first, "cwd"),
+        cwd=cwd,
+        remote=remotes.shown_in(rows.path, cwd) if checkouts.is_gone(cwd) else "",
     )
 
 
