@@ -66,7 +66,7 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
         host=NAME,
         chat_id=string(payload, "conversation_id", "session_id"),
         turn_id=string(payload, "generation_id"),
-        parent_id=string(payload, "parent_agent_id", "parent_conversation_id") or _parent_by_transcript(transcript),
+        parent_id=string(payload, "parent_agent_id", "parent_conversation_id") or parent_by_transcript(transcript),
         roots=folders,
         transcript_path=transcript,
         text=string(payload, "prompt", "text", "summary", "task"),
@@ -86,7 +86,7 @@ def _roots(payload: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(filter(None, folders))
 
 
-def _parent_by_transcript(path: str) -> str:
+def parent_by_transcript(path: str) -> str:
     above, folder = os.path.split(os.path.dirname(path))
     if folder != "subagents":
         return ""

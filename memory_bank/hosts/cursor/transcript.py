@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from memory_bank import files, places
+from memory_bank import files
 from memory_bank.capture.entries import FILES, Entry
-from memory_bank.hosts.cursor.events import NAME
-from memory_bank.hosts.cursor.rows import entries, folder_of, prompt_in
+from memory_bank.hosts.cursor import rows as cursor_rows
+from memory_bank.hosts.cursor.events import NAME, parent_by_transcript
+from memory_bank.hosts.cursor.rows import entries, folders_of, prompt_in, slug_of
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.text import dates
@@ -18,17 +19,28 @@ from memory_bank.text import dates
 OTHER_SUFFIXES: tuple[str, ...] = (".txt",)
 
 
-def folders() -> list[str]:
-    return [os.path.join(places.agent_dir(NAME), "projects")]
+folders = cursor_rows.folders
 
 
 def find(roots: Sequence[str]) -> list[str]:
-    found = []
-    for root in roots:
-        for pattern in ("*/*.jsonl", "*.jsonl", "*.txt"):
-            paths = glob.glob(f"{glob.escape(folder_of(root))}/{pattern}")
-            found += [path for path in paths if _is_about(path, root)]
-    return found
+    return [path for root in roots for folder in folders_of(root) for path in _found_in(folder, root)]
+
+
+def _found_in(folder: str, root: str) -> list[str]:
+    """A subagent belongs where its parent does."""
+    is_ours = {}
+    for pattern in ("*/*.jsonl", "*.jsonl", "*.txt"):
+        for path in glob.glob(f"{glob.escape(folder)}/{pattern}"):
+            is_ours[path] = _is_about(path, root)
+    by_id = {_id_of(path): verdict for path, verdict in is_ours.items()}
+    for path in glob.glob(f"{glob.escape(folder)}/*/subagents/*.jsonl"):
+        parent = parent_by_transcript(path)
+        is_ours[path] = by_id[parent] if parent in by_id else _is_about(path, root)
+    return [path for path, verdict in is_ours.items() if verdict]
+
+
+def _id_of(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
 
 
 def recognises(row: Mapping[str, Any]) -> bool:
@@ -36,9 +48,9 @@ def recognises(row: Mapping[str, Any]) -> bool:
 
 
 def chats(rows: Rows) -> Iterator[Imported]:
-    name, suffix = os.path.splitext(os.path.basename(rows.path))
-    found = _plain_text(rows) if suffix == ".txt" else entries(rows)
-    yield Imported(name, NAME, found, _started(rows.path), is_subagent="/subagents/" in rows.path)
+    found = _plain_text(rows) if rows.path.endswith(".txt") else entries(rows)
+    parent = parent_by_transcript(os.path.abspath(rows.path))
+    yield Imported(_id_of(rows.path), NAME, found, _started(rows.path), is_subagent=bool(parent), parent_id=parent)
 
 
 def _started(path: str) -> float:
@@ -81,17 +93,17 @@ def _is_about(path: str, project: str) -> bool:
     if any(folder != project for folder in _namesakes(project)):
         return False
     above = {folder for file in touched for folder in files.ancestors(file)}
-    return folder_of(project) not in map(folder_of, above)
+    return slug_of(project) not in map(slug_of, above)
 
 
 def _namesakes(project: str) -> Iterator[str]:
     """Folders on this machine that Cursor would give the same name."""
-    wanted = os.path.dirname(folder_of(project))
+    wanted = slug_of(project)
     waiting = [list(files.ancestors(project))[-1]]
     while waiting:
         folder = waiting.pop()
         for child in glob.glob(os.path.join(glob.escape(folder), "*"), include_hidden=True):
-            slug = os.path.dirname(folder_of(child))
+            slug = slug_of(child)
             if slug == wanted and os.path.isdir(child) and os.path.realpath(child) == child:
                 yield child
             elif wanted.startswith(slug + "-") and not os.path.islink(child):

@@ -1,0 +1,38 @@
+"""The files that a `*** Begin Patch` patch changes, whether a tool got it or a shell command."""
+
+import os
+import re
+
+from memory_bank.capture.entries import Entry
+from memory_bank.text import patch
+
+# Example: `cd web && apply_patch <<'EOF'`, up to the patch itself.
+_APPLYING = r"""(?x)
+    \s* (?: cd [ ]+ (?P<folder> "[^"]+" | '[^']+' | [^\s;&]+ ) [ ]* (?: && | ; | \n ) \s* )?
+    (?: cat [ ]* << [^|\n]* \| [ ]* )?
+    apply_?patch \b
+"""
+
+
+def entries(source: str, cwd: str = "") -> list[Entry]:
+    found = []
+    for change in patch.parse(source):
+        found += [Entry("delete", os.path.join(cwd, path)) for path in patch.deleted_paths([change])]
+        found += [Entry("edit", os.path.join(cwd, path)) for path in patch.written_paths([change])]
+    return found
+
+
+def is_applied_by(command: str) -> bool:
+    return patch.BEGIN in command and re.match(_APPLYING, command) is not None
+
+
+def of_command(command: str, cwd: str) -> list[Entry]:
+    """Nothing for a command that only holds a patch, as one that writes it to a file does."""
+    applying = re.match(_APPLYING, command)
+    if not applying:
+        return []
+    folder = (applying["folder"] or "").strip("\"'")
+    source = command.partition(patch.BEGIN)[2]
+    if source.startswith("\\n"):  # as in $'…'
+        source = source.replace("\\n", "\n")
+    return entries(source, os.path.join(cwd, folder))
