@@ -18,7 +18,8 @@ _HOST_MESSAGES = (
     "Base directory for this skill:",
     "Stop hook feedback:",
 )
-_AFTER_IDE_CONTEXT = "## My request for Codex:"
+_IDE_CONTEXTS = ("# Context from my IDE", "# Files mentioned by the user:")
+_FOR_CODEX = "## My request for Codex:"
 _PLAN_OPENINGS = ("implement the following plan", "please implement this plan", "implement the plan")
 # Example: "Split billing" in `# Plan: Split billing ## Context`, where the lines may have been joined.
 _PLAN_HEADING = r"""(?xm)
@@ -62,15 +63,25 @@ _READ_CHARS = 300
 
 def typed(prompt: str) -> str:
     """The part of a prompt that the user wrote; "" if the host wrote it all."""
-    prompt = prompt.strip()
-    if prompt.startswith("# Context from my IDE"):
-        prompt = prompt.partition(_AFTER_IDE_CONTEXT)[2].strip()
-    prompt = _without_host_tags_at_start(prompt)
+    prompt = _without_host_tags_at_start(prompt.strip())
+    if prompt.startswith("#"):
+        prompt = _without_host_tags_at_start(_without_ide_context(prompt))
     if prompt.startswith("<command-name>"):
         return _tagged_command(prompt)
     if prompt.startswith(_HOST_MESSAGES):
         return ""
     return _without_host_tags_at_end(prompt)
+
+
+def _without_ide_context(prompt: str) -> str:
+    """Codex puts open files, a selection or attachments first, under headings. They may quote its last heading."""
+    is_context = prompt.startswith(_IDE_CONTEXTS)
+    if not is_context and f"\n{_FOR_CODEX}" not in f"\n{prompt}":
+        return prompt
+    for heading in (_FOR_CODEX, "## My request:"):
+        if heading in prompt:
+            return prompt.rpartition(heading)[2].strip()
+    return ""
 
 
 def _without_host_tags_at_start(prompt: str) -> str:
