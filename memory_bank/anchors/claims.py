@@ -11,12 +11,11 @@ from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
-from memory_bank.text import frontmatter, markdown
+from memory_bank.text import frontmatter, markdown, statuses
 
 IGNORE = "<!-- mb:ignore -->"
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
 _PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done")
-_FINISHED = ("done", "completed", "complete", "finished", "superseded", "cancelled")
 
 
 class Claim(NamedTuple):
@@ -71,13 +70,9 @@ def _is_finished_plan(name: str, content: str) -> bool:
     if {task.state for task in tasks.parse("", sections)} == {"done"}:
         return True
     fields, _ = frontmatter.split(content)
-    statuses = [frontmatter.scalar(fields, "status").lower()]
-    for section in sections[:2]:
-        for line in section.lines:
-            row = markdown.plain(line.text).lower()
-            if row.startswith("status:"):
-                statuses.append(row.removeprefix("status:").strip(" ✅."))
-    return any(status in _FINISHED for status in statuses)
+    stated = [frontmatter.scalar(fields, "status")]
+    stated += [statuses.value_in(line.text) for section in sections[:2] for line in section.lines]
+    return any(map(statuses.says_finished, stated))
 
 
 def _in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:
