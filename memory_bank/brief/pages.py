@@ -8,7 +8,7 @@ from itertools import islice
 from memory_bank import text
 from memory_bank.bank import backlog, revisions, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.brief import finished, page_parts, topics
+from memory_bank.brief import finished, page_parts, plain_lines, topics
 from memory_bank.brief.ages import Ages
 from memory_bank.brief.budget import Section
 from memory_bank.brief.page_parts import MOST_LINES
@@ -18,6 +18,7 @@ from memory_bank.text import dates, markdown
 
 _UNSET = ("", "—", "-", "–", "none", "n/a", "tbd", "...")
 _ROO_TEMPLATE_ENTRY = "Log of updates made."
+_LOGS_OF_LESSONS = ("lessons.md", "decisionLog.md")  # they hold nothing else, so a bare sentence is one
 
 _RowsByFile = dict[str, list[str]]
 _Chooser = Callable[[list[markdown.Section]], list[markdown.Section]]
@@ -94,9 +95,14 @@ class Pages:
 
     def _decisions_of(self, name: str) -> list[str]:
         items = []
-        for part in page_parts.with_decisions(name, self._parts(name)):
+        parts = self._parts(name)
+        parents = {title for part in parts for title in part.parents}
+        for part in page_parts.with_decisions(name, parts):
             self._take(name, part)
-            items += [item for item in _decisions_in(part) if "[superseded" not in item.lower()]
+            # Prose above subheadings, or above the title, only introduces what follows.
+            is_introduction = part.title in parents or (not part.level and len(parts) > 1)
+            found = _decisions_in(part, with_prose=name in _LOGS_OF_LESSONS and not is_introduction)
+            items += [item for item in found if "[superseded" not in item.lower()]
         dated = dates.newest_first(items, lambda item: item[:200])
         if not self._bank.is_adopted:  # our own files grow at the end
             items.reverse()
@@ -182,7 +188,7 @@ def current_parts(bank: Bank, content: str) -> list[markdown.Section]:
     parts = _before_legacy(markdown.sections(content))
     if bank.is_adopted and _is_template(parts):
         return []
-    return finished.without_leftovers(parts)
+    return finished.without_leftovers([plain_lines.without_footer(part) for part in parts])
 
 
 def _about(*wanted: Topic) -> _Chooser:
@@ -237,14 +243,16 @@ def _task_line(task: tasks.Item) -> str:
     return f"{bullet} ({task.state}) {task.text}"
 
 
-def _decisions_in(part: markdown.Section) -> list[str]:
+def _decisions_in(part: markdown.Section, *, with_prose: bool) -> list[str]:
     """A list of decisions gives its top bullets; a part that is one decision gives its title and gist.
 
     A dated entry is a decision of its own, wherever it was appended.
     """
     lines = [line.text for line in part.lines if says_something(line.text)]
     if part.level < 3 and not dates.find(part.title):
-        return [markdown.plain(line) for line in lines if _is_top_bullet(line) or _is_dated_entry(line)]
+        if with_prose:
+            return _entries_and_sentences(part)
+        return [markdown.plain(line) for line in lines if _is_entry(line)]
     entries = [markdown.plain(line) for line in lines if _is_dated_entry(line)]
     own_lines = [line for line in lines if not _is_dated_entry(line)]
     title = markdown.plain(part.title)
@@ -253,6 +261,29 @@ def _decisions_in(part: markdown.Section) -> list[str]:
     if entries:
         return [f"{entry} ({title})" for entry in entries]
     return [title]
+
+
+def _entries_and_sentences(part: markdown.Section) -> list[str]:
+    """Sentences above the first bullet or dated entry introduce the list, and are left out."""
+    rows = plain_lines.unwrapped([line for line in part.lines if says_something(line.text)])
+    start = next((index for index, row in enumerate(rows) if _is_entry(row)), None)
+    if start is not None:
+        rows = rows[start:]
+    elif rows and part.level < 2 and plain_lines.describes_page(rows[0]):
+        rows = rows[1:]
+    found = []
+    for row in rows:
+        if _is_entry(row):
+            found.append(markdown.plain(row))
+        elif plain_lines.is_statement(row) and not row.endswith(_ROO_TEMPLATE_ENTRY):
+            # A sentence may make no sense without its heading.
+            heading = f" ({markdown.plain(part.title)})" if part.level > 1 else ""
+            found.append(markdown.plain(row) + heading)
+    return found
+
+
+def _is_entry(row: str) -> bool:
+    return _is_top_bullet(row) or _is_dated_entry(row)
 
 
 def _is_top_bullet(row: str) -> bool:
