@@ -70,6 +70,13 @@ def _search(
     return [hits.hit(opened, match, SNIPPET_BYTES) for match in matches]
 
 
+def _task_lines(bank: Bank) -> list[tuple[str, int]]:
+    from memory_bank.brief import open_work
+
+    kept = [task for task in open_work.every_task(bank) if task.state != "removed"]
+    return [(copy.file, copy.line) for task in kept for copy in task.copies]
+
+
 def best_matches(
     opened: index.Index,
     asked: str,
@@ -77,7 +84,7 @@ def best_matches(
     only: filters.Filters = filters.NONE,
     meanings: "Meanings | None" = None,
 ) -> tuple[query.Query, list[ranking.Match]]:
-    among = only.rows(opened)
+    among = only.rows(opened, _task_lines(opened.bank) if "task" in only.kinds else ())
     most = max(_SHORTLIST, limit * 2)
     parsed = query.parse(opened, printable(asked), corrects_spelling=True)
     matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most, among=among))

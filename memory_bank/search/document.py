@@ -15,7 +15,7 @@ _SHORTEST_PIECE = 200  # of a line that is split
 
 class Document(NamedTuple):
     id: str
-    kind: str  # chat, plan, log, page, or one of `notes.KINDS`
+    kind: str  # chat, plan, log, page, adr, idea, or one of `notes.KINDS`
     title: str
     passages: list[str]  # redacted, and each on one line
     line: int = 1

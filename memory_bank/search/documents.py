@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 
 from memory_bank import text
-from memory_bank.bank import notes, progress
+from memory_bank.bank import backlog, notes, numbering, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.hints import NamedTuple
@@ -239,7 +239,7 @@ def _page_sections(source: str, content: str) -> Iterator[Document]:
         written = dates.epoch(section.title)
         yield Document(
             id=f"{source}:{section.number}",
-            kind="page",
+            kind=_section_kind(source, section),
             title=markdown.plain(section.title) or source,
             passages=_prose(body),
             line=section.number,
@@ -247,6 +247,15 @@ def _page_sections(source: str, content: str) -> Iterator[Document]:
             ended=written,
             is_retired="[SUPERSEDED" in body,
         )
+
+
+def _section_kind(source: str, section: markdown.Section) -> str:
+    if source != backlog.FILE:
+        return "page"
+    number = numbering.leading(markdown.plain(section.title), backlog.PREFIXES)
+    if not number:
+        return "page"
+    return "adr" if number.startswith("ADR-") else "idea"
 
 
 def _is_empty_field(line: str) -> bool:

@@ -1,5 +1,6 @@
 """Limiting a search to some kinds of record, a time or a branch."""
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.search.index import Index
 from memory_bank.text import dates, printable
 
-KINDS = ("chat", *notes.KINDS, "instruction", "plan", "page", "log")
+KINDS = ("chat", *notes.KINDS, "instruction", "adr", "idea", "task", "plan", "page", "log", "failure")
 # A chat's summary in the log names no branch, so it has its chat's.
 _ON_BRANCH = """(branch = :branch OR (branch = '' AND session_id != ''
     AND session_id IN (SELECT session_id FROM documents WHERE branch = :branch)))"""
@@ -30,8 +31,11 @@ class Filters(NamedTuple):
             parts.append(f" on branch {self.branch}")
         return "".join(parts)
 
-    def rows(self, index: Index) -> frozenset[int] | None:
-        """The rows that pass. None if nothing is filtered."""
+    def rows(self, index: Index, task_lines: Iterable[tuple[str, int]] = ()) -> frozenset[int] | None:
+        """The rows that pass. None if nothing is filtered.
+
+        A task or a failure is no document, so those kinds choose the section or the chat that holds one.
+        """
         if self == NONE:
             return None
         conditions = []
@@ -42,8 +46,24 @@ class Filters(NamedTuple):
         query = f"SELECT row, kind FROM documents WHERE {' AND '.join(conditions) or 1}"
         # Records keep times to the minute.
         values = {"since": (self.since or 0) // 60 * 60, "branch": self.branch}
+        holders = _sections_at(index, task_lines)
+        if "failure" in self.kinds:
+            holders.update(row for (row,) in index.database.execute("SELECT DISTINCT row FROM failures"))
         found = index.database.execute(query, values)
-        return frozenset(row for row, kind in found if not self.kinds or kind in self.kinds)
+        return frozenset(row for row, kind in found if not self.kinds or kind in self.kinds or row in holders)
+
+
+def _sections_at(index: Index, lines: Iterable[tuple[str, int]]) -> set[int]:
+    """The rows of the sections that hold these lines, each given by its file and number."""
+    starts: dict[str, list[tuple[int, int]]] = {}
+    query = "SELECT line, row FROM documents WHERE source = ? COLLATE NOCASE ORDER BY line"
+    found = set()
+    for file, line in lines:
+        if file not in starts:
+            starts[file] = index.database.execute(query, (file,)).fetchall()
+        if position := bisect_right(starts[file], line, key=lambda start: start[0]):
+            found.add(starts[file][position - 1][1])
+    return found
 
 
 NONE = Filters()
