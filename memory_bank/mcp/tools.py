@@ -109,8 +109,10 @@ class Tools:
         """Keep one decision, lesson or fact for later chats."""
 
         def work(bank: Bank) -> str:
-            written = note.add(bank, title, body, kind=kind, targets=_as_list(file), supersedes=supersedes)
-            warnings = [f"Warning: {each}." for each in fingerprint.warnings(bank, written)]
+            lost: list[str] = []
+            targets = _as_list(file)
+            written = note.add(bank, title, body, kind=kind, targets=targets, supersedes=supersedes, warn=lost.append)
+            warnings = [f"Warning: {each}." for each in [*lost, *fingerprint.warnings(bank, written)]]
             return " ".join([f"Kept as {written.id}.", *warnings])
 
         return await self._run(ctx, project, work)

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from memory_bank import files, git, text
@@ -35,10 +35,12 @@ def add(
     targets: Sequence[str] = (),
     named: Sequence[str] = (),
     supersedes: str | None = None,
+    warn: Callable[[str], None] = lambda _: None,
 ) -> notes.Note:
     """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` get no fingerprint.
 
     Unless they are given, the kind and the targets are those of the note that this one supersedes.
+    `warn` is told of each of those targets that is no longer there.
     """
     title = text.one_line(checked(title, "title", bank))
     given, bare_body = frontmatter.split(checked(body, "body", bank))
@@ -49,7 +51,7 @@ def add(
     if supersedes:
         replaced = notes.find(bank, supersedes)
         fields["type"] = kind or replaced.kind
-        if anchor.KEY not in fields and (inherited := _inherited(bank, replaced)):
+        if anchor.KEY not in fields and (inherited := _inherited(bank, replaced, warn)):
             fields[anchor.KEY] = inherited
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
@@ -62,7 +64,7 @@ def add(
     return notes.load(bank, name)
 
 
-def _inherited(bank: Bank, old: notes.Note) -> list[str]:
+def _inherited(bank: Bank, old: notes.Note, warn: Callable[[str], None]) -> list[str]:
     """Its anchors, for the code as it is now: where it has moved to, and without what is gone."""
     anchors = anchor.of(old)
     if not anchors:
@@ -72,8 +74,13 @@ def _inherited(bank: Bank, old: notes.Note) -> list[str]:
     for each in anchors:
         verdict = judged.get(each)
         path = verdict.moved_to if verdict and verdict.moved_to else each.path
-        if current := _as_it_is_now(bank, each._replace(path=path)):
-            found.append(str(current))
+        current = _as_it_is_now(bank, each._replace(path=path))
+        if current is None:
+            warn(f"{each.target} is gone, so the new note is not anchored to it; --file names other code")
+            continue
+        if each.symbol and not current.symbol:
+            warn(f"{each.target} cannot be anchored any more, so the new note is about all of {path}")
+        found.append(str(current))
     return list(dict.fromkeys(found))
 
 

@@ -24,8 +24,10 @@ def command(
     """Keep one decision, lesson or fact."""
     bank = current_bank()
     absolute = [os.path.join(os.getcwd(), target) for target in targets]
-    written = note.add(bank, title, text_or_stdin(body), kind=kind, targets=absolute, supersedes=supersedes)
+    lost: list[str] = []
+    body = text_or_stdin(body)
+    written = note.add(bank, title, body, kind=kind, targets=absolute, supersedes=supersedes, warn=lost.append)
     path = bank.cite(bank.file(written.file))
     report({"id": written.id, "path": path}, f"Kept as {written.id} in {path}", as_json=as_json)
-    for warning in fingerprint.warnings(bank, written):
+    for warning in [*lost, *fingerprint.warnings(bank, written)]:
         click.echo(text.printable(f"Warning: {warning}."), err=True)
