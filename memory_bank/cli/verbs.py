@@ -13,10 +13,19 @@ _MISSPELT_LIST = ("lsit", "lits", "ilst", "lst", "lis", "liist", "listt", "lsti"
 _SEARCHING = ("search", "find")
 _REMOVING = ("remove", "rm", "delete", "del", "drop")
 _REOPENING = ("reopen", "restore")
-_OTHERS = ("help", "edit", "add", "new", "create", "done", "close", "run")
+_ADDING = ("add", "new", "create")
+_OTHERS = ("help", "edit", *_ADDING, "done", "close", "run")
 _VERBS = (*_LISTING, *_SEARCHING, *_REMOVING, *_REOPENING, *_OTHERS)
+_COMMANDS_BY_PREFIX = {"I": "idea", "ADR": "adr", "T": "task"}
 # I-012, ADR-003-3fa2, R-3fa9c1d2, 12, plans/cache.md
 _ID = r"(?i)(?:I|ADR|T|R|AGR)-[0-9a-f-]+|\d+|\S+\.md(?::\d+)?"
+
+
+def text_of(words: Sequence[str]) -> str:
+    """What to store. In `add 'Dark mode'` the quotes show that `add` is no part of it; in `add dark mode` it may be."""
+    if len(words) == 2 and words[0] in _ADDING and " " in words[1].strip():
+        return words[1]
+    return " ".join(words)
 
 
 def refuse_slip(words: Sequence[str], command: str, listing: str) -> None:
@@ -55,8 +64,17 @@ def _meant(verb: str, identifier: str, command: str, listing: str) -> str:
     if verb in ("edit", "done", "close") and command != "log":
         return f"mb edit {identifier or 'ID'}"
     if verb in (*_REMOVING, *_REOPENING) and command in ("idea", "adr"):
-        return f"mb {command} {'remove' if verb in _REMOVING else 'reopen'} ID"
+        return _changing(verb, identifier, command)
     return f"mb {command} --help"
+
+
+def _changing(verb: str, identifier: str, command: str) -> str:
+    """The command that removes or reopens an item, which its id may show to be of another kind."""
+    action = "remove" if verb in _REMOVING else "reopen"
+    prefix, _, _ = identifier.upper().partition("-")
+    if owner := _COMMANDS_BY_PREFIX.get(prefix):
+        return f"mb {owner} {action} {identifier}"
+    return f"mb {command} {action} ID"
 
 
 def changed_entry(bank: Bank, words: Sequence[str], prefix: str, *, as_json: bool) -> bool:

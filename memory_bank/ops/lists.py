@@ -161,7 +161,9 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> l
         return []
     every = list_tasks(bank)
     if task := _task_with_id(every, name):
-        return [task] if task.state in states else []
+        if task.state not in states:
+            raise MemoryBankError(f"{task.id} is {task.state} already, so nothing was changed")
+        return [task]
     fitting = [task for task in every if task.state in states]
     exact = [task for task in fitting if name in (task.text.lower(), task.copies[0].text.lower())]
     if exact:

@@ -100,8 +100,8 @@ def test_a_word_like_no_command_gets_no_guess(word):
 @pytest.mark.parametrize(
     ("command", "words", "meant"),
     [
-        ("idea", "remvoe I-001", "mb idea remove ID"),
-        ("adr", "repoen adr-002", "mb adr reopen ID"),
+        ("idea", "remvoe I-001", "mb idea remove I-001"),
+        ("adr", "repoen adr-002", "mb adr reopen adr-002"),
         ("idea", "shwo I-001", "mb show I-001"),
         ("plan", "lsit", "mb list plans"),
     ],

@@ -23,5 +23,5 @@ def command(title: tuple[str, ...], as_json: bool, **parts: str) -> None:
     if verbs.changed_entry(current_bank(), title, "ADR-", as_json=as_json):
         return
     verbs.refuse_slip(title, "adr", "mb list adrs")
-    identifier = lists.add_adr(current_bank(), " ".join(title), {name: parts[name] for name in _PARTS})
+    identifier = lists.add_adr(current_bank(), verbs.text_of(title), {name: parts[name] for name in _PARTS})
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)

@@ -20,5 +20,5 @@ def command(title: tuple[str, ...], priority: str, body: str, as_json: bool) -> 
     if verbs.changed_entry(current_bank(), title, "I-", as_json=as_json):
         return
     verbs.refuse_slip(title, "idea", "mb list ideas")
-    identifier = lists.add_idea(current_bank(), " ".join(title), priority=priority, body=text_or_stdin(body))
+    identifier = lists.add_idea(current_bank(), verbs.text_of(title), priority=priority, body=text_or_stdin(body))
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)

@@ -17,7 +17,7 @@ def command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     verbs.refuse_slip(text, "log", "mb log")
     bank = current_bank()
     if text:
-        _append(bank, text_or_stdin(" ".join(text)), as_json=as_json)
+        _append(bank, text_or_stdin(verbs.text_of(text)), as_json=as_json)
     else:
         _show_latest(bank, limit, as_json=as_json)
 

@@ -20,6 +20,6 @@ def command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
     """Start a plan that `mb run` can carry out."""
     verbs.refuse_slip(title, "plan", "mb list plans")
     bank = current_bank()
-    written = plan_files.scaffold(bank, " ".join(title), kind)
+    written = plan_files.scaffold(bank, verbs.text_of(title), kind)
     path = bank.cite(bank.file(written))
     report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)
