@@ -150,10 +150,13 @@ def one_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: str) 
         raise MemoryBankError(f"no {what} matches {wanted!r}; give an id from `{listing}`")
     if len(matches) > 1:
         raise MemoryBankError(f"{len(matches)} {what}s match {wanted!r}; give an id from `{listing}`")
+    if matches[0].state not in states:
+        raise MemoryBankError(f"no {what} matches {wanted!r}: it is {matches[0].state} already")
     return matches[0]
 
 
 def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> list[tasks.Item]:
+    """An id matches its task in any state."""
     name = wanted.strip().lower()
     if name.isdecimal():
         name = f"t-{name.lstrip('0'):0>3}"
@@ -161,8 +164,6 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> l
         return []
     every = list_tasks(bank)
     if task := _task_with_id(every, name):
-        if task.state not in states:
-            raise MemoryBankError(f"{task.id} is {task.state} already, so nothing was changed")
         return [task]
     fitting = [task for task in every if task.state in states]
     exact = [task for task in fitting if name in (task.text.lower(), task.copies[0].text.lower())]

@@ -97,7 +97,7 @@ def test_removing_changes_one_line_and_keeps_its_number_taken(project, bank):
     curate.change_task(bank, "pay", "reopen")
     curate.change_task(bank, "by hand", "remove")
     assert states(work.tasks(bank)) == {"T-001": "open", "T-002": "open", "T-003": "open"}
-    with pytest.raises(MemoryBankError, match="T-001 is open already"):
+    with pytest.raises(MemoryBankError, match="no finished or removed task"):
         curate.change_task(bank, "T-001", "reopen")
 
 

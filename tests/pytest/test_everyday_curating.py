@@ -113,5 +113,5 @@ def test_a_verb_before_a_quoted_title_is_not_stored(words, stored):
 
 def test_a_task_in_the_wrong_state_is_not_called_unknown(bank):
     identifier = lists.add_task(bank, "Ship")
-    with pytest.raises(MemoryBankError, match="T-001 is open already"):
+    with pytest.raises(MemoryBankError, match="it is open already"):
         curate.change_task(bank, identifier, "reopen")
