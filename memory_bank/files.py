@@ -2,16 +2,37 @@
 
 import os
 import stat
+import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
 
 from memory_bank.errors import MemoryBankError
+from memory_bank.hints import Any
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 PRIVATE_FILE = 0o600
 _CLOCK_SLACK = 2  # seconds by which a file's time may lag behind the clock
+# On Windows a file may be in use by another hook, an editor or a virus scanner. A real refusal looks the same.
+OPENING_SECONDS = 0.5
+_MOVING_SECONDS = 3
 _BINARY = getattr(os, "O_BINARY", 0)
+
+if sys.platform == "win32":
+    from memory_bank.windows import patiently as _patiently
+    from memory_bank.windows import write_at_end as _write_at_end
+
+    IN_USE = (PermissionError,)  # what moving or removing a file raises while a program has it open
+    CHANGE_TIME = "st_mtime"  # st_ctime is when the file was created
+else:
+    IN_USE = ()
+    CHANGE_TIME = "st_ctime"  # unlike st_mtime, no program can set it back
+
+    def _patiently(_seconds: float, action: Callable[..., Any], *arguments: object) -> Any:
+        return action(*arguments)
+
+    def _write_at_end(descriptor: int, data: bytes) -> int:
+        return os.write(descriptor, data)
 
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
@@ -23,8 +44,9 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
             raise MemoryBankError(f"{path} is not a regular file; move it away")
         if info.st_size > limit:
             raise MemoryBankError(f"{path} is over the limit of {limit // 1024**2} MiB; archive part of it")
-        with open(path, "rb") as file:
-            return file.read()
+        with _patiently(OPENING_SECONDS, open, path, "rb") as file:
+            content: bytes = file.read()
+        return content
     return None
 
 
@@ -101,7 +123,7 @@ def write_atomic(path: str, content: str | bytes, *, mode: int | None = None, wa
                 file.write(_appended_since(path, was))
         if mode is not None:
             os.chmod(temporary, mode)
-        os.replace(temporary, path)
+        replace(temporary, path)
     except BaseException:
         remove(temporary)
         raise
@@ -117,9 +139,9 @@ def _appended_since(path: str, was: str) -> bytes:
 
 def append(path: str, data: bytes, *, mode: int = PRIVATE_FILE) -> None:
     """One O_APPEND write, so that concurrent writers never interleave."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, mode)
+    descriptor = _patiently(OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, mode)
     try:
-        if os.write(descriptor, data) < len(data):
+        if _write_at_end(descriptor, data) < len(data):
             raise MemoryBankError(f"no space left to write {path}; free some disk space")
     finally:
         os.close(descriptor)
@@ -128,7 +150,7 @@ def append(path: str, data: bytes, *, mode: int = PRIVATE_FILE) -> None:
 def create(path: str, content: str = "", *, mode: int = PRIVATE_FILE) -> bool:
     """Create a file unless it exists. Of several racing callers, exactly one gets True."""
     try:
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+        descriptor = _patiently(OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
     except FileExistsError:
         return False
     try:
@@ -140,9 +162,13 @@ def create(path: str, content: str = "", *, mode: int = PRIVATE_FILE) -> bool:
     return True
 
 
+def replace(source: str, target: str) -> None:
+    _patiently(_MOVING_SECONDS, os.replace, source, target)
+
+
 def remove(path: str) -> None:
     with suppress(FileNotFoundError):
-        os.unlink(path)
+        _patiently(_MOVING_SECONDS, os.unlink, path)
 
 
 def names_in(folder: str) -> list[str]:
@@ -154,7 +180,9 @@ def names_in(folder: str) -> list[str]:
 
 def make_private_dir(path: str) -> None:
     if not os.path.isdir(path):
-        make_private_dir(os.path.dirname(os.path.abspath(path)))
+        above = os.path.dirname(os.path.abspath(path))
+        if above != os.path.abspath(path):  # else it is a drive that is not there
+            make_private_dir(above)
         os.makedirs(path, mode=0o700, exist_ok=True)
 
 
@@ -165,9 +193,16 @@ def is_within(path: str, folder: str) -> bool:
 
 def unlinked(path: str) -> str:
     """For a project's file that we write: a clone could point a link at the user's own settings."""
-    if os.path.realpath(path) != path:
+    if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
         raise MemoryBankError(f"{path} is reached through a link; replace the link with a real file or folder")
     return path
+
+
+def relative(path: str, start: str) -> str:
+    """With forward slashes. No relative path leads to another drive, so such a one stays whole."""
+    with suppress(ValueError):
+        path = os.path.relpath(path, start)
+    return path.replace(os.sep, "/")
 
 
 def ancestors(path: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""File locks. Importing filelock takes longer than a whole hook, so where there is `flock` we call it ourselves."""
+"""File locks. Importing filelock takes longer than a whole hook, so we call the system ourselves."""
 
 import os
 import sys
@@ -33,19 +33,23 @@ def _timed_out(path: str, timeout: float) -> MemoryBankError:
 
 
 if sys.platform == "win32":
-    import filelock
+    from memory_bank import windows
+    from memory_bank.files import OPENING_SECONDS
 
     @contextmanager
     def _exclusive(path: str, timeout: float) -> Iterator[None]:
-        lock = filelock.FileLock(path, mode=PRIVATE_FILE)
+        # While it is open the file cannot be removed. Earlier releases lock the same byte.
+        descriptor = windows.patiently(OPENING_SECONDS, os.open, path, os.O_RDWR | os.O_CREAT, PRIVATE_FILE)
         try:
-            lock.acquire(timeout=timeout, poll_interval=_POLL_SECONDS)
-        except filelock.Timeout:
+            windows.lock(descriptor, 0, timeout)
+        except PermissionError:
+            os.close(descriptor)
             raise _timed_out(path, timeout) from None
         try:
             yield
         finally:
-            lock.release()
+            windows.unlock(descriptor, 0)
+            os.close(descriptor)
 
 else:
     import fcntl

@@ -59,7 +59,9 @@ def accounted_for(note: Note) -> set[str]:
 
 
 def is_local(path: str) -> bool:
-    return bool(path) and path.isprintable() and not os.path.isabs(path) and ".." not in path.split("/")
+    if os.path.isabs(path) or os.path.splitdrive(path)[0] or path.startswith("/"):  # Windows also has `C:x` and `/x`
+        return False
+    return bool(path) and path.isprintable() and ".." not in path.replace(os.sep, "/").split("/")
 
 
 def exists(bank: Bank, path: str) -> bool:

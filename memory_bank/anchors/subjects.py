@@ -18,6 +18,7 @@ TYPE_CHECKING = False  # typing's own would cost the hook an import
 if TYPE_CHECKING:
     from memory_bank.bank.notes import Note
 
+_CHANGE_TIME_NS = f"{files.CHANGE_TIME}_ns"
 _FOLDER = "notes"
 _NOTES_PER_TOOL_HOOK = 100
 _NOTES_ALWAYS_WATCHED = 60
@@ -222,4 +223,4 @@ def _stamp(path: str) -> str:
         info = os.stat(path)
     except OSError:
         return ""
-    return f"{info.st_size}.{info.st_ctime_ns}"
+    return f"{info.st_size}.{getattr(info, _CHANGE_TIME_NS)}"

@@ -53,7 +53,7 @@ def _time_and_size(path: str) -> tuple[float, int]:
         info = os.stat(path)
     except (OSError, ValueError):
         return float("inf"), 0
-    return info.st_ctime, info.st_size
+    return getattr(info, files.CHANGE_TIME), info.st_size
 
 
 def wait_for_refresh(bank: Bank) -> None:

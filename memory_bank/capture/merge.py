@@ -7,6 +7,7 @@ that was merged; a later merge picks up whatever arrived after that, and deletes
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
@@ -46,7 +47,9 @@ def _retire(bank: Bank, path: str, key: str, merged: journal.Journal) -> None:
     # Empty journals all have one identity, and a hook may be about to write to each.
     while os.path.exists(f"{stem}.{second}"):
         second += 1
-    os.replace(path, f"{stem}.{second}")
+    # Windows cannot move it while a program has it open. It then stays live, and the record knows how much it holds.
+    with suppress(*files.IN_USE):
+        files.replace(path, f"{stem}.{second}")
 
 
 def _has_grown(spent: Spent) -> bool:
@@ -131,5 +134,6 @@ def sweep(bank: Bank) -> list[str]:
         if _has_grown(spent):
             late.append(spent.key)
         elif time.time() - spent.retired_at > _GRACE_SECONDS:
-            files.remove(spent.path)
+            with suppress(*files.IN_USE):
+                files.remove(spent.path)
     return list(dict.fromkeys(late))

@@ -66,7 +66,7 @@ def _in_workspace(path: str, bank: Bank) -> str:
         return inside
     if not any(files.is_within(path, root) for root in bank.workspace):
         return ""
-    return os.path.relpath(os.path.realpath(path), bank.project).replace(os.sep, "/")
+    return files.relative(os.path.realpath(path), bank.project)
 
 
 def _enters_folder_itself(command: str, folder: str) -> bool:

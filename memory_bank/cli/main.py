@@ -131,6 +131,7 @@ def main() -> None:
     _use_utf8()
     gc.set_threshold(50_000)  # imports make many objects and little garbage
     try:
-        cli(prog_name="mb", color=False if terminal.is_colour_refused() else None)
+        # On Windows click would expand *, ~ and variables in every argument, the user's text too.
+        cli(prog_name="mb", color=False if terminal.is_colour_refused() else None, windows_expand_args=False)
     finally:
         gc.freeze()  # the last collection would take a tenth of a short command's time

@@ -253,7 +253,7 @@ def _set_state(stored: _Stored, state: str) -> bool:
     stem = stored.path.rpartition(".")[0]
     try:
         os.utime(stored.path)
-        os.rename(stored.path, f"{stem}.{state}")
+        files.replace(stored.path, f"{stem}.{state}")
     except FileNotFoundError:
         return False
     return True

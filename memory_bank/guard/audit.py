@@ -63,7 +63,7 @@ def record(
 
     path = os.path.join(folder(), _CURRENT)
     files.make_private_dir(folder())
-    with suppress(FileNotFoundError):  # there is no log yet, or another writer is rotating it
+    with suppress(FileNotFoundError, *files.IN_USE):  # there is no log yet, or another writer is at it
         if os.path.getsize(path) >= PART_BYTES:
             _rotate(path)
     # The leading line break ends any line that a killed writer left unfinished.

@@ -1,10 +1,8 @@
 """Installing the bundle: hooks, a compiled copy of this package and a link to Python, swapped in whole."""
 
 import compileall
-import ctypes
 import json
 import os
-import shlex
 import shutil
 import sys
 from dataclasses import dataclass
@@ -15,11 +13,10 @@ import platformdirs
 from memory_bank import files, places, precompiled
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done
+from memory_bank.install import launchers, swapping
 from memory_bank.text import powershell
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
-_AT_FDCWD = -100
-_SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
 _SKILL_MARK = "<!-- Written by mb install, which replaces it on every upgrade. -->"
 
 
@@ -45,22 +42,28 @@ def quoted(path: str) -> str:
     return "'" + path.replace("'", "'\"'\"'") + "'"
 
 
-def launcher(agent: str) -> str:
-    """`mb` by a path that works whatever PATH holds."""
-    return os.path.join(places.bundle_dir(agent), "scripts", "mb.cmd" if os.name == "nt" else "mb")
+def launcher(agent: str) -> list[str]:
+    """The words with which a host starts `mb`."""
+    return launchers.without_shell(agent, interpreter(places.bundle_dir(agent)))
+
+
+def _site_packages() -> list[str]:
+    """With the folders in them that `.pth` files add: on Windows the MCP library needs those of pywin32."""
+    sites = [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
+    return [path for path in sys.path if any(files.is_within(path, site) for site in sites)]
 
 
 def _baked_paths() -> dict[str, object]:
     return places.baked() or {
         "python": sys.executable,
         "python_version": places.python_version(),
-        "site_packages": [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")],
+        "site_packages": _site_packages(),
         "user_config_dir": platformdirs.user_config_dir("memory-bank", appauthor=False),
         "user_state_dir": platformdirs.user_state_dir("memory-bank", appauthor=False),
     }
 
 
-def _build(staging: Path, agent: str) -> None:
+def _build(staging: Path) -> None:
     ignored = shutil.ignore_patterns("_bundle")
     shutil.copytree(places.PACKAGE, staging / "memory_bank", ignore=ignored)
     for name in _SHIPPED:
@@ -76,37 +79,22 @@ def _build(staging: Path, agent: str) -> None:
     paths = _baked_paths()
     (staging / places.BAKED_FILE).write_text(json.dumps(paths, indent=2))
     if os.name == "nt":
-        start = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
-        (staging / "scripts" / "mb.cmd").write_text(f'@"{paths["python"]}" -I -S -c "{start}" "%~dp0.." %*\n')
+        launchers.write_for_windows(staging / "scripts", str(paths["python"]))
     else:
         Path(interpreter(str(staging))).symlink_to(str(paths["python"]))
     compileall.compile_dir(staging / "memory_bank", ddir="memory_bank", quiet=2)
     precompiled.write(str(staging))
 
 
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two folders in one step, where the system can, so that no hook ever finds the bundle missing."""
-    if os.name == "nt":
-        return False
-    libc = ctypes.CDLL(None)
-    if hasattr(libc, "renameat2"):
-        return bool(libc.renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _SWAP) == 0)
-    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(first), bytes(second), _SWAP) == 0
-
-
-def _replace(folder: Path, agent: str) -> None:
+def _replace(folder: Path) -> None:
     # Hosts do not look for skills in dot-folders.
     staging = folder.with_name(".memory-bank.new")
     old = folder.with_name(".memory-bank.old")
     for leftover in (staging, old):
         shutil.rmtree(leftover, ignore_errors=True)
     try:
-        _build(staging, agent)
-        if not folder.exists():
-            staging.rename(folder)
-        elif not _exchange(staging, folder):
-            folder.rename(old)
-            staging.rename(folder)
+        _build(staging)
+        swapping.put_in_place(staging, folder, old)
     finally:
         for leftover in (staging, old):
             shutil.rmtree(leftover, ignore_errors=True)
@@ -123,15 +111,22 @@ class Bundle:
     def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         if not dry_run:
             ledger.make_folder(os.path.dirname(self.key))
-            _replace(Path(self.key), self.agent)
+            _replace(Path(self.key))
         return [Done(self.key, f"bundle {places.version()}")]
 
     def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         if not is_ours(self.key):
             return []
-        if not dry_run:
-            files.remove(os.path.join(self.key, ".runtime", "python"))  # first, so that a hook still wired fails open
-            shutil.rmtree(self.key)
+        if dry_run:
+            return [Done(self.key, "removed")]
+        # This goes first, so that a hook still wired lets the user go on.
+        if os.name == "nt":
+            shutil.rmtree(os.path.join(self.key, "hooks"), ignore_errors=True)
+        else:
+            files.remove(interpreter(self.key))
+        shutil.rmtree(self.key, ignore_errors=os.name == "nt")
+        if os.path.exists(self.key):
+            return [Done(self.key, "removed but for what another program has open; close that and delete the folder")]
         return [Done(self.key, "removed")]
 
 
@@ -147,7 +142,7 @@ class CommandSkill:
 
     def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         template = files.read_text(os.path.join(places.shipped_dir(), "adapters", "cursor", "mb-skill.md"))
-        content = template.replace("{launcher}", shlex.quote(launcher(self.agent)))
+        content = template.replace("{launcher}", launchers.as_typed(self.agent))
         content = f"{content.replace('{bundle}', places.bundle_dir(self.agent))}\n{_SKILL_MARK}\n"
         path = os.path.join(self.key, "SKILL.md")
         if files.read_bytes(path) == content.encode():

@@ -1,6 +1,7 @@
 """`mb gate wrap` and `unwrap`: an entry of `mcp.json`, put behind the gate and back."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,9 @@ from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord, Ledger
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts.payloads import mapping, sequence
+from memory_bank.hosts.payloads import mapping
 from memory_bank.hosts.protocol import McpConfig
-from memory_bank.install import bundle, mcp_entry
+from memory_bank.install import bundle, launchers, mcp_entry
 
 _STEP = "gate"
 _HEADER_VARIABLE = "MB_GATE_HEADER_"
@@ -36,10 +37,10 @@ def _usual_files(project: str) -> list[str]:
 
 
 def is_wrapped(entry: object) -> bool:
-    return mcp_entry.is_ours(entry) and sequence(mapping(entry).get("args"))[:2] == ["gate", "--name"]
+    return (mcp_entry.arguments(entry) or [])[:2] == ["gate", "--name"]
 
 
-def step(server: str, path: str, launcher: str = "") -> Edit:
+def step(server: str, path: str, launcher: Sequence[str] = ()) -> Edit:
     return Edit(f"{_STEP} {server}\t", path, partial(_put_in, server, launcher), partial(_take_out, server))
 
 
@@ -53,12 +54,14 @@ def recorded_steps(ledger: Ledger) -> list[Edit]:
     return steps
 
 
-def launcher_for(agent: str, path: str, *, is_shared: bool) -> str:
+def launcher_for(agent: str, path: str, *, is_shared: bool) -> list[str]:
     """A file that is committed names no one's home folder."""
-    launcher = bundle.launcher(agent)
     if not is_shared:
-        return launcher
-    return _config_of(path).home + launcher.removeprefix(places.home())
+        return bundle.launcher(agent)
+    home = _config_of(path).home
+    if os.name == "nt":
+        home = home.replace("HOME", "USERPROFILE")
+    return [home + launchers.script(agent).removeprefix(places.home())]
 
 
 def _config_of(path: str) -> McpConfig:
@@ -70,10 +73,10 @@ def _config_of(path: str) -> McpConfig:
     return McpConfig(path)
 
 
-def _wrapped(server: str, entry: dict[str, Any], launcher: str, path: str) -> dict[str, Any]:
-    arguments = ["gate", "--name", server, *_config_of(path).project_arguments]
+def _wrapped(server: str, entry: dict[str, Any], launcher: Sequence[str], path: str) -> dict[str, Any]:
+    arguments = [*launcher[1:], "gate", "--name", server, *_config_of(path).project_arguments]
     if isinstance(entry.get("command"), str) and isinstance(entry.get("args", []), list):
-        return entry | {"command": launcher, "args": [*arguments, "--", entry["command"], *entry.get("args", [])]}
+        return entry | {"command": launcher[0], "args": [*arguments, "--", entry["command"], *entry.get("args", [])]}
     if not isinstance(entry.get("url"), str):
         raise MemoryBankError(f"{server} in {path} has neither a command with a list of args nor a url; correct it")
     arguments += ["--url", entry["url"]]
@@ -84,7 +87,7 @@ def _wrapped(server: str, entry: dict[str, Any], launcher: str, path: str) -> di
     for number, (name, value) in enumerate(mapping(entry.get("headers")).items(), 1):
         env[f"{_HEADER_VARIABLE}{number}"] = value
         arguments += ["--header-env", f"{name}={_HEADER_VARIABLE}{number}"]
-    wrapped = _without(entry, "url", "headers", "type") | {"command": launcher, "args": arguments}
+    wrapped = _without(entry, "url", "headers", "type") | {"command": launcher[0], "args": arguments}
     if env:
         wrapped["env"] = env
     return wrapped
@@ -105,7 +108,7 @@ def _unwrapped_remote(entry: dict[str, Any]) -> dict[str, Any]:
     unwrapped = _without(entry, "command", "args", "env")
     env = dict(mapping(entry.get("env")))
     headers = {}
-    options = entry["args"][1:]
+    options = (mcp_entry.arguments(entry) or [])[1:]
     for flag, value in zip(options[::2], options[1::2], strict=False):
         if flag == "--header-env":
             name, _, variable = str(value).partition("=")
@@ -134,7 +137,7 @@ def _replace(document: Document, server: str, old: dict[str, Any], new: dict[str
     return document.text
 
 
-def _put_in(server: str, launcher: str, path: str, text: str) -> Change:
+def _put_in(server: str, launcher: Sequence[str], path: str, text: str) -> Change:
     document = Document(text, path)
     entry = document.get(["mcpServers", server])
     if is_wrapped(entry):

@@ -9,8 +9,9 @@ from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
+from memory_bank.hosts.payloads import sequence
 from memory_bank.hosts.protocol import McpConfig
-from memory_bank.install import bundle
+from memory_bank.install import bundle, launchers
 
 NAME = "memory-bank"
 _SUMMARY = f"the {NAME} MCP server"
@@ -33,9 +34,14 @@ def advice(agent: str) -> list[str]:
 
 
 def is_ours(entry: object) -> bool:
+    return arguments(entry) is not None
+
+
+def arguments(entry: object) -> list[Any] | None:
+    """What an entry passes to our `mb`; None if it starts something else."""
     if not isinstance(entry, dict) or not isinstance(entry.get("command"), str):
-        return False
-    return "/skills/memory-bank/scripts/mb" in entry["command"].replace("\\", "/")
+        return None
+    return launchers.arguments([entry["command"], *sequence(entry.get("args"))])
 
 
 def _is_toml(config: McpConfig) -> bool:
@@ -58,9 +64,10 @@ def _wanted(agent: str, config: McpConfig, current: Any) -> dict[str, Any]:
     elif not is_ours(current):
         return {}
     env = current["env"] if isinstance(current.get("env"), dict) else {}
+    command, *first_arguments = bundle.launcher(agent)
     entry = {
-        "command": bundle.launcher(agent),
-        "args": ["mcp", *config.project_arguments],
+        "command": command,
+        "args": [*first_arguments, "mcp", *config.project_arguments],
         "env": env | {"MB_AGENT": agent},
     }
     return {key: value for key, value in entry.items() if current.get(key) != value}

@@ -47,6 +47,6 @@ def _candidate_folders(argument: str, roots: Sequence[str], option: str) -> list
     workspaces = os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(",")
     if any(workspaces):
         return [folder for folder in workspaces if folder]
-    if os.path.realpath(cwd) not in (os.path.realpath(places.home()), os.sep):
+    if os.path.realpath(cwd) not in (os.path.realpath(places.home()), os.path.realpath(os.sep)):
         return [cwd]
     raise MemoryBankError("the project is not known; call again with its absolute path as `project`")

@@ -10,7 +10,7 @@ from memory_bank import files
 from memory_bank.errors import MemoryBankError
 from memory_bank.runtime.boundary import boundary
 
-_MOST_SECONDS = 30
+MOST_SECONDS = 30
 _STANDARD_STREAMS = (0, 1, 2)
 
 
@@ -43,4 +43,4 @@ def _leave_host() -> None:
                 os.close(descriptor)
     gc.enable()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    signal.alarm(_MOST_SECONDS)
+    signal.alarm(MOST_SECONDS)

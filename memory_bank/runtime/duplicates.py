@@ -52,6 +52,6 @@ def _has_rivals(event: Event, host: "Host") -> bool:
 def _tidy(folder: str) -> None:
     for name in files.names_in(folder):
         path = os.path.join(folder, name)
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, *files.IN_USE):
             if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:
                 os.unlink(path)

@@ -99,7 +99,12 @@ def _approving_command() -> str:
         __import__(f"memory_bank.cli.{module}")
     if _is_package_installed() and not health.changed_python():
         return "mb"
-    return shlex.quote(os.path.join(os.path.dirname(places.PACKAGE), "scripts", "mb.cmd" if os.name == "nt" else "mb"))
+    launcher = os.path.join(os.path.dirname(places.PACKAGE), "scripts", "mb")
+    if os.name == "nt":
+        from memory_bank.text import powershell
+
+        return powershell.call([f"{launcher}.cmd"])
+    return shlex.quote(launcher)
 
 
 def _is_package_installed() -> bool:

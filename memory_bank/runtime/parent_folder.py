@@ -67,7 +67,7 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
     from memory_bank.text import frame
 
     banks.sort(key=_last_worked, reverse=True)
-    names = [os.path.relpath(bank.project, workspace[0]) for bank in banks[:_MOST_NAMED]]
+    names = [files.relative(bank.project, workspace[0]) for bank in banks[:_MOST_NAMED]]
     names = [f"`{text.one_line(frame.safe(name), 80)}/`" for name in names]
     lead = (
         f"Memory Bank: these projects here each have a memory: {', '.join(names)}. A chat is recorded in those that "

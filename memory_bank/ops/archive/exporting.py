@@ -31,7 +31,7 @@ def run(bank: Bank, path: str) -> Exported:
             file.flush()
             os.fsync(descriptor)
         _read_back(temporary, roots)
-        os.replace(temporary, path)
+        files.replace(temporary, path)
     finally:
         files.remove(temporary)
     last_export.save(bank, path)

@@ -14,16 +14,14 @@ _NOTES_READ = 30
 
 def handle(context: Context) -> None:
     bank = context.bank
-    if bank.awaits_init or not hasattr(os, "fork"):
+    if bank.awaits_init:
         return
     watched = watch.Watch(bank)
     due = watched.due()
     if not due:
         return
     if _any_awaits_verdict(bank, due[:_NOTES_READ]):
-        from memory_bank.runtime import detached
-
-        detached.start(context.event.name, bank.private_file(watch.LOCK), partial(_refresh, bank))
+        _start(context.event.name, bank)
         return
     with suppress(MemoryBankError, OSError):  # they are then looked at again
         watched.note_seen(all_but=due[_NOTES_READ:])
@@ -34,6 +32,17 @@ def _any_awaits_verdict(bank: Bank, names: list[str]) -> bool:
     from memory_bank.bank import notes
 
     return any(map(verdicts.Freshness(bank).awaits_verdict, notes.readable(bank, names, [])))
+
+
+def _start(name: str, bank: Bank) -> None:
+    if hasattr(os, "fork"):
+        from memory_bank.runtime import detached
+
+        detached.start(name, bank.private_file(watch.LOCK), partial(_refresh, bank))
+    else:
+        from memory_bank.runtime import detached_refresh
+
+        detached_refresh.start(name, bank)
 
 
 def _refresh(bank: Bank) -> None:
