@@ -12,6 +12,7 @@ from memory_bank.text import dates
 _WORD_CHARS = 14  # how far back a snippet goes to start at a word
 _ENDING_CHARS_COMPARED = 60
 _ENDING_BYTES = 380
+_SHOWN_KINDS = {"adr": "page", "idea": "page"}  # filters tell them apart, but scripts know them as pages
 
 
 class Hit(NamedTuple):
@@ -68,7 +69,7 @@ def _hit(index: Index, match: Match, snippet: str) -> Hit:
         snippet=snippet,
         score=round(match.score, 3),
         session_id=match.session_id,
-        kind=match.kind,
+        kind=_SHOWN_KINDS.get(match.kind, match.kind),
         line=match.line,
         date=dates.day(match.ended) if match.ended else "",
         warning=_warning(index, match, snippet),

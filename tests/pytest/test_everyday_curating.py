@@ -74,8 +74,8 @@ def test_search_takes_the_kinds_that_are_listed(project, bank):
     def found(kind):
         return [(hit.kind, hit.title.split()[0]) for hit in recall.recall(bank, "kiwi", only=filters.parse([kind]))]
 
-    assert found("ADRs") == [("adr", "ADR-001")]
-    assert found("ideas") == [("idea", "I-001")]
+    assert found("ADRs") == [("page", "ADR-001")]
+    assert found("ideas") == [("page", "I-001")]
     assert found("tasks") == [("page", "Now")]
     assert found("failures") == []
 
