@@ -23,7 +23,7 @@ from memory_bank.events import ToolCall
 from memory_bank.gate import checkpoint, pipes
 from memory_bank.gate.peer import Context, Peer, is_modern
 from memory_bank.gate.target import Target
-from memory_bank.gate.upstream import Introduction, Json, as_json
+from memory_bank.gate.upstream import Introduction, Json, as_json, carried_extensions
 from memory_bank.guard import wording
 from memory_bank.mcp import loopback
 
@@ -160,6 +160,8 @@ class Gate:
             return result | {"capabilities": {"tools": {}}}
         offered = as_json(client.server_capabilities)
         result["capabilities"] = {key: offered[key] for key in _CAPABILITIES if key in offered}
+        if extensions := carried_extensions(offered):
+            result["capabilities"]["extensions"] = extensions
         if client.instructions:
             return result | {"instructions": client.instructions}
         return result

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import ssl
 import sys
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -71,6 +72,7 @@ class Target:
     transport: Literal["auto", "http", "sse"] = "auto"
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     timeout: float = 120
+    verify: ssl.SSLContext | bool = True
     _last_status: int = 0
 
     @property
@@ -112,7 +114,8 @@ class Target:
         async def note_status(response: httpx2.Response) -> None:
             self._last_status = response.status_code
 
-        return httpx2.AsyncClient(headers=self.headers, timeout=_HTTP_TIMEOUT, event_hooks={"response": [note_status]})
+        hooks = {"response": [note_status]}
+        return httpx2.AsyncClient(headers=self.headers, timeout=_HTTP_TIMEOUT, verify=self.verify, event_hooks=hooks)
 
     def _process(self) -> StdioServerParameters:
         if not shutil.which(self.command[0]):

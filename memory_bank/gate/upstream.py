@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import anyio
 from mcp import Client, MCPError, types
+from mcp.client.extension import advertise
+from mcp.server import apps
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from pydantic import TypeAdapter, ValidationError
@@ -32,6 +34,12 @@ def as_json(model: Any) -> Json:
     if not model:
         return {}
     return dict(model.model_dump(by_alias=True, mode="json", exclude_none=True))
+
+
+def carried_extensions(capabilities: Json | None) -> Json:
+    """MCP Apps needs only tools and resources, which pass through. Other extensions have methods of their own."""
+    extensions = (capabilities or {}).get("extensions") or {}
+    return {name: settings for name, settings in extensions.items() if name == apps.EXTENSION_ID}
 
 
 class Introduction(NamedTuple):
@@ -99,7 +107,9 @@ class Upstream:
     def _client_options(self) -> Json:
         """Options for the SDK's client, so that it offers the upstream only what our own client offers us."""
         offered = types.ClientCapabilities.model_validate(self._introduction.capabilities or {})
+        extensions = carried_extensions(self._introduction.capabilities)
         options: Json = {
+            "extensions": [advertise(name, settings) for name, settings in extensions.items()],
             "cache": None,
             "message_handler": self._on_message,
             "elicitation_capabilities": offered.elicitation,

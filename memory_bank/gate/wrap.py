@@ -8,6 +8,7 @@ import httpx2
 from memory_bank import files, git
 from memory_bank.config_edits import ledger
 from memory_bank.errors import MemoryBankError
+from memory_bank.gate import certificates
 from memory_bank.install import gate_entries, installer
 
 NEEDS_OAUTH = "the gate cannot do an OAuth login; give the server a key in a header, or leave it unwrapped"
@@ -18,7 +19,7 @@ def wrap(server: str, project: str, file: str | None) -> list[str]:
     agents = installer.installed()
     if not agents:
         raise MemoryBankError("the entry would run the installed mb, and there is none; run `mb install` first")
-    if _needs_oauth(entry):
+    if _needs_oauth(entry, project):
         raise MemoryBankError(f"{server} needs OAuth, and {NEEDS_OAUTH}")
     repository = git.find(os.path.realpath(path))
     is_shared = repository is not None and repository.may_track(os.path.realpath(path))
@@ -39,15 +40,17 @@ def unwrap(server: str, project: str, file: str | None) -> list[str]:
     return list(map(str, done))
 
 
-def _needs_oauth(entry: dict[str, Any]) -> bool:
+def _needs_oauth(entry: dict[str, Any], project: str) -> bool:
     """It says so, or it has no headers and turns away a request without any."""
     if "auth" in entry or "oauth" in entry:
         return True
     url = entry.get("url")
-    if not isinstance(url, str) or entry.get("headers") or "${" in url:
+    bundle = gate_entries.ca_bundle(entry)
+    if not isinstance(url, str) or entry.get("headers") or "${" in url + bundle:
         return False
+    verify = certificates.context(bundle, project)
     try:
-        with httpx2.stream("POST", url, json={}, timeout=5) as response:
+        with httpx2.stream("POST", url, json={}, timeout=5, verify=verify) as response:
             return response.status_code == 401
     except (httpx2.HTTPError, httpx2.InvalidURL):
         return False

@@ -1,8 +1,10 @@
 """`mb gate wrap` and `unwrap`: an entry of `mcp.json`, put behind the gate and back."""
 
+import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from memory_bank import files, hosts, places
@@ -10,13 +12,15 @@ from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord, Ledger
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts.payloads import mapping
+from memory_bank.hosts.payloads import mapping, string
 from memory_bank.hosts.protocol import McpConfig
 from memory_bank.install import bundle, launchers, mcp_entry
 
 _STEP = "gate"
 _HEADER_VARIABLE = "MB_GATE_HEADER_"
-_TRANSPORTS = {"sse": "sse", "http": "http", "streamable-http": "http", "streamableHttp": "http"}
+_ORIGINAL_VARIABLE = "MB_GATE_ORIGINAL"
+_CONNECTION_KEYS = ("type", "transport", "tls")
+_TRANSPORTS = {"sse": "sse", "http": "http", "streamablehttp": "http"}
 
 
 def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, Any]]:
@@ -79,18 +83,49 @@ def _wrapped(server: str, entry: dict[str, Any], launcher: Sequence[str], path: 
         return entry | {"command": launcher[0], "args": [*arguments, "--", entry["command"], *entry.get("args", [])]}
     if not isinstance(entry.get("url"), str):
         raise MemoryBankError(f"{server} in {path} has neither a command with a list of args nor a url; correct it")
-    arguments += ["--url", entry["url"]]
-    if transport := _TRANSPORTS.get(str(entry.get("type"))):
-        arguments += ["--transport", transport]
+    _check_tls(server, entry, path)
+    options = _connection_options(entry)
+    arguments += ["--url", entry["url"], *chain.from_iterable(options.items())]
     env = dict(mapping(entry.get("env")))
+    as_spelt = {key: entry[key] for key in _CONNECTION_KEYS if key in entry}
+    if as_spelt != _connection_settings(options):
+        env[_ORIGINAL_VARIABLE] = json.dumps(as_spelt)
     # Through the environment, which the host interpolates too and other users cannot read.
     for number, (name, value) in enumerate(mapping(entry.get("headers")).items(), 1):
         env[f"{_HEADER_VARIABLE}{number}"] = value
         arguments += ["--header-env", f"{name}={_HEADER_VARIABLE}{number}"]
-    wrapped = _without(entry, "url", "headers", "type") | {"command": launcher[0], "args": arguments}
+    wrapped = _without(entry, "url", "headers", *_CONNECTION_KEYS) | {"command": launcher[0], "args": arguments}
     if env:
         wrapped["env"] = env
     return wrapped
+
+
+def ca_bundle(entry: Mapping[str, Any]) -> str:
+    return string(mapping(entry.get("tls")), "caBundle")
+
+
+def _check_tls(server: str, entry: dict[str, Any], path: str) -> None:
+    for key, value in mapping(entry.get("tls")).items():
+        if key != "caBundle" or not isinstance(value, str):
+            raise MemoryBankError(f"the gate cannot carry tls.{key} of {server} in {path}; leave it unwrapped")
+
+
+def _connection_options(entry: dict[str, Any]) -> dict[str, str]:
+    """The gate's flags for an entry's transport and certificates."""
+    named = string(mapping(entry.get("transport")), "type") or string(entry, "transport", "type")
+    transport = _TRANSPORTS.get(named.lower().replace("-", "").replace("_", ""), "")
+    options = {"--transport": transport, "--ca-bundle": ca_bundle(entry)}
+    return {flag: value for flag, value in options.items() if value}
+
+
+def _connection_settings(options: Mapping[str, str]) -> dict[str, Any]:
+    """The reverse, in the usual spelling."""
+    settings: dict[str, Any] = {}
+    if "--transport" in options:
+        settings["type"] = options["--transport"]
+    if "--ca-bundle" in options:
+        settings["tls"] = {"caBundle": options["--ca-bundle"]}
+    return settings
 
 
 def _unwrapped(entry: dict[str, Any]) -> dict[str, Any]:
@@ -108,15 +143,15 @@ def _unwrapped_remote(entry: dict[str, Any]) -> dict[str, Any]:
     unwrapped = _without(entry, "command", "args", "env")
     env = dict(mapping(entry.get("env")))
     headers = {}
-    options = (mcp_entry.arguments(entry) or [])[1:]
-    for flag, value in zip(options[::2], options[1::2], strict=False):
+    words = (mcp_entry.arguments(entry) or [])[1:]
+    options = list(zip(words[::2], words[1::2], strict=False))
+    for flag, value in options:
         if flag == "--header-env":
             name, _, variable = str(value).partition("=")
             headers[name] = env.pop(variable, f"${{env:{variable}}}")
         elif flag == "--url":
             unwrapped["url"] = value
-        elif flag == "--transport":
-            unwrapped["type"] = value
+    unwrapped |= mapping(env.pop(_ORIGINAL_VARIABLE, "")) or _connection_settings(dict(options))
     if headers:
         unwrapped["headers"] = headers
     if env:

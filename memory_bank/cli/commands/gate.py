@@ -40,6 +40,7 @@ def command() -> None:
 @click.option(
     "--header-env", "variables", multiple=True, metavar="NAME=VAR", help="A header from a variable. Repeatable."
 )
+@click.option("--ca-bundle", default="", metavar="PATH", help="The certificates to trust for the URL, in PEM.")
 @click.option("--project", default="", metavar="PATH", help="Whose bank's policy applies. By default, this folder's.")
 @click.option(
     "--timeout", type=click.FloatRange(0.1), default=120, show_default=True, help="Seconds of silence allowed."
@@ -53,6 +54,7 @@ def serve(
     transport: Literal["auto", "http", "sse"],
     headers: tuple[str, ...],
     variables: tuple[str, ...],
+    ca_bundle: str,
     project: str,
     timeout: float,
     http: bool,
@@ -64,6 +66,7 @@ def serve(
         raise click.UsageError("give either --url with an http or https address, or a command after --")
     import asyncio
 
+    from memory_bank.gate import certificates
     from memory_bank.gate.server import Gate
     from memory_bank.gate.target import Target, expand_headers
 
@@ -75,6 +78,7 @@ def serve(
         transport=transport,
         headers=expand_headers(headers, variables),
         timeout=timeout,
+        verify=certificates.context(ca_bundle, folder),
     )
     asyncio.run(Gate(target, folder).serve(port_to_serve(http, port)))
 
