@@ -1,0 +1,10 @@
+"""GitHub Copilot CLI, and VS Code, whose agent reads the same hook files."""
+
+from memory_bank.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:  # so that mypy holds each module to its protocol
+    from memory_bank.hosts import protocol
+    from memory_bank.hosts.copilot import events, install, samples, transcript
+
+    _: tuple[protocol.Events, protocol.Transcript, protocol.Install, protocol.Samples]
+    _ = (events, transcript, install, samples)

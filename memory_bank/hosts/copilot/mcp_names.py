@@ -1,0 +1,31 @@
+"""Copilot calls an MCP tool `SERVER-TOOL`, and both halves may hold hyphens."""
+
+import os
+
+from memory_bank import files
+from memory_bank.errors import MemoryBankError
+from memory_bank.hosts.copilot import folders
+from memory_bank.hosts.payloads import mapping
+from memory_bank.text import jsonc
+
+_USUAL_SERVERS = ("memory-bank", "github-mcp-server")
+_PROJECT_FILES = (".mcp.json", os.path.join(".github", "mcp.json"))
+
+
+def split(name: str, cwd: str) -> tuple[str, str]:
+    """The server and the tool. The longest listed server that fits wins; without one, the last hyphen divides them."""
+    paths = [os.path.join(folders.home(), folders.MCP_FILE)]
+    if cwd:
+        paths += [os.path.join(folder, file) for folder in files.ancestors(cwd) for file in _PROJECT_FILES]
+    servers = [*_USUAL_SERVERS, *(server for path in paths for server in _listed(path))]
+    fitting = [server for server in servers if name.startswith(f"{server}-")]
+    server = max(fitting, key=len, default=name.rpartition("-")[0])
+    return server, name.removeprefix(f"{server}-")
+
+
+def _listed(path: str) -> list[str]:
+    try:
+        config = mapping(jsonc.without_comments(files.read_text(path)))
+    except (OSError, MemoryBankError):  # then Copilot has not read it either
+        return []
+    return list(mapping(config.get("mcpServers", config)))
