@@ -13,7 +13,7 @@ for argument; do
     shift
     case $argument in
         -h | --help)
-            echo 'Usage: ./install.sh [--demo] [--agent cursor|claude-code|codex|gemini]... [--project] [--guard] [--dry-run]'
+            echo 'Usage: ./install.sh [--demo] [--agent cursor|claude-code|codex|gemini|copilot]... [--project] [--guard] [--dry-run]'
             exit 0
             ;;
         --demo) demo=true && continue ;;

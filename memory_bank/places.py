@@ -16,7 +16,9 @@ _HOSTS = {
     "claude-code": ".claude",
     "codex": ".codex",
     "gemini": ".gemini",
+    "copilot": ".copilot",
 }
+_OTHER_FOLDER_IN_PROJECTS = {"copilot": ".github"}
 # We have no hooks for these, but skill-memory-bank may have left a registry with them.
 _REGISTRY_ONLY = {
     "opencode": ".config/opencode",
@@ -28,6 +30,7 @@ _REGISTRY_ONLY = {
 HOOKED_AGENTS = tuple(_HOSTS)
 DEFAULT_AGENT = HOOKED_AGENTS[0]
 AGENT_FOLDERS = _HOSTS | _REGISTRY_ONLY
+PROJECT_FOLDERS = _HOSTS | _OTHER_FOLDER_IN_PROJECTS
 RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")  # in a project
 BAKED_FILE = os.path.join(".runtime", "paths.json")
 PACKAGE = os.path.dirname(os.path.abspath(__file__))

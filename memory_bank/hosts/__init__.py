@@ -13,6 +13,14 @@ from memory_bank.hints import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from memory_bank.hosts import protocol
 
+# Programs that run entries written for another: the host whose `guest.py` knows them, whose entries they run, and keys
+# that only their payloads have there. The keys spare every other hook the import.
+_GUESTS = (
+    ("cursor", places.HOOKED_AGENTS[1:], ("cursor_version", "workspace_roots")),
+    ("copilot", ("claude-code",), ("timestamp", "sessionId")),
+    ("copilot", ("copilot",), ("hookEventName", "hook_event_name")),
+)
+
 
 def events(agent: str) -> "protocol.Events":
     module: protocol.Events = _load(agent, "events")
@@ -41,10 +49,13 @@ def chat_variables() -> list[str]:
 
 def for_payload(agent: str, payload: Mapping[str, Any]) -> "protocol.Events":
     """The host that sent a payload to the entry that we wrote for `agent`."""
-    # Cursor runs Claude Code's entries too, and sends them its own payload.
-    if agent != "cursor" and ("cursor_version" in payload or "workspace_roots" in payload):
-        module: protocol.Events = _load("cursor", "via_claude")
-        return module
+    for sender, agents, keys in _GUESTS:
+        if agent not in agents or not any(key in payload for key in keys):
+            continue
+        guest: protocol.Guest = _load(sender, "guest")
+        if part := guest.reader(payload):
+            module: protocol.Events = _load(sender, part)
+            return module
     return events(agent)
 
 

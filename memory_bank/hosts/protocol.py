@@ -16,7 +16,7 @@ class Events(Protocol):
     """`events.py`: payloads and answers. Every hook loads it, so it imports little."""
 
     NAME: str  # as in the table of hosts
-    HOOKS_FILE: str  # in the host's folder, in the home and in a project alike
+    HOOKS_FILE: str  # in the host's folder in the home, and in `places.PROJECT_FOLDERS` alike
     CHAT_VARIABLE: str  # holds the chat's id in the agent's shell; "" if none does
     KEEPS_START_CONTEXT: bool  # what a chat is told at its start surely arrives, and is still there on resuming
     ASKS_USER: bool  # a call that is answered with `ask` never runs before the user has said yes
@@ -48,6 +48,13 @@ class Events(Protocol):
 
     def unreported_replies(self, transcript_path: str, start: int) -> tuple[list[Entry], int]:
         """What the user typed into dialogs, from this byte of a transcript on, and the byte to start at next time."""
+
+
+class Guest(Protocol):
+    """`guest.py`, only for a host that runs another's entries. It also has a row in `hosts._GUESTS`."""
+
+    def reader(self, payload: Mapping[str, Any]) -> str:
+        """The name of this host's module of `Events` that reads the payload, or "" if it is another host's."""
 
 
 class Transcript(Protocol):

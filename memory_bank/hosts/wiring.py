@@ -17,7 +17,7 @@ def user_file(agent: str) -> str:
 
 
 def project_file(agent: str, root: str) -> str:
-    return os.path.join(root, places.AGENT_FOLDERS[agent], hosts.events(agent).HOOKS_FILE)
+    return os.path.join(root, places.PROJECT_FOLDERS[agent], hosts.events(agent).HOOKS_FILE)
 
 
 def is_our_entry(entry: object) -> bool:

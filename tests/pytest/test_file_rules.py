@@ -197,7 +197,7 @@ def test_the_installed_hooks_get_every_tool_and_deny_it(machine, project):
     for hooks_file, calls in CALLS.items():
         hooks = json.loads((machine.home / hooks_file).read_text())["hooks"]
         [entry] = hooks.get("preToolUse") or hooks["PreToolUse"]
-        assert not entry.get("matcher")
+        assert entry.get("matcher", "*") == "*"
         command = entry.get("command") or entry["hooks"][0]["command"]
         for tool, arguments in calls:
             fields = {"tool_name": tool, "tool_input": arguments, "tool_use_id": f"{tool}{len(str(arguments))}"}

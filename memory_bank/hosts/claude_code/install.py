@@ -13,6 +13,7 @@ from memory_bank.hosts.claude_format import install as shared
 from memory_bank.hosts.protocol import Hook, McpConfig
 
 TITLE = "Claude Code"
+_MATCH_ALL = "*"
 
 wired = shared.wired
 
@@ -29,8 +30,17 @@ def hooks_step(path: str, hooks: Mapping[str, Hook]) -> Edit:
 def _put_in(hooks: Mapping[str, Hook], path: str, text: str) -> Change:
     document = Document(text, path)
     shared.check(document, shared.Settings, TITLE)
+    _replace_empty_matchers(document)
     # Cursor imports a Claude file only if some group has a matcher.
-    return shared.put_in(document, hooks, {"matcher": ""})
+    return shared.put_in(document, hooks, {"matcher": _MATCH_ALL})
+
+
+def _replace_empty_matchers(document: Document) -> None:
+    """Earlier releases wrote them. They match everything too, but Copilot CLI rejects a whole file for one."""
+    for event, ours in shared.positions(document).items():
+        for group, _ in ours:
+            if document.get(["hooks", event, group, "matcher"]) == "":
+                document.set(["hooks", event, group, "matcher"], _MATCH_ALL)
 
 
 def mcp_config() -> McpConfig:

@@ -1,7 +1,7 @@
 """Wiring Copilot CLI. It reads every file in its hooks folder, so we add one of our own."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,10 +15,16 @@ from memory_bank.hosts.copilot import folders
 from memory_bank.hosts.copilot.events import NAME, NATIVE_NAMES
 from memory_bank.hosts.payloads import mapping, string
 from memory_bank.hosts.protocol import Hook, McpConfig
+from memory_bank.text import powershell
 
 TITLE = "Copilot CLI"
 # Copilot denies every tool call whose hook exits with an error, as one whose bundle or Python is gone would.
 _FAIL_OPEN = " || echo '{}'"
+_FAIL_OPEN_ON_WINDOWS = "; exit 0"
+
+
+def windows_entry(words: Sequence[str]) -> Hook:
+    return {"powershell": powershell.call(words) + _FAIL_OPEN_ON_WINDOWS}
 
 
 def hooks_step(path: str, hooks: Mapping[str, Hook]) -> Edit:
@@ -38,7 +44,7 @@ def wired(path: str) -> dict[str, str]:
     commands = {}
     for event, entries in hook_files.event_lists(hook_files.read(path)).items():
         for index in _our_positions(entries):
-            commands[event] = _command(entries[index]).removesuffix(_FAIL_OPEN)
+            commands[event] = _command(entries[index]).removesuffix(_FAIL_OPEN).removesuffix(_FAIL_OPEN_ON_WINDOWS)
     return commands
 
 
@@ -67,7 +73,7 @@ def _command(entry: object) -> str:
 
 
 def _our_positions(entries: list[Any]) -> list[int]:
-    return [index for index, entry in enumerate(entries) if wiring.is_our_entry({"command": _command(entry)})]
+    return [index for index, entry in enumerate(entries) if wiring.is_our_command(_command(entry))]
 
 
 def _drop(document: Document, event: str, positions: list[int]) -> None:

@@ -18,7 +18,9 @@ def sample(event: Event) -> Sample:
     payload: dict[str, Any] = {"sessionId": event.chat_id, "timestamp": int(time.time() * 1000), "cwd": event.roots[0]}
     if event.name == "subagentStop":
         return Sample("agentStop", payload | {"agentId": "subagent-1", "parentAgentId": event.chat_id})
-    entrypoint = shared.entrypoint(NAME, event.name)
+    entrypoint = shared.CARRIED_BY.get(event.name, event.name)
+    if entrypoint not in NATIVE_NAMES:
+        raise shared.no_such_event(NAME, event.name)
     if entrypoint == "stop":
         return Sample("agentStop", payload | {"stopReason": "end_turn"}, _last_rows(event))
     if entrypoint == "beforeSubmitPrompt":
