@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 import pytest
 
-from support.machine import TOOLS
-from support.mock_model import FindTools, Mcp
+from support.machine import TOOLS, write
+from support.mock_model import Call, FindTools, Mcp, Read, Write
 
-_CODING_CLIENTS = {"claude", "codex", "gemini", "opencode", "cursor", "cursor-agent", "agent", "mb"}
+_CODING_CLIENTS = {"claude", "codex", "copilot", "gemini", "opencode", "cursor", "cursor-agent", "agent", "mb"}
 
 
 def pinned(name):
@@ -150,3 +150,47 @@ class Codex(_Client):
 
     def transcript(self, chat_id):
         return next((self.machine.home / ".codex" / "sessions").rglob(f"*{chat_id}.jsonl"))
+
+
+def _in_copilots_names(step):
+    """It speaks OpenCode's API, but has tools of its own."""
+    match step:
+        case Write(path, content):
+            return Call("create", {"path": str(path), "file_text": content})
+        case Read(path):
+            return Call("view", {"path": str(path)})
+        case Mcp(server, tool, arguments):
+            return Call(f"{server}-{tool}", arguments)
+    return step
+
+
+class Copilot(_Client):
+    agent = "copilot"
+
+    def __init__(self, machine, model, cache):
+        """Its first run unpacks over 200 MB into `cache`, so tests share one."""
+        super().__init__(machine, model)
+        self.env = {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_AUTO_UPDATE": "false",
+            "COPILOT_PROVIDER_BASE_URL": f"{model.url}/v1",
+            "COPILOT_MODEL": "mock",
+            "COPILOT_PKG_CACHE_HOME": str(cache),
+        }
+
+    def trust(self, folder):
+        """It reads a project's hooks only in a trusted folder."""
+        write(self.machine.home / ".copilot" / "config.json", json.dumps({"trustedFolders": [str(folder)]}))
+
+    def run(self, folder, prompt, *steps, resume=None):
+        """One turn, in which no tool needs approval."""
+        self.model.script(*map(_in_copilots_names, steps))
+        arguments = ["-p", prompt, "--output-format", "json", "--allow-all-tools"]
+        if resume:
+            arguments.append(f"--resume={resume}")
+        result = self._execute([pinned("copilot"), *arguments], folder, self.env)
+        last = json.loads(result.stdout.splitlines()[-1])
+        return Run(last["sessionId"], self.model.requests, result.stdout, result.stderr)
+
+    def transcript(self, chat_id):
+        return self.machine.home / ".copilot" / "session-state" / chat_id / "events.jsonl"
