@@ -20,6 +20,8 @@ class State(TypedDict, total=False):
     main: bool  # a start, a stop or an end arrived, so this is no subagent
     ended: bool
     imported: int  # how many entries of the transcript `mb import` has read
+    parts: dict[str, str]  # the same for each of the chat's transcripts, with a hash of the last entry
+    inherited: bool  # an earlier release imported it, and may have misread it
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
     witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
     heard: int  # how many bytes of the transcript have been searched for replies
@@ -41,7 +43,7 @@ def parse(saved: str) -> State:
 def _repaired(key: str, value: object) -> object:
     if key == "journals":
         return {identity: int(_number(size, _LARGEST_COUNT)) for identity, size in _mapping(value).items()}
-    if key == "seen":
+    if key in ("seen", "parts"):
         return _mapping(value)
     if key == "transcript":
         return value if isinstance(value, str) and "\0" not in value else ""

@@ -1,7 +1,8 @@
 """A chat as a transcript gives it, whoever wrote the transcript."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
+from types import MappingProxyType
 from typing import NamedTuple
 
 from memory_bank.capture.entries import Entry
@@ -19,6 +20,12 @@ class Imported(NamedTuple):
     is_in_hosts_folder: bool = False  # on this machine; `mb import` sets it
     parent_id: str = ""  # of the chat whose subagent this is: its files and commands join that chat's record
     remote: str = ""  # the URL of its repository's origin, by which a deleted worktree is known
+    file_name: str = ""  # of its transcript; `mb import` sets it
+    companions: Sequence[str] = ()  # the paths of the chat's other transcripts, which are imported with this one
+    folders: Mapping[str, str] = MappingProxyType({})  # by an entry's id, where its command ran; filled as they come
+    may_replay: bool = False  # a fork repeats its parent's entries with their ids and times, so each is stored once
+    ended: float = 0.0  # of two chats that open alike, the one that ended first is taken for the parent
+    misread: Iterable[Entry] = ()  # as earlier releases read it; what `entries` lacks is taken out of their records
 
     def ran_in(self, roots: Sequence[str]) -> bool:
         """In one of a project's checkouts or a subfolder, unless that is a project of its own."""

@@ -6,17 +6,18 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
 
-from memory_bank import files, hosts, places, text
+from memory_bank import hosts, places
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, journal, merge, records, storing
+from memory_bank.capture import catalog, merge, records
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import TYPED, Entry
-from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import checkouts, plain_chats
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
+from memory_bank.ops.past_chats import reading, updating
+from memory_bank.ops.past_chats.replays import Owners
+from memory_bank.ops.past_chats.shelf import Group, Shelf, key_of
+from memory_bank.ops.past_chats.shelf import Source as Source
 
 READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
     **{agent: hosts.transcript(agent).chats for agent in places.HOOKED_AGENTS},
@@ -24,11 +25,6 @@ READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
 }
 _CHATS_PER_LOCK = 50
 _ROWS_TO_RECOGNISE = 200
-
-
-class Source(NamedTuple):
-    format: str  # a key of READERS
-    path: str
 
 
 @dataclass
@@ -60,7 +56,13 @@ def _files_at(path: str) -> list[str]:
     if not os.path.isdir(path):
         return [path]
     inside = glob.glob(f"{glob.escape(path)}/**/*.jsonl", recursive=True)
-    return sorted(file for file in inside if "/subagents/" not in file)
+    return sorted(filter(_is_chat_or_names_its_parent, inside))
+
+
+def _is_chat_or_names_its_parent(path: str) -> bool:
+    if "/subagents/" not in path.replace("\\", "/"):
+        return True
+    return any(chat.parent_id for chat in READERS[_format_of(path)](Rows(path)))
 
 
 def _format_of(path: str) -> str:
@@ -78,15 +80,11 @@ def _format_of(path: str) -> str:
 
 def run(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """`advance` hears of each further stretch of bytes read."""
-    roots = checkouts.of(bank.project)
-    chats = (_with_our_paths(chat, roots) for chat in _all_chats(sources, tally, advance))
-    store_in_batches(bank, (_store(bank, chat, tally) for chat in chats))
-
-
-def _with_our_paths(chat: Imported, roots: Sequence[str]) -> Imported:
-    """A file in another of the project's checkouts is a file of the project."""
-    own_root = checkouts.holding(chat.cwd, chat.remote, roots)
-    return chat._replace(entries=checkouts.relocated(chat.entries, [own_root, *roots]))
+    shelf = Shelf(bank, READERS, advance)
+    owners = Owners(bank)
+    store_in_batches(bank, (_store(bank, group, owners, tally) for group in shelf.groups(sources)))
+    tally.bad_lines += shelf.bad_lines
+    tally.faults += shelf.faults
 
 
 def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) -> None:
@@ -102,105 +100,76 @@ def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) ->
         time.sleep(0.015)  # longer than a waiting hook's poll
 
 
-def _all_chats(sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> Iterator[Imported]:
-    for source in sources:
-        rows = Rows(source.path)
-        reported = 0
-        is_in_hosts_folder = _is_in_hosts_folder(source)
-        for chat in READERS[source.format](rows):
-            yield chat._replace(is_in_hosts_folder=is_in_hosts_folder)
-            advance(rows.position - reported)
-            reported = rows.position
-        advance(os.path.getsize(source.path) - reported)
-        tally.bad_lines += rows.bad
-        tally.faults += rows.faults
-
-
-def _is_in_hosts_folder(source: Source) -> bool:
-    if source.format not in places.HOOKED_AGENTS:
-        return False
-    path = os.path.realpath(source.path)
-    return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.transcript(source.format).folders())
-
-
-def _store(bank: Bank, imported: Imported, tally: Tally) -> catalog.Row | None:
-    key = journal.chat_key(text.printable(imported.id))
-    if records.is_forgotten(bank, key):
-        tally.forgotten += 1
+def _store(bank: Bank, group: Group, owners: Owners, tally: Tally) -> catalog.Row | None:
+    owners.refresh()
+    if records.is_forgotten(bank, group.key):
+        tally.forgotten += group.is_wanted
+        _withhold(bank, group.key, group.parts, owners)
         return None
-    chat = merge.peek(bank, key)
+    parts = [part for part in group.parts if not records.is_forgotten(bank, key_of(part.id))]
+    if not parts:
+        tally.forgotten += group.is_wanted
+        return None
+    chat = merge.peek(bank, group.key)
     was_known = bool(chat.entries)
-    was_recorded_by_hooks = was_known and "imported" not in chat.state
-    if was_recorded_by_hooks:
-        has_changed = imported.is_in_hosts_folder and _take_replies(bank, chat, imported, tally)
+    if updating.is_from_hooks(chat):
+        found = updating.seen_by_hooks(chat, reading.read(bank, chat, parts, tally.faults).found)
+        updating.claim(chat, found, owners)
+        has_changed = group.is_wanted and updating.take_replies(chat, found, owners)
     else:
-        has_changed = _take_new_entries(bank, chat, imported, tally)
+        chat, has_changed = _update(bank, chat, parts, owners, tally)
     if not has_changed:
-        if was_known:
-            tally.known += 1
+        tally.known += was_known and group.is_wanted
         return None
-    if imported.is_subagent:
-        chat.state["delegated"] = True
-    chat.id = imported.id
-    chat.host = chat.host or imported.host
-    chat.branch = chat.branch or imported.branch
+    if all(entry.kind == "logged" for entry in chat.entries) and not updating.has_additions(chat):
+        updating.remove(bank, chat)
+        tally.updated += 1
+        return None
+    _describe(chat, group, parts[0])
     save(bank, chat, tally, was_known=was_known)
     return catalog.row_of(chat) if chat.is_worth_telling else None
 
 
+def _withhold(bank: Bank, key: str, parts: Sequence[Imported], owners: Owners) -> None:
+    """What a forgotten chat held must not come back through a fork of it."""
+    chat = Chat(key, records.path_of(bank, key))
+    replayable = [part for part in parts if part.may_replay]
+    updating.claim(chat, reading.read(bank, chat, replayable, faults=[]).found, owners)
+
+
+def _update(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, tally: Tally) -> tuple[Chat, bool]:
+    progress_before = chat.state.get("parts")
+    chat, has_changed = updating.updated(bank, chat, parts, owners, tally.faults)
+    if chat.entries and not has_changed and chat.state["parts"] != progress_before:
+        _write(bank, chat)  # so that what is deleted from it by hand stays deleted
+    for part in parts:
+        if part.parent_id:  # earlier releases gave a subagent a record of its own
+            apart = merge.peek(bank, key_of(part.id))
+            if apart.state.get("imported") and apart.key != chat.key and not updating.has_additions(apart):
+                updating.remove(bank, apart)
+    return chat, has_changed
+
+
+def _describe(chat: Chat, group: Group, main: Imported) -> None:
+    if main.is_subagent and not main.parent_id:
+        chat.state["delegated"] = True
+    chat.id = group.id
+    chat.host = chat.host or main.host
+    if not chat.state.get("main") and not main.parent_id:
+        chat.branch = main.branch or chat.branch
+    chat.branch = chat.branch or main.branch
+
+
 def save(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
-    """The record gets the chat's own time, so that history does not pass for the latest work."""
-    records.save(bank, chat)
-    moment = min(chat.updated, time.time())
-    os.utime(chat.path, (moment, moment))
+    _write(bank, chat)
     if was_known:
         tally.updated += 1
     else:
         tally.imported += 1
 
 
-def _take_replies(bank: Bank, chat: Chat, imported: Imported, tally: Tally) -> bool:
-    """Hooks may have missed these, and nothing else. Returns whether they had."""
-    length_before = len(chat.entries)
-    for raw in _timed(imported, tally):
-        if raw.kind == "reply" and (reply := storing.storable(raw, bank)):
-            chat.take(reply)
-            chat.witness(reply)
-    return len(chat.entries) > length_before
-
-
-def _take_new_entries(bank: Bank, chat: Chat, imported: Imported, tally: Tally) -> bool:
-    """Whether the transcript held anything that the chat lacked, or is the first to show that the user typed it."""
-    already_read = int(chat.state.get("imported", 0))
-    from_hooks = set()
-    if chat.state.get("main"):  # hooks have carried on with the chat since it was imported
-        from_hooks = {(entry.kind, entry.text) for entry in chat.entries if entry.kind != "reply"}
-    chat.expect_imports()
-    doubted = [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_witnessed(entry)]
-    length_before = len(chat.entries)
-    read = 0
-    for raw in _timed(imported, tally):
-        read += raw.kind != "reply"  # those are known by their ids, and earlier releases did not count them
-        is_new = read > already_read or raw.kind == "reply"
-        entry = storing.storable(raw, bank) if is_new or (doubted and raw.kind in TYPED) else None
-        if entry and is_new and (entry.kind, entry.text) not in from_hooks:
-            chat.take(entry)
-        if entry and imported.is_in_hosts_folder:
-            chat.witness(entry)
-    if len(chat.entries) == length_before:
-        return any(map(chat.is_witnessed, doubted))
-    chat.state["imported"] = max(read, already_read)
-    if read > already_read:
-        chat.entries.append(Entry("logged", time=chat.updated))  # history gets no entry in the log
-    return True
-
-
-def _timed(imported: Imported, tally: Tally) -> Iterator[Entry]:
-    """An entry without a time has that of the one before it."""
-    moment = imported.started
-    try:
-        for raw in imported.entries:
-            moment = raw.time or moment
-            yield raw._replace(time=moment)
-    except MemoryBankError as error:
-        tally.faults.append(str(error))
+def _write(bank: Bank, chat: Chat) -> None:
+    """The record gets the chat's own time, so that history does not pass for the latest work."""
+    records.save(bank, chat)
+    moment = min(chat.updated, time.time())
+    os.utime(chat.path, (moment, moment))

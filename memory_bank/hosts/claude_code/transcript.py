@@ -2,22 +2,22 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice, takewhile
 from typing import Any
 
 from memory_bank import places
-from memory_bank.capture.entries import NO_OUTPUT, Entry
 from memory_bank.hosts import checkouts
-from memory_bank.hosts.claude_code import dialogs, remotes
+from memory_bank.hosts.claude_code import remotes
 from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME
-from memory_bank.hosts.claude_format.events import output_of
+from memory_bank.hosts.claude_code.rows import Reader, Row, as_once_read
 from memory_bank.hosts.imported import Imported, moment
-from memory_bank.hosts.jsonl import Rows
-from memory_bank.hosts.payloads import content_blocks, mapping, string
+from memory_bank.hosts.jsonl import MAX_LINE_BYTES, Rows
+from memory_bank.hosts.payloads import mapping, string
 
 OTHER_SUFFIXES: tuple[str, ...] = ()
-_EDITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
+_MOST_ANCESTORS = 50
 
 
 def folders() -> list[str]:
@@ -36,61 +36,95 @@ def recognises(row: Mapping[str, Any]) -> bool:
 
 
 def chats(rows: Rows) -> Iterator[Imported]:
+    """A file may open with rows that name an earlier chat. They are given as a part of that chat."""
     first = next((row for row in islice(Rows(rows.path), 200) if row.get("cwd")), {})
+    last = _last_message(rows.path) or first
+    name = os.path.basename(rows.path).removesuffix(".jsonl")
+    own_id = string(last, "sessionId") or string(first, "sessionId") or name
     cwd = string(first, "cwd")
-    yield Imported(
-        id=string(first, "sessionId") or os.path.basename(rows.path).removesuffix(".jsonl"),
+    chat = Imported(
+        id=own_id,
         host=NAME,
-        entries=_entries(rows),
+        entries=(),
         started=moment(first.get("timestamp")),
-        branch=string(first, "gitBranch").removeprefix("HEAD"),
+        branch=(string(last, "gitBranch") or string(first, "gitBranch")).removeprefix("HEAD"),
         cwd=cwd,
         remote=remotes.shown_in(rows.path, cwd) if checkouts.is_gone(cwd) else "",
+        may_replay=True,
+        ended=moment(last.get("timestamp")),
     )
+    if folder := _folder_of_parent(rows.path):
+        parent_id = string(first, "sessionId") or os.path.basename(folder)
+        subagent = chat._replace(id=name, parent_id=parent_id, companions=_files_of_chat(folder))
+        yield _with_entries(subagent, rows)
+        return
+    if name.startswith("agent-") and first.get("isSidechain"):  # older versions kept these beside the chats
+        yield _with_entries(chat._replace(id=name, parent_id=own_id), rows)
+        return
+
+    companions = _files_of_chat(rows.path.removesuffix(".jsonl"))
+    chat = chat._replace(companions=companions)
+    earlier_ids = _earlier_chats(rows.path, own_id) if _chat_of(first) not in ("", own_id) else []
+    # Earlier releases stored the whole file under the first id in it.
+    misread = as_once_read(Rows(rows.path))
+    yield _with_entries(chat._replace(misread=misread), _rows_of(rows, own_id, earlier_ids, companions))
+    for earlier_id in earlier_ids:
+        part = chat._replace(id=earlier_id, branch=string(first, "gitBranch").removeprefix("HEAD"))
+        if earlier_id == first.get("sessionId"):
+            part = part._replace(misread=as_once_read(Rows(rows.path)))
+        yield _with_entries(part, _rows_of(Rows(rows.path), earlier_id, earlier_ids, ()))
 
 
-def _entries(rows: Rows) -> Iterator[Entry]:
-    calls: dict[str, Mapping[str, Any]] = {}
+def _with_entries(chat: Imported, rows: Iterable[Row]) -> Imported:
+    reader = Reader()
+    return chat._replace(entries=reader.entries(rows), folders=reader.folders)
+
+
+def _last_message(path: str) -> Row:
+    """Read from the end, further back each time, since one row may be megabytes long."""
+    with open(path, "rb") as file:
+        size = file.seek(0, os.SEEK_END)
+        for length in (2**16, 2**20, MAX_LINE_BYTES):
+            file.seek(max(size - length, 0))
+            for line in reversed(file.read(length).split(b"\n")):
+                row = mapping(line.decode("utf-8-sig", errors="replace"))
+                if row.get("type") in ("user", "assistant"):
+                    return row
+    return {}
+
+
+def _chat_of(row: Row) -> str:
+    return string(mapping(row.get("forkedFrom")), "sessionId") or string(row, "sessionId")
+
+
+def _earlier_chats(path: str, own_id: str) -> list[str]:
+    """Those that the file opens with."""
+    named = (_chat_of(row) for row in Rows(path) if row.get("type") in ("user", "assistant"))
+    opening = takewhile(lambda chat_id: chat_id != own_id, filter(None, named))
+    return list(dict.fromkeys(opening))[:_MOST_ANCESTORS]
+
+
+def _rows_of(rows: Rows, chat_id: str, earlier_ids: Sequence[str], companions: Sequence[str]) -> Iterator[Row]:
+    """One chat's rows, with those of its subagents that have no file of their own."""
+    filed = {os.path.basename(path) for path in companions}
     for row in rows:
-        if row.get("type") not in ("user", "assistant") or row.get("isMeta") or row.get("isCompactSummary"):
+        named = _chat_of(row)
+        if named != chat_id and (named in earlier_ids or chat_id in earlier_ids):
             continue
-        when = moment(row.get("timestamp"))
-        for block in content_blocks(row):
-            typed = dialogs.in_result(row, block)
-            if entry := _entry(row, block, calls):
-                if typed:  # a command that the user refused
-                    entry = Entry("ran", entry.text, NO_OUTPUT)
-                yield entry._replace(time=when, by_subagent=bool(row.get("isSidechain")))
-            yield from typed
+        progress = mapping(row.get("data"))
+        if progress.get("type") != "agent_progress":
+            yield row
+        elif f"agent-{string(progress, 'agentId')}.jsonl" not in filed:
+            yield {**row, **mapping(progress.get("message")), "isSidechain": True}
 
 
-def _entry(row: Mapping[str, Any], block: Mapping[str, Any], calls: dict[str, Mapping[str, Any]]) -> Entry | None:
-    """`calls` holds the tool calls that await their result."""
-    if block.get("type") == "tool_use":
-        calls[string(block, "id")] = block
-        return None
-    if block.get("type") == "tool_result" and string(block, "tool_use_id") in calls:
-        return _finished(calls.pop(string(block, "tool_use_id")), block)
-    said = string(block, "text").strip()
-    if not said or row.get("isSidechain"):
-        return None
-    return Entry("prompt" if row["type"] == "user" else "answer", said)
+def _folder_of_parent(path: str) -> str:
+    """`ID` of `ID/subagents/agent-1.jsonl`, with either slash; "" for any other file."""
+    inside = re.fullmatch(r"(.+)[/\\]subagents[/\\](?:workflows[/\\].+|[^/\\]+)", os.path.abspath(path))
+    return inside[1] if inside else ""
 
 
-def _finished(call: Mapping[str, Any], result: Mapping[str, Any]) -> Entry | None:
-    name = string(call, "name")
-    arguments = mapping(call.get("input"))
-    has_failed = bool(result.get("is_error"))
-    if name == "Bash":
-        command = string(arguments, "command")
-        if arguments.get("run_in_background"):
-            return Entry("ran", command, NO_OUTPUT)
-        return Entry("failed" if has_failed else "passed", command, output_of(result.get("content")))
-    if has_failed:
-        return None
-    path = string(arguments, "file_path", "notebook_path")
-    if name == "Read":
-        return Entry("read", path)
-    if name in _EDITING_TOOLS:
-        return Entry("edit", path)
-    return None
+def _files_of_chat(folder: str) -> list[str]:
+    """A chat's transcript lies beside the folder that holds its subagents'."""
+    escaped = glob.escape(folder)
+    return [*glob.glob(f"{escaped}.jsonl"), *sorted(glob.glob(f"{escaped}/subagents/**/*.jsonl", recursive=True))]
