@@ -74,9 +74,14 @@ def _split(text: str, display: object) -> tuple[str, dict[str, str]]:
 def _was_printed(line: str, text: str, display: object) -> bool:
     """Whether a line that looks like the footer is the command's own last one. The user is shown no footer."""
     shown = _shown(display).rstrip()
-    if not shown.endswith(line) or "Process Group PGID: " in shown:  # with --debug they are
+    if not shown.endswith(line) or _is_debug_display(shown):
         return False
     return shown.count(line) >= text.count(line)
+
+
+def _is_debug_display(shown: str) -> bool:
+    """With `--debug` the user is shown all that the model is told, the footer too."""
+    return shown.startswith(("Output: ", "Command: ")) and shown.rpartition("\n")[2].startswith(f"{_FOOTER[-1]}: ")
 
 
 def _shown(display: object) -> str:
