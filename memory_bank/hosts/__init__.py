@@ -3,6 +3,7 @@
 A host has four modules, which `protocol.py` describes. Each is imported only when it is needed.
 """
 
+import os
 import sys
 from collections.abc import Mapping
 
@@ -45,6 +46,10 @@ def samples(agent: str) -> "protocol.Samples":
 def chat_variables() -> list[str]:
     """The environment variables in which hosts give the agent's shell its chat's id."""
     return [events(agent).CHAT_VARIABLE for agent in places.HOOKED_AGENTS if events(agent).CHAT_VARIABLE]
+
+
+def in_agents_shell() -> bool:
+    return any(os.environ.get(events(agent).SHELL_VARIABLE) for agent in places.HOOKED_AGENTS)
 
 
 def for_payload(agent: str, payload: Mapping[str, Any]) -> "protocol.Events":

@@ -18,6 +18,7 @@ class Events(Protocol):
     NAME: str  # as in the table of hosts
     HOOKS_FILE: str  # in the host's folder in the home, and in `places.PROJECT_FOLDERS` alike
     CHAT_VARIABLE: str  # holds the chat's id in the agent's shell; "" if none does
+    SHELL_VARIABLE: str  # is set in the agent's shell, and not in the user's own
     KEEPS_START_CONTEXT: bool  # what a chat is told at its start surely arrives, and is still there on resuming
     ASKS_USER: bool  # a call that is answered with `ask` never runs before the user has said yes
     ALSO_RUNS_HOOKS_OF: str  # another host whose entries this one runs too, or ""

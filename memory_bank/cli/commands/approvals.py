@@ -1,5 +1,3 @@
-import os
-
 import click
 
 from memory_bank import hosts
@@ -68,7 +66,7 @@ def approve(identifier: str, chat: bool, hour: bool) -> None:
     if chat and hour:
         raise click.UsageError("give --chat or --hour, not both")
     # The guard refuses the command too, but cannot see it inside a script.
-    if (chat or hour) and any(map(os.environ.get, hosts.chat_variables())):
+    if (chat or hour) and hosts.in_agents_shell():
         raise MemoryBankError("this is an agent's shell; only the user may give a grant, in their own terminal")
     state: approvals.Answer = "approved"
     if chat:

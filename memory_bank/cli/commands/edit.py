@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -23,7 +22,7 @@ def command(identifier: str, only_prints: bool, as_json: bool) -> None:
         report({"id": place.id, "path": place.path, "line": place.line}, where, as_json=as_json)
         return
     has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
-    if place.is_instruction and not has_terminal and any(map(os.environ.get, hosts.chat_variables())):
+    if place.is_instruction and not has_terminal and hosts.in_agents_shell():
         raise MemoryBankError("only the user may edit an instruction, in their own terminal; use `mb remember`")
     editor = edit.editor()
     if not editor:

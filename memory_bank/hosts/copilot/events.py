@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 NAME = folders.NAME
 HOOKS_FILE = os.path.join("hooks", "memory-bank.json")
 CHAT_VARIABLE = "COPILOT_AGENT_SESSION_ID"
+SHELL_VARIABLE = CHAT_VARIABLE
 KEEPS_START_CONTEXT = False  # it is not saved with the chat
 ASKS_USER = True
 ALSO_RUNS_HOOKS_OF = "claude-code"

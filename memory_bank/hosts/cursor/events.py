@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 NAME = "cursor"
 HOOKS_FILE = "hooks.json"
 CHAT_VARIABLE = "CURSOR_CONVERSATION_ID"
+SHELL_VARIABLE = CHAT_VARIABLE
 KEEPS_START_CONTEXT = False
 ASKS_USER = False  # the SDK says yes to every `ask`, and the IDE's Auto-review ignores it
 ALSO_RUNS_HOOKS_OF = "claude-code"

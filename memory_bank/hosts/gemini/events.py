@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 NAME = "gemini"
 HOOKS_FILE = "settings.json"
 CHAT_VARIABLE = ""
+SHELL_VARIABLE = "GEMINI_CLI"
 HOME_VARIABLE = "GEMINI_CLI_HOME"  # stands for the home, not for the folder in it
 KEEPS_START_CONTEXT = True
 ASKS_USER = False
