@@ -14,7 +14,7 @@ from support.plans import Workshop, stage, statuses
 pytestmark = pytest.mark.clients
 
 
-@pytest.mark.parametrize("agent", [acp_agents.gemini, acp_agents.opencode])
+@pytest.mark.parametrize("agent", [acp_agents.gemini, acp_agents.gemini_with_our_hooks, acp_agents.opencode])
 def test_real_agent_finishes_three_stages(bare_machine, agent):
     shop = Workshop(bare_machine)
     write(shop.bank / "status.md", "# Status\n\n**Focus:** the winter sale\n")
@@ -40,8 +40,10 @@ def test_real_agent_finishes_three_stages(bare_machine, agent):
     assert statuses(report) == ["done"] * 3
     assert shop.merged() == ["1.txt", "2.txt", "3.txt"]
     assert all("[MEMORY BANK: ACTIVE]" in each.text and "the winter sale" in each.text for each in model.requests)
+    assert all(each.text.count("[MEMORY BANK: ACTIVE] ") == 1 for each in model.requests)
+    assert len(shop.project.records()) == 3 and shop.machine.hook_errors() == []
     assert "The till opens at nine." in model.requests[-1].text
-    assert agent is acp_agents.gemini or {each.body["model"] for each in model.requests} == {"chosen"}
+    assert agent is not acp_agents.opencode or {each.body["model"] for each in model.requests} == {"chosen"}
     log = (shop.machine.state / "audit" / "current.jsonl").read_text()
     decisions = {(row["action"].rpartition("/")[2], row["decision"]) for row in map(json.loads, log.split("\n")[1:])}
     assert decisions >= {("denied.txt)", "deny"), ("Shell(touch unasked.txt)", "deny"), ("1.txt)", "allow")}

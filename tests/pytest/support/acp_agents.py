@@ -3,21 +3,19 @@
 import json
 import shlex
 
-from support.clients import client_env, isolated, pinned
+from support.clients import Gemini, client_env, isolated, pinned
 from support.machine import write
 
 
 def gemini(machine, model):
-    settings = {
-        "security": {"auth": {"selectedType": "gemini-api-key"}},
-        "general": {"enableAutoUpdate": False},
-        "privacy": {"usageStatisticsEnabled": False},
-        "telemetry": {"enabled": False},
-    }
-    write(machine.home / ".gemini" / "settings.json", json.dumps(settings))
-    env = {"GEMINI_API_KEY": "dummy", "GOOGLE_GEMINI_BASE_URL": model.url, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
-    command = isolated([pinned("gemini"), "--acp", "-m", "gemini-2.5-flash"], model)
-    return ["--agent-command", shlex.join(command)], client_env(machine) | env
+    client = Gemini(machine, model)
+    command = isolated(client.argv("--acp"), model)
+    return ["--agent-command", shlex.join(command)], client_env(machine) | client.env
+
+
+def gemini_with_our_hooks(machine, model):
+    machine.mb("install", "--agent", "gemini")
+    return gemini(machine, model)
 
 
 def opencode(machine, model):

@@ -1,4 +1,4 @@
-"""The pinned Claude Code and Codex, run on a Machine against a MockModel.
+"""The pinned coding clients, run on a Machine against a MockModel.
 
     with MockModel() as model:
         run = ClaudeCode(machine, model).run(project.path, "Fix it", Shell("make"), Say("Fixed."))
@@ -103,6 +103,42 @@ class ClaudeCode(_Client):
 
     def transcript(self, chat_id):
         return next((self.machine.home / ".claude" / "projects").glob(f"*/{chat_id}.jsonl"))
+
+
+class Gemini(_Client):
+    agent = "gemini"
+
+    def __init__(self, machine, model):
+        """Only its settings can turn off updates and statistics, so they are added to what the test put there."""
+        super().__init__(machine, model)
+        self.env = {
+            "GEMINI_API_KEY": "dummy",
+            "GOOGLE_GEMINI_BASE_URL": model.url,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+        }
+        self.configure(
+            security={"auth": {"selectedType": "gemini-api-key"}},
+            general={"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            privacy={"usageStatisticsEnabled": False},
+            telemetry={"enabled": False},
+        )
+
+    def configure(self, **settings):
+        path = self.machine.home / ".gemini" / "settings.json"
+        present = json.loads(path.read_text()) if path.exists() else {}
+        write(path, json.dumps(present | settings))
+
+    def argv(self, *arguments):
+        return [pinned("gemini"), "-m", "gemini-2.5-flash", *arguments]
+
+    def run(self, folder, prompt, *steps, resume=None):
+        """One turn, in which no tool needs approval."""
+        self.model.script(*steps)
+        arguments = ["-p", prompt, "--output-format", "json", "--yolo"]
+        if resume:
+            arguments += ["--resume", resume]
+        result = self._execute(self.argv(*arguments), folder, self.env)
+        return Run(json.loads(result.stdout)["session_id"], self.model.requests, result.stdout, result.stderr)
 
 
 def _with_tool_searches(steps):
