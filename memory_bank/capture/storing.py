@@ -117,7 +117,16 @@ def _command(entry: Entry, bank: Bank) -> Entry:
 
 
 def _without_file_contents(command: str) -> str:
-    """The command without the bodies of its here-documents, through which agents write files."""
+    """The command without the bodies of its here-documents and patches, through which agents write files."""
+    command = _without_here_documents(command)
+    if "*** " not in command:  # spares nearly every command the import
+        return command
+    from memory_bank.text import patch
+
+    return patch.without_bodies(command)
+
+
+def _without_here_documents(command: str) -> str:
     if "<<" not in command:
         return command
     kept = []

@@ -22,14 +22,20 @@ def entries(source: str, cwd: str = "") -> list[Entry]:
     return found
 
 
-def is_applied_by(command: str) -> bool:
-    return patch.BEGIN in command and re.match(_APPLYING, command) is not None
+def has_applied(output: str) -> bool:
+    """By what the patch tool printed, since a command's exit code is that of its last part."""
+    return "Success. Updated the following files" in output or output.strip() == "Done!"
 
 
-def of_command(command: str, cwd: str) -> list[Entry]:
+def is_last_in(command: str) -> bool:
+    """Whether no more than a quote or a here-document's delimiter follows the patch."""
+    return len(command.rpartition(patch.END)[2].split()) <= 1
+
+
+def of_command(command: str, cwd: str, output: str) -> list[Entry]:
     """Nothing for a command that only holds a patch, as one that writes it to a file does."""
     applying = re.match(_APPLYING, command)
-    if not applying:
+    if not applying or not has_applied(output):
         return []
     folder = (applying["folder"] or "").strip("\"'")
     source = command.partition(patch.BEGIN)[2]

@@ -3,6 +3,7 @@
 from memory_bank.hints import Literal, NamedTuple
 
 BEGIN = "*** Begin Patch"
+END = "*** End Patch"
 Action = Literal["add", "update", "delete"]
 _HEADERS: dict[str, Action] = {"*** Add File": "add", "*** Update File": "update", "*** Delete File": "delete"}
 _MOVE = "*** Move to"
@@ -33,6 +34,15 @@ def parse(patch: str) -> list[FileChange]:
         elif line.startswith("+"):
             changes[-1].added.append(line[1:])
     return changes
+
+
+def without_bodies(command: str) -> str:
+    """A command with `…` for its patches. One that only mentions their first line, as a search may, is kept."""
+    before, _, rest = command.partition(BEGIN)
+    if not any(header in rest for header in _HEADERS):
+        return command
+    _, end, after = rest.rpartition(END)  # the last, since a patch may add these very lines
+    return f"{before}…{after}" if end else f"{before}…"
 
 
 def written_paths(changes: list[FileChange]) -> list[str]:

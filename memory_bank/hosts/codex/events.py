@@ -68,7 +68,7 @@ def _with_tool(event: Event, call: ToolCall) -> Event:
 def _calls(event: Event, tool: ToolCall) -> list[ToolCall]:
     has_run = event.name != "preToolUse"
     if has_run and tool.kind == "shell":
-        return _finished(tool, event.transcript_path)
+        return [*_patched_by_command(tool), *_finished(tool, event.transcript_path)]
     if has_run:
         tool = tool._replace(outcome=_outcome(tool, event.payload.get("tool_response")))
     if tool.kind == "write":
@@ -111,6 +111,20 @@ def _finished(tool: ToolCall, transcript: str) -> list[ToolCall]:
     paths = _absolute([string(part, "path") for part in parts if part.get("type") == "read"], tool.cwd)
     if paths:
         calls.append(ToolCall("read", tool.name, tool.id, paths=paths, cwd=tool.cwd, outcome="passed"))
+    return calls
+
+
+def _patched_by_command(tool: ToolCall) -> list[ToolCall]:
+    """Codex takes a here-document for a call of its patch tool, but leaves a patch in an argument to the shell."""
+    if "*** Begin Patch" not in tool.command:  # spares nearly every call the import
+        return []
+    from memory_bank.hosts import patches
+
+    calls = []
+    for entry in patches.of_command(tool.command, tool.cwd, tool.output):
+        kind: ToolKind = "delete" if entry.kind == "delete" else "write"
+        paths = _absolute([entry.text], tool.cwd)
+        calls.append(ToolCall(kind, tool.name, tool.id, paths=paths, cwd=tool.cwd, outcome="passed"))
     return calls
 
 

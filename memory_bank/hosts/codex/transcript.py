@@ -1,36 +1,39 @@
-"""Codex's rollout files: where they are, and the chat in one."""
+"""Codex's past chats: which rollout files are a project's, and the chat in one."""
 
 import glob
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
-from memory_bank import places
-from memory_bank.capture import prompts
 from memory_bank.capture.entries import Entry
-from memory_bank.hosts.codex.events import FOLDER_VARIABLE, NAME
+from memory_bank.hosts import checkouts
+from memory_bank.hosts.codex import misread, rollouts
+from memory_bank.hosts.codex.events import NAME
+from memory_bank.hosts.codex.rollouts import Row
+from memory_bank.hosts.codex.work import Work
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import Rows
-from memory_bank.hosts.payloads import mapping, sequence, string
-from memory_bank.text import patch
+from memory_bank.hosts.payloads import mapping, native_path, string
 
 OTHER_SUFFIXES: tuple[str, ...] = ()
-_EXIT_CODE = re.compile(r'(?:exited with code |Exit code: |"exit_code": ?)(-?\d{1,5})')
+_TURN_ENDS = ("task_complete", "turn_complete", "turn_aborted")
 
-
-def folders() -> list[str]:
-    home = os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME)
-    return [os.path.join(home, name) for name in ("sessions", "archived_sessions")]
+folders = rollouts.folders
 
 
 def find(roots: Sequence[str]) -> list[str]:
-    """All projects' files lie together, so each chat's `cwd` decides."""
-    candidates = []
+    """All projects' files lie together, so each chat's `cwd` decides, or its remote if that folder is gone."""
+    found = []
     for folder in folders():
-        candidates += glob.glob(f"{glob.escape(folder)}/**/*.jsonl", recursive=True)
-    return [path for path in candidates if next(chats(Rows(path))).ran_in(roots)]
+        for path in filter(os.path.isfile, glob.glob(f"{glob.escape(folder)}/**/*.jsonl", recursive=True)):
+            meta = rollouts.meta_of(path)
+            if checkouts.holding(string(meta, "cwd"), _remote(meta), roots):
+                found.append(path)
+    return found
+
+
+def _remote(meta: Row) -> str:
+    return string(mapping(meta.get("git")), "repository_url")
 
 
 def recognises(row: Mapping[str, Any]) -> bool:
@@ -38,73 +41,66 @@ def recognises(row: Mapping[str, Any]) -> bool:
 
 
 def chats(rows: Rows) -> Iterator[Imported]:
-    first = next((row for row in islice(Rows(rows.path), 5) if row.get("type") == "session_meta"), {})
-    meta = mapping(first.get("payload"))
-    cwd = string(meta, "cwd")
+    meta = rollouts.meta_of(rows.path)
+    cwd = native_path(string(meta, "cwd"))
+    parent_id = rollouts.top_chat(rows.path, meta)
+    work = Work(cwd)
     yield Imported(
         id=string(meta, "id") or os.path.basename(rows.path).removesuffix(".jsonl"),
         host=NAME,
-        entries=_entries(rows, cwd),
-        started=moment(meta.get("timestamp") or first.get("timestamp")),
+        entries=_Reader(work).entries(rollouts.own_rows(rows, meta)),
+        started=moment(meta.get("timestamp")),
         branch=string(mapping(meta.get("git")), "branch"),
         cwd=cwd,
-        is_subagent="subagent" in mapping(meta.get("source")),
+        remote=_remote(meta),
+        is_subagent=bool(parent_id) or "subagent" in mapping(meta.get("source")),
+        parent_id=parent_id,
+        folders=work.folders,
+        misread=misread.entries(Rows(rows.path), cwd),
     )
 
 
-def _entries(rows: Rows, cwd: str) -> Iterator[Entry]:
-    calls: dict[str, Mapping[str, Any]] = {}
-    for row in rows:
-        if row.get("type") != "response_item":
-            continue
-        item = mapping(row.get("payload"))
+class _Reader:
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._last_words: list[Entry] = []  # held back: older versions do not mark a turn's running commentary
+
+    def entries(self, rows: Iterable[Row]) -> Iterator[Entry]:
+        for row in rows:
+            when = moment(row.get("timestamp"))
+            for entry in self._of_row(row):
+                yield entry._replace(time=entry.time or when)
+        yield from self._end_turn()
+
+    def _of_row(self, row: Row) -> Iterator[Entry]:
+        payload = mapping(row.get("payload"))
+        if row.get("type") == "turn_context":
+            self._work.cwd = native_path(string(payload, "cwd")) or self._work.cwd
+        elif row.get("type") == "response_item":
+            yield from self._of_item(payload, moment(row.get("timestamp")))
+        elif row.get("type") == "event_msg" and payload.get("type") in _TURN_ENDS:
+            yield from self._end_turn()
+        elif row.get("type") == "event_msg":
+            yield from self._work.event(payload)
+
+    def _of_item(self, item: Row, when: float) -> Iterator[Entry]:
         kind = string(item, "type")
-        call_id = string(item, "call_id")
-        when = moment(row.get("timestamp"))
-        if kind == "message" and item.get("role") in ("user", "assistant"):
-            yield _message(item)._replace(time=when)
-        elif kind in ("function_call", "custom_tool_call"):
-            calls[call_id] = item
-        elif kind.endswith("_output") and call_id in calls:
-            for entry in _finished(calls.pop(call_id), string(item, "output"), cwd):
-                yield entry._replace(time=when)
+        said = rollouts.said(item)
+        if kind in rollouts.CALLS:
+            self._last_words = []
+            self._work.call(item)
+        elif kind.endswith("_output"):
+            yield from self._work.result(item)
+        elif said and item["role"] == "user":
+            yield from self._end_turn()
+            yield Entry("prompt", said)
+        elif said and item.get("phase") != "commentary":
+            self._last_words.append(Entry("answer", said, time=when))
+            if item.get("phase") == "final_answer":
+                yield from self._end_turn()
 
-
-def _message(item: Mapping[str, Any]) -> Entry:
-    texts = [string(mapping(block), "text").strip() for block in sequence(item.get("content"))]
-    said = "\n".join(filter(prompts.typed, texts))
-    return Entry("prompt" if item["role"] == "user" else "answer", said)
-
-
-def _finished(call: Mapping[str, Any], output: str, cwd: str) -> Iterator[Entry]:
-    outcome = _outcome(output)
-    if call.get("name") == "apply_patch":
-        if outcome != "failed" and "verification failed" not in output[:200]:
-            yield from _edits(string(call, "input"), cwd)
-    elif command := _command(mapping(call.get("arguments"))):
-        yield Entry(outcome, command, output.partition("Output:\n")[2] or output)
-
-
-def _outcome(output: str) -> Literal["passed", "failed", "ran"]:
-    code = _EXIT_CODE.search(output[:400]) or _EXIT_CODE.search(output[-200:])
-    if code is None:
-        return "ran"
-    return "passed" if int(code[1]) == 0 else "failed"
-
-
-def _edits(source: str, cwd: str) -> Iterator[Entry]:
-    for change in patch.parse(source):
-        for path in patch.deleted_paths([change]):
-            yield Entry("delete", os.path.join(cwd, path))
-        for path in patch.written_paths([change]):
-            yield Entry("edit", os.path.join(cwd, path))
-
-
-def _command(arguments: Mapping[str, Any]) -> str:
-    """Given as text, or as words such as `["bash", "-lc", "make test"]`."""
-    if command := string(arguments, "cmd", "command"):
-        return command
-    words = [word for word in sequence(arguments.get("command")) if isinstance(word, str)]
-    if len(words) > 1 and words[1] in ("-lc", "-c"):
-        words = words[2:]
-    return " ".join(words)
+    def _end_turn(self) -> Iterator[Entry]:
+        answers, self._last_words = self._last_words, []
+        answered_at = answers[0].time if answers else 0.0
+        yield from (entry._replace(time=answered_at) for entry in self._work.still_running())
+        yield from answers

@@ -12,13 +12,15 @@ Key = tuple[str, str, bool]
 Pair = tuple[int, int]
 
 _FOLDER_CHANGE = re.compile(r'^(?:cd (?:"[^"]*"|\S+) && )+')
+_PATCH_ARGUMENT = re.compile(r"""(?<=patch) ["'$]*(?:\*\*\* Begin Patch|…).*""")  # earlier releases kept its start
 _MOST_COMPARISONS = 1_000_000  # for one stretch; beyond that, entries are paired as they come
 
 
 def key(entry: Entry) -> Key:
     """Leaves out what releases differ in: a host's tags, a command's folder and outcome, and the secrets known."""
     if entry.kind in COMMANDS:
-        return "command", redaction.redact(_FOLDER_CHANGE.sub("", entry.text)), entry.by_subagent
+        command = _PATCH_ARGUMENT.sub("", _FOLDER_CHANGE.sub("", entry.text))
+        return "command", redaction.redact(command), entry.by_subagent
     words = prompts.typed(entry.text) if entry.kind == "prompt" else entry.text
     return entry.kind, " ".join(redaction.redact(words).split()), entry.by_subagent
 
