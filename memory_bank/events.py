@@ -1,5 +1,6 @@
 """What every host's payload becomes, and what a handler answers. Events go by Cursor's names."""
 
+import os
 from collections.abc import Mapping
 from types import MappingProxyType
 
@@ -31,6 +32,8 @@ EVENT_NAMES = (
 
 ToolKind = Literal["shell", "read", "write", "delete", "search", "fetch", "mcp", "task", "other"]
 Outcome = Literal["unknown", "passed", "failed", "denied", "interrupted"]
+Shell = Literal["", "bash", "powershell"]
+USUAL_SHELL: Shell = "powershell" if os.name == "nt" else "bash"
 
 _NOTHING: Mapping[str, Any] = MappingProxyType({})
 
@@ -51,6 +54,7 @@ class ToolCall(NamedTuple):
     outcome: Outcome = "unknown"
     glob: str = ""  # the files to which a search is limited, as the agent wrote it
     lists_names: bool = False  # the search shows files' names, and none of their text
+    shell: Shell = ""  # the language of `command`, where the host tells it
 
 
 class Event(NamedTuple):

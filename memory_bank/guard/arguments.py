@@ -29,8 +29,8 @@ def decode_escapes(raw: str) -> str:
 
 
 def program(word: str) -> str:
-    """The program that a command's first word names: `/usr/bin/Git.exe` is `git`."""
-    return word.rpartition("/")[2].lower().removesuffix(".exe")
+    """The program that a command's first word names: `/usr/bin/Git.exe` is `git`, and `npm.cmd` is `npm`."""
+    return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
 
 
 def is_flag(word: str) -> bool:

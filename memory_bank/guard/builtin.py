@@ -45,7 +45,8 @@ class Builtins:
         if act.how != "remove" or not act.with_contents:
             return None
 
-        protected = {"everything": os.sep, "the home folder": os.path.realpath(places.home())}
+        root = os.path.splitdrive(act.words[-1])[0] + os.sep
+        protected = {"everything": root, "the home folder": os.path.realpath(places.home())}
         if self._policy.bank:
             protected["the memory bank"] = self._policy.bank.path
             protected["the chats' records"] = self._policy.bank.private

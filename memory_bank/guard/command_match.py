@@ -14,6 +14,10 @@ _FLAG_SYNONYMS = {
 }
 # Their flags are whole words after one dash, not clusters of letters.
 _LONG_FLAG_PROGRAMS = ("find", "terraform", "tofu", "go", "java", "openssl", "ffmpeg", "gcc", "clang", "xcodebuild")
+_CMDLET_VERBS = (
+    *("add", "clear", "copy", "disable", "enable", "export", "format", "get", "import", "install", "invoke", "move"),
+    *("new", "out", "publish", "remove", "rename", "restart", "select", "set", "start", "stop", "uninstall"),
+)
 _MAX_OPERAND_STARTS = 8
 
 
@@ -55,7 +59,16 @@ def _covers_widely(reading: Reading, words: Sequence[str]) -> bool:
     if not matches_token(reading.program, words[0]) and not matches_token(program(reading.program), name):
         return False
     given = words[1:]
+    if _is_cmdlet(name):
+        given = [word.lower() for word in given]
+        reading = Reading(name, [word.lower() for word in reading.leading], reading.rest and reading.rest.lower())
     return _matches_in_order(reading.leading, reading.rest, given) or _matches_loosely(reading, name, given)
+
+
+def _is_cmdlet(name: str) -> bool:
+    """Its parameters are whole words, and letter case means nothing to it."""
+    verb, dash, _ = name.partition("-")
+    return bool(dash) and verb in _CMDLET_VERBS
 
 
 def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[str]) -> bool:
@@ -100,7 +113,7 @@ def _normal_flags(name: str, words: Sequence[str]) -> set[str]:
     flags: set[str] = set()
     for word in filter(is_flag, words):
         letters = word[1:].rstrip("*")
-        if letters.isalpha() and name not in _LONG_FLAG_PROGRAMS:
+        if letters.isalpha() and name not in _LONG_FLAG_PROGRAMS and not _is_cmdlet(name):
             flags.update(f"-{letter}" for letter in letters)
         else:
             flags.add(word)

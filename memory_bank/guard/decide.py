@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from memory_bank.bank.layouts import user_instructions
 from memory_bank.errors import MemoryBankError
-from memory_bank.events import ToolCall
+from memory_bank.events import USUAL_SHELL, ToolCall
 from memory_bank.guard import MODES
 from memory_bank.guard.policy import Policy
 from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
@@ -130,8 +130,14 @@ def _acts_of(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[A
 
     from memory_bank.guard import screen
 
-    if not screen.could_match(policy, call.command):
+    may_be_powershell = (call.shell or USUAL_SHELL) == "powershell"
+    if not screen.could_match(policy, call.command, is_bash=not may_be_powershell):
         return []
+    if may_be_powershell:
+        from memory_bank.guard.powershell import walker
+
+        if call.shell or not walker.is_bash(call.command):
+            return walker.analyse(call.command, call.cwd or policy.project)
     try:
         from memory_bank.guard import shell
 

@@ -22,11 +22,18 @@ _KEYWORDS = ("!", "{", "if", "then", "elif", "else", "do", "while", "until")
 _NO_FILES = ("", "-", "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
 
 
+def refuse_oversized(command: str) -> None:
+    if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
+        raise MemoryBankError(f"it is over the limit of {MAX_COMMAND_BYTES // 1024} KiB")
+
+
 class Effects(ABC):
     """The state of an imagined shell, and the acts found so far. Nothing is really run.
 
     Each step takes what a command would get on stdin, and returns what it would print, as far as that is known.
     """
+
+    wildcards_take_any_name = False  # in any letter case, and with a leading dot too
 
     def __init__(self, folder: str) -> None:
         self.acts: list[Act] = []
@@ -59,6 +66,14 @@ class Effects(ABC):
         yield
         self.folder = folder
 
+    @contextmanager
+    def followed_by(self, inner: "Effects") -> Iterator[None]:
+        """A shell of another language adds to these acts, within the same limits."""
+        inner.acts = self.acts
+        inner._depth, inner._spent = self._depth, self._spent
+        yield
+        self._spent = inner._spent
+
     def run(self, words: list[str], stdin: str) -> str:
         """Follow one simple command."""
         words = list(dropwhile(_is_preamble, words))
@@ -87,13 +102,13 @@ class Effects(ABC):
         """Note a use of a file, and of each file that its wildcards match."""
         if use.path in _NO_FILES or use.path.startswith(STREAM):
             return
-        path = os.path.join(self.folder, use.path)
+        path = os.path.join(self.folder, _with_drive(use.path))
         if not is_known(path) or len(path) > _MAX_PATH_CHARS:
             self.acts.append(Act("", (f"a file that cannot be known: {use.path}",), is_implied=is_implied))
             return
 
         kind: ActKind = "Read" if use.how == "read" else "Write"
-        for each in dict.fromkeys([path, *targets.expand_wildcards(path)]):
+        for each in dict.fromkeys([path, *targets.expand_wildcards(path, any_name=self.wildcards_take_any_name)]):
             with self.nested(len(each) + 200):
                 spellings = matching.spellings(each, follow=use.how not in ("remove", "move"))
             self.acts.append(Act(kind, spellings, how=use.how, is_implied=is_implied, with_contents=use.with_contents))
@@ -117,6 +132,10 @@ class Effects(ABC):
             return self.script(first(operands), "")
         if name in ("command", "builtin", "time"):  # these run it in the same shell
             return self._wrapper(name, rest, stdin)
+        if name in programs.WINDOWS_SHELLS:
+            from memory_bank.guard.powershell import launching
+
+            return launching.follow(self, name, rest)
         with self.subshell():
             if name in programs.SHELLS:
                 return self._shell(rest, stdin)
@@ -204,10 +223,17 @@ class Effects(ABC):
         self.folder = self._absolute(target)
 
     def _absolute(self, path: str) -> str:
-        path = os.path.join(self.folder, path)
+        path = os.path.join(self.folder, _with_drive(path))
         if not is_known(path):
             return UNKNOWN
         return os.path.normpath(path)
+
+
+def _with_drive(path: str) -> str:
+    """Git Bash writes `C:/work` as `/c/work`."""
+    if os.name == "nt" and path[:1] == "/" and path[1:2].isalpha() and path[2:3] in ("", "/"):
+        return f"{path[1]}:/{path[3:]}"
+    return path
 
 
 def _is_preamble(word: str) -> bool:

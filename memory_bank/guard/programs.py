@@ -1,6 +1,7 @@
 """Common programs, by what they do with their arguments."""
 
 SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "ash", "fish", "csh", "tcsh")
+WINDOWS_SHELLS = ("pwsh", "powershell", "cmd")
 DOWNLOADERS = ("curl", "wget")
 _SEARCH_VALUED = "-e -f -A -B -C -m --regexp --file --max-count --context --after-context --before-context"
 # Their first operand is a pattern or a script, unless a flag gives it. With each, the flags that take a value.

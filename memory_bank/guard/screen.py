@@ -16,18 +16,19 @@ _WORDS_OF_BUILTIN = {
 _INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit", "approvals")
 
 
-def could_match(policy: Policy, command: str) -> bool:
+def could_match(policy: Policy, command: str, *, is_bash: bool = True) -> bool:
     tokens = list(policy.denials)
     for source in policy.sources:
         tokens.extend(rule.token for rule in source.rules_in_force)
     tokens = [(kind, pattern) for kind, pattern in tokens if kind != "Mcp"]
     if not tokens and not policy.builtins and not policy.guards_instructions:
         return False
-    if "$'" in command:  # escapes can spell anything
-        return True
 
     text = command.lower().replace("\\\n", "")
     words = _words(text)
+    # Escapes can spell anything, and the words below are bash's.
+    if "$'" in command or not is_bash or _may_start_windows_shell(text, words):
+        return True
     if any(_token_could_match(kind, pattern, text, words) for kind, pattern in tokens):
         return True
     if policy.guards_instructions and _may_change_instructions(text, words):
@@ -44,7 +45,11 @@ def _words(text: str) -> set[str]:
     if "\\n" in text:  # a line break to printf, but a plain `n` to the shell
         text += " " + text.replace("\\n", " ")
     words = text.translate(_DROP_QUOTES).translate(_BLANK_SEPARATORS).split()
-    return {word.removesuffix(".exe") for word in words}
+    return {word.removesuffix(".exe").removesuffix(".cmd") for word in words}
+
+
+def _may_start_windows_shell(text: str, words: set[str]) -> bool:
+    return "pwsh" in text or "powershell" in text or ("cmd" in words and "/c " in text)
 
 
 def _token_could_match(kind: str, pattern: str, text: str, words: set[str]) -> bool:

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from memory_bank.errors import MemoryBankError
 from memory_bank.guard import syntax
 from memory_bank.guard.acts import Act
 from memory_bank.guard.arguments import BREAK, STREAM, UNKNOWN
-from memory_bank.guard.effects import MAX_COMMAND_BYTES
+from memory_bank.guard.effects import refuse_oversized
 from memory_bank.guard.expansion import LITERALS, Expander
 from memory_bank.guard.targets import FileUse
 
@@ -17,14 +16,13 @@ _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 def analyse(command: str, folder: str) -> list[Act]:
     """All that a command would do, in order. Raises MemoryBankError past the limits."""
-    if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
-        raise MemoryBankError(f"it is over the limit of {MAX_COMMAND_BYTES // 1024} KiB")
-    walker = _Walker(folder)
+    refuse_oversized(command)
+    walker = Walker(folder)
     walker.script(command.replace("\r\n", "\n").replace("\0", ""), "")
     return walker.acts
 
 
-class _Walker(Expander):
+class Walker(Expander):
     """The part of the imagined shell that follows statements and redirections."""
 
     def __init__(self, folder: str) -> None:

@@ -203,25 +203,26 @@ def _without_jq_options(words: Sequence[str]) -> list[str]:
     return kept
 
 
-def expand_wildcards(pattern: str) -> list[str]:
+def expand_wildcards(pattern: str, *, any_name: bool = False) -> list[str]:
     """What the shell would expand an absolute pattern to. The glob module is too slow to import, and has no bound."""
     if not globs.has_shell_wildcard(pattern):
         return []
-    found = [os.sep]
-    for part in pattern.split("/"):
+    drive, rest = os.path.splitdrive(pattern)
+    found = [drive + os.sep]
+    for part in rest.replace(os.sep, "/").split("/"):
         if globs.has_shell_wildcard(part):
-            found = list(islice(_matching_children(found, part), _MAX_MATCHES))
+            found = list(islice(_matching_children(found, part, any_name=any_name), _MAX_MATCHES))
         else:
             found = [os.path.join(folder, part) for folder in found]
     return [path for path in found if os.path.lexists(path)]
 
 
-def _matching_children(folders: list[str], pattern: str) -> Iterator[str]:
+def _matching_children(folders: list[str], pattern: str, *, any_name: bool) -> Iterator[str]:
     for folder in folders:
         try:
             names = os.listdir(folder)
         except OSError:
             continue
         for name in names:
-            if globs.matches_shell(pattern, name):
+            if globs.matches_shell(pattern, name) or (any_name and globs.matches_token(pattern.lower(), name.lower())):
                 yield os.path.join(folder, name)

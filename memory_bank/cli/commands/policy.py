@@ -7,6 +7,7 @@ from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
 from memory_bank.errors import MemoryBankError
+from memory_bank.events import Shell
 from memory_bank.guard import RISKS, decide, denials, policy, starter, trial, trust, wording
 from memory_bank.hosts.cursor import permission_export, permission_lint
 
@@ -53,15 +54,20 @@ def init(for_user: bool, only_print: bool, as_json: bool) -> None:
     "--agent", default=places.DEFAULT_AGENT, show_default=True, help="The caller, for rules with a condition on it."
 )
 @click.option("--risk", type=click.Choice(RISKS), default="high", help="An MCP tool's risk level.")
+@click.option(
+    "--shell",
+    type=click.Choice(["bash", "powershell"]),
+    help="The command's language. The default is PowerShell on Windows, and else bash.",
+)
 @json_option
-def test(action: tuple[str, ...], agent: str, risk: str, as_json: bool) -> None:
+def test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | None, as_json: bool) -> None:
     """Explain the decision on a call, without making it. Exits 1 on deny or ask.
 
     ACTION is a quoted shell command, or Read(PATH), Write(PATH), WebFetch(URL) or Mcp(SERVER:TOOL).
     """
     rules = _in_force()
     typed = shlex.join(action) if len(action) > 1 else action[0]
-    call = trial.call_of(typed, os.getcwd())
+    call = trial.call_of(typed, os.getcwd())._replace(shell=shell or "")
     steps = decide.explain(rules, call, agent=agent, risk=risk)
     decision = decide.overall(steps)
     rows = [

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from memory_bank.events import Event, Outcome, ToolCall, ToolKind
+from memory_bank.events import Event, Outcome, Shell, ToolCall, ToolKind
 from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, native_path, string
@@ -36,6 +36,7 @@ _TOOL_KINDS: dict[str, ToolKind] = {
     "Agent": "task",
     "Task": "task",
 }
+_SHELLS: dict[str, Shell] = {"Bash": "bash", "Monitor": "bash", "PowerShell": "powershell"}  # on Windows, Git Bash
 _NAME_LISTERS = ("Glob",)
 _BACKGROUND_TOOLS = ("Monitor",)  # they return once the command has started
 
@@ -66,7 +67,7 @@ def _tool_call(payload: Mapping[str, Any]) -> ToolCall:
     socket_url = string(mapping(call.arguments.get("ws")), "url")
     if call.kind == "shell" and socket_url and not call.command:  # Monitor watches a command or a WebSocket
         return call._replace(kind="fetch", url=socket_url)
-    return call
+    return call._replace(shell=_SHELLS.get(call.name, ""))
 
 
 def replies(event: Event) -> "list[Entry]":
