@@ -54,6 +54,16 @@ def test_the_tool_decides_the_language(shop):
         assert "built-in:wipe" in refusal(shop, command, "Bash")
 
 
+def test_copilots_tool_decides_the_language_too(shop):
+    shop.mb("install", "--agent", "copilot")
+    (hooks_file,) = (shop.machine.home / ".copilot/hooks").glob("*.json")
+    (hook,) = json.loads(hooks_file.read_text())["hooks"]["preToolUse"]
+    for tool, is_denied in {"powershell": True, "bash": False}.items():
+        payload = {"sessionId": tool, "cwd": str(shop.path), "toolName": tool, "toolArgs": {"command": "gc .env"}}
+        answer = shop.machine.run("/bin/sh", "-c", hook["bash"], stdin=json.dumps(payload)).stdout
+        assert ("Read(.env)" in answer) == is_denied
+
+
 def test_a_rule_holds_for_a_cmdlets_aliases_and_the_program_that_it_stands_for(shop):
     for token in ("Shell(rm -rf)", "Shell(Remove-Item -Recurse -Force)"):
         write(shop.bank / "policy.json", json.dumps({"permissions": {"deny": [token]}}))

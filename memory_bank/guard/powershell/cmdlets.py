@@ -63,7 +63,10 @@ _READERS = ("get-content", "import-csv", "select-string")
 DOWNLOADERS = ("invoke-webrequest", "invoke-restmethod")
 # The programs for which Windows PowerShell itself lets these stand.
 _PROGRAMS = {
-    **{"remove-item": "rm", "copy-item": "cp", "move-item": "mv", "get-content": "cat"},
+    "remove-item": "rm",
+    "copy-item": "cp",
+    "move-item": "mv",
+    "get-content": "cat",
     **dict.fromkeys(DOWNLOADERS, "curl"),
 }
 

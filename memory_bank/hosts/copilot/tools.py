@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from memory_bank.events import Outcome, ToolCall, ToolKind
+from memory_bank.events import Outcome, Shell, ToolCall, ToolKind
 from memory_bank.hints import Any
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 
@@ -36,6 +36,7 @@ _KINDS: dict[str, ToolKind] = {
     "replace_string_in_file": "write",
     "insert_edit_into_file": "write",
 }
+_SHELLS: dict[str, Shell] = {"bash": "bash", "powershell": "powershell"}
 _NAME_LISTERS = ("glob", "Glob")
 # The guard knows an edit's arguments by the second names.
 _USUAL_ARGUMENTS = {
@@ -56,7 +57,7 @@ def calls(name: str, given: object, cwd: str) -> list[ToolCall]:
         arguments = {"input": given}
     call = ToolCall(_KINDS.get(name, "other"), name, cwd=cwd, arguments=arguments)
     if call.kind == "shell":
-        return [call._replace(command=string(arguments, "command"))]
+        return [call._replace(command=string(arguments, "command"), shell=_SHELLS.get(name, ""))]
     if call.kind == "other":
         return [_other(call)]
     call = call._replace(paths=_absolute(_named_paths(arguments), cwd), url=string(arguments, "url"))
