@@ -32,8 +32,9 @@ def was_whole(private: str) -> bool:
 
 def folder_name(private: str) -> str:
     """What the folder of this private folder's bank is called, or "" if there never was a local bank."""
-    if os.path.isdir(os.path.join(private, LAST_SEEN, layouts.ADOPTED_FOLDER)):
-        return layouts.ADOPTED_FOLDER
+    for name in layouts.ADOPTED_NAMES:
+        if os.path.isdir(os.path.join(private, LAST_SEEN, name)):
+            return name
     # A global bank's pointer and a monorepo's other banks make this folder too, but not that file.
     if was_whole(private) or os.path.exists(os.path.join(private, ".gitignore")):
         return layouts.NATIVE_FOLDER

@@ -3,7 +3,7 @@
 import os
 
 from memory_bank import files, git
-from memory_bank.bank.model import RUN_WORKTREES
+from memory_bank.bank.model import bank_around_worktree
 
 
 def others(repository: git.Repository) -> list[str]:
@@ -26,7 +26,7 @@ def _linked(repository: git.Repository) -> list[str]:
     for name in sorted(files.names_in(folder)):
         dot_git = os.fsdecode(files.read_bytes(os.path.join(folder, name, "gitdir")) or b"").strip()
         root = os.path.dirname(os.path.realpath(os.path.join(folder, name, dot_git)))
-        if dot_git and root != repository.root and RUN_WORKTREES not in root:
+        if dot_git and root != repository.root and not bank_around_worktree(root):
             roots.append(root)
     return roots
 

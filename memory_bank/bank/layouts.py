@@ -2,13 +2,19 @@
 
 import os
 
-from memory_bank import places
+from memory_bank import files, places
 from memory_bank.hints import NamedTuple
 
 NATIVE_FOLDER = ".memory-bank"
 INSTRUCTIONS_FILE = "instructions.md"  # in the private folder, and in the config folder
 INSTRUCTIONS_FOLDER = "instructions"  # the team's, in the bank
 ADOPTED_FOLDER = "memory-bank"
+CLINE_DOCS = "cline_docs"
+ADOPTED_NAMES = (ADOPTED_FOLDER, CLINE_DOCS)
+KILO_FOLDER = os.path.join(".kilocode", "rules", ADOPTED_FOLDER)
+DOCS_FOLDER = os.path.join("docs", ADOPTED_FOLDER)
+# Where other tools keep a bank. These count only in a project that has no other, in this order.
+FALLBACK_FOLDERS = (KILO_FOLDER, CLINE_DOCS, DOCS_FOLDER, os.path.join(".cursor", ADOPTED_FOLDER))
 
 
 class Layout(NamedTuple):
@@ -70,16 +76,36 @@ ADOPTED = (
     ),
 )
 
+# Its `tasks.md` holds recipes for recurring work, and no open tasks.
+KILO = Layout(
+    "kilo",
+    signs=("context.md", "brief.md", "product.md", "architecture.md", "tech.md"),
+    status=("context.md", "brief.md"),
+    tasks=("checklist.md", "context.md"),
+    roadmap=("context.md",),
+    decisions=("context.md", "architecture.md", "backlog.md"),
+    log="mb-log.md",
+)
+
 
 def user_instructions() -> str:
     """The file of the instructions that hold in every project."""
     return os.path.join(places.config_dir(), INSTRUCTIONS_FILE)
 
 
-def recognise(names: list[str]) -> Layout | None:
-    """The layout of a `memory-bank/` folder with these files, or None if it is not a bank."""
-    present = {name.lower() for name in names}
-    for layout in (*ADOPTED, NATIVE):
+def fallback_folder(path: str) -> str:
+    """The one of `FALLBACK_FOLDERS` that a path ends in, or ""."""
+    return next((folder for folder in FALLBACK_FOLDERS if path.endswith(os.sep + folder)), "")
+
+
+def recognise(path: str) -> Layout | None:
+    """The layout of a folder other than `.memory-bank/`, or None if it is not a bank."""
+    present = {name.lower() for name in files.names_in(path)}
+    possible = [*ADOPTED, NATIVE]
+    # Kilo Code's names are everyday ones, so they count only in its folder, and where no other status page is.
+    if fallback_folder(path) == KILO_FOLDER and present.isdisjoint(("activecontext.md", "status.md")):
+        possible.insert(0, KILO)
+    for layout in possible:
         if present.intersection(sign.lower() for sign in layout.signs):
             return layout
     return None

@@ -17,7 +17,12 @@ SHARES_SESSIONS = "shares-sessions"
 # A folder there, with copies of the files that must hold while git has the bank put away.
 LAST_SEEN = "last-seen"
 _KEPT_FILES = (settings.BANK_FILE, "policy.json")
-RUN_WORKTREES = os.path.join("memory-bank", "tmp", "worktrees", "")
+
+
+def bank_around_worktree(root: str) -> str:
+    """The bank in which a run made this checkout, or "" for any other checkout."""
+    bank = root.rpartition(f"{os.sep}tmp{os.sep}worktrees{os.sep}")[0]
+    return bank if bank.endswith(layouts.ADOPTED_NAMES) else ""
 
 
 def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[str]:
@@ -79,11 +84,13 @@ class Bank:
 
     @property
     def is_adopted(self) -> bool:
-        return os.path.basename(self.path) == layouts.ADOPTED_FOLDER
+        return os.path.basename(self.path) in layouts.ADOPTED_NAMES
 
     @property
     def awaits_init(self) -> bool:
         """Another tool's bank is only read until someone runs `mb init` on it."""
+        if os.environ.get("MB_PATH") and os.path.basename(self.path) == layouts.CLINE_DOCS:
+            return False  # a bank named like this has never needed it
         return self.is_adopted and "format" not in self.config
 
     @property

@@ -1,11 +1,14 @@
-"""From a folder to its bank: `MB_PATH`, the project's own, the main checkout's, the registries, then an absent one."""
+"""From a folder to its bank.
+
+In order: `MB_PATH`, the project's own, the main checkout's, the registries, an absent one, then other tools' folders.
+"""
 
 import os
 from collections.abc import Iterator
 
 from memory_bank import files, git, places
 from memory_bank.bank import layouts, settings
-from memory_bank.bank.model import PRIVATE_FOLDER, RUN_WORKTREES, Bank
+from memory_bank.bank.model import LAST_SEEN, PRIVATE_FOLDER, Bank, bank_around_worktree
 from memory_bank.errors import MemoryBankError
 
 _INNER_BANKS = "banks"
@@ -30,6 +33,24 @@ def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -
     for project in dict.fromkeys(project for _, project in candidates):
         if bank := _absent(project, repository, may_run_git=may_run_git):
             return bank
+    return _from_fallbacks(candidates, repository, may_run_git=may_run_git)
+
+
+def _from_fallbacks(
+    candidates: list[tuple[str, str]], repository: git.Repository | None, *, may_run_git: bool
+) -> Bank | None:
+    for owner, project in candidates:
+        for folder in layouts.FALLBACK_FOLDERS:
+            path = _bank_at(owner, folder)
+            # In the home, these folders hold a tool's settings for every project.
+            if path and owner != os.path.realpath(places.home()):
+                return _open(path, project, repository, f"found in {owner}{_worktree_note(owner, project)}")
+    if repository is None or not os.path.isdir(_git_private(repository, repository.root)):
+        return None
+    for project in dict.fromkeys(project for _, project in candidates):
+        for folder in layouts.FALLBACK_FOLDERS:
+            if bank := _absent(project, repository, may_run_git=may_run_git, fallback=folder):
+                return bank
     return None
 
 
@@ -50,8 +71,13 @@ def for_reading(path: str, project: str, *, is_global: bool) -> Bank | None:
         return _open(os.path.realpath(path), project, repository, "used before", is_global=is_global, may_move=False)
     from memory_bank.bank import absence
 
-    bank = _absent(project, repository, may_run_git=False)
+    bank = _absent(project, repository, may_run_git=False, fallback=_fallback_in(project, path))
     return bank if bank and absence.can_come_back(bank) else None
+
+
+def _fallback_in(project: str, path: str) -> str:
+    folder = layouts.fallback_folder(path)
+    return folder if path == os.path.join(project, folder) else ""
 
 
 def not_found(start: str) -> MemoryBankError:
@@ -70,16 +96,22 @@ def _is_left_behind(path: str) -> bool:
     return absence.was_whole(_git_private(repository, os.path.dirname(path))) and absence.is_hollow(path)
 
 
-def _absent(project: str, repository: git.Repository | None, *, may_run_git: bool) -> Bank | None:
-    """The project's bank if only its private folder is here, unless the user has deleted it."""
+def _absent(project: str, repository: git.Repository | None, *, may_run_git: bool, fallback: str = "") -> Bank | None:
+    """The project's bank if only its private folder is here, unless the user has deleted it.
+
+    With `fallback`, only the bank that was in that folder.
+    """
     if repository is None or not os.path.isdir(_git_private(repository, repository.root)):
         return None
     from memory_bank.bank import absence
 
-    private = _git_private(repository, project)
+    holder = os.path.dirname(os.path.join(project, fallback)) if fallback else project
+    private = _git_private(repository, holder)
     name = absence.folder_name(private)
-    path = os.path.join(project, name)
-    if not name or os.path.islink(path):
+    path = os.path.join(holder, name)
+    if not name or os.path.realpath(path) != path or _fallback_in(project, path) != fallback:
+        return None
+    if not fallback and _belongs_higher_up(path, os.path.join(private, LAST_SEEN, name)):
         return None
     bank = Bank(
         path=path,
@@ -117,21 +149,37 @@ def has_inner_banks(repository: git.Repository) -> bool:
 
 
 def local_bank_in(folder: str) -> str | None:
-    for name in (layouts.NATIVE_FOLDER, layouts.ADOPTED_FOLDER):
-        path = os.path.join(folder, name)
-        if not os.path.isdir(path):
-            continue
-        path = os.path.realpath(path)
-        if not files.is_within(path, folder):
-            continue
-        if name == layouts.NATIVE_FOLDER or _is_adoptable(path):
-            return path
+    if path := _bank_at(folder, layouts.NATIVE_FOLDER):
+        return path
+    path = _bank_at(folder, layouts.ADOPTED_FOLDER)
+    if path and not _belongs_higher_up(os.path.join(folder, layouts.ADOPTED_FOLDER), path):
+        return path
+    return None
+
+
+def _bank_at(owner: str, folder: str) -> str | None:
+    path = os.path.join(owner, folder)
+    if not os.path.isdir(path):
+        return None
+    path = os.path.realpath(path)
+    if not files.is_within(path, owner):
+        return None
+    if folder == layouts.NATIVE_FOLDER or _is_adoptable(path):
+        return path
     return None
 
 
 def _is_adoptable(path: str) -> bool:
-    names = files.names_in(path)
-    return ".git" not in names and layouts.recognise(names) is not None
+    return not os.path.lexists(os.path.join(path, ".git")) and layouts.recognise(path) is not None
+
+
+def _belongs_higher_up(path: str, settings_folder: str) -> bool:
+    """`docs/memory-bank` is the bank of `docs/` itself, unless `mb init` took it up for the project around that."""
+    folder = layouts.fallback_folder(path)
+    if folder != layouts.DOCS_FOLDER:
+        return bool(folder)
+    file = os.path.join(settings_folder, settings.BANK_FILE)
+    return not os.path.islink(file) and settings.FOLDER_KEY in settings.parse(files.read_text(file))
 
 
 def pointer_file(repository: git.Repository, root: str) -> str:
@@ -155,7 +203,7 @@ def _checkouts(repository: git.Repository) -> Iterator[str]:
     """The roots of the checkouts in which to look for a bank, in order."""
     roots = [repository.root]
     # A run's worktree inside a bank belongs to that bank, not to the copy of it that was checked out there.
-    holder = os.path.dirname(repository.root.rpartition(RUN_WORKTREES)[0])
+    holder = os.path.dirname(bank_around_worktree(repository.root))
     if holder:
         outer = git.find(holder)
         if outer and outer.common_dir == repository.common_dir:
@@ -179,9 +227,11 @@ def _from_variable(chosen: str, start: str, repository: git.Repository | None, *
     path = os.path.realpath(os.path.join(start, os.path.expanduser(chosen)))
     owner = os.path.dirname(path)
     if not os.path.isdir(path) or _is_left_behind(path):
-        absent = _absent(owner, git.find(owner), may_run_git=may_run_git)
-        if absent and absent.path == path:
-            return absent
+        for folder in dict.fromkeys(("", layouts.fallback_folder(path))):
+            project = path.removesuffix(os.sep + folder) if folder else owner
+            absent = _absent(project, git.find(project), may_run_git=may_run_git, fallback=folder)
+            if absent and absent.path == path:
+                return absent
     if not os.path.isdir(path):
         raise MemoryBankError(f"MB_PATH names {path}, which is not a folder; run `mb init` or unset it")
     if files.is_within(start, owner) and local_bank_in(owner) == path:
@@ -261,7 +311,7 @@ def _is_beside_a_registry(path: str) -> bool:
 def _layout_of(path: str) -> layouts.Layout:
     if os.path.basename(path) == layouts.NATIVE_FOLDER:
         return layouts.NATIVE
-    return layouts.recognise(files.names_in(path)) or layouts.NATIVE
+    return layouts.recognise(path) or layouts.NATIVE
 
 
 def _git_private(repository: git.Repository, owner: str) -> str:

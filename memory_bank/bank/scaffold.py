@@ -58,6 +58,8 @@ def init(
         created = _new_files(bank, present)
     if bank.storage == "local":
         created += _write_rule(bank.project)
+    if bank.is_adopted:
+        bank.note_seen()  # or the private folder would pass for that of a `.memory-bank/` that git has put away
     return Result(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
 
 
@@ -105,7 +107,10 @@ def _new_files(bank: Bank, present: list[str]) -> list[str]:
 def _find_or_make(start: str, storage: str | None, agent: str) -> Bank:
     if chosen := os.environ.get("MB_PATH"):
         os.makedirs(os.path.join(start, os.path.expanduser(chosen)), exist_ok=True)
-    if bank := resolver.resolve(start, agent):
+    bank = resolver.resolve(start, agent)
+    if bank and storage == "global" and bank.awaits_init and layouts.fallback_folder(bank.path):
+        bank = None  # a global bank comes before it
+    if bank:
         if storage and storage != bank.storage:
             raise MemoryBankError(
                 f"this project already has a {bank.storage} bank at {bank.path}; move it away to start a {storage} one"
@@ -164,6 +169,8 @@ def _add_settings(bank: Bank, agent: str) -> None:
         wanted["agent"] = agent
         wanted["project_root"] = bank.project
         wanted["project_id"] = os.path.basename(os.path.dirname(bank.path))
+    elif bank.path.endswith(os.sep + layouts.DOCS_FOLDER) and os.path.basename(bank.project) != "docs":
+        wanted[settings.FOLDER_KEY] = layouts.DOCS_FOLDER.replace(os.sep, "/")
     path = bank.file(settings.BANK_FILE)
     stored = settings.parse(files.read_text(path))
     for key, value in wanted.items():

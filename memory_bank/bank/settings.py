@@ -7,6 +7,7 @@ from memory_bank.errors import MemoryBankError
 
 BANK_FILE = ".mb-config"
 FORMAT = 1
+FOLDER_KEY = "folder"  # where the bank is in its project, if that is deeper than the top
 
 # From loosest to tightest; the first is the default.
 CHOICES = {

@@ -1,5 +1,6 @@
 """The cheap test before parsing: could any rule match this command at all?"""
 
+from memory_bank.bank import layouts
 from memory_bank.guard import programs
 from memory_bank.guard.policy import Policy
 
@@ -71,7 +72,11 @@ def _may_change_instructions(text: str, words: set[str]) -> bool:
     may_run_mb = "mb" in words or "memory_bank" in text or "$" in text
     if may_run_mb and not words.isdisjoint(_INSTRUCTION_COMMANDS):
         return True
-    return ("instruction" in text or "memory-bank" in text) and _may_write(text, words)
+    return ("instruction" in text or _names_a_bank(text)) and _may_write(text, words)
+
+
+def _names_a_bank(text: str) -> bool:
+    return any(name in text for name in layouts.ADOPTED_NAMES)  # `.memory-bank` holds one of them
 
 
 def _may_write(text: str, words: set[str]) -> bool:
@@ -80,6 +85,6 @@ def _may_write(text: str, words: set[str]) -> bool:
 
 
 def _may_name_our_files(text: str, words: set[str]) -> bool:
-    if "progress" in text or "memory-bank" in text or "*" in text:
+    if "progress" in text or _names_a_bank(text) or "*" in text:
         return True
     return any(".md" in word for word in words)

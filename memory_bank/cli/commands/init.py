@@ -3,7 +3,7 @@ import os
 import click
 
 from memory_bank import guard, places
-from memory_bank.bank import known, progress, scaffold
+from memory_bank.bank import known, lookalikes, progress, scaffold
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.cli.common import json_option, report
@@ -35,12 +35,15 @@ def command(
         lines.append(f"Created: {', '.join(created)}")
     elif choice is None:
         lines.append("Everything was already in place.")
+    not_taken = lookalikes.beside(bank)
+    lines += [f"Not taken up: {each.folder}/ looks like a bank, but {each.why}." for each in not_taken]
     lines += _what_is_recorded(bank)
     lines += _what_is_shared(bank)
     lines += _what_to_commit(bank, staged)
     lines += _what_is_denied(bank)
-    data = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
+    data: dict[str, object] = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
     data |= {"log": "shared" if progress.is_shared(bank) else "private", "staged": staged}
+    data["not_taken"] = [each._asdict() for each in not_taken]
     report(data, "\n".join(lines), as_json=as_json)
 
 
