@@ -20,6 +20,7 @@ class Imported(NamedTuple):
     is_in_hosts_folder: bool = False  # on this machine; `mb import` sets it
     parent_id: str = ""  # of the chat whose subagent this is: its files and commands join that chat's record
     remote: str = ""  # the URL of its repository's origin, by which a deleted worktree is known
+    checkout: str = ""  # the top of the project's checkout that it ran in, if it ran in one; `mb import` sets it
     file_name: str = ""  # of its transcript; `mb import` sets it
     companions: Sequence[str] = ()  # the paths of the chat's other transcripts, which are imported with this one
     folders: Mapping[str, str] = MappingProxyType({})  # by an entry's id, where its command ran; filled as they come

@@ -75,7 +75,9 @@ def storable(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
 
 
 def _here(bank: Bank, part: Imported, folder: str) -> str:
-    """A chat that began elsewhere, as on another machine, is taken to have begun in the project's root."""
+    """The folder's place in this checkout. A chat from elsewhere, as another machine, counts as begun in the root."""
+    if part.checkout and files.is_within(os.path.realpath(folder), part.checkout):
+        return os.path.normpath(os.path.join(bank.project, os.path.relpath(os.path.realpath(folder), part.checkout)))
     if not part.cwd or bank.relative(part.cwd) or not files.is_within(folder, part.cwd):
         return folder
     return os.path.normpath(os.path.join(bank.project, os.path.relpath(folder, part.cwd)))

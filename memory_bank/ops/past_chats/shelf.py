@@ -134,9 +134,10 @@ class Shelf:
 
     def _prepared(self, chat: Imported, source: Source) -> Imported:
         """A file in another of the project's checkouts is a file of the project."""
-        roots = [checkouts.holding(chat.cwd, chat.remote, self._roots), *self._roots]
+        checkout = checkouts.holding(chat.cwd, chat.remote, self._roots)
         return chat._replace(
-            entries=checkouts.relocated(chat.entries, roots),
+            entries=checkouts.relocated(chat.entries, [checkout, *self._roots]),
+            checkout=checkout,
             file_name=os.path.basename(source.path),
             is_in_hosts_folder=_is_in_hosts_folder(source),
         )
