@@ -100,3 +100,34 @@ def test_the_brief_and_the_first_prompt_survive_resuming_and_compression(project
     after = gemini.run(project.path, "Release the tools", Say("Released."), resume=first.chat_id)
     assert after.told.count(ACTIVE) == 1
     assert_import_gives_the_same(project, first.chat_id)
+
+
+def test_an_ask_waits_for_approval_and_committed_hooks_double_nothing(machine, project, gemini):
+    write(machine.config / "policy.json", json.dumps({"permissions": {"ask": ["Shell(touch)"]}}))
+    project.mb("install", "--agent", "gemini", "--project")
+
+    stopped = gemini.run(project.path, "Mark the build", Shell("touch stamp"), Shell("echo run >> runs; exit 2"))
+    assert stopped.told.count(ACTIVE) == 1 and not (project.path / "stamp").exists()
+    record = project.records()[stopped.chat_id]
+    assert record.partition("\n---\n")[2].count("echo run >> runs") == 1
+
+    [identifier] = set(re.findall(r"approvals approve (\w+)", stopped.told))
+    project.mb("approvals", "approve", identifier)
+    gemini.run(project.path, "I have approved it", Shell("touch stamp"), resume=stopped.chat_id)
+    assert (project.path / "stamp").exists()
+
+
+def test_a_subagent_is_guarded_and_its_work_joins_the_chat(machine, project, gemini):
+    write(machine.config / "policy.json", json.dumps({"permissions": {"deny": ["Shell(touch)"]}}))
+    delegate = Call("invoke_agent", {"agent_name": "generalist", "prompt": "Run the suite"})
+    subagent = (Shell("touch stamp"), Shell(FAILING), Call("complete_task", {"result": {"response": "It fails."}}))
+
+    chat = gemini.run(project.path, "Delegate the check", delegate, *subagent, Say("One test fails."))
+
+    assert not (project.path / "stamp").exists()
+    assert f"Failed `{FAILING}`" in project.records()[chat.chat_id]
+    machine.wait_for_refresh()
+    shutil.rmtree(project.private / "sessions")
+    project.mb("import")
+    [record] = project.records().values()
+    assert f"Failed `{FAILING}` (subagent)" in record and "Run the suite" not in record
