@@ -266,3 +266,18 @@ def test_a_bare_import_finds_this_projects_chats_in_both_formats(machine, projec
     assert sorted(records) == ["chat-0", "chat-1"]
     assert "Page the export" in records["chat-1"] and "host: gemini" in records["chat-1"]
     assert all(fact in records["chat-0"] for fact in ("Add a quota", "mail.py", "Added."))
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_worktrees_chats_are_imported_with_their_files(machine, project, is_deleted):
+    worktree = project.path / ".gemini/worktrees/mail" if is_deleted else machine.root / "shop-mail"
+    if not is_deleted:
+        machine.run("git", "-C", str(project.path), "worktree", "add", str(worktree))
+    edit = recorded("c1", "write_file", {"file_path": "mail.py"}, output="Done")
+    folder = machine.home / ".gemini/tmp/mail"
+    write(folder / ".project_root", str(worktree))
+    write(folder / "chats/session-1.jsonl", lines(HEADER, user("1", "Add a quota"), model("2", "", edit)))
+
+    project.mb("import")
+
+    assert "`mail.py`" in project.records()["chat-1"]
