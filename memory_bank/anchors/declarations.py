@@ -23,6 +23,7 @@ class Table(NamedTuple):
     scopes: Mapping[str, Namer]  # definitions that may hold others
     members: Mapping[str, Namer]  # definitions in which everything is local
     local: tuple[str, ...] = ()  # other nodes in which everything is
+    local_types: tuple[str, ...] = ()  # scopes that count even there
 
 
 def normal(symbol: str) -> str:
@@ -40,20 +41,22 @@ def definitions(root: Node, grammar: str) -> dict[str, list[Node]]:
     """Several nodes share a name where there are overloads, prototypes, extensions or reopened classes."""
     table = TABLES[grammar]
     found: dict[str, list[Node]] = {}
-    pending = [(root, "")]
+    pending = [(root, "", False)]
     while pending:
-        node, scope = pending.pop()
+        node, scope, is_local = pending.pop()
         kind = node.type
         namer = table.scopes.get(kind) or table.members.get(kind)
-        written = namer(node) if namer else []
+        is_local = is_local and kind not in table.local_types
+        written = namer(node) if namer and not is_local else []
         names = [f"{scope}.{name}".lstrip(".") for name in map(normal, written) if name]
         for name in names:
             found.setdefault(name, []).append(node)
-        if kind in table.members or kind in table.local:
+        is_local = is_local or kind in table.members or kind in table.local
+        if is_local and not table.local_types:
             continue
         if names and not _has_tagged_type(node):
             scope = names[0]
-        pending += [(child, scope) for child in reversed(node.named_children)]
+        pending += [(child, scope, is_local) for child in reversed(node.named_children)]
     return found
 
 
@@ -67,9 +70,16 @@ def matching(symbol: str, names: Mapping[str, list[Node]], source: bytes) -> lis
         if spelling in names:
             return [spelling]
         found = [name for name in names if name.endswith(f".{spelling}")]
-        if found:  # `Pool` is the class, and not also its constructor
-            return [name for name in found if name.rpartition(".")[0] not in found]
+        if found:
+            return [name for name in found if not _is_covered(name, found, names)]
     return []
+
+
+def _is_covered(name: str, found: list[str], names: Mapping[str, list[Node]]) -> bool:
+    """`Pool` is the class, and not also its constructor. `Pool.Dispose` includes `Pool.IDisposable.Dispose`."""
+    if name.rpartition(".")[0] in found:
+        return True
+    return any(len(other) < len(name) and names[name][0] in names[other] for other in found)
 
 
 def extent(node: Node) -> tuple[Node, Node]:
@@ -117,6 +127,17 @@ def _variables(node: Node) -> list[str]:
     holder = next(iter(_children(node, "variable_declaration")), node)
     declared = _children(holder, "variable_declarator", "property_element", "const_element")
     return [text(each.named_child(0)) for each in declared if each.named_child_count]
+
+
+def _c_sharp_member(namer: Namer) -> Namer:
+    """`void IDisposable.Dispose()` is one of the overloads of `Dispose`, and is `IDisposable.Dispose` alone."""
+
+    def names(node: Node) -> list[str]:
+        plain = namer(node)
+        interfaces = _first("explicit_interface_specifier")(node)
+        return plain + [interface + name for interface in interfaces for name in plain]
+
+    return names
 
 
 def _c_sharp_operator(node: Node) -> list[str]:
@@ -214,6 +235,7 @@ _C = Table(
         "function_definition": _c_function,
     },
     local=("compound_statement", "parameter_list"),
+    local_types=_C_TYPES,
 )
 TABLES = {
     "java": Table(
@@ -227,16 +249,20 @@ TABLES = {
             "annotation_type_element_declaration",
         ),
         local=("block",),
+        local_types=tuple(_TYPES),
     ),
     "c_sharp": Table(
         scopes={**_TYPES, **_named("struct_declaration", "record_struct_declaration")},
         members={
-            **_named("method_declaration", "constructor_declaration", "property_declaration", "event_declaration"),
-            **_named("delegate_declaration", "enum_member_declaration", "local_function_statement"),
+            **dict.fromkeys(("method_declaration", "property_declaration"), _c_sharp_member(_name)),
+            **_named(
+                "constructor_declaration", "delegate_declaration", "enum_member_declaration", "local_function_statement"
+            ),
             **dict.fromkeys(("field_declaration", "event_field_declaration"), _variables),
             **dict.fromkeys(("operator_declaration", "conversion_operator_declaration"), _c_sharp_operator),
             "destructor_declaration": lambda node: [f"~{name}" for name in _name(node)],
-            "indexer_declaration": _called("this"),
+            "event_declaration": _c_sharp_member(_name),
+            "indexer_declaration": _c_sharp_member(_called("this")),
         },
     ),
     "c": _C,

@@ -223,10 +223,56 @@ def test_what_belongs_to_a_definition(path, before, after, expected):
         ("a.kt", 'class A {\n  fun e() {\n    by.f("}") if = else\n  }\n  fun f() {}\n}\n', "A.f"),
         ("a.kt", 'class A {\n  val n\n    @JvmName("n") get() = 1\n\n  fun f() {}\n}\n', "A.f"),
         ("a.swift", "class A {\n  func e() {\n    if let where = { in }\n  }\n  func f() {}\n}\n", "A.f"),
+        ("a.swift", "protocol P {\n  typealias Item: Base\n  func f()\n}\nclass A {\n  func f() {}\n}\n", "P.Item"),
     ],
 )
 def test_code_that_trips_a_grammar_loses_no_definition(path, code, name):
     assert name in Source(path, code.encode()).definitions
+
+
+@pytest.mark.parametrize(
+    ("path", "code"),
+    [
+        ("a.cc", "void run() {\n  class Local {\n    int f() { return 111; }\n  };\n  int n = 222;\n}\n"),
+        ("A.java", "class A { void run() { class Local { int f() { return 111; } } int n = 222; } }"),
+    ],
+)
+def test_a_class_inside_a_function_is_judged_alone(path, code):
+    before = Source(path, code.encode())
+    assert verdict(before, "Local.f", Source(path, code.replace("222", "9").encode())) == "fresh"
+    assert verdict(before, "Local.f", Source(path, code.replace("111", "9").encode())) == "changed"
+    assert not before.defined_as("n")
+
+
+BRANCHES = """\
+class A {
+#if ONE
+  int f() => 111;
+#elif TWO
+  int f() => 222;
+#else
+  int g() => 333;
+#endif
+  int h() => 444;
+}
+"""
+SPLIT_HEADING = BRANCHES.replace("  int h()", "#if ONE\n  public int h()\n#else\n  int h()\n#endif\n")
+
+
+@pytest.mark.parametrize("code", [BRANCHES, SPLIT_HEADING])
+@pytest.mark.parametrize(("number", "changed"), [("111", "f"), ("222", "f"), ("333", "g"), ("444", "h")])
+def test_every_branch_of_a_c_sharp_if_is_read(code, number, changed):
+    before, after = Source("A.cs", code.encode()), Source("A.cs", code.replace(number, "9").encode())
+    assert [name for name in "fgh" if verdict(before, name, after) != "fresh"] == [changed]
+
+
+def test_a_member_may_be_named_with_its_interface():
+    code = b"class A { void Close() { f(1); } void IFile<int>.Close() { f(2); } }"
+    before = Source("A.cs", code)
+    assert verdict(before, "IFile.Close", Source("A.cs", code.replace(b"1", b"9"))) == "fresh"
+    assert verdict(before, "IFile.Close", Source("A.cs", code.replace(b"2", b"9"))) == "changed"
+    assert verdict(before, "Close", Source("A.cs", code.replace(b"2", b"9"))) == "changed"
+    assert not before.warning("Close")
 
 
 def test_both_branches_of_an_if_may_open_one_brace():
