@@ -76,10 +76,10 @@ def _judge(repository: Path, language: str, edit: Edit, counts: Counter[str]) ->
         return
     old, new = (outline.definitions(language, edit.path, each.data.decode("latin-1")) for each in (before, after))
     counts["commits"] += 1
-    for symbol, code in old.items():
+    for symbol in old.anchored:
         truth = "gone"
-        if symbol in new:
-            truth = "fresh" if new[symbol] == code else "changed"
+        if symbol in new.code:
+            truth = "fresh" if new.code[symbol] == old.code[symbol] else "changed"
         said = _said(before, after, symbol)
         is_wide = bool(before.warning(symbol))
         counts["anchors"] += 1

@@ -21,35 +21,67 @@ _KEYWORD = r"""(?mx)
     ^[ ]*(?:[@\w]+(?:\([^()\n]*\))?[ ]+)*?
     (?: (class|struct|interface|enum|object|protocol|extension|actor)[ ]+(?!func\b|var\b|class\b)([\w.]+)
       | (?:fun|func)[ ]+(?:<[^(\n]*?>[ ]+)?([\w.]+)[(<]
-      | (?:va[lr]|let)[ ]+\w+ )
+      | (?:va[lr]|let|typealias)[ ]+(\w+) )
 """
+_CONDITION = r"(?m)^[ \t]*#[ \t]*(?:if|el|endif)(?:.*\\\n)*.*"
+_RUBY_STRUCT = r"(?m)^ *([A-Z]\w*) = (?:Struct|Class|Module)\.new\b.* do *$"
 
 
 class Tag(NamedTuple):
-    name: str  # "" for a property, which only hides what is inside it
+    name: str
     position: int
     is_type: bool
+    is_anchored: bool = True  # a property or an alias is not, but it counts for a type or function of its name
 
 
-def definitions(language: str, path: str, content: str) -> dict[str, list[str]]:
-    """Each dotted name, with the code of all that bear it, less comments and spacing."""
+class Outline(NamedTuple):
+    code: dict[str, list[str]]  # each dotted name, with the code of all that bear it, less comments and spacing
+    anchored: list[str]
+
+
+def definitions(language: str, path: str, content: str) -> Outline:
     code, skeleton = _lexed(language, content)
-    if language in ("Kotlin", "Swift"):
-        tags = [Tag(m[2] or m[3] or "", m.end() - 1, bool(m[1])) for m in re.finditer(_KEYWORD, skeleton)]
-    else:
-        tags = _ctags(language, Path(path).name, content)
+    if language in ("C", "C++", "C#", "Swift"):
+        for condition in re.finditer(_CONDITION, content):  # the lexer may take only its first word
+            skeleton = skeleton[: condition.start()] + _blank(condition) + skeleton[condition.end() :]
+    tags = _tags(language, Path(path).name, content, skeleton)
     extent = {"Kotlin": _by_indentation, "Swift": _by_indentation, "Ruby": _by_end}.get(language, _by_brackets)
     found: dict[str, list[str]] = {}
+    anchored = {}
     around: list[tuple[Tag, int]] = []
     for tag in sorted(tags, key=lambda tag: tag.position):
         start, end = extent(skeleton, tag.position)
         around = [(outer, outer_end) for outer, outer_end in around if outer_end > tag.position]
-        if tag.name and all(outer.is_type for outer, _ in around):
+        if all(outer.is_type for outer, _ in around):
             name = ".".join([*(outer.name for outer, _ in around), tag.name])
-            squeezed = "".join(code[start:end].split()).replace("'", '"')
-            found.setdefault(name, []).append(re.sub(r",(?=[)\]}])", "", squeezed))
+            found.setdefault(name, []).append(_squeezed(language, code[start:end], skeleton[start:end]))
+            if tag.is_anchored:
+                anchored[name] = True
         around.append((tag, end))
-    return {name: sorted(forms) for name, forms in found.items()}
+    return Outline({name: sorted(forms) for name, forms in found.items()}, list(anchored))
+
+
+def _blank(match: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", match[0])
+
+
+def _squeezed(language: str, code: str, skeleton: str) -> str:
+    if language == "Ruby":  # a semicolon stands for a line break
+        code = "".join(sign for sign, bare in zip(code, skeleton, strict=True) if bare != ";")
+    return re.sub(r",(?=[)\]}])", "", "".join(code.split()).replace("'", '"'))
+
+
+def _tags(language: str, name: str, content: str, skeleton: str) -> list[Tag]:
+    if language in ("Kotlin", "Swift"):
+        return [Tag(m[2] or m[3] or m[4], m.end() - 1, bool(m[1]), not m[4]) for m in re.finditer(_KEYWORD, skeleton)]
+    if language == "Ruby":
+        structs = [Tag(m[1], m.start(1), True, False) for m in re.finditer(_RUBY_STRUCT, skeleton)]
+        return structs + _ctags(language, name, content)
+    if language in ("C", "C++", "C#") and skeleton.count("{") == skeleton.count("}"):
+        content = re.sub(_CONDITION, _blank, content)  # or ctags may follow one branch only
+    if language == "C#":
+        content = re.sub(r"(?<=[\w>\]])\?(?=[ >,\[])", " ", content)  # it loses a member with a nullable type
+    return _ctags(language, name, content)
 
 
 def _lexed(language: str, content: str) -> tuple[str, str]:
@@ -79,11 +111,15 @@ def _ctags(language: str, name: str, content: str) -> list[Tag]:
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     tags = []
     for row in map(json.loads, output.stdout.splitlines()):
-        written = re.search(rf"(?<!\w)(?:\w+::)*{re.escape(row['name'])}(?!\w)", lines[row["line"] - 1])
+        line = lines[row["line"] - 1]
+        if language == "Ruby" and (singleton := re.search(r"\bdef \w+\.(\w+[?!=]?)", line)):
+            row["name"] = singleton[1]  # ctags names `def obj.get` after `obj`
+        written = re.search(rf"(?<!\w)(?:\w+(?:<[\w, ]*>)?::)*{re.escape(row['name'])}(?!\w)", line)
         is_macro = row["name"].isupper() and row["kind"] in _FUNCTIONS
         if written and row["kind"] in (*_TYPES, *_FUNCTIONS) and not is_macro:
             position = starts[row["line"] - 1] + written.start()
-            tags.append(Tag(written[0].replace("::", "."), position, row["kind"] in _TYPES))
+            dotted = re.sub(r"(?:<[\w, ]*>)?::", ".", written[0])
+            tags.append(Tag(dotted, position, row["kind"] in _TYPES))
     return tags
 
 
@@ -95,10 +131,12 @@ def _by_brackets(skeleton: str, position: int) -> tuple[int, int]:
         start -= 1
         depth += (skeleton[start] == ")") - (skeleton[start] == "(")
     start = position - len(skeleton[start:position].lstrip())
-    depth = 0
+    braces = parentheses = 0  # apart, since each branch of an `#if` may close the same parenthesis
     for sign in re.compile(r"[(){};]").finditer(skeleton, position):
-        depth += (sign[0] in "({") - (sign[0] in ")}")
-        if depth <= 0 and sign[0] in ";}":
+        braces += (sign[0] == "{") - (sign[0] == "}")
+        if not braces:
+            parentheses += (sign[0] == "(") - (sign[0] == ")")
+        if braces <= 0 and parentheses <= 0 and sign[0] in ";}":
             return start, sign.end()
     return start, len(skeleton)
 
@@ -106,8 +144,16 @@ def _by_brackets(skeleton: str, position: int) -> tuple[int, int]:
 def _by_end(skeleton: str, position: int) -> tuple[int, int]:
     """Ruby: one line, or down to the `end` below its first word."""
     start = skeleton.rfind("\n", 0, position) + 1
-    body = re.compile(r"(?m).*\bend *$|( *)(?s:.*?)\n\1end\b").match(skeleton, start)
-    return start, body.end() if body else len(skeleton)
+    first = re.compile(r"(?m)( *).*?(\bend *)?$").match(skeleton, start)
+    assert first
+    if first[2]:
+        return start, first.end()
+    depth = 1  # what it holds may be indented no further than itself
+    for word in re.compile(rf"\n{first[1]}(?:(end)\b|(?:class|module|def) (?!.*\bend *\n))").finditer(skeleton, start):
+        depth += -1 if word[1] else 1
+        if not depth:
+            return start, word.end()
+    return start, len(skeleton)
 
 
 def _by_indentation(skeleton: str, position: int) -> tuple[int, int]:
