@@ -188,7 +188,40 @@ def make_private_dir(path: str) -> None:
 
 def is_within(path: str, folder: str) -> bool:
     """Compares the text of two normalised paths; resolve links first where they matter."""
+    path, folder = os.path.normcase(path), os.path.normcase(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def as_stored(path: str, start: str = "") -> str:
+    """A normalised absolute path, with each name after `start` in the letter case that it has on disk.
+
+    A Mac's disk opens `Shop` as `shop` too, and `realpath` keeps whichever it is given. On Windows it does not.
+    """
+    if sys.platform == "win32":
+        return path
+    stored = start or os.sep
+    for name in filter(None, path.removeprefix(start).split(os.sep)):
+        stored = os.path.join(stored, _stored_name(stored, name))
+    return stored
+
+
+def _stored_name(folder: str, name: str) -> str:
+    other = name.swapcase()
+    # Where case matters, the first look settles it and no folder is listed.
+    if other == name or not all(os.path.lexists(os.path.join(folder, each)) for each in (other, name)):
+        return name
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return name
+    if name in names:
+        return name
+    return next((each for each in names if each.lower() == name.lower()), name)
+
+
+def real_path(path: str) -> str:
+    """The one spelling of a path: with links resolved, and in the letter case that it has on disk."""
+    return as_stored(os.path.realpath(path))
 
 
 def unlinked(path: str) -> str:

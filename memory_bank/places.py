@@ -109,6 +109,10 @@ def state_dir() -> str:
     return os.environ.get("MB_STATE_DIR") or _own_dir("user_state_dir", os.environ.get("HOME"))
 
 
+def worktrees_dir() -> str:
+    return os.path.join(state_dir(), "worktrees")
+
+
 def waiting_dir() -> str:
     """Holds chats in a folder of several projects, until they act in one."""
     return os.path.realpath(os.path.join(state_dir(), "waiting"))

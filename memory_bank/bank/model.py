@@ -274,10 +274,10 @@ class Bank:
         """A code path as we store it, or None if it lies outside the project."""
         path = os.path.normpath(os.path.join(self.project, path))
         if not files.is_within(path, self.project):
-            path = os.path.realpath(path)
+            path = files.real_path(path)
         if not files.is_within(path, self.project):
             return None
-        return os.path.relpath(path, self.project).replace(os.sep, "/")
+        return os.path.relpath(files.as_stored(path, self.project), self.project).replace(os.sep, "/")
 
     def cite(self, path: str) -> str:
         """How to name a file to a reader who stands in the project."""

@@ -28,6 +28,14 @@ def load(agent: str) -> dict[str, Any]:
     return document
 
 
+def entry_of(projects: dict[str, Any], root: str) -> object:
+    """A project's entry, or None. Where the disk ignores letter case, its key may be in another."""
+    if root in projects:
+        return projects[root]
+    lowered = root.lower()
+    return next((projects[key] for key in projects if key.lower() == lowered and files.as_stored(key) == root), None)
+
+
 def bank_path(entry: object) -> str | None:
     """The bank that an entry names. An entry is an object with a `bank_path`, or the path alone."""
     if isinstance(entry, dict):

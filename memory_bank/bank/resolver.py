@@ -19,7 +19,7 @@ def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -
 
     Git is run only for a bank whose folder has gone, to tell whether it was put away or deleted.
     """
-    start = os.path.realpath(start)
+    start = files.real_path(start)
     repository = git.find(start)
     if chosen := os.environ.get("MB_PATH"):
         return _from_variable(chosen, start, repository, may_run_git=may_run_git)
@@ -128,7 +128,7 @@ def _absent(project: str, repository: git.Repository | None, *, may_run_git: boo
 
 def project_root(start: str) -> str:
     """Where a new bank belongs."""
-    start = os.path.realpath(start)
+    start = files.real_path(start)
     repository = git.find(start)
     if repository is None:
         return start
@@ -137,7 +137,7 @@ def project_root(start: str) -> str:
 
 def nested_repositories(start: str) -> Iterator[str]:
     """The root of the repository around a folder, then of the one around that, and so on."""
-    repository = git.find(os.path.realpath(start))
+    repository = git.find(files.real_path(start))
     while repository and os.path.dirname(repository.root) != repository.root:
         yield repository.root
         repository = git.find(os.path.dirname(repository.root))
@@ -224,7 +224,7 @@ def _worktree_note(owner: str, project: str) -> str:
 
 
 def _from_variable(chosen: str, start: str, repository: git.Repository | None, *, may_run_git: bool) -> Bank:
-    path = os.path.realpath(os.path.join(start, os.path.expanduser(chosen)))
+    path = files.real_path(os.path.join(start, os.path.expanduser(chosen)))
     owner = os.path.dirname(path)
     if not os.path.isdir(path) or _is_left_behind(path):
         for folder in dict.fromkeys(("", layouts.fallback_folder(path))):
@@ -253,10 +253,11 @@ def _from_registries(candidates: list[tuple[str, str]], repository: git.Reposito
         if not projects:
             continue
         for owner, project in candidates:
+            entry = registry.entry_of(projects, owner)
             moved_from = ""
-            if owner not in projects and repository:
+            if entry is None and repository:
                 moved_from = _former_root(repository, project)
-            path = registry.bank_path(projects.get(moved_from or owner))
+            path = registry.bank_path(projects.get(moved_from) if moved_from else entry)
             if path and os.path.isdir(path):
                 why = f"registered in {registry.path_of(agent)}{_worktree_note(owner, project)}"
                 return _open(os.path.realpath(path), project, repository, why, is_global=True, moved_from=moved_from)

@@ -119,7 +119,9 @@ class Builtins:
 
 
 def _is_config_or_in_its_top(path: str) -> bool:
-    """Not what lies deeper: on macOS the config folder is the state folder too, and holds the worktrees of runs."""
+    """On macOS and Windows it is the state folder too, and the worktrees of runs in that are no part of it."""
+    if is_within(path, os.path.realpath(places.worktrees_dir())):
+        return False
     return comparable(os.path.realpath(places.config_dir())) in (comparable(path), comparable(os.path.dirname(path)))
 
 

@@ -56,7 +56,7 @@ def holding(cwd: str, remote: str, roots: Sequence[str]) -> str:
     """The checkout that a chat ran in, or "". `remote` is the URL that the chat's repository had, if that is known."""
     if not _is_usable(cwd) or not roots:
         return ""
-    cwd = os.path.realpath(cwd)
+    cwd = files.real_path(cwd)
     root = _around(cwd, roots)
     if os.path.exists(cwd):
         return root
@@ -143,7 +143,7 @@ def relocated(entries: Iterable[Entry], roots: Sequence[str]) -> Iterator[Entry]
 
 
 def _from_top(path: str, roots: Sequence[str]) -> str:
-    for spelling in (os.path.normpath(path), os.path.realpath(path)):
+    for spelling in (os.path.normpath(path), files.real_path(path)):
         for root in roots:
             if files.is_within(spelling, root):
                 nested = _nested_worktree(os.path.dirname(spelling), root)

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Mapping
 
+from memory_bank import files
 from memory_bank.errors import MemoryBankError
 from memory_bank.hints import Any
 
@@ -67,4 +68,4 @@ def native_path(path: str, base: str = "") -> str:
     path = os.path.join(base, path)
     if not os.path.isabs(path) or "\0" in path:
         return ""
-    return os.path.normpath(path)
+    return files.as_stored(os.path.normpath(path))

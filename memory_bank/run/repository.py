@@ -42,7 +42,7 @@ def tmp_dir(bank: Bank) -> str:
 def outside_dir(bank: Bank) -> str:
     """A place for worktrees from which tools that look upwards cannot find the user's checkout."""
     folder = f"{os.path.basename(bank.project)}-{zlib.crc32(os.fsencode(bank.private)):08x}"
-    root = os.path.join(places.state_dir(), "worktrees")
+    root = places.worktrees_dir()
     files.make_private_dir(root)
     return os.path.realpath(os.path.join(root, folder))
 
