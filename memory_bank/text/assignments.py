@@ -217,7 +217,7 @@ def _assigned(text: str, name: Name) -> Iterator[_Reading]:
         yield value, WORD
     elif _is_setting(text, name, sign[0], value):
         yield _whole_phrase(text, name, value), WORD
-    elif name.text.lower() != "pass" or not _follows_word(text, name) or not value.text[0].isdigit():
+    elif name.text.lower() != "pass" or not _follows_word(text, name) or not value.text[:1].isdigit():
         yield value, MIXED
 
 

@@ -311,6 +311,7 @@ fix the login form in my-project and the login -page flag
 password = models.CharField()
 password = forms.CharField(widget=forms.PasswordInput)
 id-token: write
+if the tests pass: ...
 SORT_KEY=created_at
 PARTITION_KEY=customer_id
 git checkout -b sk-1234-fix-rounding
