@@ -18,6 +18,7 @@ class Imported(NamedTuple):
     cwd: str = ""  # where the chat ran, if the transcript says
     is_subagent: bool = False  # so its prompts are another agent's
     is_in_hosts_folder: bool = False  # on this machine; `mb import` sets it
+    is_export: bool = False  # another program's rendering of the chat, which says less than the host's transcript
     parent_id: str = ""  # of the chat whose subagent this is: its files and commands join that chat's record
     remote: str = ""  # the URL of its repository's origin, by which a deleted worktree is known
     checkout: str = ""  # the top of the project's checkout that it ran in, if it ran in one; `mb import` sets it

@@ -1,30 +1,30 @@
 """`mb import`: past chats into session records. Running it again doubles nothing."""
 
-import glob
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 from memory_bank import hosts, places
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, merge, records
 from memory_bank.capture.chat import Chat
-from memory_bank.hosts import checkouts, plain_chats
+from memory_bank.hosts import plain_chats
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
+from memory_bank.hosts.specstory import history
 from memory_bank.ops.past_chats import reading, updating
 from memory_bank.ops.past_chats.replays import Owners
-from memory_bank.ops.past_chats.shelf import Group, Shelf, key_of
-from memory_bank.ops.past_chats.shelf import Source as Source
+from memory_bank.ops.past_chats.shelf import Group, Shelf, Skipped, Source, key_of
 
 READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
     **{agent: hosts.transcript(agent).chats for agent in places.HOOKED_AGENTS},
     plain_chats.NAME: plain_chats.chats,
 }
 _CHATS_PER_LOCK = 50
-_ROWS_TO_RECOGNISE = 200
+_BETTER_KNOWN = "its chat is here already, from hooks or the host's own transcript"
 
 
 @dataclass
@@ -35,56 +35,22 @@ class Tally:
     forgotten: int = 0
     bad_lines: int = 0
     faults: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
 
-
-def discover(bank: Bank, only_agent: str | None) -> list[Source]:
-    """This project's transcripts."""
-    roots = checkouts.of(bank.project)
-    found: set[Source] = set()
-    for agent in places.HOOKED_AGENTS:
-        if only_agent in (None, agent):
-            found.update(Source(agent, path) for path in hosts.transcript(agent).find(roots))
-    return sorted(found)
-
-
-def identify(paths: Sequence[str], given_format: str | None) -> list[Source]:
-    """Each file named, and each transcript in a folder named."""
-    return [Source(given_format or _format_of(file), file) for path in paths for file in _files_at(path)]
-
-
-def _files_at(path: str) -> list[str]:
-    if not os.path.isdir(path):
-        return [path]
-    inside = glob.glob(f"{glob.escape(path)}/**/*.jsonl", recursive=True)
-    return sorted(filter(_is_chat_or_names_its_parent, inside))
-
-
-def _is_chat_or_names_its_parent(path: str) -> bool:
-    if "/subagents/" not in path.replace("\\", "/"):
-        return True
-    return any(chat.parent_id for chat in READERS[_format_of(path)](Rows(path)))
-
-
-def _format_of(path: str) -> str:
-    for row in islice(Rows(path), _ROWS_TO_RECOGNISE):
-        if plain_chats.recognises(row):
-            return plain_chats.NAME
-        for agent in reversed(places.HOOKED_AGENTS):  # the first host's rows are the plainest, so it is asked last
-            if hosts.transcript(agent).recognises(row):
-                return agent
-    for agent in places.HOOKED_AGENTS:
-        if path.endswith(hosts.transcript(agent).OTHER_SUFFIXES):
-            return agent
-    return plain_chats.NAME
+    @property
+    def has_met_a_chat(self) -> bool:
+        is_any_recorded = any(each.why == _BETTER_KNOWN for each in self.skipped)
+        return bool(self.imported or self.updated or self.known or self.forgotten or is_any_recorded)
 
 
 def run(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """`advance` hears of each further stretch of bytes read."""
-    shelf = Shelf(bank, READERS, advance)
+    shelf = Shelf(bank, READERS | {history.NAME: partial(history.chats, project=bank.project)}, advance)
     owners = Owners(bank)
     store_in_batches(bank, (_store(bank, group, owners, tally) for group in shelf.groups(sources)))
     tally.bad_lines += shelf.bad_lines
     tally.faults += shelf.faults
+    tally.skipped += shelf.skipped
 
 
 def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) -> None:
@@ -112,6 +78,9 @@ def _store(bank: Bank, group: Group, owners: Owners, tally: Tally) -> catalog.Ro
         return None
     chat = merge.peek(bank, group.key)
     was_known = bool(chat.entries)
+    if parts[0].is_export and was_known and not updating.is_from_exports(chat):
+        tally.skipped.append(Skipped(group.path, _BETTER_KNOWN))
+        return None
     if updating.is_from_hooks(chat):
         found = updating.seen_by_hooks(chat, reading.read(bank, chat, parts, tally.faults).found)
         updating.claim(chat, found, owners)
@@ -120,6 +89,8 @@ def _store(bank: Bank, group: Group, owners: Owners, tally: Tally) -> catalog.Ro
         chat, has_changed = _update(bank, chat, parts, owners, tally)
     if not has_changed:
         tally.known += was_known and group.is_wanted
+        if group.is_wanted and not was_known:
+            tally.skipped.append(Skipped(group.path, "it has no message, file or command of its own"))
         return None
     if all(entry.kind == "logged" for entry in chat.entries) and not updating.has_additions(chat):
         updating.remove(bank, chat)
@@ -153,6 +124,10 @@ def _update(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, t
 def _describe(chat: Chat, group: Group, main: Imported) -> None:
     if main.is_subagent and not main.parent_id:
         chat.state["delegated"] = True
+    if main.is_export:
+        chat.state["export"] = True
+    else:
+        chat.state.pop("export", None)
     chat.id = group.id
     chat.host = chat.host or main.host
     if not chat.state.get("main") and not main.parent_id:

@@ -5,19 +5,26 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
+from memory_bank import places
 from memory_bank.bank.model import Bank
 from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.errors import MemoryBankError
+from memory_bank.hosts.specstory import history
 from memory_bank.ops import import_
 from memory_bank.ops.archive import container, importing
 from memory_bank.ops.archive.members import Merged
+from memory_bank.ops.past_chats import finding
+from memory_bank.ops.past_chats.shelf import Skipped, Source
 from memory_bank.search import index
 from memory_bank.text import count
+
+_MOST_NAMED = 10
 
 
 @click.command("import")
 @click.argument("paths", nargs=-1, type=click.Path(exists=True), metavar="[PATH]...")
 @click.option(
-    "--from", "source", type=click.Choice(list(import_.READERS)), help="One host only, or the format of the PATHs."
+    "--from", "source", type=click.Choice(finding.FORMATS), help="One source only, or the format of the PATHs."
 )
 @json_option
 def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
@@ -27,17 +34,28 @@ def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
     bank = current_bank()
     archives = list(filter(container.is_meant_as_archive, paths))
     transcripts = [path for path in paths if path not in archives]
-    sources = import_.identify(transcripts, source) if paths else import_.discover(bank, source)
+    findings = finding.identify(transcripts, source) if paths else finding.discover(bank, source)
     tally = importing.run(bank, archives) if archives else import_.Tally()
-    _import_with_progress(bank, sources, tally)
-    file_count = len(archives) + len(sources)
-    report(asdict(tally) | {"files": file_count}, _summary(tally, file_count), as_json=as_json)
-    found_any_chat = tally.imported or tally.updated or tally.known or tally.forgotten
-    if tally.faults and not found_any_chat:
+    tally.skipped += findings.skipped
+    _import_with_progress(bank, findings.sources, tally)
+
+    file_count = len(archives) + len(findings.sources)
+    data = asdict(tally) | {"files": file_count, "found": findings.counts}
+    data["skipped"] = [each._asdict() for each in tally.skipped]
+    if file_count or paths:
+        lines = [*_found(findings), *_outcome(tally, file_count), *_skipped(tally)]
+    else:
+        lines = ["No transcripts of this project were found.", _looked_for(source)]
+    report(data, "\n".join(lines), as_json=as_json)
+
+    for folder in filter(os.path.isdir, paths):
+        if folder in findings.barren or not tally.has_met_a_chat:
+            raise MemoryBankError(f"no chat could be read in {folder}; {_formats()}")
+    if tally.faults and not tally.has_met_a_chat:
         raise SystemExit(1)
 
 
-def _import_with_progress(bank: Bank, sources: list[import_.Source], tally: import_.Tally) -> None:
+def _import_with_progress(bank: Bank, sources: list[Source], tally: import_.Tally) -> None:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         reading = progress.add_task("Reading", total=sum(os.path.getsize(source.path) for source in sources))
@@ -50,21 +68,54 @@ def _import_with_progress(bank: Bank, sources: list[import_.Source], tally: impo
         index.anywhere(bank, lambda opened: opened.refresh(show))
 
 
-def _summary(tally: import_.Tally, file_count: int) -> str:
-    if not file_count:
-        return "No transcripts of this project were found."
+def _formats() -> str:
+    titles = ", ".join(map(finding.title, places.HOOKED_AGENTS))
+    return (
+        f"a folder is searched for .jsonl files ({titles} or the exchange format) and SpecStory's .md files. "
+        "Cursor's .txt files and archives from `mb export` must be named"
+    )
+
+
+def _looked_for(source: str | None) -> str:
+    names = [source] if source else [*places.HOOKED_AGENTS, history.NAME]
+    return f"Looked for those of: {', '.join(map(finding.title, names))}. For files elsewhere, run `mb import PATH`."
+
+
+def _found(findings: finding.Findings) -> list[str]:
+    if not findings.counts:
+        return []
+    each = [f"{count(number, 'file')} of {finding.title(name)}" for name, number in findings.counts.items()]
+    return [f"Found {', '.join(each)}."]
+
+
+def _outcome(tally: import_.Tally, file_count: int) -> list[str]:
     parts = [f"Imported {count(tally.imported, 'chat')} from {count(file_count, 'file')}"]
     others = {"updated": tally.updated, "already here": tally.known, "forgotten, so left out": tally.forgotten}
     parts += [f"{number:,} {what}" for what, number in others.items() if number]
     lines = [f"{', '.join(parts)}."]
     if isinstance(tally, Merged):
         lines += _archive_summary(tally)
+    return lines
+
+
+def _skipped(tally: import_.Tally) -> list[str]:
+    by_reason: dict[str, list[Skipped]] = {}
+    for each in tally.skipped:
+        by_reason.setdefault(each.why, []).append(each)
+    lines = []
+    for why, (first, *others) in by_reason.items():
+        if others:
+            lines.append(f"Skipped: {first.path}: {why} (and {len(others):,} more like it; see --json).")
+        else:
+            lines.append(f"Skipped: {first.path}: {why}.")
     if tally.bad_lines:
         lines.append(f"Skipped {count(tally.bad_lines, 'bad line')}, such as:")
     elif tally.faults:
         lines.append("Skipped:")
-    lines += [f"  {fault}" for fault in tally.faults[:10]]
-    return "\n".join(lines)
+    lines += [f"  {fault}" for fault in tally.faults[:_MOST_NAMED]]
+    if not tally.bad_lines and len(tally.faults) > _MOST_NAMED:
+        lines.append(f"  and {len(tally.faults) - _MOST_NAMED:,} more; --json names them.")
+    return lines
 
 
 def _archive_summary(tally: Merged) -> list[str]:

@@ -22,8 +22,14 @@ class Source(NamedTuple):
     path: str
 
 
+class Skipped(NamedTuple):
+    path: str
+    why: str
+
+
 class Group(NamedTuple):
     id: str
+    path: str  # of its first part
     parts: list[Imported]  # the chat's own transcript first
     is_wanted: bool = True  # if not, it is read only to learn what its forks replay
 
@@ -46,6 +52,7 @@ class Shelf:
     def __init__(self, bank: Bank, readers: Mapping[str, Reader], advance: Callable[[int], None]) -> None:
         self.bad_lines = 0
         self.faults: list[str] = []
+        self.skipped: list[Skipped] = []
         self._bank = bank
         self._readers = readers
         self._advance = advance
@@ -113,7 +120,7 @@ class Shelf:
                 parts.append(self._prepared(chat, place.source))
             if place.position == 0 and is_wanted:
                 read.append(rows)
-        yield Group(chat_id, parts, is_wanted)
+        yield Group(chat_id, found[0].source.path, parts, is_wanted)
         for rows in read:
             self._note_read(rows, reported=0)
 
@@ -121,10 +128,14 @@ class Shelf:
         """One file may hold thousands of chats, each of them whole."""
         rows = Rows(source.path)
         reported = 0
+        has_chat = False
         for chat in self._readers[source.format](rows):
-            yield Group(chat.parent_id or chat.id, [self._prepared(chat, source)])
+            has_chat = True
+            yield Group(chat.parent_id or chat.id, source.path, [self._prepared(chat, source)])
             self._advance(rows.position - reported)
             reported = rows.position
+        if not has_chat and not rows.faults:
+            self.skipped.append(Skipped(source.path, "it holds no chat"))
         self._note_read(rows, reported)
 
     def _note_read(self, rows: Rows, reported: int) -> None:

@@ -21,6 +21,11 @@ def is_from_hooks(chat: Chat) -> bool:
     return bool(chat.entries) and "imported" not in chat.state
 
 
+def is_from_exports(chat: Chat) -> bool:
+    """Whether nothing better has written to it. An export knows no outcomes, so it must not correct what does."""
+    return bool(chat.state.get("export")) and not chat.state.get("main")
+
+
 def seen_by_hooks(chat: Chat, found: Sequence[Found]) -> Sequence[Found]:
     """Hooks saw a fork from its first new prompt on, so what it replays before that is not in its record."""
     first = next((entry for entry in chat.entries if entry.kind == "prompt"), Entry("prompt"))
