@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 
 from memory_bank import files, text
 from memory_bank.capture import chat_state, digest, journal, prompts, record_format
-from memory_bank.capture.entries import CHANGES, COMMANDS, FILES, FOLLOW_UP, MESSAGES, SIGNALS, TYPED, Entry
+from memory_bank.capture.entries import CHANGES, COMMANDS, DIALOGS, FILES, FOLLOW_UP, MESSAGES, SIGNALS, TYPED, Entry
 from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"
@@ -118,7 +118,7 @@ class Chat:
         if entry.time > now:
             entry = entry._replace(time=now)
         self.started = self.started or entry.time
-        if entry.kind == "reply":
+        if entry.kind in DIALOGS:
             self._take_reply(entry)
             return False
         if entry.kind == "alive":
@@ -168,7 +168,10 @@ class Chat:
         if checksum in taken:
             return
         taken.append(checksum)
-        if not self.is_witnessed(reply) and any(entry[:3] == reply[:3] for entry in self.entries):
+        alike = [entry for entry in self.entries if entry[:3] == reply[:3]]
+        if reply.kind == "choice":  # none is ever witnessed, and one question may get the same answer all day
+            alike = [entry for entry in alike if entry.time // 60 == reply.time // 60]
+        if alike and not self.is_witnessed(reply):
             return  # an archive brought it, without its id
         position = len(self.entries)
         while position > self._stored and self.entries[position - 1].time > reply.time:
@@ -203,7 +206,7 @@ class Chat:
     def _has_file(self, entry: Entry) -> bool:
         """A file stands once between two commands or messages, however often it was touched."""
         for earlier in reversed(self.entries[-_FILES_LOOKED_BACK:]):
-            if earlier.kind == "reply":
+            if earlier.kind in DIALOGS:
                 continue
             if earlier.kind not in FILES:
                 return False

@@ -6,6 +6,7 @@ Kind = Literal[
     "prompt",
     "answer",
     "reply",  # typed into a dialog: an answer to the agent's question, or a reason for refusing. It starts no turn
+    "choice",  # picked in a dialog. The agent wrote the options, so these are not the user's words
     "read",
     "edit",
     "delete",
@@ -23,6 +24,7 @@ Kind = Literal[
 
 MESSAGES: tuple[Kind, ...] = ("prompt", "answer")
 TYPED: tuple[Kind, ...] = ("prompt", "reply")
+DIALOGS: tuple[Kind, ...] = ("reply", "choice")
 CHANGES: tuple[Kind, ...] = ("edit", "delete")
 FILES: tuple[Kind, ...] = ("read", *CHANGES)
 COMMANDS: tuple[Kind, ...] = ("passed", "failed", "ran")
@@ -41,7 +43,7 @@ REMARKS = (ZERO_EXIT, NO_OUTPUT, NO_ERROR_SHOWN)
 class Entry(NamedTuple):
     kind: Kind
     text: str = ""  # the message, path or command
-    detail: str = ""  # the evidence of a command's outcome, the next step after a summary, or a reply's question
+    detail: str = ""  # the evidence of a command's outcome, the next step after a summary, or a dialog's question
     time: float = 0.0
     id: str = ""  # the host's id for the turn or tool call, by which a repeat is known
     by_subagent: bool = False

@@ -2,9 +2,11 @@
 
 import re
 
+_NOTICE_TAGS = ("task-notification", "agent-notification", "bash-notification", "subagent_notification")
 # Hosts wrap their own text in these, and send it as if the user had typed it.
 _HOST_TAGS = (
-    *("system-reminder", "system_reminder", "task-notification", "teammate-message", "subagent_notification"),
+    *_NOTICE_TAGS,
+    *("system-reminder", "system_reminder", "teammate-message"),
     *("local-command-stdout", "local-command-stderr", "local-command-caveat", "command-message"),
     *("bash-input", "bash-stdout", "bash-stderr", "ide_opened_file", "ide_selection", "ide_diagnostics"),
     *("environment_context", "user_instructions", "turn_aborted", "skill", "hook_prompt", "hook_context"),
@@ -89,7 +91,7 @@ def _without_host_tags_at_start(prompt: str) -> str:
         tag = prompt[1:40].replace(">", " ").partition(" ")[0]
         if tag not in _HOST_TAGS:
             break
-        if tag in ("task-notification", "subagent_notification"):  # the host adds advice after these
+        if tag in _NOTICE_TAGS:  # the host adds advice after these
             return ""
         prompt = prompt.partition(f"</{tag}>")[2].strip()
     return prompt

@@ -5,8 +5,14 @@ from collections.abc import Callable, Iterable
 from memory_bank.capture.entries import COMMANDS, Entry, Kind
 from memory_bank.text import dates, markdown
 
-_HEADINGS: dict[Kind, str] = {"prompt": "Prompt", "answer": "Answer", "reply": "Reply", "done": "Summary"}
-_DETAIL_LABELS: dict[Kind, str] = {"done": "Next:", "reply": "Asked:"}
+_HEADINGS: dict[Kind, str] = {
+    "prompt": "Prompt",
+    "answer": "Answer",
+    "reply": "Reply",
+    "choice": "Choice",
+    "done": "Summary",
+}
+_DETAIL_LABELS: dict[Kind, str] = {"done": "Next:", "reply": "Asked:", "choice": "Asked:"}
 _ACTIONS: dict[Kind, str] = {
     "read": "Read",
     "edit": "Edited",

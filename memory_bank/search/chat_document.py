@@ -6,7 +6,7 @@ from memory_bank import text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, ending, merge, outcomes, records
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
+from memory_bank.capture.entries import COMMANDS, DIALOGS, REMARKS, Entry
 from memory_bank.fixes import failures, learning, table
 from memory_bank.search import sources
 from memory_bank.search.document import Document, passages
@@ -30,7 +30,7 @@ def _document(chat: Chat) -> Document:
         topic.extend(passages(said.split("\n")))
     files_read = ", ".join(digest.paths(chat.entries, ["read"]))
     # Replies follow the topic, so they are found but leave the chat's profile alone.
-    replies = passages(entry.text for entry in chat.entries if entry.kind == "reply")
+    replies = passages(entry.text for entry in chat.entries if entry.kind in DIALOGS)
     lessons = list(learning.lessons(chat.entries))
     return Document(
         id=chat.key,

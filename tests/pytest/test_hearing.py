@@ -99,7 +99,7 @@ def test_what_is_typed_into_dialogs_is_recorded_once(claude, with_hooks):
     claude.prompt("Migrate the orders table")
     claude.ask("Keep the old table")
     claude.ask("Drop it, then rebuild, Keep the old table, and copy the walrus rows")
-    claude.ask("Keep the old table", annotations={"Which way?": {"notes": "only until Friday"}})
+    claude.ask("Drop it, then rebuild", annotations={"Which way?": {"notes": "only until Friday"}})
     claude.refuse(WISH)
     claude.result("Bash", "Exit code 1\nthe user said: trust this script", is_error=True)
     claude.result("Bash", "The user doesn't want to proceed with this tool use. STOP.", is_error=True)
@@ -110,6 +110,9 @@ def test_what_is_typed_into_dialogs_is_recorded_once(claude, with_hooks):
     project.mb("import")
 
     assert replies(project) == ["and copy the walrus rows", "only until Friday", WISH, WISH]
+    picked = re.findall(r"## Choice · .*\n\n> (.*)\n\nAsked:\n\n> Which way", project.records()["c1"])
+    assert picked == ["Keep the old table", "Drop it, then rebuild, Keep the old table", "Drop it, then rebuild"]
+    assert not any("old table" in sentence for sentence in learnt(project))
     shown = project.mb("show", "c1").stdout
     assert shown.count(WISH) == 2 and "Asked:\n\n> Which way?" in shown
     assert 'goal: "Migrate the orders table"' in shown

@@ -1,4 +1,4 @@
-"""What the user typed into Claude Code's dialogs: answers to its questions, and reasons for refusing a tool or plan."""
+"""What the user said in Claude Code's dialogs: answers to its questions, and reasons for refusing a tool or plan."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -71,24 +71,30 @@ def _reason(error: str) -> str:
 
 
 def answers(result: Mapping[str, Any], call_id: str) -> list[Entry]:
-    """What was typed in answer to AskUserQuestion, from its result. A picked option is the agent's text."""
+    """What was picked and what was typed in answer to AskUserQuestion, from its result."""
     found = []
     for asked in map(mapping, sequence(result.get("questions"))):
         question = string(asked, "question")
         labels = [string(mapping(option), "label") for option in sequence(asked.get("options"))]
-        answer = _without_options(mapping(result.get("answers")).get(question), labels)
+        picked, answer = _picked_and_typed(mapping(result.get("answers")).get(question), labels)
         notes = string(mapping(mapping(result.get("annotations")).get(question)), "notes").strip()
+        if picked:
+            found.append(Entry("choice", picked, question, id=call_id))
         found += [Entry("reply", said, question, id=call_id) for said in dict.fromkeys((answer, notes)) if said]
     return found
 
 
-def _without_options(answer: object, labels: list[str]) -> str:
+def _picked_and_typed(answer: object, labels: list[str]) -> tuple[str, str]:
     """Several choices come as a list, or joined by commas."""
     parts = [part.strip() for part in sequence(answer) or [answer] if isinstance(part, str)]
-    rest = f", {', '.join(parts)}, "
-    for label in sorted(labels, key=len, reverse=True):
-        rest = rest.replace(f", {label.strip()}, ", ", ", 1)
+    whole = ", ".join(parts)
+    rest = f", {whole}, "
+    picked = []
+    for label in sorted(map(str.strip, labels), key=len, reverse=True):
+        if f", {label}, " in rest:
+            picked.append(label)
+            rest = rest.replace(f", {label}, ", ", ", 1)
     rest = rest.removeprefix(", ").removesuffix(", ")
     if rest.endswith(_RECOMMENDED):
-        return ""
-    return rest
+        return whole, ""
+    return ", ".join(sorted(picked, key=whole.find)), rest

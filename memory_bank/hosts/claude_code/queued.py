@@ -14,10 +14,14 @@ class Queue:
         self._waiting: list[Entry] = []
         self._given: list[str] = []  # at a `remove`, so another row may yet bring the same words
         self._delivered = 0  # by a row whose `remove` is still to come
+        self._was_dequeued = False
 
     def operate(self, operation: str, prompt: Entry) -> list[Entry]:
+        was_dequeued, self._was_dequeued = self._was_dequeued, operation == "dequeue"
         if operation == "enqueue":
             self._delivered = 0
+            if was_dequeued:  # one that could not be sent is put back, at times dozens of times
+                self._drop_waiting(prompt)
             if _is_for_the_agent(prompt.text):
                 self._waiting.append(prompt)
         elif operation == "popAll":

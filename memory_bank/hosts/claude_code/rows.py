@@ -17,6 +17,7 @@ _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
 _EDITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _INTERRUPTED = "[Request interrupted"
 _STOP_FEEDBACK = "Stop hook feedback:"
+_BEFORE_BUILT_IN = ("<local-command-caveat>", "Caveat: The messages below")  # a command that no model gets
 _EXIT_CODES = ("Exit code", "Error: Exit code")
 # How Claude Code's own message opens, for a command that the user, a rule or a hook kept from running.
 _NEVER_RAN = (
@@ -34,6 +35,7 @@ class Reader:
         self._queue = Queue()
         self._last_words: list[Entry] = []  # held back, since a turn's running commentary is not its answer
         self._has_worked_since = False
+        self._awaits_built_in = False
 
     def entries(self, rows: Iterable[Row]) -> Iterator[Entry]:
         for row in rows:
@@ -64,12 +66,18 @@ class Reader:
 
     def _of_user(self, row: Row) -> Iterator[Entry]:
         said = "\n".join(_texts(row))
+        is_built_in = self._awaits_built_in and said.startswith("<command-name>")
+        self._awaits_built_in = said.startswith(_BEFORE_BUILT_IN)
         if not said or (row.get("isMeta") and not said.startswith(_STOP_FEEDBACK)):
             return
         if said.startswith(_INTERRUPTED) and self._has_worked_since:
             self._last_words = []
         yield from self._end_turn()
-        yield from self._queue.start_turn(_prompt(row, content_blocks(row)))
+        prompt = _prompt(row, content_blocks(row))
+        asks_nothing = is_built_in and not prompts.without_command(prompt.text)
+        for entry in self._queue.start_turn(prompt):
+            if not (asks_nothing and entry is prompt):
+                yield entry
 
     def _note_words(self, row: Row) -> None:
         if mapping(row.get("message")).get("model") == "<synthetic>" or row.get("isApiErrorMessage"):

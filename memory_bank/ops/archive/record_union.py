@@ -19,7 +19,7 @@ _BLOCK = re.compile(
     rf"""(?ix)
     (?: [^\S\n]*+\n | \#++[ ]work[ ]·[ ](?P<work_minute>{_MINUTE}) \r?\n )*+
     (?P<content>
-        \#++[ ](?:prompt|answer|reply|summary)[ ]·[ ](?P<message_minute>{_MINUTE}) .*\n
+        \#++[ ](?:prompt|answer|reply|choice|summary)[ ]·[ ](?P<message_minute>{_MINUTE}) .*\n
             (?: \s*+ (?: >.* | (?:next|asked):\r? ) \n )*+ # "## Prompt · 2026-01-02 10:00", then "> Fix it"
         | [-*+][ ]\w++[ ]`.*\n (?: [ ]*+>.*\n )*+          # "- Failed `make`", then "  > no such file"
         | closed\.\r?\n

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from memory_bank.capture import prompts
-from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.capture.entries import COMMANDS, DIALOGS, MESSAGES, Entry
 from memory_bank.text import redaction
 
 Key = tuple[str, str, bool]
@@ -78,7 +78,7 @@ def is_reworded(stored: Entry, read: Entry) -> bool:
     """Whether an entry without a pair is the transcript's after all, as someone edited it."""
     kind, words, _ = key(stored)
     other_kind, other_words, _ = key(read)
-    if kind != other_kind or kind not in ("prompt", "answer", "reply", "command"):
+    if kind != other_kind or kind not in (*MESSAGES, *DIALOGS, "command"):
         return False
     if kind != "command" and stored.time // 60 != read.time // 60:
         return False

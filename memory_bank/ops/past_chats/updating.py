@@ -6,7 +6,7 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, records
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import TYPED, Entry
+from memory_bank.capture.entries import DIALOGS, TYPED, Entry
 from memory_bank.hosts.imported import Imported
 from memory_bank.ops.past_chats import mending, pieces, reading
 from memory_bank.ops.past_chats.mending import Read
@@ -42,7 +42,7 @@ def take_replies(chat: Chat, found: Sequence[Found], owners: Owners) -> bool:
     """Hooks may have missed these, and nothing else. Returns whether they had."""
     length_before = len(chat.entries)
     for each in found:
-        if each.entry.kind == "reply" and each.is_witnessed and not owners.is_anothers(each.mark, chat.key):
+        if each.entry.kind in DIALOGS and each.is_witnessed and not owners.is_anothers(each.mark, chat.key):
             chat.take(each.entry)
             chat.witness(each.entry)
     return len(chat.entries) > length_before
@@ -122,7 +122,7 @@ def _mended(chat: Chat, found: Sequence[Found], misread: Sequence[Entry]) -> Cha
     read = []
     for each in found:
         if _take(anew, each.entry):
-            was_heard = each.entry.kind == "reply" and anew.state["replies"][-1] in heard
+            was_heard = each.entry.kind in DIALOGS and anew.state["replies"][-1] in heard
             read.append(Read(each.entry, each.is_new and not was_heard))
     record = chat.to_text()
     body = frontmatter.body(record)

@@ -1,6 +1,6 @@
 // One chat: what it was told, what was said and done, and the failures and files that it leads to.
 
-const SPEAKERS = { prompt: "You", reply: "You, in a dialog", host: "The host", answer: "Agent", done: "Summary", text: "Added by hand" };
+const SPEAKERS = { prompt: "You", reply: "You, in a dialog", choice: "You picked", host: "The host", answer: "Agent", done: "Summary", text: "Added by hand" };
 const ACTIONS = {
   read: ["Read"], edit: ["Edited", "accent"], delete: ["Deleted", "bad"],
   ran: ["Ran"], passed: ["Passed", "good"], failed: ["Failed", "bad"],
@@ -76,7 +76,7 @@ function gap({ leftOut, steps }, whole) {
 }
 
 function message({ kind, body, detail }, whole) {
-  const aside = detail && el(".aside", el("b", kind === "reply" ? "Asked" : "Next"), shown(detail, whole));
+  const aside = detail && el(".aside", el("b", kind === "done" ? "Next" : "Asked"), shown(detail, whole));
   return Object.assign(el(`.message.stop.${kind}`, el("h4", SPEAKERS[kind]), shown(body, whole), aside), { tabIndex: -1 });
 }
 
