@@ -66,20 +66,28 @@ def _longest(copies: list[Copy]) -> list[Copy]:
 
 
 def _chat_events(clone: Clone, copies: list[Copy], author: int) -> list[Event]:
-    checkouts = {copy.chat: _checkout(clone.text(copy.blob)) for copy in copies}
-    # Transcripts name no author, so people are told apart by their home folders.
-    homes = Counter(_home(checkout) for checkout in checkouts.values())
-    authors_home, _count = homes.most_common()[author]
     events: list[Event] = []
     seen: set[str | None] = set()
-    for copy in sorted(copies, key=lambda copy: copy.created):
-        checkout = checkouts[copy.chat]
-        if _home(checkout) != authors_home:
-            continue
+    for copy, checkout in _of_author(clone, copies, author):
         found = list(read_events(clone.text(copy.blob), seen))
         if any(event.kind is Kind.PROMPT for event in found):
             events.extend(scrubbed(event._replace(chat=copy.chat), checkout) for event in found)
     return events
+
+
+def transcripts(clone: Clone, source: Source) -> Iterator[tuple[Copy, str]]:
+    """The transcripts behind a history, oldest first, each with the folder that it ran in."""
+    return _of_author(clone, _longest(list(_copies(clone, source.commit))), source.author)
+
+
+def _of_author(clone: Clone, copies: list[Copy], author: int) -> Iterator[tuple[Copy, str]]:
+    checkouts = {copy.chat: _checkout(clone.text(copy.blob)) for copy in copies}
+    # Transcripts name no author, so people are told apart by their home folders.
+    homes = Counter(_home(checkout) for checkout in checkouts.values())
+    authors_home, _count = homes.most_common()[author]
+    for copy in sorted(copies, key=lambda copy: copy.created):
+        if _home(checkouts[copy.chat]) == authors_home:
+            yield copy, checkouts[copy.chat]
 
 
 def _checkout(transcript: str) -> str:
