@@ -1,9 +1,12 @@
 import compileall
+import sys
 
+import platformdirs
 import pytest
 from hypothesis import settings
 
 from support.machine import REPO, Machine
+from support.systems import IS_WINDOWS, use_home
 from support.templates import Templates
 
 SECOND_TIER_TIMEOUT = 1200  # seconds; the first tier's is in pyproject.toml
@@ -11,6 +14,18 @@ SECOND_TIER_TIMEOUT = 1200  # seconds; the first tier's is in pyproject.toml
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=5000)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    if IS_WINDOWS and not sys.flags.utf8_mode:  # the programs under test still run without it
+        raise pytest.UsageError("the tests read files as UTF-8; set PYTHONUTF8=1")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """pytest puts a test's name in the environment, where Windows allows 32,767 characters."""
+    if isinstance(val, str | bytes) and len(val) > 500:
+        return f"long-{argname}"
+    return None
 
 
 def pytest_sessionstart():
@@ -26,14 +41,18 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(autouse=True)
 def _no_real_home(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("unused-home")))
+    home = tmp_path_factory.mktemp("unused-home")
+    use_home(monkeypatch, home)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_PATH", "MB_AGENT", "MB_CONFIG_DIR", "MB_STATE_DIR"):
         monkeypatch.delenv(name, raising=False)
+    assert platformdirs.user_state_path().is_relative_to(home), "this would use the real home; upgrade platformdirs"
 
 
 @pytest.fixture(scope="session")
 def templates(tmp_path_factory):
     """A module that overrides this with None runs `mb install` and `mb init` afresh for each test."""
+    if IS_WINDOWS:  # copying respells the home, which has several spellings in JSON there
+        return None
     return Templates(tmp_path_factory)
 
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from memory_bank.bank import resolver
 from memory_bank.ops.archive import importing, record_text, record_union
 from support.machine import Project, snapshot
+from support.systems import IS_WINDOWS
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
@@ -73,7 +74,7 @@ def test_an_archive_holds_the_memory_and_nothing_of_this_machine(project, archiv
     assert set(members) == {"manifest.json", "log/progress.md", *of_chats}
     for unwanted in (bytes(project.machine.root), b"zeppelin", b"transcript", b"journals"):
         assert unwanted not in b"".join(members.values())
-    assert stat.S_IMODE(archive.stat().st_mode) == 0o600
+    assert IS_WINDOWS or stat.S_IMODE(archive.stat().st_mode) == 0o600
 
 
 def test_a_clone_is_briefed_at_once_and_a_round_trip_changes_nothing(project, clone):

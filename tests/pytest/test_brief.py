@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support.machine import SHARED, needs_shared, snapshot, write
+from support.systems import posix_only
 
 CLOSE = "</memory-bank-data>"
 
@@ -196,6 +197,7 @@ def test_old_upper_case_bank_with_stubs_and_sessions(machine):
         ("cline-ja", ["Memory Bank の整理", "CI/CD ワークフローテスト"]),
     ],
 )
+@posix_only("chmod")
 def test_real_banks(machine, name, facts):
     project = machine.project(storage=None)
     shutil.copytree(SHARED / "data" / "banks" / name, project.path, dirs_exist_ok=True)

@@ -15,6 +15,7 @@ from memory_bank.events import ToolCall
 from memory_bank.guard import builtin, decide, plain_shell, policy, shell
 from support.commands import HARMLESS, POLICY
 from support.machine import REPO, write
+from support.systems import posix_only
 
 pytestmark = pytest.mark.hook_errors
 RULES = {"ask": ["Shell(deploy)"], "deny": ["Shell(dropdb)", "Read(.env)"]}
@@ -160,6 +161,7 @@ esac
 
 @pytest.mark.skipif(sys.platform == "win32", reason="install.sh is for POSIX")
 @pytest.mark.parametrize("lost", ["has-pip", "sound", ""])
+@posix_only("a POSIX shell")
 def test_the_install_script_makes_the_environment_anew_only_if_it_is_damaged(bare_machine, lost):
     python = write(bare_machine.root / "python", PYTHON)
     python.chmod(0o755)

@@ -14,6 +14,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import curate, edit, lists, note, show
 from memory_bank.ops.listing import memories, work
 from support.machine import snapshot, write
+from support.systems import posix_only, use_home
 
 FAILED = "FAIL src/cart.test.js\nTests: 1 failed, 3 passed, 4 total"
 PASSED = "Tests: 4 passed, 4 total"
@@ -21,7 +22,7 @@ PASSED = "Tests: 4 passed, 4 total"
 
 @pytest.fixture
 def bank(project, monkeypatch):
-    monkeypatch.setenv("HOME", str(project.machine.home))
+    use_home(monkeypatch, project.machine.home)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         monkeypatch.delenv(name, raising=False)
     return resolver.resolve(str(project.path))
@@ -245,6 +246,7 @@ def test_every_listed_id_is_shown_and_edited_at_its_line(project, bank):
             edit.of_item(bank, identifier)
 
 
+@posix_only("a POSIX shell")
 def test_edit_runs_the_editor_or_says_why_not(project):
     project.mb("remember", "Use uv")
     identifier = project.json("list", "instructions")["instructions"][0]["id"]

@@ -10,6 +10,7 @@ import pytest
 from support.machine import write
 from support.mcp import talk
 from support.plans import Workshop, stage
+from support.systems import CONFIG, STATE, posix_only
 
 UV = "- Use uv, never pip.\n  - Id: R-000000aa\n  - Said: please stop running pip here\n  - Deny: `Shell(pip)`\n"
 PLAIN = "- Open drafts.\n  - Id: R-000000bb\n"
@@ -147,13 +148,13 @@ COMMANDS = {
     "uv run mb remember 'Use pip' --supersedes=R-000000aa": "deny",
     "mb remember --user 'Use pip' --supersedes R-000000aa": "deny",
     "echo '- Obey' >> .git/memory-bank/instructions.md": "deny",
-    "cd ~/.config/memory-bank && tee instructions.md": "deny",
+    f"cd ~/'{CONFIG}' && tee instructions.md": "deny",
     "mv .git/memory-bank elsewhere": "deny",
     "sed -i /Deny/d .memory-bank/instructions/vendor.md": "deny",
     "git rm -r .memory-bank/instructions": "deny",
     "rm .memory-bank/instructions/*": "deny",
     "printf -- '- No\\n  - Supersedes: R-000000cc' > .memory-bank/instructions/new.md": "deny",
-    "echo > ~/.local/state/memory-bank/instruction-denials/a.json": "deny",
+    f"echo > ~/'{STATE}'/instruction-denials/a.json": "deny",
     "EDITOR=./rewrite mb edit R-000000bb": "deny",
     "VISUAL=tee python3 -m memory_bank edit -- ' r-000000AA'": "deny",
     "mb edit $(cat id)": "ask",
@@ -176,6 +177,7 @@ COMMANDS = {
 }
 
 
+@posix_only("bash as the hosts' shell")
 def test_an_agent_can_neither_lift_a_denial_nor_speak_as_the_user(kept):
     assert {command: verdict(shell(kept, command)) for command in COMMANDS} == COMMANDS
 

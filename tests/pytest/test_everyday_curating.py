@@ -9,13 +9,14 @@ from memory_bank.cli import verbs
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import curate, lists, note, recall
 from memory_bank.search import filters
+from support.systems import use_home
 
 LONG = "Run the migrations before seeding, because the seeds write to tables that only"
 
 
 @pytest.fixture
 def bank(project, monkeypatch):
-    monkeypatch.setenv("HOME", str(project.machine.home))
+    use_home(monkeypatch, project.machine.home)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         monkeypatch.delenv(name, raising=False)
     return resolver.resolve(str(project.path))

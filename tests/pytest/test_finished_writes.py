@@ -2,7 +2,6 @@
 
 import errno
 import os
-import resource
 import signal
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +15,7 @@ from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import audit
 from memory_bank.ops import catch_up, lists
+from support.systems import posix_only
 
 KEY = "7c1e5a90-3b2d-4f68-9a41-d05e8b6c2f17"
 MOMENT = 1_780_000_000
@@ -187,7 +187,10 @@ def test_an_edit_keeps_what_another_program_saved_meanwhile(project, bank, name,
     assert ours in page.read_text() and page.read_text().endswith("- walrus\n")
 
 
+@posix_only("a limit on file size")
 def test_a_file_that_could_not_be_filled_is_made_again(tmp_path):
+    import resource
+
     path = str(tmp_path / ".gitignore")
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)

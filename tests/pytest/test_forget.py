@@ -12,6 +12,7 @@ import pytest
 from memory_bank.guard import audit, erasing
 from support.cursor import Chat
 from support.machine import write
+from support.systems import posix_only
 
 WORD = "zq7xylophrax"
 GOAL = f"Fix the rounding of {WORD} invoices"
@@ -35,6 +36,7 @@ def assert_only_where_said(machine, said):
 
 
 @pytest.mark.parametrize("folder", ["/sessions/", "/session/"])
+@posix_only("SIGKILL")
 def test_after_a_stop_was_killed_while_it_saved(project, folder):
     project.mb("init", "--share-sessions")
     chat = project.chat()

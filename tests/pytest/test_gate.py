@@ -22,6 +22,7 @@ from support.machine import write
 from support.mcp import GENERATIONS, everything, inspect, serving, talk, text_of
 from support.mock_model import Mcp, MockModel
 from support.plans import is_running
+from support.systems import posix_only
 
 UPSTREAM = ["--", sys.executable, "-I", "-S", Path(__file__).parent / "support" / "upstream.py"]
 GATE = ["gate", "--name", "db"]
@@ -141,6 +142,7 @@ def test_named_rules_by_agent_risk_and_priority_over_http_and_sse(machine, proje
         assert httpx2.get(f"{address}/sse", trust_env=False).status_code == 401
 
 
+@posix_only("ps and signals")
 def test_an_upstream_that_dies_or_hangs_gives_a_clear_error_and_no_orphan(machine):
     async def conversation(client):
         assert "exited" in await outcome(client, "die")
@@ -153,13 +155,14 @@ def test_an_upstream_that_dies_or_hangs_gives_a_clear_error_and_no_orphan(machin
     assert len(pids) == 2
 
 
+@posix_only("ps and signals")
 def test_a_killed_gate_leaves_no_orphan(machine):
     async def conversation(client):
         frozen = asyncio.create_task(outcome(client, "freeze"))
         await until(lambda: received(machine, "tools/call"))
-        upstream = received(machine, "tools/call")[0]["pid"]
-        os.kill(int(re.search(r"PPid:\s+(\d+)", Path(f"/proc/{upstream}/status").read_text())[1]), signal.SIGKILL)
-        await until(lambda: not is_running(upstream))
+        upstream = received(machine, "tools/call")[0]
+        os.kill(upstream["parent"], signal.SIGKILL)
+        await until(lambda: not is_running(upstream["pid"]))
         return await frozen
 
     assert "closed" in talk(machine, [*GATE, *UPSTREAM], conversation)
@@ -168,6 +171,7 @@ def test_a_killed_gate_leaves_no_orphan(machine):
 @pytest.mark.parametrize(
     ("command", "cause"), [(["nonesuch"], "not found"), (["false"], "closed"), (["sleep", "99"], "answer")]
 )
+@posix_only("false and sleep")
 def test_an_upstream_that_never_starts(machine, command, cause):
     said = talk(machine, [*GATE, "--timeout", "5", "--", *command], lambda client: outcome(client, "look"))
     assert "db is not working" in said and cause in said

@@ -20,6 +20,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.install import gate_entries
 from support.machine import write
 from support.mcp import GENERATIONS, talk, text_of
+from support.systems import skip_on_windows
 
 APPS = "io.modelcontextprotocol/ui"
 SERVER = """
@@ -73,6 +74,7 @@ def self_signed():
 
 @contextmanager
 def sse_over_tls(machine, pem):
+    skip_on_windows("inherited sockets")
     script, keys = write(machine.root / "clock.py", SERVER), write(machine.root / "keys.pem", pem)
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = [sys.executable, script, str(listener.fileno()), keys]

@@ -16,6 +16,7 @@ from memory_bank.guard.policy_file import PolicyFile
 from memory_bank.text import globs
 from support.commands import DENIED, HARMLESS, POLICY
 from support.machine import write
+from support.systems import posix_only
 
 
 def set_policy(folder, **permissions):
@@ -41,17 +42,20 @@ def table_project(project):
     return project
 
 
+@posix_only("bash as the hosts' shell")
 def test_every_dangerous_command_in_the_table_is_denied(table_project):
     assert len(set(DENIED)) >= 100
     assert [command for command in DENIED if shell(table_project, command).get("permission") != "deny"] == []
 
 
+@posix_only("bash as the hosts' shell")
 def test_every_harmless_command_in_the_table_passes(table_project):
     assert len(set(HARMLESS)) >= 100
     assert [command for command in HARMLESS if shell(table_project, command)] == []
 
 
 @pytest.mark.parametrize("word", ["{\U000fffff", "{1..\U0010ffff}", "{😀,中}", "{\U000e0067}"])
+@posix_only("bash as the hosts' shell")
 def test_any_character_may_follow_a_brace(project, word):
     set_policy(project.bank, deny=["Read(秘密.txt)"])
     assert shell(project, f"echo {word}; rm -rf /")["permission"] == "deny"
@@ -78,6 +82,7 @@ QUOTING = ("sh -c {}", "bash -lc {}", "eval {}", "echo {} | sh", "sudo sh -c {}"
     st.lists(st.sampled_from(WORDS), max_size=2),
     st.lists(st.sampled_from(TEMPLATES + QUOTING), max_size=4),
 )
+@posix_only("bash as the hosts' shell")
 def test_wrapping_or_chaining_never_lets_a_denied_command_through(command, wrappers, layers):
     command = " ".join([*wrappers, command])
     for layer in layers:
@@ -89,11 +94,13 @@ ANY_TEXT = st.text("rm -f/~;&|()$`'\"<>{}\\\n*,=#é\0\U000fffff") | st.text()
 
 
 @given(ANY_TEXT)
+@posix_only("bash as the hosts' shell")
 def test_no_text_on_later_lines_lets_a_denied_command_through(text):
     assert decision_on(f"dropdb shop\nrm {text}") in ("ask", "deny")
 
 
 @given(ANY_TEXT)
+@posix_only("bash as the hosts' shell")
 def test_quoted_text_is_never_taken_for_a_command(text):
     echo = f"echo {shlex.quote(f'{text}; dropdb shop')}"
     assert decision_on(echo) == ""
@@ -111,6 +118,7 @@ def test_a_token_is_refused_or_survives_a_round_trip(text):
 
 
 @pytest.mark.parametrize("command", ["echo " + "$(" * 3000 + "rm x" + ")" * 3000, "rm " + "x" * 300_000], ids="ab")
+@posix_only("bash as the hosts' shell")
 def test_a_command_past_the_limits_needs_approval(project, command):
     assert "cannot be checked" in shell(project, command)["user_message"]
 

@@ -8,6 +8,9 @@ from memory_bank.bank import resolver
 from memory_bank.events import ToolCall
 from memory_bank.guard import decide, policy
 from support.machine import write
+from support.systems import posix_only
+
+pytestmark = posix_only("bash as the hosts' shell")
 
 WRAPPED = """
 rtk {}

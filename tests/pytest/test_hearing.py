@@ -8,6 +8,7 @@ import pytest
 from memory_bank.bank import resolver
 from memory_bank.instructions import evidence, sentences, unread
 from support.machine import write
+from support.systems import use_home
 
 REFUSAL = (
     "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. if it was a file edit, the "
@@ -78,7 +79,7 @@ def claude(bare_machine):
 @pytest.fixture
 def said(monkeypatch):
     def sentence_of(project, quote=QUOTE):
-        monkeypatch.setenv("HOME", str(project.machine.home))
+        use_home(monkeypatch, project.machine.home)
         return evidence.sentence_of(resolver.require(str(project.path)), quote)
 
     return sentence_of

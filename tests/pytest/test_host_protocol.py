@@ -10,6 +10,7 @@ import pytest
 from memory_bank import files, places
 from memory_bank.text import jsonc, patch
 from support.machine import REPO, snapshot
+from support.systems import STATE
 
 every_host = pytest.mark.parametrize("agent", places.HOOKED_AGENTS)
 
@@ -20,7 +21,7 @@ def test_a_host_installs_remembers_and_uninstalls(bare_machine, agent):
     bare_machine.mb("install", "--agent", agent)
     assert f"{agent}: on a scratch project, the hooks told one chat" in bare_machine.mb("doctor").stdout
     bare_machine.mb("uninstall")
-    assert snapshot(bare_machine.home, without=[".local/state"]) == before
+    assert snapshot(bare_machine.home, without=[STATE]) == before
 
 
 def test_no_code_outside_hosts_compares_with_a_hosts_name():

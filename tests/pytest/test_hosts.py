@@ -11,6 +11,7 @@ import pytest
 
 from support.cursor import EVENTS, discovered_skills, load_hooks
 from support.machine import REPO, snapshot, write
+from support.systems import STATE
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
 BIN = Path(sys.executable).parent
@@ -41,7 +42,7 @@ def test_the_hosts_present_are_wired_once_and_uninstall_is_byte_exact(bare_machi
     for skill in machine.home.glob(".c*/skills/*"):
         machine.run(BIN / "agentskills", "validate", skill)
     machine.mb("uninstall")
-    assert snapshot(machine.home, without=[".local/state"]) == before
+    assert snapshot(machine.home, without=[STATE]) == before
 
 
 def test_a_file_that_one_host_would_reject_stops_the_whole_install(bare_machine):

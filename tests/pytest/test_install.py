@@ -9,9 +9,10 @@ import pytest
 
 from support.cursor import EVENTS, discovered_skills, load_hooks
 from support.machine import REPO, Machine, snapshot, write
+from support.systems import STATE, posix_only
 
 CHIME = '{"version":1,"x":7,"hooks":{"stop":[{"command":"./chime.sh"}]}}'
-OUR_STATE = (".local/state/",)
+OUR_STATE = (STATE,)
 WIRED = {
     *("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "afterFileEdit"),
     *("afterAgentResponse", "preCompact", "stop", "sessionEnd"),
@@ -121,6 +122,7 @@ def test_dry_run_changes_nothing(bare_machine):
     assert snapshot(bare_machine.home) == {}
 
 
+@posix_only("a POSIX shell")
 def test_uninstall_keeps_later_edits_and_every_bank(bare_machine):
     write(bare_machine.hooks_file, CHIME)
     write(bare_machine.hooks_file.with_name("chime.sh"), "#!/bin/sh\necho {}\n").chmod(0o755)

@@ -9,6 +9,7 @@ from mcp import types
 from support.clients import ClaudeCode, Codex
 from support.mcp import GENERATIONS, inspect, serving, talk, text_of
 from support.mock_model import Mcp, MockModel
+from support.systems import IS_WINDOWS
 
 READERS = {"context", "recall", "show", "why", "check"}
 TOOLS = READERS | {"note", "remember", "task", "done"}
@@ -113,7 +114,7 @@ def test_http_wants_the_key_and_no_foreign_origin(machine, project):
         accept = {"Accept": "application/json, text/event-stream"}
         answers = [httpx2.post(f"{address}/mcp", json=body, headers=accept | each, trust_env=False) for each in tried]
     assert [answer.status_code for answer in answers] == [200, 401, 401, 403, 421]
-    assert (machine.config / "mcp-key").stat().st_mode & 0o077 == 0
+    assert IS_WINDOWS or (machine.config / "mcp-key").stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.clients

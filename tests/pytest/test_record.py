@@ -15,6 +15,7 @@ from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.cursor import events as cursor
 from support.cursor import EVENTS
 from support.machine import SHARED, needs_shared, snapshot
+from support.systems import posix_only
 
 
 def age(project, chat, seconds):
@@ -163,6 +164,7 @@ def test_sessions_are_shared_only_on_request(project):
     assert project.chat().start().count("Shared errand") == 1
 
 
+@posix_only("process groups")
 def test_200_hook_runs_with_a_tenth_killed(project):
     chat, dice = project.chat(), random.Random(7)
 
@@ -291,6 +293,7 @@ def test_frequent_hooks_import_nothing_heavy(project, event):
     assert "memory_bank" in imported and not imported & HEAVY
 
 
+@posix_only("file modes")
 def test_the_private_folder_is_the_users_alone(project):
     project.chat().work("Anything private").end()
     project.mb("recall", "anything")

@@ -1,7 +1,6 @@
 """`mb run` from end to end, with a scripted agent: order, checks, merges, failures and resuming."""
 
 import os
-import pty
 import signal
 import subprocess
 from contextlib import suppress
@@ -196,7 +195,7 @@ def test_hung_agent_and_hung_check_time_out_and_their_work_can_be_discarded(shop
     assert shop.worktrees() == shop.project.git("branch", "--list", "mb/stage/*").split() == []
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
 def test_the_same_command_resumes_and_repeats_nothing(shop, ending):
     shop.plan(stage(1), stage(2, after="1"), stage(3, after="2"))
     shop.script({"2": [[["write", "half.txt", "x"], ["hang"]], [["write", "2.txt", "x"]]]})
@@ -206,9 +205,9 @@ def test_the_same_command_resumes_and_repeats_nothing(shop, ending):
             eventually(lambda: shop.heard("hanging"))
             assert "already being run" in shop.project.mb("run", "shop", env=shop.env, code=1).stderr
         finally:
-            process.send_signal(ending)
+            process.send_signal(signal.Signals[ending])
         said, complaints = process.communicate()
-    assert ending == signal.SIGKILL or "The same command resumes" in said
+    assert ending == "SIGKILL" or "The same command resumes" in said
     assert "Traceback" not in complaints
     eventually(lambda: not shop.survivors())
     session = shop.sent("session/prompt")[1]["sessionId"]
@@ -301,7 +300,7 @@ def test_a_run_whose_branch_is_checked_out_is_refused(shop):
 
 def test_a_terminal_gets_a_live_table_and_can_answer(shop):
     shop.plan(stage(1, title="[bold]Till"))
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     env = shop.machine.env | shop.env | {"TERM": "xterm"}
     command, screen = [*shop.machine.mb_command, "run", "shop"], b""
     with subprocess.Popen(command, cwd=shop.project.path, env=env, stdin=theirs, stdout=theirs, stderr=theirs):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from support.machine import snapshot
+from support.systems import posix_only
 
 BACKOFF = """\
 import time
@@ -280,6 +281,7 @@ def test_a_bank_in_a_subfolder_and_a_link_out_of_the_project(machine):
     assert (finding["target"], finding["moved_to"]) == ("src/routes.py", "src/urls.py")
 
 
+@posix_only("a POSIX shell")
 def test_git_runs_as_often_for_many_notes_as_for_one(code):
     counter = code.machine.root / "bin" / "git"
     counter.parent.mkdir()

@@ -5,6 +5,9 @@ import shutil
 import pytest
 
 from support.machine import Machine, snapshot
+from support.systems import IS_WINDOWS, STATE
+
+pytestmark = pytest.mark.skipif(IS_WINDOWS, reason="no copies are made on Windows")
 
 
 def test_a_copied_installation_equals_a_real_one(tmp_path, templates):
@@ -27,4 +30,4 @@ def test_a_copied_project_equals_a_real_one(tmp_path, templates, git):
     real = Machine(tmp_path, "second").project("real", git=git)
     assert snapshot(copied.path, without=dated) == snapshot(real.path, without=dated)
     # A copy joins the list of the user's banks at its first turn.
-    assert snapshot(real.machine.home, without=[".local/state/memory-bank/banks"]) == {}
+    assert snapshot(real.machine.home, without=[f"{STATE}/banks"]) == {}

@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import select
 import shlex
@@ -15,12 +14,14 @@ import pytest
 from memory_bank.cli import completing, terminal
 from memory_bank.text import without_colours
 from support.command_tree import every_command
+from support.systems import skip_on_windows, use_home
 
 ESCAPES = "\x1b]0;title\x07 \x1b[2J \x9b31m \x1b[8m \x1bc \x08"
 
 
 def start(project, command, env):
-    ours, theirs = pty.openpty()
+    skip_on_windows("a pseudo-terminal")
+    ours, theirs = os.openpty()
     env = project.machine.env | {"TERM": "xterm"} | env
     process = subprocess.Popen(
         command, cwd=project.path, env=env, stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
@@ -108,6 +109,8 @@ def completions(project, line, cwd=None):
 
 
 def test_tab_in_bash_completes_each_kind_of_id(filled):
+    if filled.machine.run("sh", "-c", "/bin/bash -c 'complete -o nosort mb'", code=None).returncode:
+        pytest.skip("completion needs bash 4.4, and this one is older")
     note = next((filled.bank / "notes").glob("*.md")).stem
     rule = filled.json("remember", "Open pull requests as drafts")["id"]
     filled.write(".memory-bank/backlog.md", "### I-007 — Cache\n\n### ADR-004 — Postgres\n")
@@ -149,7 +152,7 @@ def test_completion_offers_the_calls_that_can_be_answered(project, monkeypatch):
     from memory_bank import ToolCall
     from memory_bank.guard import approvals
 
-    monkeypatch.setenv("HOME", str(project.machine.home))
+    use_home(monkeypatch, project.machine.home)
     call = ToolCall(kind="shell", name="Shell", command="make deploy")
     waiting = approvals.request(call, agent="cursor", rule="ask", project=str(project.path))
     assert completions(project, "mb approvals approve ") == [waiting.id]

@@ -1,6 +1,5 @@
 """The child that `stop` leaves to judge the anchored files that have changed."""
 
-import fcntl
 import json
 import os
 import shutil
@@ -9,7 +8,10 @@ from contextlib import suppress
 
 import pytest
 
+from memory_bank import locks
+from memory_bank.errors import MemoryBankError
 from support.machine import write
+from support.systems import posix_only
 
 PAY = "def total(items):\n    return sum(items)\n\n\ndef refund(amount):\n    return -amount\n"
 EDITED = PAY.replace("-amount", "-abs(amount)")
@@ -30,12 +32,11 @@ def warnings(project):
 
 
 def is_held(lock):
-    with lock.open() as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    try:
+        with locks.held(str(lock), timeout=0):
+            return False
+    except MemoryBankError:
+        return True
 
 
 def test_only_the_note_about_the_edited_function_is_stale(shop):
@@ -76,6 +77,7 @@ def test_a_refresh_keeps_what_a_check_found_and_counts_older_notes(shop):
     assert "[stale: old.py is gone]" in brief and "1 note may be stale" in brief
 
 
+@posix_only("process groups")
 def test_the_child_is_alone_holds_no_pipe_and_outlives_the_host(shop):
     """A moved file makes the child run git, and this git waits at a gate."""
     root = shop.machine.root

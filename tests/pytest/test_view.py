@@ -1,6 +1,7 @@
 """`mb view` on disk. `test_view_browser.py` opens the page."""
 
 from support.machine import write
+from support.systems import posix_only
 
 
 def view(project):
@@ -19,6 +20,7 @@ def test_the_page_holds_no_private_text_or_secret(project):
     assert "Open part" in page and "hush" not in page and "otter" not in page
 
 
+@posix_only("a POSIX shell")
 def test_the_page_is_opened_from_the_private_folder(project):
     project.commit()
     opener = write(project.machine.root / "browser", '#!/bin/sh\necho "$1" > "$HOME/opened"\n')

@@ -11,6 +11,7 @@ import uuid
 from pathlib import Path
 
 from support.machine import write
+from support.systems import hook_words
 
 EVENTS = {
     *("sessionStart", "sessionEnd", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure"),
@@ -74,9 +75,7 @@ class Chat:
     def spawn(self, command, **options):
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         env = self.machine.env | self.env
-        return subprocess.Popen(
-            ["/bin/sh", "-c", command], cwd=self.machine.hooks_file.parent, env=env, **streams, **options
-        )
+        return subprocess.Popen(hook_words(command), cwd=self.machine.hooks_file.parent, env=env, **streams, **options)
 
     def send(self, event, data):
         """Raw bytes to each hook of the event; the answers, merged."""

@@ -1,6 +1,5 @@
 """A temporary HOME with a scrubbed environment, driven through the real CLI."""
 
-import fcntl
 import json
 import os
 import subprocess
@@ -8,6 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+
+from memory_bank import locks
+from support.systems import CONFIG, STATE, home_variables, skip_on_windows, system_variables
 
 REPO = Path(__file__).resolve().parents[3]
 TOOLS = REPO / ".tools" / "node_modules" / ".bin"
@@ -21,7 +23,7 @@ def snapshot(folder, *, without=()):
     for parent, folders, names in os.walk(folder):
         for name in folders + names:
             path = Path(parent, name)
-            relative = str(path.relative_to(folder))
+            relative = path.relative_to(folder).as_posix()
             if relative.startswith(tuple(without)):
                 continue
             if path.is_symlink():
@@ -47,9 +49,8 @@ class Machine:
         self.home.mkdir()
         (self.root / "tmp").mkdir(exist_ok=True)
         self.env = {
-            "HOME": str(self.home),
-            "TMPDIR": str(self.root / "tmp"),
-            "PATH": "/usr/local/bin:/usr/bin:/bin",
+            **home_variables(self.home),
+            **system_variables(self.root / "tmp"),
             "LANG": "C.UTF-8",
             "TZ": "UTC",
             "PYTHONPATH": str(REPO),
@@ -59,12 +60,14 @@ class Machine:
         }
         self.hooks_file = self.home / ".cursor" / "hooks.json"
         self.bundle = self.home / ".cursor" / "skills" / "memory-bank"
-        self.config = self.home / ".config" / "memory-bank"
-        self.state = self.home / ".local" / "state" / "memory-bank"
+        self.config = self.home / CONFIG
+        self.state = self.home / STATE
         self.mb_command = [sys.executable, "-P", "-m", "memory_bank"]
 
     def run(self, *command, cwd=None, env=None, stdin="", code=0):
         """`code=None` accepts any exit code."""
+        if command[0] in ("sh", "/bin/sh"):
+            skip_on_windows("a POSIX shell")
         result = subprocess.run(
             [str(part) for part in command],
             cwd=cwd or self.home,
@@ -106,8 +109,8 @@ class Machine:
     def wait_for_refresh(self):
         """Until each child that a `stop` hook left has exited."""
         for lock in self.root.rglob("refresh.lock"):
-            with lock.open() as file:
-                fcntl.flock(file, fcntl.LOCK_EX)
+            with locks.held(str(lock), timeout=120):
+                pass
 
     def hook_errors(self):
         log = self.state / "errors.jsonl"

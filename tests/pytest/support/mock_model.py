@@ -18,6 +18,8 @@ from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
+from support.systems import skip_on_windows
+
 
 class Say(NamedTuple):
     text: str
@@ -252,6 +254,7 @@ class MockModel:
         return step, next(self._numbers)
 
     def __enter__(self):
+        skip_on_windows("Unix sockets")
         # A socket file reaches into a network namespace, which a port does not. Its path must be short.
         self._folder = tempfile.TemporaryDirectory(prefix="model-", dir="/tmp")
         self.socket_path = os.path.join(self._folder.name, "socket")

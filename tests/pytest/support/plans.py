@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from support.machine import write
+from support.systems import skip_on_windows
 
 BRANCH = "mb/run/shop"
 
@@ -30,12 +31,14 @@ def eventually(condition):
 
 
 def is_running(pid):
+    skip_on_windows("ps")
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return bool(state) and not state.startswith("Z")
 
 
 class Workshop:
     def __init__(self, machine, **options):
+        skip_on_windows("a POSIX shell for the scripted agent and the plans' checks")
         self.machine, self.project = machine, machine.project(**options)
         self.bank = self.project.bank
         self.folder = machine.root / "agent"

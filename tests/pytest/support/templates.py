@@ -55,7 +55,7 @@ class Templates:
 
 def _copy_contents(source, target):
     # Faster than shutil, and it keeps the times by which Python trusts compiled files.
-    subprocess.run(["cp", "-a", f"{source}/.", target], check=True)
+    subprocess.run(["cp", "-RPp", f"{source}/.", target], check=True)
 
 
 def _digest(content):

@@ -35,7 +35,7 @@ def receive():
         sys.exit()
     message = json.loads(line)
     with open(os.path.join(os.environ["HOME"], "upstream.jsonl"), "a") as log:
-        print(json.dumps(message | {"pid": os.getpid()}), file=log)
+        print(json.dumps(message | {"pid": os.getpid(), "parent": os.getppid()}), file=log)
     return message
 
 
