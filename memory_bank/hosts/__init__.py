@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # Programs that run entries written for another: the host whose `guest.py` knows them, whose entries they run, and keys
 # that only their payloads have there. The keys spare every other hook the import.
 _GUESTS = (
-    ("cursor", places.HOOKED_AGENTS[1:], ("cursor_version", "workspace_roots")),
+    ("cursor", places.AGENT_FOLDERS.keys() - {"cursor"}, ("cursor_version", "workspace_roots")),
     ("copilot", ("claude-code",), ("timestamp", "sessionId")),
     ("copilot", ("copilot",), ("hookEventName", "hook_event_name")),
 )
