@@ -1,5 +1,6 @@
 """What files need on Windows, where appends are not atomic and an open file can be neither renamed nor deleted."""
 
+import errno
 import os
 import sys
 import time
@@ -31,7 +32,13 @@ if sys.platform == "win32":
     def lock(descriptor: int, byte: int, seconds: float) -> None:
         """Raises PermissionError if another still holds it after that long. It dies with its holder."""
         os.lseek(descriptor, byte, os.SEEK_SET)
-        patiently(seconds, msvcrt.locking, descriptor, msvcrt.LK_NBLCK, 1)
+        patiently(seconds, _lock_now, descriptor)
+
+    def _lock_now(descriptor: int) -> None:
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except OSError as error:  # Windows says EACCES, but wine sets no error number
+            raise PermissionError(errno.EACCES, "another process has locked the file") from error
 
     def unlock(descriptor: int, byte: int) -> None:
         """Closing the file would do it too, but not at once."""

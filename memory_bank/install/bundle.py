@@ -17,6 +17,9 @@ from memory_bank.install import launchers, swapping
 from memory_bank.text import powershell
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
+# Hosts do not look for skills in dot-folders.
+_STAGING = ".memory-bank.new"
+_OLD = ".memory-bank.old"
 _SKILL_MARK = "<!-- Written by mb install, which replaces it on every upgrade. -->"
 
 
@@ -87,17 +90,18 @@ def _build(staging: Path) -> None:
 
 
 def _replace(folder: Path) -> None:
-    # Hosts do not look for skills in dot-folders.
-    staging = folder.with_name(".memory-bank.new")
-    old = folder.with_name(".memory-bank.old")
-    for leftover in (staging, old):
-        shutil.rmtree(leftover, ignore_errors=True)
+    _remove_leftovers(folder)
     try:
-        _build(staging)
-        swapping.put_in_place(staging, folder, old)
+        _build(folder.with_name(_STAGING))
+        swapping.put_in_place(folder.with_name(_STAGING), folder, folder.with_name(_OLD))
     finally:
-        for leftover in (staging, old):
-            shutil.rmtree(leftover, ignore_errors=True)
+        _remove_leftovers(folder)
+
+
+def _remove_leftovers(folder: Path) -> None:
+    """An upgrade leaves some if it is killed, or on Windows if a program has one of the old files open."""
+    for name in (_STAGING, _OLD):
+        shutil.rmtree(folder.with_name(name), ignore_errors=True)
 
 
 @dataclass(frozen=True)
@@ -125,6 +129,7 @@ class Bundle:
         else:
             files.remove(interpreter(self.key))
         shutil.rmtree(self.key, ignore_errors=os.name == "nt")
+        _remove_leftovers(Path(self.key))
         if os.path.exists(self.key):
             return [Done(self.key, "removed but for what another program has open; close that and delete the folder")]
         return [Done(self.key, "removed")]

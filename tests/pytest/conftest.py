@@ -35,7 +35,7 @@ def pytest_sessionstart():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.get_closest_marker("clients") or item.get_closest_marker("network"):
+        if any(map(item.get_closest_marker, ("clients", "network", "wine"))):
             item.add_marker(pytest.mark.timeout(SECOND_TIER_TIMEOUT))
 
 
