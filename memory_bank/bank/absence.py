@@ -65,7 +65,7 @@ def can_come_back(bank: Bank) -> bool:
     if repository is None:
         return False
     root = repository.root
-    folder = os.path.relpath(bank.path, root).replace(os.sep, "/")
+    folder = files.relative(bank.path, root)
     if any(not is_hollow(os.path.join(other, folder)) for other in checkouts.others(repository)):
         return True
     stashes = [f"refs/stash@{{{number}}}" for number in range(_stash_count(root))]

@@ -60,7 +60,7 @@ def _exclude_file(repository: git.Repository) -> str:
 
 
 def _pattern(bank: Bank, repository: git.Repository) -> str:
-    relative = os.path.relpath(os.path.join(bank.path, _name(bank)), repository.root).replace(os.sep, "/")
+    relative = files.relative(os.path.join(bank.path, _name(bank)), repository.root)
     for special in "\\*?[":
         relative = relative.replace(special, f"\\{special}")
     return "/" + relative.replace("\n", "?")

@@ -137,7 +137,7 @@ class Repository:
 
     def may_track(self, path: str) -> bool:
         """Whether the index may hold this file, or something under it if it ends with a separator."""
-        relative = os.path.relpath(path, self.root).replace(os.sep, "/")
+        relative = files.relative(path, self.root)
         ending = "/" if path.endswith(os.sep) else "\0"
         index = files.read_bytes(os.path.join(self.git_dir, "index"), limit=1024**3) or b""
         if os.fsencode(relative + ending) in index:

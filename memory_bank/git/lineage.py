@@ -4,10 +4,10 @@ Work is known by the branch that it was done on and by its time. Where git has n
 """
 
 import math
-import os
 import time
 from functools import cached_property, lru_cache
 
+from memory_bank import files
 from memory_bank.git import GitError, Repository, reflog
 from memory_bank.git.reflog import Move, Stay
 from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
@@ -279,7 +279,7 @@ class Line:
         return Store(self._repository)
 
     def _has_file(self, commit: str, path: str) -> bool:
-        relative = os.path.relpath(path, self._repository.root).replace(os.sep, "/")
+        relative = files.relative(path, self._repository.root)
         return bool(commit and self._store.file_id(commit, relative))
 
 

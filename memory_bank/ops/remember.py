@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.bank import cleaning, instruction_format
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
@@ -157,8 +157,8 @@ def _sentence(bank: Bank | None, request: Request) -> str:
 
 
 def _project_path(bank: Bank | None, path: str) -> str:
-    relative = bank.relative(path) if bank else os.path.relpath(path).replace(os.sep, "/")
-    if relative is None or relative.split("/")[0] in (".", ".."):
+    relative = bank.relative(path) if bank else files.relative(path, os.curdir)
+    if relative is None or os.path.isabs(relative) or relative.split("/")[0] in (".", ".."):
         raise MemoryBankError(f"{path[:200]!r} is not inside the project; name a file, a folder or a wildcard in it")
     if "::" in relative:
         raise MemoryBankError("an instruction is about a whole file; give its path without ::SYMBOL")

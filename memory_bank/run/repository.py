@@ -198,7 +198,7 @@ class Repository:
     def _agents_work(self, worktree: str, stamps: dict[str, list[int]]) -> list[str]:
         """The changed files, less the leftovers of Setup and Verify and the bank's scratch folder."""
         leftovers = json.loads(files.read_text(self._leftovers_file(worktree), limit=1024**3) or "{}")
-        scratch = os.path.relpath(os.path.join(self._bank.path, TMP), self.root).replace(os.sep, "/") + "/"
+        scratch = files.relative(os.path.join(self._bank.path, TMP), self.root) + "/"
         return [path for path, stamp in stamps.items() if leftovers.get(path) != stamp and not path.startswith(scratch)]
 
     def changes(self, branch: str, commit: str) -> list[Change]:

@@ -178,7 +178,7 @@ def _command(call: ToolCall, cwd: str) -> list[Entry]:
         return []
     command = call.command
     if cwd and call.cwd != cwd:
-        folder = os.path.relpath(call.cwd, cwd) if files.is_within(call.cwd, cwd) else call.cwd
+        folder = files.relative(call.cwd, cwd) if files.is_within(call.cwd, cwd) else call.cwd
         command = f'cd "{folder}" && {command}' if " " in folder else f"cd {folder} && {command}"
     if call.outcome in ("passed", "failed"):
         return [Entry(call.outcome, command, call.output)]
