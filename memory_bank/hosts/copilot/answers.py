@@ -5,17 +5,20 @@ import time
 from collections.abc import Iterator, Mapping
 
 from memory_bank.hints import Any
-from memory_bank.hosts.copilot import folders
+from memory_bank.hosts.copilot import folders, tails
 from memory_bank.hosts.payloads import mapping, string
 
-_TAIL_BYTES = 4 * 1024 * 1024
 _PAUSES = (0.02, 0.03, 0.05, 0.05, 0.1, 0.25, 0.5, 1)
 
 
 def in_row(row: Mapping[str, Any]) -> str:
     """The main agent's words, unless they only lead up to a tool call."""
     data = mapping(row.get("data"))
-    if row.get("type") != "assistant.message" or is_subagents(row):
+    if is_subagents(row):
+        return ""
+    if row.get("type") == "session.task_complete":  # how autopilot ends
+        return string(data, "summary").strip()
+    if row.get("type") != "assistant.message":
         return ""
     if data.get("toolRequests") or data.get("phase") == "commentary":
         return ""
@@ -69,13 +72,4 @@ def _last_answer(rows: Iterator[Mapping[str, Any]], chat_id: str) -> str:
 
 
 def _last_rows_first(path: str) -> Iterator[Mapping[str, Any]]:
-    if not os.path.isfile(path):
-        return
-    try:
-        with open(path, "rb") as file:
-            file.seek(max(os.path.getsize(path) - _TAIL_BYTES, 0))
-            tail = file.read()
-    except OSError:
-        return
-    for line in reversed(tail.split(b"\n")):
-        yield mapping(line.decode(errors="replace"))
+    return map(mapping, reversed(tails.read(path).split("\n")))

@@ -32,6 +32,8 @@ NATIVE_NAMES = {
     "stop": "agentStop",
     "sessionEnd": "sessionEnd",
 }
+# Copilot sends these to the prompt hook as if the user had typed them: a background job's end, and autopilot's nudge.
+_OWN_PROMPTS = ("<system_notification>", "You have not yet marked the task as complete using the task_complete tool.")
 
 implied = shared.implied
 carries_context = shared.carries_context
@@ -53,6 +55,8 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
         status=string(payload, "source", "reason", "trigger"),
         payload=payload,
     )
+    if name == "beforeSubmitPrompt" and event.text.startswith(_OWN_PROMPTS):
+        return []
     event = _with_subagent(event)
     if name in shared.TOOL_EVENTS:
         return [_with_tool(event, call) for call in _calls(name, payload, cwd)]

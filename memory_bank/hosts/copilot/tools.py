@@ -48,6 +48,7 @@ _USUAL_ARGUMENTS = {
 }
 _RESULTS: dict[str, Outcome] = {"success": "passed", "denied": "denied", "rejected": "denied"}
 _EXIT_WORDS = " with exit code "
+_TOO_LARGE = "Output too large to read at once "
 
 
 def calls(name: str, given: object, cwd: str) -> list[ToolCall]:
@@ -112,9 +113,23 @@ def finished(call: ToolCall, result_type: str, output: str) -> ToolCall:
     code = _exit_code(last_line)
     if code is None:  # still running, or stopped
         return call._replace(output=output)
+    if printed.startswith(_TOO_LARGE):
+        printed = _large_output(printed)
     if code:
         return call._replace(outcome="failed", output=printed.strip("\n") or f"Exit code {code}")
     return call._replace(outcome="passed", output=printed)
+
+
+def _large_output(notice: str) -> str:
+    """Errors come last, and the notice has only the start. The whole is in a file, until Copilot exits."""
+    from memory_bank.hosts.copilot import tails
+
+    path = notice.partition("\n")[0].partition(" Saved to: ")[2]
+    is_copilots_file = "-copilot-tool-output-" in os.path.basename(path) and not os.path.islink(path)
+    if is_copilots_file and (saved := tails.read(path)):
+        return saved
+    preview = notice.partition("\nPreview (")[2]
+    return preview.partition("\n")[2]
 
 
 def _exit_code(line: str) -> int | None:

@@ -218,10 +218,10 @@ class Copilot(_Client):
         """It reads a project's hooks only in a trusted folder."""
         write(self.machine.home / ".copilot" / "config.json", json.dumps({"trustedFolders": [str(folder)]}))
 
-    def run(self, folder, prompt, *steps, resume=None):
+    def run(self, folder, prompt, *steps, resume=None, options=()):
         """One turn, in which no tool needs approval."""
         self.model.script(*map(_in_copilots_names, steps))
-        arguments = ["-p", prompt, "--output-format", "json", "--allow-all-tools"]
+        arguments = ["-p", prompt, "--output-format", "json", "--allow-all-tools", *options]
         if resume:
             arguments.append(f"--resume={resume}")
         result = self._execute([pinned("copilot"), *arguments], folder, self.env)
