@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from memory_bank import errors, files
+from memory_bank.capture import prompts
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.imported import Imported
@@ -58,12 +59,12 @@ def copies(found: Sequence[str]) -> set[str]:
             chat = _chat(path, os.path.dirname(path))
         except (MemoryBankError, OSError):
             continue  # reported when it is imported
-        prompts = [entry.text for entry in chat.entries if entry.kind == "prompt"]
+        asked = [entry.text for entry in chat.entries if entry.kind == "prompt" and prompts.typed(entry.text)]
         fuller = kept.setdefault(chat.id, [])
-        if any(theirs[: len(prompts)] == prompts for theirs in fuller):
+        if any(theirs[: len(asked)] == asked for theirs in fuller):
             repeated.add(path)
         else:
-            fuller.append(prompts)
+            fuller.append(asked)
     return repeated
 
 
@@ -79,9 +80,10 @@ def _chat(path: str, project: str) -> Imported:
     content = files.read_text(path, MAX_FILE_BYTES)
     reader = turns.Reader(content.split("\n"))
     found = list(reader.turns())
-    if not found:
-        raise MemoryBankError(f"{path}: it has no `_**User**_` or `_**Agent**_` line, so it is not a SpecStory chat")
     session = _SESSION.search(reader.preamble)
+    if not found and not session:
+        raise MemoryBankError(f"{path}: it has no `_**User**_` or `_**Agent**_` line, so it is not a SpecStory chat")
+    first_time = found[0].time if found else 0.0
     host = _HOSTS.get(session["agent"].lower().partition(" ")[0], NAME) if session else NAME
     entries = list(_entries(found, has_tags="Markdown v2" in reader.preamble))
     if host == "cursor":
@@ -92,7 +94,7 @@ def _chat(path: str, project: str) -> Imported:
         id=session["id"] if session else _derived_id(reader.preamble, found[0], path),
         host=host,
         entries=paths.in_project(entries, path, project),
-        started=found[0].time or named_time or turns.time_in(reader.preamble) or os.path.getmtime(path),
+        started=first_time or named_time or turns.time_in(reader.preamble) or os.path.getmtime(path),
         is_export=True,
     )
 
@@ -105,14 +107,28 @@ def _derived_id(preamble: str, first: Turn, path: str) -> str:
 
 
 def _entries(found: list[Turn], *, has_tags: bool) -> Iterator[Entry]:
+    last_words: list[Entry] = []  # held back, since a turn's running commentary is not its answer
     previous = None
     for turn in found:
         if not turn.is_user:
             for entry in _agent_entries(turn, has_tags=has_tags):
-                yield entry._replace(time=turn.time, by_subagent=turn.is_sidechain)
+                timed = entry._replace(time=turn.time, by_subagent=turn.is_sidechain)
+                if entry.kind == "answer":
+                    last_words = [timed]
+                else:
+                    yield timed
         elif turn.parts and not _is_hosts_own(turn, previous):
+            if not _cuts_work_short(turn, previous):
+                yield from last_words
+            last_words = []
             yield Entry("prompt", turn.parts[0].text, time=turn.time)
         previous = turn
+    yield from last_words
+
+
+def _cuts_work_short(turn: Turn, previous: Turn | None) -> bool:
+    was_working = bool(previous and previous.parts and previous.parts[-1].is_tool)
+    return was_working and turn.parts[0].text.startswith("[Request interrupted")
 
 
 def _is_hosts_own(turn: Turn, previous: Turn | None) -> bool:

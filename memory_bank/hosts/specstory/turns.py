@@ -95,14 +95,15 @@ class Reader:
     def _parts(self, *, is_user: bool) -> Iterator[Part]:
         prose: list[str] = []
         fence = ""
-        while self._has_more() and not self._opens_turn(fence):
+        fences = 0
+        while self._has_more() and not self._opens_turn(fence, fences):
             line = self._line()
             # An agent's own fence may be left open, but what follows it must still not pass for an answer.
             is_tool = not is_user and line.startswith(_TOOL_OPENING)
             is_reasoning = not is_user and line.startswith("<think><details" if fence else "<think>")
             if is_tool or is_reasoning:
                 yield _prose(prose)
-                prose, fence = [], ""
+                prose, fence, fences = [], "", 0
             if is_tool:
                 yield Part(self._take_tool(), is_tool=True)
             elif is_reasoning:
@@ -110,14 +111,17 @@ class Reader:
             else:
                 prose.append(line)
                 fence = fence_after(line, fence)
+                fences += _FENCE.fullmatch(line) is not None
                 self._position += 1
         yield _prose(prose)
 
-    def _opens_turn(self, fence: str) -> bool:
+    def _opens_turn(self, fence: str, fences: int) -> bool:
         line = self._line()
         if not is_header(line):
             return False
         if not fence:
+            return True
+        if fence == "```" and fences % 2 == 0:  # a block had another inside it, and both were closed
             return True
         time = time_in(line)
         if time and time >= self._time:  # what is quoted was written earlier
@@ -166,8 +170,10 @@ class Reader:
         if not quoted_calls and not fence:
             return True
         following = self._lines[self._position : self._position + _LINES_TO_NEXT_TURN]
-        next_time = time_in(next(filter(is_header, following), ""))
-        if next_time and self._time:
+        next_header = next(filter(is_header, following), "")
+        next_time = time_in(next_header)
+        # A subagent's turns follow the call that started it, which is dated by its result.
+        if next_time and self._time and " - sidechain" not in next_header:
             return next_time >= self._time
         return not quoted_calls and len(fence) == len("```")
 

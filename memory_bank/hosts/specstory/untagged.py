@@ -12,6 +12,12 @@ _FILE_KINDS: dict[str, Kind] = {"Read": "read", "Edit": "edit", "Delete": "delet
 # Example: `Read file: src/a.ts`, alone or as the summary of a `<details>` block.
 _FILE_STEP = re.compile(r"(?:<details>\s*<summary>)?(Read|Edit|Deleted?) file: ([^\n]+?)(?:</summary>|\Z)")
 _COMMAND_STEP = re.compile(r"(?s)```bash\n(.*?)\n```(\Z|\s+```)")
+# What Cursor shows in place of a call that fetched a rule or went wrong.
+_OTHER_STEP = re.compile(
+    r"""(?x)
+    \#\#\#[ ]Rule:[ ] | Cancelled\Z | Model[ ]provided[ ]invalid[ ]arguments | Tool[ ]call[ ]timed[ ]out
+    | Could[ ]not[ ] (?: resolve[ ]URI: | find[ ]file[ ]' )"""
+)
 _NAMED_CALL = re.compile(r"(?m)^(?=Tool use: \*\*)")
 
 
@@ -66,7 +72,7 @@ def _is_tool(step: str) -> bool:
     """Code with no words around it is an edit, of a file that this format does not name."""
     if step.startswith("```"):
         return step.endswith("```") or step.startswith("```diff\n") or _COMMAND_STEP.match(step) is not None
-    return step.startswith("<details>") or _FILE_STEP.match(step) is not None
+    return step.startswith("<details>") or bool(_FILE_STEP.match(step) or _OTHER_STEP.match(step))
 
 
 def _tool_entries(step: str) -> Iterator[Entry]:
