@@ -72,7 +72,7 @@ def _formats() -> str:
     titles = ", ".join(map(finding.title, places.HOOKED_AGENTS))
     return (
         f"a folder is searched for .jsonl files ({titles} or the exchange format) and SpecStory's .md files. "
-        "Cursor's .txt files and archives from `mb export` must be named"
+        "Name any other file itself, such as Cursor's .txt or an archive from `mb export`"
     )
 
 
@@ -104,18 +104,18 @@ def _skipped(tally: import_.Tally) -> list[str]:
         by_reason.setdefault(each.why, []).append(each)
     lines = []
     for why, (first, *others) in by_reason.items():
-        if others:
-            lines.append(f"Skipped: {first.path}: {why} (and {len(others):,} more like it; see --json).")
-        else:
-            lines.append(f"Skipped: {first.path}: {why}.")
+        more = f" (and {len(others):,} more like it; see --json)" if others else ""
+        lines.append(f"  {first.path}: {why}{more}")
+    faults = [f"  {fault}" for fault in tally.faults[:_MOST_NAMED]]
     if tally.bad_lines:
-        lines.append(f"Skipped {count(tally.bad_lines, 'bad line')}, such as:")
-    elif tally.faults:
-        lines.append("Skipped:")
-    lines += [f"  {fault}" for fault in tally.faults[:_MOST_NAMED]]
-    if not tally.bad_lines and len(tally.faults) > _MOST_NAMED:
-        lines.append(f"  and {len(tally.faults) - _MOST_NAMED:,} more; --json names them.")
-    return lines
+        return [*_headed(lines), f"Skipped {count(tally.bad_lines, 'bad line')}, such as:", *faults]
+    if len(tally.faults) > _MOST_NAMED:
+        faults.append(f"  and {len(tally.faults) - _MOST_NAMED:,} more; see --json")
+    return _headed([*lines, *faults])
+
+
+def _headed(skipped: list[str]) -> list[str]:
+    return ["Skipped:", *skipped] if skipped else []
 
 
 def _archive_summary(tally: Merged) -> list[str]:

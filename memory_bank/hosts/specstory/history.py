@@ -78,7 +78,7 @@ def chats(rows: Rows, project: str) -> Iterator[Imported]:
 
 def _chat(path: str, project: str) -> Imported:
     content = files.read_text(path, MAX_FILE_BYTES)
-    reader = turns.Reader(content.split("\n"))
+    reader = turns.Reader([line.rstrip(" \t") for line in content.split("\n")])
     found = list(reader.turns())
     session = _SESSION.search(reader.preamble)
     if not found and not session:

@@ -93,7 +93,7 @@ def _is_chat_or_names_its_parent(path: str) -> bool:
 
 
 def _format_of(path: str) -> str:
-    if history.is_markdown(path) and history.recognises(path):  # first, since a chat may quote JSON
+    if history.recognises(path):  # first, since a chat may quote JSON
         return history.NAME
     for row in islice(Rows(path), _ROWS_TO_RECOGNISE):
         if plain_chats.recognises(row):
