@@ -220,3 +220,24 @@ def test_on_windows_the_entry_is_powershell_that_cannot_deny_by_failing(tmp_path
     words = powershell.words_of(install.wired(str(path))["preToolUse"])
     assert (words[0], words[-2:]) == (python, [script, "copilot"])
     assert step.put_in(str(path), path.read_text()).text == path.read_text()
+
+
+@pytest.mark.parametrize("place", ["worktree", "deleted"])
+def test_a_chat_in_another_worktree_is_imported(machine, project, place):
+    folder = machine.root / "sibling" if place == "worktree" else project.path / ".worktrees/gone"
+    if place == "worktree":
+        project.git("worktree", "add", "--quiet", folder)
+    edit = row("tool.execution_start", toolCallId="1", toolName="create", arguments={"path": str(folder / "cart.py")})
+    done = row("tool.execution_complete", toolCallId="1", success=True)
+    events_file(project, row("user.message", content="Add a cart"), edit, done, cwd=folder)
+
+    project.mb("import")
+
+    assert "Edited `cart.py`" in project.records()["chat-1"]
+
+
+def test_vs_code_is_answered_in_claude_codes_format(machine, fire):
+    write(machine.config / "policy.json", json.dumps({"permissions": {"deny": ["Shell(touch)"]}}))
+    call = {"tool_name": "run_in_terminal", "tool_input": {"command": "touch a"}, "tool_use_id": "1"}
+    answer = fire("preToolUse", hookEventName="PreToolUse", **call)
+    assert answer["hookSpecificOutput"]["permissionDecision"] == "deny"
