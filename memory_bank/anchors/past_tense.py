@@ -13,6 +13,7 @@ _ENDINGS = (
 )
 _ENDED = f"(?:{'|'.join(map(re.escape, _ENDINGS))})"
 _ADVERBS = r"(?:(?:\w+ly|also|since|now|then|later|just|already|all|both|long)\s){0,2}"
+_LANDMARK = r"(?:(?:pr\s|commit\s)?(?:\w*\#\d+|[0-9a-f]{7,40})|v\d[\d.]*|\d{4}-\d\d[\d-]*)(?![\w-]|\.\d)"
 _TELLS_HISTORY = re.compile(
     rf"""
       (?<!that\s)(?<!which\s)\b(?:we|i|they|we've|i've|was|were|been|got|has|have|had)\s{_ADVERBS}{_ENDED}\b
@@ -21,6 +22,9 @@ _TELLS_HISTORY = re.compile(
     | \|\s?(?:deleted|removed|renamed|replaced)\b                   # a table's cell
     | (?:\#\d+|\b[0-9a-f]{{7,40}}|\bv?\d+\.\d+|\bcommit|\brefactor|\brewrite|\brelease)\)?\s{_ENDED}\b
     | \b{_ENDED}\s(?:in|since|on)\s(?:v?\d|\#|pr\b|commit\b|favou?r\b)
+    | (?<!\bis\s)(?<!\bare\s)(?<!\bbe\s)\b(?:renamed|moved|migrated)\sfrom\s`      # `Basket`, renamed from `Cart`
+    | \b(?:until|before|prior\sto)\s{_LANDMARK}(?!\s(?:is|gets|has|lands|ships)\b)  # Until #12 this called `Cart`
+      .{{0,120}}\b(?:\w+ed|was|were|had)\b
     | \b(?:deleted|removed|former|defunct|obsolete|late|old)\s`     # the old `Cart`
     | \b(?:is|are)\s(?:now\s|long\s)?gone\b
     | \bno\slonger\s(?:exists?|used?|needed|have|has|there|present|in\b)
@@ -41,43 +45,53 @@ _CUES = (
     *_ENDINGS,
     *("former", "defunct", "obsolete", "late `", "old ", "gone", "no longer", "there is no", "exist any", "original"),
     *("historically", "previous", "used to", "is now", "became", "replaces", "supersedes", "(was", "was `", "were `"),
+    *("until ", "before ", "prior to "),
     *("удал", "переименова", "замени", "убра", "раньше", "削除", "廃止", "删除", "移除", "废弃"),
 )
+# "`Cart` was slow" and "OrderService had a cache", but not "asks whether `Cart` was saved".
+_NAME_IN_THE_PAST = re.compile(r"(?:`|(?:[a-z][A-Z]|\w[_.]\w)\w{0,80}+)\s(?:was|were|had)\b")
+_CONDITION = re.compile(r"\b(?:if|whether|when|unless|once|after|that|which)\b", re.IGNORECASE)
+# "- The cache: OBSOLETE since May. It keeps…" is history to the end of the item.
+_LABEL = re.compile(r"(?:^[^\w`]*|[:—–(\[]\s?\**)(?:OBSOLETE|SUPERSEDED|RETIRED|REMOVED|MOOT|HISTORICAL)\b")
 # A page's name or a heading, in lower case and with only its words.
 _ABOUT_THE_PAST = re.compile(
     r"""
       .*\b(?:retro|retrospectives?|post\ ?mortems?|change\ ?log|release\ notes|incident\ report)\b.*
     | (?:(?:project|version|revision|change|migration)\ )?history
     | (?:what\ (?:was|we)\ |(?:files?|code|classes)\ )?(?:removed|deleted|renamed)(?:\ (?:files?|code|classes|in\b.*))?
-    | historical\b.*
+    | historical\b.* | what\ (?:was\ |we\ )?changed
     """,
     re.VERBOSE,
 )
+# Pages that set the old names beside the new. As a heading, "Upgrading" is more often a procedure.
+_ABOUT_RELEASES = re.compile(r"news|upgrading|upgrade|.*\b(?:migration|upgrade) guides?")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|(?<=。)")
 _STARTS_BLOCK = re.compile(r"\s*(?:[-*+•]\s|\d+[.)]\s|\|)")
 
 
 def is_page_name(name: str) -> bool:
-    """`retros/sprint-4.md` and `2026-03-postmortem.md` are such names."""
-    return any(_is_title(part) for part in posixpath.splitext(name)[0].split("/"))
+    """`retros/sprint-4.md`, `2026-03-postmortem.md` and `UPGRADING.md` are such names."""
+    titles = [_plain_title(part) for part in posixpath.splitext(name)[0].split("/")]
+    return any(map(_ABOUT_THE_PAST.fullmatch, titles)) or bool(_ABOUT_RELEASES.fullmatch(titles[-1]))
 
 
 def is_section(section: Section) -> bool:
-    return any(_is_title(title) for title in (*section.parents, section.title))
+    return any(_ABOUT_THE_PAST.fullmatch(_plain_title(title)) for title in (*section.parents, section.title))
 
 
-def _is_title(title: str) -> bool:
-    words = re.findall(r"[^\W\d_]+", title.lower())[:20]
-    return bool(_ABOUT_THE_PAST.fullmatch(" ".join(words)))
+def _plain_title(title: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+", title.lower())[:20])
 
 
 def without_history(lines: Sequence[Line]) -> Iterator[Line]:
-    """What is left of each line without the sentences that tell history, and the lists that those introduce."""
+    """What is left of each line without the sentences and items that tell history, and the lists they introduce."""
     lead_in: Line | None = None
     for block in _blocks(lines):
         if lead_in and _is_listed_under(block[0], lead_in):
             continue
         lead_in = None
+        if _LABEL.search(block[0].text):
+            continue
         kept: dict[int, list[str]] = {}
         for sentence in _sentences(block):
             words = _words(sentence)
@@ -96,12 +110,22 @@ def present_part(content: str) -> str:
 
 
 def _words(sentence: list[Line]) -> str:
-    """In lower case, without emphasis, and with single spaces."""
-    return " ".join(" ".join(part.text for part in sentence).replace("*", "").lower().split())
+    """Without emphasis, and with single spaces."""
+    return " ".join(" ".join(part.text for part in sentence).replace("*", "").split())
 
 
 def _tells_history(words: str) -> bool:
-    return any(cue in words for cue in _CUES) and bool(_TELLS_HISTORY.search(words))
+    lowered = words.lower()
+    if any(cue in lowered for cue in _CUES) and _TELLS_HISTORY.search(lowered):
+        return True
+    return _puts_a_name_in_the_past(words)
+
+
+def _puts_a_name_in_the_past(words: str) -> bool:
+    if not any(verb in words for verb in (" was", " were", " had")):
+        return False
+    found = _NAME_IN_THE_PAST.search(words)
+    return found is not None and not _CONDITION.search(words, 0, found.start())
 
 
 def _is_listed_under(line: Line, lead_in: Line) -> bool:

@@ -86,6 +86,22 @@ def test_a_librarys_names_are_not_the_projects(project):
     assert warned(project) == []
 
 
+def test_a_name_in_a_story_is_no_warning(shop):
+    shop.write(
+        ".memory-bank/design.md",
+        "Use `Basket`, renamed from `Cart`. Until #12 this page recommended `Cart`.\n\n"
+        "OrderService was too slow. Call get_total.\n\n## What changed\n\n`Cart` takes a list.\n",
+    )
+    assert warned(shop) == ["get_total"]
+
+
+def test_pages_about_past_releases_give_no_warning(shop):
+    for name in ("UPGRADING.md", "NEWS.md", "Shop 2.0 Migration Guide.md", "migrations.md", "news/feed.md"):
+        shop.write(f".memory-bank/{name}", "## Upgrading\n\nChange `Cart` to `Basket`.\n")
+    pages = {each["path"] for each in shop.json("check")["warnings"]}
+    assert pages == {".memory-bank/migrations.md", ".memory-bank/news/feed.md"}
+
+
 def test_confirming_a_note_accepts_its_names(shop):
     shop.write(".memory-bank/notes/hint.md", "OrderService is slow.\n")
     assert warned(shop) == ["OrderService"]
@@ -134,6 +150,15 @@ def test_a_note_that_tells_history_is_not_shown_as_stale(shop):
         "We removed these:\n\n- a.py\n- old.py",
         "We got rid of old.py",
         "Added b.py and deleted old.py",
+        "The parser (`new.py`, renamed from `old.py`) is fast",
+        "Until #12 this page recommended old.py",
+        "Before v2.1, dates were parsed in old.py",
+        "Prior to 2026-03-01 old.py handled dates",
+        "`old.py` was too slow",
+        "DateParser had a cache in old.py",
+        "The model in `a.py` was changed:\n- Remove: old.py",
+        "- The cache: **OBSOLETE** since May. It keeps rows,\n  which old.py reads.",
+        "[SUPERSEDED] Dates are cached. Start at old.py.",
         "Мы удалили old.py",
         "old.py を削除した。",
     ],
@@ -154,6 +179,14 @@ def test_history_is_left_out(page):
         "- Removed:\n  - a.py\n- old.py parses",
         "Rows are parsed and merged in old.py",
         "The entry point is now `old.py`",
+        "Rows are moved from `queue` by old.py",
+        "Until #12 is fixed, use old.py",
+        "Before v2.1 ships, dates are parsed in old.py",
+        "old.py skips rows in the state REMOVED",
+        "- The cache: OBSOLETE\n- old.py parses",
+        "Before saving, dates are parsed in old.py",
+        "old.py asks whether `Cart` was saved",
+        "old.py tells the user what was saved",
     ],
 )
 def test_the_present_is_kept(page):
