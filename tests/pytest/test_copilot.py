@@ -117,7 +117,7 @@ def test_the_brief_returns_once_after_compaction(fire):
     ],
 )
 def test_the_guard_knows_each_tool(machine, project, fire, tool, arguments, rule):
-    project.write(".mcp.json", '\ufeff{"mcpServers": {"my": {}, "my-db": {}}}\r\n')
+    project.write(".mcp.json", '\ufeff{"mcpServers": {"my": {}, "my-db": {},},}\r\n')
     assert "permissionDecision" not in fire("preToolUse", toolName=tool, toolArgs=arguments)
     write(machine.config / "policy.json", json.dumps({"permissions": {"deny": [rule]}}))
 

@@ -1,6 +1,7 @@
 """Copilot calls an MCP tool `SERVER-TOOL`, and both halves may hold hyphens."""
 
 import os
+import re
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
@@ -25,7 +26,8 @@ def split(name: str, cwd: str) -> tuple[str, str]:
 
 def _listed(path: str) -> list[str]:
     try:
-        config = mapping(jsonc.without_comments(files.read_text(path)))
+        text = jsonc.without_comments(files.read_text(path))
     except (OSError, MemoryBankError):  # then Copilot has not read it either
         return []
+    config = mapping(re.sub(r",(?=\s*[}\]])", "", text))  # Copilot allows trailing commas
     return list(mapping(config.get("mcpServers", config)))
