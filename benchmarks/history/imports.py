@@ -42,7 +42,7 @@ class Result(NamedTuple):
 def measure(machine: harness.Machine, name: str, transcripts: Iterable[Transcript], checkouts: list[Path]) -> Result:
     """Each checkout imports in turn, as across an upgrade. Then the last one does so again."""
     project = machine.project(name)
-    folder = machine.home / ".claude/projects" / name
+    folder = machine.home / ".claude/projects" / re.sub("[^A-Za-z0-9]", "-", str(project))
     folder.mkdir(parents=True)
     history = typed.History()
     for chat, ran_in, text in transcripts:
@@ -72,6 +72,8 @@ def measure(machine: harness.Machine, name: str, transcripts: Iterable[Transcrip
 
 def _import(machine: harness.Machine, project: Path, checkout: Path) -> None:
     machine.run(["env", f"PYTHONPATH={checkout.resolve()}", *machine.mb_command, "import"], project)
+    if not _records(project):
+        raise RuntimeError(f"{checkout} imported nothing, so there is nothing to compare")
 
 
 def _records(project: Path) -> dict[Path, str]:
