@@ -51,7 +51,8 @@ def _matches(root: str, glob: str, project: str, patterns: list[str]) -> Iterato
     folders = [start]
     for pattern in patterns:
         folder = _folder_of(pattern, project, name)
-        is_reached = not above or globs.matches_token(os.path.join(root, above, ""), os.path.join(folder, ""))
+        reach = matching.comparable(os.path.join(root, above, ""))
+        is_reached = not above or globs.matches_token(reach, matching.comparable(os.path.join(folder, "")))
         if folder and matching.is_within(folder, root) and is_reached:
             folders.append(folder)
     for folder in dict.fromkeys(folders):

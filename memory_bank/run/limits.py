@@ -19,7 +19,7 @@ class Limits:
     def objection(self, path: str, project: str, *, is_change: bool) -> str:
         """Why this path may not be used, or nothing. A link must pass both as it is named and where it leads."""
         full = os.path.join(project, path)
-        for spelling in dict.fromkeys((os.path.normpath(full), os.path.realpath(full))):
+        for spelling in dict.fromkeys((os.path.normpath(full), files.real_path(full))):
             if objection := self._objection_to(_name(spelling, project), is_change=is_change):
                 return objection
         return ""
@@ -54,7 +54,7 @@ def _pattern(given: str, project: str) -> str:
     """A path in the user's checkout stands for the same path in each worktree."""
     path = os.path.expanduser(given)
     if os.path.isabs(path):
-        return _name(os.path.realpath(path), project)
+        return _name(files.real_path(path), project)
     return _name(os.path.normpath(path), project)
 
 

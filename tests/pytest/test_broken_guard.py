@@ -55,6 +55,7 @@ def decision_on(monkeypatch, tmp_path):
     return lambda command: decide.decide(rules, ToolCall("shell", command=command, cwd="/p"))
 
 
+@posix_only("bash as the hosts' shell")
 def test_without_the_parser_plain_denials_hold_and_nothing_harmless_is_stopped(monkeypatch, decision_on):
     monkeypatch.setattr(shell, "analyse", fail)
     denied = [

@@ -37,7 +37,9 @@ def mode_of(shop, call, document=POLICY):
 
 
 def mcp_call(shop, tool, arguments):
-    arguments = json.loads(json.dumps(arguments).replace("SHOP", str(shop)))
+    in_uri = shop.as_uri().removeprefix("file://")
+    text = json.dumps(arguments).replace("//SHOP", f"//{in_uri}").replace("localhostSHOP", f"localhost{in_uri}")
+    arguments = json.loads(text.replace("SHOP", shop.as_posix()))
     return ToolCall("mcp", tool, server="fs", arguments=arguments)
 
 

@@ -9,6 +9,7 @@ import pytest
 from memory_bank.hosts.gemini import events, transcript
 from memory_bank.hosts.jsonl import Rows
 from support.machine import write
+from support.systems import posix_only
 
 ACTIVE = "[MEMORY BANK: ACTIVE] "
 GROUP = "Process Group PGID: 7"
@@ -221,6 +222,7 @@ def test_doctor_says_when_the_hooks_are_switched_off(machine, chat):
     assert "/hooks enable memory-bank" in machine.mb("doctor", code=None).stdout
 
 
+@posix_only("POSIX paths, as in the sample")
 def test_a_transcript_gives_each_thing_once(tmp_path):
     failing = recorded("c1", "run_shell_command", {"command": "make"}, output=f"Output: no\nExit Code: 2\n{GROUP}")
     refused = recorded("c2", "run_shell_command", {"command": "ls"}, "cancelled", error="[Operation Cancelled]")

@@ -14,6 +14,7 @@ from memory_bank.guard.powershell import walker
 from memory_bank.text import powershell
 from support.machine import write
 from support.powershell_commands import DENIED, HARMLESS, POLICY
+from support.systems import hook_words
 
 
 @pytest.fixture
@@ -34,7 +35,7 @@ def refusal(project, command, tool="PowerShell"):
     (hook,) = settings["hooks"]["PreToolUse"][0]["hooks"]
     call = {"tool_name": tool, "tool_input": {"command": command}, "tool_use_id": os.urandom(4).hex()}
     payload = {"hook_event_name": "PreToolUse", "session_id": "one", "cwd": str(project.path), **call}
-    words = [hook["command"], *hook["args"]] if "args" in hook else ["/bin/sh", "-c", hook["command"]]
+    words = [hook["command"], *hook["args"]] if "args" in hook else hook_words(hook["command"])
     answer = json.loads(project.machine.run(*words, stdin=json.dumps(payload)).stdout or "{}")
     return answer.get("hookSpecificOutput", {}).get("permissionDecisionReason", "")
 

@@ -17,6 +17,9 @@ from benchmarks.history.score import score_told
 from benchmarks.history.search import score_search
 from benchmarks.history.sources import Cause, HistoryError, Labels, Source, read_labels, read_sources
 from support.machine import REPO
+from support.systems import posix_only
+
+pytestmark = posix_only("fork and a POSIX shell")
 
 FIRST, SECOND, THIRD = (f"{letter * 8}-0000-4000-8000-000000000000" for letter in "abc")
 CHECKOUT = "/home/robin/shop"

@@ -158,6 +158,7 @@ def test_a_deleted_bundle_or_interpreter_blocks_nothing(machine, lost):
 
 
 @pytest.mark.parametrize("home", ["Zoë K", "o'brien $x", "star/*"])
+@posix_only("a POSIX shell")
 def test_awkward_home(tmp_path, home):
     (tmp_path / "star").mkdir()
     machine = Machine(tmp_path, home)

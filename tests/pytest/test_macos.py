@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from memory_bank.run import limits
 from support.machine import snapshot, write
 
 
@@ -61,6 +62,13 @@ def test_a_registry_key_in_another_case_still_counts(machine):
     entries = {str(shouted(project)): str(project.bank)}
     write(machine.home / ".cursor/memory-bank/registry.json", json.dumps({"projects": entries}))
     assert "Oil the hinges" in project.chat().start()
+
+
+@pytest.mark.usefixtures("any_case")
+def test_a_runs_limits_hold_for_a_file_in_any_case(tmp_path):
+    write(tmp_path / "secrets/key", "")
+    blocked = limits.Limits(blocked=limits.patterns(["secrets"], str(tmp_path)))
+    assert "--blocked-patterns" in blocked.objection("SECRETS/key", str(tmp_path), is_change=False)
 
 
 @pytest.mark.usefixtures("exact_case")

@@ -29,6 +29,7 @@ def age(project, chat, seconds):
 
 @needs_shared
 @pytest.mark.parametrize("name", sorted(EVENTS))
+@posix_only("POSIX paths, as in the samples")
 def test_every_sample_payload_parses(name):
     payload = json.loads((SHARED / "payloads" / "cursor" / f"{name}.json").read_text())
     (event,) = cursor.parse(name, payload)

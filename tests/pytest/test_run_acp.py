@@ -1,6 +1,7 @@
 """The headless executor's dealings with an agent in Cursor's dialect: login, choices, permissions and extensions."""
 
 import json
+import os
 import time
 
 import pytest
@@ -229,7 +230,7 @@ def test_limits_bind_requests_and_are_checked_again_on_the_diff(shop):
         ("**/*.key", "top.key", True),
         ("a/**/b", "a/b", True),
         ("app/[id]", "app/[id]/page.tsx", True),
-        ("/etc", "/etc/hosts", True),
+        (os.path.abspath("/etc"), os.path.abspath("/etc/hosts"), True),
         ("src", "src2/a", False),
         ("ci/*.yml", "docs/ci/main.yml", False),
     ],

@@ -11,6 +11,7 @@ from benchmarks import harness
 from memory_bank import files
 from support import faults
 from support.machine import REPO
+from support.systems import posix_only
 
 
 @faults.needs_mounts
@@ -22,6 +23,7 @@ def test_nothing_is_lost_or_doubled_in_a_storm():
     assert counts["events"] == 400 and counts["finished, and checked"] > 150 and counts["killed"] > 0
 
 
+@posix_only("process groups")
 def test_a_storm_that_fails_keeps_its_evidence(tmp_path, monkeypatch):
     machine = harness.Machine(tmp_path)
     storm = storms.Storm(machine, machine.project("shop"), seed=7)

@@ -119,7 +119,7 @@ class Permissions:
         return call.kind == "shell" and self._is_verify(call)
 
     def _is_in_worktree(self, path: str) -> bool:
-        real = os.path.realpath(path)
+        real = files.real_path(path)
         worktree = self._job.state.worktree
         if not files.is_within(real, worktree):
             return False
