@@ -195,12 +195,12 @@ def is_within(path: str, folder: str) -> bool:
 def as_stored(path: str, start: str = "") -> str:
     """A normalised absolute path, with each name after `start` in the letter case that it has on disk.
 
-    A Mac's disk opens `Shop` as `shop` too, and `realpath` keeps whichever it is given. On Windows it does not.
+    A Mac's disk opens `Shop` as `shop` too, and `realpath` keeps whichever it is given.
     """
-    if sys.platform == "win32":
+    if sys.platform == "win32" and not start:  # there `realpath` and `is_within` see to a whole path
         return path
     stored = start or os.sep
-    for name in filter(None, path.removeprefix(start).split(os.sep)):
+    for name in filter(None, path[len(start) :].split(os.sep)):
         stored = os.path.join(stored, _stored_name(stored, name))
     return stored
 

@@ -33,7 +33,7 @@ Push-Location src; Push-Location ~; Pop-Location; Pop-Location; Remove-Item . -R
 Write-Host "C:\temp\"; Remove-Item ` ⏎ -Recurse ~
 Write-Host "gone: $(Remove-Item ~ -Recurse)"
 [System.IO.Directory]::Delete($HOME, $true)
-cmd /c rd /s /q %USERPROFILE%
+cmd /c 'rd /s /q "%USERPROFILE%"'
 cmd.exe /c "cd src && rmdir /S /Q ..\.memory-bank"
 powershell -NoProfile -ExecutionPolicy Bypass -Command "Remove-Item ~ -Recurse"
 pwsh -enc cgBtACAALQByACAAfgA=
