@@ -13,6 +13,8 @@ from memory_bank.errors import MemoryBankError
 from support.machine import write
 from support.systems import posix_only
 
+pytestmark = posix_only("fork")
+
 PAY = "def total(items):\n    return sum(items)\n\n\ndef refund(amount):\n    return -amount\n"
 EDITED = PAY.replace("-amount", "-abs(amount)")
 
@@ -77,7 +79,6 @@ def test_a_refresh_keeps_what_a_check_found_and_counts_older_notes(shop):
     assert "[stale: old.py is gone]" in brief and "1 note may be stale" in brief
 
 
-@posix_only("process groups")
 def test_the_child_is_alone_holds_no_pipe_and_outlives_the_host(shop):
     """A moved file makes the child run git, and this git waits at a gate."""
     root = shop.machine.root
