@@ -20,7 +20,7 @@ _FUNCTIONS = ("function", "method", "singletonMethod", "prototype", "property")
 _KEYWORD = r"""(?mx)
     ^[ ]*(?:[@\w]+(?:\([^()\n]*\))?[ ]+)*?
     (?: (class|struct|interface|enum|object|protocol|extension|actor)[ ]+(?!func\b|var\b|class\b)([\w.]+)
-      | (?:fun|func)[ ]+(?:<[^(\n]*?>[ ]+)?([\w.]+)[(<]
+      | (?:fun|func)[ ]+(?:<[^(\n]*?>[ ]+)?([\w.]+(?:<[^(\n]*>\.\w+)?)[(<]
       | (?:va[lr]|let|typealias)[ ]+(\w+) )
 """
 _CONDITION = r"(?m)^[ \t]*#[ \t]*(?:if|el|endif)(?:.*\\\n)*.*"
@@ -73,7 +73,7 @@ def _squeezed(language: str, code: str, skeleton: str) -> str:
 
 def _tags(language: str, name: str, content: str, skeleton: str) -> list[Tag]:
     if language in ("Kotlin", "Swift"):
-        return [Tag(m[2] or m[3] or m[4], m.end() - 1, bool(m[1]), not m[4]) for m in re.finditer(_KEYWORD, skeleton)]
+        return [_keyword_tag(match) for match in re.finditer(_KEYWORD, skeleton)]
     if language == "Ruby":
         structs = [Tag(m[1], m.start(1), True, False) for m in re.finditer(_RUBY_STRUCT, skeleton)]
         return structs + _ctags(language, name, content)
@@ -82,6 +82,11 @@ def _tags(language: str, name: str, content: str, skeleton: str) -> list[Tag]:
     if language == "C#":
         content = re.sub(r"(?<=[\w>\]])\?(?=[ >,\[])", " ", content)  # it loses a member with a nullable type
     return _ctags(language, name, content)
+
+
+def _keyword_tag(match: re.Match[str]) -> Tag:
+    name = re.sub(r"<.*>", "", match[2] or match[3] or match[4])  # `fun List<T>.sum()` is `List.sum`
+    return Tag(name, match.end() - 1, is_type=bool(match[1]), is_anchored=not match[4])
 
 
 def _lexed(language: str, content: str) -> tuple[str, str]:
@@ -160,7 +165,7 @@ def _by_indentation(skeleton: str, position: int) -> tuple[int, int]:
     """Its line, the annotations above, and whatever below is indented further or closes it."""
     start = skeleton.rfind("\n", 0, position) + 1
     indent = re.split(r"[^ \t]", skeleton[start:position], maxsplit=1)[0]
-    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{]|\w[\w ]* constructor\b)[^\n]*)*"
+    below = rf"[^\n]*(?:\n\s*(?<=\n){indent}(?:[ \t]+\S|[)}}{{]|(?:(?!class )\w+ )*constructor\b)[^\n]*)*"
     body = re.compile(below).match(skeleton, position)
     above = skeleton[:start].split("\n")[:-1]
     reach = start
