@@ -1,10 +1,16 @@
 """The lines of PowerShell that start our hooks on Windows."""
 
+import json
+import shutil
+import sys
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memory_bank.install import hook_commands
 from memory_bank.text import powershell
+from support.machine import write
 
 
 @pytest.mark.parametrize(
@@ -27,3 +33,23 @@ def test_a_call_reads_back(words):
 @pytest.mark.parametrize("line", ["'python.exe' -I", "& 'python.exe'; exit 1", "& python.exe", ""])
 def test_another_line_has_no_words(line):
     assert powershell.words_of(line) == []
+
+
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="PowerShell 7 is not installed")
+@pytest.mark.parametrize(
+    ("agent", "key"),
+    [("cursor", "command"), ("codex", "commandWindows"), ("gemini", "command"), ("copilot", "powershell")],
+)
+def test_powershell_itself_runs_a_hosts_line(bare_machine, agent, key):
+    """On any system that has it. The script stands for an entrypoint, and answers with what it was given."""
+    source = "import json, sys; print(json.dumps([__file__, sys.argv[1:], sys.stdin.buffer.read().decode()]))"
+    script = write(bare_machine.home / "Zoë O'Neil’s $HOME `a; (b) & [c]" / "stop.py", source)
+    line = hook_commands.on_windows(agent, sys.executable, str(script))[key]
+    bare_machine.env |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+
+    def answer():
+        return json.loads(bare_machine.run(shutil.which("pwsh"), "-NoProfile", "-Command", line, stdin="Да ✓").stdout)
+
+    assert answer() == [str(script), [agent], "Да ✓"]
+    script.unlink()
+    assert answer() == {}
