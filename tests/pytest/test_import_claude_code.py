@@ -136,6 +136,12 @@ def test_an_option_picked_in_a_dialog_is_kept_each_time_but_is_not_the_users_own
     assert (said(record, "Choice"), said(record, "Reply")) == ([option, option], [])
     assert project.json("recall", "round totals")["results"][0]["session_id"] == "c1"
     assert option not in project.mb("learn", "--all").stdout
+    archive = project.machine.home / "memory.zip"
+    project.mb("export", archive)
+    for path in (project.private / "sessions").glob("*.md"):
+        path.unlink()
+    project.mb("import", archive)
+    assert said(imported(project)["c1"], "Choice") == [option, option]
 
 
 def subagent_of(chat, name):
@@ -209,9 +215,11 @@ def misread_chats(project):
     parent.fork("plan", renames=False).user("Write the receipt").edit("receipt.py").says("It is written.").save()
 
 
-def test_what_the_first_release_misread_is_corrected_and_nothing_is_doubled(project, bare_machine):
+@pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["plain", "bom_crlf"])
+def test_what_the_first_release_misread_is_corrected_and_nothing_is_doubled(project, bare_machine, mark, newline):
     for path in (REPO / "tests/fixtures/misread").glob("*.md"):
-        write(project.private / "sessions" / path.name, path.read_text() + "\nAsk finance about this.\n")
+        edited = f"{mark}{path.read_text()}\nAsk finance about this.\n".replace("\n", newline)
+        write(project.private / "sessions" / path.name, "").write_bytes(edited.encode())
     fresh = bare_machine.project("fresh")
     misread_chats(project)
     misread_chats(fresh)
