@@ -8,13 +8,22 @@ from collections.abc import Callable, Iterable
 
 from memory_bank import files, text
 from memory_bank.capture import chat_state, digest, journal, prompts, record_format
-from memory_bank.capture.entries import CHANGES, COMMANDS, DIALOGS, FILES, FOLLOW_UP, MESSAGES, SIGNALS, TYPED, Entry
+from memory_bank.capture.entries import (
+    ACTIONS,
+    CHANGES,
+    DIALOGS,
+    FILES,
+    FOLLOW_UP,
+    MESSAGES,
+    SIGNALS,
+    TYPED,
+    Entry,
+)
 from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24
 _FILES_LOOKED_BACK = 499
-_TOOL_CALLS = (*FILES, *COMMANDS)
 
 
 class Chat:
@@ -73,7 +82,7 @@ class Chat:
     @property
     def is_subagent(self) -> bool:
         """Known only through its tool calls."""
-        return not self.state.get("main") and all(entry.kind in _TOOL_CALLS for entry in self.entries)
+        return not self.state.get("main") and all(entry.kind in ACTIONS for entry in self.entries)
 
     @property
     def did_work(self) -> bool:
@@ -237,7 +246,7 @@ class Chat:
     def _unreported(self, transcript: Iterable[Entry]) -> list[Entry]:
         known = {(entry.kind, entry.text) for entry in self.entries}
         missing = [entry for entry in transcript if (entry.kind, entry.text) not in known]
-        if any(entry.kind in _TOOL_CALLS for entry in self.entries):
+        if any(entry.kind in ACTIONS for entry in self.entries):
             return [entry for entry in missing if entry.kind in MESSAGES]
         return missing
 

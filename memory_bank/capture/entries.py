@@ -13,6 +13,7 @@ Kind = Literal[
     "passed",
     "failed",
     "ran",  # a command whose outcome is unknown
+    "refused",  # a command that a transcript shows was kept from running
     "done",  # a summary from `mb done`
     "logged",  # all that came before has been written to the log
     "text",  # a line added to a record by hand
@@ -28,6 +29,9 @@ DIALOGS: tuple[Kind, ...] = ("reply", "choice")
 CHANGES: tuple[Kind, ...] = ("edit", "delete")
 FILES: tuple[Kind, ...] = ("read", *CHANGES)
 COMMANDS: tuple[Kind, ...] = ("passed", "failed", "ran")
+# A refused command is stored and shown like the others, and is no evidence of anything.
+TRIED: tuple[Kind, ...] = (*COMMANDS, "refused")
+ACTIONS: tuple[Kind, ...] = (*FILES, *TRIED)
 # These change a chat's state and never appear in its record.
 SIGNALS: tuple[Kind, ...] = ("start", "stop", "end", "alive")
 # The text of a stop whose turn a hook's message began.

@@ -47,7 +47,7 @@ def with_evidence(entry: Entry) -> Entry:
 
     The output of a command that worked is, often enough, a file's contents.
     """
-    if entry.kind == "ran":
+    if entry.kind in ("ran", "refused"):
         if entry.detail == NO_OUTPUT:
             return entry
         return entry._replace(detail="")

@@ -20,6 +20,7 @@ _ACTIONS: dict[Kind, str] = {
     "passed": "Passed",
     "failed": "Failed",
     "ran": "Ran",
+    "refused": "Refused",
 }
 _HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
 _ACTION_KINDS = {word.lower(): kind for kind, word in _ACTIONS.items()}

@@ -7,7 +7,7 @@ import os
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture.entries import COMMANDS, FILES, NO_OUTPUT, SIGNALS, TYPED, Entry
+from memory_bank.capture.entries import FILES, NO_OUTPUT, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
 
 MAX_MESSAGE_CHARS = 60_000
@@ -23,7 +23,7 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
         return entry
     if entry.kind in FILES:
         entry = _file(entry, bank)
-    elif entry.kind in COMMANDS:
+    elif entry.kind in TRIED:
         entry = _command(entry, bank)
     else:
         entry = _message(entry, bank)

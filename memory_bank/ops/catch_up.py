@@ -9,7 +9,7 @@ from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, journal, marks, merge
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.capture.entries import TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates
@@ -198,7 +198,7 @@ def _files(stretch: Sequence[Entry]) -> str:
 
 def _without_commands(said: str, chat: Chat) -> str:
     """Commands name servers and logins. A single word outside backticks may be prose, so it stays."""
-    commands = {entry.text.strip() for entry in chat.entries if entry.kind in COMMANDS}
+    commands = {entry.text.strip() for entry in chat.entries if entry.kind in TRIED}
     for command in sorted(commands, key=len, reverse=True):
         said = said.replace(f"`{command}`", "[command]")
         if " " in command:

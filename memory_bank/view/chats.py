@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, prompts, records, told
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import CHANGES, COMMANDS, DIALOGS, FILES, MESSAGES, ZERO_EXIT, Entry
+from memory_bank.capture.entries import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates
 from memory_bank.view import limits, texts
@@ -18,7 +18,7 @@ _WHOLE_CHATS = 300
 _WHOLE_CHAT_BYTES = 8_000_000
 _MOST_STEPS = 1000
 _MOST_TOLD = 100
-_SHOWN = (*MESSAGES, *DIALOGS, "done", "text", *FILES, *COMMANDS)
+_SHOWN = (*MESSAGES, *DIALOGS, "done", "text", *ACTIONS)
 
 
 class Outline(NamedTuple):

@@ -120,10 +120,22 @@ def test_only_a_command_that_ran_to_its_end_has_an_outcome(project):
     chat.run("tox", "Exit code 137\n[Request interrupted by user for tool use]", is_error=True)
     chat.run("pytest", "Exit code 1\n1 failed", is_error=True).run("ruff check", "All checks passed!").save()
     record = imported(project)["c1"]
-    assert "`npm test`\n  > No output: refused" in record
     outcomes = {command: word for word, command in re.findall(r"- (\w+) `(.*)`", record)}
-    unknown = dict.fromkeys(["npm test", "cargo test", "go test", "mypy", "tox"], "Ran")
-    assert outcomes == unknown | {"pytest": "Failed", "ruff check": "Passed"}
+    unknown = dict.fromkeys(["go test", "mypy", "tox"], "Ran")
+    refused = dict.fromkeys(["npm test", "cargo test"], "Refused")
+    assert outcomes == refused | unknown | {"pytest": "Failed", "ruff check": "Passed"}
+
+
+def test_a_refused_command_is_redacted_counts_once_and_settles_no_failure(project):
+    chat = Transcript(project).user("Ship the basket").edit("total.py")
+    chat.run("pytest", "Exit code 1\n1 failed", is_error=True)
+    chat.run("DB_PASSWORD=Zx81kQp0w7LmT4 pytest | tail", REFUSED, is_error=True).save()
+    imported(project)
+    chat.says("It still fails.").save()
+    assert imported(project)["c1"].count("- Refused `DB_PASSWORD=[REDACTED] pytest | tail`") == 1
+    assert "- Failed `pytest`" in project.mb("show", "c1").stdout
+    assert "- Refused `" in project.mb("show", "c1").stdout
+    assert [row["command"] for row in project.json("list", "failures", "--unfixed")["failures"]] == ["pytest"]
 
 
 def test_an_option_picked_in_a_dialog_is_kept_each_time_but_is_not_the_users_own_words(project):

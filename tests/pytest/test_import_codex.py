@@ -105,8 +105,8 @@ def test_a_refused_stopped_or_background_command_neither_passes_nor_fails(uncomm
         shell("make test-d", running(2, "Process exited with code 1\n")),
         message("assistant", "It is still running."),
     )
-    assert work(record) == [f"Ran `make test-{letter}`" for letter in "abcd"]
-    assert record.count(NO_OUTPUT) == 4 and "Still failing" not in uncommitted.mb("context").stdout
+    assert work(record) == ["Refused `make test-a`", "Refused `make test-b`", "Ran `make test-c`", "Ran `make test-d`"]
+    assert record.count(NO_OUTPUT) == 2 and "Still failing" not in uncommitted.mb("context").stdout
 
 
 def test_a_background_command_gets_its_outcome_when_a_later_turn_learns_it(project):

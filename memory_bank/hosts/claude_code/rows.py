@@ -20,11 +20,12 @@ _STOP_FEEDBACK = "Stop hook feedback:"
 _BEFORE_BUILT_IN = ("<local-command-caveat>", "Caveat: The messages below")  # a command that no model gets
 _EXIT_CODES = ("Exit code", "Error: Exit code")
 # How Claude Code's own message opens, for a command that the user, a rule or a hook kept from running.
-_NEVER_RAN = (
-    *("The user doesn't want to", "User rejected", "Tool use was rejected", "<tool_use_error>", _INTERRUPTED),
+_REFUSED = (
+    *("The user doesn't want to", "User rejected", "Tool use was rejected"),
     *("Permission to use", "Permission for this", "Claude requested permissions", "This command requires approval"),
-    *("This Bash command contains", "PreToolUse:", "Hook PreToolUse", "Blocked by hook", "InputValidationError"),
+    *("This Bash command contains", "PreToolUse:", "Hook PreToolUse", "Blocked by hook"),
 )
+_CALLED_OFF = ("<tool_use_error>", "InputValidationError", _INTERRUPTED)
 _IN_BACKGROUND = ("Command running in background", "Command was manually backgrounded")
 
 
@@ -163,6 +164,9 @@ def _command(call: Row, result: Row, details: Row) -> Entry:
         return Entry("ran", command)
     if not result.get("is_error"):
         return Entry("passed", command, output)
-    if output.removeprefix("Error: ").startswith(_NEVER_RAN):
+    message = output.removeprefix("Error: ")
+    if message.startswith(_REFUSED):
+        return Entry("refused", command)
+    if message.startswith(_CALLED_OFF):
         return Entry("ran", command, NO_OUTPUT)
     return Entry("failed", command, output)

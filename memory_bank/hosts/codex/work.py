@@ -146,7 +146,7 @@ class Work:
         if is_refusal or not isinstance(code, int):
             code = None
         command.output = ""
-        yield from self._progress(command, Result(string(item, "aggregated_output"), code))
+        yield from self._progress(command, Result(string(item, "aggregated_output"), code, is_refusal=is_refusal))
         for part in map(mapping, sequence(item.get("parsed_cmd"))):
             if code == 0 and part.get("type") == "read" and string(part, "path"):
                 yield Entry("read", os.path.join(command.cwd, part["path"]))
@@ -159,6 +159,8 @@ class Work:
 
     def _entry(self, command: _Command, result: Result) -> Entry:
         self.folders[command.id] = os.path.normpath(command.cwd)
+        if result.is_refusal:
+            return Entry("refused", command.text, id=command.id)
         was_stopped = result.code == _KILLED or (result.code and command.was_interrupted)
         if result.code is None or was_stopped:
             return Entry("ran", command.text, NO_OUTPUT, id=command.id)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from memory_bank.capture import prompts
-from memory_bank.capture.entries import COMMANDS, DIALOGS, MESSAGES, Entry
+from memory_bank.capture.entries import DIALOGS, MESSAGES, TRIED, Entry
 from memory_bank.text import redaction
 
 Key = tuple[str, str, bool]
@@ -18,7 +18,7 @@ _MOST_COMPARISONS = 1_000_000  # for one stretch; beyond that, entries are paire
 
 def key(entry: Entry) -> Key:
     """Leaves out what releases differ in: a host's tags, a command's folder and outcome, and the secrets known."""
-    if entry.kind in COMMANDS:
+    if entry.kind in TRIED:
         command = _PATCH_ARGUMENT.sub("", _FOLDER_CHANGE.sub("", entry.text))
         return "command", redaction.redact(command), entry.by_subagent
     words = prompts.typed(entry.text) if entry.kind == "prompt" else entry.text

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memory_bank.capture import prompts
-from memory_bank.capture.entries import COMMANDS, REMARKS, Entry
+from memory_bank.capture.entries import ACTIONS, COMMANDS, REMARKS, Entry
 from memory_bank.ops.past_chats import alignment, pieces
-from memory_bank.ops.past_chats.pieces import ACTIONS, Piece
+from memory_bank.ops.past_chats.pieces import Piece
 
 _MOST_REWORDED = 50  # of a stretch's unpaired pieces, how many are searched for an edited entry
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from memory_bank.capture import record_format
-from memory_bank.capture.entries import COMMANDS, FILES, Entry
+from memory_bank.capture.entries import ACTIONS, Entry
 from memory_bank.text import dates
 
-ACTIONS = (*FILES, *COMMANDS)
 _DATED_HEADING = re.compile(r"#+ (?P<word>\w+) · (?P<when>[\d: -]+)")
 _DETAIL_LABELS = ("Next:", "Asked:")
 

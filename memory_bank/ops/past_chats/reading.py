@@ -11,12 +11,11 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import storing
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, Entry
+from memory_bank.capture.entries import ACTIONS, TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.hosts.imported import Imported
 from memory_bank.ops.past_chats import replays
-from memory_bank.ops.past_chats.pieces import ACTIONS
 
 # A reader holds some entries back until their turn ends, so a running chat's last few may yet change places.
 _UNSETTLED = 8
@@ -67,7 +66,7 @@ def _found(bank: Bank, part: Imported, faults: list[str]) -> Iterator[Found]:
 
 
 def storable(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
-    if raw.kind in COMMANDS and (folder := part.folders.get(raw.id)):
+    if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
         call = ToolCall("shell", "", command=raw.text, cwd=_here(bank, part, folder))
         raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
     by_subagent = raw.by_subagent or bool(part.parent_id)

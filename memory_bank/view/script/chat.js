@@ -3,7 +3,7 @@
 const SPEAKERS = { prompt: "You", reply: "You, in a dialog", choice: "You picked", host: "The host", answer: "Agent", done: "Summary", text: "Added by hand" };
 const ACTIONS = {
   read: ["Read"], edit: ["Edited", "accent"], delete: ["Deleted", "bad"],
-  ran: ["Ran"], passed: ["Passed", "good"], failed: ["Failed", "bad"],
+  ran: ["Ran"], passed: ["Passed", "good"], failed: ["Failed", "bad"], refused: ["Refused"],
 };
 const MOST_UNFOLDED = 5;
 const COMMON_TO_CHATS = ["host", "branch"].filter((key) => new Set(data.lists.chats.rows.map((chat) => chat[key])).size === 1);
@@ -88,7 +88,7 @@ function actionRun(steps, whole) {
     const size = steps.filter((step) => kinds.includes(step.kind)).length;
     return size && count(size, noun);
   };
-  const label = [tally("command", "ran", "passed", "failed"), tally("edit", "edit"), tally("deletion", "delete"), tally("read", "read")];
+  const label = [tally("command", "ran", "passed", "failed", "refused"), tally("edit", "edit"), tally("deletion", "delete"), tally("read", "read")];
   const failed = steps.filter((step) => step.kind === "failed").length;
   return el(".run", fold([label.filter(Boolean).join(", "), " ", failed && tag(`${failed} failed`, "bad")], lines));
 }
