@@ -9,6 +9,7 @@ from memory_bank.hosts.copilot import events, install
 from memory_bank.install import hook_commands
 from memory_bank.text import powershell
 from support.machine import snapshot, write
+from support.systems import STATE
 
 ACTIVE = "[MEMORY BANK: ACTIVE] "
 HOOKS = ".copilot/hooks/memory-bank.json"
@@ -170,7 +171,7 @@ def test_uninstall_leaves_the_users_files_byte_for_byte(bare_machine, servers):
     assert '"memory-bank"' in config.read_text()
     assert snapshot(bare_machine.home / ".copilot", without=["skills"]) == installed
     bare_machine.mb("uninstall")
-    assert snapshot(bare_machine.home, without=[".local/state"]) == before
+    assert snapshot(bare_machine.home, without=[STATE]) == before
 
 
 def test_an_entry_that_the_user_added_to_our_file_stays(machine, fire):

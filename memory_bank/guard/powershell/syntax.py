@@ -93,7 +93,7 @@ class _Parser:
     def pipelines(self, closing: str, depth: int) -> list[Pipeline]:
         if depth > MAX_DEPTH:
             raise MemoryBankError(f"it is nested more than {MAX_DEPTH} deep")
-        found = []
+        found: list[Pipeline] = []
         while True:
             self._skip_lines()
             start = self._position
