@@ -10,15 +10,9 @@ import uuid
 
 from support.cursor import load_hooks
 from support.machine import write
+from support.systems import powershell_words
 
-_WORD = r"'(?:[^']|'')*'|-\w"
 _WHEN = "2026-03-09T09:30:00Z"
-
-
-def powershell_words(line):
-    """Only for the call operator followed by flags and quoted words."""
-    assert re.fullmatch(f"&(?: (?:{_WORD}))+", line), line
-    return [word.removeprefix("'").removesuffix("'").replace("''", "'") for word in re.findall(_WORD, line)]
 
 
 class Chat:
