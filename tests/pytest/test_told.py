@@ -69,7 +69,7 @@ ASK = Reply("Context", "ask", "Reason")
     [
         (claude_code, "preToolUse", [ASK], [("Context", ""), ("Reason", "ask")]),
         (codex, "preToolUse", [ASK], [("Context", ""), ("Reason", "deny")]),
-        (cursor, "beforeShellExecution", [ASK], [("Reason", "ask")]),
+        (cursor, "beforeShellExecution", [ASK], [("Reason", "deny")]),
         (claude_code, "postToolUse", [ASK], [("Context", "")]),
         (claude_code, "beforeSubmitPrompt", [ASK], [("Reason", "deny")]),
         (claude_code, "stop", [ASK], []),
