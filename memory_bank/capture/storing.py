@@ -38,14 +38,21 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
 
 def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
     """Not yet fit to store. None for another tool, and for a command that the host says never ran."""
+    entry = with_outcome(tool)
+    if not entry:
+        return None
+    return entry._replace(text=_with_folder(tool, bank), id=tool.id)
+
+
+def with_outcome(tool: ToolCall) -> Entry | None:
+    """As `command_entry`, for a transcript's reader, which has no bank to name the folder from."""
     if tool.kind != "shell" or tool.outcome == "denied":
         return None
-    command = _with_folder(tool, bank)
     if tool.outcome in ("passed", "failed"):
-        return Entry(tool.outcome, command, tool.output, id=tool.id)
+        return Entry(tool.outcome, tool.command, tool.output)
     if tool.outcome == "unknown" and not tool.output.strip():
-        return Entry("ran", command, NO_OUTPUT, id=tool.id)
-    return Entry("ran", command, id=tool.id)
+        return Entry("ran", tool.command, NO_OUTPUT)
+    return Entry("ran", tool.command)
 
 
 def _with_folder(tool: ToolCall, bank: Bank) -> str:

@@ -10,6 +10,7 @@ import pytest
 from support.clients import Copilot, client_env
 from support.machine import write
 from support.mock_model import Call, Mcp, MockModel, Read, Say, Shell, Write
+from support.same_import import assert_import_gives_the_same, turns_of
 
 pytestmark = pytest.mark.clients
 ACTIVE = "[MEMORY BANK: ACTIVE] "
@@ -35,21 +36,6 @@ def set_policy(machine):
     write(
         machine.config / "policy.json", json.dumps({"permissions": {"deny": ["Shell(touch)"], "ask": ["Shell(mkdir)"]}})
     )
-
-
-def turns_of(record):
-    """Without times, and without the marks of the client's exits, which import does not make."""
-    return re.sub(r"\d\d:\d\d(:\d\d)?|\nClosed\.\n", "", record.partition("\n---\n")[2])
-
-
-def assert_import_gives_the_same(project, chat_id):
-    from_hooks = project.records()[chat_id]
-    project.machine.wait_for_refresh()
-    project.mb("import")
-    assert project.records()[chat_id] == from_hooks
-    shutil.rmtree(project.private / "sessions")
-    project.mb("import", "--from", "copilot")
-    assert turns_of(project.records()[chat_id]) == turns_of(from_hooks)
 
 
 def test_a_chat_is_recorded_guarded_handed_over_and_imported(machine, project, copilot):
@@ -85,7 +71,7 @@ def test_a_chat_is_recorded_guarded_handed_over_and_imported(machine, project, c
 
     stopped = second.requests[0].text.partition("## Where work stopped")[2].partition("\n\n")[0]
     assert all(fact in stopped for fact in ("Stop the cart", "cart.py", "test_refund", "One test fails."))
-    assert_import_gives_the_same(project, first.chat_id)
+    assert_import_gives_the_same(project, first.chat_id, "copilot")
 
 
 def test_an_instruction_is_told_to_the_next_chat_and_stops_its_command(machine, project, copilot):
@@ -114,7 +100,7 @@ def test_a_resumed_chat_is_briefed_again_and_each_turn_keeps_its_answer(machine,
     assert resumed.told.count(ACTIVE) == 1
     [record] = project.records().values()
     assert re.findall(r"\w+ported\.", turns_of(record)) == ["Imported.", "Exported."]
-    assert_import_gives_the_same(project, first.chat_id)
+    assert_import_gives_the_same(project, first.chat_id, "copilot")
 
 
 def test_a_subagent_joins_its_parent_and_its_prompt_is_not_the_users(machine, project, copilot):
@@ -130,7 +116,7 @@ def test_a_subagent_joins_its_parent_and_its_prompt_is_not_the_users(machine, pr
     record = project.records()[run.chat_id]
     assert "helper.py" in record and "All done." in record
     assert "Write the helper now" not in record and "Written." not in record
-    assert_import_gives_the_same(project, run.chat_id)
+    assert_import_gives_the_same(project, run.chat_id, "copilot")
 
 
 def test_autopilots_nudge_is_no_prompt_and_its_summary_is_the_answer(machine, project, copilot):
@@ -142,7 +128,7 @@ def test_autopilots_nudge_is_no_prompt_and_its_summary_is_the_answer(machine, pr
     record = project.records()[run.chat_id]
     assert "not yet marked the task" in run.told and run.told.count(ACTIVE) == 1
     assert record.count("## Prompt") == 1 and "The export pages." in record
-    assert_import_gives_the_same(project, run.chat_id)
+    assert_import_gives_the_same(project, run.chat_id, "copilot")
 
 
 def test_a_long_output_keeps_its_error_and_a_background_commands_end_is_no_prompt(machine, project, copilot):
@@ -184,7 +170,7 @@ def test_committed_claude_settings_load_and_count_once(machine, project, copilot
     record = project.records()[run.chat_id]
     assert len(project.records()) == 2 and "host: copilot" in record and f"Failed `{FAILING}`" in record
     assert [turns_of(record).count(fact) for fact in ("Stop the cart", "cart.py", FAILING, "test fails")] == [1] * 4
-    assert_import_gives_the_same(project, run.chat_id)
+    assert_import_gives_the_same(project, run.chat_id, "copilot")
 
 
 def test_commands_still_run_when_the_bundle_is_gone(machine, project, copilot):

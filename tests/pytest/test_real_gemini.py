@@ -9,6 +9,7 @@ import pytest
 from support.clients import Gemini
 from support.machine import write
 from support.mock_model import Call, Mcp, MockModel, Read, Say, Shell, Write
+from support.same_import import assert_import_gives_the_same
 
 pytestmark = pytest.mark.clients
 ACTIVE = "[MEMORY BANK: ACTIVE] "
@@ -21,21 +22,6 @@ def gemini(machine, project):
     machine.mb("install", "--agent", "gemini")
     with MockModel() as model:
         yield Gemini(machine, model)
-
-
-def turns_of(record):
-    """Without times, and without the marks of the client's exits, which no transcript shows."""
-    return re.sub(r"\d\d:\d\d(:\d\d)?|\nClosed\.\n", "", record.partition("\n---\n")[2])
-
-
-def assert_import_gives_the_same(project, chat_id):
-    from_hooks = project.records()[chat_id]
-    project.machine.wait_for_refresh()
-    project.mb("import")
-    assert project.records()[chat_id] == from_hooks
-    shutil.rmtree(project.private / "sessions")
-    project.mb("import", "--from", "gemini")
-    assert turns_of(project.records()[chat_id]) == turns_of(from_hooks)
 
 
 def test_a_chat_is_recorded_guarded_handed_over_and_imported(machine, project, gemini):
@@ -69,7 +55,7 @@ def test_a_chat_is_recorded_guarded_handed_over_and_imported(machine, project, g
 
     stopped = second.requests[0].text.partition("## Where work stopped")[2].partition("\n\n")[0]
     assert all(fact in stopped for fact in ("Stop the cart", "cart.py", "test_refund", "One test fails."))
-    assert_import_gives_the_same(project, first.chat_id)
+    assert_import_gives_the_same(project, first.chat_id, "gemini")
 
 
 def test_an_instruction_is_told_to_the_next_chat_and_stops_its_command(machine, project, gemini):
@@ -99,7 +85,7 @@ def test_the_brief_and_the_first_prompt_survive_resuming_and_compression(project
     gemini.configure(model={})
     after = gemini.run(project.path, "Release the tools", Say("Released."), resume=first.chat_id)
     assert after.told.count(ACTIVE) == 1
-    assert_import_gives_the_same(project, first.chat_id)
+    assert_import_gives_the_same(project, first.chat_id, "gemini")
 
 
 def test_an_ask_waits_for_approval_and_committed_hooks_double_nothing(machine, project, gemini):

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
 
-from memory_bank.capture.entries import NO_OUTPUT, Entry, Kind
+from memory_bank.capture import storing
+from memory_bank.capture.entries import Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.hosts.copilot import answers, tools
 from memory_bank.hosts.copilot import folders as own_folders
@@ -92,8 +93,5 @@ def _of_call(call: ToolCall) -> list[Entry]:
         return [Entry("reply", typed, string(call.arguments, "question"))]
     if call.kind in _FILE_KINDS and call.outcome == "passed":
         return [Entry(_FILE_KINDS[call.kind], path) for path in call.paths]
-    if call.kind != "shell" or call.outcome == "denied":
-        return []
-    if call.outcome in ("passed", "failed"):
-        return [Entry(call.outcome, call.command, call.output)]
-    return [Entry("ran", call.command, "" if call.output.strip() else NO_OUTPUT)]
+    command = storing.with_outcome(call)
+    return [command] if command else []

@@ -12,7 +12,8 @@ from itertools import chain, pairwise
 from typing import Any
 
 from memory_bank import files, places
-from memory_bank.capture.entries import NO_OUTPUT, Entry
+from memory_bank.capture import storing
+from memory_bank.capture.entries import Entry
 from memory_bank.events import ToolCall
 from memory_bank.hosts.gemini import dialogs, results, tools, turns
 from memory_bank.hosts.gemini.events import HOME_VARIABLE, NAME
@@ -174,12 +175,9 @@ def _of_finished(call: ToolCall, cwd: str) -> list[Entry]:
 
 
 def _command(call: ToolCall, cwd: str) -> list[Entry]:
-    if call.outcome == "denied":
-        return []
     command = call.command
     if cwd and call.cwd != cwd:
         folder = files.relative(call.cwd, cwd) if files.is_within(call.cwd, cwd) else call.cwd
         command = f'cd "{folder}" && {command}' if " " in folder else f"cd {folder} && {command}"
-    if call.outcome in ("passed", "failed"):
-        return [Entry(call.outcome, command, call.output)]
-    return [Entry("ran", command, "" if call.output else NO_OUTPUT)]
+    entry = storing.with_outcome(call._replace(command=command))
+    return [entry] if entry else []
