@@ -1,6 +1,7 @@
 """What a prompt asks for: the user's words without the host's, and whether they ask for work of their own."""
 
 import re
+from itertools import pairwise
 
 _NOTICE_TAGS = ("task-notification", "agent-notification", "bash-notification", "subagent_notification")
 # Hosts wrap their own text in these, and send it as if the user had typed it.
@@ -185,7 +186,12 @@ def _says_something(prompt: str) -> bool:
     telling = [word for word in words if _is_telling(word)]
     if _is_unspaced(prompt):
         return len(_without_unspaced("".join(telling), _UNSPACED_FILLER)) > 3
-    return bool(telling) and len(words) > 1
+    return (bool(telling) and len(words) > 1) or _names_a_task(words)
+
+
+def _names_a_task(words: list[str]) -> bool:
+    """As "start working on task 003" does, though none of its words says anything alone."""
+    return any(word == "task" and following.isdecimal() for word, following in pairwise(words))
 
 
 def _is_telling(word: str) -> bool:

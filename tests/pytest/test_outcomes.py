@@ -214,6 +214,9 @@ def test_a_long_output_keeps_its_summary_and_its_cause():
         ("<div> is not closed", "<div> is not closed"),
         ("Fix the push notifications", "Fix the push notifications"),
         ("commit this, then page the export", "commit this, then page the export"),
+        ("start working on task 003", "start working on task 003"),
+        ("do task #12", "do task #12"),
+        *((prompt, "") for prompt in ("start the next task", "go with option 2")),
         ("修复缓存过期问题", "修复缓存过期问题"),
         *((prompt, "") for prompt in ("q", "seguir", "fortsätt", "続けてください", "请继续", "계속해줘", "1 and 2")),
         *(
