@@ -66,3 +66,11 @@ def test_finding_nothing_says_what_was_looked_for(project):
     said = project.mb("import").stdout
     assert said.startswith("No transcripts of this project were found.")
     assert all(name in said for name in FORMATS[:4])
+
+
+def test_a_skipped_file_is_not_also_counted_as_imported_from(project):
+    save(project, tagged(user("One"), agent("Yes")), "full.md")
+    save(project, tagged(user("One")), "copy.md")
+    save(project, tagged(session="empty"), "empty.md")
+    said = project.mb("import", ".specstory/history").stdout
+    assert said.startswith("Found 3 files of SpecStory.\nImported 1 chat from 1 file.\n")

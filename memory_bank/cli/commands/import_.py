@@ -43,7 +43,8 @@ def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
     data = asdict(tally) | {"files": file_count, "found": findings.counts}
     data["skipped"] = [each._asdict() for each in tally.skipped]
     if file_count or paths:
-        lines = [*_found(findings), *_outcome(tally, file_count), *_skipped(tally)]
+        used_count = len(archives) + _count_not_skipped(findings.sources, tally.skipped)
+        lines = [*_found(findings), *_outcome(tally, used_count), *_skipped(tally)]
     else:
         lines = ["No transcripts of this project were found.", _looked_for(source)]
     report(data, "\n".join(lines), as_json=as_json)
@@ -86,6 +87,11 @@ def _found(findings: finding.Findings) -> list[str]:
         return []
     each = [f"{count(number, 'file')} of {finding.title(name)}" for name, number in findings.counts.items()]
     return [f"Found {', '.join(each)}."]
+
+
+def _count_not_skipped(sources: list[Source], skipped: list[Skipped]) -> int:
+    skipped_paths = {os.path.realpath(each.path) for each in skipped}
+    return sum(os.path.realpath(source.path) not in skipped_paths for source in sources)
 
 
 def _outcome(tally: import_.Tally, file_count: int) -> list[str]:
