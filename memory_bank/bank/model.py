@@ -87,6 +87,11 @@ class Bank:
         return os.path.basename(self.path) in layouts.ADOPTED_NAMES
 
     @property
+    def has_foreign_pages(self) -> bool:
+        """Whether its pages follow another tool's habits. `MB_PATH` can name such a bank in a folder of any name."""
+        return self.is_adopted or self.layout != layouts.NATIVE
+
+    @property
     def awaits_init(self) -> bool:
         """Another tool's bank is only read until someone runs `mb init` on it."""
         if os.environ.get("MB_PATH") and os.path.basename(self.path) == layouts.CLINE_DOCS:

@@ -193,8 +193,8 @@ def _one_liner(chat: Chat, bank: Bank, keys: Sequence[str], route: Route) -> str
     goal = text.one_line(chat.goal, 140) or "no stated goal"
     line = f"- {label}: {goal}"
     if changed := digest.paths(chat.entries):
-        names = ", ".join(os.path.basename(path) for path in changed[:3])
-        line += f" [{text.one_line(names, 80)}]"
+        names = list(dict.fromkeys(map(os.path.basename, changed)))
+        line += f" [{text.one_line(', '.join(names[:3]), 80)}]"
     if done := digest.last(chat.entries, "done"):
         return f"{line} → {text.one_line(done.text, 130)}"
     turns = digest.without_closing_chores(chat.entries)

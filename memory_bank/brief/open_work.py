@@ -12,7 +12,7 @@ def every_task(bank: Bank) -> list[tasks.Item]:
     found = tasks.items(parts, with_bullets=True)
     listed: set[tuple[str, int]] = set()
     if not any(task.copies[0].mark and task.state not in tasks.CLOSED for task in found):
-        listed = _listed_lines(parts, is_adopted=bank.is_adopted)
+        listed = _listed_lines(parts, is_adopted=bank.has_foreign_pages)
     return [task for task in found if _is_task(task, listed)]
 
 

@@ -33,6 +33,7 @@ class Pages:
         self.ages = Ages(bank)
         self._parsed: dict[str, list[markdown.Section]] = {}
         self._is_cut = False  # whether the section being gathered has left lines out
+        self._has_label = False  # whether it has given a part's title, which later lines would seem to stand under
         self._taken: set[tuple[str, int]] = set()  # by file and line number
 
     def open_tasks(self) -> Section:
@@ -51,7 +52,8 @@ class Pages:
             heading = f"Open tasks: {total}"
         else:  # a checklist without boxes, or a bank that keeps its tasks as "next steps"
             heading = "Open tasks"
-            found = self._gather(names, partial(page_parts.listed_tasks, is_adopted=self._bank.is_adopted), each=14)
+            choose = partial(page_parts.listed_tasks, is_adopted=self._bank.has_foreign_pages)
+            found = self._gather(names, choose, each=14)
         return self._section("tasks", heading, found, share=17, line_bytes=170)
 
     def _is_status_news(self, task: tasks.Task) -> bool:
@@ -63,7 +65,7 @@ class Pages:
         return topic == "focus" or (task.file == status_pages[0] and topic != "next")
 
     def roadmap(self) -> Section:
-        choose = _about("next") if self._bank.is_adopted else _about("focus", "next", "")
+        choose = _about("next") if self._bank.has_foreign_pages else _about("focus", "next", "")
         found = self._gather(self._bank.layout.roadmap, choose, each=3)
         return self._section("roadmap", "Roadmap", found, share=10, line_bytes=200)
 
@@ -104,7 +106,7 @@ class Pages:
             found = _decisions_in(part, with_prose=name in _LOGS_OF_LESSONS and not is_introduction)
             items += [item for item in found if "[superseded" not in item.lower()]
         dated = dates.newest_first(items, lambda item: item[:200])
-        if not self._bank.is_adopted:  # our own files grow at the end
+        if not self._bank.has_foreign_pages:  # our own files grow at the end
             items.reverse()
         ordered = list(dict.fromkeys([*dated, *items]))
         return [f"- {item}" for item in ordered[:MOST_LINES]]
@@ -138,6 +140,7 @@ class Pages:
         heading = f"{heading} ({self.cited(shown)})"
         section = Section(name, heading, lines, share, sources, line_bytes, has_more=self._is_cut)
         self._is_cut = False
+        self._has_label = False
         return section
 
     def _gather(self, names: Iterable[str], choose: _Chooser, *, each: int) -> _RowsByFile:
@@ -168,8 +171,9 @@ class Pages:
             most = 1 if dates.find(part.title) else 2
         if len(lines) > most:
             self._is_cut = True
-        if lines and part.level > 1:
-            title = text.clip(markdown.plain(part.title), 120).rstrip(":")
+        if lines and (part.level > 1 or self._has_label):
+            self._has_label = True
+            title = text.clip(markdown.plain(part.title), 120).rstrip(":") or self._file_name(name)
             return [f"{title}:", *lines[:most]]
         return lines[:most]
 
@@ -186,7 +190,7 @@ class Pages:
 def current_parts(bank: Bank, content: str) -> list[markdown.Section]:
     """A page's sections, without what is only a template, a former text or the leftovers of finished work."""
     parts = _before_legacy(markdown.sections(content))
-    if bank.is_adopted and _is_template(parts):
+    if bank.has_foreign_pages and _is_template(parts):
         return []
     return finished.without_leftovers([plain_lines.without_footer(part) for part in parts])
 

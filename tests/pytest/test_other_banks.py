@@ -157,3 +157,16 @@ def test_the_guard_protects_the_log_in_cline_docs(bare):
     chat.work("Tie the tail").end()
     answer = chat.fire("preToolUse", tool_name="Shell", tool_input={"command": "echo > cline_docs/mb-log.md"})
     assert answer["permission"] == "deny"
+
+
+def test_a_bank_named_by_the_variable_is_read_by_its_layout(bare):
+    put(bare.path, "ai/notes", CLINE)
+    brief = bare.chat(env={"MB_PATH": str(bare.path / "ai/notes")}).start()
+    assert "## Status (activeContext.md)\nCurrent focus:\n- FOCUS\n" in brief
+    assert "FOCUS" not in brief.partition("## Open tasks")[2]
+
+
+@pytest.mark.parametrize(("page", "label"), [("# Brief\n\nKites.\n", "Brief"), ("Kites.\n", "brief.md")])
+def test_a_pages_opening_does_not_pass_for_the_current_focus(bare, page, label):
+    put(bare.path, KILO_FOLDER, KILO | {"brief.md": page})
+    assert f"Current Work Focus:\n- FOCUS\n{label}:\nKites.\n" in bare.chat().start()
