@@ -252,3 +252,10 @@ def test_an_interrupted_upgrade_never_leaves_half_a_bundle(machine):
         chat.prompt("Still answered")
     machine.mb("install")
     assert sorted(path.name for path in machine.bundle.parent.iterdir()) == ["mb", "memory-bank"]
+
+
+@posix_only("a POSIX shell")
+def test_the_bundles_launcher_works_through_a_link(machine, project):
+    link = machine.home / "mb"
+    link.symlink_to(machine.bundle / "scripts/mb")
+    assert "[MEMORY BANK: ACTIVE]" in machine.run(link, "context", cwd=project.path).stdout
