@@ -184,15 +184,14 @@ def _affordable_checksum(bank: Bank, path: str) -> str:
 
 
 def _warning(verdicts: dict[str, Verdict]) -> str:
-    """Names one target, by preference one that is surely stale, and counts the rest."""
+    """Names one target, by preference one that is surely stale, and counts the others that are as sure."""
     suspect = [target for target, verdict in verdicts.items() if verdict.state != "fresh"]
     if not suspect:
         return ""
     certain = [target for target in suspect if verdicts[target].state != "edited"]
-    if certain:
-        warning = f"stale: {verdicts[certain[0]].about(certain[0])}"
-    else:
-        warning = f"may be stale: {verdicts[suspect[0]].about(suspect[0])}"
-    if len(suspect) > 1:
-        warning += f", and {len(suspect) - 1} more"
+    label = "stale" if certain else "may be stale"
+    first, *others = certain or suspect
+    warning = f"{label}: {verdicts[first].about(first)}"
+    if others:
+        warning += f", and {len(others)} more"
     return warning

@@ -1,5 +1,6 @@
 """Anchors, paths in prose, `mb check` and `mb confirm`, and the warnings that reach a model."""
 
+import re
 import shutil
 
 import pytest
@@ -191,6 +192,17 @@ def test_only_paths_that_git_knew_are_findings_and_logs_are_history(code):
         code.write(f".memory-bank/{name}", content)
     places = [(each["path"], each["line"]) for each in code.json("check", code=1)["findings"]]
     assert places == [(f".memory-bank/{name}", 3) for name in sorted(loud)]
+
+
+def test_a_stale_warning_counts_no_file_that_only_may_be_stale(code):
+    code.write("a.py", "x = 1\n")
+    code.write("b.py", "y = 1\n")
+    note = keep(code, "a.py", "b.py", "net/backoff.py")
+    reformat(code)
+    (code.path / "a.py").unlink()
+    assert re.search(r"\[stale: a\.py [^],]*]", code.mb("show", note).stdout)
+    (code.path / "b.py").unlink()
+    assert re.search(r"\[stale: a\.py [^],]*, and 1 more]", code.mb("show", note).stdout)
 
 
 def test_every_route_to_a_model_warns_and_hooks_run_no_git(code):
