@@ -138,6 +138,16 @@ def test_a_refused_command_is_redacted_counts_once_and_settles_no_failure(projec
     assert [row["command"] for row in project.json("list", "failures", "--unfixed")["failures"]] == ["pytest"]
 
 
+@pytest.mark.parametrize(("is_gone", "edited"), [(True, ["src/total.py"]), (False, [])])
+def test_a_chat_from_before_a_move_lists_the_files_that_are_still_here(project, bare_machine, is_gone, edited):
+    former = bare_machine.project("former")
+    project.write("src/total.py", "")
+    file = Transcript(former).user("Round the basket").edit("src/total.py").edit("other.py").edit("../a.py").save()
+    if is_gone:
+        former.path.rename(former.path.with_name("moved"))
+    assert re.findall(r"- Edited `(.*)`", imported(project, file)["c1"]) == edited
+
+
 def test_an_option_picked_in_a_dialog_is_kept_each_time_but_is_not_the_users_own_words(project):
     option = "Always round the totals down"
     asked = {"questions": [{"question": "How?", "options": [{"label": option}]}]}

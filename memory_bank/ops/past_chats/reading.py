@@ -11,7 +11,7 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import storing
 from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import ACTIONS, TRIED, Entry
+from memory_bank.capture.entries import ACTIONS, FILES, TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.hosts.imported import Imported
@@ -69,8 +69,18 @@ def storable(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
     if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
         call = ToolCall("shell", "", command=raw.text, cwd=_here(bank, part, folder))
         raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
+    if raw.kind in FILES:
+        raw = raw._replace(text=_after_a_move(bank, part, raw.text))
     by_subagent = raw.by_subagent or bool(part.parent_id)
     return storing.storable(raw._replace(by_subagent=by_subagent, time=min(raw.time, time.time())), bank)
+
+
+def _after_a_move(bank: Bank, part: Imported, path: str) -> str:
+    """Where the chat's folder is gone, as on another machine, a file that this project has too is this project's."""
+    if part.checkout or not os.path.isabs(path) or os.path.isdir(part.cwd):
+        return path
+    here = _here(bank, part, path)
+    return here if os.path.isfile(here) else path
 
 
 def _here(bank: Bank, part: Imported, folder: str) -> str:
