@@ -51,7 +51,7 @@ def _stops(rules: policy.Policy, commands: list[Event], project: Path) -> Iterat
         steps = decide.explain(rules, ToolCall("shell", command=command, cwd=cwd))
         decision = decide.overall(steps)
         if decision.mode in ("ask", "deny"):
-            act = next(act for act, each in steps if each == decision)
+            act = next(act for act, each in steps if (each.mode, each.rule) == (decision.mode, decision.rule))
             shown = f"{act}  in  {squeezed(command)}".replace(str(project), ROOT)
             yield f"{decision.mode} {decision.rule}", shown[:SHOWN_CHARS]
 

@@ -140,6 +140,17 @@ def test_a_figure_past_its_target_is_a_miss(false_briefs, is_missed):
     assert verdict.missed is is_missed
 
 
+def test_the_denials_benchmark_lists_what_each_policy_stops(tmp_path):
+    for name in read_sources():
+        commands = ("pytest", "git reset --hard", "rm -rf ~")
+        rows = [{"k": Kind.SHELL, "x": command, "b": "main", "cwd": ""} for command in commands]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    command = [sys.executable, "-m", "benchmarks.history.denials", tmp_path]
+    report = subprocess.run(command, cwd=REPO, capture_output=True, text=True, check=True).stdout
+    built_in, starter = report.split("Starter policy: 4 of 12")
+    assert "deny built-in:wipe: 4" in built_in and "git reset --hard" in starter
+
+
 def test_a_replay_is_briefed_and_fills_the_bank(tmp_path):
     machine = harness.Machine(tmp_path)
     install(machine)
