@@ -202,5 +202,5 @@ def _one_liner(chat: Chat, bank: Bank, keys: Sequence[str], route: Route) -> str
         turns = list(dropwhile(lambda turn: not turn.request, turns))
     answers = [turn.answer for turn in turns if turn.answer]
     if answers:
-        return f"{line} → answered: {ending.gist(answers[-1], 130)}"
+        return f"{line} → last answer: {ending.gist(answers[-1], 130)}"
     return line

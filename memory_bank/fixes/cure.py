@@ -70,5 +70,5 @@ class Cure(NamedTuple):
     @property
     def advice(self) -> str:
         if self.kind == "replacement":
-            return f"the chat ran `{text.clip(self.steps[0], 200)}` instead, which worked"
+            return f"the chat ran `{text.clip(self.steps[0], 200)}` instead, and got past it"
         return f"it passed after the chat {text.clip('; '.join(self.steps), 420)}"
