@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 
 from memory_bank import files, places
 from memory_bank.guard import trust, wording
@@ -47,9 +48,9 @@ def record(
     """Add an entry. `action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
     entry = Entry(
         time=time.time(),
-        agent=wording.storable(agent, _LABEL_BYTES),
+        agent=_label(agent),
         action=wording.storable(action, _ACTION_BYTES),
-        rule=wording.storable(rule, _LABEL_BYTES),
+        rule=_label(rule),
         decision=decision,
         project=project,
         approval=approval,
@@ -68,6 +69,12 @@ def record(
             _rotate(path)
     # The leading line break ends any line that a killed writer left unfinished.
     files.append(path, f"\n{json.dumps(row)}".encode())
+
+
+@lru_cache(maxsize=8)
+def _label(name: str) -> str:
+    """The gate logs the same few names again and again."""
+    return wording.storable(name, _LABEL_BYTES)
 
 
 def read(

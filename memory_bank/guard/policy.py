@@ -111,12 +111,12 @@ def _read(path: str, owner: "Owner") -> "PolicyFile | None":
     if not os.path.lexists(path):
         return None
 
-    from memory_bank.guard.policy_file import PolicyFile
+    from memory_bank.guard import policy_file
 
     try:
         if os.path.getsize(path) > MAX_POLICY_BYTES:
             raise MemoryBankError(f"{path} is over the limit of {MAX_POLICY_BYTES // 1024**2} MiB; shorten it")
-        return PolicyFile(path, owner, files.read_text(path))
+        return policy_file.parsed(path, owner, files.read_text(path))
     except (MemoryBankError, OSError) as error:
         return _unreadable(path, owner, str(error))
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS, MODES, RISKS, Mode, tokens
@@ -167,6 +168,12 @@ def _decode(text: str) -> object:
     if not plain.strip():
         return ()
     return json.loads(plain, object_pairs_hook=tuple)
+
+
+@lru_cache(maxsize=2)
+def parsed(path: str, owner: Owner, text: str) -> PolicyFile:
+    """The gate reads the user's file and the bank's for every call, and they seldom change."""
+    return PolicyFile(path, owner, text)
 
 
 def _rule(fields: dict[str, Any]) -> Rule:
