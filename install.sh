@@ -62,7 +62,9 @@ can_import() {
 }
 
 # After an upgrade of the Python under it, an environment still starts but finds none of its packages.
-is_recent "$environment/bin/python" && can_import pip || make_environment
+if ! is_recent "$environment/bin/python" || ! can_import pip; then
+    make_environment
+fi
 
 echo 'Installing Memory Bank and its dependencies...'
 install_package
