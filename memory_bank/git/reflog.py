@@ -8,6 +8,8 @@ from memory_bank.git import RENAMED, Repository
 from memory_bank.hints import NamedTuple
 
 _TAIL_BYTES = 256 * 1024
+# Files and git's stamps are timed by a clock that moves in ticks, so they can lag the one that times a chat's events.
+_TICK_SECONDS = 0.01
 _CHECKOUT = "checkout: moving from "
 _REBASED = "returning to refs/heads/"
 
@@ -64,7 +66,7 @@ def read(repository: Repository, git_dir: str, ref: str) -> list[Move]:
         from memory_bank.git import reftable
 
         records = reftable.log(git_dir, ref)
-        moves = [Move(old, new, stamp, stamp + 1, message) for old, new, stamp, message in records]
+        moves = [_stamped(old, new, stamp, message) for old, new, stamp, message in records]
         return _with_finer_end(moves, os.path.join(git_dir, reftable.FOLDER, "tables.list"), is_shared=True)
     path = os.path.join(git_dir, "logs", ref)
     moves = []
@@ -74,8 +76,12 @@ def read(repository: Repository, git_dir: str, ref: str) -> list[Move]:
         words = who.split()
         if len(words) >= 4 and words[-2].isdecimal() and len(words[0]) == len(words[1]):
             stamp = int(words[-2][:12])
-            moves.append(Move(words[0], words[1], stamp, stamp + 1, message))
+            moves.append(_stamped(words[0], words[1], stamp, message))
     return _with_finer_end(moves, path, is_shared=False)
+
+
+def _stamped(old: str, new: str, stamp: int, message: str) -> Move:
+    return Move(old, new, stamp, stamp + 1 + _TICK_SECONDS, message)
 
 
 def _tail(path: str) -> str:
@@ -93,9 +99,9 @@ def _with_finer_end(moves: list[Move], path: str, *, is_shared: bool) -> list[Mo
     with suppress(OSError, IndexError):
         last, written = moves[-1], os.path.getmtime(path)
         if is_shared and last.earliest <= written < last.latest:
-            moves[-1] = last._replace(latest=written)
+            moves[-1] = last._replace(latest=written + _TICK_SECONDS)
         elif not is_shared and 0 <= written - last.earliest < 2:
-            moves[-1] = last._replace(earliest=written, latest=written)
+            moves[-1] = last._replace(earliest=written, latest=written + _TICK_SECONDS)
     return _in_order(moves)
 
 

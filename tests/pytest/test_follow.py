@@ -1,5 +1,7 @@
 """Through the hooks: the brief follows the work, whatever git has done to its branch."""
 
+import json
+import os
 import shutil
 import struct
 import time
@@ -51,6 +53,17 @@ def test_a_renamed_branch_keeps_its_work_and_its_old_name_does_not(shop):
     assert_leads(shop, "branch wip, since renamed to csv")
     shop.git("switch", "-c", "wip", "main")
     assert "Where work stopped" not in lead(shop)
+
+
+def test_a_rename_is_followed_though_its_files_time_lags_the_clock(shop):
+    shop.git("switch", "-c", "wip")
+    shop.chat().work(GOAL).shell("npm test", error="Tests: 1 failed")
+    [journal] = (shop.private / "journal").iterdir()
+    _, (_, _, _, last_event, *_) = json.loads(journal.read_text().splitlines()[-1])
+    lagging = last_event - 0.004
+    shop.machine.run("git", "branch", "-m", "csv", cwd=shop.path, env={"GIT_COMMITTER_DATE": f"@{int(lagging)} +0000"})
+    os.utime(shop.path / ".git/logs/refs/heads/csv", (lagging, lagging))
+    assert_leads(shop, "branch wip, since renamed to csv")
 
 
 def test_a_rename_does_not_bring_back_a_failure_that_a_commit_ended(shop):
