@@ -32,9 +32,17 @@ def causes(output: str) -> list[str]:
 
 def last_words(output: str) -> list[str]:
     """The last lines that say anything, for an output in which no line is known to name a fault."""
-    ending = _lines(output)[-6:]
+    ending = [line for line in _lines(output)[-6:] if not _is_wordless(line)]
     telling = [line for line in ending if not _is_noise(line) and not runners.closing(line)]
     return telling[-3:]
+
+
+def most_telling(output: str) -> str:
+    """The last cause, after the line that announces it with a colon."""
+    lines = causes(output) or last_words(output)
+    if len(lines) > 1 and lines[-2].endswith(":"):
+        return " ".join(lines[-2:])
+    return lines[-1] if lines else ""
 
 
 def headline(output: str, limit: int) -> str:
@@ -99,6 +107,8 @@ def _with_fault(lines: list[str]) -> list[int]:
         names_fault = _names_a_fault(line)
         if not names_fault and not following:
             continue
+        if _is_wordless(line):
+            continue
         closing = runners.closing(line)
         if closing and closing.result == "passed" and closing.scope == "closing":
             found.clear()
@@ -140,6 +150,11 @@ def _is_noise(line: str) -> bool:
     is_quoted_source = line.lstrip("0123456789 ").startswith(("|", "│")) or "│" in line[:12]
     is_echoed_command = "] $ " in line[:40]
     return is_quoted_source or is_echoed_command or line.lower().startswith(_NOISE)
+
+
+def _is_wordless(line: str) -> bool:
+    """A rule, a row of carets, or the `--` between grep's matches."""
+    return not any(map(str.isalnum, line))
 
 
 def _is_tally(line: str) -> bool:

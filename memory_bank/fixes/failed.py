@@ -30,12 +30,10 @@ class Failed:
 
     def cure(self, call: Call, steps: list[str], worked: Entry) -> Cure:
         """The cure of one of this line's steps."""
-        causes = error_text.causes(self.output) or error_text.last_words(self.output)
-        error = causes[-1] if causes else ""
         return Cure(
             kind="command",
             causes=signatures.of(self.output),
-            error=text.one_line(error, 140),
+            error=text.one_line(error_text.most_telling(self.output), 140),
             program=call.program,
             folder=call.folder,
             failed=call.step.text,

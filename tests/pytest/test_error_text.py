@@ -22,6 +22,8 @@ from memory_bank.capture import error_text
         pytest.param("error: a\nerror: a", ["error: a"], id="a repeat"),
         pytest.param("Errors:\na\nb\nc\nd", ["Errors:", "a", "b", "c"], id="three lines after a colon"),
         pytest.param("Errors:\na\nat main\nb", ["Errors:", "a"], id="noise ends them"),
+        pytest.param("Errors:\n=======\na\n^^^", ["Errors:", "a"], id="rules and carets"),
+        pytest.param("× Bad format:\n--\nFound 1 error.", ["× Bad format:"], id="the gap between grep's matches"),
         pytest.param("10:00:01 job failed\nerror: no disk", ["error: no disk"], id="a log beside an error"),
         pytest.param("10:00:01 job failed", ["10:00:01 job failed"], id="a log alone"),
         pytest.param("error: a\n 0 fail\nerror: b", ["error: b"], id="what came before a pass"),
@@ -42,6 +44,7 @@ def test_of_many_causes_the_first_six_and_the_last_eight_are_kept():
         ("a\nb\nc\nd", ["b", "c", "d"]),
         ("a\n\nexit status 1\nmake: *** [test] Error 1", ["a"]),
         ("a" + "\nat frame" * 6, []),
+        ("a\n-----", ["a"]),
     ],
 )
 def test_the_last_words_leave_out_noise_and_closing_lines(output, last_words):
@@ -60,6 +63,18 @@ def test_the_last_words_leave_out_noise_and_closing_lines(output, last_words):
 )
 def test_the_headline_is_the_most_telling_line(output, headline):
     assert error_text.headline(output, 40) == headline
+
+
+@pytest.mark.parametrize(
+    ("output", "line"),
+    [
+        ("", ""),
+        ("error: a\nerror: b", "error: b"),
+        ("the lock file is stale; to update it:\n\tpack lock", "the lock file is stale; to update it: pack lock"),
+    ],
+)
+def test_the_last_cause_comes_with_the_line_that_announces_it(output, line):
+    assert error_text.most_telling(output) == line
 
 
 def test_condensing_keeps_both_ends_and_counts_what_it_leaves_out():
