@@ -137,8 +137,12 @@ def _changed(entries: Sequence[Entry]) -> str:
 
 
 def _is_reversal(turn: digest.Turn) -> bool:
-    opening = f"{turn.prompt[:200]} \n{turn.answer[:60]}".lower()
-    return any(sign in opening for sign in _REVERSALS)
+    return mentions_reversal(f"{turn.prompt[:200]} \n{turn.answer[:60]}")
+
+
+def mentions_reversal(said: str) -> bool:
+    lowered = said.lower()
+    return any(sign in lowered for sign in _REVERSALS)
 
 
 def _exchange(label: str, turn: digest.Turn, limit: int) -> str:

@@ -53,9 +53,8 @@ def hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = F
     return _hit(index, match, snippet)
 
 
-def account(index: Index, match: Match, closest_exchange: str) -> Hit:
+def account(index: Index, match: Match, ending: str, closest_exchange: str) -> Hit:
     """A chat by how it ended; its title says what it was for. A long chat often ends on a side issue."""
-    ending = index.ending(match.row) or "No answer was recorded."
     if not closest_exchange:
         return _hit(index, match, ending)
     return _hit(index, match, f"{text.clip(ending, _ENDING_BYTES)} / Earlier in it: {closest_exchange}")

@@ -26,16 +26,14 @@ _CAPITALISED_IN_MID_SENTENCE = r"(?<=[a-z,] )[A-Z]\w+"
 
 _QUESTION_WORDS = ("what", "which", "how", "why", "when", "where", "who", "is", "are", "does", "do", "did", "was")
 _ASKING_TO_RECALL = ("remind me", "do you remember", "do you recall", "напомни", "помнишь")
+_PAST_TENSE = (" did we ", " didn t we ", " what was ", " how was ", " why was ")
+_POINTING = frozenset(("this", "these", "that", "those", "here"))
+_OPENING_WORDS = 5
 _ABOUT_THE_PAST = (
-    " did we ",
-    " didn t we ",
     " have we ever ",
     " have we tried ",
     " have we seen ",
     " have we already ",
-    " what was ",
-    " how was ",
-    " why was ",
     " we decided ",
     " we agreed ",
     " we chose ",
@@ -57,15 +55,34 @@ def asks_about_the_past(prompt: str, *, is_opening: bool) -> bool:
     """Later in a chat most questions are about that chat, so only their wording can tell."""
     if len(prompt) > _LONGEST_QUESTION:
         return False
-    words = "".join(map(_space_unless_alphanumeric, prompt.lower())).split()
-    spaced = f" {' '.join(words)} "
-    if any(sign in spaced for sign in _ASKING_TO_RECALL):
+    words = _words(prompt)
+    if _holds_any(words, _ASKING_TO_RECALL):
         return True
     has_mark = "?" in prompt or "？" in prompt
     opens_as_question = bool(words) and words[0] in _QUESTION_WORDS
-    if any(sign in spaced for sign in _ABOUT_THE_PAST):
+    if _holds_any(words, _ABOUT_THE_PAST):
+        return has_mark or opens_as_question
+    if _holds_any(words, _PAST_TENSE) and (is_opening or _reaches_beyond_this_chat(prompt)):
         return has_mark or opens_as_question
     return is_opening and opens_as_question and has_mark and _ABOUT_NOW.isdisjoint(words)
+
+
+def _reaches_beyond_this_chat(prompt: str) -> bool:
+    """As "why did we drop Redis?" may, whereas "did we miss this one?" points at what was just said."""
+    for sentence in re.split(r"[.!?]\s|\n", prompt):
+        words = _words(sentence)
+        if _holds_any(words[:_OPENING_WORDS], _PAST_TENSE) and _POINTING.isdisjoint(words):
+            return True
+    return False
+
+
+def _words(prompt: str) -> list[str]:
+    return "".join(map(_space_unless_alphanumeric, prompt.lower())).split()
+
+
+def _holds_any(words: Sequence[str], phrases: Sequence[str]) -> bool:
+    spaced = f" {' '.join(words)} "
+    return any(phrase in spaced for phrase in phrases)
 
 
 def _space_unless_alphanumeric(char: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memory_bank.bank.model import Bank
-from memory_bank.search import hits, incremental, index, profiles, query, ranking, related, relevance, sources
+from memory_bank.search import hits, incremental, index, profiles, query, ranking, related, relevance, repeats, sources
 from memory_bank.search.hits import Hit
 from memory_bank.search.ranking import Match
 
@@ -13,10 +13,13 @@ _AS_GOOD = 0.85  # a second chat is offered only if it matches about as well as 
 _SNIPPET_BYTES = 420
 
 
-def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is_opening: bool) -> list[Hit]:
+def memories(
+    bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is_opening: bool, keeps_brief: bool
+) -> list[Hit]:
     """Notes and pages that bear on the prompt, and chats if it asks about the past.
 
-    Otherwise, given what the chat holds `so_far`, the one chat that did the same work.
+    Otherwise, given what the chat holds `so_far`, the one chat that did the same work. If the chat
+    `keeps_brief`, what that said of the other is left out.
     """
     asks = relevance.asks_about_the_past(prompt, is_opening=is_opening)
 
@@ -26,7 +29,7 @@ def memories(bank: Bank, prompt: str, own_key: str, *, so_far: Sequence[str], is
             found = _bearing_on(opened, prompt, own_key, with_chats=asks)
             told = [hits.hit(opened, match, _SNIPPET_BYTES, with_ending=True) for match in found]
             if so_far and not any(match.kind == "chat" for match in found):
-                told += _related(opened, so_far, own_key)
+                told += _related(opened, so_far, own_key, keeps_brief=keeps_brief)
             return told[:MOST]
 
     try:
@@ -56,13 +59,22 @@ def _without_weaker_chats(matches: list[Match]) -> list[Match]:
     return [match for match in matches if match not in weaker]
 
 
-def _related(opened: index.Index, so_far: Sequence[str], own_key: str) -> list[Hit]:
+def _related(opened: index.Index, so_far: Sequence[str], own_key: str, *, keeps_brief: bool) -> list[Hit]:
     terms = " ".join(opened.analyser.lines(so_far)).split()
     own = profiles.weigh(opened.database, terms)
     match = related.best(opened, own, own_key)
-    if match and _says_something(match) and _still_stands(opened, match):
-        return [hits.account(opened, match, related.closest_exchange(opened, match, own))]
-    return []
+    if not match or not _says_something(match) or not _still_stands(opened, match):
+        return []
+    ending = opened.ending(match.row) or "No answer was recorded."
+    exchange = related.closest_exchange(opened, match, own)
+    brief = repeats.last_brief(opened.bank, own_key) if keeps_brief else ""
+    if repeats.is_known(exchange, brief):
+        exchange = ""
+    if repeats.is_known(ending, brief):
+        if not exchange:
+            return []
+        ending = "The brief says how it ended."
+    return [hits.account(opened, match, ending, exchange)]
 
 
 def _says_something(match: Match) -> bool:

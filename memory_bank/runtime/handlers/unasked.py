@@ -38,7 +38,10 @@ def handle(context: Context) -> Reply | None:
     so_far = []
     if is_early:
         so_far.append(_text_so_far(context, prompt, is_opening=is_opening))
-    found = unasked.memories(context.bank, request, context.key, so_far=so_far, is_opening=is_opening)
+    keeps_brief = context.host.KEEPS_START_CONTEXT
+    found = unasked.memories(
+        context.bank, request, context.key, so_far=so_far, is_opening=is_opening, keeps_brief=keeps_brief
+    )
     hits = [hit for hit in found if context.first_time(f"memory:{hit.id}")]
     if not hits:
         return None
