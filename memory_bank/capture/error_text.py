@@ -38,9 +38,9 @@ def last_words(output: str) -> list[str]:
 
 
 def most_telling(output: str) -> str:
-    """The last cause, after the line that announces it with a colon."""
+    """The last cause. One that names no fault by itself comes after the line that announces it with a colon."""
     lines = causes(output) or last_words(output)
-    if len(lines) > 1 and lines[-2].endswith(":"):
+    if len(lines) > 1 and lines[-2].endswith(":") and not _names_a_fault(lines[-1]):
         return " ".join(lines[-2:])
     return lines[-1] if lines else ""
 

@@ -70,6 +70,7 @@ def test_the_headline_is_the_most_telling_line(output, headline):
     [
         ("", ""),
         ("error: a\nerror: b", "error: b"),
+        ("error: bad format:\nerror: b", "error: b"),
         ("the lock file is stale; to update it:\n\tpack lock", "the lock file is stale; to update it: pack lock"),
     ],
 )
