@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memory_bank.bank.model import Bank
-from memory_bank.search import hits, incremental, index, profiles, query, ranking, related, relevance, repeats, sources
+from memory_bank.search import hits, incremental, index, profiles, query, ranking, related, relevance, sources
 from memory_bank.search.hits import Hit
 from memory_bank.search.ranking import Match
 
@@ -65,6 +65,8 @@ def _related(opened: index.Index, so_far: Sequence[str], own_key: str, *, keeps_
     match = related.best(opened, own, own_key)
     if not match or not _says_something(match) or not _still_stands(opened, match):
         return []
+    from memory_bank.search import repeats  # most prompts find no chat
+
     ending = opened.ending(match.row) or "No answer was recorded."
     exchange = related.closest_exchange(opened, match, own)
     brief = repeats.last_brief(opened.bank, own_key) if keeps_brief else ""
