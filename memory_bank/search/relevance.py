@@ -26,8 +26,10 @@ _CAPITALISED_IN_MID_SENTENCE = r"(?<=[a-z,] )[A-Z]\w+"
 
 _QUESTION_WORDS = ("what", "which", "how", "why", "when", "where", "who", "is", "are", "does", "do", "did", "was")
 _ASKING_TO_RECALL = ("remind me", "do you remember", "do you recall", "напомни", "помнишь")
-_PAST_TENSE = (" did we ", " didn t we ", " what was ", " how was ", " why was ")
-_POINTING = frozenset(("this", "these", "that", "those", "here"))
+_PAST_TENSE = (" did we ", " didn t we ", " how was ", " why was ")
+_PAST_TENSE_IF_OPENING = (" what was ",)  # further on it asks nothing, as in "does it match what was sent?"
+_POINTING = frozenset(("this", "these", "here"))
+_LOOKING_BACK = frozenset(("before", "ago"))
 _OPENING_WORDS = 5
 _ABOUT_THE_PAST = (
     " have we ever ",
@@ -60,20 +62,24 @@ def asks_about_the_past(prompt: str, *, is_opening: bool) -> bool:
         return True
     has_mark = "?" in prompt or "？" in prompt
     opens_as_question = bool(words) and words[0] in _QUESTION_WORDS
-    if _holds_any(words, _ABOUT_THE_PAST):
-        return has_mark or opens_as_question
-    if _holds_any(words, _PAST_TENSE) and (is_opening or _reaches_beyond_this_chat(prompt)):
+    if _holds_any(words, _ABOUT_THE_PAST) or _asks_in_past_tense(prompt, is_opening=is_opening):
         return has_mark or opens_as_question
     return is_opening and opens_as_question and has_mark and _ABOUT_NOW.isdisjoint(words)
 
 
-def _reaches_beyond_this_chat(prompt: str) -> bool:
-    """As "why did we drop Redis?" may, whereas "did we miss this one?" points at what was just said."""
+def _asks_in_past_tense(prompt: str, *, is_opening: bool) -> bool:
     for sentence in re.split(r"[.!?]\s|\n", prompt):
         words = _words(sentence)
-        if _holds_any(words[:_OPENING_WORDS], _PAST_TENSE) and _POINTING.isdisjoint(words):
+        if not is_opening and _points_at_this_chat(words):
+            continue
+        if _holds_any(words, _PAST_TENSE) or _holds_any(words[:_OPENING_WORDS], _PAST_TENSE_IF_OPENING):
             return True
     return False
+
+
+def _points_at_this_chat(words: Sequence[str]) -> bool:
+    """As "did we miss this one?" does, and "did we see this before?" does not."""
+    return not _POINTING.isdisjoint(words) and _LOOKING_BACK.isdisjoint(words)
 
 
 def _words(prompt: str) -> list[str]:
