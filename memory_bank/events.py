@@ -73,6 +73,7 @@ class Event(NamedTuple):
     payload: Mapping[str, Any] = _NOTHING
     cwd: str = ""  # where the agent stands, if its host lets it leave the workspace's root
     subagent_id: str = ""  # at a subagent's start or stop, the `chat_id` of its own events, if the host tells it
+    is_scripted: bool = False  # a program started the chat, as with `claude -p`, and reads its answers
 
 
 class Reply(NamedTuple):

@@ -43,6 +43,7 @@ class _Lead(NamedTuple):
 
 def latest(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
     chats = recent.load(bank, bank.branch, problems, partial(transcripts.complete, bank))
+    chats = [chat for chat in chats if not chat.is_scripted or chat.key == current_key]
     # A chat that has only just begun needs no account of itself; after compaction it does.
     return [chat for chat in chats if chat.key != current_key or digest.last(chat.entries, "answer", "edit", "failed")]
 

@@ -85,6 +85,11 @@ class Chat:
         return not self.state.get("main") and all(entry.kind in ACTIONS for entry in self.entries)
 
     @property
+    def is_scripted(self) -> bool:
+        """Return True if a program ran this chat, as with `claude -p`, and no person has taken it up since."""
+        return bool(self.state.get("scripted"))
+
+    @property
     def did_work(self) -> bool:
         if digest.last(self.entries, "done") or digest.changes_project(self.entries):
             return True
@@ -114,12 +119,21 @@ class Chat:
                 self.state["transcript"] = origin.transcript
             if entry.kind == "prompt":
                 self.state["prompt_hook"] = True
+            if entry.kind in ("start", "prompt"):
+                self._note_who_asks(origin)
             is_activity = self.take(entry._replace(time=min(entry.time, latest)))
             self.witness(entry)
             if is_activity or not self.entries:
                 self.branch = origin.branch
         if pending.data:
             offsets[pending.identity] = len(pending.data)
+
+    def _note_who_asks(self, origin: journal.Origin) -> None:
+        """A person's chat stays theirs when a script resumes it, and a script's becomes theirs when they do."""
+        if not origin.is_scripted:
+            self.state.pop("scripted", None)
+        elif not digest.last(self.entries, "prompt"):
+            self.state["scripted"] = True
 
     def take(self, entry: Entry) -> bool:
         """Add an entry, and say whether it was new activity. One dated ahead, as an import may be, happened by now."""

@@ -24,6 +24,7 @@ class State(TypedDict, total=False):
     inherited: bool  # an earlier release imported it, and may have misread it
     export: bool  # it was last imported from an export, such as SpecStory's, and not from the host's transcript
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
+    scripted: bool  # a program sent its prompts
     witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
     heard: int  # how many bytes of the transcript have been searched for replies
     replies: list[str]  # a checksum of each reply that was taken

@@ -21,6 +21,7 @@ class Origin(NamedTuple):
     host: str
     branch: str = ""
     transcript: str = ""
+    is_scripted: bool = False
 
 
 class Journal:

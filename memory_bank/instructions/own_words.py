@@ -41,6 +41,6 @@ def load(bank: Bank, key: str, *, is_running: bool) -> Chat:
 def messages(chat: Chat) -> list[Entry]:
     """Prompts and replies, without those that a program sent in the user's name."""
     is_automatic = chat.host not in places.HOOKED_AGENTS and "imported" not in chat.state  # as a plan's run is
-    if is_automatic or chat.state.get("delegated"):
+    if is_automatic or chat.is_scripted or chat.state.get("delegated"):
         return []
     return [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_follow_up(entry)]

@@ -124,6 +124,8 @@ def _update(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, t
 def _describe(chat: Chat, group: Group, main: Imported) -> None:
     if main.is_subagent and not main.parent_id:
         chat.state["delegated"] = True
+    if main.is_scripted:
+        chat.state["scripted"] = True
     if main.is_export:
         chat.state["export"] = True
     else:

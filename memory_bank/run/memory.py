@@ -49,7 +49,8 @@ def record(job: Job, *happened: Entry) -> None:
             kept.append(stored)
     with forgiving(job, "a session record"):
         if kept and bank.captures:
-            journal.append(bank, journal.Origin(job.state.chat_id, HOST, job.run.plan.branch), kept)
+            origin = journal.Origin(job.state.chat_id, HOST, job.run.plan.branch, is_scripted=True)
+            journal.append(bank, origin, kept)
 
 
 def record_request(job: Job) -> None:

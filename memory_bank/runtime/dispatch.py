@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 # What `mb told` calls each built-in handler's reply.
 _SOURCES = {"briefing": "brief", "unasked": "offer", "file_notes": "file", "known_fixes": "fix"}
+_NO = ("0", "off", "false", "no")
 
 
 def main(name: str) -> None:
@@ -34,6 +35,8 @@ def main(name: str) -> None:
         payload = payloads.decode(sys.stdin.buffer.read(payloads.MAX_PAYLOAD_BYTES + 1))
         host = hosts.for_payload(places.current_agent(), payload)
         events = host.parse(name, payload)
+        if scripted := os.environ.get("MB_SCRIPTED"):  # Cursor, Gemini CLI and Copilot CLI do not say
+            events = [event._replace(is_scripted=scripted.lower() not in _NO) for event in events]
         replies = _replies(name, host, events)
         answer = host.render(name, merge(replies))
     with boundary(name):

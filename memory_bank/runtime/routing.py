@@ -148,7 +148,8 @@ class Route:
         if self.home or len(kept.contents(marks.ALSO)) > 1:
             brought = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)][-1:]
         if brought:
-            journal.append(bank, journal.Origin(chat.id, self._event.host, bank.branch), brought)
+            origin = journal.Origin(chat.id, self._event.host, bank.branch, is_scripted=chat.is_scripted)
+            journal.append(bank, origin, brought)
             marks.Marks(bank, self._key).claim(marks.MAIN)
 
 

@@ -50,7 +50,11 @@ render = shared.render
 def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
     # `cwd` follows the agent's `cd` and `EnterWorktree`; the variable stays where the chat began.
     roots = (os.environ.get("CLAUDE_PROJECT_DIR", ""), string(payload, "cwd"))
-    events = [event._replace(cwd=native_path(roots[1])) for event in shared.events(name, NAME, payload, *roots)]
+    is_scripted = is_script(os.environ.get("CLAUDE_CODE_ENTRYPOINT", ""))
+    events = [
+        event._replace(cwd=native_path(roots[1]), is_scripted=is_scripted)
+        for event in shared.events(name, NAME, payload, *roots)
+    ]
     if name not in shared.TOOL_EVENTS:
         return events
     tool = _tool_call(payload)._replace(
@@ -58,6 +62,11 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
         outcome=_outcome(name, payload),
     )
     return [events[0]._replace(tool=tool)]
+
+
+def is_script(entrypoint: str) -> bool:
+    """Return True for `claude -p`, which calls itself `sdk-cli`, and for programs built on the Agent SDK."""
+    return entrypoint.startswith("sdk")
 
 
 def _tool_call(payload: Mapping[str, Any]) -> ToolCall:

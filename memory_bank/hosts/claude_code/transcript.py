@@ -10,7 +10,7 @@ from typing import Any
 from memory_bank import places
 from memory_bank.hosts import checkouts
 from memory_bank.hosts.claude_code import remotes
-from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME
+from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME, is_script
 from memory_bank.hosts.claude_code.rows import Reader, Row, as_once_read
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import MAX_LINE_BYTES, Rows
@@ -52,6 +52,7 @@ def chats(rows: Rows) -> Iterator[Imported]:
         remote=remotes.shown_in(rows.path, cwd) if checkouts.is_gone(cwd) else "",
         may_replay=True,
         ended=moment(last.get("timestamp")),
+        is_scripted=all(is_script(string(row, "entrypoint")) for row in (first, last)),
     )
     if folder := _folder_of_parent(rows.path):
         parent_id = string(first, "sessionId") or os.path.basename(folder)

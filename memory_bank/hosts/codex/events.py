@@ -22,6 +22,7 @@ FOLDER_VARIABLE = "CODEX_HOME"
 KEEPS_START_CONTEXT = True
 ASKS_USER = False
 ALSO_RUNS_HOOKS_OF = ""
+SCRIPTS = ("codex_exec", "codex_sdk_ts")  # as a transcript names its originator
 
 _TOOL_KINDS: dict[str, ToolKind] = {
     "Bash": "shell",
@@ -30,6 +31,7 @@ _TOOL_KINDS: dict[str, ToolKind] = {
     "read_mcp_resource": "read",
     "spawn_agent": "task",
 }
+_OPENING_BYTES = 8192
 _TAIL_BYTES = 8 * 1024 * 1024
 _PAUSES = (0, 0.01, 0.02, 0.04)  # Codex writes the transcript while it starts the hook
 
@@ -41,6 +43,8 @@ unreported = shared.unreported
 
 def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
     events = shared.events(name, NAME, payload, string(payload, "workspace_cwd", "cwd"))
+    if _is_scripted(events[0].transcript_path):
+        events = [event._replace(is_scripted=True) for event in events]
     if name not in shared.TOOL_EVENTS:
         return events
     event = events[0]
@@ -48,6 +52,16 @@ def parse(name: str, payload: Mapping[str, Any]) -> list[Event]:
     if tool.kind == "shell":
         event = _with_chats_root(event)
     return [_with_tool(event, call) for call in _calls(event, tool)]
+
+
+def _is_scripted(transcript_path: str) -> bool:
+    """Return True if the transcript's first row names a script as its originator. No payload or variable does."""
+    try:
+        with open(transcript_path, "rb") as file:
+            opening = file.readline(_OPENING_BYTES)
+    except (OSError, ValueError):
+        return False
+    return any(f'"originator":"{name}"'.encode() in opening for name in SCRIPTS)
 
 
 def _with_chats_root(event: Event) -> Event:

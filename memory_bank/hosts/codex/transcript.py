@@ -8,7 +8,7 @@ from typing import Any
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts import checkouts
 from memory_bank.hosts.codex import misread, rollouts
-from memory_bank.hosts.codex.events import NAME
+from memory_bank.hosts.codex.events import NAME, SCRIPTS
 from memory_bank.hosts.codex.rollouts import Row
 from memory_bank.hosts.codex.work import Work
 from memory_bank.hosts.imported import Imported, moment
@@ -57,6 +57,7 @@ def chats(rows: Rows) -> Iterator[Imported]:
         parent_id=parent_id,
         folders=work.folders,
         misread=misread.entries(Rows(rows.path), cwd),
+        is_scripted=string(meta, "originator") in SCRIPTS,
     )
 
 

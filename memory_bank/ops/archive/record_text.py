@@ -42,6 +42,8 @@ def _portable_state(saved: str) -> State:
         state["ended"] = True
     if found.get("delegated") is True:
         state["delegated"] = True
+    if found.get("scripted") is True:
+        state["scripted"] = True
     if isinstance(found.get("imported"), int) and found["imported"] >= 0:
         state["imported"] = found["imported"]
     if isinstance(found.get("updated"), int | float) and 0 < found["updated"] < LATEST_TIME:

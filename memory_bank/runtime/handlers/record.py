@@ -33,7 +33,8 @@ def _append(context: Context, entries: list[Entry]) -> None:
     event = context.event
     stamped = [entry._replace(time=time.time(), by_subagent=context.is_subagent) for entry in entries]
     transcript = "" if context.is_subagent else event.transcript_path
-    journal.append(context.bank, journal.Origin(context.chat_id, event.host, context.bank.branch, transcript), stamped)
+    origin = journal.Origin(context.chat_id, event.host, context.bank.branch, transcript, event.is_scripted)
+    journal.append(context.bank, origin, stamped)
 
 
 def _of_chat(context: Context) -> list[Entry]:

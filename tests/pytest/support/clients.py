@@ -20,6 +20,7 @@ import pytest
 from support.machine import TOOLS, write
 from support.mock_model import Call, FindTools, Mcp, Read, Write
 
+CODEX_ORIGINATOR = "CODEX_INTERNAL_ORIGINATOR_OVERRIDE"
 _CODING_CLIENTS = {"claude", "codex", "copilot", "gemini", "opencode", "cursor", "cursor-agent", "agent", "mb"}
 
 
@@ -88,6 +89,7 @@ class ClaudeCode(_Client):
         """Any `claude` command."""
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
         own = {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "dummy", "DISABLE_ERROR_REPORTING": "1"}
+        own["CLAUDE_CODE_ENTRYPOINT"] = "terminal"  # as a front end names itself; a test of scripts passes ""
         return self._execute([pinned("claude"), *arguments], folder, dict.fromkeys(quiet, "1") | own | (env or {}))
 
     def run(self, folder, prompt, *steps, resume=None, options=(), env=None):
@@ -153,7 +155,8 @@ class Codex(_Client):
 
     def command(self, *arguments, folder=None, env=None):
         """Any `codex` command. The mock is named by options, so config.toml stays as the test left it."""
-        return self._execute(self.argv(*arguments), folder, {"MOCK_KEY": "dummy"} | (env or {}))
+        own = {"MOCK_KEY": "dummy", CODEX_ORIGINATOR: "codex_cli_rs"}  # as a person's Codex names itself
+        return self._execute(self.argv(*arguments), folder, own | (env or {}))
 
     def argv(self, *arguments):
         (self.machine.home / ".codex").mkdir(exist_ok=True)
