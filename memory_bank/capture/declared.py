@@ -111,7 +111,7 @@ def _without_emphasis(text: str, line: str) -> str:
     mark = opening[: len(opening) - len(opening.lstrip("*_"))]
     if mark and text.startswith(mark):
         text = text.removeprefix(mark)
-    elif mark and line.count(mark) % 2 == 0 and mark not in opening.partition(":")[0][len(mark) :]:
+    elif mark and mark not in opening.partition(":")[0][len(mark) :]:
         text = text.removesuffix(mark)
     return " ".join(text.split())
 
