@@ -5,10 +5,12 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
+from support.forks import Forks
 from support.machine import REPO, Machine
 from support.systems import IS_WINDOWS, use_home
 from support.templates import Templates
 
+SECOND_TIER = ("clients", "network", "wine")
 SECOND_TIER_TIMEOUT = 1200  # seconds; the first tier's is in pyproject.toml
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
@@ -35,7 +37,7 @@ def pytest_sessionstart():
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if any(map(item.get_closest_marker, ("clients", "network", "wine"))):
+        if any(map(item.get_closest_marker, SECOND_TIER)):
             item.add_marker(pytest.mark.timeout(SECOND_TIER_TIMEOUT))
 
 
@@ -56,18 +58,32 @@ def templates(tmp_path_factory):
     return Templates(tmp_path_factory)
 
 
+@pytest.fixture(scope="session")
+def forks(tmp_path_factory):
+    """The worker's fork server, which starts when it is first needed. Windows has no fork."""
+    server = Forks(tmp_path_factory.mktemp("fork-server"))
+    yield None if IS_WINDOWS else server
+    server.close()
+
+
+def _forks_for(request):
+    if any(map(request.node.get_closest_marker, ("real_processes", *SECOND_TIER))):
+        return None
+    return request.getfixturevalue("forks")
+
+
 @pytest.fixture
-def bare_machine(tmp_path, templates):
+def bare_machine(tmp_path, templates, request):
     """Nothing is installed."""
-    machine = Machine(tmp_path, templates=templates)
+    machine = Machine(tmp_path, templates=templates, forks=_forks_for(request))
     yield machine
     machine.wait_for_refresh()
 
 
 @pytest.fixture(scope="module")
-def module_machine(tmp_path_factory, templates):
+def module_machine(tmp_path_factory, templates, request):
     """A bare machine for a costly scenario that several tests of one module only inspect."""
-    machine = Machine(tmp_path_factory.mktemp("module"), templates=templates)
+    machine = Machine(tmp_path_factory.mktemp("module"), templates=templates, forks=_forks_for(request))
     yield machine
     machine.wait_for_refresh()
 

@@ -17,7 +17,7 @@ from support.commands import HARMLESS, POLICY
 from support.machine import REPO, write
 from support.systems import posix_only
 
-pytestmark = pytest.mark.hook_errors
+pytestmark = [pytest.mark.hook_errors, pytest.mark.real_processes]
 RULES = {"ask": ["Shell(deploy)"], "deny": ["Shell(dropdb)", "Read(.env)"]}
 
 

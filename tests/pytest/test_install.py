@@ -12,6 +12,7 @@ from support.machine import REPO, Machine, snapshot, write
 from support.systems import STATE, posix_only
 
 CHIME = '{"version":1,"x":7,"hooks":{"stop":[{"command":"./chime.sh"}]}}'
+pytestmark = pytest.mark.real_processes
 OUR_STATE = (STATE,)
 WIRED = {
     *("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "afterFileEdit"),

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.skipif(IS_WINDOWS, reason="no copies are made on Window
 def test_a_copied_installation_equals_a_real_one(tmp_path, templates):
     machine = Machine(tmp_path, templates=templates)
     machine.install()
+    assert not (machine.bundle / "memory_bank").is_symlink()
     copied = snapshot(machine.home)
     shutil.rmtree(machine.home)
 

@@ -80,11 +80,11 @@ class Chat:
     def send(self, event, data):
         """Raw bytes to each hook of the event; the answers, merged."""
         merged = {}
+        folder = self.machine.hooks_file.parent
         for command in self.commands(event):
-            process = self.spawn(command)
-            output, errors = process.communicate(data, timeout=120)
-            assert process.returncode == 0 and not errors, errors
-            answer = json.loads(output)
+            result = self.machine.run_bytes(hook_words(command), cwd=folder, env=self.env, stdin=data, timeout=120)
+            assert result.returncode == 0 and not result.stderr, result.stderr
+            answer = json.loads(result.stdout)
             assert None not in answer.values() and answer.get("permission") != "allow"
             if "additional_context" in merged and "additional_context" in answer:
                 answer["additional_context"] = f"{merged['additional_context']}\n---\n{answer['additional_context']}"

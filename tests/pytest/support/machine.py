@@ -1,19 +1,23 @@
 """A temporary HOME with a scrubbed environment, driven through the real CLI."""
 
+import io
 import json
 import os
+import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from memory_bank import locks
+from support.forks import MB
 from support.systems import CONFIG, STATE, home_variables, skip_on_windows, system_variables
 
 REPO = Path(__file__).resolve().parents[3]
 TOOLS = REPO / ".tools" / "node_modules" / ".bin"
 SHARED = REPO.parent / "shared"
+BUNDLE = ".cursor/skills/memory-bank"  # in a home
+SHARED_PARTS = ("memory_bank", ".runtime/code.*")  # of a bundle: a copied installation only links to these
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside data in ../shared is absent")
 
 
@@ -39,11 +43,29 @@ def write(path, content):
     return path
 
 
-class Machine:
-    """With `templates`, `install` and `project` copy what the real commands made earlier, and do not run them."""
+def _as_text(output):
+    """Decode output as `subprocess` does in text mode, where every line ends in a line feed."""
+    return io.TextIOWrapper(io.BytesIO(output), encoding="utf-8").read()
 
-    def __init__(self, root, home_name="home", *, templates=None):
-        self.templates = templates
+
+def _replace_with_copy(link):
+    source = link.resolve()
+    link.unlink()
+    if source.is_dir():
+        shutil.copytree(source, link)
+    else:
+        shutil.copy2(source, link)
+
+
+class Machine:
+    """A home with its projects. Two options make it fast.
+
+    With `templates`, `install` and `project` copy what the real commands made earlier, and do not run them.
+    With `forks`, hooks and `mb` are forked from a Python that has the package imported.
+    """
+
+    def __init__(self, root, home_name="home", *, templates=None, forks=None):
+        self.templates, self.forks = templates, forks
         self.root = Path(root).resolve()
         self.home = self.root / home_name
         self.home.mkdir()
@@ -59,24 +81,34 @@ class Machine:
             **{f"GIT_{who}_EMAIL": "test@example.invalid" for who in ("AUTHOR", "COMMITTER")},
         }
         self.hooks_file = self.home / ".cursor" / "hooks.json"
-        self.bundle = self.home / ".cursor" / "skills" / "memory-bank"
         self.config = self.home / CONFIG
         self.state = self.home / STATE
-        self.mb_command = [sys.executable, "-P", "-m", "memory_bank"]
+        self.mb_command = list(MB)
+
+    @property
+    def bundle(self):
+        """Return Cursor's bundle. The test may change it, so from now on it shares no file and hooks really run it."""
+        self.forks = None
+        for name in SHARED_PARTS:
+            for link in (self.home / BUNDLE).glob(name):
+                if link.is_symlink():
+                    _replace_with_copy(link)
+        return self.home / BUNDLE
+
+    def run_bytes(self, command, *, cwd, env, stdin, timeout=300):
+        """Run a command to its end, forked if it can be. Its input and output are bytes."""
+        command, env = [str(part) for part in command], self.env | env
+        if self.forks and (result := self.forks.run(command, cwd=cwd, env=env, stdin=stdin, timeout=timeout)):
+            return result
+        return subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout)
 
     def run(self, *command, cwd=None, env=None, stdin="", code=0):
         """`code=None` accepts any exit code."""
         if command[0] in ("sh", "/bin/sh"):
             skip_on_windows("a POSIX shell")
-        result = subprocess.run(
-            [str(part) for part in command],
-            cwd=cwd or self.home,
-            env=self.env | (env or {}),
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            timeout=300,
-        )
+        data = (stdin or "").replace("\n", os.linesep).encode()
+        result = self.run_bytes(command, cwd=cwd or self.home, env=env or {}, stdin=data)
+        result.stdout, result.stderr = _as_text(result.stdout), _as_text(result.stderr)
         assert code is None or result.returncode == code, result.stdout + result.stderr
         return result
 

@@ -4,7 +4,7 @@ import hashlib
 import subprocess
 from functools import cached_property
 
-from support.machine import Machine
+from support.machine import BUNDLE, SHARED_PARTS, Machine
 
 
 class Templates:
@@ -13,7 +13,7 @@ class Templates:
         self._projects = {}
 
     def copy_installation(self, machine):
-        """Leave the machine's empty home as `mb install` would."""
+        """Leave the machine's empty home as `mb install` would, but with links in place of the bundle's code."""
         source = self._installed.home
         _copy_contents(source, machine.home)
         originals = self._files_naming_home
@@ -38,6 +38,9 @@ class Templates:
     def _installed(self):
         machine = self._new_machine()
         machine.install()
+        for name in SHARED_PARTS:
+            for path in list((machine.home / BUNDLE).glob(name)):
+                path.symlink_to(path.rename(machine.root / path.name))
         return machine
 
     @cached_property
@@ -45,7 +48,7 @@ class Templates:
         home = self._installed.home
         found = {}
         for path in home.rglob("*"):
-            if path.is_symlink() or path.is_dir() or path.suffix == ".pyc":
+            if path.is_symlink() or path.is_dir():
                 continue
             content = path.read_bytes()
             if bytes(home) in content:

@@ -1,0 +1,132 @@
+"""Runs hooks and `mb` as children of `fork_server.py`, which saves starting Python and importing the package."""
+
+import contextlib
+import json
+import os
+import re
+import select
+import selectors
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+from support import fork_server
+
+MB = [sys.executable, "-P", "-m", "memory_bank"]
+_HOOK = re.compile(r"MB_AGENT=([\w-]+) '([^']+/\.runtime/python)' -I -S '([^']+/hooks/\w+\.py)'")
+# Python reads these only while it starts.
+_START_UP_VARIABLES = {"LANG": "C.UTF-8", "PYTHONPATH": str(fork_server.REPO)}
+_START_UP_PREFIXES = ("LANG", "LC_", "PYTHON", "LD_")
+
+
+class Forks:
+    def __init__(self, home):
+        self._home = home
+        self._server = None
+
+    def run(self, command, *, cwd, env, stdin, timeout):
+        """Return the finished process with its output as bytes, or None if the command needs a real start."""
+        request = _request(command, cwd, env)
+        if not request:
+            return None
+        if not self._server:
+            self._start()
+        try:
+            return subprocess.CompletedProcess(command, *self._exchange(request, stdin, timeout))
+        except BaseException:  # after a timeout or an interrupt, the next answer would be this request's
+            os.killpg(self._server.pid, signal.SIGKILL)
+            self.close()
+            raise
+
+    def close(self):
+        if self._server:
+            self._answers.close()
+            self._connection.close()
+            self._server.communicate()
+            self._server = None
+
+    def _start(self):
+        self._connection, theirs = socket.socketpair()
+        self._answers = self._connection.makefile("rb")
+        with theirs:
+            self._server = subprocess.Popen(
+                [sys.executable, "-P", fork_server.__file__, str(theirs.fileno())],
+                cwd=self._home,
+                env=_START_UP_VARIABLES | {"HOME": str(self._home)},
+                # Children inherit `sys.stdout` and the like, which must have been made for pipes.
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    def _exchange(self, request, stdin, timeout):
+        with contextlib.ExitStack() as stack:
+            (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_pipe(stack) for _ in range(3))
+            with their_in, their_out, their_err:
+                socket.send_fds(self._connection, [b"."], [end.fileno() for end in (their_in, their_out, their_err)])
+            self._connection.sendall(json.dumps(request).encode() + b"\n")
+            output, errors = _communicate(our_in, stdin, (our_out, our_err), timeout)
+        return int(self._answers.readline()), output, errors
+
+
+def _request(command, cwd, env):
+    """Return what to ask of the server, or None if a fork would not behave as the real command does."""
+    if threading.current_thread() is not threading.main_thread():  # a race
+        return None
+    if {name: value for name, value in env.items() if name.startswith(_START_UP_PREFIXES)} != _START_UP_VARIABLES:
+        return None
+    env = {name: os.fspath(value) for name, value in env.items()}
+    if command[: len(MB)] == MB:
+        return {"program": "mb", "arguments": command[len(MB) :], "cwd": str(cwd), "env": env}
+    if command[:-1] not in (["sh", "-c"], ["/bin/sh", "-c"]) or not (hook := _HOOK.fullmatch(command[-1])):
+        return None
+    agent, python, script = hook.groups()
+    if not (os.path.exists(python) and os.path.exists(script)):
+        return None
+    env |= {"MB_AGENT": agent, "PWD": str(cwd)}
+    return {"program": "hook", "arguments": [python, script], "cwd": str(cwd), "env": env}
+
+
+def _pipe(stack):
+    reading, writing = os.pipe()
+    return stack.enter_context(open(reading, "rb", 0)), stack.enter_context(open(writing, "wb", 0))
+
+
+def _communicate(stdin, data, outputs, timeout):
+    """Write the data and read each output to its end, as `Popen.communicate` does."""
+    deadline = time.monotonic() + timeout
+    unsent = memoryview(data)
+    received = {output: bytearray() for output in outputs}
+    with selectors.DefaultSelector() as selector:
+        selector.register(stdin, selectors.EVENT_WRITE)
+        for output in outputs:
+            selector.register(output, selectors.EVENT_READ)
+        while selector.get_map():
+            ready = selector.select(deadline - time.monotonic())
+            if not ready:
+                raise subprocess.TimeoutExpired("a forked command", timeout, *map(bytes, received.values()))
+            for key, _ in ready:
+                if key.fileobj is stdin:
+                    unsent = _write_some(stdin, unsent)
+                    is_finished = not unsent
+                else:
+                    chunk = key.fileobj.read(65536)
+                    received[key.fileobj] += chunk
+                    is_finished = not chunk
+                if is_finished:
+                    selector.unregister(key.fileobj)
+                    key.fileobj.close()
+    return map(bytes, received.values())
+
+
+def _write_some(pipe, data):
+    """Write as much as cannot block, and return the rest."""
+    try:
+        return data[pipe.write(data[: select.PIPE_BUF]) :]
+    except BrokenPipeError:
+        return b""
