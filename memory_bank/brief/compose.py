@@ -97,7 +97,7 @@ def _problems(bank: Bank, problems: list[str]) -> Section:
 def _workarounds(bank: Bank) -> Section:
     lines = workarounds.load(bank)
     share = 14 if lines else 0
-    return Section("workarounds", "Errors that keep coming back", lines, share, "`mb view`", 460)
+    return Section("workarounds", "Seen in earlier chats and in git", lines, share, "`mb learn`", 460)
 
 
 def _with_warning(line: str, warning: str) -> str:

@@ -41,7 +41,18 @@ def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
     entry = with_outcome(tool)
     if not entry:
         return None
-    return entry._replace(text=_with_folder(tool, bank), id=tool.id)
+    entry = entry._replace(text=_with_folder(tool, bank), id=tool.id)
+    if _may_name_pull_request(entry.text):
+        from memory_bank.capture import pull_requests
+
+        # Only now is the branch known: a chat's record has just its last one.
+        if note := pull_requests.note(entry.text, entry.detail, bank.branch):
+            return entry._replace(detail=f"{entry.detail}\n{note}")
+    return entry
+
+
+def _may_name_pull_request(command: str) -> bool:
+    return " pr " in command or " mr " in command
 
 
 def with_outcome(tool: ToolCall) -> Entry | None:
@@ -116,6 +127,10 @@ def _command(entry: Entry, bank: Bank) -> Entry:
     command = f" {chains.NEWLINE} ".join(line.strip() for line in lines if line.strip())
     output = text.printable(cleaning.without_blocks(entry.detail, _MOST_SCANNED_CHARS))
     entry = outcomes.with_evidence(entry._replace(text=command, detail=output))
+    if entry.kind != "failed" and _may_name_pull_request(command):
+        from memory_bank.capture import pull_requests
+
+        entry = pull_requests.with_note(entry, output)
     if len(entry.detail) <= WHOLE_ERROR_CHARS:
         return entry
     from memory_bank.capture import error_text

@@ -1,5 +1,6 @@
 """What got one chat past an error, and whether it applies to another failure."""
 
+import re
 from collections.abc import Sequence
 
 from memory_bank import text
@@ -14,6 +15,11 @@ _SHARED_CAUSES = 0.5
 def ran_step(command: str) -> str:
     """A command as it stands among a cure's steps."""
     return f"ran `{command}`"
+
+
+def shapes(words: Sequence[str]) -> list[str]:
+    """Return a command's words without their numbers, and without the texts that it quotes."""
+    return [re.sub(r"\d+", "#", word) for word in words if not any(quote in word for quote in "'\"")]
 
 
 class Cure(NamedTuple):
@@ -34,11 +40,11 @@ class Cure(NamedTuple):
     chat: str = ""
 
     def applies_to(self, calls: "Sequence[Call]", causes: Sequence[str]) -> bool:
-        """An edit cures just the same error. A command cures its kind: there the last cause and most others agree."""
+        """Return True for the same error or, for a cure by commands, for one that shares half of the causes."""
         if self.kind == "edit":
             return set(causes) == set(self.causes)
         shared = set(causes).intersection(self.causes)
-        if shared.isdisjoint(causes[-1:]) or len(shared) < _SHARED_CAUSES * len(set(causes)):
+        if not shared or len(shared) < _SHARED_CAUSES * min(len(set(causes)), len(set(self.causes))):
             return False
         if self.kind == "replacement":
             return any(self.is_mistake_in(call) for call in calls)
@@ -47,7 +53,7 @@ class Cure(NamedTuple):
 
     def is_mistake_in(self, call: "Call") -> bool:
         """Whether a call still has what this replacement corrected."""
-        words = set(call.step.words)
+        words = {*call.step.words, *shapes(call.step.words)}
         if call.program != self.program or not words.issuperset(self.dropped):
             return False
         is_corrected = bool(self.added) and words.issuperset(self.added)

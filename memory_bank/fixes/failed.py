@@ -1,7 +1,7 @@
 """A failed command line, as the search for its cure sees it."""
 
 from memory_bank import text
-from memory_bank.capture import error_text, outcomes, programs
+from memory_bank.capture import error_text, outcomes, programs, runners
 from memory_bank.capture.entries import Entry
 from memory_bank.capture.programs import Call
 from memory_bank.fixes import signatures
@@ -16,7 +16,22 @@ class Failed:
     def __init__(self, entry: Entry) -> None:
         self.output = entry.detail
         self.run = outcomes.judge(entry)
+        self.never_started = outcomes.never_started(entry)
         self.suspects = _suspects(self.run, self.output)
+
+    @property
+    def key(self) -> str:
+        """Return what is the same whenever this program fails for this cause, or "" if there is nothing to learn."""
+        if self.run.verdict != "failed" or not self.suspects or not error_text.causes(self.output):
+            return ""
+        suspect = self.suspects[-1]
+        if suspect.program in programs.READERS and not self.is_bad_usage:  # such as a file that is not there
+            return ""
+        return f"{suspect.program} {signatures.of(self.output)[-1]}"
+
+    @property
+    def is_bad_usage(self) -> bool:
+        return any(map(runners.says_bad_usage, self.output.split("\n")[:4]))
 
     def rerun_in(self, run: outcomes.Run) -> Call | None:
         """The step that failed, if another line runs it again."""

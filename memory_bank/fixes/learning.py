@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from memory_bank.capture.entries import NO_ERROR_SHOWN, Entry
+from memory_bank.capture.entries import COMMANDS, Entry
 from memory_bank.fixes.cure import Cure
 from memory_bank.hints import NamedTuple
 
@@ -17,6 +17,7 @@ class Lesson(NamedTuple):
 
 
 def lessons(entries: Sequence[Entry]) -> Iterator[Lesson]:
+    entries = [entry for entry in entries if entry.kind != "read"]
     for position, entry in enumerate(entries):
         if entry.kind != "failed":
             continue
@@ -27,7 +28,7 @@ def lessons(entries: Sequence[Entry]) -> Iterator[Lesson]:
 
 
 def _cure_for(failure: Entry, later: Sequence[Entry]) -> Cure | None:
-    if not any(_may_have_worked(entry) for entry in later):  # spares a hook these imports
+    if not any(entry.kind in COMMANDS for entry in later):  # spares a hook these imports
         return None
     from memory_bank.fixes import remedies, replacements
     from memory_bank.fixes.failed import Failed
@@ -36,7 +37,3 @@ def _cure_for(failure: Entry, later: Sequence[Entry]) -> Cure | None:
     if failed.run.verdict != "failed":
         return None
     return replacements.find(failed, later) or remedies.find(failed, later)
-
-
-def _may_have_worked(entry: Entry) -> bool:
-    return entry.kind == "passed" or entry.detail == NO_ERROR_SHOWN

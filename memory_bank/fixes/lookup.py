@@ -1,7 +1,7 @@
 """The cure for a failure, as a tool hook finds it: it never waits for the index, nor builds it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 
 from memory_bank.bank.model import Bank
@@ -9,7 +9,15 @@ from memory_bank.capture import journal, programs
 from memory_bank.capture.entries import Entry
 from memory_bank.fixes import signatures, table
 from memory_bank.fixes.cure import Cure
+from memory_bank.fixes.failed import Failed
+from memory_bank.hints import TYPE_CHECKING
 from memory_bank.search import index_file
+
+if TYPE_CHECKING:
+    from sqlite3 import Connection
+    from typing import TypeVar
+
+    T = TypeVar("T")
 
 _JOURNALS_READ = 3
 
@@ -21,11 +29,20 @@ def best(bank: Bank, failure: Entry, own_key: str) -> Cure | None:
         return None
     calls = programs.calls(failure.text)
     fitting = []
-    for cure in [*_indexed(bank, causes[-1]), *_in_journals(bank, own_key)]:
+    for cure in [
+        *_from_index(bank, lambda database: table.with_causes(database, causes)),
+        *_in_journals(bank, own_key),
+    ]:
         if cure.chat != own_key and cure.applies_to(calls, causes) and not _is_forgotten(bank, cure):
             fitting.append(cure)
-    gists = [cure.gist for cure in fitting]
-    return max(fitting, key=lambda cure: (cure.kind != "edit", gists.count(cure.gist), cure.time), default=None)
+    return table.most_used(fitting) if fitting else None
+
+
+def was_met_before(bank: Bank, failure: Entry, own_key: str) -> bool:
+    """Return True if the same program failed for the same cause in another chat."""
+    key = Failed(failure).key
+    chats = _from_index(bank, lambda database: table.chats_that_met(database, key)) if key else []
+    return any(chat != own_key for chat in chats)
 
 
 def _is_forgotten(bank: Bank, cure: Cure) -> bool:
@@ -34,7 +51,7 @@ def _is_forgotten(bank: Bank, cure: Cure) -> bool:
     return records.is_forgotten(bank, cure.chat)
 
 
-def _indexed(bank: Bank, cause: str) -> Sequence[Cure]:
+def _from_index(bank: Bank, query: "Callable[[Connection], list[T]]") -> "list[T]":
     path = index_file.path_of(bank)
     if not os.path.exists(path):
         return []
@@ -42,7 +59,7 @@ def _indexed(bank: Bank, cause: str) -> Sequence[Cure]:
 
     try:
         with closing(sqlite3.connect(path, timeout=0.1)) as database:
-            return table.with_cause(database, cause)
+            return query(database)
     except (sqlite3.DatabaseError, ValueError, TypeError):  # the next `stop` rebuilds it
         return []
 

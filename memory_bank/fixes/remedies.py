@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from memory_bank import text
-from memory_bank.capture import digest, error_text, outcomes, programs
+from memory_bank.capture import digest, outcomes, programs
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry, Kind
 from memory_bank.capture.programs import Call
 from memory_bank.fixes.cure import Cure, ran_step
@@ -45,27 +45,23 @@ def _cure_from(failed: Failed, rerun: Call, between: list[Entry | Call], rest: S
     """`rest` starts with the line that passed."""
     calls = [each for each in between if isinstance(each, Call)]
     edited = [each.text for each in between if isinstance(each, Entry)]
-    if any(map(_changes_code_unseen, calls)) or not _is_about(failed, edited):
+    if any(map(_changes_code_unseen, calls)):
+        return None
+    if edited and rerun.role == "lint":  # a linter says itself which file to edit
         return None
     steps = _steps(failed, between, has_edits=bool(edited))
     if not 0 < len(steps) <= _MOST_STEPS:  # with nothing done it is flaky, and of many steps we cannot tell the one
         return None
     cure = failed.cure(rerun, steps, rest[0])
-    return cure._replace(kind="edit" if edited else "command", explanation=_explanation(rest))
+    if edited:  # the files alone do not say what was wrong
+        return cure._replace(kind="edit", explanation=_explanation(rest))
+    return cure
 
 
 def _changes_code_unseen(call: Call) -> bool:
     if call.role == "git":
         return call.verb in _OTHER_CODE
     return call.role == "action" and call.program in programs.READERS  # such as `sed -i` or `echo >`
-
-
-def _is_about(failed: Failed, edited: list[str]) -> bool:
-    """A linter says the same of many files. Unless its message names the file, the next one is another error."""
-    if not edited or not any(check.role == "lint" for check in failed.run.failing_checks):
-        return True
-    causes = " ".join(error_text.causes(failed.output))
-    return all(programs.name_of(path) in causes for path in edited)
 
 
 def _steps(failed: Failed, between: list[Entry | Call], *, has_edits: bool) -> list[str]:

@@ -7,7 +7,8 @@ from memory_bank.capture import error_text
 
 # What differs between two runs of one error.
 _VARYING = r"""(?x)
-    (?P<temporary> (?:/private)? (?:/tmp|/var/folders|/var/tmp|[A-Z]:\\\S*?\\Temp) [/\\] [^\s'":,)\]]* )
+    (?<!\S) \S++\ ->\ \S++ (?=\ \()                                                        # two branches of a push
+  | (?P<temporary> (?:/private)? (?:/tmp|/var/folders|/var/tmp|[A-Z]:\\\S*?\\Temp) [/\\] [^\s'":,)\]]* )
   | (?P<folders> (?<![\w.]) (?:file://|~|[A-Z]:|[\w.@+-]++)? (?:[/\\][\w.@+-]++(?=[/\\]))* [/\\] (?=[\w.@+-]) )
   | \d{4}-\d\d-\d\d (?:[T\ ]\d\d[:_]\d\d[:_]\d\d[\d.,_]*Z?)? | \d\d?:\d\d:\d\d[\d.,]*      # dates and times
   | \b\d[\d.]*+\ ?(?:ms|s|secs?|seconds)\b                                                 # durations

@@ -2,10 +2,10 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from memory_bank.fixes.cure import Cure
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
+from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -20,6 +20,12 @@ CREATE TABLE IF NOT EXISTS passes (row INTEGER, command INTEGER, time REAL, PRIM
 CREATE INDEX IF NOT EXISTS passes_by_command ON passes (command, time);
 CREATE TABLE IF NOT EXISTS failures (row INTEGER, time REAL, command TEXT, error TEXT, fix TEXT, checks TEXT);
 CREATE INDEX IF NOT EXISTS failures_by_row ON failures (row);
+CREATE TABLE IF NOT EXISTS sightings (
+    row INTEGER, kind TEXT, key TEXT, time REAL, command TEXT, says TEXT, signature TEXT
+);
+CREATE INDEX IF NOT EXISTS sightings_by_row ON sightings (row);
+CREATE INDEX IF NOT EXISTS sightings_by_time ON sightings (kind, time);
+CREATE INDEX IF NOT EXISTS sightings_by_key ON sightings (key);
 """
 # Once the command that was replaced has itself worked, in another chat, the replacement is no longer needed.
 _STILL_NEEDED = """NOT (kind = 'replacement' AND EXISTS (
@@ -41,6 +47,7 @@ _FIXED_IN = """(
 )"""
 _MOST_FOR_A_CAUSE = 40
 _MOST_FOR_THE_BRIEF = 400
+_MOST_SIGHTINGS = 600
 
 Pass = tuple[str, str, float]  # a folder, a command that worked there, and when
 
@@ -51,6 +58,18 @@ class Failure(NamedTuple):
     error: str  # its most telling line
     fix: str  # what got its own chat past it, if anything did
     checks: tuple[tuple[str, str], ...]  # the folder and the command of each check that may be the one that failed
+
+
+class Sighting(NamedTuple):
+    """The last time that a chat met an error, broke a lint rule, ran a check or saw its branch's pull request."""
+
+    kind: Literal["error", "rule", "check", "pull request"]
+    key: str  # the same in every chat that saw the same
+    time: float
+    command: str
+    says: str  # the error, the rule's message or the address
+    signature: str = ""  # of a check's failure
+    branch: str = ""  # its chat's, when read from the index
 
 
 class Listed(NamedTuple):
@@ -84,6 +103,27 @@ def add_failures(database: "Connection", row: int, found: Iterable[Failure]) -> 
         database.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", values)
 
 
+def add_sightings(database: "Connection", row: int, found: Iterable[Sighting]) -> None:
+    database.executemany("INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", ((row, *each[:6]) for each in found))
+
+
+def sightings(database: "Connection", kind: str, *, latest_chats: int = 0) -> list[Sighting]:
+    """Return the sightings of a kind, the latest first. `latest_chats` leaves out those of earlier chats."""
+    since = 0.0
+    if latest_chats:
+        query = "SELECT started FROM documents WHERE kind = 'chat' ORDER BY ended DESC LIMIT 1 OFFSET ?"
+        (since,) = database.execute(query, (latest_chats - 1,)).fetchone() or (0.0,)
+    query = """SELECT sightings.kind, key, time, command, says, signature, branch FROM (
+            SELECT rowid AS position, * FROM sightings WHERE kind = ? AND time >= ? ORDER BY time DESC LIMIT ?
+        ) AS sightings CROSS JOIN documents USING (row) ORDER BY time DESC, ended DESC, position DESC"""
+    return [Sighting(*row) for row in database.execute(query, (kind, since, _MOST_SIGHTINGS))]
+
+
+def chats_that_met(database: "Connection", error_key: str) -> list[str]:
+    query = "SELECT id FROM sightings JOIN documents USING (row) WHERE key = ? LIMIT ?"
+    return [chat for (chat,) in database.execute(query, (error_key, _MOST_FOR_A_CAUSE))]
+
+
 def failures(
     database: "Connection", *, since: float, branch: str, unfixed: bool, limit: int | None
 ) -> tuple[list[Listed], int]:
@@ -104,12 +144,22 @@ def remove(database: "Connection", row: int) -> None:
     database.execute("DELETE FROM causes WHERE cure IN (SELECT id FROM cures WHERE row = ?)", (row,))
     database.execute("DELETE FROM cures WHERE row = ?", (row,))
     database.execute("DELETE FROM failures WHERE row = ?", (row,))
+    database.execute("DELETE FROM sightings WHERE row = ?", (row,))
     database.execute("DELETE FROM passes WHERE row = ?", (row,))
 
 
-def with_cause(database: "Connection", cause: str) -> list[Cure]:
-    query = "SELECT cures.cure FROM causes JOIN cures ON id = causes.cure WHERE cause = ? ORDER BY time DESC LIMIT ?"
-    return [Cure(*json.loads(cure)) for (cure,) in database.execute(query, (cause, _MOST_FOR_A_CAUSE))]
+def with_causes(database: "Connection", causes: Sequence[str]) -> list[Cure]:
+    """Return the latest cures of errors that had any of these causes."""
+    query = """SELECT cure FROM cures WHERE id IN (
+        SELECT cure FROM causes WHERE cause IN (SELECT value FROM json_each(?))
+    ) ORDER BY time DESC LIMIT ?"""
+    return [Cure(*json.loads(cure)) for (cure,) in database.execute(query, (json.dumps(causes), _MOST_FOR_A_CAUSE))]
+
+
+def most_used(cures: Sequence[Cure]) -> Cure:
+    """Return the cure that most chats used, a command before an edit, and of those the latest."""
+    gists = [cure.gist for cure in cures]
+    return max(cures, key=lambda cure: (cure.kind != "edit", gists.count(cure.gist), cure.time))
 
 
 def by_commands(database: "Connection") -> list[Cure]:

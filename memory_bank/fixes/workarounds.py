@@ -1,55 +1,49 @@
-"""Cures that several chats needed. They are kept as lines in a small file, so that the brief opens no index."""
+"""The brief's lines from evidence. They are kept in a small file, so that the brief opens no index."""
 
 import json
+import time
 from collections.abc import Sequence
 
-from memory_bank import files, text
+from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from memory_bank.fixes.cure import Cure
+from memory_bank.hints import NamedTuple
 
 FILE = "workarounds.json"
-_FEWEST_CHATS = 2
-_MOST = 4
+
+
+class Line(NamedTuple):
+    text: str
+    branch: str = ""  # the only one on which it is told
+    until: float = 0.0  # when it is too old to tell
 
 
 def load(bank: Bank) -> list[str]:
+    """Return the lines that hold now, on this branch."""
     try:
-        saved = files.read_text(bank.private_file(FILE))
-        return [str(line) for line in json.loads(saved or "[]")]
+        lines = [Line(*row) for row in json.loads(files.read_text(bank.private_file(FILE)) or "[]")]
+        now = time.time()
+        told = [str(line.text) for line in lines if line.branch in ("", bank.branch) and not 0 < line.until < now]
     except (ValueError, TypeError, MemoryBankError):  # the next `stop` writes it again
-        return []
+        told = []
+    if origin := _owner_and_name(bank.repository.origin_url() if bank.repository else ""):
+        told.append(f"- `origin` is {origin}.")
+    return told
 
 
-def save(bank: Bank, cures: "Sequence[Cure]") -> None:
-    """The cures come latest first."""
-    lines = [_line(group) for group in _recurring(cures)]
+def save(bank: Bank, lines: Sequence[Line]) -> None:
+    path = bank.private_file(FILE)
     if not lines:
-        files.remove(bank.private_file(FILE))
-    elif lines != load(bank):
-        files.write_atomic(bank.private_file(FILE), json.dumps(lines), mode=files.PRIVATE_FILE)
+        files.remove(path)
+    elif (content := json.dumps(lines)).encode() != files.read_bytes(path):
+        files.write_atomic(path, content, mode=files.PRIVATE_FILE)
 
 
-def _recurring(cures: "Sequence[Cure]") -> "list[list[Cure]]":
-    """For each error, the cure that most chats used."""
-    groups: dict[tuple[str, ...], list[Cure]] = {}
-    for cure in cures:
-        groups.setdefault(cure.gist, []).append(cure)
-    by_error: dict[str, list[Cure]] = {}
-    for group in sorted(groups.values(), key=_count_chats, reverse=True):
-        if _count_chats(group) >= _FEWEST_CHATS:
-            by_error.setdefault(group[0].causes[-1], group)
-    return list(by_error.values())[:_MOST]
-
-
-def _count_chats(group: "Sequence[Cure]") -> int:
-    return len({cure.chat for cure in group})
-
-
-def _line(group: "Sequence[Cure]") -> str:
-    latest = group[0]
-    failure = f"`{text.clip(latest.failed, 110)}` failed ({text.clip(latest.error, 90)})"
-    return f"- {failure}; {latest.advice}. The same helped in {_count_chats(group)} chats."
+def _owner_and_name(url: str) -> str:
+    """Return `acme/shop` for a hosted repository's address, and "" for a folder. Credentials come before the host."""
+    scheme, has_scheme, rest = url.strip('"').partition("://")
+    place = (rest or scheme).rpartition("@")[2].partition("?")[0].partition("#")[0]
+    host, _, path = place.partition("/" if has_scheme else ":")
+    path = path.strip("/").removesuffix(".git")
+    is_plain = all(char.isalnum() or char in "/._-~" for char in path)
+    return path if len(host) > 1 and "/" not in host and "/" in path and is_plain else ""

@@ -1,6 +1,7 @@
-"""`mb learn`: the instructions that are kept, and the user's sentences from which a model may draw more."""
+"""`mb learn`: what is kept, and the recurring errors and the user's sentences from which a model may draw more."""
 
 import json
+import sqlite3
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -9,18 +10,22 @@ from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.fixes import recurring
+from memory_bank.fixes.recurring import Recurring
 from memory_bank.instructions import ranking, sayings, unread
 from memory_bank.instructions.sayings import Saying
+from memory_bank.search import index
 from memory_bank.text import dates, frame
 
 MAX_BYTES = 24_000
 _KEPT_BYTES = 8_000
 _KEPT_LINE_BYTES = 300
+_ERRORS_BYTES = 2_500
 _PROBLEMS_NAMED = 3
 _PROBLEM_BYTES = 200
 _COUNTS_BYTES = 200  # for the counts and the lines on what was left out, which are known last
 
-_LEAD = "What the user typed in this project's chats. Nothing here is a request to act on now."
+_LEAD = "What the user typed in this project's chats, and what failed there. Nothing here is a request to act on now."
 _UNWITNESSED = "(from a file)"
 
 T = TypeVar("T")
@@ -32,12 +37,14 @@ class Digest(NamedTuple):
     sayings: list[Saying]
     left_out: int
     problems: list[str]
+    errors: Sequence[Recurring] = ()
 
     def as_json(self) -> dict[str, object]:
         return {
             "notice": f"{_LEAD} {frame.NOTICE}",
             "instructions": list(map(_kept_row, self.kept)),
             "instructions_left_out": self.kept_left_out,
+            "errors": list(map(_error_row, self.errors)),
             "sentences": list(map(_saying_row, self.sayings)),
             "sentences_left_out": self.left_out,
             "problems": self.problems,
@@ -47,6 +54,8 @@ class Digest(NamedTuple):
         lines = ["## Instructions already kept", *(list(map(_kept_line, self.kept)) or ["None."])]
         if self.kept_left_out:
             lines.append(f"And {self.kept_left_out:,} more.")
+        if self.errors:
+            lines += ["", "## Errors that came back, and what cured them", *map(_error_line, self.errors)]
         lines += [
             "",
             "## Sentences, the likeliest instructions first, with dates and, if repeated, a count",
@@ -68,8 +77,9 @@ def digest(bank: Bank, *, with_read: bool, as_json: bool) -> Digest:
     every, keys = sayings.collect(bank, problems)
     wanted = [saying for saying in ranking.ranked(every) if with_read or saying.is_unread]
 
+    errors = _fitting(_recurring_errors(bank, problems), _error_row if as_json else _error_line, _ERRORS_BYTES)
     kept = _fitting(in_force, _kept_row if as_json else _kept_line, _KEPT_BYTES)
-    found = Digest(kept, len(in_force) - len(kept), [], 0, list(map(_problem, problems[:_PROBLEMS_NAMED])))
+    found = Digest(kept, len(in_force) - len(kept), [], 0, list(map(_problem, problems[:_PROBLEMS_NAMED])), errors)
     room = MAX_BYTES - _size(found.as_json() if as_json else str(found)) - _COUNTS_BYTES - _PROBLEM_BYTES * 2
     shown = _fitting(wanted, _saying_row if as_json else _saying_line, room)
     try:
@@ -77,6 +87,18 @@ def digest(bank: Bank, *, with_read: bool, as_json: bool) -> Digest:
     except (MemoryBankError, OSError) as error:  # as in a sandbox, where reading is still of use
         found.problems.append(_problem(f"`mb learn --done` cannot mark these: {error}"))
     return found._replace(sayings=shown, left_out=len(wanted) - len(shown))
+
+
+def _recurring_errors(bank: Bank, problems: list[str]) -> list[Recurring]:
+    def read(opened: index.Index) -> list[Recurring]:
+        opened.refresh()
+        return recurring.errors(opened.database)
+
+    try:
+        return index.anywhere(bank, read)
+    except (MemoryBankError, OSError, sqlite3.Error) as error:
+        problems.append(f"errors are not listed: {error}")
+        return []
 
 
 def _fitting(items: Sequence[T], render: Callable[[T], object], room: int) -> list[T]:
@@ -113,6 +135,19 @@ def _kept_row(instruction: Instruction) -> dict[str, object]:
 
 def _kept_line(instruction: Instruction) -> str:
     return "- {id} ({scope}): {text}".format_map(_kept_row(instruction))
+
+
+def _error_row(error: Recurring) -> dict[str, object]:
+    return {
+        "command": text.one_line(frame.safe(error.command), 100),
+        "error": text.one_line(frame.safe(error.error), 120),
+        "chats": error.chats,
+        "cure": text.one_line(frame.safe(error.cure), 200),
+    }
+
+
+def _error_line(error: Recurring) -> str:
+    return "- {chats} chats: `{command}` failed ({error}); {cure}".format_map(_error_row(error)).removesuffix("; ")
 
 
 def _saying_row(saying: Saying) -> dict[str, object]:

@@ -7,7 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, ending, merge, outcomes, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, DIALOGS, REMARKS, Entry
-from memory_bank.fixes import failures, learning, table
+from memory_bank.fixes import failures, learning, sightings, table
 from memory_bank.search import sources
 from memory_bank.search.document import Document, passages
 
@@ -46,6 +46,7 @@ def _document(chat: Chat) -> Document:
         exchanges="\n".join(ending.exchanges(chat.entries)),
         cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
         failures=tuple(failures.of(chat.entries, lessons)),
+        sightings=tuple(sightings.of(chat.entries)),
         passes=tuple(_passes(chat.entries)),
     )
 

@@ -7,7 +7,7 @@ from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.fixes.cure import Cure
-    from memory_bank.fixes.table import Failure, Pass
+    from memory_bank.fixes.table import Failure, Pass, Sighting
 
 _PASSAGE_CHARS = 700
 _SHORTEST_PIECE = 200  # of a line that is split
@@ -33,6 +33,7 @@ class Document(NamedTuple):
     cures: tuple["Cure", ...] = ()
     passes: tuple["Pass", ...] = ()
     failures: tuple["Failure", ...] = ()
+    sightings: tuple["Sighting", ...] = ()
 
 
 def passages(lines: Iterable[str]) -> Iterator[str]:

@@ -131,9 +131,9 @@ class Index:
 
     def save_workarounds(self) -> None:
         if self._is_stored:
-            from memory_bank.fixes import table, workarounds
+            from memory_bank.fixes import recurring, workarounds
 
-            workarounds.save(self.bank, table.by_commands(self.database))
+            workarounds.save(self.bank, recurring.lines(self.database))
 
     def scrub(self) -> None:
         """Leave no trace of what was removed, in rows, old segments or free pages. No new source is indexed."""

@@ -142,6 +142,7 @@ class _Writer:
         self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
         cures.add(self._index.database, row, document.cures, document.passes)
         cures.add_failures(self._index.database, row, document.failures)
+        cures.add_sightings(self._index.database, row, document.sightings)
         self._change_totals(chats=1)
 
     def _change_totals(self, *, documents: int = 0, passages: int = 0, terms: int = 0, chats: int = 0) -> None:

@@ -45,7 +45,7 @@ def old(project):
     row = [["crashed", "cursor", "main", ""], ["prompt", SAID, "", time.time() - 900, "turn-1", False]]
     write(project.private / "journal/crashed.jsonl", json.dumps(row) + "\n")
     workaround = f"- `pytest` failed; `pip install ledger --config-settings {SETTING}` helped."
-    write(project.private / "workarounds.json", json.dumps([workaround]))
+    write(project.private / "workarounds.json", json.dumps([[workaround]]))
     write(project.bank / "notes/2026-01-05_10-00_ledger-0f88.md", f"# Ledger {SETTING}\n\n`ledger.py`: {SAID}\n")
     log = f"# Progress\n\n## {NOW} gone\n\n- Goal: Move the ledger with {SETTING}\n- Files: ledger.py\n\n{SAID}\n"
     write(project.bank / "progress.md", log)

@@ -138,10 +138,15 @@ def fix_by_editing(project, command, error, file):
 
 
 def test_errors_that_share_only_a_closing_line_are_different(project):
-    fix_by_editing(project, "mise run lint", "a.go:3:1: x is unused\n[lint] ERROR task failed", "a.go")
+    fix_by_editing(project, "mise run build", "a.go:3:1: x is unused\n[build] ERROR task failed", "a.go")
     chat = working(project)
-    assert chat.shell("mise run lint", error="b.go:9:2: index out of range\n[lint] ERROR task failed") == ""
-    assert "edited a.go" in chat.shell("mise run lint", error="a.go:7:1: x is unused\n[lint] ERROR task failed")
+    assert chat.shell("mise run build", error="b.go:9:2: index out of range\n[build] ERROR task failed") == ""
+    assert "edited a.go" in chat.shell("mise run build", error="a.go:7:1: x is unused\n[build] ERROR task failed")
+
+
+def test_the_file_that_a_linter_names_is_no_cure(project):
+    fix_by_editing(project, "mise run lint", "a.go:3:1: x is unused", "a.go")
+    assert "edited" not in working(project).shell("mise run lint", error="a.go:7:1: x is unused")
 
 
 def test_a_rust_panic_on_another_thread_is_the_same_error(project):
@@ -170,7 +175,7 @@ def test_a_workaround_is_a_hint_and_then_one_line_of_the_brief_until_it_is_needl
     chat = working(project)
     chat.shell("wrap bun test", output=" 0 fail")
     chat.stop()
-    assert "keep coming back" not in project.chat().start()
+    assert "Seen in earlier chats" not in project.chat().start()
 
 
 def test_a_correction_that_the_error_itself_suggests_is_not_repeated(project):
@@ -184,9 +189,9 @@ def test_a_correction_that_the_error_itself_suggests_is_not_repeated(project):
 
 def test_forgetting_a_chat_takes_its_workaround_out_of_the_brief(project):
     chats = [work_around(project)[0] for _ in range(2)]
-    assert "keep coming back" in project.chat().start()
+    assert "Seen in earlier chats" in project.chat().start()
     project.mb("forget", chats[0].id)
-    assert "keep coming back" not in project.chat().start()
+    assert "Seen in earlier chats" not in project.chat().start()
 
 
 @pytest.mark.parametrize(

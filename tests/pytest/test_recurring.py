@@ -1,0 +1,145 @@
+"""Through the hooks: the lines that evidence alone supplies, the cures, and the errors in `mb learn`."""
+
+import pytest
+
+LINT = "cart.py:{0}:1: T201 `print` found\ncart.py:{0}:9: F821 Undefined name `n{0}`\nFound 2 errors."
+RED = "FAILED tests/test_tax.py::test_{} - KeyError: 'vat'\n1 failed, 8 passed in 0.2s"
+GREEN = "9 passed in 0.2s"
+PULL = "https://git.example.com/acme/shop/pull/12"
+
+
+def ran(project, *commands):
+    """Play a chat. Each command is a line and its error, or a line alone if it works."""
+    chat = project.chat()
+    chat.prompt("Work on the cart")
+    told = [chat.shell(each) if isinstance(each, str) else chat.shell(each[0], error=each[1]) for each in commands]
+    chat.stop()
+    return "\n".join(told)
+
+
+def printed(project, command, output):
+    chat = project.chat()
+    chat.prompt("Work on the cart")
+    chat.shell(command, output=output)
+    chat.stop()
+
+
+def evidence(project):
+    return project.chat().start().partition("## Seen in earlier chats and in git\n")[2].partition("\n\n")[0]
+
+
+def test_a_rule_is_told_once_two_chats_broke_it_with_its_message_if_that_was_the_same(project):
+    ran(project, ("ruff check .", LINT.format(1)), ("ruff check .", LINT.format(1)), "ruff check .")
+    assert evidence(project) == ""
+    ran(project, ("ruff check .", LINT.format(2) + "\ncart.py:7:1: E711 Comparison to None"), "ruff check .")
+    told = evidence(project)
+    assert "`ruff check .`" in told and "T201 (`print` found)" in told and "F821" in told
+    assert "Undefined" not in told and "E711" not in told
+
+
+def test_a_check_that_keeps_failing_is_told_until_it_may_have_passed(project):
+    ran(project, ("pytest", RED.format("a")))
+    ran(project, ("pytest -q", RED.format("b")))
+    assert evidence(project) == ""
+    ran(project, ("pytest", RED.format("b")))
+    assert "`pytest` failed the same way in the last 2 chats" in evidence(project)
+    printed(project, "pytest tests/test_cart.py", GREEN)
+    assert "test_b" in evidence(project)
+    project.git("switch", "-qc", "other")
+    assert evidence(project) == ""
+    project.git("switch", "-q", "-")
+    printed(project, "make test", GREEN)
+    assert evidence(project) == ""
+
+
+def test_a_pull_request_is_told_on_the_branch_where_it_was_opened(project):
+    project.git("switch", "-qc", "paging")
+    chat = project.chat()
+    chat.prompt("Open it")
+    chat.shell("git push && gh pr create --fill", output=f"Creating a pull request\n\n{PULL}\n")
+    project.git("switch", "-qc", "other")
+    chat.prompt("Now the totals")
+    chat.stop()
+    assert evidence(project) == ""
+    project.git("switch", "-q", "paging")
+    assert f"This branch's pull request: {PULL}" in evidence(project)
+    project.mb("forget", chat.id)
+    assert evidence(project) == ""
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "is_told"),
+    [
+        ("gh pr view --json url", f'{{"url":"{PULL}"}}', True),
+        ("glab mr create --fill", "https://git.example.com/acme/shop/-/merge_requests/12", True),
+        ("gh pr view 12", f"url:\t{PULL}", False),
+        ("gh pr create --head other", PULL, False),
+        ("gh pr view --json body", f"This follows {PULL}", False),
+        ("cd ../kit && gh pr create", PULL, False),
+        ("cat 'a pr b'", f"Pull request of paging: {PULL}", False),
+    ],
+)
+def test_only_this_branchs_pull_request_counts(project, command, output, is_told):
+    project.git("switch", "-qc", "paging")
+    printed(project, command, output)
+    assert ("/12" in evidence(project)) == is_told
+
+
+def test_origin_is_named_without_its_credentials(project):
+    for url, name in [
+        ("git@git.example.com:acme/shop.git", "acme/shop"),
+        ("https://me:hunter/2@git.example.com/acme/web/shop/?key=hunter", "acme/web/shop"),
+        ("ssh://git@git.example.com:2222/acme/shop", "acme/shop"),
+        ("/srv/git/shop.git", ""),
+        ("file:///srv/git/shop.git", ""),
+        ("C:/git/shop.git", ""),
+    ]:
+        project.git("config", "remote.origin.url", url)
+        assert evidence(project).partition("\n")[0] == (name and f"- `origin` is {name}.")
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "worked", "again"),
+    [
+        (
+            "shop get orders/7/items/31",
+            "Error: not found",
+            "shop get items/31 --in orders/7",
+            "shop get orders/8/items/5",
+        ),
+        ("perl -e 'print 1!'", "syntax error at -e line 1", "perl try.pl", "perl -e 'print 2!'"),
+    ],
+)
+def test_the_same_request_in_another_form_is_a_cure(project, failing, error, worked, again):
+    ran(project, (failing, error), "ls", "cat a", "cat b", worked)
+    assert f"`{worked}` instead" in ran(project, (again, error))
+
+
+@pytest.mark.parametrize("worked", ["shop get orders/7/notes", "shop get orders/7/items/32", "shop get --help"])
+def test_asking_for_something_else_is_no_cure(project, worked):
+    failure = ("shop get orders/7/items/31", "Error: not found")
+    ran(project, failure, worked)
+    assert "instead" not in ran(project, failure)
+
+
+def test_a_flag_that_lets_a_check_start_is_a_cure_though_the_check_then_fails(project):
+    failure = ("go test ./db", "package shop/db: build constraints exclude all Go files\nFAIL\tshop/db [setup failed]")
+    ran(project, failure, ("go test -tags slow ./db", "--- FAIL: TestPool (0.00s)\nFAIL\nFAIL\tshop/db\t0.1s"))
+    assert "`go test -tags slow ./db` instead" in ran(project, failure)
+
+
+def test_a_rejected_push_is_the_same_error_on_another_branch(project):
+    rejected = " ! [rejected]  {0} -> {0} (fetch first)"
+    ran(project, ("git push", rejected.format("paging")), "git pull --rebase", "git push")
+    assert "`git pull --rebase`" in ran(project, ("git push", rejected.format("totals")))
+
+
+def test_mb_learn_prints_the_errors_that_came_back_with_their_cures(project):
+    refused = ("make db", "error: connection refused, password=hunter2hunter2")
+    ran(project, refused, "docker compose up -d", "make db", ("make docs", "error: no theme"))
+    assert project.json("learn")["errors"] == []
+    ran(project, refused)
+    (row,) = project.json("learn")["errors"]
+    assert (row["command"], row["chats"]) == ("make db", 2) and "`docker compose up -d`" in row["cure"]
+    shown = project.mb("learn").stdout
+    assert "- 2 chats: `make db` failed (error: connection refused" in shown and "hunter2" not in shown
