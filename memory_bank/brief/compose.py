@@ -48,7 +48,7 @@ def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = Fals
     if current_key:
         pages.ages.save()
     sections = [
-        *chats.sections(bank, recent, handovers, current_key),
+        *chats.sections(bank, recent, handovers, current_key, problems),
         plans.section(bank),
         _workarounds(bank),
         status,

@@ -10,10 +10,23 @@ from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 from memory_bank.text import dates
 
+_GOAL_BYTES = 200
+_REQUEST_BYTES = 140
+_ANSWER_BYTES = 280
+_FILES_BYTES = 160
+_FILES_NAMED = 8
+
 
 def lines(bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing.Failure]) -> list[str]:
     """`chats` are the recent ones of the same work, newest first."""
-    return [*_goal(chat, chats), *_files(bank, chat), *_checks(chat, failures), *_conclusion(chat)]
+    task = digest.task_in_hand(chat.entries)
+    checks = [failure_line(failure, chat.key) for failure in failures]
+    return [
+        *_goal(task, chat, chats),
+        *changed_files(bank, digest.paths(chat.entries)),
+        *checks,
+        *_conclusion(chat, task),
+    ]
 
 
 def latest_with_work(chats: Sequence[Chat]) -> Chat:
@@ -24,28 +37,20 @@ def latest_with_work(chats: Sequence[Chat]) -> Chat:
     return chats[0]
 
 
-def _goal(lead: Chat, chats: Sequence[Chat]) -> list[str]:
-    if lead.goal:
-        return [f"Goal: {text.one_line(lead.goal, 400)}"]
-    earlier = [chat for chat in chats if chat.updated < lead.updated]
-    with_goal = [chat for chat in earlier if prompts.request(chat.goal)]
-    if with_goal and digest.last(lead.entries, "prompt"):
-        return [f"Goal, carried on from an earlier chat: {text.one_line(latest_with_work(with_goal).goal, 300)}"]
-    return []
-
-
-def _files(bank: Bank, lead: Chat) -> list[str]:
-    if changed := digest.paths(lead.entries):
-        return changed_files(bank, changed)
-    if read := digest.paths(lead.entries, ["read"]):
-        return [f"Files read: {_listing(read[:6], len(read))}"]
-    return []
+def _goal(task: str, lead: Chat, chats: Sequence[Chat]) -> list[str]:
+    if task:
+        return [f"Goal: {text.one_line(task, _GOAL_BYTES)}"]
+    earlier = [chat for chat in chats if chat.updated < lead.updated and prompts.request(chat.goal)]
+    if not earlier or not digest.last(lead.entries, "prompt"):
+        return []
+    carried = digest.task_in_hand(latest_with_work(earlier).entries)
+    return [f"Goal, carried on from an earlier chat: {text.one_line(carried, _GOAL_BYTES)}"]
 
 
 def changed_files(bank: Bank, paths: Sequence[str]) -> list[str]:
     if not paths:
         return []
-    return [f"Files changed: {_listing([_as_now(bank, path) for path in paths[:12]], len(paths))}"]
+    return [f"Files changed: {_listing([_as_now(bank, path) for path in paths[:_FILES_NAMED]], len(paths))}"]
 
 
 def _as_now(bank: Bank, path: str) -> str:
@@ -56,20 +61,12 @@ def _as_now(bank: Bank, path: str) -> str:
 
 def _listing(paths: Sequence[str], total: int) -> str:
     shown = list(paths)
-    while len(shown) > 1 and text.size(", ".join(shown)) > 360:
+    while len(shown) > 1 and text.size(", ".join(shown)) > _FILES_BYTES:
         shown.pop()
     listing = ", ".join(shown)
     if total > len(shown):
         listing += f" and {total - len(shown)} more"
     return listing
-
-
-def _checks(chat: Chat, failures: Sequence[failing.Failure]) -> list[str]:
-    if failures:
-        return [failure_line(failure, chat.key) for failure in failures]
-    if passed := failing.last_pass(chat.entries):
-        return [f"Last check passed: `{text.one_line(passed, 140)}`"]
-    return []
 
 
 def failure_line(failure: failing.Failure, lead_key: str) -> str:
@@ -78,54 +75,43 @@ def failure_line(failure: failing.Failure, lead_key: str) -> str:
     return failure.line([f"last run {dates.day(failure.entry.time)}"])
 
 
-def _conclusion(chat: Chat) -> list[str]:
+def _conclusion(chat: Chat, task: str) -> list[str]:
     """The chat's summary, and its last exchange unless the summary came after all the work."""
     done = digest.last(chat.entries, "done")
     if not done:
-        return _last_exchange(chat)
+        return _last_exchange(chat, task)
     summary = text.one_line(done.text, 400)
     if digest.has_work_after_summary(chat.entries):
-        return [f"Summary, before the work that followed: {summary}", *_last_exchange(chat)]
+        return [f"Summary, before the work that followed: {summary}", *_last_exchange(chat, task)]
     if done.detail:
         return [f"Summary: {summary}", f"Next step: {text.one_line(done.detail, 300)}"]
     return [f"Summary: {summary}"]
 
 
-def _last_exchange(chat: Chat) -> list[str]:
-    """The last real request and where it got to, and not the "commit and push" that came after."""
+def _last_exchange(chat: Chat, task: str) -> list[str]:
+    """Return the last real request and where it got to, and not the "commit and push" that came after."""
     turns = digest.without_closing_chores(chat.entries)
-    asked = [turn for turn in turns if turn.request]
-    answered = [turn for turn in turns if turn.answer and not prompts.is_chore(turn.prompt)]
-    if answered and _is_unanswered_go_ahead(turns[-1]):
-        reply = text.one_line(turns[-1].prompt, 80)
-        return [
-            f"Last answer: {ending.gist(answered[-1].answer, 480)}",
-            f"The user replied “{reply}”, and the work that followed has no answer recorded.",
-        ]
-    if answered and asked and turns.index(answered[-1]) < turns.index(asked[-1]):
-        return [
-            f"Last answer, to an earlier request: {ending.gist(answered[-1].answer, 360)}",
-            f"Last request, with no answer recorded: {text.one_line(asked[-1].request, 240)}",
-        ]
-    request = ""
-    if len(asked) > 1:  # the first request is told as the goal
-        request = text.one_line(asked[-1].request, 240)
+    asked = [at for at, turn in enumerate(turns) if turn.request and not prompts.is_reply(turn.request)]
+    since = turns[asked[-1] :] if asked else turns
+    answers = [turn.answer for turn in since if turn.answer and not prompts.is_chore(turn.prompt)]
     exchange = []
-    if request and answered:
-        exchange.append(f"Last request: {request}")
-    elif request:
-        exchange.append(f"Last request, with no answer recorded: {request}")
-    if answered:
-        exchange.append(f"Last answer: {ending.gist(answered[-1].answer, 480)}")
-    chores = digest.turns(chat.entries)[len(turns) :]
-    return exchange + _afterwards(chores)
+    if asked and not task.endswith(since[0].request):
+        label = "Last request" if answers else "Last request, with no answer recorded"
+        exchange.append(f"{label}: {text.one_line(since[0].request, _REQUEST_BYTES)}")
+    if answers:
+        exchange.append(f"Last answer: {ending.gist(answers[-1], _ANSWER_BYTES)}")
+        exchange += _unanswered_reply(since[-1])
+    return exchange + _afterwards(digest.turns(chat.entries)[len(turns) :])
 
 
-def _is_unanswered_go_ahead(turn: digest.Turn) -> bool:
-    """A reply such as "yes" or "1 and 2", after which the chat stopped in the middle of the work."""
-    if not turn.prompt or turn.request or turn.answer:
-        return False
-    return any(map(digest.advances_work, turn.entries))
+def _unanswered_reply(turn: digest.Turn) -> list[str]:
+    """Report a reply such as "yes" or "still broken", after which the chat stopped without a word."""
+    if turn.answer:
+        return []
+    reply = text.one_line(turn.prompt, 80)
+    if any(map(digest.advances_work, turn.entries)):
+        return [f"The user replied “{reply}”, and the work that followed has no answer recorded."]
+    return [f"The user replied “{reply}”, with no answer recorded."]
 
 
 def _afterwards(chores: Sequence[digest.Turn]) -> list[str]:
@@ -136,9 +122,9 @@ def _afterwards(chores: Sequence[digest.Turn]) -> list[str]:
     went_smoothly = not digest.last(entries, "failed", *CHANGES)
     if went_smoothly and _last_commit_passed(entries):
         return ["Afterwards it made a commit."]
-    answer = digest.last(entries, "answer")
+    answer = digest.Turn("", entries).answer
     if answer and not went_smoothly:
-        return [f"Afterwards, asked to commit or push: {ending.gist(answer.text, 240)}"]
+        return [f"Afterwards, asked to commit or push: {ending.gist(answer, 160)}"]
     return []
 
 

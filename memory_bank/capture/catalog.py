@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, records
-from memory_bank.capture.chat import Chat
+from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
 from memory_bank.hints import NamedTuple
 
 FILE = "recent.json"
 _PER_BRANCH = 6
 _UNLOGGED_PER_BRANCH = 150
+_LINES_PER_BRANCH = 12
 _MOST_ROWS = 600
 _REBUILT_FROM = 60
 
@@ -24,10 +25,22 @@ class Row(NamedTuple):
     updated: float
     did_work: bool
     is_unlogged: bool
+    is_scripted: bool = False
+    left: LeftToDo | None = None  # without its text, which only the record holds
 
 
 def row_of(chat: Chat) -> Row:
-    return Row(chat.key, chat.branch, chat.updated, chat.did_work, bool(digest.unlogged(chat.entries)))
+    left = chat.left_to_do
+    is_unlogged = bool(digest.unlogged(chat.entries))
+    return Row(
+        chat.key,
+        chat.branch,
+        chat.updated,
+        chat.did_work,
+        is_unlogged,
+        chat.is_scripted,
+        left and left._replace(text=""),
+    )
 
 
 def short_id(key: str, other_keys: Iterable[str] = ()) -> str:
@@ -48,13 +61,24 @@ def _is_random(key: str) -> bool:
 
 def load(bank: Bank) -> list[Row]:
     """Newest first."""
-    rows = []
     try:
-        for key, branch, updated, did_work, is_unlogged in json.loads(files.read_text(bank.private_file(FILE))):
-            rows.append(Row(str(key), str(branch), float(updated), did_work, is_unlogged))
-    except (ValueError, TypeError, MemoryBankError):
+        return [_row(*saved) for saved in json.loads(files.read_text(bank.private_file(FILE)))]
+    except (ValueError, TypeError, LookupError, MemoryBankError):
         return _rebuild(bank)
-    return rows
+
+
+def _row(
+    key: str,
+    branch: str,
+    updated: float,
+    did_work: bool,
+    is_unlogged: bool,
+    is_scripted: bool = False,
+    left: LeftToDo | None = None,
+) -> Row:
+    if left is not None:
+        left = LeftToDo(str(key), "", float(left[2]), str(left[3]), float(left[4]))
+    return Row(str(key), str(branch), float(updated), bool(did_work), bool(is_unlogged), bool(is_scripted), left)
 
 
 def _rebuild(bank: Bank) -> list[Row]:
@@ -76,12 +100,16 @@ def update(bank: Bank, changed: Iterable[Row] = (), *, without: str = "") -> Non
     """Add or replace rows, and drop the one whose key is `without`. The caller holds the lock."""
     rows = {row.key: row for row in (*load(bank), *changed) if row.key != without}
     kept: list[Row] = []
-    counts: dict[tuple[str, bool], int] = {}
+    counts: dict[tuple[str, bool, bool], int] = {}
+    lines: dict[str, int] = {}
     for row in sorted(rows.values(), key=lambda row: row.updated, reverse=True):
-        # Counted apart, so that a run of questions cannot push out the last chat that did something.
-        group = (row.branch, row.did_work)
+        # Counted apart, so that a run of questions or of scripts cannot push out the last chat that did something.
+        group = (row.branch, row.did_work, row.is_scripted)
         counts[group] = counts.get(group, 0) + 1
-        limit = _UNLOGGED_PER_BRANCH if row.is_unlogged else _PER_BRANCH
-        if counts[group] <= limit:
+        is_kept = counts[group] <= (_UNLOGGED_PER_BRANCH if row.is_unlogged else _PER_BRANCH)
+        if row.left:  # it stands however many chats follow
+            lines[row.left.branch] = lines.get(row.left.branch, 0) + 1
+            is_kept = is_kept or lines[row.left.branch] <= _LINES_PER_BRANCH
+        if is_kept:
             kept.append(row)
     files.write_atomic(bank.private_file(FILE), json.dumps(kept[:_MOST_ROWS]), mode=files.PRIVATE_FILE)

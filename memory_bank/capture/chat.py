@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable, Iterable
 
 from memory_bank import files, text
-from memory_bank.capture import chat_state, digest, journal, prompts, record_format
+from memory_bank.capture import chat_state, declared, digest, journal, prompts, record_format
 from memory_bank.capture.entries import (
     ACTIONS,
     CHANGES,
@@ -19,11 +19,23 @@ from memory_bank.capture.entries import (
     TYPED,
     Entry,
 )
+from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24
 _FILES_LOOKED_BACK = 499
+_MINUTE = 60
+
+
+class LeftToDo(NamedTuple):
+    """A chat's last `Left to do` line."""
+
+    key: str
+    text: str  # empty if nothing is left
+    time: float
+    branch: str
+    briefed: float  # the chat was told the lines that stood at this time
 
 
 class Chat:
@@ -90,6 +102,25 @@ class Chat:
         return bool(self.state.get("scripted"))
 
     @property
+    def briefed(self) -> float:
+        """Return when the chat was told its brief, or else when it started."""
+        return self.state.get("briefed") or self.started
+
+    @property
+    def left_to_do(self) -> LeftToDo | None:
+        """Return the last `Left to do` line of the chat's answers. A scripted run leaves none."""
+        if self.is_scripted:
+            return None
+        for entry in reversed(self.entries):
+            if (words := _left_in(entry)) is None:
+                continue
+            moment, branch = entry.time, self.branch
+            if 0 <= self.state.get("left_at", -1) - entry.time < _MINUTE:  # a record's times lack the seconds
+                moment, branch = self.state["left_at"], self.state.get("left_on", branch)
+            return LeftToDo(self.key, words, moment, branch, self.briefed)
+        return None
+
+    @property
     def did_work(self) -> bool:
         if digest.last(self.entries, "done") or digest.changes_project(self.entries):
             return True
@@ -102,7 +133,7 @@ class Chat:
     def is_worth_telling(self) -> bool:
         if self.is_subagent:
             return False
-        return bool(self.goal) or self.did_work  # the goal first, since `did_work` may parse every command
+        return bool(self.goal or self.left_to_do) or self.did_work  # `did_work` last: it may parse every command
 
     def take_journal(self, pending: journal.Journal) -> None:
         """Take what this record does not hold yet. The offset is saved with the entries, so each counts once."""
@@ -125,6 +156,9 @@ class Chat:
             self.witness(entry)
             if is_activity or not self.entries:
                 self.branch = origin.branch
+            if is_activity and _left_in(entry) is not None:
+                self.state["left_at"] = min(entry.time, latest)
+                self.state["left_on"] = origin.branch
         if pending.data:
             offsets[pending.identity] = len(pending.data)
 
@@ -278,6 +312,10 @@ class Chat:
             STATE_KEY: json.dumps(self.state | {"updated": self.updated}, separators=(",", ":")),
         }
         return frontmatter.update(stored + added, fields)
+
+
+def _left_in(entry: Entry) -> str | None:
+    return declared.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
 
 
 def _redacted_anew(entry: Entry) -> Entry:

@@ -25,6 +25,9 @@ class State(TypedDict, total=False):
     export: bool  # it was last imported from an export, such as SpecStory's, and not from the host's transcript
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
     scripted: bool  # a program sent its prompts
+    briefed: float  # when it was first told the brief; noted once it has written a `Left to do` line
+    left_at: float  # when it wrote its last such line, to the second
+    left_on: str  # and on which branch
     witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
     heard: int  # how many bytes of the transcript have been searched for replies
     replies: list[str]  # a checksum of each reply that was taken
@@ -47,9 +50,9 @@ def _repaired(key: str, value: object) -> object:
         return {identity: int(_number(size, _LARGEST_COUNT)) for identity, size in _mapping(value).items()}
     if key in ("seen", "parts"):
         return _mapping(value)
-    if key == "transcript":
+    if key in ("transcript", "left_on"):
         return value if isinstance(value, str) and "\0" not in value else ""
-    if key == "updated":
+    if key in ("updated", "briefed", "left_at"):
         return _number(value, LATEST_TIME)
     if key in _COUNTS:
         return int(_number(value, _LARGEST_COUNT))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memory_bank.bank import layouts
-from memory_bank.capture import prompts
+from memory_bank.capture import declared, prompts
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry, Kind
 from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
@@ -27,9 +27,11 @@ class Turn(NamedTuple):
 
     @property
     def answer(self) -> str:
+        """Return the turn's last answer, without its `For later chats` and `Left to do` lines."""
         for entry in reversed(self.entries):
-            if entry.kind == "answer" and entry.text != _HOSTS_NON_ANSWER:
-                return entry.text
+            is_answer = entry.kind == "answer" and entry.text != _HOSTS_NON_ANSWER
+            if is_answer and (words := declared.without_lines(entry.text)):
+                return words
         return ""
 
 
@@ -53,13 +55,25 @@ def without_closing_chores(entries: Sequence[Entry]) -> list[Turn]:
 
 
 def _is_aside(turn: Turn) -> bool:
-    if prompts.is_chore(turn.prompt):
+    if prompts.is_chore(turn.prompt) or _only_commits(turn):
         return True
     if turn.prompt.endswith("?"):  # "are you sure?" may turn the last answer round
         return False
     if turn.request or len(turn.answer) > _LONGEST_ASIDE:
         return False
     return not any(map(advances_work, turn.entries))
+
+
+def _only_commits(turn: Turn) -> bool:
+    """Return True if the turn made a commit and edited nothing, so that its answer is a receipt."""
+    if last(turn.entries, *CHANGES):
+        return False
+    commands = [entry.text for entry in turn.entries if entry.kind in COMMANDS and "commit" in entry.text]
+    if not commands:
+        return False
+    from memory_bank.capture import programs
+
+    return any(call.role == "commit" for command in commands for call in programs.calls(command))
 
 
 def goal(entries: Sequence[Entry]) -> str:
@@ -72,6 +86,8 @@ def goal(entries: Sequence[Entry]) -> str:
         if entry.kind != "prompt":
             continue
         request = prompts.request(entry.text)
+        if prompts.is_reply(request):
+            request = ""
         if request and answered_command:
             return f"{answered_command}, then: {request}"
         if request:
@@ -80,13 +96,33 @@ def goal(entries: Sequence[Entry]) -> str:
     return answered_command
 
 
+def task_in_hand(entries: Sequence[Entry]) -> str:
+    """Return the goal, or a later request that stands on its own and moved the work to other files."""
+    task = goal(entries)
+    its_files: set[str] = set()
+    proposed = ""
+    for turn in turns(entries):
+        if prompts.request(turn.prompt) and not prompts.is_reply(turn.request):
+            proposed = turn.request if prompts.stands_alone(turn.prompt) else ""
+        changed = set(paths(turn.entries))
+        if not changed:
+            continue
+        if proposed and proposed not in task and its_files.isdisjoint(changed):
+            task, its_files = proposed, set()
+        its_files |= changed
+        proposed = ""
+    return task
+
+
 def topic(entries: Sequence[Entry]) -> list[str]:
     """The texts that show what a chat is about: all that was said in it, and then the files that it changed."""
     said = []
     for entry in entries:
         if entry.kind == "prompt":
             said.append(prompts.typed(entry.text))
-        elif entry.kind in ("answer", "done", "text"):
+        elif entry.kind == "answer":
+            said.append(declared.without_lines(entry.text))
+        elif entry.kind in ("done", "text"):
             said.append(f"{entry.text}\n{entry.detail}")
     return [*said, ", ".join(paths(entries))]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from memory_bank import text
-from memory_bank.capture import digest, prompts
+from memory_bank.capture import digest
 from memory_bank.capture.entries import Entry
 
 _REVERSALS = (
@@ -20,8 +20,6 @@ _BOLD = r"""(?x)
 _GAP = "[…]"
 _LONGEST_CODE = 100
 _SHORTEST_WITH_BOTH_ENDS = 200
-_SHORTEST_TELLING_ANSWER = 80
-_MOST_EXCHANGES = 30
 _FILES_NAMED = 3
 
 
@@ -111,21 +109,6 @@ def account(entries: Sequence[Entry]) -> str:
     return " ".join(parts)
 
 
-def exchanges(entries: Sequence[Entry]) -> list[str]:
-    """The answered turns before the last, a line each. A reversal may have undone all that came before it."""
-    earlier = digest.without_closing_chores(entries)[:-1]
-    lines: list[str] = []
-    for turn in earlier:
-        if _is_reversal(turn):
-            lines.clear()
-        elif len(turn.answer) >= _SHORTEST_TELLING_ANSWER and not prompts.is_chore(turn.prompt):
-            line = _exchange("Asked", turn, 520)
-            if changed := _changed(turn.entries):
-                line += f" {changed}"
-            lines.append(line)
-    return lines[-_MOST_EXCHANGES:]
-
-
 def _changed(entries: Sequence[Entry]) -> str:
     changed = digest.paths(entries)
     if not changed:
@@ -137,11 +120,7 @@ def _changed(entries: Sequence[Entry]) -> str:
 
 
 def _is_reversal(turn: digest.Turn) -> bool:
-    return mentions_reversal(f"{turn.prompt[:200]} \n{turn.answer[:60]}")
-
-
-def mentions_reversal(said: str) -> bool:
-    lowered = said.lower()
+    lowered = f"{turn.prompt[:200]} \n{turn.answer[:60]}".lower()
     return any(sign in lowered for sign in _REVERSALS)
 
 

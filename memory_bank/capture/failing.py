@@ -1,9 +1,10 @@
-"""Which checks are still failing. Whatever puts a failure in doubt silences it.
+"""Which checks are still failing, and which failed when they were last run.
 
 Most briefs have no failure to judge, so the modules that judge commands are imported where they are needed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice, product
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
@@ -23,10 +24,17 @@ _MINUTE = 60  # records keep times to the minute
 _ALSO_TRIED_BY: "dict[Role, tuple[Role, ...]]" = {"build": ("test", "types"), "types": ("build",)}
 
 
+class _Step(NamedTuple):
+    latest_time: float
+    chat: Chat
+    entry: Entry
+
+
 class Failure(NamedTuple):
     chat_key: str
     entry: Entry
     was_edited_since: bool
+    is_in_doubt: bool = False  # a commit followed, or a run that may not have covered it
 
     def headline(self, limit: int) -> str:
         from memory_bank.capture import error_text
@@ -34,51 +42,55 @@ class Failure(NamedTuple):
         return error_text.headline(self.entry.detail, limit)
 
     def line(self, remarks: Sequence[str] = ()) -> str:
-        if self.was_edited_since:
+        if self.was_edited_since and not self.is_in_doubt:
             remarks = [*remarks, "not rerun since later edits"]
-        line = "Still failing"
+        line = "Failed when last run" if self.is_in_doubt else "Still failing"
         if remarks:
             line += f" ({', '.join(remarks)})"
         line += f": `{text.one_line(self.entry.text, 140)}`"
-        if headline := self.headline(200):
+        if headline := self.headline(160):
             line += f" → {headline}"
         return line
 
 
 def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failure]:
-    """Among the latest chats of one branch, the latest failure first."""
+    """Return the open failures among the latest chats of one branch, the latest first.
+
+    One that is in doubt is dropped once a later chat has done work.
+    """
     committed = lineage.of(bank.repository, branch).last_commit_time() if bank.repository else 0.0
-    history = _newest_first(chats, since=committed)
+    newest_first = sorted(chats, key=lambda chat: chat.updated, reverse=True)
+    last_work = next((chat.updated for chat in newest_first if chat.did_work and not chat.is_scripted), 0.0)
+    history = _newest_first([chat for chat in newest_first if chat.updated >= min(committed, last_work)])
     # What came before the earliest failure cannot bear on any.
-    while history and history[-1][1].kind != "failed":
+    while history and history[-1].entry.kind != "failed":
         history.pop()
     if not history:
         return []
-    return _open_failures(history)
+    current = {chat.key for chat in chats if chat.updated >= last_work}
+    found = _open_failures(history, committed)
+    return list(islice((each for each in found if not each.is_in_doubt or each.chat_key in current), MOST))
 
 
-def _open_failures(history: Sequence[tuple[Chat, Entry]]) -> list[Failure]:
-    """Going back in time to the last commit, the failures that no later check may have answered."""
+def _open_failures(history: Sequence[_Step], committed: float) -> Iterator[Failure]:
+    """Go back in time, and yield each failure that no later run has answered."""
     from memory_bank.capture import outcomes
 
-    found: list[Failure] = []
     later_checks: list[Call] = []
-    was_edited = False
-    for chat, entry in history:
-        if entry.kind in CHANGES:
-            was_edited = True
+    was_edited = was_committed = False
+    for latest_time, chat, entry in history:
+        was_edited = was_edited or entry.kind in CHANGES
         if entry.kind not in COMMANDS:
             continue
         run = outcomes.judge(entry)
-        if run.failing_checks and all(_is_open(check, later_checks) for check in run.failing_checks):
-            found.append(Failure(chat.key, entry, was_edited))
-        if len(found) == MOST:
-            break
+        reruns = _reruns(run.failing_checks, later_checks)
+        if reruns is not None and not chat.is_scripted:
+            is_in_doubt = bool(reruns) or was_committed or latest_time < committed
+            yield Failure(chat.key, entry, was_edited, is_in_doubt)
         if not run.failing_checks and _may_have_committed(run):
-            break
+            was_committed = True
         if not outcomes.never_started(entry):
             later_checks += [check for check in run.checks if _may_have_run(check, entry)]
-    return found
 
 
 def last_pass(entries: Sequence[Entry]) -> str:
@@ -105,31 +117,39 @@ def _as_command(checks: "Sequence[Call]") -> str:
     return f"cd {folder} && {command}"
 
 
-def _newest_first(chats: Sequence[Chat], *, since: float) -> list[tuple[Chat, Entry]]:
-    """The entries of chats that may have run side by side, by the latest time at which each can have happened."""
-    timed = []
-    for chat in sorted(chats, key=lambda chat: chat.updated, reverse=True):
+def _newest_first(chats: Sequence[Chat]) -> list[_Step]:
+    """Order the entries of chats that may have run side by side, by the latest time at which each can have happened."""
+    steps = []
+    for chat in chats:
         latest_time = chat.updated
         for entry in reversed(chat.entries):
-            if latest_time < since:
-                break
-            timed.append((latest_time, chat, entry))
+            steps.append(_Step(latest_time, chat, entry))
             if entry.kind in MESSAGES:
                 latest_time = min(latest_time, entry.time + _MINUTE)
-    timed.sort(key=lambda row: row[0], reverse=True)
-    return [(chat, entry) for _, chat, entry in timed]
+    return sorted(steps, key=lambda step: step.latest_time, reverse=True)
 
 
-def _is_open(failed: "Call", later_checks: "Sequence[Call]") -> bool:
-    """Whether a failed check is the project's, and no later one may have tried the same."""
+def _reruns(failed_checks: "Sequence[Call]", later_checks: "Sequence[Call]") -> "list[Call] | None":
+    """Return the later checks that may or may not have covered a failure, or None if there is no failure left."""
     from memory_bank.capture import chains
 
-    if chains.is_outside(failed.folder):
-        return False
-    for later in later_checks:
-        if _also_tries(later.role, failed.role) and chains.overlap(later.folder, failed.folder):
-            return False
-    return True
+    if not failed_checks or any(chains.is_outside(failed.folder) for failed in failed_checks):
+        return None
+    found = []
+    for failed, later in product(failed_checks, later_checks):
+        if not _also_tries(later.role, failed.role) or not chains.overlap(later.folder, failed.folder):
+            continue
+        if _covers(later.targets, failed.targets):
+            return None
+        found.append(later)
+    return found
+
+
+def _covers(later: Sequence[str], failed: Sequence[str]) -> bool:
+    """Return True if a run names all that the failed one did, or is narrowed by nothing that it was not."""
+    if failed and set(failed) <= set(later):
+        return True
+    return all(any(target.startswith(limit) for target in failed) for limit in later)
 
 
 def _also_tries(later: "Role", failed: "Role") -> bool:

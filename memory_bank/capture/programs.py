@@ -84,6 +84,15 @@ class Call(NamedTuple):
         return _operands(self.arguments)
 
     @property
+    def targets(self) -> list[str]:
+        """Return the files, packages or tests to which a check is limited; none if it runs them all."""
+        operands = self.operands
+        if self.program in _TASK_RUNNERS or self.program in _INTERPRETERS:
+            operands = _tasks(operands)[1:]
+        paths = [word.removesuffix("...").removeprefix("./") for word in operands if word not in ("run", "check")]
+        return [path for path in paths if path.strip(".") and not path.isdecimal()]
+
+    @property
     def verb(self) -> str:
         operands = self.operands
         return operands[0] if operands else ""

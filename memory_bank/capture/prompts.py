@@ -50,6 +50,14 @@ _FILLER = _words(
     adelante continua continuar continúa dale favor gracias por pode prossiga seguir sigue sim sí vale
     bitte danke fortfahren ja mach weiter continuer continuez merci oui plaît il te vous vas avanti grazie per"""
 )
+# With filler, these answer or complain, and name no subject: "yes fix 1", "still broken", "do the first two".
+_REPLY_WORDS = _words(
+    """address any apply are both broken but doesn don each error errors fail failed failing fails first fix fixed
+    fourth get getting implement is isn issue issues item items not nope number one ones only other point points problem
+    rest same second skip step steps still suggestion suggestions third three too two way wrong"""
+)
+_POINTING_BACK = _words("it its that this these those them they also too instead again still")
+_OPENING_WORDS = 12
 # Scripts without spaces: what is left of a prompt without these must still say something.
 _UNSPACED_FILLER = (
     *("続けて", "続き", "続行", "進めて", "ください", "下さい", "お願い", "します", "ありがとう", "はい", "どうぞ"),
@@ -127,6 +135,24 @@ def request(prompt: str) -> str:
     if is_chore(asked) or not _says_something(asked):
         return ""
     return asked
+
+
+def is_reply(request: str) -> bool:
+    """Return True if a request names no subject, and so means nothing without the answer before it."""
+    words = _words_in(request)
+    return not _names_a_task(words) and _REPLY_WORDS.issuperset(filter(_is_telling, words))
+
+
+def stands_alone(prompt: str) -> bool:
+    """Return True if a prompt can open a task: a plan, or a request that is no question and points back at nothing."""
+    asked = request(prompt)
+    if is_plan(_without_slash_command(prompt)):
+        return True
+    words = _words_in(asked)
+    if "?" in asked[:_READ_CHARS] and words[:2] not in (["can", "you"], ["could", "you"]):
+        return False
+    subject = [word for word in words if _is_telling(word) and word not in _REPLY_WORDS]
+    return (len(subject) > 2 or _is_unspaced(asked)) and _POINTING_BACK.isdisjoint(words[:_OPENING_WORDS])
 
 
 def is_plan(prompt: str) -> bool:

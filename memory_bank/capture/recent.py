@@ -1,14 +1,15 @@
-"""The latest chats of a branch, and the verdict on them that the brief, the log, the page and `mb show` share."""
+"""The latest chats of a branch, and what they left failing or undone, for the brief, the log and the commands."""
 
 from collections.abc import Callable, Iterable, Sequence
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, failing, journal, merge, records
-from memory_bank.capture.chat import Chat
+from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
 from memory_bank.git import lineage
 
-LISTED = 5
+_LATEST_READ = 5
+_MOST_LEFT = 3
 _JOURNALS_READ = 24
 _SHARED_READ = 6
 _MERGES_TRIED = 12
@@ -33,7 +34,7 @@ def routes(bank: Bank, branch: str, chats: Iterable[Chat | catalog.Row]) -> dict
             route = "merged" if line.was_merged(chat.branch, chat.updated) else ""
         if route:
             found[chat.key] = route
-            has_lead = has_lead or chat.did_work
+            has_lead = has_lead or (chat.did_work and not chat.is_scripted)
     return found
 
 
@@ -66,14 +67,48 @@ def load(bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat]
 
 
 def _keys_to_read(bank: Bank, rows: list[catalog.Row], branch: str) -> list[str]:
-    """The branch's latest chats, its latest with work, and those of any branch if it has too few."""
+    """Return the branch's latest chats, and the latest in which a person did work. With none, the latest of all."""
     ours = routes(bank, branch, rows)
     here = [row for row in rows if row.key in ours]
-    with_work = [row for row in here or rows if row.did_work]
-    chosen = here[:LISTED] + with_work[:2]
-    if len(here) < LISTED:
-        chosen += rows[:LISTED]
-    return [row.key for row in chosen]
+    by_people = [row for row in here if not row.is_scripted]
+    with_work = [row for row in by_people if row.did_work]
+    return [row.key for row in here[:_LATEST_READ] + by_people[:1] + with_work[:2] or rows[:1]]
+
+
+def left_to_do(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[LeftToDo]:
+    """Return the `Left to do` lines that stand on this branch, the latest first.
+
+    A line stands until its branch is merged, or until a chat that was briefed after it writes another.
+    """
+    loaded = {chat.key: chat.left_to_do for chat in chats}
+    written = {row.key: row.left for row in catalog.load(bank)} | loaded
+    lines = [line for line in written.values() if line and _is_on_branch(bank, line)]
+    standing = []
+    last_briefed = 0.0
+    for line in sorted(lines, key=lambda line: (line.time, line.briefed), reverse=True):
+        if line.time <= last_briefed:
+            break
+        last_briefed = max(last_briefed, line.briefed)
+        try:
+            whole = line if line.key in loaded else merge.peek(bank, line.key).left_to_do
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if whole and whole.text and not _is_merged(bank, whole):
+            standing.append(whole)
+    return standing[:_MOST_LEFT]
+
+
+def _is_on_branch(bank: Bank, left: LeftToDo) -> bool:
+    line = line_of(bank, bank.branch)
+    return not line or bool(line.route(left.branch, left.time))
+
+
+def _is_merged(bank: Bank, left: LeftToDo) -> bool:
+    repository = bank.repository
+    if not repository or not left.branch or repository.is_default(left.branch):
+        return False
+    return any(lineage.of(repository, name).was_merged(left.branch, left.time) for name in repository.default_branches)
 
 
 def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[failing.Failure]:

@@ -129,12 +129,6 @@ class Repository:
         """Whether it is a long-lived branch, which says nothing of what a chat on it is about."""
         return branch in self.default_branches
 
-    def former_names(self, branch: str) -> list[str]:
-        """What `git branch -m` has called it, by its reflog's file. `lineage` knows when, but costs more."""
-        path = os.path.join(self.common_dir, "logs", "refs", "heads", branch)
-        log = _read(path) if os.path.isfile(path) else ""
-        return [rest.partition(" ")[0] for rest in log.split(f"\t{RENAMED}")[1:]]
-
     def may_track(self, path: str) -> bool:
         """Whether the index may hold this file, or something under it if it ends with a separator."""
         relative = files.relative(path, self.root)

@@ -96,6 +96,7 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
     def finish(chat: Chat) -> None:
         transcripts.complete(bank, chat)
         transcripts.add_replies(bank, chat)
+        _note_briefing(bank, chat)
         if chat.state.get("ended"):
             chat.state.pop("prompt_hook", None)  # it may be resumed where that hook does not fire
         if not own_key:
@@ -107,6 +108,16 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
     if not chat.entries and own_key and any(row.key == key for row in catalog.load(bank)):
         catalog.update(bank, without=key)  # its record was deleted by hand
     return chat
+
+
+def _note_briefing(bank: Bank, chat: Chat) -> None:
+    """Keep the time of the chat's first brief, which decides whose `Left to do` its own replaces."""
+    if "briefed" in chat.state or "left_at" not in chat.state:
+        return
+    from memory_bank.capture import told
+
+    briefs = [each for each in told.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
+    chat.state["briefed"] = briefs[0].time if briefs else chat.started
 
 
 def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:
@@ -216,7 +227,9 @@ def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, w
     sentences = []
     for failure in recent.failures_of(bank, chat, is_saved=False):
         if failure.entry in stretch:
-            sentences.append(f"{named(failure.entry.text)} still fails.")
+            sentences.append(
+                f"{named(failure.entry.text)} {'failed when last run' if failure.is_in_doubt else 'still fails'}."
+            )
     if not sentences and (passed := failing.last_pass(stretch)):
         sentences.append(f"{named(passed)} passed." if with_commands else "A check passed.")
     if answer:

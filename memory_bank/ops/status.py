@@ -30,6 +30,7 @@ class Status(NamedTuple):
     stale_pages: Listing
     told: Row
     problems: list[str]
+    left_to_do: list[Row]
 
     def as_json(self) -> Row:
         data = self._asdict()
@@ -41,6 +42,7 @@ class Status(NamedTuple):
         parts = {
             "Bank": _bank_lines(self.bank),
             "Last chat": [*_chat_lines(self.last_chat), *self.failing],
+            "Left to do": [f"{row['text']} ({row['when']})" for row in self.left_to_do],
             "Tasks": _open_lines(self.tasks, "tasks", lambda row: row["text"]),
             "Plans": _open_lines(self.plans, "plans", lambda row: row["title"]),
             "Stale": _stale_lines(self.stale_notes, self.stale_pages),
@@ -69,7 +71,12 @@ def status(bank: Bank) -> Status:
         last = next((chat for chat in chats if chat.key in ours), chats[0])
         last_chat = {"id": last.key, "when": dates.minute(last.updated), "title": safe(last.title)}
         last_chat |= {"branch": safe(last.branch), "host": safe(last.host)}
+    left_to_do = [
+        {"text": safe(left.text), "when": dates.minute(left.time), "chat": left.key}
+        for left in recent.left_to_do(bank, chats, problems)
+    ]
     return Status(
+        left_to_do=left_to_do,
         bank=_about(bank),
         last_chat=last_chat,
         failing=[safe(failure.line()) for failure in recent.failures_on(bank, bank.branch, chats)],

@@ -12,7 +12,7 @@ from memory_bank.anchors import anchor, commits, fingerprint, history, mentions,
 from memory_bank.anchors.commits import Commit
 from memory_bank.bank import handovers, merged, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, merge, prompts, records
+from memory_bank.capture import declared, journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
@@ -217,7 +217,7 @@ def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> 
             last_edit = entry.time or chat.updated
             turn_has_edit = True
         elif entry.kind in _CLOSING_LABELS and turn_has_edit:
-            details.append(f"{_CLOSING_LABELS[entry.kind]}: {entry.text}")
+            details.append(f"{_CLOSING_LABELS[entry.kind]}: {declared.without_lines(entry.text)}")
     if not last_edit:
         return None
     details = list(dict.fromkeys(details))[-6:]

@@ -43,7 +43,6 @@ def _document(chat: Chat) -> Document:
         branch=chat.branch,
         topic_passages=len(topic),
         ending=ending.account(chat.entries),
-        exchanges="\n".join(ending.exchanges(chat.entries)),
         cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
         failures=tuple(failures.of(chat.entries, lessons)),
         sightings=tuple(sightings.of(chat.entries)),

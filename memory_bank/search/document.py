@@ -29,7 +29,6 @@ class Document(NamedTuple):
     branch: str = ""
     topic_passages: int = 0  # those after these are its commands
     ending: str = ""
-    exchanges: str = ""  # a line each
     cures: tuple["Cure", ...] = ()
     passes: tuple["Pass", ...] = ()
     failures: tuple["Failure", ...] = ()

@@ -93,7 +93,6 @@ def _redacted(document: Document) -> Document:
         title=text.one_line(_redact(document.title), _TITLE_LENGTH),
         passages=_redact("\n".join(document.passages)).split("\n"),
         ending=_redact(document.ending),
-        exchanges=_redact(document.exchanges),
     )
 
 

@@ -11,7 +11,6 @@ from memory_bank.text import dates
 
 _WORD_CHARS = 14  # how far back a snippet goes to start at a word
 _ENDING_CHARS_COMPARED = 60
-_ENDING_BYTES = 380
 _SHOWN_KINDS = {"adr": "page", "idea": "page"}  # filters tell them apart, but scripts know them as pages
 
 
@@ -50,17 +49,6 @@ def hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = F
         last_words = ending.removeprefix("Ended: ")[:_ENDING_CHARS_COMPARED]
         if last_words not in snippet:
             snippet = f"{text.clip(snippet, snippet_bytes * 2 // 3)} / {ending}"
-    return _hit(index, match, snippet)
-
-
-def account(index: Index, match: Match, ending: str, closest_exchange: str) -> Hit:
-    """A chat by how it ended; its title says what it was for. A long chat often ends on a side issue."""
-    if not closest_exchange:
-        return _hit(index, match, ending)
-    return _hit(index, match, f"{text.clip(ending, _ENDING_BYTES)} / Earlier in it: {closest_exchange}")
-
-
-def _hit(index: Index, match: Match, snippet: str) -> Hit:
     return Hit(
         id=match.id,
         path=index.bank.cite(_path(index.bank, match)),

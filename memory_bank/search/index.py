@@ -81,10 +81,6 @@ class Index:
         (ending,) = self.one("SELECT ending FROM passages WHERE row = ?", row)
         return str(ending)
 
-    def exchanges(self, row: int) -> list[str]:
-        (lines,) = self.one("SELECT exchanges FROM passages WHERE row = ?", row)
-        return str(lines).splitlines()
-
     def stamp(self, source: str) -> int:
         """The stamp that a source had when it was indexed; 0 if it is not indexed."""
         return self.stamps_of([source]).get(source, 0)

@@ -15,7 +15,7 @@ CREATE TABLE IF NOT EXISTS documents (
 );
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
-CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT, exchanges TEXT);
+CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT);
 CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
 CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
 CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);

@@ -118,7 +118,7 @@ class _Writer:
         words = terms.split()
         row = self._insert_document(source, document, len(words))
         passages = "\n".join(document.passages)
-        self._execute("INSERT INTO passages VALUES (?, ?, ?, ?)", (row, passages, document.ending, document.exchanges))
+        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, passages, document.ending))
         self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
         for older in document.supersedes:
             self._execute("INSERT INTO successions VALUES (?, ?)", (row, older))

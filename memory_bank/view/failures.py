@@ -39,7 +39,7 @@ class Failures:
         if not rows:
             return
         entries = {_sign(entry): entry for entry in chat.entries if entry.kind == "failed"}
-        open_signs = {_sign(failure.entry) for failure in still_failing}
+        open_signs = {_sign(failure.entry) for failure in still_failing if not failure.is_in_doubt}
         for row in rows:
             sign = (row["when"], row["title"], row["summary"])
             if entry := entries.get(sign):

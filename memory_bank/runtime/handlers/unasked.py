@@ -1,4 +1,4 @@
-"""At a prompt: the notes that clearly bear on it, and early in a chat, the earlier chat that did the same work."""
+"""At a prompt: the notes that clearly bear on it, and the earlier chats that it asks about."""
 
 from memory_bank import text
 from memory_bank.capture import prompts
@@ -12,9 +12,7 @@ if TYPE_CHECKING:
 
 BUDGET = 1500
 _TITLE_BYTES = 120
-_EARLY_PROMPTS = 4
-_MOST_CHARS = 40_000
-_OFFERED = "offered"
+_FIRST_PROMPT = "prompt:0"
 _LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the whole)."
 
 
@@ -24,53 +22,24 @@ def handle(context: Context) -> Reply | None:
     prompt = prompts.typed(text.printable(redaction.strip_private(context.event.text)))
     if not prompt:
         return None
-    number = _count_prompt(context)
-    is_opening = number == 0
-    is_early = number < _EARLY_PROMPTS and not context.marks.has(_OFFERED)
-    if prompts.is_chore(prompt):
-        return None
+    is_opening = context.first_time(_FIRST_PROMPT)
     request = prompts.request(prompt)
-    # A prompt that asks for nothing can still bring a related chat, by what this chat said before it.
-    if not request and (is_opening or not is_early):
+    if not request:
         return None
     from memory_bank.search import unasked
 
-    so_far = []
-    if is_early:
-        so_far.append(_text_so_far(context, prompt, is_opening=is_opening))
-    keeps_brief = context.host.KEEPS_START_CONTEXT
-    found = unasked.memories(
-        context.bank, request, context.key, so_far=so_far, is_opening=is_opening, keeps_brief=keeps_brief
-    )
+    found = unasked.memories(context.bank, request, context.key, is_opening=is_opening)
     hits = [hit for hit in found if context.first_time(f"memory:{hit.id}")]
-    if not hits:
-        return None
-    if any(hit.kind == "chat" for hit in hits):
-        context.first_time(_OFFERED)
-    return Reply(context=_framed(hits))
-
-
-def _count_prompt(context: Context) -> int:
-    """Count this prompt, and return how many came before it, up to `_EARLY_PROMPTS`."""
-    for number in range(_EARLY_PROMPTS):
-        if context.first_time(f"prompt:{number}"):
-            return number
-    return _EARLY_PROMPTS
-
-
-def _text_so_far(context: Context, prompt: str, *, is_opening: bool) -> str:
-    if is_opening or not context.bank.captures:
-        return prompt[:_MOST_CHARS]
-    from memory_bank.capture import digest, merge
-
-    chat = merge.peek(context.bank, context.key)
-    return "\n".join(digest.topic(chat.entries))[-_MOST_CHARS:]
+    return Reply(context=_framed(hits)) if hits else None
 
 
 def _framed(hits: "list[Hit]") -> str:
-    share = frame.room(_LEAD, BUDGET) // len(hits) - 1
+    lead = _LEAD
+    if len(hits) > 1 and any(hit.kind in ("chat", "log") for hit in hits):
+        lead += " The latest is first, and may amend the others."
+    share = frame.room(lead, BUDGET) // len(hits) - 1
     rows = []
     for hit in hits:
         row = f"- {hit.caution}{text.clip(hit.title, _TITLE_BYTES)} ({hit.label}, id {hit.id}): {hit.snippet}"
         rows.append(text.clip(row, share))
-    return frame.wrap(_LEAD, "\n".join(rows), BUDGET)
+    return frame.wrap(lead, "\n".join(rows), BUDGET)
