@@ -117,7 +117,10 @@ def clearly_relevant(index: Index, query: Query, matches: Sequence[Match]) -> li
     if not subject:
         return []
     least_score = _NEAR_THE_BEST * current[0].score
-    return [match for match in current if match.score >= least_score and _bears_on(subject, match)]
+    bearing = [match for match in current if _bears_on(subject, match)]
+    # An amendment seldom repeats all the words of the rule, so a chat later than the best one may score less.
+    settled = next((match.ended for match in bearing if match.is_history and match.score >= least_score), math.inf)
+    return [match for match in bearing if match.score >= least_score or (match.is_history and match.ended > settled)]
 
 
 def _subject(index: Index, query: Query) -> list[_Word]:

@@ -160,7 +160,7 @@ def test_a_new_branch_does_not_get_the_work_of_an_old_one_of_its_name(shop):
     shop.git("branch", "-D", "fix")
     shop.git("switch", "-c", "fix")
     told = shop.chat().start()
-    assert "Where work stopped" not in told and "an earlier branch also named fix" in told
+    assert "Where work stopped" not in told and GOAL not in told
 
 
 def test_packed_objects_read_as_git_reads_them(shop):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 import pytest
 
@@ -32,7 +33,7 @@ def transcript(path, *turns):
 
 @pytest.mark.parametrize("storage", ["local", "global"])
 @pytest.mark.parametrize("start_fires", [True, False])
-def test_third_chat_is_told_seven_facts_with_no_session_end(machine, storage, start_fires):
+def test_third_chat_is_told_where_work_stopped_with_no_session_end(machine, storage, start_fires):
     project = machine.project(storage=storage)
     write(project.bank / "checklist.md", "# Checklist\n\n- ⬜ Page the export\n- ✅ Pick a queue\n")
     write(project.bank / "roadmap.md", "# Roadmap\n\n## Current focus\n\nShip the billing rewrite\n")
@@ -49,9 +50,9 @@ def test_third_chat_is_told_seven_facts_with_no_session_end(machine, storage, st
     assert brief.startswith(ACTIVE)
     for fact in ("double charging", "cart/charge.py", "test_twice", "idempotency key"):
         assert fact in stopped(brief)
-    for fact in ("Add retries to the mailer", "Page the export", "Ship the billing rewrite"):
+    for fact in ("Page the export", "Ship the billing rewrite"):
         assert fact in brief
-    assert "Pick a queue" not in brief
+    assert "Pick a queue" not in brief and "Add retries to the mailer" not in brief
 
 
 def test_crashed_chat_is_told_from_its_journal(project):
@@ -91,7 +92,7 @@ def test_a_question_does_not_displace_the_last_work(project):
     question.answer("It polls the queue.")
     brief = project.chat().start()
     assert "Build the exporter" in stopped(brief)
-    assert "It polls the queue." in brief
+    assert "It polls the queue." not in brief
 
 
 def test_failure_is_carried_across_chats_until_a_run_passes(project):
@@ -236,3 +237,145 @@ def test_a_failure_is_cleared_by_an_added_flag_and_not_by_a_pass_in_another_fold
     brief = later.start()
     assert brief.count("Still failing") == 1 and "`cd api && npm test`" in brief
     assert "ran `gcc m.c -lm`" in later.shell("gcc m.c", error="undefined reference to `sqrt'")
+
+
+def told_next(project):
+    return stopped(project.chat().start())
+
+
+def left(project):
+    return re.findall(r"(?m)^Left to do \([^)]+\): (.*)", project.chat().start())
+
+
+def briefed(project, **options):
+    chat = project.chat(**options)
+    chat.start()
+    return chat
+
+
+@pytest.mark.parametrize("reply", ["yes fix 1", "yes, do 2", "do the first two", "ok apply both suggestions"])
+def test_a_reply_to_a_list_is_no_goal(project, reply):
+    project.chat().work("Add gift cards to the checkout", "cards.py")
+    second = project.chat()
+    second.prompt("continue")
+    second.answer("Three things remain: 1. expiry, 2. refunds, 3. the receipt.")
+    second.work(reply, "expiry.py")
+    assert "Goal, carried on from an earlier chat: Add gift cards to the checkout\n" in told_next(project)
+
+
+@pytest.mark.parametrize("complaint", ["still broken", "nope, same error"])
+def test_the_goal_moves_on_with_the_work(project, complaint):
+    chat = project.chat().work("Fix the typo in the readme", "README.txt")
+    chat.work("Migrate the orders table to UUID keys", "db/orders.sql", "Migrated.")
+    chat.work("Add tests for it", "test_orders.py")
+    chat.work(complaint, "db/keys.sql", "The foreign keys still hold integers.")
+    told = told_next(project)
+    assert "Goal: Migrate the orders table to UUID keys\n" in told and "still hold integers" in told
+    assert "typo" not in told
+
+
+def test_the_goal_moves_to_a_request_that_was_carried_out_after_a_go_ahead(project):
+    chat = project.chat().work("Fix the typo in the readme", "README.txt")
+    chat.prompt("Migrate the orders table to UUID keys")
+    chat.answer("Shall I keep the old column?")
+    chat.work("yes", "db/orders.sql")
+    assert "Goal: Migrate the orders table to UUID keys\n" in told_next(project)
+
+
+def test_a_commits_receipt_is_not_the_last_answer(project):
+    chat = project.chat().work("Page the export", answer="It pages by cursor.")
+    chat.prompt("Save this under the ticket's number, SHOP-12")
+    chat.shell("git commit -am SHOP-12", output="[main 1a2b3c4] SHOP-12")
+    chat.answer("Committed as 1a2b3c4.")
+    assert "Last answer: It pages by cursor.\nAfterwards it made a commit." in told_next(project)
+
+
+def test_after_compaction_a_chat_gets_its_own_work(project):
+    briefed(project).work("Plan the importer", "plan.txt", "Planned.\n\nLeft to do: stream the rows")
+    first, second = briefed(project), briefed(project)
+    first.work("Speed up the importer", "importer.py", "It reads in blocks.")
+    first.fire("preCompact", trigger="auto")
+    assert "stream the rows" in stopped(first.shell("ls"))
+    second.work("Restyle the footer", "footer.css", "Restyled.\n\nLeft to do: centre the links")
+    second.shell("npm test", error="Tests: 1 failed")
+    project.mb("done", "--summary", "Footer done", "--next", "Pick a font", env={"CURSOR_CONVERSATION_ID": second.id})
+    first.fire("preCompact", trigger="auto")
+    again = first.shell("ls")
+    assert "this chat" in stopped(again) and "Goal: Speed up the importer" in again
+    assert not any(others in again for others in ("footer", "centre the links", "Pick a font", "npm test"))
+
+
+def test_left_to_do_stands_with_its_date_until_a_chat_that_was_told_it_writes_another(project):
+    briefed(project).work("Page the export", answer="It pages.\n\n**Left to do:** sort by date").end()
+    for number in range(8):
+        briefed(project).work(f"Restyle footer link {number}").end()
+    assert f"\nLeft to do ({time.strftime('%Y-%m-%d')}, chat " in told_next(project)
+    assert left(project) == ["sort by date"]
+    assert re.search(r"(?m)^Left to do sort by date \(\d{4}", project.mb("status").stdout)
+    briefed(project).work("continue", answer="Sorted.\n\nLeft to do: the CSV header")
+    assert [row["text"] for row in project.json("status")["left_to_do"]] == left(project) == ["the CSV header"]
+    briefed(project).work("continue", answer="Done.\n\nLeft to do: nothing")
+    assert left(project) == []
+
+
+def test_a_chat_that_was_not_told_a_line_does_not_replace_it(project):
+    first, idle = briefed(project), briefed(project)
+    first.work("Page the export", answer="Left to do: sort by date")
+    idle.work("Restyle the footer", answer="Left to do: centre the links")
+    assert left(project) == ["centre the links", "sort by date"]
+    idle.work("continue", answer="Left to do: nothing")
+    assert left(project) == ["sort by date"]
+    project.mb("forget", first.id)
+    assert left(project) == []
+
+
+def test_left_to_do_stays_on_its_branch_until_that_is_merged(project):
+    project.commit()
+    project.git("branch", "-M", "main")
+    project.git("switch", "-c", "csv")
+    chat = briefed(project).work("Page the export", "export.py", "Left to do: sort by date")
+    project.commit()
+    project.git("switch", "main")
+    chat.work("Restyle the footer", "footer.css")
+    project.commit()
+    assert left(project) == []
+    project.git("switch", "csv")
+    assert left(project) == ["sort by date"]
+    project.git("switch", "main")
+    project.git("merge", "--no-edit", "csv")
+    assert left(project) == []
+    project.git("switch", "csv")
+    assert left(project) == []
+
+
+def test_an_imported_chat_leaves_its_line_too(project, tmp_path):
+    messages = [{"role": "user", "text": "Page the export"}, {"role": "assistant", "text": "Left to do: sort by date"}]
+    project.mb("import", write(tmp_path / "chats.jsonl", json.dumps({"id": "old", "messages": messages})))
+    assert left(project) == ["sort by date"]
+
+
+def test_declared_lines_are_left_out_where_an_answer_is_quoted(project):
+    answer = "The invoice export pages by cursor.\n\nFor later chats: Offsets time out.\nLeft to do: sort by date"
+    briefed(project).work("Page the invoice export", answer=answer).end()
+    asking = project.chat()
+    last_answer = stopped(asking.start()).partition("Last answer: ")[2]
+    offer = asking.prompt("How did we page the invoice export?")
+    for quoted in (last_answer, offer, project.progress()):
+        assert "pages by cursor" in quoted and "Offsets" not in quoted and "sort by date" not in quoted
+
+
+def test_a_scripted_run_takes_neither_the_handover_nor_a_place_in_learn(project):
+    briefed(project).work("Page the export, and never use offsets", answer="Left to do: sort by date").end()
+    for _ in range(7):
+        job = briefed(project, env={"MB_SCRIPTED": "1"})
+        job.work("Always fix every lint warning", "lint.py", "Left to do: nothing").end()
+    brief, learnt = project.chat().start(), project.mb("learn").stdout
+    assert "Goal: Page the export" in brief and "sort by date" in brief and "lint" not in stopped(brief)
+    assert "never use offsets" in learnt and "lint warning" not in learnt
+
+
+def test_a_scripted_run_that_a_person_takes_up_is_theirs(project):
+    job = project.chat(env={"MB_SCRIPTED": "1"}).work("Fix every lint warning")
+    assert told_next(project) == ""
+    project.chat(job.id).work("continue")
+    assert "Goal: Fix every lint warning" in told_next(project)

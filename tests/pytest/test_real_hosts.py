@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.clients import ClaudeCode, Codex, client_env, isolated
+from support.clients import CODEX_ORIGINATOR, ClaudeCode, Codex, client_env, isolated
 from support.machine import write
 from support.mock_model import Call, MockModel, Read, Say, Shell, Write
 
@@ -58,6 +58,24 @@ def test_edit_and_commands_are_recorded_with_their_outcomes(project, client):
     assert "git --version" not in project.progress()
 
 
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_a_nightly_job_takes_neither_the_handover_nor_a_place_in_learn(project, client, is_imported):
+    project.chat().work("Page the export, and never use offsets")
+    as_shipped = {"CLAUDE_CODE_ENTRYPOINT": None, CODEX_ORIGINATOR: None}
+    if is_imported:
+        as_shipped["MB_SESSION_CAPTURE"] = "off"
+    steps = (Write(project.path / "lint.py", "x = 1\n"), Say("Clean."))
+    run = client.run(project.path, "Always fix every lint warning", *steps, env=as_shipped)
+    if is_imported:
+        assert run.chat_id not in project.records()
+        project.mb("import", client.transcript(run.chat_id))
+
+    assert "Goal: Page the export" in run.requests[0].text and "lint warning" in project.records()[run.chat_id]
+    assert "Goal: Page the export" in project.chat().start()
+    learnt = project.mb("learn").stdout
+    assert "never use offsets" in learnt and "lint warning" not in learnt
+
+
 def test_chat_goes_from_cursor_to_claude_code_to_codex(machine, project, model):
     begun = project.chat()
     begun.prompt("Migrate the orders table")
@@ -71,7 +89,6 @@ def test_chat_goes_from_cursor_to_claude_code_to_codex(machine, project, model):
     assert all(fact in claude.requests[0].text for fact in ("Migrate the orders", "db/orders.sql", "backfill is not"))
     stopped = codex.requests[0].text.partition("## Where work stopped")[2].partition("\n\n")[0]
     assert all(fact in stopped for fact in ("Write the backfill", "db/backfill.py", "test_refund", "skips refunds"))
-    assert "Migrate the orders table" in codex.requests[0].text
 
 
 def test_resumed_chat_adds_only_its_new_work(project, client):

@@ -22,6 +22,10 @@ def still_failing(project):
     return re.findall(r"(?m)^Still failing[^`]*`([^`]+)`", project.chat().start())
 
 
+def in_doubt(project):
+    return re.findall(r"(?m)^Failed when last run[^`]*`([^`]+)`", project.chat().start())
+
+
 def handover(project):
     return project.chat().start().partition("\n## ")[2].partition("\n\n")[0]
 
@@ -34,17 +38,47 @@ def handover(project):
         ("bun run lint", "Found 2 errors.", "bun run lint | tail", "Checked 9 files."),
         ("bun test", " 1 fail", "bun test 2>&1 | tail", "error: logged on purpose\n 0 fail"),
         ("npm test", FAILED_TEST, "npm test | head -1", "starting"),
-        ("npm test", FAILED_TEST, "git commit -am 'Fix it'", "[main 1a2b3c4] Fix it"),
+        ("pytest tests/cart/test_a.py -k tax", "1 failed in 0.1s", "pytest tests/cart", "3 passed in 0.1s"),
+        ("pytest test_a.py", "1 failed in 0.1s", "pytest test_a.py test_b.py", "3 passed in 0.1s"),
         ("npx tsc", "a.ts(1,1): error TS2322: no", "npx tsc", ""),
         ("go build ./...", "a.go:3:1: undefined: x", "go test ./...", "ok  \tshop\t0.1s"),
     ],
 )
-def test_a_later_run_or_a_commit_ends_a_failure(project, failing, error, later, output):
+def test_a_later_run_that_covers_it_ends_a_failure(project, failing, error, later, output):
     chat = working(project)
     chat.shell(failing, error=error)
     assert still_failing(project) == [failing]
     chat.shell(later, output=output)
-    assert still_failing(project) == []
+    assert still_failing(project) == in_doubt(project) == []
+
+
+@pytest.mark.parametrize(
+    ("failing", "error", "later", "output"),
+    [
+        ("npm test", FAILED_TEST, "git commit -am WIP", "[main 1a2b3c4] WIP"),
+        ("npm test", FAILED_TEST, "npm test -- src/tax.test.js", "Tests: 3 passed, 3 total"),
+        ("pytest test_a.py", "1 failed in 0.1s", "pytest test_b.py", "3 passed in 0.1s"),
+        ("go test ./...", "--- FAIL: TestPay (0.00s)\nFAIL", "go test ./... -run TestTax", "ok  \tshop\t0.1s"),
+    ],
+)
+def test_a_commit_or_a_narrower_run_leaves_a_failure_in_doubt(project, failing, error, later, output):
+    chat = working(project)
+    chat.shell(failing, error=error)
+    chat.shell(later, output=output)
+    chat.end()
+    assert (still_failing(project), in_doubt(project)) == ([], [failing])
+    assert f"`{failing}` failed when last run" in project.progress()
+    working(project).shell(failing)
+    assert in_doubt(project) == []
+
+
+def test_a_doubt_is_dropped_once_a_later_chat_has_done_work(project):
+    working(project).shell("npm test", error=FAILED_TEST)
+    project.commit()
+    working(project, "What does the footer say?").answer("MIT.")
+    assert in_doubt(project) == ["npm test"]
+    project.chat().work("Restyle the footer")
+    assert in_doubt(project) == []
 
 
 def test_a_check_that_never_started_ends_no_failure(project):
@@ -54,11 +88,11 @@ def test_a_check_that_never_started_ends_no_failure(project):
     assert still_failing(project) == ["npm test"]
 
 
-def test_a_commit_made_outside_any_chat_ends_a_failure(project):
+def test_a_commit_made_outside_any_chat_leaves_a_failure_in_doubt(project):
     working(project).shell("npm test", error=FAILED_TEST)
     assert still_failing(project) == ["npm test"]
     project.commit()
-    assert still_failing(project) == []
+    assert (still_failing(project), in_doubt(project)) == ([], ["npm test"])
 
 
 def test_looks_and_actions_are_never_still_failing(project):
@@ -247,23 +281,10 @@ def test_the_handover_is_the_work_before_a_commit_or_a_nudge(project):
     assert "Pushed" not in told and "Nothing to do" not in told
 
 
-def test_a_new_branch_leads_with_the_likeliest_work_in_full(project):
+def test_a_new_branch_is_not_told_the_work_of_another(project):
     project.chat().work("Page the invoice export", "export.py", "Sorting is left.")
-    project.chat().work("Restyle the footer", "footer.css")
     project.git("switch", "--quiet", "-c", "invoice-export")
-    told = handover(project)
-    assert "No chat on invoice-export yet" in told and "Files changed: export.py" in told and "Sorting is left" in told
-    project.git("switch", "--quiet", "-c", "spike")
-    assert "Goal: Restyle the footer" in handover(project)
-
-
-def test_a_new_branch_leads_with_the_chat_that_continued_the_work(project):
-    project.chat().work("Page the invoice export", "export.py", "Sorting is left.")
-    project.chat().work("continue", "export.py", "Sorting is done too.")
-    project.chat().work("Restyle the footer", "footer.css")
-    project.git("switch", "--quiet", "-c", "invoice-export")
-    told = handover(project)
-    assert "Page the invoice export" in told and "Sorting is done too" in told
+    assert "Sorting is left" not in project.chat().start()
 
 
 def test_continue_carries_on_the_last_work_and_not_the_last_question(project):
@@ -297,23 +318,7 @@ def test_a_chat_cut_off_after_a_go_ahead_says_so(project):
     assert "The user replied “1+2”, and the work that followed has no answer recorded." in handover(project)
 
 
-def test_an_offer_holds_the_turn_that_is_closest_to_the_new_work(project):
-    finding = "Stripe webhook signatures are computed over the raw body, so the JSON middleware must skip that route."
-    chat = project.chat().work("Verify Stripe webhook signatures", "hooks.py", finding)
-    chat.work("Rename the logger", "log.py", "Renamed.")
-    told = working(project, "hello").prompt("Verify the Stripe webhook signatures on the refund route")
-    assert "middleware must skip" in told and "Renamed." in told
-
-
-def test_no_chat_is_offered_when_the_user_asks_only_to_commit(project):
-    project.chat().work("Verify Stripe webhook signatures", "hooks.py", "Webhook signatures need the raw body.")
-    chat = working(project, "Tidy up a little")
-    chat.answer("Stripe webhook signatures are verified on the raw body.")
-    assert chat.prompt("commit and push") == ""
-    assert "need the raw body" in chat.prompt("Now log what was rejected")
-
-
-def test_a_proposal_is_told_that_the_same_work_was_reverted(project):
+def test_a_question_is_told_that_the_same_work_was_reverted(project):
     chat = project.chat().work("Cache the exchange rates in Redis", "rates.py", "Rates are now cached in Redis.")
     chat.shell("redis-cli ping")
     chat.work("Revert that, the rates go stale", "rates.py", "Reverted: rates are fetched live.")
@@ -321,25 +326,16 @@ def test_a_proposal_is_told_that_the_same_work_was_reverted(project):
     project.chat().work("Restyle the footer", "footer.css")
     later = project.chat()
     later.start()
-    told = later.prompt("Let's cache exchange rates in Redis")
+    told = later.prompt("Why did we cache exchange rates in Redis?")
     assert f"id {chat.id})" in told and "Reverted: rates are fetched live" in told and "redis-cli" not in told
     assert later.prompt("Put the Redis cache for exchange rates behind a flag") == ""
-
-
-def test_a_chat_is_offered_early_or_when_asked_about(project):
-    project.chat().work("Verify Stripe webhook signatures", "hooks.py", "The webhook signature needs the raw body.")
-    chat = working(project, "Restyle the footer")
-    for prompt in ("Make it blue", "A little darker", "Centre the links"):
-        assert chat.prompt(prompt) == ""
-    assert chat.prompt("Log the Stripe webhook signatures") == ""
-    assert "raw body" in chat.prompt("How did we verify Stripe webhook signatures?")
 
 
 def test_every_printed_id_works_in_show(project):
     for key in ("019b5a3c-1111-7000-8000-000000000001", "019b5a3c-2222-7000-8000-000000000002"):
         project.chat(key).work("Page the export").end()
     printed = re.findall(r"(?:chat|session) (019b[\w-]*)", project.chat().start() + project.progress())
-    assert len(printed) == 4
+    assert len(printed) == 3
     for identifier in printed:
         assert project.json("show", identifier)["id"].startswith(identifier)
 

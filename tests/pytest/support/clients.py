@@ -79,6 +79,7 @@ class _Client:
         self.machine, self.model = machine, model
 
     def _execute(self, command, folder, env):
+        env = {name: value for name, value in env.items() if value is not None}
         return self.machine.run(*isolated(command, self.model), cwd=folder, env=client_env(self.machine) | env)
 
 
@@ -89,7 +90,7 @@ class ClaudeCode(_Client):
         """Any `claude` command."""
         quiet = ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_AUTOUPDATER", "DISABLE_TELEMETRY")
         own = {"ANTHROPIC_BASE_URL": self.model.url, "ANTHROPIC_API_KEY": "dummy", "DISABLE_ERROR_REPORTING": "1"}
-        own["CLAUDE_CODE_ENTRYPOINT"] = "terminal"  # as a front end names itself; a test of scripts passes ""
+        own["CLAUDE_CODE_ENTRYPOINT"] = "terminal"  # as a front end names itself; a test of scripts passes None
         return self._execute([pinned("claude"), *arguments], folder, dict.fromkeys(quiet, "1") | own | (env or {}))
 
     def run(self, folder, prompt, *steps, resume=None, options=(), env=None):
