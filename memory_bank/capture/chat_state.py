@@ -25,8 +25,8 @@ class State(TypedDict, total=False):
     export: bool  # it was last imported from an export, such as SpecStory's, and not from the host's transcript
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
     scripted: bool  # a program sent its prompts
-    briefed: float  # when it was first told the brief; noted once it has written a `Left to do` line
-    left_at: float  # when it wrote its last such line, to the second
+    briefed: float  # when it was first told the brief
+    left_at: float  # when it wrote its last `Left to do` line, to the second
     left_on: str  # and on which branch
     witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
     heard: int  # how many bytes of the transcript have been searched for replies

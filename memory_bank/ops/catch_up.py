@@ -112,7 +112,7 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
 
 def _note_briefing(bank: Bank, chat: Chat) -> None:
     """Keep the time of the chat's first brief, which decides whose `Left to do` its own replaces."""
-    if "briefed" in chat.state or "left_at" not in chat.state:
+    if "briefed" in chat.state or not chat.entries:
         return
     from memory_bank.capture import told
 
