@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from memory_bank.capture.programs import Role
 
 _HOSTS_NON_ANSWER = "No response requested."
+_ERRAND_FILES = 2
 _LONGEST_ASIDE = 200  # characters of an answer
 
 
@@ -97,21 +98,31 @@ def goal(entries: Sequence[Entry]) -> str:
 
 
 def task_in_hand(entries: Sequence[Entry]) -> str:
-    """Return the goal, or a later request that stands on its own and moved the work to other files."""
-    task = goal(entries)
-    its_files: set[str] = set()
+    """Return the chat's latest task, unless that was a small errand after a much larger one."""
+    in_hand, size = "", 0
+    for request, changed in _tasks(entries):
+        if len(changed) * 2 >= size or len(changed) > _ERRAND_FILES:
+            in_hand, size = request, len(changed)
+    return in_hand
+
+
+def _tasks(entries: Sequence[Entry]) -> list[tuple[str, set[str]]]:
+    """Return the goal, and each request that stands on its own and moved the work to other files, with their files."""
+    tasks: list[tuple[str, set[str]]] = [(goal(entries), set())]
     proposed = ""
     for turn in turns(entries):
-        if prompts.request(turn.prompt) and not prompts.is_reply(turn.request):
+        if not prompts.is_reply(prompts.request(turn.prompt)):
             proposed = turn.request if prompts.stands_alone(turn.prompt) else ""
         changed = set(paths(turn.entries))
         if not changed:
             continue
-        if proposed and proposed not in task and its_files.isdisjoint(changed):
-            task, its_files = proposed, set()
-        its_files |= changed
+        request, its_files = tasks[-1]
+        if proposed not in request and its_files.isdisjoint(changed):
+            tasks.append((proposed, changed))
+        else:
+            its_files.update(changed)
         proposed = ""
-    return task
+    return tasks
 
 
 def topic(entries: Sequence[Entry]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from memory_bank import text
 from memory_bank.capture import digest
@@ -17,6 +17,7 @@ _BOLD = r"""(?x)
     (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
     | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
 """
+_SENTENCE_END = r"(?<=\D[.!?]) "  # not the number of a list's item
 _GAP = "[…]"
 _LONGEST_CODE = 100
 _SHORTEST_WITH_BOTH_ENDS = 200
@@ -24,26 +25,37 @@ _FILES_NAMED = 3
 
 
 def gist(answer: str, limit: int) -> str:
-    """An answer on one line. A long one keeps both ends: it opens with what was done and closes with what is left."""
-    line = text.one_line(_prose(answer) or answer)
+    """Return an answer on one line.
+
+    A long one keeps whole sentences from both ends: it opens with what was done and closes with what is left.
+    """
+    rows = _prose(answer) or [answer]
+    line = text.one_line(" ".join(rows))
     if text.size(line) <= limit or limit < _SHORTEST_WITH_BOTH_ENDS:
         return text.clip(line, limit)
-    end = line.encode()[-limit * 2 // 5 :].decode(errors="ignore")
-    end = _from_next_sentence(end)
-    start = text.clip(line, limit - text.size(end) - 4).removesuffix("…")
+    sentences = [part for row in rows for part in re.split(_SENTENCE_END, text.one_line(row)) if part != _GAP]
+    if len(sentences) < 2:
+        return text.clip(line, limit)
+    closing = _fitting(sentences[:0:-1], limit // 2)[::-1] or sentences[-1:]
+    end = text.clip(" ".join(closing), limit // 2)
+    room = limit - text.size(f" {_GAP} {end}")
+    opening = _fitting(sentences[: -len(closing)], room)
+    while opening and opening[-1].endswith(":"):  # it introduces what was cut
+        opening.pop()
+    start = " ".join(opening)
+    if text.size(start) < room // 3:  # "Done." alone says nothing
+        start = text.clip(line, room).removesuffix("…")
     return f"{start} {_GAP} {end}"
 
 
-def _from_next_sentence(fragment: str) -> str:
-    """Or from the next word, where no sentence starts."""
-    for separator in (". ", " "):
-        if rest := fragment.partition(separator)[2]:
-            return rest
-    return fragment
+def _fitting(sentences: Sequence[str], limit: int) -> list[str]:
+    """Return as many of the first sentences as fit in `limit` bytes."""
+    totals = accumulate(text.size(sentence) + 1 for sentence in sentences)
+    return [sentence for sentence, total in zip(sentences, totals, strict=True) if total <= limit]
 
 
-def _prose(answer: str) -> str:
-    """An answer without its tables and long code, which do not survive being put on one line."""
+def _prose(answer: str) -> list[str]:
+    """Return an answer's rows without its tables and long code, which do not survive being put on one line."""
     kept: list[str] = []
     for position, part in enumerate(answer.split("```")):
         is_fenced = position % 2 == 1
@@ -52,9 +64,7 @@ def _prose(answer: str) -> str:
         else:
             kept += [_prose_line(row) for row in part.split("\n")]
     without_repeats = [line for line, _ in groupby(filter(None, kept))]
-    if without_repeats == [_GAP]:
-        return ""
-    return " ".join(without_repeats)
+    return [] if without_repeats == [_GAP] else without_repeats
 
 
 def _inline_code(block: str) -> str:

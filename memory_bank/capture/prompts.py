@@ -56,7 +56,7 @@ _REPLY_WORDS = _words(
     fourth get getting implement is isn issue issues item items not nope number one ones only other point points problem
     rest same second skip step steps still suggestion suggestions third three too two way wrong"""
 )
-_POINTING_BACK = _words("it its that this these those them they also too instead again still")
+_POINTING_BACK = _words("it its that this these those them they also too instead again still here but more")
 _OPENING_WORDS = 12
 # Scripts without spaces: what is left of a prompt without these must still say something.
 _UNSPACED_FILLER = (
@@ -148,6 +148,8 @@ def stands_alone(prompt: str) -> bool:
     asked = request(prompt)
     if is_plan(_without_slash_command(prompt)):
         return True
+    if not asked[:1].isalpha():  # something pasted
+        return False
     words = _words_in(asked)
     if "?" in asked[:_READ_CHARS] and words[:2] not in (["can", "you"], ["could", "you"]):
         return False

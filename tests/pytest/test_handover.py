@@ -282,6 +282,24 @@ def test_the_goal_moves_to_a_request_that_was_carried_out_after_a_go_ahead(proje
     assert "Goal: Migrate the orders table to UUID keys\n" in told_next(project)
 
 
+def test_a_small_errand_does_not_replace_a_large_task(project):
+    chat = project.chat()
+    chat.prompt("Add gift cards to the checkout")
+    for name in ("cards.py", "checkout.py", "receipt.py"):
+        chat.edit(name)
+    chat.work("Write one changelog entry", "CHANGES.txt")
+    told = told_next(project)
+    assert "Goal: Add gift cards" in told and "Last request: Write one changelog entry" in told
+
+
+def test_a_long_answer_keeps_whole_sentences_from_both_ends(project):
+    middle = "".join(f"- Moved helper number {number} into its own module\n" for number in range(30))
+    project.chat().work("Split billing", answer=f"Billing is split.\n{middle}Shall I delete the old file?")
+    start, end = re.search(r"Last answer: (.*) \[…\] (.*)", told_next(project)).groups()
+    assert start.startswith("Billing is split.") and start.endswith("its own module")
+    assert end.startswith("- Moved helper") and end.endswith("Shall I delete the old file?")
+
+
 def test_a_commits_receipt_is_not_the_last_answer(project):
     chat = project.chat().work("Page the export", answer="It pages by cursor.")
     chat.prompt("Save this under the ticket's number, SHOP-12")
