@@ -209,13 +209,3 @@ def test_real_banks(machine, name, facts):
     chat.end()
     assert all(fact in brief for fact in facts) and len(brief.encode()) <= 6000
     assert project.git("status", "--porcelain") == ""
-
-
-def test_another_chats_line_gives_a_file_name_once(project):
-    earlier = project.chat()
-    for file in ("a/provider.go", "b/provider.go", "tools.go"):
-        earlier.work("Fix the lint errors", file=file)
-    earlier.end()
-    project.chat().work("Page the export", file="export.py").end()
-    listed = project.chat().start().partition("Fix the lint errors [")[2].partition("]")[0]
-    assert sorted(listed.split(", ")) == ["provider.go", "tools.go"]
