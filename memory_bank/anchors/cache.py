@@ -14,7 +14,9 @@ FOLDER = "anchors"
 VERDICTS = "verdicts"
 # The number rises when the rows change their meaning, so that releases never read each other's.
 SUBJECTS = "subjects-2"
-INSTRUCTIONS = "instructions"  # the paths that standing instructions are about
+FACTS = "facts"  # these three hold JSON; see `facts.cues`
+FACT_CUES = "fact-cues"
+FACT_WORDS = "fact-words"
 AGES = "page-ages"
 WATCHED = "watched"
 

@@ -5,6 +5,7 @@ The user has one file for the project and one for all projects. The team has a f
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from memory_bank import files, places
 from memory_bank.bank import instruction_format, layouts
@@ -34,16 +35,41 @@ def in_force(bank: Bank | None, problems: list[str]) -> list[Instruction]:
 
 
 def superseded(every: list[Instruction]) -> dict[str, str]:
-    """The id of each that has been replaced, with that of its replacement. The team's replace only the team's."""
-    scopes = {instruction.id: instruction.scope for instruction in every}
+    """Return the id of each that has been replaced, with that of its replacement."""
+    by_id = {instruction.id: instruction for instruction in every}
     found = {}
     for instruction in every:
         if instruction.superseded_by:
             found[instruction.id] = instruction.superseded_by
         for old in instruction.supersedes:
-            if old != instruction.id and instruction.scope in ("here", scopes.get(old)):
+            if _can_replace(instruction, by_id.get(old)):
                 found[old] = instruction.id
     return found
+
+
+def _can_replace(new: Instruction, old: Instruction | None) -> bool:
+    """The team's replace only the team's, and the user's own give way only to the user's own."""
+    if old is None or old is new or new.scope not in ("here", old.scope):
+        return False
+    return new.is_users_own or not old.is_users_own
+
+
+def sources(bank: Bank) -> list[str]:
+    """Return the files that instructions are read from, and the folders in which more could appear."""
+    team = os.path.join(bank.path, TEAM_FOLDER)
+    found = [layouts.user_instructions(), os.path.join(bank.private, FILE), team]
+    found += [os.path.join(bank.path, AGREEMENTS), os.path.join(bank.private, KEY_FILE)]
+    with suppress(OSError):
+        found += [os.path.join(team, name) for name in files.names_in(team) if name.isprintable()]
+    return found
+
+
+def missing_paths(bank: Bank | None, instruction: Instruction) -> list[str]:
+    """Return the paths that it mentions, that existed when it was saved, and that this checkout lacks."""
+    if bank is None:
+        return []
+    inside = filter(None, map(bank.relative, filter(str.isprintable, instruction.mentions)))
+    return [path for path in inside if not os.path.lexists(os.path.join(bank.project, path))]
 
 
 def stored(bank: Bank | None, problems: list[str]) -> Stored:

@@ -1,4 +1,4 @@
-"""Standing instructions as Markdown: a bullet for each, with its details indented under it.
+"""Standing instructions and facts as Markdown: a bullet for each, with its details indented under it.
 
     - Use uv, never pip.
       - Id: R-3fa9c1d2
@@ -7,6 +7,8 @@
 
 Tool hooks read this, so what only a hand-written file needs is imported when it is met.
 """
+
+import time
 
 from memory_bank.hints import Literal, NamedTuple
 
@@ -27,6 +29,9 @@ _NAMES = {
     "deny": "Deny",
     "supersedes": "Supersedes",
     "superseded by": "Superseded by",
+    "kind": "Kind",
+    "from chat": "From chat",
+    "mentions": "Mentions",
 }
 
 
@@ -44,6 +49,9 @@ class Instruction(NamedTuple):
     supersedes: tuple[str, ...] = ()
     superseded_by: str = ""
     said_elsewhere: str = ""  # a quote that came from another machine, and is no evidence here
+    is_fact: bool = False  # a model learnt it; with the user's words or confirmation it becomes an instruction
+    chat: str = ""  # the key of the chat whose answer it was taken from
+    mentions: tuple[str, ...] = ()  # the paths in its text that existed when it was saved
 
     @property
     def is_users_own(self) -> bool:
@@ -87,18 +95,23 @@ class Item:
     def instruction(self, scope: Scope) -> Instruction:
         text = " ".join(self.text.split())
         identifier = _as_id(self._one("Id"))
+        said = self._one("Said")
+        is_confirmed = self._one("Confirmed").lower() in _YES
         return Instruction(
             id=identifier if identifier.startswith(ID_PREFIX) else id_for(f"{scope} {text}"),
             scope=scope,
             text=text,
-            said=self._one("Said"),
-            is_confirmed=self._one("Confirmed").lower() in _YES,
+            said=said,
+            is_confirmed=is_confirmed,
             files=self._many("File"),
             deny=self._many("Deny"),
             time=_as_time(self._one("Saved")),
             supersedes=tuple(map(_as_id, self._many("Supersedes"))),
             superseded_by=self._one("Superseded by")[:_LONGEST_ID],
             said_elsewhere=self._one("Said elsewhere"),
+            is_fact=self._one("Kind").lower() == "fact" and not said and not is_confirmed,
+            chat=self._one("From chat"),
+            mentions=self._many("Mentions"),
         )
 
     def _one(self, name: str) -> str:
@@ -230,6 +243,11 @@ def id_for(text: str) -> str:
     return f"{ID_PREFIX}{crc32(text.encode()):08x}"
 
 
+def time_of(moment: float) -> str:
+    """Return a moment in the form of `Instruction.time`."""
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
+
+
 def _as_time(value: str) -> str:
     if not value:
         return ""
@@ -247,11 +265,14 @@ def details(instruction: Instruction) -> dict[str, list[str]]:
     """What stands under an instruction, by name, as it is written."""
     found = {
         "Id": [instruction.id],
+        "Kind": ["fact"] if instruction.is_fact else [],
         "Saved": [instruction.time],
+        "From chat": [instruction.chat],
         "Said": [instruction.said],
         "Said elsewhere": [instruction.said_elsewhere],
         "Confirmed": ["yes"] if instruction.is_confirmed else [],
         "File": [f"`{path}`" for path in instruction.files],
+        "Mentions": [f"`{path}`" for path in instruction.mentions],
         "Deny": [f"`{token}`" for token in instruction.deny],
         "Supersedes": list(instruction.supersedes),
         "Superseded by": [instruction.superseded_by],

@@ -102,6 +102,11 @@ class Bank:
     def captures(self) -> bool:
         return not self.awaits_init and self.setting("session_capture") != "off"
 
+    @property
+    def keeps_facts(self) -> bool:
+        """Whether the `For later chats` and `Left to do` lines of answers are asked for and kept."""
+        return self.captures and self.setting("facts") != "off"
+
     def file(self, name: str) -> str:
         """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
         if self.is_absent and name in _KEPT_FILES:

@@ -14,6 +14,7 @@ CHOICES = {
     "auto_capture": ("auto", "strict", "off"),
     "session_capture": ("auto", "off"),
     "autoload_context": ("on", "off"),
+    "facts": ("auto", "off"),
 }
 # Free text, and the user's alone: a bank cannot set these.
 USER_KEYS = ("run_model",)

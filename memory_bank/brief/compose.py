@@ -4,22 +4,23 @@ import os
 from collections.abc import Iterable
 from itertools import zip_longest
 
-from memory_bank import text
+from memory_bank import places, text
 from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import cleaning, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.brief import budget, chats, plans, rules, standing, team
+from memory_bank.brief import budget, chats, plans, rules, team
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
-from memory_bank.capture import health, journal, records
+from memory_bank.capture import health, journal, marks, records
 from memory_bank.errors import MemoryBankError
+from memory_bank.facts import telling
 from memory_bank.fixes import workarounds
 from memory_bank.guard import policy
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
-BUDGET = 7400
-_BASE_BUDGET = 6000  # only the user's own instructions make a brief longer
+BUDGET = 8800
+_BASE_BUDGET = 6000  # only instructions and facts make a brief longer
 _LEARN = "Tell the user once that `/mb learn` can draw standing instructions from their past chats."
 _RULES_BYTES = 1200
 _NOTES_READ = 12
@@ -27,14 +28,21 @@ _LOG_END_CHARS = 8_000
 _LOG_LINES = 4
 
 
-def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = False, with_files: bool = False) -> str:
-    """The brief, within `BUDGET` UTF-8 bytes. It changes no bank file.
+def compose(
+    bank: Bank,
+    *,
+    current_key: str = "",
+    suggests_learning: bool = False,
+    with_files: bool = False,
+    is_scripted: bool = False,
+) -> str:
+    """Return the brief, within `BUDGET` UTF-8 bytes. It changes no bank file.
 
-    A chat's hook gives `current_key`, and only then is a cache written.
+    A chat's hook gives `current_key`, and what that chat is told is then noted.
     `with_files` adds the instructions about files, for an agent that no hook will tell.
     """
     problems = policy.broken_lines(bank) + health.guard_faults()
-    instructions = standing.at_start(bank, problems, with_files=with_files)
+    instructions = telling.at_start(bank, problems, with_files=with_files)
     recent = chats.latest(bank, current_key, problems)
     handovers = team.latest(bank, recent, problems)
     told = {chat.key for chat in recent} | {left.key for left in handovers if left.key}
@@ -47,6 +55,7 @@ def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = Fals
     status = _flagged(pages.status(), freshness)
     if current_key:
         pages.ages.save()
+        telling.note_brief(bank, marks.Marks(bank, current_key), instructions)
     sections = [
         *chats.sections(bank, recent, handovers, current_key, problems),
         plans.section(bank),
@@ -62,14 +71,14 @@ def compose(bank: Bank, *, current_key: str = "", suggests_learning: bool = Fals
     closing = rules.load(_RULES_BYTES)
     if closing:
         closing = f"\n\n{closing}"
-    lead = standing.lines(
+    lead = telling.lines(
         _lead(bank),
         instructions.outside,
         _LEARN if suggests_learning else "",
-        standing.SAVE_FOR_USER if bank.awaits_init else standing.SAVE,
+        "" if is_scripted else _how_to_save(bank),
     )
     opening = f"{instructions.inside}\n\n" if instructions.inside else ""
-    room = min(BUDGET, _BASE_BUDGET + instructions.own_bytes) - text.size(closing)
+    room = min(BUDGET, _BASE_BUDGET + text.size(instructions.outside + opening)) - text.size(closing)
     content = budget.fit(sections, frame.room(lead, room) - text.size(opening))
     content = content or "Nothing is recorded yet: this is the first chat."
     return frame.wrap(lead, opening + content, room) + closing
@@ -85,7 +94,25 @@ def _lead(bank: Bank) -> str:
     else:
         saving = "This chat is recorded for the next one."
     place = text.one_line(frame.safe(bank.cite(bank.path)), 300)
-    return f"{ACTIVE} Handover from {place}/. {saving} Search it with `mb recall QUERY`."
+    return f"{ACTIVE} Handover from {place}/. {saving} Search it with `mb recall QUERY`.{_where_mb_is()}"
+
+
+def _where_mb_is() -> str:
+    """Return a sentence with the bundle's own launcher, if the PATH that the host gave us has no `mb`."""
+    launcher = os.path.join(os.path.dirname(places.PACKAGE), "scripts", "mb.cmd" if os.name == "nt" else "mb")
+    names = ("mb.exe", "mb.cmd") if os.name == "nt" else ("mb",)
+    is_on_path = any(os.path.isfile(os.path.join(folder, name)) for folder in os.get_exec_path() for name in names)
+    if is_on_path or not places.baked():
+        return ""
+    import shlex
+
+    return f" `mb` is not on the PATH, so run it as `{shlex.quote(launcher)}`."
+
+
+def _how_to_save(bank: Bank) -> str:
+    if bank.awaits_init:
+        return telling.SAVE_FOR_USER
+    return telling.ASK if bank.keeps_facts else telling.SAVE
 
 
 def _problems(bank: Bank, problems: list[str]) -> Section:

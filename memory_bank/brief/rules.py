@@ -3,7 +3,7 @@
 import os
 
 from memory_bank import files, places, text
-from memory_bank.brief import standing
+from memory_bank.facts import telling
 from memory_bank.text import frame
 
 ABSENT = "[MEMORY BANK: ABSENT]"
@@ -27,7 +27,7 @@ def load(limit: int) -> str:
 def without_bank() -> str:
     lead = f"{ABSENT} This project has no memory, and nothing is recorded. Create one (`/mb init`) only if asked."
     problems: list[str] = []
-    instructions = standing.at_start(None, problems)
+    instructions = telling.at_start(None, problems)
     warnings = [f"Tell the user: {text.one_line(frame.safe(problem), 200)}" for problem in problems[:1]]
-    told = standing.message(standing.lines(lead, standing.SAVE_FOR_USER, *warnings), instructions)
+    told = telling.message(telling.lines(lead, telling.SAVE_FOR_USER, *warnings), instructions)
     return f"{told}\n\n{load(5000)}".strip()

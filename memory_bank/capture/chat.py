@@ -80,6 +80,10 @@ class Chat:
         self.entries = [entry._replace(time=entry.time + seconds) for entry in self.entries]
 
     @property
+    def unsaved_entries(self) -> list[Entry]:
+        return self.entries[self._stored :]
+
+    @property
     def goal(self) -> str:
         return digest.goal(self.entries)
 
@@ -280,7 +284,7 @@ class Chat:
         missing = self._unreported(transcript)
         for entry in missing:
             self.witness(entry)
-        unsaved = self.entries[self._stored :]
+        unsaved = self.unsaved_entries
         latest = self.updated or self.started
         earliest = unsaved[0].time if unsaved else latest
         # A transcript has no times to interleave by: the hooks' entries go under its last prompt.
@@ -301,7 +305,7 @@ class Chat:
     def to_text(self) -> str:
         previous = self.entries[self._stored - 1] if self._stored else None
         stored = _ready_to_append(self._source or f"\n# Chat {self.key}\n")
-        added = record_format.render(self.entries[self._stored :], previous)
+        added = record_format.render(self.unsaved_entries, previous)
         fields = {
             "session_id": text.printable(self.id),
             "host": self.host,

@@ -12,9 +12,11 @@ _DAY = 86400
 
 ALSO = "also"  # then `:` and the private folder of another bank in which the chat works; its project is the content
 BRIEF = "brief"
+FACT = "instruction"  # then `:` and the id of an instruction or fact that was told, which is the content too
+FACTS_DUE = "facts-due"  # the ids of those told at a prompt, which the host may have dropped
+FACTS_SEEN = "facts-seen"  # the ids of all that were in force when the chat last looked
 HINT = "hint"
 INSTRUCTED = "instructed"  # a subagent has had the standing instructions
-INSTRUCTION = "instruction"  # then `:` and the id of one about a file, which is the mark's content too
 MAIN = "main"  # the chat is no subagent
 NESTED = "nested"  # then `:` and the root of a repository inside the project in which the chat has acted
 
@@ -38,11 +40,34 @@ class Marks:
     def release(self, name: str) -> None:
         files.remove(self._path(name))
 
+    def read(self, name: str) -> str:
+        return files.read_text(self._path(name))
+
+    def replace(self, name: str, content: str) -> None:
+        self.release(name)
+        self.claim(name, content)
+
+    def take(self, name: str) -> str:
+        """Remove a mark, and return what it held."""
+        content = self.read(name)
+        if content:
+            self.release(name)
+        return content
+
     def contents(self, kind: str) -> list[str]:
         """What was stored with each mark that is named `kind:anything`."""
-        folder = self._bank.private_file(FOLDER, self._key)
-        names = (name for name in files.names_in(folder) if name.startswith(f"{kind}."))
-        return [files.read_text(os.path.join(folder, name)) for name in names]
+        return list(map(self.read, self._names(kind)))
+
+    def count(self, kind: str) -> int:
+        return len(self._names(kind))
+
+    def release_all(self, kind: str) -> None:
+        for name in self._names(kind):
+            self.release(name)
+
+    def _names(self, kind: str) -> list[str]:
+        names = files.names_in(self._bank.private_file(FOLDER, self._key))
+        return [name for name in names if name.startswith(f"{kind}.")]
 
 
 def _file_name(name: str) -> str:

@@ -24,9 +24,10 @@ _READ_LIMIT = 1024**3  # between two prunings a file may pass its limit
 SOURCES = {
     "brief": "the brief",
     "reminder": "a reminder of the brief",
-    "instructions": "standing instructions",
+    "instructions": "instructions and facts",
+    "facts": "facts and instructions that were due",
     "offer": "memories for a prompt",
-    "file": "notes and instructions about a file",
+    "file": "notes about a file",
     "fix": "a hint about an error",
     "guard": "the guard",
     "handler": "your handler",

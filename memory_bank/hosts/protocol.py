@@ -20,6 +20,7 @@ class Events(Protocol):
     CHAT_VARIABLE: str  # holds the chat's id in the agent's shell; "" if none does
     SHELL_VARIABLE: str  # is set in the agent's shell, and not in the user's own
     KEEPS_START_CONTEXT: bool  # what a chat is told at its start surely arrives, and is still there on resuming
+    KEEPS_PROMPT_CONTEXT: bool  # what a chat is told at a prompt surely arrives
     ASKS_USER: bool  # a call that is answered with `ask` never runs before the user has said yes
     ALSO_RUNS_HOOKS_OF: str  # another host whose entries this one runs too, or ""
 

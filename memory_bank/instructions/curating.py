@@ -46,7 +46,10 @@ def confirm(store: Store, instruction: Instruction) -> None:
         )
     with store.locked(instruction.scope):
         current = store.require(instruction.id)
-        store.update(current, current._replace(is_confirmed=True))
+        waiting = [old for old in store.in_force() if old.id in current.supersedes]
+        store.update(current, current._replace(is_confirmed=True, is_fact=False))
+        for old in waiting:
+            store.retire(old, by=current)
 
 
 def forget(store: Store, instruction: Instruction) -> None:

@@ -1,6 +1,7 @@
 """Whether two instructions say the same. A false yes would lose a rule, so one differing word means no."""
 
 import re
+from functools import lru_cache
 
 _FILLER = frozenset(
     ("a", "an", "the", "always", "please", "just", "should", "must", "you", "we", "do", "of", "ever", "всегда")
@@ -15,7 +16,20 @@ _SHARED_TO_BE_RELATED = 0.5
 
 def is_copy(first: str, second: str) -> bool:
     """The same words in the same order, but for fillers, plurals and a clause that has moved to the front."""
+    lowered = second.lower()
+    if not all(word in lowered for word in _plain_words(first)):  # spares comparing thousands word by word
+        return False
     return any(reading in _readings(second) for reading in _readings(first))
+
+
+def fingerprint(rule: str) -> str:
+    """Return a text that is the same for a rule and its copies."""
+    return " ".join(_readings(rule)[-1])
+
+
+@lru_cache(maxsize=1)
+def _plain_words(rule: str) -> list[str]:
+    return [word for word in _words(rule) if word.isalpha() and word != "not"]
 
 
 def _readings(rule: str) -> list[list[str]]:

@@ -9,6 +9,7 @@ from memory_bank.bank import instruction_files, instruction_format, layouts
 from memory_bank.bank.instruction_format import Instruction, Item, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.instructions import likeness
 
 FORGOTTEN_FOLDER = "forgotten-instructions"  # in the private folder: an empty file for each id
 _HEADING = "# Standing instructions\n\n"
@@ -105,6 +106,7 @@ class Store:
         content = "".join(rows)
         if instruction.scope == "here":  # first, so that no import brings it back after an interrupted call
             self.mark_forgotten(instruction.id)
+            self.mark_forgotten(_wording_id(instruction.text))
         if instruction.scope == "team" and not content.strip("\ufeff \t\r\n"):
             files.remove(path)
         else:
@@ -112,6 +114,18 @@ class Store:
 
     def forgotten_ids(self) -> set[str]:
         return set(files.names_in(self._project().private_file(FORGOTTEN_FOLDER)))
+
+    def is_forgotten(self, instruction: Instruction) -> bool:
+        """Return True if one with this id or wording has been forgotten here."""
+        return not self.forgotten_ids().isdisjoint((instruction.id, _wording_id(instruction.text)))
+
+    def retire(self, old: Instruction, *, by: Instruction) -> None:
+        """The user's files keep the old wording, and git keeps the team's. Otherwise it stands for other people."""
+        if old.scope == "here" or old.scope == by.scope == "user":
+            with self.locked(old.scope):
+                self.update(old, old._replace(superseded_by=by.id))
+        elif old.scope == by.scope == "team" and not self.is_agreement(old):
+            self.remove(old)
 
     def mark_forgotten(self, identifier: str) -> bool:
         """False if it was marked already."""
@@ -163,6 +177,10 @@ def keys_folder() -> str:
     folder = os.path.join(places.state_dir(), instruction_files.OWN_KEYS)
     files.make_private_dir(folder)
     return folder
+
+
+def _wording_id(rule: str) -> str:
+    return instruction_format.id_for(likeness.fingerprint(rule))
 
 
 def _rows(content: str) -> list[str]:

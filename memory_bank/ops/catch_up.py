@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from memory_bank import text
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, journal, marks, merge
+from memory_bank.capture import catalog, declared, digest, journal, marks, merge
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import TRIED, Entry
 from memory_bank.errors import MemoryBankError
@@ -97,6 +97,8 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
         transcripts.complete(bank, chat)
         transcripts.add_replies(bank, chat)
         _note_briefing(bank, chat)
+        with _noted_in(failures):  # the record is saved even if its facts cannot be
+            keep_facts(bank, chat)
         if chat.state.get("ended"):
             chat.state.pop("prompt_hook", None)  # it may be resumed where that hook does not fire
         if not own_key:
@@ -118,6 +120,15 @@ def _note_briefing(bank: Bank, chat: Chat) -> None:
 
     briefs = [each for each in told.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
     chat.state["briefed"] = briefs[0].time if briefs else chat.started
+
+
+def keep_facts(bank: Bank, chat: Chat) -> None:
+    """Save the facts of a chat's new answers, before its record is saved. The caller holds the lock."""
+    answers = [entry for entry in chat.unsaved_entries if entry.kind == "answer" and not entry.by_subagent]
+    if any(declared.may_have_facts(answer.text) for answer in answers):
+        from memory_bank.facts import saving  # most answers have none
+
+        saving.harvest(bank, chat, answers)
 
 
 def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:

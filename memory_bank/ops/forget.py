@@ -14,6 +14,7 @@ from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
 from memory_bank.capture import catalog, journal, marks, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
+from memory_bank.facts import cues
 from memory_bank.fixes import workarounds
 from memory_bank.guard import erasing
 from memory_bank.instructions import curating, unread
@@ -62,6 +63,7 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
             if told.keys(bank):
                 with bank.locked():
                     told_traces.erase(bank, told_traces.of_instruction(instruction))
+                    cues.clear(bank)
                     files.remove(bank.private_file(VIEW_FILE))
         except (MemoryBankError, OSError) as error:
             folder = os.path.join(bank.private, told.FOLDER)

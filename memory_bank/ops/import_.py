@@ -15,6 +15,7 @@ from memory_bank.hosts import plain_chats
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.hosts.specstory import history
+from memory_bank.ops import catch_up
 from memory_bank.ops.past_chats import reading, updating
 from memory_bank.ops.past_chats.replays import Owners
 from memory_bank.ops.past_chats.shelf import Group, Shelf, Skipped, Source, key_of
@@ -97,6 +98,7 @@ def _store(bank: Bank, group: Group, owners: Owners, tally: Tally) -> catalog.Ro
         tally.updated += 1
         return None
     _describe(chat, group, parts[0])
+    catch_up.keep_facts(bank, chat)
     save(bank, chat, tally, was_known=was_known)
     return catalog.row_of(chat) if chat.is_worth_telling else None
 

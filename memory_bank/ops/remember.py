@@ -1,4 +1,4 @@
-"""`mb remember`: keep a standing instruction, once."""
+"""`mb remember`: keep a standing instruction or a fact, once."""
 
 import os
 import time
@@ -10,6 +10,7 @@ from memory_bank.bank import cleaning, instruction_format
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.facts import saving
 from memory_bank.guard import tokens
 from memory_bank.instructions import curating, evidence, likeness
 from memory_bank.instructions.store import Store
@@ -18,8 +19,11 @@ from memory_bank.text import redaction
 
 MAX_RULE_CHARS = 500
 MOST_DETAILS = 20  # files, and likewise denials
-_SENTENCE_BYTES = 2000
 _MOST_RELATED = 3
+_NOT_FOUND = (
+    "The quote was not found in the chats recorded here. It takes four or more words as typed, or a whole sentence, "
+    "said later than any instruction that it replaces."
+)
 
 
 class Request(NamedTuple):
@@ -29,16 +33,23 @@ class Request(NamedTuple):
     files: Sequence[str] = ()  # absolute, or relative to the project
     deny: Sequence[str] = ()
     supersedes: str = ""
+    is_fact: bool = False
 
 
 class Remembered(NamedTuple):
     request: Request
-    instruction: Instruction  # as it is now kept
+    saved: saving.Saved
     path: str
-    is_copy: bool
-    added: list[str]  # what a copy added to the one that was there
-    replaced: Instruction | None
     related: list[Instruction]
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.saved.instruction
+
+    @property
+    def added(self) -> list[str]:
+        """What a copy added to the one that was there."""
+        return _additions(self.saved.twin or self.instruction, self.instruction)
 
     def as_json(self) -> dict[str, object]:
         kept = self.instruction
@@ -47,13 +58,14 @@ class Remembered(NamedTuple):
             "scope": kept.scope,
             "text": curating.safe(kept.text),
             "said": curating.safe(kept.said),
+            "fact": kept.is_fact,
             "confirmed": kept.is_users_own,
             "files": list(map(curating.safe, kept.files)),
             "deny": list(map(curating.safe, kept.deny)),
             "path": self.path,
-            "duplicate": self.is_copy,
+            "duplicate": bool(self.saved.twin),
             "added": self.added,
-            "superseded": self.replaced.id if self.replaced else None,
+            "superseded": self.saved.replaced[0].id if self.saved.replaced else None,
             "related": [each.id for each in self.related],
         }
 
@@ -66,7 +78,7 @@ class Remembered(NamedTuple):
 
     def _outcome(self) -> list[str]:
         kept = self.instruction
-        opening = "Already kept" if self.is_copy else "Kept"
+        opening = "Already kept" if self.saved.twin else "Kept"
         lines = [f"{opening} as {kept.id}, {curating.REACH[kept.scope]}: {text.clip(kept.text, 2000)}"]
         if self.added:
             lines.append(f"Added to it: {', '.join(self.added)}.")
@@ -89,15 +101,19 @@ class Remembered(NamedTuple):
             return []
         lines = []
         if self.request.said:
-            lines.append("The quote was not found in the chats recorded here; it takes four or more words, as typed.")
-        if kept.scope != "team" and not kept.is_confirmed:
+            lines.append(_NOT_FOUND)
+        if kept.scope != "team" and not kept.is_confirmed and not kept.is_fact:
             lines.append(curating.how_to_confirm(kept))
         return lines
 
     def _replacement(self) -> list[str]:
-        old = self.replaced
-        if old is None:
+        if self.saved.standing:
+            old = self.saved.standing[0]
+            consent = f"forget {old.id}" if self.instruction.scope == "team" else f"confirm {self.instruction.id}"
+            return [f"{old.id} is the user's own, and stands until they say otherwise or run `mb {consent}`."]
+        if not self.saved.replaced:
             return []
+        old = self.saved.replaced[0]
         is_only_here = self.instruction.scope == "here" and old.scope != "here"
         lines = [f"It supersedes {old.id}{' for you in this project only' if is_only_here else ''}."]
         if lifted := [token for token in old.deny if token not in self.instruction.deny]:
@@ -109,28 +125,24 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     """Without `may_loosen`, as in a call that no guard asks about, user-wide instructions and denials stay."""
     store = Store(bank)
     new = _instruction(bank, request)
+    old = [store.require(request.supersedes)] if request.supersedes else []
+    for each in old:
+        _check_may_replace(each, new.scope, may_loosen=may_loosen)
+    if quote := text.printable(request.said[: note.MAX_TEXT_CHARS]).strip():
+        said = evidence.sentence_of(bank, quote, later_than=[each for each in old if each.is_users_own])
+        new = new._replace(said=cleaning.clean(said, bank))
     with store.locked(new.scope):
-        old = store.require(request.supersedes) if request.supersedes else None
-        if old:
-            _check_may_replace(old, new.scope, may_loosen=may_loosen)
-            new = new._replace(supersedes=_superseded_ids(old, new.scope))
-        others = [each for each in store.in_force() if each != old]
-        twin = next((each for each in others if _stands_for(store, each, new)), None)
-        kept = _merged(twin, new) if twin else new
-        if twin:
-            store.update(twin, kept)
-        else:
-            store.add(kept)
-        if old:
-            _retire(store, old, by=kept)
-    related = [each for each in others if each != twin and _is_related(each, new)][:_MOST_RELATED]
-    path = store.cite(store.path_of(kept))
-    return Remembered(request, kept, path, bool(twin), _additions(twin or kept, kept), old, related)
+        saved = saving.save(store, new, [store.require(each.id) for each in old])
+    kept = saved.instruction
+    others = [each for each in store.in_force() if each.id != kept.id and each not in saved.standing]
+    related = [each for each in others if _is_related(each, new)][:_MOST_RELATED]
+    return Remembered(request, saved, store.cite(store.path_of(kept)), related)
 
 
 def _instruction(bank: Bank | None, request: Request) -> Instruction:
     # A user-wide rule is read in other projects, where a path relative to this one would mean something else.
-    rule = text.one_line(note.checked(request.text, "instruction", None if request.scope == "user" else bank))
+    project = None if request.scope == "user" else bank
+    rule = text.one_line(note.checked(request.text, "instruction", project))
     if len(rule) > MAX_RULE_CHARS:
         raise MemoryBankError(
             f"the instruction is over the limit of {MAX_RULE_CHARS} characters; shorten it, or use `mb note`"
@@ -141,19 +153,12 @@ def _instruction(bank: Bank | None, request: Request) -> Instruction:
         id=instruction_format.ID_PREFIX + os.urandom(4).hex(),
         scope=request.scope,
         text=rule,
-        said=_sentence(bank, request),
-        files=_unique([_project_path(bank, path) for path in request.files]),
-        deny=_unique([_storable(str(tokens.parse(token)), "token") for token in request.deny]),
-        time=time.strftime("%Y-%m-%d %H:%M:%S"),
+        files=saving.unique([_project_path(bank, path) for path in request.files]),
+        deny=saving.unique([_storable(str(tokens.parse(token)), "token") for token in request.deny]),
+        time=instruction_format.time_of(time.time()),
+        is_fact=request.is_fact,
+        mentions=saving.existing_paths(project, rule),
     )
-
-
-def _sentence(bank: Bank | None, request: Request) -> str:
-    """The team's file is tracked, and no evidence in it could be believed, so it gets none of the user's words."""
-    if request.scope == "team" or not request.said.strip():
-        return ""
-    sentence = evidence.sentence_of(bank, text.printable(request.said[: note.MAX_TEXT_CHARS])) or ""
-    return text.one_line(cleaning.clean(sentence, bank), _SENTENCE_BYTES)
 
 
 def _project_path(bank: Bank | None, path: str) -> str:
@@ -174,10 +179,6 @@ def _storable(value: str, what: str) -> str:
     return value
 
 
-def _unique(values: Sequence[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(values))
-
-
 def _check_may_replace(old: Instruction, scope: Scope, *, may_loosen: bool) -> None:
     if not may_loosen and (old.scope == "user" or old.deny):
         raise MemoryBankError(
@@ -189,45 +190,6 @@ def _check_may_replace(old: Instruction, scope: Scope, *, may_loosen: bool) -> N
             f"{old.id} is kept {curating.REACH[old.scope]}, so one {curating.REACH[scope]} cannot replace it; "
             f"leave out --{scope}, or use `mb forget {old.id}`"
         )
-
-
-def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
-    """A private instruction is marked in its own file, so that no tracked file names it."""
-    if old.scope == "here":
-        return ()
-    if old.scope == scope == "team":  # its file goes, and with it the record of what it had replaced
-        return (old.id, *old.supersedes)
-    return (old.id,)
-
-
-def _retire(store: Store, old: Instruction, *, by: Instruction) -> None:
-    """The user's files keep the old wording, and git keeps the team's. Otherwise it stands for other people."""
-    if old.scope == "here" or old.scope == by.scope == "user":
-        with store.locked(old.scope):
-            store.update(old, old._replace(superseded_by=by.id))
-    elif old.scope == by.scope == "team" and not store.is_agreement(old):
-        store.remove(old)
-
-
-def _stands_for(store: Store, kept: Instruction, new: Instruction) -> bool:
-    """Whether `kept` says the same, and either has all that `new` brings or can be given it."""
-    if not likeness.is_copy(kept.text, new.text):
-        return False
-    if new.files and not kept.files:  # files would take it out of the brief
-        return False
-    if kept.scope == new.scope and not store.is_agreement(kept):
-        return True
-    reaches_as_far = new.scope in ("here", kept.scope)
-    return reaches_as_far and _merged(kept, new) == kept
-
-
-def _merged(kept: Instruction, new: Instruction) -> Instruction:
-    return kept._replace(
-        said=kept.said or new.said,
-        files=_unique([*kept.files, *new.files]),
-        deny=_unique([*kept.deny, *new.deny]),
-        supersedes=_unique([*kept.supersedes, *new.supersedes]),
-    )
 
 
 def _additions(before: Instruction, after: Instruction) -> list[str]:

@@ -56,7 +56,7 @@ def _tells_of(line: str, signs: list[str]) -> bool:
 
 def _brief(job: Job, signs: list[str]) -> str:
     """The user's own instructions stand before the frame, and stay whatever they name."""
-    lead, opening, rest = compose.compose(job.run.bank, with_files=True).partition(frame.OPEN)
+    lead, opening, rest = compose.compose(job.run.bank, with_files=True, is_scripted=True).partition(frame.OPEN)
     return lead + opening + "\n".join(line for line in rest.split("\n") if not _tells_of(line, signs))
 
 

@@ -42,6 +42,11 @@ class Context:
             return None
         return storing.storable(raw, self.bank)
 
+    @property
+    def asks_for_lines(self) -> bool:
+        """Whether this chat is asked to end its answers with facts. A program reads a scripted run's answer."""
+        return self.bank.keeps_facts and not self.is_subagent and not self.event.is_scripted
+
     def first_time(self, what: str) -> bool:
         """True once a chat for each `what`. Where nothing can be noted, false: silence beats repetition."""
         return not self.bank.awaits_init and self.marks.claim(what)

@@ -61,7 +61,7 @@ def _strings_in(answer: Mapping[str, object]) -> set[str]:
 
 
 def _file_of(origin: Sourced, event: Event) -> str:
-    if origin.source != "file" or not origin.bank or not event.tool:
+    if origin.source not in ("file", "facts") or not origin.bank or not event.tool:
         return ""
     return ", ".join(filter(None, map(origin.bank.relative, event.tool.paths[:3])))
 

@@ -74,7 +74,7 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
         f"it works in; run `mb` in the project's folder. What follows is about {names[0]}, and its paths start there."
     )
     key = journal.chat_key(event.chat_id)
-    told = compose.compose(banks[0], current_key=key)
+    told = compose.compose(banks[0], current_key=key, is_scripted=event.is_scripted)
     if not banks[0].awaits_init:
         with suppress(OSError, MemoryBankError):  # it may then be told twice
             marks.Marks(banks[0], key).claim(marks.BRIEF)

@@ -35,7 +35,8 @@ def room(lead: str, budget: int) -> int:
 
 def wrap(lead: str, content: str, budget: int) -> str:
     """Our own `lead`, then the content in its frame, within `budget` UTF-8 bytes."""
-    return f"{lead} {around(text.clip(safe(content), room(lead, budget)))}"
+    gap = "\n" if "\n" in lead else " "
+    return f"{lead}{gap}{around(text.clip(safe(content), room(lead, budget)))}"
 
 
 def around(content: str) -> str:

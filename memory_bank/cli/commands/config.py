@@ -18,8 +18,8 @@ _KEYS = [*settings.CHOICES, *settings.USER_KEYS]
 def command(key: str | None, value: str | None, for_user: bool, as_json: bool) -> None:
     """Show the settings and where each comes from, or set one.
 
-    The keys are auto_capture (auto, strict, off), session_capture (auto, off), autoload_context (on, off) and
-    run_model. A bank can tighten your own settings, never loosen them.
+    The keys are auto_capture (auto, strict, off), session_capture (auto, off), autoload_context (on, off),
+    facts (auto, off) and run_model. A bank can tighten your own settings, never loosen them.
     """
     if key and value is not None:
         _store(key, value, for_user=for_user)

@@ -3,19 +3,20 @@ import os
 import click
 
 from memory_bank import text
-from memory_bank.brief import compose, rules, standing
+from memory_bank.brief import compose, rules
 from memory_bank.cli.common import json_option, report
+from memory_bank.facts import telling
 from memory_bank.ops import catch_up, current
 
 
 @click.command("context")
-@click.option("--instructions", is_flag=True, help="Print the standing instructions instead, all of them.")
+@click.option("--instructions", is_flag=True, help="Print all standing instructions and facts instead.")
 @json_option
 def command(instructions: bool, as_json: bool) -> None:
     """Print the brief: what a new chat here is told."""
     bank = current.find(os.getcwd())
     if instructions:
-        brief = standing.in_full(bank)
+        brief = telling.in_full(bank)
     elif bank:
         catch_up.if_possible(bank)
         brief = compose.compose(bank)

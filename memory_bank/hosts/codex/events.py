@@ -20,6 +20,7 @@ CHAT_VARIABLE = "CODEX_THREAD_ID"
 SHELL_VARIABLE = CHAT_VARIABLE
 FOLDER_VARIABLE = "CODEX_HOME"
 KEEPS_START_CONTEXT = True
+KEEPS_PROMPT_CONTEXT = True
 ASKS_USER = False
 ALSO_RUNS_HOOKS_OF = ""
 SCRIPTS = ("codex_exec", "codex_sdk_ts")  # as a transcript names its originator

@@ -17,6 +17,7 @@ HOOKS_FILE = os.path.join("hooks", "memory-bank.json")
 CHAT_VARIABLE = "COPILOT_AGENT_SESSION_ID"
 SHELL_VARIABLE = CHAT_VARIABLE
 KEEPS_START_CONTEXT = False  # it is not saved with the chat
+KEEPS_PROMPT_CONTEXT = True
 ASKS_USER = True
 ALSO_RUNS_HOOKS_OF = "claude-code"
 

@@ -18,6 +18,7 @@ HOOKS_FILE = "hooks.json"
 CHAT_VARIABLE = "CURSOR_CONVERSATION_ID"
 SHELL_VARIABLE = CHAT_VARIABLE
 KEEPS_START_CONTEXT = False
+KEEPS_PROMPT_CONTEXT = False
 ASKS_USER = False  # the SDK says yes to every `ask`, and the IDE's Auto-review ignores it
 ALSO_RUNS_HOOKS_OF = "claude-code"
 

@@ -16,6 +16,7 @@ CHAT_VARIABLE = ""
 SHELL_VARIABLE = "GEMINI_CLI"
 HOME_VARIABLE = "GEMINI_CLI_HOME"  # stands for the home, not for the folder in it
 KEEPS_START_CONTEXT = True
+KEEPS_PROMPT_CONTEXT = True
 ASKS_USER = False
 ALSO_RUNS_HOOKS_OF = ""
 

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
 
 # In order: nothing that is told may delay or endanger what is recorded.
 _BY_EVENT = {
-    "sessionStart": ("record", "briefing"),
-    "beforeSubmitPrompt": ("record", "briefing", "unasked"),
+    "sessionStart": ("record", "briefing", "facts"),
+    "beforeSubmitPrompt": ("record", "briefing", "facts", "unasked"),
     "preToolUse": ("record", "briefing"),
-    "postToolUse": ("record", "briefing", "file_notes", "known_fixes"),
-    "postToolUseFailure": ("record", "briefing", "known_fixes"),
+    "postToolUse": ("record", "briefing", "facts", "file_notes", "known_fixes"),
+    "postToolUseFailure": ("record", "briefing", "facts", "known_fixes"),
     "afterFileEdit": ("record",),
     "afterAgentResponse": ("record",),
     "subagentStart": ("briefing",),
@@ -56,8 +56,9 @@ def without_bank(event: Event) -> Reply | None:
         return None
     if settings.effective("autoload_context", {})[0] == "off":
         return None
-    from memory_bank.brief import rules, standing
+    from memory_bank.brief import rules
+    from memory_bank.facts import telling
 
     if event.name == "sessionStart":
         return Reply(context=rules.without_bank())
-    return Reply(context=standing.for_subagent(None))
+    return Reply(context=telling.for_subagent(telling.at_start(None, [])))

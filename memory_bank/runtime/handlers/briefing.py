@@ -1,6 +1,6 @@
 """Getting the brief to a chat once, by whichever event comes first, and again after compaction.
 
-A subagent gets the standing instructions alone.
+A subagent gets the instructions and facts alone.
 """
 
 from memory_bank import files
@@ -51,8 +51,8 @@ def _note_lost_context(context: Context) -> None:
     if context.event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
         context.marks.release(marks.BRIEF)
         context.marks.release(marks.INSTRUCTED)
-        for identifier in context.marks.contents(marks.INSTRUCTION):
-            context.marks.release(f"{marks.INSTRUCTION}:{identifier}")
+        context.marks.release_all(marks.FACT)
+        context.marks.release(marks.FACTS_DUE)
 
 
 def _instructions_once(context: Context) -> Reply | None:
@@ -62,10 +62,12 @@ def _instructions_once(context: Context) -> Reply | None:
 
 
 def _instructions(context: Context) -> Reply:
-    from memory_bank.brief import standing
+    from memory_bank.facts import telling
 
     context.source = "instructions"
-    return Reply(context=standing.for_subagent(context.bank))
+    told = telling.at_start(context.bank, [])
+    telling.note_brief(context.bank, context.marks, told)
+    return Reply(context=telling.for_subagent(told))
 
 
 def _reminder(context: Context) -> Reply | None:
@@ -101,8 +103,12 @@ def _is_main(context: Context) -> bool:
 def _brief(context: Context) -> Reply:
     from memory_bank.brief import compose
 
-    suggests_learning = _claim_suggestion(context.bank)
-    return Reply(context=compose.compose(context.bank, current_key=context.key, suggests_learning=suggests_learning))
+    is_scripted = context.event.is_scripted
+    suggests_learning = not is_scripted and _claim_suggestion(context.bank)
+    brief = compose.compose(
+        context.bank, current_key=context.key, suggests_learning=suggests_learning, is_scripted=is_scripted
+    )
+    return Reply(context=brief)
 
 
 def _claim_suggestion(bank: Bank) -> bool:

@@ -1,10 +1,9 @@
-"""When the agent reads or edits a file: the standing instructions and the notes about it, once a chat.
+"""When the agent reads or edits a file: the notes about it, once a chat.
 
 Most files have none, so what reads and words them is imported only once there are some.
 """
 
 from memory_bank.bank.model import Bank
-from memory_bank.errors import MemoryBankError
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
     from memory_bank.bank.notes import Note
 
 BUDGET = 1200
-_INSTRUCTIONS_BUDGET = 1700
 _MOST = 4
 _LEAD = "Memory Bank has notes on this code (`mb show ID` has the whole)."
 
@@ -23,25 +21,10 @@ def handle(context: Context) -> Reply | None:
     tool = context.event.tool
     if not tool or tool.kind not in ("read", "write") or not context.can_tell or bank.awaits_init:
         return None
-    if context.room < _INSTRUCTIONS_BUDGET + len("\n\n") + BUDGET:  # after a long brief, they wait for the next call
+    if context.room < BUDGET:  # after a long brief, they wait for the next call
         return None
     paths = [path for path in map(bank.relative, tool.paths) if path]
-    parts = (_instructions(context, paths), _notes(context, paths))
-    return Reply(context="\n\n".join(filter(None, parts)))
-
-
-def _instructions(context: Context, paths: list[str]) -> str:
-    from memory_bank.anchors import cache
-
-    try:
-        cached = cache.read_if_current(context.bank, cache.INSTRUCTIONS)
-    except (MemoryBankError, OSError):  # the instructions themselves are then read
-        cached = None
-    if cached == "":
-        return ""
-    from memory_bank.runtime.handlers import file_instructions
-
-    return file_instructions.tell(context, paths, cached, _INSTRUCTIONS_BUDGET)
+    return Reply(context=_notes(context, paths))
 
 
 def _notes(context: Context, paths: list[str]) -> str:

@@ -1,8 +1,9 @@
-"""At the end of a turn, one bounded slice of work on the search index, and on which notes concern which files."""
+"""At the end of a turn, one bounded slice of work on the search index, and on what calls for each note and fact."""
 
 from contextlib import suppress
 
 from memory_bank.anchors import subjects
+from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
 from memory_bank.search import incremental, index
 
@@ -15,3 +16,4 @@ def handle(context: Context) -> None:
     subjects.refresh(context.bank, _NOTES_READ)
     with suppress(index.Busy):  # whoever holds it is doing this same work
         index.on_disk(context.bank, lambda opened: incremental.after_turn(opened, context.key), timeout=0.1)
+    cues.prepare(context.bank)

@@ -14,6 +14,7 @@ _KINDS: dict[str, Kind] = {
     "stop": "stop",
     "sessionEnd": "end",
 }
+_LOCK_SECONDS = 3
 _BETWEEN_TURNS = ("beforeSubmitPrompt", "stop", "sessionEnd")
 _FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
@@ -23,6 +24,7 @@ def handle(context: Context) -> None:
     entries = _of_tool(context, event.tool) if event.tool else _of_chat(context)
     if entries and context.bank.captures:
         _append(context, entries)
+        _keep_facts(context, entries[0])
     if event.tool:
         _follow_done_call(context, event.tool)
     elif event.name in _BETWEEN_TURNS and not context.is_subagent:
@@ -35,6 +37,18 @@ def _append(context: Context, entries: list[Entry]) -> None:
     transcript = "" if context.is_subagent else event.transcript_path
     origin = journal.Origin(context.chat_id, event.host, context.bank.branch, transcript, event.is_scripted)
     journal.append(context.bank, origin, stamped)
+
+
+def _keep_facts(context: Context, entry: Entry) -> None:
+    """Merge an answer that has facts at once, since no `stop` may follow it."""
+    if entry.kind != "answer":
+        return
+    from memory_bank.capture import declared
+
+    if declared.may_have_facts(entry.text):
+        from memory_bank.ops import catch_up
+
+        catch_up.all_chats(context.bank, own_key=context.key, timeout=_LOCK_SECONDS)
 
 
 def _of_chat(context: Context) -> list[Entry]:

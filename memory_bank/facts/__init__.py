@@ -1,0 +1,1 @@
+"""Facts that chats learn: taking them from answers, and telling them with the standing instructions."""

@@ -1,0 +1,143 @@
+"""Saving a fact or an instruction once, from `mb remember` or from the `For later chats` lines of an answer."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from memory_bank import text
+from memory_bank.bank import instruction_format
+from memory_bank.bank.instruction_format import Instruction, Scope
+from memory_bank.bank.model import Bank
+from memory_bank.capture import declared
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import Entry
+from memory_bank.facts import cues
+from memory_bank.hints import NamedTuple
+from memory_bank.instructions import evidence, likeness
+from memory_bank.instructions.store import Store
+
+_FACT_BYTES = 1500
+_MOST_AN_ANSWER = 50
+_MOST_MENTIONS = 20
+_NOTHING = "nothing"
+# Code comes first, so that quote marks inside it are passed over.
+_CODE_OR_QUOTE = r"""`[^`]*`|"([^"]+)"|“([^”]+)”|«([^»]+)»|「([^」]+)」|(?<!\w)['‘](.+?)['’](?!\w)"""
+
+
+class Saved(NamedTuple):
+    instruction: Instruction  # as it is now kept
+    twin: Instruction | None  # the copy that was there already, as it was
+    replaced: list[Instruction]
+    standing: list[Instruction]  # the user's own, which it would replace if they agreed
+
+
+def save(store: Store, new: Instruction, old: Sequence[Instruction]) -> Saved:
+    """Add `new`, or merge it into its copy, and retire those of `old` that it may. The caller holds the lock."""
+    standing = [each for each in old if each.is_users_own and not new.said]
+    replaced = [each for each in old if each not in standing]
+    superseded = [identifier for each in replaced for identifier in _superseded_ids(each, new.scope)]
+    if new.scope == "team":  # its file is tracked, so it gets none of the user's words and names nothing private
+        new = new.without_evidence()
+    else:
+        superseded += [each.id for each in standing]
+    new = new._replace(supersedes=unique([*new.supersedes, *superseded]), is_fact=new.is_fact and not new.said)
+    twin = next((each for each in store.in_force() if each not in old and _stands_for(store, each, new)), None)
+    kept = new
+    if twin is None:
+        store.add(new)
+    else:
+        kept = _merged(twin, new)
+        if twin.scope == "here":  # said again, it is the latest word
+            kept = kept._replace(time=max(twin.time, new.time))
+        store.update(twin, kept)
+    for each in replaced:
+        store.retire(each, by=kept)
+    return Saved(kept, twin, replaced, standing)
+
+
+def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
+    """A private instruction is marked in its own file, so that no tracked file names it."""
+    if old.scope == "here":
+        return ()
+    if old.scope == scope == "team":  # its file goes, and with it the record of what it had replaced
+        return (old.id, *old.supersedes)
+    return (old.id,)
+
+
+def _stands_for(store: Store, kept: Instruction, new: Instruction) -> bool:
+    """Return True if `kept` says the same, and either has all that `new` brings or can be given it."""
+    if not likeness.is_copy(new.text, kept.text):
+        return False
+    if new.files and not kept.files:  # files would take it out of the brief
+        return False
+    if kept.scope == new.scope and not store.is_agreement(kept):
+        return True
+    reaches_as_far = new.scope in ("here", kept.scope)
+    return reaches_as_far and _merged(kept, new) == kept
+
+
+def _merged(kept: Instruction, new: Instruction) -> Instruction:
+    return kept._replace(
+        said=kept.said or new.said,
+        is_fact=kept.is_fact and new.is_fact,
+        files=unique([*kept.files, *new.files]),
+        deny=unique([*kept.deny, *new.deny]),
+        supersedes=unique([*kept.supersedes, *new.supersedes]),
+    )
+
+
+def unique(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def existing_paths(bank: Bank | None, fact: str) -> tuple[str, ...]:
+    """Return the project's files and folders that a fact names in backticks."""
+    if bank is None:
+        return ()
+    inside = filter(None, map(bank.relative, cues.named_paths(fact)))
+    return unique(path for path in inside if os.path.lexists(os.path.join(bank.project, path)))[:_MOST_MENTIONS]
+
+
+def harvest(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> None:
+    """Save the facts that these answers of a chat declare. Doing it again changes nothing."""
+    if not bank.keeps_facts or chat.state.get("delegated"):
+        return
+    store = Store(bank)
+    for answer in answers:
+        for line in declared.facts(answer.text)[:_MOST_AN_ANSWER]:
+            _save_line(store, chat, line, answer.time)
+
+
+def _save_line(store: Store, chat: Chat, line: declared.Fact, moment: float) -> None:
+    named = unique(map(instruction_format.canonical_id, line.replaces))
+    new = Instruction(
+        # The same line always gets the same id, so that the ids in an imported `replaces` still mean something.
+        id=instruction_format.id_for(f"{chat.key} {line.text} {named}"),
+        scope="here",
+        text=text.one_line(line.text or f"No longer true: {', '.join(named)}", _FACT_BYTES),
+        time=instruction_format.time_of(moment),
+        is_fact=True,
+        chat=chat.key,
+        mentions=existing_paths(store.bank, line.text),
+    )
+    known = {each.id: each for each in store.every()}
+    if new.id in known or store.is_forgotten(new):
+        return
+    if not named and any(each.time > new.time and likeness.is_copy(new.text, each.text) for each in known.values()):
+        return  # an old line, imported after its copy, must not bring back what has been replaced since
+    # No guard sees a line, so it lifts no denial and touches nothing of other projects.
+    old = [each for each in store.in_force() if each.id in named and not each.deny and each.scope != "user"]
+    said = _quoted_sentence(chat, line.text, [each for each in old if each.is_users_own])
+    old = [each for each in old if said or each.is_fact or each.scope == "here"]
+    to_come = [identifier for identifier in named if identifier not in known]  # an import may bring them later
+    new = new._replace(said=said, supersedes=tuple(filter(instruction_format.is_own_id, to_come)))
+    if line.text:
+        save(store, new, old)
+    else:  # kept, though never in force, as the record of what it retired
+        save(store, new._replace(superseded_by=_NOTHING), [each for each in old if not each.is_users_own])
+
+
+def _quoted_sentence(chat: Chat, fact: str, later_than: Sequence[Instruction]) -> str:
+    """Return the user's sentence that a fact quotes, or ""."""
+    quotes = filter(None, map("".join, re.findall(_CODE_OR_QUOTE, fact)))
+    return next(filter(None, (evidence.sentence_in(chat, quote, later_than) for quote in quotes)), "")
