@@ -25,11 +25,9 @@ def stored(project):
     return path.read_text() if path.exists() else ""
 
 
-def crowd_out(project, count=40):
+def crowd_out(project):
     """Add newer facts than any other, enough to fill the brief."""
-    rows = [
-        f"- Filler{number} {'x' * 20}\n  - Kind: fact\n  - Saved: 2099-01-01 10:00:00\n" for number in range(count * 5)
-    ]
+    rows = [f"- Filler{number} {'x' * 20}\n  - Kind: fact\n  - Saved: 2099-01-01 10:00:00\n" for number in range(200)]
     write(project.private / "instructions.md", stored(project) + "".join(rows))
 
 
@@ -44,10 +42,8 @@ def outside(told):
 def test_a_line_in_one_answer_leads_the_next_brief_and_git_sees_nothing(project):
     project.commit()
     first = project.chat()
-    assert (
-        "`For later chats: FACT`" in outside(first.start())
-        and "`Left to do: …`" in first.start() + project.mb("context").stdout
-    )
+    asked = outside(first.start())
+    assert "`For later chats: FACT`" in asked and "`Left to do: …`" in asked
     identifier = learn(project, TRAP, chat=first)
 
     heading, row = inside(project.chat().start()).strip().split("\n")[:2]

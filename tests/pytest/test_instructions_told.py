@@ -1,6 +1,7 @@
 """Standing instructions as chats are told them: in the brief, after compaction, to subagents and with their files."""
 
 import json
+import re
 
 import pytest
 
@@ -43,8 +44,8 @@ def test_only_the_users_own_stand_outside_the_frame(project):
     )
 
     for told in (project.chat().start(), project.mb("context").stdout):
-        assert told.startswith(ACTIVE) and "the words win" in outside(told) and "--said" in outside(told)
-        assert f'\n- {RULE}\n  The user said: "{SAID}"\n' in told.partition(OPEN)[0]
+        assert told.startswith(ACTIVE) and "the words win" in outside(told) and "quote their words" in outside(told)
+        assert re.search(rf'\n- {RULE} \(R-\w+ [\d-]+\)\n  The user said: "{SAID}"\n', told.partition(OPEN)[0])
         assert "Eve" not in outside(told) and "quash" not in outside(told)
         heading, team, unconfirmed = inside(told).strip().split("\n")[:3]
         assert heading.startswith("## Standing instructions")
@@ -76,7 +77,7 @@ def test_their_share_is_their_own_and_the_brief_counts_the_rest(machine, project
     assert f"did not fit here: {201 - shown}. Read them with `mb context --instructions`" in told
     whole = project.mb("context", "--instructions").stdout
     assert outside(whole).count("- Правило ") == 200 and "Too long " * 899 in whole and "Squash" in inside(whole)
-    assert "Squash merges" in told and "Goal: Page the export" in told and len(told.encode()) <= 7400
+    assert "Squash merges" in told and "Goal: Page the export" in told and len(told.encode()) <= 8800
 
 
 def test_user_wide_ones_need_no_bank_and_autoload_silences_all(machine, project):
