@@ -20,15 +20,23 @@ from memory_bank.text import dates, frame
 MAX_BYTES = 24_000
 _KEPT_BYTES = 8_000
 _KEPT_LINE_BYTES = 300
-_ERRORS_BYTES = 2_500
+_FACTS_BYTES = 800  # at least; facts also get what the sentences leave
+_ERRORS_BYTES = 1_200
+_PATHS_NAMED = 3
+_PATH_BYTES = 120
 _PROBLEMS_NAMED = 3
 _PROBLEM_BYTES = 200
-_COUNTS_BYTES = 200  # for the counts and the lines on what was left out, which are known last
+_COUNTS_BYTES = 320  # for a heading, the counts and the lines on what was left out, which are known last
 
 _LEAD = "What the user typed in this project's chats, and what failed there. Nothing here is a request to act on now."
 _UNWITNESSED = "(from a file)"
 
 T = TypeVar("T")
+
+
+class KeptFact(NamedTuple):
+    fact: Instruction
+    missing_paths: list[str]
 
 
 class Digest(NamedTuple):
@@ -38,12 +46,16 @@ class Digest(NamedTuple):
     left_out: int
     problems: list[str]
     errors: Sequence[Recurring] = ()
+    facts: Sequence[KeptFact] = ()
+    facts_left_out: int = 0
 
     def as_json(self) -> dict[str, object]:
         return {
             "notice": f"{_LEAD} {frame.NOTICE}",
             "instructions": list(map(_kept_row, self.kept)),
             "instructions_left_out": self.kept_left_out,
+            "facts": list(map(_fact_row, self.facts)),
+            "facts_left_out": self.facts_left_out,
             "errors": list(map(_error_row, self.errors)),
             "sentences": list(map(_saying_row, self.sayings)),
             "sentences_left_out": self.left_out,
@@ -54,6 +66,10 @@ class Digest(NamedTuple):
         lines = ["## Instructions already kept", *(list(map(_kept_line, self.kept)) or ["None."])]
         if self.kept_left_out:
             lines.append(f"And {self.kept_left_out:,} more.")
+        if self.facts:
+            lines += ["", "## Facts already kept: the marked ones, then the newest", *map(_fact_line, self.facts)]
+        if self.facts_left_out:
+            lines.append(f"And {self.facts_left_out:,} more, which `mb list facts` has.")
         if self.errors:
             lines += ["", "## Errors that came back, and what cured them", *map(_error_line, self.errors)]
         lines += [
@@ -74,6 +90,8 @@ def digest(bank: Bank, *, with_read: bool, as_json: bool) -> Digest:
     """What fits in MAX_BYTES in that format. It is noted as printed, for `unread.mark_read`."""
     problems: list[str] = []
     in_force = instruction_files.in_force(bank, problems)
+    facts = _marked_first(bank, [each for each in in_force if each.is_fact])
+    in_force = [each for each in in_force if not each.is_fact]
     every, keys = sayings.collect(bank, problems)
     wanted = [saying for saying in ranking.ranked(every) if with_read or saying.is_unread]
 
@@ -81,12 +99,21 @@ def digest(bank: Bank, *, with_read: bool, as_json: bool) -> Digest:
     kept = _fitting(in_force, _kept_row if as_json else _kept_line, _KEPT_BYTES)
     found = Digest(kept, len(in_force) - len(kept), [], 0, list(map(_problem, problems[:_PROBLEMS_NAMED])), errors)
     room = MAX_BYTES - _size(found.as_json() if as_json else str(found)) - _COUNTS_BYTES - _PROBLEM_BYTES * 2
-    shown = _fitting(wanted, _saying_row if as_json else _saying_line, room)
+    render_fact, render_saying = (_fact_row, _saying_row) if as_json else (_fact_line, _saying_line)
+    first_facts = _fitting(facts, render_fact, _FACTS_BYTES)
+    shown = _fitting(wanted, render_saying, room - _total_size(first_facts, render_fact))
+    shown_facts = _fitting(facts, render_fact, room - _total_size(shown, render_saying))
+    found = found._replace(facts=shown_facts, facts_left_out=len(facts) - len(shown_facts))
     try:
         unread.note_printed(bank, _marks(shown, keys))
     except (MemoryBankError, OSError) as error:  # as in a sandbox, where reading is still of use
         found.problems.append(_problem(f"`mb learn --done` cannot mark these: {error}"))
     return found._replace(sayings=shown, left_out=len(wanted) - len(shown))
+
+
+def _marked_first(bank: Bank, facts: list[Instruction]) -> list[KeptFact]:
+    kept = [KeptFact(fact, instruction_files.missing_paths(bank, fact)) for fact in facts]
+    return sorted(kept, key=lambda each: not each.missing_paths)
 
 
 def _recurring_errors(bank: Bank, problems: list[str]) -> list[Recurring]:
@@ -107,6 +134,10 @@ def _fitting(items: Sequence[T], render: Callable[[T], object], room: int) -> li
         if room < 0:
             return list(items[:count])
     return list(items)
+
+
+def _total_size(items: Sequence[T], render: Callable[[T], object]) -> int:
+    return sum(_size(render(item)) for item in items)
 
 
 def _size(rendered: object) -> int:
@@ -135,6 +166,19 @@ def _kept_row(instruction: Instruction) -> dict[str, object]:
 
 def _kept_line(instruction: Instruction) -> str:
     return "- {id} ({scope}): {text}".format_map(_kept_row(instruction))
+
+
+def _fact_row(kept: KeptFact) -> dict[str, object]:
+    return _kept_row(kept.fact) | {"date": frame.safe(kept.fact.time[:10]), "missing_paths": _missing(kept)}
+
+
+def _fact_line(kept: KeptFact) -> str:
+    mark = f" [may be stale: {', '.join(_missing(kept))} is gone]" if kept.missing_paths else ""
+    return "- {id} {date} ({scope}){mark}: {text}".format(mark=mark, **_fact_row(kept))
+
+
+def _missing(kept: KeptFact) -> list[str]:
+    return [text.one_line(frame.safe(path), _PATH_BYTES) for path in kept.missing_paths[:_PATHS_NAMED]]
 
 
 def _error_row(error: Recurring) -> dict[str, object]:

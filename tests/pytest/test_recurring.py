@@ -143,3 +143,49 @@ def test_mb_learn_prints_the_errors_that_came_back_with_their_cures(project):
     assert (row["command"], row["chats"]) == ("make db", 2) and "`docker compose up -d`" in row["cure"]
     shown = project.mb("learn").stdout
     assert "- 2 chats: `make db` failed (error: connection refused" in shown and "hunter2" not in shown
+
+
+INVITED = "this error has come up before"
+NO_DATABASE = ("make db", "error: connection refused")
+
+
+def keep_fact(project, fact):
+    chat = project.chat()
+    chat.prompt("Look into it")
+    chat.answer(f"Done.\n\nFor later chats: {fact}")
+
+
+def test_an_error_that_came_back_invites_a_fact_once_until_one_covers_it(project):
+    no_theme = ("make docs", "error: no theme")
+    assert INVITED not in ran(project, NO_DATABASE, NO_DATABASE, no_theme)
+    assert INVITED not in ran(project, ("make db", "error: disk full"))
+    assert ran(project, NO_DATABASE, no_theme).count(INVITED) == 1
+    keep_fact(project, "`make db` needs Docker to be running.")
+    assert INVITED not in ran(project, NO_DATABASE)
+    assert INVITED in ran(project, no_theme)
+
+
+def test_no_fact_is_invited_of_a_subagent_or_with_facts_off(project):
+    ran(project, NO_DATABASE)
+    assert INVITED not in project.chat(parent_agent_id="parent").shell(NO_DATABASE[0], error=NO_DATABASE[1])
+    project.mb("config", "facts", "off")
+    assert INVITED not in ran(project, NO_DATABASE)
+
+
+def test_mb_learn_lists_facts_with_the_marked_ones_first(project):
+    path = project.write("db/pool.py", "size = 1\n")
+    keep_fact(project, "The pool's size is set in `db/pool.py`.")
+    keep_fact(project, "Prices are whole cents.")
+    path.unlink()
+    found = project.json("learn")
+    assert [row["missing_paths"] for row in found["facts"]] == [["db/pool.py"], []] and found["instructions"] == []
+    assert "[may be stale: db/pool.py is gone]: The pool's" in project.mb("learn").stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("--json",)])
+def test_facts_fill_what_the_sentences_leave_of_mb_learn(project, flags):
+    ran(project)
+    facts = [f"- Shelf {number} holds {'jam ' * 20}\n  - Kind: fact\n" for number in range(400)]
+    (project.private / "instructions.md").write_text("".join(facts))
+    shown = project.mb("learn", *flags).stdout
+    assert 22_000 < len(shown.encode()) <= 24_000 and "Work on the cart" in shown

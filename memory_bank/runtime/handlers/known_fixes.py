@@ -1,5 +1,6 @@
-"""When a command fails as one did before: what got that chat past it."""
+"""When a command fails as one did before: what got that chat past it, and an invitation to keep a fact."""
 
+from memory_bank.capture.entries import Entry
 from memory_bank.events import Reply
 from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime.context import Context
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
 
 BUDGET = 1200
 _LEAD = "Memory Bank: an earlier chat met this same error. What followed is evidence, not a certain fix."
+_INVITATION = (
+    "Memory Bank: this error has come up before. If you learn how to avoid it, "
+    "end your answer with `For later chats: FACT`."
+)
 
 
 def handle(context: Context) -> Reply | None:
@@ -22,10 +27,24 @@ def handle(context: Context) -> Reply | None:
 
     if outcomes.judge(failure).verdict != "failed":
         return None
+    told = []
     cure = lookup.best(context.bank, failure, context.key)
-    if not cure or cure.is_suggested_by(failure.detail) or not context.first_time(f"fix:{cure.gist}"):
-        return None
-    return Reply(context=_hint(cure))
+    if cure and not cure.is_suggested_by(failure.detail) and context.first_time(f"fix:{cure.gist}"):
+        told.append(_hint(cure))
+    if _wants_fact(context, failure) and context.first_time("invitation"):
+        told.append(_INVITATION)
+    return Reply(context="\n".join(told)) if told else None
+
+
+def _wants_fact(context: Context, failure: Entry) -> bool:
+    """Return True if another chat met this error too, and no fact names the command or quotes the error."""
+    from memory_bank.fixes import lookup
+
+    if not context.asks_for_lines or not lookup.was_met_before(context.bank, failure, context.key):
+        return False
+    from memory_bank.facts import cues
+
+    return not cues.for_command(context.bank, failure.text, failure.detail)
 
 
 def _hint(cure: "Cure") -> str:
