@@ -57,6 +57,15 @@ class Instruction(NamedTuple):
     def is_users_own(self) -> bool:
         return self.scope != "team" and (bool(self.said) or self.is_confirmed)
 
+    @property
+    def kind(self) -> Literal["fact", "instruction"]:
+        return "fact" if self.is_fact else "instruction"
+
+    @property
+    def only_retires(self) -> bool:
+        """Return True if it is just the record that others were retired, and says nothing of its own."""
+        return self.superseded_by == "nothing"
+
     def without_evidence(self) -> "Instruction":
         return self._replace(said="", said_elsewhere="", is_confirmed=False)
 

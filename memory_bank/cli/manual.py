@@ -7,7 +7,7 @@ GROUPS = {
     "See the memory": {
         "status": "Show the bank, the last chat, open work and what is stale",
         "recall": "Search the bank and past chats",
-        "list": "List chats, notes, instructions, tasks, ideas, ADRs, plans or failures",
+        "list": "List chats, notes, facts, instructions, tasks, ideas, ADRs, plans or failures",
         "show": "Print a memory whole, by its id",
         "why": "Show the chats, decisions and commits behind some code",
         "context": "Print what a new chat here would be told",
@@ -94,6 +94,7 @@ EXAMPLES = {
     "learn": ["mb learn", "mb learn --done"],
     "list adrs": ["mb list adrs"],
     "list chats": ["mb list chats", "mb list chats --since 7d --branch main"],
+    "list facts": ["mb list facts", "mb list facts --all --json"],
     "list failures": ["mb list failures --unfixed"],
     "list ideas": ["mb list ideas --priority high"],
     "list instructions": ["mb list instructions", "mb list instructions --scope team"],

@@ -33,7 +33,8 @@ _SYNONYMS = {
     "update": ("done", "install"),
     "upgrade": ("install",),
     "work": ("run",),
-    **{kind: (f"list {kind}",) for kind in ("chats", "notes", "instructions", "ideas", "adrs", "plans", "failures")},
+    **{kind: (f"list {kind}",) for kind in ("chats", "notes", "facts", "instructions")},
+    **{kind: (f"list {kind}",) for kind in ("ideas", "adrs", "plans", "failures")},
 }
 
 

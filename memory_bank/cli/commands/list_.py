@@ -8,6 +8,7 @@ from memory_bank.cli.common import bank_if_any, current_bank, json_option, repor
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.listing.rows import Listing, Row, safe
 
+_ROWS = 30
 _LAST_CELL_BYTES = 200
 _WIDEST_PADDING = 72
 
@@ -24,16 +25,20 @@ def _moment(_ctx: click.Context, _param: click.Parameter, value: str | None) -> 
 
 
 _limit = click.option(
-    "--limit", "-L", type=click.IntRange(0, 10**9), default=30, show_default=True, help="The most rows; 0 for all."
+    "--limit", "-L", type=click.IntRange(0, 10**9), default=_ROWS, show_default=True, help="The most rows; 0 for all."
 )
 _all = click.option("--all", "with_closed", is_flag=True, help="Include what is finished, superseded or removed.")
 _since = click.option("--since", metavar="DATE", callback=_moment, help="Only from then on: 2026-03-05, monday, 7d.")
 _branch = click.option("--branch", default="", metavar="NAME", help="Only those on this branch.")
 
+_scope = click.option(
+    "--scope", type=click.Choice(("here", "user", "team")), help="Yours here, yours everywhere, or shared."
+)
+
 
 @click.group("list")
 def command() -> None:
-    """List chats, notes, instructions, tasks, ideas, ADRs, plans or failures."""
+    """List chats, notes, facts, instructions, tasks, ideas, ADRs, plans or failures."""
 
 
 @command.command("chats")
@@ -94,8 +99,30 @@ def _note_cells(row: Row) -> Sequence[str]:
     return row["id"], row["kind"], row["state"], title
 
 
+@command.command("facts")
+@_scope
+@_all
+@click.option("--limit", "-L", type=click.IntRange(0, 10**9), help="The most rows; 0 for all. 30, or all with --json.")
+@json_option
+def facts(scope: str | None, with_closed: bool, limit: int | None, as_json: bool) -> None:
+    """List the facts that chats have learnt, newest first."""
+    from memory_bank.ops.listing import memories
+
+    if limit is None and not as_json:
+        limit = _ROWS
+    found = memories.instructions(
+        bank_if_any(), limit=limit or None, kind="fact", scope=scope or "", with_closed=with_closed
+    )
+    _print("facts", found, _fact_cells, as_json=as_json)
+
+
+def _fact_cells(row: Row) -> Sequence[str]:
+    gone = f"[gone: {text.clip(', '.join(row['missing_paths']), 70)}] " if row["missing_paths"] else ""
+    return row["id"], row["date"], row["scope"], row["state"], gone + row["text"]
+
+
 @command.command("instructions")
-@click.option("--scope", type=click.Choice(("here", "user", "team")), help="Yours here, yours everywhere, or shared.")
+@_scope
 @_all
 @_limit
 @json_option
@@ -103,7 +130,9 @@ def instructions(scope: str | None, with_closed: bool, limit: int, as_json: bool
     """List standing instructions, newest first."""
     from memory_bank.ops.listing import memories
 
-    found = memories.instructions(bank_if_any(), limit=limit or None, scope=scope or "", with_closed=with_closed)
+    found = memories.instructions(
+        bank_if_any(), limit=limit or None, kind="instruction", scope=scope or "", with_closed=with_closed
+    )
     _print("instructions", found, lambda row: (row["id"], row["scope"], row["state"], row["text"]), as_json=as_json)
 
 

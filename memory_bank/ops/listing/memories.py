@@ -1,4 +1,4 @@
-"""Notes and standing instructions."""
+"""Notes, standing instructions and facts."""
 
 from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import instruction_files
@@ -60,28 +60,38 @@ def _indexed(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
     return index.anywhere(bank, read)
 
 
-def instructions(bank: Bank | None, *, limit: int | None = None, scope: str = "", with_closed: bool = False) -> Listing:
-    """Newest first. With no bank, those for all the user's projects."""
+def instructions(
+    bank: Bank | None, *, limit: int | None = None, kind: str = "", scope: str = "", with_closed: bool = False
+) -> Listing:
+    """List instructions and facts, or one kind of them, newest first. With no bank, list those for all projects."""
     problems: list[str] = []
     every = [instruction for _, instruction in instruction_files.stored(bank, problems)]
     replaced = instruction_files.superseded(every)
-    found = [each for each in reversed(every) if scope in ("", each.scope) and (with_closed or each.id not in replaced)]
+    found = [each for each in reversed(every) if kind in ("", each.kind) and scope in ("", each.scope)]
+    found = [each for each in found if not each.only_retires and (with_closed or each.id not in replaced)]
     found.sort(key=lambda instruction: instruction.time, reverse=True)
-    rows = [_instruction_row(each, is_superseded=each.id in replaced) for each in found[:limit]]
+    rows = [_instruction_row(bank, each, is_superseded=each.id in replaced) for each in found[:limit]]
     return Listing(rows, len(found), problems)
 
 
-def _instruction_row(instruction: Instruction, *, is_superseded: bool) -> Row:
+def _instruction_row(bank: Bank | None, instruction: Instruction, *, is_superseded: bool) -> Row:
+    missing = instruction_files.missing_paths(bank, instruction)
     state = "unconfirmed"
     if is_superseded:
         state = "superseded"
+    elif instruction.is_fact:
+        state = "may be stale" if missing else "in force"
     elif instruction.is_users_own or instruction.scope == "team":
         state = "in force"
     return {
         "id": instruction.id,
+        "kind": instruction.kind,
         "scope": instruction.scope,
         "state": state,
         "text": safe(instruction.text),
+        "date": instruction.time[:10],
+        "chat": safe(instruction.chat),
+        "missing_paths": [safe(path) for path in missing],
         "files": [safe(path) for path in instruction.files],
         "deny": [safe(token) for token in instruction.deny],
     }
