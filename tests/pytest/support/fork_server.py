@@ -17,19 +17,18 @@ import time
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[3]
-# Few commands need these, and they would make every fork slower.
-HEAVY_LIBRARIES = ("acp", "anyio", "asyncio", "mcp", "numpy", "pydantic", "starlette", "uvicorn")
 
 
-def import_package():
-    sys.modules.update(dict.fromkeys(HEAVY_LIBRARIES))  # None makes an import fail
+def import_package(left_out):
+    """Import every module of the package, except those that need one of the libraries that are left out."""
+    sys.modules.update(dict.fromkeys(left_out))  # None makes an import fail
     for path in sorted((REPO / "memory_bank").rglob("*.py")):
         if path.stem != "__main__":
             with contextlib.suppress(Exception):  # a child that needs this module imports it, or fails, by itself
                 importlib.import_module(
                     ".".join(path.relative_to(REPO).with_suffix("").parts).removesuffix(".__init__")
                 )
-    for name in HEAVY_LIBRARIES:
+    for name in left_out:
         del sys.modules[name]
     gc.collect()
     gc.freeze()
@@ -96,6 +95,6 @@ def serve(connection):
 
 
 if __name__ == "__main__":
-    import_package()
+    import_package(left_out=sys.argv[2:])
     serve(socket.socket(fileno=int(sys.argv[1])))
     os._exit(0)

@@ -23,37 +23,54 @@ _START_UP_PREFIXES = ("LANG", "LC_", "PYTHON", "LD_")
 
 
 class Forks:
+    """Two servers, each started when first needed: the protocol libraries take seconds to import and slow each fork."""
+
     def __init__(self, home):
-        self._home = home
-        self._server = None
+        self._light = _Server(home, left_out=("acp", "mcp", "numpy", "starlette", "uvicorn"))
+        self._heavy = _Server(home, left_out=("numpy",))
 
     def run(self, command, *, cwd, env, stdin, timeout):
         """Return the finished process with its output as bytes, or None if the command needs a real start."""
         request = _request(command, cwd, env)
         if not request:
             return None
-        if not self._server:
+        server = self._heavy if request["arguments"][:1] in (["run"], ["gate"], ["mcp"]) else self._light
+        return subprocess.CompletedProcess(command, *server.run(request, stdin, timeout))
+
+    def close(self):
+        self._light.close()
+        self._heavy.close()
+
+
+class _Server:
+    def __init__(self, home, *, left_out):
+        self._home, self._left_out = home, left_out
+        self._process = None
+
+    def run(self, request, stdin, timeout):
+        """Return the exit code, the output and the errors of a child that carries out the request."""
+        if not self._process:
             self._start()
         try:
-            return subprocess.CompletedProcess(command, *self._exchange(request, stdin, timeout))
+            return self._exchange(request, stdin, timeout)
         except BaseException:  # after a timeout or an interrupt, the next answer would be this request's
-            os.killpg(self._server.pid, signal.SIGKILL)
+            os.killpg(self._process.pid, signal.SIGKILL)
             self.close()
             raise
 
     def close(self):
-        if self._server:
+        if self._process:
             self._answers.close()
             self._connection.close()
-            self._server.communicate()
-            self._server = None
+            self._process.communicate()
+            self._process = None
 
     def _start(self):
         self._connection, theirs = socket.socketpair()
         self._answers = self._connection.makefile("rb")
         with theirs:
-            self._server = subprocess.Popen(
-                [sys.executable, "-P", fork_server.__file__, str(theirs.fileno())],
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", fork_server.__file__, str(theirs.fileno()), *self._left_out],
                 cwd=self._home,
                 env=_START_UP_VARIABLES | {"HOME": str(self._home)},
                 # Children inherit `sys.stdout` and the like, which must have been made for pipes.
