@@ -14,6 +14,7 @@ from support.mcp import talk
 ROOT = Path(__file__).resolve().parents[2]
 
 
+@pytest.mark.real_processes
 def test_the_server_offers_exactly_the_named_tools(machine):
     listed = talk(machine, ["mcp"], lambda client: client.list_tools())
     assert tuple(tool.name for tool in listed.tools) == mcp_tools.NAMES

@@ -143,6 +143,7 @@ def test_named_rules_by_agent_risk_and_priority_over_http_and_sse(machine, proje
 
 
 @posix_only("ps and signals")
+@pytest.mark.real_processes
 def test_an_upstream_that_dies_or_hangs_gives_a_clear_error_and_no_orphan(machine):
     async def conversation(client):
         assert "exited" in await outcome(client, "die")
@@ -156,6 +157,7 @@ def test_an_upstream_that_dies_or_hangs_gives_a_clear_error_and_no_orphan(machin
 
 
 @posix_only("ps and signals")
+@pytest.mark.real_processes
 def test_a_killed_gate_leaves_no_orphan(machine):
     async def conversation(client):
         frozen = asyncio.create_task(outcome(client, "freeze"))
@@ -172,6 +174,7 @@ def test_a_killed_gate_leaves_no_orphan(machine):
     ("command", "cause"), [(["nonesuch"], "not found"), (["false"], "closed"), (["sleep", "99"], "answer")]
 )
 @posix_only("false and sleep")
+@pytest.mark.real_processes
 def test_an_upstream_that_never_starts(machine, command, cause):
     said = talk(machine, [*GATE, "--timeout", "5", "--", *command], lambda client: outcome(client, "look"))
     assert "db is not working" in said and cause in said

@@ -43,6 +43,7 @@ def test_every_sample_payload_parses(name):
         assert event.tool.paths == (payload["file_path"],)
 
 
+@pytest.mark.real_processes
 def test_all_21_events_are_known_and_answered(project):
     assert set(EVENT_NAMES) == EVENTS and len(EVENTS) == 21
     chat = project.chat()
@@ -209,8 +210,8 @@ def test_300_edits_of_a_big_file_make_a_small_record(project):
     payload = json.dumps(
         chat.payload("afterFileEdit", file_path=str(project.path / "big.txt"), edits=[{"new_string": content}])
     ).encode()
-    with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: chat.send("afterFileEdit", payload), range(299)))
+    for _ in range(299):
+        chat.send("afterFileEdit", payload)
     chat.end()
     assert len(project.records()[chat.id]) < 1500
     assert not any(b"FILE-CONTENT" in data for data in snapshot(project.private).values())

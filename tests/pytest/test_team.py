@@ -181,7 +181,7 @@ def join(origin, name, templates):
     """A clone on a machine of its own."""
     root = origin.machine.root / name
     root.mkdir()
-    machine = Machine(root, templates=templates)
+    machine = Machine(root, templates=templates, forks=origin.machine.forks)
     machine.install()
     machine.env |= {"GIT_AUTHOR_NAME": name, "GIT_COMMITTER_NAME": name}
     machine.run("git", "clone", "--quiet", origin.path, root / "shop")

@@ -10,12 +10,14 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 
 from support import fork_server
 
 MB = [sys.executable, "-P", "-m", "memory_bank"]
+_EXIT_SECONDS = 2
 _HOOK = re.compile(r"MB_AGENT=([\w-]+) '([^']+/\.runtime/python)' -I -S '([^']+/hooks/\w+\.py)'")
 # Python reads these only while it starts.
 _START_UP_VARIABLES = {"LANG": "C.UTF-8", "PYTHONPATH": str(fork_server.REPO)}
@@ -35,7 +37,19 @@ class Forks:
         if not request:
             return None
         server = self._heavy if request["arguments"][:1] in (["run"], ["gate"], ["mcp"]) else self._light
+        if server.is_busy:
+            return None
         return subprocess.CompletedProcess(command, *server.run(request, stdin, timeout))
+
+    @contextlib.contextmanager
+    def relay(self, command, *, cwd, env):
+        """Yield a command for an MCP client to start: a relay to a fork of this one, or else this one itself."""
+        request = _request(command, cwd, env)
+        if not request or self._heavy.is_busy:
+            yield command
+            return
+        with tempfile.TemporaryDirectory() as folder, self._heavy.on_named_pipes(request, folder):
+            yield ["/bin/sh", "-c", 'exec 3<&0; cat <&3 >"$0/in" & exec cat "$0/out"', folder]
 
     def close(self):
         self._light.close()
@@ -46,17 +60,47 @@ class _Server:
     def __init__(self, home, *, left_out):
         self._home, self._left_out = home, left_out
         self._process = None
+        self.is_busy = False
 
     def run(self, request, stdin, timeout):
         """Return the exit code, the output and the errors of a child that carries out the request."""
+        with self._in_use(), contextlib.ExitStack() as stack:
+            (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_pipe(stack) for _ in range(3))
+            with their_in, their_out, their_err:
+                self._send(request, [end.fileno() for end in (their_in, their_out, their_err)])
+            output, errors = _communicate(our_in, stdin, (our_out, our_err), timeout)
+            return int(self._answers.readline()), output, errors
+
+    @contextlib.contextmanager
+    def on_named_pipes(self, request, folder):
+        """Carry out the request once a program opens the folder's `in` and `out`, and wait for the child to exit."""
+
+        def send():
+            with open(f"{folder}/in", "rb", 0) as their_in, open(f"{folder}/out", "wb", 0) as their_out:
+                self._send(request, [their_in.fileno(), their_out.fileno(), 2])
+
+        os.mkfifo(f"{folder}/in")
+        os.mkfifo(f"{folder}/out")
+        with self._in_use():
+            threading.Thread(target=send, daemon=True).start()  # opening a named pipe waits for its other end
+            yield
+            if select.select([self._connection], [], [], _EXIT_SECONDS)[0]:
+                self._answers.readline()
+            else:  # a client kills a server that outlives its input, but this client could kill only the relay
+                self._kill()
+
+    @contextlib.contextmanager
+    def _in_use(self):
         if not self._process:
             self._start()
+        self.is_busy = True
         try:
-            return self._exchange(request, stdin, timeout)
+            yield
         except BaseException:  # after a timeout or an interrupt, the next answer would be this request's
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self.close()
+            self._kill()
             raise
+        finally:
+            self.is_busy = False
 
     def close(self):
         if self._process:
@@ -64,6 +108,10 @@ class _Server:
             self._connection.close()
             self._process.communicate()
             self._process = None
+
+    def _kill(self):
+        os.killpg(self._process.pid, signal.SIGKILL)
+        self.close()
 
     def _start(self):
         self._connection, theirs = socket.socketpair()
@@ -81,14 +129,9 @@ class _Server:
                 start_new_session=True,
             )
 
-    def _exchange(self, request, stdin, timeout):
-        with contextlib.ExitStack() as stack:
-            (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_pipe(stack) for _ in range(3))
-            with their_in, their_out, their_err:
-                socket.send_fds(self._connection, [b"."], [end.fileno() for end in (their_in, their_out, their_err)])
-            self._connection.sendall(json.dumps(request).encode() + b"\n")
-            output, errors = _communicate(our_in, stdin, (our_out, our_err), timeout)
-        return int(self._answers.readline()), output, errors
+    def _send(self, request, streams):
+        socket.send_fds(self._connection, [b"."], streams)
+        self._connection.sendall(json.dumps(request).encode() + b"\n")
 
 
 def _request(command, cwd, env):

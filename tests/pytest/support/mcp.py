@@ -18,15 +18,18 @@ GENERATIONS = ("legacy", "auto")
 def talk(machine, arguments, conversation, *, cwd=None, env=None, **options):
     """Run `mb ARGUMENTS` as a stdio server, and return what `conversation(client)` does."""
 
-    async def run():
-        program, *rest = map(str, (*machine.mb_command, *arguments))
-        server = StdioServerParameters(
-            command=program, args=rest, cwd=cwd or machine.home, env=machine.env | (env or {})
-        )
+    command = [str(part) for part in (*machine.mb_command, *arguments)]
+    place = {"cwd": cwd or machine.home, "env": machine.env | (env or {})}
+
+    async def run(program, *rest):
+        server = StdioServerParameters(command=program, args=list(rest), **place)
         async with asyncio.timeout(120), Client(server, cache=None, **options) as client:
             return await conversation(client)
 
-    return asyncio.run(run())
+    if not machine.forks:
+        return asyncio.run(run(*command))
+    with machine.forks.relay(command, **place) as relay:
+        return asyncio.run(run(*relay))
 
 
 def text_of(result):
