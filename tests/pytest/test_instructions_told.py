@@ -173,5 +173,5 @@ def test_learning_is_suggested_once_after_ten_unread_chats(project):
 
 def test_the_demo_shows_one_said_saved_and_told(machine):
     first, _, second = machine.mb("demo").stdout.partition(ACTIVE)
-    assert "as drafts" in first and "mb remember" in first
+    assert "as drafts" in first and "For later chats: Open PRs" in first
     assert 'The user said: "Always open pull requests as drafts."' in outside(second)

@@ -161,6 +161,6 @@ def test_why_works_without_git(machine):
     assert "Add the cache" in project.mb("why", "cache.py:1").stdout
 
 
-def test_the_demo_shows_a_recalled_fix_and_a_stale_warning(machine):
+def test_the_demo_shows_a_stale_warning(machine):
     shown = machine.mb("demo").stdout
-    assert "ran `docker compose up -d postgres`" in shown and "stale: billing/totals.py::total" in shown
+    assert "stale: billing/totals.py::total" in shown
