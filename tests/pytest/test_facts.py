@@ -312,3 +312,18 @@ def test_the_brief_names_an_mb_that_runs_where_the_path_has_none(machine, projec
     assert "[MEMORY BANK: ACTIVE]" in machine.run(*shlex.split(command), "context", cwd=project.path).stdout
     on_path = write(machine.root / "bin/mb", "").parent
     assert "run it as" not in project.chat(env={"PATH": f"{on_path}:{machine.env['PATH']}"}).start()
+
+
+def test_init_says_whether_facts_are_on(project):
+    said = project.mb("init").stdout
+    assert "Facts are on" in said and "mb config facts off" in said
+    project.mb("config", "facts", "off")
+    assert "Facts are off" in project.mb("init").stdout
+
+
+def test_a_shared_fact_moves_to_a_tracked_file_and_is_told_once(project):
+    project.commit()
+    project.mb("remember", TRAP, "--fact", "--team", "--supersedes", learn(project, TRAP))
+    told = project.chat().start()
+    assert told.count(TRAP) == 1 and TRAP in told.partition("## Facts")[2].partition("- Team (")[2]
+    assert ".memory-bank/instructions/" in project.git("status", "--porcelain")

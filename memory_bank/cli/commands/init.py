@@ -38,6 +38,7 @@ def command(
     not_taken = lookalikes.beside(bank)
     lines += [f"Not taken up: {each.folder}/ looks like a bank, but {each.why}." for each in not_taken]
     lines += _what_is_recorded(bank)
+    lines.append(_whether_facts_are_kept(bank))
     lines += _what_is_shared(bank)
     lines += _what_to_commit(bank, staged)
     lines += _what_is_denied(bank)
@@ -57,6 +58,15 @@ def _what_is_recorded(bank: Bank) -> list[str]:
         f"When a chat ends, its goal, files and outcome are appended to {log}.",
         "To leave that to /mb done: mb config auto_capture strict",
     ]
+
+
+def _whether_facts_are_kept(bank: Bank) -> str:
+    if not bank.keeps_facts:
+        return "Facts are off, so none are kept from answers. To see why: mb config"
+    return (
+        'Facts are on: the model may end an answer with "For later chats: …", which is kept in private and told to '
+        "later chats. To turn that off: mb config facts off"
+    )
 
 
 def _what_is_shared(bank: Bank) -> list[str]:
