@@ -77,6 +77,18 @@ def sections(
     ]
 
 
+def kept_out_of_log(bank: Bank, chats: Sequence[Chat], handovers: Sequence[team.Left], current_key: str) -> set[str]:
+    """Return the chats whose entries the brief's log leaves out: those told above it, and after compaction all."""
+    keys = {left.key for left in handovers if left.key}
+    if any(chat.key == current_key for chat in chats):
+        return keys | {chat.key for chat in chats}
+    routes = recent.routes(bank, bank.branch, chats)
+    by_people = [chat for chat in chats if chat.key in routes and not chat.is_scripted]
+    if by_people and not _leading_handover(handovers, by_people):
+        keys.add(handover.latest_with_work(by_people).key)
+    return keys
+
+
 def _left_line(left: LeftToDo, lead_key: str, keys: Sequence[str]) -> str:
     label = dates.day(left.time)
     if left.key != lead_key:

@@ -45,7 +45,7 @@ def compose(
     instructions = telling.at_start(bank, problems, with_files=with_files)
     recent = chats.latest(bank, current_key, problems)
     handovers = team.latest(bank, recent, problems)
-    told = {chat.key for chat in recent} | {left.key for left in handovers if left.key}
+    told = chats.kept_out_of_log(bank, recent, handovers, current_key)
     pages = Pages(bank, problems)
     freshness = verdicts.Freshness(bank)
     # Each line of a page goes to the first section that asks for it, so this order matters.

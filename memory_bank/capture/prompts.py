@@ -140,7 +140,7 @@ def request(prompt: str) -> str:
 def is_reply(request: str) -> bool:
     """Return True if a request names no subject, and so means nothing without the answer before it."""
     words = _words_in(request)
-    return not _names_a_task(words) and _REPLY_WORDS.issuperset(filter(_is_telling, words))
+    return not _names_a_task(words) and all(word in _REPLY_WORDS for word in words if _is_telling(word))
 
 
 def stands_alone(prompt: str) -> bool:

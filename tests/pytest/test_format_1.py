@@ -66,7 +66,8 @@ def finish_a_chat(project):
 
 def test_its_brief_is_whole(unchanged):
     brief = unchanged.chat().start()
-    assert all(fact in brief for fact in ("Page the export", "Postgres was down", "credit notes", "lost a cent"))
+    assert all(fact in brief for fact in ("Page the export", "credit notes", "lost a cent"))
+    assert "Postgres was down" in unchanged.mb("show", "ended").stdout
     assert "zeppelin" not in brief and "One database" in brief
 
 
@@ -151,7 +152,7 @@ def test_its_private_memory_moves_to_a_clone(committed, old_clone, machine):
     committed.mb("export", archive)
     assert old_clone.json("import", archive)["imported"] == 2
     brief = old_clone.chat().start()
-    assert "Page the export" in brief and "Postgres was down" in brief
+    assert "Page the export" in brief and "Postgres was down" in old_clone.mb("show", "ended").stdout
     assert (old_clone.private / "forgotten" / "unwanted").exists()
     assert old_clone.git("status", "--porcelain") == ""
 
@@ -196,5 +197,6 @@ def test_its_global_bank_records_and_writes_nothing_into_the_project(old_global)
 def test_its_global_banks_private_folder_opens_whole(machine, old_global):
     copy_fixture(machine, "private", old_global.bank / ".private")
     brief = old_global.chat().start()
-    assert all(fact in brief for fact in ("Page the export", "Postgres was down", "Water the plants"))
+    assert all(fact in brief for fact in ("Page the export", "Water the plants"))
+    assert "Postgres was down" in old_global.mb("show", "ended").stdout
     assert old_global.json("recall", "migration")["results"][0]["session_id"] == "ended"

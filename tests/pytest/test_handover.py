@@ -366,6 +366,13 @@ def test_left_to_do_stays_on_its_branch_until_that_is_merged(project):
     assert left(project) == []
 
 
+def test_with_facts_off_no_line_is_told(project):
+    briefed(project).work("Page the export", answer="It pages.\n\nLeft to do: sort by date")
+    project.mb("config", "facts", "off")
+    brief = project.chat().start()
+    assert "It pages." in brief and "sort by date" not in brief
+
+
 def test_an_imported_chat_leaves_its_line_too(project, tmp_path):
     messages = [{"role": "user", "text": "Page the export"}, {"role": "assistant", "text": "Left to do: sort by date"}]
     project.mb("import", write(tmp_path / "chats.jsonl", json.dumps({"id": "old", "messages": messages})))

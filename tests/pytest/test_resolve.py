@@ -71,7 +71,8 @@ def test_worktree_chat_survives_the_worktree_and_git_clean(project, tmp_path, ba
     project.git("clean", "-fdx")
     project.mb("init")
     assert "branch: spike" in project.records()[chat.id] and "Edited `queue.py`" in project.records()[chat.id]
-    assert "branch spike" in project.chat().start()
+    project.git("switch", "--quiet", "spike")
+    assert "Goal: Try the new queue" in project.chat().start()
 
 
 def test_fresh_clone_is_briefed_and_remembered_but_stays_clean(project, tmp_path):

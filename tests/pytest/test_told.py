@@ -129,6 +129,7 @@ def test_it_is_pruned_by_age_and_size(project, monkeypatch):
 def test_forgetting_reaches_what_other_chats_were_told_and_no_archive_undoes_it(machine, project, tmp_path):
     project.write("pay.py", "x = 1\n")
     project.chat().work("Paint the garden shed green", "shed.py", "The shed is green.")
+    project.mb("task", "add", "Varnish the garden shed")
     secret = project.chat()
     secret.start()
     secret.work("Plan the zeppelin merger", "quokka.py", "The **walrus** agreed. Sign on Monday.")
