@@ -54,7 +54,7 @@ def _clipped(words: str, limit: int) -> str:
 
 
 def latest(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[Left]:
-    """Each chat's last one, newest first, but none of a forgotten chat or of a recent one of ours, which the log has."""
+    """Return each chat's last handover, newest first, except those of forgotten chats and of our recent ones."""
     own = {chat.key for chat in chats if files.is_within(chat.path, bank.private)}
     by_chat: dict[str, Left] = {}
     for found in sorted(_read(bank, problems), key=lambda found: found.time, reverse=True):

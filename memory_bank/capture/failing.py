@@ -4,7 +4,7 @@ Most briefs have no failure to judge, so the modules that judge commands are imp
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import product
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from memory_bank.capture.programs import Call, Role
 
 MOST = 2
+_HEADLINE_BYTES = 160
 _MINUTE = 60  # records keep times to the minute
 # Code that runs has been built, and a build checks types.
 _ALSO_TRIED_BY: "dict[Role, tuple[Role, ...]]" = {"build": ("test", "types"), "types": ("build",)}
@@ -48,7 +49,7 @@ class Failure(NamedTuple):
         if remarks:
             line += f" ({', '.join(remarks)})"
         line += f": `{text.one_line(self.entry.text, 140)}`"
-        if headline := self.headline(160):
+        if headline := self.headline(_HEADLINE_BYTES):
             line += f" → {headline}"
         return line
 
@@ -68,8 +69,16 @@ def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failur
     if not history:
         return []
     current = {chat.key for chat in chats if chat.updated >= last_work}
-    found = _open_failures(history, committed)
-    return list(islice((each for each in found if not each.is_in_doubt or each.chat_key in current), MOST))
+    found: list[Failure] = []
+    for failure in _open_failures(history, committed):
+        if not failure.is_in_doubt or (failure.chat_key in current and not _is_repeat(failure, found)):
+            found.append(failure)
+    return found[:MOST]
+
+
+def _is_repeat(failure: Failure, later: Sequence[Failure]) -> bool:
+    """Return True if a later run ended in the same error, as when a failing test is rerun alone."""
+    return failure.headline(_HEADLINE_BYTES) in [each.headline(_HEADLINE_BYTES) for each in later]
 
 
 def _open_failures(history: Sequence[_Step], committed: float) -> Iterator[Failure]:

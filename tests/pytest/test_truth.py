@@ -72,6 +72,13 @@ def test_a_commit_or_a_narrower_run_leaves_a_failure_in_doubt(project, failing, 
     assert in_doubt(project) == []
 
 
+def test_a_failing_test_that_is_rerun_alone_is_named_once(project):
+    chat = working(project)
+    for command in ("pytest", "pytest test_a.py"):
+        chat.shell(command, error="FAILED test_a.py::test_tax\n1 failed in 0.1s")
+    assert (still_failing(project), in_doubt(project)) == (["pytest test_a.py"], [])
+
+
 def test_a_doubt_is_dropped_once_a_later_chat_has_done_work(project):
     working(project).shell("npm test", error=FAILED_TEST)
     project.commit()
