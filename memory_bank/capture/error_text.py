@@ -149,7 +149,8 @@ def _is_diagnostic(line: str) -> bool:
 def _is_noise(line: str) -> bool:
     is_quoted_source = line.lstrip("0123456789 ").startswith(("|", "│")) or "│" in line[:12]
     is_echoed_command = "] $ " in line[:40]
-    return is_quoted_source or is_echoed_command or line.lower().startswith(_NOISE)
+    is_frame = " +0x" in line[-12:] or line.startswith("panic(")  # of a Go stack, where every panic has the same
+    return is_quoted_source or is_echoed_command or is_frame or line.lower().startswith(_NOISE)
 
 
 def _is_wordless(line: str) -> bool:

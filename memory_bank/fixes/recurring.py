@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 
 from memory_bank import text
+from memory_bank.capture import programs
 from memory_bank.fixes import table
 from memory_bank.fixes.cure import Cure
 from memory_bank.fixes.table import Sighting
@@ -54,12 +55,19 @@ def errors(database: Connection) -> list[Recurring]:
     """Return the errors and the lint rules that several chats met, the most frequent first."""
     found = []
     for seen in _in_several_chats(table.sightings(database, "error")):
-        cures = table.with_causes(database, seen[0].key.split()[-1:])
-        advice = table.most_used(cures).advice if cures else ""
-        found.append(Recurring(seen[0].command, seen[0].says, len(seen), advice))
+        found.append(Recurring(seen[0].command, seen[0].says, len(seen), _advice(database, seen[0])))
     for seen in _in_several_chats(table.sightings(database, "rule")):
         found.append(Recurring(seen[0].command, f"rule {seen[0].key}: {seen[0].says}".rstrip(": "), len(seen), ""))
     return sorted(found, key=lambda each: (bool(each.cure), each.chats), reverse=True)
+
+
+def _advice(database: Connection, error: Sighting) -> str:
+    """Return what cured an error by commands. Which files a chat edited says nothing that lasts."""
+    causes = error.key.split()[-1:]
+    calls = programs.calls(error.command)
+    cures = [cure for cure in table.with_causes(database, causes) if cure.kind != "edit"]
+    fitting = [cure for cure in cures if cure.applies_to(calls, causes)]
+    return table.most_used(fitting).advice if fitting else ""
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], str]) -> dict[str, list[T]]:

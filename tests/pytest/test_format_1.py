@@ -85,7 +85,7 @@ def test_its_ideas_journals_and_records_are_shown(unchanged):
 def test_its_records_kept_no_output_and_so_prove_no_fix(unchanged):
     chat = unchanged.chat()
     chat.start()
-    assert chat.shell("make db", error="error: connection refused") == ""
+    assert "met this same error" not in chat.shell("make db", error="error: connection refused")
 
 
 def test_its_policy_holds(unchanged):

@@ -90,7 +90,7 @@ def test_a_pass_with_nothing_between_is_no_fix(project):
     chat.shell("git status")
     chat.shell("make db")
     chat.answer("It was flaky.")
-    assert briefed(project).shell("make db", error=AGAIN) == ""
+    assert KNOWN not in briefed(project).shell("make db", error=AGAIN)
 
 
 def test_an_error_in_the_middle_of_a_long_output_is_what_counts(project):

@@ -134,6 +134,13 @@ def test_a_rejected_push_is_the_same_error_on_another_branch(project):
     assert "`git pull --rebase`" in ran(project, ("git push", rejected.format("totals")))
 
 
+def test_panics_that_share_only_their_stack_are_different_errors(project):
+    panic = "panic: {}\n\npanic({{0x10, 0x14}})\n\t/go/src/runtime/panic.go:783 +0x120"
+    ran(project, ("shop serve", panic.format("no config")))
+    assert ran(project, ("shop serve", panic.format("nil map"))) == ""
+    assert INVITED in ran(project, ("shop serve", panic.format("no config")))
+
+
 def test_mb_learn_prints_the_errors_that_came_back_with_their_cures(project):
     refused = ("make db", "error: connection refused, password=hunter2hunter2")
     ran(project, refused, "docker compose up -d", "make db", ("make docs", "error: no theme"))

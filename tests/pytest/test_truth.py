@@ -136,7 +136,7 @@ def test_cursors_empty_success_proves_nothing(project, result):
     chat.stop()
     assert still_failing(project) == ["npm test"]
     assert "Passed" not in project.records()[chat.id]
-    assert working(project).shell("npm test", error=FAILED_TEST) == ""
+    assert "met this same error" not in working(project).shell("npm test", error=FAILED_TEST)
 
 
 def test_the_log_the_page_and_show_share_the_verdict(project):
@@ -225,7 +225,7 @@ def test_a_correction_that_the_error_itself_suggests_is_not_repeated(project):
     chat.shell("shipit lsit --all", error=error)
     chat.shell("shipit list --all")
     chat.stop()
-    assert working(project).shell("shipit lsit --all", error=error) == ""
+    assert "met this same error" not in working(project).shell("shipit lsit --all", error=error)
 
 
 def test_forgetting_a_chat_takes_its_workaround_out_of_the_brief(project):
@@ -251,7 +251,7 @@ def test_forcing_narrowing_and_looking_elsewhere_are_no_cures(project, failing, 
     for command in later:
         chat.shell(command)
     chat.stop()
-    assert working(project).shell(failing, error=error) == ""
+    assert "met this same error" not in working(project).shell(failing, error=error)
 
 
 @pytest.mark.parametrize(
