@@ -68,8 +68,16 @@ def missing_paths(bank: Bank | None, instruction: Instruction) -> list[str]:
     """Return the paths that it mentions, that existed when it was saved, and that this checkout lacks."""
     if bank is None:
         return []
-    inside = filter(None, map(bank.relative, filter(str.isprintable, instruction.mentions)))
+    wording = instruction.text.replace("\\", "/")  # an edit may have corrected the path
+    named = [path for path in instruction.mentions if path.isprintable() and path in wording]
+    inside = filter(None, map(bank.relative, named))
     return [path for path in inside if not os.path.lexists(os.path.join(bank.project, path))]
+
+
+def staleness(bank: Bank | None, instruction: Instruction) -> str:
+    """Return a warning that names its missing paths, or "" if it has none."""
+    missing = missing_paths(bank, instruction)
+    return f"may be stale: {', '.join(missing)} is gone" if missing else ""
 
 
 def stored(bank: Bank | None, problems: list[str]) -> Stored:

@@ -15,7 +15,7 @@ GROUPS = {
         "view": "Open the memory as a page",
     },
     "Add to it": {
-        "remember": "Keep a standing instruction",
+        "remember": "Keep a standing instruction or a fact",
         "learn": "Print your past sentences, to draw instructions from",
         "note": "Keep a decision, lesson or fact",
         "task": "Keep the checklist",
@@ -28,7 +28,7 @@ GROUPS = {
         "check": "List memories whose code has changed, moved or gone",
         "confirm": "Say that a note still holds, or that an instruction is yours",
         "edit": "Correct a memory in your editor",
-        "forget": "Remove a chat, a note or an instruction",
+        "forget": "Remove a chat, a note, a fact or an instruction",
     },
     "Carry out plans": {
         "plan": "Start a plan",

@@ -30,6 +30,7 @@ _ANSWERS = Decision("deny", _RULE, "only the user may do this, in their own term
 _EDITS = Decision("deny", _RULE, "only the user may edit an instruction; use `mb remember --supersedes`", "built-in")
 _MAY_EDIT = Decision("ask", _RULE, "this may edit an instruction; give the id in full", "built-in")
 _CONFIRMS = Decision("ask", _RULE, "this would make an instruction count as the user's own words", "built-in")
+_FORGETS = Decision("ask", _RULE, "this may remove an instruction that is the user's own", "built-in")
 _SAVES_EVERYWHERE = Decision("ask", _RULE, "this would save an instruction for all the user's projects", "built-in")
 
 
@@ -61,7 +62,7 @@ def _of_command(bank: Bank | None, act: Act) -> list[Decision]:
         return []
     command, target = operands[0], arguments.first(operands[1:])
     if command == "forget":
-        return _of_removal(_banks(bank, act.folder), target)
+        return _of_forgetting(_banks(bank, act.folder), target)
     if command == "edit":
         return _of_removal(_banks(bank, act.folder), target) or _of_edit(target)
     if command == "approvals" and (target == "approve" or not arguments.is_known(target)):
@@ -85,6 +86,23 @@ def _of_removal(banks: list[Bank | None], target: str) -> list[Decision]:
     if any(_names(target, instruction) for instruction in denying):
         return [_LIFTS]
     return []
+
+
+def _of_forgetting(banks: list[Bank | None], target: str) -> list[Decision]:
+    """Judge `mb forget`, which for a chat also removes what was taken from its answers."""
+    lost = [each for each in _in_force(banks) if _names(target, each) or _names_chat(target, each.chat)]
+    if any(each.deny for each in lost):
+        return [_LIFTS]
+    if not arguments.is_known(target):
+        lost = _in_force(banks)
+    asked = [_FORGETS] if any(each.is_users_own for each in lost) else []
+    return _of_removal(banks, target) or asked
+
+
+def _names_chat(target: str, key: str) -> bool:
+    """Return True if the target is the start of a chat's key, or holds it as its record's path does."""
+    target, key = target.strip().lower(), key.lower()
+    return bool(target and key) and (key.startswith(target) or key in target)
 
 
 def _of_edit(target: str) -> list[Decision]:

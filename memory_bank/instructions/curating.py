@@ -1,7 +1,7 @@
-"""Showing, confirming and forgetting a standing instruction."""
+"""Showing, confirming and forgetting a standing instruction or a fact."""
 
 from memory_bank import text
-from memory_bank.bank import instruction_format
+from memory_bank.bank import instruction_files, instruction_format
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.errors import MemoryBankError
 from memory_bank.instructions import evidence
@@ -23,8 +23,11 @@ def named(store: Store, identifier: str) -> Instruction | None:
 
 
 def describe(instruction: Instruction) -> str:
-    lines = [f"A standing instruction {REACH[instruction.scope]}.", instruction_format.render(instruction).rstrip()]
-    if instruction.scope != "team" and not instruction.is_users_own:
+    what = "A fact" if instruction.is_fact else "A standing instruction"
+    if instruction.only_retires:
+        what = "A record of what was retired"
+    lines = [f"{what} {REACH[instruction.scope]}.", instruction_format.render(instruction).rstrip()]
+    if instruction.scope != "team" and not instruction.is_users_own and not instruction.is_fact:
         lines.append(how_to_confirm(instruction))
     return safe("\n".join(lines))
 
@@ -47,7 +50,9 @@ def confirm(store: Store, instruction: Instruction) -> None:
     with store.locked(instruction.scope):
         current = store.require(instruction.id)
         waiting = [old for old in store.in_force() if old.id in current.supersedes]
-        store.update(current, current._replace(is_confirmed=True, is_fact=False))
+        missing = instruction_files.missing_paths(store.bank, current)  # it holds without them
+        mentions = tuple(path for path in current.mentions if path not in missing)
+        store.update(current, current._replace(is_confirmed=True, is_fact=False, mentions=mentions))
         for old in waiting:
             store.retire(old, by=current)
 

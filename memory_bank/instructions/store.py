@@ -39,9 +39,12 @@ class Store:
         if instruction is None:
             problems: list[str] = []
             instruction_files.stored(self.bank, problems)
-            hint = problems[0] if problems else "`mb learn` lists them"
-            raise MemoryBankError(f"no instruction has the id {identifier[:200]!r}; {hint}")
-        if successor := self.successor(instruction):
+            hint = problems[0] if problems else "see `mb list instructions` and `mb list facts`"
+            raise MemoryBankError(f"no instruction or fact has the id {identifier[:200]!r}; {hint}")
+        successor = self.successor(instruction)
+        if any(each.only_retires and each.id in (instruction.id, successor) for each in self.every()):
+            raise MemoryBankError(f"{instruction.id} has been retired; to bring it back, use `mb remember`")
+        if successor:
             raise MemoryBankError(f"{instruction.id} has been superseded by {successor}; give that id")
         return instruction
 

@@ -14,6 +14,7 @@ from pydantic import Field
 
 from memory_bank import errors, text
 from memory_bank.anchors import fingerprint
+from memory_bank.bank.instruction_format import Scope
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.mcp import projects
@@ -56,7 +57,7 @@ class Tools:
         since: Annotated[str, Field(description="Only from then on, such as 2026-03-05, yesterday or 7d")] = "",
         branch: Annotated[str, Field(description="Only this git branch's chats")] = "",
     ) -> str:
-        """Search notes, pages and past chats by keywords."""
+        """Search facts, notes, pages and past chats by keywords."""
 
         def work(bank: Bank) -> str:
             only = filters.parse(_as_list(kind), since, branch)
@@ -68,7 +69,7 @@ class Tools:
     async def show_tool(
         self, ctx: Context, id: str, offset: Annotated[int, Field(ge=0)] = 0, project: Project = ""
     ) -> str:
-        """One chat, note or section whole, by an id from recall."""
+        """One chat, fact, note or section whole, by an id from recall."""
 
         def work(bank: Bank) -> str:
             shown = show.show(bank, id)
@@ -120,16 +121,18 @@ class Tools:
     async def remember_tool(
         self,
         ctx: Context,
-        text: Annotated[str, Field(description="The rule, in one sentence")],
+        text: Annotated[str, Field(description="The rule or fact, in one sentence")],
         said: Annotated[str, Field(description="Four or more words of the user's own sentence, as typed")] = "",
         team: Annotated[bool, Field(description="Keep it for everyone, in a tracked file")] = False,
         file: Annotated[Texts, Field(description="Tell it only when these paths are touched")] = "",
         deny: Annotated[Texts, Field(description="Calls to refuse, such as Shell(pip)")] = "",
-        supersedes: Annotated[str, Field(description="The id of the instruction that it replaces")] = "",
+        supersedes: Annotated[str, Field(description="The id of the one that it replaces")] = "",
         project: Project = "",
+        fact: Annotated[bool, Field(description="You learnt it; it is no wish of the user's")] = False,
     ) -> str:
-        """Keep a lasting wish or correction of the user's, which every later chat is told."""
-        request = remember.Request(text, "team" if team else "here", said, _as_list(file), _as_list(deny), supersedes)
+        """Keep a lasting wish or correction of the user's, or a fact, for later chats."""
+        scope: Scope = "team" if team else "here"
+        request = remember.Request(text, scope, said, _as_list(file), _as_list(deny), supersedes, fact)
 
         def work(bank: Bank) -> str:
             return _quoted(str(remember.remember(bank, request, may_loosen=False)))

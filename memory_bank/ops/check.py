@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
@@ -15,10 +16,13 @@ from memory_bank.anchors.verdicts import State, Verdict
 from memory_bank.bank import notes, settings
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.ops.listing import memories
+from memory_bank.ops.listing.rows import Row
 from memory_bank.search import sources
 from memory_bank.text import conflicts, redaction
 
 _ADVICE = "If a note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`. Correct a page by hand."
+_FACT_ADVICE = "Correct each with `mb remember TEXT --fact --supersedes ID`, or remove it with `mb forget ID`."
 _CONFLICT_ADVICE = "Resolve each conflict, and remove its markers."
 _UNCOMMITTED = "uncommitted"
 _OTHER_FILES = (settings.BANK_FILE, "policy.json", ".gitattributes", ".gitignore")  # than Markdown
@@ -64,11 +68,13 @@ class Report(NamedTuple):
     not_checked: list[str]
     warnings: list[Finding]  # names in prose
     earlier: int = 0  # the findings and warnings that `since` left out
+    facts: Sequence[Row] = ()  # and instructions, whose paths are gone. No findings: another branch may have the paths
 
     def as_json(self) -> dict[str, object]:
         return {
             "findings": [finding._asdict() for finding in self.findings],
             "warnings": [warning._asdict() for warning in self.warnings],
+            "facts": list(self.facts),
             "earlier": self.earlier,
             "not_checked": self.not_checked,
         }
@@ -78,6 +84,11 @@ class Report(NamedTuple):
         if self.earlier:
             caveats.append(f"Note: {self.earlier} left out as stale already; `mb check` without --since lists all.")
         listed = [*self.findings, *self.warnings]
+        if self.facts:
+            marked = [f"{row['id']} may be stale: {', '.join(row['missing_paths'])} is gone" for row in self.facts]
+            caveats = [*marked, _FACT_ADVICE, *caveats]
+            if not listed:
+                return "\n".join(caveats)
         if not listed:
             nothing = "Nothing new is stale." if self.earlier else "Nothing stale was found."
             return "\n".join([nothing, *caveats])
@@ -104,7 +115,8 @@ def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> 
     kept.sort(key=lambda finding: (finding.path, finding.line, finding.target))
     findings = [finding for finding in kept if not finding.defined_in]
     warnings = [finding for finding in kept if finding.defined_in]
-    return Report(findings, problems, _without_repeats(warnings, findings), earlier=len(stale) - len(kept))
+    marked = [row for row in memories.instructions(bank).rows if row["missing_paths"]]
+    return Report(findings, problems, _without_repeats(warnings, findings), len(stale) - len(kept), marked)
 
 
 class _Stale(NamedTuple):

@@ -52,7 +52,7 @@ def of_item(bank: Bank, identifier: str) -> Place:
         raise MemoryBankError("the log is append-only; add a correction with `mb log TEXT`")
     # The guard knows an instruction by its id, so no other name may lead to one.
     if instruction_files.is_instruction_path(shown.path, bank):
-        raise MemoryBankError("that file holds instructions; give an id from `mb list instructions`")
+        raise MemoryBankError("that file holds instructions; give an id from `mb list instructions` or `mb list facts`")
     return Place(shown.id, shown.path, shown.line)
 
 

@@ -1,4 +1,4 @@
-"""`mb forget`: take a chat, a note or an instruction out of everything that we keep."""
+"""`mb forget`: take a chat, a note, a fact or an instruction out of everything that we keep."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_bank import errors, files, git
 from memory_bank.anchors import cache
-from memory_bank.bank import handovers, hash_chain, known, log_tears, notes, progress
+from memory_bank.bank import handovers, hash_chain, instruction_files, known, log_tears, notes, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
@@ -36,6 +36,7 @@ class Forgotten(NamedTuple):
     audit_entries_erased: int = 0
     other_projects: tuple[str, ...] = ()  # those that the chat worked in too, where it is forgotten as well
     remains: tuple[str, ...] = ()  # a sentence for each place that still holds some of it, or may
+    learnt: tuple[str, ...] = ()  # the facts and instructions that were taken from the chat's answers, and went with it
 
 
 def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
@@ -46,6 +47,9 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
         with store.bank.locked():
             _scrub_caches(store.bank)
     remains = _erase_told_instruction(store, instruction)
+    if store.bank and instruction.chat and leftovers.has_chat(store.bank, journal.chat_key(instruction.chat)):
+        key = journal.chat_key(instruction.chat)
+        remains += (f"The record of the chat that wrote it still has the line; to remove that too: mb forget {key}",)
     if instruction.scope == "team" and (repository := git.find(path)):
         commits = _commits(repository, "--", path)
     removed = [] if os.path.exists(path) else [store.cite(path)]
@@ -88,11 +92,13 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
     """Also returns the files that were in the bank itself."""
     replaced: list[str] = []
     unquoted: list[str] = []
+    learnt: tuple[str, ...] = ()
     entries = 0
     with bank.locked():
         if shown.kind == "chat":
             _erase_told_chat(bank, shown.id)
             bank_files = _erase_chat(bank, shown.id)
+            learnt = _erase_learnt(bank, shown.id)
             entries = _log_entries(bank, shown.id, remove=with_log)
             unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
@@ -115,6 +121,7 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
         commits=[],
         still_superseded=replaced,
         unquoted=unquoted,
+        learnt=learnt,
     )
     return forgotten, bank_files
 
@@ -191,7 +198,7 @@ def _find(bank: Bank, identifier: str) -> show.Shown:
         if not leftovers.has_chat(bank, key) and key not in told.keys(bank) and not erasing.has_chat(key):
             raise
         return _chat_by_key(bank, key)
-    if shown.kind in ("page", "instruction"):
+    if shown.kind in ("page", "instruction", "fact"):
         raise MemoryBankError(
             f"{identifier} is part of {shown.path}; only chats and notes can be forgotten, so edit that file"
         )
@@ -246,6 +253,16 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     unread.erase(bank, key)
     catalog.update(bank, without=key)
     return shared
+
+
+def _erase_learnt(bank: Bank, key: str) -> tuple[str, ...]:
+    """Remove the facts and instructions taken from a chat's answers, replaced ones too, and return their ids."""
+    learnt = [each for each in instruction_files.private(bank, []) if each.chat == key]
+    if learnt:
+        told_traces.erase(bank, told_traces.Traces([each.id for each in learnt], [each.text for each in learnt]))
+    for each in learnt:
+        Store(bank).remove(each)
+    return tuple(each.id for each in learnt if not each.only_retires)
 
 
 def _retired_by_own_account(bank: Bank, ids: list[str]) -> list[str]:

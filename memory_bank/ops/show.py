@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from memory_bank import text
 from memory_bank.anchors import subjects, verdicts
-from memory_bank.bank import handovers, merged, notes, progress
+from memory_bank.bank import handovers, instruction_files, merged, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
@@ -22,7 +22,7 @@ _SHORTEST_PREFIX = 4
 
 class Shown(NamedTuple):
     id: str
-    kind: Literal["chat", "note", "page", "handover", "instruction"]
+    kind: Literal["chat", "note", "page", "handover", "instruction", "fact"]
     path: str
     text: str
     warning: str = ""
@@ -62,8 +62,8 @@ def instruction(bank: Bank | None, identifier: str) -> Shown | None:
     found = curating.named(store, identifier)
     if found is None:
         return None
-    warning = "superseded" if store.successor(found) else ""
-    return Shown(found.id, "instruction", store.cite(store.path_of(found)), curating.describe(found), warning)
+    warning = "superseded" if store.successor(found) else curating.safe(instruction_files.staleness(bank, found))
+    return Shown(found.id, found.kind, store.cite(store.path_of(found)), curating.describe(found), warning)
 
 
 def _split_line(identifier: str) -> tuple[str, int | None]:

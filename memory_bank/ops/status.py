@@ -31,6 +31,7 @@ class Status(NamedTuple):
     told: Row
     problems: list[str]
     left_to_do: list[Row]
+    remembered: dict[str, int]
 
     def as_json(self) -> Row:
         data = self._asdict()
@@ -43,6 +44,7 @@ class Status(NamedTuple):
             "Bank": _bank_lines(self.bank),
             "Last chat": [*_chat_lines(self.last_chat), *self.failing],
             "Left to do": [f"{row['text']} ({row['when']})" for row in self.left_to_do],
+            "Remembers": _remembered_lines(self.remembered),
             "Tasks": _open_lines(self.tasks, "tasks", lambda row: row["text"]),
             "Plans": _open_lines(self.plans, "plans", lambda row: row["title"]),
             "Stale": _stale_lines(self.stale_notes, self.stale_pages),
@@ -77,6 +79,7 @@ def status(bank: Bank) -> Status:
     ]
     return Status(
         left_to_do=left_to_do,
+        remembered=_counted(attempt(lambda: memories.instructions(bank)).rows),
         bank=_about(bank),
         last_chat=last_chat,
         failing=[safe(failure.line()) for failure in recent.failures_on(bank, bank.branch, chats)],
@@ -87,6 +90,12 @@ def status(bank: Bank) -> Status:
         told=_told_this_week(bank),
         problems=[safe(problem) for problem in dict.fromkeys(problems)],
     )
+
+
+def _counted(rows: list[Row]) -> dict[str, int]:
+    facts = sum(row["kind"] == "fact" for row in rows)
+    marked = sum(bool(row["missing_paths"]) for row in rows)
+    return {"facts": facts, "instructions": len(rows) - facts, "may_be_stale": marked}
 
 
 def _stale_pages(bank: Bank) -> Listing:
@@ -150,6 +159,14 @@ def _chat_lines(chat: Row | None) -> list[str]:
         return ["None yet. `mb import` brings in past chats."]
     about = ", ".join(filter(None, (chat["when"], chat["host"], chat["branch"])))
     return [text.clip(chat["title"], _ROW_BYTES), f"{about}: `mb show {chat['id']}`"]
+
+
+def _remembered_lines(counts: dict[str, int]) -> list[str]:
+    kinds = [kind for kind in ("fact", "instruction") if counts[f"{kind}s"]]
+    lines = [f"{text.count(counts[f'{kind}s'], kind)}: `mb list {kind}s`" for kind in kinds]
+    if counts["may_be_stale"]:
+        lines.append(f"{counts['may_be_stale']:,} of them may be stale: `mb check`")
+    return lines
 
 
 def _open_lines(found: Listing, kind: str, words: Callable[[Row], str]) -> list[str]:

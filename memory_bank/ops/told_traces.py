@@ -24,8 +24,8 @@ _RUN_WORDS = 8
 _QUOTE_WORDS = 3
 _QUOTE_CHARS = 16  # for scripts without spaces, and long names
 _TELLING_CHARS = 8
-# "chat 1a2b3c4d", "id 2026-01-02_10-00_title", "mb show 1a2b3c4d", "Team (r-1a2b3c)"
-_CITED = re.compile(r"(?:\b(?:chat|id|show) |\()(?=([\w-]+))")
+# "chat 1a2b3c4d", "id 2026-01-02_10-00_title", "mb show 1a2b3c4d", "Team (r-1a2b3c)", "- R-1a2b3c"
+_CITED = re.compile(r"(?:\b(?:chat|id|show) |\(|^- (?=R-))(?=([\w-]+))")
 # What we put before a quote: "- Decision 2026-01-02: ", "Last answer: "
 _LABEL = re.compile(r"[- ]*(?:\[[^\]]{0,200}\] )?[A-Z][\w ,-]{0,50}: ")
 # Where a quote may end: at our own separators, and at the end of a sentence.

@@ -143,11 +143,11 @@ def _instructions(bank: Bank, source: str) -> Iterator[Document]:
         found = [each.without_evidence() for each in instruction_format.parse(bank.read(source), "team")]
     if not found and source != sources.OWN_INSTRUCTIONS:
         yield _whole_page(source, bank.read(source))
-    for instruction in found:
+    for instruction in (each for each in found if not each.only_retires):
         written = dates.epoch(instruction.time)
         yield Document(
             id=instruction.id,
-            kind="instruction",
+            kind=instruction.kind,
             title=instruction.text,
             passages=_prose("\n".join([instruction.text, instruction.said, *instruction.files])),
             started=written,

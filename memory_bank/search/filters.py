@@ -9,7 +9,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.search.index import Index
 from memory_bank.text import dates, printable
 
-KINDS = ("chat", *notes.KINDS, "instruction", "adr", "idea", "task", "plan", "page", "log", "failure")
+KINDS = ("chat", *notes.KINDS, "fact", "instruction", "adr", "idea", "task", "plan", "page", "log", "failure")
 # A chat's summary in the log names no branch, so it has its chat's.
 _ON_BRANCH = """(branch = :branch OR (branch = '' AND session_id != ''
     AND session_id IN (SELECT session_id FROM documents WHERE branch = :branch)))"""

@@ -7,7 +7,7 @@ from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match
-from memory_bank.text import dates
+from memory_bank.text import dates, redaction
 
 _WORD_CHARS = 14  # how far back a snippet goes to start at a word
 _ENDING_CHARS_COMPARED = 60
@@ -80,11 +80,14 @@ def is_from_chat(match: Match, key: str) -> bool:
 def _warning(index: Index, match: Match, snippet: str) -> str:
     if match.is_retired:
         return "superseded"
-    if match.is_history or match.kind == "instruction":  # neither describes the code as it is, so neither goes stale
+    if match.is_history:  # it does not describe the code as it is, so it cannot go stale
         return ""
     from memory_bank.anchors import verdicts
-    from memory_bank.bank import notes
+    from memory_bank.bank import instruction_files, notes
 
+    if match.kind in ("instruction", "fact"):  # what replaced it may stand in another file
+        current = next((each for each in instruction_files.in_force(index.bank, []) if each.id == match.id), None)
+        return redaction.redact(instruction_files.staleness(index.bank, current)) if current else "superseded"
     freshness = verdicts.Freshness(index.bank)
     if match.kind not in notes.KINDS:
         return freshness.about_text(snippet)

@@ -54,7 +54,7 @@ def _without_weaker_chats(matches: list[Match]) -> list[Match]:
 
 def _says_something(match: Match) -> bool:
     """A question that nobody answered is no memory, however well it matches the same question. Nor is a command."""
-    if match.kind == "instruction":  # the brief has told it
+    if match.kind in ("instruction", "fact"):  # these have cues of their own
         return False
     if match.kind != "chat":
         return True

@@ -1,4 +1,4 @@
-"""What people keep in the bank: notes, pages and standing instructions."""
+"""What people keep in the bank: notes, pages, standing instructions and facts."""
 
 import os
 from collections.abc import Iterator
@@ -114,7 +114,11 @@ def instruction_list(bank: Bank, problems: list[str]) -> Row:
         {
             "id": listed["id"],
             "title": listed["text"],
-            "state": listed["state"],
+            "kind": listed["kind"],
+            "state": listed["state"].removeprefix("may be "),
+            "when": listed["date"],
+            "chat": listed["chat"],
+            "findings": [f"{path} is gone" for path in listed["missing_paths"]],
             "reach": curating.REACH[listed["scope"]],
             "files": listed["files"],
             "said": texts.safe(said.get(listed["id"], "")),

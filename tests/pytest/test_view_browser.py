@@ -247,7 +247,7 @@ def test_links_in_answers_never_leave_the_page_by_surprise(bank, visit):
         ("narwhal", "ADRs"),
         ("zeppelin", "Ideas"),
         ("okapi", "Log"),
-        ("badger", "Instructions"),
+        ("badger", "Instructions, facts"),
         ("tapir", "Tasks"),
         ("test_refund", "Failures"),
         ("mended.py", "Files"),

@@ -10,7 +10,7 @@ from memory_bank.ops import confirm
 @click.argument("identifiers", metavar="ID...", nargs=-1, required=True)
 @json_option
 def command(identifiers: tuple[str, ...], as_json: bool) -> None:
-    """Say that instructions are your own, or that notes still hold for the code as it is now."""
+    """Make instructions or facts your own word, or say that notes still hold for the code as it is now."""
     store = Store(bank_if_any())
     instructions = {each: curating.named(store, each) for each in identifiers}
     # Notes go first: an id that names nothing is taken for a note's, and then nothing is confirmed.

@@ -15,7 +15,7 @@ from memory_bank.ops import edit
 @click.option("--print", "only_prints", is_flag=True, help="Print PATH:LINE, and open nothing. So does --json.")
 @json_option
 def command(identifier: str, only_prints: bool, as_json: bool) -> None:
-    """Open a note, instruction, task, idea, ADR, plan, handover or page in $VISUAL or $EDITOR."""
+    """Open a note, fact, instruction, task, idea, ADR, plan, handover or page in $VISUAL or $EDITOR."""
     place = edit.of_instruction(bank_if_any(), identifier) or edit.of_item(current_bank(), identifier)
     where = f"{place.path}:{place.line}"
     if only_prints or as_json:
@@ -23,7 +23,7 @@ def command(identifier: str, only_prints: bool, as_json: bool) -> None:
         return
     has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if place.is_instruction and not has_terminal and hosts.in_agents_shell():
-        raise MemoryBankError("only the user may edit an instruction, in their own terminal; use `mb remember`")
+        raise MemoryBankError("only the user may edit an instruction or fact, in their own terminal; use `mb remember`")
     editor = edit.editor()
     if not editor:
         raise MemoryBankError(f"no editor is set; set $VISUAL or $EDITOR, or open {where}")

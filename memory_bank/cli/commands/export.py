@@ -35,7 +35,7 @@ def _summary(exported: exporting.Exported) -> str:
     if exported.counts[parts.LOG]:
         contents.append("the log")
     if exported.counts[parts.INSTRUCTIONS]:
-        contents.append("your instructions for this project")
+        contents.append("your instructions and facts for this project")
     if forgotten := exported.counts[parts.FORGOTTEN]:
         contents.append(f"{count(forgotten, 'id')} of forgotten chats")
     lines = [f"Wrote {exported.path}: {', '.join(contents)}."]

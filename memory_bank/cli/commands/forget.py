@@ -11,7 +11,7 @@ from memory_bank.ops import forget
 @click.option("--progress", "with_log", is_flag=True, help="Also take the chat's entries out of progress.md.")
 @json_option
 def command(identifier: str, with_log: bool, as_json: bool) -> None:
-    """Take a chat, a note or an instruction out of the bank, the journals and the index."""
+    """Take a chat, a note, a fact or an instruction out of the bank, the journals and the index."""
     store = Store(bank_if_any())
     if instruction := curating.named(store, identifier):
         result = forget.forget_instruction(store, instruction)
@@ -41,6 +41,8 @@ def _describe(result: forget.Forgotten, log_file: str) -> str:
         lines.append(f"  removed {path}")
     if result.log_entries_removed:
         lines.append(f"  removed its entries from {log_file}")
+    if result.learnt:
+        lines.append(f"  removed the facts and instructions taken from its answers: {', '.join(result.learnt)}")
     for project in result.other_projects:
         lines.append(f"  removed it from {project}, where it worked too")
     if result.audit_entries_erased:

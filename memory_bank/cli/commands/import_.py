@@ -128,6 +128,8 @@ def _archive_summary(tally: Merged) -> list[str]:
     lines = []
     if tally.log_entries:
         lines.append(f"Entries added to the log: {tally.log_entries:,}.")
+    if tally.facts:
+        lines.append(f"Added {count(tally.facts, 'fact')}.")
     if tally.instructions:
         lines.append(f"Added {count(tally.instructions, 'standing instruction')}.")
     if unconfirmed := ", ".join(tally.instructions_unconfirmed):

@@ -1,4 +1,4 @@
-"""The project's private instructions in an archive, and the ids of the forgotten ones.
+"""The project's private instructions and facts in an archive, and the ids of the forgotten ones.
 
 Anyone can write an archive, so its evidence is believed only where it was made: the member's name is a seal that
 takes a key in this user's state folder. Elsewhere the instructions arrive unconfirmed, with their quotes kept aside.
@@ -11,6 +11,7 @@ from memory_bank import files
 from memory_bank.bank import instruction_files, instruction_format
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
+from memory_bank.facts import cues
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store, keys_folder
 from memory_bank.ops import told_traces
@@ -36,6 +37,7 @@ def merge_forgotten(bank: Bank, members: Members, tally: Merged) -> None:
             if store.mark_forgotten(identifier) and instruction and instruction.scope == "here":
                 told_traces.erase(bank, told_traces.of_instruction(instruction))
                 store.remove(instruction)
+                cues.clear(bank)
                 tally.instructions_removed.append(instruction.id)
 
 
@@ -51,9 +53,12 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
         is_ours = seal == _seal(content)
         with bank.locked():
             forgotten = store.forgotten_ids()
+            forgotten_chats = set(bank.forgotten_keys())
             known = {instruction.id: instruction for instruction in store.every()}
             for arriving in instruction_format.parse(curating.safe(content), "here"):
-                if arriving.id in forgotten:
+                # Wording bars only what a chat wrote: the user may have saved the same again on purpose.
+                is_barred = arriving.chat and (arriving.chat in forgotten_chats or store.is_forgotten(arriving))
+                if arriving.id in forgotten or (is_barred and arriving.id not in known):
                     tally.traces.append(told_traces.of_instruction(arriving))
                 else:
                     _merge(store, arriving if is_ours else _unproven(arriving, known), known, tally)
@@ -103,6 +108,9 @@ def _add(store: Store, arriving: Instruction, known: dict[str, Instruction], tal
     store.add(arriving)
     known[arriving.id] = arriving
     if arriving.superseded_by:
+        return
+    if arriving.is_fact:
+        tally.facts += 1
         return
     tally.instructions += 1
     if not arriving.is_users_own:

@@ -14,6 +14,7 @@ Members = Iterator[tuple[str, str]]
 class Merged(Tally):
     erased: int = 0  # chats that were here, and that the archive says were forgotten
     log_entries: int = 0  # those added
+    facts: int = 0  # those added
     instructions: int = 0  # those added
     instructions_unconfirmed: list[str] = field(default_factory=list)  # the ids of some of those
     instructions_reworded: dict[str, str] = field(default_factory=dict)  # by id, the wording that was not taken

@@ -49,6 +49,8 @@ function pageDetail(page) {
 function instructionDetail(instruction) {
   return [
     instruction.state === "unconfirmed" && el(".callout", el("p", "Chats are told this only as data. If it is yours: ", mb("confirm", instruction.id))),
+    staleness(instruction, el("p", "Correct it with ", mb("edit", instruction.id), ", or remove it with ", mb("forget", instruction.id), ".")),
+    instruction.chat && chatRows("From the chat", [instruction.chat]),
     instruction.said && section("You said", el(".sheet.typed", instruction.said)),
     instruction.files.length > 0 && section("Applies to", el(".sheet.typed.mono", instruction.files.join("\n"))),
     el("p.quiet", "In a terminal: ", mb("show", instruction.id)),

@@ -34,9 +34,9 @@ const VIEWS = {
     filters: ["state", "kind"], marks: (note) => quiet(note.kind), texts: (note) => note.files, detail: noteDetail,
   },
   instructions: {
-    name: "Instructions", noun: "instruction", about: "Standing rules that chats are told.",
+    name: "Instructions, facts", noun: "item", about: "Standing rules, and what chats have learnt. Later chats are told both.",
     empty: "Keep one with `mb remember TEXT`, or draw them from past chats with `/mb learn`.",
-    filters: ["state"], marks: (rule) => quiet(rule.reach), texts: (rule) => [rule.said, rule.files], detail: instructionDetail,
+    filters: ["state", "kind"], marks: (rule) => [quiet(rule.kind), quiet(rule.reach)], texts: (rule) => [rule.said, rule.files], detail: instructionDetail,
   },
   pages: {
     name: "Pages", noun: "page", about: "The bank's own Markdown: status, roadmap, lessons and plans.",
