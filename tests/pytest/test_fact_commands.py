@@ -1,7 +1,5 @@
 """The commands that serve facts beside standing instructions."""
 
-import json
-
 from test_denials import shell, verdict
 from test_facts import TRAP, inside, learn, outside, stored
 from test_terminal import completions
@@ -81,7 +79,7 @@ def test_recall_marks_a_replaced_fact_and_a_prompt_gets_no_second_copy(project):
     old = project.json("remember", "The zeppelin service listens on port 8000", "--fact", "--team")["id"]
     new = learn(project, "The zeppelin service listens on port 9000.", replaces=old)
     learn(project, "nothing", replaces=learn(project, TRAP))
-    hits = json.loads(project.mb("recall", "zeppelin port", "--kind", "fact", "--json").stdout)
+    hits = project.json("recall", "zeppelin port", "--kind", "fact")["results"]
     assert {hit["id"]: hit["warning"] for hit in hits} == {new: "", old: "superseded"}
     assert "No longer true" not in project.mb("recall", "longer true").stdout
     chat = project.chat()
