@@ -87,7 +87,7 @@ def test_an_instruction_is_told_to_the_next_chat_and_stops_its_command(machine, 
     first, refused = copilot.run(project.path, "Mark the build", Shell("touch stamp")).requests
 
     before_frame, frame, _ = first.text.partition("<memory-bank-data>")
-    assert frame and f'- {rule}\n  The user said: "{said}"' in before_frame
+    assert frame and re.search(rf'- {rule} \(R-[\w -]+\)\n  The user said: "{said}"', before_frame)
     assert refused.text.count(rule) > first.text.count(rule) and not (project.path / "stamp").exists()
 
 
