@@ -95,7 +95,7 @@ def test_a_change_counts_at_once_and_the_cache_is_only_a_cache(kept):
     assert "never" not in cache.read_text()
     write(cache, "[1")
     assert shell(kept, "npm ci")
-    write(kept.private / "instructions.md", f"{UV}{PLAIN}  - Supersedes: R-000000aa\n")
+    write(kept.private / "instructions.md", f"{UV}{PLAIN}  - Confirmed: yes\n  - Supersedes: R-000000aa\n")
     assert not shell(kept, "pip list")
 
 
