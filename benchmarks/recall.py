@@ -1,4 +1,4 @@
-"""How often search finds the right session, and how often the prompt hook speaks when it should.
+"""How often search finds the right session.
 
 DATA holds a folder for each bank, `locomo-*` and `devmem`, with `sessions.jsonl` for `mb import` and
 `questions.jsonl`, whose lines are `{"question", "sessions"}`. No sessions means that the question is unanswerable.
@@ -6,8 +6,6 @@ DATA holds a folder for each bank, `locomo-*` and `devmem`, with `sessions.jsonl
 
 import argparse
 import json
-import re
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,29 +47,6 @@ def hits(machine: Machine, project: Path, questions: list[Question], *, semantic
     ]
 
 
-def offered(machine: Machine, project: Path, question: Question) -> list[str]:
-    """The sessions that the prompt hook brings up in a new chat."""
-    output = machine.fire("beforeSubmitPrompt", project, harness.new_id(), prompt=question["question"]).output
-    memories = json.loads(output).get("additional_context", "").partition("may bear on the prompt")[2]
-    return re.findall(r", id ([^)]+)\)", memories)
-
-
-def unasked(machine: Machine, project: Path, own: list[Question], foreign: list[Question], verdict: Verdict) -> None:
-    # Otherwise each question would become a memory for the next.
-    machine.mb(project, "config", "session_capture", "off")
-    with ThreadPoolExecutor(2) as pool:
-        told = list(pool.map(lambda question: offered(machine, project, question), own + foreign))
-    machine.require_no_hook_errors()
-    pairs = list(zip(own, told, strict=False))
-    silent = [not sessions for question, sessions in pairs if not question["sessions"]]
-    served = [bool(set(sessions) & set(question["sessions"])) for question, sessions in pairs if question["sessions"]]
-    verdict.at_least(f"unasked: silent on {len(silent)} unanswerable", percent(silent), 90, "%")
-    verdict.at_least(f"unasked: a right session for {len(served)} answerable", percent(served), 65, "%")
-    verdict.at_least(
-        f"unasked: silent on {len(foreign)} of LoCoMo's", percent([not each for each in told[len(own) :]]), 95, "%"
-    )
-
-
 def import_banks(machine: Machine, data: Path) -> Banks:
     banks = {}
     for folder in sorted(path.parent for path in data.glob("*/questions.jsonl")):
@@ -107,10 +82,6 @@ def main() -> None:
         asked(machine, banks, verdict, semantic=False)
         if options.semantic:
             asked(machine, banks, verdict, semantic=True)
-        devmem = machine.root / "devmem"
-        own = banks.pop(devmem)
-        foreign = [question for questions in banks.values() for question in questions]
-        unasked(machine, devmem, own, foreign, verdict)
     verdict.exit()
 
 

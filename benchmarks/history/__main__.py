@@ -13,13 +13,16 @@ from benchmarks.history.sources import HistoryError, Source, read_sources
 WORKERS = 2
 
 
-def _run(sources: list[Source], clones: Path, out: Path | None, *, half: bool) -> None:
+def _run(sources: list[Source], clones: Path, out: Path | None, *, half: bool, writes_facts: bool) -> None:
     found = {source: find_clone(clones, source) for source in sources}  # before any slow work
     verdict = harness.Verdict()
     with harness.machine() as machine, ProcessPoolExecutor(WORKERS) as pool:
         project.install(machine)
         folder = (out or machine.root / "out").resolve()
-        jobs = {source.name: Job(source, clone, machine.home, folder / source.name) for source, clone in found.items()}
+        jobs = {
+            source.name: Job(source, clone, machine.home, folder / source.name, writes_facts)
+            for source, clone in found.items()
+        }
         if half:
             print("\n".join(pool.map(replay_half, jobs.values())))
         else:
@@ -39,9 +42,11 @@ def main() -> None:
         "--only", nargs="+", choices=sources, default=list(sources), metavar="NAME", help="any of %(choices)s"
     )
     parser.add_argument("--half", action="store_true", help="stop halfway, and list the instructions repeated later")
+    parser.add_argument("--no-facts", action="store_true", help="play a model that never writes a fact")
     options = parser.parse_args()
     try:
-        _run([sources[name] for name in options.only], options.clones, options.out, half=options.half)
+        chosen = [sources[name] for name in options.only]
+        _run(chosen, options.clones, options.out, half=options.half, writes_facts=not options.no_facts)
     except HistoryError as error:
         parser.exit(2, f"{error}\n")
 

@@ -8,12 +8,12 @@ from benchmarks.harness import Verdict
 
 
 class Figure(StrEnum):
+    EFFORT_TOLD = "avoidable effort told in time"
+    COSTS_TOLD = "avoidable costs told in time"
+    REPLACED_FACTS = "replaced facts told again"
     FALSE_FAILURES = "briefs with a false failure"
+    NEEDLESS_DOUBTS = "briefs with a needless doubt"
     OPEN_FAILURES = "open failures told"
-    PROMPTS_GIVEN_A_CHAT = "prompts given a chat"
-    RELATED_OFFERS = "chats offered that are related"
-    CHATS_POINTED = "chats pointed to a related one"
-    RIGHT_HINTS = "error hints that are right"
     CURED_REPEATS = "repeated errors given their cure"
     EARLIER_WORK = "earlier work first, mb recall"
     EARLIER_WORK_BM25 = "earlier work first, plain BM25"
@@ -25,12 +25,10 @@ class Figure(StrEnum):
 
 
 # In percent, except for bytes. Open failures are too few to aim at, and BM25 is there for comparison.
-AT_MOST = {Figure.FALSE_FAILURES: 3, Figure.PROMPTS_GIVEN_A_CHAT: 15, Figure.BYTES: 4000}
+AT_MOST = {Figure.REPLACED_FACTS: 0, Figure.FALSE_FAILURES: 3, Figure.NEEDLESS_DOUBTS: 10, Figure.BYTES: 5000}
 AT_LEAST = {
-    Figure.RELATED_OFFERS: 70,
-    Figure.CHATS_POINTED: 80,
-    Figure.RIGHT_HINTS: 65,
-    Figure.CURED_REPEATS: 30,
+    Figure.EFFORT_TOLD: 50,
+    Figure.CURED_REPEATS: 45,
     Figure.EARLIER_WORK: 55,
     Figure.COMMITS_CHAT: 56,
     Figure.REPEATED_INSTRUCTIONS: 90,

@@ -22,13 +22,14 @@ class Job(NamedTuple):
     clone: Clone
     home: Path
     out: Path  # gets events.jsonl, told.jsonl and the repository app/
+    writes_facts: bool
 
 
 def judge(job: Job) -> Scores:
     events = _labelled_events(job)
     labels = read_labels(job.source.name)
     project = _new_project(job)
-    told = replay(events, project)
+    told = replay(events, project, labels.facts if job.writes_facts else ())
     _write(job.out / "events.jsonl", events)
     _write(job.out / "told.jsonl", told)
     scores = score_told(events, labels, told) | score_search(events, labels, project.recall)

@@ -81,6 +81,14 @@ class Project:
             raise RuntimeError(f"mb recall answered {len(rankings)} of {len(queries)} queries: {answers.stderr}")
         return rankings
 
+    def fact_id(self, start: str) -> str | None:
+        """Return the id of the fact or instruction in force whose text starts with this."""
+        for kind in ("facts", "instructions"):
+            for row in json.loads(self._run("mb", "list", kind, "--json").stdout)[kind]:
+                if row["text"].startswith(start):
+                    return str(row["id"])
+        return None
+
     def learn(self) -> str:
         digest = self._run("mb", "learn")
         if digest.returncode:

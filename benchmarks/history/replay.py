@@ -4,7 +4,7 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,12 +13,15 @@ from benchmarks.history import claude_code
 from benchmarks.history.events import FILE_KINDS, ROOT, Event, Kind, Told, last_positions
 from benchmarks.history.hooks import Hooks
 from benchmarks.history.project import Project
+from benchmarks.history.sources import Fact
 
 DAY = 86400
 TRIGGER_LENGTH = 1500
+FACT_START = 40  # characters, by which a kept fact is known
 
 
-def replay(events: list[Event], project: Project) -> list[Told]:
+def replay(events: list[Event], project: Project, facts: Sequence[Fact] = ()) -> list[Told]:
+    """Play the events, with a model that writes `facts`, and return what it was told."""
     steps = list(_steps(events))
     _, last_event = steps[-1]
     # By whole days, so that the history ends yesterday and keeps its times of day.
@@ -26,8 +29,10 @@ def replay(events: list[Event], project: Project) -> list[Told]:
     told: list[Told] = []
     with closing(Hooks(project)) as hooks:
         player = Player(project, hooks)
-        for position, event in steps:
-            told.extend(player.play(position, event, now=event.time + shift))
+        model = Model(project, events, facts)
+        for position, step in steps:
+            for event in model.with_facts(position, step):
+                told.extend(player.play(position, event, now=event.time + shift))
             if position % 500 == 0 and sys.stderr.isatty():
                 print(f"{position}/{len(events)}", end="\r", file=sys.stderr)
     return told
@@ -53,6 +58,33 @@ def _steps(events: list[Event]) -> Iterator[tuple[int, Event]]:
         yield position, event
         if is_last:
             yield position, event._replace(kind=Kind.END, subagent="")
+
+
+class Model:
+    """Stands in for the model, which ends an answer with the facts that it has learnt since its last."""
+
+    def __init__(self, project: Project, events: list[Event], facts: Sequence[Fact]) -> None:
+        self._project = project
+        self._unwritten: dict[str, list[Fact]] = {event.chat: [] for event in events}
+        for fact in facts:
+            self._unwritten[events[fact.position].chat].append(fact)
+
+    def with_facts(self, position: int, event: Event) -> list[Event]:
+        """Return the events to play in place of this one."""
+        unwritten = self._unwritten[event.chat]
+        learnt = [fact for fact in unwritten if fact.position <= position]
+        if not learnt or event.kind not in (Kind.ANSWER, Kind.END):
+            return [event]
+        self._unwritten[event.chat] = [fact for fact in unwritten if fact not in learnt]
+        lines = "".join(f"\n\n{self._line(fact)}" for fact in learnt)
+        if event.kind is Kind.END:  # the transcript stops in mid-turn
+            return [event._replace(kind=Kind.ANSWER, text=lines), event]
+        return [event._replace(text=event.text + lines)]
+
+    def _line(self, fact: Fact) -> str:
+        if fact.replaces and (old := self._project.fact_id(fact.replaces[:FACT_START])):
+            return f"For later chats (replaces {old}): {fact.text}"
+        return f"For later chats: {fact.text}"
 
 
 class Player:

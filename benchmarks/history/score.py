@@ -1,20 +1,19 @@
 """Judges what the hooks told the model against a history's labels."""
 
 import re
-from collections import defaultdict
 
 from benchmarks.history.events import ROOT, Event, Kind, Told, last_positions, squeezed
 from benchmarks.history.figures import Figure, Ratio, Scores, share
-from benchmarks.history.sources import Cause, Labels
+from benchmarks.history.sources import Cause, Cost, Labels
 
-BRIEF = "[MEMORY BANK: ACTIVE]"
-STILL_FAILING = re.compile(r"(?m)^Still failing[^`\n]*`([^`\n]+)")  # Still failing on main: `make test`
+STILL_FAILING = "Still failing"
+IN_DOUBT = "Failed when last run"
+COMMAND_AFTER = r"(?m)^{}[^`\n]*`([^`\n]+)"  # Still failing on main: `make test`
 LEADING_CD = re.compile(r"^cd \S+ && ")
-SHORT_CHAT_ID = re.compile(r"\b[0-9a-f]{8}")
 # These lines recount a chat. They name a program without saying how to run it.
 RECOUNTING = ("Still failing", "Last ", "Goal")
-EARLY_PROMPTS = 3
-EARLY_CHATS = 6
+FILE_LIST = "Files changed"  # a path in this line says nothing about the file
+CALLS_A_TURN = 5
 REPEATS_PER_CAUSE = 5  # so that one common error does not decide the figure
 DIGEST_BYTES = 24_000
 
@@ -23,10 +22,11 @@ def score_told(events: list[Event], labels: Labels, told: list[Told]) -> Scores:
     size = sum(len(row.text.encode()) for row in told)
     chats = {event.chat for event in events}
     return {
-        Figure.FALSE_FAILURES: _false_failures(events, labels, told),
+        **_told_in_time(events, labels, told),
+        Figure.REPLACED_FACTS: _replaced_facts(events, labels, told),
+        Figure.FALSE_FAILURES: _false_alarms(events, labels, told, STILL_FAILING),
+        Figure.NEEDLESS_DOUBTS: _false_alarms(events, labels, told, IN_DOUBT),
         Figure.OPEN_FAILURES: _open_failures(events, labels, told),
-        **_related_chats(events, labels, told),
-        Figure.RIGHT_HINTS: _right_hints(labels, told),
         Figure.CURED_REPEATS: _cured_repeats(events, labels, told),
         Figure.BYTES: Ratio(size, len(chats)),
     }
@@ -42,8 +42,42 @@ def score_learning(events: list[Event], labels: Labels, digest: str) -> Scores:
     }
 
 
-def _false_failures(events: list[Event], labels: Labels, told: list[Told]) -> Ratio:
-    """Briefs that call a command failing, though its chat ended with nothing failing."""
+def _told_in_time(events: list[Event], labels: Labels, told: list[Told]) -> Scores:
+    """Count the avoidable costs whose knowledge the chat had been told before, and weigh them by effort."""
+    in_time = [cost for cost in labels.costs if _conveys(cost.pattern, _lines_before(cost, events, told))]
+    return {
+        Figure.EFFORT_TOLD: Ratio(_effort(in_time), _effort(labels.costs)),
+        Figure.COSTS_TOLD: Ratio(len(in_time), len(labels.costs)),
+    }
+
+
+def _effort(costs: list[Cost]) -> int:
+    return sum(cost.calls + CALLS_A_TURN * cost.turns for cost in costs)
+
+
+def _lines_before(cost: Cost, events: list[Event], told: list[Told]) -> list[str]:
+    lines = []
+    for row in told:
+        # What a command's hook says comes too late for that command.
+        is_in_time = row.position < cost.position if row.kind is Kind.SHELL else row.position <= cost.position
+        if is_in_time and row.chat == events[cost.position].chat:
+            lines += row.text.split("\n")
+    return [line for line in lines if not line.startswith(FILE_LIST)]
+
+
+def _replaced_facts(events: list[Event], labels: Labels, told: list[Told]) -> Ratio:
+    """Count the facts that were told after the end of the chat that replaced them."""
+    ends = last_positions(events)
+    outcomes = []
+    for fact in labels.facts:
+        if fact.replaces:
+            end = ends[events[fact.position].chat]
+            outcomes.append(any(row.position > end and fact.replaces in row.text for row in told))
+    return share(outcomes)
+
+
+def _false_alarms(events: list[Event], labels: Labels, told: list[Told], label: str) -> Ratio:
+    """Count the briefs that name a command after `label`, though its chat ended with nothing failing."""
     ends = last_positions(events)
     may_be_failing = {events[position].chat for position in labels.open_failures + labels.unclear_failures}
 
@@ -55,7 +89,7 @@ def _false_failures(events: list[Event], labels: Labels, told: list[Told]) -> Ra
 
     outcomes = []
     for brief in _briefs(told):
-        outcomes.append(any(is_false(chat, brief) for chat in _chats_called_failing(events, brief)))
+        outcomes.append(any(is_false(chat, brief) for chat in _chats_named(events, brief, label)))
     return share(outcomes)
 
 
@@ -67,7 +101,7 @@ def _open_failures(events: list[Event], labels: Labels, told: list[Told]) -> Rat
     for chat, failure in failures.items():
         for brief in _briefs(told):
             if brief.position > ends[chat] and events[brief.position].branch == failure.branch:
-                outcomes.append(chat in _chats_called_failing(events, brief))
+                outcomes.append(any(chat in _chats_named(events, brief, label) for label in (STILL_FAILING, IN_DOUBT)))
                 break
     return share(outcomes)
 
@@ -76,9 +110,10 @@ def _briefs(told: list[Told]) -> list[Told]:
     return [row for row in told if row.kind is Kind.START]
 
 
-def _chats_called_failing(events: list[Event], brief: Told) -> set[str | None]:
+def _chats_named(events: list[Event], brief: Told, label: str) -> set[str | None]:
+    """Return the chats that last ran the commands which a brief names after `label`."""
     earlier = events[: brief.position]
-    return {_last_chat_to_run(shown, earlier) for shown in STILL_FAILING.findall(brief.text)}
+    return {_last_chat_to_run(shown, earlier) for shown in re.findall(COMMAND_AFTER.format(label), brief.text)}
 
 
 def _last_chat_to_run(shown: str, events: list[Event]) -> str | None:
@@ -89,63 +124,6 @@ def _last_chat_to_run(shown: str, events: list[Event]) -> str | None:
         if event.kind is Kind.SHELL and start in squeezed(event.text).replace(f"{ROOT}/", ""):
             return event.chat
     return None
-
-
-def _related_chats(events: list[Event], labels: Labels, told: list[Told]) -> Scores:
-    chats = {event.chat[:8]: event.chat for event in events}
-    prompts = defaultdict(list)
-    for position, event in enumerate(events):
-        if event.kind is Kind.PROMPT:
-            prompts[event.chat].append(position)
-
-    offers: list[bool] = []
-    prompts_given_a_chat = 0
-    named_early = defaultdict(list)
-    for row in told:
-        named = _other_chats_named(row, chats, labels)
-        if named and row.kind is Kind.PROMPT and BRIEF not in row.text:
-            prompts_given_a_chat += 1
-            offers.extend(chat in labels.related.get(row.chat, []) for chat in named)
-        early_prompts = prompts[row.chat][:EARLY_PROMPTS]
-        if row.kind in (Kind.START, Kind.PROMPT) and row.position <= early_prompts[-1]:
-            named_early[row.chat].extend(named)
-
-    pointed = []
-    for chat, related in labels.related.items():
-        if related:
-            first_named = _unique(named_early[chat])[:EARLY_CHATS]
-            pointed.append(any(other in related for other in first_named))
-    prompt_count = sum(len(positions) for positions in prompts.values())
-    return {
-        Figure.PROMPTS_GIVEN_A_CHAT: Ratio(prompts_given_a_chat, prompt_count),
-        Figure.RELATED_OFFERS: share(offers),
-        Figure.CHATS_POINTED: share(pointed),
-    }
-
-
-def _other_chats_named(row: Told, chats: dict[str, str], labels: Labels) -> list[str]:
-    lines = row.text.split("\n")
-    if BRIEF not in row.text:
-        # A reminder of an instruction may cite the chat that it came from, which is no offer of that chat.
-        for instruction in labels.instructions:
-            lines = [line for line in lines if not _conveys(instruction.pattern, [line])]
-    named = [chats[short] for short in SHORT_CHAT_ID.findall("\n".join(lines)) if short in chats]
-    return [chat for chat in _unique(named) if chat != row.chat]
-
-
-def _unique(chats: list[str]) -> list[str]:
-    return list(dict.fromkeys(chats))
-
-
-def _right_hints(labels: Labels, told: list[Told]) -> Ratio:
-    """Hints at a command that are about a cause that recurs, and convey its cure."""
-    outcomes = []
-    for hint in told:
-        if hint.kind is Kind.SHELL and BRIEF not in hint.text:
-            causes = [cause for cause in labels.causes if hint.position in cause.failed]
-            lines = hint.text.split("\n")
-            outcomes.append(any(_conveys(cause.pattern, lines) for cause in causes))
-    return share(outcomes)
 
 
 def _cured_repeats(events: list[Event], labels: Labels, told: list[Told]) -> Ratio:

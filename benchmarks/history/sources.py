@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 
@@ -37,6 +37,23 @@ class Cause(NamedTuple):
     pattern: str | None  # matches a line that conveys the cure, if there is one
 
 
+class Cost(NamedTuple):
+    """Effort that an earlier chat's knowledge would have saved."""
+
+    position: int
+    calls: int
+    turns: int  # of the user's
+    pattern: str  # matches a line that conveys the knowledge
+
+
+class Fact(NamedTuple):
+    """What a model wrote for later chats, when it was shown this one."""
+
+    position: int
+    text: str
+    replaces: str = ""  # the text of an earlier fact
+
+
 class Labels(NamedTuple):
     """Every number is an event's position."""
 
@@ -45,6 +62,8 @@ class Labels(NamedTuple):
     instructions: list[Instruction]
     causes: list[Cause]
     related: dict[str, list[str]]  # for a chat, the earlier ones on the same feature, bug or pull request
+    costs: list[Cost]
+    facts: list[Fact]
 
 
 def read_sources() -> dict[str, Source]:
@@ -53,11 +72,25 @@ def read_sources() -> dict[str, Source]:
 
 
 def read_labels(name: str) -> Labels:
-    labels = json.loads((HERE / "labels" / f"{name}.json").read_text(encoding="utf-8"))
+    labels = _read("labels", name)
     return Labels(
         open_failures=[failure["n"] for failure in labels["open_failures"]],
         unclear_failures=labels["unclear_failures"],
         instructions=[Instruction(**fields) for fields in labels["instructions"]],
         causes=[Cause(**fields) for fields in labels["causes"]],
         related=labels["related"],
+        costs=[Cost(cost["n"], cost["calls"], cost["turns"], cost["pattern"]) for cost in _read("costs", name)],
+        facts=_read_facts(name),
     )
+
+
+def _read_facts(name: str) -> list[Fact]:
+    facts: list[Fact] = []
+    for fact in _read("facts", name):
+        replaces = facts[fact["replaces"] - 1].text if "replaces" in fact else ""  # the file counts from 1
+        facts.append(Fact(fact["n"], fact["text"], replaces))
+    return facts
+
+
+def _read(folder: str, name: str) -> Any:
+    return json.loads((HERE / folder / f"{name}.json").read_text(encoding="utf-8"))

@@ -15,7 +15,7 @@ from benchmarks.history.project import Project, install
 from benchmarks.history.replay import replay
 from benchmarks.history.score import score_told
 from benchmarks.history.search import score_search
-from benchmarks.history.sources import Cause, HistoryError, Labels, Source, read_labels, read_sources
+from benchmarks.history.sources import Cause, Cost, Fact, HistoryError, Labels, Source, read_labels, read_sources
 from support.machine import REPO
 from support.systems import posix_only
 
@@ -23,7 +23,7 @@ pytestmark = posix_only("fork and a POSIX shell")
 
 FIRST, SECOND, THIRD = (f"{letter * 8}-0000-4000-8000-000000000000" for letter in "abc")
 CHECKOUT = "/home/robin/shop"
-NO_LABELS = Labels(open_failures=[], unclear_failures=[], instructions=[], causes=[], related={})
+NO_LABELS = Labels(open_failures=[], unclear_failures=[], instructions=[], causes=[], related={}, costs=[], facts=[])
 EVENTS = [
     Event(Kind.PROMPT, "Round the basket total", FIRST, 100, "main"),
     Event(Kind.SHELL, "pytest tests/basket", FIRST, 110, "main", succeeded=False, output="Exit code 1\n1 failed"),
@@ -33,6 +33,8 @@ EVENTS = [
     Event(Kind.SHELL, "pytest tests/euros", THIRD, 310, "main", succeeded=False, output="Exit code 1\n1 failed"),
     Event(Kind.COMMIT, "Add the lighthouse logo", SECOND, 400),
 ]
+# The second chat has no answer for its fact to end.
+FACTS = [Fact(1, "Prices are floats."), Fact(3, "Prices are whole cents.", replaces="Prices are floats.")]
 
 
 def row(second, role, content):
@@ -104,33 +106,53 @@ def test_a_missing_clone_says_how_to_clone(tmp_path):
 
 
 def test_every_history_has_labels():
-    assert all(read_labels(name).related for name in read_sources())
+    for name, source in read_sources().items():
+        labels = read_labels(name)
+        assert labels.related and labels.costs and labels.facts
+        assert max(each.position for each in (*labels.costs, *labels.facts)) < source.events
 
 
-def test_still_failing_is_false_unless_the_chat_left_it_failing():
+@pytest.mark.parametrize(
+    ("label", "figure"), [("Still failing", Figure.FALSE_FAILURES), ("Failed when last run", Figure.NEEDLESS_DOUBTS)]
+)
+def test_an_alarm_is_false_unless_the_chat_left_it_failing(label, figure):
     told = [
-        Told(3, SECOND, Kind.START, "", "Still failing: `pytest tests/bask…`"),
+        Told(3, SECOND, Kind.START, "", f"{label}: `pytest tests/bask…`"),
         Told(4, THIRD, Kind.START, "", "Nothing to report"),
     ]
-    assert score_told(EVENTS, NO_LABELS, told)[Figure.FALSE_FAILURES] == (1, 2)
+    assert score_told(EVENTS, NO_LABELS, told)[figure] == (1, 2)
     scores = score_told(EVENTS, NO_LABELS._replace(open_failures=[1]), told)
-    assert scores[Figure.FALSE_FAILURES] == (0, 2)
+    assert scores[figure] == (0, 2)
     assert scores[Figure.OPEN_FAILURES] == (1, 1)
 
 
-def test_offered_chats_are_right_only_if_related():
-    told = [Told(4, THIRD, Kind.PROMPT, "", "See aaaaaaaa and bbbbbbbb. This is cccccccc.")]
-    scores = score_told(EVENTS, NO_LABELS._replace(related={THIRD: [FIRST]}), told)
-    assert scores[Figure.PROMPTS_GIVEN_A_CHAT] == (1, 3)
-    assert scores[Figure.RELATED_OFFERS] == (1, 2)
-    assert scores[Figure.CHATS_POINTED] == (1, 1)
+@pytest.mark.parametrize(
+    ("told", "is_in_time"),
+    [
+        (Told(4, THIRD, Kind.START, "", "Amounts are in cents."), True),
+        (Told(5, THIRD, Kind.SHELL, "", "Amounts are in cents."), False),
+        (Told(3, SECOND, Kind.START, "", "Amounts are in cents."), False),
+        (Told(4, THIRD, Kind.START, "", "Files changed: cents.py"), False),
+    ],
+)
+def test_effort_counts_only_if_that_chat_was_told_before_it(told, is_in_time):
+    costs = [Cost(5, calls=2, turns=1, pattern="cents"), Cost(5, calls=3, turns=0, pattern="locale")]
+    scores = score_told(EVENTS, NO_LABELS._replace(costs=costs), [told])
+    assert scores[Figure.EFFORT_TOLD] == (7 * is_in_time, 10)
+    assert scores[Figure.COSTS_TOLD] == (is_in_time, 2)
+
+
+@pytest.mark.parametrize(("position", "chat", "again"), [(3, SECOND, 0), (4, THIRD, 1)])
+def test_a_replaced_fact_counts_once_the_chat_that_replaced_it_has_ended(position, chat, again):
+    told = [Told(position, chat, Kind.START, "", f"- {FACTS[0].text}")]
+    assert score_told(EVENTS, NO_LABELS._replace(facts=FACTS), told)[Figure.REPLACED_FACTS] == (again, 1)
 
 
 @pytest.mark.parametrize(("hint", "right"), [("Run it with --no-cov", 1), ("This failed before", 0)])
 def test_a_hint_must_convey_the_cure(hint, right):
     labels = NO_LABELS._replace(causes=[Cause("coverage is broken", [1, 5], "turn it off", "--no-cov")])
     scores = score_told(EVENTS, labels, [Told(5, THIRD, Kind.SHELL, "", hint)])
-    assert scores[Figure.RIGHT_HINTS] == scores[Figure.CURED_REPEATS] == (right, 1)
+    assert scores[Figure.CURED_REPEATS] == (right, 1)
 
 
 @pytest.mark.parametrize(("false_briefs", "is_missed"), [(3, False), (4, True)])
@@ -156,8 +178,10 @@ def test_a_replay_is_briefed_and_fills_the_bank(tmp_path):
     install(machine)
     project = Project(machine.home, tmp_path / "app")
     project.create()
-    told = replay(EVENTS, project)
+    told = replay(EVENTS, project, FACTS)
     machine.require_no_hook_errors()
-    assert [each.chat for each in told if each.kind is Kind.START] == [FIRST, SECOND, THIRD]
+    briefs = {each.chat: each.text for each in told if each.kind is Kind.START}
+    facts_told = {chat: [fact for fact in FACTS if fact.text in brief] for chat, brief in briefs.items()}
+    assert facts_told == {FIRST: [], SECOND: FACTS[:1], THIRD: FACTS[1:]}
     scores = score_search(EVENTS, NO_LABELS._replace(related={THIRD: [FIRST]}), project.recall)
     assert set(scores.values()) == {(1, 1)}
