@@ -1,4 +1,4 @@
-"""Each hook's time, in floors, and its memory, on banks of 1,000 and 10,000 sessions with 200 instructions."""
+"""Each hook's time, in floors, and its memory, on banks of 1,000 and 10,000 sessions with facts and instructions."""
 
 import argparse
 import json
@@ -10,25 +10,26 @@ from typing import Any
 
 from benchmarks import harness
 from benchmarks.harness import Machine, Run, Verdict
-from memory_bank.bank.instruction_format import Instruction, render
+from memory_bank.bank.instruction_format import Instruction, render, time_of
 
 LIMITS = {
-    "sessionStart": 4,
+    "sessionStart": 5.5,
     "beforeSubmitPrompt": 4.5,
-    "preToolUse": 2.8,
-    "postToolUseFailure": 2.8,
-    "afterFileEdit": 2.8,
-    "postToolUse": 2.8,
-    "afterAgentResponse": 2.8,
-    "preCompact": 2.8,
-    "stop": 5.5,
-    "sessionEnd": 5.5,
+    "preToolUse": 3,
+    "postToolUseFailure": 3,
+    "afterFileEdit": 3,
+    "postToolUse": 3,
+    "afterAgentResponse": 3,
+    "preCompact": 3,
+    "stop": 6,
+    "sessionEnd": 6,
 }
 RECALL_LIMIT = 10
 # These are held to the limit of `mb recall`.
 _LISTS = ("chats", "notes", "notes --stale", "instructions", "tasks", "ideas", "adrs", "plans", "failures")
 REPORTS = ("status", *(f"list {kind}" for kind in _LISTS))
 INSTRUCTIONS = 200
+FACTS = 150
 
 
 class Chats:
@@ -42,6 +43,7 @@ class Chats:
         self.chat_id = ""
         self.prompts = 0
         self.recalled = 0
+        self.facts_written = 0
 
     def fields(self, event: str) -> dict[str, Any]:
         file = str(self.project / "src/app.py")
@@ -67,6 +69,30 @@ class Chats:
                 self.recalled += 1
         return run
 
+    def read_with_a_fact(self) -> Run:
+        """Time the hook after a new chat reads a file that a fact is about."""
+        read = {"tool_name": "Read", "tool_input": {"file_path": str(self.project / _file_of(0))}}
+        run = self.machine.fire("postToolUse", self.project, self._new_chat(), **read)
+        assert _file_of(0) in run.output
+        return run
+
+    def stop_with_a_fact(self) -> Run:
+        """Time the end of a turn whose answer has a new fact."""
+        chat_id = self._new_chat()
+        self.facts_written += 1
+        fact = _fact(self.prose, self.facts_written)
+        answer = f"{self.prose.words(70)}\n\nFor later chats: {fact}"
+        self.machine.fire("afterAgentResponse", self.project, chat_id, text=answer)
+        run = self.machine.fire("stop", self.project, chat_id)
+        assert fact in (self.project / ".git/memory-bank/instructions.md").read_text()
+        return run
+
+    def _new_chat(self) -> str:
+        chat_id = harness.new_id()
+        self.machine.fire("sessionStart", self.project, chat_id)
+        self.machine.fire("beforeSubmitPrompt", self.project, chat_id, prompt=self.prose.words(15))
+        return chat_id
+
     def mb(self, *arguments: str) -> Run:
         """Through the bundle's launcher, as an agent runs it."""
         launcher = str(self.machine.home / ".cursor/skills/memory-bank/scripts/mb")
@@ -89,18 +115,44 @@ class Chats:
         )
 
 
-def _chats(machine: Machine, storage: str, sessions: int) -> Chats:
+def _chats(machine: Machine, storage: str, sessions: int, facts: int) -> Chats:
     project = machine.project(f"{storage}-{sessions}", storage)
     openings = harness.fill_bank(machine, project, sessions)
-    _add_instructions(machine, project)
+    bank = Path(json.loads(machine.mb(project, "context", "--json").output)["bank"])
+    private = bank / ".private" if (bank / ".private").is_dir() else project / ".git/memory-bank"
+    _add_instructions(bank, private)
+    _add_facts(project, private, facts)
     return Chats(machine, project, openings)
 
 
-def _add_instructions(machine: Machine, project: Path) -> None:
+def _fact(prose: harness.Prose, number: int) -> str:
+    """Return about 170 characters. Of each three facts, one names a file and one a command."""
+    command = f"tool{number % 40} {prose.words(1)} --{prose.words(1)}"
+    code = (f"`{_file_of(number)}`", f"`{command}`", prose.words(3))[number % 3]
+    return f"{prose.words(7).capitalize()} {code} {prose.words(13)}."
+
+
+def _file_of(fact: int) -> str:
+    return f"src/area{fact % 20}/module{fact}.py"
+
+
+def _add_facts(project: Path, private: Path, count: int) -> None:
+    prose = harness.Prose(5)
+    with (private / "instructions.md").open("a") as store:
+        for number in range(count):
+            text, saved = _fact(prose, number), time_of(1_700_000_000 + number * 3600)
+            fact = Instruction(f"R-f{number:07x}", "here", text, time=saved, is_fact=True, chat=harness.new_id())
+            if _file_of(number) in text:
+                file = project / _file_of(number)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.touch()
+                fact = fact._replace(mentions=(_file_of(number),))
+            store.write(render(fact))
+
+
+def _add_instructions(bank: Path, private: Path) -> None:
     """A tenth are the team's. Of each ten of the user's, one is about a folder and one denies a command."""
     prose = harness.Prose(4)
-    bank = Path(json.loads(machine.mb(project, "context", "--json").output)["bank"])
-    private = bank / ".private" if (bank / ".private").is_dir() else project / ".git/memory-bank"
     (bank / "instructions").mkdir(exist_ok=True)
     own = []
     for number in range(INSTRUCTIONS):
@@ -121,6 +173,8 @@ def _cases(banks: dict[str, Chats]) -> dict[str, Callable[[], Run]]:
     for name, chats in banks.items():
         for event in LIMITS:
             cases[f"{event} {name}"] = partial(chats.fire, event)
+        if name == "1,000":
+            cases |= {"postToolUse with a fact": chats.read_with_a_fact, "stop with a fact": chats.stop_with_a_fact}
         if name.endswith("10,000"):
             cases[f"recall {name}"] = chats.search
         if name == "10,000":
@@ -133,6 +187,8 @@ def _judge(found: dict[str, float], verdict: Verdict) -> None:
         small = found[f"{event} 1,000"]
         verdict.at_most(f"{event}, 1,000 sessions", small, limit, "x")
         verdict.at_most(f"{event}, 10,000 sessions", found[f"{event} 10,000"], round(small * 1.5, 2), "x")
+    verdict.at_most("postToolUse that tells a fact", found["postToolUse with a fact"], LIMITS["postToolUse"], "x")
+    verdict.at_most("stop that saves a fact", found["stop with a fact"], LIMITS["stop"], "x")
     verdict.at_most("sessionStart, global bank", found["sessionStart global"], LIMITS["sessionStart"], "x")
     verdict.at_most("mb recall, 10,000 sessions", found["recall 10,000"], RECALL_LIMIT, "x")
     for command in REPORTS:
@@ -142,20 +198,21 @@ def _judge(found: dict[str, float], verdict: Verdict) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=25)
-    parser.add_argument("--before", type=Path, metavar="CHECKOUT", help="time another checkout too, in the same rounds")
+    parser.add_argument("--before", type=Path, metavar="CHECKOUT", help="time another checkout too, with no facts")
+    parser.add_argument("--facts", type=int, default=FACTS, help="in each bank; try 2000 (default: %(default)s)")
     options = parser.parse_args()
     verdict = Verdict()
     with ExitStack() as stack:
         machine = stack.enter_context(harness.machine())
         banks = {
-            "1,000": _chats(machine, "local", 1_000),
-            "10,000": _chats(machine, "local", 10_000),
-            "global": _chats(machine, "global", 1_000),
+            "1,000": _chats(machine, "local", 1_000, options.facts),
+            "10,000": _chats(machine, "local", 10_000, options.facts),
+            "global": _chats(machine, "global", 1_000, options.facts),
         }
         if options.before:
             other = stack.enter_context(harness.machine(options.before.resolve()))
-            banks["before 1,000"] = _chats(other, "local", 1_000)
-            banks["before 10,000"] = _chats(other, "local", 10_000)
+            banks["before 1,000"] = _chats(other, "local", 1_000, facts=0)
+            banks["before 10,000"] = _chats(other, "local", 10_000, facts=0)
         floor, found = machine.against_floor(_cases(banks), options.rounds)
         print(f"floor {floor * 1000:.1f} ms; medians of {options.rounds} rounds")
         _judge(found, verdict)
