@@ -126,7 +126,8 @@ def _save_line(store: Store, chat: Chat, line: declared.Fact, moment: float) -> 
     if not named and any(each.time > new.time and likeness.is_copy(new.text, each.text) for each in known.values()):
         return  # an old line, imported after its copy, must not bring back what has been replaced since
     # No guard sees a line, so it lifts no denial and touches nothing of other projects.
-    old = [each for each in store.in_force() if each.id in named and not each.deny and each.scope != "user"]
+    in_force = store.in_force() if named else []  # most lines replace none, which spares parsing the store again
+    old = [each for each in in_force if each.id in named and not each.deny and each.scope != "user"]
     said = _quoted_sentence(chat, line.text, [each for each in old if each.is_users_own])
     old = [each for each in old if said or each.is_fact or each.scope == "here"]
     to_come = [identifier for identifier in named if identifier not in known]  # an import may bring them later

@@ -197,7 +197,7 @@ def _items(rows: list[str]) -> list[Item]:
 
 def _items_of(instruction: Instruction, rows: list[str]) -> list[Item]:
     """More than one if it was pasted twice. One whose id was taken goes by another, and is known by its wording."""
-    worded = [item for item in _items(rows) if item.instruction(instruction.scope).text == instruction.text]
+    worded = [item for item in _items(rows) if text.one_line(item.text) == instruction.text]
     return [item for item in worded if item.instruction(instruction.scope).id == instruction.id] or worded[-1:]
 
 
