@@ -76,14 +76,13 @@ class Chats:
         assert _file_of(0) in run.output
         return run
 
-    def stop_with_a_fact(self) -> Run:
-        """Time the end of a turn whose answer has a new fact."""
-        chat_id = self._new_chat()
+    def answer_with_a_fact(self) -> Run:
+        """Time the hook that saves an answer's fact. The `stop` that follows indexes it."""
+        self.chat_id = self._new_chat()
         self.facts_written += 1
         fact = _fact(self.prose, self.facts_written)
         answer = f"{self.prose.words(70)}\n\nFor later chats: {fact}"
-        self.machine.fire("afterAgentResponse", self.project, chat_id, text=answer)
-        run = self.machine.fire("stop", self.project, chat_id)
+        run = self.machine.fire("afterAgentResponse", self.project, self.chat_id, text=answer)
         assert fact in (self.project / ".git/memory-bank/instructions.md").read_text()
         return run
 
@@ -174,7 +173,10 @@ def _cases(banks: dict[str, Chats]) -> dict[str, Callable[[], Run]]:
         for event in LIMITS:
             cases[f"{event} {name}"] = partial(chats.fire, event)
         if name == "1,000":
-            cases |= {"postToolUse with a fact": chats.read_with_a_fact, "stop with a fact": chats.stop_with_a_fact}
+            cases["postToolUse, telling a fact"] = chats.read_with_a_fact
+            cases["afterAgentResponse, saving a fact"] = chats.answer_with_a_fact
+            cases["stop, after a new fact"] = partial(chats.fire, "stop")
+            cases["sessionStart, after a new fact"] = partial(chats.fire, "sessionStart")
         if name.endswith("10,000"):
             cases[f"recall {name}"] = chats.search
         if name == "10,000":
@@ -187,8 +189,8 @@ def _judge(found: dict[str, float], verdict: Verdict) -> None:
         small = found[f"{event} 1,000"]
         verdict.at_most(f"{event}, 1,000 sessions", small, limit, "x")
         verdict.at_most(f"{event}, 10,000 sessions", found[f"{event} 10,000"], round(small * 1.5, 2), "x")
-    verdict.at_most("postToolUse that tells a fact", found["postToolUse with a fact"], LIMITS["postToolUse"], "x")
-    verdict.at_most("stop that saves a fact", found["stop with a fact"], LIMITS["stop"], "x")
+    for case in (each for each in found if each.endswith(" fact")):
+        verdict.at_most(case, found[case], LIMITS[case.partition(",")[0]], "x")
     verdict.at_most("sessionStart, global bank", found["sessionStart global"], LIMITS["sessionStart"], "x")
     verdict.at_most("mb recall, 10,000 sessions", found["recall 10,000"], RECALL_LIMIT, "x")
     for command in REPORTS:
