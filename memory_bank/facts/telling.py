@@ -23,7 +23,7 @@ ASK = (
     "here, a trap, a choice that the user settled, how they want work done (quote their words). One sentence that "
     "will hold next month, paths and commands in backticks; never what you did. To correct one: "
     "`For later chats (replaces ID): FACT`.\n"
-    "- `Left to do: …` if you stop with work unfinished; `Left to do: nothing` once it is done."
+    "- `Left to do: …` if you stop with work unfinished; `Left to do: nothing` only to close an earlier one."
 )
 SAVE = "When the user states a lasting wish or corrects you, run `mb remember 'RULE' --said 'THEIR WORDS'`."
 SAVE_FOR_USER = "When the user states a wish for all projects, run `mb remember 'RULE' --user`."
