@@ -15,6 +15,7 @@ from memory_bank.hints import Literal, NamedTuple
 Scope = Literal["here", "user", "team"]
 
 ID_PREFIX = "R-"
+NOTHING = "nothing"  # what supersedes an entry that only records the retirement of others
 _LONGEST_ID = 40
 _YES = ("yes", "y", "true", "x", "1")
 # Each way to spell a detail's name, with the name that we write.
@@ -64,7 +65,7 @@ class Instruction(NamedTuple):
     @property
     def only_retires(self) -> bool:
         """Return True if it is just the record that others were retired, and says nothing of its own."""
-        return self.superseded_by == "nothing"
+        return self.superseded_by == NOTHING
 
     def without_evidence(self) -> "Instruction":
         return self._replace(said="", said_elsewhere="", is_confirmed=False)

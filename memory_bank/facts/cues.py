@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from memory_bank.bank.instruction_format import Instruction
 
 _FEWEST_SHARED_WORDS = 2
-_LEAST_SHARE = 0.2  # of a fact's words, weighed by rarity, that a prompt must have
+_LEAST_SHARE = 0.25  # of a fact's words, weighed by rarity, that a prompt must have
 _PROMPT_CHARS = 4000
 _SHORTEST_PHRASE = 6
 _CODE = r"`([^`]+)`"
@@ -56,23 +56,30 @@ def clear(bank: Bank) -> None:
 
 
 def for_files(bank: Bank, paths: Iterable[str]) -> list[str]:
-    """Return the ids of those about these files, and after them of those about their folders."""
+    """Return the ids of those about these files, and then of one about their nearest folder that has any."""
     index = _cached(bank, cache.FACT_CUES, _index_cues)
     found = []
     for path in paths:
         found += _lookup(index["patterns"], [pattern for pattern in index["patterns"] if _covers(pattern, path)])
-        found += _lookup(index["paths"], _parts_of(path))
+        found += _lookup(index["paths"], _endings(path))
+        folders = path.split("/")[:-1]
+        nearest_first = ["/".join(folders[:end]) for end in range(len(folders), 0, -1)]
+        found += _lookup(index["paths"], [name for folder in nearest_first for name in _endings(folder)])[:1]
     return found
 
 
 def for_command(bank: Bank, command: str, error: str) -> list[str]:
-    """Return the ids of those that quote a phrase of the error, and after them of those that name the command."""
+    """Return the ids of the newest that quotes a phrase of the error, and of the newest that names the command.
+
+    A chat runs its usual commands again and again, and would otherwise be told all that ever named them.
+    """
     index = _cached(bank, cache.FACT_CUES, _index_cues)
     if not index["commands"]:
         return []
-    phrases = [phrase for phrase in index["phrases"] if phrase in error] if error else []
-    names = [name for call in programs.calls(command) for name in (_command_name(call), call.program)]
-    return _lookup(index["phrases"], phrases) + _lookup(index["commands"], names)
+    phrases = sorted((phrase for phrase in index["phrases"] if phrase in error), key=len, reverse=True) if error else []
+    calls = [call for call in programs.calls(command) if error or call.role != "look"]
+    names = [*map(_command_name, calls), *(call.program for call in calls)]
+    return _lookup(index["phrases"], phrases)[:1] + _lookup(index["commands"], names)[:1]
 
 
 def for_prompt(bank: Bank, prompt: str) -> list[str]:
@@ -106,10 +113,10 @@ def _lookup(index: Ids, cues: Iterable[str]) -> list[str]:
     return [identifier for cue in cues for identifier in index.get(cue, ())]
 
 
-def _parts_of(path: str) -> list[str]:
-    """Return each way to name a file or one of its folders, such as `a/b/c.py`, `c.py` and `a/b`."""
+def _endings(path: str) -> list[str]:
+    """Return each way to name a path: `a/b/c.py`, `b/c.py` and `c.py`."""
     names = path.split("/")
-    return ["/".join(names[start:end]) for end in range(len(names), 0, -1) for start in range(end)]
+    return ["/".join(names[start:]) for start in range(len(names))]
 
 
 def _covers(pattern: str, path: str) -> bool:

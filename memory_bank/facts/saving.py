@@ -19,7 +19,6 @@ from memory_bank.instructions.store import Store
 _FACT_BYTES = 1500
 _MOST_AN_ANSWER = 50
 _MOST_MENTIONS = 20
-_NOTHING = "nothing"
 # Code comes first, so that quote marks inside it are passed over.
 _CODE_OR_QUOTE = r"""`[^`]*`|"([^"]+)"|“([^”]+)”|«([^»]+)»|「([^」]+)」|(?<!\w)['‘](.+?)['’](?!\w)"""
 
@@ -135,7 +134,8 @@ def _save_line(store: Store, chat: Chat, line: declared.Fact, moment: float) -> 
     if line.text:
         save(store, new, old)
     else:  # kept, though never in force, as the record of what it retired
-        save(store, new._replace(superseded_by=_NOTHING), [each for each in old if not each.is_users_own])
+        record = new._replace(superseded_by=instruction_format.NOTHING)
+        save(store, record, [each for each in old if not each.is_users_own])
 
 
 def _quoted_sentence(chat: Chat, fact: str, later_than: Sequence[Instruction]) -> str:

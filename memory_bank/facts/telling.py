@@ -15,7 +15,8 @@ from memory_bank.hints import NamedTuple
 from memory_bank.text import frame
 
 BUDGET = 4500
-FACTS_BUDGET = 1500  # of BUDGET; the rest come when a prompt, file or command calls for them
+FACTS_BUDGET = 1200  # of BUDGET; the rest come when a prompt, file or command calls for them
+SUBAGENT_FACTS_BUDGET = 500
 ASK = (
     "Two kinds of line at the end of an answer reach later chats. Most answers need neither; one with a required "
     "format gets none.\n"
@@ -47,14 +48,16 @@ class Told(NamedTuple):
     in_force: str = ""  # at a start, the ids of all, told or not
 
 
-def at_start(bank: Bank | None, problems: list[str], *, with_files: bool = False) -> Told:
+def at_start(
+    bank: Bank | None, problems: list[str], *, with_files: bool = False, facts_budget: int = FACTS_BUDGET
+) -> Told:
     """Return what leads a brief. With `with_files` no hook will tell any later, so none is held back for its cue."""
     if bank is None:
         return fit(None, instruction_files.in_force(None, problems), BUDGET)
     every = cues.in_force(bank, problems)
     if with_files or bank.awaits_init:
         return fit(bank, every, BUDGET)
-    told = fit(bank, [each for each in every if not each.files], BUDGET, facts_budget=FACTS_BUDGET)
+    told = fit(bank, [each for each in every if not each.files], BUDGET, facts_budget=facts_budget)
     return told._replace(in_force=" ".join(each.id for each in every))
 
 

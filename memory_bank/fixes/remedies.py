@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from memory_bank import text
-from memory_bank.capture import digest, outcomes, programs
+from memory_bank.capture import declared, digest, outcomes, programs
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry, Kind
 from memory_bank.capture.programs import Call
 from memory_bank.fixes.cure import Cure, ran_step
@@ -94,5 +94,6 @@ def _explanation(rest: Sequence[Entry]) -> str:
         if entry.kind == "prompt":
             break
         if entry.kind in ("answer", "done"):
-            return text.one_line(entry.text) if len(entry.text) < _SHORT_ANSWER_CHARS else ""
+            said = declared.without_lines(entry.text)
+            return text.one_line(said) if len(said) < _SHORT_ANSWER_CHARS else ""
     return ""

@@ -38,6 +38,7 @@ def after_turn(index: Index, own_key: str) -> None:
     chats = [sources.CHAT + key for key in [own_key, *recent]]
     indexed = index.stamps(with_chats=False)
     changed, gone = sources.compare(sources.bank_file_stamps(bank), indexed)
+    changed.pop(sources.OWN_INSTRUCTIONS, None)  # hooks find facts by their cues, so only commands need them indexed
     index.update(dict.fromkeys(gone[:_MOST_REMOVED], 0))
     _update_within(index, [*chats, *changed, *_unseen_chats(index)], _STOP_BYTES, largest=LARGEST_AT_STOP)
 

@@ -246,7 +246,7 @@ def test_one_comes_with_a_prompt_and_in_cursor_again_with_the_next_tool(project)
 
 
 def test_two_thousand_stay_within_budget(project):
-    rows = [f"- Rule {number} of `src/` is {'long ' * 30}\n  - Kind: fact\n" for number in range(2000)]
+    rows = [f"- Rule {number} of `src/a.py` is {'long ' * 30}\n  - Kind: fact\n" for number in range(2000)]
     write(project.private / "instructions.md", "".join(rows))
     chat = project.chat()
     assert len(chat.start().encode()) < 3500

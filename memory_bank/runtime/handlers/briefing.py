@@ -65,7 +65,7 @@ def _instructions(context: Context) -> Reply:
     from memory_bank.facts import telling
 
     context.source = "instructions"
-    told = telling.at_start(context.bank, [])
+    told = telling.at_start(context.bank, [], facts_budget=telling.SUBAGENT_FACTS_BUDGET)
     telling.note_brief(context.bank, context.marks, told)
     return Reply(context=telling.for_subagent(told))
 

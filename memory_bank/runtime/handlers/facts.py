@@ -87,7 +87,7 @@ def _tell(context: Context, cued: list[str], *, surely: list[str], changes: str 
         return ""
     if not context.event.tool and not context.host.KEEPS_PROMPT_CONTEXT:
         context.marks.replace(marks.FACTS_DUE, " ".join([*context.marks.read(marks.FACTS_DUE).split(), *told.ids]))
-    return telling.when_due(f"Memory Bank:{changes or ' this may bear on your work.'}", told)
+    return telling.when_due(f"Memory Bank:{changes}", told)
 
 
 def _few(context: Context, cued: "list[Instruction]") -> "list[Instruction]":
