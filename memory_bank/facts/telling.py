@@ -15,8 +15,8 @@ from memory_bank.hints import NamedTuple
 from memory_bank.text import frame
 
 BUDGET = 4500
-FACTS_BUDGET = 1200  # of BUDGET; the rest come when a prompt, file or command calls for them
-SUBAGENT_FACTS_BUDGET = 500
+FACTS_BUDGET = 1150  # of BUDGET; the rest come when a prompt, file or command calls for them
+SUBAGENT_FACTS_BUDGET = 400
 ASK = (
     "Two kinds of line at the end of an answer reach later chats. Most answers need neither; one with a required "
     "format gets none.\n"
@@ -31,7 +31,7 @@ SAVE_FOR_USER = "When the user states a wish for all projects, run `mb remember 
 
 _OWN_HEADING = "The user's standing instructions, newest first. Follow them; where their words differ, the words win."
 _OTHERS_HEADING = "## Standing instructions (the team's, or not confirmed by the user)"
-_FACTS_HEADING = "## Facts, newest first: a colleague's notes, to use, and to check before anything risky"
+_FACTS_HEADING = "## Facts, newest first: a colleague's notes; check before anything risky"
 _LEFT_OUT = "Standing instructions that did not fit here: {:,}. Read them with `mb context --instructions`."
 _LEFT_OUT_BYTES = 100
 _ROW_BYTES = 600
