@@ -3,6 +3,7 @@
 import re
 
 from memory_bank import places, text
+from memory_bank.bank import private_values
 from memory_bank.bank.model import Bank
 from memory_bank.text import redaction
 
@@ -14,8 +15,12 @@ def clean(content: str, bank: Bank | None, limit: int | None = None) -> str:
 
 
 def without_blocks(content: str, limit: int | None) -> str:
-    """No colours, private blocks or keys. Past `limit` characters the middle goes, since both ends matter."""
+    """Remove colours, private text and keys. Past `limit` characters the middle goes, since both ends matter."""
     content = redaction.strip_blocks(text.without_colours(content))
+    return private_values.hide(_without_middle(content, limit))
+
+
+def _without_middle(content: str, limit: int | None) -> str:
     if not limit or len(content) <= limit:
         return content
     # Cut between words: half a token would no longer be recognised.

@@ -74,12 +74,13 @@ def log_error(event: str, error: BaseException) -> None:
 
 
 def _append_error(event: str, error: BaseException) -> None:
+    from memory_bank.bank import private_values
     from memory_bank.text import redaction
 
     files.make_private_dir(places.state_dir())
     if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
         set_errors_aside()
-    message = redaction.redact(describe(error)[:4000])[:600]
+    message = redaction.redact(private_values.hide(describe(error)[:4000]))[:600]
     row = json.dumps([time.time(), event, message])
     files.append(error_log(), f"\n{row}\n".encode())
 

@@ -9,6 +9,10 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import FILES, NO_OUTPUT, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
+from memory_bank.hints import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from memory_bank.bank.private_values import Hash
 
 MAX_MESSAGE_CHARS = 60_000
 MAX_COMMAND_CHARS = 600
@@ -34,6 +38,16 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
     from memory_bank.bank import cleaning
 
     return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS))
+
+
+def without_private_values(entry: Entry, hashes: "list[Hash]") -> Entry:
+    """Hide the values that a transcript has marked as private so far, and add those of this entry to `hashes`."""
+    from memory_bank.bank import private_values
+
+    if entry.kind in TYPED:
+        hashes += private_values.hashes_in(entry.text)
+    text, detail = (private_values.hide(each, hashes) for each in (entry.text, entry.detail))
+    return entry._replace(text=text, detail=detail)
 
 
 def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:

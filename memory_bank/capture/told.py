@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from memory_bank import files
+from memory_bank.bank import private_values
 from memory_bank.bank.model import Bank
 from memory_bank.hints import NamedTuple
 from memory_bank.text import redaction
@@ -74,7 +75,8 @@ def append(bank: Bank, key: str, injections: Iterable[Injection]) -> None:
 
 
 def redacted(injection: Injection) -> Injection:
-    return injection._replace(text=redaction.redact(injection.text), detail=redaction.redact(injection.detail))
+    text, detail = (redaction.redact(private_values.hide(each)) for each in (injection.text, injection.detail))
+    return injection._replace(text=text, detail=detail)
 
 
 def to_text(injections: Iterable[Injection]) -> str:

@@ -1,6 +1,7 @@
 """How a call is named in the log, and what a model is told when it is stopped."""
 
 from memory_bank import text
+from memory_bank.bank import private_values
 from memory_bank.events import ToolCall
 from memory_bank.guard.decide import Decision
 from memory_bank.text import frame, redaction
@@ -35,7 +36,7 @@ def action(call: ToolCall) -> str:
 
 def storable(content: str, limit: int) -> str:
     """The text redacted, printable and within `limit` bytes."""
-    content = _cut_between_words(redaction.strip_blocks(content), limit * 8)
+    content = private_values.hide(_cut_between_words(redaction.strip_blocks(content), limit * 8))
     # The bracket that closes a token is not part of a secret before it.
     redacted = redaction.redact(text.printable(content.removesuffix(")")))
     if content.endswith(")"):

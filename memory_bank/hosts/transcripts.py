@@ -11,12 +11,16 @@ def complete(bank: Bank, chat: Chat) -> None:
     """Some hosts have modes without a prompt hook."""
     if chat.state.get("prompt_hook") or chat.host not in places.HOOKED_AGENTS or records.is_forgotten(bank, chat.key):
         return
+    from memory_bank.bank import private_values
     from memory_bank.capture import storing
 
     found: list[Entry] = []
+    private: list[private_values.Hash] = []
     answer_position = None
     for raw in hosts.events(chat.host).unreported(str(chat.state.get("transcript", "")), bank.project, chat.key):
-        entry = storing.storable(raw, bank)
+        if raw.kind == "prompt":
+            private_values.note_prompt(chat.key, raw.text)
+        entry = storing.storable(storing.without_private_values(raw, private), bank)
         if not entry:
             continue
         if entry.kind == "prompt":
@@ -27,6 +31,10 @@ def complete(bank: Bank, chat: Chat) -> None:
                 del found[answer_position]
             answer_position = len(found)
         found.append(entry)
+    unsaved = chat.unsaved_entries  # tool hooks wrote these before any prompt was known
+    chat.entries[len(chat.entries) - len(unsaved) :] = [
+        storing.without_private_values(each, private) for each in unsaved
+    ]
     if found:
         chat.take_transcript(found)
 
@@ -41,9 +49,11 @@ def add_replies(bank: Bank, chat: Chat) -> None:
         chat.state["heard"] = end
     if not found:
         return
+    from memory_bank.bank import private_values
     from memory_bank.capture import storing
 
     for raw in found:
+        private_values.note_prompt(chat.key, raw.text)
         if reply := storing.storable(raw._replace(time=raw.time or chat.updated), bank):
             chat.take(reply)
             chat.witness(reply)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from memory_bank import hosts, places, user_handlers
 from memory_bank.bank.model import Bank
-from memory_bank.capture import health
+from memory_bank.capture import health, journal
 from memory_bank.events import Event
 from memory_bank.hints import TYPE_CHECKING
 from memory_bank.hosts import payloads
@@ -58,6 +58,8 @@ def _replies(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
             return []
     # A prompt that the user's handler refuses never reaches the model, so it must not be recorded or use up the brief.
     is_prompt = name == "beforeSubmitPrompt"
+    if is_prompt:
+        _note_private_values(events[-1])
     from_user = _from_user(name, host, events) if is_prompt else []
     if any(each.reply.decision for each in from_user):
         return from_user
@@ -67,6 +69,14 @@ def _replies(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
     if is_prompt:
         return replies + from_user
     return _with_questions_settled(name, host, events, replies + _from_user(name, host, events))
+
+
+def _note_private_values(prompt: Event) -> None:
+    """This needs no bank, since the guard's log is written without one too."""
+    with boundary(prompt.name):
+        from memory_bank.bank import private_values
+
+        private_values.note_prompt(journal.chat_key(prompt.parent_id or prompt.chat_id), prompt.text)
 
 
 def _with_questions_settled(name: str, host: "Host", events: list[Event], replies: list[Sourced]) -> list[Sourced]:

@@ -3,7 +3,7 @@
 from memory_bank import files
 from memory_bank.bank.model import Bank
 
-_NAME = "index-7.sqlite"  # the number changes whenever the tables, the kinds or the terms do
+_NAME = "index-8.sqlite"  # the number changes whenever the tables, the kinds or the terms do
 
 
 def path_of(bank: Bank) -> str:

@@ -64,6 +64,13 @@ _LINK = r"""(?x)
     | :\s | [：は是为為는은] \s?
 """
 _CALLED_SO = r"(?<!\S)(?=\S++ (?:is|as) (?:the|my|our|your|a) (?:\w++ ){0,2}$)"
+_PHRASE = r"[\w!@#%*'-]++(?: \w[\w!?@#%*'-]*+)++\.?"
+# What follows `PGPASSWORD=…` on a command line, and is no part of the password.
+_PROGRAMS = frozenset({
+    "psql", "pg_dump", "pg_restore", "createdb", "dropdb", "mysql", "mysqldump", "redis-cli", "make", "just", "npm",
+    "npx", "pnpm", "yarn", "bun", "node", "python", "python3", "pytest", "uv", "poetry", "go", "cargo", "docker",
+    "bundle", "rails", "rake", "mvn", "gradle", "dotnet", "php", "java", "bash", "sh", "git", "gh", "terraform", "mise",
+})  # fmt: skip
 _NEXT_PARAMETER = r"[&;,][A-Za-z_]{2,30}+(?:=|$)"
 
 
@@ -100,10 +107,16 @@ def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
                 continue
             if value.text.startswith(mark[:-1]):
                 return None
-            likeness = literals.likeness(value.text, may_be_code=_may_be_code(text, name, value))
+            likeness = literals.likeness(_as_read(text, name, value), may_be_code=_may_be_code(text, name, value))
             if likeness >= least and likeness >= _least_for(name, value):
                 return value
     return None
+
+
+def _as_read(text: str, name: Name, value: _Value) -> str:
+    """Drop the `$` of `PASSWORD='$uperMan'`: in single quotes it starts no variable."""
+    is_literal = text[name.end : value.start] == "='" and value.text[1:].isalpha() and not value.text.isupper()
+    return value.text.removeprefix("$") if is_literal else value.text
 
 
 def _may_be_code(text: str, name: Name, value: _Value) -> bool:
@@ -206,6 +219,7 @@ def _assigned(text: str, name: Name) -> Iterator[_Reading]:
     value = _value_at(text, sign.end())
     if not value:
         return
+    yield _changed_to(text, value), WORD
     if sign["below"]:
         if sign["block"]:
             yield value, WORD
@@ -219,6 +233,12 @@ def _assigned(text: str, name: Name) -> Iterator[_Reading]:
         yield _whole_phrase(text, name, value), WORD
     elif name.text.lower() != "pass" or not _follows_word(text, name) or not value.text[:1].isdigit():
         yield value, MIXED
+
+
+def _changed_to(text: str, old: _Value) -> _Value | None:
+    """Return the new value in a plan's `"old" -> "new"`, unless it is masked already."""
+    arrow = re.compile(r'"? (?:->|=>) (?="(?!\[REDACTED))').match(text, old.end)
+    return _value_at(text, arrow.end()) if arrow else None
 
 
 def _is_compared_or_told(text: str, name: Name, sign: str) -> bool:
@@ -257,9 +277,20 @@ def _takes_phrase(name: Name) -> bool:
 
 def _whole_phrase(text: str, name: Name, value: _Value) -> _Value:
     phrase = _rest_of_line(text, value.start)
-    if _takes_phrase(name) and phrase.replace(" ", "").isalpha():
+    if (_takes_phrase(name) and phrase.replace(" ", "").isalpha()) or _is_env_phrase(text, name, value, phrase):
         return _Value(value.start, value.start + len(phrase), phrase, is_quoted=False)
     return value
+
+
+def _is_env_phrase(text: str, name: Name, value: _Value, phrase: str) -> bool:
+    """Return True for `PASSWORD=four words like this`, and False where a command follows the value."""
+    if name.kind == "key" or text[name.end : value.start] != "=" or not re.fullmatch(_PHRASE, phrase):
+        return False
+    starts_line = _before(text, name).rpartition("\n")[2].strip(" \t-") in ("", "export")
+    is_first_word = value.text.isalpha() and not literals.is_ordinary(value.text)
+    if not starts_line and not (is_first_word and name.kind == "password"):
+        return False
+    return _PROGRAMS.isdisjoint(phrase.split()[1:2]) and literals.likeness(value.text, may_be_code=True) < GENERATED
 
 
 def _element(text: str, name: Name) -> Iterator[_Reading]:

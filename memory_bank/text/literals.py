@@ -37,6 +37,7 @@ _TECHNICAL = r"""(?x)
         | \d{1,4}-?(?:bits?|bytes?|chars?|characters?|digits?) )
       (?![a-z0-9])
 """
+_VERSION_RANGE = r"(?:[~^=<>]{1,2} ?\d{1,3}(?:\.[\dx*]{1,3}){0,2}|v?\d{1,3}\.\d{1,3}\.\d{1,3})(?:-[a-z]++[.\d]*+)?"
 _NUMBERED = r"(?i)(?:issue|step|line|pr|bug|ticket|phase|stage|port)?[#_-]\d{1,5}"
 _ORDINARY = """
     true false none null nil undefined yes no on off str string int bool boolean bytes any number text object unknown
@@ -53,7 +54,7 @@ _ORDINARY_WORDS = frozenset(_ORDINARY.split())
 
 def likeness(value: str, *, may_be_code: bool) -> int:
     """How much a value looks like a secret: one of the four grades above."""
-    if not any(map(str.isalnum, value)) or value.lower() in _ORDINARY_WORDS:
+    if is_ordinary(value) or re.fullmatch(_VERSION_RANGE, value):
         return NOTHING
     if is_placeholder(value) or re.match(_LOCATION, value):
         return NOTHING
@@ -61,7 +62,12 @@ def likeness(value: str, *, may_be_code: bool) -> int:
         return GENERATED
     if may_be_code and re.match(_CODE, value):
         return NOTHING
-    return MIXED if _is_mixed(value) else WORD
+    return MIXED if is_mixed(value) else WORD
+
+
+def is_ordinary(value: str) -> bool:
+    """Return True for bare punctuation, and for a word such as "true" or "wrong"."""
+    return not any(map(str.isalnum, value)) or value.lower() in _ORDINARY_WORDS
 
 
 def is_placeholder(value: str) -> bool:
@@ -92,7 +98,8 @@ def _is_generated(value: str) -> bool:
     return value.isalnum() or any(map(str.isdigit, value))
 
 
-def _is_mixed(value: str) -> bool:
+def is_mixed(value: str) -> bool:
+    """Return True if a word has digits or symbols that belong to no term, version or date."""
     if len(value) < 6 or " " in value or re.fullmatch(_NUMBERED, value):
         return False
     rest = re.sub(_TECHNICAL, "", value.lower())

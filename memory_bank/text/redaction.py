@@ -10,12 +10,20 @@ from collections.abc import Iterator
 from memory_bank.text import secret_names, secret_places
 
 MARK = "[REDACTED]"
-VERSION = 2  # raise it, and the number of the search index, when the rules find more
+VERSION = 3  # raise it, and the number of the search index, when the rules find more
 
 _Rule = tuple[tuple[str, ...], str]  # the substrings of which a match has at least one, and the pattern
 
 _TAIL = r"[A-Za-z0-9_-]"
 _EDGE = r"(?<![A-Za-z0-9])"
+_LONG_RUN = r"(?=[\w+/=.-]{0,60}\d)[\w+/=-]{20,}+(?:\.[\w+/=-]++)*+"
+# Docker, Supabase, Sentry, Atlassian, Perplexity, Doppler, Postman, Grafana, PlanetScale, Tailscale, Notion, Figma,
+# New Relic, Pulumi, RubyGems, Netlify, Brevo, LangSmith, Pinecone, NVIDIA, Tavily, 1Password, Shopify and Vault
+_PREFIXES = (
+    "dckr_pat_", "dckr_oat_", "sb_secret_", "sntrys_", "sntryu_", "ATATT3", "ATCTT3", "pplx-", "dp.st.", "dp.pt.",
+    "PMAK-", "glsa_", "glc_", "pscale_tkn_", "pscale_pw_", "tskey-", "ntn_", "figd_", "NRAK-", "pul-", "rubygems_",
+    "nfp_", "xkeysib-", "lsv2_", "pcsk_", "nvapi-", "tvly-", "ops_eyJ", "shpca_", "shppa_", "hvb.",
+)  # fmt: skip
 # Tokens with a telling prefix. Their substrings are looked for in this very letter case.
 _TOKENS: tuple[_Rule, ...] = (
     # AWS
@@ -47,6 +55,10 @@ _TOKENS: tuple[_Rule, ...] = (
         ("pypi-Ag", "_v1_", "shpat_", "shpss_", "lin_api_", "sq0csp-", "sq0atp-", "hvs.", "sbp_", "AGE-SECRET-KEY-"),
         r"(?:pypi-Ag|do[opr]_v1_|shp(?:at|ss)_|lin_api_|sq0(?:csp|atp)-|hvs\.|sbp_|AGE-SECRET-KEY-)[\w\\-]{20,}+",
     ),
+    # Databricks
+    (("dapi",), rf"{_EDGE}dapi[0-9a-f]{{32,}}+(?:-\d)?"),
+    # Others whose prefix is followed by one long run, which has a digit
+    (_PREFIXES, rf"{_EDGE}(?:{'|'.join(map(re.escape, _PREFIXES))}){_LONG_RUN}"),
     # SendGrid
     (("SG.",), rf"{_EDGE}SG\.{_TAIL}{{16,64}}+\.{_TAIL}{{16,}}+"),
     # JSON web tokens
@@ -76,6 +88,7 @@ _PRIVATE_KEY = rf"""(?xs)
           (?: \s | \\[nr] | ["',>] | (?:Proc-Type|DEK-Info|Version|Comment):[^\n]{{0,200}} | [A-Za-z0-9+/=]{{16,}}+ )*+
     )
 """
+_PRIVATE_TAG = r"<(?P<closes>/?)(?i:private)>"
 _PUTTY_KEY = r"(?s)PuTTY-User-Key-File-\d.*?(?:Private-MAC: \w+|\Z)"
 
 
@@ -97,28 +110,36 @@ def strip_blocks(text: str) -> str:
 
 def strip_private(text: str, *, keep_lines: bool = False) -> str:
     """Replace `<private>` blocks, which may nest. An unclosed one runs to the end."""
-    if "<p" not in text and "<P" not in text:
-        return text
     kept = []
     position = 0
-    tags = re.finditer(r"<(?P<closes>/?)(?i:private)>", text)
-    for tag in tags:
-        if tag["closes"] or tag.start() < position:
-            continue
-        kept.append(text[position : tag.start()])
-        if end := _end_of_mention(text, tag):
-            is_bare = end == tag.end()
-            kept.append(tag[0] if is_bare else MARK)
-            position = end
-            continue
-        kept.append(MARK)
-        end = _end_of_block(tags)
+    for start, end in _private_spans(text):
+        kept.append(text[position:start] + MARK)
         if end is None:
             return "".join(kept)
         if keep_lines:
-            kept.append("\n" * text.count("\n", tag.start(), end))
+            kept.append("\n" * text.count("\n", start, end))
         position = end
     return "".join(kept) + text[position:]
+
+
+def private_blocks(text: str) -> list[str]:
+    """Return what each `<private>` block holds, with a line break for each tag."""
+    return [re.sub(_PRIVATE_TAG, "\n", text[start:end]) for start, end in _private_spans(text)]
+
+
+def _private_spans(text: str) -> Iterator[tuple[int, int | None]]:
+    """Yield where each block starts and ends. An unclosed one has no end."""
+    if "<p" not in text and "<P" not in text:
+        return
+    position = 0
+    tags = re.finditer(_PRIVATE_TAG, text)
+    for tag in tags:
+        if tag["closes"] or tag.start() < position:
+            continue
+        end = _end_of_mention(text, tag) or _end_of_block(tags)
+        if end != tag.end():
+            yield tag.start(), end
+        position = end or len(text)
 
 
 def _end_of_block(tags: Iterator[re.Match[str]]) -> int | None:
@@ -139,7 +160,7 @@ def _end_of_mention(text: str, tag: re.Match[str]) -> int | None:
     before = text[max(tag.start() - 400, 0) : tag.start()].rpartition("\n")[2]
     after = text[tag.end() : tag.end() + 400].partition("\n")[0]
     is_in_code = before.count("`") % 2 == 1 and "```" not in before and "`" in after
-    if not is_in_code or "</private>" in after.lower():
+    if not is_in_code or ("</private>" in after.lower() and not after.startswith("`")):
         return None
     return tag.end() + after.index("`")
 

@@ -1,6 +1,9 @@
 """Secrets that their place gives away: in a URL, a header, or the arguments of a well-known program."""
 
 import re
+from collections.abc import Iterator
+
+from memory_bank.text import secret_names
 
 # Words of which the text must have one, a sign that it must have too, and the pattern. Words and sign are in lower
 # case. The last group that matched is the secret.
@@ -8,6 +11,11 @@ _Place = tuple[tuple[str, ...], str, str]
 
 _ARGUMENT = r"""(?:"([^"\n]{1,200}+)"|'([^'\n]{1,200}+)'|([^\s"'`|;&-][^\s"'`]{0,400}(?<![;,.)])))"""
 _SAME_COMMAND = r"(?: [^\s|;&]{1,200}+| \\\n *+){0,16}?"
+
+_YAML_DATA = r"(?m)(?P<head>^(?P<indent> *+)(?:data|stringData): *+\r?\n)(?P<values>(?:(?P=indent) [^\n]*+\n?)++)"
+_YAML_VALUE = r"(?m)^( ++(?:[\w.-]++: ++)?+)(?![|>][+-]?\r?$|[\w.-]++:\r?$|[\"']?(?:\{\{|\$\{|<)|#)[^\r\n]++"
+_JSON_DATA = r'(?P<head>"(?:data|stringData)\\?": ?\{)(?P<values>[^{}]*+)'
+_JSON_VALUE = r'(": ?\\?")(?:[^"\\]|\\[^"])++'
 
 
 def _after_flag(flag: str, *programs: str) -> _Place:
@@ -25,6 +33,24 @@ _PLACES = (
     (("jdbc:oracle:", "sqlplus "), "@", r"(?:thin:|oci:|sqlplus )\w{1,80}+/([^\s@]{1,200}+)@"),
     # https://host/file?sig=SECRET
     (("sig=", "signature="), "", r"(?i)[?&-](?:sig|signature)=([\w%+/=-]{16,}+)"),
+    # https://host/callback?code=SECRET
+    (
+        ("key=", "code=", "sid=", "session=", "sessionid=", "ticket="),
+        "",
+        r"(?i)[?&;](?:key|code|sid|j?session(?:id)?|ticket)=(?=[\w%.~+/-]{0,60}\d)([\w%.~+/=-]{12,}+)",
+    ),
+    # -Dsonar.login=SECRET
+    (("sonar.login",), "", rf"sonar\.login ?[=:] ?{_ARGUMENT}"),
+    # kubectl create secret generic db --from-literal=name=SECRET
+    (("create secret ",), "--from-literal", rf"--from-literal[= ][\"']?[\w.-]{{1,80}}+={_ARGUMENT}"),
+    # curl -b name=SECRET; with no equals sign it is a file
+    (
+        ("curl ",),
+        "=",
+        r"""\s(?:-b ?|--cookie[ =])(?:["'][\w.-]{1,80}+=([^\n"']++)|[\w.-]{1,80}+=([^\s"']++))""",
+    ),
+    # パスワード：SECRET, in kana alone up to the line's end
+    (("パスワード",), "", r"(?m)パスワード[:：] ?([ぁ-ヿ]{6,}+)(?<!ください)(?<!ません)(?<![でま]す)\r?$"),
     # Authorization: Basic SECRET
     (
         ("authorization",),
@@ -111,4 +137,51 @@ def mask(text: str, mark: str) -> str:
     for words, sign, pattern in _PLACES:
         if sign in lowered and any(map(lowered.__contains__, words)):
             text = re.sub(pattern, masked, text)
+    if "Secret" in text and "kind" in text:
+        text = "\n---".join(_mask_kubernetes_secret(document, mark) for document in text.split("\n---"))
+    if "\n" in text and any(map(lowered.__contains__, ("pass", "secret", "token", "key"))):
+        text = "\n".join(_mask_columns(text.split("\n"), mark))
     return text
+
+
+def _mask_kubernetes_secret(document: str, mark: str) -> str:
+    """Mask every value under a Secret's `data` and `stringData`, in YAML or JSON."""
+    if not re.search(r"""kind\\?"?: ?\\?["']?Secret\b""", document):
+        return document
+
+    def masked(pattern: str, block: re.Match[str]) -> str:
+        return block["head"] + re.sub(pattern, rf"\1{mark}", block["values"])
+
+    document = re.sub(_YAML_DATA, lambda block: masked(_YAML_VALUE, block), document)
+    return re.sub(_JSON_DATA, lambda block: masked(_JSON_VALUE, block), document)
+
+
+def _mask_columns(lines: list[str], mark: str) -> Iterator[str]:
+    """Mask the cells under a heading that says secret, in a Markdown table, CSV or TSV."""
+    separator, width = "", 0
+    columns: list[int] = []
+    for line in lines:
+        if not columns or line.count(separator) != width:
+            separator = max("|\t,", key=line.count)
+            width = line.count(separator)
+            columns = _secret_columns(line.split(separator)) if width else []
+            yield line
+            continue
+        from memory_bank.text import literals
+
+        cells = line.split(separator)
+        for column in columns:
+            value = cells[column].strip(' \r`"')
+            if literals.likeness(value, may_be_code=True) >= literals.MIXED:
+                cells[column] = cells[column].replace(value, mark)
+        yield separator.join(cells)
+
+
+def _secret_columns(cells: list[str]) -> list[int]:
+    headings = [cell.strip(' \r`"*').replace(" ", "_") for cell in cells]
+    if not all(heading.isidentifier() and heading.count("_") < 3 for heading in headings if heading):
+        return []
+    if not all(headings[1:-1]) or bool(headings[0]) != bool(headings[-1]):  # a line of a list in code ends in a comma
+        return []
+    kinds = [secret_names.says_secret(heading) if heading.lower() != "pass" else None for heading in headings]
+    return [column for column, kind in enumerate(kinds) if kind in ("password", "token")]

@@ -81,3 +81,12 @@ def test_every_telling_word_is_looked_for():
     for words in tables:
         for word in words:
             assert redact(f"{word}=9c41e07bd35a48f2a6d1") == f"{word}={MARK}"
+
+
+@pytest.mark.parametrize("prefix", ["dckr_pat_", "sb_secret_", "sntrys_", "ATATT3", "dapi", "pplx-"])
+def test_a_token_is_known_by_its_prefix(prefix):
+    assert redact(f"try {prefix}{'9c41e07b' * 4} now") == f"try {MARK} now"
+
+
+def test_the_command_after_a_password_stays():
+    assert redact("PGPASSWORD=marzipan psql shop") == f"PGPASSWORD={MARK} psql shop"

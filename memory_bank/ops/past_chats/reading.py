@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
+from memory_bank.bank.private_values import Hash
 from memory_bank.capture import storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import ACTIONS, FILES, TRIED, Entry
@@ -37,9 +38,10 @@ class Reading(NamedTuple):
 def read(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[str]) -> Reading:
     progress = {}
     streams = []
+    private: list[Hash] = []
     for part in parts:
         name = f"{zlib.crc32(ascii((part.id, part.file_name)).encode()):08x}"
-        found = list(_found(bank, part, faults))
+        found = list(_found(bank, part, private, faults))
         streams.append(_with_news(found, chat.state.get("parts", {}).get(name)))
         progress[name] = f"{len(found)} {found[-1].mark if found else ''}"
     return Reading(_merged(streams), progress)
@@ -56,11 +58,11 @@ def timed(part: Imported, entries: Iterable[Entry], faults: list[str]) -> Iterat
         faults.append(str(error))
 
 
-def _found(bank: Bank, part: Imported, faults: list[str]) -> Iterator[Found]:
+def _found(bank: Bank, part: Imported, private: list[Hash], faults: list[str]) -> Iterator[Found]:
     for raw in timed(part, part.entries, faults):
         if part.parent_id and raw.kind not in ACTIONS:  # its task and its report are one agent's words to another
             continue
-        if entry := storable(bank, part, raw):
+        if entry := storable(bank, part, storing.without_private_values(raw, private)):
             may_be_replayed = part.may_replay and bool(raw.id)
             yield Found(entry, replays.mark(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
 

@@ -7,6 +7,26 @@ PASSWORDS = ("Tr0ub4dor-9x", "maple7Otter!", "k9Vq2mZp", "winter2031")
 KEYS = ("9c41e07bd35a48f2a6d1b8e0c7f35d92", "Qm7xT2vLp9RkW4nZc8YbH3sJd6Fg", "bWFwbGU6b3R0ZXItOTEtZmFrZQ==")
 
 FORMS = r"""
+curl -b 'sessionid=§' https://example.invalid
+curl -s --cookie "theme=dark; sid=§" https://example.invalid
+curl -b sid=§ https://example.invalid
+  ~ password = "old-one" -> "¤"
+  ~ password = "¤" -> "new-one"
+  + api_token = null -> "§"
+https://example.invalid/maps?q=1&key=§
+https://example.invalid/maps?q=1&key=«abcdefgh12345678»
+https://example.invalid/callback?code=§&state=1
+mvn verify -Dsonar.login=§
+PASSWORD=«four words like this»
+export DB_PASS=«Blue7 horse staple»
+kind: Secret⏎data:⏎  first: YQ==⏎  config: §⏎type: Opaque
+stringData:⏎  config: |⏎    «marzipan»⏎kind: Secret
+{"data": {"config": "§"}, "kind": "Secret"}
+kubectl create secret generic db --from-literal=config=¤
+| user | password |⏎|---|---|⏎| bob | ¤ |
+name,api_key,plan⏎bob,§,free
+PASSWORD='«$uperMan»'
+パスワード：«ひみつのあいことば»
 DB_PASSWORD_PRODUCTION=¤
 DB_PW=¤
 export SMTP_PASS="¤"
@@ -302,10 +322,16 @@ clé API : §
 # The manual names these.
 MISSED = r"""
 PASSWORD=«$uperMan»
-パスワード：«ひみつのあいことば»
 """
 
 HARMLESS = r"""
+"jsonwebtoken": "^9.0.2"
+"next-auth": "~4.24.5", "csrf-token": ">=1.2.0"
+curl -b cookies.txt https://example.invalid
+https://example.invalid/?code=404&key=name
+kind: ConfigMap⏎data:⏎  config: production
+| token | meaning |⏎|---|---|⏎| IDENT | a name |
+パスワード：必須
 the login page of the admin-panel
 fix the login form in my-project and the login -page flag
 password = models.CharField()
