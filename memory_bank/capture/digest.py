@@ -10,7 +10,6 @@ from memory_bank.hints import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from memory_bank.capture.programs import Role
 
-_HOSTS_NON_ANSWER = "No response requested."
 _ERRAND_FILES = 2
 _LONGEST_ASIDE = 200  # characters of an answer
 
@@ -30,7 +29,7 @@ class Turn(NamedTuple):
     def answer(self) -> str:
         """Return the turn's last answer, without its `For later chats` and `Left to do` lines."""
         for entry in reversed(self.entries):
-            is_answer = entry.kind == "answer" and entry.text != _HOSTS_NON_ANSWER
+            is_answer = entry.kind == "answer" and not prompts.is_hosts_answer(entry.text)
             if is_answer and (words := declared.without_lines(entry.text)):
                 return words
         return ""

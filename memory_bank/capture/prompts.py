@@ -12,6 +12,7 @@ _HOST_TAGS = (
     *("bash-input", "bash-stdout", "bash-stderr", "ide_opened_file", "ide_selection", "ide_diagnostics"),
     *("environment_context", "user_instructions", "turn_aborted", "skill", "hook_prompt", "hook_context"),
     *("user-prompt-submit-hook", "user_shell_command", "attached_files", "additional_data", "timestamp"),
+    *("system_instruction", "system-instruction", "in-app-browser-context"),
 )
 _HOST_MESSAGES = (
     "[Request interrupted",
@@ -20,8 +21,28 @@ _HOST_MESSAGES = (
     "# AGENTS.md instructions",
     "Base directory for this skill:",
     "Stop hook feedback:",
+    # Cursor's buttons and notices.
+    "Briefly inform the user about the task result",
+    "You are the forked subagent",
+    "The above subagent result is already",
+    "Issue reproduced, please proceed.",
+    "The issue has been fixed. Please clean up",
+    "Your previous response was interrupted.",
 )
-_IDE_CONTEXTS = ("# Context from my IDE", "# Files mentioned by the user:")
+# A user's own sentence may open with these, so they count only as a whole message.
+_WHOLE_HOST_MESSAGES = ("Tool loaded", "Start multitasking", "The issue has been fixed")
+_HOST_ANSWERS = (
+    *("API Error: ", "API Error (", "Invalid API key ·", "Prompt is too long", "Credit balance is too low"),
+    "No response requested.",
+)
+_BACKGROUND_TASK = "Generate 0 to 3 hyperpersonalized suggestions"
+_GIT_BUTTON = "Execute the selected diff-tab "
+# Stands for that button's text. The turn stays a chore of its own, or its receipt would pass for the work's answer.
+_GIT_COMMAND = "/diff-tab"
+# What Cursor's Build button sends, below the plan's title if it has one.
+_BUILD_BUTTON = r"(?:(?P<title>[^\n]+)\n\s*)?Implement the plan as specified(?:, it is attached|\.?$)"
+_IMAGES = r"(?:\[Image(?: #\d+|: [^\]\n]*)\]\s*)+"
+_IDE_CONTEXTS = ("# Context from my IDE", "# Files mentioned by the user:", "## My request:")
 _FOR_CODEX = "## My request for Codex:"
 _PLAN_OPENINGS = ("implement the following plan", "please implement this plan", "implement the plan")
 # Example: "Split billing" in `# Plan: Split billing ## Context`, where the lines may have been joined.
@@ -38,7 +59,7 @@ def _words(listed: str) -> frozenset[str]:
 
 _HOUSEKEEPING_COMMANDS = _words(
     """/mb /clear /compact /config /context /cost /exit /help /hooks /login /mcp /model /permissions /resume /status
-    /commit"""
+    /commit /diff-tab"""
 )
 _FILLER = _words(
     """a again ahead all alright also and at awesome back can carry continue cool could did do done fine for from go
@@ -79,9 +100,34 @@ def typed(prompt: str) -> str:
         prompt = _without_host_tags_at_start(_without_ide_context(prompt))
     if prompt.startswith("<command-name>"):
         return _tagged_command(prompt)
-    if prompt.startswith(_HOST_MESSAGES):
-        return ""
-    return _without_host_tags_at_end(prompt)
+    if prompt.startswith("<user_query>"):
+        return typed(_inside(prompt, "user_query"))
+    if prompt.startswith("[Image") and (images := re.match(_IMAGES, prompt)):
+        prompt = prompt[images.end() :]
+    if prompt.startswith(_GIT_BUTTON):
+        return _GIT_COMMAND
+    prompt = _without_host_tags_at_end(prompt)
+    return "" if _is_hosts_message(prompt) else prompt
+
+
+def _is_hosts_message(prompt: str) -> bool:
+    if build := _build_button(prompt):
+        return not build["title"]
+    return prompt.startswith(_HOST_MESSAGES) or prompt.rstrip(".") in _WHOLE_HOST_MESSAGES or is_background_task(prompt)
+
+
+def _build_button(prompt: str) -> re.Match[str] | None:
+    return re.match(_BUILD_BUTTON, prompt) if "Implement the plan as" in prompt[:_READ_CHARS] else None
+
+
+def is_background_task(prompt: str) -> bool:
+    """Return True if a prompt opens a thread that Codex runs for itself."""
+    return prompt.lstrip().removeprefix("# Overview").lstrip().startswith(_BACKGROUND_TASK)
+
+
+def is_hosts_answer(answer: str) -> bool:
+    """Return True if an answer is a line that the host shows when the model gave none."""
+    return answer.startswith(_HOST_ANSWERS) and "\n" not in answer.strip()
 
 
 def _without_ide_context(prompt: str) -> str:
@@ -159,7 +205,7 @@ def stands_alone(prompt: str) -> bool:
 
 def is_plan(prompt: str) -> bool:
     """Whether a prompt hands over a plan, which the agent wrote."""
-    return prompt[:40].lower().startswith(_PLAN_OPENINGS)
+    return prompt[:40].lower().startswith(_PLAN_OPENINGS) or bool(_build_button(prompt))
 
 
 def without_command(prompt: str) -> str:
@@ -199,7 +245,7 @@ def _without_slash_command(prompt: str) -> str:
 
 
 def _plan_title(prompt: str) -> str:
-    heading = re.search(_PLAN_HEADING, prompt[:600])
+    heading = _build_button(prompt) or re.search(_PLAN_HEADING, prompt[:600])
     return heading["title"].strip() if heading else ""
 
 
@@ -228,6 +274,8 @@ def _is_telling(word: str) -> bool:
 
 def is_chore(prompt: str) -> bool:
     """Whether a prompt asks only to commit, push or open a pull request."""
+    if prompt.startswith((_GIT_COMMAND, _GIT_BUTTON)):
+        return True
     words = _words_in(prompt)
     opening = prompt[:_READ_CHARS]
     if any(chore in opening for chore in _UNSPACED_CHORES):

@@ -123,12 +123,11 @@ def _file(entry: Entry, bank: Bank) -> Entry:
 
 def _message(entry: Entry, bank: Bank) -> Entry:
     from memory_bank.bank import cleaning
+    from memory_bank.capture import prompts
 
-    content = entry.text
-    if entry.kind in TYPED:
-        from memory_bank.capture import prompts
-
-        content = prompts.typed(content)
+    content = prompts.typed(entry.text) if entry.kind in TYPED else entry.text
+    if entry.kind == "answer" and prompts.is_hosts_answer(content):
+        content = ""
     return entry._replace(text=cleaning.clean(content, bank, MAX_MESSAGE_CHARS))
 
 

@@ -31,6 +31,7 @@ _UNSPACED_CORRECTING = re.compile("不要|别|不能|禁止|必须|ないで|で
 _EMPTY_WORDS = word_lists.STOP_WORDS | _words("get go im ive lets like make maybe need now ok okay think want yeah yes")
 _STEM_CHARS = 5
 _USUAL_BYTES = 60
+_CANNED_CHATS = 3
 
 # The weight of each sign.
 _REPEATED = 1.0
@@ -51,15 +52,27 @@ def ranked(sayings: list[Saying]) -> list[Saying]:
     """The likeliest first. Equals keep their order."""
     chats_by_phrase: dict[tuple[str, str], set[str]] = defaultdict(set)
     for saying in sayings:
-        chats = saying.chats
+        chats = set() if _is_canned(saying) else saying.chats
         for phrase in _phrases(saying):
             chats_by_phrase[phrase] |= chats
 
     def score(saying: Saying) -> float:
         recurrence = max((len(chats_by_phrase[phrase]) for phrase in _phrases(saying)), default=1)
-        return _RECURRING * math.log(recurrence) + _wording(saying) + _circumstances(saying)
+        return _RECURRING * math.log(max(recurrence, 1)) + _wording(saying) + _circumstances(saying)
 
     return sorted(sayings, key=score, reverse=True)
+
+
+def _is_canned(saying: Saying) -> bool:
+    """Return True if a saying looks like a button's text, whose repeats show no wish.
+
+    That is a whole message, the same to the letter in several chats, with a capital and a full stop and no word of a
+    wish. People vary what they type again.
+    """
+    if len(saying.chats) < _CANNED_CHATS or any(each.message != saying.text for each in saying.occasions):
+        return False
+    is_typeset = saying.text[0].isupper() and saying.text.endswith(".")
+    return is_typeset and (_LASTING | _CORRECTING | _PEOPLE).isdisjoint(saying.words)
 
 
 def _phrases(saying: Saying) -> set[tuple[str, str]]:
@@ -90,7 +103,7 @@ def _wording(saying: Saying) -> float:
 def _circumstances(saying: Saying) -> float:
     occasions = saying.occasions
     return (
-        _REPEATED * math.log(len(saying.chats))
+        _REPEATED * math.log(1 if _is_canned(saying) else len(saying.chats))
         + _IN_DIALOG * any(each.is_reply for each in occasions)
         + _OPENS_CHAT * all(each.opens_chat for each in occasions)
         + _CROWDED * math.log(min(each.among for each in occasions))

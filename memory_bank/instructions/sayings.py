@@ -24,6 +24,7 @@ class Occasion(NamedTuple):
     is_reply: bool
     is_witnessed: bool
     opens_chat: bool  # so it states a task rather than corrects how one was done
+    message: str  # the whole of it
     among: int  # how many sentences its message has
 
 
@@ -80,6 +81,7 @@ def _add_chat(found: dict[str, Saying], chat: Chat, read: set[str]) -> None:
                 is_reply=message.kind == "reply",
                 is_witnessed=is_witnessed,
                 opens_chat=number == 0,
+                message=message.text,
                 among=len(typed),
             )
             found[checksum].occasions.append(occasion)

@@ -284,3 +284,25 @@ def test_the_benchmark_notices_a_lost_a_doubled_and_a_shortened_prompt(project):
     lost, doubled, beyond = history.compare(stored, str(project.path))
     assert (lost, doubled) == ([shortened, missing], [twice._replace(chat="fork")])
     assert extra in beyond
+
+
+@pytest.mark.parametrize("was_imported", [False, True])
+@pytest.mark.parametrize("kept", [[], ["Round the basket total"]])
+def test_a_prompt_that_was_edited_goes_with_all_that_followed_it(project, kept, was_imported):
+    chat = Transcript(project)
+    for prompt in kept:
+        chat.user(prompt).says("It is rounded.")
+    parent = chat.rows[-1]["uuid"] if kept else None
+    chat.queue("enqueue", "UNDONE one").queue("dequeue").user("UNDONE one").edit("UNDONE.py").says("UNDONE")
+    chat.user("UNDONE two").says("UNDONE again")
+    linked = [row for row in chat.rows if "uuid" in row]
+    for row, before in zip(linked, [{}, *linked], strict=False):
+        row["parentUuid"] = before.get("uuid")
+    if was_imported:
+        chat.save()
+        assert "UNDONE" in imported(project)["c1"]
+    chat.user("Show it in euros", parentUuid=parent)
+    chat.rows.append(chat.rows[-1])  # a row written twice replaces nothing
+    chat.save()
+    record = imported(project)["c1"]
+    assert said(record) == [*kept, "Show it in euros"] and "UNDONE" not in record

@@ -328,3 +328,27 @@ def test_a_field_of_another_type_stops_no_import(tmp_path_factory, data):
     lines = "".join(json.dumps({"type": kind, "payload": payload}) + "\n" for kind, payload in rows)
     [chat] = transcript.chats(Rows(str(write(tmp_path_factory.getbasetemp() / "odd.jsonl", lines))))
     assert list(chat.entries)[-1].text == list(chat.misread)[-1].text == "The last prompt"
+
+
+@pytest.mark.parametrize("was_imported", [False, True])
+@pytest.mark.parametrize("counts", [[2], [1, 1]])
+def test_turns_that_were_rolled_back_are_left_out(project, counts, was_imported):
+    steps = [ASKED, message("assistant", "Fixed.")]
+    for words in ("UNDONE one", "UNDONE two"):
+        context = message("user", "<environment_context>shop</environment_context>")
+        steps += [context, message("user", words), shell(f"make {words}", exited(0)), message("assistant", words)]
+    if was_imported:
+        imported(project, *steps)
+    steps += [event("thread_rolled_back", num_turns=count) for count in counts]
+    rollout(project.machine, project.path, "chat", *steps, message("user", "Fix the tax"))
+    project.mb("import")
+    record = project.records()["chat"]
+    assert (said(record, "Prompt"), said(record, "Answer")) == (["Fix the refunds", "Fix the tax"], ["Fixed."])
+    assert "UNDONE" not in record
+
+
+def test_a_background_thread_is_no_chat(project):
+    asked = message("user", "Generate 0 to 3 hyperpersonalized suggestions for this project")
+    rollout(project.machine, project.path, "chat", asked, shell("make", exited(2)), message("assistant", "[]"))
+    project.mb("import")
+    assert project.records() == {}

@@ -116,3 +116,31 @@ def test_an_earlier_releases_record_gets_the_files_that_it_missed(project):
     record = project.records()["chat"]
     assert work(record) == ["Read `a.py`", "Ran `pytest`", "Edited `b.py`"]
     assert re.findall(r"(?m)^> (.+)", record) == ["Fix the refunds", "They round up."]
+
+
+@pytest.mark.parametrize(("zone", "hour"), [("UTC-7", "17:00"), ("UTC+01:00", "09:00"), ("UTC", "10:00")])
+def test_each_prompt_has_its_own_time_and_offset(project, zone, hour):
+    first = asked("Fix the refunds", "Tuesday, Dec 2, 2025, 12:15 AM (UTC+5:30)")
+    save(project, "chat", first, answered("Done."), asked("Fix the tax", f"Wednesday, Dec 3, 2025, 10:00 AM ({zone})"))
+    project.mb("import", env={"TZ": "UTC"})
+    times = re.findall(r"## Prompt · (.+)", project.records()["chat"])
+    assert times == ["2025-12-01 18:45", f"2025-12-03 {hour}"]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_text_transcript_gives_its_work_without_contents_or_reasoning(project, newline):
+    content = (
+        "user:\n<user_query>\nFix the refunds\n</user_query>\n\n"
+        "assistant:\n[Thinking] HIDDEN\n\nHIDDEN too\n"
+        f"[Tool call] Write\n  path: {project.path}/a.yml\n  contents: HIDDEN\nHIDDEN\n\n  path: HIDDEN\n"
+        "user:\nHIDDEN\nassistant:\n  model: HIDDEN\n\n[Tool result] Write\nHIDDEN\n\n"
+        "assistant:\nNow the rest.\n[Tool call] Write\n  contents: HIDDEN\n  path: HIDDEN\n  path: b.yml\n"
+        "[Tool call] Shell\n  command: make test\n  description: HIDDEN\n\n"
+        "assistant:\nThey round up.\n"
+    )
+    path = project.path / "old.txt"
+    path.write_bytes(content.replace("\n", newline).encode())
+    project.mb("import", path)
+    record = project.records()["old"]
+    assert work(record) == ["Edited `a.yml`", "Edited `b.yml`", "Ran `make test`"]
+    assert "HIDDEN" not in record and "> They round up." in record

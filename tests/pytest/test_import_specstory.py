@@ -261,3 +261,23 @@ def test_any_older_chat_is_read_back(chat):
 @given(st.lists(st.sampled_from([*NEW.split("\n"), *OLD.split("\n")]) | st.text(max_size=6), max_size=30))
 def test_lines_in_any_order_raise_nothing(lines):
     assert all(isinstance(text, str) for _, text in read("\n".join(lines)))
+
+
+@pytest.mark.parametrize("root", ["/Users/ann/code/kites/", "/home/ann/shop/x/kites-2/", "D:\\work\\kites\\"])
+@pytest.mark.parametrize("names", [["src/tail.py", "docs/gone.md"], ["setup.py", "main.py"]])
+def test_a_teammates_edits_are_kept_whatever_their_folder_is_called(project, root, names):
+    for name in ("src/tail.py", "tail.py", "setup.py", "main.py", "README.md"):
+        project.write(name, "")
+    paths = [*(root + name for name in names), "/Users/ann/other/README.md"]
+    edits = [agent(tool("Edit", output=f"The file {path} has been updated successfully.")) for path in paths]
+    save(project, tagged(user("Tie the tail"), *edits))
+    project.mb("import")
+    assert held(project)[1:] == [("edit", name) for name in names]
+
+
+def test_a_file_of_another_project_on_this_machine_stays_out(project):
+    project.write("src/tail.py", "")
+    other = write(project.machine.root / "kites/src/tail.py", "")
+    save(project, untagged(("Look", f"Read file: {other}")))
+    project.mb("import")
+    assert held(project)[1:] == []

@@ -21,7 +21,7 @@ class Queue:
         if operation == "enqueue":
             self._delivered = 0
             if was_dequeued:  # one that could not be sent is put back, at times dozens of times
-                self._drop_waiting(prompt)
+                self.drop_waiting(prompt)
             if _is_for_the_agent(prompt.text):
                 self._waiting.append(prompt)
         elif operation == "popAll":
@@ -46,21 +46,21 @@ class Queue:
             return []
         if not _is_for_the_agent(prompt.text):
             return []
-        self._delivered += self._drop_waiting(prompt)
+        self._delivered += self.drop_waiting(prompt)
         return [prompt]
 
     def start_turn(self, prompt: Entry) -> list[Entry]:
         """A user's row. What is still queued by then was handed over with no row of its own."""
         if not prompt.text:
             return []
-        if self._drop_waiting(prompt):
+        if self.drop_waiting(prompt):
             return [prompt]
         given, self._given = self._given, []
         if prompt.text in given:
             return []
         return [*self.leftovers(), prompt]
 
-    def _drop_waiting(self, prompt: Entry) -> int:
+    def drop_waiting(self, prompt: Entry) -> int:
         """Several that were queued may be sent as one."""
         before = len(self._waiting)
         self._waiting = [each for each in self._waiting if f"\n{each.text}\n" not in f"\n{prompt.text}\n"]

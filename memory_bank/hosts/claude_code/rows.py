@@ -1,6 +1,6 @@
 """The rows of a Claude Code transcript as the entries that its hooks would have given."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from typing import Any
 
 from memory_bank.capture import prompts
@@ -38,9 +38,12 @@ class Reader:
         self._has_worked_since = False
         self._awaits_built_in = False
 
-    def entries(self, rows: Iterable[Row]) -> Iterator[Entry]:
+    def entries(self, rows: Iterable[Row], undone: Container[str] = ()) -> Iterator[Entry]:
         for row in rows:
-            yield from self._of_row(row)
+            if string(row, "uuid") not in undone:
+                yield from self._of_row(row)
+            elif _is_prompt(row):
+                self._queue.drop_waiting(_prompt(row, content_blocks(row)))
         yield from self._end_turn()
         yield from self._queue.leftovers()
 
@@ -108,6 +111,34 @@ class Reader:
                         self.folders[entry.id] = string(row, "cwd")
                     yield entry
                 yield from dialogs.in_result(row, block)
+
+
+def undone_ids(rows: Iterable[Row]) -> set[str]:
+    """Return the ids of the rows that the user rewound: a prompt whose parent has a later one, and all below it."""
+    children: dict[str, list[str]] = {}
+    prompts_under: dict[tuple[str, str], list[str]] = {}
+    for row in rows:
+        row_id = string(row, "uuid")
+        if not row_id or "parentUuid" not in row:
+            continue
+        parent = string(row, "parentUuid", "logicalParentUuid")  # the second leads across a compaction
+        children.setdefault(parent, []).append(row_id)
+        if _is_prompt(row):
+            prompts_under.setdefault((string(row, "sessionId"), parent), []).append(row_id)
+    waiting = [row_id for ids in prompts_under.values() for row_id in ids if row_id != ids[-1]]
+    undone = set()
+    while waiting:
+        row_id = waiting.pop()
+        undone.add(row_id)
+        waiting += children.pop(row_id, [])
+    return undone
+
+
+def _is_prompt(row: Row) -> bool:
+    if row.get("type") != "user" or any(map(row.get, ("isMeta", "isSidechain", "isCompactSummary"))):
+        return False
+    blocks = content_blocks(row)
+    return all(block.get("type") != "tool_result" for block in blocks) and bool(_prompt(row, blocks).text)
 
 
 def as_once_read(rows: Iterable[Row]) -> Iterator[Entry]:

@@ -8,10 +8,11 @@ from itertools import islice, takewhile
 from typing import Any
 
 from memory_bank import places
+from memory_bank.capture.entries import Entry
 from memory_bank.hosts import checkouts
 from memory_bank.hosts.claude_code import remotes
 from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME, is_script
-from memory_bank.hosts.claude_code.rows import Reader, Row, as_once_read
+from memory_bank.hosts.claude_code.rows import Reader, Row, as_once_read, undone_ids
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import MAX_LINE_BYTES, Rows
 from memory_bank.hosts.payloads import mapping, string
@@ -57,10 +58,10 @@ def chats(rows: Rows) -> Iterator[Imported]:
     if folder := _folder_of_parent(rows.path):
         parent_id = string(first, "sessionId") or os.path.basename(folder)
         subagent = chat._replace(id=name, parent_id=parent_id, companions=_files_of_chat(folder))
-        yield _with_entries(subagent, rows)
+        yield _with_entries(subagent, rows, rows.path)
         return
     if name.startswith("agent-") and first.get("isSidechain"):  # older versions kept these beside the chats
-        yield _with_entries(chat._replace(id=name, parent_id=own_id), rows)
+        yield _with_entries(chat._replace(id=name, parent_id=own_id), rows, rows.path)
         return
 
     companions = _files_of_chat(rows.path.removesuffix(".jsonl"))
@@ -68,17 +69,26 @@ def chats(rows: Rows) -> Iterator[Imported]:
     earlier_ids = _earlier_chats(rows.path, own_id) if _chat_of(first) not in ("", own_id) else []
     # Earlier releases stored the whole file under the first id in it.
     misread = as_once_read(Rows(rows.path))
-    yield _with_entries(chat._replace(misread=misread), _rows_of(rows, own_id, earlier_ids, companions))
+    yield _with_entries(chat._replace(misread=misread), _rows_of(rows, own_id, earlier_ids, companions), rows.path)
     for earlier_id in earlier_ids:
         part = chat._replace(id=earlier_id, branch=string(first, "gitBranch").removeprefix("HEAD"))
         if earlier_id == first.get("sessionId"):
             part = part._replace(misread=as_once_read(Rows(rows.path)))
-        yield _with_entries(part, _rows_of(Rows(rows.path), earlier_id, earlier_ids, ()))
+        yield _with_entries(part, _rows_of(Rows(rows.path), earlier_id, earlier_ids, ()), rows.path)
 
 
-def _with_entries(chat: Imported, rows: Iterable[Row]) -> Imported:
+def _with_entries(chat: Imported, rows: Iterable[Row], path: str) -> Imported:
+    """Return the chat with its entries, which are read only when they are asked for."""
     reader = Reader()
-    return chat._replace(entries=reader.entries(rows), folders=reader.folders)
+
+    def surviving() -> Iterator[Entry]:
+        yield from reader.entries(rows, undone_ids(Rows(path)))
+
+    def undone() -> Iterator[Entry]:
+        ids = undone_ids(Rows(path))
+        yield from Reader().entries(row for row in Rows(path) if string(row, "uuid") in ids)
+
+    return chat._replace(entries=surviving(), undone=undone(), folders=reader.folders)
 
 
 def _last_message(path: str) -> Row:

@@ -19,6 +19,7 @@ Row = Mapping[str, Any]
 CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _FOLDER_NAMES = ("sessions", "archived_sessions")
 _MAX_DEPTH = 16
+_OPENING_ROWS = 20
 _MOST_NEIGHBOURS = 200
 
 
@@ -68,18 +69,61 @@ def _file_of(thread: str, near: str) -> str:
     return next((path for path in candidates if meta_of(path).get("id") == thread), "")
 
 
-def own_rows(rows: Rows, meta: Row) -> Iterable[Row]:
-    """Without those that a fork replays from its parent. If the parent's file is gone, they are kept."""
+def undone_rows(path: str) -> Iterator[Row]:
+    """Yield the rows of the turns that were rolled back."""
+    undone = _undone(path)
+    yield from (row for number, row in enumerate(Rows(path)) if number in undone)
+
+
+def _surviving(rows: Rows) -> Iterator[Row]:
+    undone = _undone(rows.path)
+    yield from (row for number, row in enumerate(rows) if number not in undone)
+
+
+def _undone(path: str) -> set[int]:
+    """Return the numbers of the rows that were rolled back."""
+    turn_starts: list[int] = []
+    undone: set[int] = set()
+    for number, row in enumerate(Rows(path)):
+        item = mapping(row.get("payload"))
+        count = item.get("num_turns")
+        if item.get("role") == "user" and _opens_turn(item):
+            turn_starts.append(number)
+        elif item.get("type") == "thread_rolled_back" and isinstance(count, int) and count > 0:
+            undone.update(range(min(turn_starts[-count:], default=number), number))
+            del turn_starts[-count:]
+    return undone
+
+
+def _opens_turn(item: Row) -> bool:
+    has_image = any(mapping(block).get("type") == "input_image" for block in sequence(item.get("content")))
+    return has_image or bool(said(item))
+
+
+def is_background(path: str) -> bool:
+    """Return True if Codex ran this thread for itself, with no user."""
+    items = (mapping(row.get("payload")) for row in islice(Rows(path), _OPENING_ROWS))
+    for item in (item for item in items if item.get("role") == "user"):
+        if said(item):
+            return False
+        if any(prompts.is_background_task(string(mapping(block), "text")) for block in sequence(item.get("content"))):
+            return True
+    return False
+
+
+def own_rows(source: Rows, meta: Row) -> Iterable[Row]:
+    """Return the rows that were neither rolled back nor replayed from a parent whose file is still there."""
+    rows = _surviving(source)
     first_own = meta.get("subagent_history_start_ordinal")
     if isinstance(first_own, int):
         return (row for row in rows if not isinstance(row.get("ordinal"), int) or row["ordinal"] >= first_own)
     parent = string(meta, "forked_from_id") or _parent(meta)
     if not parent or meta.get("history_base"):  # which points to the parent's rows instead
         return rows
-    parents_file = _file_of(parent, rows.path)
-    if not parents_file or os.path.samefile(parents_file, rows.path):
+    parents_file = _file_of(parent, source.path)
+    if not parents_file or os.path.samefile(parents_file, source.path):
         return rows
-    return _after_replay(iter(rows), Rows(parents_file), moment(meta.get("timestamp")))
+    return _after_replay(rows, Rows(parents_file), moment(meta.get("timestamp")))
 
 
 def _after_replay(rows: Iterator[Row], parents_rows: Iterable[Row], forked_at: float) -> Iterator[Row]:

@@ -41,6 +41,8 @@ def recognises(row: Mapping[str, Any]) -> bool:
 
 
 def chats(rows: Rows) -> Iterator[Imported]:
+    if rollouts.is_background(rows.path):
+        return
     meta = rollouts.meta_of(rows.path)
     cwd = native_path(string(meta, "cwd"))
     parent_id = rollouts.top_chat(rows.path, meta)
@@ -57,6 +59,7 @@ def chats(rows: Rows) -> Iterator[Imported]:
         parent_id=parent_id,
         folders=work.folders,
         misread=misread.entries(Rows(rows.path), cwd),
+        undone=_Reader(Work(cwd)).entries(rollouts.undone_rows(rows.path)),
         is_scripted=string(meta, "originator") in SCRIPTS,
     )
 

@@ -4,19 +4,19 @@ import glob
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 from memory_bank import files
 from memory_bank.capture.entries import FILES, Entry
 from memory_bank.hosts.cursor import rows as cursor_rows
 from memory_bank.hosts.cursor.events import NAME, parent_by_transcript
-from memory_bank.hosts.cursor.rows import entries, folders_of, prompt_in, slug_of
+from memory_bank.hosts.cursor.rows import entries, folders_of, prompt_in, slug_of, tool_entries
 from memory_bank.hosts.imported import Imported
 from memory_bank.hosts.jsonl import Rows
-from memory_bank.text import dates
 
 OTHER_SUFFIXES: tuple[str, ...] = (".txt",)
+_SPEAKER = re.compile(r"(?im)^(user|assistant):[ \t]*$")
+_MARK = re.compile(r"(?m)^\[(Thinking|Tool call|Tool result)\]")
 
 
 folders = cursor_rows.folders
@@ -48,41 +48,46 @@ def recognises(row: Mapping[str, Any]) -> bool:
 
 
 def chats(rows: Rows) -> Iterator[Imported]:
-    found = _plain_text(rows) if rows.path.endswith(".txt") else entries(rows)
+    found = list(_plain_text(rows) if rows.path.endswith(".txt") else entries(rows))
+    started = next((entry.time for entry in found if entry.time), 0.0) or os.path.getmtime(rows.path)
     parent = parent_by_transcript(os.path.abspath(rows.path))
-    yield Imported(_id_of(rows.path), NAME, found, _started(rows.path), is_subagent=bool(parent), parent_id=parent)
-
-
-def _started(path: str) -> float:
-    """From the stamp before the first prompt, such as "Tuesday, Dec 8, 2026, 9:14 AM (UTC)"; else the file's time."""
-    for row in islice(Rows(path), 3):
-        stamp = repr(row).partition("<timestamp>")[2].partition("</timestamp>")[0][:80]
-        if midnight := dates.epoch(stamp):
-            return midnight + _seconds_into_day(stamp)
-    return os.path.getmtime(path)
-
-
-def _seconds_into_day(stamp: str) -> int:
-    clock = re.search(r"(?P<hour>\d\d?):(?P<minute>\d\d) ?(?P<half>[AP])M", stamp)
-    if not clock:
-        return 0
-    hour = int(clock["hour"]) % 12
-    if clock["half"] == "P":
-        hour += 12
-    return hour * 3600 + int(clock["minute"]) * 60
+    yield Imported(_id_of(rows.path), NAME, found, started, is_subagent=bool(parent), parent_id=parent)
 
 
 def _plain_text(rows: Rows) -> Iterator[Entry]:
-    opening, *turns = re.split(r"(?im)^(user|assistant):\s*$", files.read_text(rows.path))
+    opening, *turns = _SPEAKER.split(files.read_text(rows.path))
     if not turns and opening.strip():
         unread = [line for line in opening.splitlines() if line.strip()]
         cause = 'no turn was found; in a .txt file, put "user:" or "assistant:" on a line before each'
         rows.skip_file(len(unread), cause)
+    has_tags = any("<user_query>" in said for said in turns[1:2])
+    is_in_call = False
     for role, said in zip(turns[::2], turns[1::2], strict=True):
-        if role.lower() == "user":
-            yield Entry("prompt", prompt_in(said))
-        else:  # tool calls and results hold file contents
-            yield Entry("answer", re.sub(r"(?m)^\[Tool (?:call|result)\].*\n(?:[ \t].*\n)*", "", said))
+        is_user = role.lower() == "user"
+        # A file that a call writes may have a line like a speaker's, as YAML does.
+        is_untagged = is_user and has_tags and "<user_query>" not in said
+        if is_in_call and (is_untagged or said.lstrip("\n").startswith((" ", "\t"))):
+            yield from _marked_work(said)
+            continue
+        is_in_call = not is_user and bool(_MARK.search(said))
+        if is_user:
+            yield prompt_in(said)
+        else:
+            yield Entry("answer", _MARK.split(said)[0].strip())
+            yield from _marked_work(said)
+
+
+def _marked_work(said: str) -> Iterator[Entry]:
+    """Yield each call's path or command. Nothing shows where reasoning or a value ends, so all else is dropped."""
+    _, *marked = _MARK.split(said)
+    for mark, body in zip(marked[::2], marked[1::2], strict=True):
+        name, _, listed = body.partition("\n")
+        if mark != "Tool call":
+            continue
+        arguments = re.findall(r"(?m)^  (\w+): (.*)", listed)
+        # A value's later lines can look like arguments. The first line is a real one, and so is a key's last.
+        given = dict([*arguments, *arguments[:1]])
+        yield from tool_entries(name.strip(), given | {"patch": listed[max(listed.find("*** Begin Patch"), 0) :]})
 
 
 def _is_about(path: str, project: str) -> bool:

@@ -8,6 +8,7 @@ from memory_bank import files
 from memory_bank.capture.entries import FILES, Entry
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_ENOUGH_EVIDENCE = 2
 
 
 def in_project(entries: list[Entry], file: str, project: str) -> list[Entry]:
@@ -29,31 +30,29 @@ def _with_slashes(path: str) -> str:
 
 
 def _former_roots(paths: set[str], home: str) -> list[str]:
-    """Where that folder was. Without evidence nowhere, since a chat may have touched other projects too."""
-    absolute = sorted(filter(_ABSOLUTE.match, paths))
-    return _namesakes(absolute, home) or _named_both_ways(absolute, paths)
+    """Return where that folder was: the one under which the chat's paths best match this project, and its namesakes.
 
-
-def _namesakes(absolute: list[str], home: str) -> list[str]:
-    """Folders of the same name, with a file that is here too."""
-    named = f"/{os.path.basename(home)}/"
-    found = set()
-    for path in absolute:
-        before, _, inside = path.partition(named)
-        if inside and os.path.isfile(os.path.join(home, inside)):
-            found.add(before + named)
-    return sorted(found)
-
-
-def _named_both_ways(absolute: list[str], paths: set[str]) -> list[str]:
-    """The folder that most often makes a relative path of the chat into an absolute one of it."""
-    telling = {path for path in paths if "/" in path}  # every project has a README.md
+    Without evidence it was nowhere, since a chat may have touched other projects too.
+    """
     votes: Counter[str] = Counter()
-    for path in absolute:
-        starts = (slash.end() for slash in re.finditer("/", path))
-        if start := next((start for start in starts if path[start:] in telling), 0):
-            votes[path[:start]] += 1
-    return [root for root, _ in votes.most_common(1)]
+    for path in sorted(filter(_ABSOLUTE.match, paths)):
+        for slash in re.finditer("/", path):
+            votes[path[: slash.end()]] += _evidence(path[slash.end() :], paths, home)
+    namesakes = [root for root in +votes if root.endswith(f"/{os.path.basename(home)}/")]
+    if any(files.is_within(path, home) for path in paths if os.path.isabs(path)):  # the chat ran here
+        return namesakes
+    named_both_ways = {path.removesuffix(end) for path in paths for end in paths if path.endswith(f"/{end}")}
+    elsewhere = (root for root, count in votes.most_common() if count >= _ENOUGH_EVIDENCE)
+    # A folder that exists on this machine is another project, unless the chat's relative paths start from it.
+    return namesakes or [root for root in elsewhere if root in named_both_ways or not os.path.isdir(root)][:1]
+
+
+def _evidence(relative: str, paths: set[str], home: str) -> int:
+    """Return how strongly a path's end suggests this project. Every project has a README.md, and many a `src`."""
+    here = os.path.join(home, relative)
+    if relative in paths or os.path.isfile(here):
+        return _ENOUGH_EVIDENCE if "/" in relative else 1
+    return int("/" in relative and os.path.isdir(os.path.dirname(here)))
 
 
 def _moved(path: str, roots: list[str], home: str, project: str) -> str:

@@ -36,6 +36,8 @@ def mended(stored: Sequence[Piece], read: Sequence[Read], misread: Sequence[Entr
 
 
 def _is_hosts_message(entry: Entry) -> bool:
+    if entry.kind == "answer":
+        return prompts.is_hosts_answer(entry.text)
     return entry.kind == "prompt" and bool(entry.text) and not prompts.typed(entry.text)
 
 

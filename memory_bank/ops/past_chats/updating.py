@@ -1,6 +1,6 @@
 """Bringing one chat's record up to date with its transcripts. The caller holds the lock, and saves the result."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
@@ -68,9 +68,10 @@ def updated(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, f
     if not chat.entries:
         has_changed = _fill(chat, own)
     elif has_unread_part or any(each.is_new for each in own):
-        misread = [*replayed, *_misread(bank, parts)]
+        misread = [*replayed, *(entry for part in parts for entry in _storable(bank, part, part.misread))]
         if not (has_unread_part and chat.state.get("inherited")):
             misread = [entry for entry in misread if entry.kind == "answer"]  # the last words of a running turn
+        misread += [entry for part in parts for entry in _storable(bank, part, part.undone)]
         before = chat
         chat = _mended(chat, own, misread)
         has_changed = has_changed or chat is not before
@@ -106,13 +107,9 @@ def _fill(chat: Chat, found: Sequence[Found]) -> bool:
     return bool(chat.entries)
 
 
-def _misread(bank: Bank, parts: Sequence[Imported]) -> list[Entry]:
-    found = []
-    for part in parts:
-        for raw in reading.timed(part, part.misread, faults=[]):
-            if entry := reading.storable(bank, part, raw):
-                found.append(entry)
-    return found
+def _storable(bank: Bank, part: Imported, entries: Iterable[Entry]) -> list[Entry]:
+    stored = (reading.storable(bank, part, raw) for raw in reading.timed(part, entries, faults=[]))
+    return [entry for entry in stored if entry]
 
 
 def _mended(chat: Chat, found: Sequence[Found], misread: Sequence[Entry]) -> Chat:

@@ -6,8 +6,8 @@ import re
 from support.machine import write
 
 
-def asked(prompt):
-    stamped = f"<timestamp>Tuesday, Dec 2, 2025, 10:00 AM (UTC)</timestamp>\n<user_query>\n{prompt}\n</user_query>"
+def asked(prompt, when="Tuesday, Dec 2, 2025, 10:00 AM (UTC)"):
+    stamped = f"<timestamp>{when}</timestamp>\n<user_query>\n{prompt}\n</user_query>"
     return {"role": "user", "message": {"content": [{"type": "text", "text": stamped}]}}
 
 
