@@ -40,18 +40,23 @@ def save(store: Store, new: Instruction, old: Sequence[Instruction]) -> Saved:
     else:
         superseded += [each.id for each in standing]
     new = new._replace(supersedes=unique([*new.supersedes, *superseded]), is_fact=new.is_fact and not new.said)
-    twin = next((each for each in store.in_force() if each not in old and _stands_for(store, each, new)), None)
-    kept = new
-    if twin is None:
-        store.add(new)
-    else:
-        kept = _merged(twin, new)
-        if twin.scope == "here":  # said again, it is the latest word
-            kept = kept._replace(time=max(twin.time, new.time))
-        store.update(twin, kept)
+    kept, twin = _add_once(store, new, old)
     for each in replaced:
         store.retire(each, by=kept)
     return Saved(kept, twin, replaced, standing)
+
+
+def _add_once(store: Store, new: Instruction, old: Sequence[Instruction]) -> tuple[Instruction, Instruction | None]:
+    """Return what is now kept, and the copy that was there already, if there was one."""
+    twin = next((each for each in store.in_force() if each not in old and _stands_for(store, each, new)), None)
+    if twin is None:
+        store.add(new)
+        return new, None
+    kept = _merged(twin, new)
+    if twin.scope == "here":  # said again, it is the latest word
+        kept = kept._replace(time=max(twin.time, new.time))
+    store.update(twin, kept)
+    return kept, twin
 
 
 def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
@@ -120,15 +125,9 @@ def _save_line(store: Store, chat: Chat, line: declared.Fact, moment: float) -> 
         mentions=existing_paths(store.bank, line.text),
     )
     known = {each.id: each for each in store.every()}
-    if new.id in known or store.is_forgotten(new):
+    if new.id in known or store.is_forgotten(new) or (not named and _has_later_copy(new, known.values())):
         return
-    if not named and any(each.time > new.time and likeness.is_copy(new.text, each.text) for each in known.values()):
-        return  # an old line, imported after its copy, must not bring back what has been replaced since
-    # No guard sees a line, so it lifts no denial and touches nothing of other projects.
-    in_force = store.in_force() if named else []  # most lines replace none, which spares parsing the store again
-    old = [each for each in in_force if each.id in named and not each.deny and each.scope != "user"]
-    said = _quoted_sentence(chat, line.text, [each for each in old if each.is_users_own])
-    old = [each for each in old if said or each.is_fact or each.scope == "here"]
+    old, said = _replaced_and_quoted(store, chat, line.text, named)
     to_come = [identifier for identifier in named if identifier not in known]  # an import may bring them later
     new = new._replace(said=said, supersedes=tuple(filter(instruction_format.is_own_id, to_come)))
     if line.text:
@@ -136,6 +135,22 @@ def _save_line(store: Store, chat: Chat, line: declared.Fact, moment: float) -> 
     else:  # kept, though never in force, as the record of what it retired
         record = new._replace(superseded_by=instruction_format.NOTHING)
         save(store, record, [each for each in old if not each.is_users_own])
+
+
+def _has_later_copy(new: Instruction, known: Iterable[Instruction]) -> bool:
+    """An old line that is imported after its copy must not bring back what has been replaced since."""
+    return any(each.time > new.time and likeness.is_copy(new.text, each.text) for each in known)
+
+
+def _replaced_and_quoted(store: Store, chat: Chat, fact: str, named: Sequence[str]) -> tuple[list[Instruction], str]:
+    """Return those of the named that a line may replace, and the user's sentence that it quotes.
+
+    No guard sees a line, so it lifts no denial and touches nothing of other projects.
+    """
+    in_force = store.in_force() if named else []  # most lines replace none, which spares parsing the store again
+    old = [each for each in in_force if each.id in named and not each.deny and each.scope != "user"]
+    said = _quoted_sentence(chat, fact, [each for each in old if each.is_users_own])
+    return [each for each in old if said or each.is_fact or each.scope == "here"], said
 
 
 def _quoted_sentence(chat: Chat, fact: str, later_than: Sequence[Instruction]) -> str:

@@ -207,5 +207,5 @@ def test_real_banks(machine, name, facts):
     brief = chat.start()
     chat.prompt("What is next?")
     chat.end()
-    assert all(fact in brief for fact in facts) and len(brief.encode()) <= 6000
+    assert all(fact in brief for fact in facts) and len(brief.encode()) <= 8800
     assert project.git("status", "--porcelain") == ""

@@ -76,9 +76,7 @@ def _tell(context: Context, cued: list[str], *, surely: list[str], changes: str 
         return f"Memory Bank:{changes}" if changes else ""
     from memory_bank.facts import telling
 
-    current = {each.id: each for each in cues.in_force(context.bank, [])}
-    chosen = {*surely, *(each.id for each in _few(context, [current[each] for each in cued if each in current]))}
-    wanted = [each for each in current.values() if each.id in chosen]
+    wanted = _chosen(context, cued, surely)
     # Those that do not fit come with the next cue. If none fits, saying so once must do.
     told = telling.fit(context.bank, wanted, BUDGET - _LEAD_BYTES)
     settled = told.ids or [each.id for each in wanted]
@@ -90,9 +88,11 @@ def _tell(context: Context, cued: list[str], *, surely: list[str], changes: str 
     return telling.when_due(f"Memory Bank:{changes}", told)
 
 
-def _few(context: Context, cued: "list[Instruction]") -> "list[Instruction]":
-    """Return the instructions, and no more facts than a chat can take in."""
-    facts = [each for each in cued if each.is_fact][:_FACTS_AT_ONCE]
-    if facts and context.marks.count(marks.FACT) >= _FACTS_A_CHAT:
-        facts = []
-    return [each for each in cued if not each.is_fact] + facts
+def _chosen(context: Context, cued: list[str], surely: list[str]) -> "list[Instruction]":
+    """Return them newest first, with no more of the cued facts than a chat can take in."""
+    current = cues.in_force(context.bank, [])
+    fact_ids = {each.id for each in current if each.is_fact}
+    facts = [each for each in cued if each in fact_ids]
+    room = _FACTS_AT_ONCE if context.marks.count(marks.FACT) < _FACTS_A_CHAT else 0
+    chosen = set(cued).difference(facts[room:]).union(surely)
+    return [each for each in current if each.id in chosen]
