@@ -157,13 +157,13 @@ def test_words_typed_seconds_ago_are_evidence(claude, said):
     assert said(claude.project) == WISH
     assert said(claude.project, 'DON\'T touch the "legacy"') == "Don’t touch the “legacy” schema!"
     for quote in ("deploy from a", "ever deploy from a laptop", "Keep the old table", "orders table don't touch", ""):
-        assert said(claude.project, quote) is None
+        assert said(claude.project, quote) == ""
 
 
 def test_scripts_without_spaces(project, said):
     project.chat().prompt("请修复导出。以后不要直接推送到main分支。")
     assert said(project, "不要直接推送到 main") == "以后不要直接推送到main分支。"
-    assert said(project, "推送") is None
+    assert said(project, "推送") == ""
 
 
 def test_only_the_user_gives_evidence(project, said):
@@ -176,7 +176,7 @@ def test_only_the_user_gives_evidence(project, said):
     chat.fire("stop", status="completed", loop_count=1)
     shared = f"---\nsession_id: theirs\nhost: cursor\n---\n\n## Prompt · 2026-01-02 10:00\n\n> {WISH}\n"
     write(project.bank / "session/2026-01-02_1000_theirs.md", shared)
-    assert said(project) is None
+    assert said(project) == ""
     assert learnt(project) == ["Fix the deploy script"]
     chat.prompt(WISH)
     assert said(project) == WISH
@@ -187,14 +187,14 @@ def test_an_import_is_evidence_only_from_the_hosts_own_folder(claude, said):
     claude.row("user", WISH)
     copy = write(project.path / "chat.jsonl", claude.transcript.read_text())
     project.mb("import", copy)
-    assert said(project) is None and f"(from a file) {WISH}" in project.mb("learn").stdout
+    assert said(project) == "" and f"(from a file) {WISH}" in project.mb("learn").stdout
     project.mb("import")
     assert said(project) == WISH
 
     write(copy, copy.read_text() + copy.read_text().replace("laptop", "server"))
     project.mb("import", copy)
     assert "server" in project.records()["c1"]
-    assert said(project, "never deploy from a server") is None and said(project) == WISH
+    assert said(project, "never deploy from a server") == "" and said(project) == WISH
 
 
 def test_an_archive_is_no_evidence_but_what_is_typed_afterwards_is(claude, said):
@@ -205,9 +205,9 @@ def test_an_archive_is_no_evidence_but_what_is_typed_afterwards_is(claude, said)
     claude.project.mb("export", archive)
     other = claude.project.machine.project("other")
     other.mb("import", archive)
-    assert replies(other) == [WISH] and said(other) is None
+    assert replies(other) == [WISH] and said(other) == ""
     Claude(other).prompt("Always squash before you merge")
-    assert said(other, "squash before you merge") and said(other) is None
+    assert said(other, "squash before you merge") and said(other) == ""
 
 
 @pytest.mark.parametrize(

@@ -199,9 +199,11 @@ def test_stops_rebuild_a_missing_index_in_slices(project):
     (index,) = project.private.glob("index*.sqlite")
     index.unlink()
 
+    question = "What did we decide about quokka{0} habitat{0}?"
+
     def known():
         chats = {number: project.chat(env={"MB_SESSION_CAPTURE": "off"}) for number in range(0, 60, 6)}
-        return sum(f"id c{number})" in chat.prompt(f"quokka{number} habitat{number}") for number, chat in chats.items())
+        return sum(f"id c{number})" in chat.prompt(question.format(number)) for number, chat in chats.items())
 
     assert known() < 10
     for _ in range(4):
