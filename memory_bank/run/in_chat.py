@@ -20,8 +20,8 @@ from memory_bank.run.processes import Children
 from memory_bank.run.repository import TMP, tmp_dir
 
 MAX_ARTIFACT_BYTES = 1024 * 1024
-_SHAPE = '{"status": "done", "summary": "what you did", "decisions": [], "lessons": []}'
-_DECLARING = 'Add "open_boxes" to your JSON: [] if all are, or else the numbers of all that are not, as in [2, 3].'
+_SHAPE = '{"status": "done", "summary": "what you did", "open_boxes": [], "decisions": [], "lessons": []}'
+_DECLARING = 'Set "open_boxes" in your JSON: [] if all are, or else the numbers of all that are not, as in [2, 3].'
 
 
 class Artifact(BaseModel):

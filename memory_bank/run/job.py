@@ -11,7 +11,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
 from memory_bank.run import state as states
 from memory_bank.run.limits import Limits
-from memory_bank.run.processes import Children
+from memory_bank.run.processes import Children, worktree_variables
 from memory_bank.run.state import RunState, StageState, Status
 
 Mode = Literal["agent", "plan", "ask"]
@@ -68,6 +68,12 @@ class Job:
     @property
     def branch(self) -> str:
         return self.run.plan.stage_branch(self.stage.id)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Return what is added to the environment of the stage's agent and commands."""
+        assert self.run.bank.repository
+        return worktree_variables(self.run.bank.repository.root, self.state.worktree)
 
     @property
     def boxes(self) -> list[str]:

@@ -42,6 +42,16 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _GIT_VARIABLES}
 
 
+def worktree_variables(checkout: str, worktree: str) -> dict[str, str]:
+    """Return the variables that make Python import the worktree's code in place of the checkout's."""
+    startup = os.path.join(os.path.dirname(__file__), "startup")
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")])),
+        "MB_RUN_CHECKOUT": os.path.realpath(checkout),
+        "MB_RUN_WORKTREE": os.path.realpath(worktree),
+    }
+
+
 class Tail:
     """Drains a stream and keeps its end."""
 
@@ -132,9 +142,9 @@ class Children:
             await end(process)
             self._tell(-process.pid)
 
-    async def shell(self, command: str, cwd: str, timeout: float) -> Result:
+    async def shell(self, command: str, cwd: str, timeout: float, env: Mapping[str, str]) -> Result:
         code = None
-        async with self.spawn(command, cwd) as process:
+        async with self.spawn(command, cwd, env=env) as process:
             output = Tail(process.stdout)
             with suppress(TimeoutError):
                 code = await asyncio.wait_for(exited(process), timeout)

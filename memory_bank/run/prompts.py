@@ -84,7 +84,7 @@ def _task(job: Job, reporting: str) -> str:
     else:
         lines.append("Do not commit, merge or switch branches, and leave the plan's file alone: the run does that.")
         if job.stage.verify:
-            lines.append("The stage is done only when its Verify command passes there.")
+            lines.append("The stage is done only when its Verify command passes there, and those of merged stages.")
     lines += job.run.options.limits.describe()
     lines.append(reporting)
     rules = "\n".join(f"- {line}" for line in lines)

@@ -237,6 +237,17 @@ class Repository:
             return tip
         return _output(self.root, *self._author, "commit-tree", "-p", tip, tree, stdin=message + "\n")
 
+    def catch_up(self, worktree: str, branch: str, merged: str, *, afresh: bool) -> None:
+        """Merge the branch into a worktree, given the result of `squash`. `afresh` clears it for Setup to run again."""
+        parents = ("-p", "HEAD", "-p", branch)
+        commit = _output(
+            worktree, *self._author, "commit-tree", *parents, f"{merged}^{{tree}}", stdin=f"Merge {branch}\n"
+        )
+        _git(worktree, "reset", "--quiet", "--hard", commit)
+        if afresh:
+            _git(worktree, "clean", "--quiet", "--force", "-dx")
+        os.makedirs(self.project_in(worktree), exist_ok=True)
+
     def advance(self, branch: str, commit: str) -> None:
         with self._locked():
             _git(self.root, "branch", "--force", branch, commit)  # unlike update-ref, it spares a checked-out branch

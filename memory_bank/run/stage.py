@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-from typing import Literal
 
 from memory_bank import errors, text
 from memory_bank.capture.entries import Entry
@@ -79,12 +78,12 @@ class StageRunner:
         await self._run_commands("Setup", job.run.plan.setup)
         state.is_prepared = True
 
-    async def _run_commands(self, name: Literal["Setup", "Verify"], commands: list[str]) -> None:
+    async def _run_commands(self, name: str, commands: list[str]) -> None:
         for command in commands:
             self.job.activity = command
-            result = await self.children.shell(command, self.job.folder, self.options.check_timeout)
+            result = await self.children.shell(command, self.job.folder, self.options.check_timeout, self.job.variables)
             await to_thread(self.repository.note_leftovers, self.state.worktree)
-            if name == "Verify":
+            if name != "Setup":
                 memory.record(self.job, _check_entry(result))
             if not result.passed:
                 raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
@@ -129,8 +128,11 @@ class StageRunner:
         self.state.summary = memory.clean(self.job, said, 20_000)
         self.state.is_submitted = not self.options.is_read_only
         if self.state.is_submitted:
+            if not said.strip() and not self.job.stage.verify:
+                self.state.is_submitted = False
+                raise TurnError("the agent ended without a word, and no Verify shows that the stage is done")
             self.state.first_summary = self.state.first_summary or self.state.summary
-            self.state.open_boxes = boxes.left_open(self.job.boxes, said, self.state.open_boxes)
+            self.state.open_boxes = boxes.left_open(self.job.boxes, said)
 
     async def _save(self) -> str:
         """Commit the agent's work, unless that would put it on the run's branch unchecked."""
@@ -167,9 +169,25 @@ class StageRunner:
     async def _merge(self, commit: str) -> None:
         async with self.job.run.merging:
             merged = await to_thread(self.repository.squash, self.branch, commit, self.message)
+            await self._check_together(commit, merged)
             self.state.commit = merged
             self.job.run.save()
             await to_thread(self.repository.advance, self.branch, merged)
+
+    async def _check_together(self, commit: str, merged: str) -> None:
+        """Check that the run's branch, with this stage on it, passes the Verify of every stage that it holds."""
+        job = self.job
+        if not await to_thread(self.repository.contains, commit, self.branch):  # others have landed meanwhile
+            setup = job.run.plan.setup
+            await to_thread(self.repository.catch_up, self.state.worktree, self.branch, merged, afresh=bool(setup))
+            await self._run_commands("Setup", setup)
+            await self._run_commands("with other stages' work merged in, Verify", job.stage.verify)
+        passed = set(job.stage.verify)
+        for other in job.run.jobs:
+            commands = [command for command in other.stage.verify if command not in passed]
+            if other.state.commit and await to_thread(self.repository.contains, self.branch, other.state.commit):
+                await self._run_commands(f"stage {other.stage.id}'s Verify", commands)
+                passed.update(commands)
 
 
 def _check_entry(result: Result) -> Entry:

@@ -67,17 +67,18 @@ def verify(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> report
 def _results(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> dict[str, Result]:
     """The result of each Verify command, in the user's checkout or on the run's branch."""
     if on_branch:
-        with _branch_checked_out(bank, plan) as folder:
-            results = processes.run_interruptibly(_run_checks(plan, plan.setup, folder, timeout))
+        with _branch_checked_out(bank, plan) as (folder, env):
+            results = processes.run_interruptibly(_run_checks(plan, plan.setup, folder, timeout, env))
     else:
-        results = processes.run_interruptibly(_run_checks(plan, [], bank.project, timeout))
+        results = processes.run_interruptibly(_run_checks(plan, [], bank.project, timeout, {}))
     if results is None:
         raise MemoryBankError("interrupted before every check had run")
     return results
 
 
 @contextmanager
-def _branch_checked_out(bank: Bank, plan: Plan) -> Iterator[str]:
+def _branch_checked_out(bank: Bank, plan: Plan) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield the project's folder in a temporary worktree, and the variables for commands there."""
     repository = Repository(bank)
     if not repository.commit_of(plan.branch):
         raise MemoryBankError(f"there is no branch {plan.branch}; run the plan first, or leave out --branch")
@@ -85,24 +86,26 @@ def _branch_checked_out(bank: Bank, plan: Plan) -> Iterator[str]:
     with state.claimed(bank, plan):
         try:
             repository.add_worktree(worktree, "", plan.branch)
-            yield repository.project_in(worktree)
+            yield repository.project_in(worktree), processes.worktree_variables(repository.root, worktree)
         finally:
             repository.remove_worktree(worktree)
 
 
-async def _run_checks(plan: Plan, setup: list[str], folder: str, timeout: float) -> dict[str, Result]:
+async def _run_checks(
+    plan: Plan, setup: list[str], folder: str, timeout: float, env: dict[str, str]
+) -> dict[str, Result]:
     """A command that several stages share runs once."""
     results: dict[str, Result] = {}
     with processes.Children() as children:
         for command in setup:
-            result = await children.shell(command, folder, timeout)
+            result = await children.shell(command, folder, timeout, env)
             if not result.passed:
                 ending = text.one_line(shown(result.output)[-300:])
                 raise MemoryBankError(f"Setup `{shown(command)}` {result.verdict}: {ending}")
         for stage in plan.stages:
             for command in stage.verify:
                 if command not in results:
-                    results[command] = await children.shell(command, folder, timeout)
+                    results[command] = await children.shell(command, folder, timeout, env)
     return results
 
 

@@ -34,43 +34,33 @@ def with_boxes(number, **options):
         ("`Open boxes: none`", []),
         ("open boxes: 2-3", [2, 3]),
         ("Open boxes: 2 (it needs 3 more days)", [2]),
-        ("Open boxes: the README", [2]),
+        ("Open boxes: the README", ALL),
+        (f"Open boxes: {BOXES[1]}", [2]),
         ("Open boxes: 7", ALL),
         ("Open boxes: 0, 1", ALL),
         ("Open boxes: not sure", ALL),
         ("Open boxes: none, except 2", ALL),
         ("Fertig, bis auf die Doku.\nOpen boxes: 2", [2]),
         ("I couldn't reproduce the flake.\nOpen boxes: none", []),
-        ("I didn't get to the README.\nOpen boxes: none", [2]),
-        ("Balances are stored in cents, but I didn’t update the README.", [2]),
-        ("Stored balances and logged rows. The refund docs are not done yet.", [2]),
-        ("I did everything except the README.", [2]),
-        ("I skipped the documentation, as it needs a decision.", [2]),
-        ("Box 3 was not done.", [3]),
-        ("I haven't done the first and last items.", [1, 3]),
-        ("Done:\n- balances\n\n**Not done:**\n- README\n\nRows are logged.", [2]),
-        ("- [x] Store balances in cents\n- [ ] Document the refund API", [2]),
-        ("Not done: Skipped rows are logged", [3]),
-        ("The README still needs a section.", [2]),
-        ("The README needs a decision from you; I left it out.", [2]),
-        ("There are no docs yet.", [2]),
-        ("One box was not done.", ALL),
-        ("I ran out of time for the rest.", ALL),
-        ("", []),
-        ("All set. I did not touch other files.", []),
-        ("Skipped rows are logged now, and the README has the refund API.", []),
-        ("Nothing is left to do.", []),
-        ("All done.\nRemaining: none", []),
-        ("Balances cannot go below zero. 12 passed, 1 skipped.", []),
+        ("Open boxes: 1\nOpen boxes: 3", [3]),
+        ("I did everything except the README.", ALL),
+        ("Alles fertig, bis auf die Doku.", ALL),
+        ("All set.", ALL),
+        ("", ALL),
     ],
 )
 def test_what_an_agent_says_is_left_open(said, numbers):
     assert boxes.left_open(BOXES, said) == [BOXES[number - 1] for number in numbers]
 
 
-def test_a_box_stays_open_through_a_retry_until_it_is_declared_done():
-    assert boxes.left_open(BOXES, "Fixed the test.", BOXES[1:2]) == BOXES[1:2]
-    assert boxes.left_open(BOXES, "Fixed it.\nOpen boxes: none", BOXES[1:2]) == []
+def test_an_agent_that_ends_without_a_word_gets_nothing_ticked(shop):
+    plan = shop.plan(stage(1, verify="true"), "### Stage 2: Tidy up\n\n**After:** none\n")
+    shop.script({number: [[["omit_line"]]] for number in "12"})
+
+    report = shop.run("--unattended", "--retries", "0", code=1)
+
+    assert statuses(report) == ["partial", "failed"]
+    assert "[x]" not in plan.read_text() and "✅" not in plan.read_text()
 
 
 def test_a_declared_box_is_open_whatever_else_is_said():
@@ -84,7 +74,7 @@ def test_a_declared_box_is_open_whatever_else_is_said():
 
 def test_an_open_box_is_reported_handed_on_and_taken_up_by_the_next_run(shop):
     plan = shop.plan(with_boxes(1), stage(2, after="1"))
-    first = [["put", "1.txt", "x"], ["say", "Balances are in ledger.py. I did not get to the README."]]
+    first = [["put", "1.txt", "x"], ["say", "Balances are in ledger.py. No README yet.\nOpen boxes: 2"]]
     shop.script({"1": [first, [["put", "README.md", "x"], ["say", "Wrote it.\nOpen boxes: none"]]]})
 
     report = shop.run("--unattended")

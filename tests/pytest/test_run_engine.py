@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import venv
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -314,3 +315,59 @@ def test_a_terminal_gets_a_live_table_and_can_answer(shop):
     os.close(ours)
     assert all(shown in screen for shown in (b"Status", b"Stage 1: [bold]Till", b"working"))
     assert shop.merged() == ["1.txt"]
+
+
+def test_a_stage_that_breaks_beside_another_is_sent_back_with_both_works(shop):
+    shop.project.write("old.txt", "x")
+    shop.plan(stage(1, verify="test -f new.txt"), stage(2, verify="cat $(cat uses.txt)"))
+    mend = [["put", "uses.txt", "new.txt"]]
+    shop.script(
+        {
+            "1": [[["meet", 2], ["quietly", "mv old.txt new.txt"]], mend],
+            "2": [[["meet", 2], ["put", "uses.txt", "old.txt"]], mend],
+        }
+    )
+
+    assert shop.run("--unattended")["status"] == "done"
+
+    assert shop.project.json("verify", "shop", "--branch")["passed"]
+    assert {"new.txt", "uses.txt"} <= set(shop.heard("turn")[2]["files"])
+
+
+def test_a_stage_that_breaks_an_earlier_one_is_not_merged(shop):
+    plan = shop.plan(stage(1), stage(2, after="1"))
+    shop.script({"2": [[["quietly", "mv 1.txt 2.txt"]]]})
+
+    report = shop.run("--unattended", "--retries", "0", code=1)
+
+    assert "stage 1's Verify `test -f 1.txt` failed" in stages(report)["2"]["problem"]
+    assert shop.merged() == ["1.txt"] and plan.read_text().count("[x]") == 1
+
+
+EDITABLE_FINDER = """\
+import importlib.machinery, sys
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return importlib.machinery.PathFinder.find_spec(name, [{folder!r} + "/till" * ("." in name)])
+sys.meta_path.append(Finder)
+"""
+
+
+@pytest.mark.parametrize("installed_as", ["path", "finder"])
+def test_checks_import_the_worktree_of_a_project_installed_as_editable(shop, installed_as):
+    shop.project.write(".gitignore", ".venv\n__pycache__\n")
+    shop.project.write("lib/till/__init__.py", "")
+    shop.project.write("lib/till/prices.py", "TOTAL = 1\n")
+    environment, folder = shop.project.path / ".venv", str(shop.project.path / "lib")
+    venv.create(environment, symlinks=True)
+    (packages,) = environment.glob("lib/*/site-packages")
+    write(packages / "till_finder.py", EDITABLE_FINDER.format(folder=folder))
+    write(packages / "till.pth", folder if installed_as == "path" else "import till_finder")
+    check = f"{environment}/bin/python -c 'import till.prices; assert till.prices.TOTAL == 1'"
+    shop.plan(*(stage(number, verify=check) for number in (1, 2, 3)))
+    shop.script({"1": [[["put", "lib/till/prices.py", "TOTAL = 2"]]], "2": [[["quietly", "rm lib/till/prices.py"]]]})
+
+    assert statuses(shop.run("--unattended", "--retries", "0", code=1)) == ["failed", "failed", "done"]
+
+    shop.project.write("lib/till/prices.py", "TOTAL = 'unsaved'\n")
+    assert shop.project.json("verify", "shop", "--branch", code=1)["stages"][0]["state"] == "passed"

@@ -23,7 +23,8 @@ def dispatches(report):
 def act(dispatch, artifact=None, **fields):
     assert dispatch["worktree"] in dispatch["prompt"] and dispatch["expected_artifact"] in dispatch["prompt"]
     write(Path(dispatch["worktree"], f"{dispatch['stage']}.txt"), "x")
-    done = json.dumps({"status": "done", "summary": f"Made {dispatch['stage']}.txt"} | fields, indent=1)
+    usual = {"status": "done", "summary": f"Made {dispatch['stage']}.txt", "open_boxes": []}
+    done = json.dumps(usual | fields, indent=1)
     write(Path(dispatch["expected_artifact"]), artifact or "\ufeff" + done.replace("\n", "\r\n"))
 
 

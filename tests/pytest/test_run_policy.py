@@ -35,7 +35,7 @@ def quietly(shop, *commands):
 def hand_in(report, name):
     (dispatch,) = json.loads(Path(report["wave_files"][0]).read_text())["dispatches"]
     write(Path(dispatch["worktree"], name), "x")
-    write(Path(dispatch["expected_artifact"]), '{"status": "done", "summary": "Made it."}')
+    write(Path(dispatch["expected_artifact"]), '{"status": "done", "summary": "Made it.", "open_boxes": []}')
 
 
 def test_denied_changes_of_every_kind_are_held_back_audited_and_kept(shop):

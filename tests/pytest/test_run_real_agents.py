@@ -31,7 +31,8 @@ def test_real_agent_finishes_three_stages(bare_machine, agent):
         }[number] + [Write(f"{folder}/{number}.txt", "yes\n")]
         steps += [Shell("test -f 3.txt")] if number == "3" else []
         taken[number] += 1
-        return steps[taken[number] - 1] if taken[number] <= len(steps) else Say(f"Finished part {number}.")
+        ending = f"Finished part {number}.\nOpen boxes: none"
+        return steps[taken[number] - 1] if taken[number] <= len(steps) else Say(ending)
 
     with MockModel(respond=respond) as model:
         options, shop.env = agent(bare_machine, model)

@@ -154,7 +154,8 @@ class _Session:
 
     async def _start(self) -> None:
         try:
-            spawning = self._children.spawn(self._agent.command(), self._job.folder, env=agents.environment(self._job))
+            env = self._job.variables | agents.environment(self._job)
+            spawning = self._children.spawn(self._agent.command(), self._job.folder, env=env)
             process = self._process = await self._stack.enter_async_context(spawning)
         except OSError as error:
             raise RunError(f"`{self._agent.words[0]}` could not be started ({error.strerror}); check it") from None

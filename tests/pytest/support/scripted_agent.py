@@ -1,7 +1,8 @@
 """An ACP agent in Cursor's dialect that follows a script. It is run as a program, with the standard library alone.
 
 `script.json`, in the folder that SCRIPTED_AGENT names, gives each stage a list of turns, and each turn a list of steps.
-With no script, stage N writes `N.txt`. All that the agent is sent is appended to `heard.jsonl` there.
+With no script, stage N writes `N.txt`. A turn ends with `Open boxes: none` unless its steps say otherwise.
+All that the agent is sent is appended to `heard.jsonl` there.
 """
 
 import json
@@ -44,6 +45,7 @@ def update(kind, /, **fields):
 class Turn:
     def __init__(self, stage):
         self.stage, self.stop_reason = stage, "end_turn"
+        self.owes_line = True
 
     def request(self, method, params):
         send(id="question", method=method, params=params)
@@ -81,7 +83,11 @@ class Turn:
     def quietly(self, command):
         subprocess.run(command, shell=True, check=True, stdout=sys.stderr)
 
+    def omit_line(self):
+        self.owes_line = False
+
     def say(self, text):
+        self.owes_line &= "Open boxes" not in text
         for piece in (text[:3], text[3:]):
             update("agent_message_chunk", content={"type": "text", "text": piece})
 
@@ -120,6 +126,8 @@ def prompt(params):
     turn = Turn(stage)
     for name, *arguments in turns[min(taken, len(turns) - 1)]:
         getattr(turn, name)(*arguments)
+    if turn.owes_line and "Make your last line" in params["prompt"][0]["text"]:
+        turn.say("\nOpen boxes: none")
     return {"stopReason": turn.stop_reason}
 
 
