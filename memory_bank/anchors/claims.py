@@ -15,7 +15,7 @@ from memory_bank.text import frontmatter, markdown, statuses
 
 IGNORE = "<!-- mb:ignore -->"
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
-_PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done")
+_PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done", "reflection", "reflections")
 
 
 class Claim(NamedTuple):

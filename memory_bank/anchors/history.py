@@ -128,6 +128,13 @@ class History:
                 output.readline()
         return found
 
+    def times_of(self, commits: Collection[str]) -> dict[str, int]:
+        """Return the time at which each commit was made."""
+        if not commits:
+            return {}
+        rows = self._fields("log", "--no-walk", "-z", "--format=%H %ct", "--stdin", stdin="\n".join(commits) + "\n")
+        return {commit: int(time) for commit, time in map(str.split, rows)}
+
     def cause_of_loss(self, path: str) -> Cause | None:
         """What took a missing file from its place, or the last file from a missing folder."""
         last = next(iter(self._by_folder.get(path, ())), path)

@@ -1,15 +1,17 @@
 """Giving verdicts on anchors and paths, with git and a parser. Hooks never import this."""
 
+import os
 import posixpath
 from collections import Counter
 from contextlib import suppress
 from itertools import groupby
 
 from memory_bank import files, git
-from memory_bank.anchors import anchor, fingerprint
+from memory_bank.anchors import anchor, fingerprint, mentions
 from memory_bank.anchors.anchor import Anchor
+from memory_bank.anchors.claims import Claim
 from memory_bank.anchors.fingerprint import NotChecked, Source
-from memory_bank.anchors.history import History
+from memory_bank.anchors.history import UNCOMMITTED, History
 from memory_bank.anchors.verdicts import Verdict
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
@@ -115,6 +117,34 @@ def of_prose(bank: Bank, missing: set[str], past: History) -> dict[str, Verdict]
         is_short_for_new_path = short_for[path] == 1 and path in _endings(new_path)
         if not short_for[path] or is_short_for_new_path:
             found[path] = Verdict("moved" if new_path else "gone", new_path)
+    return found
+
+
+def short_forms(bank: Bank, claimed: list[Claim], verdicts: dict[str, Verdict], past: History) -> set[Claim]:
+    """Return the claims that say `app.ts` for `src/app.ts`, and were written after the file moved there."""
+    moves = {}
+    for claim in claimed:
+        path = claim.anchor.path
+        if claim.is_prose and path in verdicts and path in _endings(verdicts[path].moved_to):
+            moves[claim] = (past.cause_of_loss(path) or UNCOMMITTED).commit
+    pages_before = {
+        claim: f"{commit + '^' if commit else 'HEAD'}:./{page}"
+        for claim, commit in moves.items()
+        if (page := bank.relative(bank.locate(claim.file))) and page.isprintable()
+    }
+    contents = past.read(set(pages_before.values()))
+    times = past.times_of(set(moves.values()) - {""})
+    found = set()
+    for claim, commit in moves.items():
+        before = contents.get(pages_before.get(claim, ""), b"").decode(errors="replace")
+        if claim.written in mentions.in_text(before):
+            continue
+        # A page may be outside git. A rename sets the change time, and a commit's time is rounded down.
+        moved_at = os.stat(os.path.join(bank.project, verdicts[claim.anchor.path].moved_to)).st_ctime
+        if commit:
+            moved_at = min(moved_at, times[commit] + 1)
+        if os.path.getmtime(bank.locate(claim.file)) >= moved_at:
+            found.add(claim)
     return found
 
 

@@ -56,7 +56,7 @@ _LABEL = re.compile(r"(?:^[^\w`]*|[:—–(\[]\s?\**)(?:OBSOLETE|SUPERSEDED|RETI
 # A page's name or a heading, in lower case and with only its words.
 _ABOUT_THE_PAST = re.compile(
     r"""
-      .*\b(?:retro|retrospectives?|post\ ?mortems?|change\ ?log|release\ notes|incident\ report)\b.*
+      .*\b(?:retros?|retrospectives?|post\ ?mortems?|change\ ?log|release\ notes|incident\ report)\b.*
     | (?:(?:project|version|revision|change|migration)\ )?history
     | (?:what\ (?:was|we)\ |(?:files?|code|classes)\ )?(?:removed|deleted|renamed)(?:\ (?:files?|code|classes|in\b.*))?
     | historical\b.* | what\ (?:was\ |we\ )?changed

@@ -130,6 +130,9 @@ def _of_paths(bank: Bank, claimed: list[Claim], past: history.History, problems:
     by_anchor = judging.of_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
     by_path = judging.of_prose(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
     anchor_causes = causes.of_anchors(bank, by_anchor, past)
+    short_forms = judging.short_forms(bank, claimed, by_path, past)
+    claimed = [claim for claim in claimed if claim not in short_forms]
+    by_path = {claim.anchor.path: by_path[claim.anchor.path] for claim in claimed if claim.anchor.path in by_path}
     found = []
     for claim in claimed:
         verdict = by_path.get(claim.anchor.path) if claim.is_prose else by_anchor.get(claim.anchor)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import git, hosts, text
-from memory_bank.anchors import anchor, history, mentions, subjects
+from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects
 from memory_bank.bank import handovers, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
@@ -149,10 +149,22 @@ def keep(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] =
         current = [each for each in latest if each.is_current(superseded)]
         known = {(each.kind, each.body.strip().partition("\n\n")[2]) for each in current}
         return [
-            note.add(bank, text.one_line(item, 80), item, kind=kind, named=_named(bank, item, touched))
+            note.add(
+                bank, text.one_line(item, 80), item, kind=kind, named=_anchors(bank, kind, _named(bank, item, touched))
+            )
             for kind, item in dict.fromkeys(learnt)
             if (kind, item) not in known
         ]
+
+
+def _anchors(bank: Bank, kind: str, paths: list[str]) -> list[str]:
+    """Return a note's anchors. A decision's have fingerprints, since it is undone with its code and a lesson is not."""
+    if kind != "decision":
+        return paths
+    try:
+        return [str(fingerprint.make(bank, path)) for path in paths]
+    except (MemoryBankError, OSError):  # a file that cannot be read must not cost the note
+        return paths
 
 
 def _named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:

@@ -37,7 +37,7 @@ def add(
     supersedes: str | None = None,
     warn: Callable[[str], None] = lambda _: None,
 ) -> notes.Note:
-    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` get no fingerprint.
+    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` are stored as they are.
 
     Unless they are given, the kind and the targets are those of the note that this one supersedes.
     `warn` is told of each of those targets that is no longer there.

@@ -1,7 +1,9 @@
 """Anchors, paths in prose, `mb check` and `mb confirm`, and the warnings that reach a model."""
 
+import os
 import re
 import shutil
+import time
 
 import pytest
 
@@ -320,3 +322,38 @@ def test_a_move_says_if_the_code_changed_too_and_is_found_where_git_sees_none(co
     code.write("net/retry.py", BACKOFF.replace("2**n", "n"))
     said = code.mb("check", code=1).stdout
     assert "has moved to new/tiny.py\n" in said and "has moved to net/retry.py and changed\n" in said
+
+
+def test_a_decision_is_stale_once_its_change_is_reverted(code):
+    code.write("net/backoff.py", BACKOFF.replace("2**n", "1"))
+    code.mb("done", "--summary", "Flat waits", "--decision", "backoff.py waits one second, in `net/`")
+    assert found(code) == []
+    code.git("checkout", "net/backoff.py")
+    assert found(code) == [("net/backoff.py", "changed", None)]
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_short_path_is_stale_only_in_a_page_from_before_the_move(code, is_committed):
+    code.write("app.ts", "export const port = 80\n")
+    code.commit()
+    code.write(".memory-bank/before.md", "The server starts in `app.ts`.\n")
+    if is_committed:
+        code.commit()
+    else:
+        os.utime(code.bank / "before.md", (time.time() - 60,) * 2)
+    code.git("mv", "app.ts", "net/app.ts")
+    code.git("commit", "-m", "Move the server")
+    code.write(".memory-bank/status.md", "# Status\n\n- The port is set in `app.ts`.\n")
+    if is_committed:
+        code.commit()
+    assert [each["path"] for each in code.json("check", code=1)["findings"]] == [".memory-bank/before.md"]
+    (code.bank / "before.md").unlink()
+    assert found(code) == []
+    assert "- The port is set" in code.chat().start()
+
+
+def test_a_retrospective_may_name_a_deleted_file(code):
+    for page in ("reflection/reflection-retries.md", "Reflections/task-4.md", "retros/may.md"):
+        code.write(f".memory-bank/{page}", "# Retries\n\nThe hard part is in `net/backoff.py`.\n")
+    code.git("rm", "net/backoff.py")
+    assert found(code) == []
