@@ -178,6 +178,14 @@ def names_in(folder: str) -> list[str]:
         return []
 
 
+def namesakes(path: str) -> list[str]:
+    """Return the files beside one that have its name with more after it, as a sync service's `NAME 2.md` does."""
+    folder, name = os.path.split(path)
+    stem, extension = os.path.splitext(name)
+    found = [each for each in names_in(folder) if each != name and each.startswith(stem) and each.endswith(extension)]
+    return [os.path.join(folder, each) for each in sorted(found)]
+
+
 def make_private_dir(path: str) -> None:
     if not os.path.isdir(path):
         above = os.path.dirname(os.path.abspath(path))

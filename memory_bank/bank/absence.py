@@ -7,7 +7,7 @@ another branch unless this branch's own history removed it. Otherwise it is dele
 import os
 
 from memory_bank import files, git
-from memory_bank.bank import checkouts, layouts
+from memory_bank.bank import checkouts, layouts, settings
 from memory_bank.bank.model import INITIALISED, LAST_SEEN, Bank
 
 # What git ignores in a bank, and so leaves behind.
@@ -23,6 +23,15 @@ def is_hollow(path: str) -> bool:
 
 def _is_empty_folder(path: str) -> bool:
     return os.path.isdir(path) and not any(set(names) - {".DS_Store"} for _, _, names in os.walk(path))
+
+
+def is_remainder(path: str, private: str) -> bool:
+    """Return True if a folder with no settings file holds only the ignored or untracked files of a bank."""
+    if is_hollow(path):
+        return was_whole(private)
+    kept_settings = os.path.join(private, LAST_SEEN, os.path.basename(path), settings.BANK_FILE)
+    had_settings = os.path.exists(kept_settings) or os.path.exists(os.path.join(private, INITIALISED))
+    return had_settings and layouts.recognise(path) is None
 
 
 def was_whole(private: str) -> bool:

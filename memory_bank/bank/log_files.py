@@ -46,6 +46,10 @@ class LogFiles:
         return self.repository is not None and not self.is_private
 
     @property
+    def new_file_mode(self) -> int:
+        return 0o666 if self.is_shared else files.PRIVATE_FILE
+
+    @property
     def is_git_busy(self) -> bool:
         """Whether a rebase, merge, cherry-pick or bisect is under way, which a change to a tracked file would stop."""
         if self.repository is None:
@@ -140,6 +144,9 @@ class LogFiles:
         if not self._is_in_step():
             self._reconcile()
         files.remove(self._displaced)
+        with suppress(OSError):  # some file systems have no modes
+            if os.stat(self.file).st_mode & 0o077:
+                os.chmod(self.file, files.PRIVATE_FILE)
         for path in self._inherited():
             mark = self._taken_mark(path)
             if not os.path.exists(mark):
@@ -152,7 +159,8 @@ class LogFiles:
     def _reconcile(self) -> None:
         if self._was_replaced(is_tracked=False):
             found = _read(self.file)
-            files.write_atomic(self.file, _encoded(joined([_read(self.copy), found])), was=found)
+            whole = _encoded(joined([_read(self.copy), found]))
+            files.write_atomic(self.file, whole, mode=files.PRIVATE_FILE, was=found)
         self.keep_copy_of(self.file)
 
     def keep_copy_of(self, path: str) -> None:
@@ -185,7 +193,7 @@ class LogFiles:
             files.append(target, data)
             return
         was_in_step = self._is_in_step()
-        files.append(target, data, mode=0o666)
+        files.append(target, data, mode=self.new_file_mode)
         # The entry is in the log, so its caller must not try again. The next `target` makes up for the copy.
         with suppress(OSError, MemoryBankError):
             if was_in_step:

@@ -9,6 +9,7 @@ from memory_bank import files, git
 from memory_bank.bank.model import Bank
 
 FILE = ".gitignore"
+_COPY_ENDINGS = (" [0-9(]*.md", ".sync-conflict-*.md")  # as sync services name their copies
 
 
 def is_ignored(bank: Bank) -> bool:
@@ -31,9 +32,11 @@ def exclude(bank: Bank) -> None:
         return
     path = _exclude_file(repository)
     pattern = _pattern(bank, repository)
-    if pattern not in _read(path).splitlines():
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        _add_line(path, pattern)
+    present = _read(path).splitlines()
+    for line in (pattern, *(os.path.splitext(pattern)[0] + ending for ending in _COPY_ENDINGS)):
+        if line not in present:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            _add_line(path, line)
 
 
 def reveal(bank: Bank) -> None:

@@ -5,7 +5,7 @@ import os
 from memory_bank import files, git
 from memory_bank.bank import log_files, log_ignore, log_tears
 from memory_bank.bank.log_files import LogFiles
-from memory_bank.bank.model import Bank
+from memory_bank.bank.model import SHARES_LOG, Bank
 from memory_bank.errors import MemoryBankError
 
 
@@ -25,6 +25,7 @@ def make_private(bank: Bank) -> list[str]:
     if is_tracked:
         staged = _untrack(bank, log)
     log_ignore.ignore(bank)
+    files.remove(bank.private_file(SHARES_LOG))
     if staged:
         git.run(bank.path, "add", "--force", "--", log_ignore.FILE)
     return staged
@@ -51,6 +52,7 @@ def _untrack(bank: Bank, log: LogFiles) -> list[str]:
 
 def make_shared(bank: Bank) -> None:
     """Entries that were written in private stay in the private folder, and are still read."""
+    files.create(bank.private_file(SHARES_LOG))
     log = LogFiles(bank)
     if not log.is_private:
         log_ignore.reveal(bank)

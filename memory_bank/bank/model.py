@@ -10,10 +10,11 @@ from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
 
 PRIVATE_FOLDER = ".private"
-FORGOTTEN_FOLDER = "forgotten"  # in the private folder: an empty file for each forgotten chat
+FORGOTTEN_FOLDER = "forgotten"  # in the private folder: a file for each forgotten chat
 # Marks in the private folder, where no clone can put them.
 INITIALISED = "initialised"
 SHARES_SESSIONS = "shares-sessions"
+SHARES_LOG = "shares-log"
 # A folder there, with copies of the files that must hold while git has the bank put away.
 LAST_SEEN = "last-seen"
 _KEPT_FILES = (settings.BANK_FILE, "policy.json")
@@ -279,6 +280,7 @@ class Bank:
         path = self.file(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         files.write_atomic(path, text, was=was)
+        self.note_seen()  # or this file, if git leaves it behind, would pass for a new bank
 
     def relative(self, path: str) -> str | None:
         """A code path as we store it, or None if it lies outside the project."""

@@ -109,6 +109,15 @@ def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note
             problems.append(str(error))
 
 
+def copies(bank: Bank, note: Note) -> tuple[list[Note], list[Note]]:
+    """Return a sync service's copies of a note: those that say the same, and those that only have its title."""
+    folder = os.path.dirname(note.file)
+    names = [f"{folder}/{os.path.basename(path)}" for path in files.namesakes(bank.locate(note.file))]
+    found = list(readable(bank, names, []))
+    same = [each for each in found if each.body == note.body]
+    return same, [each for each in found if each.title == note.title and each not in same]
+
+
 def find(bank: Bank, wanted: str) -> Note:
     """By id, by path, or by a part of the id that only one note has."""
     archived = [f"{_ARCHIVE}/{name}" for name in files.names_in(bank.file(_ARCHIVE))]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from memory_bank import files
 from memory_bank.bank import log_files, log_tears
 from memory_bank.bank.log_files import LogFiles
-from memory_bank.bank.model import INITIALISED, Bank, unclosed_tag_problems
+from memory_bank.bank.model import INITIALISED, SHARES_LOG, Bank, unclosed_tag_problems
 from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, markdown
 
@@ -96,6 +96,11 @@ def merge_in(bank: Bank, text: str) -> int:
 
 def is_shared(bank: Bank) -> bool:
     return LogFiles(bank).is_shared
+
+
+def may_quote_chats(bank: Bank) -> bool:
+    """Return True if automatic entries may hold a chat's words: the log is private, or this user chose to share it."""
+    return not is_shared(bank) or bank.has_mark(SHARES_LOG)
 
 
 def catch_up(bank: Bank) -> None:

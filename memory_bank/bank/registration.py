@@ -86,7 +86,7 @@ def _validate(document: dict[str, Any], registry_file: str) -> None:
 
 
 def _write_pointer(root: str) -> None:
-    repository = git.find(root)
+    repository = resolver.repository_of(root)
     if repository is None:
         return
     pointer = resolver.pointer_file(repository, root)

@@ -20,7 +20,7 @@ def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -
     Git is run only for a bank whose folder has gone, to tell whether it was put away or deleted.
     """
     start = files.real_path(start)
-    repository = git.find(start)
+    repository = repository_of(start)
     if chosen := os.environ.get("MB_PATH"):
         return _from_variable(chosen, start, repository, may_run_git=may_run_git)
     candidates = _candidates(start, repository)
@@ -60,13 +60,13 @@ def require(start: str, agent: str | None = None) -> Bank:
         return bank
     root = project_root(start)
     if path := local_bank_in(root):
-        return _open(path, root, git.find(root), f"found in {root}")
+        return _open(path, root, repository_of(root), f"found in {root}")
     raise not_found(start)
 
 
 def for_reading(path: str, project: str, *, is_global: bool) -> Bank | None:
     """Another project's bank, by where it was last seen; None if it is gone. Nothing is written or moved."""
-    repository = git.find(project) if os.path.isdir(project) else None
+    repository = repository_of(project) if os.path.isdir(project) else None
     if os.path.isdir(path) and not _is_left_behind(path):
         return _open(os.path.realpath(path), project, repository, "used before", is_global=is_global, may_move=False)
     from memory_bank.bank import absence
@@ -93,7 +93,7 @@ def _is_left_behind(path: str) -> bool:
         return False
     from memory_bank.bank import absence
 
-    return absence.was_whole(_git_private(repository, os.path.dirname(path))) and absence.is_hollow(path)
+    return absence.is_remainder(path, _git_private(repository, os.path.dirname(path)))
 
 
 def _absent(project: str, repository: git.Repository | None, *, may_run_git: bool, fallback: str = "") -> Bank | None:
@@ -126,10 +126,20 @@ def _absent(project: str, repository: git.Repository | None, *, may_run_git: boo
     return None if absence.is_deleted(bank, may_run_git=may_run_git) else bank
 
 
+def repository_of(folder: str) -> git.Repository | None:
+    """Return the repository that a folder is part of. One in the home, for dotfiles, has only those that it tracks."""
+    repository = git.find(folder)
+    if repository is None or repository.root == folder or repository.root != files.real_path(places.home()):
+        return repository
+    from memory_bank.bank import log_files
+
+    return repository if log_files.is_tracked(folder + os.sep) else None
+
+
 def project_root(start: str) -> str:
     """Where a new bank belongs."""
     start = files.real_path(start)
-    repository = git.find(start)
+    repository = repository_of(start)
     if repository is None:
         return start
     return repository.root
@@ -137,10 +147,10 @@ def project_root(start: str) -> str:
 
 def nested_repositories(start: str) -> Iterator[str]:
     """The root of the repository around a folder, then of the one around that, and so on."""
-    repository = git.find(files.real_path(start))
+    repository = repository_of(files.real_path(start))
     while repository and os.path.dirname(repository.root) != repository.root:
         yield repository.root
-        repository = git.find(os.path.dirname(repository.root))
+        repository = repository_of(os.path.dirname(repository.root))
 
 
 def has_inner_banks(repository: git.Repository) -> bool:
@@ -190,7 +200,8 @@ def pointer_file(repository: git.Repository, root: str) -> str:
 def _candidates(start: str, repository: git.Repository | None) -> list[tuple[str, str]]:
     """Each folder that could own the bank, with the project folder that it stands for."""
     if repository is None:
-        return [(folder, folder) for folder in files.ancestors(start)]
+        dotfiles = git.find(start)
+        return [(folder, folder) for folder in files.ancestors(start) if not dotfiles or folder != dotfiles.root]
     folders = [folder for folder in files.ancestors(start) if files.is_within(folder, repository.root)]
     candidates = []
     for checkout in _checkouts(repository):
@@ -333,6 +344,8 @@ def _local_private(path: str, *, may_move: bool) -> str:
     if repository is None:
         return in_bank
     private = _git_private(repository, os.path.dirname(path))
+    if not os.path.exists(private) and repository_of(os.path.dirname(path)) is None:
+        return in_bank
     # A bank that is older than its repository brings its records along. A tracked folder is a stranger's.
     has_own_folder = os.path.isdir(in_bank) and not os.path.islink(in_bank)
     if has_own_folder and not os.path.exists(private) and not repository.may_track(in_bank + os.sep):

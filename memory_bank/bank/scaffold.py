@@ -42,8 +42,7 @@ def init(
     if bank.storage == "global":
         _refuse_log_choice(share_log)
     bank.require_known_format()
-    if bank.is_absent:
-        _bring_back(bank)
+    bank.require_present()
     bank.private_dir()
     with files.locked(bank.private_file("lock")):
         present = files.names_in(bank.path)
@@ -61,15 +60,6 @@ def init(
     if bank.is_adopted:
         bank.note_seen()  # or the private folder would pass for that of a `.memory-bank/` that git has put away
     return Result(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
-
-
-def _bring_back(bank: Bank) -> None:
-    """Start the folder anew, with the settings that the bank had."""
-    known = files.read_exact(bank.file(settings.BANK_FILE))
-    os.makedirs(bank.path, exist_ok=True)
-    bank.is_absent = False
-    if known:
-        files.create(bank.file(settings.BANK_FILE), known, mode=0o666)
 
 
 def _refuse_log_choice(share_log: bool | None) -> None:
@@ -139,7 +129,7 @@ def _scaffold(bank: Bank, agent: str) -> None:
     if log.is_private:
         log.target()  # which makes or restores its file
     elif bank.layout is layouts.NATIVE:
-        files.create(log.own, log_files.BLANK, mode=0o666)
+        files.create(log.own, log_files.BLANK, mode=log.new_file_mode)
     if bank.layout is layouts.NATIVE:
         _create_pages(bank)
     _add_settings(bank, agent)

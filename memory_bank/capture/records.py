@@ -80,5 +80,18 @@ def _zone_difference(record: str, moment: float) -> int:
     return time.localtime(moment).tm_gmtoff - offset
 
 
+def times_forgotten(bank: Bank, key: str) -> int:
+    """Return how often a chat was forgotten. It can go on after each time, and its record then starts anew."""
+    mark = files.read_bytes(bank.private_file(FORGOTTEN_FOLDER, key))
+    if mark is None:
+        return 0
+    return int(mark) if mark.isdigit() else 1
+
+
+def mark_forgotten(bank: Bank, key: str, times: int) -> None:
+    path = os.path.join(bank.private_dir(FORGOTTEN_FOLDER), key)
+    files.write_atomic(path, str(times), mode=files.PRIVATE_FILE)
+
+
 def is_forgotten(bank: Bank, key: str) -> bool:
     return os.path.exists(bank.private_file(FORGOTTEN_FOLDER, key))

@@ -195,6 +195,9 @@ def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, momen
 
 
 def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
+    changed = f"Files: {_files(stretch) or 'none changed'}"
+    if not progress.may_quote_chats(bank):
+        return [changed, f"Outcome: {_outcome(bank, chat, stretch, '', with_commands=False) or 'not shared'}"]
     is_shared = progress.is_shared(bank)
     goal = digest.goal(stretch) or chat.goal
     answers = [turn.answer for turn in digest.without_closing_chores(stretch) if turn.answer]
@@ -205,7 +208,7 @@ def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
     outcome = _outcome(bank, chat, stretch, answer, with_commands=not is_shared)
     return [
         f"Goal: {text.one_line(goal, 160) or 'not stated'}",
-        f"Files: {_files(stretch) or 'none changed'}",
+        changed,
         f"Outcome: {outcome or 'not recorded'}",
     ]
 

@@ -11,7 +11,7 @@ from memory_bank.anchors import cache
 from memory_bank.bank import handovers, hash_chain, instruction_files, known, log_tears, notes, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
-from memory_bank.bank.model import FORGOTTEN_FOLDER, Bank
+from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, marks, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
@@ -93,6 +93,7 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
     replaced: list[str] = []
     unquoted: list[str] = []
     learnt: tuple[str, ...] = ()
+    edited: list[notes.Note] = []
     entries = 0
     with bank.locked():
         if shown.kind == "chat":
@@ -102,14 +103,14 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
             entries = _log_entries(bank, shown.id, remove=with_log)
             unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
-            bank_files = [os.path.join(bank.project, shown.path)]
             told_traces.erase(bank, told_traces.of_handover(handovers.parse(shown.path, shown.text)))
-            files.remove(bank_files[0])
+            bank_files = _erase_with_copies(os.path.join(bank.project, shown.path))
         else:
             note = notes.find(bank, shown.id)
             replaced = _retired_by_own_account(bank, note.supersedes)
             told_traces.erase(bank, told_traces.of_note(note))
-            bank_files = [_erase_note(bank, note)]
+            same, edited = notes.copies(bank, note)
+            bank_files = [_erase_note(bank, each) for each in (note, *same)]
         _scrub_caches(bank)
 
     removed = [path for path in (shown.path, *map(bank.cite, bank_files)) if path]
@@ -121,6 +122,7 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
         commits=[],
         still_superseded=replaced,
         unquoted=unquoted,
+        remains=tuple(f"{each.file} looks like an edited copy of it; delete that file if so." for each in edited),
         learnt=learnt,
     )
     return forgotten, bank_files
@@ -241,7 +243,12 @@ def _erase_told_chat(bank: Bank, key: str) -> None:
 def _erase_chat(bank: Bank, key: str) -> list[str]:
     """Returns the files that were in the bank itself."""
     # The mark comes first, so that an interrupted call still keeps imports from bringing the chat back.
-    files.create(os.path.join(bank.private_dir(FORGOTTEN_FOLDER), key))
+    if leftovers.has_chat(bank, key) or not records.is_forgotten(bank, key):
+        records.mark_forgotten(bank, key, records.times_forgotten(bank, key) + 1)
+    for copy in leftovers.copies_of_chat(bank, key):
+        for path in (records.path_of(bank, copy), journal.path_of(bank, copy), told.path_of(bank, copy)):
+            files.remove(path)
+        catalog.update(bank, without=copy)
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
     shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]
@@ -269,6 +276,15 @@ def _retired_by_own_account(bank: Bank, ids: list[str]) -> list[str]:
     """The others come back once the note that superseded them is gone."""
     names = [name for name in notes.list_files(bank) if notes.id_of(name) in ids]
     return [note.id for note in notes.readable(bank, names, []) if note.fields.get("superseded_by")]
+
+
+def _erase_with_copies(path: str) -> list[str]:
+    """Remove a file and a sync service's exact copies of it, and return their paths."""
+    content = files.read_bytes(path)
+    paths = [path, *(each for each in files.namesakes(path) if files.read_bytes(each) == content)]
+    for each in paths:
+        files.remove(each)
+    return paths
 
 
 def _erase_note(bank: Bank, note: notes.Note) -> str:

@@ -11,7 +11,7 @@ from memory_bank.bank import checkouts, handovers, known, resolver
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import RUNS_FOLDER
-from memory_bank.capture import health, journal, marks, merge, records, waiting
+from memory_bank.capture import health, journal, marks, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import approvals, audit, erasing
 from memory_bank.ops.archive import last_export
@@ -60,6 +60,17 @@ def _temporary_below(top: str) -> Iterator[str]:
 
 def has_chat(bank: Bank, key: str) -> bool:
     return os.path.exists(records.path_of(bank, key)) or os.path.exists(journal.path_of(bank, key))
+
+
+def copies_of_chat(bank: Bank, key: str) -> list[str]:
+    """Return the names, such as `KEY 2`, under which a sync service has copied a chat's private files."""
+    found = []
+    for name in {*records.keys(bank), *journal.pending_keys(bank), *told.keys(bank)} - {key}:
+        with suppress(MemoryBankError):
+            is_copy_name = name.startswith((f"{key} ", f"{key}.", f"{key}("))
+            if is_copy_name or (name.startswith(key) and journal.chat_key(records.load(bank, name).id) == key):
+                found.append(name)
+    return found
 
 
 def other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:

@@ -55,12 +55,15 @@ def add(
             fields[anchor.KEY] = inherited
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
+        same, edited = notes.copies(bank, old) if old else ([], [])
         if old:
-            fields["supersedes"] = old.id
+            fields["supersedes"] = [old.id, *(each.id for each in same)] if same else old.id
         name = _free_name(bank, title)
         bank.write(name, frontmatter.update(f"\n# {title}\n\n{bare_body.strip()}\n", fields))
         if old:
             _mark_superseded(bank, old, by=notes.id_of(name))
+    for each in edited:
+        warn(f"{each.file} looks like an edited copy of the old note, and still stands; delete it if it is one")
     return notes.load(bank, name)
 
 

@@ -334,3 +334,32 @@ def test_import_holds_one_record_at_a_time(project, archive):
         assert tracemalloc.get_traced_memory()[1] < sum(map(len, members.values())) / 2
     finally:
         tracemalloc.stop()
+
+
+def test_work_after_a_forget_travels_until_it_is_forgotten_too(project, clone, archive):
+    chat = project.chat("one").work("Paint the zeppelin")
+    project.mb("export", archive)
+    clone.mb("import", archive)
+    project.mb("forget", "one")
+    chat.work("Polish the gondola").end()
+    later = archive.with_name("later.zip")
+    assert "--user" in project.mb("export", later).stdout
+    for each in (clone, project):
+        each.mb("import", later, archive)
+        assert "gondola" in each.records()["one"] and "zeppelin" not in each.records()["one"]
+
+    clone.mb("forget", "one")
+    clone.mb("import", later)
+    send(clone, project)
+    assert project.records() == clone.records() == {}
+
+
+def test_a_chat_that_both_sides_forgot_keeps_its_later_work(project, clone):
+    chat = project.chat("one").work("Paint the zeppelin")
+    send(project, clone)
+    project.mb("forget", "one")
+    chat.work("Polish the gondola").end()
+    clone.mb("forget", "one")
+    send(clone, project)
+    send(project, clone)
+    assert "gondola" in project.records()["one"] and "gondola" in clone.records()["one"]

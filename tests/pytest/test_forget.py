@@ -183,3 +183,39 @@ def test_a_record_that_cannot_be_read_can_be_forgotten(project):
     record.write_bytes(record.read_bytes() + b"\xff")
     project.mb("forget", chat.id)
     assert holding(project.machine) == []
+
+
+COPY_ENDINGS = (" 2", " (Ann's conflicted copy 2026-01-02)", ".sync-conflict-20260102-101500-ABCDEFG", "-LAPTOP")
+
+
+def sync_copies(path):
+    return [write(path.with_stem(path.stem + ending), path.read_bytes()) for ending in COPY_ENDINGS]
+
+
+def test_a_sync_services_copies_of_a_record_go_with_it(project):
+    project.chat("one-more").work("Export the walrus ledger").end()
+    project.chat("one").work(GOAL).end()
+    sync_copies(project.private / "sessions/one.md")
+    assert WORD in project.mb("recall", WORD).stdout
+    project.mb("forget", "one", "--progress")
+    assert holding(project.machine) == [] and list(project.records()) == ["one-more"]
+
+
+def test_a_sync_services_copies_of_a_handover_go_with_it(project):
+    handover = project.path / project.json("done", "--summary", GOAL)["handover"]
+    sync_copies(handover)
+    project.mb("forget", handover.stem)
+    assert list(handover.parent.iterdir()) == []
+
+
+@pytest.mark.parametrize("command", [("forget",), ("note", "New", "--body", "Truncate.", "--supersedes")])
+def test_a_sync_services_copies_of_a_note_go_with_it_or_are_named(project, command):
+    note = project.write(".memory-bank/notes/totals.md", f"# Totals\n\n{GOAL}\n")
+    sync_copies(note)
+    project.write(".memory-bank/notes/totals 3.md", "# Totals\n\nEdited on the laptop.\n")
+    project.write(".memory-bank/notes/totals-of-tax.md", "# Tax\n\nAnother matter.\n")
+    result = project.mb(*command, "totals")
+    said = result.stdout + result.stderr
+    assert "totals 3" in said and "totals-of-tax" not in said
+    brief = project.chat().start()
+    assert WORD not in brief and "Another matter" in brief and "on the laptop" in brief

@@ -1,9 +1,13 @@
 """The log stays out of git until it is shared, and git's comings and goings lose none of it."""
 
 import json
+import shutil
 import sys
 
+import pytest
+
 from support.machine import Project
+from support.systems import posix_only
 
 LOG = ".memory-bank/progress.md"
 SSH = "ssh root@203.0.113.7"
@@ -86,6 +90,8 @@ def test_init_on_a_branch_older_than_the_bank(project):
     project.mb("log", "Before")
     project.commit()
     project.git("checkout", "old")
+    project.mb("init", code=1)
+    project.git("checkout", "main", "--", ".memory-bank")
     assert project.json("init")["log"] == "private"
     assert "format=1" in (project.bank / ".mb-config").read_text()
     assert "Before" in project.progress()
@@ -209,3 +215,48 @@ def test_a_bank_older_than_its_repository_in_a_subfolder(machine, project):
     (inner.bank / ".gitignore").unlink()
     assert "progress.md" not in outer.git("status", "--porcelain", "--untracked-files=all")
     assert "heron" in logged(inner)
+
+
+@pytest.mark.parametrize("how", ["cloned", "older", "changed back"])
+def test_a_tracked_log_gets_no_words_of_a_chat_unless_this_user_chose_to_share(machine, project, how):
+    team = sharing(machine)
+    finish(team, "Paint the shed")
+    assert "Goal: Paint the shed" in team.progress()
+    team.commit()
+    if how == "cloned":
+        team = clone(team)
+    elif how == "older":
+        team = machine.project("older", storage=None)
+        team.write(LOG, "# Progress\n")
+        team.commit()
+    else:
+        team.mb("init", "--private-log")
+        team.git("reset", "--hard")
+        shutil.rmtree(team.private / "log")
+    said = team.mb("init").stdout
+    before = team.progress()
+    chat = team.chat().work("Why is this such garbage?", "cart.py", "The zeppelin was wrong.")
+    chat.end()
+    added = team.progress().removeprefix(before)
+    assert f"mb:{chat.id}:1" in added and "cart.py" in added
+    assert "garbage" not in added and "zeppelin" not in added
+    assert "garbage" in team.chat().start() and "no words" in said
+
+
+@posix_only("file modes")
+def test_only_its_owner_can_read_a_private_log(machine, project):
+    log = project.path / LOG
+    modes = [log.stat().st_mode, (machine.project("far", storage="global").bank / "progress.md").stat().st_mode]
+    for change in (log.unlink, lambda: log.chmod(0o644)):
+        change()
+        project.mb("log", "Kept heron")
+        modes.append(log.stat().st_mode)
+    assert [mode & 0o777 for mode in modes] == [0o600] * 4
+
+
+def test_git_does_not_see_a_sync_services_copy_of_a_private_log(project):
+    project.commit()
+    project.mb("log", "Kept heron")
+    for ending in (" 2", " (conflicted copy)", ".sync-conflict-20260102-101500-ABCDEFG"):
+        project.write(f".memory-bank/progress{ending}.md", project.progress())
+    assert status(project) == ""

@@ -1,5 +1,6 @@
 import click
 
+from memory_bank.bank import layouts
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.ops.archive import exporting, parts
 from memory_bank.text import count
@@ -39,5 +40,6 @@ def _summary(exported: exporting.Exported) -> str:
     if forgotten := exported.counts[parts.FORGOTTEN]:
         contents.append(f"{count(forgotten, 'id')} of forgotten chats")
     lines = [f"Wrote {exported.path}: {', '.join(contents)}."]
+    lines.append(f"Instructions saved with --user are not in it; to move those, copy {layouts.user_instructions()}.")
     lines += [f"Left out: {cause}" for cause in exported.left_out]
     return "\n".join(lines)

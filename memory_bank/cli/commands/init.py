@@ -53,9 +53,10 @@ def _what_is_recorded(bank: Bank) -> list[str]:
     if bank.has_mark(SHARES_SESSIONS):
         where += f", and copied to {bank.cite(bank.file('session'))}/"
     log = bank.cite(progress.path(bank))
+    entry = "its goal, files and outcome" if progress.may_quote_chats(bank) else "its files and whether checks passed"
     return [
         f"Chats are recorded, with secrets redacted, in {where}.",
-        f"When a chat ends, its goal, files and outcome are appended to {log}.",
+        f"When a chat ends, {entry} are appended to {log}.",
         "To leave that to /mb done: mb config auto_capture strict",
     ]
 
@@ -77,7 +78,10 @@ def _what_is_shared(bank: Bank) -> list[str]:
     rest = f"Committing {bank.cite(bank.path)}/ shares its pages, tasks, notes and the handovers of /mb done"
     if log.is_private:
         return [f"{rest}. New entries of {name} stay private: git does not see them."]
-    lines = [f"{rest}, and {name} with each chat's goal and outcome. To keep that private: mb init --private-log"]
+    if progress.may_quote_chats(bank):
+        lines = [f"{rest}, and {name} with each chat's goal and outcome. To keep that private: mb init --private-log"]
+    else:
+        lines = [f"{rest}, and {name} with no words of your chats. To add goals and outcomes: mb init --share-log"]
     if os.path.exists(log.held):
         lines.append(f"Entries that were written in private stay private, in {bank.cite(log.held)}.")
     return lines

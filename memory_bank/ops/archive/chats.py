@@ -12,20 +12,28 @@ from memory_bank.ops.archive import record_text, record_union
 from memory_bank.ops.archive.members import Members, Merged
 from memory_bank.text import frontmatter
 
+_AFTER_FORGETS = "after_forgets"  # in a record: how often its chat had been forgotten when it began
+
 
 def export(bank: Bank, problems: list[str]) -> Members:
     catch_up.if_possible(bank)
     # Journals first: one that is merged between the two listings then shows as a record.
     for key in sorted({*journal.pending_keys(bank), *records.keys(bank)}):
-        if records.is_forgotten(bank, key):
-            continue
         try:
             chat = merge.peek(bank, key)
         except MemoryBankError as error:
             problems.append(str(error))
             continue
         if chat.entries:
-            yield key, record_text.portable(chat.to_text())
+            times = records.times_forgotten(bank, key)
+            record = record_text.portable(chat.to_text())
+            yield key, frontmatter.update(record, {_AFTER_FORGETS: str(times)}) if times else record
+
+
+def _is_forgotten(bank: Bank, key: str, record: str) -> bool:
+    """Return True unless the record was begun after the last time that its chat was forgotten."""
+    times = frontmatter.scalar(frontmatter.split(record)[0], _AFTER_FORGETS)[:3]
+    return records.times_forgotten(bank, key) > (int(times) if times.isdecimal() else 0)
 
 
 def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
@@ -34,7 +42,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
 
 def _stored(bank: Bank, members: Members, tally: Merged) -> Iterator[catalog.Row | None]:
     for key, record in members:
-        if records.is_forgotten(bank, key):
+        if _is_forgotten(bank, key, record):
             tally.forgotten += 1
             tally.traces.append(told_traces.of_chat(key, [Chat(key, records.path_of(bank, key), record)]))
             continue

@@ -36,7 +36,7 @@ class Part(NamedTuple):
         return key
 
 
-FORGOTTEN = Part("forgotten", "", 0, forgotten.export, forgotten.merge_in)
+FORGOTTEN = Part("forgotten", "", 3, forgotten.export, forgotten.merge_in)
 CHATS = Part("sessions", ".md", records.MAX_RECORD_BYTES, chats.export, chats.merge_in)
 LOG = Part("log", ".md", files.MAX_FILE_BYTES, log.export, log.merge_in)
 FORGOTTEN_INSTRUCTIONS = Part(
