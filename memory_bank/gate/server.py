@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
+import anyio
 from mcp import MCPError, stdio_server, types
 from mcp.server import Server
 from mcp.server.caching import CacheHint
@@ -28,6 +29,7 @@ from memory_bank.guard import wording
 from memory_bank.mcp import loopback
 
 _MAX_PEERS = 16
+_PARTING_SECONDS = 2
 _CACHEABLE_METHODS: Any = (
     "tools/list",
     "prompts/list",
@@ -113,9 +115,17 @@ class Gate:
             await asyncio.gather(*(peer.upstream.close() for peer in self._peers.values()))
 
     async def _serve_stdio(self) -> None:
-        stdin, stdout = await pipes.stdio()
-        async with stdio_server(stdin, stdout) as (reader, writer):
-            await self.server.run(reader, writer, self.server.create_initialization_options())
+        loop = asyncio.get_running_loop()
+        serving = anyio.CancelScope()
+
+        def leave_soon() -> None:
+            # The SDK reads nothing during a handshake, so a silent upstream would keep it from noticing.
+            serving.deadline = loop.time() + _PARTING_SECONDS
+
+        stdin, stdout = await pipes.stdio(on_close=leave_soon)
+        with serving:
+            async with stdio_server(stdin, stdout) as (reader, writer):
+                await self.server.run(reader, writer, self.server.create_initialization_options())
 
     async def _serve_http(self, port: int) -> None:
         sse = SseServerTransport("/messages/")
@@ -179,6 +189,7 @@ class Gate:
                 needs_approval = await checkpoint.admit(self._project, self._call(params), agent, peer.upstream.tools)
                 if needs_approval:
                     return needs_approval
+                await peer.upstream.learn_headers()
             elif ctx.method == "resources/read":
                 await checkpoint.admit_resource(self._project, str(params.get("uri")), agent, peer.upstream.tools)
             else:

@@ -13,6 +13,7 @@ from mcp.client.extension import advertise
 from mcp.server import apps
 from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import TypeAdapter, ValidationError
 
 from memory_bank.errors import MemoryBankError
@@ -70,6 +71,7 @@ class Upstream:
         self._connection: asyncio.Task[None] | None = None
         self._ready: asyncio.Future[Client | str] | None = None  # the client, or why there is none
         self._tools: _CachedTools | None = None
+        self._headers_learnt_from: Json | None = None  # a listing
 
     def failure(self, cause: str) -> MCPError:
         return MCPError(types.INTERNAL_ERROR, f"The MCP server {self._target.name} is not working: {cause}.")
@@ -188,6 +190,23 @@ class Upstream:
             listing["tools"] += page["tools"]
             cursor = page.get("nextCursor")
         raise self.failure(f"its list of tools has over {_MAX_PAGES:,} pages")
+
+    async def learn_headers(self) -> None:
+        """Have the SDK list the tools itself, since only then does it send `x-mcp-header` arguments as headers."""
+        client = await self.client()
+        if not self._target.url or client.protocol_version not in MODERN_PROTOCOL_VERSIONS:
+            return
+        with suppress(MCPError, ValidationError):  # the call may work all the same
+            listing = await self.tools()
+            if listing is self._headers_learnt_from:
+                return
+            cursor = None
+            for _ in range(_MAX_PAGES):
+                page = await client.session.list_tools(params=types.PaginatedRequestParams(cursor=cursor))
+                cursor = page.next_cursor
+                if not cursor:
+                    break
+            self._headers_learnt_from = listing
 
     async def close(self) -> None:
         connection = self._connection

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack
@@ -306,3 +307,58 @@ def test_a_remote_upstream_that_goes_away_gives_a_clear_error(machine, transport
 
         said = talk(machine, [*GATE, "--timeout", "60", *upstream], conversation)
     assert all("db is not working" in each and "no answer" not in each for each in said), said
+
+
+class RegionalServer(BaseHTTPRequestHandler):
+    """Speaks only the newer protocol. Its tool, on the second page, answers with the `Mcp-Param-*` headers it got."""
+
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        schema = {"type": "object", "properties": {"region": {"type": "string", "x-mcp-header": "Region"}}}
+        page = {"tools": [], "nextCursor": "2"}
+        if request.get("params", {}).get("cursor"):
+            page = {"tools": [{"name": "query", "inputSchema": schema}]}
+        got = {name.lower(): value for name, value in self.headers.items() if name.lower().startswith("mcp-param")}
+        result = {
+            "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
+            "tools/list": page,
+            "tools/call": {"content": [{"type": "text", "text": json.dumps(got)}]},
+        }.get(request["method"])
+        answer = {"error": {"code": -32601, "message": "No such method"}}
+        if result:
+            answer = {"result": {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"} | result}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"jsonrpc": "2.0", "id": request.get("id")} | answer).encode())
+
+
+def test_an_argument_marked_as_a_header_is_sent_as_one(machine, project):
+    async def conversation(client):
+        results = [await client.call_tool("query", given) for given in ({"region": "eu", "sql": "x"}, {})]
+        return [json.loads(text_of(result)) for result in results]
+
+    with HTTPServer(("127.0.0.1", 0), RegionalServer) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/mcp"
+        try:
+            got = talk(machine, [*GATE, "--url", url, "--transport", "http"], conversation, cwd=project.path)
+        finally:
+            server.shutdown()
+    assert got == [{"mcp-param-region": "eu"}, {}]
+
+
+@posix_only("the gate's own pipes")
+def test_the_gate_leaves_with_its_client_while_the_upstream_is_silent(machine, project):
+    silent = "import os, sys, time; input(); print(os.getpid(), file=sys.stderr, flush=True); time.sleep(300)"
+    hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}
+    messages = [{"id": 1, "method": "initialize", "params": hello}, {"id": 2, "method": "ping"}]
+    command = [*machine.mb_command, *GATE, "--", sys.executable, "-c", silent]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, cwd=project.path, env=machine.env, text=True, **pipes) as gate:
+        gate.stdin.writelines(json.dumps({"jsonrpc": "2.0"} | message) + "\n" for message in messages)
+        gate.stdin.flush()
+        upstream = int(gate.stderr.readline())
+        _, complaints = gate.communicate(timeout=120)
+    assert (gate.returncode, complaints) == (0, "")  # had it waited, it would have said that no answer came
+    assert not is_running(upstream)
