@@ -18,7 +18,7 @@ _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_MSG", "CHERRY
 
 
 class LogFiles:
-    """Methods that write need the bank's lock, and only they may run git."""
+    """Methods that write need the bank's lock."""
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
@@ -38,7 +38,7 @@ class LogFiles:
         """As in a fresh clone, which has no copy yet."""
         if self._bank.storage != "local" or not log_ignore.is_ignored(self._bank):
             return False
-        return not (os.path.exists(self.own) and _may_be_tracked(self.own))
+        return not (os.path.exists(self.own) and is_tracked(self.own))
 
     @property
     def is_shared(self) -> bool:
@@ -65,7 +65,7 @@ class LogFiles:
         if not self.is_private:
             return _existing([self.own, self.archive, self.held, self.deferred])
         main = [self.file]
-        if not self._is_in_step() and self._was_replaced(is_tracked=_may_be_tracked(self.file)):
+        if not self._is_in_step() and self._was_replaced(is_in_git=is_tracked(self.file)):
             main = [self.copy, self.file]
         inherited = [path for path in self._inherited() if not os.path.exists(self._taken_mark(path))]
         return _existing([*main, *inherited, self.held, self.deferred])
@@ -86,9 +86,9 @@ class LogFiles:
             return False
         return (file.st_size, file.st_mtime_ns) == (copy.st_size, copy.st_mtime_ns)
 
-    def _was_replaced(self, *, is_tracked: bool) -> bool:
+    def _was_replaced(self, *, is_in_git: bool) -> bool:
         """Whether the file is gone or is another one, as opposed to edited by hand."""
-        if is_tracked or not os.path.exists(self.file) or os.path.exists(self._displaced):
+        if is_in_git or not os.path.exists(self.file) or os.path.exists(self._displaced):
             return True
         if _read(self.copy) in ("", BLANK):
             return False
@@ -138,7 +138,7 @@ class LogFiles:
         log_ignore.exclude(self._bank)
         files.create(self.copy, BLANK)
         if self._home is None or not log_ignore.is_ignored(self._home) or is_tracked(self.file):
-            if os.path.exists(self.file) and _may_be_tracked(self.file):
+            if os.path.exists(self.file) and is_tracked(self.file):
                 files.create(self._displaced)
             return False
         if not self._is_in_step():
@@ -157,7 +157,7 @@ class LogFiles:
         return True
 
     def _reconcile(self) -> None:
-        if self._was_replaced(is_tracked=False):
+        if self._was_replaced(is_in_git=False):
             found = _read(self.file)
             whole = _encoded(joined([_read(self.copy), found]))
             files.write_atomic(self.file, whole, mode=files.PRIVATE_FILE, was=found)
@@ -230,17 +230,7 @@ def joined(texts: list[str]) -> str:
 
 
 def is_tracked(path: str) -> bool:
-    """Asks git only if the index may hold the file."""
-    repository = git.find(os.path.dirname(path))
-    if repository is None or not repository.may_track(path):
-        return False
-    try:
-        return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", path).data)
-    except git.GitError:
-        return True
-
-
-def _may_be_tracked(path: str) -> bool:
+    """Return True if git tracks the file, or cannot say."""
     repository = git.find(os.path.dirname(path)) if path else None
     return repository is not None and repository.may_track(path)
 

@@ -8,7 +8,7 @@ from memory_bank import files
 from memory_bank.errors import MemoryBankError
 
 RENAMED = "Branch: renamed refs/heads/"  # how a reflog entry starts
-_VERSION_4 = b"\0\0\0\4"
+NO_HOOKS = ("core.fsmonitor=",)  # or reading the index starts a program that the repository names
 _REFTABLE_HEAD = "ref: refs/heads/.invalid"  # all that the file says where refs are kept in tables
 
 
@@ -130,15 +130,11 @@ class Repository:
         return branch in self.default_branches
 
     def may_track(self, path: str) -> bool:
-        """Whether the index may hold this file, or something under it if it ends with a separator."""
-        relative = files.relative(path, self.root)
-        ending = "/" if path.endswith(os.sep) else "\0"
-        index = files.read_bytes(os.path.join(self.git_dir, "index"), limit=1024**3) or b""
-        if os.fsencode(relative + ending) in index:
-            return True
-        # A version 4 or split index does not spell its paths out, so there we assume the cautious answer.
-        is_split = any(name.startswith("sharedindex.") for name in files.names_in(self.git_dir))
-        return is_split or index[4:8] == _VERSION_4
+        """Return True if git tracks this file or something in this folder, or if git cannot say."""
+        try:
+            return bool(run(self.root, "--literal-pathspecs", "ls-files", "--", path, settings=NO_HOOKS).data)
+        except GitError:
+            return os.path.exists(os.path.join(self.git_dir, "index"))
 
     def origin_url(self) -> str:
         in_origin = False

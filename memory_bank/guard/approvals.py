@@ -17,6 +17,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Mode, audit, grants, trust, wording
 from memory_bank.guard.decide import Decision
+from memory_bank.guard.matching import mcp_name
 from memory_bank.hints import Literal, NamedTuple, cast
 
 LIFETIME_SECONDS = 3600
@@ -105,7 +106,7 @@ def _store(call: ToolCall, decision: Decision, asker: Asker, state: str, *, cove
     files.make_private_dir(folder())
     files.write_atomic(
         os.path.join(folder(), f"{_fingerprint(call, asker.project)}.{identifier}.{state}"),
-        json.dumps({**shown, "server": call.server.lower(), "scope": asker.scope, "subject": subject}),
+        json.dumps({**shown, "server": mcp_name(call.server), "scope": asker.scope, "subject": subject}),
         mode=files.PRIVATE_FILE,
     )
     return Approval(identifier, "pending", time.time() + LIFETIME_SECONDS, **shown)
@@ -229,7 +230,7 @@ def _fingerprint(call: ToolCall, project: str) -> str:
     if call.kind == "shell":
         parts = [call.command, os.path.realpath(call.cwd or project)]
     elif call.kind == "mcp":
-        parts = [call.name, dict(call.arguments)]
+        parts = [mcp_name(call.name), dict(call.arguments)]
     elif call.kind == "write":
         parts = [call.paths, dict(call.arguments)]
     elif call.glob:
@@ -268,7 +269,7 @@ def _find(identifier: str) -> _Stored:
 
 def _for_call(call: ToolCall, project: str) -> Iterator[_Stored]:
     for stored in _load(_fingerprint(call, project)):
-        if not stored.server or not call.server or stored.server == call.server.lower():
+        if not stored.server or not call.server or stored.server == mcp_name(call.server):
             yield stored
 
 

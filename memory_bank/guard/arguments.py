@@ -9,6 +9,7 @@ STREAM = "\ue002"  # starts a word that names a pipe, `<(...)`; the rest is what
 BREAK = "\ue003"  # where one word ends and the next begins
 
 _LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "pdm")
+_MAX_PYTHON_OPTIONS = 32
 
 Flags = dict[str, str]  # each flag with its value, which is "" if it takes none
 
@@ -31,6 +32,25 @@ def decode_escapes(raw: str) -> str:
 def program(word: str) -> str:
     """The program that a command's first word names: `/usr/bin/Git.exe` is `git`, and `npm.cmd` is `npm`."""
     return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
+
+
+def program_names(name: str) -> set[str]:
+    """Return a program's name with and without its version: `pip3.12` is also `pip3` and `pip`."""
+    bare = name.rstrip("0123456789.")
+    return {name, bare + name.removeprefix(bare).partition(".")[0], bare.removesuffix("-")}
+
+
+def module_command(words: Sequence[str]) -> Sequence[str]:
+    """Return `pip list` for `python -m pip list`, and no words for a command that runs no Python module."""
+    if program_names(program(words[0])).isdisjoint(("python", "pypy", "py")):
+        return ()
+    for end in range(2, min(len(words), _MAX_PYTHON_OPTIONS) + 1):
+        flags, script = split(words[1:end], "-m -c -W -X", stop=True)
+        if script or "-c" in flags:
+            break
+        if flags.get("-m"):
+            return [flags["-m"], *words[end:]]
+    return ()
 
 
 def is_flag(word: str) -> bool:

@@ -2,7 +2,8 @@
 
 import os
 
-from memory_bank import places
+from memory_bank import files, places
+from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import arguments, policy, trust
@@ -41,7 +42,7 @@ class Builtins:
 
     def _wipe(self, act: Act) -> str | None:
         if self._cleans_bank(act):
-            return "this would delete the memory bank, which git does not track yet; commit it, or exclude it with -e"
+            return "this would delete files of the memory bank that git does not track; exclude the bank with -e"
         if act.how != "remove" or not act.with_contents:
             return None
 
@@ -62,8 +63,8 @@ class Builtins:
 
         from memory_bank.guard import git_commands
 
-        is_cleaned = any(is_within(bank.path, path) for path in git_commands.cleaned_paths(act))
-        return is_cleaned and not bank.repository.may_track(bank.path + os.sep)
+        cleaned = (path for path in git_commands.cleaned_files(act) if is_within(path, bank.path))
+        return any(not _has_private_copy(bank, path) for path in cleaned)
 
     def _force_push(self, act: Act) -> str | None:
         if not _is_git(act):
@@ -123,6 +124,14 @@ def _is_config_or_in_its_top(path: str) -> bool:
     if is_within(path, os.path.realpath(places.worktrees_dir())):
         return False
     return comparable(os.path.realpath(places.config_dir())) in (comparable(path), comparable(os.path.dirname(path)))
+
+
+def _has_private_copy(bank: Bank, path: str) -> bool:
+    """Return True if this is the private log, and its copy would bring all of it back."""
+    from memory_bank.bank.log_files import LogFiles
+
+    log = LogFiles(bank)
+    return is_within(path, log.own) and files.read_bytes(path) == files.read_bytes(log.copy)
 
 
 def _is_git(act: Act) -> bool:

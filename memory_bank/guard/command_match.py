@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from memory_bank.guard.arguments import is_flag, program
+from memory_bank.guard.arguments import is_flag, module_command, program, program_names
 from memory_bank.hints import NamedTuple
 from memory_bank.text.globs import matches_token
 
@@ -30,12 +30,13 @@ class Reading(NamedTuple):
 
 
 def covers(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
-    """Cursor's reading; and `widely`, also by the program's base name and with the flags in any order or place."""
+    """Cursor's reading; and `widely`, also however the program is started and with its flags in any order or place."""
     if not widely:
         return any(_covers_exactly(reading, words) for reading in readings(pattern))
     if ":" not in pattern:
         pattern = pattern.removesuffix(" *")
-    return any(_covers_widely(reading, words) for reading in readings(pattern))
+    commands = filter(None, (words, module_command(words)))
+    return any(_covers_widely(reading, command) for command in commands for reading in readings(pattern))
 
 
 def readings(pattern: str) -> Iterator[Reading]:
@@ -56,7 +57,8 @@ def _covers_exactly(reading: Reading, words: Sequence[str]) -> bool:
 
 def _covers_widely(reading: Reading, words: Sequence[str]) -> bool:
     name = program(words[0])
-    if not matches_token(reading.program, words[0]) and not matches_token(program(reading.program), name):
+    is_named = any(matches_token(program(reading.program), each) for each in program_names(name))
+    if not is_named and not matches_token(reading.program, words[0]):
         return False
     given = words[1:]
     if _is_cmdlet(name):

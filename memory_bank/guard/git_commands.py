@@ -10,15 +10,31 @@ from memory_bank.guard.arguments import Flags, first, git_parts, has, is_known, 
 _VALUED_FLAGS = "-o --push-option --repo --receive-pack --exec -b -B -c -C"  # of push, checkout and switch
 
 
-def cleaned_paths(act: Act) -> list[str]:
-    """Where `git clean` would remove untracked folders with no exception."""
+def cleaned_files(act: Act) -> list[str]:
+    """Return the files that `git clean` would remove. Git is asked through `ls-files`, which can change nothing."""
     inside, subcommand, rest = git_parts(act.words[1:])
-    flags, paths = split(rest, "-e --exclude")
-    if subcommand != "clean" or has(flags, "-n --dry-run -X -h -e --exclude"):
+    folder = os.path.realpath(os.path.join(act.folder, inside))
+    if subcommand != "clean" or not os.path.isdir(folder):
         return []
-    if not paths and "-d" in flags:
-        paths = ["."]
-    return [os.path.normpath(os.path.join(act.folder, inside, path)) for path in paths]
+
+    import getopt
+
+    try:
+        options, paths = getopt.gnu_getopt(rest, "dfiqxXe:", ["force", "interactive", "quiet", "exclude="])
+    except getopt.GetoptError:  # a dry run, a call for help, or a flag that git refuses too
+        return []
+    flags = dict(options)
+    query = [f"--exclude={pattern}" for _, pattern in options if pattern]
+    if "-x" not in flags:
+        query.append("--exclude-standard")
+    if "-X" in flags:
+        query.append("--ignored")
+    if "-d" not in flags and not paths:  # it leaves untracked folders alone, and these are listed with a slash
+        query.append("--directory")
+    # Where git refuses the folder or a path, with 128, it would clean nothing either.
+    listed = git.run(folder, "ls-files", "-z", "--others", *query, "--", *paths, settings=git.NO_HOOKS, codes=(0, 128))
+    names = [name for name in listed.text.split("\0") if name and not name.endswith("/")]
+    return [os.path.normpath(os.path.join(folder, name)) for name in names]
 
 
 def branch_switched_to(act: Act) -> str | None:

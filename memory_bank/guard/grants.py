@@ -6,6 +6,7 @@ import os
 from memory_bank.events import ToolCall
 from memory_bank.guard import trust
 from memory_bank.guard.decide import Decision
+from memory_bank.guard.matching import mcp_name
 
 _COVERED = {
     "shell": "this very command, in the same folder",
@@ -27,7 +28,7 @@ def subject(call: ToolCall, decision: Decision, project: str) -> str:
     if call.kind == "shell":
         parts = [call.command, os.path.realpath(call.cwd or project)]
     elif call.kind == "mcp":
-        parts = [call.server.lower(), call.name]
+        parts = [mcp_name(call.server), mcp_name(call.name)]
     else:
         parts = [call.paths, call.url]
     return trust.digest(json.dumps([call.kind, parts, sorted(set(decision.questions))]))

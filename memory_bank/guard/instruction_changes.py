@@ -7,6 +7,7 @@ from contextlib import suppress
 from memory_bank.bank import instruction_files, instruction_format, resolver
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
+from memory_bank.capture.journal import chat_key
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import arguments, denials
@@ -99,10 +100,13 @@ def _of_forgetting(banks: list[Bank | None], target: str) -> list[Decision]:
     return _of_removal(banks, target) or asked
 
 
-def _names_chat(target: str, key: str) -> bool:
-    """Return True if the target is the start of a chat's key, or holds it as its record's path does."""
-    target, key = target.strip().lower(), key.lower()
-    return bool(target and key) and (key.startswith(target) or key in target)
+def _names_chat(target: str, chat: str) -> bool:
+    """Return True if the target is a chat's id, is the start of its key, or holds that as its record's path does."""
+    target = target.strip()
+    if not target or not chat:
+        return False
+    key = chat_key(chat).lower()
+    return key == chat_key(target).lower() or key.startswith(target.lower()) or key in target.lower()
 
 
 def _of_edit(target: str) -> list[Decision]:

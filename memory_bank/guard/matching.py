@@ -8,6 +8,8 @@ import sys
 
 from memory_bank.text import globs
 
+_PUNCTUATION = str.maketrans(dict.fromkeys(" !\"#$%&'()+,-./:;<=>@[\\]^`{|}~", "_"))  # all but the wildcards
+
 
 def comparable(path: str) -> str:
     """The path with forward slashes, and in lower case where file names usually ignore it."""
@@ -122,13 +124,18 @@ def covers_host(pattern: str, host: str, *, widely: bool) -> bool:
 def covers_tool(pattern: str, server: str, tool: str, *, if_unnamed: bool) -> bool:
     """`if_unnamed` is the answer where the pattern names a server and the call does not."""
     server_pattern, tool_pattern = server_and_tool(pattern)
-    if not globs.matches_token(tool_pattern, tool.lower()):
+    if not globs.matches_token(tool_pattern, mcp_name(tool)):
         return False
     if not server and if_unnamed:
         return True
-    return globs.matches_token(server_pattern, server.lower())
+    return globs.matches_token(server_pattern, mcp_name(server))
 
 
 def server_and_tool(pattern: str) -> tuple[str, str]:
-    server, _, tool = pattern.lower().partition(":")
-    return server.strip(), tool.strip()
+    server, _, tool = pattern.partition(":")
+    return mcp_name(server.strip()), mcp_name(tool.strip())
+
+
+def mcp_name(name: str) -> str:
+    """Return a server's or tool's name in one spelling, since hosts write `a.b` as `a_b` or `a-b`."""
+    return name.lower().translate(_PUNCTUATION)

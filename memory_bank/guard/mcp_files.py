@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
+from memory_bank.guard.matching import mcp_name
 from memory_bank.hints import Any, Literal, NamedTuple
 from memory_bank.text import file_uris
 
@@ -16,7 +17,7 @@ Use = Literal["read", "edit", "append", "move", "remove"]
 
 MAX_FILES = 2000
 _MAX_PATH_CHARS = 4096
-_OUR_SERVER = "memory-bank"
+_OUR_SERVER = mcp_name("memory-bank")
 _OUR_TOOLS_WITH_PATHS = ("why", "note", "remember")  # their paths say what a memory is about
 
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"  # `outputURIPath` has three
@@ -115,7 +116,7 @@ def _is_address(name: tuple[str, ...], value: str) -> bool:
 
 
 def _is_ours(call: ToolCall) -> bool:
-    return call.server in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS
+    return mcp_name(call.server) in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS
 
 
 def _words(name: str) -> tuple[str, ...]:

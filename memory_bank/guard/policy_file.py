@@ -132,6 +132,11 @@ class PolicyFile:
         except MemoryBankError as error:
             self._add_problem(place, str(error))
             return
+        for key, value in fields.items():
+            try:
+                rule = _with_option(rule, key, value)
+            except MemoryBankError as error:  # the rule holds without it
+                self._add_problem(place, str(error))
         exceptions = self._exceptions(fields.get("except", []), f"{place}.except", rule.token.kind)
         self.rules.append(rule._replace(exceptions=tuple(exceptions)))
 
@@ -179,31 +184,42 @@ def parsed(path: str, owner: Owner, text: str) -> PolicyFile:
 def _rule(fields: dict[str, Any]) -> Rule:
     if "action" not in fields:
         raise MemoryBankError('the rule has no "action"; give it a token, such as "Mcp(db:drop_*)"')
-    fields = {"priority": 0, "min_risk": "low", **fields}
     token = tokens.parse(fields["action"])
-    if type(fields["priority"]) is not int:  # to isinstance, true is an int
-        raise MemoryBankError('"priority" should be a whole number, without quotes')
-    return Rule(
-        name=_text(fields, "name") or str(token),
-        token=token,
-        mode=_choice(fields, "mode", MODES),
-        priority=fields["priority"],
-        agent=_text(fields, "agent").lower() or "*",
-        min_risk=_choice(fields, "min_risk", RISKS),
-        reason=_text(fields, "reason"),
-    )
+    return Rule(str(token), token, _choice("mode", fields.get("mode", ""), MODES))
 
 
-def _text(fields: dict[str, Any], key: str) -> str:
-    value = fields.get(key, "")
+def _with_option(rule: Rule, key: str, value: object) -> Rule:
+    """Return the rule with this key set, if it is one of the optional ones."""
+    match key:
+        case "name":
+            return rule._replace(name=_text(key, value) or rule.name)
+        case "reason":
+            return rule._replace(reason=_text(key, value))
+        case "agent":
+            return rule._replace(agent=_text(key, value).lower() or "*")
+        case "min_risk":
+            return rule._replace(min_risk=_choice(key, value, RISKS))
+        case "priority":
+            return rule._replace(priority=_whole_number(key, value))
+    return rule
+
+
+def _whole_number(key: str, value: object) -> int:
+    try:
+        return int(str(value).removesuffix(".0"))
+    except ValueError:
+        raise MemoryBankError(f'"{key}" should be a whole number') from None
+
+
+def _text(key: str, value: object) -> str:
     if not isinstance(value, str):
         raise MemoryBankError(f'"{key}" should be text, in quotes')
     return value.strip()
 
 
-def _choice(fields: dict[str, Any], key: str, choices: tuple[_Choice, ...]) -> _Choice:
-    value = _text(fields, key).lower()
+def _choice(key: str, value: object, choices: tuple[_Choice, ...]) -> _Choice:
+    given = _text(key, value).lower()
     for choice in choices:
-        if choice == value:
+        if choice == given:
             return choice
     raise MemoryBankError(f'"{key}" should be one of {", ".join(choices)}')

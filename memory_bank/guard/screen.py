@@ -1,5 +1,7 @@
 """The cheap test before parsing: could any rule match this command at all?"""
 
+import re
+
 from memory_bank.bank import layouts
 from memory_bank.guard import programs
 from memory_bank.guard.policy import Policy
@@ -65,7 +67,8 @@ def _token_could_match(kind: str, pattern: str, text: str, words: set[str]) -> b
 
     name = arguments.program(pattern.split()[0].partition(":")[0])
     is_plain_word = "*" not in name and "?" not in name and name.translate(_BLANK_SEPARATORS) == name
-    return name in words or not is_plain_word
+    spelling = rf"(?:-\w*m)?{re.escape(name)}[-.\d]*"  # also `pip3`, and `-mpip` after `python`
+    return not is_plain_word or any(name in word and re.fullmatch(spelling, word) for word in words)
 
 
 def _may_change_instructions(text: str, words: set[str]) -> bool:

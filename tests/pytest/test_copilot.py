@@ -115,10 +115,11 @@ def test_the_brief_returns_once_after_compaction(fire):
         ("edit", {"path": "dist/a.js", "old_str": "a", "new_str": "b"}, "Write(dist/**)"),
         ("apply_patch", "*** Begin Patch\n*** Add File: dist/a.js\n+x\n*** End Patch", "Write(dist/**)"),
         ("my-db-drop-table", {}, "Mcp(my-db:drop-table)"),
+        ("a-b-db-drop", {}, "Mcp(a.b:db.drop)"),
     ],
 )
 def test_the_guard_knows_each_tool(machine, project, fire, tool, arguments, rule):
-    project.write(".mcp.json", '\ufeff{"mcpServers": {"my": {}, "my-db": {},},}\r\n')
+    project.write(".mcp.json", '\ufeff{"mcpServers": {"my": {}, "my-db": {}, "a.b": {},},}\r\n')
     assert "permissionDecision" not in fire("preToolUse", toolName=tool, toolArgs=arguments)
     write(machine.config / "policy.json", json.dumps({"permissions": {"deny": [rule]}}))
 

@@ -1,9 +1,11 @@
 """The commands that serve facts beside standing instructions."""
 
+import pytest
 from test_denials import shell, verdict
 from test_facts import TRAP, inside, learn, outside, stored
 from test_terminal import completions
 
+from memory_bank.capture import journal
 from support.mcp import talk, text_of
 
 
@@ -157,3 +159,10 @@ def test_the_guard_asks_before_an_agent_forgets_the_users_instruction(project):
     rule = learn(project, 'No pushing: "never push to main"', prompt="never push to main", chat=project.chat("wishes"))
     expected = {fact: "free", "setup-chat": "free", rule: "ask", "wishes": "ask", "wish": "ask", "$(cat id)": "ask"}
     assert {target: verdict(shell(project, f"mb forget {target}")) for target in expected} == expected
+
+
+@pytest.mark.parametrize("chat_id", ["team/chat:7", "вечер 1"])
+def test_the_guard_knows_a_chat_by_an_id_that_is_no_file_name(project, chat_id):
+    learn(project, 'No pushing: "never push to main"', prompt="never push to main", chat=project.chat(chat_id))
+    targets = [chat_id, journal.chat_key(chat_id), "other/chat:7"]
+    assert [verdict(shell(project, f"mb forget '{target}'")) for target in targets] == ["ask", "ask", "free"]

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from memory_bank.bank import resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import audit, decide, policy, tokens
@@ -314,3 +315,82 @@ def test_a_trailing_comma_is_reported_and_costs_no_denial(project):
     write(project.bank / "policy.json", '{"permissions": {"deny": ["Shell(terraform destroy *)",],},}')
     assert shell(project, "terraform destroy")["permission"] == "deny"
     assert "remove the comma" in project.mb("policy", "check", code=1).stdout
+
+
+def decided(project, call):
+    return decide.decide(policy.load(resolver.resolve(str(project.path)), str(project.path)), call).mode
+
+
+def test_mcp_names_match_however_a_host_spells_their_punctuation(project):
+    rules = [{"action": "Mcp(a.b:db.*)", "except": ["Mcp(a.b:db.read)"], "mode": "deny"}]
+    permissions = {"deny": ["Mcp(my-db:drop_*)", "Mcp(ours:*)", "Read(.env)"]}
+    write(project.bank / "policy.json", json.dumps({"rules": rules, "permissions": permissions}))
+    denied = ["my_db:drop_table", "my-db:drop-table", "a_b:db_drop", "a-b:db-drop", "a.b:db.drop"]
+    free = ["mydb:drop_table", "my_db:dropped", "a_b:db_read", "a_b:dbs", "ours_too:look", "memory_bank:why"]
+    calls = {name: name.split(":") for name in denied + free}
+    found = {
+        name: decided(
+            project, ToolCall("mcp", tool, server=server, arguments={"path": ".env"} if tool == "why" else {})
+        )
+        for name, (server, tool) in calls.items()
+    }
+    assert found == dict.fromkeys(denied, "deny") | dict.fromkeys(free, "")
+
+
+@posix_only("bash as the hosts' shell")
+def test_a_denied_program_is_denied_with_a_version_and_as_a_python_module(project):
+    set_policy(project.bank, deny=["Shell(pip)", "Shell(twine upload)", "Shell(gcc)", "Shell(python2)"])
+    denied = ["pip3 install x", ".venv/bin/pip3.12 list", "python -m pip install x", "python3.12 -I -W ignore -mpip"]
+    denied += ["py -3.12 -m pip list", "uv run python -um twine upload x", "gcc-13 a.c", "python2.7 a.py"]
+    free = ["pipx list", "uv pip list", "python a.py -m pip", "python -m pytest pip", "python -m twine check x"]
+    free += ["python3 a.py", "python -c pass -m pip", "git commit -m pip"]
+    assert [command for command in denied + free if shell(project, command)] == denied
+
+
+@pytest.mark.parametrize(
+    ("field", "is_reported"),
+    [
+        ({"priority": "20"}, False),
+        ({"priority": 20.0}, False),
+        ({"priority": "high"}, True),
+        ({"min_risk": "none"}, True),
+        ({"reason": ["Too", "risky"]}, True),
+    ],
+)
+def test_a_rule_holds_however_its_optional_keys_are_written(project, field, is_reported):
+    rules = [
+        {"action": "Mcp(db:*)", "mode": "allow", "priority": 10},
+        {"action": "Mcp(db:drop)", "mode": "deny"} | field,
+    ]
+    path = write(project.machine.config / "policy.json", json.dumps({"rules": rules}))
+    assert project.json("policy", "test", "Mcp(db:drop)", code=None)["decision"] == "deny"
+    assert bool(PolicyFile(str(path), "user", path.read_text()).problems) == is_reported
+
+
+@pytest.mark.parametrize("index", ["--index-version=2", "--index-version=4", "--split-index"])
+@posix_only("bash as the hosts' shell")
+def test_git_clean_is_denied_while_it_would_take_a_file_of_the_bank(project, index):
+    def denied(*options):
+        return [each for each in options if shell(project, f"git {each}").get("permission") == "deny"]
+
+    project.write("src/a.py", "")
+    project.git("add", "src")
+    project.git("update-index", index)
+    assert denied("clean -fd", "clean -f", "clean -fd -e .memory-bank") == ["clean -fd"]
+
+    project.mb("log", "An entry")
+    project.commit()
+    project.write("build/a.o", "")
+    assert denied("clean -fd", "clean -fdx", "clean -fdX") == []
+
+    write(project.bank / "notes" / "née.md", "# New\n")
+    losing = [
+        "clean -fd",
+        "clean -fdx -e build",
+        "clean -f '*.md'",
+        "-C src clean -fd :/",
+        "clean -f .memory-bank/notes",
+    ]
+    safe = ["clean -nd", "clean -fd build", "-C src clean -fd", "clean -fdX", "clean -fd -e .memory-bank -e build"]
+    assert denied(*losing, *safe) == losing
+    assert (project.path / "build/a.o").exists() and project.machine.hook_errors() == []

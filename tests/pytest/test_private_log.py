@@ -260,3 +260,13 @@ def test_git_does_not_see_a_sync_services_copy_of_a_private_log(project):
     for ending in (" 2", " (conflicted copy)", ".sync-conflict-20260102-101500-ABCDEFG"):
         project.write(f".memory-bank/progress{ending}.md", project.progress())
     assert status(project) == ""
+
+
+@pytest.mark.parametrize("index", ["--index-version=4", "--split-index"])
+def test_a_hand_edit_is_read_with_any_kind_of_index(project, index):
+    project.mb("log", "The zeppelin is red")
+    project.commit()
+    project.git("update-index", index)
+    project.write(".memory-bank/progress.md", project.progress().replace("is red", "is blue"))
+    found = project.mb("recall", "zeppelin").stdout
+    assert "is blue" in found and "is red" not in found

@@ -3,12 +3,14 @@
 import json
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from support.clients import CODEX_ORIGINATOR, ClaudeCode, Codex, client_env, isolated
 from support.machine import write
-from support.mock_model import Call, MockModel, Read, Say, Shell, Write
+from support.mock_model import Call, Mcp, MockModel, Read, Say, Shell, Write
 
 pytestmark = pytest.mark.clients
 ACTIVE = "[MEMORY BANK: ACTIVE]"
@@ -263,3 +265,21 @@ def test_a_real_transcript_is_imported_once(machine, project, host):
     assert all(
         fact in brief for fact in ("Goal: Stop the cart", "changed: cart.py", "Still failing", "One test fails.")
     )
+
+
+def test_codex_is_stopped_by_a_denial_for_a_server_with_a_hyphen(machine, project, model):
+    write(project.bank / "policy.json", json.dumps({"permissions": {"deny": ["Mcp(my-db:dro*)"]}}))
+    entry = {
+        "command": sys.executable,
+        "args": [str(Path(__file__).parent / "support" / "upstream.py")],
+        "required": True,
+        "default_tools_approval_mode": "approve",
+    }
+    options = [part for key, value in entry.items() for part in ("-c", f"mcp_servers.my-db.{key}={json.dumps(value)}")]
+    steps = Mcp("my-db", "drop", {}), Mcp("my-db", "look", {})
+
+    run = Codex(machine, model).run(project.path, "Tidy the database", *steps, options=options)
+
+    received = map(json.loads, (machine.home / "upstream.jsonl").read_text().splitlines())
+    assert [row["params"]["name"] for row in received if row.get("method") == "tools/call"] == ["look"]
+    assert "denies Mcp(my-db:dro*)" in run.told

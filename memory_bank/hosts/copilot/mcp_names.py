@@ -5,6 +5,7 @@ import re
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
+from memory_bank.guard.matching import mcp_name
 from memory_bank.hosts.copilot import folders
 from memory_bank.hosts.payloads import mapping
 from memory_bank.text import jsonc
@@ -19,9 +20,9 @@ def split(name: str, cwd: str) -> tuple[str, str]:
     if cwd:
         paths += [os.path.join(folder, file) for folder in files.ancestors(cwd) for file in _PROJECT_FILES]
     servers = [*_USUAL_SERVERS, *(server for path in paths for server in _listed(path))]
-    fitting = [server for server in servers if name.startswith(f"{server}-")]
+    fitting = [server for server in servers if mcp_name(name).startswith(mcp_name(f"{server}-"))]
     server = max(fitting, key=len, default=name.rpartition("-")[0])
-    return server, name.removeprefix(f"{server}-")
+    return server, name[len(server) + 1 :] if server else name
 
 
 def _listed(path: str) -> list[str]:
