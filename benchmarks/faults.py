@@ -2,6 +2,7 @@
 
 It runs in a mount namespace of its own, where the project lies on a small file system that can really be filled.
 A hook has *finished* if it exited 0 and logged no error; its event must then be in the record exactly once.
+A fact must be in the store exactly once if its command finished, or if its answer is in a record at all.
 Each seed prints one JSON object. A storm that fails keeps its evidence in a folder, which that object names.
 """
 
@@ -30,6 +31,7 @@ from benchmarks.harness import Machine
 CHATS = 8
 KILLED_SHARE = 0.1
 SHRINKS_KEPT = 5
+FACTS = "instructions.md"
 REPEATED_SHARE = 0.05  # hosts deliver some events twice
 
 
@@ -41,6 +43,7 @@ class Storm:
         self.counts: Counter[str] = Counter()
         self.finished: list[tuple[str, str]] = []  # the chat or bank file, and the text that it must hold
         self.unfinished: list[tuple[str, str]] = []
+        self.declared: list[tuple[str, str]] = []  # the chat, and the token of a fact in one of its answers
         self.violations: list[str] = []
         self.lost: list[tuple[str, str]] = []
         self.doubled: list[tuple[str, str]] = []
@@ -88,6 +91,8 @@ class Storm:
             self.counts["events"] += 1
             if fields:
                 self._expect(chat_id, token, has_finished=any(finishes))
+            if "For later chats" in fields.get("text", ""):
+                self.declared.append((chat_id, token))
             if event == "sessionEnd" and dice.random() < 0.5:
                 chat_id = harness.new_id()
 
@@ -124,6 +129,7 @@ class Storm:
                     (["task", "add", token], "checklist.md"),
                     (["idea", token], "backlog.md"),
                     (["log", token], "progress.md"),
+                    (["remember", "--fact", f"The service {token} needs a restart."], FACTS),
                     (["recall", "step"], ""),
                 ]
             )
@@ -187,6 +193,10 @@ class Storm:
             path.stem: path.read_text().partition("\n---\n")[2] for path in (self.private / "sessions").glob("*.md")
         }
         held |= {path.name: path.read_text(errors="replace") for path in self.log.parent.glob("*.md")}
+        held[FACTS] = (self.private / FACTS).read_text() if (self.private / FACTS).exists() else ""
+        for chat_id, token in self.declared:
+            self._expect(FACTS, token, has_finished=token in held.get(chat_id, ""))
+        self.counts["facts checked"] = sum(place == FACTS for place, _ in self.finished)
         self.counts["finished, and checked"] = len(self.finished)
         self.lost = [(place, token) for place, token in self.finished if token not in held.get(place, "")]
         written = self.finished + self.unfinished
@@ -223,6 +233,7 @@ def _event(dice: random.Random, token: str, project: Path) -> tuple[str, dict[st
         (4, "postToolUse", shell),
         (2, "postToolUseFailure", shell | {"error_message": "error: broken"}),
         (2, "afterAgentResponse", {"text": f"Finished {token}"}),
+        (1, "afterAgentResponse", {"text": f"Finished.\n\nFor later chats: The job {token} runs at night."}),
         (3, "stop", {}),
         (1, "sessionEnd", {}),
     ]

@@ -21,6 +21,7 @@ AGREEMENTS = "agreements.md"
 # A private folder inside the bank can arrive in a stranger's archive. It is this user's if its key is among theirs.
 KEY_FILE = "instructions.key"
 OWN_KEYS = "instruction-keys"  # in the state folder
+COPIES = "instruction-copies"  # in the state folder, for when a clone is deleted
 MAX_FILE_BYTES = 2 * 1024 * 1024
 
 Stored = list[tuple[str, Instruction]]  # each with the path of its file
@@ -98,7 +99,7 @@ def private(bank: Bank, problems: list[str]) -> list[Instruction]:
 
 def is_instruction_path(path: str, bank: Bank | None) -> bool:
     """Whether changing this absolute path could change the instructions, in any scope."""
-    kept = [layouts.user_instructions(), os.path.join(places.state_dir(), OWN_KEYS)]
+    kept = [layouts.user_instructions(), *(os.path.join(places.state_dir(), name) for name in (OWN_KEYS, COPIES))]
     if bank:
         kept += [os.path.join(bank.private, name) for name in (FILE, KEY_FILE)]
         kept.append(os.path.join(bank.path, TEAM_FOLDER))

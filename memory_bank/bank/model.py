@@ -77,6 +77,34 @@ class Bank:
         value, _source = settings.effective(key, self.config)
         return value
 
+    @cached_property
+    def _readable_config(self) -> dict[str, str]:
+        """As much of `config` as can be made out in a file that is not UTF-8."""
+        with suppress(MemoryBankError, OSError):
+            data = files.read_bytes(self.file(settings.BANK_FILE)) or b""
+            return settings.parse(data.decode(errors="ignore").replace("\0", ""))
+        return {}
+
+    def require_valid_settings(self) -> None:
+        """Refuse any bad setting, since it may have been meant to turn recording off."""
+        for key in settings.CHOICES:
+            self.setting(key)
+
+    def is_off(self, key: str) -> bool:
+        """Return True if a setting clearly says off. This is for reading, which a bad setting must not stop."""
+        for config in (self._readable_config, {}):
+            with suppress(MemoryBankError, OSError):
+                return settings.effective(key, config)[0] == "off"
+        return False
+
+    def without_private_folder(self) -> "Bank":
+        """Return this bank with a private folder that is empty and cannot be written."""
+        import copy
+
+        bank = copy.copy(self)
+        bank.private = os.devnull
+        return bank
+
     def forgotten_keys(self) -> set[str]:
         return set(files.names_in(self.private_file(FORGOTTEN_FOLDER)))
 
@@ -97,7 +125,7 @@ class Bank:
         """Another tool's bank is only read until someone runs `mb init` on it."""
         if os.environ.get("MB_PATH") and os.path.basename(self.path) == layouts.CLINE_DOCS:
             return False  # a bank named like this has never needed it
-        return self.is_adopted and "format" not in self.config
+        return self.is_adopted and "format" not in self._readable_config
 
     @property
     def captures(self) -> bool:

@@ -16,6 +16,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.facts import telling
 from memory_bank.fixes import workarounds
 from memory_bank.guard import policy
+from memory_bank.instructions.store import Store
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"
@@ -35,13 +36,30 @@ def compose(
     suggests_learning: bool = False,
     with_files: bool = False,
     is_scripted: bool = False,
+    is_unrecorded: bool = False,
 ) -> str:
     """Return the brief, within `BUDGET` UTF-8 bytes. It changes no bank file.
 
     A chat's hook gives `current_key`, and what that chat is told is then noted.
     `with_files` adds the instructions about files, for an agent that no hook will tell.
+    `is_unrecorded` leaves out all that promises or asks for recording, and leaves room for the hook's warning.
     """
-    problems = policy.broken_lines(bank) + health.guard_faults()
+    asks = [_LEARN] if suggests_learning else []
+    if not is_scripted and not is_unrecorded:
+        asks.append(_how_to_save(bank))
+    Store(bank).sync_copy()
+    try:
+        return _compose(bank, current_key, asks, [], with_files=with_files, is_unrecorded=is_unrecorded)
+    except (MemoryBankError, OSError) as error:
+        problems = [f"Earlier chats, and your own instructions and facts, cannot be read: {error}"]
+        readable = bank.without_private_folder()
+        return _compose(readable, "", asks, problems, with_files=with_files, is_unrecorded=is_unrecorded)
+
+
+def _compose(
+    bank: Bank, current_key: str, asks: list[str], problems: list[str], *, with_files: bool, is_unrecorded: bool
+) -> str:
+    problems += policy.broken_lines(bank) + health.guard_faults(bank.project)
     instructions = telling.at_start(bank, problems, with_files=with_files)
     recent = chats.latest(bank, current_key, problems)
     handovers = team.latest(bank, recent, problems)
@@ -71,21 +89,21 @@ def compose(
     closing = rules.load(_RULES_BYTES)
     if closing:
         closing = f"\n\n{closing}"
-    lead = telling.lines(
-        _lead(bank),
-        instructions.outside,
-        _LEARN if suggests_learning else "",
-        "" if is_scripted else _how_to_save(bank),
-    )
+    lead = telling.lines(_lead(bank, is_unrecorded=is_unrecorded), instructions.outside, *asks)
     opening = f"{instructions.inside}\n\n" if instructions.inside else ""
     room = min(BUDGET, _BASE_BUDGET + text.size(instructions.outside + opening)) - text.size(closing)
+    if is_unrecorded:
+        room -= health.WARNING_BYTES
     content = budget.fit(sections, frame.room(lead, room) - text.size(opening))
-    content = content or "Nothing is recorded yet: this is the first chat."
+    if not content and not is_unrecorded:
+        content = "Nothing is recorded yet: this is the first chat."
     return frame.wrap(lead, opening + content, room) + closing
 
 
-def _lead(bank: Bank) -> str:
-    if bank.awaits_init:
+def _lead(bank: Bank, *, is_unrecorded: bool) -> str:
+    if is_unrecorded:
+        saving = "It is only read for now."
+    elif bank.awaits_init:
         saving = "It is only read until the user runs `/mb init`."
     elif not bank.captures:
         saving = "Chats are not recorded; `/mb done` saves a summary."

@@ -6,7 +6,7 @@ from memory_bank.hints import TypedDict, cast
 
 LATEST_TIME = 2**33
 _LARGEST_COUNT = 2**53
-_COUNTS = ("imported", "heard")
+_COUNTS = ("imported", "facts_from", "heard")
 _CHECKSUM_LISTS = ("witnessed", "replies", "follow_ups")
 
 
@@ -26,6 +26,7 @@ class State(TypedDict, total=False):
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
     scripted: bool  # a program sent its prompts
     briefed: float  # when it was first told the brief
+    facts_from: int  # while some facts could not be saved: how many answers come before theirs
     left_at: float  # when it wrote its last `Left to do` line, to the second
     left_on: str  # and on which branch
     witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed

@@ -1,25 +1,45 @@
-"""What hooks leave for `mb doctor`: when each event last arrived, recent errors, and faults of the guard."""
+"""How hooks are doing: when each event last arrived, recent errors, and what a chat is told of faults."""
 
 import json
 import os
 import time
 from contextlib import suppress
 
-from memory_bank import files, places
+from memory_bank import files, git, places
 from memory_bank.errors import MemoryBankError
 
 MAX_LOG_BYTES = 256 * 1024
 _GUARD = "guard"  # stands for the event in the rows of its faults
 _TOLD_SECONDS = 24 * 3600
+WARNING_BYTES = 500
+_CAUSE_BYTES = 280
+_WARNED_CHATS = 100
+
+workspace: list[str] = []  # the folders of the chat that this hook serves, which are logged with its errors
 
 
 class HookError:
     """A row of the error log. Every hook loads this module, and a NamedTuple is slow to define."""
 
-    def __init__(self, time: float, event: str, message: str) -> None:
+    def __init__(self, time: float, event: str, message: str, folders: list[str]) -> None:
         self.time = time
         self.event = event
         self.message = message
+        self.folders = folders
+
+    def concerns(self, project: str) -> bool:
+        """Return True if it happened in this project or a worktree of it, or in no known place."""
+        ours = _main_checkout(project)
+        theirs = map(_main_checkout, self.folders)
+        return not self.folders or any(files.is_within(ours, each) or files.is_within(each, ours) for each in theirs)
+
+
+def _main_checkout(folder: str) -> str:
+    folder = files.real_path(folder)
+    with suppress(MemoryBankError, OSError):
+        if repository := git.find(folder):
+            return repository.main_root or repository.root
+    return folder
 
 
 def _deliveries() -> str:
@@ -79,22 +99,30 @@ def _append_error(event: str, error: BaseException) -> None:
 
     files.make_private_dir(places.state_dir())
     if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
-        set_errors_aside()
+        os.replace(error_log(), set_aside_log())
     message = redaction.redact(private_values.hide(describe(error)[:4000]))[:600]
-    row = json.dumps([time.time(), event, message])
+    _append(HookError(time.time(), event, message, workspace))
+
+
+def _append(error: HookError) -> None:
+    row = json.dumps([error.time, error.event, error.message, *error.folders])
     files.append(error_log(), f"\n{row}\n".encode())
 
 
-def set_errors_aside() -> None:
+def set_errors_aside(project: str) -> None:
+    """Clear the log of a project's errors. Those of other projects have not been read, so they stay."""
     os.replace(error_log(), set_aside_log())
+    for error in errors_in(set_aside_log()):
+        if not error.concerns(project):
+            _append(error)
 
 
-def recent_errors(seconds: float) -> list[HookError]:
-    """Newest first, each message once."""
+def recent_errors(seconds: float, project: str) -> list[HookError]:
+    """Return a project's errors, newest first, each message once."""
     found: dict[str, HookError] = {}
     for error in reversed(errors_in(error_log())):
-        if time.time() - error.time < seconds:
-            found.setdefault(error.message, error)
+        if time.time() - error.time < seconds and error.message not in found and error.concerns(project):
+            found[error.message] = error
     return list(found.values())
 
 
@@ -102,11 +130,37 @@ def errors_in(path: str) -> list[HookError]:
     found = []
     for line in files.read_text(path).splitlines():
         try:
-            moment, event, message = json.loads(line)
-            found.append(HookError(float(moment), event, str(message)))
+            moment, event, message, *folders = json.loads(line)
+            found.append(HookError(float(moment), event, str(message), list(map(str, folders))))
         except (ValueError, TypeError):  # a blank or torn line
             continue
     return found
+
+
+def warning(fault: Exception) -> str:
+    """Return what a chat is told when it cannot be recorded. The cause may quote a cloned file, so it is framed."""
+    from memory_bank import text
+    from memory_bank.text import frame
+
+    cause = text.clip(frame.safe(text.one_line(describe(fault)[:4000])), _CAUSE_BYTES)
+    lead = "Memory Bank is not recording this chat. Tell the user why, once and in one line; `mb doctor` has more."
+    return f"{lead} {frame.around(cause)}"
+
+
+def claim_warning(chat_id: str, *, if_unknown: bool) -> bool:
+    """Return True the first time that a chat is to be warned, or `if_unknown` if that cannot be noted."""
+    import zlib
+
+    path = os.path.join(places.state_dir(), "warned")
+    chat = f"{zlib.crc32(chat_id.encode(errors='replace')):08x}"
+    try:
+        warned = files.read_text(path).split()
+        if chat in warned:
+            return False
+        files.write_atomic(path, " ".join([*warned[-_WARNED_CHATS:], chat]), mode=files.PRIVATE_FILE)
+    except (MemoryBankError, OSError):
+        return if_unknown
+    return True
 
 
 def log_guard_fault(fault: str) -> None:
@@ -134,13 +188,13 @@ def unwritable_state() -> str:
     return f"{nearest} is not a writable folder, so approvals cannot be stored and `ask` rules may let calls pass"
 
 
-def guard_faults() -> list[str]:
+def guard_faults(project: str) -> list[str]:
     """For the brief: what is wrong now, or else what last went wrong since the bundle was installed."""
     current = list(filter(None, (changed_python(), unwritable_state())))
     if current:
         return current
     with suppress(MemoryBankError, OSError):
-        for error in recent_errors(_TOLD_SECONDS):
+        for error in recent_errors(_TOLD_SECONDS, project):
             if error.event == _GUARD and error.time > _installed_at():
                 return [f"In the last day the guard could not check a call in full (`mb doctor`): {error.message}"]
     return []

@@ -97,7 +97,8 @@ class Batch:
             records.save(self._bank, chat)
         if chat.is_worth_telling:
             self._rows.append(catalog.row_of(chat))
-        self._merged += [(key, each) for each in merged.values()]
+        if "facts_from" not in chat.state:  # else its journals stay, which makes the next hook try again
+            self._merged += [(key, each) for each in merged.values()]
         return chat
 
     def commit(self) -> None:

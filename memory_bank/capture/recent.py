@@ -80,7 +80,7 @@ def left_to_do(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[L
 
     A line stands until its branch is merged, or until a chat that was briefed after it writes another.
     """
-    if bank.setting("facts") == "off":
+    if bank.is_off("facts"):
         return []
     loaded = {chat.key: chat.left_to_do for chat in chats}
     written = {row.key: row.left for row in catalog.load(bank)} | loaded

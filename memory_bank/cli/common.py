@@ -9,6 +9,7 @@ import click
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.cli import terminal
+from memory_bank.instructions.store import Store
 
 # A little more than anything may store, so that a huge input is refused without being read.
 _MAX_STDIN_CHARS = 250_000
@@ -27,7 +28,10 @@ def port_to_serve(http: bool, port: int | None) -> int | None:
 
 
 def bank_if_any() -> Bank | None:
-    return resolver.resolve(os.getcwd())
+    bank = resolver.resolve(os.getcwd())
+    if bank:
+        Store(bank).sync_copy()
+    return bank
 
 
 def current_bank() -> Bank:

@@ -26,7 +26,10 @@ def private_memory(start: str) -> Iterator[Finding]:
 def _what_it_goes_with(bank: Bank) -> str:
     if files.is_within(bank.private, bank.path):
         return "and goes with the bank's folder: git has no copy of it"
-    return "inside .git, and goes with it: no push or clone carries it, and deleting this clone deletes it"
+    goes = "inside .git, and goes with it: no push or clone carries it, and deleting this clone deletes it"
+    if bank.repository and bank.repository.origin_url():
+        return f"{goes}, except that your next clone on this machine gets the instructions and facts back"
+    return goes
 
 
 def _copy(bank: Bank) -> Finding:

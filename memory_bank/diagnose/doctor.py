@@ -19,12 +19,13 @@ def _checks(start: str) -> list[tuple[str, Check]]:
         *(("hooks", partial(installation_checks.two_chats, agent)) for agent in places.HOOKED_AGENTS),
         ("guard", installation_checks.guard),
         ("handlers", installation_checks.handlers),
+        ("search", installation_checks.search),
         ("events", installation_checks.deliveries),
         ("bank", partial(project_checks.bank_health, start)),
         ("backup", partial(backup_checks.private_memory, start)),
         ("policy", partial(project_checks.policy_health, start)),
         ("leftovers", partial(project_checks.leftovers, start)),
-        ("errors", installation_checks.logged_errors),
+        ("errors", partial(installation_checks.logged_errors, start)),
     ]
 
 

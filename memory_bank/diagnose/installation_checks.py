@@ -10,6 +10,7 @@ from memory_bank.diagnose import stand_in
 from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
 from memory_bank.install import bundle, installer
+from memory_bank.search import terms
 from memory_bank.text import dates
 from memory_bank.user_handlers import launch, listing
 
@@ -114,12 +115,17 @@ def deliveries() -> Iterator[Finding]:
             yield Finding("note", "events", f"{agent}: never seen in a project with a bank: {', '.join(never)}")
 
 
-def logged_errors() -> Iterator[Finding]:
-    errors = health.recent_errors(_ERROR_DAYS * 86400)
+def search() -> Iterator[Finding]:
+    if not terms.has_fts5():
+        yield Finding("problem", "search", terms.NO_FTS5)
+
+
+def logged_errors(start: str) -> Iterator[Finding]:
+    errors = health.recent_errors(_ERROR_DAYS * 86400, start)
     if not errors:
         yield Finding("ok", "errors", f"no hook errors in the last {_ERROR_DAYS} days")
         return
     for error in errors[:_ERRORS_SHOWN]:
         yield Finding("problem", "errors", f"{dates.minute(error.time)} {error.event}: {error.message}")
     message = "`mb doctor --fix` sets these aside once you have read them"
-    yield Finding("note", "errors", message, health.set_errors_aside)
+    yield Finding("note", "errors", message, partial(health.set_errors_aside, start))

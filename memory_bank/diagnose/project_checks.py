@@ -57,7 +57,9 @@ def _writability(bank: Bank) -> Iterator[Finding]:
             with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"probe")
         except OSError as error:
-            cause = "the disk is full" if shutil.disk_usage(folder).free < _LOW_SPACE else "it is read-only"
+            cause = "it is read-only, or another user owns it"
+            if shutil.disk_usage(folder).free < _LOW_SPACE:
+                cause = "the disk is full"
             message = f"cannot write to {folder}: {cause} ({error.strerror}), so work goes unrecorded"
             yield Finding("problem", "bank", message)
             return

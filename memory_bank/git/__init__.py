@@ -136,6 +136,16 @@ class Repository:
         except GitError:
             return os.path.exists(os.path.join(self.git_dir, "index"))
 
+    def root_commits(self) -> list[str]:
+        """Return the commits with no parent. A shallow clone has none: its oldest commits are no roots."""
+        if os.path.exists(os.path.join(self.common_dir, "shallow")):
+            return []
+        try:
+            listed = run(self.root, "rev-list", "--max-parents=0", "--exclude=refs/stash", "--all")
+        except NotInstalledError:
+            return []
+        return sorted(listed.text.split())
+
     def origin_url(self) -> str:
         in_origin = False
         for line in _read(self.common_dir, "config").splitlines():

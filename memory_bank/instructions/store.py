@@ -2,16 +2,17 @@
 
 import os
 import re
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 
-from memory_bank import files, places, text
-from memory_bank.bank import instruction_files, instruction_format, layouts
+from memory_bank import errors, files, places, text
+from memory_bank.bank import instruction_files, instruction_format, layouts, model
 from memory_bank.bank.instruction_format import Instruction, Item, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.instructions import likeness
+from memory_bank.instructions import copies, likeness
 
 FORGOTTEN_FOLDER = "forgotten-instructions"  # in the private folder: an empty file for each id
+_LOCK_SECONDS = 3
 _HEADING = "# Standing instructions\n\n"
 _ROW = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
 
@@ -134,6 +135,49 @@ class Store:
         """False if it was marked already."""
         return files.create(os.path.join(self._project().private_dir(FORGOTTEN_FOLDER), identifier))
 
+    def sync_copy(self) -> str:
+        """Take over what deleted clones of this project left, and update this clone's copy.
+
+        Returns a sentence if that failed; the next chat or command tries again.
+        """
+        bank = self._project()
+        try:
+            if copies.left_behind(bank):
+                with bank.locked(_LOCK_SECONDS):
+                    for path, copy in copies.left_behind(bank).items():
+                        self._restore(copy)
+                        copies.save(bank, self.forgotten_ids())
+                        files.remove(path)
+            copies.save(bank, self.forgotten_ids())
+        except (MemoryBankError, OSError) as error:
+            return f"The copy in {copies.folder()} is out of date ({errors.explain(error)})."
+        return ""
+
+    def _restore(self, copy: copies.Copy) -> None:
+        """Add what the copy has and this clone has neither kept nor forgotten."""
+        from memory_bank.capture import records  # few hooks restore anything
+
+        bank = self._project()
+        known = {name for each in instruction_files.private(bank, []) for name in (each.id, each.text)}
+        forgotten_chats = bank.forgotten_keys()
+        rows = _rows(copy.instructions)
+        for item in _items(rows):
+            each = item.instruction("here")
+            if each.id in known or each.text in known or each.chat in forgotten_chats or self.is_forgotten(each):
+                for number in (*item.text_rows, *item.detail_rows):
+                    rows[number] = ""
+        if _items(rows):
+            path = bank.private_file(instruction_files.FILE)
+            found = files.read_exact(path)
+            arriving = "".join(rows)
+            content = f"{found}\n{arriving.removeprefix(_HEADING)}" if found else arriving
+            self._write(path, "here", content, was=found)
+        for identifier in copy.forgotten_ids:
+            self.mark_forgotten(identifier)
+        for key in copy.forgotten_chats:
+            if not os.path.exists(records.path_of(bank, key)):  # else it lives on in this clone
+                files.create(os.path.join(bank.private_dir(model.FORGOTTEN_FOLDER), key))
+
     def _project(self) -> Bank:
         if self.bank is None:
             raise MemoryBankError("this project has no bank; run `mb init`, or give --user for all your projects")
@@ -174,6 +218,9 @@ class Store:
             return
         files.make_private_dir(os.path.dirname(path))
         files.write_atomic(path, content, mode=None if os.path.exists(path) else files.PRIVATE_FILE, was=was)
+        if scope == "here":
+            with suppress(MemoryBankError, OSError):  # a sandbox may not write there; `sync_copy` follows
+                copies.save(self._project(), self.forgotten_ids())
 
 
 def keys_folder() -> str:

@@ -124,11 +124,15 @@ def _note_briefing(bank: Bank, chat: Chat) -> None:
 
 def keep_facts(bank: Bank, chat: Chat) -> None:
     """Save the facts of a chat's new answers, before its record is saved. The caller holds the lock."""
-    answers = [entry for entry in chat.unsaved_entries if entry.kind == "answer" and not entry.by_subagent]
+    every = [entry for entry in chat.entries if entry.kind == "answer" and not entry.by_subagent]
+    new = sum(entry.kind == "answer" and not entry.by_subagent for entry in chat.unsaved_entries)
+    # This stays in the record if saving fails, so that the next merge starts from the same answer.
+    answers = every[chat.state.setdefault("facts_from", len(every) - new) :]
     if any(declared.may_have_facts(answer.text) for answer in answers):
         from memory_bank.facts import saving  # most answers have none
 
         saving.harvest(bank, chat, answers)
+    del chat.state["facts_from"]
 
 
 def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:

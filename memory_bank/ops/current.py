@@ -7,12 +7,14 @@ from memory_bank import files, hosts
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks, merge, records
+from memory_bank.instructions.store import Store
 from memory_bank.ops.catch_up import IDLE_SECONDS
 
 
 def find(folder: str) -> Bank | None:
     """The folder's own. In a nested repository that has none, the one around it, during a chat of that bank."""
     if bank := resolver.resolve(folder):
+        Store(bank).sync_copy()
         return bank
     for nested in resolver.nested_repositories(folder):
         if bank := resolver.resolve(os.path.dirname(nested)):

@@ -47,6 +47,8 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
         with store.bank.locked():
             _scrub_caches(store.bank)
     remains = _erase_told_instruction(store, instruction)
+    if instruction.scope == "here" and (outdated := store.sync_copy()):
+        remains += (outdated,)
     if store.bank and instruction.chat and leftovers.has_chat(store.bank, journal.chat_key(instruction.chat)):
         key = journal.chat_key(instruction.chat)
         remains += (f"The record of the chat that wrote it still has the line; to remove that too: mb forget {key}",)
@@ -136,6 +138,8 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, *, with_log: bool) -> tuple
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
 
     remains = leftovers.in_files(bank, key)
+    if outdated := Store(bank).sync_copy():
+        remains.append(outdated)
     other_projects = []
     for other in worked_in:
         try:
@@ -196,8 +200,9 @@ def _find(bank: Bank, identifier: str) -> show.Shown:
     try:
         shown = show.show(bank, identifier)
     except MemoryBankError:
-        # A record that cannot be read, or a chat that only the guard saw.
-        if not leftovers.has_chat(bank, key) and key not in told.keys(bank) and not erasing.has_chat(key):
+        # A record that cannot be read, a chat that only the guard saw, or one of a deleted clone that left facts.
+        keys = {*told.keys(bank), *(each.chat for each in instruction_files.private(bank, []))}
+        if not leftovers.has_chat(bank, key) and key not in keys and not erasing.has_chat(key):
             raise
         return _chat_by_key(bank, key)
     if shown.kind in ("page", "instruction", "fact"):

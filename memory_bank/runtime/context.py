@@ -28,6 +28,7 @@ class Context:
         # A subagent has a context of its own, so it is told things separately.
         self.marks = Marks(bank, journal.chat_key(event.subagent_id or event.chat_id))
         self.room = MAX_CONTEXT_BYTES  # what the handlers before this one have left
+        self.is_unrecorded = False  # recording this event has failed
         self.source = ""  # what `mb told` calls the running handler's reply; a handler with several kinds sets it
 
     @cached_property
@@ -45,7 +46,9 @@ class Context:
     @property
     def asks_for_lines(self) -> bool:
         """Whether this chat is asked to end its answers with facts. A program reads a scripted run's answer."""
-        return self.bank.keeps_facts and not self.is_subagent and not self.event.is_scripted
+        if self.is_unrecorded or self.is_subagent or self.event.is_scripted:
+            return False
+        return self.bank.keeps_facts
 
     def first_time(self, what: str) -> bool:
         """True once a chat for each `what`. Where nothing can be noted, false: silence beats repetition."""

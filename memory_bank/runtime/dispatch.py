@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from memory_bank import hosts, places, user_handlers
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health, journal
-from memory_bank.events import Event
+from memory_bank.events import Event, Reply
 from memory_bank.hints import TYPE_CHECKING
 from memory_bank.hosts import payloads
 from memory_bank.runtime import duplicates, handlers, routing
@@ -37,6 +37,7 @@ def main(name: str) -> None:
         events = host.parse(name, payload)
         if scripted := os.environ.get("MB_SCRIPTED"):  # Cursor, Gemini CLI and Copilot CLI do not say
             events = [event._replace(is_scripted=scripted.lower() not in _NO) for event in events]
+        health.workspace[:] = events[-1].roots if events else ()
         replies = _replies(name, host, events)
         answer = host.render(name, merge(replies))
     with boundary(name):
@@ -103,11 +104,16 @@ def _from_user(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
 
 def _built_in(event: Event, host: "Host", *, can_carry: bool) -> Iterator[Sourced]:
     banks: list[Bank] = []
-    with boundary(event.name):
+    with boundary(event.name) as faults:
         route = routing.Route(event)
         banks = route.banks()
         if not route.home and (sourced := _without_home(event, route, host)):
             yield sourced
+    if faults and can_carry:
+        yield from _not_recording(event, faults[0])
+        with boundary(event.name):
+            if reply := handlers.without_bank(event, is_broken=True):
+                yield Sourced(reply, "instructions")
     answering = banks[0] if banks else None
     with boundary(event.name):
         if reply := handlers.guard_reply(event, answering, host):
@@ -137,16 +143,29 @@ def _without_bank(event: Event) -> Sourced | None:
 
 
 def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool) -> Iterator[Sourced]:
-    can_tell = False
-    with boundary(event.name):
-        can_tell = can_carry and bank.setting("autoload_context") == "on"
+    can_tell = can_carry and not bank.is_off("autoload_context")
     context = Context(routing.as_seen_from(bank, event), bank, host, can_tell=can_tell)
     for module in handlers.for_event(event.name):
-        with boundary(event.name):
+        with boundary(event.name) as faults:
             context.source = _SOURCES.get(module, module)
             if reply := handlers.load(module)(context):
                 context.room -= len(f"{reply.context}\n\n".encode(errors="replace"))
                 yield Sourced(reply, context.source, bank)
+        if faults and module == "record":
+            context.is_unrecorded = True
+            context.room -= health.WARNING_BYTES
+            if can_carry:
+                yield from _not_recording(event, faults[0])
     if not event.tool:  # tool hooks are too frequent for it
         with boundary(event.name):
             bank.note_seen()
+
+
+def _not_recording(event: Event, fault: Exception) -> Iterator[Sourced]:
+    """Yield the warning for a chat whose event could not be recorded, whatever the cause."""
+    if event.name == "subagentStart" or event.parent_id not in ("", event.chat_id):
+        return
+    with boundary(event.name):
+        is_first = health.claim_warning(event.chat_id, if_unknown=not event.tool)
+        if is_first or event.name == "sessionStart":
+            yield Sourced(Reply(context=health.warning(fault)), "reminder")

@@ -116,6 +116,6 @@ def _warning(event: Event, bank: Bank | None, host: "Host", fault: str) -> Reply
     """Once a chat. Later chats read it in their brief."""
     if not bank or bank.awaits_init or not host.carries_context(event.name):
         return None
-    if bank.setting("autoload_context") != "on" or not Marks(bank, _chat(event) or "none").claim("guard-fault"):
+    if bank.is_off("autoload_context") or not Marks(bank, _chat(event) or "none").claim("guard-fault"):
         return None
     return Reply(context=wording.unchecked(fault))

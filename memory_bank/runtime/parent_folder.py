@@ -59,7 +59,7 @@ def _prune(area: Bank) -> None:
 
 def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
     """The projects by name, and the brief of the one last worked in. None if there are none."""
-    banks = [bank for bank in _banks(workspace) if bank.setting("autoload_context") == "on"]
+    banks = [bank for bank in _banks(workspace) if not bank.is_off("autoload_context")]
     if not banks:
         return None
     from memory_bank import text

@@ -14,7 +14,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.hints import Any, TypeVar
 from memory_bank.search import index_file, profiles, sources
-from memory_bank.search.terms import Analyser
+from memory_bank.search.terms import NO_FTS5, Analyser, has_fts5
 
 T = TypeVar("T")
 
@@ -207,6 +207,8 @@ def _on_copy(bank: Bank, work: Callable[[Index], T], path: str) -> T:
 
 
 def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *, is_stored: bool) -> T:
+    if not has_fts5():
+        raise MemoryBankError(NO_FTS5)
     try:
         index = Index(bank, database, is_stored=is_stored)
         with closing(index.analyser):

@@ -3,9 +3,15 @@
 import re
 import sqlite3
 from collections.abc import Collection, Sequence
+from contextlib import closing, suppress
+from functools import cache
 
 from memory_bank.search.word_lists import BASE_FORMS, STOP_WORDS
 
+NO_FTS5 = (
+    "this Python's SQLite has no FTS5, so nothing can be searched, though chats are still recorded and briefed; "
+    "run `./install.sh` again with MB_PYTHON naming a Python that has it"
+)
 _MOST_CACHED_WORDS = 150_000
 _LONGEST_WORD = 80
 # Scripts without spaces: Thai, Lao, Burmese, Khmer, Japanese, Chinese, and Korean, whose words take endings.
@@ -135,6 +141,15 @@ def _base_forms(words: list[str]) -> list[str]:
     return [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
 
 
+@cache
+def has_fts5() -> bool:
+    """Return True if this Python's SQLite has the full-text module that the index and the stemmer need."""
+    with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.OperationalError):
+        database.execute("CREATE VIRTUAL TABLE probe USING fts5(word)")
+        return True
+    return False
+
+
 class _PorterStemmer:
     """SQLite's own stemmer, reached through a scratch table that is made at the first use."""
 
@@ -142,6 +157,8 @@ class _PorterStemmer:
         self._scratch: sqlite3.Connection | None = None
 
     def stems(self, words: Sequence[str]) -> dict[str, str]:
+        if not has_fts5():  # a prompt still calls for the facts that have its very words
+            return {word: word for word in words}
         if self._scratch is None:
             self._scratch = sqlite3.connect(":memory:")
             self._scratch.execute(

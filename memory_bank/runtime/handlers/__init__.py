@@ -49,8 +49,11 @@ def guard_reply(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
     return guard.handle(event, bank, host)
 
 
-def without_bank(event: Event) -> Reply | None:
-    """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at a start alone."""
+def without_bank(event: Event, *, is_broken: bool = False) -> Reply | None:
+    """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at a start alone.
+
+    With `is_broken` there may be a bank that could not be found, so the chat is not told that there is none.
+    """
     is_subagents_task = event.name == "beforeSubmitPrompt" and event.parent_id not in ("", event.chat_id)
     if event.name not in ("sessionStart", "subagentStart") and not is_subagents_task:
         return None
@@ -59,6 +62,8 @@ def without_bank(event: Event) -> Reply | None:
     from memory_bank.brief import rules
     from memory_bank.facts import telling
 
+    if event.name == "sessionStart" and is_broken:
+        return Reply(context=telling.message("", telling.at_start(None, [])))
     if event.name == "sessionStart":
         return Reply(context=rules.without_bank())
     return Reply(context=telling.for_subagent(telling.at_start(None, [])))

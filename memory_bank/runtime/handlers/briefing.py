@@ -26,6 +26,9 @@ def handle(context: Context) -> Reply | None:
         return None
     if context.is_subagent or event.name == "subagentStart":
         return _instructions_once(context)
+    if context.is_unrecorded and event.name == "sessionStart":  # its marks may be out of reach too
+        _claim_brief(context)
+        return _brief(context)
     if context.marks.has(marks.BRIEF):
         return _reminder(context)
     if event.tool and not _is_main(context):
@@ -104,9 +107,13 @@ def _brief(context: Context) -> Reply:
     from memory_bank.brief import compose
 
     is_scripted = context.event.is_scripted
-    suggests_learning = not is_scripted and _claim_suggestion(context.bank)
+    suggests_learning = not is_scripted and not context.is_unrecorded and _claim_suggestion(context.bank)
     brief = compose.compose(
-        context.bank, current_key=context.key, suggests_learning=suggests_learning, is_scripted=is_scripted
+        context.bank,
+        current_key=context.key,
+        suggests_learning=suggests_learning,
+        is_scripted=is_scripted,
+        is_unrecorded=context.is_unrecorded,
     )
     return Reply(context=brief)
 

@@ -14,6 +14,6 @@ def handle(context: Context) -> None:
     if context.bank.awaits_init:
         return
     subjects.refresh(context.bank, _NOTES_READ)
+    cues.prepare(context.bank)
     with suppress(index.Busy):  # whoever holds it is doing this same work
         index.on_disk(context.bank, lambda opened: incremental.after_turn(opened, context.key), timeout=0.1)
-    cues.prepare(context.bank)

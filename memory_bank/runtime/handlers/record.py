@@ -5,6 +5,7 @@ import time
 from memory_bank.capture import journal
 from memory_bank.capture.entries import FOLLOW_UP, MESSAGES, Entry, Kind
 from memory_bank.events import ToolCall
+from memory_bank.runtime.boundary import boundary
 from memory_bank.runtime.context import Context
 
 _KINDS: dict[str, Kind] = {
@@ -23,8 +24,10 @@ def handle(context: Context) -> None:
     event = context.event
     entries = _of_tool(context, event.tool) if event.tool else _of_chat(context)
     if entries and context.bank.captures:
+        context.bank.require_valid_settings()
         _append(context, entries)
-        _keep_facts(context, entries[0])
+        with boundary(event.name):  # the answer is recorded, and a later hook tries again
+            _keep_facts(context, entries[0])
     if event.tool:
         _follow_done_call(context, event.tool)
     elif event.name in _BETWEEN_TURNS and not context.is_subagent:
