@@ -178,7 +178,8 @@ def test_init_in_a_clone_of_it_lets_hooks_append_to_the_tracked_log(old_clone):
     before = old_clone.progress()
     old_clone.mb("init")
     finish_a_chat(old_clone)
-    assert old_clone.progress().startswith(before) and "refunds are rounded twice" in old_clone.progress()
+    assert old_clone.progress().startswith(before) and "<!-- mb:later:1 -->" in old_clone.progress()
+    assert "refunds are rounded twice" not in old_clone.progress()
     assert " M .memory-bank/progress.md" in old_clone.git("status", "--porcelain")
 
 
