@@ -23,7 +23,7 @@ _VALUE = rf"""(?x)
     (?P<wrapper> (?: new[ ] )? [\w.:\[\]]{{1,40}}+ \( (?:default=)? (?=b?\\?["']) | [\[(] \s{{0,40}}+ (?=\\?["']) )?
     (?: (?: [bruL@]{{1,2}} )? (?P<quote> \\" | "{{3}} | '{{3}} | ["'`] )
         (?P<quoted> (?: (?!(?P=quote)) (?: \\. | [^\\\n] ) ){{0,400}}+ ) (?P=quote)
-      | [“„«‘「] (?P<cited> [^\n“”»’」]{{1,200}}+ ) [“”»’」]
+      | [“„«‘「] \s? (?P<cited> [^\n“”»’」]{{1,200}}? ) \s? [“”»’」]
       | \\?["'`]? (?P<bare> {_BARE}{{1,200}}+ ) )
 """
 # What is between the name and the value in `"apiKey": `, `password[] = ` and `token: &str = `.
@@ -64,6 +64,8 @@ _LINK = r"""(?x)
     | :\s | [：は是为為는은] \s?
 """
 _CALLED_SO = r"(?<!\S)(?=\S++ (?:is|as) (?:the|my|our|your|a) (?:\w++ ){0,2}$)"
+_ANNOUNCEMENT = r"[^\n]{1,80}?:[ \t]{0,9}+\r?\n(?:\s|```\w*+){0,20}+"
+_USED_AS = r"\b(?i:use|type|enter|try) \W?(?!(?:the|an?|your|my|its|this|that) )(\w++(?: \w++){2,24}?)\W? as \w++ $"
 _PHRASE = r"[\w!@#%*'-]++(?: \w[\w!?@#%*'-]*+)++\.?"
 # What follows `PGPASSWORD=…` on a command line, and is no part of the password.
 _PROGRAMS = frozenset({
@@ -99,9 +101,9 @@ def mask(text: str, names: list[Name], mark: str) -> str:
 
 
 def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
-    if name.text == "PASS" and text.startswith(":", name.end):  # a test runner's line
+    if _is_tool_output(text, name):
         return None
-    for reader in (_assigned, _element, _separate_field, _argument, _in_sentence):
+    for reader in (_assigned, _element, _separate_field, _argument, _in_sentence, _announced, _phrase_before):
         for value, least in reader(text, name):
             if value is None:
                 continue
@@ -111,6 +113,13 @@ def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
             if likeness >= least and likeness >= _least_for(name, value):
                 return value
     return None
+
+
+def _is_tool_output(text: str, name: Name) -> bool:
+    """Return True for a test runner's `PASS:`, and for GnuPG's "using RSA key", which names a public one."""
+    if name.text == "PASS":
+        return text.startswith(":", name.end)
+    return name.text == "key" and _before(text, name).endswith(("using RSA ", "DSA "))
 
 
 def _as_read(text: str, name: Name, value: _Value) -> str:
@@ -124,7 +133,8 @@ def _may_be_code(text: str, name: Name, value: _Value) -> bool:
     if value.is_quoted:
         return False
     is_env_line = name.text.isupper() and value.start == name.end + 1 and text[name.end] == "="
-    return not is_env_line or any(map(value.text.__contains__, "([")) or bool(secret_names.says_secret(value.text))
+    is_text = is_env_line or (name.text.startswith("--") and literals.is_mixed(value.text))
+    return not is_text or any(map(value.text.__contains__, "([")) or bool(secret_names.says_secret(value.text))
 
 
 def _least_for(name: Name, value: _Value) -> int:
@@ -364,6 +374,32 @@ def _in_sentence(text: str, name: Name) -> Iterator[_Reading]:
     before = _before(text, name)
     if (" is " in before or " as " in before) and (called := re.search(_CALLED_SO, before)):
         yield _value_at(text, name.start - len(before) + called.start()), least
+
+
+def _announced(text: str, name: Name) -> Iterator[_Reading]:
+    """Read a value that stands alone below a line which names it and ends with a colon."""
+    least = _least_in_sentence(text, name)
+    if least == _NEVER or not text.startswith((" ", ".", ","), name.end):
+        return
+    lead = re.compile(_ANNOUNCEMENT).match(text, name.end)
+    if not lead or secret_names.is_about(lead[0].split()[0].rstrip(":")):
+        return
+    value = _value_at(text, lead.end())
+    if not value:
+        return
+    phrase = _whole_phrase(text, name, value)
+    if phrase.text.count(" ") >= 3 and phrase.text.islower():
+        yield phrase, WORD
+    elif not _rest_of_line(text, value.end).strip("\"'`") and not re.search(r"=[^=]|\w[:/]\w++[:/.]", value.text):
+        yield value, least
+
+
+def _phrase_before(text: str, name: Name) -> Iterator[_Reading]:
+    """Read the words in "use … as the passphrase"."""
+    before = _before(text, name)
+    if _takes_phrase(name) and (match := re.search(_USED_AS, before)):
+        start = name.start - len(before)
+        yield _Value(start + match.start(1), start + match.end(1), match[1], is_quoted=True), WORD
 
 
 def _least_in_sentence(text: str, name: Name) -> int:

@@ -19,6 +19,7 @@ _PLACEHOLDER = r"""(?x)
 _LOCATION = r"""(?x)
       [a-z]{2,12}:// | (?:~|\.\.?)/ | /[a-z_.-]++(?:/|$) | [A-Z]:\\ | [\w.+-]++@[a-z-]++\.[a-z.]++$
     | [\w./-]+\.(?:json|ya?ml|toml|txt|md|env|pem|key|py|go|[jt]sx?|rs|sh|rb|java)(?::\d++)*+$
+    | [A-Z_]++=/[a-z]++/
     | [a-z_.-]++(?:/(?:[a-z_.-]++|v?\d++))++/?$
 """
 # get(name), tokens[0], Option<String>, user.token, &str

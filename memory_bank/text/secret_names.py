@@ -46,6 +46,7 @@ _KEY_WORDS = (
 # Phrases, and words of scripts in which a word has no edge to look for.
 _PHRASES: dict[str, Kind] = {
     **dict.fromkeys(("mot de passe", "palavra-passe", "kata sandi", "mật khẩu", "seed phrase"), "password"),
+    **dict.fromkeys(("recovery phrase", "backup phrase", "recovery code", "backup code"), "password"),
     **dict.fromkeys(("パスワード", "暗証番号", "密码", "密碼", "口令", "비밀번호", "암호", "패스워드"), "password"),
     **dict.fromkeys(("كلمة المرور", "كلمة السر", "رمز عبور", "סיסמה", "पासवर्ड", "รหัสผ่าน", "κωδικός"), "password"),
     **dict.fromkeys(("トークン", "シークレット", "秘密鍵", "密钥", "秘钥", "密鑰", "金鑰", "令牌", "토큰"), "token"),
@@ -82,6 +83,7 @@ _ABOUT = frozenset({
     "algorithm", "encoder", "enabled", "required", "stdin", "rate", "version", "user", "username", "helper", "store",
     "strength", "subject", "title", "text", "form", "button", "column", "hasher", "hashers", "validator", "strategy",
     "source", "scope", "reset", "authentication", "rounds", "go", "py", "js", "ts", "tsx", "rs", "md", "json", "txt",
+    "re", "regexp", "fingerprint", "thumbprint",
 })  # fmt: skip
 # After one, these change nothing: TOKEN_PROD.
 _VARIANTS = frozenset({

@@ -25,6 +25,14 @@ def _after_flag(flag: str, *programs: str) -> _Place:
 _PLACES = (
     # postgres://user:SECRET@host, where the user may be an address
     (("://",), "@", r"://[^\s/:]{0,256}+:(?!\d{1,5}[/?])([^\s\"'`]{1,256})@(?=[\w\[])"),
+    # The same in a mistyped URL, with one slash
+    ((":/",), "@", r"\w:/[\w.-]{1,80}+:([^\s\"'`@/]{1,256}+)@\w"),
+    # user@example.com:SECRET at the end of a line; after git@ or in a copy comes a path
+    (
+        ("sasl", "smtp", "imap", "login", "cred", "account"),
+        "@",
+        r"(?m)(?<![^\s\"'])(?!git@)[\w.+-]{1,64}+@[\w-]{1,63}+\.[a-z.]{2,63}+:(?!\d++\r?$)([^\s/~.:]{8,200}+)\r?$",
+    ),
     # https://SECRET@host
     (("://",), "@", r"://(?=[^\s/:@]{0,40}\d)([\w-]{20,256}+)@"),
     # user:SECRET@tcp(host)
@@ -74,7 +82,29 @@ _PLACES = (
     # smbclient -U user%SECRET
     (("smbclient", "rpcclient"), "%", r"-U ?[\"']?[^\s%]{1,80}+%([^\s\"']{1,200}+)"),
     # DriverManager.getConnection(url, "user", "SECRET")
-    (("getconnection(",), ",", r'getConnection\([^,\n]{1,200}+,[^,\n]{1,80}+, ?"([^"\n]{1,200}+)"'),
+    (("getconnection(",), ",", r'getConnection\([^,;]{1,200}+,[^,;]{1,80}+,\s{0,40}+"([^"\n]{1,200}+)"'),
+    # Client("an id that was masked for its shape", "SECRET")
+    (("[redacted]",), ",", r"""\(\s{0,40}+["']\[REDACTED\]["'],\s{0,40}+["']([A-Za-z0-9+/=]{24,}+)["']"""),
+    # new Wallet("0xSECRET")
+    (
+        ("wallet(", "from_key(", "keytoaccount("),
+        "",
+        r"""(?:Wallet|from_key|KeyToAccount)\(\s{0,40}+["']((?:0x)?[0-9a-fA-F]{64})["']""",
+    ),
+    # net use Z: share /user:bob SECRET
+    (("net use ",), "/user:", rf"net use [^\n]{{0,200}}?/(?i:user):\S{{1,80}}+ (?![/*]){_ARGUMENT}"),
+    # username bob secret 0 SECRET, in a router's configuration
+    (
+        ("username ", "enable "),
+        "",
+        r"(?m)^ *+(?:enable|username \S{1,80}+(?: privilege \d++)?) (?:secret|password) \d (\S++)",
+    ),
+    # if sudo asks, type SECRET, where it has a letter and a digit
+    (
+        ("asks", "prompt"),
+        "sudo",
+        r"\bsudo (?:asks|prompts)[^\n.]{0,40}? (?:type|enter|use) (?=\S{0,40}\d)(?=\S{0,40}[a-z])(?=\S{6})" + _ARGUMENT,
+    ),
     # htpasswd -b file user SECRET
     (("htpasswd -",), "", rf"htpasswd -[A-Zac-z]{{0,4}}b[A-Za-z]{{0,4}} \S{{1,200}}+ \S{{1,80}}+ {_ARGUMENT}"),
     # rabbitmqctl add_user bob SECRET

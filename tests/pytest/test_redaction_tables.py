@@ -40,6 +40,7 @@ def test_what_the_manual_calls_missed_is_missed(form):
         "İİİ the password for the box is {}, so try again.",
         "パスワードは{}です",
         "run --token {} --yes",
+        "Le mot de passe est « {} », merci",
     ],
 )
 def test_only_the_secret_goes(form):
@@ -90,3 +91,9 @@ def test_a_token_is_known_by_its_prefix(prefix):
 
 def test_the_command_after_a_password_stays():
     assert redact("PGPASSWORD=marzipan psql shop") == f"PGPASSWORD={MARK} psql shop"
+
+
+def test_a_key_that_is_an_argument_goes():
+    key = "9c41e07b" * 4
+    assert redact(f'Client("AC{key}", "{key}")') == f'Client("{MARK}", "{MARK}")'
+    assert redact(f'Account.from_key("0x{key * 2}")') == f'Account.from_key("{MARK}")'

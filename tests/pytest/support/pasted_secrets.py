@@ -7,6 +7,18 @@ PASSWORDS = ("Tr0ub4dor-9x", "maple7Otter!", "k9Vq2mZp", "winter2031")
 KEYS = ("9c41e07bd35a48f2a6d1b8e0c7f35d92", "Qm7xT2vLp9RkW4nZc8YbH3sJd6Fg", "bWFwbGU6b3R0ZXItOTEtZmFrZQ==")
 
 FORMS = r"""
+I made a new API key for staging. Here it is:⏎⏎§⏎⏎Try again.
+The first password is below, so log in now:⏎¤
+My recovery phrase for the old wallet:⏎«ripple anchor velvet tiger lunar cabin»
+type «ripple anchor velvet» as the passphrase
+my recovery code is ¤
+join --token «k3v9qa.wmzhtrplex7bn»
+net use X: share /user:bob ¤ /persistent:no
+bad URL mysql:/bob:¤@db/shop
+enable secret 0 ¤
+smtp.example.invalid bob@example.invalid:¤
+getConnection(⏎  url,⏎  "bob",⏎  "¤")
+when sudo prompts you, type ¤
 curl -b 'sessionid=§' https://example.invalid
 curl -s --cookie "theme=dark; sid=§" https://example.invalid
 curl -b sid=§ https://example.invalid
@@ -325,6 +337,13 @@ PASSWORD=«$uperMan»
 """
 
 HARMLESS = r"""
+grep PWD⏎PWD=/srv/shop2/app
+const TOKEN_RE = /[a-z0-9]{12}!/;
+the key fingerprint is Qm7xT2vLp9RkW4nZc8YbH3sJd6Fg
+gpg: using EDDSA key 9C41E07BD35A48F2A6D1B8E0C7F35D92
+The password check fails in this file:⏎src/login2.py
+To reset the password, run:⏎make reset2 now
+use the same words as the passphrase
 "jsonwebtoken": "^9.0.2"
 "next-auth": "~4.24.5", "csrf-token": ">=1.2.0"
 curl -b cookies.txt https://example.invalid
