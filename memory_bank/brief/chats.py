@@ -4,7 +4,8 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from memory_bank import text
+from memory_bank import files, text
+from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.brief import handover, team
 from memory_bank.brief.budget import Section
@@ -75,6 +76,20 @@ def sections(
         Section("the last chat", lead.heading, lines, _LEAD_SHARE, lead.source, line_bytes=620),
         Section("handovers", "Handovers", gists, _HANDOVERS_SHARE if gists else 0, "handovers/", line_bytes=480),
     ]
+
+
+def in_other_roots(bank: Bank, current_key: str, problems: list[str]) -> list[Section]:
+    """Return where work stopped in each other project of the chat's workspace."""
+    roots = [root for root in bank.workspace if bank.relative(root) is None]
+    others = {other.private: other for root in roots if (other := resolver.resolve(root, may_run_git=False))}
+    found = []
+    for other in others.values():
+        if other.private == bank.private or other.is_off("autoload_context"):
+            continue
+        lead = sections(other, latest(other, current_key, problems), [], current_key, problems)[0]
+        folder = text.one_line(frame.safe(files.relative(other.project, bank.project)), 80)
+        found.append(lead._replace(name=f"the last chat in {folder}", heading=f"In `{folder}/`: {lead.heading}"))
+    return found
 
 
 def kept_out_of_log(bank: Bank, chats: Sequence[Chat], handovers: Sequence[team.Left], current_key: str) -> set[str]:

@@ -76,6 +76,7 @@ def _compose(
         telling.note_brief(bank, marks.Marks(bank, current_key), instructions)
     sections = [
         *chats.sections(bank, recent, handovers, current_key, problems),
+        *chats.in_other_roots(bank, current_key, problems),
         plans.section(bank),
         _workarounds(bank),
         status,

@@ -14,6 +14,7 @@ from memory_bank.capture.entries import (
     DIALOGS,
     FILES,
     FOLLOW_UP,
+    FOUND_LATER,
     MESSAGES,
     SIGNALS,
     TYPED,
@@ -190,7 +191,9 @@ class Chat:
             return False
         if self._is_repeat(entry):
             return False
-        if not self._adds_nothing(entry):
+        if entry.id == FOUND_LATER:
+            self._insert_by_time(entry)
+        elif not self._adds_nothing(entry):
             self.entries.append(entry)
         self._note_activity(entry.time)
         return True
@@ -234,10 +237,13 @@ class Chat:
             alike = [entry for entry in alike if entry.time // 60 == reply.time // 60]
         if alike and not self.is_witnessed(reply):
             return  # an archive brought it, without its id
+        self._insert_by_time(reply)
+
+    def _insert_by_time(self, entry: Entry) -> None:
         position = len(self.entries)
-        while position > self._stored and self.entries[position - 1].time > reply.time:
+        while position > self._stored and self.entries[position - 1].time > entry.time:
             position -= 1
-        self.entries.insert(position, reply)
+        self.entries.insert(position, entry)
 
     def _note_activity(self, moment: float) -> None:
         self.updated = max(self.updated, moment)

@@ -36,6 +36,8 @@ ACTIONS: tuple[Kind, ...] = (*FILES, *TRIED)
 SIGNALS: tuple[Kind, ...] = ("start", "stop", "end", "alive")
 # The text of a stop whose turn a hook's message began.
 FOLLOW_UP = "follow-up"
+# The id of an edit that git showed at the end of its turn.
+FOUND_LATER = "found-later"
 
 # A command's detail, where there is no error and no runner's summary to keep. Records hold these words.
 ZERO_EXIT = "Exit code 0"

@@ -11,7 +11,9 @@ KEPT_DAYS = 30
 _DAY = 86400
 
 ALSO = "also"  # then `:` and the private folder of another bank in which the chat works; its project is the content
+AWAY = "away"  # the chat has acted in a root that has no bank
 BRIEF = "brief"
+CALLS = "calls"  # then `:` and a checkout; a line for the start and the end of each call there, see `changes`
 FACT = "instruction"  # then `:` and the id of an instruction or fact that was told, which is the content too
 FACTS_DUE = "facts-due"  # the ids of those told at a prompt, which the host may have dropped
 FACTS_SEEN = "facts-seen"  # the ids of all that were in force when the chat last looked
@@ -36,6 +38,10 @@ class Marks:
         """True for exactly one caller. A name is a word, or `word:anything`."""
         self._bank.private_dir(FOLDER, self._key)
         return files.create(self._path(name), content)
+
+    def append(self, name: str, line: str) -> None:
+        self._bank.private_dir(FOLDER, self._key)
+        files.append(self._path(name), f"\n{line}".encode())
 
     def release(self, name: str) -> None:
         files.remove(self._path(name))
@@ -78,6 +84,13 @@ def _file_name(name: str) -> str:
 
     checksum = zlib.crc32(subject.encode(errors="replace"))
     return f"{kind}.{checksum:08x}"
+
+
+def chats_with(bank: Bank, name: str, since: float) -> set[str]:
+    """Return the keys of the chats that have written this mark since a time."""
+    folder = bank.private_file(FOLDER)
+    paths = {key: os.path.join(folder, key, _file_name(name)) for key in files.names_in(folder)}
+    return {key for key, path in paths.items() if os.path.exists(path) and os.path.getmtime(path) >= since}
 
 
 def erase(bank: Bank, key: str) -> None:

@@ -22,6 +22,7 @@ READERS = {
     **_each("cat head tail less more grep egrep rg ag ls tree find fd which type file stat wc diff cmp du df", "look"),
     **_each("sed awk sort uniq cut tr jq yq xxd od column tee echo printf pwd test [ [[ true false sleep", "look"),
     **_each("ps pgrep lsof date whoami uname printenv basename dirname realpath man for set export source", "look"),
+    **_each("whereis where hash Get-Command", "look"),
 }
 _BY_PROGRAM = {
     **READERS,
@@ -57,7 +58,7 @@ _NEVER_CHECKS = ("install", "i", "add", "remove", "uninstall", "update", "upgrad
 _ACTION_WORDS = (*_NEVER_CHECKS, "db", "seed", "setup", "prepare", "deploy", "watch")
 _LOOKING_VERBS = _each(
     """status diff log logs show list ls view describe inspect ps info doc grep blame ls-files ls-tree cat-file
-    rev-parse merge-base reflog""",
+    rev-parse merge-base reflog why search""",
     "look",
 )
 _ASKING_FLAGS = ("--help", "--version", "--dry-run", "--collect-only", "--listTests", "--list")
@@ -142,7 +143,9 @@ def _unwrapped(words: Sequence[str]) -> Sequence[str]:
         return ("set", *words)
     for at in range(start, min(start + _DEEPEST_WRAPPER, len(words))):
         name = name_of(words[at])
-        if name in _NEVER_CHECKS:
+        if name == "command" and {"-v", "-V"}.intersection(words[at + 1 : at + 2]):
+            return ("which", *words[at + 2 :])
+        if name in _NEVER_CHECKS or (at > start and _asks_about(words[at - 1], name)):
             break
         if at > start and name in ("test", "type", "set", "file"):  # here, words and not programs
             continue
@@ -151,6 +154,11 @@ def _unwrapped(words: Sequence[str]) -> Sequence[str]:
         if name in _BY_PROGRAM:
             return words[at:]
     return words[start:]
+
+
+def _asks_about(before: str, word: str) -> bool:
+    """Return True for the `show` of `pip show pytest`, but not for a service or an environment of that name."""
+    return word in _LOOKING_VERBS and before not in _LEADS_TO_TASK and not before.startswith("-")
 
 
 def _launched(words: Sequence[str]) -> Sequence[str]:

@@ -4,6 +4,7 @@ Every hook loads this module and many store no text, so the functions import wha
 """
 
 import os
+import re
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
@@ -19,6 +20,11 @@ MAX_COMMAND_CHARS = 600
 WHOLE_ERROR_CHARS = 2_000
 MAX_DETAIL_CHARS = 8_000
 _MOST_SCANNED_CHARS = 200_000
+_HERE_DOCUMENT = r"""(?x)
+    \(\( (?: [^()] | \( [^()]* \) )*+ \)\)     # arithmetic, in which << shifts
+  | <<<+
+  | <<-? [ \t]* (?P<word> (?: '[^']+' | "[^"]+" | [^\s'";&|()<>] )++ )
+"""
 
 
 def storable(entry: Entry, bank: Bank) -> Entry | None:
@@ -165,21 +171,27 @@ def _without_here_documents(command: str) -> str:
     if "<<" not in command:
         return command
     kept = []
-    delimiter = ""
-    for line in command.split("\n"):
-        if delimiter:
-            if line.strip() == delimiter:
-                delimiter = ""
-            continue
-        delimiter = _here_document_delimiter(line)
-        kept.append(f"{line} …" if delimiter else line)
+    lines = command.replace("\r\n", "\n").split("\n")
+    while lines:
+        line = lines.pop(0)
+        following = lines
+        for found in re.finditer(_HERE_DOCUMENT, line):
+            if found["word"]:
+                before = line[: found.start()]
+                is_quoted = any(before.count(quote) % 2 for quote in "'\"") and "$(" not in before
+                lines = _after_body(lines, re.sub(r"""['"\\]""", "", found["word"]), is_quoted=is_quoted)
+        kept.append(line if lines is following else f"{line} …")
     return "\n".join(kept)
 
 
-def _here_document_delimiter(line: str) -> str:
-    """`EOF` for `cat > a.txt <<'EOF'`; "" if the line opens no here-document."""
-    words = line.replace("<<<", "").partition("<<")[2].lstrip("-").split()
-    if not words:
-        return ""
-    delimiter = words[0].strip("\"'\\);")
-    return delimiter if delimiter.isidentifier() else ""
+def _after_body(lines: list[str], delimiter: str, *, is_quoted: bool) -> list[str]:
+    """Return the lines after a here-document. One with no end takes them all, unless it is quoted text."""
+    word = re.escape(delimiter)
+    # The shell's own rule comes first, since a body may hold an indented delimiter.
+    for ending in (word, rf"\t+{word}", rf"""\s*{word}\s*(['")].*)?"""):
+        for position, line in enumerate(lines):
+            if re.fullmatch(ending, line):
+                closing = line.partition(delimiter)[2].strip()
+                rest = lines[position + 1 :]
+                return [closing, *rest] if closing else rest
+    return lines if is_quoted else []

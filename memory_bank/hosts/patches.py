@@ -1,17 +1,12 @@
 """The files that a `*** Begin Patch` patch changes, whether a tool got it or a shell command."""
 
 import os
-import re
 
+from memory_bank.capture import chains
 from memory_bank.capture.entries import Entry
 from memory_bank.text import patch
 
-# Example: `cd web && apply_patch <<'EOF'`, up to the patch itself.
-_APPLYING = r"""(?x)
-    \s* (?: cd [ ]+ (?P<folder> "[^"]+" | '[^']+' | [^\s;&]+ ) [ ]* (?: && | ; | \n ) \s* )?
-    (?: cat [ ]* << [^|\n]* \| [ ]* )?
-    apply_?patch \b
-"""
+_PROGRAMS = ("apply_patch", "applypatch")
 
 
 def entries(source: str, cwd: str = "") -> list[Entry]:
@@ -34,10 +29,13 @@ def is_last_in(command: str) -> bool:
 
 def of_command(command: str, cwd: str, output: str) -> list[Entry]:
     """Nothing for a command that only holds a patch, as one that writes it to a file does."""
-    applying = re.match(_APPLYING, command)
-    if not applying or not has_applied(output):
+    if not has_applied(output):
         return []
-    folder = (applying["folder"] or "").strip("\"'")
+    steps = chains.split(patch.without_bodies(command).replace("\n", f" {chains.NEWLINE} "))
+    folders = [step.folder for step in steps if os.path.basename(step.words[0]) in _PROGRAMS]
+    if not folders:
+        return []
+    folder = "" if folders[0] == "." else folders[0]
     source = command.partition(patch.BEGIN)[2]
     if source.startswith("\\n"):  # as in $'…'
         source = source.replace("\\n", "\n")

@@ -22,6 +22,7 @@ class Context:
         self.host = host
         self.bank = bank
         self.can_tell = can_tell  # whether context in a reply reaches the model, and the user wants that
+        self.records = True  # False for a bank that answers a chat which has not worked in its project
         self.is_subagent = event.parent_id not in ("", event.chat_id)
         self.chat_id = event.parent_id or event.chat_id  # a subagent's work joins its parent's
         self.key = journal.chat_key(self.chat_id)

@@ -119,14 +119,17 @@ def _built_in(event: Event, host: "Host", *, can_carry: bool) -> Iterator[Source
         if reply := handlers.guard_reply(event, answering, host):
             yield Sourced(reply, "guard", answering)
     for bank in banks:
-        yield from _with_bank(event, bank, host, can_carry=can_carry and bank is answering)
+        records = bank is not route.only_answers
+        yield from _with_bank(event, bank, host, can_carry=can_carry and bank is answering, records=records)
     if banks:
         with boundary(event.name):
             health.note_delivery(event.host, event.name)
 
 
 def _without_home(event: Event, route: routing.Route, host: "Host") -> Sourced | None:
-    """The workspace has no bank, though projects inside it may."""
+    """The workspace has no bank, though projects inside it may; or it has several projects."""
+    if route.first and not route.waits:
+        return None
     if not route.workspace or not (route.waits or event.name == "sessionStart"):
         return _without_bank(event)
     from memory_bank.runtime import parent_folder
@@ -142,9 +145,10 @@ def _without_bank(event: Event) -> Sourced | None:
     return Sourced(reply, "instructions") if reply else None
 
 
-def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool) -> Iterator[Sourced]:
+def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool, records: bool) -> Iterator[Sourced]:
     can_tell = can_carry and not bank.is_off("autoload_context")
     context = Context(routing.as_seen_from(bank, event), bank, host, can_tell=can_tell)
+    context.records = records
     for module in handlers.for_event(event.name):
         with boundary(event.name) as faults:
             context.source = _SOURCES.get(module, module)

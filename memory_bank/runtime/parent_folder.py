@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 from memory_bank import files, git
 from memory_bank.bank import layouts, resolver
@@ -38,7 +39,8 @@ def hold(event: Event, workspace: tuple[str, ...], host: "Host") -> None:
         _prune(context.bank)
     elif event.name == "beforeSubmitPrompt":
         _prune(context.bank)
-        if any(bank.captures for bank in _banks(workspace)):
+        roots = [resolver.resolve(root, may_run_git=False) for root in workspace]
+        if any(bank and bank.captures for bank in chain(roots, _banks(workspace))):
             handlers.load("record")(context)
     elif event.name != "preCompact" and os.path.exists(path):
         handlers.load("record")(context)

@@ -5,7 +5,7 @@ import os
 from memory_bank import files, git
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, marks
+from memory_bank.capture import changes, journal, marks
 from memory_bank.events import Event, ToolCall
 
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
@@ -23,15 +23,82 @@ class Route:
         self.home = self._find_home()
         # Set for what a workspace with no bank of its own must keep until the chat enters one of its projects.
         self.waits = False
+        # Among several projects none is the chat's own until it works there, though the first bank answers.
+        self.first: Bank | None = None
+        if self.home and not all(map(self._is_at_home, self.workspace)):
+            self.first, self.home = self.home, None
+        self.only_answers: Bank | None = None  # one of `banks()` that must keep nothing of the event
+
+    def _is_at_home(self, root: str) -> bool:
+        if len(self.workspace) == 1 or not self.home or self.home.relative(root) is not None:
+            return True
+        bank = self._resolve(root)
+        return bank is not None and bank.private == self.home.private
 
     def banks(self) -> list[Bank]:
         """The bank that answers comes first; any others only record."""
+        if self.first:
+            return self._among_projects(self.first)
         if self._event.tool:
             return self._for_tool(self._event.tool)
         if self._event.name not in _SHARED_EVENTS:
             return self._at_home()
         self.waits = self.home is None
         return self._at_home() + self._joined()
+
+    def _among_projects(self, first: Bank) -> list[Bank]:
+        """Return the banks for an event in a workspace whose roots are different projects."""
+        tool = self._event.tool
+        place = self._place(tool) if tool else ""
+        if tool and place and (self._is_inside(place) or tool.kind in ("write", "delete")):
+            return self._for_place(first, tool, place)
+        joined = self._joined()
+        is_shared = tool.kind == "shell" if tool else self._event.name in _SHARED_EVENTS
+        self.waits = is_shared
+        if not joined and self._ends_turn() and not self._is_away():
+            self._hand_over(first)
+            self.waits = False
+            return [first]
+        others = [bank for bank in joined if bank.private != first.private]
+        if len(others) == len(joined):
+            self.only_answers = first
+        return [first, *others] if is_shared else [first]
+
+    def _for_place(self, first: Bank, tool: ToolCall, place: str) -> list[Bank]:
+        bank = self._resolve(place) or self._around(place)
+        if bank is None:
+            if self._is_inside(place):
+                marks.Marks(self._keeper(), self._key).claim(marks.AWAY)
+            self.only_answers = first
+            return [first]
+        if tool.kind != "shell":
+            is_work = self._joins(tool)
+        elif bank.private == first.private:  # a shell starts there, wherever the work is
+            is_work = self._joins(tool) and not self._is_away()
+        else:
+            is_work = self._joins(tool) or (tool.outcome == "passed" and changes.may_write(tool.command))
+        if is_work:
+            self._join(bank)
+        if all(bank.private != other.private for other in self._joined()):
+            self.only_answers = bank
+            self.waits = tool.kind == "shell"
+        return [bank]
+
+    def _ends_turn(self) -> bool:
+        if self._event.name == "afterAgentResponse":  # it may come after its turn was handed over
+            return not os.path.exists(journal.path_of(self._keeper(), self._key))
+        return self._event.name in ("stop", "sessionEnd")
+
+    def _is_away(self) -> bool:
+        return marks.Marks(self._keeper(), self._key).has(marks.AWAY)
+
+    def _hand_over(self, bank: Bank) -> None:
+        """Move a turn that worked in no project into a bank. The next turn may still belong elsewhere."""
+        path = journal.path_of(self._keeper(), self._key)
+        rows = journal.read(path).rows(0)
+        if rows and bank.captures:
+            journal.append(bank, rows[0][0]._replace(branch=bank.branch, transcript=""), [entry for _, entry in rows])
+        files.remove(path)
 
     def _at_home(self) -> list[Bank]:
         return [self.home] if self.home else []
@@ -114,7 +181,7 @@ class Route:
             return tool.outcome == "passed"
         if tool.kind == "shell" and tool.outcome == "failed":
             return True
-        if self.home or not self._event.name.startswith("postToolUse"):
+        if self.home or self.first or not self._event.name.startswith("postToolUse"):
             return False
         return not self._joined()
 
@@ -145,7 +212,7 @@ class Route:
 
         chat = merge.peek(keeper, self._key)
         brought = chat.entries  # no other bank has any of it
-        if self.home or len(kept.contents(marks.ALSO)) > 1:
+        if self.home or self._is_away() or len(kept.contents(marks.ALSO)) > 1:
             brought = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)][-1:]
         if brought:
             origin = journal.Origin(chat.id, self._event.host, bank.branch, is_scripted=chat.is_scripted)

@@ -136,6 +136,16 @@ def test_a_patch_gives_its_files_and_not_its_contents_however_it_was_sent(projec
     assert "FILE-CONTENT" not in record
 
 
+def test_a_patch_counts_wherever_it_stands_in_a_command(project):
+    record = imported(
+        project,
+        ASKED,
+        shell(f"mkdir -p web && cd web && apply_patch <<'EOF'\n{patch('a.py')}\nEOF", exited(0, APPLIED)),
+        shell(f"set -e\ncat > p <<'EOF'\n{patch('b.py')}\nEOF\napply_patch < p", exited(0, APPLIED)),
+    )
+    assert "Edited `web/a.py`" in record and "Edited `b.py`" in record and "FILE-CONTENT" not in record
+
+
 def test_a_patch_that_did_not_go_in_edits_nothing(project):
     record = imported(
         project,

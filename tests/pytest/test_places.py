@@ -51,15 +51,39 @@ def test_a_parent_folder_files_each_chat_in_its_project(machine):
     assert not list(machine.state.rglob(f"{chat.id}.jsonl"))
 
 
-@pytest.mark.parametrize(("in_ui", "in_kit"), [("local", "local"), (None, "local"), ("local", None)])
-def test_edits_in_the_second_root(machine, in_ui, in_kit):
-    ui, kit = machine.project("ui", storage=in_ui), machine.project("kit", storage=in_kit)
+@pytest.mark.parametrize("in_ui", ["local", None])
+def test_edits_in_the_second_root(machine, in_ui):
+    ui, kit = machine.project("ui", storage=in_ui), machine.project("kit")
     turn(Chat(machine, [ui.path, kit.path]), kit.path / "a.css")
-    if in_kit:
-        assert_whole(kit.chat().start(), "a.css")
-    else:
-        assert_whole(ui.chat().start(), "../kit/a.css")
-        assert not (kit.path / ".git/memory-bank").exists()
+    assert_whole(kit.chat().start(), "a.css")
+    assert_whole(Chat(machine, [ui.path, kit.path]).start(), "a.css")
+    assert not in_ui or not ui.records()
+
+
+def test_work_in_a_root_with_no_bank_stays_out_of_the_other_roots(machine):
+    oss, client = machine.project("oss"), machine.project("client", storage=None)
+    chat = Chat(machine, [oss.path, client.path])
+    assert "[MEMORY BANK: ACTIVE]" in chat.start()
+    chat.read("README.md")
+    turn(chat, client.path / "billing.css")
+    chat.prompt("Are the corners right now?")
+    chat.answer("Yes, four pixels.")
+    chat.end()
+    kept = b"".join(path.read_bytes() for path in oss.path.rglob("*") if path.is_file())
+    assert not [word for word in (b"corner", b"billing", b"four pixels") if word in kept]
+    assert not (client.path / ".git/memory-bank").exists()
+
+
+def test_a_chat_in_several_roots_that_only_talks_is_kept_once_in_the_first(machine):
+    ui, kit = machine.project("ui"), machine.project("kit", storage=None)
+    chat = Chat(machine, [ui.path, kit.path])
+    for question in ("Which radius suits us?", "And which colour?"):
+        chat.prompt(question)
+        chat.answer(f"On {question[-7:]} I have no view.")
+    turn(chat, "a.css")
+    record = ui.records()[chat.id]
+    assert record.count("> Which radius") == record.count("> And which colour") == 1
+    assert "a.css" in record and "four pixels" in record
 
 
 def test_a_stashed_bank_records_and_briefs_but_is_not_written(project):

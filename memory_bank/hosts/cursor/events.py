@@ -126,7 +126,7 @@ def _tool(name: str, payload: Mapping[str, Any], root: str) -> ToolCall | None:
         cwd=cwd,
         arguments=arguments,
         output=string(result, "output") or string(payload, "error_message", "output", "result_json"),
-        outcome=_failure(payload) if name == "postToolUseFailure" else _outcome(name, kind, result),
+        outcome=_failure(payload) if name == "postToolUseFailure" else _outcome(name, kind, result, payload),
         glob=string(fields, "glob", "glob_pattern"),
         lists_names=tool_name in _NAME_LISTERS,
     )
@@ -140,15 +140,21 @@ def _failure(payload: Mapping[str, Any]) -> Outcome:
     return "failed"
 
 
-def _outcome(name: str, kind: ToolKind, result: Mapping[str, Any]) -> Outcome:
+def _outcome(name: str, kind: ToolKind, result: Mapping[str, Any], payload: Mapping[str, Any]) -> Outcome:
     if result.get("exitCode"):
         return "failed"
-    # A command that was refused, or moved to the background, is reported with exit code 0 and no output.
-    if kind == "shell" and not string(result, "output").strip():
+    # A command that was refused (it has no output) or moved to the background is reported with exit code 0.
+    if kind == "shell" and (not string(result, "output").strip() or _outlasted_timeout(payload)):
         return "unknown"
     if name in ("postToolUse", "afterFileEdit", "afterTabFileEdit"):
         return "passed"
     return "unknown"
+
+
+def _outlasted_timeout(payload: Mapping[str, Any]) -> bool:
+    timeout = mapping(payload.get("tool_input")).get("timeout")
+    duration = payload.get("duration")
+    return isinstance(timeout, int | float) and isinstance(duration, int | float) and 0 < timeout <= duration
 
 
 def implied(event: Event) -> list[Event]:

@@ -2,7 +2,7 @@
 
 import time
 
-from memory_bank.capture import journal
+from memory_bank.capture import changes, journal
 from memory_bank.capture.entries import FOLLOW_UP, MESSAGES, Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.runtime.boundary import boundary
@@ -22,16 +22,39 @@ _FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "dele
 
 def handle(context: Context) -> None:
     event = context.event
+    if context.records:
+        _record(context)
+    if event.tool and context.bank.captures:
+        with boundary(event.name):  # the call itself is recorded
+            _note_call(context, event.tool)
+
+
+def _record(context: Context) -> None:
+    event = context.event
     entries = _of_tool(context, event.tool) if event.tool else _of_chat(context)
     if entries and context.bank.captures:
         context.bank.require_valid_settings()
         _append(context, entries)
         with boundary(event.name):  # the answer is recorded, and a later hook tries again
             _keep_facts(context, entries[0])
+            if event.name == "stop" and not context.is_subagent:
+                _append_unreported_edits(context)
     if event.tool:
         _follow_done_call(context, event.tool)
     elif event.name in _BETWEEN_TURNS and not context.is_subagent:
         journal.withdraw_announcement(context.bank, context.key)  # some hosts report a refusal in no other way
+
+
+def _note_call(context: Context, tool: ToolCall) -> None:
+    if context.event.name == "preToolUse":
+        changes.note_start(context.bank, context.key, tool)
+    else:
+        changes.note_end(context.bank, context.key, tool, context.command)
+
+
+def _append_unreported_edits(context: Context) -> None:
+    if edits := _storable(context, changes.take(context.bank, context.key)):
+        journal.append(context.bank, journal.Origin(context.chat_id, context.event.host, context.bank.branch), edits)
 
 
 def _append(context: Context, entries: list[Entry]) -> None:
@@ -51,6 +74,7 @@ def _keep_facts(context: Context, entry: Entry) -> None:
     if declared.may_have_facts(entry.text):
         from memory_bank.ops import catch_up
 
+        _append_unreported_edits(context)  # once the turn is merged, they could only follow it
         catch_up.all_chats(context.bank, own_key=context.key, timeout=_LOCK_SECONDS)
 
 
