@@ -110,7 +110,7 @@ def _built_in(event: Event, host: "Host", *, can_carry: bool) -> Iterator[Source
         if not route.home and (sourced := _without_home(event, route, host)):
             yield sourced
     if faults and can_carry:
-        yield from _not_recording(event, faults[0])
+        yield from _not_recording(event, host, faults[0])
         with boundary(event.name):
             if reply := handlers.without_bank(event, is_broken=True):
                 yield Sourced(reply, "instructions")
@@ -159,17 +159,18 @@ def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool, recor
             context.is_unrecorded = True
             context.room -= health.WARNING_BYTES
             if can_carry:
-                yield from _not_recording(event, faults[0])
+                yield from _not_recording(event, host, faults[0])
     if not event.tool:  # tool hooks are too frequent for it
         with boundary(event.name):
             bank.note_seen()
 
 
-def _not_recording(event: Event, fault: Exception) -> Iterator[Sourced]:
+def _not_recording(event: Event, host: "Host", fault: Exception) -> Iterator[Sourced]:
     """Yield the warning for a chat whose event could not be recorded, whatever the cause."""
     if event.name == "subagentStart" or event.parent_id not in ("", event.chat_id):
         return
     with boundary(event.name):
-        is_first = health.claim_warning(event.chat_id, if_unknown=not event.tool)
-        if is_first or event.name == "sessionStart":
+        is_start = event.name == "sessionStart"
+        may_be_dropped = is_start and not host.KEEPS_START_CONTEXT  # then the next event says it again
+        if may_be_dropped or health.claim_warning(event.chat_id, if_unknown=not event.tool) or is_start:
             yield Sourced(Reply(context=health.warning(fault)), "reminder")

@@ -56,7 +56,8 @@ def test_bad_settings(project, content, cause):
     context = told(chat, "sessionStart")
     assert_warned(context, cause)
     assert "Still readable" in context
-    assert NOT_RECORDING not in told(chat, "beforeSubmitPrompt", prompt="Paint the fence")
+    assert_warned(told(chat, "beforeSubmitPrompt", prompt="Paint the fence"), cause)  # Cursor may drop the first
+    assert NOT_RECORDING not in told(chat, "beforeSubmitPrompt", prompt="And the gate")
     assert not list(project.private.glob("journal/*"))
 
 
