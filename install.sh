@@ -25,6 +25,8 @@ done
 source=$(CDPATH='' cd "$(dirname "$0")" && pwd)
 environment=${XDG_DATA_HOME:-$HOME/.local/share}/memory-bank/venv
 link=$HOME/.local/bin/mb
+# With these, pip would take another environment's packages for ours.
+unset PYTHONPATH PYTHONHOME
 command -v git >/dev/null || fail 'git was not found; install it and run this again'
 
 if $dry_run; then
@@ -39,14 +41,38 @@ is_recent() {
     "$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null
 }
 
+# Our environment needs the Python that made it, and conda's environments come and go. Its base, with condabin, stays.
+will_last() {
+    "$1" -c 'import os, sys; names = os.listdir(sys.base_prefix); sys.exit("conda-meta" in names and "condabin" not in names)'
+}
+
+# Prints the Pythons to try, one a line. Those of an active conda or virtual environment come last.
+list_pythons() (
+    set -f
+    IFS=:
+    [ -z "${MB_PYTHON:-}" ] || printf '%s\n' "$MB_PYTHON"
+    for name in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        for folder in $PATH; do
+            case $folder in
+                "${CONDA_PREFIX:-}/bin" | "${VIRTUAL_ENV:-}/bin") [ "$folder" = /bin ] || continue ;;
+            esac
+            printf '%s\n' "$folder/$name"
+        done
+    done
+    printf '%s\n' "${CONDA_PYTHON_EXE:-}" python3
+)
+
 make_environment() {
     found=''
-    for python in ${MB_PYTHON:+"$MB_PYTHON"} python3 python3.14 python3.13 python3.12 python3.11 python; do
+    while IFS= read -r python; do
         is_recent "$python" || continue
+        [ "$python" = "${MB_PYTHON:-}" ] || will_last "$python" || continue
         found=$python
-        "$python" -m venv --clear "$environment" >/dev/null 2>&1 && return
-    done
-    [ -n "$found" ] || fail 'Python 3.11 or newer was not found; install it, or name it in MB_PYTHON'
+        "$python" -m venv --clear "$environment" >/dev/null 2>&1 </dev/null && return
+    done <<END
+$(list_pythons)
+END
+    [ -n "$found" ] || fail 'Python 3.11 or newer was not found outside a conda environment; install it, or name one that will stay in MB_PYTHON'
     fail "$found could not make an environment in $environment; on Debian or Ubuntu, install python3-venv"
 }
 
@@ -63,6 +89,8 @@ can_import() {
 
 # After an upgrade of the Python under it, an environment still starts but finds none of its packages.
 if ! is_recent "$environment/bin/python" || ! can_import pip; then
+    make_environment
+elif [ -z "${MB_PYTHON:-}" ] && ! will_last "$environment/bin/python"; then
     make_environment
 fi
 

@@ -19,19 +19,29 @@ _HOSTS = {
     "copilot": ".copilot",
 }
 _OTHER_FOLDER_IN_PROJECTS = {"copilot": ".github"}
-# We have no hooks for these, but skill-memory-bank may have left a registry with them.
+# Variables that move a host's folder. Gemini CLI's names the folder above, as HOME does.
+FOLDER_VARIABLES = {
+    "claude-code": "CLAUDE_CONFIG_DIR",
+    "codex": "CODEX_HOME",
+    "gemini": "GEMINI_CLI_HOME",
+    "copilot": "COPILOT_HOME",
+}
+OTHER_AGENT = "other"  # holds the global banks of a user who has no host's folder
+# We have no hooks for these, but they may have a registry: skill-memory-bank writes them too.
 _REGISTRY_ONLY = {
     "opencode": ".config/opencode",
     "pi": ".pi/agent",
     "windsurf": ".windsurf",
     "cline": ".cline",
     "kilo": ".kilocode",
+    OTHER_AGENT: ".agents",
 }
 HOOKED_AGENTS = tuple(_HOSTS)
 DEFAULT_AGENT = HOOKED_AGENTS[0]
 AGENT_FOLDERS = _HOSTS | _REGISTRY_ONLY
 PROJECT_FOLDERS = _HOSTS | _OTHER_FOLDER_IN_PROJECTS
 RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")  # in a project
+BUNDLE = os.path.join("skills", "memory-bank")  # in a host's folder
 BAKED_FILE = os.path.join(".runtime", "paths.json")
 PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
@@ -52,12 +62,25 @@ def current_agent() -> str:
     return agent
 
 
-def agent_dir(agent: str) -> str:
+def usual_agent_dir(agent: str) -> str:
+    """Return a host's folder in the home, whatever its variable says."""
     return os.path.normpath(os.path.join(home(), AGENT_FOLDERS[agent]))
 
 
+def agent_dir(agent: str) -> str:
+    """Return the folder that a host reads, which its variable may have moved."""
+    usual = usual_agent_dir(agent)
+    moved = os.environ.get(FOLDER_VARIABLES[agent]) if agent in FOLDER_VARIABLES else None
+    if not moved:
+        return usual
+    if agent == "gemini":
+        moved = os.path.join(moved, AGENT_FOLDERS[agent])
+    # Another spelling of the usual folder would change our commands, and so void Codex's approval of them.
+    return usual if os.path.realpath(moved) == os.path.realpath(usual) else os.path.abspath(moved)
+
+
 def bundle_dir(agent: str) -> str:
-    return os.path.join(agent_dir(agent), "skills", "memory-bank")
+    return os.path.join(agent_dir(agent), BUNDLE)
 
 
 def shipped_dir() -> str:

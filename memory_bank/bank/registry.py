@@ -9,7 +9,16 @@ from memory_bank.hints import Any
 
 
 def path_of(agent: str) -> str:
-    return os.path.join(places.agent_dir(agent), "memory-bank", "registry.json")
+    """Return a registry's path. No variable moves it, since every host and shell must find the same banks."""
+    return os.path.join(places.usual_agent_dir(agent), "memory-bank", "registry.json")
+
+
+def default_agent() -> str:
+    """Return the host whose folder gets a new global bank: the one in `MB_AGENT`, or else the first that is there."""
+    if os.environ.get("MB_AGENT", "").strip():
+        return places.current_agent()
+    present = (agent for agent in places.HOOKED_AGENTS if os.path.isdir(places.usual_agent_dir(agent)))
+    return next(present, places.OTHER_AGENT)
 
 
 def agents(first: str) -> list[str]:

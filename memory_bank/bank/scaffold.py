@@ -3,7 +3,7 @@
 import os
 
 from memory_bank import files, git, places
-from memory_bank.bank import layouts, log_files, log_sharing, notes, registration, resolver, settings
+from memory_bank.bank import layouts, log_files, log_sharing, notes, registration, registry, resolver, settings
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import INITIALISED, SHARES_SESSIONS, Bank
 from memory_bank.errors import MemoryBankError
@@ -35,7 +35,7 @@ def init(
     share_log: bool | None = None,
 ) -> Result:
     """With `share_log` unset, a new local bank gets a private log and any other keeps what it has."""
-    agent = agent or places.current_agent()
+    agent = agent or registry.default_agent()
     if storage == "global":
         _refuse_log_choice(share_log)
     bank = _find_or_make(start, storage, agent)

@@ -63,6 +63,7 @@ def way_back(after: str, before: str) -> list[Splice]:
 class Ledger(pydantic.BaseModel):
     project: str = ""  # a project's committed files have a ledger of their own, which outlives the installation
     agents: list[str] = []
+    moved_hosts: list[dict[str, str]] = []  # the variables that moved hosts' folders, for each installation with any
     guard: bool = False
     edits: dict[str, EditRecord] = {}
     moved: dict[str, str] = {}  # where something was, and where we keep it

@@ -9,6 +9,7 @@ from memory_bank.errors import MemoryBankError
 COMMAND_MARK = "/memory-bank/.runtime/python"
 # Windows has no link to Python in the bundle, so there an entry is known by these two together.
 _WINDOWS_MARKS = ("/skills/memory-bank/hooks/", "__file__=sys.argv.pop(1)")
+QUIET_ENDING = " 2>/dev/null || echo '{}'"  # gives an empty answer if the command before it cannot run
 PROJECT_ARGUMENT = "project"  # what a committed entry passes to the entrypoint
 
 
@@ -36,7 +37,9 @@ def is_our_command(command: str) -> bool:
 
 
 def is_installed(agent: str) -> bool:
-    return os.path.exists(os.path.join(places.bundle_dir(agent), places.BAKED_FILE))
+    """Return True if a host has a bundle. Its usual folder counts even when moved, since Cursor still reads it."""
+    folders = {places.agent_dir(agent), places.usual_agent_dir(agent)}
+    return any(os.path.exists(os.path.join(folder, places.BUNDLE, places.BAKED_FILE)) for folder in folders)
 
 
 def is_in_project(agent: str, roots: Iterable[str]) -> bool:

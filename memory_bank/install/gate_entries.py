@@ -60,7 +60,7 @@ def recorded_steps(ledger: Ledger) -> list[Edit]:
 
 def launcher_for(agent: str, path: str, *, is_shared: bool) -> list[str]:
     """A file that is committed names no one's home folder."""
-    if not is_shared:
+    if not is_shared or not files.is_within(launchers.script(agent), places.home()):
         return bundle.launcher(agent)
     home = _config_of(path).home
     if os.name == "nt":

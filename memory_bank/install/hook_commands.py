@@ -1,4 +1,4 @@
-"""What a host runs for each of our hooks. The text is the same in every release: Codex ties its trust to it."""
+"""What a host runs for each of our hooks. Codex's text must never change: it ties its trust to it."""
 
 import os
 
@@ -11,6 +11,9 @@ from memory_bank.install import bundle
 _IF_PRESENT = (
     "import os,sys;__file__=sys.argv.pop(1);exec(open(__file__).read()) if os.path.isfile(__file__) else print({})"
 )
+# Without the bundle or its Python the shell exits 127. Gemini CLI then refuses the prompt, and Claude Code shows an
+# error at each event. Cursor passes over it, and Copilot CLI's entries have an ending of their own.
+_WITH_QUIET_ENDING = ("claude-code", "gemini")
 
 
 def installed(agent: str, event: str) -> Hook:
@@ -20,8 +23,8 @@ def installed(agent: str, event: str) -> Hook:
     script = os.path.join(folder, "hooks", f"{event}.py")
     if os.name == "nt":
         return on_windows(agent, python, script)
-    # Python is reached through the bundle, so without it the shell exits 127, which lets the user go on.
-    return {"command": f"MB_AGENT={agent} {bundle.quoted(python)} -I -S {bundle.quoted(script)}"}
+    ending = wiring.QUIET_ENDING if agent in _WITH_QUIET_ENDING else ""
+    return {"command": f"MB_AGENT={agent} {bundle.quoted(python)} -I -S {bundle.quoted(script)}{ending}"}
 
 
 def on_windows(agent: str, python: str, script: str) -> Hook:

@@ -1,22 +1,26 @@
 """Running the steps. All are checked before any is taken, so a refusal changes nothing."""
 
 import os
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from memory_bank import files, hosts, places
 from memory_bank.config_edits import ledger
 from memory_bank.config_edits.ledger import Ledger
-from memory_bank.config_edits.steps import Done, MoveAside, Step, joined_by_file
+from memory_bank.config_edits.steps import Done, Edit, MoveAside, Step, joined_by_file
+from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import wiring
 from memory_bank.install import bundle, committed, gate_entries, hook_commands, hook_table, mcp_entry
 from memory_bank.user_handlers import launch, listing
 
 _LOCK_SECONDS = 120
+_HOST_FOLDER = re.compile(r"'([^']*)[/\\]skills[/\\]memory-bank[/\\]hooks[/\\]")  # in a hook's command
 
 
 def present() -> list[str]:
-    """The hosts that have a folder in the user's home, or else the default one."""
-    found = [agent for agent in places.HOOKED_AGENTS if os.path.isdir(places.agent_dir(agent))]
+    """Return the hosts that have a folder or a variable that names one, or else the default host."""
+    found = [agent for agent in places.HOOKED_AGENTS if _is_moved(agent) or os.path.isdir(places.agent_dir(agent))]
     return found or [places.DEFAULT_AGENT]
 
 
@@ -39,50 +43,145 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
 
     A `project` also gets files to commit: for the agents named, or else for the default one.
     """
+    is_for_all = not agents
     project_agents = []
     if project:
         project_agents = list(dict.fromkeys(agents or [places.DEFAULT_AGENT]))
     agents = agents or [*present(), *project_agents]
     guard_is_on = guard or ledger.load().guard
-    user_steps = _user_steps(agents, _extra_events(guard=guard_is_on))
+    extra_events = _extra_events(guard=guard_is_on)
     project_steps = committed.steps(project, project_agents, guard=guard) if project else []
-    planned = _apply(user_steps, ledger.load(), dry_run=True)
+    planned = _apply(_user_steps(agents, extra_events), ledger.load(), dry_run=True)
     planned += _apply(project_steps, ledger.load(project), dry_run=True)
     if dry_run:
-        return planned
+        return planned + _takeovers(agents)
+    read_only = {agent: done for agent in agents if (done := _read_only_folder(agent))}
+    agents = [agent for agent in agents if agent not in read_only]
+    if not agents:
+        raise MemoryBankError("; ".join(map(str, read_only.values())))
+    notes = [*_takeovers(agents), *read_only.values()]
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
         record = ledger.load()
-        record.agents = sorted({*record.agents, *agents})
+        record.agents = sorted({*record.agents, *(agent for agent in agents if not _is_moved(agent))})
+        if (variables := _folder_variables()) and variables not in record.moved_hosts:
+            record.moved_hosts.append(variables)
         record.guard = guard or record.guard
         record.save()
-        done = _apply(user_steps, record, dry_run=False)
-        return done + _apply(project_steps, ledger.load(project), dry_run=False)
+        done = _apply(_user_steps(agents, extra_events), record, dry_run=False)
+        if is_for_all:
+            done += _upgrade_other_profiles(record, extra_events, done)
+        return done + _apply(project_steps, ledger.load(project), dry_run=False) + notes
 
 
 def uninstall(*, project: str = "", dry_run: bool = False) -> list[Done]:
     """With a `project`, only its committed files; without, everything else."""
-    if project:
-        agents = [agent for agent in places.HOOKED_AGENTS if wiring.is_in_project(agent, [project])]
-        steps = committed.steps(project, agents, guard=False)
-    else:
-        steps = [*_user_steps(places.HOOKED_AGENTS), *gate_entries.recorded_steps(ledger.load())]
-    planned = _revert(steps, ledger.load(project), dry_run=True)
+    planned = _revert_all(ledger.load(project), dry_run=True)
     if dry_run:
         return planned
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
         record = ledger.load(project)
-        done = _revert(steps, record, dry_run=False)
+        done = _revert_all(record, dry_run=False)
         record.remove_empty_folders()
         files.remove(ledger.path(project))
     return done
 
 
+def _upgrade_other_profiles(record: Ledger, extra_events: Collection[str], done: Sequence[Done]) -> list[Done]:
+    """Upgrade the bundles that were installed while the hosts' variables had other values."""
+    more: list[Done] = []
+    for variables in [*record.moved_hosts, {}]:
+        with _hosts_moved_by(variables):
+            upgraded = {line.path for line in (*done, *more)}
+            for agent in places.HOOKED_AGENTS:
+                folder = places.bundle_dir(agent)
+                if folder not in upgraded and bundle.is_ours(folder) and not _read_only_folder(agent):
+                    more += _apply(_host_steps(agent, extra_events), record, dry_run=False)
+    return more
+
+
+def _revert_all(record: Ledger, *, dry_run: bool) -> list[Done]:
+    if record.project:
+        agents = [agent for agent in places.HOOKED_AGENTS if wiring.is_in_project(agent, [record.project])]
+        return _revert(committed.steps(record.project, agents, guard=False), record, dry_run=dry_run)
+    done = _revert(gate_entries.recorded_steps(record), record, dry_run=dry_run)
+    for variables in [*record.moved_hosts, _folder_variables(), {}]:
+        with _hosts_moved_by(variables):
+            earlier = set(done)
+            steps = _user_steps(places.HOOKED_AGENTS)
+            done += [line for line in _revert(steps, record, dry_run=dry_run) if line not in earlier]
+    return done
+
+
+def _is_moved(agent: str) -> bool:
+    return places.agent_dir(agent) != places.usual_agent_dir(agent)
+
+
+def _folder_variables() -> dict[str, str]:
+    names = places.FOLDER_VARIABLES.values()
+    return {name: os.path.abspath(os.environ[name]) for name in names if os.environ.get(name)}
+
+
+@contextmanager
+def _hosts_moved_by(variables: Mapping[str, str]) -> Iterator[None]:
+    """Have the hosts' folders be where these variables, and no others, put them."""
+    before = {name: os.environ.pop(name) for name in _folder_variables()}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _takeovers(agents: Collection[str]) -> list[Done]:
+    """Return a line for each hooks file that runs another home's bundle, as one mounted into a container does."""
+    lines = []
+    for agent in dict.fromkeys(agents):
+        path = wiring.user_file(agent)
+        command = next(iter(hosts.install(agent).wired(path).values()), "")
+        own = bundle.quoted(places.bundle_dir(agent)).removesuffix("'")
+        if own not in command and (other := _HOST_FOLDER.search(command)) and _can_write(path):
+            lines.append(Done(path, f"took over the entries of {other[1]}; `mb install` there takes them back"))
+    return lines
+
+
+def _can_write(path: str) -> bool:
+    """Return True if a file can be made or replaced, which takes the right to write in its folder too."""
+    path = os.path.realpath(path)
+    folder = next(above for above in files.ancestors(os.path.dirname(path)) if os.path.exists(above))
+    return os.access(folder, os.W_OK) and (os.access(path, os.W_OK) or not os.path.exists(path))
+
+
+def _read_only_folder(agent: str) -> Done | None:
+    """Return a line that says so if the bundle cannot be put in a host's folder."""
+    skills = os.path.dirname(places.bundle_dir(agent))
+    if _can_write(os.path.join(skills, "new")):
+        return None
+    return Done(skills, f"read-only, so {agent} was not wired; make it writable and run `mb install`")
+
+
 def _apply(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done]:
-    return [done for step in steps for done in step.apply(record, dry_run=dry_run)]
+    """Take the steps. A read-only file is left alone, and what it should get is returned for the user to add."""
+    done = []
+    for step in steps:
+        if not isinstance(step, Edit) or _can_write(step.path):
+            done += step.apply(record, dry_run=dry_run)
+        elif step.apply(record, dry_run=True):
+            entries = step.put_in(step.path, "").text.rstrip()
+            advice = f"add this where it comes from:\n{entries}" if entries else f"take out its {step.name} yourself"
+            done.append(Done(step.path, f"read-only, so it was left alone; {advice}"))
+    return done
 
 
 def _revert(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done]:
-    return [done for step in reversed(steps) for done in step.revert(record, dry_run=dry_run)]
+    done = []
+    for step in reversed(steps):
+        if not isinstance(step, Edit) or _can_write(step.path):
+            done += step.revert(record, dry_run=dry_run)
+        elif step.revert(record, dry_run=True):
+            done.append(Done(step.path, "read-only, so it was left alone; take out the memory-bank entries yourself"))
+    return done
 
 
 def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> list[Step]:

@@ -187,8 +187,9 @@ def test_an_entry_that_the_user_added_to_our_file_stays(machine, fire):
     assert json.loads((machine.home / HOOKS).read_text())["hooks"] == {"agentStop": [mine]}
 
 
-def test_doctor_names_a_moved_folder_and_repairs_a_lost_hooks_file(machine, fire):
-    assert "COPILOT_HOME is set" in machine.mb("doctor", env={"COPILOT_HOME": str(machine.root / "tmp")}).stdout
+def test_doctor_names_an_unwired_folder_and_repairs_a_lost_hooks_file(machine, fire):
+    moved = machine.root / "tmp"
+    assert f"no bundle at {moved}" in machine.mb("doctor", env={"COPILOT_HOME": str(moved)}, code=1).stdout
     (machine.home / HOOKS).unlink()
     assert "memory-bank.json is not as `mb install` leaves it" in machine.mb("doctor", code=1).stdout
 

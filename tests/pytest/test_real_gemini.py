@@ -117,3 +117,12 @@ def test_a_subagent_is_guarded_and_its_work_joins_the_chat(machine, project, gem
     project.mb("import")
     [record] = project.records().values()
     assert f"Failed `{FAILING}` (subagent)" in record and "Run the suite" not in record
+
+
+def test_a_prompt_is_answered_with_the_bundle_deleted(machine, project, gemini):
+    shutil.rmtree(machine.home / ".gemini/skills/memory-bank")
+
+    chat = gemini.run(project.path, "Mark the build", Shell("touch stamp"), Say("Marked."))
+
+    assert "Marked." in chat.stdout and (project.path / "stamp").exists()
+    assert "not found" not in chat.told and "No such file" not in chat.told

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.clients import CODEX_ORIGINATOR, ClaudeCode, Codex, client_env, isolated
-from support.machine import write
+from support.machine import REPO, write
 from support.mock_model import Call, Mcp, MockModel, Read, Say, Shell, Write
 
 pytestmark = pytest.mark.clients
@@ -236,6 +236,32 @@ def test_codex_waits_for_the_users_approval_which_survives_an_upgrade(machine, p
 
     assert "type /hooks" not in machine.mb("install", "--guard").stdout
     assert f"{ACTIVE} " in codex.run(project.path, "Hello there", trust_hooks=False).told
+
+
+def test_codexs_approval_of_the_released_entries_survives_the_upgrade(bare_machine):
+    machine, project = bare_machine, bare_machine.project()
+    for released in (REPO / "tests/fixtures/installed-0.1.0/codex").iterdir():
+        write(machine.home / ".codex" / released.name, released.read_text().replace("{home}", str(machine.home)))
+    with MockModel() as model:
+        codex = Codex(machine, model)
+        with (machine.home / ".codex" / "config.toml").open("a") as config:
+            for hook in codex_hooks(codex, project.path):
+                config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
+
+        machine.mb("install")
+
+        assert {hook["trustStatus"] for hook in codex_hooks(codex, project.path)} == {"trusted"}
+        assert f"{ACTIVE} " in codex.run(project.path, "Hello there", trust_hooks=False).told
+
+
+def test_claude_code_and_codex_are_told_the_brief_from_moved_folders(bare_machine):
+    machine, project = bare_machine, bare_machine.project()
+    machine.env |= {name: str(machine.root / name) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME")}
+    machine.mb("install")
+    with MockModel() as model:
+        for client in (ClaudeCode(machine, model), Codex(machine, model)):
+            assert f"{ACTIVE} " in client.run(project.path, "Hello there").told
+            assert "memory-bank" in client.command("mcp", "list", folder=project.path).stdout
 
 
 @pytest.mark.parametrize("mode", ["deny", "ask"])

@@ -149,7 +149,7 @@ def test_sixteen_global_inits_at_once(bare_machine):
     projects = [bare_machine.project(f"p{number}", storage=None, git=False) for number in range(16)]
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lambda project: project.mb("init", "--storage", "global"), projects))
-    assert len(json.loads((bare_machine.home / ".cursor/memory-bank/registry.json").read_text())["projects"]) == 16
+    assert len(json.loads((bare_machine.home / ".agents/memory-bank/registry.json").read_text())["projects"]) == 16
     assert all(list(project.path.iterdir()) == [] for project in projects)
 
 

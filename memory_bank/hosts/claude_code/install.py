@@ -8,7 +8,7 @@ from memory_bank import files, places
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.steps import Change, Edit, Step
 from memory_bank.hosts import hook_files, predecessor, wiring
-from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME
+from memory_bank.hosts.claude_code.events import NAME
 from memory_bank.hosts.claude_format import install as shared
 from memory_bank.hosts.protocol import Hook, McpConfig
 
@@ -44,7 +44,8 @@ def _replace_empty_matchers(document: Document) -> None:
 
 
 def mcp_config() -> McpConfig:
-    return McpConfig(os.path.join(places.home(), ".claude.json"))
+    folder = places.agent_dir(NAME) if os.environ.get(places.FOLDER_VARIABLES[NAME]) else places.home()
+    return McpConfig(os.path.join(folder, ".claude.json"))
 
 
 def takeover_steps() -> list[Step]:
@@ -62,7 +63,7 @@ def leftovers(project: str) -> list[str]:
 
 
 def advice() -> list[str]:
-    notes = hook_files.moved_folder_advice(NAME, FOLDER_VARIABLE)
+    notes = []
     path = wiring.user_file(NAME)
     if hook_files.read(path).get(["disableAllHooks"]) is True:
         notes.append(f"disableAllHooks in {path} keeps our hooks from running; remove it")

@@ -11,7 +11,7 @@ from memory_bank import places
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts import checkouts
 from memory_bank.hosts.claude_code import remotes
-from memory_bank.hosts.claude_code.events import FOLDER_VARIABLE, NAME, is_script
+from memory_bank.hosts.claude_code.events import NAME, is_script
 from memory_bank.hosts.claude_code.rows import Reader, Row, as_once_read, undone_ids
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import MAX_LINE_BYTES, Rows
@@ -22,7 +22,7 @@ _MOST_ANCESTORS = 50
 
 
 def folders() -> list[str]:
-    return [os.path.join(os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME), "projects")]
+    return [os.path.join(places.agent_dir(NAME), "projects")]
 
 
 def find(roots: Sequence[str]) -> list[str]:

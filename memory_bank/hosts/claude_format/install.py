@@ -75,7 +75,7 @@ def wired(path: str) -> dict[str, str]:
 def _line(hook: Hook) -> str:
     if isinstance(hook.get("args"), list):  # as we write it on Windows
         return powershell.call([hook["command"], *map(str, hook["args"])])
-    return str(hook["command"])
+    return str(hook["command"]).removesuffix(wiring.QUIET_ENDING)  # or `mb doctor` would not see a hook fail
 
 
 def _drop(document: Document, event: str, unwanted: list[Position]) -> None:

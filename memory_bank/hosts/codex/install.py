@@ -12,7 +12,7 @@ from memory_bank.config_edits.steps import Change, Edit, Step
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import hook_files, wiring
 from memory_bank.hosts.claude_format import install as shared
-from memory_bank.hosts.codex.events import FOLDER_VARIABLE, NAME
+from memory_bank.hosts.codex.events import NAME
 from memory_bank.hosts.payloads import mapping
 from memory_bank.hosts.protocol import Hook, McpConfig
 from memory_bank.text import powershell
@@ -64,7 +64,7 @@ def leftovers(project: str) -> list[str]:
 
 
 def advice() -> list[str]:
-    notes = hook_files.moved_folder_advice(NAME, FOLDER_VARIABLE)
+    notes = []
     if _awaits_approval():
         notes.append(
             "Codex skips hooks until you approve them: start codex, type /hooks and trust the memory-bank entries"

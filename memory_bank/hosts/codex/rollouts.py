@@ -10,7 +10,7 @@ from typing import Any
 
 from memory_bank import files, places
 from memory_bank.capture import prompts
-from memory_bank.hosts.codex.events import FOLDER_VARIABLE, NAME
+from memory_bank.hosts.codex.events import NAME
 from memory_bank.hosts.imported import moment
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.hosts.payloads import mapping, sequence, string
@@ -24,7 +24,7 @@ _MOST_NEIGHBOURS = 200
 
 
 def folders() -> list[str]:
-    home = os.environ.get(FOLDER_VARIABLE) or places.agent_dir(NAME)
+    home = places.agent_dir(NAME)
     return [os.path.join(home, name) for name in _FOLDER_NAMES]
 
 

@@ -5,13 +5,12 @@ import os
 from memory_bank import places
 
 NAME = "copilot"
-VARIABLE = "COPILOT_HOME"
 MCP_FILE = "mcp-config.json"
 EVENTS_FILE = "events.jsonl"
 
 
 def home() -> str:
-    return os.environ.get(VARIABLE) or places.agent_dir(NAME)
+    return places.agent_dir(NAME)
 
 
 def chats() -> str:

@@ -65,7 +65,7 @@ def leftovers(project: str) -> list[str]:
 
 
 def advice() -> list[str]:
-    return hook_files.moved_folder_advice(NAME, folders.VARIABLE)
+    return []
 
 
 def _command(entry: object) -> str:

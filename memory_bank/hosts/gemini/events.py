@@ -14,7 +14,6 @@ NAME = "gemini"
 HOOKS_FILE = "settings.json"
 CHAT_VARIABLE = ""
 SHELL_VARIABLE = "GEMINI_CLI"
-HOME_VARIABLE = "GEMINI_CLI_HOME"  # stands for the home, not for the folder in it
 KEEPS_START_CONTEXT = True
 KEEPS_PROMPT_CONTEXT = True
 ASKS_USER = False

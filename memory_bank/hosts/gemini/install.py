@@ -1,18 +1,16 @@
 """Wiring Gemini CLI. One file holds its hooks, its MCP servers and all its other settings."""
 
-import os
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pydantic
 
-from memory_bank import places
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.steps import Change, Edit, Step
 from memory_bank.hosts import hook_files, wiring
 from memory_bank.hosts.claude_format import install as shared
-from memory_bank.hosts.gemini.events import HOME_VARIABLE, NAME, NATIVE_NAMES
+from memory_bank.hosts.gemini.events import NAME, NATIVE_NAMES
 from memory_bank.hosts.payloads import sequence
 from memory_bank.hosts.protocol import Hook, McpConfig
 from memory_bank.text import powershell
@@ -68,9 +66,6 @@ def leftovers(project: str) -> list[str]:
 def advice() -> list[str]:
     path = wiring.user_file(NAME)
     notes = []
-    moved = os.environ.get(HOME_VARIABLE)
-    if moved and os.path.realpath(moved) != os.path.realpath(places.home()):
-        notes.append(f"{HOME_VARIABLE} is set, so {NAME} does not read {path}; unset it, or link to this folder there")
     settings = hook_files.read(path)
     if settings.get(["hooksConfig", "enabled"]) is False:
         notes.append(f"hooksConfig.enabled in {path} keeps our hooks from running; remove it")

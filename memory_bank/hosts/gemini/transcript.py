@@ -16,7 +16,7 @@ from memory_bank.capture import storing
 from memory_bank.capture.entries import Entry
 from memory_bank.events import ToolCall
 from memory_bank.hosts.gemini import dialogs, results, tools, turns
-from memory_bank.hosts.gemini.events import HOME_VARIABLE, NAME
+from memory_bank.hosts.gemini.events import NAME
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import Rows
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
@@ -39,8 +39,7 @@ _OWN_NUDGE = "Please continue."
 
 
 def folders() -> list[str]:
-    home = os.environ.get(HOME_VARIABLE) or places.home()
-    return [os.path.join(home, places.AGENT_FOLDERS[NAME], "tmp")]
+    return [os.path.join(places.agent_dir(NAME), "tmp")]
 
 
 def find(roots: Sequence[str]) -> list[str]:

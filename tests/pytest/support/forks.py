@@ -18,7 +18,9 @@ from support import fork_server
 
 MB = [sys.executable, "-P", "-m", "memory_bank"]
 _EXIT_SECONDS = 2
-_HOOK = re.compile(r"MB_AGENT=([\w-]+) '([^']+/\.runtime/python)' -I -S '([^']+/hooks/\w+\.py)'")
+_HOOK = re.compile(
+    r"MB_AGENT=([\w-]+) '([^']+/\.runtime/python)' -I -S '([^']+/hooks/\w+\.py)'(?: 2>/dev/null \|\| echo '\{\}')?"
+)
 # Python reads these only while it starts.
 _START_UP_VARIABLES = {"LANG": "C.UTF-8", "PYTHONPATH": str(fork_server.REPO)}
 _START_UP_PREFIXES = ("LANG", "LC_", "PYTHON", "LD_")
