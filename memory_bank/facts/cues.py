@@ -174,7 +174,7 @@ def _cues_of(bank: Bank, fact: "Instruction") -> list[tuple[str, str]]:
             found += [(kind, _as_path(bank, code)), ("commands", programs.name_of(code))]
             continue
         found += [("commands", _command_name(call)) for call in programs.calls(code)[:1]]
-        if len(code) >= _SHORTEST_PHRASE:
+        if len(code) >= _SHORTEST_PHRASE and not (code.isalpha() and code.islower()):  # a plain word is in any output
             found.append(("phrases", code))
     return found + [("paths", path) for path in fact.mentions]
 

@@ -60,8 +60,8 @@ def _add_once(store: Store, new: Instruction, old: Sequence[Instruction]) -> tup
 
 
 def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
-    """A private instruction is marked in its own file, so that no tracked file names it."""
-    if old.scope == "here":
+    """Return the ids for the new entry to name, so that one write is enough. No other file names a private one."""
+    if old.scope == "here" and scope != "here":
         return ()
     if old.scope == scope == "team":  # its file goes, and with it the record of what it had replaced
         return (old.id, *old.supersedes)

@@ -123,7 +123,7 @@ def _log(job: Job, outcome: str, changed: list[str]) -> None:
         lines.append(f"Files: {', '.join(changed[:_LOGGED_FILES])} and more")
     elif changed:
         lines.append(f"Files: {', '.join(changed)}")
-    if state.summary:
+    if state.summary and progress.may_quote_chats(job.run.bank):
         lines.append(f"Agent: {text.one_line(state.summary, 300)}")
     # The log takes a mark once: success is logged once, and each failure anew.
     occasion = "done" if state.status in MERGED else os.urandom(3).hex()

@@ -226,11 +226,13 @@ def test_one_that_did_not_fit_comes_with_its_file_or_command_once(project, fact,
 
 
 def test_one_comes_with_its_error(project):
+    learn(project, "Never import `address` or `already` from here.")
     learn(project, fact := "`Address already in use` means that the dev server is up.")
     crowd_out(project)
     chat = project.chat()
     chat.start()
     assert chat.shell("cat log", output="Address already in use") == ""
+    assert chat.shell("./mail", error="no such address") == ""
     assert fact in chat.shell("./serve", error="OSError: [Errno 98] Address already in use")
 
 

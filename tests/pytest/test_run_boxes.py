@@ -135,3 +135,11 @@ def test_summaries_of_dependencies_are_framed_budgeted_and_survive_a_stop(shop):
     assert all(fact in told for fact in (frame.OPEN, "Stage 1: Root is in alpha.py", "beta.py", "Stage 3: Long story"))
     assert len(told.encode()) <= summaries.BUDGET_BYTES
     assert "zebra" not in told and "otter-91-fake" not in prompt
+
+
+def test_a_tracked_log_gets_none_of_the_agents_words(shop):
+    shop.project.git("add", "--force", ".memory-bank/progress.md")
+    shop.project.commit()
+    shop.plan(stage(1))
+    shop.run("--unattended")
+    assert "Files: " in shop.project.progress() and "Agent: " not in shop.project.progress()
