@@ -185,7 +185,9 @@ class StageRunner:
         passed = set(job.stage.verify)
         for other in job.run.jobs:
             commands = [command for command in other.stage.verify if command not in passed]
-            if other.state.commit and await to_thread(self.repository.contains, self.branch, other.state.commit):
+            if not other.state.commit:
+                continue
+            if await to_thread(self.repository.contains, self.branch, other.state.commit):
                 await self._run_commands(f"stage {other.stage.id}'s Verify", commands)
                 passed.update(commands)
 

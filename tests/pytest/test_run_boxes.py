@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from memory_bank.bank.model import SHARES_LOG
 from memory_bank.run import boxes, summaries
 from memory_bank.text import frame
 from support.machine import write
@@ -138,7 +139,8 @@ def test_summaries_of_dependencies_are_framed_budgeted_and_survive_a_stop(shop):
 
 
 def test_a_tracked_log_gets_none_of_the_agents_words(shop):
-    shop.project.git("add", "--force", ".memory-bank/progress.md")
+    shop.project.mb("init", "--share-log")
+    (shop.project.private / SHARES_LOG).unlink()  # as in a teammate's clone
     shop.project.commit()
     shop.plan(stage(1))
     shop.run("--unattended")
