@@ -3,8 +3,7 @@
 import os
 from collections.abc import Mapping
 from types import MappingProxyType
-
-from memory_bank.hints import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 EVENT_NAMES = (
     "sessionStart",

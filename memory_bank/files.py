@@ -6,9 +6,9 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
+from typing import Any
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 PRIVATE_FILE = 0o600

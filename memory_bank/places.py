@@ -4,10 +4,10 @@ import json
 import os
 import sys
 from functools import cache
+from typing import Any
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any
 
 # The table of hosts: each one's name, and its folder in the home. Its code is the package of that name in `hosts/`.
 # The table stands this low because a bank's resolver needs the folders too.

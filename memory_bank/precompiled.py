@@ -6,8 +6,7 @@ The file holds the index's length, the index, and then each module's code. Witho
 import marshal
 import os
 import sys
-
-from memory_bank.hints import TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from importlib.machinery import ModuleSpec

@@ -5,8 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
-
-from memory_bank.hints import Any
+from typing import Any
 
 _APPENDING_SECONDS = 5
 _POLL_SECONDS = 0.005

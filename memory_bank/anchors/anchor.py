@@ -2,11 +2,11 @@
 
 import os
 import zlib
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
-from memory_bank.hints import NamedTuple
 from memory_bank.text import frontmatter
 
 KEY = "files"

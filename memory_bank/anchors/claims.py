@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from memory_bank.anchors import anchor, code_names, mentions, past_tense, subjects
 from memory_bank.anchors.anchor import Anchor
@@ -9,7 +10,6 @@ from memory_bank.bank import handovers, merged, notes, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
 from memory_bank.text import frontmatter, markdown, statuses
 

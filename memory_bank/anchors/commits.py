@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from memory_bank.anchors import anchor, history, line_ranges
 from memory_bank.bank.model import Bank
-from memory_bank.hints import NamedTuple
 
 # Each commit starts with \x01, and \x02 ends each field. The names that `--name-only` adds come last.
 _FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"

@@ -12,11 +12,11 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 from memory_bank import files, git
 from memory_bank.anchors import anchor
 from memory_bank.bank.model import Bank
-from memory_bank.hints import NamedTuple
 
 _SETTINGS = ("log.showSignature=false", "core.fsmonitor=false", "color.ui=never")
 _MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")

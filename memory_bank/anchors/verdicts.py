@@ -6,6 +6,7 @@ The cache's first line lists the stale notes. Each other line is an anchor or `p
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from typing import Literal, NamedTuple, cast
 
 from memory_bank import files
 from memory_bank.anchors import anchor, cache
@@ -13,7 +14,6 @@ from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Literal, NamedTuple, cast
 
 # Only a hook says "edited": the file's bytes differ, and no check has yet told whether its code does.
 State = Literal["fresh", "changed", "moved", "gone", "edited"]

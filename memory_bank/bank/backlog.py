@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from memory_bank.bank import numbering, revisions
-from memory_bank.hints import NamedTuple
 from memory_bank.text import markdown
 
 FILE = "backlog.md"

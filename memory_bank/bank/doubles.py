@@ -14,9 +14,9 @@ the wrong one, so that is put right first:
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from memory_bank.bank import revisions
-from memory_bank.hints import NamedTuple
 from memory_bank.text import markdown
 
 _LABEL_DEPTH = 7  # a line such as `**Backend**` stands below any heading, and above any bullet

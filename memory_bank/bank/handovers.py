@@ -6,12 +6,12 @@ So names sort by time in every zone, and a branch's handovers are found without 
 
 import os
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank import arrivals, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, frontmatter, markdown
 
 FOLDER = "handovers"

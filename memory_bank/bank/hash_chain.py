@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
+from typing import Any
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.hints import Any
 
 INDEX_FILE = "index.json"
 

@@ -9,8 +9,7 @@ Tool hooks read this, so what only a hand-written file needs is imported when it
 """
 
 import time
-
-from memory_bank.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Scope = Literal["here", "user", "team"]
 

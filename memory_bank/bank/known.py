@@ -5,12 +5,12 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from memory_bank import errors, files, places
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 
 
 class _Place(NamedTuple):

@@ -1,9 +1,9 @@
 """Which file plays which role, in each kind of bank that we read. No file is ever renamed."""
 
 import os
+from typing import NamedTuple
 
 from memory_bank import files, places
-from memory_bank.hints import NamedTuple
 
 NATIVE_FOLDER = ".memory-bank"
 INSTRUCTIONS_FILE = "instructions.md"  # in the private folder, and in the config folder

@@ -5,8 +5,8 @@ Our own entries are known by their closing mark, and what was written by hand by
 
 import re
 from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.text import redaction
 
 _MARK = re.compile(r"<!-- mb:(\S+) -->")

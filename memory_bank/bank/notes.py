@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 from memory_bank.text import frontmatter, markdown
 
 FOLDER = "notes"

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 
 _SUFFIX_CHARS = 4
 _MOST_NAMED = 10

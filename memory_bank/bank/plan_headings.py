@@ -1,8 +1,8 @@
 """Which headings of a plan open its stages."""
 
 import re
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.text import markdown
 
 # Where a plan mixes these, the first kind present is the unit of work, and the rest group or divide it.

@@ -2,11 +2,11 @@
 
 import os
 import re
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank import plan_headings
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 from memory_bank.text import frontmatter, markdown
 
 # **Verify:** `make test`, or __After__: 1, 2

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank import log_files, log_tears
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import INITIALISED, SHARES_LOG, Bank, unclosed_tag_problems
-from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, markdown
 
 AUTO_CAPTURE = "Auto-capture"

@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import re
+from typing import Any, NamedTuple
 
 import pydantic
 
 from memory_bank import files, git
 from memory_bank.bank import layouts, registry, resolver
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any, NamedTuple
 from memory_bank.text import redaction
 
 

@@ -2,10 +2,10 @@
 
 import json
 import os
+from typing import Any
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any
 
 
 def path_of(agent: str) -> str:

@@ -5,8 +5,7 @@ nothing, and each label counts on from the last, as in `[mb: reopened 2]`. Of an
 """
 
 import re
-
-from memory_bank.hints import Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 Change = Literal["", "reopened", "done", "removed"]  # "done" is for a task that has no box to tick
 

@@ -1,13 +1,13 @@
 """`mb init`: scaffold a bank, or take up the one that is there. It overwrites nothing."""
 
 import os
+from typing import NamedTuple
 
 from memory_bank import files, git, places
 from memory_bank.bank import layouts, log_files, log_sharing, notes, registration, registry, resolver, settings
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import INITIALISED, SHARES_SESSIONS, Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 
 _ATTRIBUTES_FILE = ".gitattributes"
 _PAGES = {

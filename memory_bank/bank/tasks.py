@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from typing import Literal, NamedTuple
 
 from memory_bank.bank import numbering, revisions
-from memory_bank.hints import Literal, NamedTuple
 from memory_bank.text import markdown
 
 State = Literal["open", "under way", "paused", "done", "removed"]

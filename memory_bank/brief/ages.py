@@ -8,12 +8,12 @@ import os
 import time
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import files, git, places, text
 from memory_bank.anchors import anchor, cache
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.git.objects import Store

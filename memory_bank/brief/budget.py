@@ -1,9 +1,9 @@
 """Fitting sections into a byte budget, so that no one of them can crowd out the rest."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.hints import NamedTuple
 from memory_bank.text import frame
 
 LINE_BYTES = 260

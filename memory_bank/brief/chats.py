@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank import resolver
@@ -13,7 +14,6 @@ from memory_bank.capture import catalog, digest, recent
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.capture.failing import Failure
 from memory_bank.git.lineage import Route
-from memory_bank.hints import NamedTuple
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates, frame
 

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memory_bank import files, text
 from memory_bank.bank import tasks
@@ -9,7 +10,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import PLANS_FOLDER, RUNS_FOLDER
 from memory_bank.brief.budget import Section
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.bank.plan import Plan, Stage

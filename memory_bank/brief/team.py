@@ -1,6 +1,7 @@
 """The part of the brief that comes from handovers, which `mb done` left in this clone or another."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank.model import Bank
@@ -9,7 +10,6 @@ from memory_bank.capture import journal, recent, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.git.lineage import Route
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 from memory_bank.text import frame
 
 if TYPE_CHECKING:

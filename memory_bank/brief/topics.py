@@ -1,8 +1,7 @@
 """What a heading is about, in the languages that banks are written in. An unknown heading is still shown, later."""
 
 from functools import lru_cache
-
-from memory_bank.hints import Literal
+from typing import Literal
 
 # "" is any other heading. "dated" has no words: the brief gives it to a heading with a date.
 Topic = Literal["past", "focus", "next", "decision", "issue", "dated", ""]

@@ -10,13 +10,13 @@ import re
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.hints import NamedTuple
 
 # An approval can wait for hours, but only the call's own words prove that it did.
 _KEPT_SECONDS = 12 * 3600

@@ -3,13 +3,13 @@
 import json
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, records
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 
 FILE = "recent.json"
 _PER_BRANCH = 6

@@ -6,8 +6,7 @@ This reads everyday shell well enough to say what was run. The guard, which must
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-
-from memory_bank.hints import NamedTuple
+from typing import NamedTuple
 
 NEWLINE = "⏎"  # a record keeps each command on one line
 

@@ -5,6 +5,7 @@ import os
 import time
 import zlib
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from memory_bank import files, text
 from memory_bank.capture import chat_state, declared, digest, journal, prompts, record_format
@@ -20,7 +21,6 @@ from memory_bank.capture.entries import (
     TYPED,
     Entry,
 )
-from memory_bank.hints import NamedTuple
 from memory_bank.text import dates, frontmatter, redaction
 
 STATE_KEY = "capture"

@@ -1,8 +1,7 @@
 """A record's bookkeeping. People edit records, so a value of the wrong type is repaired as it is read."""
 
 import json
-
-from memory_bank.hints import TypedDict, cast
+from typing import TypedDict, cast
 
 LATEST_TIME = 2**33
 _LARGEST_COUNT = 2**53

@@ -5,8 +5,8 @@ They count only in the answer's own voice. Bold, bullets, headings and letter ca
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.text import markdown
 
 _LABELLED = r"""(?ix)

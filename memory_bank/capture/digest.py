@@ -1,11 +1,11 @@
 """What a chat comes to: its goal, its files, how it ended, and what is not yet in the log."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank.bank import layouts
 from memory_bank.capture import declared, prompts
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry, Kind
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.capture.programs import Role

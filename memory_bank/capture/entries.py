@@ -1,6 +1,6 @@
 """One thing that happened in a chat: the unit of journals, session records and transcripts."""
 
-from memory_bank.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 Kind = Literal[
     "prompt",

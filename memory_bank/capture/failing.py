@@ -5,6 +5,7 @@ Most briefs have no failure to judge, so the modules that judge commands are imp
 
 from collections.abc import Iterator, Sequence
 from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
@@ -12,7 +13,6 @@ from memory_bank.capture import digest
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, Entry
 from memory_bank.git import lineage
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.capture.outcomes import Run

@@ -2,11 +2,11 @@
 
 import json
 import os
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import Entry, Kind
-from memory_bank.hints import NamedTuple
 
 FOLDER = "journal"
 ANNOUNCED_FOLDER = "announced"  # see `announcements`

@@ -8,12 +8,12 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, records
 from memory_bank.capture.chat import Chat
-from memory_bank.hints import NamedTuple
 
 SPENT_FOLDER = "spent"
 _GRACE_SECONDS = 120

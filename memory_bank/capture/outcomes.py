@@ -7,11 +7,11 @@ Most commands pass and are no check, so the table of runners is imported only wh
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank.capture import chains, programs
 from memory_bank.capture.entries import NO_ERROR_SHOWN, NO_OUTPUT, ZERO_EXIT, Entry
 from memory_bank.capture.programs import Call
-from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.capture.runners import Said

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from memory_bank.capture import chains
 from memory_bank.capture.chains import Step
-from memory_bank.hints import Literal, NamedTuple
 
 # "check" is for a task such as `make check`, which may be any of the others.
 CheckKind = Literal["test", "lint", "types", "build", "check"]

@@ -1,9 +1,9 @@
 """How test runners, linters and compilers say that a run passed or failed, and how any tool says that it never ran."""
 
 import re
+from typing import Literal, NamedTuple
 
 from memory_bank.capture.programs import CheckKind
-from memory_bank.hints import Literal, NamedTuple
 
 Result = Literal["passed", "failed"]
 

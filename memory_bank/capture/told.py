@@ -5,11 +5,11 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank import private_values
 from memory_bank.bank.model import Bank
-from memory_bank.hints import NamedTuple
 from memory_bank.text import redaction
 
 FOLDER = "told"

@@ -9,13 +9,13 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
+from typing import TYPE_CHECKING, Any
 
 from memory_bank import files
 from memory_bank.anchors import cache
 from memory_bank.bank.model import Bank
 from memory_bank.capture import programs
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_format import Instruction

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank import instruction_format
@@ -12,7 +13,6 @@ from memory_bank.capture import declared
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.facts import cues
-from memory_bank.hints import NamedTuple
 from memory_bank.instructions import evidence, likeness
 from memory_bank.instructions.store import Store
 

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank import instruction_files
@@ -11,7 +12,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
-from memory_bank.hints import NamedTuple
 from memory_bank.text import frame
 
 BUDGET = 4500

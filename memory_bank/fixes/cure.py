@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank import text
-from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.capture.programs import Call

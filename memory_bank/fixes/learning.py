@@ -1,10 +1,10 @@
 """Finding the cures in a chat: this failed, and that worked."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from memory_bank.capture.entries import COMMANDS, Entry
 from memory_bank.fixes.cure import Cure
-from memory_bank.hints import NamedTuple
 
 _LOOKAHEAD = 30  # entries; a pass that comes later has too many possible reasons
 

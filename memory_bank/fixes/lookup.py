@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, programs
@@ -10,7 +11,6 @@ from memory_bank.capture.entries import Entry
 from memory_bank.fixes import signatures, table
 from memory_bank.fixes.cure import Cure
 from memory_bank.fixes.failed import Failed
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.search import index_file
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import text
 from memory_bank.capture import programs
@@ -16,7 +17,6 @@ from memory_bank.fixes import table
 from memory_bank.fixes.cure import Cure
 from memory_bank.fixes.table import Sighting
 from memory_bank.fixes.workarounds import Line
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 from memory_bank.text import dates
 
 if TYPE_CHECKING:

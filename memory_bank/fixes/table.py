@@ -3,9 +3,9 @@
 import json
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank.fixes.cure import Cure
-from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from sqlite3 import Connection

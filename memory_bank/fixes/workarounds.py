@@ -3,11 +3,11 @@
 import json
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 
 FILE = "workarounds.json"
 

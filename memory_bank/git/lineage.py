@@ -6,11 +6,11 @@ Work is known by the branch that it was done on and by its time. Where git has n
 import math
 import time
 from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank import files
 from memory_bank.git import GitError, Repository, reflog
 from memory_bank.git.reflog import Move, Stay
-from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.git.objects import Store

@@ -4,11 +4,11 @@ import mmap
 import os
 import zlib
 from bisect import bisect_left
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.git import GitError, Repository
 from memory_bank.git.reftable import Cursor
-from memory_bank.hints import NamedTuple
 
 _MOST_BYTES = 4 * 1024 * 1024
 _MOST_READS = 4000

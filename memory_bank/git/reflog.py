@@ -2,10 +2,10 @@
 
 import os
 from contextlib import suppress
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.git import RENAMED, Repository
-from memory_bank.hints import NamedTuple
 
 _TAIL_BYTES = 256 * 1024
 # Files and git's stamps are timed by a clock that moves in ticks, so they can lag the one that times a chat's events.

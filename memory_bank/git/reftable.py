@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.hints import NamedTuple
 
 FOLDER = "reftable"
 _DELETED, _ID, _PEELED_ID, _SYMBOLIC = range(4)

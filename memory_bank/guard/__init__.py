@@ -4,7 +4,7 @@ A hook runs before every tool call, and most calls meet no rule. So `policy`, `d
 modules only once there is a file to read or a call to examine, and the names that they all share are kept here.
 """
 
-from memory_bank.hints import Literal
+from typing import Literal
 
 Mode = Literal["allow", "ask", "deny"]
 MODES: tuple[Mode, ...] = ("allow", "ask", "deny")  # from loosest to strictest

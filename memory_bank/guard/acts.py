@@ -1,8 +1,9 @@
 """The single things that a tool call does, which rules are matched against."""
 
+from typing import Literal
+
 from memory_bank.events import ToolCall
 from memory_bank.guard import arguments, matching
-from memory_bank.hints import Literal
 
 ActKind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp", ""]
 How = Literal["", "read", "edit", "append", "replace", "move", "remove", "download"]

@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Literal, NamedTuple, cast
 
 from memory_bank import files, places
 from memory_bank.capture import health
@@ -18,7 +19,6 @@ from memory_bank.events import ToolCall
 from memory_bank.guard import Mode, audit, grants, trust, wording
 from memory_bank.guard.decide import Decision
 from memory_bank.guard.matching import mcp_name
-from memory_bank.hints import Literal, NamedTuple, cast
 
 LIFETIME_SECONDS = 3600
 GATE = "gate"

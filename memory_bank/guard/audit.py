@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
+from typing import Any, NamedTuple
 
 from memory_bank import files, places
 from memory_bank.guard import trust, wording
-from memory_bank.hints import Any, NamedTuple
 
 PART_BYTES = 1024 * 1024
 KEPT_BYTES = 8 * PART_BYTES

@@ -1,9 +1,9 @@
 """Whether a `Shell(...)` pattern covers a simple command."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from memory_bank.guard.arguments import is_flag, module_command, program, program_names
-from memory_bank.hints import NamedTuple
 from memory_bank.text.globs import matches_token
 
 _FLAG_SYNONYMS = {

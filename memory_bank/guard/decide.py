@@ -3,13 +3,13 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank.bank.layouts import user_instructions
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import USUAL_SHELL, ToolCall
 from memory_bank.guard import MODES
 from memory_bank.guard.policy import Policy
-from memory_bank.hints import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.guard.acts import Act

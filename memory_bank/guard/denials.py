@@ -7,10 +7,10 @@ themselves are read only once a token has matched. The cache holds none of their
 import json
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_files import Instruction

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memory_bank.guard.arguments import DOWNLOAD, STREAM, first, has, split, value_of
-from memory_bank.hints import NamedTuple
 
 
 class _Interpreter(NamedTuple):

@@ -3,9 +3,9 @@
 import os
 from collections import Counter
 from collections.abc import Mapping
+from typing import Any
 
 from memory_bank import files
-from memory_bank.hints import Any
 from memory_bank.text import patch
 
 # A title, a comment or a merge's marker is no entry.

@@ -6,11 +6,11 @@ No schema says which argument is a path, so this goes by the words in the names 
 import os
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any, Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard.matching import mcp_name
-from memory_bank.hints import Any, Literal, NamedTuple
 from memory_bank.text import file_uris
 
 Use = Literal["read", "edit", "append", "move", "remove"]

@@ -2,12 +2,12 @@
 
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.bank import layouts
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS
-from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.bank.model import Bank

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS, MODES, RISKS, Mode, tokens
-from memory_bank.hints import Any, Literal, NamedTuple, TypeVar
 
 Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
+from typing import Literal, NamedTuple
 
 from memory_bank.guard import programs, wrappers
 from memory_bank.guard.arguments import first, git_parts, has, is_flag, split, value_of
-from memory_bank.hints import Literal, NamedTuple
 from memory_bank.text import globs
 
 _MAX_MATCHES = 500

@@ -1,7 +1,8 @@
 """Cursor's permission tokens, such as `Shell(git:push*)`."""
 
+from typing import Literal, NamedTuple
+
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Literal, NamedTuple
 
 Kind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp"]
 KINDS: tuple[Kind, ...] = ("Shell", "Read", "Write", "WebFetch", "Mcp")

@@ -1,6 +1,6 @@
 """The programs that run another command, and where that command starts among their arguments."""
 
-from memory_bank.hints import NamedTuple
+from typing import NamedTuple
 
 
 class Wrapper(NamedTuple):

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from itertools import dropwhile, pairwise, takewhile
+from typing import NamedTuple
 
 from memory_bank.guard.arguments import Flags, first, has, is_assignment, is_flag, split, value_of
 from memory_bank.guard.wrapper_table import COMMAND_AFTER, WRAPPERS, Wrapper
-from memory_bank.hints import NamedTuple
 
 _FIND_UNSELECTIVE = ("-delete", "-depth", "-xdev", "-mindepth", "-maxdepth", "-type", "-print", "-print0")
 _FIND_BY_NAME = ("-name", "-iname", "-path", "-ipath")

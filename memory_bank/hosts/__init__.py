@@ -6,10 +6,10 @@ A host has four modules, which `protocol.py` describes. Each is imported only wh
 import os
 import sys
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from memory_bank.hosts import protocol

@@ -4,8 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from io import BufferedReader
-
-from memory_bank.hints import Any
+from typing import Any
 
 MAX_LINE_BYTES = 32 * 1024 * 1024
 _FAULTS_NAMED = 10

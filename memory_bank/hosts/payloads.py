@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any
 
 MAX_PAYLOAD_BYTES = 64 * 1024 * 1024
 

@@ -8,12 +8,12 @@ import os
 import re
 import zlib
 from contextlib import suppress
+from typing import NamedTuple
 
 from memory_bank import files, git, places
 from memory_bank.bank import instruction_files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import NamedTuple
 
 
 class Copy(NamedTuple):

@@ -1,11 +1,11 @@
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
 from memory_bank.capture.entries import Entry
 from memory_bank.capture.marks import Marks
 from memory_bank.events import Event
-from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host

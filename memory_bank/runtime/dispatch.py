@@ -5,12 +5,12 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from memory_bank import hosts, places, user_handlers
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health, journal
 from memory_bank.events import Event, Reply
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.hosts import payloads
 from memory_bank.runtime import duplicates, handlers, routing
 from memory_bank.runtime.boundary import boundary

@@ -8,10 +8,10 @@ import os
 import sys
 import time
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.events import Event
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.hosts import wiring
 
 if TYPE_CHECKING:

@@ -6,6 +6,7 @@ somebody can give it.
 
 import os
 import shlex
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import files, places
 from memory_bank.bank.model import Bank
@@ -15,7 +16,6 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply, ToolCall
 from memory_bank.guard import audit, wording
 from memory_bank.guard.decide import Decision
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 from memory_bank.runtime.boundary import boundary
 
 if TYPE_CHECKING:

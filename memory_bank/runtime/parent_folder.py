@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from memory_bank import files, git
 from memory_bank.bank import layouts, resolver
@@ -15,7 +16,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime import handlers
 from memory_bank.runtime.context import Context
 from memory_bank.runtime.replies import Sourced

@@ -1,9 +1,10 @@
 """An `ask` from the user's handler, in a host that cannot be trusted to ask. It waits for `mb approvals`."""
 
+from typing import TYPE_CHECKING
+
 from memory_bank.bank import resolver
 from memory_bank.events import Event, Reply
 from memory_bank.guard.decide import Decision
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime import enforcing, routing
 from memory_bank.runtime.replies import Sourced
 

@@ -1,9 +1,9 @@
 """A document, which is what search returns, and the passages that it is made of."""
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import text
-from memory_bank.hints import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from memory_bank.fixes.cure import Cure

@@ -3,12 +3,12 @@
 import os
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank import backlog, notes, numbering, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
-from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
 from memory_bank.search.document import Document, passages
 from memory_bank.text import dates, frontmatter, markdown, redaction

@@ -1,9 +1,10 @@
 """A match as people and models see it: with a snippet and a citation."""
 
+from typing import NamedTuple
+
 from memory_bank import text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
-from memory_bank.hints import NamedTuple
 from memory_bank.search import sources
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match

@@ -8,11 +8,11 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any, TypeVar
 from memory_bank.search import index_file, profiles, sources
 from memory_bank.search.terms import NO_FTS5, Analyser, has_fts5
 

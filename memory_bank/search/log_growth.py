@@ -1,12 +1,12 @@
 """The log changes with every chat and grows for years, so the index reads only what was appended."""
 
 import zlib
+from typing import NamedTuple
 
 from memory_bank import files
 from memory_bank.bank import progress
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
-from memory_bank.hints import NamedTuple
 from memory_bank.text import redaction
 
 

@@ -2,8 +2,8 @@
 
 import re
 import time
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.text import dates
 
 _HOUR = 3600

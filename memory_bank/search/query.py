@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 from itertools import pairwise
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.search import periods, vocabulary
 from memory_bank.search.index import Index
 

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.search import shortlist
 from memory_bank.search.index import Index
 from memory_bank.search.query import Query

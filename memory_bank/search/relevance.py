@@ -7,8 +7,8 @@ has never seen count most, since they show that the prompt is about something el
 import math
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.search.index import Index
 from memory_bank.search.query import Query
 from memory_bank.search.ranking import Match

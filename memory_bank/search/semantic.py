@@ -7,11 +7,11 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from itertools import pairwise
+from typing import Any
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.hints import Any
 from memory_bank.search import ranking
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match

@@ -4,8 +4,7 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Sequence
-
-from memory_bank.hints import NamedTuple
+from typing import NamedTuple
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS vocabulary (

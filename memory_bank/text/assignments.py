@@ -6,8 +6,8 @@ which the two stand together. It looks a bounded distance from the name, so time
 
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.text import literals, secret_names
 from memory_bank.text.literals import GENERATED, MIXED, WORD
 from memory_bank.text.secret_names import Name

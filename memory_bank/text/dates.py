@@ -3,8 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
-
-from memory_bank.hints import TypeVar
+from typing import TypeVar
 
 Stamp = tuple[int, int, int, int, int]  # year, month, day, hour, minute
 T = TypeVar("T")

@@ -1,8 +1,8 @@
 """A loose, fast reading of hand-written Markdown as sections of lines."""
 
 import re
+from typing import NamedTuple
 
-from memory_bank.hints import NamedTuple
 from memory_bank.text import frontmatter
 
 _BULLETS = "-*+•–—◦·"

@@ -1,6 +1,6 @@
 """The `*** Begin Patch` format, in which OpenAI's models edit files."""
 
-from memory_bank.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 BEGIN = "*** Begin Patch"
 END = "*** End Patch"

@@ -1,8 +1,7 @@
 """Redaction's first question: does a name say secret? Every hook asks it, so it compiles no pattern."""
 
 from collections.abc import Iterator
-
-from memory_bank.hints import Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 # A person chooses a password, and a machine makes a token. A key, as in `SORT_KEY`, is a secret only if it looks it.
 Kind = Literal["password", "token", "key"]

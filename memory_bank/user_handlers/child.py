@@ -6,9 +6,9 @@ import os
 import sys
 import types
 from collections.abc import Iterator
+from typing import Any, TypedDict
 
 from memory_bank.events import Event, Reply, ToolCall
-from memory_bank.hints import Any, TypedDict
 
 _ORPHAN_SECONDS = 8  # the hook stops us sooner, unless the host has killed the hook
 

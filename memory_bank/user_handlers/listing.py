@@ -3,9 +3,9 @@
 import json
 import os
 from collections.abc import Collection, Mapping
+from typing import Any
 
 from memory_bank import files, places
-from memory_bank.hints import Any
 from memory_bank.hosts.payloads import mapping
 from memory_bank.user_handlers import folder
 

@@ -258,7 +258,6 @@ HEAVY = {
     "json5",
     "dataclasses",
     "subprocess",
-    "typing",
     "pathlib",
     "numpy",
     "tree_sitter",

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from memory_bank.guard import targets
 from memory_bank.guard.arguments import BREAK, UNKNOWN, has
 from memory_bank.guard.targets import FileUse
-from memory_bank.hints import NamedTuple
 
 
 class _Cmdlet(NamedTuple):

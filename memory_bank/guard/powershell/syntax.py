@@ -5,10 +5,10 @@ Any text gives a result: what is left open ends where the text does.
 
 import re
 from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard.effects import MAX_DEPTH
-from memory_bank.hints import Literal, NamedTuple
 
 # A group is (…), $(…) or @(…); a block is {…}; a table is @{…}.
 Kind = Literal["bare", "quoted", "variable", "comma", "group", "block", "table", "redirect", "call"]

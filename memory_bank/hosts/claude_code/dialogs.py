@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from memory_bank.capture.entries import Entry
-from memory_bank.hints import Any
 from memory_bank.hosts.claude_format.events import output_of
 from memory_bank.hosts.payloads import content_blocks, mapping, sequence, string
 

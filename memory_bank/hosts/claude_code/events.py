@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from memory_bank.events import Event, Outcome, Shell, ToolCall, ToolKind
-from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, native_path, string
 

@@ -1,9 +1,9 @@
 """Payloads and answers in the hook format that Claude Code and Codex share."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from memory_bank.events import Event, Reply, ToolCall, ToolKind
-from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.payloads import mapping, native_path, string
 
 if TYPE_CHECKING:

@@ -5,9 +5,9 @@ import mmap
 import os
 import time
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
-from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts.claude_format import events as shared
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 

@@ -3,8 +3,8 @@
 import os
 import time
 from collections.abc import Iterator, Mapping
+from typing import Any
 
-from memory_bank.hints import Any
 from memory_bank.hosts.copilot import folders, tails
 from memory_bank.hosts.payloads import mapping, string
 

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
-from memory_bank.hints import Any
 from memory_bank.hosts.copilot import folders
 from memory_bank.hosts.payloads import string
 

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
+from typing import Any
 
 from memory_bank.events import Outcome, Shell, ToolCall, ToolKind
-from memory_bank.hints import Any
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 
 _KINDS: dict[str, ToolKind] = {

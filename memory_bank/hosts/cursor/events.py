@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from memory_bank import files
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
-from memory_bank.hints import TYPE_CHECKING, Any
 from memory_bank.hosts import wiring
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 

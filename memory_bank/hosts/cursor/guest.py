@@ -1,8 +1,7 @@
 """Cursor runs Claude Code's entries too, and sends them its own payload."""
 
 from collections.abc import Mapping
-
-from memory_bank.hints import Any
+from typing import Any
 
 
 def reader(payload: Mapping[str, Any]) -> str:

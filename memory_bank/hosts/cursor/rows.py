@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from memory_bank import places
 from memory_bank.capture.entries import Entry, Kind
-from memory_bank.hints import Any
 from memory_bank.hosts import jsonl
 from memory_bank.hosts.cursor import events
 from memory_bank.hosts.payloads import content_blocks, mapping, string

@@ -1,9 +1,9 @@
 """Cursor, running the entries that we wrote for Claude Code. It imports only eight of its events that way."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from memory_bank.events import Event
-from memory_bank.hints import Any
 from memory_bank.hosts import wiring
 from memory_bank.hosts.claude_format import events as claude_events
 from memory_bank.hosts.cursor import events

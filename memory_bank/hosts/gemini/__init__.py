@@ -1,6 +1,6 @@
 """Gemini CLI."""
 
-from memory_bank.hints import TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # so that mypy holds each module to its protocol
     from memory_bank.hosts import protocol

@@ -7,8 +7,9 @@ Process Group PGID: 4711
 </untrusted_context>
 """
 
+from typing import NamedTuple
+
 from memory_bank.events import Outcome, ToolCall
-from memory_bank.hints import NamedTuple
 from memory_bank.hosts.payloads import mapping, sequence, string
 
 _FOOTER = ("Exit Code", "Signal", "Background PIDs", "Process Group PGID")  # in this order, each only if it applies

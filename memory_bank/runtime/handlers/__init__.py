@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from memory_bank.bank import settings
 from memory_bank.bank.model import Bank
 from memory_bank.events import Event, Reply
-from memory_bank.hints import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host

@@ -1,12 +1,13 @@
 """The policy, enforced before a tool runs."""
 
+from typing import TYPE_CHECKING
+
 from memory_bank import files
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health
 from memory_bank.events import Event, Reply, ToolCall
 from memory_bank.guard import decide, policy
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime import routing
 from memory_bank.runtime.boundary import boundary
 

@@ -1,8 +1,9 @@
 """When a command fails as one did before: what got that chat past it, and an invitation to keep a fact."""
 
+from typing import TYPE_CHECKING
+
 from memory_bank.capture.entries import Entry
 from memory_bank.events import Reply
-from memory_bank.hints import TYPE_CHECKING
 from memory_bank.runtime.context import Context
 
 if TYPE_CHECKING:
