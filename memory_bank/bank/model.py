@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from memory_bank import files, git
+from memory_bank import files, git, migrations
 from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
 
@@ -278,10 +278,18 @@ class Bank:
         self.require_known_format()
         path = self.private_file(*parts)
         if not os.path.isdir(path):
-            files.make_private_dir(self.private)
+            if not os.path.isdir(self.private):
+                files.make_private_dir(self.private)
+                migrations.mark_new(self.private)
             files.create(self.private_file(".gitignore"), "*\n")
             files.make_private_dir(path)
         return path
+
+    def migrate(self) -> None:
+        """Bring the private folder up to date, unless it is a later release's or lies behind a link."""
+        with suppress(MemoryBankError, OSError):
+            self.require_known_format()
+            migrations.run(self.private_file())
 
     def require_known_format(self) -> None:
         found = self.config.get("format") or str(settings.FORMAT)

@@ -6,7 +6,7 @@ In order: `MB_PATH`, the project's own, the main checkout's, the registries, an 
 import os
 from collections.abc import Iterator
 
-from memory_bank import files, git, places
+from memory_bank import files, git, migrations, places
 from memory_bank.bank import layouts, settings
 from memory_bank.bank.model import LAST_SEEN, PRIVATE_FOLDER, Bank, bank_around_worktree
 from memory_bank.errors import MemoryBankError
@@ -19,7 +19,13 @@ def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -
 
     Git is run only for a bank whose folder has gone, to tell whether it was put away or deleted.
     """
-    start = files.real_path(start)
+    bank = _find(files.real_path(start), agent, may_run_git=may_run_git)
+    if bank and migrations.is_due(bank.private):
+        bank.migrate()
+    return bank
+
+
+def _find(start: str, agent: str | None, *, may_run_git: bool) -> Bank | None:
     repository = repository_of(start)
     if chosen := os.environ.get("MB_PATH"):
         return _from_variable(chosen, start, repository, may_run_git=may_run_git)
