@@ -1,9 +1,8 @@
-"""The `mb` command. Each command is a module in `commands/`, imported only when it is run."""
+"""The `mb` command. A module in `commands/` is imported only when one of its commands is run."""
 
 import gc
 import importlib
 import io
-import os
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -15,17 +14,19 @@ from memory_bank.cli import terminal
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-_FOLDER = os.path.join(os.path.dirname(__file__), "commands")
-
-
-def _modules_by_command() -> dict[str, str]:
-    """Each command's module. One that is named for a keyword ends in an underscore, as `import_` does."""
-    modules = {}
-    for name in os.listdir(_FOLDER):
-        if name.endswith(".py") and not name.startswith("_"):
-            module = name.removesuffix(".py")
-            modules[module.rstrip("_")] = module
-    return modules
+# Each module in `commands/` and its commands. `mb NAME` is the module's `NAME_command`.
+_COMMANDS_BY_MODULE = {
+    "guarding": ("policy", "approvals", "audit"),
+    "memories": ("note", "remember", "done", "learn", "confirm", "edit", "forget"),
+    "plans": ("plan", "run", "verify"),
+    "reports": ("status", "context", "show", "told", "why", "check"),
+    "search": ("recall", "list"),
+    "serving": ("mcp", "gate", "view"),
+    "setup": ("install", "uninstall", "init", "config", "doctor", "demo", "hook", "completion"),
+    "transfer": ("import", "export"),
+    "work": ("task", "idea", "adr", "log"),
+}
+_MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names}
 
 
 class _Context(click.Context):
@@ -54,13 +55,15 @@ class _Commands(click.Group):
     context_class = _Context
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_modules_by_command())
+        return sorted(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _modules_by_command().get(cmd_name)
+        module = _MODULES.get(cmd_name)
         if module is None:
             return None
-        command: click.Command = importlib.import_module(f"memory_bank.cli.commands.{module}").command
+        command: click.Command = getattr(
+            importlib.import_module(f"memory_bank.cli.commands.{module}"), f"{cmd_name}_command"
+        )
         _give_our_help(command)
         if ctx.resilient_parsing:  # the shell asks for completions
             from memory_bank.cli import completing

@@ -95,7 +95,7 @@ def _approving_command() -> str:
     if fault := health.unwritable_state():
         raise MemoryBankError(fault)
     # The bundle's `mb` is this Python with these paths, so it starts if these load.
-    for module in ("main", "commands.approvals"):
+    for module in ("main", "commands.guarding"):
         __import__(f"memory_bank.cli.{module}")
     if _is_package_installed() and not health.changed_python():
         return "mb"

@@ -1,3 +1,5 @@
+"""`mb import` and `mb export`, which bring chats in and write them out."""
+
 import os
 from dataclasses import asdict
 
@@ -6,19 +8,20 @@ from rich.console import Console
 from rich.progress import Progress
 
 from memory_bank import places
+from memory_bank.bank import layouts
 from memory_bank.bank.model import Bank
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.specstory import history
 from memory_bank.ops import import_
-from memory_bank.ops.archive import container, importing
+from memory_bank.ops.archive import container, exporting, importing, parts
 from memory_bank.ops.archive.members import Merged
 from memory_bank.ops.past_chats import finding
 from memory_bank.ops.past_chats.shelf import Skipped, Source
 from memory_bank.search import index
 from memory_bank.text import count
 
-_MOST_NAMED = 10
+_MAX_FAULTS_SHOWN = 10
 
 
 @click.command("import")
@@ -27,7 +30,7 @@ _MOST_NAMED = 10
     "--from", "source", type=click.Choice(finding.FORMATS), help="One source only, or the format of the PATHs."
 )
 @json_option
-def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
+def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
     """Bring in past chats: this project's transcripts, the files named, or an archive from `mb export`."""
     if source == "jsonl" and not paths:
         raise click.UsageError("--from jsonl needs a PATH")
@@ -44,14 +47,14 @@ def command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
     data["skipped"] = [each._asdict() for each in tally.skipped]
     if file_count or paths:
         used_count = len(archives) + _count_not_skipped(findings.sources, tally.skipped)
-        lines = [*_found(findings), *_outcome(tally, used_count), *_skipped(tally)]
+        lines = [*_describe_found(findings), *_describe_import(tally, used_count), *_describe_skipped(tally)]
     else:
-        lines = ["No transcripts of this project were found.", _looked_for(source)]
+        lines = ["No transcripts of this project were found.", _describe_search(source)]
     report(data, "\n".join(lines), as_json=as_json)
 
     for folder in filter(os.path.isdir, paths):
         if folder in findings.barren or not tally.has_met_a_chat:
-            raise MemoryBankError(f"no chat could be read in {folder}; {_formats()}")
+            raise MemoryBankError(f"no chat could be read in {folder}; {_describe_formats()}")
     if tally.faults and not tally.has_met_a_chat:
         raise SystemExit(1)
 
@@ -69,7 +72,7 @@ def _import_with_progress(bank: Bank, sources: list[Source], tally: import_.Tall
         index.anywhere(bank, lambda opened: opened.refresh(show))
 
 
-def _formats() -> str:
+def _describe_formats() -> str:
     titles = ", ".join(map(finding.title, places.HOOKED_AGENTS))
     return (
         f"a folder is searched for .jsonl files ({titles} or the exchange format) and SpecStory's .md files. "
@@ -77,12 +80,12 @@ def _formats() -> str:
     )
 
 
-def _looked_for(source: str | None) -> str:
+def _describe_search(source: str | None) -> str:
     names = [source] if source else [*places.HOOKED_AGENTS, history.NAME]
     return f"Looked for those of: {', '.join(map(finding.title, names))}. For files elsewhere, run `mb import PATH`."
 
 
-def _found(findings: finding.Findings) -> list[str]:
+def _describe_found(findings: finding.Findings) -> list[str]:
     if not findings.counts:
         return []
     each = [f"{count(number, 'file')} of {finding.title(name)}" for name, number in findings.counts.items()]
@@ -94,17 +97,17 @@ def _count_not_skipped(sources: list[Source], skipped: list[Skipped]) -> int:
     return sum(os.path.realpath(source.path) not in skipped_paths for source in sources)
 
 
-def _outcome(tally: import_.Tally, file_count: int) -> list[str]:
+def _describe_import(tally: import_.Tally, file_count: int) -> list[str]:
     parts = [f"Imported {count(tally.imported, 'chat')} from {count(file_count, 'file')}"]
     others = {"updated": tally.updated, "already here": tally.known, "forgotten, so left out": tally.forgotten}
     parts += [f"{number:,} {what}" for what, number in others.items() if number]
     lines = [f"{', '.join(parts)}."]
     if isinstance(tally, Merged):
-        lines += _archive_summary(tally)
+        lines += _describe_archive_import(tally)
     return lines
 
 
-def _skipped(tally: import_.Tally) -> list[str]:
+def _describe_skipped(tally: import_.Tally) -> list[str]:
     by_reason: dict[str, list[Skipped]] = {}
     for each in tally.skipped:
         by_reason.setdefault(each.why, []).append(each)
@@ -112,19 +115,19 @@ def _skipped(tally: import_.Tally) -> list[str]:
     for why, (first, *others) in by_reason.items():
         more = f" (and {len(others):,} more like it; see --json)" if others else ""
         lines.append(f"  {first.path}: {why}{more}")
-    faults = [f"  {fault}" for fault in tally.faults[:_MOST_NAMED]]
+    faults = [f"  {fault}" for fault in tally.faults[:_MAX_FAULTS_SHOWN]]
     if tally.bad_lines:
-        return [*_headed(lines), f"Skipped {count(tally.bad_lines, 'bad line')}, such as:", *faults]
-    if len(tally.faults) > _MOST_NAMED:
-        faults.append(f"  and {len(tally.faults) - _MOST_NAMED:,} more; see --json")
-    return _headed([*lines, *faults])
+        return [*_with_skipped_heading(lines), f"Skipped {count(tally.bad_lines, 'bad line')}, such as:", *faults]
+    if len(tally.faults) > _MAX_FAULTS_SHOWN:
+        faults.append(f"  and {len(tally.faults) - _MAX_FAULTS_SHOWN:,} more; see --json")
+    return _with_skipped_heading([*lines, *faults])
 
 
-def _headed(skipped: list[str]) -> list[str]:
+def _with_skipped_heading(skipped: list[str]) -> list[str]:
     return ["Skipped:", *skipped] if skipped else []
 
 
-def _archive_summary(tally: Merged) -> list[str]:
+def _describe_archive_import(tally: Merged) -> list[str]:
     lines = []
     if tally.log_entries:
         lines.append(f"Entries added to the log: {tally.log_entries:,}.")
@@ -143,3 +146,42 @@ def _archive_summary(tally: Merged) -> list[str]:
     for key in tally.left_in_shared_log:
         lines.append(f"The shared log still has an entry of {key}; to remove that too: mb forget {key} --progress")
     return lines
+
+
+@click.command("export")
+@click.argument("file", type=click.Path(dir_okay=False))
+@json_option
+def export_command(file: str, as_json: bool) -> None:
+    """Write the private memory to one zip, which `mb import` merges into any clone."""
+    if file == "-":
+        raise click.UsageError("an archive cannot go to standard output; name a file, such as memory.zip")
+    exported = exporting.run(current_bank(), file)
+    data = {
+        "path": exported.path,
+        "chats": exported.counts[parts.CHATS],
+        "forgotten": exported.counts[parts.FORGOTTEN],
+        "log": bool(exported.counts[parts.LOG]),
+        "instructions": bool(exported.counts[parts.INSTRUCTIONS]),
+        "told": exported.counts[parts.TOLD],
+        "left_out": exported.left_out,
+        "seen_by_git": exported.is_seen_by_git,
+    }
+    report(data, _describe_export(exported), as_json=as_json)
+    if exported.is_seen_by_git:
+        click.echo("Warning: git sees this file, which holds your private chats; move it, or ignore it.", err=True)
+    if exported.left_out:
+        raise SystemExit(1)
+
+
+def _describe_export(exported: exporting.Exported) -> str:
+    contents = [count(exported.counts[parts.CHATS], "chat")]
+    if exported.counts[parts.LOG]:
+        contents.append("the log")
+    if exported.counts[parts.INSTRUCTIONS]:
+        contents.append("your instructions and facts for this project")
+    if forgotten := exported.counts[parts.FORGOTTEN]:
+        contents.append(f"{count(forgotten, 'id')} of forgotten chats")
+    lines = [f"Wrote {exported.path}: {', '.join(contents)}."]
+    lines.append(f"Instructions saved with --user are not in it; to move those, copy {layouts.user_instructions()}.")
+    lines += [f"Left out: {cause}" for cause in exported.left_out]
+    return "\n".join(lines)

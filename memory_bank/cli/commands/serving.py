@@ -1,11 +1,30 @@
+"""The commands that offer the memory to other programs: the MCP server, the gate and the page.
+
+Each imports its own package when it runs, since all three are slow to import.
+"""
+
 import os
+import webbrowser
+from pathlib import Path
 from typing import Literal
 
 import click
 
 from memory_bank.bank import resolver
-from memory_bank.cli.common import http_option, port_option, port_to_serve
+from memory_bank.cli.common import current_bank, http_option, json_option, port_option, port_to_serve, report
 from memory_bank.mcp import projects
+
+
+@click.command("mcp")
+@click.option("--project", default="", metavar="PATH", help="The project, for calls that name none.")
+@http_option
+@port_option
+def mcp_command(project: str, http: bool, port: int | None) -> None:
+    """Serve the bank as MCP tools, on stdio or over HTTP."""
+    from memory_bank.mcp import server
+
+    server.serve(project, port_to_serve(http, port))
+
 
 _file_option = click.option("--file", metavar="PATH", help="By default the project's .cursor/mcp.json, then yours.")
 
@@ -23,14 +42,14 @@ class _ServeByDefault(click.Group):
 
 
 @click.group("gate", cls=_ServeByDefault)
-def command() -> None:
+def gate_command() -> None:
     """Put the policy in front of an MCP server.
 
     `mb gate --name NAME (-- COMMAND... | --url URL)` is short for `mb gate serve`.
     """
 
 
-@command.command("serve")
+@gate_command.command("serve")
 @click.option("--name", required=True, help="The server's name in Mcp(NAME:tool) rules.")
 @click.option("--url", default="", metavar="URL", help="An upstream that speaks Streamable HTTP or SSE.")
 @click.option(
@@ -48,7 +67,7 @@ def command() -> None:
 @http_option
 @port_option
 @click.argument("upstream", nargs=-1, metavar="[-- COMMAND...]")
-def serve(
+def gate_serve(
     name: str,
     url: str,
     transport: Literal["auto", "http", "sse"],
@@ -97,10 +116,10 @@ def _project_folder(option: str) -> str:
     return os.path.realpath(option)
 
 
-@command.command("wrap")
+@gate_command.command("wrap")
 @click.argument("server")
 @_file_option
-def wrap_entry(server: str, file: str | None) -> None:
+def gate_wrap(server: str, file: str | None) -> None:
     """Put an entry of mcp.json behind the gate."""
     from memory_bank.gate import wrap
 
@@ -108,12 +127,30 @@ def wrap_entry(server: str, file: str | None) -> None:
     click.echo("\n".join(lines))
 
 
-@command.command("unwrap")
+@gate_command.command("unwrap")
 @click.argument("server")
 @_file_option
-def unwrap_entry(server: str, file: str | None) -> None:
+def gate_unwrap(server: str, file: str | None) -> None:
     """Restore an entry that was put behind the gate."""
     from memory_bank.gate import wrap
 
     lines = wrap.unwrap(server, resolver.project_root(os.getcwd()), file)
     click.echo("\n".join(lines))
+
+
+@click.command("view")
+@click.option(
+    "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Write the page here, and do not open it."
+)
+@json_option
+def view_command(output: str | None, as_json: bool) -> None:
+    """Open the memory as one self-contained page."""
+    from memory_bank.view import page
+
+    path = page.write(current_bank(), output)
+    message = f"Wrote {path}"
+    if output:
+        message += ". It holds your private chats, so keep it out of git."
+    report({"path": path}, message, as_json=as_json)
+    if not output and not as_json:
+        webbrowser.open(Path(path).as_uri())

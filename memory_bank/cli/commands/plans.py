@@ -1,3 +1,5 @@
+"""The commands that start, carry out and verify plans."""
+
 import shlex
 from contextlib import ExitStack
 from typing import Any, Literal, NamedTuple
@@ -6,6 +8,7 @@ import click
 
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan
+from memory_bank.cli import verbs
 from memory_bank.cli.common import current_bank, json_option, report
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
@@ -16,12 +19,33 @@ from memory_bank.run.job import Executor, Options, Run
 from memory_bank.run.repository import Repository
 from memory_bank.run.terminal import Terminal
 
+
+@click.command("plan")
+@click.argument("title", nargs=-1, required=True)
+@click.option(
+    "--type",
+    "kind",
+    type=click.Choice(plan_files.TYPES),
+    default="feature",
+    show_default=True,
+    help="Its file's label.",
+)
+@json_option
+def plan_command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
+    """Start a plan that `mb run` can carry out."""
+    verbs.refuse_slip(title, "plan", "mb list plans")
+    bank = current_bank()
+    written = plan_files.scaffold(bank, verbs.text_of(title), kind)
+    path = bank.cite(bank.file(written))
+    report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)
+
+
 _SECONDS: dict[str, Any] = {"type": click.FloatRange(min=0, min_open=True), "metavar": "SECONDS", "show_default": True}
 _PATHS: dict[str, Any] = {"multiple": True, "metavar": "GLOB,…"}
 _HEADLESS_ONLY = ("agent_command", "unattended", "mode", "model", "sandbox", "timeout")
 
 
-class _Flags(NamedTuple):
+class _RunFlags(NamedTuple):
     """The options of `mb run`, as click parsed them."""
 
     dry_run: bool
@@ -69,9 +93,9 @@ class _Flags(NamedTuple):
 @click.option("--discard", is_flag=True, help="Delete the work of unfinished stages, and run nothing.")
 @click.option("--status", is_flag=True, help="Show where runs stand, and change nothing. Only this needs no PLAN.")
 @json_option
-def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
+def run_command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     """Carry out plans with parallel agents. The same command resumes."""
-    flags = _Flags(**given)
+    flags = _RunFlags(**given)
     _check_usage(plans, flags)
     bank = current_bank()
     terminal = Terminal()
@@ -80,8 +104,8 @@ def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
         report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
         return
 
-    agent = _agent(bank, flags)
-    options = _options(bank, flags, terminal)
+    agent = _parse_agent(bank, flags)
+    options = _run_options(bank, flags, terminal)
     loaded = _load_plans(bank, plans)
     repository = Repository(bank)
 
@@ -96,7 +120,7 @@ def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
         elif flags.discard:
             data, text = reports.discarded({run.plan.file: engine.discard(repository, run) for run in runs})
         else:
-            executor = _executor(runs, agent, flags, terminal)
+            executor = _choose_executor(runs, agent, flags, terminal)
             data, text = _execute(repository, runs, executor, terminal)
 
     report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
@@ -104,7 +128,7 @@ def command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     raise SystemExit(1 if has_failed else 0)
 
 
-def _check_usage(plans: tuple[str, ...], flags: _Flags) -> None:
+def _check_usage(plans: tuple[str, ...], flags: _RunFlags) -> None:
     if not plans and not flags.status:
         raise click.UsageError("name a PLAN to run, or give --status")
     if flags.status and (flags.dry_run or flags.discard):
@@ -118,7 +142,7 @@ def _check_usage(plans: tuple[str, ...], flags: _Flags) -> None:
         raise click.UsageError("give either --dry-run or --discard")
 
 
-def _agent(bank: Bank, flags: _Flags) -> Agent:
+def _parse_agent(bank: Bank, flags: _RunFlags) -> Agent:
     model = flags.model or bank.setting("run_model")
     try:
         return Agent.parse(flags.agent_command, model=model, sandbox=flags.sandbox)
@@ -126,7 +150,7 @@ def _agent(bank: Bank, flags: _Flags) -> Agent:
         raise click.BadParameter(str(error), param_hint="--agent-command") from None
 
 
-def _options(bank: Bank, flags: _Flags, terminal: Terminal) -> Options:
+def _run_options(bank: Bank, flags: _RunFlags, terminal: Terminal) -> Options:
     mode = flags.mode
     if flags.unattended and mode != "agent":
         terminal.warn(f"--unattended runs in agent mode, so --mode {mode} is ignored")
@@ -156,7 +180,7 @@ def _load_plans(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
     return list(by_name.values())
 
 
-def _executor(runs: list[Run], agent: Agent, flags: _Flags, terminal: Terminal) -> Executor:
+def _choose_executor(runs: list[Run], agent: Agent, flags: _RunFlags, terminal: Terminal) -> Executor:
     has_work_left = any(map(_has_work_left, runs))
     if has_work_left:
         _check_policy(runs[0].bank)
@@ -190,3 +214,28 @@ def _execute(repository: Repository, runs: list[Run], executor: Executor, termin
     if is_complete and isinstance(executor, InChat):
         wave_files = executor.write_waves(runs)
     return reports.outcome(runs, wave_files, is_interrupted=not is_complete)
+
+
+@click.command("verify")
+@click.argument("plan")
+@click.option("--branch", "on_branch", is_flag=True, help="Check the run's branch in a worktree, not your checkout.")
+@click.option(
+    "--check-timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=Options.check_timeout,
+    show_default=True,
+    metavar="SECONDS",
+    help="The longest that a command may take.",
+)
+@json_option
+def verify_command(plan: str, on_branch: bool, check_timeout: float, as_json: bool) -> None:
+    """Run a plan's Verify commands and list its open items."""
+    from memory_bank.run import verify
+
+    bank = current_bank()
+    loaded = plan_files.load(bank, plan)
+    for warning in loaded.warnings:
+        click.echo(f"Warning: {warning}", err=True)
+    data, text = verify.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
+    report(data, text, as_json=as_json)
+    raise SystemExit(0 if data["passed"] else 1)

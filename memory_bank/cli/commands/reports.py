@@ -1,0 +1,84 @@
+"""The commands that report on the memory: status, context, show, told, why and check."""
+
+import os
+
+import click
+
+from memory_bank import text
+from memory_bank.brief import compose, rules
+from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.facts import telling
+from memory_bank.ops import catch_up, check, current, show, status, told, why
+
+
+@click.command("status")
+@json_option
+def status_command(as_json: bool) -> None:
+    """Show the bank, the last chat, open work, what is stale and what hooks told this week."""
+    found = status.status(current_bank())
+    report(found.as_json(), str(found), as_json=as_json)
+
+
+@click.command("context")
+@click.option("--instructions", is_flag=True, help="Print all standing instructions and facts instead.")
+@json_option
+def context_command(instructions: bool, as_json: bool) -> None:
+    """Print the brief: what a new chat here is told."""
+    bank = current.find(os.getcwd())
+    if instructions:
+        brief = telling.in_full(bank)
+    elif bank:
+        catch_up.if_possible(bank)
+        brief = compose.compose(bank)
+    else:
+        brief = rules.without_bank()
+    data = {
+        "bank": bank.path if bank else None,
+        "mode": bank.storage if bank else "rules-only",
+        "bytes": text.size(brief),
+        "context": brief,
+    }
+    report(data, brief, as_json=as_json)
+
+
+@click.command("show")
+@click.argument("identifier", metavar="ID")
+@json_option
+def show_command(identifier: str, as_json: bool) -> None:
+    """Print a chat, note, fact, instruction, plan or section whole."""
+    shown = show.instruction(bank_if_any(), identifier) or show.show(current_bank(), identifier)
+    report(shown._asdict(), str(shown), as_json=as_json)
+
+
+@click.command("told")
+@click.argument("chat", default="", metavar="[CHAT]")
+@json_option
+def told_command(chat: str, as_json: bool) -> None:
+    """Show everything that hooks gave a chat, when and from where.
+
+    CHAT is a chat's id or the start of one. By default, the latest chat.
+    """
+    account = told.account(current_bank(), chat)
+    report(account.as_json(), str(account), as_json=as_json)
+
+
+@click.command("why")
+@click.argument("target", metavar="PATH[:LINE[-LINE]]")
+@click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="The most results to give.")
+@json_option
+def why_command(target: str, limit: int, as_json: bool) -> None:
+    """Show the chats, decisions and commits behind a folder, a file or some of its lines."""
+    story = why.why(current_bank(), os.path.join(os.getcwd(), target), limit=limit)
+    report(story.as_json(), str(story), as_json=as_json)
+
+
+@click.command("check")
+@click.option("--since", metavar="REF", help="Only what went stale since this branch left REF, such as origin/main.")
+@click.option("--strict", is_flag=True, help="Exit 1 on warnings too: names in prose that the code has lost.")
+@json_option
+def check_command(since: str | None, strict: bool, as_json: bool) -> None:
+    """List memories whose code has changed, moved or gone. Exits 1 on any finding."""
+    result = check.check(current_bank(), with_names=True, since=since)
+    report(result.as_json(), str(result), as_json=as_json)
+    has_failed = result.findings or (strict and result.warnings)
+    raise SystemExit(1 if has_failed else 0)

@@ -1,0 +1,287 @@
+"""`mb recall` and `mb list`. They are run most often, so this module imports little."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import click
+
+from memory_bank import text
+from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.errors import MemoryBankError
+from memory_bank.ops import recall
+from memory_bank.ops.listing.rows import Listing, Row, safe
+from memory_bank.search import filters
+from memory_bank.search.hits import Hit
+
+
+@click.command("recall")
+@click.argument("query", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, 1000), default=5, show_default=True, help="The most results to give.")
+@click.option("--kind", "kinds", metavar="KIND", multiple=True, help=f"Only these: {', '.join(filters.KINDS)}.")
+@click.option("--since", metavar="DATE", default="", help="Only from then on: 2026-03-05, yesterday, monday, 7d.")
+@click.option("--branch", metavar="BRANCH", default="", help="Only this branch's chats, summaries and handovers.")
+@click.option("--semantic", is_flag=True, help="Search by meaning too. Needs the `semantic` extra.")
+@click.option("--all-projects", is_flag=True, help="Search every bank that you have used on this machine.")
+@json_option
+def recall_command(
+    query: tuple[str, ...],
+    limit: int,
+    kinds: tuple[str, ...],
+    since: str,
+    branch: str,
+    semantic: bool,
+    all_projects: bool,
+    as_json: bool,
+) -> None:
+    """Search the bank and past chats.
+
+    With - for QUERY, it reads a query a line from stdin and prints a JSON object a line.
+    """
+    only = filters.parse(kinds, since, branch)
+    is_batch = query == ("-",)
+    queries = sys.stdin if is_batch else [" ".join(query)]
+    if all_projects and semantic:
+        raise click.UsageError("--semantic searches one project; leave out either it or --all-projects")
+    if all_projects:
+        _search_everywhere(queries, limit, only, as_json=as_json or is_batch)
+        return
+
+    def show(hits: list[Hit]) -> None:
+        data = {"results": [hit.as_json() for hit in hits]}
+        report(data, recall.as_text(hits, only), as_json=as_json or is_batch)
+
+    recall.recall_each(
+        current_bank(), queries, show, limit=limit, semantic=semantic, only=only, warn=_warn_not_searched
+    )
+
+
+def _search_everywhere(queries: Iterable[str], limit: int, only: filters.Filters, *, as_json: bool) -> None:
+    from memory_bank.ops import recall_everywhere
+
+    for asked in queries:
+        result = recall_everywhere.search(os.getcwd(), asked, limit=limit, only=only)
+        for problem in result.problems:
+            _warn_not_searched(problem)
+        results = [found.as_json() for found in result.found]
+        data = {"results": results, "projects": result.searched, "skipped": result.problems}
+        report(data, recall_everywhere.as_text(result, only), as_json=as_json)
+
+
+def _warn_not_searched(problem: str) -> None:
+    click.echo(f"Not searched: {problem}", err=True)
+
+
+_DEFAULT_ROWS = 30
+_LAST_CELL_BYTES = 200
+_WIDEST_PADDING = 72
+
+
+def _parse_since(_ctx: click.Context, _param: click.Parameter, value: str | None) -> float:
+    if value is None:
+        return 0
+    from memory_bank.text import moments
+
+    try:
+        return moments.parse(value)
+    except MemoryBankError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+_limit_option = click.option(
+    "--limit",
+    "-L",
+    type=click.IntRange(0, 10**9),
+    default=_DEFAULT_ROWS,
+    show_default=True,
+    help="The most rows; 0 for all.",
+)
+_all_option = click.option(
+    "--all", "with_closed", is_flag=True, help="Include what is finished, superseded or removed."
+)
+_since_option = click.option(
+    "--since", metavar="DATE", callback=_parse_since, help="Only from then on: 2026-03-05, monday, 7d."
+)
+_branch_option = click.option("--branch", default="", metavar="NAME", help="Only those on this branch.")
+
+_scope_option = click.option(
+    "--scope", type=click.Choice(("here", "user", "team")), help="Yours here, yours everywhere, or shared."
+)
+
+
+@click.group("list")
+def list_command() -> None:
+    """List chats, notes, facts, instructions, tasks, ideas, ADRs, plans or failures."""
+
+
+@list_command.command("chats")
+@_since_option
+@_branch_option
+@_limit_option
+@json_option
+def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
+    """List past chats, newest first."""
+    from memory_bank.ops.listing import history
+
+    found = history.chats(current_bank(), limit=limit or None, **filters)
+    _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]), as_json=as_json)
+
+
+@list_command.command("failures")
+@click.option("--unfixed", "only_unfixed", is_flag=True, help="Only those for which no fix was seen.")
+@_since_option
+@_branch_option
+@_limit_option
+@json_option
+def list_failures(limit: int, as_json: bool, **filters: Any) -> None:
+    """List failed checks and cured errors, each with the id of its chat."""
+    from memory_bank.ops.listing import history
+
+    found = history.failures(current_bank(), limit=limit or None, **filters)
+    _print_listing("failures", found, _failure_cells, as_json=as_json)
+
+
+def _failure_cells(row: Row) -> Sequence[str]:
+    what = f"`{text.clip(row['command'], 70)}`"
+    if row["error"]:
+        what += f" → {text.clip(row['error'], 70)}"
+    state = f"fixed later in {row['fixed_in']}" if row["fixed_in"] else row["state"]
+    return row["id"], row["when"], state, what
+
+
+@list_command.command("notes")
+@click.option("--kind", type=click.Choice(("note", "decision", "lesson")), help="Only this kind.")
+@click.option("--stale", "only_stale", is_flag=True, help="Only those that are stale, or may be.")
+@_all_option
+@_limit_option
+@json_option
+def list_notes(kind: str | None, limit: int, as_json: bool, **filters: Any) -> None:
+    """List notes, newest first."""
+    from memory_bank.ops.listing import memories
+
+    found = memories.notes(current_bank(), limit=limit or None, kind=kind or "", **filters)
+    _print_listing("notes", found, _note_cells, as_json=as_json)
+    if not as_json and any(row["warning"] for row in found.rows):
+        click.echo("If a stale note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`.")
+
+
+def _note_cells(row: Row) -> Sequence[str]:
+    title = row["title"]
+    if row["warning"]:
+        title = f"{text.clip(title, 90)} ({row['warning']})"
+    return row["id"], row["kind"], row["state"], title
+
+
+@list_command.command("facts")
+@_scope_option
+@_all_option
+@click.option("--limit", "-L", type=click.IntRange(0, 10**9), help="The most rows; 0 for all. 30, or all with --json.")
+@json_option
+def list_facts(scope: str | None, with_closed: bool, limit: int | None, as_json: bool) -> None:
+    """List the facts that chats have learnt, newest first."""
+    from memory_bank.ops.listing import memories
+
+    if limit is None and not as_json:
+        limit = _DEFAULT_ROWS
+    found = memories.instructions(
+        bank_if_any(), limit=limit or None, kind="fact", scope=scope or "", with_closed=with_closed
+    )
+    _print_listing("facts", found, _fact_cells, as_json=as_json)
+
+
+def _fact_cells(row: Row) -> Sequence[str]:
+    gone = f"[gone: {text.clip(', '.join(row['missing_paths']), 70)}] " if row["missing_paths"] else ""
+    return row["id"], row["date"], row["scope"], row["state"], gone + row["text"]
+
+
+@list_command.command("instructions")
+@_scope_option
+@_all_option
+@_limit_option
+@json_option
+def list_instructions(scope: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
+    """List standing instructions, newest first."""
+    from memory_bank.ops.listing import memories
+
+    found = memories.instructions(
+        bank_if_any(), limit=limit or None, kind="instruction", scope=scope or "", with_closed=with_closed
+    )
+    _print_listing(
+        "instructions", found, lambda row: (row["id"], row["scope"], row["state"], row["text"]), as_json=as_json
+    )
+
+
+@list_command.command("tasks")
+@_all_option
+@_limit_option
+@json_option
+def list_tasks(with_closed: bool, limit: int, as_json: bool) -> None:
+    """List open tasks."""
+    from memory_bank.ops.listing import work
+
+    found = work.tasks(current_bank(), limit=limit or None, with_closed=with_closed)
+    _print_listing("tasks", found, lambda row: (row["id"], row["state"], row["text"]), as_json=as_json)
+
+
+@list_command.command("ideas")
+@click.option("--priority", type=click.Choice(("high", "med", "low"), case_sensitive=False), help="Only this priority.")
+@_all_option
+@_limit_option
+@json_option
+def list_ideas(priority: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
+    """List the backlog's ideas, newest first."""
+    from memory_bank.ops.listing import work
+
+    found = work.ideas(current_bank(), limit=limit or None, with_closed=with_closed, priority=priority or "")
+    _print_listing(
+        "ideas", found, lambda row: (row["id"], row["priority"], row["state"], row["title"]), as_json=as_json
+    )
+
+
+@list_command.command("adrs")
+@_all_option
+@_limit_option
+@json_option
+def list_adrs(with_closed: bool, limit: int, as_json: bool) -> None:
+    """List architecture decision records, newest first."""
+    from memory_bank.ops.listing import work
+
+    found = work.adrs(current_bank(), limit=limit or None, with_closed=with_closed)
+    _print_listing("adrs", found, lambda row: (row["id"], row["state"], row["title"]), as_json=as_json)
+
+
+@list_command.command("plans")
+@_all_option
+@_limit_option
+@json_option
+def list_plans(with_closed: bool, limit: int, as_json: bool) -> None:
+    """List open plans, with how many of their stages are done."""
+    from memory_bank.ops.listing import work
+
+    found = work.plans(current_bank(), limit=limit or None, with_closed=with_closed)
+    _print_listing("plans", found, _plan_cells, as_json=as_json)
+
+
+def _plan_cells(row: Row) -> Sequence[str]:
+    progress = f"{row['stages_done']}/{row['stages']}" if row["stages"] else ""
+    return row["id"], row["state"], progress, row["title"]
+
+
+def _print_listing(kind: str, found: Listing, cells: Callable[[Row], Sequence[str]], *, as_json: bool) -> None:
+    problems = [safe(problem) for problem in dict.fromkeys(found.problems)]
+    lines = _table([cells(row) for row in found.rows]) or [f"No {kind} found."]
+    if len(found.rows) < found.total:
+        lines.append(f"Showing {len(found.rows):,} of {found.total:,} {kind}. Add `--limit 0` for all.")
+    lines += [f"Note: {problem}" for problem in problems]
+    report({kind: found.rows, "total": found.total, "problems": problems}, "\n".join(lines), as_json=as_json)
+
+
+def _table(rows: list[Sequence[str]]) -> list[str]:
+    """Only the last column is ever cut, so that ids stay whole."""
+    widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*rows, strict=True)]
+    lines = []
+    for *cells, last in rows:
+        padded = [cell.ljust(width) for cell, width in zip(cells, widths, strict=False) if width]
+        lines.append("  ".join([*padded, text.clip(last, _LAST_CELL_BYTES)]))
+    return lines

@@ -1,0 +1,293 @@
+"""The commands that install the hooks, start a bank, change settings and check that it all works."""
+
+import json
+import os
+from collections.abc import Sequence
+
+import click
+from click.shell_completion import get_completion_class
+
+from memory_bank import files, guard, places, text
+from memory_bank.bank import known, lookalikes, progress, registration, resolver, scaffold, settings
+from memory_bank.bank.log_files import LogFiles
+from memory_bank.bank.model import SHARES_SESSIONS, Bank
+from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
+from memory_bank.diagnose import demo, doctor, hook_test
+from memory_bank.events import EVENT_NAMES
+from memory_bank.guard import policy
+from memory_bank.install import installer
+from memory_bank.ops import current
+from memory_bank.user_handlers import launch, listing
+
+
+@click.command("install")
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    type=click.Choice(places.HOOKED_AGENTS, case_sensitive=False),
+    help="A host to wire. By default: those present, or else Cursor.",
+)
+@click.option("--project", is_flag=True, help="Also write hooks and a rule into this project, to be committed.")
+@click.option("--guard", is_flag=True, help="Also wire the events that enforce your policy.")
+@dry_run_option
+def install_command(agents: tuple[str, ...], project: bool, guard: bool, dry_run: bool) -> None:
+    """Install the bundle and wire the hooks and the MCP server, or upgrade them."""
+    root = resolver.project_root(os.getcwd()) if project else ""
+    changes = installer.install(agents, guard=guard, project=root, dry_run=dry_run)
+    click.echo("Dry run; nothing was changed. This would be done:" if dry_run else "Installed:")
+    click.echo("\n".join(f"  {line}" for line in changes))
+    if dry_run:
+        return
+    for note in _install_notes(agents or installer.installed(), is_for_project=project):
+        click.echo(f"Note: {note}.")
+    click.echo("In a project that has no bank yet, run `mb init` or type /mb init in a chat.")
+
+
+def _install_notes(agents: Sequence[str], *, is_for_project: bool) -> list[str]:
+    notes = []
+    for agent in agents:
+        notes += installer.advice(agent)
+    for result in launch.run(listing.paths()):
+        notes += [f"a handler file did not load: {fault}" for fault in result.faults]
+    if is_for_project:
+        notes.append("commit the project's files, so that teammates and cloud agents get them")
+    return notes
+
+
+@click.command("uninstall")
+@click.option("--project", is_flag=True, help="Undo only what `mb install --project` wrote into this project.")
+@dry_run_option
+def uninstall_command(project: bool, dry_run: bool) -> None:
+    """Unwire the hooks and put back what they replaced. Banks stay."""
+    root = resolver.project_root(os.getcwd()) if project else ""
+    changes = installer.uninstall(project=root, dry_run=dry_run)
+    if not changes:
+        click.echo("This project has no hooks of ours." if project else "Nothing is installed.")
+        return
+    if dry_run:
+        click.echo("Dry run; nothing was changed. This would be done:")
+    else:
+        click.echo("Uninstalled. Your banks are untouched.")
+    click.echo("\n".join(f"  {line}" for line in changes))
+
+
+@click.command("init")
+@click.option(
+    "--storage", type=click.Choice(["local", "global"]), help="In the project (the default), or under your home."
+)
+@click.option("--agent", type=click.Choice(list(places.AGENT_FOLDERS)), help="Whose folder holds a global bank.")
+@click.option("--share-sessions", is_flag=True, help="Also copy session records into the bank, to be committed.")
+@click.option("--share-log", is_flag=True, help="Let git track progress.md, so that the team reads it.")
+@click.option("--private-log", is_flag=True, help="Stop git from tracking progress.md. New banks start so.")
+@json_option
+def init_command(
+    storage: str | None, agent: str | None, share_sessions: bool, share_log: bool, private_log: bool, as_json: bool
+) -> None:
+    """Give this project a bank, or take up the one that it has."""
+    if share_log and private_log:
+        raise click.UsageError("give either --share-log or --private-log, not both")
+    choice = share_log if share_log or private_log else None
+    bank, created, staged = scaffold.init(
+        os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions, share_log=choice
+    )
+    known.note(bank)
+    lines = [f"Bank: {bank.path} ({bank.storage})"]
+    if created:
+        lines.append(f"Created: {', '.join(created)}")
+    elif choice is None:
+        lines.append("Everything was already in place.")
+    not_taken = lookalikes.beside(bank)
+    lines += [f"Not taken up: {each.folder}/ looks like a bank, but {each.why}." for each in not_taken]
+    lines += _describe_recording(bank)
+    lines.append(_describe_facts_setting(bank))
+    lines += _describe_sharing(bank)
+    lines += _describe_staged(bank, staged)
+    lines += _describe_denials(bank)
+    data: dict[str, object] = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
+    data |= {"log": "shared" if progress.is_shared(bank) else "private", "staged": staged}
+    data["not_taken"] = [each._asdict() for each in not_taken]
+    report(data, "\n".join(lines), as_json=as_json)
+
+
+def _describe_recording(bank: Bank) -> list[str]:
+    where = f"{bank.cite(bank.private)}/, which git never tracks"
+    if bank.has_mark(SHARES_SESSIONS):
+        where += f", and copied to {bank.cite(bank.file('session'))}/"
+    log = bank.cite(progress.path(bank))
+    entry = "its goal, files and outcome" if progress.may_quote_chats(bank) else "its files and whether checks passed"
+    return [
+        f"Chats are recorded, with secrets redacted, in {where}.",
+        f"When a chat ends, {entry} are appended to {log}.",
+        "To leave that to /mb done: mb config auto_capture strict",
+    ]
+
+
+def _describe_facts_setting(bank: Bank) -> str:
+    if not bank.keeps_facts:
+        return "Facts are off, so none are kept from answers. To see why: mb config"
+    return (
+        'Facts are on: the model may end an answer with "For later chats: …", which is kept in private and told to '
+        "later chats. To turn that off: mb config facts off"
+    )
+
+
+def _describe_sharing(bank: Bank) -> list[str]:
+    if bank.storage == "global":
+        return ["Nothing is shared: the bank is outside the project."]
+    log = LogFiles(bank)
+    name = bank.layout.log
+    rest = f"Committing {bank.cite(bank.path)}/ shares its pages, tasks, notes and the handovers of /mb done"
+    if log.is_private:
+        return [f"{rest}. New entries of {name} stay private: git does not see them."]
+    if progress.may_quote_chats(bank):
+        lines = [f"{rest}, and {name} with each chat's goal and outcome. To keep that private: mb init --private-log"]
+    else:
+        lines = [f"{rest}, and {name} with no words of your chats. To add goals and outcomes: mb init --share-log"]
+    if os.path.exists(log.held):
+        lines.append(f"Entries that were written in private stay private, in {bank.cite(log.held)}.")
+    return lines
+
+
+def _describe_staged(bank: Bank, staged: list[str]) -> list[str]:
+    if not staged:
+        return []
+    lines = [f"Staged: {', '.join(staged)}", 'Commit that with: git commit -m "Keep the log private"']
+    archive = bank.file(bank.layout.log_archive)
+    if os.path.exists(archive):
+        lines.append(f"Entries that were already committed stay shared, in {bank.cite(archive)} and in git's history.")
+    return lines
+
+
+def _describe_denials(bank: Bank) -> list[str]:
+    example = '{"builtins": {"NAME": false}}'
+    lines = [f"Agents are denied these; to switch one off, put {example} in {policy.user_file()}:"]
+    for name in policy.load(bank, "").builtins:
+        lines.append(f"  {name}: {guard.BUILTINS[name]}")
+    return lines
+
+
+_SETTING_KEYS = [*settings.CHOICES, *settings.USER_KEYS]
+
+
+@click.command("config")
+@click.argument("key", required=False, type=click.Choice(_SETTING_KEYS, case_sensitive=False), metavar="[KEY]")
+@click.argument("value", required=False)
+@click.option("--user", "for_user", is_flag=True, help="Set it for all your projects, not in this bank.")
+@json_option
+def config_command(key: str | None, value: str | None, for_user: bool, as_json: bool) -> None:
+    """Show the settings and where each comes from, or set one.
+
+    The keys are auto_capture (auto, strict, off), session_capture (auto, off), autoload_context (on, off),
+    facts (auto, off) and run_model. A bank can tighten your own settings, never loosen them.
+    """
+    if key and value is not None:
+        _store_setting(key, value, for_user=for_user)
+    _show_settings([key] if key else _SETTING_KEYS, as_json=as_json)
+
+
+def _store_setting(key: str, value: str, *, for_user: bool) -> None:
+    value = _parse_setting(key, value)
+    if for_user or key in settings.USER_KEYS:
+        with files.locked(settings.user_file() + ".lock"):
+            settings.store(settings.user_file(), key, value)
+    else:
+        bank = current_bank()
+        bank.require_present()
+        with bank.locked():
+            settings.store(bank.file(settings.BANK_FILE), key, value)
+            bank.note_seen()
+
+
+def _parse_setting(key: str, value: str) -> str:
+    if key in settings.CHOICES:
+        return settings.choice(key, value, "the command")
+    return text.one_line(value)
+
+
+def _show_settings(keys: list[str], *, as_json: bool) -> None:
+    bank = current.find(os.getcwd())
+    bank_config = bank.config if bank else {}
+    data = {}
+    lines = []
+    for key in keys:
+        value, source = settings.effective(key, bank_config)
+        data[key] = {"value": value, "source": source}
+        lines.append(f"{key}={value}  ({source})")
+    report(data, "\n".join(lines), as_json=as_json)
+
+
+@click.command("doctor")
+@click.option("--fix", is_flag=True, help="Fix what is safe to fix.")
+@click.option(
+    "--relink", "former", metavar="OLD_PATH", help="Give this project the global bank that it had at OLD_PATH."
+)
+@json_option
+def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
+    """Check the hooks and this project's bank. Exits 1 on a problem."""
+    if former:
+        registration.relink(resolver.project_root(os.getcwd()), former, places.current_agent())
+    findings = doctor.fix(os.getcwd()) if fix else doctor.examine(os.getcwd())
+    rows = [{"level": finding.level, "topic": finding.topic, "message": finding.message} for finding in findings]
+    lines = [f"{each.level:7} {each.topic:9} {each.message}" for each in findings]
+    is_healthy = all(finding.level != "problem" for finding in findings)
+    report({"ok": is_healthy, "findings": rows}, "\n".join(lines), as_json=as_json)
+    raise SystemExit(0 if is_healthy else 1)
+
+
+@click.command("demo")
+def demo_command() -> None:
+    """Play two chats through the installed hooks, in a temporary project."""
+    for caption, told in demo.play():
+        click.secho(f"\n{caption}", bold=True)
+        if told:
+            click.echo(f"\n{told}")
+
+
+@click.group("hook")
+def hook_command() -> None:
+    """Try the hooks, with your own handlers."""
+
+
+@hook_command.command("test")
+@click.argument("event", type=click.Choice(EVENT_NAMES), metavar="EVENT")
+@click.option(
+    "--agent", type=click.Choice(places.HOOKED_AGENTS), help="The host to play. By default, the first installed."
+)
+@click.option("--text", default="", help="The prompt, answer or shell command.")
+@click.option("--file", type=click.Path(exists=True, dir_okay=False), help="A file, of which the event gets a copy.")
+@json_option
+def hook_test_command(event: str, agent: str | None, text: str, file: str | None, as_json: bool) -> None:
+    """Fire a sample EVENT in a scratch project, and show the answer and its time. Exits 1 if a handler fails."""
+    trial = hook_test.fire(event, agent=agent or "", text=text, file=file or "")
+    result = trial.result
+    milliseconds = round(result.seconds * 1000)
+    lines = [
+        f"{event} in {trial.agent} answered in {milliseconds} ms:",
+        json.dumps(result.answer, indent=2, ensure_ascii=False),
+        *(f"printed: {line}" for line in result.printed.splitlines()),
+        *(f"error: {error}" for error in trial.errors),
+    ]
+    data = {
+        "event": event,
+        "agent": trial.agent,
+        "payload": result.payload,
+        "answer": result.answer,
+        "milliseconds": milliseconds,
+        "printed": result.printed,
+        "errors": trial.errors,
+    }
+    report(data, "\n".join(lines), as_json=as_json)
+    if trial.errors:
+        raise SystemExit(1)
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@click.pass_context
+def completion_command(ctx: click.Context, shell: str) -> None:
+    """Print a completion script. In bash or zsh: eval "$(mb completion bash)"."""
+    completion_class = get_completion_class(shell)
+    assert completion_class is not None
+    completion = completion_class(ctx.find_root().command, {}, "mb", "_MB_COMPLETE")
+    click.echo(completion.source())
