@@ -1,7 +1,7 @@
 """Putting the brief together."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from memory_bank import places, text
@@ -15,7 +15,6 @@ from memory_bank.capture import health, journal, marks, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import telling
 from memory_bank.fixes import workarounds
-from memory_bank.guard import policy
 from memory_bank.instructions.store import Store
 from memory_bank.text import dates, frame
 
@@ -32,6 +31,7 @@ _LOG_LINES = 4
 def compose(
     bank: Bank,
     *,
+    warnings: Sequence[str] = (),
     current_key: str = "",
     suggests_learning: bool = False,
     with_files: bool = False,
@@ -40,6 +40,7 @@ def compose(
 ) -> str:
     """Return the brief, within `BUDGET` UTF-8 bytes. It changes no bank file.
 
+    `warnings` are listed with the brief's own problems.
     A chat's hook gives `current_key`, and what that chat is told is then noted.
     `with_files` adds the instructions about files, for an agent that no hook will tell.
     `is_unrecorded` leaves out all that promises or asks for recording, and leaves room for the hook's warning.
@@ -49,9 +50,9 @@ def compose(
         asks.append(_how_to_save(bank))
     Store(bank).sync_copy()
     try:
-        return _compose(bank, current_key, asks, [], with_files=with_files, is_unrecorded=is_unrecorded)
+        return _compose(bank, current_key, asks, [*warnings], with_files=with_files, is_unrecorded=is_unrecorded)
     except (MemoryBankError, OSError) as error:
-        problems = [f"Earlier chats, and your own instructions and facts, cannot be read: {error}"]
+        problems = [f"Earlier chats, and your own instructions and facts, cannot be read: {error}", *warnings]
         readable = bank.without_private_folder()
         return _compose(readable, "", asks, problems, with_files=with_files, is_unrecorded=is_unrecorded)
 
@@ -59,7 +60,7 @@ def compose(
 def _compose(
     bank: Bank, current_key: str, asks: list[str], problems: list[str], *, with_files: bool, is_unrecorded: bool
 ) -> str:
-    problems += policy.broken_lines(bank) + health.guard_faults(bank.project)
+    problems += health.guard_faults(bank.project)
     instructions = telling.at_start(bank, problems, with_files=with_files)
     recent = chats.latest(bank, current_key, problems)
     handovers = team.latest(bank, recent, problems)

@@ -18,7 +18,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Mode, audit, grants, trust, wording
 from memory_bank.guard.decide import Decision
-from memory_bank.guard.matching import mcp_name
+from memory_bank.text.tokens import mcp_name
 
 LIFETIME_SECONDS = 3600
 GATE = "gate"

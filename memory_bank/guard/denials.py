@@ -15,7 +15,7 @@ from memory_bank.errors import MemoryBankError
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_files import Instruction
     from memory_bank.bank.model import Bank
-    from memory_bank.guard.tokens import Token
+    from memory_bank.text.tokens import Token
 
 _CACHE_FORMAT = 1
 
@@ -55,7 +55,7 @@ def problems(bank: "Bank | None") -> list[str]:
 def in_force(bank: "Bank | None", problems: list[str]) -> "list[tuple[Instruction, Token]]":
     """Each token with its instruction, the user's own first. One that a hand edit broke is named in `problems`."""
     from memory_bank.bank import instruction_files
-    from memory_bank.guard import tokens
+    from memory_bank.text import tokens
 
     found = []
     for instruction in instruction_files.in_force(bank, problems):

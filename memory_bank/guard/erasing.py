@@ -23,7 +23,7 @@ def erase_chat(key: str) -> int:
     requests = {str(row["approval"]) for row in asked if row.get("approval")}
     requests.update(each.id for each in approvals.listed() if each.chat == key)
     for name in files.names_in(approvals.folder()):
-        if requests.intersection(name.split(".")):
+        if requests.intersection(name.split(".")) or name.endswith(".tmp"):  # a killed writer's may be its too
             files.remove(os.path.join(approvals.folder(), name))
     erased = 0
     for part in _each_part():
@@ -36,14 +36,18 @@ def has_chat(key: str) -> bool:
     return any(row.get("chat") == key for row in _rows())
 
 
-def times_without_chat(projects: list[str]) -> list[float]:
-    """When these projects' entries were written that name no chat, as the gate's and an earlier release's do."""
-    found = []
+def unclaimed(projects: list[str], start: float, end: float) -> list[str]:
+    """Return a sentence if these projects have entries from that time which name no chat, as the gate's do."""
+    count = 0
     for row in _rows():
         is_unclaimed = not row.get("chat") and row.get("action") != FORGOTTEN
         if is_unclaimed and row.get("project") in projects and isinstance(row.get("time"), int | float):
-            found.append(row["time"])
-    return found
+            count += start <= row["time"] <= end
+    sentence = (
+        f"The audit log has entries from its time that name no chat ({count}), so they and their approvals stay; "
+        f"`mb audit --here` shows them, and they are in {audit.folder()}."
+    )
+    return [sentence] if count else []
 
 
 def _each_part() -> Iterator[str]:

@@ -6,7 +6,7 @@ import os
 from memory_bank.events import ToolCall
 from memory_bank.guard import trust
 from memory_bank.guard.decide import Decision
-from memory_bank.guard.matching import mcp_name
+from memory_bank.text.tokens import mcp_name
 
 _COVERED = {
     "shell": "this very command, in the same folder",

@@ -7,8 +7,7 @@ import os
 import sys
 
 from memory_bank.text import globs
-
-_PUNCTUATION = str.maketrans(dict.fromkeys(" !\"#$%&'()+,-./:;<=>@[\\]^`{|}~", "_"))  # all but the wildcards
+from memory_bank.text.tokens import mcp_name
 
 
 def comparable(path: str) -> str:
@@ -134,8 +133,3 @@ def covers_tool(pattern: str, server: str, tool: str, *, if_unnamed: bool) -> bo
 def server_and_tool(pattern: str) -> tuple[str, str]:
     server, _, tool = pattern.partition(":")
     return mcp_name(server.strip()), mcp_name(tool.strip())
-
-
-def mcp_name(name: str) -> str:
-    """Return a server's or tool's name in one spelling, since hosts write `a.b` as `a_b` or `a-b`."""
-    return name.lower().translate(_PUNCTUATION)

@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard.matching import mcp_name
 from memory_bank.text import file_uris
+from memory_bank.text.tokens import mcp_name
 
 Use = Literal["read", "edit", "append", "move", "remove"]
 

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import MODES, RISKS, command_match, matching, tokens
+from memory_bank.guard import MODES, RISKS, command_match, matching
 from memory_bank.guard.acts import Act
 from memory_bank.guard.policy import FILE, MAX_POLICY_BYTES, Policy, user_file
 from memory_bank.guard.policy_file import FENCE, PolicyFile, Rule
-from memory_bank.text import globs
+from memory_bank.text import globs, tokens
 
 _ANYTHING = "\x01\x02\x01"  # text that only a wildcard matches
 _PROJECT_PAGES = ("AGENTS.md", "CLAUDE.md", "policy.md")

@@ -75,20 +75,23 @@ def user_file() -> str:
 
 def load(bank: "Bank | None", project: str) -> Policy:
     """Never raises for a file's fault: that goes into `problems`. Relative paths in rules start at the project."""
-    found = [_read(user_file(), "user")]
     if bank:
-        found.append(_read_bank_file(bank))
         project = bank.project
     elif project:
         project = os.path.realpath(project)
-    return Policy(bank, project, [source for source in found if source])
+    return Policy(bank, project, _sources(bank))
+
+
+def _sources(bank: "Bank | None") -> "list[PolicyFile]":
+    found = [_read(user_file(), "user"), _read_bank_file(bank) if bank else None]
+    return [source for source in found if source]
 
 
 def broken_lines(bank: "Bank | None") -> list[str]:
     """For the brief: a line for each broken file."""
     return [
         f"The policy is broken, so not all of it is enforced (`mb policy check`): {source.problems[0]}"
-        for source in load(bank, "").sources
+        for source in _sources(bank)
         if source.problems
     ]
 

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import BUILTINS, MODES, RISKS, Mode, tokens
+from memory_bank.guard import BUILTINS, MODES, RISKS, Mode
+from memory_bank.text import tokens
 
 Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)

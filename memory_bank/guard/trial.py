@@ -3,7 +3,7 @@
 import os
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import tokens
+from memory_bank.text import tokens
 
 
 def call_of(action: str, folder: str) -> ToolCall:

@@ -17,6 +17,7 @@ from memory_bank.anchors import fingerprint
 from memory_bank.bank.instruction_format import Scope
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
+from memory_bank.guard import policy
 from memory_bank.mcp import projects
 from memory_bank.ops import catch_up, check, done, lists, note, recall, remember, show, why
 from memory_bank.search import filters
@@ -43,7 +44,7 @@ class Tools:
 
         def work(bank: Bank) -> str:
             catch_up.if_possible(bank)
-            return compose.compose(bank)
+            return compose.compose(bank, warnings=policy.broken_lines(bank))
 
         return await self._run(ctx, project, work)
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from memory_bank import errors, files, git
 from memory_bank.anchors import cache
@@ -16,13 +16,22 @@ from memory_bank.capture import catalog, journal, marks, merge, records, told, w
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.fixes import workarounds
-from memory_bank.guard import erasing
 from memory_bank.instructions import curating, unread
 from memory_bank.instructions.store import Store
 from memory_bank.ops import leftovers, show, told_traces
 from memory_bank.search import index, index_file, semantic
 
 VIEW_FILE = "view.html"
+
+
+class AuditLog(Protocol):
+    """The guard's record of a chat's calls. The memory does not import the guard, so the caller hands it in."""
+
+    def has_chat(self, key: str) -> bool: ...
+
+    def erase_chat(self, key: str) -> int: ...
+
+    def unclaimed(self, projects: list[str], start: float, end: float) -> list[str]: ...
 
 
 class Forgotten(NamedTuple):
@@ -77,11 +86,14 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
     return tuple(remains)
 
 
-def forget(bank: Bank, identifier: str, *, with_log: bool = False, only_here: bool = False) -> Forgotten:
-    """If git's history cannot be searched afterwards, the error says what has been removed."""
-    shown = _find(bank, identifier)
-    if shown.kind == "chat" and not only_here:
-        forgotten, bank_files = _forget_everywhere(bank, shown, with_log=with_log)
+def forget(bank: Bank, identifier: str, *, with_log: bool = False, audit: AuditLog | None = None) -> Forgotten:
+    """Remove a chat or a note. With `audit`, a chat also goes from that log and from the other banks that it used.
+
+    If git's history cannot be searched afterwards, the error says what has been removed.
+    """
+    shown = _find(bank, identifier, audit)
+    if shown.kind == "chat" and audit:
+        forgotten, bank_files = _forget_everywhere(bank, shown, audit, with_log=with_log)
     else:
         forgotten, bank_files = _forget_here(bank, shown, with_log=with_log)
     try:
@@ -130,7 +142,7 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
     return forgotten, bank_files
 
 
-def _forget_everywhere(bank: Bank, chat: show.Shown, *, with_log: bool) -> tuple[Forgotten, list[str]]:
+def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_log: bool) -> tuple[Forgotten, list[str]]:
     """In this bank, in the others that the chat worked in, and in our state folder."""
     key = chat.id
     worked_in, namesakes = leftovers.other_banks(bank, key)
@@ -151,12 +163,14 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, *, with_log: bool) -> tuple
     _erase_told_in_passing(bank, key)
     erased = 0
     try:
-        erased = _erase_from_state(bank, key)
+        _erase_from_state(bank, key)
+        erased = audit.erase_chat(key)
     except (MemoryBankError, OSError) as error:
         remains.append(f"The audit log may still have its calls ({errors.explain(error)}); run the same command again.")
     if spans:
         span = leftovers.Span(min(each.start for each in spans), max(each.end for each in spans))
-        remains += leftovers.in_logs([bank, *worked_in], span)
+        remains += audit.unclaimed([each.project for each in (bank, *worked_in)], *span)
+        remains += leftovers.in_logs(span)
         remains += [sentence for each in (bank, *worked_in) for sentence in leftovers.in_export(each, span.start)]
     result = forgotten._replace(
         audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains)
@@ -184,15 +198,13 @@ def _erase_told_in_passing(bank: Bank, key: str) -> None:
                 files.remove(told.path_of(other, key))
 
 
-def _erase_from_state(bank: Bank, key: str) -> int:
-    """Returns how many entries of the audit log lost their text."""
+def _erase_from_state(bank: Bank, key: str) -> None:
     area = waiting.area((bank.project,))
     files.remove(journal.path_of(area, key))
     marks.erase(area, key)
-    return erasing.erase_chat(key)
 
 
-def _find(bank: Bank, identifier: str) -> show.Shown:
+def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
     key = journal.chat_key(identifier)
     # Its record may have gone at an earlier call, which left the log alone.
     if records.is_forgotten(bank, key):
@@ -202,7 +214,7 @@ def _find(bank: Bank, identifier: str) -> show.Shown:
     except MemoryBankError:
         # A record that cannot be read, a chat that only the guard saw, or one of a deleted clone that left facts.
         keys = {*told.keys(bank), *(each.chat for each in instruction_files.private(bank, []))}
-        if not leftovers.has_chat(bank, key) and key not in keys and not erasing.has_chat(key):
+        if not leftovers.has_chat(bank, key) and key not in keys and not (audit and audit.has_chat(key)):
             raise
         return _chat_by_key(bank, key)
     if shown.kind in ("page", "instruction", "fact"):

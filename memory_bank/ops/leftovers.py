@@ -13,7 +13,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import RUNS_FOLDER
 from memory_bank.capture import health, journal, marks, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import approvals, audit, erasing
 from memory_bank.ops.archive import last_export
 from memory_bank.ops.catch_up import IDLE_SECONDS
 from memory_bank.search import sources
@@ -46,7 +45,7 @@ def span_of(bank: Bank, key: str) -> Span:
 
 def temporary_files(bank: Bank) -> list[str]:
     """What killed writers left. None is the only copy of anything: its source goes only after the rename."""
-    found = [path for top in (bank.private, bank.path, approvals.folder()) for path in _temporary_below(top)]
+    found = [path for top in (bank.private, bank.path) for path in _temporary_below(top)]
     if log := LogFiles(bank).file:  # from a linked worktree, it is in the main checkout
         found += _temporary_below(os.path.dirname(log))
     return list(dict.fromkeys(found))
@@ -159,14 +158,9 @@ def _naming(paths: list[str], sign: str, *, by_name: str = "") -> list[str]:
     return found
 
 
-def in_logs(banks: list[Bank], span: Span) -> list[str]:
+def in_logs(span: Span) -> list[str]:
     """A sentence for each log with entries from the chat's time that do not say whose they are."""
     said = []
-    if count := sum(map(span.holds, erasing.times_without_chat([bank.project for bank in banks]))):
-        said.append(
-            f"The audit log has entries from its time that name no chat ({count}), so they and their approvals stay; "
-            f"`mb audit --here` shows them, and they are in {audit.folder()}."
-        )
     for path in (health.error_log(), health.set_aside_log()):
         if any(span.holds(error.time) for error in health.errors_in(path)):
             said.append(f"{path} has errors from its time, which may quote it; that file can be deleted.")

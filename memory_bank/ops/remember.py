@@ -11,11 +11,10 @@ from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import saving
-from memory_bank.guard import tokens
 from memory_bank.instructions import curating, evidence, likeness
 from memory_bank.instructions.store import Store
 from memory_bank.ops import note
-from memory_bank.text import redaction
+from memory_bank.text import redaction, tokens
 
 MAX_RULE_CHARS = 500
 MOST_DETAILS = 20  # files, and likewise denials

@@ -2,6 +2,7 @@
 
 from memory_bank import text
 from memory_bank.brief import compose
+from memory_bank.guard import policy
 from memory_bank.ops import recall
 from memory_bank.run import boxes, summaries
 from memory_bank.run.job import Job
@@ -56,7 +57,9 @@ def _tells_of(line: str, signs: list[str]) -> bool:
 
 def _brief(job: Job, signs: list[str]) -> str:
     """The user's own instructions stand before the frame, and stay whatever they name."""
-    lead, opening, rest = compose.compose(job.run.bank, with_files=True, is_scripted=True).partition(frame.OPEN)
+    lead, opening, rest = compose.compose(
+        job.run.bank, warnings=policy.broken_lines(job.run.bank), with_files=True, is_scripted=True
+    ).partition(frame.OPEN)
     return lead + opening + "\n".join(line for line in rest.split("\n") if not _tells_of(line, signs))
 
 

@@ -16,6 +16,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
+from memory_bank.guard import policy
 from memory_bank.runtime import handlers
 from memory_bank.runtime.context import Context
 from memory_bank.runtime.replies import Sourced
@@ -76,7 +77,9 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
         f"it works in; run `mb` in the project's folder. What follows is about {names[0]}, and its paths start there."
     )
     key = journal.chat_key(event.chat_id)
-    told = compose.compose(banks[0], current_key=key, is_scripted=event.is_scripted)
+    told = compose.compose(
+        banks[0], warnings=policy.broken_lines(banks[0]), current_key=key, is_scripted=event.is_scripted
+    )
     if not banks[0].awaits_init:
         with suppress(OSError, MemoryBankError):  # it may then be told twice
             marks.Marks(banks[0], key).claim(marks.BRIEF)

@@ -8,6 +8,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.capture import recent
 from memory_bank.errors import MemoryBankError
+from memory_bank.guard import policy
 from memory_bank.ops import check
 from memory_bank.search.word_lists import BASE_FORMS
 from memory_bank.text import dates
@@ -49,7 +50,7 @@ def gather(bank: Bank) -> Row:
 
 
 def _brief(bank: Bank) -> Row:
-    brief = compose.compose(bank)
+    brief = compose.compose(bank, warnings=policy.broken_lines(bank))
     row = {"id": "", "title": "The brief", "body": {"text": brief}, "bytes": text.size(brief), "budget": compose.BUDGET}
     return limits.held([row])
 

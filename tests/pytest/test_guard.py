@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 from memory_bank.bank import resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import audit, decide, policy, tokens
+from memory_bank.guard import audit, decide, policy
 from memory_bank.guard.policy_file import PolicyFile
-from memory_bank.text import globs
+from memory_bank.text import globs, tokens
 from support.commands import DENIED, HARMLESS, POLICY
 from support.machine import write
 from support.systems import posix_only

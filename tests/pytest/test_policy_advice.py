@@ -6,9 +6,10 @@ import re
 import pytest
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import command_match, decide, no_effect, policy, tokens
+from memory_bank.guard import command_match, decide, no_effect, policy
+from memory_bank.guard.cursor import permission_forms
 from memory_bank.guard.policy_file import PolicyFile, Rule
-from memory_bank.hosts.cursor import permission_forms
+from memory_bank.text import tokens
 from support.machine import write
 
 SHOP = "/home/ada/src/shop"

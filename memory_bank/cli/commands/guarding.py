@@ -12,7 +12,7 @@ from memory_bank.cli.common import current_bank, dry_run_option, json_option, re
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Shell
 from memory_bank.guard import RISKS, approvals, audit, decide, denials, policy, starter, trial, trust, wording
-from memory_bank.hosts.cursor import permission_export, permission_lint
+from memory_bank.guard.cursor import permission_export, permission_lint
 from memory_bank.text import dates, moments
 
 

@@ -8,6 +8,7 @@ from memory_bank import text
 from memory_bank.brief import compose, rules
 from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
 from memory_bank.facts import telling
+from memory_bank.guard import policy
 from memory_bank.ops import catch_up, check, current, show, status, told, why
 
 
@@ -29,7 +30,7 @@ def context_command(instructions: bool, as_json: bool) -> None:
         brief = telling.in_full(bank)
     elif bank:
         catch_up.if_possible(bank)
-        brief = compose.compose(bank)
+        brief = compose.compose(bank, warnings=policy.broken_lines(bank))
     else:
         brief = rules.without_bank()
     data = {

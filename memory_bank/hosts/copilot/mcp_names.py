@@ -5,10 +5,10 @@ import re
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard.matching import mcp_name
 from memory_bank.hosts.copilot import folders
 from memory_bank.hosts.payloads import mapping
 from memory_bank.text import jsonc
+from memory_bank.text.tokens import mcp_name
 
 _USUAL_SERVERS = ("memory-bank", "github-mcp-server")
 _PROJECT_FILES = (".mcp.json", os.path.join(".github", "mcp.json"))

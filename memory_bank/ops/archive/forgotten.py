@@ -40,7 +40,7 @@ def _chats_in(log: str) -> set[str]:
 
 def _erase(bank: Bank, key: str, tally: Merged, *, with_log: bool) -> None:
     try:
-        forgotten = forget.forget(bank, key, with_log=with_log, only_here=True)
+        forgotten = forget.forget(bank, key, with_log=with_log)
     except MemoryBankError as error:
         tally.faults.append(str(error))
         return

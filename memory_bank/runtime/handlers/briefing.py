@@ -8,6 +8,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Reply
+from memory_bank.guard import policy
 from memory_bank.runtime.context import Context
 
 HINT = "Memory Bank: if this chat has no handover note marked MEMORY BANK ACTIVE, run `mb context` to get it."
@@ -110,6 +111,7 @@ def _brief(context: Context) -> Reply:
     suggests_learning = not is_scripted and not context.is_unrecorded and _claim_suggestion(context.bank)
     brief = compose.compose(
         context.bank,
+        warnings=policy.broken_lines(context.bank),
         current_key=context.key,
         suggests_learning=suggests_learning,
         is_scripted=is_scripted,

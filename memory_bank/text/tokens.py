@@ -8,6 +8,7 @@ Kind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp"]
 KINDS: tuple[Kind, ...] = ("Shell", "Read", "Write", "WebFetch", "Mcp")
 MAX_TOKEN_CHARS = 1000
 _BY_LOWER_CASE = {kind.lower(): kind for kind in KINDS}
+_PUNCTUATION = str.maketrans(dict.fromkeys(" !\"#$%&'()+,-./:;<=>@[\\]^`{|}~", "_"))  # all but the wildcards
 
 
 class Token(NamedTuple):
@@ -53,3 +54,8 @@ def _check_pattern(kind: Kind, pattern: str, quoted: str) -> None:
 
 def _has_surrogate(text: str) -> bool:
     return not text.isascii() and any("\ud800" <= char <= "\udfff" for char in text)
+
+
+def mcp_name(name: str) -> str:
+    """Return a server's or tool's name in one spelling, since hosts write `a.b` as `a_b` or `a-b`."""
+    return name.lower().translate(_PUNCTUATION)

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from memory_bank import files, git, text
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import arguments, matching, no_effect, programs, tokens
+from memory_bank.guard import arguments, matching, no_effect, programs
+from memory_bank.guard.cursor import permission_files, permission_forms
 from memory_bank.guard.policy import Policy
-from memory_bank.hosts.cursor import permission_files, permission_forms
 from memory_bank.hosts.payloads import mapping, sequence
-from memory_bank.text import redaction
+from memory_bank.text import redaction, tokens
 
 Place = tuple[str | int, ...]
 Faults = Iterator[tuple[Place, str]]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.errors import MemoryBankError
+from memory_bank.guard.cursor import permission_files, permission_forms
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
-from memory_bank.guard.tokens import parse as parse_token
-from memory_bank.hosts.cursor import permission_files, permission_forms
+from memory_bank.text.tokens import parse as parse_token
 
 Lists = Mapping[tuple[str, ...], list[str]]
 

@@ -1,0 +1,1 @@
+"""Exporting the policy to Cursor's own permission files, and checking those files."""
