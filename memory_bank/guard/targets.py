@@ -220,7 +220,7 @@ def expand_wildcards(pattern: str, *, any_name: bool = False) -> list[str]:
 def _matching_children(folders: list[str], pattern: str, *, any_name: bool) -> Iterator[str]:
     for folder in folders:
         try:
-            names = os.listdir(folder)
+            names = sorted(os.listdir(folder))  # the first match decides which rule is named
         except OSError:
             continue
         for name in names:
