@@ -134,10 +134,11 @@ def _acts_of(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[A
     if not screen.could_match(policy, call.command, is_bash=not may_be_powershell):
         return []
     if may_be_powershell:
-        from memory_bank.guard.powershell import walker
+        from memory_bank.guard import powershell
 
-        if call.shell or not walker.is_bash(call.command):
-            return walker.analyse(call.command, call.cwd or policy.project)
+        acts = powershell.analyse(call.command, call.cwd or policy.project, may_be_bash=not call.shell)
+        if acts is not None:
+            return acts
     try:
         from memory_bank.guard import shell
 

@@ -133,9 +133,9 @@ class Effects(ABC):
         if name in ("command", "builtin", "time"):  # these run it in the same shell
             return self._wrapper(name, rest, stdin)
         if name in programs.WINDOWS_SHELLS:
-            from memory_bank.guard.powershell import launching
+            from memory_bank.guard import powershell
 
-            return launching.follow(self, name, rest)
+            return powershell.follow(self, name, rest)
         with self.subshell():
             if name in programs.SHELLS:
                 return self._shell(rest, stdin)

@@ -26,6 +26,7 @@ del build, .memory-bank -Recurse
 rm -rf ~
 rd \ -Recurse
 Remove-Item * -Recurse -Force
+Remove-Item (Join-Path a, ~ '*') -Recurse
 Get-ChildItem -Force | Remove-Item -Recurse -Force
 $bank = Join-Path $PWD.Path '.memory-bank'; if (Test-Path $bank) { Remove-Item $bank -Recurse }
 Set-Location ..; Remove-Item shop -Recurse
@@ -77,6 +78,7 @@ Rename-Item .memory-bank\policy.json off.json
     "Shell(": _lines(r"""
 $env:PGUSER="a"; dropdb shop
 foreach ($name in 'a', 'b') { dropdb.exe $name }
+dropdb a=b
 try { npm.cmd publish } catch { }
 switch ($a) { 1 { dropdb shop } }
 stop-process -name node -force
