@@ -1,11 +1,12 @@
 """Reading, atomic writing and locking. Paths are strings, since hooks cannot afford to import pathlib."""
 
+import _thread
 import os
 import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 from memory_bank.errors import MemoryBankError
@@ -14,25 +15,49 @@ MAX_FILE_BYTES = 32 * 1024 * 1024
 PRIVATE_FILE = 0o600
 _CLOCK_SLACK = 2  # seconds by which a file's time may lag behind the clock
 # On Windows a file may be in use by another hook, an editor or a virus scanner. A real refusal looks the same.
-OPENING_SECONDS = 0.5
+_OPENING_SECONDS = 0.5
 _MOVING_SECONDS = 3
+_APPENDING_SECONDS = 5
+_POLL_SECONDS = 0.005
 _BINARY = getattr(os, "O_BINARY", 0)
+_FAR_BYTE = 2**31 - 2  # on Windows nobody can read a locked byte, so writers lock one that no file of ours reaches
+
+is_hook = False  # a hook sets this as it starts
+_held_locks: set[tuple[int, str]] = set()  # by thread and path
 
 if sys.platform == "win32":
-    from memory_bank.windows import patiently as _patiently
-    from memory_bank.windows import write_at_end as _write_at_end
+    import msvcrt
 
-    IN_USE = (PermissionError,)  # what moving or removing a file raises while a program has it open
+    IN_USE = (PermissionError,)  # what opening, moving or removing a file raises while a program has it open
     CHANGE_TIME = "st_mtime"  # st_ctime is when the file was created
+
+    def _write_at_end(descriptor: int, data: bytes) -> int:
+        """Append under a lock, since O_APPEND here is a seek and then a write."""
+        os.lseek(descriptor, _FAR_BYTE, os.SEEK_SET)
+        _retry(OSError, _APPENDING_SECONDS, msvcrt.locking, descriptor, msvcrt.LK_NBLCK, 1)
+        try:
+            return os.write(descriptor, data)
+        finally:  # closing the file would unlock it too, but not at once
+            os.lseek(descriptor, _FAR_BYTE, os.SEEK_SET)
+            msvcrt.locking(descriptor, msvcrt.LK_UNLCK, 1)
+
 else:
     IN_USE = ()
     CHANGE_TIME = "st_ctime"  # unlike st_mtime, no program can set it back
+    _write_at_end = os.write
 
-    def _patiently(_seconds: float, action: Callable[..., Any], *arguments: object) -> Any:
-        return action(*arguments)
 
-    def _write_at_end(descriptor: int, data: bytes) -> int:
-        return os.write(descriptor, data)
+def _retry(
+    errors: type[OSError] | tuple[type[OSError], ...], seconds: float, action: Callable[..., Any], *arguments: object
+) -> Any:
+    """Call the action again while it raises one of these errors. After that many seconds the error is let through."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        try:
+            return action(*arguments)
+        except errors:
+            time.sleep(_POLL_SECONDS)
+    return action(*arguments)
 
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
@@ -44,7 +69,7 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
             raise MemoryBankError(f"{path} is not a regular file; move it away")
         if info.st_size > limit:
             raise MemoryBankError(f"{path} is over the limit of {limit // 1024**2} MiB; archive part of it")
-        with _patiently(OPENING_SECONDS, open, path, "rb") as file:
+        with _retry(IN_USE, _OPENING_SECONDS, open, path, "rb") as file:
             content: bytes = file.read()
         return content
     return None
@@ -139,7 +164,7 @@ def _appended_since(path: str, was: str) -> bytes:
 
 def append(path: str, data: bytes, *, mode: int = PRIVATE_FILE) -> None:
     """One O_APPEND write, so that concurrent writers never interleave."""
-    descriptor = _patiently(OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, mode)
+    descriptor = _retry(IN_USE, _OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, mode)
     try:
         if _write_at_end(descriptor, data) < len(data):
             raise MemoryBankError(f"no space left to write {path}; free some disk space")
@@ -150,7 +175,9 @@ def append(path: str, data: bytes, *, mode: int = PRIVATE_FILE) -> None:
 def create(path: str, content: str = "", *, mode: int = PRIVATE_FILE) -> bool:
     """Create a file unless it exists. Of several racing callers, exactly one gets True."""
     try:
-        descriptor = _patiently(OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode)
+        descriptor = _retry(
+            IN_USE, _OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, mode
+        )
     except FileExistsError:
         return False
     try:
@@ -163,12 +190,12 @@ def create(path: str, content: str = "", *, mode: int = PRIVATE_FILE) -> bool:
 
 
 def replace(source: str, target: str) -> None:
-    _patiently(_MOVING_SECONDS, os.replace, source, target)
+    _retry(IN_USE, _MOVING_SECONDS, os.replace, source, target)
 
 
 def remove(path: str) -> None:
     with suppress(FileNotFoundError):
-        _patiently(_MOVING_SECONDS, os.unlink, path)
+        _retry(IN_USE, _MOVING_SECONDS, os.unlink, path)
 
 
 def names_in(folder: str) -> list[str]:
@@ -254,9 +281,42 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
-def locked(path: str, timeout: float = 30) -> AbstractContextManager[None]:
-    """An operating-system lock, which dies with its holder. A thread may take it again while holding it."""
-    from memory_bank import locks
-
+@contextmanager
+def locked(path: str, timeout: float = 30) -> Iterator[None]:
+    """Hold an operating-system lock, which dies with its holder. A thread may take it again while holding it."""
     make_private_dir(os.path.dirname(path))
-    return locks.held(path, timeout)
+    holder = (_thread.get_ident(), os.path.realpath(path))
+    if holder in _held_locks:
+        yield
+        return
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_lock(path, timeout))
+        except TimeoutError:
+            raise MemoryBankError(f"another process has held {path} for {timeout:g} s; try again") from None
+        _held_locks.add(holder)
+        stack.callback(_held_locks.remove, holder)
+        yield
+
+
+def _lock(path: str, timeout: float) -> AbstractContextManager[object]:
+    """Return the lock on a file. Importing filelock takes longer than a whole hook, so a POSIX hook does without."""
+    if sys.platform != "win32" and is_hook:
+        return _flock(path, timeout)
+    import filelock
+
+    return filelock.FileLock(path, timeout, PRIVATE_FILE, poll_interval=_POLL_SECONDS, preserve_lock_file=True)
+
+
+if sys.platform != "win32":
+
+    @contextmanager
+    def _flock(path: str, timeout: float) -> Iterator[None]:
+        import fcntl
+
+        with open(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, PRIVATE_FILE), "rb") as file:
+            try:
+                _retry(BlockingIOError, timeout, fcntl.flock, file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise TimeoutError from None
+            yield

@@ -124,6 +124,14 @@ def add_site_packages() -> None:
     sys.path.extend(path for path in baked().get("site_packages", ()) if path not in sys.path)
 
 
+def python_command(module: str, *arguments: str) -> list[str]:
+    """Return the command that calls `main(*arguments)` of one of our modules, in a new Python with our libraries."""
+    # Never the working folder: a project must not be able to supply a module.
+    search_path = [os.path.dirname(PACKAGE), *filter(os.path.isabs, sys.path)]
+    code = f"import sys; sys.path[:] = {search_path!a}; from {module} import main; main(*sys.argv[1:])"
+    return [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", code, *arguments]
+
+
 def config_dir() -> str:
     return os.environ.get("MB_CONFIG_DIR") or _own_dir("user_config_dir", os.environ.get("HOME"))
 

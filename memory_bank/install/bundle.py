@@ -10,7 +10,7 @@ from pathlib import Path
 
 import platformdirs
 
-from memory_bank import files, places, precompiled
+from memory_bank import files, places
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done
 from memory_bank.install import launchers, swapping
@@ -86,7 +86,6 @@ def _build(staging: Path) -> None:
     else:
         Path(interpreter(str(staging))).symlink_to(str(paths["python"]))
     compileall.compile_dir(staging / "memory_bank", ddir="memory_bank", quiet=2)
-    precompiled.write(str(staging))
 
 
 def _replace(folder: Path) -> None:

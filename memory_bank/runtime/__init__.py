@@ -1,5 +1,1 @@
 """The way in for hooks."""
-
-from memory_bank import precompiled
-
-precompiled.use()

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from memory_bank import hosts, places, user_handlers
+from memory_bank import files, hosts, places, user_handlers
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health, journal
 from memory_bank.events import Event, Reply
@@ -27,6 +27,7 @@ _NO = ("0", "off", "false", "no")
 
 def main(name: str) -> None:
     gc.disable()  # the process is over before a collection could pay
+    files.is_hook = True
     answer: dict[str, object] = {}
     with boundary(name):
         places.add_site_packages()

@@ -15,7 +15,6 @@ from memory_bank.hosts.payloads import mapping
 
 SECONDS = 5  # hosts give the whole hook ten
 SHOW_PRINTS = "MB_SHOW_PRINTS"
-_START = "import sys; sys.path[:] = sys.argv[2:]; from memory_bank.user_handlers import child; child.main(sys.argv[1])"
 
 
 class Result:
@@ -68,10 +67,8 @@ def _run_file(result: Result, request: bytes, folder: str | None) -> None:
 
 
 def _start(path: str, folder: str | None) -> subprocess.Popen[bytes]:
-    # Never the working folder: a project must not be able to supply a module.
-    search_path = [os.path.dirname(places.PACKAGE), *filter(os.path.isabs, sys.path)]
     return subprocess.Popen(
-        [sys.executable, "-I", "-S", "-B", "-X", "utf8", "-c", _START, path, *search_path],
+        places.python_command("memory_bank.user_handlers.child", path),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=None if os.environ.get(SHOW_PRINTS) else subprocess.DEVNULL,

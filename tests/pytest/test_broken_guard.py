@@ -83,8 +83,6 @@ def test_one_broken_check_leaves_the_others_in_force(monkeypatch, decision_on):
 
 def test_another_python_blocks_nothing_and_the_user_is_told(machine, guarded):
     rebake(machine, python_version="3.10")
-    for bytecode in (machine.bundle / ".runtime").glob("code.*"):
-        bytecode.unlink()
     chat = guarded.chat()
     assert "Python went from 3.10" in chat.start()
     first, second = (attempt(chat, "rm -r $(ls build) && git push origin topic") for _ in range(2))

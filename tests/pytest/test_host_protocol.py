@@ -90,21 +90,15 @@ def test_the_files_of_a_patch(body, written, deleted):
     assert (patch.written_paths(changes), patch.deleted_paths(changes)) == (written, deleted)
 
 
-def test_a_lock_excludes_other_processes_but_not_its_own_thread(tmp_path):
+@pytest.mark.parametrize("holder_is_hook", [False, True])
+@pytest.mark.parametrize("rival_is_hook", [False, True])
+def test_a_lock_excludes_other_processes_but_not_its_own_thread(tmp_path, monkeypatch, holder_is_hook, rival_is_hook):
+    monkeypatch.setattr(files, "is_hook", holder_is_hook)
     path = str(tmp_path / "lock")
-    rival = [sys.executable, "-c", f"from memory_bank import files\nwith files.locked({path!r}, 0): pass"]
+    script = f"from memory_bank import files\nfiles.is_hook = {rival_is_hook}\nwith files.locked({path!r}, 0): pass"
+    rival = [sys.executable, "-c", script]
     with files.locked(path, 0):
         with files.locked(path, 0):
             pass
         assert "another process has held" in subprocess.run(rival, cwd=REPO, capture_output=True, text=True).stderr
     assert subprocess.run(rival, cwd=REPO).returncode == 0
-
-
-@pytest.mark.parametrize("kept", [0, 0.001, 0.5])
-def test_hooks_work_when_the_precompiled_code_is_cut_short(project, kept):
-    (code,) = (project.machine.bundle / ".runtime").glob("code.*")
-    content = code.read_bytes()
-    code.unlink()
-    code.write_bytes(content[: int(len(content) * kept)])
-    project.chat().work("Page the export")
-    assert "Page the export" in project.chat().start()

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from memory_bank import locks
+from memory_bank import files
 from memory_bank.errors import MemoryBankError
 from support.machine import write
 from support.systems import posix_only
@@ -35,7 +35,7 @@ def warnings(project):
 
 def is_held(lock):
     try:
-        with locks.held(str(lock), timeout=0):
+        with files.locked(str(lock), timeout=0):
             return False
     except MemoryBankError:
         return True

@@ -1,8 +1,6 @@
 """At the end of a turn, start a refresh of the verdicts if an anchored file has changed."""
 
-import os
 from contextlib import suppress
-from functools import partial
 
 from memory_bank.anchors import watch
 from memory_bank.bank.model import Bank
@@ -21,7 +19,9 @@ def handle(context: Context) -> None:
     if not due:
         return
     if _any_awaits_verdict(bank, due[:_NOTES_READ]):
-        _start(context.event.name, bank)
+        from memory_bank.runtime import detached
+
+        detached.start(bank)
         return
     with suppress(MemoryBankError, OSError):  # they are then looked at again
         watched.note_seen(all_but=due[_NOTES_READ:])
@@ -32,20 +32,3 @@ def _any_awaits_verdict(bank: Bank, names: list[str]) -> bool:
     from memory_bank.bank import notes
 
     return any(map(verdicts.Freshness(bank).awaits_verdict, notes.readable(bank, names, [])))
-
-
-def _start(name: str, bank: Bank) -> None:
-    if hasattr(os, "fork"):
-        from memory_bank.runtime import detached
-
-        detached.start(name, bank.private_file(watch.LOCK), partial(_refresh, bank))
-    else:
-        from memory_bank.runtime import detached_refresh
-
-        detached_refresh.start(name, bank)
-
-
-def _refresh(bank: Bank) -> None:
-    from memory_bank.anchors import refresh
-
-    refresh.run(bank)

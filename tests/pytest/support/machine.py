@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_bank import locks
+from memory_bank import files
 from support.forks import MB
 from support.systems import CONFIG, STATE, home_variables, skip_on_windows, system_variables
 
@@ -17,7 +17,7 @@ REPO = Path(__file__).resolve().parents[3]
 TOOLS = REPO / ".tools" / "node_modules" / ".bin"
 SHARED = REPO.parent / "shared"
 BUNDLE = ".cursor/skills/memory-bank"  # in a home
-SHARED_PARTS = ("memory_bank", ".runtime/code.*")  # of a bundle: a copied installation only links to these
+PACKAGE = f"{BUNDLE}/memory_bank"  # in a copied installation, only a link
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside data in ../shared is absent")
 
 
@@ -51,10 +51,7 @@ def _as_text(output):
 def _replace_with_copy(link):
     source = link.resolve()
     link.unlink()
-    if source.is_dir():
-        shutil.copytree(source, link)
-    else:
-        shutil.copy2(source, link)
+    shutil.copytree(source, link)
 
 
 class Machine:
@@ -89,10 +86,8 @@ class Machine:
     def bundle(self):
         """Return Cursor's bundle. The test may change it, so from now on it shares no file and hooks really run it."""
         self.forks = None
-        for name in SHARED_PARTS:
-            for link in (self.home / BUNDLE).glob(name):
-                if link.is_symlink():
-                    _replace_with_copy(link)
+        if (self.home / PACKAGE).is_symlink():
+            _replace_with_copy(self.home / PACKAGE)
         return self.home / BUNDLE
 
     def run_bytes(self, command, *, cwd, env, stdin, timeout=300):
@@ -141,7 +136,7 @@ class Machine:
     def wait_for_refresh(self):
         """Until each child that a `stop` hook left has exited."""
         for lock in self.root.rglob("refresh.lock"):
-            with locks.held(str(lock), timeout=120):
+            with files.locked(str(lock), timeout=120):
                 pass
 
     def hook_errors(self):

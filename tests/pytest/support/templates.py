@@ -4,7 +4,7 @@ import hashlib
 import subprocess
 from functools import cached_property
 
-from support.machine import BUNDLE, SHARED_PARTS, Machine
+from support.machine import PACKAGE, Machine
 
 
 class Templates:
@@ -38,9 +38,8 @@ class Templates:
     def _installed(self):
         machine = self._new_machine()
         machine.install()
-        for name in SHARED_PARTS:
-            for path in list((machine.home / BUNDLE).glob(name)):
-                path.symlink_to(path.rename(machine.root / path.name))
+        package = machine.home / PACKAGE
+        package.symlink_to(package.rename(machine.root / package.name))
         return machine
 
     @cached_property
