@@ -55,11 +55,8 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
     planned += _apply(project_steps, ledger.load(project), dry_run=True)
     if dry_run:
         return planned + _takeovers(agents)
-    read_only = {agent: done for agent in agents if (done := _read_only_folder(agent))}
-    agents = [agent for agent in agents if agent not in read_only]
-    if not agents:
-        raise MemoryBankError("; ".join(map(str, read_only.values())))
-    notes = [*_takeovers(agents), *read_only.values()]
+    agents, refusals = _writable(agents)
+    notes = [*_takeovers(agents), *refusals]
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
         record = ledger.load()
         record.agents = sorted({*record.agents, *(agent for agent in agents if not _is_moved(agent))})
@@ -151,6 +148,15 @@ def _can_write(path: str) -> bool:
     path = os.path.realpath(path)
     folder = next(above for above in files.ancestors(os.path.dirname(path)) if os.path.exists(above))
     return os.access(folder, os.W_OK) and (os.access(path, os.W_OK) or not os.path.exists(path))
+
+
+def _writable(agents: Sequence[str]) -> tuple[list[str], list[Done]]:
+    """Return the hosts whose folders can take the bundle, and a line for each other one. Raise if none can."""
+    refusals = {agent: line for agent in agents if (line := _read_only_folder(agent))}
+    writable = [agent for agent in agents if agent not in refusals]
+    if not writable:
+        raise MemoryBankError("; ".join(map(str, refusals.values())))
+    return writable, list(refusals.values())
 
 
 def _read_only_folder(agent: str) -> Done | None:
