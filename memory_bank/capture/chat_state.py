@@ -20,7 +20,7 @@ class State(TypedDict, total=False):
     ended: bool
     imported: int  # how many entries of the transcript `mb import` has read
     parts: dict[str, str]  # the same for each of the chat's transcripts, with a hash of the last entry
-    inherited: bool  # an earlier release imported it, and may have misread it
+    imported_body: int  # a checksum of the body, as of when it held nothing but what import wrote
     export: bool  # it was last imported from an export, such as SpecStory's, and not from the host's transcript
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
     scripted: bool  # a program sent its prompts

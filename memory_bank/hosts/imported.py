@@ -27,7 +27,6 @@ class Imported(NamedTuple):
     folders: Mapping[str, str] = MappingProxyType({})  # by an entry's id, where its command ran; filled as they come
     may_replay: bool = False  # a fork repeats its parent's entries with their ids and times, so each is stored once
     ended: float = 0.0  # of two chats that open alike, the one that ended first is taken for the parent
-    misread: Iterable[Entry] = ()  # as earlier releases read it; what `entries` lacks is taken out of their records
     undone: Iterable[Entry] = ()  # the turns that the user took back, which an earlier import may have stored
     is_scripted: bool = False  # a program sent its prompts
 

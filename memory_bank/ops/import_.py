@@ -93,10 +93,6 @@ def _store(bank: Bank, group: Group, owners: Owners, tally: Tally) -> catalog.Ro
         if group.is_wanted and not was_known:
             tally.skipped.append(Skipped(group.path, "it has no message, file or command of its own"))
         return None
-    if all(entry.kind == "logged" for entry in chat.entries) and not updating.has_additions(chat):
-        updating.remove(bank, chat)
-        tally.updated += 1
-        return None
     _describe(chat, group, parts[0])
     catch_up.keep_facts(bank, chat)
     save(bank, chat, tally, was_known=was_known)
@@ -112,14 +108,11 @@ def _withhold(bank: Bank, key: str, parts: Sequence[Imported], owners: Owners) -
 
 def _update(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, tally: Tally) -> tuple[Chat, bool]:
     progress_before = chat.state.get("parts")
+    # A subagent that was imported as a chat of its own must not be stored twice.
+    parts = [part for part in parts if not (part.parent_id and "imported" in merge.peek(bank, key_of(part.id)).state)]
     chat, has_changed = updating.updated(bank, chat, parts, owners, tally.faults)
     if chat.entries and not has_changed and chat.state["parts"] != progress_before:
         _write(bank, chat)  # so that what is deleted from it by hand stays deleted
-    for part in parts:
-        if part.parent_id:  # earlier releases gave a subagent a record of its own
-            apart = merge.peek(bank, key_of(part.id))
-            if apart.state.get("imported") and apart.key != chat.key and not updating.has_additions(apart):
-                updating.remove(bank, apart)
     return chat, has_changed
 
 

@@ -13,8 +13,7 @@ from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store
-from memory_bank.ops import lists
-from memory_bank.ops.archive import record_text
+from memory_bank.ops import lists, record_text
 from memory_bank.text import frontmatter, markdown, redaction
 
 _SHORTEST_PREFIX = 4

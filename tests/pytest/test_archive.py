@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
-from memory_bank.ops.archive import importing, record_text, record_union
+from memory_bank.ops import record_text, record_union
+from memory_bank.ops.archive import importing
 from support.machine import Project, snapshot
 from support.systems import IS_WINDOWS
 

@@ -9,7 +9,6 @@ import pytest
 from benchmarks.history import typed
 from memory_bank.hosts.claude_code.rows import Reader
 from support.claude_transcript import Transcript
-from support.machine import REPO, write
 
 REFUSED = "The user doesn't want to proceed with this tool use. The tool use was rejected."
 OPENED = "<ide_opened_file>The user opened the file /shop/a.py in the IDE.</ide_opened_file>"
@@ -227,31 +226,40 @@ def test_an_import_gives_the_record_that_hooks_make(project, bare_machine):
     assert by_import == by_hooks and "- Failed `cd web && npm test`" in by_hooks
 
 
-def misread_chats(project):
-    """The first release's records of these are in tests/fixtures/misread."""
-    parent = Transcript(project, "parent").user(OPENED, "Round the basket total").says("Let me look.")
-    parent.queue("enqueue", "Use half-even").edit("total.py").queue("remove")
-    parent.run("npm test", REFUSED, is_error=True).run("pytest", "Exit code 1\n1 failed", is_error=True)
-    parent.says("It is rounded.").user("Round the tax too").says("API Error: 529", model="<synthetic>").save()
-    parent.fork("fork").user("Show it in euros").says("In euros.").save()
-    parent.fork("plan", renames=False).user("Write the receipt").edit("receipt.py").says("It is written.").save()
-
-
 @pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")], ids=["plain", "bom_crlf"])
-def test_what_the_first_release_misread_is_corrected_and_nothing_is_doubled(project, bare_machine, mark, newline):
-    for path in (REPO / "tests/fixtures/misread").glob("*.md"):
-        edited = f"{mark}{path.read_text()}\nAsk finance about this.\n".replace("\n", newline)
-        write(project.private / "sessions" / path.name, "").write_bytes(edited.encode())
-    fresh = bare_machine.project("fresh")
-    misread_chats(project)
-    misread_chats(fresh)
-    corrected, right = (
-        {key: re.findall(r"^(?:goal: |> |- ).*", record, re.M) for key, record in imported(each).items()}
-        for each in (project, fresh)
-    )
-    assert corrected == right
-    assert said(project.records()["parent"]) == ["Round the basket total", "Use half-even", "Round the tax too"]
-    assert project.records()["parent"].count("Ask finance about this.") == 1
+def test_an_edited_record_keeps_its_edits_and_gets_the_new_turns_once(project, mark, newline):
+    chat = Transcript(project).user("Round the total for Acme").edit("acme.py").run("pytest", "1 passed")
+    chat.says("It is rounded.").save()
+    edited = imported(project)["c1"].replace("for Acme", "for a client").replace("- Edited `acme.py`\n", "")
+    edited = f"{mark}{edited}\nAsk finance about this.\n".replace("\n", newline)
+    (project.private / "sessions/c1.md").write_bytes(edited.encode())
+    chat.user("Now the tax").run("pytest", "2 passed").says("Done.\n\nFor later chats: Tax is rounded per line.").save()
+    record = imported(project)["c1"]
+    assert said(record) == ["Round the total for a client", "Now the tax"]
+    assert "acme" not in record.lower() and record.count("Ask finance") == 1 and record.count("`pytest`") == 2
+    assert [fact["text"] for fact in project.json("list", "facts")["facts"]] == ["Tax is rounded per line."]
+
+
+def test_an_older_copy_of_a_transcript_takes_nothing_away(project):
+    chat = Transcript(project).user("Round the total").edit("a.py")
+    older = chat.save().read_text()
+    path = chat.run("pytest", "1 passed").says("It is rounded.").save()
+    whole = imported(project)["c1"].partition("# Chat")[2]
+    path.write_text(older)
+    assert imported(project)["c1"].partition("# Chat")[2] == whole
+
+
+def test_a_chat_that_hooks_carried_on_after_its_import_is_not_doubled(project):
+    chat = Transcript(project).user("Round the total").says("It is rounded.")
+    chat.save()
+    project.mb("import")
+    project.machine.mb("install", "--agent=cursor")
+    resumed = project.chat("c1")
+    resumed.prompt("Now the tax")
+    resumed.end()
+    chat.user("Now the tax").says("It is taxed.").save()
+    record = imported(project)["c1"]
+    assert said(record) == ["Round the total", "Now the tax"] and record.count("It is taxed.") == 1
 
 
 @pytest.mark.parametrize("seed", range(3))

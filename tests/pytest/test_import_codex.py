@@ -225,7 +225,7 @@ Closed.
 """
 
 
-def test_an_earlier_releases_record_is_corrected(project):
+def test_an_earlier_releases_record_keeps_its_entries_and_gets_those_that_it_missed(project):
     write(project.private / "sessions/chat.md", EARLIER_RECORD)
     steps = (
         ASKED,
@@ -239,8 +239,8 @@ def test_an_earlier_releases_record_is_corrected(project):
     rollout(project.machine, project.path, "chat", *steps)
     assert project.json("import")["updated"] == 1
     record = project.records()["chat"]
-    assert work(record) == ["Failed `pytest`", "Edited `a.py`"] and "My own remark." in record
-    assert said(record, "Prompt") + said(record, "Answer") == ["Fix the refunds", "One test fails."]
+    assert record.replace("- Edited `a.py`\n", "").endswith(EARLIER_RECORD.partition("# Chat")[2])
+    assert "Edited `a.py`" in work(record)
 
 
 @pytest.mark.clients
@@ -337,7 +337,7 @@ def test_a_field_of_another_type_stops_no_import(tmp_path_factory, data):
     rows += message("user", "The last prompt")
     lines = "".join(json.dumps({"type": kind, "payload": payload}) + "\n" for kind, payload in rows)
     [chat] = transcript.chats(Rows(str(write(tmp_path_factory.getbasetemp() / "odd.jsonl", lines))))
-    assert list(chat.entries)[-1].text == list(chat.misread)[-1].text == "The last prompt"
+    assert list(chat.entries)[-1].text == "The last prompt"
 
 
 @pytest.mark.parametrize("was_imported", [False, True])

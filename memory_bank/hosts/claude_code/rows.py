@@ -54,7 +54,7 @@ class Reader:
         elif kind == "attachment":
             yield from self._attached(row)
         elif kind in ("user", "assistant") and not row.get("isCompactSummary"):
-            yield from self.of_tools(row)
+            yield from self._of_tools(row)
             if row.get("isSidechain"):
                 return
             if kind == "user":
@@ -99,7 +99,7 @@ class Reader:
         answers, self._last_words = self._last_words, []
         return answers
 
-    def of_tools(self, row: Row) -> Iterator[Entry]:
+    def _of_tools(self, row: Row) -> Iterator[Entry]:
         for block in content_blocks(row):
             if block.get("type") == "tool_use":
                 self._calls[string(block, "id")] = block
@@ -139,16 +139,6 @@ def _is_prompt(row: Row) -> bool:
         return False
     blocks = content_blocks(row)
     return all(block.get("type") != "tool_result" for block in blocks) and bool(_prompt(row, blocks).text)
-
-
-def as_once_read(rows: Iterable[Row]) -> Iterator[Entry]:
-    """Earlier releases took each block of text for a prompt or an answer."""
-    reader = Reader()
-    for row in rows:
-        if row.get("type") in ("user", "assistant"):
-            yield from reader.of_tools(row)
-            for words in _texts(row):
-                yield _stamped(Entry("prompt" if row["type"] == "user" else "answer", words), row)
 
 
 def _texts(row: Row) -> list[str]:

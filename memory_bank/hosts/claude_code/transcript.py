@@ -12,7 +12,7 @@ from memory_bank.capture.entries import Entry
 from memory_bank.hosts import checkouts
 from memory_bank.hosts.claude_code import remotes
 from memory_bank.hosts.claude_code.events import NAME, is_script
-from memory_bank.hosts.claude_code.rows import Reader, Row, as_once_read, undone_ids
+from memory_bank.hosts.claude_code.rows import Reader, Row, undone_ids
 from memory_bank.hosts.imported import Imported, moment
 from memory_bank.hosts.jsonl import MAX_LINE_BYTES, Rows
 from memory_bank.hosts.payloads import mapping, string
@@ -67,13 +67,9 @@ def chats(rows: Rows) -> Iterator[Imported]:
     companions = _files_of_chat(rows.path.removesuffix(".jsonl"))
     chat = chat._replace(companions=companions)
     earlier_ids = _earlier_chats(rows.path, own_id) if _chat_of(first) not in ("", own_id) else []
-    # Earlier releases stored the whole file under the first id in it.
-    misread = as_once_read(Rows(rows.path))
-    yield _with_entries(chat._replace(misread=misread), _rows_of(rows, own_id, earlier_ids, companions), rows.path)
+    yield _with_entries(chat, _rows_of(rows, own_id, earlier_ids, companions), rows.path)
     for earlier_id in earlier_ids:
         part = chat._replace(id=earlier_id, branch=string(first, "gitBranch").removeprefix("HEAD"))
-        if earlier_id == first.get("sessionId"):
-            part = part._replace(misread=as_once_read(Rows(rows.path)))
         yield _with_entries(part, _rows_of(Rows(rows.path), earlier_id, earlier_ids, ()), rows.path)
 
 

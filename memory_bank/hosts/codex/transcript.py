@@ -7,7 +7,7 @@ from typing import Any
 
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts import checkouts
-from memory_bank.hosts.codex import misread, rollouts
+from memory_bank.hosts.codex import rollouts
 from memory_bank.hosts.codex.events import NAME, SCRIPTS
 from memory_bank.hosts.codex.rollouts import Row
 from memory_bank.hosts.codex.work import Work
@@ -58,7 +58,6 @@ def chats(rows: Rows) -> Iterator[Imported]:
         is_subagent=bool(parent_id) or "subagent" in mapping(meta.get("source")),
         parent_id=parent_id,
         folders=work.folders,
-        misread=misread.entries(Rows(rows.path), cwd),
         undone=_Reader(Work(cwd)).entries(rollouts.undone_rows(rows.path)),
         is_scripted=string(meta, "originator") in SCRIPTS,
     )

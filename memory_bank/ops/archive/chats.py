@@ -7,8 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, journal, merge, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import catch_up, import_, told_traces
-from memory_bank.ops.archive import record_text, record_union
+from memory_bank.ops import catch_up, import_, record_text, record_union, told_traces
 from memory_bank.ops.archive.members import Members, Merged
 from memory_bank.text import frontmatter
 

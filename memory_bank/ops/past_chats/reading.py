@@ -4,7 +4,7 @@ import heapq
 import os
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import files
@@ -41,25 +41,21 @@ def read(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[str]) -
     private: list[Hash] = []
     for part in parts:
         name = f"{zlib.crc32(ascii((part.id, part.file_name)).encode()):08x}"
-        found = list(_found(bank, part, private, faults))
+        found: list[Found] = []
+        try:
+            found.extend(_found(bank, part, private))
+        except MemoryBankError as error:  # what was read before the fault is kept
+            faults.append(str(error))
         streams.append(_with_news(found, chat.state.get("parts", {}).get(name)))
         progress[name] = f"{len(found)} {found[-1].mark if found else ''}"
     return Reading(_merged(streams), progress)
 
 
-def timed(part: Imported, entries: Iterable[Entry], faults: list[str]) -> Iterator[Entry]:
-    """An entry without a time has that of the one before it."""
+def _found(bank: Bank, part: Imported, private: list[Hash]) -> Iterator[Found]:
     moment = part.started
-    try:
-        for raw in entries:
-            moment = raw.time or moment
-            yield raw._replace(time=moment)
-    except MemoryBankError as error:
-        faults.append(str(error))
-
-
-def _found(bank: Bank, part: Imported, private: list[Hash], faults: list[str]) -> Iterator[Found]:
-    for raw in timed(part, part.entries, faults):
+    for untimed in part.entries:
+        moment = untimed.time or moment  # an entry without a time has that of the one before it
+        raw = untimed._replace(time=moment)
         if part.parent_id and raw.kind not in ACTIONS:  # its task and its report are one agent's words to another
             continue
         if entry := storable(bank, part, storing.without_private_values(raw, private)):

@@ -86,7 +86,7 @@ class Shelf:
                 continue
             seen.add(source)
             for position, chat in enumerate(self._readers[source.format](Rows(source.path))):
-                found.append(_Place(source, position, chat._replace(entries=(), misread=(), companions=())))
+                found.append(_Place(source, position, chat._replace(entries=(), companions=())))
                 waiting += [Source(source.format, path) for path in chat.companions if os.path.isfile(path)]
         return found
 

@@ -1,15 +1,20 @@
-"""Bringing one chat's record up to date with its transcripts. The caller holds the lock, and saves the result."""
+"""Bringing one chat's record up to date with its transcripts. The caller holds the lock, and saves the result.
 
+A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries that it lacks.
+"""
+
+import zlib
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, records
+from memory_bank.capture import digest, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import DIALOGS, TYPED, Entry
 from memory_bank.hosts.imported import Imported
-from memory_bank.ops.past_chats import mending, pieces, reading
-from memory_bank.ops.past_chats.mending import Read
+from memory_bank.ops import record_union
+from memory_bank.ops.past_chats import reading
 from memory_bank.ops.past_chats.reading import Found
 from memory_bank.ops.past_chats.replays import Owners
 from memory_bank.text import frontmatter
@@ -49,34 +54,26 @@ def take_replies(chat: Chat, found: Sequence[Found], owners: Owners) -> bool:
 
 
 def updated(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, faults: list[str]) -> tuple[Chat, bool]:
-    """The chat as it should be, and whether its entries or the evidence for them changed."""
+    """Return the chat as it should be, and whether its entries or the evidence for them changed."""
     found, progress = reading.read(bank, chat, parts, faults)
-    if "imported" in chat.state and "parts" not in chat.state:
-        chat.state["inherited"] = True
-    has_unread_part = not progress.keys() <= chat.state.get("parts", {}).keys()
-    own: list[Found] = []
-    replayed = []
-    for each in found:
-        if owners.is_anothers(each.mark, chat.key):
-            replayed.append(each.entry)
-        else:
-            own.append(each)
+    own = [each for each in found if not owners.is_anothers(each.mark, chat.key)]
     claim(chat, own, owners)
     chat.expect_imports()
     has_changed = _witness(chat, own)
-
     if not chat.entries:
-        has_changed = _fill(chat, own)
-    elif has_unread_part or any(each.is_new for each in own):
-        misread = [*replayed, *(entry for part in parts for entry in _storable(bank, part, part.misread))]
-        if not (has_unread_part and chat.state.get("inherited")):
-            misread = [entry for entry in misread if entry.kind == "answer"]  # the last words of a running turn
-        misread += [entry for part in parts for entry in _storable(bank, part, part.undone)]
-        before = chat
-        chat = _mended(chat, own, misread)
-        has_changed = has_changed or chat is not before
-        if records.shared_name(chat) != records.shared_name(before):  # it is named for its start
-            files.remove(bank.file(records.shared_name(before)))
+        has_changed = bool(_filled(chat, own).entries)
+        chat.state["imported_body"] = _checksum(_body(chat))
+    elif any(each.is_new for each in own):
+        fresh = _filled(Chat(chat.key, chat.path), own)
+        if _may_replace(chat, fresh, progress.keys(), _undone(bank, parts), is_export=parts[0].is_export):
+            body = _body(fresh)
+            chat.state["imported_body"] = _checksum(body)
+        else:
+            read_before = _filled(Chat(chat.key, chat.path), [each for each in own if not each.is_new])
+            body = record_union.union(_body(chat), _body(fresh), trust_times=False, merged_before=_body(read_before))
+        if body != _body(chat):
+            chat = _with_body(bank, chat, body, fresh)
+            has_changed = True
     chat.state["parts"] = chat.state.get("parts", {}) | progress
     chat.state["imported"] = max(chat.state.get("imported", 0), len(found))
     return chat, has_changed
@@ -91,67 +88,55 @@ def _witness(chat: Chat, found: Sequence[Found]) -> bool:
     return any(map(chat.is_witnessed, doubted))
 
 
-def _take(chat: Chat, entry: Entry) -> bool:
-    """Whether the entry was added. Repeats were told by their marks, so the record need not remember ids."""
-    length_before = len(chat.entries)
-    chat.take(entry)
-    chat.state.pop("seen", None)
-    return len(chat.entries) > length_before
-
-
-def _fill(chat: Chat, found: Sequence[Found]) -> bool:
+def _filled(chat: Chat, found: Sequence[Found]) -> Chat:
     for each in found:
-        _take(chat, each.entry)
+        chat.take(each.entry)
+        chat.state.pop("seen", None)  # repeats were told by their marks, so the record need not remember ids
     if chat.entries:
         chat.entries.append(Entry("logged", time=chat.updated))  # history gets no entry in the log
-    return bool(chat.entries)
+    return chat
 
 
-def _storable(bank: Bank, part: Imported, entries: Iterable[Entry]) -> list[Entry]:
-    stored = (reading.storable(bank, part, raw) for raw in reading.timed(part, entries, faults=[]))
+def _body(chat: Chat) -> str:
+    return frontmatter.body(chat.to_text())
+
+
+def _checksum(body: str) -> int:
+    return zlib.crc32(body.encode(errors="replace"))
+
+
+def _may_replace(chat: Chat, fresh: Chat, parts_read: Iterable[str], undone: list[Entry], *, is_export: bool) -> bool:
+    """Return True if only import wrote the record, and these transcripts are no older or smaller than its sources."""
+    if chat.state.get("imported_body") != _checksum(_body(chat)):
+        return False
+    if not _prompts(chat.entries) <= _prompts([*fresh.entries, *undone]):
+        return False
+    if is_from_exports(chat) and not is_export:
+        return True
+    return fresh.updated >= chat.updated and set(chat.state.get("parts", ())).issubset(parts_read)
+
+
+def _prompts(entries: Iterable[Entry]) -> set[str]:
+    return {record_union.words_of(entry) for entry in entries if entry.kind == "prompt"}
+
+
+def _undone(bank: Bank, parts: Sequence[Imported]) -> list[Entry]:
+    """Return the entries of the turns that the user took back, as a record would hold them."""
+    stored = (reading.storable(bank, part, raw) for part in parts for raw in part.undone)
     return [entry for entry in stored if entry]
 
 
-def _mended(chat: Chat, found: Sequence[Found], misread: Sequence[Entry]) -> Chat:
-    """The same object if its text stays as it is."""
-    anew = Chat(chat.key, chat.path)
-    heard = chat.state.get("replies", [])
-    read = []
-    for each in found:
-        if _take(anew, each.entry):
-            was_heard = each.entry.kind in DIALOGS and anew.state["replies"][-1] in heard
-            read.append(Read(each.entry, each.is_new and not was_heard))
-    record = chat.to_text()
-    body = frontmatter.body(record)
-    stored = pieces.split(body, chat.started)
-    result = mending.mended(stored, read, misread)
-    if [piece.source for piece in result] == [piece.source for piece in stored]:
-        return chat
-    last = next((piece.entry for piece in reversed(result) if piece.entry.kind != "text"), None)
-    if last and last.kind != "logged" and not digest.unlogged(chat.entries):
-        result.append(pieces.of(Entry("logged")))
-
-    mended = Chat(chat.key, chat.path, record.removesuffix(body) + pieces.join(result))
-    if replies := list(dict.fromkeys([*heard, *anew.state.get("replies", [])])):
-        mended.state["replies"] = replies
-    times = [entry.time for entry in mended.entries if entry.kind not in ("text", "logged")]
-    mended.started = min(times, default=chat.started)
-    mended.updated = max([anew.updated, *times])
-    if chat.state.get("main") or not times:
-        mended.updated = max(mended.updated, chat.updated)
-    return mended
-
-
-def has_additions(chat: Chat) -> bool:
-    """Whether hooks, `mb done` or a person added to an imported record."""
-    if chat.state.get("main") or chat.state.get("journals"):
-        return True
-    _title, *rest = pieces.split(frontmatter.body(chat.to_text()), chat.started)
-    return any(piece.entry.kind in ("done", "text") for piece in rest)
-
-
-def remove(bank: Bank, chat: Chat) -> None:
-    """A record whose entries all belong to another chat."""
-    files.remove(chat.path)
-    files.remove(bank.file(records.shared_name(chat)))
-    catalog.update(bank, without=chat.key)
+def _with_body(bank: Bank, chat: Chat, body: str, fresh: Chat) -> Chat:
+    """Return the chat with another body, and with bookkeeping to match."""
+    new = Chat(chat.key, chat.path, chat.to_text().removesuffix(_body(chat)) + body)
+    new.state["replies"] = sorted({*chat.state.get("replies", []), *fresh.state.get("replies", [])})
+    new.started = min((entry.time for entry in new.entries), default=chat.started)
+    new.updated = max(chat.updated, fresh.updated)
+    if digest.unlogged(new.entries) and not digest.unlogged(chat.entries):
+        new.entries.append(Entry("logged"))
+    known = {entry.text for entry in chat.entries if entry.kind == "answer"}
+    answers = [entry.text for entry in new.entries if entry.kind == "answer"]
+    new.state.setdefault("facts_from", len(list(takewhile(lambda answer: answer in known, answers))))
+    if records.shared_name(new) != records.shared_name(chat):  # it is named for its start
+        files.remove(bank.file(records.shared_name(chat)))
+    return new

@@ -12,7 +12,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.ops.archive import record_text
+from memory_bank.capture import prompts, record_format
+from memory_bank.capture.entries import TRIED, Entry
+from memory_bank.ops import record_text
+from memory_bank.text import redaction
 
 _MINUTE = r"\d{4}-\d\d-\d\d[ ]\d\d:\d\d"
 _BLOCK = re.compile(
@@ -27,6 +30,7 @@ _BLOCK = re.compile(
     )?
     """
 )
+_FOLDER_CHANGE = re.compile(r'^(?:cd (?:"[^"]*"|\S+) && )+')
 
 _Key = tuple[str, str, int]  # when, what, and how many such blocks came before
 
@@ -39,12 +43,17 @@ class _Block(NamedTuple):
     key: _Key
 
 
-def union(ours: str, theirs: str, *, trust_times: bool) -> str:
-    """`theirs` is redacted, and both end with a line break. Without `trust_times`, blocks match by their words."""
+def union(ours: str, theirs: str, *, trust_times: bool, merged_before: str = "") -> str:
+    """Return our body with the blocks that only theirs has. Theirs is redacted, and both end with a line break.
+
+    Without `trust_times`, blocks match by their words. A block of `merged_before` is not added, since if we lack it,
+    someone edited or deleted it.
+    """
     our_blocks = _blocks(ours, trust_times)
     positions = {block.key: position for position, block in enumerate(our_blocks)}
     # Our own text comes back redacted from a round trip.
     also_known = {block.key for block in _blocks(record_text.redacted_body(ours), trust_times)}
+    also_known.update(block.key for block in _blocks(merged_before, trust_times))
     newline = files.newline_of(ours)
     shared = set()
     missing_after: dict[int, list[_Block]] = {}
@@ -98,7 +107,20 @@ def _blocks(body: str, trust_times: bool) -> list[_Block]:
         minute = heading_minute or minute
         is_by_hand = found["by_hand"] is not None
         when = minute if trust_times and not is_by_hand else ""
-        what = " ".join(found["content"].replace(f" · {minute}", "", 1).split())
+        what = " ".join(found["content"].split())
+        if not trust_times and not is_by_hand:
+            what = " ".join(map(words_of, record_format.parse(files.normalised(found["content"]))))
         blocks.append(_Block(found[0], minute, bool(heading_minute), is_by_hand, (when, what, seen[when, what])))
         seen[when, what] += 1
     return blocks
+
+
+def words_of(entry: Entry) -> str:
+    """Return an entry without what its sources differ in: a host's tags, a command's folder and outcome, secrets."""
+    kind: str = entry.kind
+    words = entry.text
+    if kind in TRIED:
+        kind, words = "command", _FOLDER_CHANGE.sub("", words)
+    elif kind == "prompt":
+        words = prompts.typed(words)
+    return " ".join([kind, *redaction.redact(words).split()])
