@@ -17,7 +17,6 @@ SUBJECTS = "subjects-2"
 FACTS = "facts"  # these three hold JSON; see `facts.cues`
 FACT_CUES = "fact-cues"
 FACT_WORDS = "fact-words"
-AGES = "page-ages"
 WATCHED = "watched"
 
 

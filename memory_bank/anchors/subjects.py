@@ -215,7 +215,7 @@ def _fields(fields: list[str]) -> str:
 
 
 def _folder_stamp(bank: Bank) -> str:
-    return " ".join([_stamp(bank.file(_FOLDER)), *map(_stamp, sorted(bank.borrowed_notes.values()))])
+    return " ".join(map(_stamp, [bank.file(_FOLDER), *(os.path.join(copy, _FOLDER) for copy in bank.other_copies)]))
 
 
 def _stamp(path: str) -> str:

@@ -1,4 +1,4 @@
-"""A repository's other checkouts, read from its files."""
+"""A repository's other checkouts."""
 
 import os
 
@@ -39,21 +39,7 @@ def uncommitted_notes(bank_path: str, *, unless_in: str) -> list[str]:
     repository = git.find(bank_path)
     if not lacking or repository is None or os.path.islink(folder):
         return []
-    index = files.read_bytes(os.path.join(repository.git_dir, "index"), limit=1024**3) or b""
-    prefix = os.path.relpath(folder, repository.root).replace(os.sep, "/")
-    last_move = _written(os.path.join(repository.git_dir, "logs", "HEAD")) or float("inf")
-    found = []
-    for name in lacking:
-        path = os.path.join(folder, name)
-        # The index also has what is only staged, which was written after HEAD last moved.
-        is_committed = os.fsencode(f"{prefix}/{name}\0") in index and _written(path) <= last_move
-        if not is_committed and not os.path.islink(path) and name[0] != ".":
-            found.append(f"notes/{name}")
-    return found
-
-
-def _written(path: str) -> float:
-    try:
-        return os.path.getmtime(path)
-    except OSError:
-        return 0.0
+    listed = repository.ask("ls-tree", "-rz", "--name-only", "HEAD", "--", folder)
+    committed = set(map(os.path.basename, listed.split("\0")))
+    names = [name for name in lacking if name not in committed and not name.startswith(".")]
+    return [f"notes/{name}" for name in names if not os.path.islink(os.path.join(folder, name))]

@@ -140,8 +140,8 @@ class Bank:
         """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
         if self.is_absent and name in _KEPT_FILES:
             return self._kept_copy(name)
-        if name.startswith("notes/") and name in self.borrowed_notes:
-            return self.borrowed_notes[name]
+        if borrowed := self._borrowed(name):
+            return borrowed
         path = os.path.join(self.path, name)
         if name[:1].isalnum() and os.path.exists(path) and self._is_direct(path):
             return path
@@ -154,7 +154,13 @@ class Bank:
 
     def locate(self, name: str) -> str:
         """Where a listed file is, unchecked: enough to stat it or to name it, but not to open it."""
-        return self.borrowed_notes.get(name) or f"{self.path}/{name}"
+        return self._borrowed(name) or f"{self.path}/{name}"
+
+    def _borrowed(self, name: str) -> str | None:
+        """Return the path of a note that is in another copy of the bank. Git is not asked about our own notes."""
+        if not name.startswith("notes/") or not self.other_copies or os.path.lexists(f"{self.path}/{name}"):
+            return None
+        return self.borrowed_notes.get(name)
 
     @cached_property
     def other_copies(self) -> list[str]:

@@ -13,7 +13,7 @@ from memory_bank.brief.budget import Section
 from memory_bank.capture import catalog, digest, recent
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.capture.failing import Failure
-from memory_bank.git.lineage import Route
+from memory_bank.capture.lineage import Route
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates, frame
 

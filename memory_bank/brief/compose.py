@@ -73,7 +73,6 @@ def _compose(
     roadmap = _flagged(pages.roadmap(), freshness)
     status = _flagged(pages.status(), freshness)
     if current_key:
-        pages.ages.save()
         telling.note_brief(bank, marks.Marks(bank, current_key), instructions)
     sections = [
         *chats.sections(bank, recent, handovers, current_key, problems),

@@ -8,8 +8,8 @@ from memory_bank.bank.model import Bank
 from memory_bank.brief import handover
 from memory_bank.capture import journal, recent, records
 from memory_bank.capture.chat import Chat
+from memory_bank.capture.lineage import Route
 from memory_bank.errors import MemoryBankError
-from memory_bank.git.lineage import Route
 from memory_bank.text import frame
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest
+from memory_bank.capture import digest, lineage
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, Entry
-from memory_bank.git import lineage
 
 if TYPE_CHECKING:
     from memory_bank.capture.outcomes import Run
@@ -59,6 +58,8 @@ def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failur
 
     One that is in doubt is dropped once a later chat has done work.
     """
+    if not any(digest.last(chat.entries, "failed") for chat in chats):
+        return []  # spares a call of git
     committed = lineage.of(bank.repository, branch).last_commit_time() if bank.repository else 0.0
     newest_first = sorted(chats, key=lambda chat: chat.updated, reverse=True)
     last_work = next((chat.updated for chat in newest_first if chat.did_work and not chat.is_scripted), 0.0)

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, failing, journal, merge, records
+from memory_bank.capture import catalog, failing, journal, lineage, merge, records
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
-from memory_bank.git import lineage
 
 _LATEST_READ = 5
 _MOST_LEFT = 3
@@ -42,7 +41,8 @@ def ends_here(bank: Bank, chat: Chat | catalog.Row) -> bool:
     """Whether this branch's log is the place for a chat: its work is here, or its own branch is gone."""
     if chat.branch == bank.branch or not bank.repository:
         return True
-    if not bank.repository.ref(f"refs/heads/{chat.branch}"):
+    branches = bank.repository.branches  # none, if git cannot say
+    if not chat.branch or (branches and chat.branch not in branches):
         return True
     return routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "merged")
 
@@ -110,7 +110,8 @@ def _is_merged(bank: Bank, left: LeftToDo) -> bool:
     repository = bank.repository
     if not repository or not left.branch or repository.is_default(left.branch):
         return False
-    return any(lineage.of(repository, name).was_merged(left.branch, left.time) for name in repository.default_branches)
+    defaults = repository.default_branches & repository.branches
+    return any(lineage.of(repository, name).was_merged(left.branch, left.time) for name in defaults)
 
 
 def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[failing.Failure]:

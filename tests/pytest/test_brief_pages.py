@@ -12,7 +12,6 @@ from support.machine import Project, snapshot
 DAY = 24 * 60 * 60
 PAGE = "memory-bank/activeContext.md"
 FOCUS = "# Active context\n\n## Current focus\n\n- Moving refunds to the ledger\n"
-NO_GIT = {"PATH": "/nowhere"}
 
 
 def commit(project, days_ago, *options):
@@ -28,7 +27,7 @@ def clone(project, *options):
 
 
 def heading(project):
-    return next(row for row in project.chat(env=NO_GIT).start().splitlines() if row.startswith("## Status"))
+    return next(row for row in project.chat().start().splitlines() if row.startswith("## Status"))
 
 
 @pytest.fixture
@@ -52,15 +51,11 @@ def test_the_first_brief_in_a_fresh_clone_gives_the_age_and_leaves_the_project_a
     assert snapshot(copy.path) == before
 
 
-@pytest.mark.parametrize("is_initialised", [False, True])
-def test_history_is_read_once_and_then_only_its_new_commits(behind, is_initialised):
-    if is_initialised:
-        behind.mb("init")
-    heading(behind)
-    oldest = behind.git("rev-parse", "HEAD~2").strip()
-    commit(behind, 0)
-    (behind.path / ".git/objects" / oldest[:2] / oldest[2:]).unlink()
-    assert heading(behind) == "## Status (activeContext.md: unchanged for 183 days and 3 commits)"
+def test_a_clone_that_borrows_its_objects_gives_the_age(behind):
+    copy = Project(behind.machine, behind.path.with_name("clone"))
+    behind.git("clone", "-q", "--shared", behind.path, copy.path)
+    assert (copy.path / ".git/objects/info/alternates").exists()
+    assert heading(copy) == "## Status (activeContext.md: unchanged for 183 days and 2 commits)"
 
 
 def test_an_edit_makes_a_page_new_whether_or_not_it_is_committed(behind):
@@ -80,7 +75,7 @@ def test_what_history_cannot_tell_exactly_is_a_lower_bound(behind):
     behind.write("app.py", "")
     commit(behind, 3)
     behind.git("merge", "-q", "--no-edit", "main")
-    assert "unchanged for 183 days and at least 3 commits)" in heading(behind)
+    assert "unchanged for 183 days and at least 4 commits)" in heading(behind)
 
 
 def test_many_commits_make_a_page_old_too(cline):
@@ -88,6 +83,13 @@ def test_many_commits_make_a_page_old_too(cline):
     commit(cline, 0)
     cline.machine.run("sh", "-c", "for n in $(seq 50); do git commit -q --allow-empty -m $n; done", cwd=cline.path)
     assert heading(cline) == "## Status (activeContext.md: unchanged for 50 commits)"
+
+
+def test_history_is_read_no_further_than_300_commits(behind):
+    entry = f"commit refs/heads/main\ncommitter A <a@example.invalid> {int(time.time())} +0000\ndata 0\n"
+    behind.write("../stream", f"{entry}from refs/heads/main^0\n" + entry * 310)
+    behind.machine.run("sh", "-c", "git fast-import --quiet < ../stream", cwd=behind.path)
+    assert heading(behind) == "## Status (activeContext.md: unchanged for at least 300 commits)"
 
 
 def test_a_page_outside_git_goes_by_its_file(cline):

@@ -3,13 +3,10 @@
 import json
 import os
 import shutil
-import struct
 import time
 
 import pytest
 
-from memory_bank import git
-from memory_bank.git import objects
 from support.machine import Project, write
 
 GOAL = "Export invoices as CSV"
@@ -28,6 +25,11 @@ def work_on(project, branch, goal=GOAL, file="export.py"):
     project.git("switch", "-c", branch, "main")
     project.chat().work(goal, file)
     project.commit(goal)
+
+
+def a_second_later():
+    """Git stamps a new branch in whole seconds."""
+    return {"GIT_COMMITTER_DATE": f"@{int(time.time()) + 1} +0000"}
 
 
 def lead(project):
@@ -51,7 +53,7 @@ def test_a_renamed_branch_keeps_its_work_and_its_old_name_does_not(shop):
     shop.git("branch", "-m", "draft")
     shop.git("branch", "-m", "csv")
     assert_leads(shop, "branch wip, since renamed to csv")
-    shop.git("switch", "-c", "wip", "main")
+    shop.git("switch", "-c", "wip", "main", env=a_second_later())
     assert "Where work stopped" not in lead(shop)
 
 
@@ -112,6 +114,28 @@ def test_a_squash_on_a_forge_is_found_beside_other_edits_and_in_packs(shop):
     assert_leads(shop, "since merged into main")
 
 
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_rebased_work_is_merged_once_all_its_commits_are_there(shop, is_whole):
+    shop.git("switch", "-c", "csv")
+    shop.write("first.py", "x = 1\n")
+    shop.git("add", "first.py")
+    shop.git("commit", "-m", "First", env={"GIT_COMMITTER_DATE": f"@{int(time.time()) - 60} +0000"})
+    shop.chat().work(GOAL, "export.py")
+    shop.commit()
+    shop.git("switch", "main")
+    shop.write("other.py", "y = 2\n")
+    shop.commit()
+    shop.git("cherry-pick", "main..csv" if is_whole else "csv~1")
+    assert (GOAL in lead(shop)) == is_whole
+
+
+def test_without_git_the_branchs_name_decides(shop):
+    work_on(shop, "csv")
+    assert GOAL in shop.chat(env={"PATH": "/nowhere"}).start()
+    shop.git("switch", "main")
+    assert GOAL not in shop.chat(env={"PATH": "/nowhere"}).start()
+
+
 def test_what_a_branch_takes_from_main_is_not_its_work(shop):
     work_on(shop, "csv")
     work_on(shop, "other", "Speed up the search", "search.py")
@@ -158,33 +182,9 @@ def test_a_new_branch_does_not_get_the_work_of_an_old_one_of_its_name(shop):
     work_on(shop, "fix")
     shop.git("switch", "main")
     shop.git("branch", "-D", "fix")
-    shop.git("switch", "-c", "fix")
+    shop.git("switch", "-c", "fix", env=a_second_later())
     told = shop.chat().start()
     assert "Where work stopped" not in told and GOAL not in told
-
-
-def test_packed_objects_read_as_git_reads_them(shop):
-    for number in range(4):
-        shop.write("shared.py", (shop.path / "shared.py").read_text() + f"more {number}\n")
-        shop.commit()
-    shop.git("gc", "--quiet", "--aggressive")
-    store = objects.Store(git.find(str(shop.path)))
-    for commit in shop.git("rev-list", "-4", "HEAD").split():
-        assert store.content(store.file_id(commit, "shared.py")).decode() == shop.git("show", f"{commit}:shared.py")
-
-
-def test_the_branch_is_read_from_a_reftable(shop):
-    target = b"refs/heads/csv"
-    header = b"REFT\1" + (4096).to_bytes(3) + struct.pack(">QQ", 1, 1)
-    records = bytes([0, 4 << 3 | 3]) + b"HEAD" + bytes([0, len(target)]) + target + (28).to_bytes(3) + b"\0\1"
-    table = header + b"r" + (28 + len(records)).to_bytes(3) + records + header + bytes(44)
-    write(shop.path / ".git/reftable/tables.list", "1.ref\n")
-    (shop.path / ".git/reftable/1.ref").write_bytes(table)
-    write(shop.path / ".git/HEAD", "ref: refs/heads/.invalid\n")
-    shop.chat().work(GOAL)
-    assert_leads(shop, "branch csv")
-    (shop.path / ".git/reftable/1.ref").write_bytes(table[:40])
-    assert ".invalid" not in shop.chat().start()
 
 
 def test_work_is_followed_in_a_real_reftable(shop):

@@ -133,13 +133,16 @@ def test_a_deleted_bank_stays_deleted_until_init(project, is_committed):
     assert "ACTIVE" in project.chat().start()
 
 
-def test_a_worktree_reads_the_main_checkouts_uncommitted_notes(project, tmp_path):
+@pytest.mark.parametrize("index", ["--index-version=2", "--index-version=4"])
+def test_a_worktree_reads_the_main_checkouts_uncommitted_notes(project, tmp_path, index):
     project.write("queue.py", "x = 1\n")
     project.commit()
     tree = Project(project.machine, tmp_path / "tree")
     project.git("worktree", "add", "--quiet", "-b", "spike", tree.path)
     project.write(".memory-bank/notes/landed.md", "# Only true on main\n")
+    project.write(".memory-bank/notes/landed-too.md", "# Only true on main\n")
     project.commit()
+    project.git("update-index", index)
     project.write(".memory-bank/notes/fifo.md", "# Keep the order\n\n`queue.py` must stay first in, first out.\n")
     chat = tree.chat()
     told = chat.start()

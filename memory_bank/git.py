@@ -1,4 +1,4 @@
-"""Git: what a repository's files tell, which hooks can afford to read, and the one way to run the program."""
+"""Finding a repository, and running git in it. Tool hooks read only `HEAD`, which takes no call of git."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
@@ -7,8 +7,17 @@ from functools import cached_property
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
 
-RENAMED = "Branch: renamed refs/heads/"  # how a reflog entry starts
 NO_HOOKS = ("core.fsmonitor=",)  # or reading the index starts a program that the repository names
+# A question starts no other program, fetches nothing into a partial clone, and is answered alike for every user.
+_QUESTION_SETTINGS = (
+    *NO_HOOKS,
+    "protocol.allow=never",
+    "core.quotePath=false",
+    "log.showSignature=false",
+    "log.follow=false",
+    "log.showRoot=true",
+)
+_USUAL_DEFAULTS = ("main", "master", "trunk", "develop")
 _REFTABLE_HEAD = "ref: refs/heads/.invalid"  # all that the file says where refs are kept in tables
 
 
@@ -79,7 +88,7 @@ def _failure(code: int, stderr: bytes) -> GitError:
 
 
 class Repository:
-    """A checkout, read from its files without running git."""
+    """A checkout of a git repository."""
 
     def __init__(self, root: str, git_dir: str, common_dir: str) -> None:
         self.root = root
@@ -94,40 +103,47 @@ class Repository:
         return None
 
     @property
-    def has_reftable(self) -> bool:
-        return os.path.isdir(os.path.join(self.common_dir, "reftable"))
+    def is_shallow(self) -> bool:
+        return os.path.exists(os.path.join(self.common_dir, "shallow"))
+
+    def ask(self, *arguments: str) -> str:
+        """Return the output of a git command that only reads, or "" if it fails. Paths in it are no patterns."""
+        options = ("--no-optional-locks", "--literal-pathspecs")
+        try:
+            return run(self.root, *options, *arguments, settings=_QUESTION_SETTINGS).text
+        except (GitError, OSError, ValueError):
+            return ""
 
     def branch(self) -> str:
-        """The branch, also during a rebase; for a detached head, the short commit."""
+        """Return the branch, also during a rebase, or the start of the commit's id if HEAD is detached."""
         for name in ("rebase-merge/head-name", "rebase-apply/head-name", "HEAD"):
             head = _read(self.git_dir, name)
             if head == _REFTABLE_HEAD:
-                head = self.ref("HEAD")
+                head = (self.ask("symbolic-ref", "HEAD") or self.ask("rev-parse", "HEAD")).strip()
             if "refs/heads/" in head:
                 return head.partition("refs/heads/")[2]
         return head[:8]
 
-    def ref(self, name: str) -> str:
-        """A commit's id, or `ref: ` and another ref's name; empty if there is no such ref."""
-        folder = self.git_dir if name == "HEAD" else self.common_dir
-        if self.has_reftable:
-            from memory_bank.git import reftable
-
-            return reftable.value(folder, name)
-        if ".." not in name and os.path.isfile(os.path.join(folder, name)):
-            return _read(folder, name)
-        packed = files.read_bytes(os.path.join(folder, "packed-refs"), limit=1024**3) or b""
-        before, found, _ = packed.partition(f" {name}\n".encode(errors="replace"))
-        return before.rpartition(b"\n")[2].decode(errors="replace") if found else ""
+    @cached_property
+    def branches(self) -> set[str]:
+        """Return the local branches' names."""
+        return {ref.removeprefix("refs/heads/") for ref in self._refs if ref.startswith("refs/heads/")}
 
     @cached_property
     def default_branches(self) -> set[str]:
-        remote_head = self.ref("refs/remotes/origin/HEAD").partition("refs/remotes/origin/")[2]
-        return {"main", "master", "trunk", "develop", remote_head or "main"}
+        """Return the usual names of long-lived branches, and that of origin's default one."""
+        origin = "refs/remotes/origin/"
+        return {*_USUAL_DEFAULTS, *(ref.removeprefix(origin) for ref in self._refs if ref.startswith(origin))}
+
+    @cached_property
+    def _refs(self) -> list[str]:
+        """List the local branches' refs, `origin/HEAD` being replaced by the ref that it points to."""
+        target = "--format=%(if)%(symref)%(then)%(symref)%(else)%(refname)%(end)"
+        return self.ask("for-each-ref", target, "refs/heads", "refs/remotes/origin/HEAD").split()
 
     def is_default(self, branch: str) -> bool:
-        """Whether it is a long-lived branch, which says nothing of what a chat on it is about."""
-        return branch in self.default_branches
+        """Return True for a long-lived branch, which says nothing of what a chat on it is about."""
+        return branch in _USUAL_DEFAULTS or branch in self.default_branches
 
     def may_track(self, path: str) -> bool:
         """Return True if git tracks this file or something in this folder, or if git cannot say."""
@@ -138,7 +154,7 @@ class Repository:
 
     def root_commits(self) -> list[str]:
         """Return the commits with no parent. A shallow clone has none: its oldest commits are no roots."""
-        if os.path.exists(os.path.join(self.common_dir, "shallow")):
+        if self.is_shallow:
             return []
         try:
             listed = run(self.root, "rev-list", "--max-parents=0", "--exclude=refs/stash", "--all")
