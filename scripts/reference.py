@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from memory_bank.cli import help_page
 from memory_bank.cli.main import cli
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
@@ -18,7 +17,7 @@ for bad usage.
 
 def sections(command: click.Command, name: str, parent: click.Context | None = None) -> Iterator[str]:
     context = click.Context(command, parent, name, terminal_width=110, help_option_names=[])
-    yield f"\n## {context.command_path}\n\n```text\n{help_page.render(context)}\n```\n"
+    yield f"\n## {context.command_path}\n\n```text\n{click.unstyle(context.get_help())}\n```\n"
     if isinstance(command, click.Group):
         for child in command.list_commands(context):
             if (found := command.get_command(context, child)) and not found.hidden:

@@ -3,72 +3,89 @@
 import gc
 import importlib
 import io
+import os
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import click
+from click.shell_completion import CompletionItem
 
 from memory_bank import errors, places
-from memory_bank.cli import terminal
+from memory_bank.cli.common import examples, strip_controls
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
 
-# Each module in `commands/` and its commands. `mb NAME` is the module's `NAME_command`.
-_COMMANDS_BY_MODULE = {
-    "guarding": ("policy", "approvals", "audit"),
-    "memories": ("note", "remember", "done", "learn", "confirm", "edit", "forget"),
-    "plans": ("plan", "run", "verify"),
-    "reports": ("status", "context", "show", "told", "why", "check"),
-    "search": ("recall", "list"),
-    "serving": ("mcp", "gate", "view"),
-    "setup": ("install", "uninstall", "init", "config", "doctor", "demo", "hook", "completion"),
-    "transfer": ("import", "export"),
-    "work": ("task", "idea", "adr", "log"),
+class _Listed(NamedTuple):
+    module: str  # in `commands/`, where the command is called `NAME_command`
+    summary: str
+
+
+# The sections of `mb --help`, which imports no command.
+SECTIONS = {
+    "See the memory": {
+        "status": _Listed("reports", "Show the bank, the last chat, open work and what is stale"),
+        "recall": _Listed("search", "Search the bank and past chats"),
+        "list": _Listed("search", "List chats, notes, facts, tasks, plans, failures and more"),
+        "show": _Listed("reports", "Print a memory whole, by its id"),
+        "why": _Listed("reports", "Show the chats, decisions and commits behind some code"),
+        "context": _Listed("reports", "Print what a new chat here would be told"),
+        "told": _Listed("reports", "Show what a past chat was told"),
+        "view": _Listed("serving", "Open the memory as a page"),
+    },
+    "Add to it": {
+        "remember": _Listed("memories", "Keep a standing instruction or a fact"),
+        "learn": _Listed("memories", "Print your past sentences, to draw instructions from"),
+        "note": _Listed("memories", "Keep a decision, lesson or fact"),
+        "task": _Listed("work", "Keep the checklist"),
+        "idea": _Listed("work", "Keep ideas in the backlog"),
+        "adr": _Listed("work", "Keep architecture decision records"),
+        "log": _Listed("work", "Add to the log, or show its latest entries"),
+        "done": _Listed("memories", "Store a summary of the current chat"),
+    },
+    "Keep it true": {
+        "check": _Listed("reports", "List memories whose code has changed, moved or gone"),
+        "confirm": _Listed("memories", "Say that a note still holds, or that an instruction is yours"),
+        "edit": _Listed("memories", "Correct a memory in your editor"),
+        "forget": _Listed("memories", "Remove a chat, a note, a fact or an instruction"),
+    },
+    "Carry out plans": {
+        "plan": _Listed("plans", "Start a plan"),
+        "run": _Listed("plans", "Carry out plans with parallel agents"),
+        "verify": _Listed("plans", "Run a plan's checks and list its open items"),
+    },
+    "Guard agents": {
+        "policy": _Listed("guarding", "Start, try, check, trust and export the policy"),
+        "approvals": _Listed("guarding", "List and answer the calls that wait for you"),
+        "audit": _Listed("guarding", "Show what was allowed, asked and denied"),
+        "gate": _Listed("serving", "Put the policy in front of an MCP server"),
+    },
+    "Set up": {
+        "install": _Listed("setup", "Wire the hooks and the MCP server, or upgrade them"),
+        "init": _Listed("setup", "Give this project a bank"),
+        "import": _Listed("transfer", "Bring in past chats, or an archive"),
+        "export": _Listed("transfer", "Write the private memory to an archive"),
+        "config": _Listed("setup", "Show or change the settings"),
+        "doctor": _Listed("setup", "Check the hooks and this project's bank"),
+        "demo": _Listed("setup", "Play two chats in a temporary project"),
+        "hook": _Listed("setup", "Try the hooks, with your own handlers"),
+        "mcp": _Listed("serving", "Serve the bank as MCP tools"),
+        "completion": _Listed("setup", "Print a shell completion script"),
+        "uninstall": _Listed("setup", "Unwire the hooks and put back what they replaced"),
+    },
 }
-_MODULES = {name: module for module, names in _COMMANDS_BY_MODULE.items() for name in names}
+_COMMANDS = {name: listed for section in SECTIONS.values() for name, listed in section.items()}
 
 
-class _Context(click.Context):
-    def get_help(self) -> str:
-        from memory_bank.cli import help_page
-
-        return terminal.coloured(help_page.render(self), "help")
-
-
-def _give_our_help(command: click.Command) -> None:
-    command.context_class = _Context
-    if isinstance(command, click.Group):
-        for child in command.commands.values():
-            _give_our_help(child)
-
-
-def _refuse_unknown(group: click.Group, ctx: click.Context, word: str) -> None:
-    names = group.list_commands(ctx)
-    if word not in names and not word.startswith("-"):
-        from memory_bank.cli import typos
-
-        raise typos.unknown_command(ctx, word, names)
-
-
-class _Commands(click.Group):
-    context_class = _Context
+class _LazyGroup(click.Group):
+    """The root group, which imports a command when it is asked for."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(_MODULES)
+        return sorted(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _MODULES.get(cmd_name)
-        if module is None:
+        if cmd_name not in _COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"memory_bank.cli.commands.{module}"), f"{cmd_name}_command"
-        )
-        _give_our_help(command)
-        if ctx.resilient_parsing:  # the shell asks for completions
-            from memory_bank.cli import completing
-
-            completing.attach(command, cmd_name)
+        module = importlib.import_module(f"memory_bank.cli.commands.{_COMMANDS[cmd_name].module}")
+        command: click.Command = getattr(module, f"{cmd_name}_command")
         return command
 
     def resolve_command(
@@ -76,26 +93,20 @@ class _Commands(click.Group):
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] == "help":  # after an option or `--`, the flag would be taken for a value and the command would run
             args = [*(word for word in args[1:] if word.isalpha() and word != "help"), "--help"]
-        if ctx.resilient_parsing:
+        try:
             return super().resolve_command(ctx, args)
-        _refuse_unknown(self, ctx, args[0])
-        name, command, rest = super().resolve_command(ctx, args)
-        if rest and type(command) is click.Group:  # a subclass has a use of its own for other words
-            _refuse_unknown(command, _Context(command, ctx, name), rest[0])
-        return name, command, rest
+        except click.NoSuchCommand:  # click suggests only commands that are already imported
+            raise click.NoSuchCommand(args[0], possibilities=_COMMANDS, ctx=ctx) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        from memory_bank.cli import help_page
+        width = max(map(len, _COMMANDS))
+        for title, section in SECTIONS.items():
+            with formatter.section(click.style(title, bold=True)):
+                formatter.write_dl([(name.ljust(width), listed.summary) for name, listed in section.items()])
 
-        help_page.write_groups(help_page.summaries(self, ctx), formatter)
-
-    def shell_complete(self, ctx: click.Context, incomplete: str) -> "list[CompletionItem]":
-        from click.shell_completion import CompletionItem
-
-        from memory_bank.cli import help_page
-
-        lines = help_page.summaries(self, ctx)
-        commands = [CompletionItem(name, help=line) for name, line in lines.items() if name.startswith(incomplete)]
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [name for name in self.list_commands(ctx) if name.startswith(incomplete)]
+        commands = [CompletionItem(name, help=_COMMANDS[name].summary) for name in names]
         return commands + click.Command.shell_complete(self, ctx, incomplete)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -104,7 +115,7 @@ class _Commands(click.Group):
         except BrokenPipeError:  # click exits quietly on this one
             raise
         except (errors.MemoryBankError, OSError) as error:
-            raise click.ClickException(terminal.inert(errors.explain(error))) from None
+            raise click.ClickException(strip_controls(errors.explain(error))) from None
         except ImportError as error:  # as when the Python under the environment has been upgraded
             raise click.ClickException(f"the installation is damaged ({error}); run `./install.sh` again") from None
 
@@ -115,16 +126,21 @@ def _print_version(ctx: click.Context, _: click.Parameter, is_wanted: bool) -> N
         ctx.exit()
 
 
-@click.group("mb", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    "mb",
+    cls=_LazyGroup,
+    epilog=examples("mb init", "mb recall why we left Redis", "mb remember 'Open pull requests as drafts'"),
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
 @click.option(
     "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
 )
 def cli() -> None:
-    """Project memory for coding agents."""
+    """Project memory for coding agents. `mb COMMAND --help` has a command's options and examples."""
 
 
 def _use_utf8() -> None:
-    """Banks are UTF-8, whatever the console claims."""
+    """Read and write UTF-8, as banks do, whatever the console claims."""
     for stream, encoding in ((sys.stdin, "utf-8-sig"), (sys.stdout, "utf-8"), (sys.stderr, "utf-8")):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=encoding, errors="replace")
@@ -133,8 +149,9 @@ def _use_utf8() -> None:
 def main() -> None:
     _use_utf8()
     gc.set_threshold(50_000)  # imports make many objects and little garbage
+    is_colour_refused = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
     try:
         # On Windows click would expand *, ~ and variables in every argument, the user's text too.
-        cli(prog_name="mb", color=False if terminal.is_colour_refused() else None, windows_expand_args=False)
+        cli(prog_name="mb", color=False if is_colour_refused else None, windows_expand_args=False)
     finally:
         gc.freeze()  # the last collection would take a tenth of a short command's time

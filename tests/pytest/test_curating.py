@@ -2,14 +2,12 @@
 
 import re
 
-import click
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memory_bank.bank import backlog, merged, resolver, revisions
 from memory_bank.brief.pages import Pages
-from memory_bank.cli import verbs
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import curate, edit, lists, note, show
 from memory_bank.ops.listing import memories, work
@@ -196,26 +194,6 @@ def test_a_note_inherits_from_the_one_it_supersedes_and_stale_ones_are_filtered(
     project.write("pay.py", "def total():\n    return 3\n")
     assert [row["warning"] for row in memories.notes(bank, only_stale=True).rows] == ["pay.py::total edited since"]
     assert note.add(bank, "Totals", "Gone", kind="note", supersedes=new).kind == "note"
-
-
-@pytest.mark.parametrize(
-    ("words", "meant"),
-    [
-        ("list", "mb list ideas"),
-        ("LS all", "mb list ideas"),
-        ("show I-002", "mb show I-002"),
-        ("help", "mb idea --help"),
-        ("rm", "mb idea remove ID"),
-        ("list the orders by date", ""),
-        ("remove dead code", ""),
-    ],
-)
-def test_words_that_are_meant_as_a_command_are_refused(words, meant):
-    if not meant:
-        verbs.refuse_slip(words.split(), "idea", "mb list ideas")
-        return
-    with pytest.raises(click.UsageError, match=f"`{meant}`"):
-        verbs.refuse_slip(words.split(), "idea", "mb list ideas")
 
 
 def test_a_slip_writes_nothing(project):

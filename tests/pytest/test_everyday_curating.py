@@ -5,7 +5,7 @@ import pytest
 from memory_bank.anchors import claims
 from memory_bank.bank import resolver
 from memory_bank.brief import pages
-from memory_bank.cli import verbs
+from memory_bank.cli.common import title_from
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import curate, lists, note, recall
 from memory_bank.search import filters
@@ -109,7 +109,7 @@ def test_superseding_names_each_anchor_that_it_cannot_keep(project, bank):
     ],
 )
 def test_a_verb_before_a_quoted_title_is_not_stored(words, stored):
-    assert verbs.text_of(words) == stored
+    assert title_from(words) == stored
 
 
 def test_a_task_in_the_wrong_state_is_not_called_unknown(bank):

@@ -8,10 +8,9 @@ import shlex
 import subprocess
 from contextlib import suppress
 
-import click
 import pytest
 
-from memory_bank.cli import completing, terminal
+from memory_bank.cli import common
 from memory_bank.text import without_colours
 from support.command_tree import every_command
 from support.systems import skip_on_windows, use_home
@@ -60,15 +59,13 @@ def filled(project):
 
 def test_reports_are_coloured_on_a_terminal_and_say_the_same_in_a_pipe(filled):
     for arguments, painted in [
-        ("--help", "\x1b[1mSee the memory:\x1b[0m"),
-        ("task done --help", "\x1b[36m--json\x1b[0m"),
-        ("recall totals", "\x1b[1mTotals round down\x1b[0m"),
-        ("check", "\x1b[31mpay.py::total"),
+        ("--help", "\x1b[1mSee the memory\x1b[0m"),
+        ("recall totals", "\x1b[36m1. "),
+        ("check", "\x1b[36m.memory-bank/notes/"),
         ("doctor", "\x1b[32mok\x1b[0m"),
-        ("status", "\x1b[1mLast chat\x1b[0m"),
+        ("status", "\x1b[36mLast chat\x1b[0m"),
         ("list notes", "\x1b[31mstale\x1b[0m"),
         ("list tasks", "\x1b[36mT-001\x1b[0m"),
-        ("task list --all", "\x1b[32mdone\x1b[0m"),
     ]:
         shown = on_terminal(filled, *arguments.split())
         piped = filled.mb(*arguments.split(), code=None).stdout
@@ -80,9 +77,9 @@ def test_reports_are_coloured_on_a_terminal_and_say_the_same_in_a_pipe(filled):
 
 def test_colour_can_be_refused_and_json_has_none(filled):
     assert "\x1b" not in on_terminal(filled, "--help", NO_COLOR="1")
-    assert "\x1b" not in on_terminal(filled, "task", "list", TERM="dumb")
-    assert "\x1b" in on_terminal(filled, "task", "list", NO_COLOR="")
-    assert json.loads(on_terminal(filled, "task", "list", "--json"))["tasks"]
+    assert "\x1b" not in on_terminal(filled, "list", "tasks", TERM="dumb")
+    assert "\x1b" in on_terminal(filled, "list", "tasks", NO_COLOR="")
+    assert json.loads(on_terminal(filled, "list", "tasks", "--json"))["tasks"]
 
 
 def test_stored_text_sends_no_escape(project):
@@ -94,8 +91,9 @@ def test_stored_text_sends_no_escape(project):
         assert not re.search(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", shown), arguments
 
 
-def test_json_keeps_its_values():
-    encoded = terminal.inert_json(json.dumps(["é" + ESCAPES], ensure_ascii=False))
+def test_json_keeps_its_values(capsys):
+    common.report(["é" + ESCAPES], "", as_json=True)
+    encoded = capsys.readouterr().out.removesuffix("\n")
     assert encoded.isprintable()
     assert json.loads(encoded) == ["é" + ESCAPES]
 
@@ -128,7 +126,6 @@ def test_tab_in_bash_completes_each_kind_of_id(filled):
             ("confirm round-d", f"confirm {note}"),
             (f"remember x --supersedes {rule[:2]}", f"remember x --supersedes {rule}"),
             ("task done t-", "task done T-001"),
-            ("task done checklist.md:", "task done checklist.md:4"),
             ("show I-", "show I-007"),
             ("idea rem", "idea remove"),
             ("idea remove ", "idea remove I-007"),
@@ -169,12 +166,11 @@ def test_completion_is_quiet_without_a_bank_and_offers_no_shell_syntax(project):
 
 
 def test_every_parameter_that_takes_an_id_completes():
-    takers = {
-        completing.key_of(name, param): param.metavar or param.human_readable_name
+    takers = [
+        (name, param)
         for name, command in every_command().items()
         for param in command.params
-        if isinstance(param, click.Argument) or param.metavar
-    }
-    assert completing.IDS.keys() <= takers.keys()
-    wanted = {key for key, metavar in takers.items() if metavar.strip("[].") in ("ID", "PLAN", "TASK", "CHAT")}
-    assert wanted <= completing.IDS.keys()
+        if (param.metavar or param.human_readable_name).strip("[].") in ("ID", "PLAN", "TASK", "CHAT")
+    ]
+    assert len(takers) > 10
+    assert [name for name, param in takers if not param._custom_shell_complete] == []

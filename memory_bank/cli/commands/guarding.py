@@ -7,8 +7,14 @@ import click
 
 from memory_bank import hosts, places, text
 from memory_bank.bank import resolver
-from memory_bank.cli import terminal
-from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
+from memory_bank.cli.common import (
+    current_bank,
+    dry_run_option,
+    examples,
+    json_option,
+    report,
+    say,
+)
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Shell
 from memory_bank.guard import RISKS, approvals, audit, decide, denials, policy, starter, trial, trust, wording
@@ -33,7 +39,7 @@ def policy_command() -> None:
     """Start, try, check, trust and export the policy."""
 
 
-@policy_command.command("init")
+@policy_command.command("init", epilog=examples("mb policy init", "mb policy init --print"))
 @click.option("--user", "for_user", is_flag=True, help="Write your own policy, for all projects, not the bank's.")
 @click.option("--print", "only_print", is_flag=True, help="Show it, and write nothing.")
 @json_option
@@ -52,7 +58,11 @@ def policy_init(for_user: bool, only_print: bool, as_json: bool) -> None:
     report({"path": path}, f"Wrote {path}, which now holds for {reach}. Edit it as you like.", as_json=as_json)
 
 
-@policy_command.command("test", context_settings={"ignore_unknown_options": True})
+@policy_command.command(
+    "test",
+    context_settings={"ignore_unknown_options": True},
+    epilog=examples("mb policy test 'git push --force'", "mb policy test 'Read(.env)'"),
+)
 @click.argument("action", nargs=-1, required=True)
 @click.option(
     "--agent", default=places.DEFAULT_AGENT, show_default=True, help="The caller, for rules with a condition on it."
@@ -87,7 +97,7 @@ def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | N
     raise SystemExit(1 if decision.mode in ("deny", "ask") else 0)
 
 
-@policy_command.command("check")
+@policy_command.command("check", epilog=examples("mb policy check"))
 @json_option
 def policy_check(as_json: bool) -> None:
     """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
@@ -108,7 +118,7 @@ def policy_check(as_json: bool) -> None:
     raise SystemExit(1 if findings else 0)
 
 
-@policy_command.command("trust")
+@policy_command.command("trust", epilog=examples("mb policy trust", "mb policy trust --revoke"))
 @click.option("--revoke", is_flag=True, help="Withdraw your trust.")
 def policy_trust(revoke: bool) -> None:
     """Let this bank's policy, as it reads now, allow calls and switch built-in denials off."""
@@ -130,7 +140,7 @@ def policy_trust(revoke: bool) -> None:
         click.echo(f"  {wording.storable(line, 300)}")
 
 
-@policy_command.command("export")
+@policy_command.command("export", epilog=examples("mb policy export --dry-run"))
 @click.option("--user", "to_user", is_flag=True, help="Write your cli-config.json, not the project's cli.json.")
 @click.option("--permissions-json", "with_allowlists", is_flag=True, help="Also write allowlists and autoRun there.")
 @dry_run_option
@@ -177,6 +187,14 @@ def _describe_approval(approval: approvals.Approval) -> str:
     return "\n".join(rows).replace("\n", "\n    ")
 
 
+def _complete_waiting(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+    return [each.id for each in approvals.listed() if each.state == "pending" and each.id.startswith(typed)]
+
+
+def _complete_revocable(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
+    return [each.id for each in approvals.listed() if each.state in approvals.REVOCABLE and each.id.startswith(typed)]
+
+
 @click.group("approvals", invoke_without_command=True)
 @json_option
 @click.pass_context
@@ -186,7 +204,7 @@ def approvals_command(ctx: click.Context, as_json: bool) -> None:
         ctx.invoke(approvals_list, as_json=as_json)
 
 
-@approvals_command.command("list")
+@approvals_command.command("list", epilog=examples("mb approvals list", "mb approvals list --all"))
 @click.option("--all", "with_closed", is_flag=True, help="Include the last day's answered and expired ones.")
 @json_option
 def approvals_list(with_closed: bool, as_json: bool) -> None:
@@ -201,8 +219,10 @@ def approvals_list(with_closed: bool, as_json: bool) -> None:
     report(data, text or "Nothing waits for approval.", as_json=as_json)
 
 
-@approvals_command.command("approve")
-@click.argument("identifier", metavar="ID")
+@approvals_command.command(
+    "approve", epilog=examples("mb approvals approve 3f9a1c2e", "mb approvals approve 3f9a1c2e --hour")
+)
+@click.argument("identifier", metavar="ID", shell_complete=_complete_waiting)
 @click.option("--chat", is_flag=True, help="Grant it to the chat that asked, for at most a day.")
 @click.option("--hour", is_flag=True, help="Grant it to that agent in that project, for an hour.")
 def approvals_approve(identifier: str, chat: bool, hour: bool) -> None:
@@ -220,11 +240,11 @@ def approvals_approve(identifier: str, chat: bool, hour: bool) -> None:
         state = "chat"
     elif hour:
         state = "hour"
-    terminal.say(_describe_approval(approvals.answer(identifier, state)))
+    say(_describe_approval(approvals.answer(identifier, state)))
 
 
-@approvals_command.command("revoke")
-@click.argument("identifier", metavar="[ID]", default="")
+@approvals_command.command("revoke", epilog=examples("mb approvals revoke 3f9a1c2e", "mb approvals revoke --all"))
+@click.argument("identifier", metavar="[ID]", default="", shell_complete=_complete_revocable)
 @click.option("--all", "everything", is_flag=True, help="Every grant and unused approval, in all projects.")
 def approvals_revoke(identifier: str, everything: bool) -> None:
     """End a grant, or take back an approval that is not used yet."""
@@ -234,14 +254,14 @@ def approvals_revoke(identifier: str, everything: bool) -> None:
     if everything:
         identifiers = [approval.id for approval in approvals.listed() if approval.state in approvals.REVOCABLE]
     revoked = [_describe_approval(approvals.answer(each, "revoked")) for each in identifiers]
-    terminal.say("\n\n".join(revoked) or "Nothing is approved.")
+    say("\n\n".join(revoked) or "Nothing is approved.")
 
 
-@approvals_command.command("deny")
-@click.argument("identifier", metavar="ID")
+@approvals_command.command("deny", epilog=examples("mb approvals deny 3f9a1c2e"))
+@click.argument("identifier", metavar="ID", shell_complete=_complete_waiting)
 def approvals_deny(identifier: str) -> None:
     """Refuse that call for an hour."""
-    terminal.say(_describe_approval(approvals.answer(identifier, "denied")))
+    say(_describe_approval(approvals.answer(identifier, "denied")))
 
 
 def _parse_since(since: str) -> float:
@@ -270,7 +290,7 @@ def _describe_audit_entry(entry: audit.Entry) -> str:
     return line
 
 
-@click.command("audit")
+@click.command("audit", epilog=examples("mb audit --here --since 2h", "mb audit --decision deny"))
 @click.option("--agent", default="", help="Part of the agent's name.")
 @click.option("--action", default="", help="Part of the action, such as a tool's name.")
 @click.option("--rule", default="", help="Part of the rule's name.")

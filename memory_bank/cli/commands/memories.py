@@ -11,8 +11,17 @@ from memory_bank import hosts, text
 from memory_bank.anchors import fingerprint
 from memory_bank.bank import notes
 from memory_bank.bank.instruction_format import Scope
-from memory_bank.cli import verbs
-from memory_bank.cli.common import bank_if_any, current_bank, json_option, report, text_or_stdin
+from memory_bank.cli import completing
+from memory_bank.cli.common import (
+    PATH,
+    bank_if_any,
+    current_bank,
+    examples,
+    json_option,
+    refuse_subcommand_words,
+    report,
+    text_or_stdin,
+)
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import erasing
 from memory_bank.instructions import curating, learning, unread
@@ -21,14 +30,30 @@ from memory_bank.ops import confirm, done, edit, forget, note, remember
 from memory_bank.text import count
 
 
-@click.command("note")
+@click.command(
+    "note",
+    epilog=examples(
+        "mb note 'Retries back off' --body 'The API bans faster clients.' --kind decision --file net.py::retry",
+        "mb note 'Retries are capped' --body 'Five tries at most.' --supersedes retries-back-off",
+    ),
+)
 @click.argument("title")
 @click.option("--body", required=True, help="The note's text; - reads it from stdin.")
 @click.option("--kind", type=click.Choice(notes.KINDS), help="What sort of note it is. By default, note.")
 @click.option(
-    "--file", "targets", multiple=True, metavar="PATH[::SYMBOL]", help="The code that it is about. Repeatable."
+    "--file",
+    "targets",
+    multiple=True,
+    type=PATH,
+    metavar="PATH[::SYMBOL]",
+    help="The code that it is about. Repeatable.",
 )
-@click.option("--supersedes", metavar="ID", help="The note that this one replaces. It inherits its kind and files.")
+@click.option(
+    "--supersedes",
+    metavar="ID",
+    help="The note that this one replaces. It inherits its kind and files.",
+    shell_complete=completing.ids(completing.note_ids),
+)
 @json_option
 def note_command(
     title: str, body: str, kind: str | None, targets: tuple[str, ...], supersedes: str | None, as_json: bool
@@ -45,15 +70,30 @@ def note_command(
         click.echo(text.printable(f"Warning: {warning}."), err=True)
 
 
-@click.command("remember")
+@click.command(
+    "remember",
+    epilog=examples(
+        "mb remember 'Open pull requests as drafts' --user",
+        "mb remember 'Migrations must be reversible' --team --file db/migrations",
+        "mb remember 'Use uv, never pip' --deny 'Shell(pip)'",
+    ),
+)
 @click.argument("text")
 @click.option("--said", default="", metavar="QUOTE", help="The user's sentence, or four words of it, as evidence.")
 @click.option("--fact", "is_fact", is_flag=True, help="Something that was learnt, not a wish of the user's.")
 @click.option("--user", "is_user", is_flag=True, help="For you in every project. It needs no bank.")
 @click.option("--team", "is_team", is_flag=True, help="For everyone, in a tracked file. The quote is not stored.")
-@click.option("--file", "paths", multiple=True, metavar="PATH", help="Tell it when this is touched. Repeatable.")
+@click.option(
+    "--file", "paths", multiple=True, type=PATH, metavar="PATH", help="Tell it when this is touched. Repeatable."
+)
 @click.option("--deny", multiple=True, metavar="TOKEN", help="Refuse such calls, as in 'Shell(pip)'. Repeatable.")
-@click.option("--supersedes", default="", metavar="ID", help="The instruction or fact that this one replaces.")
+@click.option(
+    "--supersedes",
+    default="",
+    metavar="ID",
+    help="The instruction or fact that this one replaces.",
+    shell_complete=completing.ids(completing.instruction_ids),
+)
 @json_option
 def remember_command(
     *,
@@ -68,7 +108,7 @@ def remember_command(
     as_json: bool,
 ) -> None:
     """Keep a standing instruction or a fact, for later chats to be told."""
-    verbs.refuse_slip([text], "remember", "mb list instructions")
+    refuse_subcommand_words([text], "mb list instructions")
     scope = _chosen_scope(is_user=is_user, is_team=is_team)
     bank = bank_if_any() if is_user else current_bank()
     absolute = [os.path.join(os.getcwd(), path) for path in paths]
@@ -85,7 +125,9 @@ def _chosen_scope(*, is_user: bool, is_team: bool) -> Scope:
     return "team" if is_team else "here"
 
 
-@click.command("done")
+@click.command(
+    "done", epilog=examples("mb done --summary 'Refunds work, and their tests pass.' --next 'Handle partial refunds'")
+)
 @click.option("--summary", required=True, help="What was done; - reads it from stdin.")
 @click.option("--next", "next_step", default="", help="What the next chat should do first.")
 @click.option("--decision", "decisions", multiple=True, help="A decision to keep as a note. Repeatable.")
@@ -100,7 +142,7 @@ def done_command(
     report(result.as_json(), str(result), as_json=as_json)
 
 
-@click.command("learn")
+@click.command("learn", epilog=examples("mb learn", "mb learn --done"))
 @click.option("--all", "with_read", is_flag=True, help="Include the sentences that are marked as read.")
 @click.option("--done", is_flag=True, help="Mark what the last `mb learn` printed as read. The rest stays unread.")
 @json_option
@@ -118,8 +160,16 @@ def learn_command(with_read: bool, done: bool, as_json: bool) -> None:
     report(digest.as_json(), str(digest), as_json=as_json)
 
 
-@click.command("confirm")
-@click.argument("identifiers", metavar="ID...", nargs=-1, required=True)
+@click.command(
+    "confirm", epilog=examples("mb confirm retries-back-off", "mb confirm retries-back-off money-is-in-cents")
+)
+@click.argument(
+    "identifiers",
+    metavar="ID...",
+    nargs=-1,
+    required=True,
+    shell_complete=completing.ids(completing.note_ids, completing.instruction_ids),
+)
 @json_option
 def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
     """Make instructions or facts your own word, or say that notes still hold for the code as it is now."""
@@ -154,8 +204,8 @@ def _describe_confirmed_note(result: confirm.Confirmed) -> str:
     return "\n".join(lines)
 
 
-@click.command("edit")
-@click.argument("identifier", metavar="ID")
+@click.command("edit", epilog=examples("mb edit retries-back-off", "mb edit T-003 --print"))
+@click.argument("identifier", metavar="ID", shell_complete=completing.ids(*completing.EDITABLE))
 @click.option("--print", "only_prints", is_flag=True, help="Print PATH:LINE, and open nothing. So does --json.")
 @json_option
 def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
@@ -182,8 +232,12 @@ def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
         raise MemoryBankError(f"{editor[0]} exited with {ended.returncode}; look at {where}")
 
 
-@click.command("forget")
-@click.argument("identifier", metavar="ID")
+@click.command("forget", epilog=examples("mb forget retries-back-off", "mb forget 7c1e52ab --progress"))
+@click.argument(
+    "identifier",
+    metavar="ID",
+    shell_complete=completing.ids(completing.note_ids, completing.instruction_ids, completing.chat_ids),
+)
 @click.option("--progress", "with_log", is_flag=True, help="Also take the chat's entries out of progress.md.")
 @json_option
 def forget_command(identifier: str, with_log: bool, as_json: bool) -> None:

@@ -8,11 +8,18 @@ import click
 
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan
-from memory_bank.cli import verbs
-from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.cli import completing
+from memory_bank.cli.common import (
+    current_bank,
+    examples,
+    json_option,
+    refuse_subcommand_words,
+    report,
+    title_from,
+)
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.run import engine, limits, plan_files, reports, state, status
+from memory_bank.run import engine, limits, plan_files, reports, state, status, verify
 from memory_bank.run.headless.agent import DEFAULT_COMMAND, Agent
 from memory_bank.run.in_chat import InChat
 from memory_bank.run.job import Executor, Options, Run
@@ -20,7 +27,7 @@ from memory_bank.run.repository import Repository
 from memory_bank.run.terminal import Terminal
 
 
-@click.command("plan")
+@click.command("plan", epilog=examples("mb plan 'Gift cards'", "mb plan 'Rounding of totals' --type fix"))
 @click.argument("title", nargs=-1, required=True)
 @click.option(
     "--type",
@@ -33,9 +40,9 @@ from memory_bank.run.terminal import Terminal
 @json_option
 def plan_command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
     """Start a plan that `mb run` can carry out."""
-    verbs.refuse_slip(title, "plan", "mb list plans")
+    refuse_subcommand_words(title, "mb list plans")
     bank = current_bank()
-    written = plan_files.scaffold(bank, verbs.text_of(title), kind)
+    written = plan_files.scaffold(bank, title_from(title), kind)
     path = bank.cite(bank.file(written))
     report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)
 
@@ -66,8 +73,8 @@ class _RunFlags(NamedTuple):
     status: bool
 
 
-@click.command("run")
-@click.argument("plans", metavar="[PLAN]...", nargs=-1)
+@click.command("run", epilog=examples("mb run gift-cards --dry-run", "mb run gift-cards --jobs 2", "mb run --status"))
+@click.argument("plans", metavar="[PLAN]...", nargs=-1, shell_complete=completing.ids(completing.plan_names))
 @click.option("--dry-run", is_flag=True, help="Show the waves and every command, and run nothing.")
 @click.option("--in-chat", is_flag=True, help="Write the next wave for a chat's subagents, as /mb run does.")
 @click.option("--agent-command", default=DEFAULT_COMMAND, show_default=True, metavar="CMD", help="An ACP agent.")
@@ -170,7 +177,7 @@ def _run_options(bank: Bank, flags: _RunFlags, terminal: Terminal) -> Options:
 
 
 def _load_plans(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
-    """Each plan once, however often it was named."""
+    """Load each plan once, however often it was named."""
     by_name: dict[str, Plan] = {}
     for argument in wanted:
         plan = plan_files.load(bank, argument)
@@ -216,8 +223,8 @@ def _execute(repository: Repository, runs: list[Run], executor: Executor, termin
     return reports.outcome(runs, wave_files, is_interrupted=not is_complete)
 
 
-@click.command("verify")
-@click.argument("plan")
+@click.command("verify", epilog=examples("mb verify gift-cards", "mb verify gift-cards --branch"))
+@click.argument("plan", shell_complete=completing.ids(completing.plan_names))
 @click.option("--branch", "on_branch", is_flag=True, help="Check the run's branch in a worktree, not your checkout.")
 @click.option(
     "--check-timeout",
@@ -230,8 +237,6 @@ def _execute(repository: Repository, runs: list[Run], executor: Executor, termin
 @json_option
 def verify_command(plan: str, on_branch: bool, check_timeout: float, as_json: bool) -> None:
     """Run a plan's Verify commands and list its open items."""
-    from memory_bank.run import verify
-
     bank = current_bank()
     loaded = plan_files.load(bank, plan)
     for warning in loaded.warnings:

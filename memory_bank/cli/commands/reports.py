@@ -6,21 +6,29 @@ import click
 
 from memory_bank import text
 from memory_bank.brief import compose, rules
-from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.cli import completing
+from memory_bank.cli.common import (
+    PATH,
+    bank_if_any,
+    current_bank,
+    examples,
+    json_option,
+    report,
+)
 from memory_bank.facts import telling
 from memory_bank.guard import policy
 from memory_bank.ops import catch_up, check, current, show, status, told, why
 
 
-@click.command("status")
+@click.command("status", epilog=examples("mb status"))
 @json_option
 def status_command(as_json: bool) -> None:
     """Show the bank, the last chat, open work, what is stale and what hooks told this week."""
     found = status.status(current_bank())
-    report(found.as_json(), str(found), as_json=as_json)
+    report(found.as_json(), str(found), as_json=as_json, colours={r"^\S.*?(?=  )": "cyan"})
 
 
-@click.command("context")
+@click.command("context", epilog=examples("mb context", "mb context --instructions"))
 @click.option("--instructions", is_flag=True, help="Print all standing instructions and facts instead.")
 @json_option
 def context_command(instructions: bool, as_json: bool) -> None:
@@ -42,8 +50,8 @@ def context_command(instructions: bool, as_json: bool) -> None:
     report(data, brief, as_json=as_json)
 
 
-@click.command("show")
-@click.argument("identifier", metavar="ID")
+@click.command("show", epilog=examples("mb show 7c1e52ab", "mb show ADR-002", "mb show status.md"))
+@click.argument("identifier", metavar="ID", shell_complete=completing.ids(*completing.EDITABLE, completing.chat_ids))
 @json_option
 def show_command(identifier: str, as_json: bool) -> None:
     """Print a chat, note, fact, instruction, plan or section whole."""
@@ -51,8 +59,8 @@ def show_command(identifier: str, as_json: bool) -> None:
     report(shown._asdict(), str(shown), as_json=as_json)
 
 
-@click.command("told")
-@click.argument("chat", default="", metavar="[CHAT]")
+@click.command("told", epilog=examples("mb told", "mb told 7c1e52ab"))
+@click.argument("chat", default="", metavar="[CHAT]", shell_complete=completing.ids(completing.chat_ids))
 @json_option
 def told_command(chat: str, as_json: bool) -> None:
     """Show everything that hooks gave a chat, when and from where.
@@ -63,8 +71,8 @@ def told_command(chat: str, as_json: bool) -> None:
     report(account.as_json(), str(account), as_json=as_json)
 
 
-@click.command("why")
-@click.argument("target", metavar="PATH[:LINE[-LINE]]")
+@click.command("why", epilog=examples("mb why src/pay.py", "mb why src/pay.py:40-60", "mb why src/"))
+@click.argument("target", type=PATH, metavar="PATH[:LINE[-LINE]]")
 @click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="The most results to give.")
 @json_option
 def why_command(target: str, limit: int, as_json: bool) -> None:
@@ -73,13 +81,13 @@ def why_command(target: str, limit: int, as_json: bool) -> None:
     report(story.as_json(), str(story), as_json=as_json)
 
 
-@click.command("check")
+@click.command("check", epilog=examples("mb check", "mb check --since origin/main --strict", "mb check --json"))
 @click.option("--since", metavar="REF", help="Only what went stale since this branch left REF, such as origin/main.")
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too: names in prose that the code has lost.")
 @json_option
 def check_command(since: str | None, strict: bool, as_json: bool) -> None:
     """List memories whose code has changed, moved or gone. Exits 1 on any finding."""
     result = check.check(current_bank(), with_names=True, since=since)
-    report(result.as_json(), str(result), as_json=as_json)
+    report(result.as_json(), str(result), as_json=as_json, colours={r"^\S+:\d+(?=: )": "cyan"})
     has_failed = result.findings or (strict and result.warnings)
     raise SystemExit(1 if has_failed else 0)

@@ -8,15 +8,36 @@ from typing import Any
 import click
 
 from memory_bank import text
-from memory_bank.cli.common import bank_if_any, current_bank, json_option, report
+from memory_bank.cli.common import (
+    bank_if_any,
+    current_bank,
+    examples,
+    json_option,
+    report,
+)
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
+from memory_bank.ops.listing import history, memories, work
 from memory_bank.ops.listing.rows import Listing, Row, safe
 from memory_bank.search import filters
 from memory_bank.search.hits import Hit
+from memory_bank.text import moments
+
+_DEFAULT_ROWS = 30
+_LAST_CELL_BYTES = 200
+_WIDEST_PADDING = 72
+_RECALL_COLOURS = {r"^\d+\. .*": "cyan"}
+_LIST_COLOURS = {r"^\S.*?(?=  )": "cyan", r"(?<=  )(?:stale|may be stale|no fix seen)(?=  )": "red"}
 
 
-@click.command("recall")
+@click.command(
+    "recall",
+    epilog=examples(
+        "mb recall why we left Redis",
+        "mb recall refunds --kind decision --since 30d",
+        "mb recall 'flaky login test' --all-projects",
+    ),
+)
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1000), default=5, show_default=True, help="The most results to give.")
 @click.option("--kind", "kinds", metavar="KIND", multiple=True, help=f"Only these: {', '.join(filters.KINDS)}.")
@@ -50,7 +71,7 @@ def recall_command(
 
     def show(hits: list[Hit]) -> None:
         data = {"results": [hit.as_json() for hit in hits]}
-        report(data, recall.as_text(hits, only), as_json=as_json or is_batch)
+        report(data, recall.as_text(hits, only), as_json=as_json or is_batch, colours=_RECALL_COLOURS)
 
     recall.recall_each(
         current_bank(), queries, show, limit=limit, semantic=semantic, only=only, warn=_warn_not_searched
@@ -66,23 +87,16 @@ def _search_everywhere(queries: Iterable[str], limit: int, only: filters.Filters
             _warn_not_searched(problem)
         results = [found.as_json() for found in result.found]
         data = {"results": results, "projects": result.searched, "skipped": result.problems}
-        report(data, recall_everywhere.as_text(result, only), as_json=as_json)
+        report(data, recall_everywhere.as_text(result, only), as_json=as_json, colours=_RECALL_COLOURS)
 
 
 def _warn_not_searched(problem: str) -> None:
     click.echo(f"Not searched: {problem}", err=True)
 
 
-_DEFAULT_ROWS = 30
-_LAST_CELL_BYTES = 200
-_WIDEST_PADDING = 72
-
-
 def _parse_since(_ctx: click.Context, _param: click.Parameter, value: str | None) -> float:
     if value is None:
         return 0
-    from memory_bank.text import moments
-
     try:
         return moments.parse(value)
     except MemoryBankError as error:
@@ -115,20 +129,18 @@ def list_command() -> None:
     """List chats, notes, facts, instructions, tasks, ideas, ADRs, plans or failures."""
 
 
-@list_command.command("chats")
+@list_command.command("chats", epilog=examples("mb list chats", "mb list chats --since 7d --branch main"))
 @_since_option
 @_branch_option
 @_limit_option
 @json_option
 def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
     """List past chats, newest first."""
-    from memory_bank.ops.listing import history
-
     found = history.chats(current_bank(), limit=limit or None, **filters)
     _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]), as_json=as_json)
 
 
-@list_command.command("failures")
+@list_command.command("failures", epilog=examples("mb list failures --unfixed"))
 @click.option("--unfixed", "only_unfixed", is_flag=True, help="Only those for which no fix was seen.")
 @_since_option
 @_branch_option
@@ -136,8 +148,6 @@ def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
 @json_option
 def list_failures(limit: int, as_json: bool, **filters: Any) -> None:
     """List failed checks and cured errors, each with the id of its chat."""
-    from memory_bank.ops.listing import history
-
     found = history.failures(current_bank(), limit=limit or None, **filters)
     _print_listing("failures", found, _failure_cells, as_json=as_json)
 
@@ -150,7 +160,7 @@ def _failure_cells(row: Row) -> Sequence[str]:
     return row["id"], row["when"], state, what
 
 
-@list_command.command("notes")
+@list_command.command("notes", epilog=examples("mb list notes --stale", "mb list notes --kind decision --limit 0"))
 @click.option("--kind", type=click.Choice(("note", "decision", "lesson")), help="Only this kind.")
 @click.option("--stale", "only_stale", is_flag=True, help="Only those that are stale, or may be.")
 @_all_option
@@ -158,8 +168,6 @@ def _failure_cells(row: Row) -> Sequence[str]:
 @json_option
 def list_notes(kind: str | None, limit: int, as_json: bool, **filters: Any) -> None:
     """List notes, newest first."""
-    from memory_bank.ops.listing import memories
-
     found = memories.notes(current_bank(), limit=limit or None, kind=kind or "", **filters)
     _print_listing("notes", found, _note_cells, as_json=as_json)
     if not as_json and any(row["warning"] for row in found.rows):
@@ -173,15 +181,13 @@ def _note_cells(row: Row) -> Sequence[str]:
     return row["id"], row["kind"], row["state"], title
 
 
-@list_command.command("facts")
+@list_command.command("facts", epilog=examples("mb list facts", "mb list facts --all --json"))
 @_scope_option
 @_all_option
 @click.option("--limit", "-L", type=click.IntRange(0, 10**9), help="The most rows; 0 for all. 30, or all with --json.")
 @json_option
 def list_facts(scope: str | None, with_closed: bool, limit: int | None, as_json: bool) -> None:
     """List the facts that chats have learnt, newest first."""
-    from memory_bank.ops.listing import memories
-
     if limit is None and not as_json:
         limit = _DEFAULT_ROWS
     found = memories.instructions(
@@ -195,15 +201,13 @@ def _fact_cells(row: Row) -> Sequence[str]:
     return row["id"], row["date"], row["scope"], row["state"], gone + row["text"]
 
 
-@list_command.command("instructions")
+@list_command.command("instructions", epilog=examples("mb list instructions", "mb list instructions --scope team"))
 @_scope_option
 @_all_option
 @_limit_option
 @json_option
 def list_instructions(scope: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
     """List standing instructions, newest first."""
-    from memory_bank.ops.listing import memories
-
     found = memories.instructions(
         bank_if_any(), limit=limit or None, kind="instruction", scope=scope or "", with_closed=with_closed
     )
@@ -212,53 +216,45 @@ def list_instructions(scope: str | None, with_closed: bool, limit: int, as_json:
     )
 
 
-@list_command.command("tasks")
+@list_command.command("tasks", epilog=examples("mb list tasks", "mb list tasks --all"))
 @_all_option
 @_limit_option
 @json_option
 def list_tasks(with_closed: bool, limit: int, as_json: bool) -> None:
     """List open tasks."""
-    from memory_bank.ops.listing import work
-
     found = work.tasks(current_bank(), limit=limit or None, with_closed=with_closed)
     _print_listing("tasks", found, lambda row: (row["id"], row["state"], row["text"]), as_json=as_json)
 
 
-@list_command.command("ideas")
+@list_command.command("ideas", epilog=examples("mb list ideas --priority high"))
 @click.option("--priority", type=click.Choice(("high", "med", "low"), case_sensitive=False), help="Only this priority.")
 @_all_option
 @_limit_option
 @json_option
 def list_ideas(priority: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
     """List the backlog's ideas, newest first."""
-    from memory_bank.ops.listing import work
-
     found = work.ideas(current_bank(), limit=limit or None, with_closed=with_closed, priority=priority or "")
     _print_listing(
         "ideas", found, lambda row: (row["id"], row["priority"], row["state"], row["title"]), as_json=as_json
     )
 
 
-@list_command.command("adrs")
+@list_command.command("adrs", epilog=examples("mb list adrs"))
 @_all_option
 @_limit_option
 @json_option
 def list_adrs(with_closed: bool, limit: int, as_json: bool) -> None:
     """List architecture decision records, newest first."""
-    from memory_bank.ops.listing import work
-
     found = work.adrs(current_bank(), limit=limit or None, with_closed=with_closed)
     _print_listing("adrs", found, lambda row: (row["id"], row["state"], row["title"]), as_json=as_json)
 
 
-@list_command.command("plans")
+@list_command.command("plans", epilog=examples("mb list plans"))
 @_all_option
 @_limit_option
 @json_option
 def list_plans(with_closed: bool, limit: int, as_json: bool) -> None:
     """List open plans, with how many of their stages are done."""
-    from memory_bank.ops.listing import work
-
     found = work.plans(current_bank(), limit=limit or None, with_closed=with_closed)
     _print_listing("plans", found, _plan_cells, as_json=as_json)
 
@@ -274,11 +270,16 @@ def _print_listing(kind: str, found: Listing, cells: Callable[[Row], Sequence[st
     if len(found.rows) < found.total:
         lines.append(f"Showing {len(found.rows):,} of {found.total:,} {kind}. Add `--limit 0` for all.")
     lines += [f"Note: {problem}" for problem in problems]
-    report({kind: found.rows, "total": found.total, "problems": problems}, "\n".join(lines), as_json=as_json)
+    report(
+        {kind: found.rows, "total": found.total, "problems": problems},
+        "\n".join(lines),
+        as_json=as_json,
+        colours=_LIST_COLOURS,
+    )
 
 
 def _table(rows: list[Sequence[str]]) -> list[str]:
-    """Only the last column is ever cut, so that ids stay whole."""
+    """Align the rows in columns. Only the last column is ever cut, so that ids stay whole."""
     widths = [min(max(map(len, column)), _WIDEST_PADDING) for column in zip(*rows, strict=True)]
     lines = []
     for *cells, last in rows:

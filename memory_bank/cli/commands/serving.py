@@ -11,12 +11,21 @@ from typing import Literal
 import click
 
 from memory_bank.bank import resolver
-from memory_bank.cli.common import current_bank, http_option, json_option, port_option, port_to_serve, report
+from memory_bank.cli.common import (
+    PATH,
+    current_bank,
+    examples,
+    http_option,
+    json_option,
+    port_option,
+    port_to_serve,
+    report,
+)
 from memory_bank.mcp import projects
 
 
-@click.command("mcp")
-@click.option("--project", default="", metavar="PATH", help="The project, for calls that name none.")
+@click.command("mcp", epilog=examples("mb mcp", "mb mcp --port 8765"))
+@click.option("--project", default="", type=PATH, metavar="PATH", help="The project, for calls that name none.")
 @http_option
 @port_option
 def mcp_command(project: str, http: bool, port: int | None) -> None:
@@ -26,7 +35,9 @@ def mcp_command(project: str, http: bool, port: int | None) -> None:
     server.serve(project, port_to_serve(http, port))
 
 
-_file_option = click.option("--file", metavar="PATH", help="By default the project's .cursor/mcp.json, then yours.")
+_file_option = click.option(
+    "--file", type=PATH, metavar="PATH", help="By default the project's .cursor/mcp.json, then yours."
+)
 
 
 class _ServeByDefault(click.Group):
@@ -34,9 +45,7 @@ class _ServeByDefault(click.Group):
         if args and args[0] not in (*self.commands, "-h", "--help"):
             is_serving = args[0].startswith("-") or any(word.startswith("--name") for word in args)
             if not is_serving and not ctx.resilient_parsing:
-                from memory_bank.cli import typos
-
-                raise typos.unknown_command(ctx, args[0], self.list_commands(ctx))
+                raise click.NoSuchCommand(args[0], possibilities=self.commands, ctx=ctx)
             args = ["serve", *args]
         return super().parse_args(ctx, args)
 
@@ -49,7 +58,13 @@ def gate_command() -> None:
     """
 
 
-@gate_command.command("serve")
+@gate_command.command(
+    "serve",
+    epilog=examples(
+        "mb gate serve --name db -- ./db-server --read-only",
+        "mb gate serve --name docs --url https://docs.example.com/mcp --header-env Authorization=DOCS_AUTH",
+    ),
+)
 @click.option("--name", required=True, help="The server's name in Mcp(NAME:tool) rules.")
 @click.option("--url", default="", metavar="URL", help="An upstream that speaks Streamable HTTP or SSE.")
 @click.option(
@@ -59,8 +74,12 @@ def gate_command() -> None:
 @click.option(
     "--header-env", "variables", multiple=True, metavar="NAME=VAR", help="A header from a variable. Repeatable."
 )
-@click.option("--ca-bundle", default="", metavar="PATH", help="The certificates to trust for the URL, in PEM.")
-@click.option("--project", default="", metavar="PATH", help="Whose bank's policy applies. By default, this folder's.")
+@click.option(
+    "--ca-bundle", default="", type=PATH, metavar="PATH", help="The certificates to trust for the URL, in PEM."
+)
+@click.option(
+    "--project", default="", type=PATH, metavar="PATH", help="Whose bank's policy applies. By default, this folder's."
+)
 @click.option(
     "--timeout", type=click.FloatRange(0.1), default=120, show_default=True, help="Seconds of silence allowed."
 )
@@ -116,7 +135,7 @@ def _project_folder(option: str) -> str:
     return os.path.realpath(option)
 
 
-@gate_command.command("wrap")
+@gate_command.command("wrap", epilog=examples("mb gate wrap db"))
 @click.argument("server")
 @_file_option
 def gate_wrap(server: str, file: str | None) -> None:
@@ -127,7 +146,7 @@ def gate_wrap(server: str, file: str | None) -> None:
     click.echo("\n".join(lines))
 
 
-@gate_command.command("unwrap")
+@gate_command.command("unwrap", epilog=examples("mb gate unwrap db"))
 @click.argument("server")
 @_file_option
 def gate_unwrap(server: str, file: str | None) -> None:
@@ -138,7 +157,7 @@ def gate_unwrap(server: str, file: str | None) -> None:
     click.echo("\n".join(lines))
 
 
-@click.command("view")
+@click.command("view", epilog=examples("mb view", "mb view --output ~/memory.html"))
 @click.option(
     "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Write the page here, and do not open it."
 )

@@ -11,7 +11,14 @@ from memory_bank import files, guard, places, text
 from memory_bank.bank import known, lookalikes, progress, registration, resolver, scaffold, settings
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
-from memory_bank.cli.common import current_bank, dry_run_option, json_option, report
+from memory_bank.cli.common import (
+    PATH,
+    current_bank,
+    dry_run_option,
+    examples,
+    json_option,
+    report,
+)
 from memory_bank.diagnose import demo, doctor, hook_test
 from memory_bank.events import EVENT_NAMES
 from memory_bank.guard import policy
@@ -20,7 +27,7 @@ from memory_bank.ops import current
 from memory_bank.user_handlers import launch, listing
 
 
-@click.command("install")
+@click.command("install", epilog=examples("mb install", "mb install --agent claude-code --guard --dry-run"))
 @click.option(
     "--agent",
     "agents",
@@ -55,7 +62,7 @@ def _install_notes(agents: Sequence[str], *, is_for_project: bool) -> list[str]:
     return notes
 
 
-@click.command("uninstall")
+@click.command("uninstall", epilog=examples("mb uninstall --dry-run", "mb uninstall"))
 @click.option("--project", is_flag=True, help="Undo only what `mb install --project` wrote into this project.")
 @dry_run_option
 def uninstall_command(project: bool, dry_run: bool) -> None:
@@ -72,7 +79,7 @@ def uninstall_command(project: bool, dry_run: bool) -> None:
     click.echo("\n".join(f"  {line}" for line in changes))
 
 
-@click.command("init")
+@click.command("init", epilog=examples("mb init", "mb init --storage global"))
 @click.option(
     "--storage", type=click.Choice(["local", "global"]), help="In the project (the default), or under your home."
 )
@@ -170,7 +177,9 @@ def _describe_denials(bank: Bank) -> list[str]:
 _SETTING_KEYS = [*settings.CHOICES, *settings.USER_KEYS]
 
 
-@click.command("config")
+@click.command(
+    "config", epilog=examples("mb config", "mb config auto_capture strict", "mb config session_capture off --user")
+)
 @click.argument("key", required=False, type=click.Choice(_SETTING_KEYS, case_sensitive=False), metavar="[KEY]")
 @click.argument("value", required=False)
 @click.option("--user", "for_user", is_flag=True, help="Set it for all your projects, not in this bank.")
@@ -217,10 +226,14 @@ def _show_settings(keys: list[str], *, as_json: bool) -> None:
     report(data, "\n".join(lines), as_json=as_json)
 
 
-@click.command("doctor")
+@click.command("doctor", epilog=examples("mb doctor", "mb doctor --fix"))
 @click.option("--fix", is_flag=True, help="Fix what is safe to fix.")
 @click.option(
-    "--relink", "former", metavar="OLD_PATH", help="Give this project the global bank that it had at OLD_PATH."
+    "--relink",
+    "former",
+    type=PATH,
+    metavar="OLD_PATH",
+    help="Give this project the global bank that it had at OLD_PATH.",
 )
 @json_option
 def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
@@ -231,11 +244,12 @@ def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
     rows = [{"level": finding.level, "topic": finding.topic, "message": finding.message} for finding in findings]
     lines = [f"{each.level:7} {each.topic:9} {each.message}" for each in findings]
     is_healthy = all(finding.level != "problem" for finding in findings)
-    report({"ok": is_healthy, "findings": rows}, "\n".join(lines), as_json=as_json)
+    colours = {"^ok": "green", "^note": "yellow", "^problem": "red"}
+    report({"ok": is_healthy, "findings": rows}, "\n".join(lines), as_json=as_json, colours=colours)
     raise SystemExit(0 if is_healthy else 1)
 
 
-@click.command("demo")
+@click.command("demo", epilog=examples("mb demo"))
 def demo_command() -> None:
     """Play two chats through the installed hooks, in a temporary project."""
     for caption, told in demo.play():
@@ -249,7 +263,9 @@ def hook_command() -> None:
     """Try the hooks, with your own handlers."""
 
 
-@hook_command.command("test")
+@hook_command.command(
+    "test", epilog=examples("mb hook test sessionStart", "mb hook test beforeSubmitPrompt --text 'Fix the refund test'")
+)
 @click.argument("event", type=click.Choice(EVENT_NAMES), metavar="EVENT")
 @click.option(
     "--agent", type=click.Choice(places.HOOKED_AGENTS), help="The host to play. By default, the first installed."
@@ -282,7 +298,7 @@ def hook_test_command(event: str, agent: str | None, text: str, file: str | None
         raise SystemExit(1)
 
 
-@click.command("completion")
+@click.command("completion", epilog=examples('eval "$(mb completion bash)"', "mb completion fish | source"))
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion_command(ctx: click.Context, shell: str) -> None:

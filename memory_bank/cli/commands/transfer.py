@@ -10,7 +10,12 @@ from rich.progress import Progress
 from memory_bank import places
 from memory_bank.bank import layouts
 from memory_bank.bank.model import Bank
-from memory_bank.cli.common import current_bank, json_option, report
+from memory_bank.cli.common import (
+    current_bank,
+    examples,
+    json_option,
+    report,
+)
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.specstory import history
 from memory_bank.ops import import_
@@ -24,7 +29,7 @@ from memory_bank.text import count
 _MAX_FAULTS_SHOWN = 10
 
 
-@click.command("import")
+@click.command("import", epilog=examples("mb import", "mb import --from codex", "mb import shop-memory.zip"))
 @click.argument("paths", nargs=-1, type=click.Path(exists=True), metavar="[PATH]...")
 @click.option(
     "--from", "source", type=click.Choice(finding.FORMATS), help="One source only, or the format of the PATHs."
@@ -148,7 +153,7 @@ def _describe_archive_import(tally: Merged) -> list[str]:
     return lines
 
 
-@click.command("export")
+@click.command("export", epilog=examples("mb export ~/shop-memory.zip"))
 @click.argument("file", type=click.Path(dir_okay=False))
 @json_option
 def export_command(file: str, as_json: bool) -> None:

@@ -1,13 +1,26 @@
 """The commands that keep tasks, ideas, decision records and the log."""
 
+import re
+
 import click
 
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
-from memory_bank.cli import verbs
-from memory_bank.cli.common import current_bank, json_option, report, text_or_stdin
+from memory_bank.cli import completing
+from memory_bank.cli.common import (
+    current_bank,
+    examples,
+    json_option,
+    refuse_subcommand_words,
+    report,
+    text_or_stdin,
+    title_from,
+)
 from memory_bank.ops import catch_up, curate, lists
 from memory_bank.text import dates, redaction
+
+_ADR_PARTS = ("context", "options", "decision", "rationale", "consequences")
+_BACKLOG_VERBS = ("remove", "reopen")
 
 
 @click.group("task")
@@ -15,7 +28,7 @@ def task_command() -> None:
     """Add, finish, remove, reopen and list tasks."""
 
 
-@task_command.command("add")
+@task_command.command("add", epilog=examples("mb task add 'Handle partial refunds'"))
 @click.argument("text", nargs=-1, required=True)
 @json_option
 def task_add(text: tuple[str, ...], as_json: bool) -> None:
@@ -24,8 +37,8 @@ def task_add(text: tuple[str, ...], as_json: bool) -> None:
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
 
 
-@task_command.command("done")
-@click.argument("task", nargs=-1, required=True)
+@task_command.command("done", epilog=examples("mb task done T-003", "mb task done partial refunds"))
+@click.argument("task", nargs=-1, required=True, shell_complete=completing.ids(completing.open_task_ids))
 @json_option
 def task_done(task: tuple[str, ...], as_json: bool) -> None:
     """Tick a task, by its id or by words that only it has."""
@@ -33,8 +46,10 @@ def task_done(task: tuple[str, ...], as_json: bool) -> None:
     report({"id": finished.id}, f"Done: {redaction.redact(finished.text)}", as_json=as_json)
 
 
-@task_command.command("remove")
-@click.argument("task", nargs=-1, required=True)
+@task_command.command("remove", epilog=examples("mb task remove T-003"))
+@click.argument(
+    "task", nargs=-1, required=True, shell_complete=completing.ids(completing.open_task_ids, completing.closed_task_ids)
+)
 @json_option
 def task_remove(task: tuple[str, ...], as_json: bool) -> None:
     """Take a task off the list. Its number is never given again."""
@@ -43,8 +58,8 @@ def task_remove(task: tuple[str, ...], as_json: bool) -> None:
     report(changed._asdict(), told, as_json=as_json)
 
 
-@task_command.command("reopen")
-@click.argument("task", nargs=-1, required=True)
+@task_command.command("reopen", epilog=examples("mb task reopen T-003"))
+@click.argument("task", nargs=-1, required=True, shell_complete=completing.ids(completing.closed_task_ids))
 @json_option
 def task_reopen(task: tuple[str, ...], as_json: bool) -> None:
     """Open a finished or removed task again."""
@@ -52,7 +67,7 @@ def task_reopen(task: tuple[str, ...], as_json: bool) -> None:
     report(changed._asdict(), f"Reopened: {changed.text}", as_json=as_json)
 
 
-@task_command.command("list")
+@task_command.command("list", epilog=examples("mb task list", "mb task list --all"))
 @click.option("--all", "with_done", is_flag=True, help="Include finished tasks.")
 @json_option
 def task_list(with_done: bool, as_json: bool) -> None:
@@ -61,8 +76,42 @@ def task_list(with_done: bool, as_json: bool) -> None:
     report({"tasks": rows}, lists.as_text(rows), as_json=as_json)
 
 
-@click.command("idea")
-@click.argument("title", nargs=-1, required=True)
+def _complete_backlog_id(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """Offer `remove` and `reopen`, and an id after them. A title gets nothing."""
+    words = ctx.params.get("title")
+    if not words:
+        return [verb for verb in _BACKLOG_VERBS if verb.startswith(typed)]
+    if words[0] not in _BACKLOG_VERBS:
+        return []
+    prefix = "I-" if ctx.command.name == "idea" else "ADR-"
+    return [each for each in completing.ids(completing.backlog_ids)(ctx, param, typed) if each.startswith(prefix)]
+
+
+def _remove_or_reopen(bank: Bank, words: tuple[str, ...], prefix: str, *, as_json: bool) -> bool:
+    """Carry out `remove ID` or `reopen ID` on the backlog. Return False if the words are something else."""
+    if len(words) != 2 or words[0].lower() not in _BACKLOG_VERBS:
+        return False
+    identifier = words[1].upper()
+    if identifier.isdecimal():
+        identifier = f"{prefix}{identifier.lstrip('0'):0>3}"
+    if not re.fullmatch(rf"{prefix}\d+(?:-[0-9A-F]+)?", identifier):
+        return False
+    if words[0].lower() == "reopen":
+        changed = curate.change_entry(bank, identifier, "reopen")
+        told = f"Reopened {changed.id}: {changed.text}"
+    else:
+        changed = curate.change_entry(bank, identifier, "remove")
+        command = click.get_current_context().command.name
+        told = f"Removed {changed.id}: {changed.text}\n`mb {command} reopen {changed.id}` brings it back."
+    report(changed._asdict(), told, as_json=as_json)
+    return True
+
+
+@click.command(
+    "idea",
+    epilog=examples("mb idea 'Cache exchange rates' --priority high", "mb idea remove I-004", "mb idea reopen I-004"),
+)
+@click.argument("title", nargs=-1, required=True, shell_complete=_complete_backlog_id)
 @click.option(
     "--priority", type=click.Choice(lists.PRIORITIES, case_sensitive=False), default="MED", help="By default, med."
 )
@@ -73,18 +122,22 @@ def idea_command(title: tuple[str, ...], priority: str, body: str, as_json: bool
 
     `mb idea remove ID` takes one out, and `mb idea reopen ID` brings back one that is removed or closed.
     """
-    if verbs.changed_entry(current_bank(), title, "I-", as_json=as_json):
+    if _remove_or_reopen(current_bank(), title, "I-", as_json=as_json):
         return
-    verbs.refuse_slip(title, "idea", "mb list ideas")
-    identifier = lists.add_idea(current_bank(), verbs.text_of(title), priority=priority, body=text_or_stdin(body))
+    refuse_subcommand_words(title, "mb list ideas")
+    identifier = lists.add_idea(current_bank(), title_from(title), priority=priority, body=text_or_stdin(body))
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
 
 
-_ADR_PARTS = ("context", "options", "decision", "rationale", "consequences")
-
-
-@click.command("adr")
-@click.argument("title", nargs=-1, required=True)
+@click.command(
+    "adr",
+    epilog=examples(
+        "mb adr 'Use Postgres' --context 'Orders need transactions' --decision 'One Postgres for all services'",
+        "mb adr remove ADR-002",
+        "mb adr reopen ADR-002",
+    ),
+)
+@click.argument("title", nargs=-1, required=True, shell_complete=_complete_backlog_id)
 @click.option("--context", default="", help="What called for a decision.")
 @click.option("--options", default="", help="What was considered.")
 @click.option("--decision", default="", help="What was chosen.")
@@ -96,23 +149,23 @@ def adr_command(title: tuple[str, ...], as_json: bool, **parts: str) -> None:
 
     `mb adr remove ID` takes one out, and `mb adr reopen ID` brings back one that is removed or closed.
     """
-    if verbs.changed_entry(current_bank(), title, "ADR-", as_json=as_json):
+    if _remove_or_reopen(current_bank(), title, "ADR-", as_json=as_json):
         return
-    verbs.refuse_slip(title, "adr", "mb list adrs")
-    identifier = lists.add_adr(current_bank(), verbs.text_of(title), {name: parts[name] for name in _ADR_PARTS})
+    refuse_subcommand_words(title, "mb list adrs")
+    identifier = lists.add_adr(current_bank(), title_from(title), {name: parts[name] for name in _ADR_PARTS})
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
 
 
-@click.command("log")
+@click.command("log", epilog=examples("mb log", "mb log 'Released 2.4 to staging'"))
 @click.argument("text", nargs=-1)
 @click.option("--limit", type=click.IntRange(1), default=10, show_default=True, help="How many entries to show.")
 @json_option
 def log_command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
     """Append TEXT to the log, or with no TEXT show the latest entries."""
-    verbs.refuse_slip(text, "log", "mb log")
+    refuse_subcommand_words(text, "mb log")
     bank = current_bank()
     if text:
-        _append_to_log(bank, text_or_stdin(verbs.text_of(text)), as_json=as_json)
+        _append_to_log(bank, text_or_stdin(title_from(text)), as_json=as_json)
     else:
         _show_latest_entries(bank, limit, as_json=as_json)
 
