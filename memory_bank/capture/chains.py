@@ -1,6 +1,7 @@
 """A recorded command line, split into the simple commands that it chains, each with its folder.
 
-This reads everyday shell well enough to say what was run. The guard, which must not be fooled, has a real parser.
+This reads everyday shell well enough to say what was run. The guard has a real parser, and uses this only when that
+is broken.
 """
 
 import posixpath
@@ -60,9 +61,9 @@ def _simple_commands(command: str) -> Iterator[Step]:
     before = ""
     output_file = ""
     redirect = ""  # one that still waits for its file
-    for kind, token in _tokens(command):
+    for kind, token in tokens(command):
         if kind == "redirect":
-            redirect = token if _takes_file(token) else ""
+            redirect = token if takes_file(token) else ""
         elif kind == "word" and redirect:
             if _redirects_output(redirect):
                 output_file = token
@@ -78,8 +79,8 @@ def _simple_commands(command: str) -> Iterator[Step]:
     yield Step(tuple(words), ".", before, "", output_file)
 
 
-def _takes_file(redirect: str) -> bool:
-    """`2>` and `&>` do, and `2>&1` does not."""
+def takes_file(redirect: str) -> bool:
+    """Return True if a file's name follows, as it does `2>` and `&>`, but not `2>&1`."""
     return "&" not in redirect[1:]
 
 
@@ -87,7 +88,8 @@ def _redirects_output(redirect: str) -> bool:
     return redirect.lstrip("1&").startswith(">")
 
 
-def _tokens(command: str) -> list[tuple[str | None, str]]:
+def tokens(command: str) -> list[tuple[str | None, str]]:
+    """Return each piece of a line with its kind: word, operator, redirect or ignored."""
     if _SHELL_SIGNS.isdisjoint(command):  # spares a hook compiling the pattern
         return [("word", word) for word in command.split()]
     return [(match.lastgroup, match[0]) for match in re.finditer(_TOKEN, command)]

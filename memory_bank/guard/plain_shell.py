@@ -5,22 +5,13 @@ It reads words, quotes, lists, pipes and redirections, and stops at the first th
 
 import os
 import re
+import shlex
 
+from memory_bank.capture import chains
 from memory_bank.guard.acts import Act
 from memory_bank.guard.arguments import UNKNOWN
 from memory_bank.guard.effects import Effects
 from memory_bank.guard.targets import FileUse
-
-_PIECE = re.compile(
-    r"""
-    (?P<blank> [ \t\r]++ | \\\n | \#[^\n]*+ | \d?>&\d )                     # 2>&1 touches no file
-    | (?P<redirect> [\d&]?>>? (?![>&|(]) | < (?![<&>(]) )                   # > log
-    | (?P<end> && | \|\|? | [;&\n] )                                        # a && b
-    | (?P<word> (?: [^\s'"\\$`(){}<>;&|] | '[^']*+' | "[^"\\$`]*+" | \\. )++ )  # a'b c'
-    """,
-    re.VERBOSE,
-)
-_QUOTED = re.compile(r""" '([^']*)' | "([^"]*)" | \\(.) """, re.VERBOSE)
 
 
 def analyse(command: str, folder: str) -> list[Act]:
@@ -32,50 +23,41 @@ def analyse(command: str, folder: str) -> list[Act]:
 
 class _Reader(Effects):
     def script(self, text: str, stdin: str) -> str:
-        output = ""
+        words: list[str] = []
+        redirect = ""  # one that still waits for its file
         with self.nested(len(text) + 100):
-            for pieces, ending in _commands(text):
-                output = self._command(pieces, stdin)
-                stdin = output if ending == "|" else ""
-        return output
+            for kind, token in chains.tokens(text.replace("\n", f" {chains.NEWLINE} ")):
+                if token == "(" and len(words) == 1:  # a function is defined, and not run
+                    return ""
+                if token in ("(", ")") or token.startswith("<<") or (kind == "word" and _literal(token) is None):
+                    return self.run([*words, UNKNOWN], stdin)
+                if kind == "operator":
+                    output = self.run(words, stdin)
+                    words, stdin = [], output if token == "|" else ""
+                elif kind == "redirect":
+                    redirect = token if chains.takes_file(token) else ""
+                elif kind == "word":
+                    words += self._argument(_literal(token) or "", redirect)
+                    redirect = ""
+            return self.run(words, stdin)
 
-    def _command(self, pieces: list[tuple[str, str]], stdin: str) -> str:
-        words = []
-        for redirect, word in pieces:
-            if not redirect:
-                words.append(word)
-            elif redirect == "<":
-                self.touch(FileUse("read", word))
-            else:
-                self.touch(FileUse("append" if ">>" in redirect else "replace", word), is_implied=False)
-        return self.run(words, stdin)
-
-
-def _commands(text: str) -> list[tuple[list[tuple[str, str]], str]]:
-    """Each simple command, with the operator that ends it. A word comes with the redirection before it, if any."""
-    commands = []
-    pieces: list[tuple[str, str]] = []
-    redirect = ""
-    position = 0
-    while piece := _PIECE.match(text, position):
-        position = piece.end()
-        if piece.lastgroup == "end":
-            commands.append((pieces, piece[0]))
-            pieces = []
-        elif piece.lastgroup == "redirect":
-            redirect = piece[0]
-        elif piece.lastgroup == "word":
-            pieces.append((redirect, _expanded(piece[0], follower=text[position : position + 1])))
-            redirect = ""
-    if position < len(text):
-        pieces.append(("", UNKNOWN))
-    return [*commands, (pieces, "")]
+    def _argument(self, word: str, redirect: str) -> list[str]:
+        """Return the word, unless it is the file of a redirection."""
+        if not redirect:
+            return [word]
+        if "<" in redirect:
+            self.touch(FileUse("read", word))
+        else:
+            self.touch(FileUse("append" if ">>" in redirect else "replace", word), is_implied=False)
+        return []
 
 
-def _expanded(raw: str, *, follower: str) -> str:
-    word = _QUOTED.sub(lambda quoted: quoted[1] or quoted[2] or quoted[3] or "", raw)
-    if raw.startswith("~"):
-        word = os.path.expanduser(word)
-    if follower.strip() and follower not in "<>;&|":  # the word goes on, as in ~/$name
-        return word + UNKNOWN
-    return word
+def _literal(token: str) -> str | None:
+    """Return a word without its quotes, or None if the shell would expand more than a `~` in it."""
+    if re.search(r"[$`{}]", re.sub(r"'[^']*'|\\.", "", token)):
+        return None
+    try:
+        word = "".join(shlex.split(token)).replace(f" {chains.NEWLINE} ", "\n")
+        return os.path.expanduser(word) if token.startswith("~") else word
+    except ValueError:  # a quote is left open
+        return None
