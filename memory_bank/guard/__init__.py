@@ -4,7 +4,7 @@ A hook runs before every tool call, and most calls meet no rule. So `policy`, `d
 modules only once there is a file to read or a call to examine, and the names that they all share are kept here.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Mode = Literal["allow", "ask", "deny"]
 MODES: tuple[Mode, ...] = ("allow", "ask", "deny")  # from loosest to strictest
@@ -16,3 +16,22 @@ BUILTINS = {
     "progress-log": "dropping existing entries from progress.md",
     "self-approval": "an agent approving its own calls, or changing a policy or an instruction's denial",
 }
+
+
+class Decision(NamedTuple):
+    """What the policy says of a call, or of one act in it. Every field is empty where no rule matches.
+
+    `rule` and `reason` may be a cloned bank's words: tell them to a model through `wording`.
+    """
+
+    mode: Literal["", "allow", "ask", "deny"] = ""
+    rule: str = ""
+    reason: str = ""
+    source: Literal["", "user", "bank", "built-in", "own-instruction", "saved-instruction"] = ""
+    fault: str = ""  # what broke in the guard, so that part of the call went unchecked
+    questions: tuple[tuple[str, str], ...] = ()  # of a whole call: each rule that asks, with the file or host concerned
+
+    @property
+    def is_asked_each_time(self) -> bool:
+        """Where a built-in asks, it cannot tell what the call does, and that may differ next time."""
+        return any(rule.startswith("built-in:") for rule, _ in self.questions)

@@ -6,9 +6,8 @@ from memory_bank import files, places
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import arguments, policy, trust
+from memory_bank.guard import Decision, arguments, policy, trust
 from memory_bank.guard.acts import Act
-from memory_bank.guard.decide import Decision
 from memory_bank.guard.matching import comparable, is_within
 
 _USER_ONLY_COMMANDS = (["approvals", "approve"], ["policy", "trust"])

@@ -3,38 +3,20 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from memory_bank.bank.layouts import user_instructions
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import USUAL_SHELL, ToolCall
-from memory_bank.guard import MODES
+from memory_bank.guard import MODES, Decision
 from memory_bank.guard.policy import Policy
 
 if TYPE_CHECKING:
     from memory_bank.guard.acts import Act
+    from memory_bank.guard.effects import Effects
 
 _STRICTNESS = ("", *MODES)
 _TOKEN_KINDS = {"read": "Read", "search": "Read", "fetch": "WebFetch", "mcp": "Mcp"}
-
-
-class Decision(NamedTuple):
-    """What the policy says of a call, or of one act in it. Every field is empty where no rule matches.
-
-    `rule` and `reason` may be a cloned bank's words: tell them to a model through `wording`.
-    """
-
-    mode: Literal["", "allow", "ask", "deny"] = ""
-    rule: str = ""
-    reason: str = ""
-    source: Literal["", "user", "bank", "built-in", "own-instruction", "saved-instruction"] = ""
-    fault: str = ""  # what broke in the guard, so that part of the call went unchecked
-    questions: tuple[tuple[str, str], ...] = ()  # of a whole call: each rule that asks, with the file or host concerned
-
-    @property
-    def is_asked_each_time(self) -> bool:
-        """Where a built-in asks, it cannot tell what the call does, and that may differ next time."""
-        return any(rule.startswith("built-in:") for rule, _ in self.questions)
 
 
 def decide(
@@ -136,7 +118,7 @@ def _acts_of(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[A
     if may_be_powershell:
         from memory_bank.guard import powershell
 
-        acts = powershell.analyse(call.command, call.cwd or policy.project, may_be_bash=not call.shell)
+        acts = powershell.analyse(call.command, call.cwd or policy.project, _bash, may_be_bash=not call.shell)
         if acts is not None:
             return acts
     try:
@@ -151,6 +133,12 @@ def _acts_of(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[A
     from memory_bank.guard import plain_shell
 
     return plain_shell.analyse(call.command, call.cwd or policy.project)
+
+
+def _bash(folder: str) -> "Effects":
+    from memory_bank.guard import shell  # most PowerShell needs no parser of bash
+
+    return shell.Walker(folder)
 
 
 def _broken(error: Exception) -> "tuple[Act, Decision]":

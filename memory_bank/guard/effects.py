@@ -8,7 +8,7 @@ from itertools import dropwhile
 
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import arguments, matching, outputs, programs, targets, wrappers
+from memory_bank.guard import arguments, git_commands, interpreters, matching, outputs, programs, targets, wrappers
 from memory_bank.guard.acts import Act, ActKind, How
 from memory_bank.guard.arguments import BREAK, DOWNLOAD, STREAM, UNKNOWN, Flags, first, has, is_known, split, value_of
 from memory_bank.guard.targets import FileUse
@@ -46,6 +46,10 @@ class Effects(ABC):
     @abstractmethod
     def script(self, text: str, stdin: str) -> str:
         """Follow shell text, and return what it prints."""
+
+    @abstractmethod
+    def windows_script(self, name: str, words: list[str]) -> str:
+        """Follow what `pwsh`, `powershell` or `cmd` is given, and return what it prints."""
 
     @contextmanager
     def nested(self, size: int = 0) -> Iterator[None]:
@@ -115,8 +119,6 @@ class Effects(ABC):
 
     def _spell_out_checkout(self, rest: list[str]) -> None:
         """`git checkout a.py` means `git checkout -- a.py`, which a rule can tell from a change of branch."""
-        from memory_bank.guard import git_commands
-
         paths = git_commands.paths_checked_out(rest, self.folder)
         if paths:
             self.acts.append(Act("Shell", ("git", "checkout", "--", *paths), folder=self.folder, is_implied=True))
@@ -133,9 +135,7 @@ class Effects(ABC):
         if name in ("command", "builtin", "time"):  # these run it in the same shell
             return self._wrapper(name, rest, stdin)
         if name in programs.WINDOWS_SHELLS:
-            from memory_bank.guard import powershell
-
-            return powershell.follow(self, name, rest)
+            return self.windows_script(name, rest)
         with self.subshell():
             if name in programs.SHELLS:
                 return self._shell(rest, stdin)
@@ -245,7 +245,4 @@ def _runs_download(name: str, rest: list[str], stdin: str) -> bool:
         return True
     if DOWNLOAD not in stdin and not any(DOWNLOAD in word for word in rest):
         return False
-
-    from memory_bank.guard import interpreters
-
     return interpreters.runs_download(name, rest, stdin)

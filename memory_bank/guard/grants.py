@@ -4,8 +4,7 @@ import json
 import os
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import trust
-from memory_bank.guard.decide import Decision
+from memory_bank.guard import Decision, trust
 from memory_bank.text.tokens import mcp_name
 
 _COVERED = {

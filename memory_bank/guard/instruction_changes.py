@@ -10,9 +10,8 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture.journal import chat_key
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import arguments, denials
+from memory_bank.guard import Decision, arguments, denials
 from memory_bank.guard.acts import Act
-from memory_bank.guard.decide import Decision
 from memory_bank.guard.matching import is_within
 
 _RULE = "built-in:self-approval"

@@ -1,8 +1,7 @@
 """Applying the denials of standing instructions to an act."""
 
-from memory_bank.guard import denials
+from memory_bank.guard import Decision, denials
 from memory_bank.guard.acts import Act
-from memory_bank.guard.decide import Decision
 from memory_bank.guard.policy import Policy
 
 _PART_BYTES = 900

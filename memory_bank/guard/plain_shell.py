@@ -8,6 +8,7 @@ import re
 import shlex
 
 from memory_bank.capture import chains
+from memory_bank.guard import powershell
 from memory_bank.guard.acts import Act
 from memory_bank.guard.arguments import UNKNOWN
 from memory_bank.guard.effects import Effects
@@ -40,6 +41,9 @@ class _Reader(Effects):
                     words += self._argument(_literal(token) or "", redirect)
                     redirect = ""
             return self.run(words, stdin)
+
+    def windows_script(self, name: str, words: list[str]) -> str:
+        return powershell.follow(self, name, words, _Reader)
 
     def _argument(self, word: str, redirect: str) -> list[str]:
         """Return the word, unless it is the file of a redirection."""

@@ -6,7 +6,7 @@ Any text gives a result: what is left open ends where the text does. BREAK stand
 import binascii
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from memory_bank import places
 from memory_bank.guard import arguments, cmdlets, matching
@@ -15,6 +15,8 @@ from memory_bank.guard.arguments import BREAK, DOWNLOAD, UNKNOWN
 from memory_bank.guard.cmdlets import Argument, Call
 from memory_bank.guard.effects import Effects, refuse_oversized
 from memory_bank.guard.targets import FileUse
+
+Bash = Callable[[str], Effects]  # starts an imagined bash in a folder, for what `bash -c` is given
 
 _SINGLE = "'‘’‚‛"
 _DOUBLE = '"“”„'
@@ -36,20 +38,20 @@ _SAME_VALUE = (".path", ".fullname", ".content", ".tostring", ".trim")
 _LAUNCH_VALUED = ("executionpolicy", "ep", "windowstyle", "inputformat", "outputformat", "version", "configurationname")
 
 
-def analyse(command: str, folder: str, *, may_be_bash: bool = False) -> list[Act] | None:
+def analyse(command: str, folder: str, bash: Bash, *, may_be_bash: bool = False) -> list[Act] | None:
     """Return all that a command would do, or None if it may be bash and has a `<`, which PowerShell lacks.
 
     Raises MemoryBankError past the limits.
     """
     refuse_oversized(command)
-    reader = _Reader(folder)
+    reader = _Reader(folder, bash)
     reader.code(command)
     return None if may_be_bash and reader.has_input_redirect else reader.acts
 
 
-def follow(outer: Effects, name: str, words: Sequence[str]) -> str:
+def follow(outer: Effects, name: str, words: Sequence[str], bash: Bash) -> str:
     """Follow what a shell gives to `pwsh`, `powershell` or `cmd`, and return what it prints."""
-    reader = _Reader(outer.folder)
+    reader = _Reader(outer.folder, bash)
     with outer.followed_by(reader):
         if name != "cmd":
             return reader.code(_script_in(name, words)) or UNKNOWN
@@ -66,17 +68,19 @@ class _Reader(Effects):
     _text = ""
     _position = 0
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, bash: Bash) -> None:
         super().__init__(folder)
+        self._bash = bash
         self._pushed: list[str] = []
 
     def script(self, text: str, stdin: str) -> str:
         """Follow what a program such as `bash -c` is given, which is no PowerShell."""
-        from memory_bank.guard import shell
-
-        inner = shell.Walker(self.folder)
+        inner = self._bash(self.folder)
         with self.followed_by(inner):
             return inner.script(text, stdin)
+
+    def windows_script(self, name: str, words: list[str]) -> str:
+        return follow(self, name, words, self._bash)
 
     def code(self, text: str) -> str:
         """Follow PowerShell's text, and return what it gives."""

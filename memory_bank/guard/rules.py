@@ -1,8 +1,7 @@
 """Applying the rules of the policy files to an act."""
 
-from memory_bank.guard import MODES, RISKS
+from memory_bank.guard import MODES, RISKS, Decision
 from memory_bank.guard.acts import Act
-from memory_bank.guard.decide import Decision
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
 from memory_bank.text import globs

@@ -36,8 +36,10 @@ def could_match(policy: Policy, command: str, *, is_bash: bool = True) -> bool:
         return True
     if policy.guards_instructions and _may_change_instructions(text, words):
         return True
-    if not policy.builtins:
-        return False
+    return bool(policy.builtins) and _builtin_could_match(policy, text, words)
+
+
+def _builtin_could_match(policy: Policy, text: str, words: set[str]) -> bool:
     if any(words.intersection(_WORDS_OF_BUILTIN[name]) for name in policy.builtins):
         return True
     return _may_write(text, words) and _may_name_our_files(text, words)

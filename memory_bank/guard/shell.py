@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from memory_bank.guard import syntax
+from memory_bank.guard import powershell, syntax
 from memory_bank.guard.acts import Act
 from memory_bank.guard.arguments import BREAK, STREAM, UNKNOWN
 from memory_bank.guard.effects import refuse_oversized
@@ -39,6 +39,9 @@ class Walker(Expander):
                 self._follow_fragments(root, stdin)
         self.source = outer_source
         return output
+
+    def windows_script(self, name: str, words: list[str]) -> str:
+        return powershell.follow(self, name, words, Walker)
 
     def _follow_fragments(self, root: Node, stdin: str) -> None:
         """Text that does not parse may still run, so each piece of it is tried as a command."""

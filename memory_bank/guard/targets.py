@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from memory_bank.guard import programs, wrappers
+from memory_bank.guard import mirrors, programs, wrappers
 from memory_bank.guard.arguments import first, git_parts, has, is_flag, split, value_of
 from memory_bank.text import globs
 
@@ -60,8 +60,6 @@ def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
 
 
 def _mirror_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
-    from memory_bank.guard import mirrors
-
     uses = [FileUse("remove", path, with_contents=True) for path in mirrors.emptied(name, words, folder)]
     if name in programs.COPIERS:
         uses += _copier_uses(name, words, folder, mirrors.VALUED)

@@ -3,7 +3,7 @@
 from memory_bank import text
 from memory_bank.bank import private_values
 from memory_bank.events import ToolCall
-from memory_bank.guard.decide import Decision
+from memory_bank.guard import Decision
 from memory_bank.text import frame, redaction
 
 _QUOTED_BYTES = 1000

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memory_bank import files, places, text
 from memory_bank.events import ToolCall
-from memory_bank.guard import approvals, audit, decide, policy, trust, wording
+from memory_bank.guard import Decision, approvals, audit, decide, policy, trust, wording
 from memory_bank.run import memory, pinning
 from memory_bank.run.job import Job, TurnError
 from memory_bank.run.processes import to_thread
@@ -24,7 +24,7 @@ _AUDITED = 200
 class _Finding(NamedTuple):
     change: Change
     call: ToolCall
-    decision: decide.Decision
+    decision: Decision
     is_lifted: bool  # only the policy that the run began with says so
 
 
@@ -63,7 +63,7 @@ def _judge(job: Job, repository: Repository, commit: str, changes: list[Change])
     return findings
 
 
-def _decide(job: Job, rules: policy.Policy, call: ToolCall) -> decide.Decision:
+def _decide(job: Job, rules: policy.Policy, call: ToolCall) -> Decision:
     """A chat does not say whose it is, so there a rule for any one host holds."""
     agents = [job.state.agent] if job.state.agent else places.HOOKED_AGENTS
     return decide.strictest([decide.decide(rules, call, agent=agent) for agent in agents])

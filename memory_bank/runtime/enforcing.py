@@ -14,8 +14,7 @@ from memory_bank.capture import health, journal
 from memory_bank.capture.marks import Marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply, ToolCall
-from memory_bank.guard import audit, wording
-from memory_bank.guard.decide import Decision
+from memory_bank.guard import Decision, audit, wording
 from memory_bank.runtime.boundary import boundary
 
 if TYPE_CHECKING:

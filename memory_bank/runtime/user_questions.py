@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from memory_bank.bank import resolver
 from memory_bank.events import Event, Reply
-from memory_bank.guard.decide import Decision
+from memory_bank.guard import Decision
 from memory_bank.runtime import enforcing, routing
 from memory_bank.runtime.replies import Sourced
 

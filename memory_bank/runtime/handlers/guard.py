@@ -7,7 +7,7 @@ from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import health
 from memory_bank.events import Event, Reply, ToolCall
-from memory_bank.guard import decide, policy
+from memory_bank.guard import Decision, decide, policy
 from memory_bank.runtime import routing
 from memory_bank.runtime.boundary import boundary
 
@@ -22,7 +22,7 @@ def handle(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
     try:
         decision, project = _decide(event, call, bank, host)
     except Exception as error:
-        decision, project = decide.Decision(fault=health.describe(error)), ""
+        decision, project = Decision(fault=health.describe(error)), ""
     must_stop = decision.mode == "deny" or (decision.mode == "ask" and not host.has_later_gate(event))
     if not must_stop and not decision.fault:
         return None
@@ -32,7 +32,7 @@ def handle(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
     return enforcing.reply(event, call, bank, host, decision, project, must_stop=must_stop)
 
 
-def _decide(event: Event, call: ToolCall, bank: Bank | None, host: "Host") -> tuple[decide.Decision, str]:
+def _decide(event: Event, call: ToolCall, bank: Bank | None, host: "Host") -> tuple[Decision, str]:
     """The strictest decision of the policies in force, and the project whose policy gave it."""
     policies = _policies(event, call, bank)
     # An MCP call's server is named only at the gate.
