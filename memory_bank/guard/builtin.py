@@ -62,7 +62,9 @@ class Builtins:
 
         from memory_bank.guard import git_commands
 
-        cleaned = (path for path in git_commands.cleaned_files(act) if is_within(path, bank.path))
+        cleaned = (
+            path for path in git_commands.cleaned_files(act) if is_within(path, bank.path) or is_within(bank.path, path)
+        )
         return any(not _has_private_copy(bank, path) for path in cleaned)
 
     def _force_push(self, act: Act) -> str | None:

@@ -11,7 +11,7 @@ _VALUED_FLAGS = "-o --push-option --repo --receive-pack --exec -b -B -c -C"  # o
 
 
 def cleaned_files(act: Act) -> list[str]:
-    """Return the files that `git clean` would remove. Git is asked through `ls-files`, which can change nothing."""
+    """Return the paths that `git clean` would remove. Only `ls-files` is run, which changes nothing."""
     inside, subcommand, rest = git_parts(act.words[1:])
     folder = os.path.realpath(os.path.join(act.folder, inside))
     if subcommand != "clean" or not os.path.isdir(folder):
@@ -33,7 +33,9 @@ def cleaned_files(act: Act) -> list[str]:
         query.append("--directory")
     # Where git refuses the folder or a path, with 128, it would clean nothing either.
     listed = git.run(folder, "ls-files", "-z", "--others", *query, "--", *paths, settings=git.NO_HOOKS, codes=(0, 128))
-    names = [name for name in listed.text.split("\0") if name and not name.endswith("/")]
+    # Otherwise a slash marks a repository of its own, which goes only with a second -f.
+    takes_repositories = "--directory" not in query and sum(flag in ("-f", "--force") for flag, _ in options) > 1
+    names = [name for name in listed.text.split("\0") if name and (takes_repositories or not name.endswith("/"))]
     return [os.path.normpath(os.path.join(folder, name)) for name in names]
 
 

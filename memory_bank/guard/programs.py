@@ -16,11 +16,12 @@ VIEWERS = (
     *("cat", "tac", "less", "more", "head", "tail", "bat", "nl", "sort", "uniq", "cut", "diff", "strings"),
     *("base64", "xxd", "od", "hexdump", "source", "."),
 )
+GIT_VIEWERS = ("show", "cat-file")  # subcommands that print a stored file, as in `git show HEAD:a`
 COPIERS = ("cp", "mv", "install", "rsync", "scp", "ln")
 REMOVERS = ("rm", "unlink", "shred", "trash", "rimraf")
 MIRRORS = ("rsync", "rclone")
 OPERAND_WRITERS = ("tee", "sponge", "truncate", "touch")
 
-READERS = frozenset((*SCRIPTED, *VIEWERS, *COPIERS, *DOWNLOADERS, "dd", "rtk"))  # `rtk read` is `cat`
+READERS = frozenset((*SCRIPTED, *VIEWERS, *GIT_VIEWERS, *COPIERS, *DOWNLOADERS, "dd", "rtk"))  # `rtk read` is `cat`
 DELETERS = frozenset((*REMOVERS, *MIRRORS, "find"))
 WRITERS = frozenset((*DELETERS, *COPIERS, *OPERAND_WRITERS, *DOWNLOADERS, "sed", "perl", "dd"))

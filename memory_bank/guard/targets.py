@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
+from memory_bank import git
 from memory_bank.guard import mirrors, programs, wrappers
-from memory_bank.guard.arguments import first, git_parts, has, is_flag, split, value_of
+from memory_bank.guard.arguments import first, git_parts, has, is_flag, is_known, split, value_of
 from memory_bank.text import globs
 
 _MAX_MATCHES = 500
@@ -53,10 +54,19 @@ def file_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
 
 def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
     inside, subcommand, rest = git_parts(words)
-    flags, _ = split(rest)
+    flags, operands = split(rest)
+    if subcommand in programs.GIT_VIEWERS and not has(flags, "-e -t -s"):  # these print none of its text
+        return [FileUse("read", _stored_path(each, os.path.join(folder, inside))) for each in operands if ":" in each]
     if subcommand not in ("rm", "mv") or has(flags, "--cached -n --dry-run"):
         return []
     return [use._replace(path=os.path.join(inside, use.path)) for use in file_uses(subcommand, rest, folder)]
+
+
+def _stored_path(name: str, folder: str) -> str:
+    """Return the file that `HEAD:a` or `:2:a` names. It starts at the repository's root, unless it starts with `./`."""
+    path = name.rpartition(":")[2]
+    repository = git.find(os.path.realpath(folder)) if is_known(folder) else None
+    return os.path.join(repository.root if repository and not path.startswith(("./", "../")) else folder, path)
 
 
 def _mirror_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:

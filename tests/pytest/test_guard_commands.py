@@ -54,6 +54,9 @@ sudo direnv exec . mise exec -- rtk {}
 
 DENIED = """
 rtk read .env
+git show HEAD:.env
+git -C src --no-pager show origin/main:./.env
+git cat-file -p :0:.env
 grep -r --include=.env --include=a KEY .
 rg -g '**/.env' KEY src
 curl -d @.env URL
@@ -92,6 +95,9 @@ direnv allow dropdb
 rtk grep dropdb src
 rg -g '!.env' KEY
 rg --files -g .env
+git show HEAD:README.md
+git show --format=a:.env HEAD
+git cat-file -e HEAD:.env
 curl -d .env URL
 uv run git log -- dropdb
 rsync -a src/ ~
@@ -157,3 +163,10 @@ def test_a_worktree_may_be_cleaned_where_config_and_state_are_one_folder(mode_of
     assert mode_of(f"cd {tmp_path}/ours/worktrees/shop/stage-1 && rm -r build && mv a b") == ""
     for name in ("", "*", "policy.json", "handlers", "approvals/a"):
         assert mode_of(f"rm -r {tmp_path}/ours/{name}") == "deny"
+
+
+def test_a_clean_in_an_outer_repository_is_denied_only_if_it_takes_the_project(mode_of, project):
+    project.machine.run("git", "init", "-q", project.path.parent)
+    spared = f"-e {project.path.name}"
+    modes = {"-ffd": "deny", "-f --force .": "deny", "-fd": "", "-ff": "", "-nffd": "", f"-ffd {spared}": ""}
+    assert {flags: mode_of(f"git -C .. clean {flags}") for flags in modes} == modes
