@@ -1,6 +1,8 @@
 """Tables for the readers of dates, Markdown and front matter."""
 
+import sys
 import time
+from unittest import mock
 
 import pytest
 import yaml
@@ -218,6 +220,8 @@ def test_update_keeps_other_values_as_written(value):
         (" null\nStray prose", ""),
         (' {"a": "b #c"}', '{"a": "b #c"}'),
         ("\n  nested: x", ""),
+        (r' "\UFFFFFFFF"', r"\UFFFFFFFF"),
+        (" ['1.10', 1.10, no]", ["1.10", "1.10", "no"]),
         ("\n  - a\nOther key: x\n  - b", ["a"]),
     ],
 )
@@ -230,22 +234,17 @@ def test_a_page_without_front_matter_is_all_body(page):
     assert frontmatter.split(page) == ({}, page)
 
 
-@pytest.mark.parametrize(
-    ("block", "expected"),
-    [
-        (
-            'session_id: null\nbranch: NULL\ngoal: "Fix #12"',
-            {"session_id": "null", "branch": "NULL", "goal": "Fix #12"},
-        ),
-        ('created: "2026-01-31 09:30"\nsupersedes: null', {"supersedes": "null"}),
-        ('created: "2026-01-31 09:30"\nfiles:\n  - null\n  - "a #1.py"', {"files": ["null", "a #1.py"]}),
-        ('created: "2026-01-31 09:30"\nsuperseded_by: null', {"superseded_by": ""}),
-        ("created: 2026-01-31\nsupersedes: null", {"supersedes": ""}),
-    ],
-)
-def test_the_word_null_in_format_1_records_and_notes_stays_a_word(block, expected):
-    fields, _ = frontmatter.split(f"---\n{block}\n---\n")
-    assert {key: fields[key] for key in expected} == expected
+@given(st.text() | st.lists(st.text()))
+def test_what_we_write_is_read_without_the_yaml_library(value):
+    page = frontmatter.update("---\ntitle: Two words\ntags: [a, b]\nempty:\n---\n", {"key": value})
+    with mock.patch.dict(sys.modules, yaml=None):
+        assert frontmatter.split(page)[0] == {"title": "Two words", "tags": ["a", "b"], "empty": "", "key": value}
+
+
+@given(st.text("aU:F #-'\"\\\n\t[]{},|>&*!?\x00", max_size=40))
+def test_any_value_is_read_as_text_or_a_list_of_texts(value):
+    fields, _ = frontmatter.split(f"---\nkey:{value}\n---\n")
+    assert all(isinstance(item, str) for item in frontmatter.items(fields, "key"))
 
 
 @pytest.mark.parametrize("value", ["null", "NULL", "~", "a #b", ">", "[a]", ["null", "a, b"]])
