@@ -8,11 +8,18 @@ from memory_bank import text
 from memory_bank.capture import digest
 from memory_bank.capture.entries import Entry
 
-_REVERSALS = (
-    *("revert", "undo ", "undid", "roll back", "rolled back", "rollback", "back out", "backed out", "go back to"),
-    *("scrap ", "abandon", "never mind", "take it out", "take that out", "rip it out", "remove it", "remove that"),
-    *("откат", "верни", "отмени", "revierte", "deshaz", "rückgängig", "元に戻", "取り消", "撤销", "回滚"),
-)
+# The verb opens a clause. Elsewhere, as in "add a rollback command", it names a feature.
+_REVERSAL = r"""(?xm)
+    (?: ^ | [.,;:!?—]\ | [。，] | 请 | \b(?:please|let['’]?s|just|now|then|ok|okay|actually|you|we|i|i['’]ve|should)[ ]
+      | \b(?:want|need|have)\ to[ ] )
+    (?: (?: revert(?:ed|ing)? | undo | undid | roll(?:ed)?\ (?:it\ |that\ )?back | rollback\ (?:the|that|this|it|to)
+          | back(?:ed)?\ out | go\ back\ to | scrap | abandon(?:ed)? | never\ mind
+          | (?:take|rip)\ (?:it|that)\ out | remove\ (?:it|that)
+        ) (?![\w(/-]) (?!\ (?:is|does|doesn|fails|button|command)\b)
+      | откати | верни | отмени | revierte | deshaz | 撤销 | 回滚
+    )
+    | rückgängig | 元に戻して | 取り消して  # these verbs come last
+"""
 _BOLD = r"""(?x)
     (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
     | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
@@ -130,8 +137,8 @@ def _changed(entries: Sequence[Entry]) -> str:
 
 
 def _is_reversal(turn: digest.Turn) -> bool:
-    lowered = f"{turn.prompt[:200]} \n{turn.answer[:60]}".lower()
-    return any(sign in lowered for sign in _REVERSALS)
+    """Return True if the user asked to take earlier work back, or the answer starts by saying that it was."""
+    return bool(re.search(_REVERSAL, f"{turn.prompt[:200]}\n{turn.answer[:60]}".lower().replace("*", "")))
 
 
 def _exchange(label: str, turn: digest.Turn, limit: int) -> str:
