@@ -92,7 +92,7 @@ def test_a_projects_own_bank_comes_first_and_init_says_so(machine, storage):
     said = project.mb("init").stdout
     assert f"Bank: {own}" in said
     assert f"Not taken up: {KILO_FOLDER}/ looks like a bank, but " in said
-    assert ".memory-bank/ comes first" in said
+    assert "name it in MB_PATH" in said
 
 
 def test_a_global_bank_can_be_chosen_instead(bare):
@@ -128,9 +128,8 @@ def test_the_homes_folders_are_no_projects_bank(machine):
     assert "FOCUS" not in machine.mb("context", cwd=machine.home / "notes").stdout
 
 
-def test_init_gives_the_reason_for_each_folder_that_it_leaves(bare):
+def test_init_names_each_folder_that_it_leaves(bare):
     put(bare.path, "cline_docs", {"currentTask.md": "# Task\n"})
-    put(bare.path, "ai/context", CLINE)
     put(bare.path, "memory-bank", CLINE)
     bare.git("init", "--quiet", "memory-bank")
     put(bare.path.parent, "elsewhere", CLINE)
@@ -142,12 +141,7 @@ def test_init_gives_the_reason_for_each_folder_that_it_leaves(bare):
 
     result = bare.json("init")
     assert result["bank"] == str(bare.path / ".memory-bank")
-    assert {each["folder"]: each["why"].partition(";")[0] for each in result["not_taken"]} == {
-        "cline_docs": "it has none of the pages that a bank is known by, such as activeContext.md",
-        "ai/context": "the project's bank is not looked for there",
-        "memory-bank": "it is a repository of its own",
-        "docs/memory-bank": "it is a link out of the project",
-    }
+    assert [each["folder"] for each in result["not_taken"]] == ["memory-bank", "cline_docs", "docs/memory-bank"]
 
 
 def test_the_guard_protects_the_log_in_cline_docs(bare):

@@ -8,7 +8,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from memory_bank import files, guard, places, text
-from memory_bank.bank import known, lookalikes, progress, registration, resolver, scaffold, settings
+from memory_bank.bank import known, layouts, progress, registration, resolver, scaffold, settings
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.cli.common import (
@@ -25,6 +25,8 @@ from memory_bank.guard import policy
 from memory_bank.install import installer
 from memory_bank.ops import current
 from memory_bank.user_handlers import launch, listing
+
+_NOT_IN_USE = "it is not the one in use; to use it, name it in MB_PATH"
 
 
 @click.command("install", epilog=examples("mb install", "mb install --agent claude-code --guard --dry-run"))
@@ -104,8 +106,8 @@ def init_command(
         lines.append(f"Created: {', '.join(created)}")
     elif choice is None:
         lines.append("Everything was already in place.")
-    not_taken = lookalikes.beside(bank)
-    lines += [f"Not taken up: {each.folder}/ looks like a bank, but {each.why}." for each in not_taken]
+    not_taken = _other_banks(bank)
+    lines += [f"Not taken up: {folder}/ looks like a bank, but {_NOT_IN_USE}." for folder in not_taken]
     lines += _describe_recording(bank)
     lines.append(_describe_facts_setting(bank))
     lines += _describe_sharing(bank)
@@ -113,7 +115,7 @@ def init_command(
     lines += _describe_denials(bank)
     data: dict[str, object] = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
     data |= {"log": "shared" if progress.is_shared(bank) else "private", "staged": staged}
-    data["not_taken"] = [each._asdict() for each in not_taken]
+    data["not_taken"] = [{"folder": folder, "why": _NOT_IN_USE} for folder in not_taken]
     report(data, "\n".join(lines), as_json=as_json)
 
 
@@ -172,6 +174,18 @@ def _describe_denials(bank: Bank) -> list[str]:
     for name in policy.load(bank, "").builtins:
         lines.append(f"  {name}: {guard.BUILTINS[name]}")
     return lines
+
+
+def _other_banks(bank: Bank) -> list[str]:
+    """List the folders where banks are looked for that hold Markdown pages and are not this bank."""
+    found = []
+    for folder in (layouts.NATIVE_FOLDER, layouts.ADOPTED_FOLDER, *layouts.FALLBACK_FOLDERS):
+        path = os.path.realpath(os.path.join(bank.project, folder))
+        names = files.names_in(path) if os.access(path, os.R_OK) else []
+        pages = {name.lower() for name in names if name.lower().endswith(".md")}
+        if path != bank.path and pages - {"readme.md", "skill.md"}:
+            found.append(folder.replace(os.sep, "/"))
+    return found
 
 
 _SETTING_KEYS = [*settings.CHOICES, *settings.USER_KEYS]
