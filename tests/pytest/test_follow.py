@@ -8,6 +8,7 @@ import time
 import pytest
 
 from support.machine import Project, write
+from support.systems import posix_only
 
 GOAL = "Export invoices as CSV"
 PLAN = "# Plan: Gift cards\n\n### Stage 1: Store\n\n- [{}] a\n\n### Stage 2: Pay\n\n- [{}] b\n"
@@ -241,6 +242,28 @@ def test_a_teammates_handover_leads_until_own_work_is_later(shop):
     assert "Next step: Sort\nFiles changed: export.py" in lead(shop)
     shop.chat().work("Sort the rows")
     assert "Sort the rows" in lead(shop) and "- Ada, " in shop.chat().start()
+
+
+def test_a_teammates_handover_comes_with_a_branch_that_was_cut_from_theirs(shop):
+    hand_over(shop)
+    shop.git("switch", "-c", "next", shop.git("rev-parse", "csv").strip())
+    assert_leads(shop, "branch csv, which next continues")
+
+
+@posix_only("a shell script in place of git")
+def test_tool_hooks_run_no_git(shop):
+    shop.write(".memory-bank/notes/order.md", "# Keep the order\n\n`shared.py` is sorted.\n")
+    work_on(shop, "csv")
+    calls = shop.path.parent / "calls"
+    spy = write(shop.path.parent / "bin/git", f'#!/bin/sh\necho "$@" >> {calls}\nexec {shutil.which("git")} "$@"\n')
+    spy.chmod(0o755)
+    chat = shop.chat(env={"PATH": f"{spy.parent}:{shop.machine.env['PATH']}"})
+    chat.start()
+    chat.prompt("Sort the rows")
+    calls.unlink()
+    chat.read("shared.py")
+    chat.shell("npm test", error="Tests: 1 failed")
+    assert not calls.exists()
 
 
 def test_a_merged_handover_is_a_fresh_clones_memory_and_no_new_branchs(shop):
