@@ -1,22 +1,11 @@
 """A project's checkouts, present and deleted: which chats ran in them, and what their files are called here."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from memory_bank import files, git
 from memory_bank.capture.entries import FILES, Entry
 
-# Example: `https://me@host:8443/team/shop.git` or `git@host:team/shop`.
-_REMOTE = re.compile(
-    r"""
-    (?: [\w+]+ :// (?: [^/]* @ )? (?P<host> [^/:]+ ) (?: : \d+ )? /
-      | (?: [^/]* @ )? (?P<short_host> [^/:]{2,} ) : (?!//)
-    )
-    (?P<path> .+ )
-    """,
-    re.VERBOSE,
-)
 _NESTED_WORKTREES = "worktrees"  # as in `.claude/worktrees/NAME`
 
 
@@ -52,22 +41,15 @@ def _is_usable(path: str) -> bool:
     return os.path.isabs(path) and "\0" not in path
 
 
-def holding(cwd: str, remote: str, roots: Sequence[str]) -> str:
-    """The checkout that a chat ran in, or "". `remote` is the URL that the chat's repository had, if that is known."""
-    if not _is_usable(cwd) or not roots:
+def holding(cwd: str, roots: Sequence[str]) -> str:
+    """Return the checkout that a chat ran in, or "". A deleted one must be listed in `roots`, or lie inside one."""
+    if not _is_usable(cwd):
         return ""
     cwd = files.real_path(cwd)
     root = _around(cwd, roots)
-    if os.path.exists(cwd):
-        return root
-    repository = git.find(roots[0])
-    if repository is None or not remote:
-        return root and _nested_worktree(cwd, root)
-    if not _is_same_remote(remote, repository.origin_url()):
-        return root if cwd == root else ""  # git still lists it, so the remote was renamed
-    if root:
+    if root and not os.path.exists(cwd):
         return _nested_worktree(cwd, root)
-    return _deleted_worktree(cwd, remote, repository, roots[0])
+    return root
 
 
 def _around(cwd: str, roots: Sequence[str]) -> str:
@@ -91,45 +73,6 @@ def _nested_worktree(path: str, root: str) -> str:
     if len(parts) > 1 and parts[0] == f".{_NESTED_WORKTREES}":
         return os.path.join(root, *parts[:2])
     return root
-
-
-def _deleted_worktree(cwd: str, remote: str, repository: git.Repository, project: str) -> str:
-    """The project's folder in a worktree that git has forgotten, if the chat ran in that."""
-    enclosing = git.find(cwd)
-    if enclosing and _is_same_remote(remote, enclosing.origin_url()):
-        return ""  # a folder of another clone, or of another project in this repository
-    top = _deleted_top(cwd, repository)
-    same_folder_here = os.path.normpath(os.path.join(repository.root, os.path.relpath(cwd, top)))
-    if not _around(same_folder_here, [project]):
-        return ""
-    return os.path.normpath(os.path.join(top, os.path.relpath(project, repository.root)))
-
-
-def _deleted_top(cwd: str, repository: git.Repository) -> str:
-    """A chat may have begun in a subfolder, which shows in that the repository has one of that name."""
-    name = os.path.basename(repository.main_root or repository.root)
-    top = cwd
-    for folder in files.ancestors(cwd):
-        if os.path.exists(folder):
-            break
-        if os.path.isdir(os.path.join(repository.root, os.path.relpath(cwd, folder))):
-            top = folder
-            if os.path.basename(folder) == name:
-                break
-    return top
-
-
-def _is_same_remote(one: str, other: str) -> bool:
-    return bool(one) and _plain_remote(one) == _plain_remote(other)
-
-
-def _plain_remote(url: str) -> str:
-    """The same for every way to reach one repository."""
-    url = url.strip().rstrip("/").removesuffix(".git")
-    parts = _REMOTE.fullmatch(url)
-    if not parts:
-        return url
-    return f"{parts['host'] or parts['short_host']}/{parts['path'].lstrip('/')}".lower()
 
 
 def relocated(entries: Iterable[Entry], roots: Sequence[str]) -> Iterator[Entry]:

@@ -20,7 +20,6 @@ class Imported(NamedTuple):
     is_in_hosts_folder: bool = False  # on this machine; `mb import` sets it
     is_export: bool = False  # another program's rendering of the chat, which says less than the host's transcript
     parent_id: str = ""  # of the chat whose subagent this is: its files and commands join that chat's record
-    remote: str = ""  # the URL of its repository's origin, by which a deleted worktree is known
     checkout: str = ""  # the top of the project's checkout that it ran in, if it ran in one; `mb import` sets it
     file_name: str = ""  # of its transcript; `mb import` sets it
     companions: Sequence[str] = ()  # the paths of the chat's other transcripts, which are imported with this one
@@ -32,7 +31,7 @@ class Imported(NamedTuple):
 
     def ran_in(self, roots: Sequence[str]) -> bool:
         """In one of a project's checkouts or a subfolder, unless that is a project of its own."""
-        return bool(checkouts.holding(self.cwd, self.remote, roots))
+        return bool(checkouts.holding(self.cwd, roots))
 
 
 def moment(value: object) -> float:

@@ -1,6 +1,5 @@
 """Gemini CLI's payloads, transcripts and settings, in the shapes that the real client gives."""
 
-import hashlib
 import json
 import random
 
@@ -250,24 +249,18 @@ def test_a_transcript_gives_each_thing_once(tmp_path):
     ]
 
 
-def test_a_bare_import_finds_this_projects_chats_in_both_formats(machine, project):
+def test_a_bare_import_finds_this_projects_chats(machine, project):
     folder = machine.home / ".gemini"
     registry = {str(project.path): "shop-1", str(machine.root / "elsewhere"): "shop"}
     write(folder / "projects.json", json.dumps({"projects": registry}))
     write(folder / "tmp/shop-1/chats/session-1.jsonl", lines(HEADER, user("1", "Page the export")))
     write(folder / "tmp/shop/chats/session-2.jsonl", lines(HEADER | {"sessionId": "other"}, user("1", "Not ours")))
-    edit = recorded("c1", "write_file", {"file_path": str(project.path / "mail.py")}, output="Done")
-    messages = [{"id": "1", "type": "user", "content": "Add a quota"}, model("2", "", edit), model("3", "Added.")]
-    digest = hashlib.sha256(str(project.path).encode()).hexdigest()
-    earlier = HEADER | {"sessionId": "chat-0", "messages": messages}
-    write(folder / f"tmp/{digest}/chats/session-0.json", json.dumps(earlier, indent=2))
 
     project.mb("import")
 
     records = project.records()
-    assert sorted(records) == ["chat-0", "chat-1"]
+    assert sorted(records) == ["chat-1"]
     assert "Page the export" in records["chat-1"] and "host: gemini" in records["chat-1"]
-    assert all(fact in records["chat-0"] for fact in ("Add a quota", "mail.py", "Added."))
 
 
 @pytest.mark.parametrize("is_deleted", [False, True])

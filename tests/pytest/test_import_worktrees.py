@@ -42,8 +42,8 @@ def codex_chat(machine, cwd, chat_id, remote=REMOTE):
     rollouts.rollout(machine, cwd, chat_id, *steps, git={"repository_url": remote})
 
 
-def claude_chat(machine, cwd, chat_id, remote=REMOTE, push="git push"):
-    calls = [("Write", {"file_path": f"{cwd}/a.py"}, ""), ("Bash", {"command": push}, f"To {remote}\n")]
+def claude_chat(machine, cwd, chat_id):
+    calls = [("Write", {"file_path": f"{cwd}/a.py"}, "")]
     messages = [("user", "Fix the refunds")]
     for name, arguments, output in calls:
         messages.append(("assistant", [{"type": "tool_use", "id": chat_id + name, "name": name, "input": arguments}]))
@@ -76,26 +76,27 @@ def test_an_import_in_one_worktree_takes_the_chats_of_the_others(project):
     assert edits_after_import(project, cwd=here) == {"main": ["a.py"], "sibling": ["a.py"]}
 
 
-def test_a_worktree_that_git_has_forgotten_is_known_by_its_remote(project):
+def test_a_deleted_folder_counts_only_inside_the_project(project):
     machine, gone = project.machine, project.path.parent / "gone"
-    codex_chat(machine, gone, "codex")
-    codex_chat(machine, gone, "https", "https://me@Forge.invalid/team/shop/")
-    codex_chat(machine, gone / "api", "subfolder")
-    codex_chat(machine, gone, "other-remote", "git@forge.invalid:team/shop-admin.git")
-    codex_chat(machine, gone, "no-remote", "")
-    claude_chat(machine, gone, "claude", "forge.invalid:team/shop.git")
-    claude_chat(machine, project.path / ".claude/worktrees/refunds", "nested", remote="")
-    claude_chat(machine, gone, "pushed-elsewhere", push="cd ../shop && git push")
-    expected = {key: ["a.py"] for key in ["codex", "https", "claude", "nested"]} | {"subfolder": ["api/a.py"]}
-    assert edits_after_import(project) == expected
+    codex_chat(machine, gone, "outside")
+    codex_chat(machine, project.path / "old", "subfolder", "https://me@Forge.invalid/team/shop/")
+    codex_chat(machine, project.path / "admin", "other-clone", "git@forge.invalid:team/shop-admin.git")
+    claude_chat(machine, project.path / ".claude/worktrees/refunds", "nested")
+    assert edits_after_import(project) == {"subfolder": ["old/a.py"], "nested": ["a.py"]}
+    assert "a worktree that git no longer lists" in project.mb("import").stdout
+
+    (named,) = (machine.home / ".codex").rglob("*outside.jsonl")
+    project.mb("import", str(named))
+    assert "Fix the refunds" in project.records()["outside"]
 
 
 def test_a_commands_folder_is_named_from_the_top_of_its_worktree(project):
     tops = {
         "sibling": worktree(project, "refunds"),
         "nested": worktree(project, "shop/.worktrees/refunds"),
-        "gone": project.path.parent / "gone",
+        "gone": worktree(project, "gone"),
     }
+    shutil.rmtree(tops["gone"])
     for name, top in tops.items():
         codex_chat(project.machine, top / "api", name)
     project.mb("import")
@@ -122,7 +123,9 @@ def test_a_project_inside_a_repository_takes_only_its_own_folder_of_a_worktree(p
     (api.path / ".memory-bank").mkdir()
     api.mb("init")
     sibling = worktree(project, "refunds")
-    for name, top in (("sibling", sibling), ("gone", project.path.parent / "gone")):
+    gone = worktree(project, "gone")
+    shutil.rmtree(gone)
+    for name, top in (("sibling", sibling), ("gone", gone)):
         codex_chat(project.machine, top / "api", name)
         codex_chat(project.machine, top, f"{name}-top")
     api.mb("import")

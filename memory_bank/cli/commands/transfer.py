@@ -55,6 +55,8 @@ def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) ->
         lines = [*_describe_found(findings), *_describe_import(tally, used_count), *_describe_skipped(tally)]
     else:
         lines = ["No transcripts of this project were found.", _describe_search(source)]
+    if not paths:
+        lines.append("Chats of a worktree that git no longer lists are imported only if you name their files.")
     report(data, "\n".join(lines), as_json=as_json)
 
     for folder in filter(os.path.isdir, paths):

@@ -9,8 +9,6 @@ from typing import Any
 
 from memory_bank import places
 from memory_bank.capture.entries import Entry
-from memory_bank.hosts import checkouts
-from memory_bank.hosts.claude_code import remotes
 from memory_bank.hosts.claude_code.events import NAME, is_script
 from memory_bank.hosts.claude_code.rows import Reader, Row, undone_ids
 from memory_bank.hosts.imported import Imported, moment
@@ -50,7 +48,6 @@ def chats(rows: Rows) -> Iterator[Imported]:
         started=moment(first.get("timestamp")),
         branch=(string(last, "gitBranch") or string(first, "gitBranch")).removeprefix("HEAD"),
         cwd=cwd,
-        remote=remotes.shown_in(rows.path, cwd) if checkouts.is_gone(cwd) else "",
         may_replay=True,
         ended=moment(last.get("timestamp")),
         is_scripted=all(is_script(string(row, "entrypoint")) for row in (first, last)),

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from memory_bank import git
 from memory_bank.capture.entries import Entry
 from memory_bank.hosts import checkouts
 from memory_bank.hosts.codex import rollouts
@@ -22,18 +23,28 @@ folders = rollouts.folders
 
 
 def find(roots: Sequence[str]) -> list[str]:
-    """All projects' files lie together, so each chat's `cwd` decides, or its remote if that folder is gone."""
+    """All projects' files lie together, so each chat's `cwd` decides."""
     found = []
     for folder in folders():
         for path in filter(os.path.isfile, glob.glob(f"{glob.escape(folder)}/**/*.jsonl", recursive=True)):
             meta = rollouts.meta_of(path)
-            if checkouts.holding(string(meta, "cwd"), _remote(meta), roots):
+            if checkouts.holding(string(meta, "cwd"), roots) and not _ran_in_deleted_clone(meta, roots):
                 found.append(path)
     return found
 
 
-def _remote(meta: Row) -> str:
-    return string(mapping(meta.get("git")), "repository_url")
+def _ran_in_deleted_clone(meta: Row, roots: Sequence[str]) -> bool:
+    """Return True if the chat's folder is gone, and was a clone of another repository inside this project."""
+    cwd = string(meta, "cwd")
+    remote = string(mapping(meta.get("git")), "repository_url")
+    if not remote or cwd in roots or not checkouts.is_gone(cwd):
+        return False
+    repository = git.find(roots[0])
+    return repository is not None and _repository_name(remote) != _repository_name(repository.origin_url())
+
+
+def _repository_name(url: str) -> str:
+    return os.path.basename(url.rstrip("/")).removesuffix(".git").lower()
 
 
 def recognises(row: Mapping[str, Any]) -> bool:
@@ -54,7 +65,6 @@ def chats(rows: Rows) -> Iterator[Imported]:
         started=moment(meta.get("timestamp")),
         branch=string(mapping(meta.get("git")), "branch"),
         cwd=cwd,
-        remote=_remote(meta),
         is_subagent=bool(parent_id) or "subagent" in mapping(meta.get("source")),
         parent_id=parent_id,
         folders=work.folders,

@@ -1,11 +1,9 @@
 """Gemini CLI's transcripts: where they are, and the chat in one.
 
-The first row describes the chat. A message's row is written again, under the same id, whenever it changes. Earlier
-releases wrote a chat as one JSON object.
+The first row describes the chat. A message's row is written again, under the same id, whenever it changes.
 """
 
 import glob
-import hashlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, pairwise
@@ -15,6 +13,7 @@ from memory_bank import files, places
 from memory_bank.capture import storing
 from memory_bank.capture.entries import Entry
 from memory_bank.events import ToolCall
+from memory_bank.hosts import checkouts
 from memory_bank.hosts.gemini import dialogs, results, tools, turns
 from memory_bank.hosts.gemini.events import NAME
 from memory_bank.hosts.imported import Imported, moment
@@ -44,20 +43,12 @@ def folders() -> list[str]:
 
 def find(roots: Sequence[str]) -> list[str]:
     [parent] = folders()
-    hashes = {hashlib.sha256(os.fsencode(root)).hexdigest() for root in roots}  # earlier releases' names for folders
     found = []
     for name in files.names_in(parent):
         folder = os.path.join(parent, name)
-        if name in hashes or Imported("", NAME, (), 0, cwd=_project_of(folder)).ran_in(roots):
-            found += _transcripts_in(os.path.join(folder, "chats"))
+        if checkouts.holding(_project_of(folder), roots):
+            found += glob.glob(os.path.join(glob.escape(folder), "chats", "**", "*.jsonl"), recursive=True)
     return found
-
-
-def _transcripts_in(folder: str) -> list[str]:
-    """Subagents' are one folder down. Resuming copies an earlier release's file into the present format."""
-    present = glob.glob(os.path.join(glob.escape(folder), "**", "*.jsonl"), recursive=True)
-    earlier = glob.glob(os.path.join(glob.escape(folder), "session-*.json"))
-    return present + [path for path in earlier if not os.path.exists(f"{path}l")]
 
 
 def _project_of(folder: str) -> str:
@@ -74,14 +65,7 @@ def recognises(row: Row) -> bool:
 
 
 def chats(rows: Rows) -> Iterator[Imported]:
-    if rows.path.endswith(".json"):
-        first = mapping(files.read_text(rows.path))
-        messages: Iterable[Row] = map(mapping, sequence(first.get("messages")))
-        if not first:
-            rows.skip_file(1, "not a chat of Gemini CLI's")
-    else:
-        first = next(iter(Rows(rows.path)), {})
-        messages = rows
+    first = next(iter(Rows(rows.path)), {})
     folder = os.path.dirname(os.path.abspath(rows.path))
     is_subagent = first.get("kind") == "subagent"
     parent_id = ""
@@ -91,7 +75,7 @@ def chats(rows: Rows) -> Iterator[Imported]:
     yield Imported(
         id=string(first, "sessionId") or os.path.splitext(os.path.basename(rows.path))[0],
         host=NAME,
-        entries=_entries(messages, cwd),
+        entries=_entries(rows, cwd),
         started=moment(first.get("startTime")),
         cwd=cwd,
         is_subagent=is_subagent,

@@ -145,7 +145,7 @@ class Shelf:
 
     def _prepared(self, chat: Imported, source: Source) -> Imported:
         """A file in another of the project's checkouts is a file of the project."""
-        checkout = checkouts.holding(chat.cwd, chat.remote, self._roots)
+        checkout = checkouts.holding(chat.cwd, self._roots)
         return chat._replace(
             entries=checkouts.relocated(chat.entries, [checkout, *self._roots]),
             checkout=checkout,
