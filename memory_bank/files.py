@@ -1,5 +1,7 @@
 """Reading, atomic writing and locking. Paths are strings, since hooks cannot afford to import pathlib."""
 
+from __future__ import annotations
+
 import _thread
 import os
 import stat
@@ -7,9 +9,12 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from typing import Any
 
 from memory_bank.errors import MemoryBankError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 PRIVATE_FILE = 0o600

@@ -1,13 +1,18 @@
 """Where hosts keep their files, and where we keep ours."""
 
+from __future__ import annotations
+
 import json
 import os
 import sys
 from functools import cache
-from typing import Any
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # The table of hosts: each one's name, and its folder in the home. Its code is the package of that name in `hosts/`.
 # The table stands this low because a bank's resolver needs the folders too.

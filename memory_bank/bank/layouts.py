@@ -1,7 +1,6 @@
 """Which file plays which role, in each kind of bank that we read. No file is ever renamed."""
 
 import os
-from typing import NamedTuple
 
 from memory_bank import files, places
 
@@ -17,17 +16,28 @@ DOCS_FOLDER = os.path.join("docs", ADOPTED_FOLDER)
 FALLBACK_FOLDERS = (KILO_FOLDER, CLINE_DOCS, DOCS_FOLDER, os.path.join(".cursor", ADOPTED_FOLDER))
 
 
-class Layout(NamedTuple):
+class Layout:
     """Names are matched in any letter case. Within a role, earlier files matter more."""
 
-    name: str
-    signs: tuple[str, ...]  # any one of these files identifies the layout
-    status: tuple[str, ...]
-    tasks: tuple[str, ...]
-    roadmap: tuple[str, ...]
-    decisions: tuple[str, ...]
-    log: str  # where we append entries; elsewhere `progress.md` is a page that gets rewritten
-    checklist: str = "checklist.md"  # where we add tasks
+    def __init__(
+        self,
+        name: str,
+        signs: tuple[str, ...],
+        status: tuple[str, ...],
+        tasks: tuple[str, ...],
+        roadmap: tuple[str, ...],
+        decisions: tuple[str, ...],
+        log: str,
+        checklist: str = "checklist.md",
+    ) -> None:
+        self.name = name
+        self.signs = signs  # any one of these files identifies the layout
+        self.status = status
+        self.tasks = tasks
+        self.roadmap = roadmap
+        self.decisions = decisions
+        self.log = log  # where we append entries; elsewhere `progress.md` is a page that gets rewritten
+        self.checklist = checklist  # where we add tasks
 
     @property
     def log_archive(self) -> str:

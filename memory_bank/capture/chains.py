@@ -7,7 +7,8 @@ is broken.
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from memory_bank.events import Value
 
 NEWLINE = "⏎"  # a record keeps each command on one line
 
@@ -23,14 +24,15 @@ _SAME_AS = {NEWLINE: ";", "|&": "|"}
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!")
 
 
-class Step(NamedTuple):
+class Step(Value):
     """One simple command of a line."""
 
-    words: tuple[str, ...]  # with their quotes, and without redirections
-    folder: str  # relative to the project, unless it lies outside
-    before: str  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
-    after: str
-    output_file: str = ""  # where its standard output is redirected to
+    def __init__(self, words: tuple[str, ...], folder: str, before: str, after: str, output_file: str = "") -> None:
+        self.words = words  # with their quotes, and without redirections
+        self.folder = folder  # relative to the project, unless it lies outside
+        self.before = before  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
+        self.after = after
+        self.output_file = output_file  # where its standard output is redirected to
 
     @property
     def text(self) -> str:

@@ -1,12 +1,18 @@
 """Each chat's events not yet in its record: a JSON object a line, appended without a lock."""
 
+from __future__ import annotations
+
 import json
 import os
-from typing import NamedTuple
+from collections import namedtuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import Entry, Kind
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    pass
 
 FOLDER = "journal"
 ANNOUNCED_FOLDER = "announced"  # see `announcements`
@@ -14,14 +20,17 @@ SUFFIX = ".jsonl"
 _SAFE = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
 
 
-class Origin(NamedTuple):
+class Origin(namedtuple("Origin", "chat_id host branch transcript is_scripted", defaults=("", "", False))):
+    """The chat that a row of the journal comes from."""
+
+    __slots__ = ()
     """Where an entry came from."""
 
     chat_id: str
     host: str
-    branch: str = ""
-    transcript: str = ""
-    is_scripted: bool = False
+    branch: str
+    transcript: str
+    is_scripted: bool
 
 
 class Journal:

@@ -4,19 +4,26 @@ Hooks and import store a command through `with_evidence`, and every reader judge
 Most commands pass and are no check, so the table of runners is imported only where an output must be read.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank.capture import chains, programs
 from memory_bank.capture.entries import NO_ERROR_SHOWN, NO_OUTPUT, ZERO_EXIT, Entry
 from memory_bank.capture.programs import Call
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Literal
+
     from memory_bank.capture.runners import Said
 
-Verdict = Literal["passed", "failed", "ran"]
+    Verdict = Literal["passed", "failed", "ran"]
+else:
+    Verdict = str
+
 
 # Git's own line, as in `[main 1a2b3c4] Page the export`.
 _COMMIT_LINE = r"""(?xm)
@@ -30,12 +37,13 @@ _OPENING_LINES = 4
 _LONGEST_COMPLAINT = 40  # lines; a usage text fits
 
 
-class Run(NamedTuple):
+class Run:
     """A stored command, judged."""
 
-    verdict: Verdict
-    calls: list[Call]
-    failing_checks: list[Call]  # at least one of these ran, and found fault with the project
+    def __init__(self, verdict: Verdict, calls: list[Call], failing_checks: list[Call]) -> None:
+        self.verdict = verdict
+        self.calls = calls
+        self.failing_checks = failing_checks  # at least one of these ran, and found fault with the project
 
     @property
     def checks(self) -> list[Call]:
@@ -118,11 +126,11 @@ def _unproven(entry: Entry) -> Entry:
     return entry._replace(kind="ran", detail="")
 
 
-def _with_result(said: "Sequence[Said]", result: Verdict) -> "list[Said]":
+def _with_result(said: Sequence[Said], result: Verdict) -> list[Said]:
     return [each for each in said if each.summary.result == result]
 
 
-def _is_shown_to_pass(check: Call, calls: list[Call], passes: "list[Said]") -> bool:
+def _is_shown_to_pass(check: Call, calls: list[Call], passes: list[Said]) -> bool:
     """One package's "ok" counts only if the end of the output was seen too."""
     filters = [call.program for call in calls[calls.index(check) :] if call.step.before == "|"]
     sees_end = all(program in _WHOLE_OUTPUT_FILTERS for program in filters)
@@ -163,7 +171,7 @@ def _may_quote_errors(calls: Sequence[Call]) -> bool:
     return any("logs" in call.arguments or "log" in call.arguments for call in calls)
 
 
-def _never_ran(output: str, said: "Sequence[Said]") -> bool:
+def _never_ran(output: str, said: Sequence[Said]) -> bool:
     """Whether an output says that the check could not start."""
     from memory_bank.capture import runners
 
@@ -218,7 +226,7 @@ def _judge_failure(calls: list[Call], output: str) -> Run:
     return Run("failed", calls, checks)
 
 
-def _blamed(checks: list[Call], failures: "list[Said]") -> list[Call]:
+def _blamed(checks: list[Call], failures: list[Said]) -> list[Call]:
     """The checks of the kinds whose summaries say that they failed; all of them if none is."""
     kinds = {each.summary.kind for each in failures}
     return [check for check in checks if check.role in kinds] or checks

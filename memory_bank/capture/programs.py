@@ -1,16 +1,25 @@
 """What a simple command is for: a check of the project, a look at something, or an action."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Literal, NamedTuple
 
 from memory_bank.capture import chains
 from memory_bank.capture.chains import Step
+from memory_bank.events import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    CheckKind = Literal["test", "lint", "types", "build", "check"]
+    Role = CheckKind | Literal["look", "commit", "git", "memory", "action"]
+else:
+    CheckKind = Role = str
 
 # "check" is for a task such as `make check`, which may be any of the others.
-CheckKind = Literal["test", "lint", "types", "build", "check"]
-Role = CheckKind | Literal["look", "commit", "git", "memory", "action"]
 CHECKS: tuple[CheckKind, ...] = ("test", "lint", "types", "build", "check")
 
 
@@ -67,14 +76,15 @@ _FLAGS_WITH_VALUE = (*_FOLDER_FLAGS, "--filter", "-F", "--workspace", "-pl", "-s
 _DEEPEST_WRAPPER = 6  # words, as in `docker compose run --rm app pytest`
 
 
-class Call(NamedTuple):
+class Call(Value):
     """A step, seen through whatever wraps it."""
 
-    step: Step
-    role: Role
-    program: str
-    arguments: tuple[str, ...]
-    folder: str
+    def __init__(self, step: Step, role: Role, program: str, arguments: tuple[str, ...], folder: str) -> None:
+        self.step = step
+        self.role = role
+        self.program = program
+        self.arguments = arguments
+        self.folder = folder
 
     @property
     def is_check(self) -> bool:

@@ -5,13 +5,13 @@ Every hook loads this module and many store no text, so the functions import wha
 
 import os
 import re
-from typing import TYPE_CHECKING
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import FILES, NO_OUTPUT, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.private_values import Hash
 

@@ -3,13 +3,14 @@
 Parsing every fact would slow each hook, so the facts and their cues are cached until a file of them changes.
 """
 
+from __future__ import annotations
+
 import json
 import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any
 
 from memory_bank import files
 from memory_bank.anchors import cache
@@ -17,7 +18,10 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import programs
 from memory_bank.errors import MemoryBankError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from memory_bank.bank.instruction_format import Instruction
 
 _FEWEST_SHARED_WORDS = 2
@@ -33,7 +37,7 @@ _SUBCOMMAND = r"[a-z][\w:-]*"
 Ids = dict[str, list[str]]  # for each cue, the ids of the facts that it calls for, the newest first
 
 
-def in_force(bank: Bank, problems: list[str]) -> "list[Instruction]":
+def in_force(bank: Bank, problems: list[str]) -> list[Instruction]:
     """Return what `instruction_files.in_force` does, from the cache."""
     from memory_bank.bank.instruction_format import Instruction
 
@@ -151,7 +155,7 @@ def _cached(bank: Bank, kind: str, build: Callable[[Bank], Any]) -> Any:
     return built
 
 
-def _read_facts(bank: Bank) -> "tuple[list[Instruction], list[str]]":
+def _read_facts(bank: Bank) -> tuple[list[Instruction], list[str]]:
     from memory_bank.bank import instruction_files
 
     problems: list[str] = []
@@ -166,7 +170,7 @@ def _index_cues(bank: Bank) -> dict[str, Ids]:
     return index
 
 
-def _cues_of(bank: Bank, fact: "Instruction") -> list[tuple[str, str]]:
+def _cues_of(bank: Bank, fact: Instruction) -> list[tuple[str, str]]:
     found = [("patterns", _as_path(bank, name)) for name in fact.files]
     for code in re.findall(_CODE, fact.text):
         if re.fullmatch(_PATH, code):

@@ -2,13 +2,13 @@
 
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.bank import layouts
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.model import Bank
     from memory_bank.guard.policy_file import Owner, PolicyFile

@@ -3,15 +3,19 @@
 A host has four modules, which `protocol.py` describes. Each is imported only when it is needed.
 """
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
 
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from memory_bank.hosts import protocol
 
 # Programs that run entries written for another: the host whose `guest.py` knows them, whose entries they run, and keys
@@ -23,22 +27,22 @@ _GUESTS = (
 )
 
 
-def events(agent: str) -> "protocol.Events":
+def events(agent: str) -> protocol.Events:
     module: protocol.Events = _load(agent, "events")
     return module
 
 
-def transcript(agent: str) -> "protocol.Transcript":
+def transcript(agent: str) -> protocol.Transcript:
     module: protocol.Transcript = _load(agent, "transcript")
     return module
 
 
-def install(agent: str) -> "protocol.Install":
+def install(agent: str) -> protocol.Install:
     module: protocol.Install = _load(agent, "install")
     return module
 
 
-def samples(agent: str) -> "protocol.Samples":
+def samples(agent: str) -> protocol.Samples:
     module: protocol.Samples = _load(agent, "samples")
     return module
 
@@ -52,7 +56,7 @@ def in_agents_shell() -> bool:
     return any(os.environ.get(events(agent).SHELL_VARIABLE) for agent in places.HOOKED_AGENTS)
 
 
-def for_payload(agent: str, payload: Mapping[str, Any]) -> "protocol.Events":
+def for_payload(agent: str, payload: Mapping[str, Any]) -> protocol.Events:
     """The host that sent a payload to the entry that we wrote for `agent`."""
     for sender, agents, keys in _GUESTS:
         if agent not in agents or not any(key in payload for key in keys):

@@ -1,12 +1,17 @@
 """Reading hosts' JSON, in which any field may be missing or of another type."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Mapping
-from typing import Any
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 MAX_PAYLOAD_BYTES = 64 * 1024 * 1024
 

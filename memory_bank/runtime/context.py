@@ -1,5 +1,4 @@
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
@@ -7,6 +6,7 @@ from memory_bank.capture.entries import Entry
 from memory_bank.capture.marks import Marks
 from memory_bank.events import Event
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
 

@@ -5,7 +5,6 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from memory_bank import files, hosts, places, user_handlers
 from memory_bank.bank.model import Bank
@@ -17,6 +16,7 @@ from memory_bank.runtime.boundary import boundary
 from memory_bank.runtime.context import Context
 from memory_bank.runtime.replies import Sourced, merge
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
 

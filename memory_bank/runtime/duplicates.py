@@ -8,12 +8,12 @@ import os
 import sys
 import time
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.events import Event
 from memory_bank.hosts import wiring
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
 

@@ -6,7 +6,7 @@ from memory_bank.runtime.context import MAX_CONTEXT_BYTES
 
 
 class Sourced:
-    """A reply and where it came from. Every hook loads this module, and a NamedTuple is slow to define."""
+    """A reply and where it came from."""
 
     def __init__(self, reply: Reply, source: str, bank: Bank | None = None, detail: str = "") -> None:
         self.reply = reply

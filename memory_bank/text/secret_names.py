@@ -1,10 +1,18 @@
 """Redaction's first question: does a name say secret? Every hook asks it, so it compiles no pattern."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Kind = Literal["password", "token", "key"]
+else:
+    Kind = str
 
 # A person chooses a password, and a machine makes a token. A key, as in `SORT_KEY`, is a secret only if it looks it.
-Kind = Literal["password", "token", "key"]
 
 # These also count at the end of a word: PGPASSWORD, Datenbankpasswort.
 _PASSWORD_ENDINGS = (
@@ -95,11 +103,12 @@ _NAME_CHARACTERS = _LETTERS + "0123456789_.-"
 _LONGEST = 80
 
 
-class Name(NamedTuple):
-    start: int
-    end: int
-    text: str
-    kind: Kind
+class Name:
+    def __init__(self, start: int, end: int, text: str, kind: Kind) -> None:
+        self.start = start
+        self.end = end
+        self.text = text
+        self.kind = kind
 
 
 def find(text: str) -> list[Name]:
@@ -112,7 +121,7 @@ def find(text: str) -> list[Name]:
         name = text[start:end]
         if kind := says_secret(name, text[max(start - 16, 0) : start]):
             found.append(Name(start, end, name, kind))
-    return sorted(found)
+    return sorted(found, key=lambda name: (name.start, name.end))
 
 
 def says_secret(name: str, before: str = "") -> Kind | None:

@@ -3,12 +3,13 @@
 import faulthandler
 import json
 import os
+import pickle
 import sys
 import types
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
-from memory_bank.events import Event, Reply, ToolCall
+from memory_bank.events import Event, Reply
 
 _ORPHAN_SECONDS = 8  # the hook stops us sooner, unless the host has killed the hook
 
@@ -18,12 +19,12 @@ class Message(TypedDict, total=False):
 
     events: list[str]  # the file has loaded, and has handlers for these
     running: str  # the handler that starts now; empty when all have finished
-    reply: Reply
+    reply: list[str]  # context, decision and reason
     fault: str  # what went wrong, worded to follow the file's path
 
 
 def main(path: str) -> None:
-    events = [_event_from_json(row) for row in json.load(sys.stdin)]
+    events = pickle.load(sys.stdin.buffer)
     # The pipe moves to a descriptor that children do not inherit, and whatever is printed goes to stderr.
     channel = open(os.dup(1), "w", buffering=1)  # noqa: SIM115
     os.dup2(2, 1)
@@ -34,16 +35,6 @@ def main(path: str) -> None:
     channel.write('{"running": ""}\n')
     sys.stderr.flush()
     os._exit(0)  # without waiting for threads that a handler left
-
-
-def _event_from_json(row: list[Any]) -> Event:
-    """An event with its tuples restored, which JSON turned into lists."""
-    event = Event(*row)
-    call = None
-    if event.tool:
-        call = ToolCall._make(event.tool)
-        call = call._replace(paths=tuple(call.paths))
-    return event._replace(roots=tuple(event.roots), tool=call)
 
 
 def _run_file(path: str, events: list[Event]) -> Iterator[Message]:
@@ -72,8 +63,8 @@ def _run_handler(path: str, handler: Any, event: Event) -> Iterator[Message]:
     except (Exception, SystemExit) as error:
         yield _fault(path, error)
         return
-    if _is_valid(reply):
-        yield {"reply": reply}
+    if isinstance(reply, Reply) and _is_valid(reply):
+        yield {"reply": [reply.context, reply.decision, reply.reason]}
     elif reply is not None:
         yield {"fault": f': {name} must return None or a Reply of strings, whose decision is "", "ask" or "deny"'}
 
@@ -89,10 +80,8 @@ def _load(path: str) -> list[Any]:
     return [value for value in vars(module).values() if isinstance(getattr(value, "mb_events", None), set)]
 
 
-def _is_valid(reply: object) -> bool:
-    if not isinstance(reply, Reply):
-        return False
-    return reply.decision in ("", "ask", "deny") and all(isinstance(field, str) for field in reply)
+def _is_valid(reply: Reply) -> bool:
+    return reply.decision in ("", "ask", "deny") and isinstance(reply.context, str) and isinstance(reply.reason, str)
 
 
 def _fault(path: str, error: BaseException) -> Message:

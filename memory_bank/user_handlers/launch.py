@@ -1,7 +1,7 @@
 """Running handler files side by side, under one time limit."""
 
-import json
 import os
+import pickle
 import signal
 import subprocess
 import sys
@@ -29,7 +29,7 @@ class Result:
 
 def run(paths: Iterable[str], events: Sequence[Event] = ()) -> list[Result]:
     """Run each file's handlers for these events. With no events, only load it."""
-    request = json.dumps(events, default=dict).encode()
+    request = pickle.dumps(events)
     folder = _working_folder(events)
     results = [Result(path) for path in paths]
     threads = [threading.Thread(target=_run_file, args=(result, request, folder)) for result in results]

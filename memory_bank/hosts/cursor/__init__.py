@@ -1,8 +1,7 @@
 """Cursor, the editor and its CLI."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:  # so that mypy holds each module to its protocol
+TYPE_CHECKING = False
+if TYPE_CHECKING:
     from memory_bank.hosts import protocol
     from memory_bank.hosts.cursor import events, install, samples, transcript, via_claude
 

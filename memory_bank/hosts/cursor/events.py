@@ -1,16 +1,20 @@
 """Cursor's hook payloads and answers."""
 
+from __future__ import annotations
+
 import json
 import os
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
 
 from memory_bank import files
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts import wiring
 from memory_bank.hosts.payloads import mapping, native_path, sequence, string
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from memory_bank.capture.entries import Entry
 
 NAME = "cursor"
@@ -183,17 +187,17 @@ def has_later_gate(event: Event) -> bool:
         return False
 
 
-def unreported(transcript_path: str, project: str, key: str) -> "Iterable[Entry]":
+def unreported(transcript_path: str, project: str, key: str) -> Iterable[Entry]:
     from memory_bank.hosts.cursor import rows
 
     return rows.of_chat(transcript_path, project, key)
 
 
-def replies(event: Event) -> "list[Entry]":
+def replies(event: Event) -> list[Entry]:
     return []
 
 
-def unreported_replies(transcript_path: str, start: int) -> "tuple[list[Entry], int]":
+def unreported_replies(transcript_path: str, start: int) -> tuple[list[Entry], int]:
     return [], start
 
 

@@ -2,12 +2,12 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from memory_bank.bank import settings
 from memory_bank.bank.model import Bank
 from memory_bank.events import Event, Reply
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
     from memory_bank.runtime.context import Context

@@ -4,13 +4,13 @@ Most tool calls call for none, so what words them is imported only once there ar
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from memory_bank.capture import marks
 from memory_bank.events import Reply
 from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_format import Instruction
 

@@ -7,7 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 
-TYPE_CHECKING = False  # typing's own would cost the hook an import
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.notes import Note
 

@@ -1,7 +1,5 @@
 """The policy, enforced before a tool runs."""
 
-from typing import TYPE_CHECKING
-
 from memory_bank import files
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
@@ -11,6 +9,7 @@ from memory_bank.guard import Decision, decide, policy
 from memory_bank.runtime import routing
 from memory_bank.runtime.boundary import boundary
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
 

@@ -1,11 +1,10 @@
 """When a command fails as one did before: what got that chat past it, and an invitation to keep a fact."""
 
-from typing import TYPE_CHECKING
-
 from memory_bank.capture.entries import Entry
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.fixes.cure import Cure
 

@@ -1,13 +1,12 @@
 """At a prompt: the notes that clearly bear on it, and the earlier chats that it asks about."""
 
-from typing import TYPE_CHECKING
-
 from memory_bank import text
 from memory_bank.capture import prompts
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 from memory_bank.text import frame, redaction
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.search.hits import Hit
 
