@@ -44,7 +44,7 @@ class Injection(NamedTuple):
     event: str
     source: str  # a key of `SOURCES`
     text: str
-    size: int  # in UTF-8 bytes, as it was sent: `text` may since have been redacted or forgotten
+    size: int  # in UTF-8 bytes, as it was sent: `text` may since have been redacted
     decision: str = ""  # "deny" or "ask" if the text is the reason for one; "" for context
     detail: str = ""  # the file that it is about, or the name of the user's handler file
     subagent: str = ""  # the subagent that got it, if not the chat itself
@@ -152,6 +152,12 @@ def rewrite(bank: Bank, key: str, change: Callable[[list[Injection]], list[Injec
     elif size == len(content):  # a file's time stands for that of its last injection
         written = min(max(each.time for each in injections) + 0.001, time.time())
         os.utime(path, (written, written))
+
+
+def erase_all(bank: Bank) -> None:
+    """Delete what every chat was told, since any of it may quote what is being forgotten."""
+    for key in keys(bank):
+        files.remove(path_of(bank, key))
 
 
 def prune(bank: Bank) -> None:

@@ -36,20 +36,6 @@ def has_chat(key: str) -> bool:
     return any(row.get("chat") == key for row in _rows())
 
 
-def unclaimed(projects: list[str], start: float, end: float) -> list[str]:
-    """Return a sentence if these projects have entries from that time which name no chat, as the gate's do."""
-    count = 0
-    for row in _rows():
-        is_unclaimed = not row.get("chat") and row.get("action") != FORGOTTEN
-        if is_unclaimed and row.get("project") in projects and isinstance(row.get("time"), int | float):
-            count += start <= row["time"] <= end
-    sentence = (
-        f"The audit log has entries from its time that name no chat ({count}), so they and their approvals stay; "
-        f"`mb audit --here` shows them, and they are in {audit.folder()}."
-    )
-    return [sentence] if count else []
-
-
 def _each_part() -> Iterator[str]:
     """Also those that a rotation makes meanwhile."""
     done: set[str] = set()

@@ -3,25 +3,41 @@
 import json
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from memory_bank import errors, files, git
 from memory_bank.anchors import cache
-from memory_bank.bank import handovers, hash_chain, instruction_files, known, log_tears, notes, progress
+from memory_bank.bank import handovers, hash_chain, instruction_files, known, log_tears, notes, progress, resolver
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
+from memory_bank.bank.plan_folders import RUNS_FOLDER
 from memory_bank.capture import catalog, journal, marks, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.fixes import workarounds
 from memory_bank.instructions import curating, unread
 from memory_bank.instructions.store import Store
-from memory_bank.ops import leftovers, show, told_traces
+from memory_bank.ops import show
 from memory_bank.search import index, index_file, semantic
 
 VIEW_FILE = "view.html"
+# Where a chat's words may still be. These are not ours alone to change, and are not searched.
+NOT_TOUCHED = (
+    "the host's own transcripts",
+    "archives from `mb export`",
+    "pages from `mb view --output`",
+    "other worktrees",
+    "copies of the log",
+    "the state and artifacts of runs",
+    "hook errors",
+    "audit entries that name no chat",
+)
+_TEMPORARY = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")  # as `files.write_atomic` names them
+# Written without the bank's lock, so a temporary file there may be in use.
+_UNLOCKED_FOLDERS = (RUNS_FOLDER, "tmp", journal.ANNOUNCED_FOLDER, marks.FOLDER)
 
 
 class AuditLog(Protocol):
@@ -30,8 +46,6 @@ class AuditLog(Protocol):
     def has_chat(self, key: str) -> bool: ...
 
     def erase_chat(self, key: str) -> int: ...
-
-    def unclaimed(self, projects: list[str], start: float, end: float) -> list[str]: ...
 
 
 class Forgotten(NamedTuple):
@@ -58,7 +72,7 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
     remains = _erase_told_instruction(store, instruction)
     if instruction.scope == "here" and (outdated := store.sync_copy()):
         remains += (outdated,)
-    if store.bank and instruction.chat and leftovers.has_chat(store.bank, journal.chat_key(instruction.chat)):
+    if store.bank and instruction.chat and has_chat(store.bank, journal.chat_key(instruction.chat)):
         key = journal.chat_key(instruction.chat)
         remains += (f"The record of the chat that wrote it still has the line; to remove that too: mb forget {key}",)
     if instruction.scope == "team" and (repository := git.find(path)):
@@ -77,7 +91,7 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
         try:
             if told.keys(bank):
                 with bank.locked():
-                    told_traces.erase(bank, told_traces.of_instruction(instruction))
+                    told.erase_all(bank)
                     cues.clear(bank)
                     files.remove(bank.private_file(VIEW_FILE))
         except (MemoryBankError, OSError) as error:
@@ -110,19 +124,17 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
     edited: list[notes.Note] = []
     entries = 0
     with bank.locked():
+        told.erase_all(bank)
         if shown.kind == "chat":
-            _erase_told_chat(bank, shown.id)
             bank_files = _erase_chat(bank, shown.id)
             learnt = _erase_learnt(bank, shown.id)
             entries = _log_entries(bank, shown.id, remove=with_log)
             unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
-            told_traces.erase(bank, told_traces.of_handover(handovers.parse(shown.path, shown.text)))
             bank_files = _erase_with_copies(os.path.join(bank.project, shown.path))
         else:
             note = notes.find(bank, shown.id)
             replaced = _retired_by_own_account(bank, note.supersedes)
-            told_traces.erase(bank, told_traces.of_note(note))
             same, edited = notes.copies(bank, note)
             bank_files = [_erase_note(bank, each) for each in (note, *same)]
         _scrub_caches(bank)
@@ -145,11 +157,10 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
 def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_log: bool) -> tuple[Forgotten, list[str]]:
     """In this bank, in the others that the chat worked in, and in our state folder."""
     key = chat.id
-    worked_in, namesakes = leftovers.other_banks(bank, key)
-    spans = [leftovers.span_of(each, key) for each in (bank, *worked_in) if leftovers.has_chat(each, key)]
+    worked_in, namesakes = _other_banks(bank, key)
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
 
-    remains = leftovers.in_files(bank, key)
+    remains = []
     if outdated := Store(bank).sync_copy():
         remains.append(outdated)
     other_projects = []
@@ -167,11 +178,6 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_lo
         erased = audit.erase_chat(key)
     except (MemoryBankError, OSError) as error:
         remains.append(f"The audit log may still have its calls ({errors.explain(error)}); run the same command again.")
-    if spans:
-        span = leftovers.Span(min(each.start for each in spans), max(each.end for each in spans))
-        remains += audit.unclaimed([each.project for each in (bank, *worked_in)], *span)
-        remains += leftovers.in_logs(span)
-        remains += [sentence for each in (bank, *worked_in) for sentence in leftovers.in_export(each, span.start)]
     result = forgotten._replace(
         audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains)
     )
@@ -182,7 +188,7 @@ def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
     """Returns what remains there."""
     chat = _chat_by_key(bank, key)
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
-    remains = leftovers.in_files(bank, key)
+    remains = []
     if forgotten.log_entries_left:
         remains.append(f"{progress.path(bank)} still has its entry; to remove that too: mb forget {key} --progress")
     if commits := _commits_holding(bank, chat, bank_files):
@@ -194,7 +200,7 @@ def _erase_told_in_passing(bank: Bank, key: str) -> None:
     """A project may have briefed the chat, or denied it a call, though the chat never worked there."""
     for other in known.banks(bank, []):
         with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
-            if not leftovers.has_chat(other, key):
+            if not has_chat(other, key):
                 files.remove(told.path_of(other, key))
 
 
@@ -214,7 +220,7 @@ def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
     except MemoryBankError:
         # A record that cannot be read, a chat that only the guard saw, or one of a deleted clone that left facts.
         keys = {*told.keys(bank), *(each.chat for each in instruction_files.private(bank, []))}
-        if not leftovers.has_chat(bank, key) and key not in keys and not (audit and audit.has_chat(key)):
+        if not has_chat(bank, key) and key not in keys and not (audit and audit.has_chat(key)):
             raise
         return _chat_by_key(bank, key)
     if shown.kind in ("page", "instruction", "fact"):
@@ -226,7 +232,7 @@ def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
 
 def _chat_by_key(bank: Bank, key: str) -> show.Shown:
     """With no text if it has no record that can be read."""
-    if not leftovers.has_chat(bank, key):
+    if not has_chat(bank, key):
         return show.Shown(key, "chat", "", "")
     content = ""
     with suppress(MemoryBankError):
@@ -245,25 +251,13 @@ def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
     return " ".join([*sentences, *forgotten.remains])
 
 
-def _erase_told_chat(bank: Bank, key: str) -> None:
-    """What it was told, and what others were told of it. This needs its text, so it comes before the rest."""
-    files.remove(told.path_of(bank, key))
-    if not told.keys(bank):
-        return
-    chats = [records.load_shared(bank, name) for name in records.shared_files(bank) if key[:8] in name]
-    with suppress(MemoryBankError):  # if its record cannot be read, what names it still goes
-        chats.append(merge.peek(bank, key))
-    own = [chat for chat in chats if chat.key == key]
-    told_traces.erase(bank, told_traces.of_chat(key, own, handovers.of_chat(bank, key)))
-
-
 def _erase_chat(bank: Bank, key: str) -> list[str]:
     """Returns the files that were in the bank itself."""
     # The mark comes first, so that an interrupted call still keeps imports from bringing the chat back.
-    if leftovers.has_chat(bank, key) or not records.is_forgotten(bank, key):
+    if has_chat(bank, key) or not records.is_forgotten(bank, key):
         records.mark_forgotten(bank, key, records.times_forgotten(bank, key) + 1)
-    for copy in leftovers.copies_of_chat(bank, key):
-        for path in (records.path_of(bank, copy), journal.path_of(bank, copy), told.path_of(bank, copy)):
+    for copy in _copies_of_chat(bank, key):
+        for path in (records.path_of(bank, copy), journal.path_of(bank, copy)):
             files.remove(path)
         catalog.update(bank, without=copy)
     names = (name for name in records.shared_files(bank) if key[:8] in name)
@@ -282,8 +276,6 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
 def _erase_learnt(bank: Bank, key: str) -> tuple[str, ...]:
     """Remove the facts and instructions taken from a chat's answers, replaced ones too, and return their ids."""
     learnt = [each for each in instruction_files.private(bank, []) if each.chat == key]
-    if learnt:
-        told_traces.erase(bank, told_traces.Traces([each.id for each in learnt], [each.text for each in learnt]))
     for each in learnt:
         Store(bank).remove(each)
     return tuple(each.id for each in learnt if not each.only_retires)
@@ -348,7 +340,7 @@ def _scrub_caches(bank: Bank) -> None:
         opened.scrub()
         opened.save_workarounds()
 
-    for path in leftovers.temporary_files(bank):
+    for path in _temporary_files(bank):
         files.remove(path)
     for name in (semantic.CACHE_FILE, f"{semantic.CACHE_FILE}-journal", VIEW_FILE, workarounds.FILE):
         files.remove(bank.private_file(name))
@@ -358,6 +350,70 @@ def _scrub_caches(bank: Bank) -> None:
         index.on_disk(bank, scrub, timeout=30)
     except MemoryBankError:
         index_file.discard(bank)
+
+
+def _temporary_files(bank: Bank) -> list[str]:
+    """Return what killed writers left. None is the only copy of anything: its source goes after the rename."""
+    found = [path for top in (bank.private, bank.path) for path in _temporary_below(top)]
+    if log := LogFiles(bank).file:  # from a linked worktree, it is in the main checkout
+        found += _temporary_below(os.path.dirname(log))
+    return list(dict.fromkeys(found))
+
+
+def _temporary_below(top: str) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(top):
+        subfolders[:] = [name for name in subfolders if name not in _UNLOCKED_FOLDERS]
+        yield from (os.path.join(folder, name) for name in names if _TEMPORARY.fullmatch(name))
+
+
+def has_chat(bank: Bank, key: str) -> bool:
+    return os.path.exists(records.path_of(bank, key)) or os.path.exists(journal.path_of(bank, key))
+
+
+def _copies_of_chat(bank: Bank, key: str) -> list[str]:
+    """Return the names, such as `KEY 2`, under which a sync service has copied a chat's private files."""
+    found = []
+    for name in {*records.keys(bank), *journal.pending_keys(bank)} - {key}:
+        with suppress(MemoryBankError):
+            is_copy_name = name.startswith((f"{key} ", f"{key}.", f"{key}("))
+            if is_copy_name or (name.startswith(key) and journal.chat_key(records.load(bank, name).id) == key):
+                found.append(name)
+    return found
+
+
+def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
+    """Return the banks that the chat worked in too, and those that merely have a chat with its id."""
+    candidates = {each.private: each for each in known.banks(bank, [])}
+    joined = {bank.private}
+    for keeper in [*candidates.values(), waiting.area((bank.project,))]:
+        together = _joined_from(keeper, key)
+        if bank.private in (keeper.private, *together):
+            joined |= {keeper.private, *together}
+            candidates |= together
+    del candidates[bank.private]
+    is_repeat = records.is_forgotten(bank, key)  # the marks went at the first call
+    worked_in = []
+    namesakes = []
+    for other in candidates.values():
+        with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
+            if other.private in joined or (is_repeat and records.is_forgotten(other, key)):
+                worked_in.append(other)
+            elif has_chat(other, key):
+                namesakes.append(other)
+    return worked_in, namesakes
+
+
+def _joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
+    """Return the banks that the chat went on to from this one, by their private folders."""
+    projects = []
+    with suppress(MemoryBankError, OSError):
+        projects = marks.Marks(keeper, key).contents(marks.ALSO)
+    found = {}
+    for project in filter(None, projects):
+        with suppress(MemoryBankError, OSError):
+            if other := resolver.resolve(project):
+                found[other.private] = other
+    return found
 
 
 def _commits_holding(bank: Bank, shown: show.Shown, bank_files: list[str]) -> list[str]:

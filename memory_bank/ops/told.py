@@ -43,7 +43,7 @@ class Account(NamedTuple):
             return "No chat has been told anything yet; `mb context` prints the brief that the next one gets."
         return (
             f"Nothing is kept of what chat {self.chat} was told. "
-            f"Only hooks keep that, for {told.KEPT_DAYS} days and while there is room."
+            f"Only hooks keep that, for {told.KEPT_DAYS} days, while there is room and until the next `mb forget`."
         )
 
 

@@ -11,7 +11,7 @@ from string import Template
 from memory_bank import files, git
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import catch_up, forget, leftovers
+from memory_bank.ops import catch_up, forget
 from memory_bank.view import data
 
 _FOLDER = Path(__file__).parent
@@ -63,8 +63,6 @@ def write(bank: Bank, output: str | None) -> str:
         _require_replaceable(bank, path, output)
     catch_up.if_possible(bank)
     files.write_atomic(path, render(bank), mode=files.PRIVATE_FILE)
-    if output:
-        leftovers.note_page(bank, path)
     return path
 
 

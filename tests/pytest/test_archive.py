@@ -71,7 +71,7 @@ def test_an_archive_holds_the_memory_and_nothing_of_this_machine(project, archiv
     result = project.json("export", archive)
     assert (result["chats"], result["forgotten"], result["log"], result["seen_by_git"]) == (2, 1, True, False)
     members = members_of(archive)
-    of_chats = {"sessions/one.md", "sessions/open.md", "told/one.jsonl", "told/open.jsonl", "forgotten/gone"}
+    of_chats = {"sessions/one.md", "sessions/open.md", "forgotten/gone"}
     assert set(members) == {"manifest.json", "log/progress.md", *of_chats}
     for unwanted in (bytes(project.machine.root), b"zeppelin", b"transcript", b"journals"):
         assert unwanted not in b"".join(members.values())

@@ -103,7 +103,7 @@ def test_forgetting_a_chat_leaves_no_word_of_what_it_taught(project):
 
     assert f"from its answers: {old}, {new}, {rule}\n" in project.mb("forget", chat.id, "--progress").stdout
     assert holders(project, b"zeppelin") == []
-    assert TRAP in project.chat().start() and TRAP in project.mb("told", reader.id).stdout
+    assert TRAP in project.chat().start() and "no chat has" in project.mb("told", reader.id, code=1).stderr
 
 
 def test_forgetting_a_fact_names_the_chat_that_still_has_the_line(project):

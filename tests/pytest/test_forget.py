@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -29,10 +28,6 @@ catch_up.all_chats(resolver.require(os.getcwd()), own_key=sys.argv[2])
 
 def holding(machine):
     return [path for path in machine.root.rglob("*") if path.is_file() and WORD.encode() in path.read_bytes()]
-
-
-def assert_only_where_said(machine, said):
-    assert [path for path in holding(machine) if str(path) not in said] == []
 
 
 @pytest.mark.parametrize("folder", ["/sessions/", "/session/"])
@@ -153,28 +148,13 @@ def test_older_parts_and_torn_lines_are_erased_and_a_concurrent_entry_is_kept(mo
     assert actions == ["[forgotten]"] * 4 + ['echo "chat": "one"'] * 4 + ["meanwhile"] * 5
 
 
-@pytest.mark.hook_errors
-def test_what_cannot_be_erased_is_named(project):
-    machine = project.machine
-    project.commit()
-    project.git("worktree", "add", "--quiet", str(machine.root / "linked"))
+def test_what_is_not_touched_is_listed(project):
     chat = project.chat().work(GOAL)
-    chat.end()
-    archive = machine.root / "backup.zip"
-    project.mb("export", str(archive))
-    project.mb("view", "--output", str(machine.root / "page.html"))
-    write(project.bank / "progress-archive.md", project.progress())
-    write(machine.root / "linked/.memory-bank/handovers/one.md", f"---\nchat: {chat.id}\n---\n{WORD}\n")
-    write(project.private / "runs/shop.json", json.dumps({"stages": {"1": {"chat_id": chat.id, "summary": WORD}}}))
-    write(project.bank / f"tmp/artifact-{chat.id}-1.json", json.dumps({"summary": WORD}))
-    write(machine.state / "errors.jsonl.old", json.dumps([time.time(), "stop", f"KeyError: {WORD}"]))
-    older = {"time": time.time(), "action": f"curl {WORD}", "decision": "deny", "project": str(project.path)}
-    write(machine.state / "audit/current.jsonl", json.dumps(older))
-    project.mb("recall", "rounding")
-
-    said = project.mb("forget", chat.id, "--progress").stdout
-    assert str(archive) in said and "name no chat (1)" in said
-    assert_only_where_said(machine, said.replace("/audit.", "/audit/current.jsonl"))
+    page = project.machine.root / "page.html"
+    project.mb("view", "--output", page)
+    assert "pages from `mb view --output`" in project.mb("forget", chat.id, "--progress").stdout
+    assert holding(project.machine) == [page]
+    assert "archives from `mb export`" in project.json("forget", chat.id)["not_touched"]
 
 
 def test_a_record_that_cannot_be_read_can_be_forgotten(project):

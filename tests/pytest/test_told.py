@@ -1,4 +1,4 @@
-"""`mb told`: what hooks gave a chat is kept as it was sent, pruned, forgotten and exported."""
+"""`mb told`: what hooks gave a chat is kept as it was sent, pruned and forgotten."""
 
 import os
 import random
@@ -13,7 +13,6 @@ from memory_bank.events import Event, Reply
 from memory_bank.hosts.claude_code import events as claude_code
 from memory_bank.hosts.codex import events as codex
 from memory_bank.hosts.cursor import events as cursor
-from memory_bank.ops import told_traces
 from memory_bank.runtime import keeping
 from memory_bank.runtime.replies import Sourced, merge
 from support.machine import write
@@ -136,44 +135,18 @@ def test_forgetting_reaches_what_other_chats_were_told_and_no_archive_undoes_it(
     note = project.json("note", "Narwhal", "--body", "Pay the `axolotl` first.", "--file", "pay.py")["id"]
     rule = project.json("remember", "Always mention the pangolin", "--user")["id"]
     own = project.json("remember", "Never feed the capybara")["id"]
-    later = project.chat()
-    later.start()
-    later.prompt("What did we decide about the zeppelin merger?")
-    later.read("pay.py")
-    project.mb("export", tmp_path / "before.zip")
-    assert f"told/{later.id}.jsonl" in zipfile.ZipFile(tmp_path / "before.zip").namelist()
-
     gone = {secret.id: ("zeppelin", "quokka", "walrus"), note: ("Narwhal", "axolotl")}
     gone |= {rule: ("pangolin",), own: ("capybara",)}
     for identifier, words in gone.items():
+        later = project.chat()
+        later.start()
+        later.prompt("What did we decide about the zeppelin merger?")
+        later.read("pay.py")
         assert all(word in kept(project) for word in words)
+        project.mb("export", tmp_path / "before.zip")
+        assert not any(name.startswith("told/") for name in zipfile.ZipFile(tmp_path / "before.zip").namelist())
         project.mb("forget", identifier)
+        project.mb("import", tmp_path / "before.zip")
         assert [word for word in words if word in kept(project)] == []
-    shown = project.mb("told", later.id).stdout
-    assert "garden shed" in shown and "MEMORY BANK: ACTIVE" in shown and told_traces.MARK in shown
+        assert "until the next `mb forget`" in project.mb("told", later.id).stdout
     assert "was forgotten" in project.mb("told", secret.id, code=1).stderr
-
-    before = kept(project)
-    project.mb("import", tmp_path / "before.zip")
-    assert kept(project) == before
-    (project.private / "told" / f"{later.id}.jsonl").unlink()
-    project.mb("import", tmp_path / "before.zip")
-    assert "garden shed" in project.mb("told", later.id).stdout
-    assert [word for word in (*gone[secret.id], "capybara") if word in kept(project)] == []
-
-
-@pytest.mark.parametrize(
-    ("line", "is_quoted"),
-    [
-        ("Goal, carried on from an earlier chat: Ship walrus", True),
-        ("Last answer: We moved the ledger to the vault in Zur…", True),
-        ("- `make kiwi-deploy` failed (exit 2); nothing helped.", True),
-        ("- 2026-01-02: Summary · 秘密の計画を進め…", True),
-        ("Last answer: Done.", False),
-        ("Files changed: shed.py", False),
-        ("Goal: We moved the shed to the garden", False),
-    ],
-)
-def test_a_line_goes_if_it_quotes_the_forgotten_text(line, is_quoted):
-    said = ["Ship walrus", "We moved the *ledger* to the vault in Zurich", "make kiwi-deploy", "秘密の計画を進めます"]
-    assert told_traces.Traces([], [*said, "Done.", "Files changed: a.py"]).is_quoted_in(line) == is_quoted

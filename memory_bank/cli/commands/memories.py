@@ -249,7 +249,11 @@ def forget_command(identifier: str, with_log: bool, as_json: bool) -> None:
         return
     bank = current_bank()
     result = forget.forget(bank, identifier, with_log=with_log, audit=erasing)
-    report(result._asdict(), _describe_forgotten(result, bank.layout.log), as_json=as_json)
+    report(
+        result._asdict() | {"not_touched": forget.NOT_TOUCHED},
+        _describe_forgotten(result, bank.layout.log),
+        as_json=as_json,
+    )
 
 
 def _describe_forgotten_instruction(result: forget.Forgotten) -> str:
@@ -288,5 +292,5 @@ def _describe_forgotten(result: forget.Forgotten, log_file: str) -> str:
         lines.append(_git_history_warning(result.commits))
     else:
         lines.append("Git history holds none of it.")
-    lines.append("The host's own transcripts are not touched.")
+    lines.append(f"Not touched: {', '.join(forget.NOT_TOUCHED)}.")
     return "\n".join(lines)

@@ -7,7 +7,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, digest, journal, merge, records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import catch_up, import_, record_text, record_union, told_traces
+from memory_bank.ops import catch_up, import_, record_text, record_union
 from memory_bank.ops.archive.members import Members, Merged
 from memory_bank.text import frontmatter
 
@@ -43,7 +43,6 @@ def _stored(bank: Bank, members: Members, tally: Merged) -> Iterator[catalog.Row
     for key, record in members:
         if _is_forgotten(bank, key, record):
             tally.forgotten += 1
-            tally.traces.append(told_traces.of_chat(key, [Chat(key, records.path_of(bank, key), record)]))
             continue
         try:
             yield _store(bank, key, record, tally)

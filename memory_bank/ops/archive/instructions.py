@@ -11,10 +11,10 @@ from memory_bank import files
 from memory_bank.bank import instruction_files, instruction_format
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
+from memory_bank.capture import told
 from memory_bank.facts import cues
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store, keys_folder
-from memory_bank.ops import told_traces
 from memory_bank.ops.archive.members import Members, Merged
 
 _KEY_FILE = "archive.key"
@@ -35,7 +35,7 @@ def merge_forgotten(bank: Bank, members: Members, tally: Merged) -> None:
         with bank.locked():
             instruction = store.find(identifier)
             if store.mark_forgotten(identifier) and instruction and instruction.scope == "here":
-                told_traces.erase(bank, told_traces.of_instruction(instruction))
+                told.erase_all(bank)
                 store.remove(instruction)
                 cues.clear(bank)
                 tally.instructions_removed.append(instruction.id)
@@ -59,9 +59,8 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
                 # Wording bars only what a chat wrote: the user may have saved the same again on purpose.
                 is_barred = arriving.chat and (arriving.chat in forgotten_chats or store.is_forgotten(arriving))
                 if arriving.id in forgotten or (is_barred and arriving.id not in known):
-                    tally.traces.append(told_traces.of_instruction(arriving))
-                else:
-                    _merge(store, arriving if is_ours else _unproven(arriving, known), known, tally)
+                    continue
+                _merge(store, arriving if is_ours else _unproven(arriving, known), known, tally)
 
 
 def _seal(content: str) -> str:

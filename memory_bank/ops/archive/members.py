@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from memory_bank.ops.import_ import Tally
-from memory_bank.ops.told_traces import Traces
 
 # Each member's key, such as a chat's, and its text. They come one at a time, so that memory stays bounded.
 Members = Iterator[tuple[str, str]]
@@ -20,7 +19,3 @@ class Merged(Tally):
     instructions_reworded: dict[str, str] = field(default_factory=dict)  # by id, the wording that was not taken
     instructions_removed: list[str] = field(default_factory=list)  # forgotten or superseded elsewhere
     left_in_shared_log: list[str] = field(default_factory=list)  # erased chats whose entries git tracks
-
-    def __post_init__(self) -> None:
-        # Of what the archive holds and was forgotten here. It is no field, since the fields are printed.
-        self.traces: list[Traces] = []

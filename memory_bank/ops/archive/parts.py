@@ -7,8 +7,7 @@ from memory_bank import files
 from memory_bank.bank import instruction_files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
-from memory_bank.capture.told import MAX_CHAT_BYTES
-from memory_bank.ops.archive import chats, forgotten, instructions, log, told
+from memory_bank.ops.archive import chats, forgotten, instructions, log
 from memory_bank.ops.archive.members import Members, Merged
 
 _LONGEST_KEY = 200  # bytes
@@ -45,7 +44,8 @@ FORGOTTEN_INSTRUCTIONS = Part(
 INSTRUCTIONS = Part(
     "instructions", ".md", 2 * instruction_files.MAX_FILE_BYTES, instructions.export, instructions.merge_in
 )
-TOLD = Part("told", ".jsonl", MAX_CHAT_BYTES, told.export, told.merge_in)
+# Older archives have what chats were told. It may quote what has been forgotten since, so it is passed over.
+TOLD = Part("told", ".jsonl", files.MAX_FILE_BYTES, lambda *_: iter(()), lambda *_: None)
 
 # In the order of merging. What was forgotten comes first, so that no later part brings it back.
 PARTS = (FORGOTTEN, FORGOTTEN_INSTRUCTIONS, CHATS, LOG, INSTRUCTIONS, TOLD)
