@@ -191,14 +191,15 @@ def _visible_rows(content: str) -> list[str]:
     rows = content.replace("\u00a0", " ").split("\n")
     if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
         return rows
-    closing = ""
+    from memory_bank.text import markdown
+
+    is_in_comment = False
+    fence = ""
     for number, row in enumerate(map(str.strip, rows)):
-        if closing:
-            closing = "" if closing in row else closing
-        elif row.startswith("<!--"):
-            closing = "" if "-->" in row else "-->"
-        elif row.startswith(("```", "~~~")):
-            closing = row[:3]
+        if not fence and (is_in_comment or row.startswith("<!--")):
+            is_in_comment = "-->" not in row
+        elif fence or markdown.fence_after(row):
+            fence = markdown.fence_after(row, fence)
         elif row.strip("-*"):
             continue
         rows[number] = ""

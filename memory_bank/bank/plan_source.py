@@ -121,11 +121,11 @@ def _leading_block(rows: list[str]) -> list[str]:
     start = next((index for index, row in enumerate(rows) if row.strip()), None)
     if start is None:
         return []
-    fence = rows[start].strip()[:3]
-    if fence not in ("```", "~~~"):
+    fence = markdown.fence_after(rows[start])
+    if not fence:
         return []
     for end in range(start + 1, len(rows)):
-        if rows[end].strip().startswith(fence):
+        if not markdown.fence_after(rows[end], fence):
             return rows[start + 1 : end]
     return []
 

@@ -96,9 +96,9 @@ def _own_rows(answer: str) -> Iterator[tuple[int, str]]:
             quoted_from = None
         previous = number
         if fence:
-            fence = "" if stripped.startswith(fence) and not stripped.strip(fence[0]) else fence
+            fence = markdown.fence_after(row, fence)
             continue
-        fence = markdown.opening_fence(markdown.without_bullet(stripped))
+        fence = markdown.fence_after(markdown.without_bullet(stripped))
         if not fence and quoted_from is None and markdown.indent_of(row) < 4:
             yield number, stripped
         if not fence and re.search(_INTRODUCES_QUOTE, stripped[-100:]):

@@ -9,14 +9,14 @@ _CLOSING = ">>>>>>>"
 
 
 def conflict_line(text: str) -> int:
-    """The number of the first line that is a conflict marker, or 0."""
+    """Return the number of the first line that is a conflict marker, or 0."""
     if _OPENING not in text and _CLOSING not in text:
         return 0
     return min(_marker_rows(text.split("\n")), default=-1) + 1
 
 
 def without_markers(text: str) -> str:
-    """Both sides of each conflict, without the markers or the common ancestor's text. Lines keep their numbers."""
+    """Return both sides of each conflict, without markers or the ancestor's text. Lines keep their numbers."""
     rows = text.split("\n")
     for index in _marker_rows(rows):
         rows[index] = ""
@@ -24,7 +24,7 @@ def without_markers(text: str) -> str:
 
 
 def _marker_rows(rows: list[str]) -> list[int]:
-    """Indexes of markers and of the ancestor's rows. `=======` counts only in a conflict, and fenced examples never."""
+    """Return the indexes of markers and of the ancestor's rows, but not of those in a fenced example."""
     found: list[int] = []
     fence = ""
     last_marker = _CLOSING
@@ -34,13 +34,13 @@ def _marker_rows(rows: list[str]) -> list[int]:
             if marker or last_marker == _BASE:
                 found.append(index)
             elif last_marker == _DIVIDER:
-                fence = _fence_after(row, fence)
+                fence = markdown.fence_after(row, fence)
             last_marker = marker or last_marker
         elif marker in (_OPENING, _CLOSING) and not fence:
             found.append(index)
             last_marker = marker
         else:
-            fence = _fence_after(row, fence)
+            fence = markdown.fence_after(row, fence)
     return found
 
 
@@ -49,10 +49,3 @@ def _marker(row: str) -> str:
         return _DIVIDER
     word = row.rstrip().partition(" ")[0]
     return word if word in (_OPENING, _BASE, _CLOSING) else ""
-
-
-def _fence_after(row: str, fence: str) -> str:
-    """The code fence that is open after this row, or ""."""
-    if not fence:
-        return markdown.opening_fence(row.strip())
-    return "" if row.strip().startswith(fence) else fence

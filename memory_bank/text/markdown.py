@@ -25,7 +25,7 @@ class Section(NamedTuple):
 
 
 def sections(text: str, *, keep_code: bool = False) -> list[Section]:
-    """The page's sections in order, the untitled one at the top included. Fenced code is left out unless asked for."""
+    """Return the page's sections, from the untitled one at the top. Fenced code is left out unless asked for."""
     body = frontmatter.body(text)
     first_number = text.count("\n", 0, len(text) - len(body)) + 1
     rows = without_comments(body).replace("\u00a0", " ").split("\n")
@@ -33,16 +33,12 @@ def sections(text: str, *, keep_code: bool = False) -> list[Section]:
     outline = _Outline(first_number)
     fence = ""
     for number, row in enumerate(rows, first_number):
-        stripped = row.strip()
-        if not stripped:
+        if not row.strip():
             continue
-        if not fence:
-            fence = opening_fence(stripped)
-            if not fence:
-                outline.read(number, row)
-        elif stripped.startswith(fence):
-            fence = ""
-        elif keep_code:
+        previous, fence = fence, fence_after(row, fence)
+        if not previous and not fence:
+            outline.read(number, row)
+        elif previous and fence and keep_code:
             outline.add_line(number, row)
     return outline.sections
 
@@ -87,12 +83,18 @@ class _Outline:
         self._open.append(section)
 
 
-def opening_fence(row: str) -> str:
-    """The backticks or tildes with which a row opens a code block, or ""."""
-    if not row.startswith(("```", "~~~")) or "```" in row.lstrip("`"):
-        return ""
+def fence_after(row: str, fence: str = "") -> str:
+    """Return the backticks or tildes of the code block that is open after this row, or "" if none is.
+
+    `fence` is those of the block that was open before it.
+    """
+    row = row.strip()
+    if not row.startswith(("```", "~~~")):
+        return fence
     language = row.lstrip(row[0])
-    return row.removesuffix(language)
+    if fence:
+        return "" if row.startswith(fence) and not language else fence
+    return "" if "```" in language else row.removesuffix(language)
 
 
 def _is_rule(row: str) -> bool:
@@ -100,7 +102,7 @@ def _is_rule(row: str) -> bool:
 
 
 def _heading(row: str) -> tuple[int, str] | None:
-    """The level and title of `## Title`, or of `##Title`. `#title` is a tag."""
+    """Return the level and title of `## Title`, or of `##Title`. `#title` is a tag."""
     if row[0] != "#":
         return None
     title = row.lstrip("#")
@@ -113,7 +115,7 @@ def _heading(row: str) -> tuple[int, str] | None:
 
 
 def without_comments(text: str) -> str:
-    """Lines keep their numbers."""
+    """Return the text without its HTML comments. Lines keep their numbers."""
     kept = []
     position = 0
     while (start := text.find("<!--", position)) >= 0:
@@ -131,7 +133,7 @@ def without_comments(text: str) -> str:
 
 
 def _remove_page_fence(rows: list[str]) -> None:
-    """Models sometimes save a whole page inside a ```markdown fence."""
+    """Blank the rows of a ```markdown fence around the whole page, as models sometimes save one."""
     filled = [index for index, row in enumerate(rows[:6]) if row.strip()]
     for opening in filled[:2]:
         if rows[opening].strip().lower() not in ("```markdown", "```md"):
@@ -147,7 +149,7 @@ def is_item(row: str) -> bool:
 
 
 def without_bullet(row: str) -> str:
-    """A row's text after `- `, `•`, `1. ` or the like."""
+    """Return a row's text after `- `, `•`, `1. ` or the like."""
     row = row.strip()
     if not row:
         return row
@@ -166,7 +168,7 @@ def indent_of(row: str) -> int:
 
 
 def plain(row: str) -> str:
-    """A line without its bullet, bold marks and link targets."""
+    """Return a line without its bullet, bold marks and link targets."""
     row = without_bullet(row.strip().lstrip(">")).replace("**", "")
     if "](" in row:
         row = re.sub(_LINK, r"\1", row)

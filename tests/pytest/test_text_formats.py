@@ -96,6 +96,7 @@ def test_epoch_is_zero_without_a_usable_date(text):
         ("---\ntitle: x\n---\n# A", [(1, "A", 4)]),
         ("```sh\n# comment\n```\n# A", [(1, "A", 4)]),
         ("````\n```\n# code\n````\n# A", [(1, "A", 5)]),
+        ("```\n```sh\n# code\n```\n# A", [(1, "A", 5)]),
         ("~~~\n# never closed", []),
         ("```inline```\n# A", [(1, "A", 2)]),
         ("<!--\n# hidden\n-->\n# A", [(1, "A", 4)]),

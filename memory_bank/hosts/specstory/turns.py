@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory_bank.hosts.imported import moment
+from memory_bank.text import markdown
 
 # Example: `_**Agent - sidechain (some-model 2026-01-16 16:48:38Z)**_`
 _HEADER = re.compile(
@@ -19,7 +20,7 @@ _HEADER = re.compile(
     \*\*_ [ \t]*"""
 )
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[ T_](\d\d)[:-](\d\d)(?:[:-](\d\d)(?:\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
-_FENCE = re.compile(r"(`{3,})([^`]*)")
+_FENCE = re.compile(r"`{3,}[^`]*")
 _TOOL_OPENING = "<tool-use "
 _TOOL_CLOSINGS = ("</details></tool-use>", "</tool-use>")
 _LINES_TO_NEXT_TURN = 6
@@ -58,14 +59,8 @@ def is_header(line: str) -> bool:
 
 
 def fence_after(line: str, fence: str) -> str:
-    """The backticks of the code block that is open after this line, given those of the one open before it."""
-    found = _FENCE.fullmatch(line)
-    if not found:
-        return fence
-    if not fence:
-        return found[1]
-    is_closing = len(found[1]) >= len(fence) and not found[2].strip()
-    return "" if is_closing else fence
+    """Return the fence that is open after this line. SpecStory's own are backticks at the start of a line."""
+    return markdown.fence_after(line, fence) if _FENCE.fullmatch(line) else fence
 
 
 class Reader:
