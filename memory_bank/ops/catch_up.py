@@ -18,7 +18,6 @@ IDLE_SECONDS = 30 * 60
 _OTHERS_PER_HOOK = 12
 _CHATS_PER_COMMIT = 100
 _FILES_NAMED = 12
-_TURNS_COMPARED = 50
 
 
 def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
@@ -162,33 +161,15 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
     earlier_parts = [entry for entry in chat.entries if entry.kind in ("logged", "done")]
     moment = chat.updated or time.time()
     if stretch:
-        parts = _log_stretch(bank, chat, stretch, first_part=len(earlier_parts) + 1, moment=moment)
-        chat.entries += [Entry("logged", time=moment)] * parts
+        lines = _summary(bank, chat, stretch)
+        part = len(earlier_parts) + 1
+        # A number is taken if the record's save failed after its entry was logged. Of two that differ, both stay.
+        while progress.lines_under(bank, f"{chat.key}:{part}") not in (None, lines):
+            part += 1
+        _append_to_log(bank, chat, lines, part=part, moment=moment)
+        chat.entries += [Entry("logged", time=moment)] * (part - len(earlier_parts))
     elif with_stub and not earlier_parts:
         _append_to_log(bank, chat, [progress.EMPTY_CHAT], part=0, moment=moment)
-
-
-def _log_stretch(bank: Bank, chat: Chat, stretch: Sequence[Entry], *, first_part: int, moment: float) -> int:
-    """Returns how many entries the stretch has in the log: more than one if the record's save failed after some."""
-    part = first_part
-    while stretch:
-        logged = progress.lines_under(bank, f"{chat.key}:{part}")
-        if logged is None:
-            _append_to_log(bank, chat, _summary(bank, chat, stretch), part=part, moment=moment)
-            stretch = ()
-        else:
-            stretch = digest.unlogged(_work_after(bank, chat, stretch, logged))
-        part += 1
-    return part - first_part
-
-
-def _work_after(bank: Bank, chat: Chat, stretch: Sequence[Entry], logged: list[str]) -> Sequence[Entry]:
-    """What a stretch has beyond the turns that the logged lines sum up. All of it, if they sum up none."""
-    turn_starts = [position for position, entry in enumerate(stretch) if position and entry.kind == "prompt"]
-    for end in [*turn_starts[-_TURNS_COMPARED:], len(stretch)]:
-        if _summary(bank, chat, stretch[:end]) == logged:
-            return stretch[end:]
-    return stretch
 
 
 def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, moment: float) -> None:

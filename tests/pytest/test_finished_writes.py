@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import signal
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -270,7 +271,7 @@ def end_without_saving(bank):
 @pytest.mark.parametrize("failed_saves", [1, 2])
 @pytest.mark.parametrize("goes_on", [False, True])
 @pytest.mark.parametrize("is_merged_between", [False, True])
-def test_each_turn_is_logged_once_though_the_record_was_not_saved(bank, log, failed_saves, goes_on, is_merged_between):
+def test_an_unsaved_record_loses_and_repeats_no_entry(bank, log, failed_saves, goes_on, is_merged_between):
     for number in range(failed_saves):
         turn(bank, number)
         end_without_saving(bank)
@@ -282,8 +283,9 @@ def test_each_turn_is_logged_once_though_the_record_was_not_saved(bank, log, fai
     catch_up.all_chats(bank, own_key=KEY)
     turn(bank, 9)
     catch_up.all_chats(bank, own_key=KEY)
-    for number in [*range(failed_saves + goes_on), 9]:
-        assert log.read_text().count(f"part number {number}") == log.read_text().count(f"part{number}.py") == 1
+    turns = [f"part{number}.py" for number in range(failed_saves + goes_on)]
+    stretches = [", ".join(turns[: end + 1]) for end in range(len(turns))]
+    assert re.findall(r"- Files: (.*)", log.read_text()) == [*stretches, "part9.py"]
 
 
 def test_empty_journals_that_retire_in_one_second_keep_their_late_lines(bank, monkeypatch):
