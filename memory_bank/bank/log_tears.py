@@ -93,20 +93,10 @@ def without_torn(log: str, key: str) -> str:
     return "".join(kept)
 
 
-def torn_end(log: bytes) -> bytes:
-    """The log's last entry from the line break before it, if that is torn."""
-    start = log.rfind(_NEXT_BLOCK.encode())
-    if start < 0 or not _topic_of_torn(log[start + 1 :].decode(errors="replace")):
-        return b""
-    if log.endswith(b"\r", 0, start):
-        start -= 1
-    return log[start:]
-
-
-def rest_of_character(torn: bytes) -> bytes:
-    """Bytes that finish a cut character as some character, so that other programs can open the log as UTF-8."""
+def rest_of_character(log: bytes) -> bytes:
+    """Return bytes that finish a character cut at the log's end, so that other programs can open it as UTF-8."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    decoder.decode(torn)
+    decoder.decode(log[-3:])
     begun = decoder.getstate()[0]
     if not begun:
         return b""

@@ -174,18 +174,11 @@ def append(
     if ending.encode() in existing or ending.encode() in elsewhere:
         return
     newline = "\r\n" if b"\r\n" in existing[:4096] else "\n"
-    torn = log_tears.torn_end(existing)
     rows = ["", f"### {topic}", *(f"- {line}" for line in lines)]
     body = newline.join(map(_escaped, rows)) + ending + newline
-    wanted = _escaped(f"## {dates.minute(moment)} {key}")
-
-    def entry_after(before: bytes) -> bytes:
-        return newline.join(["", _unused_heading(wanted, before + elsewhere, newline), body]).encode()
-
-    if torn and (again := entry_after(existing.removesuffix(torn))).startswith(torn):
-        log.append(target, again.removeprefix(torn))  # this very entry was cut short, so it only needs its rest
-        return
-    log.append(target, log_tears.rest_of_character(torn) + _lead(existing, newline) + entry_after(existing))
+    heading = _unused_heading(_escaped(f"## {dates.minute(moment)} {key}"), existing + elsewhere, newline)
+    entry = newline.join(["", heading, body]).encode()
+    log.append(target, log_tears.rest_of_character(existing) + _lead(existing, newline) + entry)
 
 
 def _lead(log: bytes, newline: str) -> bytes:

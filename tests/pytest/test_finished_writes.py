@@ -71,7 +71,7 @@ def every_tear(bank, log, meanwhile=""):
         copy.write_bytes(blank)
         with disk_fills(log, after=cut, meanwhile=meanwhile), pytest.raises(MemoryBankError, match="no space"):
             add(bank)
-        yield whole[: len(blank) + cut], whole
+        yield whole[: len(blank) + cut]
 
 
 def shown(bank):
@@ -80,7 +80,7 @@ def shown(bank):
 
 @pytest.mark.parametrize("theirs", [BY_HAND, f"\n{BY_HAND}", "- walrus\n"])
 def test_a_torn_entry_costs_no_other_text_and_passes_for_no_whole_one(bank, log, theirs):
-    for torn, _ in every_tear(bank, log, theirs):
+    for torn in every_tear(bank, log, theirs):
         before = log.read_bytes()
         assert before == torn + theirs.encode()
         add(bank, "2", "A later entry")
@@ -96,17 +96,18 @@ def test_a_torn_entry_costs_no_other_text_and_passes_for_no_whole_one(bank, log,
 
 
 @pytest.mark.parametrize("newline", [b"\n", b"\r\n"])
-def test_a_torn_entry_at_the_end_is_finished_by_its_retry(bank, log, newline):
+def test_a_torn_entry_at_the_end_is_followed_by_its_retry(bank, log, newline):
     log.write_bytes(log.read_bytes().replace(b"\n", newline))
-    for torn, whole in every_tear(bank, log):
+    for torn in every_tear(bank, log):
         assert log.read_bytes() == torn
         add(bank)
-        assert log.read_bytes() == whole or b"### " not in torn
-        assert len(shown(bank)) == 1
+        *halves, retried = shown(bank)
+        assert log.read_bytes().startswith(torn) and retried.endswith("請求 🙂 open")
+        assert all("(incomplete)" in half for half in halves)
 
 
 def test_a_cut_character_is_finished_so_that_other_programs_can_read_the_log(bank, log):
-    for torn, _ in every_tear(bank, log):
+    for torn in every_tear(bank, log):
         add(bank, "2", "A later entry")
         assert log.read_bytes().startswith(torn) and "A later entry" in log.read_text(encoding="utf-8")
 
