@@ -91,16 +91,10 @@ class Shelf:
         return found
 
     def _settled_relatives(self, wanted: Mapping[str, list[_Place]]) -> list[Source]:
-        """Transcripts of chats that hooks recorded or the user forgot, which one of these may be a fork of."""
-        forkable = {place.source for found in wanted.values() for place in found if place.about.may_replay}
-        folders = {(source.format, os.path.dirname(source.path)) for source in forkable}
-        near = {Source(host, path) for host, folder in folders for path in glob.glob(f"{glob.escape(folder)}/*.jsonl")}
-        for host in {source.format for source in forkable}:
-            for folder in hosts.transcript(host).folders():
-                near.update(Source(host, path) for path in glob.glob(f"{glob.escape(folder)}/*/*.jsonl"))
-        named = {source: os.path.basename(source.path).removesuffix(".jsonl") for source in sorted(near)}
-        others = [source for source, name in named.items() if name not in wanted and self._is_settled(name)]
-        return [source for source in others if os.path.isfile(source.path)]
+        """Return the transcripts of chats that hooks recorded or the user forgot, which these may be forks of."""
+        forkable = [place.source for found in wanted.values() for place in found if place.about.may_replay]
+        named = {source: os.path.basename(source.path).removesuffix(".jsonl") for source in _neighbours(forkable)}
+        return [source for source, name in named.items() if name not in wanted and self._is_settled(name)]
 
     def _is_settled(self, chat_id: str) -> bool:
         key = key_of(chat_id)
@@ -152,6 +146,15 @@ class Shelf:
             file_name=os.path.basename(source.path),
             is_in_hosts_folder=_is_in_hosts_folder(source),
         )
+
+
+def _neighbours(sources: Sequence[Source]) -> list[Source]:
+    """Return the transcripts that lie beside these, or in their hosts' folders."""
+    folders = {(source.format, glob.escape(os.path.dirname(source.path))) for source in sources}
+    for host in {source.format for source in sources}:
+        folders.update((host, f"{glob.escape(folder)}/*") for folder in hosts.transcript(host).folders())
+    found = {Source(host, path) for host, folder in folders for path in glob.glob(f"{folder}/*.jsonl")}
+    return sorted(source for source in found if os.path.isfile(source.path))
 
 
 def _absolute(source: Source) -> Source:
