@@ -61,7 +61,8 @@ def _blocks(log: str) -> Iterator[_Block]:
     for row in log.lstrip("\ufeff").replace("\r\n", "\n").split("\n"):
         if row.startswith("## ") and not is_hidden:
             yield _Block(heading, rows, "")
-            heading, rows = row.rstrip(), []
+            # Lines that we gave a heading in another copy are still the lines that have none here.
+            heading, rows = row.rstrip().removesuffix(_LOOSE_HEADING), []
             continue
         rows.append(row)
         if "private>" in row.lower():

@@ -8,7 +8,7 @@ from memory_bank.bank import log_merge, progress
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.archive.members import Members, Merged
-from memory_bank.text import dates, redaction
+from memory_bank.text import redaction
 
 _KEY = "progress"
 _MARK = re.compile(r"( <!-- mb:[\w-]+:\w+ -->)")
@@ -42,14 +42,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
         with bank.locked():
             ours = _redacted(progress.private_text(bank))  # as it comes back from a round trip
             lacking = log_merge.missing(ours, _with_distinct_marks(_redacted(theirs), ours))
-            new = [entry for entry in lacking if not _is_our_loose_text(entry, ours)]
-            tally.log_entries += progress.merge_in(bank, "\n\n".join(new))
-
-
-def _is_our_loose_text(entry: str, ours: str) -> bool:
-    """Lines that stood under no heading here were given one in the other clone, and come back with it."""
-    heading, _, rows = entry.partition("\n")
-    return dates.find(heading) is None and bool(rows) and not log_merge.missing(ours, rows)
+            tally.log_entries += progress.merge_in(bank, "\n\n".join(lacking))
 
 
 def _redacted(log: str) -> str:
