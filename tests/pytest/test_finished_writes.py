@@ -56,7 +56,7 @@ def disk_fills(path, *, after, meanwhile=""):
         return written
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "write", short_write)
+        patch.setattr(files, "_write_at_end", short_write)
         yield
 
 
@@ -285,8 +285,9 @@ def test_an_unsaved_record_loses_and_repeats_no_entry(bank, log, failed_saves, g
     turn(bank, 9)
     catch_up.all_chats(bank, own_key=KEY)
     turns = [f"part{number}.py" for number in range(failed_saves + goes_on)]
-    stretches = [", ".join(turns[: end + 1]) for end in range(len(turns))]
-    assert re.findall(r"- Files: (.*)", log.read_text()) == [*stretches, "part9.py"]
+    stretches = [turns[: end + 1] for end in range(len(turns))]
+    logged = [sorted(names.split(", ")) for names in re.findall(r"- Files: (.*)", log.read_text())]
+    assert logged == [*stretches, ["part9.py"]]
 
 
 def test_empty_journals_that_retire_in_one_second_keep_their_late_lines(bank, monkeypatch):

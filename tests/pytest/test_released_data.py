@@ -116,7 +116,7 @@ def test_every_instruction_holds(old):
 @only_48aa499
 def test_a_forgotten_instruction_stays_forgotten(old, machine, fixture):
     (identifier,) = snapshot(fixture / "private" / "forgotten-instructions")
-    other = machine.project("other")
+    other = machine.project("other", git=False)  # with a root commit of its own, its archive would be refused
     write(other.private / "instructions.md", f"- Indent with tabs\n  - Id: {identifier}\n- Wrap at 100\n")
     other.mb("export", machine.root / "other.zip")
     old.mb("import", machine.root / "other.zip")
