@@ -8,11 +8,11 @@ from contextlib import suppress
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import MODES, RISKS, command_match, matching
+from memory_bank.guard import MODES, command_match, matching, rules
 from memory_bank.guard.acts import Act
 from memory_bank.guard.policy import FILE, MAX_POLICY_BYTES, Policy, user_file
 from memory_bank.guard.policy_file import FENCE, PolicyFile, Rule
-from memory_bank.text import globs, tokens
+from memory_bank.text import tokens
 
 _ANYTHING = "\x01\x02\x01"  # text that only a wildcard matches
 _PROJECT_PAGES = ("AGENTS.md", "CLAUDE.md", "policy.md")
@@ -35,17 +35,19 @@ def _overridden(policy: Policy, source: PolicyFile, rule: Rule) -> str:
     """What beats the rule on every call that it matches, and the remedy; or ""."""
     samples = _samples(rule.token, policy.project)
 
-    def covers(kind: str, pattern: str) -> bool:
-        return all(act.is_covered_by(kind, pattern, policy.project, widely=True, is_last_check=True) for act in samples)
+    def covered(kind: str, pattern: str) -> list[bool]:
+        return [act.is_covered_by(kind, pattern, policy.project, widely=True, is_last_check=True) for act in samples]
 
     for kind, pattern in policy.denials:
-        if covers(kind, pattern):
+        if all(covered(kind, pattern)):
             return f"an instruction denies {kind}({pattern}); save that instruction again with a narrower denial"
     for other in sorted(policy.sources, key=lambda each: each is source):  # no priority helps against another file
-        rival = _strongest(other, rule, samples, policy.project)
-        if not rival or MODES.index(rival.mode) <= MODES.index(rule.mode) or not covers(*rival.token):
+        candidates = rules.ranked(other.rules, rule.agent, rule.min_risk)
+        rival = next((each for each in candidates if any(covered(*each.token))), None)
+        # One with exceptions may leave some of the rule's calls alone.
+        if not rival or rival.exceptions or MODES.index(rival.mode) <= MODES.index(rule.mode):
             continue
-        if any(_overlap(rule.token, exception, policy.project) for exception in rival.exceptions):
+        if not all(covered(*rival.token)):
             continue
         if other is not source:
             return (
@@ -59,29 +61,7 @@ def _overridden(policy: Policy, source: PolicyFile, rule: Rule) -> str:
     return ""
 
 
-def _strongest(source: PolicyFile, rule: Rule, samples: list[Act], project: str) -> Rule | None:
-    """Of a file's rules that hold whenever `rule` does, the first in rank that matches any of the samples."""
-    matched = []
-    for other in source.rules:
-        if not globs.matches_token(other.agent, rule.agent) or RISKS.index(other.min_risk) > RISKS.index(rule.min_risk):
-            continue
-        widely = other.mode != "allow"
-        if any(act.is_covered_by(*other.token, project, widely=widely, is_last_check=True) for act in samples):
-            matched.append(other)
-    return max(matched, key=lambda each: (each.priority, MODES.index(each.mode)), default=None)
-
-
-def _overlap(one: tokens.Token, other: tokens.Token, project: str) -> bool:
-    for token, sampled in ((one, other), (other, one)):
-        if any(
-            act.is_covered_by(*token, project, widely=True, is_last_check=True) for act in _samples(sampled, project)
-        ):
-            return True
-    return False
-
-
 def _exception(rule: Rule, rival: Rule) -> str:
-
     fields = {"action": str(rule.token), "mode": rule.mode, "priority": rival.priority + 1}
     return f'"rules": [{json.dumps(fields, ensure_ascii=False)}]'
 

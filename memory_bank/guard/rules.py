@@ -20,7 +20,7 @@ class Rules:
         self._project = policy.project
         self._is_last_check = is_last_check
         # Priority ranks a file's own rules only, so a bank can never outrank the user.
-        self._ranked = {source: _ranked(source, agent.lower(), risk) for source in policy.sources}
+        self._ranked = {source: ranked(source.rules_in_force, agent.lower(), risk) for source in policy.sources}
 
     def decisions(self, act: Act) -> list[Decision]:
         """One for each file that has a rule for the act: that of its first such rule."""
@@ -51,11 +51,11 @@ def _in_any_folder(exception: Token) -> Token:
     return exception
 
 
-def _ranked(source: PolicyFile, agent: str, risk: str) -> list[Rule]:
-    """The rules whose conditions hold, by highest priority and then strictest mode."""
+def ranked(rules: list[Rule], agent: str, risk: str) -> list[Rule]:
+    """Return the rules whose conditions hold, by highest priority and then strictest mode."""
     rules = [
         rule
-        for rule in source.rules_in_force
+        for rule in rules
         if globs.matches_token(rule.agent, agent) and RISKS.index(risk) >= RISKS.index(rule.min_risk)
     ]
     return sorted(rules, key=lambda rule: (-rule.priority, -MODES.index(rule.mode)))
