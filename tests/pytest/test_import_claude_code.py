@@ -240,6 +240,26 @@ def test_an_edited_record_keeps_its_edits_and_gets_the_new_turns_once(project, m
     assert [fact["text"] for fact in project.json("list", "facts")["facts"]] == ["Tax is rounded per line."]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_an_edited_record_that_grows_in_steps_ends_in_the_transcripts_order(project, seed):
+    chance = random.Random(seed)
+    path = project.private / "sessions/c1.md"
+    chat = Transcript(project)
+    for number in range(4):
+        for _ in range(chance.randint(1, 3)):
+            chat.user(chance.choice(["Go on", "Try again"]))
+            for _ in range(chance.randint(0, 3)):
+                chat.edit(chance.choice(["a.py", "b.py"])).run("pytest", "1 passed")
+            chat.says("Done.")
+        chat.save()
+        project.mb("import")
+        path.write_text(f"{path.read_text()}\nRemark {number}\n")
+    grown = path.read_text()
+    path.unlink()
+    lines = re.compile(r"^(?:> |- ).*", re.M)
+    assert lines.findall(grown) == lines.findall(imported(project)["c1"]) and grown.count("Remark") == 4
+
+
 def test_an_older_copy_of_a_transcript_takes_nothing_away(project):
     chat = Transcript(project).user("Round the total").edit("a.py")
     older = chat.save().read_text()
