@@ -192,24 +192,11 @@ class LogFiles:
             self._bank.private_dir(_FOLDER)
             files.append(target, data)
             return
-        was_in_step = self._is_in_step()
         files.append(target, data, mode=self.new_file_mode)
-        # The entry is in the log, so its caller must not try again. The next `target` makes up for the copy.
-        with suppress(OSError, MemoryBankError):
-            if was_in_step:
-                self._extend_copy(data)
-            elif self.is_private:
+        if self.is_private:
+            # The entry is in the log, so its caller must not try again. The next `target` makes up for the copy.
+            with suppress(OSError, MemoryBankError):
                 self.keep_copy_of(target)
-
-    def _extend_copy(self, data: bytes) -> None:
-        size = os.path.getsize(self.copy)
-        try:
-            files.append(self.copy, data)
-        except (OSError, MemoryBankError):
-            os.truncate(self.copy, size)  # only the lock's holder writes to the copy
-            raise
-        written = os.stat(self.file)
-        os.utime(self.copy, ns=(written.st_atime_ns, written.st_mtime_ns))
 
 
 def appendable(path: str) -> bytes:

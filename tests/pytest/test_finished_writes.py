@@ -38,6 +38,10 @@ def add(bank, mark="1", line="Keep the café's 請求 🙂 open"):
         progress.append(bank, key=KEY, mark=f"{KEY}:{mark}", topic="Summary", lines=[line], moment=MOMENT)
 
 
+def no_space(*_, **__):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+
 def append_by_hand(path, text):
     with open(path, "a", encoding="utf-8") as file:
         file.write(text)
@@ -132,8 +136,10 @@ def test_a_timed_entry_by_hand_is_not_called_incomplete(bank, log):
 def test_an_entry_that_only_the_copy_missed_is_written_and_the_log_is_not_rewritten(bank, log):
     add(bank)
     copy = Path(bank.private_file("log", "copy-progress.md"))
-    with disk_fills(copy, after=20):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(files, "write_atomic", no_space)
         add(bank, "2", "Second")
+    assert "Second" in log.read_text() and "Second" not in copy.read_text()
     append_by_hand(log, "- walrus\n")
     before = log.read_bytes()
     add(bank, "3", "Third")
@@ -261,9 +267,6 @@ def turn(bank, number):
 
 
 def end_without_saving(bank):
-    def no_space(*_):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
     with pytest.MonkeyPatch.context() as patch, suppress(OSError):
         patch.setattr(records, "save", no_space)
         catch_up.all_chats(bank, own_key=KEY)
