@@ -130,6 +130,15 @@ class Event(Value):
         self.subagent_id = subagent_id  # at a subagent's start or stop, its own events' `chat_id`, if that is known
         self.is_scripted = is_scripted  # a program started the chat, as with `claude -p`, and reads its answers
 
+    @property
+    def main_chat_id(self) -> str:
+        """The chat in which this is recorded: a subagent's work joins its parent's."""
+        return self.parent_id or self.chat_id
+
+    @property
+    def is_subagent(self) -> bool:
+        return self.main_chat_id != self.chat_id
+
 
 class Reply(Value):
     """A handler's answer. There is no "allow": approving a call is left to the host and its user."""

@@ -4,9 +4,18 @@ A hook runs before every tool call, and most calls meet no rule. So `policy`, `d
 modules only once there is a file to read or a call to examine, and the names that they all share are kept here.
 """
 
-from typing import Literal, NamedTuple
+from __future__ import annotations
 
-Mode = Literal["allow", "ask", "deny"]
+from memory_bank.events import Value
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Mode = Literal["allow", "ask", "deny"]
+else:
+    Mode = str
+
 MODES: tuple[Mode, ...] = ("allow", "ask", "deny")  # from loosest to strictest
 RISKS = ("low", "medium", "high")
 BUILTINS = {
@@ -18,18 +27,27 @@ BUILTINS = {
 }
 
 
-class Decision(NamedTuple):
+class Decision(Value):
     """What the policy says of a call, or of one act in it. Every field is empty where no rule matches.
 
     `rule` and `reason` may be a cloned bank's words: tell them to a model through `wording`.
     """
 
-    mode: Literal["", "allow", "ask", "deny"] = ""
-    rule: str = ""
-    reason: str = ""
-    source: Literal["", "user", "bank", "built-in", "own-instruction", "saved-instruction"] = ""
-    fault: str = ""  # what broke in the guard, so that part of the call went unchecked
-    questions: tuple[tuple[str, str], ...] = ()  # of a whole call: each rule that asks, with the file or host concerned
+    def __init__(
+        self,
+        mode: Literal["", "allow", "ask", "deny"] = "",
+        rule: str = "",
+        reason: str = "",
+        source: Literal["", "user", "bank", "built-in", "own-instruction", "saved-instruction"] = "",
+        fault: str = "",
+        questions: tuple[tuple[str, str], ...] = (),
+    ) -> None:
+        self.mode = mode
+        self.rule = rule
+        self.reason = reason
+        self.source = source
+        self.fault = fault  # what broke in the guard, so that part of the call went unchecked
+        self.questions = questions  # of a whole call: each rule that asks, with the file or host concerned
 
     @property
     def is_asked_each_time(self) -> bool:

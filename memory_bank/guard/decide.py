@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from memory_bank.bank.layouts import user_instructions
 from memory_bank.errors import MemoryBankError
@@ -11,6 +10,7 @@ from memory_bank.events import USUAL_SHELL, ToolCall
 from memory_bank.guard import MODES, Decision
 from memory_bank.guard.policy import Policy
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.guard.acts import Act
     from memory_bank.guard.effects import Effects

@@ -23,9 +23,7 @@ class Context:
         self.bank = bank
         self.can_tell = can_tell  # whether context in a reply reaches the model, and the user wants that
         self.records = True  # False for a bank that answers a chat which has not worked in its project
-        self.is_subagent = event.parent_id not in ("", event.chat_id)
-        self.chat_id = event.parent_id or event.chat_id  # a subagent's work joins its parent's
-        self.key = journal.chat_key(self.chat_id)
+        self.key = journal.chat_key(event.main_chat_id)
         # A subagent has a context of its own, so it is told things separately.
         self.marks = Marks(bank, journal.chat_key(event.subagent_id or event.chat_id))
         self.room = MAX_CONTEXT_BYTES  # what the handlers before this one have left
@@ -47,7 +45,7 @@ class Context:
     @property
     def asks_for_lines(self) -> bool:
         """Whether this chat is asked to end its answers with facts. A program reads a scripted run's answer."""
-        if self.is_unrecorded or self.is_subagent or self.event.is_scripted:
+        if self.is_unrecorded or self.event.is_subagent or self.event.is_scripted:
             return False
         return self.bank.keeps_facts
 

@@ -78,7 +78,7 @@ def _note_private_values(prompt: Event) -> None:
     with boundary(prompt.name):
         from memory_bank.bank import private_values
 
-        private_values.note_prompt(journal.chat_key(prompt.parent_id or prompt.chat_id), prompt.text)
+        private_values.note_prompt(journal.chat_key(prompt.main_chat_id), prompt.text)
 
 
 def _with_questions_settled(name: str, host: "Host", events: list[Event], replies: list[Sourced]) -> list[Sourced]:
@@ -113,8 +113,8 @@ def _built_in(event: Event, host: "Host", *, can_carry: bool) -> Iterator[Source
     if faults and can_carry:
         yield from _not_recording(event, host, faults[0])
         with boundary(event.name):
-            if reply := handlers.without_bank(event, is_broken=True):
-                yield Sourced(reply, "instructions")
+            if sourced := handlers.without_bank(event, is_broken=True):
+                yield sourced
     answering = banks[0] if banks else None
     with boundary(event.name):
         if reply := handlers.guard_reply(event, answering, host):
@@ -132,25 +132,20 @@ def _without_home(event: Event, route: routing.Route, host: "Host") -> Sourced |
     if route.first and not route.waits:
         return None
     if not route.workspace or not (route.waits or event.name == "sessionStart"):
-        return _without_bank(event)
+        return handlers.without_bank(event)
     from memory_bank.runtime import parent_folder
 
     if route.waits:
         parent_folder.hold(event, route.workspace, host)
         return None
-    return parent_folder.brief(event, route.workspace) or _without_bank(event)
-
-
-def _without_bank(event: Event) -> Sourced | None:
-    reply = handlers.without_bank(event)
-    return Sourced(reply, "instructions") if reply else None
+    return parent_folder.brief(event, route.workspace) or handlers.without_bank(event)
 
 
 def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool, records: bool) -> Iterator[Sourced]:
     can_tell = can_carry and not bank.is_off("autoload_context")
     context = Context(routing.as_seen_from(bank, event), bank, host, can_tell=can_tell)
     context.records = records
-    for module in handlers.for_event(event.name):
+    for module in handlers.BY_EVENT.get(event.name, ()):
         with boundary(event.name) as faults:
             context.source = _SOURCES.get(module, module)
             if reply := handlers.load(module)(context):
@@ -168,7 +163,7 @@ def _with_bank(event: Event, bank: Bank, host: "Host", *, can_carry: bool, recor
 
 def _not_recording(event: Event, host: "Host", fault: Exception) -> Iterator[Sourced]:
     """Yield the warning for a chat whose event could not be recorded, whatever the cause."""
-    if event.name == "subagentStart" or event.parent_id not in ("", event.chat_id):
+    if event.name == "subagentStart" or event.is_subagent:
         return
     with boundary(event.name):
         is_start = event.name == "sessionStart"

@@ -7,6 +7,7 @@ the first takes the event.
 import os
 import sys
 import time
+import zlib
 from contextlib import suppress
 
 from memory_bank import files, places
@@ -27,8 +28,6 @@ def is_taken(event: Event, host: "Host") -> bool:
     is_committed = wiring.PROJECT_ARGUMENT in sys.argv[1:]
     if not is_committed and agent == event.host and not _has_rivals(event, host):
         return False
-    import zlib
-
     entry = f"{agent} {zlib.crc32(os.getcwdb())}" if is_committed else f"{agent} user"
     call_id = event.tool.id if event.tool else None
     identity = ascii((event.chat_id, event.turn_id, call_id, event.roots))

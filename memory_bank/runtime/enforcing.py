@@ -85,8 +85,7 @@ def _ask(event: Event, call: ToolCall, host: "Host", decision: Decision, project
 
 def _chat(event: Event) -> str:
     """A subagent's calls count as its parent's."""
-    chat_id = event.parent_id or event.chat_id
-    return journal.chat_key(chat_id) if chat_id else ""
+    return journal.chat_key(event.main_chat_id) if event.main_chat_id else ""
 
 
 def _approving_command() -> str:

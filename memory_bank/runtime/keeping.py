@@ -16,7 +16,7 @@ def keep(event: Event, replies: list[Sourced], answer: Mapping[str, object]) -> 
     bank = next((each.bank for each in replies if each.bank), None) or routing.Route(event).home
     if not bank or not bank.captures:
         return
-    key = journal.chat_key(event.parent_id or event.chat_id)
+    key = journal.chat_key(event.main_chat_id)
     now = time.time()
     injections = []
     for origin, text, decision in carried:
@@ -67,7 +67,7 @@ def _file_of(origin: Sourced, event: Event) -> str:
 
 
 def _subagent(event: Event) -> str:
-    if event.parent_id not in ("", event.chat_id):
+    if event.is_subagent:
         return journal.chat_key(event.chat_id)
     # What is said at a subagent's start goes to the subagent, though the event is its parent's.
     if event.name == "subagentStart":

@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import TYPE_CHECKING
 
-from memory_bank import files, git
+from memory_bank import files, git, text
 from memory_bank.bank import layouts, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, marks, waiting
@@ -65,7 +65,6 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
     banks = [bank for bank in _banks(workspace) if not bank.is_off("autoload_context")]
     if not banks:
         return None
-    from memory_bank import text
     from memory_bank.brief import compose
     from memory_bank.text import frame
 

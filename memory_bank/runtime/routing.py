@@ -5,7 +5,7 @@ import os
 from memory_bank import files, git
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import changes, journal, marks
+from memory_bank.capture import changes, journal, marks, waiting
 from memory_bank.events import Event, ToolCall
 
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
@@ -17,7 +17,7 @@ class Route:
 
     def __init__(self, event: Event) -> None:
         self._event = event
-        self._key = journal.chat_key(event.parent_id or event.chat_id)
+        self._key = journal.chat_key(event.main_chat_id)
         # The folder that the agent has moved to is among the roots, but the user did not open it.
         self.workspace = event.roots[:1] + tuple(root for root in event.roots[1:] if root != event.cwd)
         self.home = self._find_home()
@@ -189,8 +189,6 @@ class Route:
         """Where the chat's first prompts and the list of its other projects are."""
         if self.home:
             return self.home
-        from memory_bank.capture import waiting
-
         return waiting.area(self.workspace)
 
     def _joined(self) -> list[Bank]:

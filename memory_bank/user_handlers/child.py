@@ -43,12 +43,7 @@ def _run_file(path: str, events: list[Event]) -> Iterator[Message]:
     except (Exception, SystemExit) as error:
         yield _fault(path, error)
         return
-
-    served: set[str] = set()
-    for handler in handlers:
-        served.update(handler.mb_events)
-    yield {"events": sorted(served)}
-
+    yield {"events": sorted({name for handler in handlers for name in handler.mb_events})}
     for event in events:
         for handler in handlers:
             if event.name in handler.mb_events:
@@ -86,11 +81,9 @@ def _is_valid(reply: Reply) -> bool:
 
 def _fault(path: str, error: BaseException) -> Message:
     detail = " ".join(str(error).split())
-    description = f"{type(error).__name__}: {detail}"
     line = _line_of(error, path)
-    if line:
-        return {"fault": f", line {line}: {description}"}
-    return {"fault": f": {description}"}
+    place = f", line {line}" if line else ""
+    return {"fault": f"{place}: {type(error).__name__}: {detail}"}
 
 
 def _line_of(error: BaseException, path: str) -> int | None:

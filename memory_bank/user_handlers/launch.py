@@ -30,7 +30,7 @@ class Result:
 def run(paths: Iterable[str], events: Sequence[Event] = ()) -> list[Result]:
     """Run each file's handlers for these events. With no events, only load it."""
     request = pickle.dumps(events)
-    folder = _working_folder(events)
+    folder = next(filter(os.path.isdir, events[0].roots), None) if events else None
     results = [Result(path) for path in paths]
     threads = [threading.Thread(target=_run_file, args=(result, request, folder)) for result in results]
     for thread in threads:
@@ -38,14 +38,6 @@ def run(paths: Iterable[str], events: Sequence[Event] = ()) -> list[Result]:
     for thread in threads:
         thread.join()
     return results
-
-
-def _working_folder(events: Sequence[Event]) -> str | None:
-    for event in events:
-        for root in event.roots:
-            if os.path.isdir(root):
-                return root
-    return None
 
 
 def _run_file(result: Result, request: bytes, folder: str | None) -> None:

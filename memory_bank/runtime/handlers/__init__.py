@@ -6,14 +6,15 @@ from collections.abc import Callable
 from memory_bank.bank import settings
 from memory_bank.bank.model import Bank
 from memory_bank.events import Event, Reply
+from memory_bank.runtime.context import Context
+from memory_bank.runtime.replies import Sourced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.protocol import Events as Host
-    from memory_bank.runtime.context import Context
 
 # In order: nothing that is told may delay or endanger what is recorded.
-_BY_EVENT = {
+BY_EVENT = {
     "sessionStart": ("record", "briefing", "facts"),
     "beforeSubmitPrompt": ("record", "briefing", "facts", "unasked"),
     "preToolUse": ("record", "briefing"),
@@ -29,11 +30,7 @@ _BY_EVENT = {
 _GUARDED = ("preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution")
 
 
-def for_event(name: str) -> tuple[str, ...]:
-    return _BY_EVENT.get(name, ())
-
-
-def load(module: str) -> "Callable[[Context], Reply | None]":
+def load(module: str) -> Callable[[Context], Reply | None]:
     name = f"{__name__}.{module}"
     __import__(name)  # importlib would cost every hook another import
     handle: Callable[[Context], Reply | None] = sys.modules[name].handle
@@ -49,12 +46,12 @@ def guard_reply(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
     return guard.handle(event, bank, host)
 
 
-def without_bank(event: Event, *, is_broken: bool = False) -> Reply | None:
+def without_bank(event: Event, *, is_broken: bool = False) -> Sourced | None:
     """Rules-only mode writes nothing, so it cannot know what it has said: it speaks at a start alone.
 
     With `is_broken` there may be a bank that could not be found, so the chat is not told that there is none.
     """
-    is_subagents_task = event.name == "beforeSubmitPrompt" and event.parent_id not in ("", event.chat_id)
+    is_subagents_task = event.name == "beforeSubmitPrompt" and event.is_subagent
     if event.name not in ("sessionStart", "subagentStart") and not is_subagents_task:
         return None
     if settings.effective("autoload_context", {})[0] == "off":
@@ -62,8 +59,10 @@ def without_bank(event: Event, *, is_broken: bool = False) -> Reply | None:
     from memory_bank.brief import rules
     from memory_bank.facts import telling
 
-    if event.name == "sessionStart" and is_broken:
-        return Reply(context=telling.message("", telling.at_start(None, [])))
-    if event.name == "sessionStart":
-        return Reply(context=rules.without_bank())
-    return Reply(context=telling.for_subagent(telling.at_start(None, [])))
+    if event.name != "sessionStart":
+        told = telling.for_subagent(telling.at_start(None, []))
+    elif is_broken:
+        told = telling.message("", telling.at_start(None, []))
+    else:
+        told = rules.without_bank()
+    return Sourced(Reply(told), "instructions")

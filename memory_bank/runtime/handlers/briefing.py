@@ -25,7 +25,7 @@ def handle(context: Context) -> Reply | None:
         return None
     if not context.can_tell:
         return None
-    if context.is_subagent or event.name == "subagentStart":
+    if event.is_subagent or event.name == "subagentStart":
         return _instructions_once(context)
     if context.is_unrecorded and event.name == "sessionStart":  # its marks may be out of reach too
         _claim_brief(context)
@@ -43,7 +43,9 @@ def _without_marks(context: Context) -> Reply | None:
         return None
     if context.event.name == "sessionStart":
         return _brief(context)
-    if context.event.name == "subagentStart" or (context.is_subagent and context.event.name == "beforeSubmitPrompt"):
+    if context.event.name == "subagentStart" or (
+        context.event.is_subagent and context.event.name == "beforeSubmitPrompt"
+    ):
         return _instructions(context)
     if context.event.name == "beforeSubmitPrompt" and not context.event.transcript_path:
         return Reply(context=HINT)

@@ -3,6 +3,8 @@
 Most files have none, so what reads and words them is imported only once there are some.
 """
 
+from memory_bank import text
+from memory_bank.anchors import cache, subjects
 from memory_bank.bank.model import Bank
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
@@ -28,7 +30,6 @@ def handle(context: Context) -> Reply | None:
 
 
 def _notes(context: Context, paths: list[str]) -> str:
-    from memory_bank.anchors import subjects
 
     known = subjects.for_tool_hook(context.bank)
     names = known.notes_for(_keys(context.bank, paths))
@@ -39,7 +40,6 @@ def _notes(context: Context, paths: list[str]) -> str:
 
 def _keys(bank: Bank, paths: list[str]) -> list[str]:
     """What a note may call these files: their present and former paths, and after those their folders."""
-    from memory_bank.anchors import cache, subjects
 
     saved_verdicts = cache.read(bank, cache.VERDICTS)
     keys = []
@@ -67,7 +67,6 @@ def _tell(context: Context, names: list[str], superseded: set[str], path: str) -
 
 
 def _message(bank: Bank, told: "list[Note]", closing: str) -> str:
-    from memory_bank import text
     from memory_bank.anchors import verdicts
     from memory_bank.text import frame
 

@@ -1,7 +1,9 @@
 """When a command fails as one did before: what got that chat past it, and an invitation to keep a fact."""
 
+from memory_bank import text
 from memory_bank.capture.entries import Entry
 from memory_bank.events import Reply
+from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
 
 TYPE_CHECKING = False
@@ -42,13 +44,11 @@ def _wants_fact(context: Context, failure: Entry) -> bool:
 
     if not context.asks_for_lines or not lookup.was_met_before(context.bank, failure, context.key):
         return False
-    from memory_bank.facts import cues
 
     return not cues.for_command(context.bank, failure.text, failure.detail)
 
 
 def _hint(cure: "Cure") -> str:
-    from memory_bank import text
     from memory_bank.text import dates, frame
 
     when = f"On {dates.day(cure.time)}, in chat {cure.chat}"

@@ -37,11 +37,11 @@ def _record(context: Context) -> None:
         _append(context, entries)
         with boundary(event.name):  # the answer is recorded, and a later hook tries again
             _keep_facts(context, entries[0])
-            if event.name == "stop" and not context.is_subagent:
+            if event.name == "stop" and not event.is_subagent:
                 _append_unreported_edits(context)
     if event.tool:
         _follow_done_call(context, event.tool)
-    elif event.name in _BETWEEN_TURNS and not context.is_subagent:
+    elif event.name in _BETWEEN_TURNS and not event.is_subagent:
         journal.withdraw_announcement(context.bank, context.key)  # some hosts report a refusal in no other way
 
 
@@ -54,14 +54,16 @@ def _note_call(context: Context, tool: ToolCall) -> None:
 
 def _append_unreported_edits(context: Context) -> None:
     if edits := _storable(context, changes.take(context.bank, context.key)):
-        journal.append(context.bank, journal.Origin(context.chat_id, context.event.host, context.bank.branch), edits)
+        journal.append(
+            context.bank, journal.Origin(context.event.main_chat_id, context.event.host, context.bank.branch), edits
+        )
 
 
 def _append(context: Context, entries: list[Entry]) -> None:
     event = context.event
-    stamped = [entry._replace(time=time.time(), by_subagent=context.is_subagent) for entry in entries]
-    transcript = "" if context.is_subagent else event.transcript_path
-    origin = journal.Origin(context.chat_id, event.host, context.bank.branch, transcript, event.is_scripted)
+    stamped = [entry._replace(time=time.time(), by_subagent=event.is_subagent) for entry in entries]
+    transcript = "" if event.is_subagent else event.transcript_path
+    origin = journal.Origin(event.main_chat_id, event.host, context.bank.branch, transcript, event.is_scripted)
     journal.append(context.bank, origin, stamped)
 
 
@@ -81,9 +83,9 @@ def _keep_facts(context: Context, entry: Entry) -> None:
 def _of_chat(context: Context) -> list[Entry]:
     event = context.event
     kind = _KINDS[event.name]
-    if kind == "prompt" and context.is_subagent:  # its task, which the user did not type
+    if kind == "prompt" and event.is_subagent:  # its task, which the user did not type
         return []
-    if kind == "stop" and not context.is_subagent and context.host.ends_follow_up(event):
+    if kind == "stop" and not event.is_subagent and context.host.ends_follow_up(event):
         return [Entry(kind, FOLLOW_UP, id=event.turn_id)]
     said = event.text if kind in MESSAGES else ""
     return _storable(context, [Entry(kind, said, id=event.turn_id)])
@@ -118,6 +120,6 @@ def _follow_done_call(context: Context, tool: ToolCall) -> None:
     if not announcements.is_done_call(tool) or not context.bank.captures:
         return
     if context.event.name == "preToolUse":
-        announcements.announce(context.bank, context.chat_id, tool)
+        announcements.announce(context.bank, context.event.main_chat_id, tool)
     else:
         journal.withdraw_announcement(context.bank, context.key)

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from memory_bank.anchors import watch
+from memory_bank.anchors import verdicts, watch
+from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.runtime.context import Context
@@ -28,7 +29,5 @@ def handle(context: Context) -> None:
 
 
 def _any_awaits_verdict(bank: Bank, names: list[str]) -> bool:
-    from memory_bank.anchors import verdicts
-    from memory_bank.bank import notes
 
     return any(map(verdicts.Freshness(bank).awaits_verdict, notes.readable(bank, names, [])))

@@ -4,11 +4,9 @@ from memory_bank import text
 from memory_bank.capture import prompts
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
+from memory_bank.search import unasked
+from memory_bank.search.hits import Hit
 from memory_bank.text import frame, redaction
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from memory_bank.search.hits import Hit
 
 BUDGET = 1500
 _TITLE_BYTES = 120
@@ -17,7 +15,7 @@ _LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the whole).
 
 
 def handle(context: Context) -> Reply | None:
-    if not context.can_tell or context.bank.awaits_init or context.is_subagent:
+    if not context.can_tell or context.bank.awaits_init or context.event.is_subagent:
         return None
     prompt = prompts.typed(text.printable(redaction.strip_private(context.event.text)))
     if not prompt:
@@ -26,14 +24,13 @@ def handle(context: Context) -> Reply | None:
     request = prompts.request(prompt)
     if not request:
         return None
-    from memory_bank.search import unasked
 
     found = unasked.memories(context.bank, request, context.key, is_opening=is_opening)
     hits = [hit for hit in found if context.first_time(f"memory:{hit.id}")]
     return Reply(context=_framed(hits)) if hits else None
 
 
-def _framed(hits: "list[Hit]") -> str:
+def _framed(hits: list[Hit]) -> str:
     lead = _LEAD
     if len(hits) > 1 and any(hit.kind in ("chat", "log") for hit in hits):
         lead += " The latest is first, and may amend the others."
