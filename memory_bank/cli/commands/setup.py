@@ -1,19 +1,17 @@
-"""The commands that install the hooks, start a bank, change settings and check that it all works."""
+"""The commands that install the hooks, start a bank and check that it all works."""
 
 import json
 import os
 from collections.abc import Sequence
 
 import click
-from click.shell_completion import get_completion_class
 
-from memory_bank import files, guard, places, text
-from memory_bank.bank import known, layouts, progress, registration, resolver, scaffold, settings
+from memory_bank import files, guard, places
+from memory_bank.bank import known, layouts, progress, registration, resolver, scaffold
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.cli.common import (
     PATH,
-    current_bank,
     dry_run_option,
     examples,
     json_option,
@@ -23,7 +21,6 @@ from memory_bank.diagnose import demo, doctor, hook_test
 from memory_bank.events import EVENT_NAMES
 from memory_bank.guard import policy
 from memory_bank.install import installer
-from memory_bank.ops import current
 from memory_bank.user_handlers import launch, listing
 
 _NOT_IN_USE = "it is not the one in use; to use it, name it in MB_PATH"
@@ -188,58 +185,6 @@ def _other_banks(bank: Bank) -> list[str]:
     return found
 
 
-_SETTING_KEYS = [*settings.CHOICES, *settings.USER_KEYS]
-
-
-@click.command(
-    "config", epilog=examples("mb config", "mb config auto_capture strict", "mb config session_capture off --user")
-)
-@click.argument("key", required=False, type=click.Choice(_SETTING_KEYS, case_sensitive=False), metavar="[KEY]")
-@click.argument("value", required=False)
-@click.option("--user", "for_user", is_flag=True, help="Set it for all your projects, not in this bank.")
-@json_option
-def config_command(key: str | None, value: str | None, for_user: bool, as_json: bool) -> None:
-    """Show the settings and where each comes from, or set one.
-
-    The keys are auto_capture (auto, strict, off), session_capture (auto, off), autoload_context (on, off),
-    facts (auto, off) and run_model. A bank can tighten your own settings, never loosen them.
-    """
-    if key and value is not None:
-        _store_setting(key, value, for_user=for_user)
-    _show_settings([key] if key else _SETTING_KEYS, as_json=as_json)
-
-
-def _store_setting(key: str, value: str, *, for_user: bool) -> None:
-    value = _parse_setting(key, value)
-    if for_user or key in settings.USER_KEYS:
-        with files.locked(settings.user_file() + ".lock"):
-            settings.store(settings.user_file(), key, value)
-    else:
-        bank = current_bank()
-        bank.require_present()
-        with bank.locked():
-            settings.store(bank.file(settings.BANK_FILE), key, value)
-            bank.note_seen()
-
-
-def _parse_setting(key: str, value: str) -> str:
-    if key in settings.CHOICES:
-        return settings.choice(key, value, "the command")
-    return text.one_line(value)
-
-
-def _show_settings(keys: list[str], *, as_json: bool) -> None:
-    bank = current.find(os.getcwd())
-    bank_config = bank.config if bank else {}
-    data = {}
-    lines = []
-    for key in keys:
-        value, source = settings.effective(key, bank_config)
-        data[key] = {"value": value, "source": source}
-        lines.append(f"{key}={value}  ({source})")
-    report(data, "\n".join(lines), as_json=as_json)
-
-
 @click.command("doctor", epilog=examples("mb doctor", "mb doctor --fix"))
 @click.option("--fix", is_flag=True, help="Fix what is safe to fix.")
 @click.option(
@@ -310,14 +255,3 @@ def hook_test_command(event: str, agent: str | None, text: str, file: str | None
     report(data, "\n".join(lines), as_json=as_json)
     if trial.errors:
         raise SystemExit(1)
-
-
-@click.command("completion", epilog=examples('eval "$(mb completion bash)"', "mb completion fish | source"))
-@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
-@click.pass_context
-def completion_command(ctx: click.Context, shell: str) -> None:
-    """Print a completion script. In bash or zsh: eval "$(mb completion bash)"."""
-    completion_class = get_completion_class(shell)
-    assert completion_class is not None
-    completion = completion_class(ctx.find_root().command, {}, "mb", "_MB_COMPLETE")
-    click.echo(completion.source())
