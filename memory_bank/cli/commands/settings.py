@@ -15,9 +15,6 @@ from memory_bank.cli.common import (
 )
 from memory_bank.ops import current
 
-_NOT_IN_USE = "it is not the one in use; to use it, name it in MB_PATH"
-
-
 _SETTING_KEYS = [*settings.CHOICES, *settings.USER_KEYS]
 
 
