@@ -23,6 +23,17 @@ def cleaned_files(act: Act) -> list[str]:
         options, paths = getopt.gnu_getopt(rest, "dfiqxXe:", ["force", "interactive", "quiet", "exclude="])
     except getopt.GetoptError:  # a dry run, a call for help, or a flag that git refuses too
         return []
+    query = _listing_flags(options, paths)
+    # Where git refuses the folder or a path, with 128, it would clean nothing either.
+    listed = git.run(folder, "ls-files", "-z", "--others", *query, "--", *paths, settings=git.NO_HOOKS, codes=(0, 128))
+    # Without --directory a slash marks a repository of its own, which goes only with a second -f.
+    takes_repositories = "--directory" not in query and sum(flag in ("-f", "--force") for flag, _ in options) > 1
+    names = [name for name in listed.text.split("\0") if name and (takes_repositories or not name.endswith("/"))]
+    return [os.path.normpath(os.path.join(folder, name)) for name in names]
+
+
+def _listing_flags(options: list[tuple[str, str]], paths: list[str]) -> list[str]:
+    """Return the flags with which `ls-files` lists what these options of `git clean` select."""
     flags = dict(options)
     query = [f"--exclude={pattern}" for _, pattern in options if pattern]
     if "-x" not in flags:
@@ -31,12 +42,7 @@ def cleaned_files(act: Act) -> list[str]:
         query.append("--ignored")
     if "-d" not in flags and not paths:  # it leaves untracked folders alone, and these are listed with a slash
         query.append("--directory")
-    # Where git refuses the folder or a path, with 128, it would clean nothing either.
-    listed = git.run(folder, "ls-files", "-z", "--others", *query, "--", *paths, settings=git.NO_HOOKS, codes=(0, 128))
-    # Otherwise a slash marks a repository of its own, which goes only with a second -f.
-    takes_repositories = "--directory" not in query and sum(flag in ("-f", "--force") for flag, _ in options) > 1
-    names = [name for name in listed.text.split("\0") if name and (takes_repositories or not name.endswith("/"))]
-    return [os.path.normpath(os.path.join(folder, name)) for name in names]
+    return query
 
 
 def branch_switched_to(act: Act) -> str | None:
