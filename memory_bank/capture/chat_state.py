@@ -20,6 +20,7 @@ class State(TypedDict, total=False):
     ended: bool
     imported: int  # how many entries of the transcript `mb import` has read
     parts: dict[str, str]  # the same for each of the chat's transcripts, with a hash of the last entry
+    imported_until: float  # the time of the latest entry that import has read
     imported_body: int  # a checksum of the body, as of when it held nothing but what import wrote
     export: bool  # it was last imported from an export, such as SpecStory's, and not from the host's transcript
     delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
@@ -52,7 +53,7 @@ def _repaired(key: str, value: object) -> object:
         return _mapping(value)
     if key in ("transcript", "left_on"):
         return value if isinstance(value, str) and "\0" not in value else ""
-    if key in ("updated", "briefed", "left_at"):
+    if key in ("updated", "briefed", "left_at", "imported_until"):
         return _number(value, LATEST_TIME)
     if key in _COUNTS:
         return int(_number(value, _LARGEST_COUNT))

@@ -9,6 +9,7 @@ import pytest
 from benchmarks.history import typed
 from memory_bank.hosts.claude_code.rows import Reader
 from support.claude_transcript import Transcript
+from support.machine import write
 
 REFUSED = "The user doesn't want to proceed with this tool use. The tool use was rejected."
 OPENED = "<ide_opened_file>The user opened the file /shop/a.py in the IDE.</ide_opened_file>"
@@ -334,3 +335,12 @@ def test_a_prompt_that_was_edited_goes_with_all_that_followed_it(project, kept, 
     chat.save()
     record = imported(project)["c1"]
     assert said(record) == [*kept, "Show it in euros"] and "UNDONE" not in record
+
+
+def test_what_was_edited_out_of_a_record_does_not_return_from_a_renamed_transcript(project):
+    chat = Transcript(project).user("Round the total for Acme").says("It is rounded.")
+    path = chat.save()
+    write(project.private / "sessions/c1.md", imported(project)["c1"].replace("for Acme", "for a client"))
+    path.unlink()
+    chat.user("Now the tax").says("It is taxed.").save("renamed")
+    assert said(imported(project)["c1"]) == ["Round the total for a client", "Now the tax"]

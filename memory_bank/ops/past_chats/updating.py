@@ -69,14 +69,24 @@ def updated(bank: Bank, chat: Chat, parts: Sequence[Imported], owners: Owners, f
             body = _body(fresh)
             chat.state["imported_body"] = _checksum(body)
         else:
-            read_before = _filled(Chat(chat.key, chat.path), [each for each in own if not each.is_new])
+            read_before = _filled(Chat(chat.key, chat.path), _read_before(chat, own))
             body = record_union.union(_body(chat), _body(fresh), trust_times=False, merged_before=_body(read_before))
         if body != _body(chat):
             chat = _with_body(bank, chat, body, fresh)
             has_changed = True
+    chat.state["imported_until"] = max([chat.state.get("imported_until", 0), *(each.entry.time for each in own)])
     chat.state["parts"] = chat.state.get("parts", {}) | progress
     chat.state["imported"] = max(chat.state.get("imported", 0), len(found))
     return chat, has_changed
+
+
+def _read_before(chat: Chat, found: Sequence[Found]) -> list[Found]:
+    """Return the entries that an earlier import saw, so that none which the user edited or deleted comes back.
+
+    Their places tell, and so do their times, which hold after a rewind or in a transcript of another name.
+    """
+    until = chat.state.get("imported_until", 0)
+    return [each for each in found if not each.is_new or each.entry.time < until]
 
 
 def _witness(chat: Chat, found: Sequence[Found]) -> bool:
