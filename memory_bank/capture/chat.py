@@ -183,9 +183,6 @@ class Chat:
         if entry.kind in DIALOGS:
             self._take_reply(entry)
             return False
-        if entry.kind == "alive":
-            self._note_activity(entry.time)
-            return True
         if entry.kind in SIGNALS:
             self._take_signal(entry)
             return False

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
         "start",
         "stop",
         "end",
-        "alive",  # in journals of earlier releases: this chat is about to run `mb done`
     ]
 else:
     Kind = str
@@ -42,7 +41,8 @@ COMMANDS: tuple[Kind, ...] = ("passed", "failed", "ran")
 TRIED: tuple[Kind, ...] = (*COMMANDS, "refused")
 ACTIONS: tuple[Kind, ...] = (*FILES, *TRIED)
 # These change a chat's state and never appear in its record.
-SIGNALS: tuple[Kind, ...] = ("start", "stop", "end", "alive")
+SIGNALS: tuple[Kind, ...] = ("start", "stop", "end")
+KINDS: tuple[Kind, ...] = (*MESSAGES, *DIALOGS, *ACTIONS, *SIGNALS, "done", "logged", "text")
 # The text of a stop whose turn a hook's message began.
 FOLLOW_UP = "follow-up"
 # The id of an edit that git showed at the end of its turn.

@@ -8,7 +8,7 @@ from collections import namedtuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture.entries import Entry, Kind
+from memory_bank.capture.entries import KINDS, Entry, Kind
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -52,9 +52,9 @@ class Journal:
                 continue
             try:
                 origin, entry = json.loads(line)
-                if entry:
+                if entry and entry[0] in KINDS:  # another release may write other kinds
                     found.append((Origin(*origin), Entry(*entry)))
-            except (ValueError, TypeError):  # a line torn by a full disk; that hook reported it
+            except (ValueError, TypeError, KeyError):  # a line torn by a full disk; that hook reported it
                 continue
         return found
 

@@ -83,6 +83,8 @@ def test_notes_tasks_and_the_log_are_whole_and_unchanged(old):
 
 
 def test_a_running_chat_goes_on(old):
+    with (old.private / "journal" / "running.jsonl").open("a") as journal:  # a75a895 wrote this before `mb done`
+        journal.write('[["running", "cursor", "main", ""], ["alive", "", "", 1798892782.0, "", false]]\n')
     chat = old.chat("running")
     chat.answer("The export has pages.")
     chat.end()
