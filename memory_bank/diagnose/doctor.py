@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from memory_bank import places
-from memory_bank.diagnose import backup_checks, installation_checks, project_checks
+from memory_bank.diagnose import installation_checks, project_checks
 from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
 
@@ -15,14 +15,12 @@ def _checks(start: str) -> list[tuple[str, Check]]:
     """Each with the topic under which its own failure is reported."""
     return [
         ("install", installation_checks.bundles),
-        ("install", installation_checks.named_host),
         *(("hooks", partial(installation_checks.two_chats, agent)) for agent in places.HOOKED_AGENTS),
         ("guard", installation_checks.guard),
         ("handlers", installation_checks.handlers),
         ("search", installation_checks.search),
         ("events", installation_checks.deliveries),
         ("bank", partial(project_checks.bank_health, start)),
-        ("backup", partial(backup_checks.private_memory, start)),
         ("policy", partial(project_checks.policy_health, start)),
         ("leftovers", partial(project_checks.leftovers, start)),
         ("errors", partial(installation_checks.logged_errors, start)),

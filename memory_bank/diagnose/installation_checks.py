@@ -8,7 +8,6 @@ from memory_bank import files, places
 from memory_bank.capture import health
 from memory_bank.diagnose import stand_in
 from memory_bank.diagnose.finding import Finding
-from memory_bank.errors import MemoryBankError
 from memory_bank.install import bundle, installer
 from memory_bank.search import terms
 from memory_bank.text import dates
@@ -32,6 +31,7 @@ def bundles() -> Iterator[Finding]:
         yield Finding("ok", "install", f"{agent}: version {places.version()} in {places.bundle_dir(agent)}")
         for note in installer.advice(agent):
             yield Finding("note", "install", note)
+    places.current_agent()  # raises if MB_AGENT names no host
 
 
 def _installation_fault(agent: str) -> str:
@@ -51,13 +51,6 @@ def _installation_fault(agent: str) -> str:
     if outdated:
         return f"{outdated[0]} is not as `mb install` leaves it"
     return ""
-
-
-def named_host() -> Iterator[Finding]:
-    try:
-        places.current_agent()
-    except MemoryBankError as error:
-        yield Finding("problem", "install", str(error))
 
 
 def two_chats(agent: str) -> Iterator[Finding]:

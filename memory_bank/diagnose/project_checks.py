@@ -19,7 +19,8 @@ from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import predecessor
 from memory_bank.install import bundle, hook_table, installer
 from memory_bank.ops import catch_up
-from memory_bank.text import redaction
+from memory_bank.ops.archive import last_export
+from memory_bank.text import dates, redaction
 
 _LOW_SPACE = 1024 * 1024
 
@@ -41,6 +42,7 @@ def bank_health(start: str) -> Iterator[Finding]:
     yield from _pages(bank)
     yield from _recording(bank)
     yield from _log(bank)
+    yield from _backup(bank)
 
 
 def _no_bank(start: str) -> Iterator[Finding]:
@@ -117,6 +119,32 @@ def _log(bank: Bank) -> Iterator[Finding]:
         yield Finding("note", "log", message)
     if os.path.exists(log.deferred):
         yield Finding("ok", "log", f"entries are waiting for {name}; a chat adds them once git is done with the bank")
+
+
+def _backup(bank: Bank) -> Iterator[Finding]:
+    """Say where the private memory lives, and whether there is a copy of it."""
+    yield Finding("ok", "backup", f"private memory lives in {bank.private}, {_what_it_goes_with(bank)}")
+    yield _copy(bank)
+
+
+def _what_it_goes_with(bank: Bank) -> str:
+    if files.is_within(bank.private, bank.path):
+        return "and goes with the bank's folder: git has no copy of it"
+    goes = "inside .git, and goes with it: no push or clone carries it, and deleting this clone deletes it"
+    if bank.repository and bank.repository.origin_url():
+        return f"{goes}, except that your next clone on this machine gets the instructions and facts back"
+    return goes
+
+
+def _copy(bank: Bank) -> Finding:
+    how = "`mb export FILE` keeps a copy, and `mb import FILE` merges that into any clone"
+    last = last_export.load(bank)
+    if last is None:
+        return Finding("note", "backup", f"never exported from here; {how}")
+    when = f"last exported {dates.minute(last.time)} to {last.path}"
+    if not os.path.exists(last.path):
+        return Finding("note", "backup", f"{when}, which is no longer there; {how}")
+    return Finding("ok", "backup", f"{when}; {how}")
 
 
 def policy_health(start: str) -> Iterator[Finding]:

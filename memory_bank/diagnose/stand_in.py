@@ -46,9 +46,7 @@ class StandIn:
         self.mb("init")
 
     def mb(self, *arguments: str) -> None:
-        folder = places.bundle_dir(self.agent)
-        start = f"import sys; sys.path.insert(0, {folder!r}); import memory_bank.__main__"
-        command = [bundle.interpreter(folder), "-I", "-S", "-c", start, *arguments]
+        command = [*bundle.launcher(self.agent), *arguments]
         result = subprocess.run(
             command, cwd=self.project, env=self.env, capture_output=True, encoding="utf-8", check=False
         )
