@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from memory_bank import files, git, migrations
+from memory_bank import files, git, migrations, store
 from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
 
@@ -104,6 +104,10 @@ class Bank:
         bank = copy.copy(self)
         bank.private = os.devnull
         return bank
+
+    @property
+    def state(self) -> store.StateFile:
+        return store.StateFile(self.private_file(store.FILE), self.private_dir)
 
     def forgotten_keys(self) -> set[str]:
         return set(files.names_in(self.private_file(FORGOTTEN_FOLDER)))

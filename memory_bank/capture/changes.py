@@ -4,19 +4,19 @@ Tool hooks note when each call starts and ends. At the end of a turn git lists t
 chat's if it was last written during one of its calls that can write, and during no call of another chat.
 """
 
-import json
 import os
 import time
 
 from memory_bank import files, git
 from memory_bank.bank.model import Bank
-from memory_bank.capture import marks
+from memory_bank.capture import activity
 from memory_bank.capture.entries import FOUND_LATER, Entry
 from memory_bank.events import ToolCall
 
 Note = tuple[float, str, str]  # when, what happened, and the call's id or the checksum of a path
 Span = tuple[float, float]
 
+_ABOUT_CALLS = ("start", "edit", "wrote", "end", "stop")
 _TICK = 0.01  # a file's time can lag the clock by this much
 _LONGEST_CALL = 600  # seconds; a chat that has been silent for longer is taken to run nothing
 _MOST_FILES = 100
@@ -25,16 +25,16 @@ _GIT_THAT_RESTORES_NOTHING = ("add", "apply", "mv", "rm", "push", "fetch", "bran
 
 def note_start(bank: Bank, key: str, tool: ToolCall) -> None:
     if tool.kind in ("shell", "mcp"):
-        _note(bank, key, "start", tool.id)
+        activity.add(bank, key, "start", tool.id)
 
 
 def note_end(bank: Bank, key: str, tool: ToolCall, command: Entry | None) -> None:
     if tool.kind == "write":
         for path in tool.paths:
-            _note(bank, key, "edit", _checksum(path))
+            activity.add(bank, key, "edit", _checksum(path))
     elif tool.kind in ("shell", "mcp"):
         is_writer = may_write(command.text) if command else tool.kind == "mcp"
-        _note(bank, key, "wrote" if is_writer else "end", tool.id)
+        activity.add(bank, key, "wrote" if is_writer else "end", tool.id)
 
 
 def may_write(command: str) -> bool:
@@ -47,17 +47,9 @@ def may_write(command: str) -> bool:
     return any(call.role in ("action", "git") or call.program == "tee" or call.fixes_code for call in calls)
 
 
-def _mark(bank: Bank) -> str:
-    return f"{marks.CALLS}:{bank.project}"  # worktrees share a private folder, but no files
-
-
-def _note(bank: Bank, key: str, what: str, subject: str = "") -> None:
-    marks.Marks(bank, key).append(_mark(bank), json.dumps([time.time(), what, subject]))
-
-
 def _notes(bank: Bank, key: str) -> list[Note]:
-    lines = marks.Marks(bank, key).read(_mark(bank)).split("\n")
-    return [tuple(json.loads(line)) for line in lines if line.endswith('"]')]  # a full disk may tear a line
+    """Return the notes of a chat's calls in this checkout. Worktrees share a private folder, but no files."""
+    return [note[:3] for note in activity.notes(bank, key) if note[1] in _ABOUT_CALLS and note[3] == bank.project]
 
 
 def _checksum(path: str) -> str:
@@ -72,7 +64,7 @@ def take(bank: Bank, key: str) -> list[Entry]:
     turn = notes[max((at + 1 for at, note in enumerate(notes) if note[1] == "stop"), default=0) :]
     if not turn:
         return []
-    _note(bank, key, "stop")
+    activity.add(bank, key, "stop")
     spans = _spans(turn, "wrote")
     if not spans:
         return []
@@ -80,7 +72,7 @@ def take(bank: Bank, key: str) -> list[Entry]:
     written = {path: moment for path, moment in _changed_files(bank, since).items() if _is_during(moment, spans)}
     if not written:
         return []
-    others = [_notes(bank, other) for other in marks.chats_with(bank, _mark(bank), since - _LONGEST_CALL) - {key}]
+    others = [_notes(bank, other) for other in activity.active_since(bank, since - _LONGEST_CALL) - {key}]
     # The added note ends the calls that still run.
     busy = [span for each in others for span in _spans([*each, (time.time(), "stop", "")], "wrote", "end", "stop")]
     reported = [note for each in (turn, *others) for note in each if note[1] == "edit"]

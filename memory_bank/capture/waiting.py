@@ -6,7 +6,7 @@ from memory_bank.bank.model import Bank
 
 
 def area(workspace: tuple[str, ...]) -> Bank:
-    """It has the shape of a bank so that journals and marks work in it."""
+    """It has the shape of a bank so that journals and notes of activity work in it."""
     folder = places.waiting_dir()
     waiting = Bank(
         path=folder,

@@ -67,8 +67,7 @@ def note_brief(bank: Bank, chat: marks.Marks, told: Told) -> None:
         return
     with suppress(MemoryBankError, OSError):  # some may then be told twice
         chat.replace(marks.FACTS_SEEN, told.in_force)
-        for identifier in told.ids:
-            chat.claim(f"{marks.FACT}:{identifier}", identifier)
+        chat.note_facts(told.ids)
 
 
 def fit(bank: Bank | None, wanted: list[Instruction], budget: int, *, facts_budget: int = sys.maxsize) -> Told:

@@ -1,20 +1,23 @@
 """Merging journals into records, and closing finished chats with an entry in the log."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, declared, digest, journal, marks, merge
+from memory_bank.capture import activity, catalog, declared, digest, journal, marks, merge, told
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
+from memory_bank.store import StoreError
 from memory_bank.text import dates
 
 IDLE_SECONDS = 30 * 60
+_DAY = 86400
 _OTHERS_PER_HOOK = 12
 _CHATS_PER_COMMIT = 100
 _FILES_NAMED = 12
@@ -26,14 +29,24 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
         keys = _keys_for_hook(bank, own_key) if own_key else journal.pending_keys(bank)
         failures = _merge_each(bank, keys, own_key)
         failures += _merge_each(bank, merge.sweep(bank), own_key="")
-        if marks.prune(bank):
-            from memory_bank.capture import told  # most hooks come after the day's pruning
-
-            told.prune(bank)
+        _prune_daily(bank)
         if own_key:
             progress.catch_up(bank)
         if failures:
             raise failures[0]
+
+
+def _prune_daily(bank: Bank) -> None:
+    """Once a day, drop what is noted about chats that have long been quiet."""
+    stamp = bank.private_file("pruned")
+    if os.path.exists(stamp) and time.time() - os.path.getmtime(stamp) < _DAY:
+        return
+    files.write_atomic(stamp, "", mode=files.PRIVATE_FILE)
+    before = time.time() - told.KEPT_DAYS * _DAY
+    activity.prune(bank, before)
+    with suppress(StoreError):  # tomorrow will do
+        marks.prune(bank, before)
+        told.prune(bank)
 
 
 def _merge_each(bank: Bank, keys: list[str], own_key: str) -> list[Exception]:

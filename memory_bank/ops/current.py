@@ -3,10 +3,10 @@
 import os
 import time
 
-from memory_bank import files, hosts
+from memory_bank import hosts
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, marks, merge, records
+from memory_bank.capture import activity, journal, merge, records
 from memory_bank.instructions.store import Store
 from memory_bank.ops.catch_up import IDLE_SECONDS
 
@@ -33,12 +33,12 @@ def _is_in_chat(bank: Bank, nested: str) -> bool:
     named = [journal.chat_key(os.environ[name]) for name in hosts.chat_variables() if os.environ.get(name)]
     if any(_knows(bank, key) for key in named):
         return True
-    keys = files.names_in(bank.private_file(marks.FOLDER))
-    return any(marks.Marks(bank, key).has(f"{marks.NESTED}:{nested}") and _is_running(bank, key) for key in keys)
+    keys = activity.active_since(bank, 0)
+    return any(activity.has(bank, key, activity.NESTED, nested) and _is_running(bank, key) for key in keys)
 
 
 def _knows(bank: Bank, key: str) -> bool:
-    traces = (bank.private_file(marks.FOLDER, key), journal.path_of(bank, key), records.path_of(bank, key))
+    traces = (activity.path_of(bank, key), journal.path_of(bank, key), records.path_of(bank, key))
     return any(map(os.path.exists, traces))
 
 

@@ -14,7 +14,7 @@ from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import RUNS_FOLDER
-from memory_bank.capture import catalog, journal, marks, merge, records, told, waiting
+from memory_bank.capture import activity, catalog, journal, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.fixes import workarounds
@@ -37,7 +37,7 @@ NOT_TOUCHED = (
 )
 _TEMPORARY = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")  # as `files.write_atomic` names them
 # Written without the bank's lock, so a temporary file there may be in use.
-_UNLOCKED_FOLDERS = (RUNS_FOLDER, "tmp", journal.ANNOUNCED_FOLDER, marks.FOLDER)
+_UNLOCKED_FOLDERS = (RUNS_FOLDER, "tmp", journal.ANNOUNCED_FOLDER)
 
 
 class AuditLog(Protocol):
@@ -207,7 +207,7 @@ def _erase_told_in_passing(bank: Bank, key: str) -> None:
 def _erase_from_state(bank: Bank, key: str) -> None:
     area = waiting.area((bank.project,))
     files.remove(journal.path_of(area, key))
-    marks.erase(area, key)
+    files.remove(activity.path_of(area, key))
 
 
 def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
@@ -267,7 +267,8 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
     journal.withdraw_announcement(bank, key)
-    marks.erase(bank, key)
+    files.remove(activity.path_of(bank, key))
+    bank.state.forget(key)
     unread.erase(bank, key)
     catalog.update(bank, without=key)
     return shared
@@ -391,7 +392,7 @@ def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
             joined |= {keeper.private, *together}
             candidates |= together
     del candidates[bank.private]
-    is_repeat = records.is_forgotten(bank, key)  # the marks went at the first call
+    is_repeat = records.is_forgotten(bank, key)  # its notes of activity went at the first call
     worked_in = []
     namesakes = []
     for other in candidates.values():
@@ -407,9 +408,9 @@ def _joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
     """Return the banks that the chat went on to from this one, by their private folders."""
     projects = []
     with suppress(MemoryBankError, OSError):
-        projects = marks.Marks(keeper, key).contents(marks.ALSO)
+        projects = activity.joined_projects(keeper, key)
     found = {}
-    for project in filter(None, projects):
+    for project in projects:
         with suppress(MemoryBankError, OSError):
             if other := resolver.resolve(project):
                 found[other.private] = other

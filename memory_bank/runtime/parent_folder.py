@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from memory_bank import files, git, text
 from memory_bank.bank import layouts, resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, marks, waiting
+from memory_bank.capture import activity, journal, marks, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
 from memory_bank.guard import policy
@@ -29,6 +29,7 @@ _MOST_FOLDERS = 200
 _MOST_NAMED = 12
 _SKIPPED = ("node_modules", "Library", "venv", "__pycache__")
 _KEPT_SECONDS = 86400
+_ACTIVITY_KEPT_SECONDS = 30 * 86400
 
 
 def hold(event: Event, workspace: tuple[str, ...], host: "Host") -> None:
@@ -56,8 +57,7 @@ def _prune(area: Bank) -> None:
         with suppress(FileNotFoundError):  # another hook was first
             if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:
                 files.remove(path)
-    with area.locked(1):
-        marks.prune(area)
+    activity.prune(area, time.time() - _ACTIVITY_KEPT_SECONDS)
 
 
 def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:

@@ -5,7 +5,7 @@ import os
 from memory_bank import files, git
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import changes, journal, marks, waiting
+from memory_bank.capture import activity, changes, journal, waiting
 from memory_bank.events import Event, ToolCall
 
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
@@ -68,7 +68,7 @@ class Route:
         bank = self._resolve(place) or self._around(place)
         if bank is None:
             if self._is_inside(place):
-                marks.Marks(self._keeper(), self._key).claim(marks.AWAY)
+                activity.add_once(self._keeper(), self._key, activity.AWAY)
             self.only_answers = first
             return [first]
         if tool.kind != "shell":
@@ -90,7 +90,7 @@ class Route:
         return self._event.name in ("stop", "sessionEnd")
 
     def _is_away(self) -> bool:
-        return marks.Marks(self._keeper(), self._key).has(marks.AWAY)
+        return activity.has(self._keeper(), self._key, activity.AWAY)
 
     def _hand_over(self, bank: Bank) -> None:
         """Move a turn that worked in no project into a bank. The next turn may still belong elsewhere."""
@@ -171,7 +171,7 @@ class Route:
                 break
             if bank := self._resolve(holder):
                 if not bank.awaits_init:
-                    marks.Marks(bank, self._key).claim(f"{marks.NESTED}:{nested}")
+                    activity.add_once(bank, self._key, activity.NESTED, nested)
                 return bank
         return None
 
@@ -195,7 +195,7 @@ class Route:
         """The banks other than its home in which this chat has worked."""
         if not self.workspace:
             return []
-        projects = filter(None, marks.Marks(self._keeper(), self._key).contents(marks.ALSO))
+        projects = activity.joined_projects(self._keeper(), self._key)
         return list(filter(None, map(self._resolve, projects)))
 
     def _join(self, bank: Bank) -> None:
@@ -203,19 +203,18 @@ class Route:
         keeper = self._keeper()
         if not keeper.captures or not bank.captures:
             return
-        kept = marks.Marks(keeper, self._key)
-        if not kept.claim(f"{marks.ALSO}:{bank.private}", bank.project):
+        if not activity.add_once(keeper, self._key, activity.JOINED, bank.private, bank.project):
             return
         from memory_bank.capture import merge, prompts
 
         chat = merge.peek(keeper, self._key)
         brought = chat.entries  # no other bank has any of it
-        if self.home or self._is_away() or len(kept.contents(marks.ALSO)) > 1:
+        if self.home or self._is_away() or len(activity.joined_projects(keeper, self._key)) > 1:
             brought = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)][-1:]
         if brought:
             origin = journal.Origin(chat.id, self._event.host, bank.branch, is_scripted=chat.is_scripted)
             journal.append(bank, origin, brought)
-            marks.Marks(bank, self._key).claim(marks.MAIN)
+            activity.add_once(bank, self._key, activity.MAIN)
 
 
 def place_of(tool: ToolCall) -> str:

@@ -5,7 +5,7 @@ A subagent gets the instructions and facts alone.
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture import marks
+from memory_bank.capture import activity, marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Reply
 from memory_bank.guard import policy
@@ -27,9 +27,8 @@ def handle(context: Context) -> Reply | None:
         return None
     if event.is_subagent or event.name == "subagentStart":
         return _instructions_once(context)
-    if context.is_unrecorded and event.name == "sessionStart":  # its marks may be out of reach too
-        _claim_brief(context)
-        return _brief(context)
+    if event.name == "sessionStart":
+        return _brief(context) if _claim_brief(context) or context.is_unrecorded else None
     if context.marks.has(marks.BRIEF):
         return _reminder(context)
     if event.tool and not _is_main(context):
@@ -53,11 +52,11 @@ def _without_marks(context: Context) -> Reply | None:
 
 
 def _note_lost_context(context: Context) -> None:
-    context.marks.claim(marks.MAIN)
+    activity.add_once(context.bank, context.key, activity.MAIN)
     if context.event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
         context.marks.release(marks.BRIEF)
         context.marks.release(marks.INSTRUCTED)
-        context.marks.release_all(marks.FACT)
+        context.marks.release(f"{marks.FACT}:*")
         context.marks.release(marks.FACTS_DUE)
 
 
@@ -91,14 +90,14 @@ def _claim_brief(context: Context) -> bool:
         if not is_start:
             context.marks.claim(marks.HINT)
     except (OSError, MemoryBankError):
-        # A bank that cannot be written is still worth reading; recording has logged the cause.
+        # A bank that cannot be written is still worth reading, and a start comes only once.
         return is_start
     return is_first
 
 
 def _is_main(context: Context) -> bool:
     """A subagent's tool calls may look like any chat's, but its transcript has no prompt."""
-    if context.marks.has(marks.MAIN):
+    if activity.has(context.bank, context.key, activity.MAIN):
         return True
     if not context.event.chat_id:
         return False

@@ -59,8 +59,7 @@ def _news(context: Context) -> tuple[list[str], str]:
     context.marks.replace(marks.FACTS_SEEN, " ".join(current))
     added = [each for each in current.values() if each.id not in seen and not each.files]
     own = [each.id for each in reversed(added) if each.chat == context.key]
-    for identifier in own:
-        context.marks.claim(f"{marks.FACT}:{identifier}", identifier)
+    context.marks.note_facts(own)
     gone = [each for each in context.marks.contents(marks.FACT) if each in seen and each not in current]
     changes = ""
     if own:  # so that it can replace them
@@ -93,6 +92,6 @@ def _chosen(context: Context, cued: list[str], surely: list[str]) -> "list[Instr
     current = cues.in_force(context.bank, [])
     fact_ids = {each.id for each in current if each.is_fact}
     facts = [each for each in cued if each in fact_ids]
-    room = _FACTS_AT_ONCE if context.marks.count(marks.FACT) < _FACTS_A_CHAT else 0
+    room = _FACTS_AT_ONCE if len(context.marks.contents(marks.FACT)) < _FACTS_A_CHAT else 0
     chosen = set(cued).difference(facts[room:]).union(surely)
     return [each for each in current if each.id in chosen]
