@@ -21,6 +21,7 @@ _DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR")
 # Each table has a column `chat`, so that forgetting a chat is one delete in each.
 _TABLES = {
     "marks": "chat, name, content, time, PRIMARY KEY (chat, name)",  # see `capture.marks`
+    "told": "chat, time, lines",  # see `capture.told`
 }
 
 Row = Sequence[object]

@@ -1,25 +1,20 @@
-"""What hooks told each chat: a private file a chat, a JSON object a line, appended without a lock."""
+"""What hooks told each chat: in the state file, a row for each answer, with a JSON object a line."""
 
 import json
-import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from memory_bank import files
+from memory_bank import store
 from memory_bank.bank import private_values
 from memory_bank.bank.model import Bank
 from memory_bank.text import redaction
 
-FOLDER = "told"
-SUFFIX = ".jsonl"
 KEPT_DAYS = 30
 MAX_CHAT_BYTES = 1024**2
 MAX_TOTAL_BYTES = 20 * 1024**2
 _DAY = 86400
 _LATEST_TIME = 2**33
-_READ_LIMIT = 1024**3  # between two prunings a file may pass its limit
 
 # By `Injection.source`.
 SOURCES = {
@@ -48,7 +43,7 @@ class Injection(NamedTuple):
     decision: str = ""  # "deny" or "ask" if the text is the reason for one; "" for context
     detail: str = ""  # the file that it is about, or the name of the user's handler file
     subagent: str = ""  # the subagent that got it, if not the chat itself
-    dropped_before: int = 0  # how many earlier ones were pruned from this chat's file
+    dropped_before: int = 0  # how many of this chat's earlier ones were pruned
 
     @property
     def label(self) -> str:
@@ -63,15 +58,14 @@ class Injection(NamedTuple):
         return source
 
 
-def path_of(bank: Bank, key: str) -> str:
-    return bank.private_file(FOLDER, key + SUFFIX)
-
-
-def append(bank: Bank, key: str, injections: Iterable[Injection]) -> None:
+def append(bank: Bank, key: str, injections: Sequence[Injection]) -> None:
     """Redact them, and add them in one write."""
-    bank.private_dir(FOLDER)
-    # The leading newline keeps these lines apart from a torn one before them.
-    files.append(path_of(bank, key), f"\n{to_text(map(redacted, injections))}".encode())
+    bank.state.write(*_inserts(key, list(map(redacted, injections))))
+
+
+def _inserts(key: str, injections: list[Injection]) -> list[store.Statement]:
+    rows = [(key, max(each.time for each in injections), to_text(injections))] if injections else []
+    return store.inserts("told", rows)
 
 
 def redacted(injection: Injection) -> Injection:
@@ -107,69 +101,43 @@ def _from_line(line: str, key: str) -> Injection | None:
 
 
 def of_chat(bank: Bank, key: str) -> list[Injection]:
-    """Oldest first."""
-    data = files.read_bytes(path_of(bank, key), _READ_LIMIT) or b""
-    return parse(data.decode(errors="replace"), key)
+    """Return what a chat was told, oldest first."""
+    return _matching(bank, "chat = ?", key)
 
 
 def since(bank: Bank, moment: float) -> list[Injection]:
-    """Those of every chat, oldest first. A file last written before that moment is not opened."""
-    found = []
-    for key, info in _stored(bank):
-        if info.st_mtime >= moment:
-            found += [each for each in of_chat(bank, key) if each.time >= moment]
-    return sorted(found, key=lambda each: each.time)
+    """Return what every chat was told since then, oldest first."""
+    return [each for each in _matching(bank, "time >= ?", moment) if each.time >= moment]
+
+
+def _matching(bank: Bank, where: str, parameter: object) -> list[Injection]:
+    rows = bank.state.read(f"SELECT chat, lines FROM told WHERE {where} ORDER BY rowid", parameter)
+    return sorted((each for key, lines in rows for each in parse(str(lines), key)), key=lambda each: each.time)
 
 
 def keys(bank: Bank) -> list[str]:
-    """The chats that were told something, the latest first."""
-    return [key for key, _ in _stored(bank)]
-
-
-def _stored(bank: Bank) -> list[tuple[str, os.stat_result]]:
-    found = []
-    for name in files.names_in(bank.private_file(FOLDER)):
-        if name.endswith(SUFFIX):
-            key = name.removesuffix(SUFFIX)
-            with suppress(FileNotFoundError):  # forgotten just now
-                found.append((key, os.stat(path_of(bank, key))))
-    return sorted(found, key=lambda each: each[1].st_mtime_ns, reverse=True)
-
-
-def rewrite(bank: Bank, key: str, change: Callable[[list[Injection]], list[Injection]]) -> None:
-    """Replace a chat's injections, and keep what a hook appends meanwhile. The caller holds the lock."""
-    path = path_of(bank, key)
-    data = files.read_bytes(path, _READ_LIMIT) or b""
-    injections = change(parse(data.decode(errors="replace"), key))
-    content = to_text(injections).encode()
-    if content.split(b"\n")[:-1] == [line for line in data.split(b"\n") if line]:
-        return
-    bank.private_dir(FOLDER)
-    files.write_atomic(path, content, mode=files.PRIVATE_FILE, was=data.decode(errors="surrogateescape"))
-    size = os.path.getsize(path)
-    if not size:
-        files.remove(path)
-    elif size == len(content):  # a file's time stands for that of its last injection
-        written = min(max(each.time for each in injections) + 0.001, time.time())
-        os.utime(path, (written, written))
+    """Return the chats that were told something, the latest first."""
+    return [str(key) for (key,) in bank.state.read("SELECT chat FROM told GROUP BY chat ORDER BY max(time) DESC")]
 
 
 def erase_all(bank: Bank) -> None:
     """Delete what every chat was told, since any of it may quote what is being forgotten."""
-    for key in keys(bank):
-        files.remove(path_of(bank, key))
+    bank.state.delete("told")
+    bank.state.delete_damaged()
 
 
 def prune(bank: Bank) -> None:
-    """Drop the chats that have long been quiet, and the oldest of what is over a limit. The caller holds the lock."""
+    """Drop the chats that have long been quiet, and the oldest of what is over a limit."""
     oldest = time.time() - KEPT_DAYS * _DAY
     total = 0
-    for key, info in _stored(bank):
-        total += min(info.st_size, MAX_CHAT_BYTES)
-        if info.st_mtime < oldest or total > MAX_TOTAL_BYTES:
-            files.remove(path_of(bank, key))
-        elif info.st_size > MAX_CHAT_BYTES:
-            rewrite(bank, key, newest_that_fit)
+    sizes = "SELECT chat, max(time) < ?, total(length(CAST(lines AS BLOB))) FROM told GROUP BY chat"
+    for key, is_old, size in bank.state.read(f"{sizes} ORDER BY max(time) DESC", oldest):
+        total += min(size, MAX_CHAT_BYTES)
+        delete = ("DELETE FROM told WHERE chat = ?", (key,))
+        if is_old or total > MAX_TOTAL_BYTES:
+            bank.state.write(delete)
+        elif size > MAX_CHAT_BYTES:
+            bank.state.write(delete, *_inserts(key, newest_that_fit(of_chat(bank, key))))
 
 
 def newest_that_fit(injections: list[Injection]) -> list[Injection]:

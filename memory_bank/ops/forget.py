@@ -22,6 +22,7 @@ from memory_bank.instructions import curating, unread
 from memory_bank.instructions.store import Store
 from memory_bank.ops import show
 from memory_bank.search import index, index_file, semantic
+from memory_bank.store import FILE as STATE_FILE
 
 VIEW_FILE = "view.html"
 # Where a chat's words may still be. These are not ours alone to change, and are not searched.
@@ -89,14 +90,15 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
     remains = []
     for bank in banks:
         try:
-            if told.keys(bank):
+            was_told = bool(told.keys(bank))
+            told.erase_all(bank)
+            if was_told:
                 with bank.locked():
-                    told.erase_all(bank)
                     cues.clear(bank)
                     files.remove(bank.private_file(VIEW_FILE))
         except (MemoryBankError, OSError) as error:
-            folder = os.path.join(bank.private, told.FOLDER)
-            remains.append(f"{folder} may still quote it ({errors.explain(error)}); that folder can be deleted.")
+            path = os.path.join(bank.private, STATE_FILE)
+            remains.append(f"{path} may still quote it ({errors.explain(error)}); that file can be deleted.")
     return tuple(remains)
 
 
@@ -201,7 +203,7 @@ def _erase_told_in_passing(bank: Bank, key: str) -> None:
     for other in known.banks(bank, []):
         with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
             if not has_chat(other, key):
-                files.remove(told.path_of(other, key))
+                other.state.forget(key)
 
 
 def _erase_from_state(bank: Bank, key: str) -> None:

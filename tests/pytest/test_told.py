@@ -1,6 +1,5 @@
 """`mb told`: what hooks gave a chat is kept as it was sent, pruned and forgotten."""
 
-import os
 import random
 import time
 import zipfile
@@ -29,7 +28,7 @@ def injection(text="Hello", *, chat="one", moment=None, **fields):
 
 
 def kept(project):
-    return "".join(path.read_text() for path in (project.private / "told").iterdir())
+    return (project.private / "state.sqlite").read_bytes().decode(errors="replace")
 
 
 def test_a_chat_is_shown_exactly_what_its_hooks_answered(machine, project):
@@ -87,7 +86,7 @@ def test_only_what_the_answer_carried_is_kept(project, host, name, replies, expe
 
 @pytest.mark.hook_errors
 def test_a_failure_to_keep_it_loses_no_answer(machine, project):
-    write(project.private / "told", "a file in the folder's place")
+    (project.private / "state.sqlite").mkdir()
     assert "MEMORY BANK: ACTIVE" in project.chat().start()
     assert machine.hook_errors()
 
@@ -95,7 +94,7 @@ def test_a_failure_to_keep_it_loses_no_answer(machine, project):
 def test_nothing_is_kept_where_chats_are_not_recorded(project):
     project.mb("config", "session_capture", "off")
     assert project.chat().start()
-    assert not (project.private / "told").exists() and "not recorded" in project.mb("told").stdout
+    assert not told.keys(bank_of(project)) and "not recorded" in project.mb("told").stdout
 
 
 def test_any_text_survives_between_torn_lines():
@@ -113,14 +112,13 @@ def test_it_is_pruned_by_age_and_size(project, monkeypatch):
     for key, days, count in (("long", 0, 20), ("short", 1, 1), ("crowded-out", 2, 4)):
         moment = time.time() - days * 86400
         told.append(bank, key, [injection(f"Text {number}", moment=moment) for number in range(count)])
-        os.utime(told.path_of(bank, key), (moment, moment))
     assert {each.chat for each in told.since(bank, time.time() - 3600)} == {"long"}
     told.prune(bank)
     left = told.of_chat(bank, "long")
     assert told.keys(bank) == ["long", "short"]
     assert left[-1].text == "Text 19" and 0 < left[0].dropped_before == 20 - len(left)
 
-    os.utime(told.path_of(bank, "short"), (1, 1))
+    bank.state.write(("UPDATE told SET time = 1 WHERE chat = 'short'", ()))
     project.chat().work("Paint the shed")
     assert "short" not in told.keys(bank) and "long" in told.keys(bank)
 

@@ -3,7 +3,7 @@
 from memory_bank import files
 from memory_bank.bank import log_merge, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import records, told
+from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import forget
 from memory_bank.ops.archive.members import Members, Merged
@@ -27,7 +27,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
             if records.times_forgotten(bank, key) >= times:
                 continue
             records.mark_forgotten(bank, key, times)  # so that `forget` knows a chat that is only in the log
-            files.remove(told.path_of(bank, key))
+            bank.state.forget(key)
             is_shared = any(name.endswith(f"_{key}.md") for name in shared_records)
             if forget.has_chat(bank, key) or key in logged or is_shared:
                 _erase(bank, key, tally, with_log=key not in logged_for_team)
