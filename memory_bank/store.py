@@ -22,6 +22,8 @@ _DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR")
 _TABLES = {
     "marks": "chat, name, content, time, PRIMARY KEY (chat, name)",  # see `capture.marks`
     "told": "chat, time, lines",  # see `capture.told`
+    "learnt": "chat, mark, PRIMARY KEY (chat, mark)",  # see `instructions.unread`
+    "printed": "chat, mark",  # the same
 }
 
 Row = Sequence[object]

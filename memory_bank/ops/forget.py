@@ -18,7 +18,7 @@ from memory_bank.capture import activity, catalog, journal, merge, records, told
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.fixes import workarounds
-from memory_bank.instructions import curating, unread
+from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store
 from memory_bank.ops import show
 from memory_bank.search import index, index_file, semantic
@@ -271,7 +271,6 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     journal.withdraw_announcement(bank, key)
     files.remove(activity.path_of(bank, key))
     bank.state.forget(key)
-    unread.erase(bank, key)
     catalog.update(bank, without=key)
     return shared
 

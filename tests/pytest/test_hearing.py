@@ -285,6 +285,5 @@ def test_a_forgotten_chat_leaves_no_trace(project):
     for flags in ((), ("--done",), ("--all",)):
         project.mb("learn", *flags)
     project.mb("forget", chat.id)
-    assert not (project.private / unread.FOLDER / chat.id).exists()
-    assert chat.id not in (project.private / "learning.json").read_text()
+    assert chat.id.encode() not in (project.private / "state.sqlite").read_bytes()
     assert learnt(project, "--all") == []
