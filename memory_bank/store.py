@@ -24,6 +24,7 @@ _TABLES = {
     "told": "chat, time, lines",  # see `capture.told`
     "learnt": "chat, mark, PRIMARY KEY (chat, mark)",  # see `instructions.unread`
     "printed": "chat, mark",  # the same
+    "announced": "chat PRIMARY KEY, announcement",  # see `capture.announcements`
 }
 
 Row = Sequence[object]

@@ -5,18 +5,17 @@ short checksums, which tell two calls apart and give no text away.
 """
 
 import json
-import os
 import re
 import time
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
-from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
+from memory_bank.store import StoreError
 
 # An approval can wait for hours, but only the call's own words prove that it did.
 _KEPT_SECONDS = 12 * 3600
@@ -53,8 +52,13 @@ def announce(bank: Bank, chat_id: str, tool: ToolCall) -> None:
         said = " ".join(str(value) for value in tool.arguments.values())
     is_indirect = bool(re.search(_INDIRECT_SUMMARY, tool.command))
     announcement = Announcement(chat_id, bank.project, time.time(), sorted(_words(said)), is_mcp, is_indirect)
-    path = os.path.join(bank.private_dir(journal.ANNOUNCED_FOLDER), journal.chat_key(chat_id))
-    files.write_atomic(path, json.dumps(announcement), mode=files.PRIVATE_FILE)
+    bank.state.write(("REPLACE INTO announced VALUES (?, ?)", (journal.chat_key(chat_id), json.dumps(announcement))))
+
+
+def withdraw(bank: Bank, key: str) -> None:
+    """Note that the chat is no longer about to run `mb done`."""
+    with suppress(StoreError):  # the announcement then lapses with time
+        bank.state.delete("announced", "chat = ?", key)
 
 
 def _words(said: str) -> set[int]:
@@ -76,23 +80,16 @@ def caller(bank: Bank, summary: str, other_texts: Sequence[str], named_by_shell:
     chat_ids = [*(each.chat_id for each in found), *named_by_shell]
     if not chat_ids:
         return ""
-    journal.withdraw_announcement(bank, journal.chat_key(chat_ids[0]))
+    withdraw(bank, journal.chat_key(chat_ids[0]))
     return chat_ids[0]
 
 
 def _standing(bank: Bank) -> Iterator[Announcement]:
-    for name in files.names_in(bank.private_file(journal.ANNOUNCED_FOLDER)):
-        if name.startswith("."):  # being written
-            continue
-        try:
-            announcement = Announcement(*json.loads(files.read_text(bank.private_file(journal.ANNOUNCED_FOLDER, name))))
-            is_current = _age(announcement) < _KEPT_SECONDS
-        except (ValueError, TypeError, MemoryBankError):  # withdrawn just now, or damaged
-            continue
-        if is_current:
-            yield announcement
-        else:
-            journal.withdraw_announcement(bank, name)
+    with suppress(StoreError, ValueError, TypeError):  # busy, or damaged
+        for (saved,) in bank.state.read("SELECT announcement FROM announced"):
+            announcement = Announcement(*json.loads(saved))
+            if _age(announcement) < _KEPT_SECONDS:
+                yield announcement
 
 
 def _age(announcement: Announcement) -> float:

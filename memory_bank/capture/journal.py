@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     pass
 
 FOLDER = "journal"
-ANNOUNCED_FOLDER = "announced"  # see `announcements`
 SUFFIX = ".jsonl"
 _SAFE = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
 
@@ -87,11 +86,6 @@ def append(bank: Bank, origin: Origin, entries: list[Entry]) -> None:
     # The leading newline keeps these lines apart from a torn one before them.
     data = ("\n" + "\n".join(lines) + "\n").encode(errors="backslashreplace")
     files.append(path_of(bank, chat_key(origin.chat_id)), data)
-
-
-def withdraw_announcement(bank: Bank, key: str) -> None:
-    """The chat is no longer about to run `mb done`."""
-    files.remove(bank.private_file(ANNOUNCED_FOLDER, key))
 
 
 def read(path: str) -> Journal:

@@ -38,7 +38,7 @@ NOT_TOUCHED = (
 )
 _TEMPORARY = re.compile(r"\..+\.[0-9a-f]{8}\.tmp")  # as `files.write_atomic` names them
 # Written without the bank's lock, so a temporary file there may be in use.
-_UNLOCKED_FOLDERS = (RUNS_FOLDER, "tmp", journal.ANNOUNCED_FOLDER)
+_UNLOCKED_FOLDERS = (RUNS_FOLDER, "tmp")
 
 
 class AuditLog(Protocol):
@@ -268,7 +268,6 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     spent = [each.path for each in merge.spent_journals(bank) if each.key == key]
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
-    journal.withdraw_announcement(bank, key)
     files.remove(activity.path_of(bank, key))
     bank.state.forget(key)
     catalog.update(bank, without=key)

@@ -8,6 +8,7 @@ import time
 import pytest
 import yaml
 
+from memory_bank.bank import resolver
 from support import mcp
 
 DAY = 86400
@@ -163,9 +164,8 @@ def test_an_announcement_that_came_to_nothing_takes_no_summary(project, two_chat
     elif ending == "stopped":
         first.stop()
     else:
-        path = project.private / "announced" / first.id
-        chat_id, folder, moment, *rest = json.loads(path.read_text())
-        path.write_text(json.dumps([chat_id, folder, moment - DAY, *rest]))
+        day_back = "UPDATE announced SET announcement = json_set(announcement, '$[2]', ?)"
+        assert resolver.resolve(str(project.path)).state.write((day_back, (time.time() - DAY,))) == 1
     assert done_by(project, "Finished") == second.id
 
 
