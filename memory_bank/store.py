@@ -25,6 +25,7 @@ _TABLES = {
     "learnt": "chat, mark, PRIMARY KEY (chat, mark)",  # see `instructions.unread`
     "printed": "chat, mark",  # the same
     "announced": "chat PRIMARY KEY, announcement",  # see `capture.announcements`
+    "recent": "chat, row",  # see `capture.catalog`
 }
 
 Row = Sequence[object]

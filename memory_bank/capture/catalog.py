@@ -1,17 +1,16 @@
-"""A small cache of the latest chats on each branch, so that no hook lists ten thousand records."""
+"""The latest chats on each branch, cached in the state file so that no hook lists ten thousand records."""
 
 import json
 import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from memory_bank import files
+from memory_bank import store
 from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, records
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
 
-FILE = "recent.json"
 _PER_BRANCH = 6
 _UNLOGGED_PER_BRANCH = 150
 _LINES_PER_BRANCH = 12
@@ -60,10 +59,18 @@ def _is_random(key: str) -> bool:
 
 
 def load(bank: Bank) -> list[Row]:
-    """Newest first."""
+    """Return the rows, newest first. While the state file cannot be read they come from the records."""
     try:
-        return [_row(*saved) for saved in json.loads(files.read_text(bank.private_file(FILE)))]
-    except (ValueError, TypeError, LookupError, MemoryBankError):
+        return _saved(bank)
+    except store.StoreError:
+        return _rebuild(bank)
+
+
+def _saved(bank: Bank) -> list[Row]:
+    saved = bank.state.read("SELECT row FROM recent ORDER BY rowid")
+    try:
+        return [_row(*json.loads(row)) for (row,) in saved] or _rebuild(bank)
+    except (ValueError, TypeError, LookupError):
         return _rebuild(bank)
 
 
@@ -98,7 +105,7 @@ def _rebuild(bank: Bank) -> list[Row]:
 
 def update(bank: Bank, changed: Iterable[Row] = (), *, without: str = "") -> None:
     """Add or replace rows, and drop the one whose key is `without`. The caller holds the lock."""
-    rows = {row.key: row for row in (*load(bank), *changed) if row.key != without}
+    rows = {row.key: row for row in (*_saved(bank), *changed) if row.key != without}
     kept: list[Row] = []
     counts: dict[tuple[str, bool, bool], int] = {}
     lines: dict[str, int] = {}
@@ -112,4 +119,5 @@ def update(bank: Bank, changed: Iterable[Row] = (), *, without: str = "") -> Non
             is_kept = is_kept or lines[row.left.branch] <= _LINES_PER_BRANCH
         if is_kept:
             kept.append(row)
-    files.write_atomic(bank.private_file(FILE), json.dumps(kept[:_MOST_ROWS]), mode=files.PRIVATE_FILE)
+    saved = [(row.key, json.dumps(row)) for row in kept[:_MOST_ROWS]]
+    bank.state.write(("DELETE FROM recent", ()), *store.inserts("recent", saved))

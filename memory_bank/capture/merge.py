@@ -14,6 +14,7 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, records
 from memory_bank.capture.chat import Chat
+from memory_bank.store import StoreError
 
 SPENT_FOLDER = "spent"
 _GRACE_SECONDS = 120
@@ -105,8 +106,11 @@ class Batch:
         """List the saved chats in the catalog, and only then retire their journals, by which a brief finds them too."""
         rows, merged = self._rows, self._merged
         self._rows, self._merged = [], []
-        if rows:
-            catalog.update(self._bank, rows)
+        try:
+            if rows:
+                catalog.update(self._bank, rows)
+        except StoreError:  # the journals stay, and a later merge tries again
+            return
         for key, each in merged:
             _retire(self._bank, each.path, key, each)
 

@@ -14,7 +14,7 @@ from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import RUNS_FOLDER
-from memory_bank.capture import activity, catalog, journal, merge, records, told, waiting
+from memory_bank.capture import activity, journal, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.fixes import workarounds
@@ -261,7 +261,7 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     for copy in _copies_of_chat(bank, key):
         for path in (records.path_of(bank, copy), journal.path_of(bank, copy)):
             files.remove(path)
-        catalog.update(bank, without=copy)
+        bank.state.forget(copy)
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
     shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]
@@ -270,7 +270,6 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
         files.remove(path)
     files.remove(activity.path_of(bank, key))
     bank.state.forget(key)
-    catalog.update(bank, without=key)
     return shared
 
 

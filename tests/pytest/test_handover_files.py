@@ -199,7 +199,7 @@ def test_a_shared_record_is_read_in_its_own_zone(project):
     for name in ("sessions", "spent"):
         for path in (project.private / name).iterdir():
             path.unlink()
-    (project.private / "recent.json").unlink()
+    (project.private / "state.sqlite").unlink()
     [shared] = (project.bank / "session").iterdir()
     assert 'zone: "-1100"' in shared.read_text()
     [reason] = project.json("why", "a.py", env={"TZ": "AAA-13"})["results"]

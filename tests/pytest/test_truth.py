@@ -163,7 +163,7 @@ def test_an_earlier_releases_record_is_judged_anew_and_not_rewritten(project):
         "- Edited `cart.js`\n- Failed `bun test | tail`\n  > error: logged on purpose\n  > 0 fail\n- Passed `npx tsc`\n"
     )
     path = write(project.private / "sessions" / "old.md", record)
-    (project.private / "recent.json").unlink(missing_ok=True)
+    (project.private / "state.sqlite").unlink(missing_ok=True)
     told, shown = handover(project), project.mb("show", "old").stdout
     assert "Goal: the cart total" in told and "passed" not in told and "failing" not in told
     assert "Failed" not in shown and "- Ran `npx tsc`" in shown
