@@ -4,11 +4,12 @@ To change what is stored, add a step to the end of `STEPS`. A step may be interr
 a folder that is up to date already. It follows no link, since a private folder can arrive in a stranger's archive.
 """
 
+import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from memory_bank import files
+from memory_bank import files, store
 from memory_bank.errors import MemoryBankError
 
 VERSION_FILE = "version"  # in the private folder: how many of the steps it has been through
@@ -22,9 +23,47 @@ def delete_old_indexes(private: str) -> None:
             files.remove(os.path.join(private, name))
 
 
+def move_into_state_file(private: str) -> None:
+    """Move what chats were told, what `mb learn` has read and the catalog into the state file, and delete old marks."""
+    import shutil  # every hook loads this module, and only one needs this
+
+    state = store.StateFile(files.unlinked(os.path.join(os.path.realpath(private), store.FILE)), lambda: None)
+    for path in _plain_files(os.path.join(private, "told")):
+        row = (os.path.basename(path).removesuffix(".jsonl"), os.path.getmtime(path))
+        state.write(
+            ("DELETE FROM told WHERE chat = ? AND time = ?", row), *store.inserts("told", [(*row, _text(path))])
+        )
+    learnt = _plain_files(os.path.join(private, "learnt"))
+    rows = [(os.path.basename(path), mark) for path in learnt for mark in ("", *_text(path).split())]
+    statements = store.inserts("learnt", rows)
+    catalog = os.path.join(private, "recent.json")
+    with suppress(ValueError, TypeError, LookupError):  # a damaged one is rebuilt
+        if catalog in _plain_files(private):
+            listed = [(str(each[0]), json.dumps(each)) for each in json.loads(_text(catalog))]
+            statements += [("DELETE FROM recent", ()), *store.inserts("recent", listed)]
+    if statements:
+        state.write(*statements)
+    files.remove(catalog)
+    files.remove(os.path.join(private, "learning.json"))
+    for name in ("told", "learnt", "marks", "announced"):
+        shutil.rmtree(os.path.join(private, name), ignore_errors=True)  # it refuses a link
+
+
+def _plain_files(folder: str) -> list[str]:
+    """Return the paths of the files in a folder, but none that is hidden or reached through a link."""
+    names = [] if os.path.islink(folder) else files.names_in(folder)
+    paths = [os.path.join(folder, name) for name in names if not name.startswith(".")]
+    return [path for path in paths if os.path.isfile(path) and not os.path.islink(path)]
+
+
+def _text(path: str) -> str:
+    return (files.read_bytes(path, limit=1024**3) or b"").decode(errors="replace")
+
+
 # A step's number is its place here, so never remove or reorder one.
 STEPS: list[Callable[[str], None]] = [
     delete_old_indexes,  # 1
+    move_into_state_file,  # 2
 ]
 
 
