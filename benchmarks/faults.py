@@ -1,7 +1,9 @@
 """Eight chats at once beside commands and hand edits, with processes killed, the disk filled and the index corrupted.
 
+The chats contend for the state file, which is also held, corrupted, or with `--read-only-state` mounted read-only.
 It runs in a mount namespace of its own, where the project lies on a small file system that can really be filled.
-A hook has *finished* if it exited 0 and logged no error; its event must then be in the record exactly once.
+A hook has *finished* if it exited 0 and logged no error but about the state file; its event must then be in the
+record exactly once.
 A fact must be in the store exactly once if its command finished, or if its answer is in a record at all.
 Each seed prints one JSON object. A storm that fails keeps its evidence in a folder, which that object names.
 """
@@ -14,6 +16,7 @@ import random
 import re
 import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -32,6 +35,7 @@ CHATS = 8
 KILLED_SHARE = 0.1
 SHRINKS_KEPT = 5
 FACTS = "instructions.md"
+STATE = "state.sqlite"
 REPEATED_SHARE = 0.05  # hosts deliver some events twice
 
 
@@ -102,9 +106,13 @@ class Storm:
         errors = state / "errors.jsonl"
         if not errors.exists():
             return has_succeeded
-        self.counts["hook runs that reported an error"] += 1
-        self._require_expected(errors.read_text())
+        logged = errors.read_text()
         errors.unlink()
+        self._require_expected(logged)
+        if logged.strip() and all(STATE in line for line in logged.split("\n") if line):
+            self.counts["hook runs without the state file"] += 1
+            return has_succeeded  # recording must not depend on it
+        self.counts["hook runs that reported an error"] += 1
         return False
 
     def _expect(self, place: str, token: str, *, has_finished: bool) -> None:
@@ -116,7 +124,7 @@ class Storm:
     def _require_expected(self, errors: str) -> None:
         for line in filter(None, errors.split("\n")):
             self.errors.append(line)
-            if not any(cause in line.lower() for cause in ("no space", "search index", "has held")):
+            if not any(cause in line.lower() for cause in ("no space", "search index", "has held", STATE)):
                 self.violations.append(f"unexpected hook error: {line}")
 
     def commands(self) -> None:
@@ -145,6 +153,7 @@ class Storm:
             if step % 3 == 0:
                 self._fill_disk(dice.uniform(0.2, 0.6))
             elif step % 3 == 1:
+                self._hold_state(dice.uniform(0.5, 2))
                 self._corrupt_caches(dice)
             else:
                 self.counts["hand edits"] += 1
@@ -166,9 +175,15 @@ class Storm:
         filler.unlink()
         self.counts["full disks"] += 1
 
+    def _hold_state(self, seconds: float) -> None:
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(self.private / STATE)) as holder:
+            holder.execute("BEGIN EXCLUSIVE")
+            self.is_over.wait(seconds)
+            self.counts["holds of the state file"] += 1
+
     def _corrupt_caches(self, dice: random.Random) -> None:
-        for path in (*self.private.glob("index*.sqlite"), self.private / "recent.json"):
-            with contextlib.suppress(FileNotFoundError), path.open("r+b") as file:
+        for path in (*self.private.glob("index*.sqlite"), self.private / STATE):
+            with contextlib.suppress(OSError), path.open("r+b") as file:
                 file.seek(dice.randrange(os.fstat(file.fileno()).st_size + 1))
                 file.write(dice.randbytes(2000))
         self.counts["corruptions"] += 1
@@ -264,15 +279,21 @@ def judge(storm: Storm, events: int, evidence: Path | None) -> dict[str, Any]:
     return report
 
 
-def _on_small_disk(seed: int, events: int, evidence: Path | None) -> dict[str, Any]:
+def _on_small_disk(seed: int, events: int, evidence: Path | None, *, is_state_read_only: bool) -> dict[str, Any]:
     with harness.machine() as machine:
         disk = machine.root / "disk"
         disk.mkdir()
         subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", disk], check=True)
         try:
-            return judge(Storm(machine, machine.project("disk/shop"), seed), events, evidence)
+            storm = Storm(machine, machine.project("disk/shop"), seed)
+            machine.fire("sessionStart", storm.project, harness.new_id())  # this makes the state file
+            if is_state_read_only:  # the namespace's root would ignore a file's mode
+                subprocess.run(
+                    ["mount", "--bind", "-o", "ro", storm.private / STATE, storm.private / STATE], check=True
+                )
+            return judge(storm, events, evidence)
         finally:
-            subprocess.run(["umount", disk], check=True)
+            subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def main() -> None:
@@ -280,6 +301,7 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=5000)
     parser.add_argument("--seed", "--seeds", dest="seeds", type=int, nargs="+", default=[1], help="a storm for each")
     parser.add_argument("--evidence", type=Path, help="where to keep it; by default, among temporary files")
+    parser.add_argument("--read-only-state", action="store_true", help="mount the state file read-only")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if not options.inside:
@@ -287,7 +309,7 @@ def main() -> None:
         os.execvp("unshare", ["unshare", "--map-root-user", "--mount", *again])
     failures = []
     for seed in options.seeds:
-        report = _on_small_disk(seed, options.events, options.evidence)
+        report = _on_small_disk(seed, options.events, options.evidence, is_state_read_only=options.read_only_state)
         print(json.dumps(report, indent=2), flush=True)
         if "evidence" in report:
             failures.append(f"Seed {seed} failed. Its evidence is in {report['evidence']}")

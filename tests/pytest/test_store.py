@@ -1,70 +1,56 @@
-"""Instructions and facts outlive the clone that they were saved in."""
+"""The state file: chats are recorded without it, it renews itself, and what is deleted from it is gone."""
 
-import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from support.machine import Project, snapshot
+from memory_bank import store
+from memory_bank.bank import resolver
+from memory_bank.capture import activity, marks
 
-FACT = "The ledger tests need a running Postgres container."
-RULE = "Never touch the generated walrus files."
-ORIGIN = "https://git.example.invalid/acme/shop.git"
-
-
-def clone(source, name="clone", origin=ORIGIN):
-    made = Project(source.machine, source.path.parent / name)
-    source.git("clone", "--quiet", ".", made.path)
-    made.git("remote", "set-url", "origin", origin)
-    return made
+BRIEF = "MEMORY BANK: ACTIVE"
 
 
-def delete(project):
-    project.machine.wait_for_refresh()
-    shutil.rmtree(project.path)
+@pytest.mark.hook_errors
+def test_while_it_is_busy_a_chat_is_recorded_and_told_only_the_brief(project):
+    project.chat().work("Paint the shed")
+    chat = project.chat()
+    with closing(sqlite3.connect(project.private / store.FILE)) as holder:
+        holder.execute("BEGIN EXCLUSIVE")
+        assert "Paint the shed" in chat.start()
+        assert not chat.prompt("Round the invoice totals")
+        chat.fire("afterFileEdit", file_path=str(project.write("totals.py", "x = 1\n")))
+        chat.fire("stop")
+    assert "Round the invoice totals" in project.records()[chat.id] and "totals.py" in project.records()[chat.id]
+    assert "Round the invoice totals" in project.chat().start()
 
 
-def is_in_state(machine, words):
-    return any(words.encode() in content for content in snapshot(machine.state).values())
+@pytest.mark.parametrize("sound_bytes", [0, 150, 4096])
+def test_a_damaged_file_is_set_aside_until_something_is_forgotten(project, sound_bytes):
+    earlier = project.chat().work("Paint the shed")
+    path = project.private / store.FILE
+    path.write_bytes(path.read_bytes()[:sound_bytes].ljust(path.stat().st_size, b"\xee"))
+    chat = project.chat()
+    assert "Paint the shed" in chat.start()
+    assert BRIEF in project.mb("told", chat.id).stdout
+    assert path.with_suffix(".sqlite.damaged").exists()
+    project.mb("forget", earlier.id)
+    assert [each.name for each in project.private.glob("state.*")] == [store.FILE]
 
 
-@pytest.fixture
-def first(project):
-    project.commit()
-    made = clone(project)
-    made.chat("first-chat").answer(f"Done.\n\nFor later chats: {FACT}")
-    made.mb("remember", RULE)
-    return made
+def test_of_eight_racing_claims_one_wins(project):
+    bank = resolver.resolve(str(project.path))
+    with ThreadPoolExecutor(8) as pool:
+        assert sum(pool.map(lambda _: marks.Marks(bank, "one").claim("hint"), range(8))) == 1
+        assert sum(pool.map(lambda _: activity.add_once(bank, "one", activity.JOINED, "kit"), range(8))) == 1
 
 
-@pytest.mark.parametrize(("name", "origin"), [("clone", ORIGIN), ("elsewhere", "git@git.example.invalid:acme/shop")])
-def test_a_new_clone_has_them_back(project, first, name, origin):
-    delete(first)
-    brief = clone(project, name, origin).chat().start()
-    assert brief.count(FACT) == brief.count(RULE) == 1
-
-
-def test_no_other_project_gets_them(machine, project, first):
-    delete(first)
-    fork = clone(project, origin="https://git.example.invalid/stranger/shop.git")
-    assert FACT not in fork.chat().start()
-    unrelated = machine.project("unrelated", storage=None, git=False)
-    unrelated.git("init", "--quiet")
-    unrelated.mb("init")
-    unrelated.commit("Another history")
-    assert FACT not in clone(unrelated, "namesake").chat().start()
-    assert FACT in clone(project, "again").chat().start()
-
-
-def test_forget_reaches_the_copy(machine, project, first):
-    assert is_in_state(machine, FACT) and is_in_state(machine, RULE)
-    delete(first)
-    second = clone(project, "second")
-    second.mb("forget", second.json("list", "instructions")["instructions"][0]["id"])
-    assert not is_in_state(machine, RULE)
-    second.mb("forget", "first-chat")
-    assert not is_in_state(machine, FACT)
-
-
-def test_what_was_deleted_by_hand_stays_deleted(machine, first):
-    (first.private / "instructions.md").unlink()
-    assert FACT not in first.chat().start() and not is_in_state(machine, FACT)
+def test_forgetting_a_chat_overwrites_its_rows_and_keeps_the_others(project):
+    bank = resolver.resolve(str(project.path))
+    marks.Marks(bank, "gone").claim("hint", "zeppelin " * 5000)
+    marks.Marks(bank, "kept").claim("hint", "walrus")
+    bank.state.forget("gone")
+    assert b"zeppelin" not in (project.private / store.FILE).read_bytes()
+    assert marks.Marks(bank, "kept").read("hint") == "walrus"
