@@ -24,7 +24,7 @@ def delete_old_indexes(private: str) -> None:
 
 
 def move_into_state_file(private: str) -> None:
-    """Move what chats were told, what `mb learn` has read and the catalog into the state file, and delete old marks."""
+    """Move what chats were told, their marks, what `mb learn` has read and the catalog into the state file."""
     import shutil  # every hook loads this module, and only one needs this
 
     state = store.StateFile(files.unlinked(os.path.join(os.path.realpath(private), store.FILE)), lambda: None)
@@ -35,7 +35,7 @@ def move_into_state_file(private: str) -> None:
         )
     learnt = _plain_files(os.path.join(private, "learnt"))
     rows = [(os.path.basename(path), mark) for path in learnt for mark in ("", *_text(path).split())]
-    statements = store.inserts("learnt", rows)
+    statements = store.inserts("learnt", rows) + _old_marks(private)
     catalog = os.path.join(private, "recent.json")
     with suppress(ValueError, TypeError, LookupError):  # a damaged one is rebuilt
         if catalog in _plain_files(private):
@@ -47,6 +47,22 @@ def move_into_state_file(private: str) -> None:
     files.remove(os.path.join(private, "learning.json"))
     for name in ("told", "learnt", "marks", "announced"):
         shutil.rmtree(os.path.join(private, name), ignore_errors=True)  # it refuses a link
+
+
+def _old_marks(private: str) -> list[store.Statement]:
+    """Return the statements that keep each chat's marks. Those about where it works become notes in `activity/`."""
+    rows = []
+    folder, activity = (files.unlinked(os.path.join(os.path.realpath(private), name)) for name in ("marks", "activity"))
+    for key in files.names_in(folder):
+        for path in _plain_files(os.path.join(folder, key)):
+            name, written = os.path.basename(path), os.path.getmtime(path)
+            if name.startswith(("also.", "away", "main")):
+                note = [written, "joined" if name.startswith("also.") else name, _text(path), ""]
+                files.make_private_dir(activity)
+                files.append(files.unlinked(os.path.join(activity, key)), f"\n{json.dumps(note)}".encode())
+            elif not name.startswith("calls."):
+                rows.append((key, name.replace(".", ":"), _text(path), written))
+    return store.inserts("marks", rows)
 
 
 def _plain_files(folder: str) -> list[str]:

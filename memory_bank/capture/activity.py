@@ -14,7 +14,7 @@ FOLDER = "activity"
 
 # What happened. `changes` has the words for calls.
 AWAY = "away"  # the chat has acted in a root that has no bank
-JOINED = "joined"  # it works in another bank too; the subject is that bank's private folder
+JOINED = "joined"  # it works in another bank too; the subject is that bank's project
 MAIN = "main"  # it is no subagent
 NESTED = "nested"  # it has acted in a repository inside the project; the subject is that repository's root
 
@@ -25,18 +25,18 @@ def path_of(bank: Bank, key: str) -> str:
     return bank.private_file(FOLDER, key)
 
 
-def add(bank: Bank, key: str, what: str, subject: str = "", project: str = "") -> Note:
-    note = (time.time(), what, subject, project or bank.project)
+def add(bank: Bank, key: str, what: str, subject: str = "") -> Note:
+    note = (time.time(), what, subject, bank.project)
     bank.private_dir(FOLDER)
     files.append(path_of(bank, key), f"\n{json.dumps(note)}".encode())
     return note
 
 
-def add_once(bank: Bank, key: str, what: str, subject: str = "", project: str = "") -> bool:
+def add_once(bank: Bank, key: str, what: str, subject: str = "") -> bool:
     """Add a note unless the chat has it. Of several racing callers, the one whose line comes first gets True."""
     if has(bank, key, what, subject):
         return False
-    own = add(bank, key, what, subject, project)
+    own = add(bank, key, what, subject)
     return own == next((note for note in notes(bank, key, what) if note[2] == subject), None)
 
 
@@ -53,7 +53,7 @@ def notes(bank: Bank, key: str, what: str = "") -> list[Note]:
 
 def joined_projects(bank: Bank, key: str) -> list[str]:
     """Return a project for each other bank in which the chat works."""
-    return list({private: project for _, _, private, project in notes(bank, key, JOINED)}.values())
+    return list(dict.fromkeys(note[2] for note in notes(bank, key, JOINED)))
 
 
 def active_since(bank: Bank, moment: float) -> set[str]:

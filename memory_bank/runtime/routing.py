@@ -203,7 +203,8 @@ class Route:
         keeper = self._keeper()
         if not keeper.captures or not bank.captures:
             return
-        if not activity.add_once(keeper, self._key, activity.JOINED, bank.private, bank.project):
+        has_joined = any(other.private == bank.private for other in self._joined())
+        if has_joined or not activity.add_once(keeper, self._key, activity.JOINED, bank.project):
             return
         from memory_bank.capture import merge, prompts
 
