@@ -42,6 +42,7 @@ class StateFile:
     def __init__(self, path: str, make_folder: Callable[[], object]) -> None:
         self._path = path
         self._make_folder = make_folder
+        self._wait = _BUSY_SECONDS
 
     def read(self, sql: str, *parameters: object) -> list[Any]:
         """Return the rows of a query. Without a file there are none, and none is made."""
@@ -73,7 +74,7 @@ class StateFile:
 
         try:
             files.create(self._path)  # SQLite would let others read it
-            with closing(sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None)) as database:
+            with closing(sqlite3.connect(self._path, self._wait, isolation_level=None)) as database:
                 database.text_factory = lambda data: data.decode(errors="replace")
                 # No waiting for the disk: a killed process still rolls back, and a power cut at worst damages the file.
                 database.executescript(f"PRAGMA secure_delete = ON; PRAGMA synchronous = OFF; {_schema()} {begin}")
@@ -86,6 +87,7 @@ class StateFile:
             raise StoreError(explain(error)) from None
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the message may quote broken bytes
             if not may_renew or not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGE):
+                self._wait = 0  # a hook makes several calls, and must not wait in each
                 raise StoreError(f"{self._path} cannot be used ({error}); check it, or try again") from None
         with suppress(FileNotFoundError):  # another process was first
             files.replace(self._path, self._path + _DAMAGED_SUFFIX)

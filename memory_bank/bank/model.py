@@ -103,9 +103,10 @@ class Bank:
 
         bank = copy.copy(self)
         bank.private = os.devnull
+        vars(bank).pop("state", None)
         return bank
 
-    @property
+    @cached_property
     def state(self) -> store.StateFile:
         return store.StateFile(self.private_file(store.FILE), self.private_dir)
 

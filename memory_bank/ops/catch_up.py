@@ -128,9 +128,9 @@ def _note_briefing(bank: Bank, chat: Chat) -> None:
     """Keep the time of the chat's first brief, which decides whose `Left to do` its own replaces."""
     if "briefed" in chat.state or not chat.entries:
         return
-    from memory_bank.capture import told
-
-    briefs = [each for each in told.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
+    briefs = []
+    with suppress(StoreError):  # the record must be saved all the same
+        briefs = [each for each in told.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
     chat.state["briefed"] = briefs[0].time if briefs else chat.started
 
 
