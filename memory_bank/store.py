@@ -4,13 +4,18 @@ Recording does not need it. A call waits a second for other processes and then r
 with nothing to tell. A damaged file is set aside and begun anew, and deleted rows are overwritten.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
-from typing import Any
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError, explain
+
+TYPE_CHECKING = False  # every hook loads this module, and `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import Any
 
 FILE = "state.sqlite"
 _DAMAGED_SUFFIX = ".damaged"

@@ -1,5 +1,6 @@
 """The state file: chats are recorded without it, it renews itself, and what is deleted from it is gone."""
 
+import json
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -38,6 +39,14 @@ def test_a_damaged_file_is_set_aside_until_something_is_forgotten(project, sound
     assert path.with_suffix(".sqlite.damaged").exists()
     project.mb("forget", earlier.id)
     assert [each.name for each in project.private.glob("state.*")] == [store.FILE]
+
+
+def test_a_hook_that_only_records_does_not_load_sqlite(project):
+    chat = project.chat().work("Paint the shed")
+    command = chat.commands("afterFileEdit")[0].replace(" -I -S ", " -I -S -X importtime ")
+    payload = json.dumps(chat.payload("afterFileEdit", file_path=str(project.path / "shed.py")))
+    trace = project.machine.run("/bin/sh", "-c", command, stdin=payload).stderr
+    assert "memory_bank.store" in trace and "sqlite3" not in trace and "typing" not in trace
 
 
 def test_of_eight_racing_claims_one_wins(project):

@@ -2,7 +2,7 @@
 
 import time
 
-from memory_bank.capture import announcements, changes, journal
+from memory_bank.capture import changes, journal
 from memory_bank.capture.entries import FOLLOW_UP, MESSAGES, Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.runtime.boundary import boundary
@@ -42,6 +42,8 @@ def _record(context: Context) -> None:
     if event.tool:
         _follow_done_call(context, event.tool)
     elif event.name in _BETWEEN_TURNS and not event.is_subagent:
+        from memory_bank.capture import announcements
+
         announcements.withdraw(context.bank, context.key)  # some hosts report a refusal in no other way
 
 
@@ -113,8 +115,10 @@ def _storable(context: Context, entries: list[Entry]) -> list[Entry]:
 
 def _follow_done_call(context: Context, tool: ToolCall) -> None:
     """Announce a call of `mb done` before it runs, and withdraw that once it has run or was refused."""
-    if tool.name != "done" and "--summary" not in tool.command:  # spares nearly every call the pattern
+    if tool.name != "done" and "--summary" not in tool.command:  # spares nearly every call the import
         return
+    from memory_bank.capture import announcements
+
     if not announcements.is_done_call(tool) or not context.bank.captures:
         return
     if context.event.name == "preToolUse":
