@@ -14,7 +14,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-# The table of hosts: each one's name, and its folder in the home. Its code is the package of that name in `hosts/`.
+# The table of hosts: each one's name, and its folder in the home. Its code is the module of that name in `hosts/`.
 # The table stands this low because a bank's resolver needs the folders too.
 _HOSTS = {
     "cursor": ".cursor",
@@ -78,7 +78,7 @@ def agent_dir(agent: str) -> str:
     moved = os.environ.get(FOLDER_VARIABLES[agent]) if agent in FOLDER_VARIABLES else None
     if not moved:
         return usual
-    if agent == "gemini":
+    if FOLDER_VARIABLES[agent] == "GEMINI_CLI_HOME":
         moved = os.path.join(moved, AGENT_FOLDERS[agent])
     # Another spelling of the usual folder would change our commands, and so void Codex's approval of them.
     return usual if os.path.realpath(moved) == os.path.realpath(usual) else os.path.abspath(moved)

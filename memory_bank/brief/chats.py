@@ -41,7 +41,7 @@ class _Lead(NamedTuple):
 
 def latest(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
     """Return the recent chats, newest first. The current one is among them only after compaction or a resume."""
-    chats = recent.load(bank, bank.branch, problems, partial(transcripts.complete, bank))
+    chats = recent.load(bank, bank.branch, problems, partial(transcripts.add_missed_turns, bank))
     return [chat for chat in chats if chat.key != current_key or digest.last(chat.entries, "answer", "edit", "failed")]
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from memory_bank import files, places
 from memory_bank.diagnose import stand_in
-from memory_bank.hosts import sample_events
+from memory_bank.hosts import samples
 from memory_bank.user_handlers import launch
 
 
@@ -23,5 +23,5 @@ def fire(event: str, *, agent: str = "", text: str = "", file: str = "") -> Tria
         content = files.read_bytes(file) if file else b"total = 1+2\n"
         path.write_bytes(content or b"")
         host.new_chat()
-        result = host.send(event, **sample_events.fields(event, text=text, path=str(path)))
+        result = host.send(event, **samples.event_fields(event, text=text, path=str(path)))
         return Trial(host.agent, result, host.errors())

@@ -16,7 +16,7 @@ from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import denials, policy
 from memory_bank.guard.policy_file import Rule
-from memory_bank.hosts import predecessor
+from memory_bank.hosts import installers
 from memory_bank.install import bundle, hook_table, installer
 from memory_bank.ops import catch_up
 from memory_bank.ops.archive import last_export
@@ -162,7 +162,7 @@ def policy_health(start: str) -> Iterator[Finding]:
         return
     rule = gated_rules[0]
     for agent in filter(hook_table.guard_events, installer.installed()):
-        host = hosts.install(agent).TITLE
+        host = hosts.get(agent).title
         message = f"in {host}, {rule.mode} {rule.token} needs the gates to hold fully; run `mb install --guard`"
         yield Finding("problem", "policy", redaction.redact(message))
 
@@ -175,6 +175,6 @@ def leftovers(start: str) -> Iterator[Finding]:
     """They may be committed, so we name them and leave them."""
     project = resolver.project_root(start)
     for agent in places.HOOKED_AGENTS:
-        for path in hosts.install(agent).leftovers(project):
-            message = f"{path} still has {predecessor.NAME}'s hooks; remove its tagged entries"
+        for path in installers.get(agent).predecessor_files(project):
+            message = f"{path} still has {installers.PREDECESSOR}'s hooks; remove its tagged entries"
             yield Finding("problem", "leftovers", message)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from memory_bank import files, git, hosts, places
 from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import sample_events, wiring
+from memory_bank.hosts import installers, samples
 from memory_bank.install import bundle, installer
 from memory_bank.text import powershell
 
@@ -33,7 +33,7 @@ class StandIn:
 
     def __init__(self, folder: Path, agent: str = "") -> None:
         self.agent = agent or next(iter(installer.installed()), places.DEFAULT_AGENT)
-        self.commands = hosts.install(self.agent).wired(wiring.user_file(self.agent))
+        self.commands = installers.get(self.agent).wired(hosts.user_hooks_file(self.agent))
         if not self.commands:
             raise MemoryBankError(f"the hooks are not installed; run `mb install --agent {self.agent}`")
         self.project = folder / "shop"
@@ -64,15 +64,15 @@ class StandIn:
 
     def fire(self, event: str, **fields: Any) -> str:
         """Returns what the hook told the model."""
-        return hosts.samples(self.agent).told(self.send(event, **fields).answer)
+        return samples.context_in(self.agent, self.send(event, **fields).answer)
 
     def errors(self) -> list[str]:
         rows = files.read_text(str(self.state / os.path.basename(health.error_log()))).split("\n")
         return [health.HookError(*json.loads(row)).message for row in rows if row]
 
     def send(self, event: str, **fields: Any) -> Answer:
-        """The fields are those of `hosts/sample_events.py`, whichever host is played."""
-        sample = hosts.samples(self.agent).sample(sample_events.event(event, self.chat_id, str(self.project), fields))
+        """The fields are those of `hosts/samples.py`, whichever host is played."""
+        sample = samples.for_host(self.agent, samples.make_event(event, self.chat_id, str(self.project), fields))
         if sample.event not in self.commands:
             raise MemoryBankError(f"the {event} hook is not installed; run `mb install`")
         if sample.transcript_row:
@@ -134,7 +134,7 @@ def playing(agent: str = "") -> Iterator[StandIn]:
 
 def _inherited_environment() -> dict[str, str]:
     """Without the variables that would lead a hook to the real project or chat."""
-    prefixes = ("MB_", "GIT_", *(hosts.samples(agent).VARIABLE_PREFIX for agent in places.HOOKED_AGENTS))
+    prefixes = ("MB_", "GIT_", *(hosts.get(agent).variable_prefix for agent in places.HOOKED_AGENTS))
     return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
 
 

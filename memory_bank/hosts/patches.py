@@ -4,12 +4,15 @@ import os
 
 from memory_bank.capture import chains
 from memory_bank.capture.entries import Entry
+from memory_bank.events import ToolCall
+from memory_bank.hosts.payloads import native_paths
 from memory_bank.text import patch
 
 _PROGRAMS = ("apply_patch", "applypatch")
 
 
 def entries(source: str, cwd: str = "") -> list[Entry]:
+    """Return an entry for each file that the patch edits or deletes."""
     found = []
     for change in patch.parse(source):
         found += [Entry("delete", os.path.join(cwd, path)) for path in patch.deleted_paths([change])]
@@ -17,19 +20,19 @@ def entries(source: str, cwd: str = "") -> list[Entry]:
     return found
 
 
-def has_applied(output: str) -> bool:
-    """By what the patch tool printed, since a command's exit code is that of its last part."""
+def reports_success(output: str) -> bool:
+    """Return True if the patch tool printed its success. A command's exit code is only that of its last part."""
     return "Success. Updated the following files" in output or output.strip() == "Done!"
 
 
-def is_last_in(command: str) -> bool:
-    """Whether no more than a quote or a here-document's delimiter follows the patch."""
+def ends_with_patch(command: str) -> bool:
+    """Return True if no more than a quote or a here-document's delimiter follows the command's patch."""
     return len(command.rpartition(patch.END)[2].split()) <= 1
 
 
-def of_command(command: str, cwd: str, output: str) -> list[Entry]:
-    """Nothing for a command that only holds a patch, as one that writes it to a file does."""
-    if not has_applied(output):
+def applied_by_command(command: str, cwd: str, output: str) -> list[Entry]:
+    """Return the entries of the patch that a command applied. One that only writes it to a file has none."""
+    if not reports_success(output):
         return []
     steps = chains.split(patch.without_bodies(command).replace("\n", f" {chains.NEWLINE} "))
     folders = [step.folder for step in steps if os.path.basename(step.words[0]) in _PROGRAMS]
@@ -40,3 +43,11 @@ def of_command(command: str, cwd: str, output: str) -> list[Entry]:
     if source.startswith("\\n"):  # as in $'…'
         source = source.replace("\\n", "\n")
     return entries(source, os.path.join(cwd, folder))
+
+
+def split_call(call: ToolCall, source: str) -> list[ToolCall]:
+    """Return a call of a patch tool as one call that deletes and one that writes. A move does both."""
+    changes = patch.parse(source)
+    deletion = call._replace(kind="delete", paths=native_paths(patch.deleted_paths(changes), call.cwd))
+    writing = call._replace(paths=native_paths(patch.written_paths(changes), call.cwd))
+    return [each for each in (deletion, writing) if each.paths] or [call]

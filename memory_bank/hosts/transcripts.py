@@ -1,4 +1,4 @@
-"""A running chat's transcript, for what its hooks did not report."""
+"""Reading a running chat's transcript for what its hooks did not report."""
 
 from memory_bank import hosts, places
 from memory_bank.bank.model import Bank
@@ -7,9 +7,11 @@ from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 
 
-def complete(bank: Bank, chat: Chat) -> None:
-    """Some hosts have modes without a prompt hook."""
+def add_missed_turns(bank: Bank, chat: Chat) -> None:
+    """Add the prompts and answers of a chat that ran in a mode without a prompt hook."""
     if chat.state.get("prompt_hook") or chat.host not in places.HOOKED_AGENTS or records.is_forgotten(bank, chat.key):
+        return
+    if not hosts.get(chat.host).may_skip_prompt_hook:
         return
     from memory_bank.bank import private_values
     from memory_bank.capture import storing
@@ -17,7 +19,7 @@ def complete(bank: Bank, chat: Chat) -> None:
     found: list[Entry] = []
     private: list[private_values.Hash] = []
     answer_position = None
-    for raw in hosts.events(chat.host).unreported(str(chat.state.get("transcript", "")), bank.project, chat.key):
+    for raw in hosts.history(chat.host).running_entries(str(chat.state.get("transcript", "")), bank.project, chat.key):
         if raw.kind == "prompt":
             private_values.note_prompt(chat.key, raw.text)
         entry = storing.storable(storing.without_private_values(raw, private), bank)
@@ -39,12 +41,12 @@ def complete(bank: Bank, chat: Chat) -> None:
         chat.take_transcript(found)
 
 
-def add_replies(bank: Bank, chat: Chat) -> None:
-    """No hook brings what the user types when refusing a tool or a plan. Only the transcript's new part is read."""
+def add_missed_replies(bank: Bank, chat: Chat) -> None:
+    """Add what the user typed when refusing a tool or a plan. Only the transcript's new part is read."""
     path = str(chat.state.get("transcript", ""))
     if not path or chat.host not in places.HOOKED_AGENTS or records.is_forgotten(bank, chat.key) or not bank.captures:
         return
-    found, end = hosts.events(chat.host).unreported_replies(path, chat.state.get("heard", 0))
+    found, end = hosts.get(chat.host).transcript_replies(path, chat.state.get("heard", 0))
     if end:
         chat.state["heard"] = end
     if not found:

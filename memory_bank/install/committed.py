@@ -9,7 +9,7 @@ from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord
 from memory_bank.config_edits.steps import Edit, Step
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import wiring
+from memory_bank.hosts import installers
 from memory_bank.install import hook_commands, hook_table
 
 _EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
@@ -20,15 +20,15 @@ def steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
         raise MemoryBankError("your home folder is not a project; run this in the project's folder")
     found: list[Step] = [_hooks(project, agent, guard=guard) for agent in agents]
     for agent in agents:
-        found += hosts.install(agent).project_steps(project)
+        found += installers.get(agent).project_steps(project)
     return found
 
 
 def _hooks(project: str, agent: str, *, guard: bool) -> Edit:
-    path = files.unlinked(wiring.project_file(agent, project))
+    path = files.unlinked(hosts.project_hooks_file(agent, project))
     gates = hook_table.guard_events(agent)
     if gates and not guard:  # a teammate who runs this without --guard does not take the guard away from the team
-        wired = hosts.install(agent).wired(path)
+        wired = installers.get(agent).wired(path)
         gates = [event for event in gates if event in wired]
     edit = hook_table.step(agent, path, hook_commands.committed, gates)
 

@@ -7,13 +7,14 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from memory_bank import files, hosts, places
+from memory_bank import files, places
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord, Ledger
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
+from memory_bank.hosts import installers
+from memory_bank.hosts.installers import McpConfig
 from memory_bank.hosts.payloads import mapping, string
-from memory_bank.hosts.protocol import McpConfig
 from memory_bank.install import bundle, launchers, mcp_entry
 
 _STEP = "gate"
@@ -35,7 +36,7 @@ def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, 
 
 def _usual_files(project: str) -> list[str]:
     """The default host's: the project's, and then the user's."""
-    users = hosts.install(places.DEFAULT_AGENT).mcp_config().path
+    users = installers.get(places.DEFAULT_AGENT).mcp_config().path
     projects = os.path.join(project, places.AGENT_FOLDERS[places.DEFAULT_AGENT], os.path.basename(users))
     return list(dict.fromkeys((projects, users)))
 
@@ -73,7 +74,7 @@ def _config_of(path: str) -> McpConfig:
     folder = os.path.basename(os.path.dirname(path))
     for agent in places.HOOKED_AGENTS:
         if places.AGENT_FOLDERS[agent] == folder:
-            return hosts.install(agent).mcp_config()
+            return installers.get(agent).mcp_config()
     return McpConfig(path)
 
 

@@ -3,8 +3,8 @@
 import os
 
 from memory_bank import hosts, places
-from memory_bank.hosts import wiring
-from memory_bank.hosts.protocol import Hook
+from memory_bank.hosts import installers
+from memory_bank.hosts.hook_files import Hook
 from memory_bank.install import bundle
 
 # Python exits 2 on a missing script, and 2 blocks the user. This runs the script if it is there, and else answers {}.
@@ -23,13 +23,13 @@ def installed(agent: str, event: str) -> Hook:
     script = os.path.join(folder, "hooks", f"{event}.py")
     if os.name == "nt":
         return on_windows(agent, python, script)
-    ending = wiring.QUIET_ENDING if agent in _WITH_QUIET_ENDING else ""
+    ending = hosts.QUIET_ENDING if agent in _WITH_QUIET_ENDING else ""
     return {"command": f"MB_AGENT={agent} {bundle.quoted(python)} -I -S {bundle.quoted(script)}{ending}"}
 
 
 def on_windows(agent: str, python: str, script: str) -> Hook:
     """The host's name is an argument, since PowerShell has no `VAR=x command`."""
-    return hosts.install(agent).windows_entry([python, "-I", "-S", "-c", _IF_PRESENT, script, agent])
+    return installers.get(agent).windows_entry([python, "-I", "-S", "-c", _IF_PRESENT, script, agent])
 
 
 def committed(agent: str, event: str) -> Hook:
@@ -37,8 +37,8 @@ def committed(agent: str, event: str) -> Hook:
 
     On Windows it never finds the link to Python, and the user's own hooks do the work.
     """
-    python = f'"$s{wiring.COMMAND_MARK}"'
+    python = f'"$s{hosts.COMMAND_MARK}"'
     script = f'"$s/memory-bank/hooks/{event}.py"'
-    call = f"MB_AGENT={agent} exec {python} -I -S {script} {wiring.PROJECT_ARGUMENT}"
+    call = f"MB_AGENT={agent} exec {python} -I -S {script} {hosts.PROJECT_ARGUMENT}"
     skills = f"$HOME/{places.AGENT_FOLDERS[agent]}/skills"
     return {"command": f"""sh -c 's="{skills}"; test -x {python} && {call}; echo "{{}}"'"""}

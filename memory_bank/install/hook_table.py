@@ -4,9 +4,10 @@ import json
 import os
 from collections.abc import Callable, Collection
 
-from memory_bank import files, hosts, places
+from memory_bank import files, places
 from memory_bank.config_edits.steps import Edit
-from memory_bank.hosts.protocol import Hook
+from memory_bank.hosts import installers
+from memory_bank.hosts.hook_files import Hook
 
 
 def _table(agent: str) -> dict[str, dict[str, Hook]]:
@@ -26,4 +27,4 @@ def step(agent: str, path: str, entry: Callable[[str, str], Hook], extra: Collec
         for event, options in events.items():
             if group == "always" or event in extra:
                 hooks[event] = entry(agent, event) | options
-    return hosts.install(agent).hooks_step(path, hooks)
+    return installers.get(agent).hooks_step(path, hooks)

@@ -10,7 +10,7 @@ from memory_bank.config_edits import ledger
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done, Edit, MoveAside, Step, joined_by_file
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import wiring
+from memory_bank.hosts import installers
 from memory_bank.install import bundle, committed, gate_entries, hook_commands, hook_table, mcp_entry
 from memory_bank.user_handlers import launch, listing
 
@@ -26,12 +26,12 @@ def present() -> list[str]:
 
 def installed() -> list[str]:
     recorded = ledger.load().agents
-    return [agent for agent in places.HOOKED_AGENTS if agent in recorded or wiring.is_installed(agent)]
+    return [agent for agent in places.HOOKED_AGENTS if agent in recorded or hosts.is_installed(agent)]
 
 
 def advice(agent: str) -> list[str]:
     """What installing cannot do for the user, for `mb install` and `mb doctor` to pass on."""
-    return hosts.install(agent).advice() + mcp_entry.advice(agent)
+    return installers.get(agent).advice() + mcp_entry.advice(agent)
 
 
 def lock_file() -> str:
@@ -98,7 +98,7 @@ def _upgrade_other_profiles(record: Ledger, extra_events: Collection[str], done:
 
 def _revert_all(record: Ledger, *, dry_run: bool) -> list[Done]:
     if record.project:
-        agents = [agent for agent in places.HOOKED_AGENTS if wiring.is_in_project(agent, [record.project])]
+        agents = [agent for agent in places.HOOKED_AGENTS if hosts.is_in_project(agent, [record.project])]
         return _revert(committed.steps(record.project, agents, guard=False), record, dry_run=dry_run)
     done = _revert(gate_entries.recorded_steps(record), record, dry_run=dry_run)
     for variables in [*record.moved_hosts, _folder_variables(), {}]:
@@ -135,8 +135,8 @@ def _takeovers(agents: Collection[str]) -> list[Done]:
     """Return a line for each hooks file that runs another home's bundle, as one mounted into a container does."""
     lines = []
     for agent in dict.fromkeys(agents):
-        path = wiring.user_file(agent)
-        command = next(iter(hosts.install(agent).wired(path).values()), "")
+        path = hosts.user_hooks_file(agent)
+        command = next(iter(installers.get(agent).wired(path).values()), "")
         own = bundle.quoted(places.bundle_dir(agent)).removesuffix("'")
         if own not in command and (other := _HOST_FOLDER.search(command)) and _can_write(path):
             lines.append(Done(path, f"took over the entries of {other[1]}; `mb install` there takes them back"))
@@ -202,13 +202,13 @@ def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> 
 def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
     """The bundle comes before the hooks that run it."""
     skill = bundle.CommandSkill(agent)
-    hooks = hook_table.step(agent, wiring.user_file(agent), hook_commands.installed, extra_events)
+    hooks = hook_table.step(agent, hosts.user_hooks_file(agent), hook_commands.installed, extra_events)
     return [
         MoveAside(places.bundle_dir(agent), "the earlier bundle", lambda path: not bundle.is_ours(path)),
         bundle.Bundle(agent),
         MoveAside(skill.key, "another skill called mb", lambda path: not bundle.is_our_skill(path)),
         skill,
-        *hosts.install(agent).takeover_steps(),
+        *installers.get(agent).takeover_steps(),
         *joined_by_file(hooks, mcp_entry.step(agent)),
     ]
 

@@ -3,14 +3,15 @@
 from functools import partial
 from typing import Any
 
-from memory_bank import files, hosts
+from memory_bank import files
 from memory_bank.config_edits import toml_edit
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
+from memory_bank.hosts import installers
+from memory_bank.hosts.installers import McpConfig
 from memory_bank.hosts.payloads import sequence
-from memory_bank.hosts.protocol import McpConfig
 from memory_bank.install import bundle, launchers
 
 NAME = "memory-bank"
@@ -18,12 +19,12 @@ _SUMMARY = f"the {NAME} MCP server"
 
 
 def step(agent: str) -> Edit:
-    config = hosts.install(agent).mcp_config()
+    config = installers.get(agent).mcp_config()
     return Edit("mcp", config.path, partial(_put_in, agent, config), partial(_take_out, config), files.PRIVATE_FILE)
 
 
 def advice(agent: str) -> list[str]:
-    config = hosts.install(agent).mcp_config()
+    config = installers.get(agent).mcp_config()
     entry = _entry(config, files.read_exact(config.path))
     if entry is None or is_ours(entry):
         return []

@@ -33,8 +33,8 @@ def load(bank: Bank, key: str, *, is_running: bool) -> Chat:
     """A running chat comes with what was typed seconds ago, which only its transcript may have."""
     chat = merge.peek(bank, key)
     if is_running:
-        transcripts.complete(bank, chat)
-        transcripts.add_replies(bank, chat)
+        transcripts.add_missed_turns(bank, chat)
+        transcripts.add_missed_replies(bank, chat)
     return chat
 
 

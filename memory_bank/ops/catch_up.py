@@ -106,8 +106,8 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
     """In a hook, this closes the chat too if it is finished."""
 
     def finish(chat: Chat) -> None:
-        transcripts.complete(bank, chat)
-        transcripts.add_replies(bank, chat)
+        transcripts.add_missed_turns(bank, chat)
+        transcripts.add_missed_replies(bank, chat)
         _note_briefing(bank, chat)
         with _noted_in(failures):  # the record is saved even if its facts cannot be
             keep_facts(bank, chat)

@@ -11,18 +11,16 @@ from memory_bank import hosts, places
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, merge, records
 from memory_bank.capture.chat import Chat
-from memory_bank.hosts import plain_chats
-from memory_bank.hosts.imported import Imported
-from memory_bank.hosts.jsonl import Rows
-from memory_bank.hosts.specstory import history
+from memory_bank.hosts import histories, specstory
+from memory_bank.hosts.histories import Imported, Rows
 from memory_bank.ops import catch_up
 from memory_bank.ops.past_chats import reading, updating
 from memory_bank.ops.past_chats.replays import Owners
 from memory_bank.ops.past_chats.shelf import Group, Shelf, Skipped, Source, key_of
 
 READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
-    **{agent: hosts.transcript(agent).chats for agent in places.HOOKED_AGENTS},
-    plain_chats.NAME: plain_chats.chats,
+    **{agent: hosts.history(agent).chats for agent in places.HOOKED_AGENTS},
+    histories.PLAIN_FORMAT: histories.plain_chats,
 }
 _CHATS_PER_LOCK = 50
 _BETTER_KNOWN = "its chat is here already, from hooks or the host's own transcript"
@@ -46,7 +44,7 @@ class Tally:
 
 def run(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """`advance` hears of each further stretch of bytes read."""
-    shelf = Shelf(bank, READERS | {history.NAME: partial(history.chats, project=bank.project)}, advance)
+    shelf = Shelf(bank, READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}, advance)
     owners = Owners(bank)
     store_in_batches(bank, (_store(bank, group, owners, tally) for group in shelf.groups(sources)))
     tally.bad_lines += shelf.bad_lines

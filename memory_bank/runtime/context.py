@@ -8,7 +8,7 @@ from memory_bank.events import Event
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 # Hosts drop or cut context past 10,000, and other tools' hooks need room too.
 MAX_CONTEXT_BYTES = 9000

@@ -18,7 +18,7 @@ from memory_bank.runtime.replies import Sourced, merge
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 # What `mb told` calls each built-in handler's reply.
 _SOURCES = {"briefing": "brief", "unasked": "offer", "file_notes": "file", "known_fixes": "fix"}
@@ -83,7 +83,7 @@ def _note_private_values(prompt: Event) -> None:
 
 def _with_questions_settled(name: str, host: "Host", events: list[Event], replies: list[Sourced]) -> list[Sourced]:
     decisions = {each.reply.decision for each in replies}
-    if "ask" in decisions and "deny" not in decisions and not host.ASKS_USER:
+    if "ask" in decisions and "deny" not in decisions and not host.asks_user:
         with boundary(name):
             from memory_bank.runtime import user_questions
 
@@ -98,7 +98,7 @@ def _from_user(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
 
             with_implied = []
             for event in events:
-                with_implied += [event, *host.implied(event)]
+                with_implied += [event, *host.implied_events(event)]
             return user_replies.replies(name, with_implied)
     return []
 
@@ -167,6 +167,6 @@ def _not_recording(event: Event, host: "Host", fault: Exception) -> Iterator[Sou
         return
     with boundary(event.name):
         is_start = event.name == "sessionStart"
-        may_be_dropped = is_start and not host.KEEPS_START_CONTEXT  # then the next event says it again
+        may_be_dropped = is_start and not host.keeps_start_context  # then the next event says it again
         if may_be_dropped or health.claim_warning(event.chat_id, if_unknown=not event.tool) or is_start:
             yield Sourced(Reply(context=health.warning(fault)), "reminder")

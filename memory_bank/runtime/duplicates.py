@@ -10,13 +10,12 @@ import time
 import zlib
 from contextlib import suppress
 
-from memory_bank import files, places
+from memory_bank import files, hosts, places
 from memory_bank.events import Event
-from memory_bank.hosts import wiring
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 _KEPT_SECONDS = 600
 _TIDYING_EVENTS = ("sessionStart", "stop")
@@ -25,7 +24,7 @@ _TIDYING_EVENTS = ("sessionStart", "stop")
 def is_taken(event: Event, host: "Host") -> bool:
     """Whether another entry has this event. The same entry always gets a repeat, as it would alone."""
     agent = places.current_agent()
-    is_committed = wiring.PROJECT_ARGUMENT in sys.argv[1:]
+    is_committed = hosts.PROJECT_ARGUMENT in sys.argv[1:]
     if not is_committed and agent == event.host and not _has_rivals(event, host):
         return False
     entry = f"{agent} {zlib.crc32(os.getcwdb())}" if is_committed else f"{agent} user"
@@ -43,9 +42,9 @@ def is_taken(event: Event, host: "Host") -> bool:
 
 
 def _has_rivals(event: Event, host: "Host") -> bool:
-    if host.ALSO_RUNS_HOOKS_OF and wiring.is_installed(host.ALSO_RUNS_HOOKS_OF):
+    if host.also_runs_hooks_of and hosts.is_installed(host.also_runs_hooks_of):
         return True
-    return wiring.is_in_project(event.host, event.roots)
+    return hosts.is_in_project(event.host, event.roots)
 
 
 def _tidy(folder: str) -> None:

@@ -18,7 +18,7 @@ from memory_bank.guard import Decision, audit, wording
 from memory_bank.runtime.boundary import boundary
 
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 
 class _Ruling(NamedTuple):
@@ -59,7 +59,7 @@ def _rule(event: Event, call: ToolCall, host: "Host", decision: Decision, projec
         return _ask(event, call, host, decision, project)
     except Exception as error:
         fault = f"no approval could be asked for: {health.describe(error)}"
-    if host.ASKS_USER:
+    if host.asks_user:
         return _Ruling("ask", Reply(decision="ask", reason=wording.question(decision)), fault=fault)
     return _Ruling("allow", fault=fault)
 
@@ -75,7 +75,7 @@ def _ask(event: Event, call: ToolCall, host: "Host", decision: Decision, project
     if outcome == "deny":
         reason = wording.needs_approval(decision, approval_id, "denied")
         return _Ruling(outcome, Reply(decision="deny", reason=reason), approval_id)
-    if host.ASKS_USER:
+    if host.asks_user:
         return _Ruling(
             outcome, Reply(decision="ask", reason=wording.needs_approval(decision, approval_id)), approval_id
         )

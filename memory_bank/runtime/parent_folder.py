@@ -22,7 +22,7 @@ from memory_bank.runtime.context import Context
 from memory_bank.runtime.replies import Sourced
 
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 _DEEPEST = 3
 _MOST_FOLDERS = 200

@@ -9,7 +9,7 @@ from memory_bank.runtime import enforcing, routing
 from memory_bank.runtime.replies import Sourced
 
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 _APPROVABLE = ("preToolUse", "beforeShellExecution", "beforeMCPExecution", "beforeReadFile")
 

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from memory_bank.hosts.copilot import events, install
+from memory_bank import hosts
+from memory_bank.hosts import installers
 from memory_bank.install import hook_commands
 from memory_bank.text import powershell
 from support.machine import snapshot, write
@@ -21,7 +22,9 @@ def footer(code):
 
 def after_command(text, result_type="success"):
     result = {"resultType": result_type, "textResultForLlm": text}
-    [event] = events.parse("postToolUse", {"toolName": "bash", "toolArgs": {"command": "make"}, "toolResult": result})
+    [event] = hosts.get("copilot").parse(
+        "postToolUse", {"toolName": "bash", "toolArgs": {"command": "make"}, "toolResult": result}
+    )
     return event.tool.outcome, event.tool.output
 
 
@@ -214,13 +217,15 @@ def test_on_windows_the_entry_is_powershell_that_cannot_deny_by_failing(tmp_path
     python = r"C:\Users\Zoë O'Neil\python.exe"
     script = r"C:\Users\Zoë O'Neil\.copilot\skills\memory-bank\hooks\preToolUse.py"
     path = tmp_path / "memory-bank.json"
-    step = install.hooks_step(str(path), {"preToolUse": hook_commands.on_windows("copilot", python, script)})
+    step = installers.get("copilot").hooks_step(
+        str(path), {"preToolUse": hook_commands.on_windows("copilot", python, script)}
+    )
 
     write(path, step.put_in(str(path), "").text)
 
     [entry] = json.loads(path.read_text())["hooks"]["preToolUse"]
     assert sorted(entry) == ["powershell", "type"] and entry["powershell"].endswith("; exit 0")
-    words = powershell.words_of(install.wired(str(path))["preToolUse"])
+    words = powershell.words_of(installers.get("copilot").wired(str(path))["preToolUse"])
     assert (words[0], words[-2:]) == (python, [script, "copilot"])
     assert step.put_in(str(path), path.read_text()).text == path.read_text()
 

@@ -13,7 +13,7 @@ from mcp import MCPError
 from memory_bank.events import ToolCall
 from memory_bank.guard import decide, mcp_files, policy
 from memory_bank.guard.policy_file import PolicyFile
-from memory_bank.hosts.claude_code import events as claude_events
+from memory_bank.hosts.claude_code import HOST as claude_code
 from support.machine import write
 from support.mcp import talk
 
@@ -168,7 +168,7 @@ def test_approving_one_glob_lets_no_other_through(project):
 
 def test_a_monitor_that_has_started_has_not_passed():
     payload = {"tool_name": "Monitor", "tool_input": {"command": "pytest"}, "tool_response": {"taskId": "b1"}}
-    assert claude_events.parse("postToolUse", payload)[0].tool.outcome == "unknown"
+    assert claude_code.parse("postToolUse", payload)[0].tool.outcome == "unknown"
 
 
 CALLS = {

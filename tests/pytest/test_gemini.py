@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from memory_bank.hosts.gemini import events, transcript
-from memory_bank.hosts.jsonl import Rows
+from memory_bank import hosts
+from memory_bank.hosts.histories import Rows
 from support.machine import write
 from support.systems import posix_only
 
@@ -37,7 +37,7 @@ def recorded(identifier, name, arguments, status="success", **response):
 def after_tool(name, arguments, content, display="", **fields):
     response = {"llmContent": content, "returnDisplay": display, **fields}
     payload = {"cwd": "/shop", "tool_name": name, "tool_input": arguments, "tool_response": response}
-    [event] = events.parse("postToolUse", payload)
+    [event] = hosts.get("gemini").parse("postToolUse", payload)
     return event
 
 
@@ -91,12 +91,12 @@ def test_whatever_a_command_prints_its_exit_code_decides():
 def test_only_typed_answers_are_the_users_words(question, answer, typed):
     arguments = {"questions": [{"question": "Which?", **question}]}
     event = after_tool("ask_user", arguments, json.dumps({"answers": {"0": answer}}))
-    assert [reply.text for reply in events.replies(event)] == typed
+    assert [reply.text for reply in hosts.get("gemini").dialog_replies(event)] == typed
 
 
 def test_the_reason_for_refusing_a_plan_is_kept():
     event = after_tool("exit_plan_mode", {}, "Plan rejected. User feedback: No cache\n\nThe plan is stored at: /a.md")
-    assert [reply.text for reply in events.replies(event)] == ["No cache"]
+    assert [reply.text for reply in hosts.get("gemini").dialog_replies(event)] == ["No cache"]
 
 
 class Chat:
@@ -238,7 +238,7 @@ def test_a_transcript_gives_each_thing_once(tmp_path):
     ]
     write(tmp_path / "shop/.project_root", "/shop")
 
-    [imported] = transcript.chats(Rows(str(write(tmp_path / "shop/chats/session-1.jsonl", lines(*rows)))))
+    [imported] = hosts.history("gemini").chats(Rows(str(write(tmp_path / "shop/chats/session-1.jsonl", lines(*rows)))))
 
     assert [entry[:3] for entry in imported.entries] == [
         ("prompt", "Fix the build", ""),

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from benchmarks.history import typed
-from memory_bank.hosts.claude_code.rows import Reader
+from memory_bank.hosts.claude_code_history import Reader
 from support.claude_transcript import Transcript
 from support.machine import write
 

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.capture.entries import NO_OUTPUT
-from memory_bank.hosts.codex import results, transcript
-from memory_bank.hosts.jsonl import Rows
+from memory_bank.hosts import codex_history
+from memory_bank.hosts.histories import Rows
 from memory_bank.text.patch import without_bodies
 from support.clients import Codex
 from support.machine import write
@@ -308,7 +308,7 @@ def test_hooks_take_the_files_and_not_the_contents_of_a_patch_in_an_argument(mac
 
 @given(st.integers(0, 255), st.lists(st.sampled_from([exited(9), running(3), "Rejected(", "Exit code: 4\n", "{"])))
 def test_nothing_that_a_command_prints_changes_its_outcome(code, printed):
-    assert results.parse(exited(code, "".join(printed))) == results.Result("".join(printed), code)
+    assert codex_history.parse_result(exited(code, "".join(printed))) == codex_history.Result("".join(printed), code)
 
 
 @given(st.lists(st.sampled_from(["*** End Patch", "*** Begin Patch", "'", "<<EOF", "FILE-CONTENT"])))
@@ -336,7 +336,7 @@ def test_a_field_of_another_type_stops_no_import(tmp_path_factory, data):
         payload[data.draw(st.sampled_from(sorted(payload)))] = data.draw(ODD)
     rows += message("user", "The last prompt")
     lines = "".join(json.dumps({"type": kind, "payload": payload}) + "\n" for kind, payload in rows)
-    [chat] = transcript.chats(Rows(str(write(tmp_path_factory.getbasetemp() / "odd.jsonl", lines))))
+    [chat] = codex_history.HISTORY.chats(Rows(str(write(tmp_path_factory.getbasetemp() / "odd.jsonl", lines))))
     assert list(chat.entries)[-1].text == "The last prompt"
 
 

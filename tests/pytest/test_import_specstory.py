@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.capture import record_format
-from memory_bank.hosts.jsonl import Rows
-from memory_bank.hosts.specstory import history
+from memory_bank.hosts import specstory
+from memory_bank.hosts.histories import Rows
 from memory_bank.text import frontmatter
 from support.machine import write
 from support.specstory import THOUGHT, agent, save, tagged, tool, untagged, user
@@ -48,7 +48,7 @@ def held(project):
 def read(content):
     with tempfile.TemporaryDirectory() as folder:
         path = write(Path(folder, "chat.md"), content)
-        chats = list(history.chats(Rows(str(path)), "/shop"))
+        chats = list(specstory.chats(Rows(str(path)), "/shop"))
     return [(entry.kind, entry.text.removeprefix("/shop/")) for chat in chats for entry in chat.entries]
 
 

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from memory_bank.events import EVENT_NAMES
-from memory_bank.hosts.cursor import events as cursor
+from memory_bank.hosts.cursor import HOST as cursor
 from support.cursor import EVENTS
 from support.machine import SHARED, needs_shared, snapshot
 from support.systems import posix_only

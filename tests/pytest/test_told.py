@@ -9,9 +9,9 @@ import pytest
 from memory_bank.bank import resolver
 from memory_bank.capture import told
 from memory_bank.events import Event, Reply
-from memory_bank.hosts.claude_code import events as claude_code
-from memory_bank.hosts.codex import events as codex
-from memory_bank.hosts.cursor import events as cursor
+from memory_bank.hosts.claude_code import HOST as claude_code
+from memory_bank.hosts.codex import HOST as codex
+from memory_bank.hosts.cursor import HOST as cursor
 from memory_bank.runtime import keeping
 from memory_bank.runtime.replies import Sourced, merge
 from support.machine import write
@@ -78,7 +78,7 @@ ASK = Reply("Context", "ask", "Reason")
 def test_only_what_the_answer_carried_is_kept(project, host, name, replies, expected):
     bank = bank_of(project)
     sourced = [Sourced(reply, "handler", bank) for reply in replies]
-    keeping.keep(Event(name, host.NAME, "child", parent_id="parent"), sourced, host.render(name, merge(sourced)))
+    keeping.keep(Event(name, host.name, "child", parent_id="parent"), sourced, host.render(name, merge(sourced)))
     found = told.of_chat(bank, "parent")
     assert [(each.text, each.decision) for each in found] == expected
     assert all(each.subagent == "child" for each in found)

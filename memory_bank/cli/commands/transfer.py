@@ -17,7 +17,7 @@ from memory_bank.cli.common import (
     report,
 )
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts.specstory import history
+from memory_bank.hosts import specstory
 from memory_bank.ops import import_
 from memory_bank.ops.archive import container, exporting, importing, parts
 from memory_bank.ops.archive.members import Merged
@@ -88,7 +88,7 @@ def _describe_formats() -> str:
 
 
 def _describe_search(source: str | None) -> str:
-    names = [source] if source else [*places.HOOKED_AGENTS, history.NAME]
+    names = [source] if source else [*places.HOOKED_AGENTS, specstory.NAME]
     return f"Looked for those of: {', '.join(map(finding.title, names))}. For files elsewhere, run `mb import PATH`."
 
 

@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from memory_bank import hosts, places
 from memory_bank.bank.model import Bank
-from memory_bank.hosts import checkouts, plain_chats
-from memory_bank.hosts.jsonl import Rows
-from memory_bank.hosts.specstory import history
+from memory_bank.hosts import histories, specstory
+from memory_bank.hosts.histories import Rows
 from memory_bank.ops.past_chats.shelf import Skipped, Source
 from memory_bank.text import count
 
-FORMATS = (*places.HOOKED_AGENTS, history.NAME, plain_chats.NAME)
+FORMATS = (*places.HOOKED_AGENTS, specstory.NAME, histories.PLAIN_FORMAT)
 _ROWS_TO_RECOGNISE = 200
 
 
@@ -28,19 +27,19 @@ class Findings(NamedTuple):
 
 def title(name: str) -> str:
     if name in places.HOOKED_AGENTS:
-        return hosts.install(name).TITLE
-    return history.TITLE if name == history.NAME else "the exchange format"
+        return hosts.get(name).title
+    return specstory.TITLE if name == specstory.NAME else "the exchange format"
 
 
 def discover(bank: Bank, only_format: str | None) -> Findings:
     """This project's transcripts."""
-    roots = checkouts.of(bank.project)
+    roots = histories.project_checkouts(bank.project)
     found: set[Source] = set()
     for agent in places.HOOKED_AGENTS:
         if only_format in (None, agent):
-            found.update(Source(agent, path) for path in hosts.transcript(agent).find(roots))
-    if only_format in (None, history.NAME):
-        found.update(Source(history.NAME, path) for path in history.find(roots))
+            found.update(Source(agent, path) for path in hosts.history(agent).find(roots))
+    if only_format in (None, specstory.NAME):
+        found.update(Source(specstory.NAME, path) for path in specstory.find(roots))
     return _without_copies(sorted(found), [])
 
 
@@ -66,7 +65,7 @@ def identify(paths: Sequence[str], given_format: str | None) -> Findings:
 
 def _without_copies(sources: list[Source], skipped: list[Skipped]) -> Findings:
     sources = list(dict.fromkeys(sources))
-    copies = history.copies([source.path for source in sources if source.format == history.NAME])
+    copies = specstory.find_copies([source.path for source in sources if source.format == specstory.NAME])
     return Findings(
         sources=[source for source in sources if source.path not in copies],
         skipped=[*skipped, *(Skipped(path, "another file has all of its chat") for path in sorted(copies))],
@@ -76,32 +75,32 @@ def _without_copies(sources: list[Source], skipped: list[Skipped]) -> Findings:
 
 def _files_in(folder: str) -> list[str]:
     visible = glob.glob(os.path.join(glob.escape(folder), "**", "*"), recursive=True)
-    return sorted([*filter(os.path.isfile, visible), *history.find([folder])])
+    return sorted([*filter(os.path.isfile, visible), *specstory.find([folder])])
 
 
 def _may_be_transcript(path: str, given_format: str | None) -> bool:
     if path.endswith(".jsonl"):
-        return given_format != history.NAME
-    return given_format in (None, history.NAME) and history.is_markdown(path) and history.recognises(path)
+        return given_format != specstory.NAME
+    return given_format in (None, specstory.NAME) and specstory.is_markdown(path) and specstory.recognises(path)
 
 
 def _is_chat_or_names_its_parent(path: str) -> bool:
     if "/subagents/" not in path.replace("\\", "/"):
         return True
     name = _format_of(path)
-    return name in places.HOOKED_AGENTS and any(chat.parent_id for chat in hosts.transcript(name).chats(Rows(path)))
+    return name in places.HOOKED_AGENTS and any(chat.parent_id for chat in hosts.history(name).chats(Rows(path)))
 
 
 def _format_of(path: str) -> str:
-    if history.recognises(path):  # first, since a chat may quote JSON
-        return history.NAME
+    if specstory.recognises(path):  # first, since a chat may quote JSON
+        return specstory.NAME
     for row in islice(Rows(path), _ROWS_TO_RECOGNISE):
-        if plain_chats.recognises(row):
-            return plain_chats.NAME
+        if histories.is_plain_chat(row):
+            return histories.PLAIN_FORMAT
         for agent in reversed(places.HOOKED_AGENTS):  # the first host's rows are the plainest, so it is asked last
-            if hosts.transcript(agent).recognises(row):
+            if hosts.history(agent).recognises(row):
                 return agent
     for agent in places.HOOKED_AGENTS:
-        if path.endswith(hosts.transcript(agent).OTHER_SUFFIXES):
+        if path.endswith(hosts.history(agent).other_suffixes):
             return agent
-    return history.NAME if history.is_markdown(path) else plain_chats.NAME
+    return specstory.NAME if specstory.is_markdown(path) else histories.PLAIN_FORMAT

@@ -15,7 +15,7 @@ from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import ACTIONS, FILES, TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.hosts.imported import Imported
+from memory_bank.hosts.histories import Imported
 from memory_bank.ops.past_chats import replays
 
 # A reader holds some entries back until their turn ends, so a running chat's last few may yet change places.

@@ -9,9 +9,8 @@ from typing import NamedTuple
 from memory_bank import files, hosts, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, records
-from memory_bank.hosts import checkouts
-from memory_bank.hosts.imported import Imported
-from memory_bank.hosts.jsonl import Rows
+from memory_bank.hosts import histories
+from memory_bank.hosts.histories import Imported, Rows
 from memory_bank.ops.past_chats import updating
 
 Reader = Callable[[Rows], Iterator[Imported]]
@@ -56,7 +55,7 @@ class Shelf:
         self._bank = bank
         self._readers = readers
         self._advance = advance
-        self._roots = checkouts.of(bank.project)
+        self._roots = histories.project_checkouts(bank.project)
 
     def groups(self, sources: Sequence[Source]) -> Iterator[Group]:
         """Each must be read before the next is asked for. The hosts' files are surveyed at once, outside the lock."""
@@ -139,9 +138,9 @@ class Shelf:
 
     def _prepared(self, chat: Imported, source: Source) -> Imported:
         """A file in another of the project's checkouts is a file of the project."""
-        checkout = checkouts.holding(chat.cwd, self._roots)
+        checkout = histories.checkout_of(chat.cwd, self._roots)
         return chat._replace(
-            entries=checkouts.relocated(chat.entries, [checkout, *self._roots]),
+            entries=histories.with_relative_paths(chat.entries, [checkout, *self._roots]),
             checkout=checkout,
             file_name=os.path.basename(source.path),
             is_in_hosts_folder=_is_in_hosts_folder(source),
@@ -152,7 +151,7 @@ def _neighbours(sources: Sequence[Source]) -> list[Source]:
     """Return the transcripts that lie beside these, or in their hosts' folders."""
     folders = {(source.format, glob.escape(os.path.dirname(source.path))) for source in sources}
     for host in {source.format for source in sources}:
-        folders.update((host, f"{glob.escape(folder)}/*") for folder in hosts.transcript(host).folders())
+        folders.update((host, f"{glob.escape(folder)}/*") for folder in hosts.history(host).folders())
     found = {Source(host, path) for host, folder in folders for path in glob.glob(f"{folder}/*.jsonl")}
     return sorted(source for source in found if os.path.isfile(source.path))
 
@@ -179,4 +178,4 @@ def _is_in_hosts_folder(source: Source) -> bool:
     if source.format not in places.HOOKED_AGENTS:
         return False
     path = os.path.realpath(source.path)
-    return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.transcript(source.format).folders())
+    return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.history(source.format).folders())

@@ -12,7 +12,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import digest, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import DIALOGS, TYPED, Entry
-from memory_bank.hosts.imported import Imported
+from memory_bank.hosts.histories import Imported
 from memory_bank.ops import record_union
 from memory_bank.ops.past_chats import reading
 from memory_bank.ops.past_chats.reading import Found

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import acp
-from memory_bank.hosts.acp_messages import Message
+from memory_bank.hosts.acp import Message
 from memory_bank.run.headless import calls
 from memory_bank.run.job import Job
 

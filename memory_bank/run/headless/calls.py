@@ -6,7 +6,7 @@ import shlex
 
 from memory_bank.events import ToolCall, ToolKind
 from memory_bank.hosts import acp
-from memory_bank.hosts.acp_messages import Message, part, parts, word
+from memory_bank.hosts.acp import Message, object_at, objects_at, text_at
 
 SERVER = "memory-bank"
 _KINDS: dict[str, ToolKind] = {
@@ -31,21 +31,21 @@ _MCP_TITLES = (
 
 
 def tool_call(described: Message, folder: str) -> ToolCall:
-    kind = _KINDS.get(word(described, "kind"), "other")
-    title = word(described, "title")
-    given = part(described, "rawInput")
-    call = ToolCall(kind, name=title, id=word(described, "toolCallId"), cwd=folder, arguments=given)
+    kind = _KINDS.get(text_at(described, "kind"), "other")
+    title = text_at(described, "title")
+    given = object_at(described, "rawInput")
+    call = ToolCall(kind, name=title, id=text_at(described, "toolCallId"), cwd=folder, arguments=given)
     if declared := acp.declared_mcp_tool(described):
         server, tool = declared
         return call._replace(kind="mcp", server=server, name=tool)
     if kind == "shell":
         return _shell(call, given)
     if kind == "fetch":
-        return call._replace(url=_first_url(f"{word(given, 'url', 'prompt')} {title}"))
+        return call._replace(url=_first_url(f"{text_at(given, 'url', 'prompt')} {title}"))
     if kind == "other":
         return _mcp(call, given) or call
     if kind == "search":
-        call = call._replace(glob=word(given, *_GLOB_KEYS))
+        call = call._replace(glob=text_at(given, *_GLOB_KEYS))
     return call._replace(paths=_paths(described, folder))
 
 
@@ -55,10 +55,10 @@ def _first_url(content: str) -> str:
 
 
 def _paths(described: Message, folder: str) -> tuple[str, ...]:
-    named = [word(item, "path") for item in parts(described, "locations") + parts(described, "content")]
-    named += [word(part(described, "rawInput"), key) for key in _PATH_KEYS]
+    named = [text_at(item, "path") for item in objects_at(described, "locations") + objects_at(described, "content")]
+    named += [text_at(object_at(described, "rawInput"), key) for key in _PATH_KEYS]
     if not any(named):
-        named = [_path_in_title(word(described, "title"))]
+        named = [_path_in_title(text_at(described, "title"))]
     paths = [os.path.join(folder, os.path.expanduser(path)) for path in named if path and "\0" not in path]
     return tuple(dict.fromkeys(paths))
 
@@ -70,7 +70,7 @@ def _path_in_title(title: str) -> str:
 
 def _shell(call: ToolCall, given: Message) -> ToolCall:
     command = _given_command(given) or _command_in_title(call.name)
-    folder = word(given, "cwd", "workdir", "dir_path", "working_directory").replace("\0", "")
+    folder = text_at(given, "cwd", "workdir", "dir_path", "working_directory").replace("\0", "")
     return call._replace(command=command.replace("\0", ""), cwd=os.path.normpath(os.path.join(call.cwd, folder)))
 
 
@@ -78,7 +78,7 @@ def _given_command(given: Message) -> str:
     listed = given.get("command")
     if isinstance(listed, list):
         return shlex.join(map(str, listed))
-    return word(given, "command", "cmd")
+    return text_at(given, "command", "cmd")
 
 
 def _command_in_title(title: str) -> str:
@@ -92,25 +92,25 @@ def _mcp(call: ToolCall, given: Message) -> ToolCall | None:
         if match := re.fullmatch(pattern, call.name[:300]):
             return call._replace(kind="mcp", server=match["server"], name=match["tool"])
     if call.name.startswith("MCP"):
-        name = word(given, "toolName", "tool") or call.name.partition(":")[2].strip()
-        return call._replace(kind="mcp", server=word(given, "providerIdentifier", "serverName", "server"), name=name)
+        name = text_at(given, "toolName", "tool") or call.name.partition(":")[2].strip()
+        return call._replace(kind="mcp", server=text_at(given, "providerIdentifier", "serverName", "server"), name=name)
     return None
 
 
 def output_of(described: Message) -> str:
     """The output as the agent shows it, or else its raw form."""
-    texts = [word(part(item, "content"), "text") for item in parts(described, "content")]
+    texts = [text_at(object_at(item, "content"), "text") for item in objects_at(described, "content")]
     if not any(texts):
         raw = described.get("rawOutput")
         if isinstance(raw, str):
             return raw
-        texts = [word(raw, key) for key in ("output", "stdout", "stderr", "error")]
+        texts = [text_at(raw, key) for key in ("output", "stdout", "stderr", "error")]
     return "\n".join(filter(None, texts))
 
 
 def exit_code_of(described: Message) -> int | None:
-    raw = part(described, "rawOutput")
-    for code in (raw.get("exitCode"), raw.get("exit_code"), part(raw, "metadata").get("exit")):
+    raw = object_at(described, "rawOutput")
+    for code in (raw.get("exitCode"), raw.get("exit_code"), object_at(raw, "metadata").get("exit")):
         if isinstance(code, int):
             return code
     return None

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from acp import RequestError
 
-from memory_bank.hosts.acp_messages import Message, part, parts, word
+from memory_bank.hosts.acp import Message, object_at, objects_at, text_at
 from memory_bank.run.job import Mode
 
 Send = Callable[[str, Message], Awaitable[Message]]
@@ -35,32 +35,32 @@ class _Offer(NamedTuple):
 
 def _offer(session: Message, subject: _Subject) -> _Offer:
     """Config options are the present way; `modes` and `models` came before them."""
-    for option in parts(session, "configOptions"):
-        if subject in (word(option, "category"), word(option, "id")):
+    for option in objects_at(session, "configOptions"):
+        if subject in (text_at(option, "category"), text_at(option, "id")):
             return _config_offer(option, subject)
-    state = part(session, f"{subject}s")
-    available = parts(state, f"available{subject.title()}s")
+    state = object_at(session, f"{subject}s")
+    available = objects_at(state, f"available{subject.title()}s")
     return _Offer(
         subject,
         method=f"session/set_{subject}",
         fixed={},
         key=f"{subject}Id",
-        names={word(item, "id", "modelId"): word(item, "name") for item in available},
-        current=word(state, f"current{subject.title()}Id"),
+        names={text_at(item, "id", "modelId"): text_at(item, "name") for item in available},
+        current=text_at(state, f"current{subject.title()}Id"),
     )
 
 
 def _config_offer(option: Message, subject: _Subject) -> _Offer:
     items = []
-    for entry in parts(option, "options"):
-        items += parts(entry, "options") or [entry]  # a group of values, or one value
+    for entry in objects_at(option, "options"):
+        items += objects_at(entry, "options") or [entry]  # a group of values, or one value
     return _Offer(
         subject,
         method="session/set_config_option",
-        fixed={"configId": word(option, "id")},
+        fixed={"configId": text_at(option, "id")},
         key="value",
-        names={word(item, "value"): word(item, "name") for item in items},
-        current=word(option, "currentValue"),
+        names={text_at(item, "value"): text_at(item, "name") for item in items},
+        current=text_at(option, "currentValue"),
     )
 
 

@@ -7,8 +7,7 @@ from acp import RequestError
 from memory_bank.capture.entries import Entry, Kind
 from memory_bank.capture.storing import MAX_MESSAGE_CHARS
 from memory_bank.hosts import acp
-from memory_bank.hosts.acp import Ask
-from memory_bank.hosts.acp_messages import Message, part, parts, word
+from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
 from memory_bank.run import memory
 from memory_bank.run.headless import calls
 from memory_bank.run.headless.permissions import Permissions
@@ -46,7 +45,7 @@ class Client:
     async def handle(self, method: str, message: Any, is_notification: bool) -> Message | None:
         if method == "session/update":
             if self._is_in_turn:
-                self._update(part(message, "update"))
+                self._update(object_at(message, "update"))
             return {}
         if method == "session/request_permission":
             return {"outcome": await self._permission(message)}
@@ -65,9 +64,9 @@ class Client:
         return outcome
 
     def _update(self, update: Message) -> None:
-        kind = word(update, "sessionUpdate")
+        kind = text_at(update, "sessionUpdate")
         if kind == "agent_message_chunk":
-            self._add_words(word(part(update, "content"), "text"))
+            self._add_words(text_at(object_at(update, "content"), "text"))
         elif kind == "tool_call":
             self._is_commentary = True
             self._follow_call(update)
@@ -83,13 +82,13 @@ class Client:
 
     def _follow_call(self, update: Message) -> None:
         described = self._describe(update)
-        self._job.activity = word(described, "title")
-        if word(update, "status") in ("completed", "failed"):
+        self._job.activity = text_at(described, "title")
+        if text_at(update, "status") in ("completed", "failed"):
             self._close(described)
 
     def _describe(self, update: Message) -> Message:
         """An update or a request carries only what has changed since the call began."""
-        identifier = word(update, "toolCallId")
+        identifier = text_at(update, "toolCallId")
         known = self._calls.get(identifier, {})
         described = known | {key: value for key, value in update.items() if value not in (None, {}, [])}
         if identifier:
@@ -111,15 +110,15 @@ class Client:
             memory.record(self._job, *(Entry(_FILE_KINDS[call.kind], path) for path in call.paths))
 
     async def _permission(self, request: Message) -> Message:
-        call = calls.tool_call(self._describe(part(request, "toolCall")), self._job.folder)
+        call = calls.tool_call(self._describe(object_at(request, "toolCall")), self._job.folder)
         is_allowed = await self._permissions.allows(call, self.agent)
         if not is_allowed:
             self._closed.add(call.id)  # it did not run, so it did not fail
         # Never "always": the agent would keep that in its own settings, and stop asking us.
         wanted = "allow_once" if is_allowed else "reject_once"
-        for option in parts(request, "options"):
-            if wanted in (word(option, "kind"), word(option, "optionId").replace("-", "_")):
-                return {"outcome": "selected", "optionId": word(option, "optionId")}
+        for option in objects_at(request, "options"):
+            if wanted in (text_at(option, "kind"), text_at(option, "optionId").replace("-", "_")):
+                return {"outcome": "selected", "optionId": text_at(option, "optionId")}
         return {"outcome": "cancelled"}
 
 

@@ -11,8 +11,7 @@ from acp.connection import Connection
 from memory_bank import places, text
 from memory_bank.bank.model import Bank
 from memory_bank.hosts import acp as dialects
-from memory_bank.hosts.acp import Ask
-from memory_bank.hosts.acp_messages import Message, part, parts, word
+from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
 from memory_bank.run import memory, processes, prompts, repository
 from memory_bank.run.headless import agent as agents
 from memory_bank.run.headless import choices
@@ -111,7 +110,7 @@ class _Session:
         try:
             async with asyncio.timeout(timeout) as self._clock:
                 request = {"sessionId": job.state.session_id, "prompt": [{"type": "text", "text": prompt}]}
-                reason = word(await self._send("session/prompt", request), "stopReason")
+                reason = text_at(await self._send("session/prompt", request), "stopReason")
         except (TimeoutError, asyncio.CancelledError):
             await self._cancel()
             raise
@@ -175,9 +174,9 @@ class _Session:
         job = self._job
         await self._start()
         about = await self._initialize()
-        job.state.agent = self._client.agent = word(part(about, "agentInfo"), "name") or self._agent.name
+        job.state.agent = self._client.agent = text_at(object_at(about, "agentInfo"), "name") or self._agent.name
         await self._authenticate(about)
-        can_load = bool(part(about, "agentCapabilities").get("loadSession"))
+        can_load = bool(object_at(about, "agentCapabilities").get("loadSession"))
         session = await self._session(can_load=can_load)
         mode = job.run.options.mode
         for warning in await choices.apply(self._send, job.state.session_id, session, mode, self._agent.model):
@@ -198,7 +197,7 @@ class _Session:
         return about
 
     async def _authenticate(self, about: Message) -> None:
-        offered = [word(method, "id") for method in parts(about, "authMethods")]
+        offered = [text_at(method, "id") for method in objects_at(about, "authMethods")]
         self._login_dialect = dialects.for_login(offered)
         if not self._login_dialect.login_method:
             return
@@ -218,7 +217,7 @@ class _Session:
             except RequestError as error:
                 job.run.warn(f"{job.label}: its session could not be loaded ({error}), so a new one starts")
         session = await self._send("session/new", request)
-        if not word(session, "sessionId"):
+        if not text_at(session, "sessionId"):
             raise RequestError(0, "its answer to session/new has no sessionId")
         state.session_id = session["sessionId"]
         job.run.save()
@@ -235,7 +234,7 @@ class _Session:
         advice = self._agent.login_advice(self._login_dialect)
 
         if isinstance(error, RequestError):
-            detail = text.one_line(f"{error} {word(error.data, 'details', 'message')}", 300)
+            detail = text.one_line(f"{error} {text_at(error.data, 'details', 'message')}", 300)
             if error.code == _LOGIN_REQUIRED or (not was_open and dialects.says_logged_out(detail)):
                 return RunError(f"the agent is not logged in ({memory.clean(self._job, detail)}); {advice}")
             return TurnError(f"the agent answered with an error ({detail})", output)

@@ -11,7 +11,7 @@ from memory_bank.runtime.replies import Sourced
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 # In order: nothing that is told may delay or endanger what is recorded.
 BY_EVENT = {

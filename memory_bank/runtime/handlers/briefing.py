@@ -53,7 +53,7 @@ def _without_marks(context: Context) -> Reply | None:
 
 def _note_lost_context(context: Context) -> None:
     activity.add_once(context.bank, context.key, activity.MAIN)
-    if context.event.name == "preCompact" or not context.host.KEEPS_START_CONTEXT:
+    if context.event.name == "preCompact" or not context.host.keeps_start_context:
         context.marks.release(marks.BRIEF)
         context.marks.release(marks.INSTRUCTED)
         context.marks.release(f"{marks.FACT}:*")
@@ -77,7 +77,7 @@ def _instructions(context: Context) -> Reply:
 
 def _reminder(context: Context) -> Reply | None:
     """For a host that may have dropped the brief."""
-    if context.event.name != "beforeSubmitPrompt" or context.host.KEEPS_START_CONTEXT:
+    if context.event.name != "beforeSubmitPrompt" or context.host.keeps_start_context:
         return None
     context.source = "reminder"
     return Reply(context=HINT) if context.first_time(marks.HINT) else None
@@ -101,8 +101,7 @@ def _is_main(context: Context) -> bool:
         return True
     if not context.event.chat_id:
         return False
-    entries = context.host.unreported(context.event.transcript_path, context.bank.project, context.key)
-    return any(entry.kind == "prompt" and entry.text for entry in entries)
+    return context.host.transcript_has_prompt(context.event.transcript_path, context.bank.project, context.key)
 
 
 def _brief(context: Context) -> Reply:

@@ -82,7 +82,7 @@ def _tell(context: Context, cued: list[str], *, surely: list[str], changes: str 
     claimed = [each for each in settled if context.marks.claim(f"{marks.FACT}:{each}", each)]
     if not claimed and not surely:  # a parallel call has told them
         return ""
-    if not context.event.tool and not context.host.KEEPS_PROMPT_CONTEXT:
+    if not context.event.tool and not context.host.keeps_prompt_context:
         context.marks.replace(marks.FACTS_DUE, " ".join([*context.marks.read(marks.FACTS_DUE).split(), *told.ids]))
     return telling.when_due(f"Memory Bank:{changes}", told)
 

@@ -11,7 +11,7 @@ from memory_bank.runtime.boundary import boundary
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.hosts.protocol import Events as Host
+    from memory_bank.hosts.base import Host
 
 
 def handle(event: Event, bank: Bank | None, host: "Host") -> Reply | None:

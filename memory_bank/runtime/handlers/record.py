@@ -96,7 +96,7 @@ def _of_chat(context: Context) -> list[Entry]:
 def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
     if context.event.name == "preToolUse":
         return []
-    if tool.kind == "other" and (replies := context.host.replies(context.event)):
+    if tool.kind == "other" and (replies := context.host.dialog_replies(context.event)):
         from memory_bank.bank import private_values
 
         private_values.note_prompt(context.key, "\n".join(reply.text for reply in replies))
