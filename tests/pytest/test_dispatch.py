@@ -137,3 +137,15 @@ def test_sqlite_without_fts5(machine, project):
     assert "FTS5" in refusal and "Traceback" not in refusal
     (machine.state / "errors.jsonl").unlink(missing_ok=True)
     assert "FTS5" in run("doctor", code=1).stdout
+
+
+@pytest.mark.parametrize("event", ["preToolUse", "postToolUse", "afterFileEdit"])
+def test_a_tool_hook_with_nothing_to_say_does_not_import_typing(project, event):
+    chat = project.chat().work("Fill the caches")
+    path = str(project.path / "a.py")
+    command = chat.commands(event)[0].replace(" -I -S ", " -I -S -X importtime ")
+    for tool, arguments in {"Shell": {"command": "ls src"}, "Read": {"file_path": path}}.items():
+        payload = chat.payload(event, tool_name=tool, tool_input=arguments, file_path=path)
+        trace = project.machine.run("/bin/sh", "-c", command, stdin=json.dumps(payload)).stderr
+        imported = [line.rpartition("|")[2].strip() for line in trace.split("\n")]
+        assert "memory_bank.runtime.dispatch" in imported and "typing" not in imported
