@@ -36,7 +36,7 @@ class InChat:
     def __init__(self) -> None:
         self._ready: list[Job] = []
 
-    def worktrees(self, bank: Bank) -> str:
+    def worktrees_dir(self, bank: Bank) -> str:
         """Inside the workspace, where the chat's sandbox lets subagents write."""
         return os.path.join(tmp_dir(bank), "worktrees")
 

@@ -118,7 +118,7 @@ class Worker(Protocol):
 
 
 class Executor(Protocol):
-    def worktrees(self, bank: Bank) -> str:
+    def worktrees_dir(self, bank: Bank) -> str:
         """The folder for new worktrees."""
 
     def engage(self, job: Job, children: Children) -> AbstractAsyncContextManager[Worker]: ...

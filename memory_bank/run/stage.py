@@ -60,7 +60,7 @@ class StageRunner:
         """Make the stage's worktree and run Setup in it, unless that has been done."""
         job = self.job
         state = self.state
-        root = os.path.realpath(self.executor.worktrees(job.run.bank))
+        root = os.path.realpath(self.executor.worktrees_dir(job.run.bank))
         state.worktree = state.worktree or os.path.join(root, job.run.plan.name, f"stage-{job.stage.id}")
         job.folder = self.repository.project_in(state.worktree)
         if not os.path.isdir(state.worktree):

@@ -3,21 +3,12 @@
 import os
 import shlex
 import shutil
-import sys
 from dataclasses import dataclass
 
-from memory_bank import places
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import acp
-from memory_bank.hosts.acp import Message
-from memory_bank.run.headless import calls
-from memory_bank.run.job import Job
 
 DEFAULT_COMMAND = acp.default_command()
-# If our hooks do fire in the agent, they still guard, but neither record nor brief a second time.
-_QUIET_HOOKS = {"MB_SESSION_CAPTURE": "off", "MB_AUTO_CAPTURE": "off", "MB_AUTOLOAD_CONTEXT": "off"}
-_PASSED_TO_SERVER = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_CONFIG_DIR", "MB_STATE_DIR", "MB_AGENT")
-_LAUNCHER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
 
 
 @dataclass(frozen=True)
@@ -67,20 +58,3 @@ def _split(command: str) -> tuple[str, ...]:
     if os.name == "nt":  # a backslash there is part of a path
         return tuple(word.strip('"') for word in shlex.split(command, posix=False))
     return tuple(shlex.split(command))
-
-
-def environment(job: Job) -> dict[str, str]:
-    """Every stage shares the user's bank, not the copy that its worktree may hold."""
-    return {"MB_PATH": job.run.bank.path, "PWD": job.folder, **_QUIET_HOOKS}
-
-
-def mcp_server(job: Job) -> Message:
-    """How the agent is to start our MCP server."""
-    passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
-    passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
-    return {
-        "name": calls.SERVER,
-        "command": sys.executable,
-        "args": ["-P", "-c", _LAUNCHER, os.path.dirname(places.PACKAGE), "mcp", "--project", job.folder],
-        "env": [{"name": name, "value": value} for name, value in passed.items()],
-    }

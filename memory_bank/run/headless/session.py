@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+import os
+import sys
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
@@ -14,10 +16,14 @@ from memory_bank.hosts import acp as dialects
 from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
 from memory_bank.run import memory, processes, prompts, repository
 from memory_bank.run.headless import agent as agents
-from memory_bank.run.headless import choices
+from memory_bank.run.headless import calls, choices
 from memory_bank.run.headless.client import Client
 from memory_bank.run.job import Job, RunError, TurnError, Worker
 
+# If our hooks do fire in the agent, they still guard, but neither record nor brief a second time.
+_QUIET_HOOKS = {"MB_SESSION_CAPTURE": "off", "MB_AUTO_CAPTURE": "off", "MB_AUTOLOAD_CONTEXT": "off"}
+_PASSED_TO_SERVER = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_CONFIG_DIR", "MB_STATE_DIR", "MB_AGENT")
+_LAUNCHER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
 _MIN_START_SECONDS = 10
 _MAX_START_SECONDS = 120
 _LOGIN_REQUIRED = RequestError.auth_required().code
@@ -51,7 +57,7 @@ class Headless:
         self._ask = ask
         self._starts = _Starts()
 
-    def worktrees(self, bank: Bank) -> str:
+    def worktrees_dir(self, bank: Bank) -> str:
         return repository.outside_dir(bank)
 
     @asynccontextmanager
@@ -153,7 +159,7 @@ class _Session:
 
     async def _start(self) -> None:
         try:
-            env = self._job.variables | agents.environment(self._job)
+            env = self._job.variables | _agent_environment(self._job)
             spawning = self._children.spawn(self._agent.command(), self._job.folder, env=env)
             process = self._process = await self._stack.enter_async_context(spawning)
         except OSError as error:
@@ -210,7 +216,7 @@ class _Session:
         """Load the stage's earlier session, or else start one."""
         job = self._job
         state = job.state
-        request = {"cwd": job.folder, "mcpServers": [agents.mcp_server(job)]}
+        request = {"cwd": job.folder, "mcpServers": [_mcp_server(job)]}
         if state.session_id and can_load:
             try:
                 return await self._send("session/load", {"sessionId": state.session_id, **request})
@@ -262,3 +268,20 @@ class _Session:
         self._is_open = False
         self._is_briefed = False
         await self._stack.aclose()
+
+
+def _agent_environment(job: Job) -> dict[str, str]:
+    """Every stage shares the user's bank, not the copy that its worktree may hold."""
+    return {"MB_PATH": job.run.bank.path, "PWD": job.folder, **_QUIET_HOOKS}
+
+
+def _mcp_server(job: Job) -> Message:
+    """How the agent is to start our MCP server."""
+    passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
+    passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
+    return {
+        "name": calls.SERVER,
+        "command": sys.executable,
+        "args": ["-P", "-c", _LAUNCHER, os.path.dirname(places.PACKAGE), "mcp", "--project", job.folder],
+        "env": [{"name": name, "value": value} for name, value in passed.items()],
+    }
