@@ -1,18 +1,37 @@
-"""Taking runs up where they stand, and starting each stage once those before it are done."""
+"""Carrying out a run: resuming it, starting stages in order, and taking each through agent, checks and merge."""
 
 import asyncio
+import os
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
+from typing import NamedTuple
 
+from memory_bank import errors, files, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
+from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import memory, pinning, processes, stage
-from memory_bank.run import state as states
-from memory_bank.run.job import Executor, Job, Options, Run, RunError
-from memory_bank.run.repository import Repository
-from memory_bank.run.state import MERGED, StageState
+from memory_bank.events import ToolCall
+from memory_bank.guard import Decision, approvals, audit, decide, policy, trust, wording
+from memory_bank.run import dispatch, model, worktrees, write_back
+from memory_bank.run import model as states
+from memory_bank.run.model import (
+    ANY_CONTENT,
+    MERGED,
+    Executor,
+    Job,
+    Options,
+    Pause,
+    Run,
+    RunError,
+    StageState,
+    Status,
+    TurnError,
+    Worker,
+)
+from memory_bank.run.worktrees import Change, ChildProcesses, CommandResult, ConflictError, Repository, to_thread
+from memory_bank.text import patch
 
 FINISHED = (*MERGED, "answered")
 STOPPED = ("failed", "conflict", "blocked")
@@ -28,12 +47,12 @@ def open_run(
     on_change: Callable[[Job], None] = lambda job: None,
 ) -> Run:
     """The run as the plan, the saved state and the branch together show it. Nothing is written."""
-    run = Run(bank, plan, states.load(bank, plan), options, warn, on_change)
+    run = Run(bank, plan, states.load_state(bank, plan), options, warn, on_change)
     has_branch = bool(repository and repository.commit_of(plan.branch))
     for warning in plan.warnings:
         warn(warning)
     for each in plan.stages:
-        state = _current_state(repository, run, each, has_branch=has_branch)
+        state = _current_stage_state(repository, run, each, has_branch=has_branch)
         state.title = each.title
         run.state.stages[each.id] = state
         run.jobs.append(Job(run, each, state))
@@ -44,7 +63,7 @@ def open_run(
     return run
 
 
-def _current_state(repository: Repository | None, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
+def _current_stage_state(repository: Repository | None, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
     """A stage's saved state, corrected by the branch and by the plan's ticks."""
     state = run.state.stages.get(planned.id) or StageState()
     if repository and state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
@@ -80,15 +99,15 @@ def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -
     # A chat calls once a wave: a stage that failed in an earlier wave must stay failed until the run is over.
     is_midway = any(job.state.is_dispatched for run in runs for job in run.jobs)
     for run in runs:
-        _resume(repository, run, is_midway=is_midway)
+        _resume_run(repository, run, is_midway=is_midway)
     try:
-        with processes.Children() as children:
-            return bool(processes.run_interruptibly(_schedule(repository, runs, children, executor)))
+        with worktrees.ChildProcesses() as children:
+            return bool(worktrees.run_interruptibly(_schedule(repository, runs, children, executor)))
     except* RunError as group:
         raise MemoryBankError(str(group.exceptions[0])) from None
     finally:
         for run in runs:
-            _suspend(run)
+            _suspend_run(run)
 
 
 def mark_waiting(run: Run) -> None:
@@ -98,20 +117,20 @@ def mark_waiting(run: Run) -> None:
             job.state.status = "waiting"
 
 
-def _suspend(run: Run) -> None:
+def _suspend_run(run: Run) -> None:
     mark_waiting(run)
     if not any(job.state.worktree and job.state.status in ("waiting", "dispatched") for job in run.jobs):
         run.state.policy = None  # the run is over
     run.save()
 
 
-def _resume(repository: Repository, run: Run, *, is_midway: bool) -> None:
+def _resume_run(repository: Repository, run: Run, *, is_midway: bool) -> None:
     is_new = not is_midway and not run.state.is_under_way
-    run.state.policy = run.state.policy or pinning.pin(run.bank)
+    run.state.policy = run.state.policy or model.pin_policy(run.bank)
     for job in run.jobs:
         stays_failed = is_midway and job.state.status in ("failed", "conflict")
         if job.state.status == "partial" and is_new and not job.state.worktree:
-            _reopen(job)
+            _reopen_stage(job)
         elif job.state.status in MERGED:
             _complete_write_back(repository, job)
         elif not stays_failed:
@@ -127,12 +146,12 @@ def _complete_write_back(repository: Repository, job: Job) -> None:
     """An earlier run may have ended between merging a stage and recording that."""
     if job.state.worktree:
         job.folder = repository.project_in(job.state.worktree)
-        stage.finish(job, repository)
+        _finish_stage(job, repository)
     elif job.state.status == "done" and not job.stage.is_marked_done:
-        memory.tick(job)
+        write_back.tick_boxes(job)
 
 
-def _reopen(job: Job) -> None:
+def _reopen_stage(job: Job) -> None:
     """A new run hands a stage's open boxes to a new agent, which starts from the merged work."""
     job.state = StageState(title=job.state.title, first_summary=job.state.first_summary)
     job.run.state.stages[job.stage.id] = job.state
@@ -147,7 +166,7 @@ def _requeue(state: StageState) -> None:
 
 
 async def _schedule(
-    repository: Repository, runs: Sequence[Run], children: processes.Children, executor: Executor
+    repository: Repository, runs: Sequence[Run], children: worktrees.ChildProcesses, executor: Executor
 ) -> bool:
     slots = asyncio.Semaphore(runs[0].options.jobs)
 
@@ -162,7 +181,7 @@ async def _schedule(
         elif all(other.state.status in FINISHED for other in needed):
             async with slots:
                 job.started = time.monotonic()
-                await stage.StageRunner(job, repository, children, executor).carry_out()
+                await StageRunner(job, repository, children, executor).carry_out()
                 job.ended = time.monotonic()
         return job
 
@@ -186,3 +205,344 @@ def discard(repository: Repository, run: Run) -> list[str]:
     run.state.policy = None
     run.save()
     return [number for number, state in unfinished.items() if state.worktree]
+
+
+class StageRunner:
+    def __init__(self, job: Job, repository: Repository, children: ChildProcesses, executor: Executor) -> None:
+        self.job = job
+        self.state = job.state
+        self.options = job.run.options
+        self.repository = repository
+        self.children = children
+        self.executor = executor
+        self.branch = job.run.plan.branch
+        self.message = text.one_line(write_back.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
+        self.is_untouched = False  # made in this call, and no agent has been let loose on it
+
+    async def carry_out(self) -> None:
+        status: Status = "failed"
+        try:
+            await self._prepare()
+            async with self.executor.engage(self.job, self.children) as worker:
+                status = await self._attempt(worker)
+        except Pause:
+            self.state.status = "waiting"
+            self.job.run.save()
+            return
+        except (RunError, asyncio.CancelledError):
+            if self.is_untouched:
+                await to_thread(_remove_worktree, self.job, self.repository)
+            raise
+        except TurnError as error:
+            self._note(str(error), error.output)
+        except ConflictError as error:
+            status = "conflict"
+            self._note(errors.explain(error))
+        except (MemoryBankError, OSError) as error:
+            status = "failed"
+            self._note(errors.explain(error))
+        self.state.status = status
+        keeps_work = status not in MERGED and not self.is_untouched
+        await to_thread(_finish_stage, self.job, self.repository, keeps_work=keeps_work)
+        self.job.become(self.state.status)
+
+    def _note(self, problem: str, output: str = "") -> None:
+        self.state.problem = text.one_line(write_back.clean(self.job, problem), 600)
+        self.state.output = write_back.clean(self.job, output)
+
+    async def _prepare(self) -> None:
+        """Make the stage's worktree and run Setup in it, unless that has been done."""
+        job = self.job
+        state = self.state
+        root = os.path.realpath(self.executor.worktrees_dir(job.run.bank))
+        state.worktree = state.worktree or os.path.join(root, job.run.plan.name, f"stage-{job.stage.id}")
+        job.folder = self.repository.project_in(state.worktree)
+        if not os.path.isdir(state.worktree):
+            state.is_prepared = False
+        elif self.repository.is_worktree(state.worktree) and state.is_prepared is None:
+            state.is_prepared = True  # the state was deleted, and the work in this worktree is all that is left
+        if state.is_prepared:
+            return
+        state.is_prepared = False
+        job.become("preparing")
+        self.is_untouched = not await to_thread(self.repository.commit_of, job.branch)
+        if self.is_untouched:
+            state.is_submitted = False
+        await to_thread(self.repository.add_worktree, state.worktree, job.branch, self.branch)
+        await self._run_commands("Setup", job.run.plan.setup)
+        state.is_prepared = True
+
+    async def _run_commands(self, name: str, commands: list[str]) -> None:
+        for command in commands:
+            self.job.activity = command
+            result = await self.children.shell(command, self.job.folder, self.options.check_timeout, self.job.variables)
+            await to_thread(self.repository.note_leftovers, self.state.worktree)
+            if name != "Setup":
+                write_back.record(self.job, _check_entry(result))
+            if not result.passed:
+                raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
+
+    async def _attempt(self, worker: Worker) -> Status:
+        """Have the agent take turns until its work is accepted, or the retries are spent."""
+        state = self.state
+        while True:
+            try:
+                if not state.is_submitted or self.options.is_read_only:
+                    await self._take_turn(worker)
+                if self.options.is_read_only:
+                    state.problem = state.output = ""
+                    return "answered"
+                commit = await self._check()
+                await self._merge(commit)
+            except TurnError as error:
+                if error.is_final or state.attempts > self.options.retries:
+                    await self._save()
+                    raise
+                self._note(str(error), error.output)
+                state.is_submitted = False
+            else:
+                state.problem = state.output = ""
+                return "partial" if state.open_boxes else "done"
+
+    async def _take_turn(self, worker: Worker) -> None:
+        was_untouched = self.is_untouched
+        if not self.options.is_read_only:
+            self.is_untouched = False
+        if not self.state.is_dispatched:
+            self.state.boxes = [item.text for item in self.job.stage.open_items]
+        try:
+            said = await worker.work()
+        except TurnError:
+            self.state.attempts += 1
+            raise
+        except (RunError, asyncio.CancelledError):
+            self.is_untouched = was_untouched and not self.state.session_id
+            raise
+        self.state.attempts += 1
+        self.state.summary = write_back.clean(self.job, said, 20_000)
+        self.state.is_submitted = not self.options.is_read_only
+        if self.state.is_submitted:
+            if not said.strip() and not self.job.stage.verify:
+                self.state.is_submitted = False
+                raise TurnError("the agent ended without a word, and no Verify shows that the stage is done")
+            self.state.first_summary = self.state.first_summary or self.state.summary
+            self.state.open_boxes = dispatch.boxes_left_open(self.job.boxes, said)
+
+    async def _save(self) -> str:
+        """Commit the agent's work, unless that would put it on the run's branch unchecked."""
+        worktree = self.state.worktree
+        if await to_thread(self.repository.is_checked_out, self.branch, worktree):
+            raise MemoryBankError(
+                f"its agent switched to {self.branch}, so any commit that it made there is unchecked; "
+                f"review that branch, and run `git switch {self.job.branch}` in the worktree"
+            )
+        return await to_thread(self.repository.save, worktree, self.message)
+
+    async def _check(self) -> str:
+        """Commit the work, hold it to the policy and the limits, and run Verify. Returns the commit that has passed."""
+        job = self.job
+        worktree = self.state.worktree
+        job.become("checking")
+        commit = await self._save()
+        changes = await to_thread(self.repository.changes, self.branch, commit)
+        paths = [os.path.join(worktree, change.path) for change in changes]
+        await to_thread(write_back.record_changes, job, paths)
+        await _enforce_policy(job, self.repository, commit, changes)
+        self._check_limits(paths)
+        await self._run_commands("Verify", job.stage.verify)
+        return commit
+
+    def _check_limits(self, paths: list[str]) -> None:
+        objections = []
+        for path in paths:
+            if objection := self.options.limits.objection(path, self.job.folder, is_change=True):
+                objections.append(objection)
+        if objections:
+            raise TurnError(f"it changes what it may not ({'; '.join(objections[:5])})")
+
+    async def _merge(self, commit: str) -> None:
+        async with self.job.run.merging:
+            merged = await to_thread(self.repository.squash, self.branch, commit, self.message)
+            await self._check_together(commit, merged)
+            self.state.commit = merged
+            self.job.run.save()
+            await to_thread(self.repository.advance, self.branch, merged)
+
+    async def _check_together(self, commit: str, merged: str) -> None:
+        """Check that the run's branch, with this stage on it, passes the Verify of every stage that it holds."""
+        job = self.job
+        if not await to_thread(self.repository.contains, commit, self.branch):  # others have landed meanwhile
+            setup = job.run.plan.setup
+            await to_thread(self.repository.catch_up, self.state.worktree, self.branch, merged, afresh=bool(setup))
+            await self._run_commands("Setup", setup)
+            await self._run_commands("with other stages' work merged in, Verify", job.stage.verify)
+        passed = set(job.stage.verify)
+        for other in job.run.jobs:
+            commands = [command for command in other.stage.verify if command not in passed]
+            if not other.state.commit:
+                continue
+            if await to_thread(self.repository.contains, self.branch, other.state.commit):
+                await self._run_commands(f"stage {other.stage.id}'s Verify", commands)
+                passed.update(commands)
+
+
+def _check_entry(result: CommandResult) -> Entry:
+    if result.passed:
+        return Entry("passed", result.command, result.output)
+    return Entry("failed", result.command, result.output)
+
+
+def _finish_stage(job: Job, repository: Repository, *, keeps_work: bool = False) -> None:
+    """Write back and clear up. If this is cut short for a finished stage, the next run does it again."""
+    if job.state.status in MERGED:
+        write_back.tick_boxes(job)
+    write_back.record_outcome(job)
+    if not keeps_work:
+        _remove_worktree(job, repository)
+
+
+def _remove_worktree(job: Job, repository: Repository) -> None:
+    """Remove the stage's worktree and branch."""
+    try:
+        if job.state.worktree:
+            repository.remove_worktree(job.state.worktree, job.branch)
+    except MemoryBankError as error:
+        job.run.warn(str(error))
+    else:
+        job.state.worktree = ""
+        job.state.is_prepared = None
+
+
+# Each change is judged as the write that merging it would make in the user's checkout. So a rule with an absolute path
+# holds, and so do the built-in denials that guard the bank's own files.
+
+_MAX_NAMED_FILES = 3
+_MAX_AUDITED_FILES = 200
+
+
+class _PolicyFinding(NamedTuple):
+    change: Change
+    call: ToolCall
+    decision: Decision
+    is_lifted: bool  # only the policy that the run began with says so
+
+
+async def _enforce_policy(job: Job, repository: Repository, commit: str, changes: list[Change]) -> None:
+    """Raises TurnError unless all of the changes may merge."""
+    findings = await to_thread(_policy_findings, job, repository, commit, changes)
+    denied = [finding for finding in findings if finding.decision.mode == "deny"]
+    if denied:
+        _audit_findings(job, denied, "deny")
+        raise _denial_error(job, denied)
+    asked = [finding for finding in findings if not _is_approved(job, finding.change)]
+    if asked:
+        await _get_approval(job, asked)
+        job.state.approved |= {finding.change.path: finding.change.blob for finding in asked}
+        job.run.save()
+
+
+def _policy_findings(job: Job, repository: Repository, commit: str, changes: list[Change]) -> list[_PolicyFinding]:
+    """The changes that are denied or asked about, by the policy as it is or as it was when the run began."""
+    bank = job.run.bank
+    current = policy.load(bank, bank.project)
+    pinned = job.run.state.policy
+    original = None
+    if pinned and pinned != model.pin_policy(bank):
+        job.run.warn("the policy has changed since the run began; until the run is over, the stricter version holds")
+        original = model.restore_policy(bank, pinned)
+
+    findings = []
+    for change in changes:
+        call = _change_as_call(job, repository, commit, change)
+        now = decision = _decide_for_agent(job, current, call)
+        if original:
+            decision = decide.strictest([now, _decide_for_agent(job, original, call)])
+        if decision.mode in ("ask", "deny"):
+            findings.append(_PolicyFinding(change, call, decision, is_lifted=decision.mode != now.mode))
+    return findings
+
+
+def _decide_for_agent(job: Job, rules: policy.Policy, call: ToolCall) -> Decision:
+    """A chat does not say whose it is, so there a rule for any one host holds."""
+    agents = [job.state.agent] if job.state.agent else places.HOOKED_AGENTS
+    return decide.strictest([decide.decide(rules, call, agent=agent) for agent in agents])
+
+
+def _change_as_call(job: Job, repository: Repository, commit: str, change: Change) -> ToolCall:
+    path = os.path.normpath(os.path.join(repository.root, change.path))
+    if change.is_removal:
+        return ToolCall("delete", paths=(path,))
+    if not files.is_within(path, job.run.bank.path):
+        return ToolCall("write", paths=(path,))
+    # For the log and for instructions, it matters which lines change.
+    hunks = repository.hunks(job.run.plan.branch, commit, change.path)
+    edit = f"{patch.BEGIN}\n*** Update File: {path}\n{hunks}\n*** End Patch"
+    return ToolCall("write", paths=(path,), arguments={"patch": edit})
+
+
+def _is_approved(job: Job, change: Change) -> bool:
+    return job.state.approved.get(change.path) in (ANY_CONTENT, change.blob)
+
+
+def _denial_error(job: Job, denied: list[_PolicyFinding]) -> TurnError:
+    if all(finding.is_lifted for finding in denied):
+        problem = (
+            f"it changes what the policy denied when the run began ({_describe_findings(denied)}); "
+            "if it was you who lifted that, run it again once this run is over"
+        )
+        return TurnError(problem, is_final=True)
+    reasons = dict.fromkeys(f"{finding.change.path}: {finding.decision.reason}" for finding in denied[:20])
+    return TurnError(f"it changes what the policy denies ({_describe_findings(denied)}); undo that", "\n".join(reasons))
+
+
+async def _get_approval(job: Job, asked: list[_PolicyFinding]) -> None:
+    """At the terminal if someone is there, and otherwise through `mb approvals`. It holds for this content only."""
+    project = job.run.bank.project
+    contents = trust.digest(" ".join(finding.change.blob for finding in asked))
+    call = ToolCall(
+        "write",
+        paths=tuple(finding.call.paths[0] for finding in asked),
+        arguments={"merge": job.branch, "contents": contents},
+    )
+    if approval := approvals.consume(call, agent=write_back.HOST, project=project):
+        _audit_findings(job, asked, "allow", approval.id)
+        return
+
+    if job.run.ask:
+        rows = "".join(f"\n  {finding.change.path}: {finding.decision.reason}" for finding in asked)
+        answer = await job.run.ask(f"{job.label} changed, in {job.state.worktree}:{rows}\n[y] merge  [n] hold back:")
+        if answer in ("y", "yes"):
+            _audit_findings(job, asked, "approved")
+            return
+
+    approval = approvals.request(call, agent=write_back.HOST, rule=asked[0].decision.rule, project=project)
+    if approval.state == "denied":
+        _audit_findings(job, asked, "deny", approval.id)
+        raise TurnError(f"the user refused its changes ({_describe_findings(asked)}); undo them")
+    _audit_findings(job, asked, "ask", approval.id)
+    problem = (
+        f"it needs the user's approval: `mb approvals approve {approval.id}` in their own terminal, "
+        f"then the same run again ({_describe_findings(asked)})"
+    )
+    raise TurnError(problem, is_final=True)
+
+
+def _describe_findings(findings: list[_PolicyFinding]) -> str:
+    named = [f"{finding.change.path}, by {finding.decision.rule}" for finding in findings[:_MAX_NAMED_FILES]]
+    if len(findings) > _MAX_NAMED_FILES:
+        named.append(text.count(len(findings) - _MAX_NAMED_FILES, "more file"))
+    return "; ".join(named)
+
+
+def _audit_findings(job: Job, findings: list[_PolicyFinding], decision: str, approval: str = "") -> None:
+    with write_back.warn_on_failure(job, "the audit log"):
+        for finding in findings[:_MAX_AUDITED_FILES]:
+            audit.record(
+                agent=job.state.agent or write_back.HOST,
+                action=f"{wording.action(finding.call)} in the diff of {job.label}",
+                rule=finding.decision.rule,
+                decision=decision,
+                project=job.run.bank.project,
+                approval=approval,
+                chat=job.state.chat_id,
+            )

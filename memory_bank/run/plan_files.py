@@ -72,7 +72,7 @@ def find(bank: Bank, wanted: str) -> str:
     return matches[0]
 
 
-def listed(bank: Bank) -> list[str]:
+def list_files(bank: Bank) -> list[str]:
     """Every plan's name within the bank. Open plans come first."""
     return list(_stems(bank))
 
@@ -106,8 +106,8 @@ def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collectio
     if finished is None:
         finished = [item.text for item in merged.items]
     with bank.locked():
-        stage = _as_it_stands(bank, plan, merged)
-        left = _left_open(stage, finished)
+        stage = _reread_stage(bank, plan, merged)
+        left = _boxes_left_open(stage, finished)
         ticks = [item for item in stage.open_items if item not in left]
         found = files.read_exact(bank.file(plan.file))
         rows = tasks.ticked(found, ticks)
@@ -124,7 +124,7 @@ def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collectio
     return [item.text for item in left]
 
 
-def _left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task]:
+def _boxes_left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task]:
     """A box stays open while one that is nested under it does."""
     left = []
     has_open_part = False
@@ -136,7 +136,7 @@ def _left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task]:
     return left[::-1]
 
 
-def _as_it_stands(bank: Bank, plan: Plan, wanted: Stage) -> Stage:
+def _reread_stage(bank: Bank, plan: Plan, wanted: Stage) -> Stage:
     for stage in read(bank, plan.file).stages:
         if stage.name == wanted.name:
             return stage

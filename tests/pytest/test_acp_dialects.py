@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from memory_bank.hosts import acp
-from memory_bank.run.headless.agent import Agent
+from memory_bank.run.model import Agent
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_bank.run import limits
+from memory_bank.run import model
 from support.machine import snapshot, write
 
 
@@ -67,7 +67,7 @@ def test_a_registry_key_in_another_case_still_counts(machine):
 @pytest.mark.usefixtures("any_case")
 def test_a_runs_limits_hold_for_a_file_in_any_case(tmp_path):
     write(tmp_path / "secrets/key", "")
-    blocked = limits.Limits(blocked=limits.patterns(["secrets"], str(tmp_path)))
+    blocked = model.PathLimits(blocked=model.parse_patterns(["secrets"], str(tmp_path)))
     assert "--blocked-patterns" in blocked.objection("SECRETS/key", str(tmp_path), is_change=False)
 
 

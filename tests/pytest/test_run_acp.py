@@ -6,8 +6,7 @@ import time
 
 import pytest
 
-from memory_bank.run import limits
-from memory_bank.run.headless import calls
+from memory_bank.run import acp_client, model
 from support.machine import write
 from support.plans import BRANCH, Workshop, eventually, stage, stages, statuses
 
@@ -236,7 +235,7 @@ def test_limits_bind_requests_and_are_checked_again_on_the_diff(shop):
     ],
 )
 def test_patterns(tmp_path, pattern, path, is_blocked):
-    chosen = limits.Limits(blocked=limits.patterns([pattern], str(tmp_path)))
+    chosen = model.PathLimits(blocked=model.parse_patterns([pattern], str(tmp_path)))
     assert bool(chosen.objection(path, str(tmp_path), is_change=False)) == is_blocked
 
 
@@ -251,5 +250,5 @@ def test_patterns(tmp_path, pattern, path, is_blocked):
     ],
 )
 def test_mcp_calls_are_known_in_each_spelling(title, given):
-    call = calls.tool_call({"title": title, "rawInput": given}, "/work")
+    call = acp_client.parse_tool_call({"title": title, "rawInput": given}, "/work")
     assert (call.kind, call.server, call.name) == ("mcp", "memory-bank", "recall")

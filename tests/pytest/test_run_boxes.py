@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memory_bank.bank.model import SHARES_LOG
-from memory_bank.run import boxes, summaries
+from memory_bank.run import dispatch
 from memory_bank.text import frame
 from support.machine import write
 from support.plans import Workshop, stage, stages, statuses
@@ -51,7 +51,7 @@ def with_boxes(number, **options):
     ],
 )
 def test_what_an_agent_says_is_left_open(said, numbers):
-    assert boxes.left_open(BOXES, said) == [BOXES[number - 1] for number in numbers]
+    assert dispatch.boxes_left_open(BOXES, said) == [BOXES[number - 1] for number in numbers]
 
 
 def test_an_agent_that_ends_without_a_word_gets_nothing_ticked(shop):
@@ -69,8 +69,8 @@ def test_a_declared_box_is_open_whatever_else_is_said():
     words = "Open boxes : none not done 2 - , \n [ ] first item README ( ) but ** é".split(" ")  # noqa: SIM905
     for _ in range(300):
         numbers = chance.sample(ALL, chance.randint(0, 3))
-        said = " ".join(chance.choices(words, k=20)) + "\n" + boxes.declaration(numbers, BOXES)
-        assert {BOXES[number - 1] for number in numbers} <= set(boxes.left_open(BOXES, said))
+        said = " ".join(chance.choices(words, k=20)) + "\n" + dispatch.open_boxes_line(numbers, BOXES)
+        assert {BOXES[number - 1] for number in numbers} <= set(dispatch.boxes_left_open(BOXES, said))
 
 
 def test_an_open_box_is_reported_handed_on_and_taken_up_by_the_next_run(shop):
@@ -134,7 +134,7 @@ def test_summaries_of_dependencies_are_framed_budgeted_and_survive_a_stop(shop):
 
     told = prompt.partition("builds on reported")[2].partition(frame.CLOSE)[0]
     assert all(fact in told for fact in (frame.OPEN, "Stage 1: Root is in alpha.py", "beta.py", "Stage 3: Long story"))
-    assert len(told.encode()) <= summaries.BUDGET_BYTES
+    assert len(told.encode()) <= dispatch.SUMMARIES_BYTES
     assert "zebra" not in told and "otter-91-fake" not in prompt
 
 

@@ -19,12 +19,11 @@ from memory_bank.cli.common import (
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.run import engine, limits, plan_files, reports, state, status, verify
-from memory_bank.run.headless.agent import DEFAULT_COMMAND, Agent
-from memory_bank.run.in_chat import InChat
-from memory_bank.run.job import Executor, Options, Run
-from memory_bank.run.repository import Repository
-from memory_bank.run.terminal import Terminal
+from memory_bank.run import engine, model, plan_files, reports
+from memory_bank.run.dispatch import InChatExecutor
+from memory_bank.run.model import DEFAULT_AGENT_COMMAND, Agent, Executor, Options, Run
+from memory_bank.run.reports import Terminal
+from memory_bank.run.worktrees import Repository
 
 
 @click.command("plan", epilog=examples("mb plan 'Gift cards'", "mb plan 'Rounding of totals' --type fix"))
@@ -77,7 +76,7 @@ class _RunFlags(NamedTuple):
 @click.argument("plans", metavar="[PLAN]...", nargs=-1, shell_complete=completing.ids(completing.plan_names))
 @click.option("--dry-run", is_flag=True, help="Show the waves and every command, and run nothing.")
 @click.option("--in-chat", is_flag=True, help="Write the next wave for a chat's subagents, as /mb run does.")
-@click.option("--agent-command", default=DEFAULT_COMMAND, show_default=True, metavar="CMD", help="An ACP agent.")
+@click.option("--agent-command", default=DEFAULT_AGENT_COMMAND, show_default=True, metavar="CMD", help="An ACP agent.")
 @click.option("--unattended", is_flag=True, help="Never ask: allow edits in the worktree, Verify and the memory tools.")
 @click.option(
     "--jobs", "-j", type=click.IntRange(1, 64), default=Options.jobs, show_default=True, help="Stages at once."
@@ -107,7 +106,7 @@ def run_command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     bank = current_bank()
     terminal = Terminal()
     if flags.status:
-        data, text = status.report(bank, _load_plans(bank, plans), terminal.warn)
+        data, text = reports.status(bank, _load_plans(bank, plans), terminal.warn)
         report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
         return
 
@@ -119,7 +118,7 @@ def run_command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     with ExitStack() as claims:
         if not flags.dry_run:
             for plan in loaded:
-                claims.enter_context(state.claimed(bank, plan))
+                claims.enter_context(model.claim_plan(bank, plan))
         runs = [engine.open_run(repository, bank, plan, options, terminal.warn, terminal.on_change) for plan in loaded]
         if flags.dry_run:
             worker = "the chat's subagents" if flags.in_chat else shlex.join(agent.words)
@@ -168,10 +167,10 @@ def _run_options(bank: Bank, flags: _RunFlags, terminal: Terminal) -> Options:
         timeout=flags.timeout,
         check_timeout=flags.check_timeout,
         mode=mode,
-        limits=limits.Limits(
-            allowed=limits.patterns(flags.allow_paths, bank.project),
-            readonly=limits.patterns(flags.readonly_paths, bank.project),
-            blocked=limits.patterns(flags.blocked_patterns, bank.project),
+        limits=model.PathLimits(
+            allowed=model.parse_patterns(flags.allow_paths, bank.project),
+            readonly=model.parse_patterns(flags.readonly_paths, bank.project),
+            blocked=model.parse_patterns(flags.blocked_patterns, bank.project),
         ),
     )
 
@@ -192,15 +191,15 @@ def _choose_executor(runs: list[Run], agent: Agent, flags: _RunFlags, terminal: 
     if has_work_left:
         _check_policy(runs[0].bank)
     if flags.in_chat:
-        return InChat()
-    from memory_bank.run.headless.session import Headless  # the SDK is slow to import
+        return InChatExecutor()
+    from memory_bank.run.acp_session import HeadlessExecutor  # the SDK is slow to import
 
     if has_work_left:
         agent.command()  # raises if the agent is not installed
     ask = None if flags.unattended else terminal.ask
     for run in runs:
         run.ask = ask
-    return Headless(agent, ask)
+    return HeadlessExecutor(agent, ask)
 
 
 def _has_work_left(run: Run) -> bool:
@@ -218,7 +217,7 @@ def _execute(repository: Repository, runs: list[Run], executor: Executor, termin
     with terminal:
         is_complete = engine.carry_out(repository, runs, executor)
     wave_files: list[str] = []
-    if is_complete and isinstance(executor, InChat):
+    if is_complete and isinstance(executor, InChatExecutor):
         wave_files = executor.write_waves(runs)
     return reports.outcome(runs, wave_files, is_interrupted=not is_complete)
 
@@ -241,6 +240,6 @@ def verify_command(plan: str, on_branch: bool, check_timeout: float, as_json: bo
     loaded = plan_files.load(bank, plan)
     for warning in loaded.warnings:
         click.echo(f"Warning: {warning}", err=True)
-    data, text = verify.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
+    data, text = reports.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
     report(data, text, as_json=as_json)
     raise SystemExit(0 if data["passed"] else 1)

@@ -1,11 +1,12 @@
-"""A stage's session with its agent, across turns, crashes and runs."""
+"""Driving a stage's agent over the Agent Client Protocol, across turns, crashes and runs."""
 
 import asyncio
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Literal, NamedTuple
 
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
@@ -14,11 +15,10 @@ from memory_bank import places, text
 from memory_bank.bank.model import Bank
 from memory_bank.hosts import acp as dialects
 from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
-from memory_bank.run import memory, processes, prompts, repository
-from memory_bank.run.headless import agent as agents
-from memory_bank.run.headless import calls, choices
-from memory_bank.run.headless.client import Client
-from memory_bank.run.job import Job, RunError, TurnError, Worker
+from memory_bank.run import acp_client, dispatch, worktrees, write_back
+from memory_bank.run import model as agents
+from memory_bank.run.acp_client import Client
+from memory_bank.run.model import Job, Mode, RunError, TurnError, Worker
 
 # If our hooks do fire in the agent, they still guard, but neither record nor brief a second time.
 _QUIET_HOOKS = {"MB_SESSION_CAPTURE": "off", "MB_AUTO_CAPTURE": "off", "MB_AUTOLOAD_CONTEXT": "off"}
@@ -32,7 +32,7 @@ _LOGIN_REQUIRED = RequestError.auth_required().code
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
 
-class _Starts:
+class _StartQueue:
     """Agents start one by one until one has opened a session: on its first run, a program may set up shared files."""
 
     def __init__(self) -> None:
@@ -49,19 +49,19 @@ class _Starts:
         yield
 
 
-class Headless:
+class HeadlessExecutor:
     """The executor that starts an agent for each stage."""
 
     def __init__(self, agent: agents.Agent, ask: Ask | None) -> None:
         self._agent = agent
         self._ask = ask
-        self._starts = _Starts()
+        self._starts = _StartQueue()
 
     def worktrees_dir(self, bank: Bank) -> str:
-        return repository.outside_dir(bank)
+        return worktrees.external_worktrees_dir(bank)
 
     @asynccontextmanager
-    async def engage(self, job: Job, children: processes.Children) -> AsyncIterator[Worker]:
+    async def engage(self, job: Job, children: worktrees.ChildProcesses) -> AsyncIterator[Worker]:
         session = _Session(job, self._agent, children, self._ask, self._starts)
         try:
             yield session
@@ -73,7 +73,7 @@ class _Session:
     """One stage's agent. It uses the SDK's plain connection, since the typed one refuses a dialect's own methods."""
 
     def __init__(
-        self, job: Job, agent: agents.Agent, children: processes.Children, ask: Ask | None, starts: _Starts
+        self, job: Job, agent: agents.Agent, children: worktrees.ChildProcesses, ask: Ask | None, starts: _StartQueue
     ) -> None:
         self._starts = starts
         self._job = job
@@ -84,7 +84,7 @@ class _Session:
         self._stack = AsyncExitStack()
         self._connection: Connection | None = None
         self._process: asyncio.subprocess.Process | None = None
-        self._stderr: processes.Tail | None = None
+        self._stderr: worktrees.OutputTail | None = None
         self._clock: asyncio.Timeout | None = None
         self._questions = 0  # those that wait for the user
         self._seconds_left = 0.0
@@ -108,10 +108,10 @@ class _Session:
     async def _turn(self, timeout: float) -> str:
         job = self._job
         if self._is_briefed:
-            prompt = await asyncio.to_thread(prompts.follow_up, job)
+            prompt = await asyncio.to_thread(dispatch.follow_up_prompt, job)
         else:
-            prompt = await asyncio.to_thread(prompts.opening, job)
-        memory.record_request(job)
+            prompt = await asyncio.to_thread(dispatch.opening_prompt, job)
+        write_back.record_request(job)
         self._client.begin_turn()
         try:
             async with asyncio.timeout(timeout) as self._clock:
@@ -165,12 +165,12 @@ class _Session:
         except OSError as error:
             raise RunError(f"`{self._agent.words[0]}` could not be started ({error.strerror}); check it") from None
         assert process.stdin and process.stdout
-        self._stderr = processes.Tail(process.stderr)
+        self._stderr = worktrees.OutputTail(process.stderr)
         connection = self._connection = Connection(self._client.handle, process.stdin, process.stdout)
         self._stack.push_async_callback(connection.close)
 
         async def hang_up_on_exit() -> None:
-            await processes.exited(process)
+            await worktrees.wait_for_exit(process)
             await asyncio.sleep(0.5)  # for its last words; a child that it left behind may hold the pipe open
             await connection.close()
 
@@ -185,7 +185,7 @@ class _Session:
         can_load = bool(object_at(about, "agentCapabilities").get("loadSession"))
         session = await self._session(can_load=can_load)
         mode = job.run.options.mode
-        for warning in await choices.apply(self._send, job.state.session_id, session, mode, self._agent.model):
+        for warning in await _choose_mode_and_model(self._send, job.state.session_id, session, mode, self._agent.model):
             job.run.warn(warning)
         self._is_open = True
 
@@ -242,7 +242,7 @@ class _Session:
         if isinstance(error, RequestError):
             detail = text.one_line(f"{error} {text_at(error.data, 'details', 'message')}", 300)
             if error.code == _LOGIN_REQUIRED or (not was_open and dialects.says_logged_out(detail)):
-                return RunError(f"the agent is not logged in ({memory.clean(self._job, detail)}); {advice}")
+                return RunError(f"the agent is not logged in ({write_back.clean(self._job, detail)}); {advice}")
             return TurnError(f"the agent answered with an error ({detail})", output)
         if not was_open and dialects.says_logged_out(output):
             return RunError(f"the agent is not logged in; {advice}")
@@ -261,7 +261,7 @@ class _Session:
         """None unless the agent exits within a second."""
         if self._process:
             with suppress(TimeoutError):
-                return await asyncio.wait_for(processes.exited(self._process), 1)
+                return await asyncio.wait_for(worktrees.wait_for_exit(self._process), 1)
         return None
 
     async def close(self) -> None:
@@ -280,8 +280,102 @@ def _mcp_server(job: Job) -> Message:
     passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
     passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
     return {
-        "name": calls.SERVER,
+        "name": acp_client.MCP_SERVER_NAME,
         "command": sys.executable,
         "args": ["-P", "-c", _LAUNCHER, os.path.dirname(places.PACKAGE), "mcp", "--project", job.folder],
         "env": [{"name": name, "value": value} for name, value in passed.items()],
     }
+
+
+_Send = Callable[[str, Message], Awaitable[Message]]
+_Subject = Literal["mode", "model"]
+# What agents call each of our modes, best first. None of them is a mode that skips asking for permission.
+_MODE_NAMES: dict[Mode, tuple[str, ...]] = {
+    "agent": ("agent", "build", "default", "code"),
+    "plan": ("plan",),
+    "ask": ("ask", "plan"),
+}
+
+
+class _Offer(NamedTuple):
+    """The modes or the models of a session, and how to choose one."""
+
+    subject: _Subject
+    method: str
+    fixed: Message  # what the request holds besides the choice
+    key: str  # the request's field for the choice
+    names: dict[str, str]  # by value
+    current: str
+
+    @property
+    def fallback(self) -> str:
+        return f"using {self.current or 'its default'}"
+
+
+def _read_offer(session: Message, subject: _Subject) -> _Offer:
+    """Config options are the present way; `modes` and `models` came before them."""
+    for option in objects_at(session, "configOptions"):
+        if subject in (text_at(option, "category"), text_at(option, "id")):
+            return _read_config_offer(option, subject)
+    state = object_at(session, f"{subject}s")
+    available = objects_at(state, f"available{subject.title()}s")
+    return _Offer(
+        subject,
+        method=f"session/set_{subject}",
+        fixed={},
+        key=f"{subject}Id",
+        names={text_at(item, "id", "modelId"): text_at(item, "name") for item in available},
+        current=text_at(state, f"current{subject.title()}Id"),
+    )
+
+
+def _read_config_offer(option: Message, subject: _Subject) -> _Offer:
+    items = []
+    for entry in objects_at(option, "options"):
+        items += objects_at(entry, "options") or [entry]  # a group of values, or one value
+    return _Offer(
+        subject,
+        method="session/set_config_option",
+        fixed={"configId": text_at(option, "id")},
+        key="value",
+        names={text_at(item, "value"): text_at(item, "name") for item in items},
+        current=text_at(option, "currentValue"),
+    )
+
+
+def _offered_value(offer: _Offer, wanted: str) -> str:
+    """The value to send verbatim. It may carry parameters, as in `gpt-5[effort=high]`."""
+    if wanted in offer.names:
+        return wanted
+    for value, name in offer.names.items():
+        spellings = (value, name, value.partition("[")[0])
+        if wanted.lower() in map(str.lower, spellings):
+            return value
+    return ""
+
+
+async def _choose(send: _Send, session_id: str, offer: _Offer, wanted: tuple[str, ...]) -> str:
+    """Choose the first of these names that is on offer. Returns a warning, or nothing."""
+    values = (_offered_value(offer, name) for name in wanted)
+    value = next(filter(None, values), "")
+    if not value:
+        missing = f"the agent does not offer the {offer.subject} {wanted[0]}"
+        if offer.names:
+            missing += f" (it offers {', '.join(list(offer.names)[:12])})"
+        return f"{missing}; {offer.fallback}"
+    try:
+        await send(offer.method, {"sessionId": session_id, **offer.fixed, offer.key: value})
+    except RequestError as error:
+        return f"the agent refused the {offer.subject} {value} ({error}); {offer.fallback}"
+    return ""
+
+
+async def _choose_mode_and_model(send: _Send, session_id: str, session: Message, mode: Mode, model: str) -> list[str]:
+    """Returns a warning for each choice that could not be made."""
+    warnings = []
+    modes = _read_offer(session, "mode")
+    if modes.names or mode != "agent":  # an agent with no modes is always in agent mode
+        warnings.append(await _choose(send, session_id, modes, _MODE_NAMES[mode]))
+    if model:
+        warnings.append(await _choose(send, session_id, _read_offer(session, "model"), (model,)))
+    return [warning for warning in warnings if warning]

@@ -1,4 +1,4 @@
-"""What a run writes back: a session record for each stage, entries in the log, and the plan's ticks."""
+"""What a run writes to the bank: a record for each stage, entries in the log, and the plan's ticks."""
 
 import copy
 import os
@@ -13,8 +13,7 @@ from memory_bank.capture import digest, journal, merge, storing
 from memory_bank.capture.entries import Entry
 from memory_bank.ops import catch_up
 from memory_bank.run import plan_files
-from memory_bank.run.job import Job
-from memory_bank.run.state import MERGED
+from memory_bank.run.model import MERGED, Job
 from memory_bank.text import dates
 
 HOST = "mb-run"
@@ -22,7 +21,7 @@ _LOGGED_FILES = 12
 
 
 @contextmanager
-def forgiving(job: Job, what: str) -> Iterator[None]:
+def warn_on_failure(job: Job, what: str) -> Iterator[None]:
     """A memory failure never stops the work."""
     try:
         yield
@@ -30,7 +29,7 @@ def forgiving(job: Job, what: str) -> Iterator[None]:
         job.run.warn(f"{what} could not be written: {errors.explain(error)}")
 
 
-def bank_of(job: Job) -> Bank:
+def stage_bank(job: Job) -> Bank:
     """The user's bank, with paths taken as relative to the stage's worktree."""
     bank = copy.copy(job.run.bank)
     bank.project = job.folder or bank.project
@@ -38,16 +37,16 @@ def bank_of(job: Job) -> Bank:
 
 
 def clean(job: Job, content: str, limit: int = storing.WHOLE_ERROR_CHARS) -> str:
-    return cleaning.clean(cleaning.clean(content, bank_of(job), limit), job.run.bank)
+    return cleaning.clean(cleaning.clean(content, stage_bank(job), limit), job.run.bank)
 
 
 def record(job: Job, *happened: Entry) -> None:
-    bank = bank_of(job)
+    bank = stage_bank(job)
     kept = []
     for entry in happened:
         if stored := storing.storable(entry._replace(time=time.time()), bank):
             kept.append(stored)
-    with forgiving(job, "a session record"):
+    with warn_on_failure(job, "a session record"):
         if kept and bank.captures:
             origin = journal.Origin(job.state.chat_id, HOST, job.run.plan.branch, is_scripted=True)
             journal.append(bank, origin, kept)
@@ -62,45 +61,45 @@ def record_request(job: Job) -> None:
 
 def record_changes(job: Job, paths: list[str]) -> None:
     """The diff knows of files that the agent's shell changed, and of all that a chat's subagent did."""
-    bank = bank_of(job)
-    with forgiving(job, "a session record"):
+    bank = stage_bank(job)
+    with warn_on_failure(job, "a session record"):
         known = set(digest.paths(merge.peek(bank, job.state.chat_id).entries))
         missing = [path for path in paths[:500] if bank.relative(path) not in known]
-        record(job, *map(_change, missing))
+        record(job, *map(_change_entry, missing))
 
 
-def _change(path: str) -> Entry:
+def _change_entry(path: str) -> Entry:
     if os.path.lexists(path):
         return Entry("edit", path)
     return Entry("delete", path)
 
 
-def tick(job: Job) -> None:
+def tick_boxes(job: Job) -> None:
     """Tick the boxes that the agent was shown and did not leave open. With any other box, the stage is partial."""
     state = job.state
     finished = set(job.boxes) - set(state.open_boxes)
     remark = f"done {dates.day()} on {job.run.plan.branch}"
     if not job.stage.verify:
         remark += ", with no Verify to check it"
-    with forgiving(job, "the plan's tick"):
+    with warn_on_failure(job, "the plan's tick"):
         state.open_boxes = plan_files.tick(job.run.bank, job.run.plan, job.stage, remark, finished)
     state.status = "partial" if state.open_boxes else "done"
 
 
-def conclude(job: Job) -> None:
+def record_outcome(job: Job) -> None:
     """Close the stage's record and log its outcome. For a finished stage, a repeat adds nothing."""
     bank = job.run.bank
-    outcome = text.one_line(clean(job, _outcome(job)), 500)
-    with forgiving(job, "the log"), bank.locked():
+    outcome = text.one_line(clean(job, _describe_outcome(job)), 500)
+    with warn_on_failure(job, "the log"), bank.locked():
         changed = digest.paths(merge.peek(bank, job.state.chat_id).entries)
         if job.state.status != "answered":
-            _log(job, outcome, changed)
+            _log_outcome(job, outcome, changed)
         if bank.captures:
             record(job, Entry("done", outcome))
             catch_up.one_chat(bank, job.state.chat_id)
 
 
-def _outcome(job: Job) -> str:
+def _describe_outcome(job: Job) -> str:
     state = job.state
     if state.status == "answered":
         return f"Answered in {job.run.options.mode} mode; nothing was changed."
@@ -116,7 +115,7 @@ def _outcome(job: Job) -> str:
     return f"{done}; {checks} passed."
 
 
-def _log(job: Job, outcome: str, changed: list[str]) -> None:
+def _log_outcome(job: Job, outcome: str, changed: list[str]) -> None:
     state = job.state
     lines = [outcome]
     if len(changed) > _LOGGED_FILES:

@@ -1,25 +1,33 @@
-"""The git work of a run. Merging is done on objects alone, so no checkout is ever left half merged."""
+"""Where stages run: their git worktrees and branches, and the processes that are started in them.
 
+Merging is done on git's objects alone, so no checkout is ever left half merged. Each process has a process group,
+which is ended whole, so none outlives `mb`."""
+
+import asyncio
 import json
 import os
 import re
 import shutil
+import signal
+import subprocess
+import sys
+import threading
 import zlib
-from collections.abc import Collection
-from contextlib import AbstractContextManager, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from memory_bank import files, git, places
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import processes
+from memory_bank.run import reaper
 
-TMP = "tmp"
+TMP_FOLDER = "tmp"
 _OLDEST_GIT = (2, 38)  # for `merge-tree --write-tree`
-_LEFTOVERS = "mb-leftovers.json"
+_LEFTOVERS_FILE = "mb-leftovers.json"
 # Hooks and signing may wait for a person, and upkeep in the background would race with other stages.
-_SETTINGS = (f"core.hooksPath={os.devnull}", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
+_GIT_SETTINGS = (f"core.hooksPath={os.devnull}", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
 
 
 class ConflictError(MemoryBankError):
@@ -34,12 +42,12 @@ class Change(NamedTuple):
 
 def tmp_dir(bank: Bank) -> str:
     """The bank's scratch folder, which ignores itself."""
-    if files.read_text(bank.file(f"{TMP}/.gitignore")) != "*\n":
-        bank.write(f"{TMP}/.gitignore", "*\n")
-    return bank.file(TMP)
+    if files.read_text(bank.file(f"{TMP_FOLDER}/.gitignore")) != "*\n":
+        bank.write(f"{TMP_FOLDER}/.gitignore", "*\n")
+    return bank.file(TMP_FOLDER)
 
 
-def outside_dir(bank: Bank) -> str:
+def external_worktrees_dir(bank: Bank) -> str:
     """A place for worktrees from which tools that look upwards cannot find the user's checkout."""
     folder = f"{os.path.basename(bank.project)}-{zlib.crc32(os.fsencode(bank.private)):08x}"
     root = places.worktrees_dir()
@@ -52,24 +60,24 @@ def _git(cwd: str, *arguments: str, stdin: str = "", codes: Collection[int] = (0
         cwd,
         "--no-optional-locks",
         *arguments,
-        settings=_SETTINGS,
-        env=processes.environment(),
+        settings=_GIT_SETTINGS,
+        env=_child_environment(),
         stdin=stdin,
         codes=codes,
         own_session=True,  # Ctrl-C lets it finish
     )
 
 
-def _output(cwd: str, *arguments: str, stdin: str = "", codes: Collection[int] = (0,)) -> str:
+def _git_output(cwd: str, *arguments: str, stdin: str = "", codes: Collection[int] = (0,)) -> str:
     return _git(cwd, *arguments, stdin=stdin, codes=codes).text.removesuffix("\n")
 
 
-def _paths(listing: str) -> list[str]:
+def _split_paths(listing: str) -> list[str]:
     """The names in the output of `-z`, each once."""
     return list(dict.fromkeys(filter(None, listing.split("\0"))))
 
 
-def _stamp(path: str) -> list[int]:
+def _mtime_and_size(path: str) -> list[int]:
     """It changes when the file does. A list, to equal what is read back from JSON."""
     try:
         info = os.lstat(path)
@@ -79,7 +87,7 @@ def _stamp(path: str) -> list[int]:
 
 
 def _has_something_to_commit(worktree: str) -> bool:
-    if _output(worktree, "rev-parse", "--verify", "--quiet", "MERGE_HEAD", codes=(0, 1)):
+    if _git_output(worktree, "rev-parse", "--verify", "--quiet", "MERGE_HEAD", codes=(0, 1)):
         return True
     return _git(worktree, "diff", "--cached", "--quiet", codes=(0, 1)).code == 1
 
@@ -90,7 +98,7 @@ class Repository:
             raise MemoryBankError("a run needs git and a repository; run `git init` and make a first commit")
         self._bank = bank
         self.root = bank.repository.root
-        version = _output(self.root, "--version")
+        version = _git_output(self.root, "--version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
             raise MemoryBankError(f"a run needs git {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or later; upgrade {version}")
         if not self.commit_of("HEAD"):
@@ -108,7 +116,7 @@ class Repository:
         return ["-c", "user.name=Memory Bank", "-c", "user.email=mb@localhost"]
 
     def commit_of(self, name: str) -> str:
-        return _output(self.root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", codes=(0, 1))
+        return _git_output(self.root, "rev-parse", "--verify", "--quiet", f"{name}^{{commit}}", codes=(0, 1))
 
     def contains(self, name: str, commit: str) -> bool:
         return _git(self.root, "merge-base", "--is-ancestor", commit, name, codes=(0, 1, 128)).code == 0
@@ -118,11 +126,11 @@ class Repository:
         pathspecs = ["."]
         if files.is_within(self._bank.path, self.root):
             pathspecs.append(f":(exclude,literal){os.path.relpath(self._bank.path, self.root)}")
-        return bool(_output(self.root, "status", "--porcelain", "--", *pathspecs))
+        return bool(_git_output(self.root, "status", "--porcelain", "--", *pathspecs))
 
     def open_branch(self, branch: str) -> None:
         with self._locked():
-            worktrees = _output(self.root, "worktree", "list", "--porcelain")
+            worktrees = _git_output(self.root, "worktree", "list", "--porcelain")
             if f"branch refs/heads/{branch}" in worktrees.split("\n"):
                 raise MemoryBankError(f"{branch} is checked out, so the run cannot add to it; switch to another branch")
             if not self.commit_of(branch):
@@ -167,13 +175,13 @@ class Repository:
         """Each changed or new file, with a stamp that tells whether it changes again."""
         if not self.is_worktree(worktree):  # git would look further up, and find the user's checkout
             raise MemoryBankError(f"{worktree} has lost its .git file; run `git worktree repair`")
-        listing = _output(worktree, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
-        return {path: _stamp(os.path.join(worktree, path)) for path in _paths(listing)}
+        listing = _git_output(worktree, "ls-files", "-z", "--modified", "--others", "--exclude-standard")
+        return {path: _mtime_and_size(os.path.join(worktree, path)) for path in _split_paths(listing)}
 
     def _leftovers_file(self, worktree: str) -> str:
         found = git.find(worktree)
         assert found
-        return os.path.join(found.git_dir, _LEFTOVERS)
+        return os.path.join(found.git_dir, _LEFTOVERS_FILE)
 
     def note_leftovers(self, worktree: str) -> None:
         """What Setup or Verify left behind is not the stage's work, unless the agent goes on to change it."""
@@ -183,7 +191,7 @@ class Repository:
     def save(self, worktree: str, message: str) -> str:
         """Commit the agent's work on the stage's own branch, and return that commit."""
         stamps = self._unstaged(worktree)
-        unmerged = _paths(_output(worktree, "diff", "-z", "--name-only", "--diff-filter=U"))
+        unmerged = _split_paths(_git_output(worktree, "diff", "-z", "--name-only", "--diff-filter=U"))
         if unmerged:
             raise ConflictError(f"a merge is unresolved in {', '.join(unmerged[:5])}; finish it in the worktree")
         work = self._agents_work(worktree, stamps)
@@ -193,18 +201,18 @@ class Repository:
         _git(worktree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(work))
         if _has_something_to_commit(worktree):
             _git(worktree, *self._author, "commit", "--quiet", "--file=-", stdin=message)
-        return _output(worktree, "rev-parse", "HEAD")
+        return _git_output(worktree, "rev-parse", "HEAD")
 
     def _agents_work(self, worktree: str, stamps: dict[str, list[int]]) -> list[str]:
         """The changed files, less the leftovers of Setup and Verify and the bank's scratch folder."""
         leftovers = json.loads(files.read_text(self._leftovers_file(worktree), limit=1024**3) or "{}")
-        scratch = files.relative(os.path.join(self._bank.path, TMP), self.root) + "/"
+        scratch = files.relative(os.path.join(self._bank.path, TMP_FOLDER), self.root) + "/"
         return [path for path, stamp in stamps.items() if leftovers.get(path) != stamp and not path.startswith(scratch)]
 
     def changes(self, branch: str, commit: str) -> list[Change]:
         """The files that merging would bring. A renamed file counts under both names."""
         options = ("-z", "--raw", "--no-abbrev", "--no-renames", "--ignore-submodules=none")
-        fields = _output(self.root, "diff", *options, f"{branch}...{commit}", "--").split("\0")
+        fields = _git_output(self.root, "diff", *options, f"{branch}...{commit}", "--").split("\0")
         found = []
         for description, path in zip(fields[::2], fields[1::2], strict=False):
             *_, blob, letter = description.split()
@@ -214,12 +222,12 @@ class Repository:
     def hunks(self, branch: str, commit: str, path: str) -> str:
         """The lines that merging would remove from one file and add to it."""
         options = ("--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
-        diff = _output(self.root, "diff", *options, f"{branch}...{commit}", "--", f":(literal){path}")
+        diff = _git_output(self.root, "diff", *options, f"{branch}...{commit}", "--", f":(literal){path}")
         _header, start, rest = diff.partition("\n@@")
         return start.lstrip() + rest
 
     def is_checked_out(self, branch: str, worktree: str) -> bool:
-        return _output(worktree, "symbolic-ref", "--quiet", "HEAD", codes=(0, 1, 128)) == f"refs/heads/{branch}"
+        return _git_output(worktree, "symbolic-ref", "--quiet", "HEAD", codes=(0, 1, 128)) == f"refs/heads/{branch}"
 
     def squash(self, branch: str, commit: str, message: str) -> str:
         """One commit on top of the branch with the stage's work. The branch itself is not yet moved."""
@@ -227,20 +235,20 @@ class Repository:
         merge = _git(
             self.root, "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", tip, commit, codes=(0, 1)
         )
-        tree, *conflicts = _paths(merge.text)
+        tree, *conflicts = _split_paths(merge.text)
         if merge.code:
             raise ConflictError(
                 f"it conflicts with other stages in {', '.join(conflicts[:5])}; "
                 f"in its worktree, run `git merge {branch}` and resolve that"
             )
-        if tree == _output(self.root, "rev-parse", f"{tip}^{{tree}}"):
+        if tree == _git_output(self.root, "rev-parse", f"{tip}^{{tree}}"):
             return tip
-        return _output(self.root, *self._author, "commit-tree", "-p", tip, tree, stdin=message + "\n")
+        return _git_output(self.root, *self._author, "commit-tree", "-p", tip, tree, stdin=message + "\n")
 
     def catch_up(self, worktree: str, branch: str, merged: str, *, afresh: bool) -> None:
         """Merge the branch into a worktree, given the result of `squash`. `afresh` clears it for Setup to run again."""
         parents = ("-p", "HEAD", "-p", branch)
-        commit = _output(
+        commit = _git_output(
             worktree, *self._author, "commit-tree", *parents, f"{merged}^{{tree}}", stdin=f"Merge {branch}\n"
         )
         _git(worktree, "reset", "--quiet", "--hard", commit)
@@ -251,3 +259,187 @@ class Repository:
     def advance(self, branch: str, commit: str) -> None:
         with self._locked():
             _git(self.root, "branch", "--force", branch, commit)  # unlike update-ref, it spares a checked-out branch
+
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_TAIL_BYTES = 64 * 1024
+_GRACE_SECONDS = 2
+# Set when we are called from a git hook; they would aim a worktree's commands at the user's checkout.
+_GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+
+
+class CommandResult(NamedTuple):
+    command: str
+    code: int | None  # None after a timeout
+    output: str
+
+    @property
+    def passed(self) -> bool:
+        return self.code == 0
+
+    @property
+    def verdict(self) -> str:
+        if self.code is None:
+            return "timed out"
+        if self.passed:
+            return "passed"
+        return f"failed (exit {self.code})"
+
+
+def _child_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _GIT_VARIABLES}
+
+
+def worktree_variables(checkout: str, worktree: str) -> dict[str, str]:
+    """Return the variables that make Python import the worktree's code in place of the checkout's."""
+    startup = os.path.join(os.path.dirname(__file__), "startup")
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, [startup, os.environ.get("PYTHONPATH")])),
+        "MB_RUN_CHECKOUT": os.path.realpath(checkout),
+        "MB_RUN_WORKTREE": os.path.realpath(worktree),
+    }
+
+
+class OutputTail:
+    """Drains a stream and keeps its end."""
+
+    def __init__(self, stream: asyncio.StreamReader | None) -> None:
+        assert stream
+        self._data = b""
+        self._is_cut = False
+        self._reading = asyncio.create_task(self._read(stream))
+
+    async def _read(self, stream: asyncio.StreamReader) -> None:
+        while chunk := await stream.read(_TAIL_BYTES):
+            self._data += chunk
+            if len(self._data) > _TAIL_BYTES:
+                self._data = self._data[-_TAIL_BYTES:]
+                self._is_cut = True
+
+    async def text(self) -> str:
+        """Call it once the process has ended."""
+        await asyncio.wait([self._reading], timeout=1)
+        self._reading.cancel()
+        data = self._data
+        if self._is_cut:
+            data = data.partition(b"\n")[2]  # half a line may be half a secret, which redaction would not know
+        return data.decode(errors="replace")
+
+
+async def to_thread(work: Callable[P, T], *arguments: P.args, **options: P.kwargs) -> T:
+    """A thread cannot be cancelled, so a cancellation waits for it: cleaning up must not race with it."""
+    task = asyncio.create_task(asyncio.to_thread(work, *arguments, **options))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise
+
+
+async def wait_for_exit(process: asyncio.subprocess.Process) -> int:
+    """`Process.wait` also waits for the pipes, which a child left in the background keeps open."""
+    while process.returncode is None:
+        await asyncio.sleep(0.02)
+    return process.returncode
+
+
+class ChildProcesses:
+    """Starts processes, and tells the reaper of each, so that they end even if we are killed."""
+
+    def __init__(self) -> None:
+        self._reaper: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> "ChildProcesses":
+        if os.name == "posix":
+            self._reaper = subprocess.Popen(
+                [sys.executable, "-I", "-S", reaper.__file__],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                start_new_session=True,
+            )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._reaper:
+            self._reaper.communicate()
+
+    def _tell(self, group: int) -> None:
+        if self._reaper and self._reaper.stdin:
+            with suppress(BrokenPipeError):
+                self._reaper.stdin.write(f"{group}\n".encode())
+
+    @asynccontextmanager
+    async def spawn(
+        self, command: Sequence[str] | str, cwd: str, *, env: Mapping[str, str] | None = None
+    ) -> AsyncIterator[asyncio.subprocess.Process]:
+        """A string runs in the shell, with no input and one stream of output; a list gets three pipes."""
+        options: dict[str, Any] = {"cwd": cwd, "env": _child_environment() | dict(env or {}), "start_new_session": True}
+        pipe = subprocess.PIPE
+        if isinstance(command, str):
+            process = await asyncio.create_subprocess_shell(
+                command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=subprocess.STDOUT, **options
+            )
+        else:
+            process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, **options)
+        self._tell(process.pid)
+        try:
+            yield process
+        finally:
+            await _end_process(process)
+            self._tell(-process.pid)
+
+    async def shell(self, command: str, cwd: str, timeout: float, env: Mapping[str, str]) -> CommandResult:
+        code = None
+        async with self.spawn(command, cwd, env=env) as process:
+            output = OutputTail(process.stdout)
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(wait_for_exit(process), timeout)
+        return CommandResult(command, code, await output.text())
+
+
+async def _end_process(process: asyncio.subprocess.Process) -> None:
+    if process.stdin:
+        process.stdin.close()
+    try:
+        if process.returncode is None:
+            _signal_group(process.pid, is_final=False)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(wait_for_exit(process), _GRACE_SECONDS)
+    finally:
+        _signal_group(process.pid, is_final=True)
+    await wait_for_exit(process)
+
+
+def _signal_group(group: int, *, is_final: bool) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/T", "/F", "/PID", str(group)], capture_output=True, check=False)
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(group, signal.SIGKILL if is_final else signal.SIGTERM)
+
+
+def run_interruptibly(work: Coroutine[Any, Any, T]) -> T | None:
+    """Ctrl-C, a closed terminal or SIGTERM cancels the work, lets it clean up, and gives None."""
+
+    async def main() -> T | None:
+        task = asyncio.create_task(work)
+        _cancel_on_signals(task)
+        try:
+            return await task
+        except asyncio.CancelledError:
+            return None
+
+    return asyncio.run(main())
+
+
+def _cancel_on_signals(task: "asyncio.Task[Any]") -> None:
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        return
+    loop = asyncio.get_running_loop()
+    loop.add_signal_handler(signal.SIGINT, task.cancel)
+    loop.add_signal_handler(signal.SIGTERM, task.cancel)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
+        loop.add_signal_handler(signal.SIGHUP, task.cancel)

@@ -1,1 +1,0 @@
-"""The executor that drives an agent over the Agent Client Protocol."""
