@@ -66,7 +66,7 @@ PIECES = (
     "\ufeff",
     "²",
 )
-markdown = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=40).map("".join)
+markdown_text = st.lists(st.sampled_from(PIECES) | st.text(max_size=4), max_size=40).map("".join)
 KEYS = (
     "conversation_id",
     "session_id",
@@ -149,7 +149,7 @@ def test_any_transcript_gives_storable_entries(bank, source, lines):
 
 
 PAGES = ("status", "checklist", "roadmap", "lessons", "progress", "notes/n")
-page_texts = st.lists(markdown, min_size=len(PAGES), max_size=len(PAGES))
+page_texts = st.lists(markdown_text, min_size=len(PAGES), max_size=len(PAGES))
 
 
 def write_pages(bank, texts):
@@ -164,7 +164,7 @@ def test_any_bank_gives_a_framed_brief_within_budget(bank, texts):
     assert len(brief.encode()) <= 6000 and brief.count(frame.CLOSE) == 1
 
 
-@given(page_texts, markdown)
+@given(page_texts, markdown_text)
 def test_a_note_is_found_among_any_pages_and_whatever_else_the_query_holds(bank, texts, noise):
     write_pages(bank, texts)
     Path(bank.path, "notes", "wanted.md").write_text("# Airships\n\nThe zeppelin leaks.\n")
@@ -177,8 +177,8 @@ def test_a_note_is_found_among_any_pages_and_whatever_else_the_query_holds(bank,
 recorded = st.builds(
     Entry,
     kind=st.sampled_from(["prompt", "answer", "done", "read", "edit", "delete", "passed", "failed"]),
-    text=markdown,
-    detail=markdown,
+    text=markdown_text,
+    detail=markdown_text,
     time=st.floats(0, 4e9),
 ).map(lambda entry: entry if entry.kind in ("done", "failed") else entry._replace(detail=""))
 
@@ -191,7 +191,7 @@ def test_a_record_reads_back_what_was_written(bank, raw):
     assert [entry[:3] for entry in read] == [entry[:3] for entry in written]
 
 
-@given(markdown)
+@given(markdown_text)
 @example("<private><private>")
 def test_adding_to_any_record_keeps_its_text(source):
     chat = Chat("key", "key.md", f"---\nhost: cursor\n---\n{source}")
@@ -204,7 +204,8 @@ line = st.text(max_size=20).map(lambda value: text.one_line(text.printable(value
 
 
 @given(
-    st.dictionaries(st.sampled_from(["title", "tags", "goal"]), line | st.lists(line, max_size=3), min_size=1), markdown
+    st.dictionaries(st.sampled_from(["title", "tags", "goal"]), line | st.lists(line, max_size=3), min_size=1),
+    markdown_text,
 )
 def test_front_matter_round_trips_and_is_real_yaml(fields, body):
     page = frontmatter.update(f"---\nkept: 1\n---\n{body}", fields)
