@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+from memory_bank import store
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, programs
 from memory_bank.capture.entries import Entry
 from memory_bank.fixes import signatures, table
 from memory_bank.fixes.cure import Cure
 from memory_bank.fixes.failed import Failed
-from memory_bank.search import index_file
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -52,7 +52,7 @@ def _is_forgotten(bank: Bank, cure: Cure) -> bool:
 
 
 def _from_index(bank: Bank, query: "Callable[[Connection], list[T]]") -> "list[T]":
-    path = index_file.path_of(bank)
+    path = bank.private_file(store.INDEX_FILE)
     if not os.path.exists(path):
         return []
     import _sqlite3 as sqlite3  # the package adds only date adapters, at the price of importing datetime
