@@ -24,6 +24,15 @@ def test_a_host_installs_remembers_and_uninstalls(bare_machine, agent):
     assert snapshot(bare_machine.home, without=[STATE]) == before
 
 
+@every_host
+def test_loading_a_host_imports_neither_its_history_nor_anything_heavy(agent):
+    script = f"import sys; from memory_bank import hosts; hosts.get({agent!r}); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-S", "-c", script], cwd=REPO, text=True).split()
+    ours = {name.rpartition(".")[2] for name in loaded if name.startswith("memory_bank.hosts.")}
+    assert ours == {"base", "payloads", agent.replace("-", "_")}
+    assert not {"typing", "dataclasses", "datetime"}.intersection(loaded)
+
+
 def test_no_code_outside_hosts_compares_with_a_hosts_name():
     found = []
     for path in (REPO / "memory_bank").rglob("*.py"):
