@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
-from memory_bank.text import frontmatter
+from memory_bank.text import markdown
 
 KEY = "files"
 # Paths that a note mentions on purpose, although they are gone.
@@ -55,7 +55,7 @@ def of(note: Note) -> list[Anchor]:
 
 def accounted_for(note: Note) -> set[str]:
     """The paths in a note's text that need no verdict of their own: it is anchored to them, or knows them gone."""
-    return {*frontmatter.items(note.fields, ACCEPTED_KEY), *(anchor.path for anchor in of(note))}
+    return {*markdown.field_list(note.fields, ACCEPTED_KEY), *(anchor.path for anchor in of(note))}
 
 
 def is_local(path: str) -> bool:

@@ -11,7 +11,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.search import sources
-from memory_bank.text import frontmatter, markdown, statuses
+from memory_bank.text import markdown
 
 IGNORE = "<!-- mb:ignore -->"
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
@@ -69,10 +69,10 @@ def _is_finished_plan(name: str, content: str) -> bool:
     sections = markdown.sections(content)
     if {task.state for task in tasks.parse("", sections)} == {"done"}:
         return True
-    fields, _ = frontmatter.split(content)
-    stated = [frontmatter.scalar(fields, "status")]
-    stated += [statuses.value_in(line.text) for section in sections[:2] for line in section.lines]
-    return any(map(statuses.says_finished, stated))
+    fields, _ = markdown.split_front_matter(content)
+    stated = [markdown.field_text(fields, "status")]
+    stated += [markdown.status_in(line.text) for section in sections[:2] for line in section.lines]
+    return any(map(markdown.says_finished, stated))
 
 
 def _in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:

@@ -12,7 +12,7 @@ from memory_bank import files, text
 from memory_bank.bank import arrivals, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import dates, frontmatter, markdown
+from memory_bank.text import dates, markdown
 
 FOLDER = "handovers"
 _SUMMARY = "Summary"
@@ -124,20 +124,20 @@ def load(bank: Bank, file: str) -> Handover:
 
 def parse(file: str, content: str) -> Handover:
     """Its time is as the file states it, or 0."""
-    fields, body = frontmatter.split(text.printable(content))
+    fields, body = markdown.split_front_matter(text.printable(content))
     parts = _parts(body)
     identifier = notes.id_of(file)
-    commit = frontmatter.scalar(fields, "commit").lower()
+    commit = markdown.field_text(fields, "commit").lower()
     if not set(commit) <= set("0123456789abcdef"):  # it may be given to git
         commit = ""
     return Handover(
         id=identifier,
         file=file,
-        author=text.one_line(frontmatter.scalar(fields, "author"), 100),
-        branch=text.one_line(frontmatter.scalar(fields, "branch")),
+        author=text.one_line(markdown.field_text(fields, "author"), 100),
+        branch=text.one_line(markdown.field_text(fields, "branch")),
         commit=commit,
-        time=_moment(frontmatter.scalar(fields, "time")) or _moment_in_name(identifier),
-        chat_key=text.one_line(frontmatter.scalar(fields, "chat")),
+        time=_moment(markdown.field_text(fields, "time")) or _moment_in_name(identifier),
+        chat_key=text.one_line(markdown.field_text(fields, "chat")),
         summary="\n".join(parts[_SUMMARY]).strip(),
         next_step="\n".join(parts[_NEXT]).strip(),
         files=[markdown.without_bullet(row).strip("`") for row in parts[_FILES] if markdown.is_item(row)],
@@ -215,7 +215,7 @@ def write(bank: Bank, draft: Handover) -> Handover:
         "time": moment.astimezone().isoformat(timespec="milliseconds"),
         "chat": draft.chat_key,
     }
-    bank.write(file, frontmatter.update(_body(draft), fields))
+    bank.write(file, markdown.update_front_matter(_body(draft), fields))
     return draft._replace(id=notes.id_of(file), file=file)
 
 

@@ -185,9 +185,9 @@ def _visible_rows(content: str) -> list[str]:
 
         content = redaction.strip_private(content, keep_lines=True)
     if "<<<<<<<" in content:
-        from memory_bank.text import conflicts
+        from memory_bank.text import markdown
 
-        content = conflicts.without_markers(content)
+        content = markdown.without_conflict_markers(content)
     rows = content.replace("\u00a0", " ").split("\n")
     if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
         return rows

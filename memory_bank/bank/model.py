@@ -346,8 +346,8 @@ class Bank:
 def _without_conflicts(name: str, content: str, problems: list[str]) -> str:
     if "<<<<<<<" not in content and ">>>>>>>" not in content:  # spares a hook the import
         return content
-    from memory_bank.text import conflicts
+    from memory_bank.text import markdown
 
-    if line := conflicts.conflict_line(content):
+    if line := markdown.conflict_line(content):
         problems.append(f"{name} has conflict markers on line {line}, so both sides are read; resolve the conflict")
-    return conflicts.without_markers(content)
+    return markdown.without_conflict_markers(content)

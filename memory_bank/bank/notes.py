@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import frontmatter, markdown
+from memory_bank.text import markdown
 
 FOLDER = "notes"
 KINDS = ("note", "decision", "lesson")
@@ -25,12 +25,12 @@ class Note(NamedTuple):
     title: str
     kind: str
     body: str  # without front matter or private blocks, and not yet redacted
-    fields: frontmatter.Fields
+    fields: markdown.Fields
 
     @property
     def supersedes(self) -> list[str]:
         """The ids of the other notes that this one replaces."""
-        named = map(id_of, frontmatter.items(self.fields, "supersedes"))
+        named = map(id_of, markdown.field_list(self.fields, "supersedes"))
         return [identifier for identifier in named if identifier != self.id]
 
     @property
@@ -74,9 +74,9 @@ def id_of(name: str) -> str:
 
 
 def parse(file: str, text: str) -> Note:
-    fields, body = frontmatter.split(text)
-    title = " ".join(frontmatter.scalar(fields, "title").splitlines()) or _first_heading(body) or id_of(file)
-    kind = (frontmatter.scalar(fields, "type") or frontmatter.scalar(fields, "kind")).lower()
+    fields, body = markdown.split_front_matter(text)
+    title = " ".join(markdown.field_text(fields, "title").splitlines()) or _first_heading(body) or id_of(file)
+    kind = (markdown.field_text(fields, "type") or markdown.field_text(fields, "kind")).lower()
     if kind not in KINDS:
         kind = "note"
     return Note(id_of(file), file, title, kind, body, fields)

@@ -10,7 +10,7 @@ from memory_bank.bank import plan_headings, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_source import Source
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import frontmatter, markdown, redaction
+from memory_bank.text import markdown, redaction
 
 MAX_PLAN_BYTES = 1024 * 1024
 MAX_STAGES = 500
@@ -178,7 +178,7 @@ def _read_stage_fields(source: Source, sections: list[markdown.Section], stage: 
 
 
 def _read_plan_fields(source: Source, sections: list[markdown.Section], plan: Plan) -> None:
-    status = frontmatter.scalar(source.front_matter, "status")
+    status = markdown.field_text(source.front_matter, "status")
     for found in source.fields(sections):
         if found.name == "status" and found.line < plan.stages[0].line:
             status = status or found.value
@@ -187,7 +187,7 @@ def _read_plan_fields(source: Source, sections: list[markdown.Section], plan: Pl
         elif found.name == "verify":
             plan.warnings.append(f"{plan.file}:{found.line}: this Verify is outside every stage, so it is not run")
     plan.is_closed = bool(_DONE.match(status) or _GIVEN_UP.match(status))
-    if frontmatter.items(source.front_matter, "depends_on"):
+    if markdown.field_list(source.front_matter, "depends_on"):
         plan.warnings.append(f"{plan.file}: depends_on is not followed; merge those plans' work first")
 
 

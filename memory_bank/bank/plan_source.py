@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memory_bank import text
 from memory_bank.bank import plan_headings
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import frontmatter, markdown
+from memory_bank.text import markdown
 
 # **Verify:** `make test`, or __After__: 1, 2
 _FIELD = re.compile(
@@ -33,7 +33,7 @@ class Field(NamedTuple):
 class Source:
     def __init__(self, file: str, content: str) -> None:
         self.file = file
-        self.front_matter, body = frontmatter.split(content)
+        self.front_matter, body = markdown.split_front_matter(content)
         lines_above = content.count("\n", 0, len(content) - len(body))
         self.rows = [""] * lines_above + body.split("\n")  # padded, so that line numbers are the file's
 

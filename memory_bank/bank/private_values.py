@@ -90,12 +90,12 @@ def _values(block: str) -> set[str]:
     """Return a block's lines and its words that look like values, also as a URL, JSON or a shell spells them."""
     from urllib.parse import quote
 
-    from memory_bank.text import literals
+    from memory_bank.text import secret_clues
 
     found = {line.strip().strip(_QUOTES) for line in block.splitlines()}
     without_secrets = set(_words(redaction.redact(block)))
     found.update(word for word in _words(block) if _looks_like_value(word) or word not in without_secrets)
-    found = {value for value in found if len(value) >= _SHORTEST and not literals.is_ordinary(value)}
+    found = {value for value in found if len(value) >= _SHORTEST and not secret_clues.is_ordinary(value)}
     return {
         spelling
         for value in found
@@ -109,10 +109,10 @@ def _values(block: str) -> set[str]:
 
 
 def _looks_like_value(word: str) -> bool:
-    from memory_bank.text import literals
+    from memory_bank.text import secret_clues
 
     is_address = len(word) >= 8 and word.count(".") + word.count("/") >= 2
-    return is_address or literals.is_mixed(word)
+    return is_address or secret_clues.is_mixed(word)
 
 
 def _words(block: str) -> Iterator[str]:

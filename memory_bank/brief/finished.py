@@ -2,7 +2,7 @@
 
 from memory_bank.bank import numbering, tasks
 from memory_bank.brief import topics
-from memory_bank.text import markdown, statuses
+from memory_bank.text import markdown
 
 
 def without_leftovers(parts: list[markdown.Section]) -> list[markdown.Section]:
@@ -27,8 +27,8 @@ def _open_lines(part: markdown.Section, *, is_finished: bool) -> tuple[list[mark
     """The lines to keep, and whether the work is finished where the part ends."""
     finished = []
     for line in part.lines:
-        if status := statuses.value_in(line.text):
-            is_finished = statuses.says_finished(status)
+        if status := markdown.status_in(line.text):
+            is_finished = markdown.says_finished(status)
         elif is_finished:
             finished.append(line)
     if not finished:
@@ -59,7 +59,7 @@ def _next_steps(part: markdown.Section) -> set[int]:
 
 
 def _is_next_label(row: str) -> bool:
-    name, _ = statuses.field(row)
+    name, _ = markdown.split_label(row)
     if row.startswith("**") and row.endswith("**"):
         name = markdown.plain(row)
     return bool(name) and topics.of(name) == "next"

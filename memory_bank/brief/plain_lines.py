@@ -1,6 +1,6 @@
 """Lines of a page that have no bullet: lessons written as sentences, and the dates at a page's foot."""
 
-from memory_bank.text import dates, markdown, statuses
+from memory_bank.text import dates, markdown
 
 _STAMP_LABELS = ("created", "updated", "last updated", "last update", "last modified", "modified", "last reviewed")
 _ABOUT_THE_PAGE = ("this file", "this document", "this page", "this section", "this log")
@@ -23,7 +23,7 @@ def _is_stamp(row: str) -> bool:
     if markdown.indent_of(row) or markdown.is_item(row) or not line.startswith(_STAMP_LABELS):
         return False
     label = max((each for each in _STAMP_LABELS if line.startswith(each)), key=len)
-    return statuses.is_at_most_a_date(line.removeprefix(label)) and bool(dates.find(line))
+    return markdown.is_at_most_a_date(line.removeprefix(label)) and bool(dates.find(line))
 
 
 def unwrapped(lines: list[markdown.Line]) -> list[str]:

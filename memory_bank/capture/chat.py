@@ -21,7 +21,7 @@ from memory_bank.capture.entries import (
     TYPED,
     Entry,
 )
-from memory_bank.text import dates, frontmatter, redaction
+from memory_bank.text import dates, markdown, redaction
 
 STATE_KEY = "capture"
 _REMEMBERED_REPEATS = 24
@@ -45,16 +45,16 @@ class Chat:
         self.key = key
         self.path = path
         self._source = source
-        fields, body = frontmatter.split(source.replace("\r\n", "\n"))
-        self.state = chat_state.parse(frontmatter.scalar(fields, STATE_KEY))
-        self.id = frontmatter.scalar(fields, "session_id") or key
-        self.host = frontmatter.scalar(fields, "host")
-        self.branch = frontmatter.scalar(fields, "branch")
-        started = frontmatter.scalar(fields, "started")
+        fields, body = markdown.split_front_matter(source.replace("\r\n", "\n"))
+        self.state = chat_state.parse(markdown.field_text(fields, STATE_KEY))
+        self.id = markdown.field_text(fields, "session_id") or key
+        self.host = markdown.field_text(fields, "host")
+        self.branch = markdown.field_text(fields, "branch")
+        started = markdown.field_text(fields, "started")
         if source and not started:
             started = os.path.basename(path)  # a shared record's name starts with its date
         self.started = dates.epoch(started)
-        updated = self.state.get("updated") or dates.epoch(frontmatter.scalar(fields, "updated"))
+        updated = self.state.get("updated") or dates.epoch(markdown.field_text(fields, "updated"))
         self.updated = float(updated or self.started)
         self.entries = record_format.parse(redaction.strip_private(body), self.started)
         self._stored = len(self.entries)
@@ -318,7 +318,7 @@ class Chat:
             "goal": text.one_line(self.goal, 200) or None,
             STATE_KEY: json.dumps(self.state | {"updated": self.updated}, separators=(",", ":")),
         }
-        return frontmatter.update(stored + added, fields)
+        return markdown.update_front_matter(stored + added, fields)
 
 
 def _left_in(entry: Entry) -> str | None:

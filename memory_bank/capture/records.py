@@ -7,7 +7,7 @@ from memory_bank import files
 from memory_bank.bank.model import FORGOTTEN_FOLDER, SHARES_SESSIONS, Bank
 from memory_bank.capture import journal
 from memory_bank.capture.chat import STATE_KEY, Chat
-from memory_bank.text import frontmatter
+from memory_bank.text import markdown
 
 FOLDER = "sessions"
 SHARED_FOLDER = "session"
@@ -39,7 +39,7 @@ def save(bank: Bank, chat: Chat) -> None:
     files.write_atomic(chat.path, content, mode=files.PRIVATE_FILE)
     if bank.has_mark(SHARES_SESSIONS) and chat.is_worth_telling and not bank.is_absent:
         zone = time.strftime("%z", time.localtime(chat.updated))
-        bank.write(shared_name(chat), frontmatter.update(content, {STATE_KEY: None, _ZONE_KEY: zone}))
+        bank.write(shared_name(chat), markdown.update_front_matter(content, {STATE_KEY: None, _ZONE_KEY: zone}))
 
 
 def shared_name(chat: Chat) -> str:
@@ -60,7 +60,7 @@ def load_shared(bank: Bank, name: str) -> Chat:
     from memory_bank.bank import arrivals  # few banks share records
 
     # The state names a file to read, so a bank's copy of it is never believed.
-    content = frontmatter.update(bank.read(name), {STATE_KEY: None})
+    content = markdown.update_front_matter(bank.read(name), {STATE_KEY: None})
     chat = Chat(os.path.basename(name)[:-3], bank.file(name), content)
     chat.key = journal.chat_key(chat.id)
     if chat.updated:
@@ -71,7 +71,7 @@ def load_shared(bank: Bank, name: str) -> Chat:
 
 def _zone_difference(record: str, moment: float) -> int:
     """By how many seconds our zone is ahead of the record's; 0 if it names none."""
-    zone = frontmatter.scalar(frontmatter.split(record)[0], _ZONE_KEY)
+    zone = markdown.field_text(markdown.split_front_matter(record)[0], _ZONE_KEY)
     if len(zone) != len("+0900") or zone[0] not in "+-" or not zone[1:].isdecimal():
         return 0
     offset = int(zone[1:3]) * 3600 + int(zone[3:]) * 60

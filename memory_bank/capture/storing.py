@@ -162,9 +162,9 @@ def _without_file_contents(command: str) -> str:
     command = _without_here_documents(command)
     if "*** " not in command:  # spares nearly every command the import
         return command
-    from memory_bank.text import patch
+    from memory_bank.text import host_formats
 
-    return patch.without_bodies(command)
+    return host_formats.without_patches(command)
 
 
 def _without_here_documents(command: str) -> str:

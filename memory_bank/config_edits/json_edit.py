@@ -8,7 +8,7 @@ from typing import Any
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import jsonc
+from memory_bank.text import host_formats
 
 Path = Sequence[str | int]
 _TOKEN_START = re.compile(r"\S")
@@ -33,7 +33,7 @@ def is_plain(text: str) -> bool:
 
 
 def _plain(text: str) -> str:
-    return text if is_plain(text) else jsonc.without_comments(text)
+    return text if is_plain(text) else host_formats.strip_json_comments(text)
 
 
 def loads(text: str, path: str) -> Any:

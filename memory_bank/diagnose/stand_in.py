@@ -16,7 +16,7 @@ from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers, samples
 from memory_bank.install import bundle, installer
-from memory_bank.text import powershell
+from memory_bank.text import host_formats
 
 _HOOK_SECONDS = 60
 
@@ -93,7 +93,7 @@ class StandIn:
     def _run_hook(self, command: str, payload: dict[str, Any]) -> subprocess.CompletedProcess[str]:
         words = ["/bin/sh", "-c", command]
         if os.name == "nt":  # PowerShell would add a second to each call
-            words = powershell.words_of(command)
+            words = host_formats.powershell_words(command)
         if not words:
             raise MemoryBankError("the hooks are not as `mb install` writes them; run `mb install`")
         return subprocess.run(

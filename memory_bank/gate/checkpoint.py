@@ -13,7 +13,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.events import ToolCall
 from memory_bank.gate.upstream import Json
 from memory_bank.guard import approvals, audit, decide, policy, wording
-from memory_bank.text import file_uris, frame
+from memory_bank.text import frame, host_formats
 
 BLOCKED = -32003  # in JSON-RPC's range for a server's own errors
 APPROVAL_KEY = "memory-bank/approval"
@@ -60,7 +60,7 @@ async def admit(project: str, call: ToolCall, agent: str, list_tools: ListTools)
 
 async def admit_resource(project: str, uri: str, agent: str, list_tools: ListTools) -> None:
     """Raises to block the reading of a resource. One that is a file comes under the rules for reading it."""
-    path = file_uris.path_of(uri)
+    path = host_formats.file_uri_path(uri)
     if not path:
         policy_for(project)
         return

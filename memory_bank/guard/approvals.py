@@ -17,7 +17,7 @@ from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, Mode, audit, grants, trust, wording
-from memory_bank.text.tokens import mcp_name
+from memory_bank.text.host_formats import mcp_name
 
 LIFETIME_SECONDS = 3600
 GATE = "gate"

@@ -15,7 +15,7 @@ from memory_bank.errors import MemoryBankError
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_files import Instruction
     from memory_bank.bank.model import Bank
-    from memory_bank.text.tokens import Token
+    from memory_bank.text.host_formats import Token
 
 _CACHE_FORMAT = 1
 
@@ -55,13 +55,13 @@ def problems(bank: "Bank | None") -> list[str]:
 def in_force(bank: "Bank | None", problems: list[str]) -> "list[tuple[Instruction, Token]]":
     """Each token with its instruction, the user's own first. One that a hand edit broke is named in `problems`."""
     from memory_bank.bank import instruction_files
-    from memory_bank.text import tokens
+    from memory_bank.text import host_formats
 
     found = []
     for instruction in instruction_files.in_force(bank, problems):
         for written in instruction.deny:
             try:
-                found.append((instruction, tokens.parse(written)))
+                found.append((instruction, host_formats.parse_token(written)))
             except MemoryBankError as error:
                 problems.append(f"a denial of instruction {instruction.id} is not enforced: {error}")
     return sorted(found, key=lambda pair: not pair[0].is_users_own)

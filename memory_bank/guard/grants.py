@@ -5,7 +5,7 @@ import os
 
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, trust
-from memory_bank.text.tokens import mcp_name
+from memory_bank.text.host_formats import mcp_name
 
 _COVERED = {
     "shell": "this very command, in the same folder",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memory_bank import files
-from memory_bank.text import patch
+from memory_bank.text import host_formats
 
 # A title, a comment or a merge's marker is no entry.
 _NOT_ENTRIES = ("# ", "<!--", "<<<<<<<", "=======", ">>>>>>>", "|||||||")
@@ -21,7 +21,7 @@ def drops_entries(path: str, arguments: Mapping[str, Any] | None) -> bool:
         if isinstance(arguments.get(key), str):
             return _loses_lines(before, arguments[key])
     for value in arguments.values():
-        if isinstance(value, str) and patch.BEGIN in value:
+        if isinstance(value, str) and host_formats.PATCH_BEGIN in value:
             return _patch_drops_entries(value, path, before)
     return _loses_lines(before, _after_edits(before, arguments))
 
@@ -54,7 +54,9 @@ def _after_edits(text: str, arguments: Mapping[str, Any]) -> str:
 def _patch_drops_entries(patch_text: str, path: str, before: str) -> bool:
     removed: list[str] = []
     added: list[str] = []
-    for change in patch.parse("\n".join(patch_text.splitlines())):  # with the line breaks of `_entry_lines`
+    for change in host_formats.parse_patch(
+        "\n".join(patch_text.splitlines())
+    ):  # with the line breaks of `_entry_lines`
         if _has_same_name(change.path, path):
             removed.extend(change.removed)
             added.extend(change.added)

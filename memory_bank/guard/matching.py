@@ -7,7 +7,7 @@ import os
 import sys
 
 from memory_bank.text import globs
-from memory_bank.text.tokens import mcp_name
+from memory_bank.text.host_formats import mcp_name
 
 
 def comparable(path: str) -> str:

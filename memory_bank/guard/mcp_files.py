@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.text import file_uris
-from memory_bank.text.tokens import mcp_name
+from memory_bank.text import host_formats
+from memory_bank.text.host_formats import mcp_name
 
 Use = Literal["read", "edit", "append", "move", "remove"]
 
@@ -201,7 +201,7 @@ def _folder_among(members: Mapping[str, Any]) -> str:
         if not isinstance(value, str) or not _could_be_path(value) or not words:
             continue
         if words[0] in _FOLDERS or (words[0] in _SURROUNDINGS and words[-1] in _FILE_NOUNS | {"root"}):
-            return os.path.expanduser(file_uris.path_of(value) or value)
+            return os.path.expanduser(host_formats.file_uri_path(value) or value)
     return ""
 
 
@@ -209,7 +209,7 @@ def _paths(argument: _Argument, start: str, tool: _Tool) -> list[str]:
     name, value, folder = argument
     if not _could_be_path(value) or _says_prose(name):
         return []
-    if path := file_uris.path_of(value):
+    if path := host_formats.file_uri_path(value):
         return [path]
     if "://" in value:
         return []

@@ -12,7 +12,7 @@ from memory_bank.guard import MODES, command_match, matching, rules
 from memory_bank.guard.acts import Act
 from memory_bank.guard.policy import FILE, MAX_POLICY_BYTES, Policy, user_file
 from memory_bank.guard.policy_file import FENCE, PolicyFile, Rule
-from memory_bank.text import tokens
+from memory_bank.text import host_formats
 
 _ANYTHING = "\x01\x02\x01"  # text that only a wildcard matches
 _PROJECT_PAGES = ("AGENTS.md", "CLAUDE.md", "policy.md")
@@ -66,7 +66,7 @@ def _exception(rule: Rule, rival: Rule) -> str:
     return f'"rules": [{json.dumps(fields, ensure_ascii=False)}]'
 
 
-def _samples(token: tokens.Token, project: str) -> list[Act]:
+def _samples(token: host_formats.Token, project: str) -> list[Act]:
     """Calls at the edges of what a token matches. A rule that covers them all covers the token."""
     kind, pattern = token
     if kind == "Shell":

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS, MODES, RISKS, Mode
-from memory_bank.text import tokens
+from memory_bank.text import host_formats
 
 Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)
@@ -27,13 +27,13 @@ _STRING_OR_TRAILING_COMMA = r"""
 
 class Rule(NamedTuple):
     name: str
-    token: tokens.Token
+    token: host_formats.Token
     mode: Mode
     priority: int = 0
     agent: str = "*"
     min_risk: str = "low"
     reason: str = ""
-    exceptions: tuple[tokens.Token, ...] = ()  # what the rule says nothing of, so that other rules decide
+    exceptions: tuple[host_formats.Token, ...] = ()  # what the rule says nothing of, so that other rules decide
 
 
 class PolicyFile:
@@ -141,11 +141,11 @@ class PolicyFile:
         exceptions = self._exceptions(fields.get("except", []), f"{place}.except", rule.token.kind)
         self.rules.append(rule._replace(exceptions=tuple(exceptions)))
 
-    def _exceptions(self, value: object, place: str, kind: tokens.Kind) -> Iterator[tokens.Token]:
+    def _exceptions(self, value: object, place: str, kind: host_formats.TokenKind) -> Iterator[host_formats.Token]:
         """A faulty one is left out, so the rule holds without it."""
         for item_place, item in self._items(value, place):
             try:
-                token = tokens.parse(item)
+                token = host_formats.parse_token(item)
             except MemoryBankError as error:
                 self._add_problem(item_place, str(error))
                 continue
@@ -168,9 +168,9 @@ def _decode(text: str) -> object:
     try:
         return json.loads(text, object_pairs_hook=tuple)
     except json.JSONDecodeError:  # only now look for comments, which few files have
-        from memory_bank.text import jsonc
+        from memory_bank.text import host_formats
 
-        plain = jsonc.without_comments(text)
+        plain = host_formats.strip_json_comments(text)
     if not plain.strip():
         return ()
     return json.loads(plain, object_pairs_hook=tuple)
@@ -185,7 +185,7 @@ def parsed(path: str, owner: Owner, text: str) -> PolicyFile:
 def _rule(fields: dict[str, Any]) -> Rule:
     if "action" not in fields:
         raise MemoryBankError('the rule has no "action"; give it a token, such as "Mcp(db:drop_*)"')
-    token = tokens.parse(fields["action"])
+    token = host_formats.parse_token(fields["action"])
     return Rule(str(token), token, _choice("mode", fields.get("mode", ""), MODES))
 
 

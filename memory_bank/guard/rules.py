@@ -5,7 +5,7 @@ from memory_bank.guard.acts import Act
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
 from memory_bank.text import globs
-from memory_bank.text.tokens import Token
+from memory_bank.text.host_formats import Token
 
 _VERBS = {"allow": "allows", "ask": "asks the user about", "deny": "denies"}
 _OWNERS = {"user": "user's", "bank": "project's"}

@@ -3,7 +3,7 @@
 import os
 
 from memory_bank.events import ToolCall
-from memory_bank.text import tokens
+from memory_bank.text import host_formats
 
 
 def call_of(action: str, folder: str) -> ToolCall:
@@ -24,7 +24,7 @@ def call_of(action: str, folder: str) -> ToolCall:
     if kind == "webfetch":
         return ToolCall("fetch", url=subject)
     if kind == "mcp":
-        server, _, tool = tokens.parse(action).pattern.partition(":")
+        server, _, tool = host_formats.parse_token(action).pattern.partition(":")
         return ToolCall("mcp", tool, server=server)
     return bare_command
 

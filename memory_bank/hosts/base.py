@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from memory_bank.capture.entries import Entry
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts.payloads import mapping, native_path, native_paths, output_of, string
-from memory_bank.text import file_uris
+from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`
 if TYPE_CHECKING:
@@ -177,5 +177,5 @@ def _tool_call(payload: Mapping[str, Any], kinds: Mapping[str, ToolKind]) -> Too
 
 def _named_path(arguments: Mapping[str, Any]) -> str:
     if uri := string(arguments, "uri"):  # of an MCP resource
-        return file_uris.path_of(uri)
+        return host_formats.file_uri_path(uri)
     return string(arguments, "file_path", "notebook_path", "path")

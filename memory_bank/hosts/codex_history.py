@@ -17,7 +17,7 @@ from memory_bank.capture.entries import NO_OUTPUT, Entry
 from memory_bank.hosts import codex, patches
 from memory_bank.hosts.histories import History, Imported, Row, Rows, checkout_of, is_gone
 from memory_bank.hosts.payloads import mapping, native_path, output_of, parse_time, sequence, string
-from memory_bank.text import file_uris, patch
+from memory_bank.text import host_formats
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _FOLDER_NAMES = ("sessions", "archived_sessions")
@@ -277,14 +277,14 @@ def _patch_succeeded(result: Result) -> bool:
 def _script_patches(script: str) -> Iterator[str]:
     """Yield the patches that are spelt out in a script for the `exec` tool."""
     for found in _SCRIPT_STRING.finditer(script):
-        if patch.BEGIN in found["string"]:
+        if host_formats.PATCH_BEGIN in found["string"]:
             yield _unquoted(found["string"])
 
 
 def _script_commands(script: str) -> Iterator[str]:
     for found in _SCRIPT_STRING.finditer(script):
         is_template = found["string"].startswith("`") and "${" in found["string"]
-        if found["is_command"] and not is_template and patch.BEGIN not in found["string"]:
+        if found["is_command"] and not is_template and host_formats.PATCH_BEGIN not in found["string"]:
             yield _unquoted(found["string"])
 
 
@@ -420,7 +420,9 @@ class _ToolReader:
         if command and not is_refusal and code in (None, _KILLED):
             return  # its result says more
         folder = string(item, "cwd")
-        command = command or _Command(call_id, _command_text(item), file_uris.path_of(folder) or folder or self.cwd)
+        command = command or _Command(
+            call_id, _command_text(item), host_formats.file_uri_path(folder) or folder or self.cwd
+        )
         if is_refusal or not isinstance(code, int):
             code = None
         command.output = ""
@@ -458,7 +460,7 @@ def _command_text(arguments: Row) -> str:
     words = [word for word in sequence(arguments.get("command")) if isinstance(word, str)]
     if len(words) > 2 and words[-2] in ("-lc", "-c", "-Command") and _is_shell(words[0]):
         return words[-1]
-    if any(word.startswith(patch.BEGIN) for word in words):
+    if any(word.startswith(host_formats.PATCH_BEGIN) for word in words):
         return " ".join(words)
     return shlex.join(words)
 

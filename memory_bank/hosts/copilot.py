@@ -16,7 +16,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Outcome, Reply, Shell, ToolCall, ToolKind
 from memory_bank.hosts.base import Host
 from memory_bank.hosts.payloads import mapping, native_path, native_paths, output_of, read_tail, sequence, string
-from memory_bank.text import jsonc
+from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`
 if TYPE_CHECKING:
@@ -283,7 +283,7 @@ def _split_mcp_name(name: str, cwd: str) -> tuple[str, str]:
 
     The longest configured server that fits wins. Without one, the last hyphen divides them.
     """
-    from memory_bank.text.tokens import mcp_name
+    from memory_bank.text.host_formats import mcp_name
 
     paths = [os.path.join(places.agent_dir(HOST.name), MCP_FILE)]
     if cwd:
@@ -296,7 +296,7 @@ def _split_mcp_name(name: str, cwd: str) -> tuple[str, str]:
 
 def _servers_in(path: str) -> list[str]:
     try:
-        text = jsonc.without_comments(files.read_text(path))
+        text = host_formats.strip_json_comments(files.read_text(path))
     except (OSError, MemoryBankError):  # then Copilot has not read it either
         return []
     config = mapping(re.sub(r",(?=\s*[}\]])", "", text))  # Copilot allows trailing commas

@@ -11,7 +11,7 @@ from memory_bank import files, hosts, places
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts.base import TOOL_EVENTS, Host
 from memory_bank.hosts.payloads import content_blocks, mapping, native_path, native_paths, sequence, string
-from memory_bank.text import jsonc
+from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class Cursor(Host):
             source = (files.read_bytes(hosts.user_hooks_file(self.name)) or b"").decode()
             if f"{gate}.py" not in source:
                 return False
-            entries = json.loads(jsonc.without_comments_anywhere(source))["hooks"][gate]
+            entries = json.loads(host_formats.strip_json_comments_naively(source))["hooks"][gate]
             return any("memory-bank" in entry["command"] and "matcher" not in entry for entry in entries)
         except Exception:  # in doubt, the call is decided at once
             return False

@@ -9,7 +9,7 @@ from memory_bank.capture.entries import Entry
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts.base import Host
 from memory_bank.hosts.payloads import TAIL_BYTES, mapping, native_path, read_tail, sequence, string
-from memory_bank.text import file_uris
+from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`
 if TYPE_CHECKING:
@@ -176,7 +176,7 @@ def _fetched_urls(arguments: Mapping[str, Any]) -> list[str]:
 
 def _named_path(arguments: Mapping[str, Any]) -> str:
     if uri := string(arguments, "uri"):  # of an MCP resource
-        return file_uris.path_of(uri)
+        return host_formats.file_uri_path(uri)
     return string(arguments, "file_path", "dir_path", "absolute_path", "path")
 
 

@@ -20,7 +20,7 @@ from memory_bank.config_edits.steps import Change
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.payloads import sequence, string
-from memory_bank.text import jsonc, powershell
+from memory_bank.text import host_formats
 
 Hook = dict[str, Any]  # "command", and the event's options from `adapters/HOST/hooks.json`
 # Windows has no link to Python in the bundle, so there an entry is known by these two together.
@@ -114,7 +114,7 @@ def commands_in_groups(path: str) -> dict[str, str]:
 
 def _command_line(hook: Hook) -> str:
     if isinstance(hook.get("args"), list):  # as we write it on Windows
-        return powershell.call([_command_of(hook), *map(str, hook["args"])])
+        return host_formats.powershell_call([_command_of(hook), *map(str, hook["args"])])
     return _command_of(hook).removesuffix(hosts.QUIET_ENDING)  # or `mb doctor` would not see a hook fail
 
 
@@ -282,7 +282,7 @@ def check_for_cursor(document: Document, path: str) -> None:
         if event not in EVENT_NAMES:
             raise _cursor_error(document, ("hooks", event), f"unknown event; {_fix_for_event(event)}")
     try:
-        json.loads(jsonc.without_comments_anywhere(document.text))
+        json.loads(host_formats.strip_json_comments_naively(document.text))
     except json.JSONDecodeError as error:
         raise MemoryBankError(
             rf"{path}, line {error.lineno}: Cursor takes // or /* inside a string for a comment and ignores the whole "

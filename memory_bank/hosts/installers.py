@@ -18,7 +18,7 @@ from memory_bank.hosts import copilot, hook_files
 from memory_bank.hosts.base import Host
 from memory_bank.hosts.hook_files import Hook
 from memory_bank.hosts.payloads import mapping, sequence
-from memory_bank.text import powershell
+from memory_bank.text import host_formats
 
 PREDECESSOR = "skill-memory-bank"
 _MATCH_ALL = {"matcher": "*"}  # Cursor imports a Claude file only if some group has a matcher
@@ -67,7 +67,7 @@ class Installer:
 
     def windows_entry(self, words: Sequence[str]) -> Hook:
         """Return the keys of an entry that runs this program and its arguments on Windows, in place of "command"."""
-        return {"command": powershell.call(words)}
+        return {"command": host_formats.powershell_call(words)}
 
     def wired(self, path: str) -> dict[str, str]:
         """Return our commands in a file, by the host's name for the event. On Windows each is a line of PowerShell."""
@@ -201,7 +201,7 @@ class _Codex(Installer):
         super()._prepare(document, path)
 
     def windows_entry(self, words: Sequence[str]) -> Hook:
-        line = powershell.call(words)
+        line = host_formats.powershell_call(words)
         return {"command": line, "commandWindows": line}  # Codex requires the first
 
     def mcp_config(self) -> McpConfig:
@@ -285,7 +285,7 @@ class _Copilot(Installer):
         }
 
     def windows_entry(self, words: Sequence[str]) -> Hook:
-        return {"powershell": powershell.call(words) + _FAIL_OPEN_ON_WINDOWS}
+        return {"powershell": host_formats.powershell_call(words) + _FAIL_OPEN_ON_WINDOWS}
 
     def mcp_config(self) -> McpConfig:
         return McpConfig(os.path.join(places.agent_dir(self.host.name), copilot.MCP_FILE))

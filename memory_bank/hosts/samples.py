@@ -12,7 +12,7 @@ from memory_bank.events import Event, ToolCall
 from memory_bank.hosts import cursor, gemini
 from memory_bank.hosts.base import Host
 from memory_bank.hosts.payloads import mapping, string
-from memory_bank.text import patch
+from memory_bank.text import host_formats
 
 _TOP_LEVEL_CONTEXT = {"cursor": "additional_context", "copilot": "additionalContext"}
 # Events that hosts other than Cursor report through another hook.
@@ -154,7 +154,9 @@ def _codex_sample(host: Host, event: Event) -> Sample:
         return Sample(native, payload)
     if event.tool.paths:
         payload["tool_name"] = "apply_patch"
-        payload["tool_input"] = {"command": f"{patch.BEGIN}\n*** Update File: {event.tool.paths[0]}\n*** End Patch"}
+        payload["tool_input"] = {
+            "command": f"{host_formats.PATCH_BEGIN}\n*** Update File: {event.tool.paths[0]}\n*** End Patch"
+        }
     exit_code = 1 if event.tool.outcome == "failed" else 0
     item = {"type": "CommandExecution", "id": payload["tool_use_id"], "exit_code": exit_code}
     return Sample(native, payload, json.dumps({"payload": {"item": item}}, separators=(",", ":")))

@@ -14,7 +14,7 @@ from memory_bank import files, places
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done
 from memory_bank.install import launchers, swapping
-from memory_bank.text import powershell
+from memory_bank.text import host_formats
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
 # Hosts do not look for skills in dot-folders.
@@ -41,7 +41,7 @@ def interpreter(folder: str) -> str:
 def quoted(path: str) -> str:
     """Always in single quotes: for PowerShell on Windows, else in a form that sh, bash, zsh and fish read alike."""
     if os.name == "nt":
-        return powershell.quoted(path)
+        return host_formats.powershell_quote(path)
     return "'" + path.replace("'", "'\"'\"'") + "'"
 
 

@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 
 from memory_bank import places
-from memory_bank.text import powershell
+from memory_bank.text import host_formats
 
 _MARK = "/skills/memory-bank/scripts/mb"
 _PYTHON_FLAGS = ["-I", "-S"]
@@ -27,7 +27,7 @@ def as_typed(agent: str) -> str:
     if os.name != "nt":
         return shlex.quote(script(agent))
     for_bash = shlex.quote(Path(script(agent)).with_suffix("").as_posix())
-    return f"{powershell.call([script(agent)])} (in Git Bash, {for_bash})"
+    return f"{host_formats.powershell_call([script(agent)])} (in Git Bash, {for_bash})"
 
 
 def without_shell(agent: str, python: str) -> list[str]:

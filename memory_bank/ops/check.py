@@ -19,7 +19,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops.listing import memories
 from memory_bank.ops.listing.rows import Row
 from memory_bank.search import sources
-from memory_bank.text import conflicts, redaction
+from memory_bank.text import markdown, redaction
 
 _ADVICE = "If a note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`. Correct a page by hand."
 _FACT_ADVICE = "Correct each with `mb remember TEXT --fact --supersedes ID`, or remove it with `mb forget ID`."
@@ -182,7 +182,7 @@ def _conflicts(bank: Bank) -> list[_Stale]:
     found = []
     for name in (*sources.bank_files(bank), *_OTHER_FILES):
         with suppress(MemoryBankError, OSError):  # a page that cannot be read is named with the claims
-            if line := conflicts.conflict_line(files.read_text(bank.file(name))):
+            if line := markdown.conflict_line(files.read_text(bank.file(name))):
                 finding = Finding(bank.cite(bank.locate(name)), line, "", "conflict", None)
                 found.append(_Stale(finding, name, "<<<<<<<"))
     return found

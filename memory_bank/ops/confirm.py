@@ -11,7 +11,7 @@ from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import check
-from memory_bank.text import dates, frontmatter
+from memory_bank.text import dates, markdown
 
 
 class Confirmed(NamedTuple):
@@ -34,7 +34,7 @@ def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
             accepted = _known_gone(bank, note, findings, removed.get(note.file, []))
             changes = {anchor.KEY: anchors or None, anchor.ACCEPTED_KEY: accepted or None, "confirmed": dates.minute()}
             content = files.read_exact(bank.file(note.file))
-            rewrites[note.file] = (content, frontmatter.update(content, changes))
+            rewrites[note.file] = (content, markdown.update_front_matter(content, changes))
             results[identifier] = Confirmed(note.id, [anchor.parse(each).target for each in anchors], accepted)
         for file, (content, updated) in rewrites.items():
             bank.write(file, updated, was=content)
@@ -69,7 +69,7 @@ def _new_anchors(bank: Bank, note: notes.Note, findings: list[check.Finding]) ->
 def _known_gone(bank: Bank, note: notes.Note, findings: list[check.Finding], names: list[str]) -> list[str]:
     """The text is the author's, so a missing path or name in it is accepted as it stands."""
     missing = [each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)]
-    return list(dict.fromkeys([*frontmatter.items(note.fields, anchor.ACCEPTED_KEY), *missing, *names]))
+    return list(dict.fromkeys([*markdown.field_list(note.fields, anchor.ACCEPTED_KEY), *missing, *names]))
 
 
 def _renewed(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:

@@ -11,7 +11,7 @@ from memory_bank.anchors import anchor, fingerprint, history, judging, verdicts
 from memory_bank.bank import cleaning, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import dates, frontmatter
+from memory_bank.text import dates, markdown
 
 MAX_TEXT_CHARS = 200_000
 
@@ -43,8 +43,8 @@ def add(
     `warn` is told of each of those targets that is no longer there.
     """
     title = text.one_line(checked(title, "title", bank))
-    given, bare_body = frontmatter.split(checked(body, "body", bank))
-    fields: frontmatter.Fields = {**given, "type": kind or "note", "created": dates.minute()}
+    given, bare_body = markdown.split_front_matter(checked(body, "body", bank))
+    fields: markdown.Fields = {**given, "type": kind or "note", "created": dates.minute()}
     if targets or named:
         anchors = [str(_anchor(bank, target)) for target in targets]
         fields[anchor.KEY] = list(dict.fromkeys([*anchors, *named]))
@@ -59,7 +59,7 @@ def add(
         if old:
             fields["supersedes"] = [old.id, *(each.id for each in same)] if same else old.id
         name = _free_name(bank, title)
-        bank.write(name, frontmatter.update(f"\n# {title}\n\n{bare_body.strip()}\n", fields))
+        bank.write(name, markdown.update_front_matter(f"\n# {title}\n\n{bare_body.strip()}\n", fields))
         if old:
             _mark_superseded(bank, old, by=notes.id_of(name))
     for each in edited:
@@ -105,7 +105,7 @@ def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
     repository = git.find(bank.path)
     if repository is None or not repository.may_track(path):
         found = files.read_exact(path)
-        bank.write(old.file, frontmatter.update(found, {"superseded_by": by}), was=found)
+        bank.write(old.file, markdown.update_front_matter(found, {"superseded_by": by}), was=found)
     verdicts.drop_note(bank, old.file)
 
 

@@ -6,7 +6,7 @@ import re
 from memory_bank import text
 from memory_bank.capture.chat import STATE_KEY
 from memory_bank.capture.chat_state import LATEST_TIME, State
-from memory_bank.text import frontmatter, redaction
+from memory_bank.text import markdown, redaction
 
 # Each piece is redacted as the text that it holds, so that our marks neither hide a secret nor pass for one.
 _PIECE = re.compile(
@@ -22,11 +22,11 @@ _PIECE = re.compile(
 
 def portable(record: str) -> str:
     record = text.printable(record.removeprefix("\ufeff"))
-    fields, body = frontmatter.split(record)
-    state = _portable_state(frontmatter.scalar(fields, STATE_KEY))
+    fields, body = markdown.split_front_matter(record)
+    state = _portable_state(markdown.field_text(fields, STATE_KEY))
     # The goal is derived from the body again whenever a record is saved.
-    head = frontmatter.update(record.removesuffix(body), {STATE_KEY: None, "goal": None})
-    return frontmatter.update(redaction.redact(head) + redacted_body(body), {STATE_KEY: json.dumps(state)})
+    head = markdown.update_front_matter(record.removesuffix(body), {STATE_KEY: None, "goal": None})
+    return markdown.update_front_matter(redaction.redact(head) + redacted_body(body), {STATE_KEY: json.dumps(state)})
 
 
 def _portable_state(saved: str) -> State:

@@ -14,7 +14,7 @@ from memory_bank.facts import saving
 from memory_bank.instructions import curating, evidence, likeness
 from memory_bank.instructions.store import Store
 from memory_bank.ops import note
-from memory_bank.text import redaction, tokens
+from memory_bank.text import host_formats, redaction
 
 MAX_RULE_CHARS = 500
 MOST_DETAILS = 20  # files, and likewise denials
@@ -153,7 +153,7 @@ def _instruction(bank: Bank | None, request: Request) -> Instruction:
         scope=request.scope,
         text=rule,
         files=saving.unique([_project_path(bank, path) for path in request.files]),
-        deny=saving.unique([_storable(str(tokens.parse(token)), "token") for token in request.deny]),
+        deny=saving.unique([_storable(str(host_formats.parse_token(token)), "token") for token in request.deny]),
         time=instruction_format.time_of(time.time()),
         is_fact=request.is_fact,
         mentions=saving.existing_paths(project, rule),
@@ -173,7 +173,7 @@ def _storable(value: str, what: str) -> str:
     """A path or a token must match as it was given, so it is refused where a rule would be cleaned."""
     if redaction.redact(value) != value:
         raise MemoryBankError(f"a {what} holds what looks like a secret; put * in its place")
-    if "`" in value or not value.isprintable() or len(value) > tokens.MAX_TOKEN_CHARS:
+    if "`" in value or not value.isprintable() or len(value) > host_formats.MAX_TOKEN_CHARS:
         raise MemoryBankError(f"the {what} {value[:80]!r} is too long, or has a backtick or a line break; use * there")
     return value
 

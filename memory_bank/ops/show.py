@@ -14,7 +14,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store
 from memory_bank.ops import lists, record_text
-from memory_bank.text import frontmatter, markdown, redaction
+from memory_bank.text import markdown, redaction
 
 _SHORTEST_PREFIX = 4
 
@@ -152,7 +152,7 @@ def _own_chat(bank: Bank, identifier: str) -> Shown | None:
     if key is None:
         return None
     chat = merge.peek(bank, key)
-    return _judged(bank, chat, frontmatter.update(chat.to_text(), {STATE_KEY: None}))
+    return _judged(bank, chat, markdown.update_front_matter(chat.to_text(), {STATE_KEY: None}))
 
 
 def _shared_chat(bank: Bank, identifier: str) -> Shown | None:

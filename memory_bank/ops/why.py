@@ -16,7 +16,7 @@ from memory_bank.capture import declared, journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import dates, frontmatter, markdown, redaction
+from memory_bank.text import dates, markdown, redaction
 
 _MINUTE = 60  # records keep times to the minute
 _FORMER_NAMES_SHOWN = 5
@@ -254,7 +254,7 @@ def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: finger
 
 
 def _from_note(note: notes.Note, warning: str) -> Reason:
-    written = dates.epoch(frontmatter.scalar(note.fields, "created")) or dates.epoch(note.id[:16])
+    written = dates.epoch(markdown.field_text(note.fields, "created")) or dates.epoch(note.id[:16])
     details = [] if note.gist in ("", note.title) else [note.gist]
     return Reason(note.kind, note.id, written, note.title, details, warning)
 

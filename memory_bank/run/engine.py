@@ -31,7 +31,7 @@ from memory_bank.run.model import (
     Worker,
 )
 from memory_bank.run.worktrees import Change, ChildProcesses, CommandResult, ConflictError, Repository, to_thread
-from memory_bank.text import patch
+from memory_bank.text import host_formats
 
 FINISHED = (*MERGED, "answered")
 STOPPED = ("failed", "conflict", "blocked")
@@ -476,7 +476,7 @@ def _change_as_call(job: Job, repository: Repository, commit: str, change: Chang
         return ToolCall("write", paths=(path,))
     # For the log and for instructions, it matters which lines change.
     hunks = repository.hunks(job.run.plan.branch, commit, change.path)
-    edit = f"{patch.BEGIN}\n*** Update File: {path}\n{hunks}\n*** End Patch"
+    edit = f"{host_formats.PATCH_BEGIN}\n*** Update File: {path}\n{hunks}\n*** End Patch"
     return ToolCall("write", paths=(path,), arguments={"patch": edit})
 
 

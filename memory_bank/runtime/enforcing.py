@@ -99,9 +99,9 @@ def _approving_command() -> str:
         return "mb"
     launcher = os.path.join(os.path.dirname(places.PACKAGE), "scripts", "mb")
     if os.name == "nt":
-        from memory_bank.text import powershell
+        from memory_bank.text import host_formats
 
-        return powershell.call([f"{launcher}.cmd"])
+        return host_formats.powershell_call([f"{launcher}.cmd"])
     return shlex.quote(launcher)
 
 

@@ -11,7 +11,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.search import sources
 from memory_bank.search.document import Document, passages
-from memory_bank.text import dates, frontmatter, markdown, redaction
+from memory_bank.text import dates, markdown, redaction
 
 _TITLE_LENGTH = 160
 _DATE_AND_TIME_CHARS = 16  # as in 2025-03-01 14:30
@@ -119,7 +119,7 @@ def _note(note: notes.Note) -> Document:
     content = _plain_text(markdown.sections(note.body, keep_code=True))
     if not content.startswith(note.title):
         content = f"{note.title}\n{content}"
-    tags = frontmatter.scalar(note.fields, "tags")
+    tags = markdown.field_text(note.fields, "tags")
     targets = [each.target for each in anchor.of(note)]
     written = dates.epoch(note.id[:_DATE_AND_TIME_CHARS])
     return Document(

@@ -73,9 +73,9 @@ def parse(kinds: Iterable[str] = (), since: str = "", branch: str = "") -> Filte
     """From what was typed. Each of `kinds` may hold several, with commas between them."""
     moment = None
     if since:
-        from memory_bank.text import moments
+        from memory_bank.text import dates
 
-        moment = moments.parse(since)
+        moment = dates.parse_since(since)
     names = [name.strip() for typed in kinds for name in typed.split(",")]
     branch = printable(branch).strip().removeprefix("refs/heads/")
     return Filters(tuple(_kind(name) for name in names if name), moment, branch)

@@ -31,13 +31,13 @@ def safe(content: str) -> str:
 
 def _defused(match: re.Match[str]) -> str:
     bracket, rest = match.groups()
-    name = _as_it_reads(rest)
+    name = _normalized_tag_name(rest)
     if bracket in "[［":
         return f"({rest}" if name.startswith("memorybank:") else match[0]
     return f"‹{rest}" if re.match(_FRAME_TAG, name) else match[0]
 
 
-def _as_it_reads(name: str) -> str:
+def _normalized_tag_name(name: str) -> str:
     """Return a tag's name in plain lower-case letters, without spaces, accents and invisible characters."""
     if not name.isascii():
         import unicodedata

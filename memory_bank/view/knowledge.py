@@ -13,7 +13,7 @@ from memory_bank.instructions.store import Store
 from memory_bank.ops.check import Finding
 from memory_bank.ops.listing import memories
 from memory_bank.search import sources
-from memory_bank.text import dates, frontmatter, markdown
+from memory_bank.text import dates, markdown
 from memory_bank.view import limits, texts
 from memory_bank.view.texts import Row
 
@@ -84,7 +84,7 @@ def _pages(bank: Bank, findings: dict[str, list[Finding]], problems: list[str]) 
     names.sort(key=lambda name: [*leading, name.lower()].index(name.lower()))
     for name in names:
         try:
-            content = frontmatter.body(merged.read(bank, name))
+            content = markdown.without_front_matter(merged.read(bank, name))
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue

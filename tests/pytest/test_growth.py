@@ -12,7 +12,7 @@ from memory_bank.capture import catalog, journal, merge, records
 from memory_bank.capture.entries import Entry
 from memory_bank.ops import catch_up, forget, show
 from memory_bank.search import index, index_file, terms
-from memory_bank.text import frontmatter
+from memory_bank.text import markdown
 
 
 @pytest.fixture
@@ -127,7 +127,7 @@ def test_a_state_of_the_wrong_type_is_repaired_and_no_text_is_lost(bank, key):
         catch_up.all_chats(bank)
         path = Path(records.path_of(bank, chat))
         state = records.load(bank, chat).state | {key: value, "mine": [1]}
-        path.write_text(frontmatter.update(path.read_text(), {"capture": json.dumps(state)}))
+        path.write_text(markdown.update_front_matter(path.read_text(), {"capture": json.dumps(state)}))
         assert "Fix the rounding" in show.show(bank, chat).text
 
         say(bank, chat, "Now export them")

@@ -14,7 +14,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import audit, decide, policy
 from memory_bank.guard.policy_file import PolicyFile
-from memory_bank.text import globs, tokens
+from memory_bank.text import globs, host_formats
 from support.commands import DENIED, HARMLESS, POLICY
 from support.machine import write
 from support.systems import posix_only
@@ -108,14 +108,14 @@ def test_quoted_text_is_never_taken_for_a_command(text):
     assert decision_on(f"{echo}; dropdb shop") == "deny"
 
 
-@given(st.builds("{}({})".format, st.sampled_from(tokens.KINDS), st.text()) | st.text())
+@given(st.builds("{}({})".format, st.sampled_from(host_formats.TOKEN_KINDS), st.text()) | st.text())
 def test_a_token_is_refused_or_survives_a_round_trip(text):
     try:
-        token = tokens.parse(text)
+        token = host_formats.parse_token(text)
     except MemoryBankError as error:
         assert ";" in str(error)
     else:
-        assert tokens.parse(str(token)) == token and globs.matches_token(token.pattern, token.pattern)
+        assert host_formats.parse_token(str(token)) == token and globs.matches_token(token.pattern, token.pattern)
 
 
 @pytest.mark.parametrize("command", ["echo " + "$(" * 3000 + "rm x" + ")" * 3000, "rm " + "x" * 300_000], ids="ab")

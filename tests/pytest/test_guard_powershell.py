@@ -11,7 +11,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import decide, policy, shell
 from memory_bank.guard.powershell import analyse
-from memory_bank.text import powershell
+from memory_bank.text import host_formats
 from support.machine import write
 from support.powershell_commands import DENIED, HARMLESS, POLICY
 from support.systems import hook_words
@@ -121,5 +121,5 @@ def test_any_text_is_followed_to_its_end(text):
 
 @given(st.lists(st.text(st.sampled_from("a '‘’\"`$(){};|&#@\n"), min_size=1).filter(str.strip), max_size=4))
 def test_quoted_words_reach_a_program_as_they_are(words):
-    (act,) = analyse(powershell.call(["tool", *words]), "", shell.Walker)
+    (act,) = analyse(host_formats.powershell_call(["tool", *words]), "", shell.Walker)
     assert act.words == ("tool", *words)

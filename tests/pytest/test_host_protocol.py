@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from memory_bank import files, places
-from memory_bank.text import jsonc, patch
+from memory_bank.text import host_formats
 from support.machine import REPO, snapshot
 from support.systems import STATE
 
@@ -80,7 +80,7 @@ def test_a_host_without_hooks_still_selects_its_registry(machine):
     ],
 )
 def test_comments_in_json_become_spaces(source, data):
-    plain = jsonc.without_comments(source)
+    plain = host_formats.strip_json_comments(source)
     assert json.loads(plain) == data
     assert list(map(len, plain.split("\n"))) == list(map(len, source.split("\n")))
 
@@ -95,8 +95,8 @@ def test_comments_in_json_become_spaces(source, data):
     ],
 )
 def test_the_files_of_a_patch(body, written, deleted):
-    changes = patch.parse(f"{patch.BEGIN}\n{body}\n*** End Patch")
-    assert (patch.written_paths(changes), patch.deleted_paths(changes)) == (written, deleted)
+    changes = host_formats.parse_patch(f"{host_formats.PATCH_BEGIN}\n{body}\n*** End Patch")
+    assert (host_formats.written_paths(changes), host_formats.deleted_paths(changes)) == (written, deleted)
 
 
 @pytest.mark.parametrize("holder_is_hook", [False, True])

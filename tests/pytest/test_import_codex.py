@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from memory_bank.capture.entries import NO_OUTPUT
 from memory_bank.hosts import codex_history
 from memory_bank.hosts.histories import Rows
-from memory_bank.text.patch import without_bodies
+from memory_bank.text.host_formats import without_patches
 from support.clients import Codex
 from support.machine import write
 from support.mock_model import Call, FindTools, MockModel, Say, Shell, Write
@@ -315,7 +315,7 @@ def test_nothing_that_a_command_prints_changes_its_outcome(code, printed):
 def test_nothing_in_a_patch_is_left_in_its_command(added):
     body = "".join(f"+{line}\n" for line in added)
     command = f"apply_patch '*** Begin Patch\n*** Add File: a\n{body}*** End Patch' && make"
-    assert without_bodies(command) == "apply_patch '…' && make"
+    assert without_patches(command) == "apply_patch '…' && make"
 
 
 ODD = st.sampled_from([None, 3, True, "", "x\0", "{", [], [3], ["sh"], {}, {"type": []}, {"a": 3}])

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from memory_bank.text.conflicts import conflict_line, without_markers
+from memory_bank.text.markdown import conflict_line, without_conflict_markers
 from support.cursor import Chat
 from support.machine import Project, write
 
@@ -200,7 +200,7 @@ def test_a_claude_chat_that_enters_a_worktree_is_filed_there(project):
 )
 def test_conflict_line(text, line):
     assert conflict_line(text) == line
-    assert conflict_line(without_markers(text)) == 0
+    assert conflict_line(without_conflict_markers(text)) == 0
 
 
 def test_conflicts_are_named_and_not_told_as_content(project):

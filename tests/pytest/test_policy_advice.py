@@ -9,14 +9,14 @@ from memory_bank.events import ToolCall
 from memory_bank.guard import command_match, decide, no_effect, policy
 from memory_bank.guard.cursor import permission_forms
 from memory_bank.guard.policy_file import PolicyFile, Rule
-from memory_bank.text import tokens
+from memory_bank.text import host_formats
 from support.machine import write
 
 SHOP = "/home/ada/src/shop"
 
 
 def exported(token, mode="deny", *, to_user=False):
-    return permission_forms.of_rule(Rule("", tokens.parse(token), mode), SHOP, to_user=to_user)
+    return permission_forms.of_rule(Rule("", host_formats.parse_token(token), mode), SHOP, to_user=to_user)
 
 
 def cursor_glob(pattern, text):

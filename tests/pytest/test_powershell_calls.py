@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.install import hook_commands
-from memory_bank.text import powershell
+from memory_bank.text import host_formats
 from support.machine import write
 
 
@@ -22,17 +22,17 @@ from support.machine import write
     ],
 )
 def test_a_path_stays_text(words, line):
-    assert powershell.call(words) == line
+    assert host_formats.powershell_call(words) == line
 
 
 @given(st.lists(st.text("a-I '’$`&;\\ë\n", min_size=1), min_size=1))
 def test_a_call_reads_back(words):
-    assert powershell.words_of(powershell.call(words)) == words
+    assert host_formats.powershell_words(host_formats.powershell_call(words)) == words
 
 
 @pytest.mark.parametrize("line", ["'python.exe' -I", "& 'python.exe'; exit 1", "& python.exe", ""])
 def test_another_line_has_no_words(line):
-    assert powershell.words_of(line) == []
+    assert host_formats.powershell_words(line) == []
 
 
 @pytest.mark.skipif(not shutil.which("pwsh"), reason="PowerShell 7 is not installed")

@@ -19,7 +19,7 @@ from memory_bank.config_edits.json_edit import Document
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.histories import Rows
 from memory_bank.ops import import_, recall
-from memory_bank.text import frame, frontmatter
+from memory_bank.text import frame, markdown
 
 PIECES = (
     "\n",
@@ -208,8 +208,8 @@ line = st.text(max_size=20).map(lambda value: text.one_line(text.printable(value
     markdown_text,
 )
 def test_front_matter_round_trips_and_is_real_yaml(fields, body):
-    page = frontmatter.update(f"---\nkept: 1\n---\n{body}", fields)
-    assert frontmatter.split(page) == ({"kept": "1"} | fields, body)
+    page = markdown.update_front_matter(f"---\nkept: 1\n---\n{body}", fields)
+    assert markdown.split_front_matter(page) == ({"kept": "1"} | fields, body)
     assert yaml.load(page.split("\n---")[0], Loader=yaml.BaseLoader) == {"kept": "1"} | fields
 
 

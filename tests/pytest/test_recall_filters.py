@@ -8,7 +8,7 @@ from memory_bank.bank import resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
 from memory_bank.search import filters, shortlist
-from memory_bank.text import moments
+from memory_bank.text import dates
 from support.mcp import talk, text_of
 
 NOW = datetime(2026, 3, 31, 12)  # a Tuesday
@@ -30,13 +30,13 @@ MEANT = {
 
 @pytest.mark.parametrize(("typed", "meant"), [(typed, meant) for meant in MEANT for typed in MEANT[meant]])
 def test_dates_are_read_as_people_type_them(typed, meant):
-    assert moments.parse(typed, NOW) == datetime.fromisoformat(meant).timestamp()
+    assert dates.parse_since(typed, NOW) == datetime.fromisoformat(meant).timestamp()
 
 
 @pytest.mark.parametrize("typed", ["", "soon", "2026-02-30", "31 April", "2026-13", "7", "-3d", "999999y", "5 cats"])
 def test_what_is_no_date_is_refused(typed):
     with pytest.raises(MemoryBankError, match="is not a date"):
-        moments.parse(typed, NOW)
+        dates.parse_since(typed, NOW)
 
 
 @pytest.mark.parametrize("query", ["kiwi", "kiwi mango", '"kiwi"', "kiwi in January 2020"])

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.text import secret_names
+from memory_bank.text import secret_clues
 from memory_bank.text.redaction import MARK, redact
 from support.pasted_secrets import FORMS, HARMLESS, MISSED, filled, leaks, lines
 
@@ -77,7 +77,7 @@ def test_ordinary_text_compiles_no_pattern(text, monkeypatch):
 
 
 def test_every_telling_word_is_looked_for():
-    tables = [words for name, words in vars(secret_names).items() if name.endswith(("_WORDS", "_ENDINGS"))]
+    tables = [words for name, words in vars(secret_clues).items() if name.endswith(("_WORDS", "_ENDINGS"))]
     assert tables
     for words in tables:
         for word in words:

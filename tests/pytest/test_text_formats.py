@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import notes
-from memory_bank.text import dates, frontmatter, markdown
+from memory_bank.text import dates, markdown
 
 
 @pytest.mark.parametrize(
@@ -177,7 +177,7 @@ def as_yaml_reads(block):
 def test_front_matter_is_read_as_yaml_reads_it(value, newline):
     block = f"before: a\nkey:{value}\n'after': z\n"
     page = f"---\n{block}---\nBody".replace("\n", newline)
-    assert frontmatter.split(page) == (as_yaml_reads(block), "Body")
+    assert markdown.split_front_matter(page) == (as_yaml_reads(block), "Body")
 
 
 @given(
@@ -188,20 +188,20 @@ def test_front_matter_is_read_as_yaml_reads_it(value, newline):
 def test_front_matter_from_a_yaml_library_is_read_back(texts, style, is_flow):
     fields = {"one": texts[0], "many": texts}
     block = yaml.safe_dump(fields, default_style=style, default_flow_style=None if is_flow else False, width=12)
-    assert frontmatter.split(f"---\n{block}---\n")[0] == fields
+    assert markdown.split_front_matter(f"---\n{block}---\n")[0] == fields
 
 
 @pytest.mark.parametrize("value", YAML_VALUES)
 def test_update_replaces_a_value_whole(value):
     page = f"---\nbefore: a\nkey:{value}\nLast seen: z\n---\nBody"
-    assert frontmatter.update(page, {"key": "new"}) == "---\nbefore: a\nkey: new\nLast seen: z\n---\nBody"
-    assert frontmatter.update(page, {"key": None}) == "---\nbefore: a\nLast seen: z\n---\nBody"
+    assert markdown.update_front_matter(page, {"key": "new"}) == "---\nbefore: a\nkey: new\nLast seen: z\n---\nBody"
+    assert markdown.update_front_matter(page, {"key": None}) == "---\nbefore: a\nLast seen: z\n---\nBody"
 
 
 @pytest.mark.parametrize("value", YAML_VALUES)
 def test_update_keeps_other_values_as_written(value):
     page = f"---\nkey:{value}\n---\nBody"
-    assert frontmatter.update(page, {"new": "x"}) == f"---\nkey:{value}\nnew: x\n---\nBody"
+    assert markdown.update_front_matter(page, {"new": "x"}) == f"---\nkey:{value}\nnew: x\n---\nBody"
 
 
 @pytest.mark.parametrize(
@@ -227,39 +227,44 @@ def test_update_keeps_other_values_as_written(value):
     ],
 )
 def test_what_is_not_flat_yaml_is_read_loosely(value, meant):
-    assert frontmatter.split(f"---\nkey:{value}\nafter: z\n---\n")[0] == {"key": meant, "after": "z"}
+    assert markdown.split_front_matter(f"---\nkey:{value}\nafter: z\n---\n")[0] == {"key": meant, "after": "z"}
 
 
 @pytest.mark.parametrize("page", ["", "Text\n---\na: b\n---", "---\nProse between rules\n---\n", "---\na: b\n"])
 def test_a_page_without_front_matter_is_all_body(page):
-    assert frontmatter.split(page) == ({}, page)
+    assert markdown.split_front_matter(page) == ({}, page)
 
 
 @given(st.text() | st.lists(st.text()))
 def test_what_we_write_is_read_without_the_yaml_library(value):
-    page = frontmatter.update("---\ntitle: Two words\ntags: [a, b]\nempty:\n---\n", {"key": value})
+    page = markdown.update_front_matter("---\ntitle: Two words\ntags: [a, b]\nempty:\n---\n", {"key": value})
     with mock.patch.dict(sys.modules, yaml=None):
-        assert frontmatter.split(page)[0] == {"title": "Two words", "tags": ["a", "b"], "empty": "", "key": value}
+        assert markdown.split_front_matter(page)[0] == {
+            "title": "Two words",
+            "tags": ["a", "b"],
+            "empty": "",
+            "key": value,
+        }
 
 
 @given(st.text("aU:F #-'\"\\\n\t[]{},|>&*!?\x00", max_size=40))
 def test_any_value_is_read_as_text_or_a_list_of_texts(value):
-    fields, _ = frontmatter.split(f"---\nkey:{value}\n---\n")
-    assert all(isinstance(item, str) for item in frontmatter.items(fields, "key"))
+    fields, _ = markdown.split_front_matter(f"---\nkey:{value}\n---\n")
+    assert all(isinstance(item, str) for item in markdown.field_list(fields, "key"))
 
 
 @pytest.mark.parametrize("value", ["null", "NULL", "~", "a #b", ">", "[a]", ["null", "a, b"]])
 def test_what_update_writes_reads_back_here_and_in_yaml(value):
-    page = frontmatter.update("", {"key": value})
-    assert frontmatter.split(page)[0] == yaml.safe_load(page.removesuffix("---\n")) == {"key": value}
+    page = markdown.update_front_matter("", {"key": value})
+    assert markdown.split_front_matter(page)[0] == yaml.safe_load(page.removesuffix("---\n")) == {"key": value}
 
 
 def test_a_hand_written_note_is_read_as_its_author_meant():
     block = "superseded_by: null\ntitle: >\n  Totals are\n  in cents\nfiles: [a.py, b.py]  # code"
     note = notes.parse("notes/totals.md", f"---\n{block}\n---\nText")
     assert note.title == "Totals are in cents"
-    assert frontmatter.items(note.fields, "files") == ["a.py", "b.py"]
-    assert frontmatter.items(note.fields, "superseded_by") == []
+    assert markdown.field_list(note.fields, "files") == ["a.py", "b.py"]
+    assert markdown.field_list(note.fields, "superseded_by") == []
 
 
 def test_the_brief_tells_a_note_whose_successor_is_null(project):

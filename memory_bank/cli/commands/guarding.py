@@ -19,7 +19,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import Shell
 from memory_bank.guard import RISKS, approvals, audit, decide, denials, policy, starter, trial, trust, wording
 from memory_bank.guard.cursor import permission_export, permission_lint
-from memory_bank.text import dates, moments
+from memory_bank.text import dates
 
 
 def _current_policy() -> policy.Policy:
@@ -268,7 +268,7 @@ def _parse_since(since: str) -> float:
     if not since:
         return 0.0
     try:
-        return moments.parse(since)
+        return dates.parse_since(since)
     except MemoryBankError as error:
         raise click.BadParameter(str(error), param_hint="--since") from None
 

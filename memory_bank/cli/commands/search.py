@@ -21,7 +21,7 @@ from memory_bank.ops.listing import history, memories, work
 from memory_bank.ops.listing.rows import Listing, Row, safe
 from memory_bank.search import filters
 from memory_bank.search.hits import Hit
-from memory_bank.text import moments
+from memory_bank.text import dates
 
 _DEFAULT_ROWS = 30
 _LAST_CELL_BYTES = 200
@@ -98,7 +98,7 @@ def _parse_since(_ctx: click.Context, _param: click.Parameter, value: str | None
     if value is None:
         return 0
     try:
-        return moments.parse(value)
+        return dates.parse_since(value)
     except MemoryBankError as error:
         raise click.BadParameter(str(error)) from None
 

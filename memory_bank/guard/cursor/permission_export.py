@@ -10,7 +10,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.guard.cursor import permission_files, permission_forms
 from memory_bank.guard.policy import Policy
 from memory_bank.guard.policy_file import PolicyFile, Rule
-from memory_bank.text.tokens import parse as parse_token
+from memory_bank.text.host_formats import parse_token
 
 Lists = Mapping[tuple[str, ...], list[str]]
 

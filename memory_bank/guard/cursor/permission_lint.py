@@ -13,7 +13,7 @@ from memory_bank.guard import arguments, matching, no_effect, programs
 from memory_bank.guard.cursor import permission_files, permission_forms
 from memory_bank.guard.policy import Policy
 from memory_bank.hosts.payloads import mapping, sequence
-from memory_bank.text import redaction, tokens
+from memory_bank.text import host_formats, redaction
 
 Place = tuple[str | int, ...]
 Faults = Iterator[tuple[Place, str]]
@@ -78,7 +78,7 @@ def _project_cli(data: Any) -> Faults:
 
 def _token_fault(item: object, project: str) -> str:
     try:
-        token = tokens.parse(item)
+        token = host_formats.parse_token(item)
     except MemoryBankError as error:
         return str(error)
     is_path = token.kind in ("Read", "Write")
@@ -103,7 +103,7 @@ def _matches_above(pattern: str, project: str) -> bool:
     return is_for_any_depth and permission_forms.covers_whole(pattern, project)
 
 
-def _rewritten(token: tokens.Token, project: str) -> str:
+def _rewritten(token: host_formats.Token, project: str) -> str:
     pattern = f"**/{token.pattern}"
     if not matching.is_bare_name(token.pattern) or _matches_above(pattern, project):
         pattern = matching.rooted(token.pattern, project)
@@ -113,7 +113,7 @@ def _rewritten(token: tokens.Token, project: str) -> str:
 def _allowlists(_: str, data: Any) -> Faults:
     for key in ("terminalAllowlist", "mcpAllowlist"):
         for number, item in enumerate(sequence(data.get(key))):
-            if not isinstance(item, str) or item.partition("(")[0] in tokens.KINDS:
+            if not isinstance(item, str) or item.partition("(")[0] in host_formats.TOKEN_KINDS:
                 yield (key, number), f"{item!r} matches nothing; this list takes plain text, with no KIND( ) around it"
             elif key == "mcpAllowlist" and ":" not in item:
                 yield (key, number), f"{item!r} matches nothing; write server:tool, with * for any"

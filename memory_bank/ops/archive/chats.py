@@ -9,7 +9,7 @@ from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, import_, record_text, record_union
 from memory_bank.ops.archive.members import Members, Merged
-from memory_bank.text import frontmatter
+from memory_bank.text import markdown
 
 _AFTER_FORGETS = "after_forgets"  # in a record: how often its chat had been forgotten when it began
 
@@ -26,12 +26,12 @@ def export(bank: Bank, problems: list[str]) -> Members:
         if chat.entries:
             times = records.times_forgotten(bank, key)
             record = record_text.portable(chat.to_text())
-            yield key, frontmatter.update(record, {_AFTER_FORGETS: str(times)}) if times else record
+            yield key, markdown.update_front_matter(record, {_AFTER_FORGETS: str(times)}) if times else record
 
 
 def _is_forgotten(bank: Bank, key: str, record: str) -> bool:
     """Return True unless the record was begun after the last time that its chat was forgotten."""
-    times = frontmatter.scalar(frontmatter.split(record)[0], _AFTER_FORGETS)[:3]
+    times = markdown.field_text(markdown.split_front_matter(record)[0], _AFTER_FORGETS)[:3]
     return records.times_forgotten(bank, key) > (int(times) if times.isdecimal() else 0)
 
 
@@ -78,16 +78,16 @@ def _store(bank: Bank, key: str, record: str, tally: Merged) -> catalog.Row | No
 def _combined(ours: Chat, theirs: Chat) -> Chat | None:
     """None if theirs has nothing that ours lacks."""
     our_text = ours.to_text()
-    our_body = frontmatter.body(our_text)
-    their_fields, their_body = frontmatter.split(theirs.to_text())
+    our_body = markdown.without_front_matter(our_text)
+    their_fields, their_body = markdown.split_front_matter(theirs.to_text())
     # A transcript's times are not those that hooks saw, and some are only the time of its file.
     from_transcript = "imported" in ours.state or "imported" in theirs.state
     body = record_union.union(our_body, their_body, trust_times=not from_transcript)
-    our_fields, _ = frontmatter.split(our_text)
+    our_fields, _ = markdown.split_front_matter(our_text)
     new_fields = {name: value for name, value in their_fields.items() if value and name not in our_fields}
     if body == our_body and not new_fields:
         return None
-    chat = Chat(ours.key, ours.path, frontmatter.update(our_text.removesuffix(our_body) + body, new_fields))
+    chat = Chat(ours.key, ours.path, markdown.update_front_matter(our_text.removesuffix(our_body) + body, new_fields))
     _take_state(chat, theirs)
     return chat
 

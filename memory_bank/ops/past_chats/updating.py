@@ -17,7 +17,7 @@ from memory_bank.ops import record_union
 from memory_bank.ops.past_chats import reading
 from memory_bank.ops.past_chats.reading import Found
 from memory_bank.ops.past_chats.replays import Owners
-from memory_bank.text import frontmatter
+from memory_bank.text import markdown
 
 _SAME_MOMENT = 120  # seconds between a hook and the row of its event
 
@@ -108,7 +108,7 @@ def _filled(chat: Chat, found: Sequence[Found]) -> Chat:
 
 
 def _body(chat: Chat) -> str:
-    return frontmatter.body(chat.to_text())
+    return markdown.without_front_matter(chat.to_text())
 
 
 def _checksum(body: str) -> int:

@@ -1,16 +1,15 @@
 """Secrets that only their name gives away, as in `DB_PASSWORD=hunter2`, `--token abc123` or "the password is …".
 
-`secret_names` says whether a name is telling, and `literals` whether a value is one. Each reader here knows one way in
-which the two stand together. It looks a bounded distance from the name, so time stays linear.
+`secret_clues` judges names and values. Each reader here knows one way in which the two stand together. It looks a
+bounded distance from the name, so time stays linear.
 """
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memory_bank.text import literals, secret_names
-from memory_bank.text.literals import GENERATED, MIXED, WORD
-from memory_bank.text.secret_names import Name
+from memory_bank.text import secret_clues
+from memory_bank.text.secret_clues import GENERATED, MIXED, WORD, Name
 
 _REACH = 120
 _MOST_LINKS = 3
@@ -83,7 +82,7 @@ class _Value(NamedTuple):
     is_quoted: bool
 
 
-_Reading = tuple[_Value | None, int]  # a value, and how much it must look like a secret in that place
+_Candidate = tuple[_Value | None, int]  # a value, and how much it must look like a secret in that place
 
 
 def mask(text: str, names: list[Name], mark: str) -> str:
@@ -109,8 +108,8 @@ def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
                 continue
             if value.text.startswith(mark[:-1]):
                 return None
-            likeness = literals.likeness(_as_read(text, name, value), may_be_code=_may_be_code(text, name, value))
-            if likeness >= least and likeness >= _least_for(name, value):
+            likeness = secret_clues.grade(_literal_text(text, name, value), may_be_code=_may_be_code(text, name, value))
+            if likeness >= least and likeness >= _least_grade(name, value):
                 return value
     return None
 
@@ -122,7 +121,7 @@ def _is_tool_output(text: str, name: Name) -> bool:
     return name.text == "key" and _before(text, name).endswith(("using RSA ", "DSA "))
 
 
-def _as_read(text: str, name: Name, value: _Value) -> str:
+def _literal_text(text: str, name: Name, value: _Value) -> str:
     """Drop the `$` of `PASSWORD='$uperMan'`: in single quotes it starts no variable."""
     is_literal = text[name.end : value.start] == "='" and value.text[1:].isalpha() and not value.text.isupper()
     return value.text.removeprefix("$") if is_literal else value.text
@@ -133,16 +132,16 @@ def _may_be_code(text: str, name: Name, value: _Value) -> bool:
     if value.is_quoted:
         return False
     is_env_line = name.text.isupper() and value.start == name.end + 1 and text[name.end] == "="
-    is_text = is_env_line or (name.text.startswith("--") and literals.is_mixed(value.text))
-    return not is_text or any(map(value.text.__contains__, "([")) or bool(secret_names.says_secret(value.text))
+    is_text = is_env_line or (name.text.startswith("--") and secret_clues.is_mixed(value.text))
+    return not is_text or any(map(value.text.__contains__, "([")) or bool(secret_clues.secret_kind(value.text))
 
 
-def _least_for(name: Name, value: _Value) -> int:
+def _least_grade(name: Name, value: _Value) -> int:
     """What the name itself asks of a value, wherever it stands."""
     if _is_pin(name) and value.text.isdigit() and len(value.text) >= 4:
         return WORD
     if name.kind == "key":
-        return _least_for_key(name, value)
+        return _least_grade_for_key(name, value)
     if _is_about_secrets(name, value):
         return MIXED
     return WORD
@@ -152,7 +151,7 @@ def _is_pin(name: Name) -> bool:
     return name.text.endswith(("PIN", "_pin"))
 
 
-def _least_for_key(name: Name, value: _Value) -> int:
+def _least_grade_for_key(name: Name, value: _Value) -> int:
     if name.text.isupper() and "_" in name.text:
         return MIXED
     # A cache's key has a hash in it, but starts with words.
@@ -171,7 +170,7 @@ def _is_about_secrets(name: Name, value: _Value) -> bool:
         return True
     if value.is_quoted and value.text.islower() and " " not in value.text:
         return value.text == name.text.lower()
-    return any(secret_names.says_secret(word) for word in secret_names.words(value.text))
+    return any(secret_clues.secret_kind(word) for word in secret_clues.name_words(value.text))
 
 
 def _value_at(text: str, place: int) -> _Value | None:
@@ -183,7 +182,7 @@ def _value_at(text: str, place: int) -> _Value | None:
         value = _Value(*match.span(group), match[group], is_quoted=True)
         if value.text.startswith((" ", ", ", ")", ";")):  # the quote closed a string: `"token=" + token + "`
             return None
-        if match["wrapper"] and literals.likeness(value.text, may_be_code=False) < MIXED:  # `headers.get("token")`
+        if match["wrapper"] and secret_clues.grade(value.text, may_be_code=False) < MIXED:  # `headers.get("token")`
             return None
         return value
     bare = match["bare"]
@@ -221,7 +220,7 @@ def _rest_of_line(text: str, place: int) -> str:
     return text[place : place + 2 * _REACH].partition("\n")[0].partition(" #")[0].rstrip()
 
 
-def _assigned(text: str, name: Name) -> Iterator[_Reading]:
+def _assigned(text: str, name: Name) -> Iterator[_Candidate]:
     """`DB_PASSWORD=…`, `"token": "…"`"""
     sign = re.compile(_SIGN).match(text, name.end)
     if not sign:
@@ -235,7 +234,7 @@ def _assigned(text: str, name: Name) -> Iterator[_Reading]:
             yield value, WORD
         elif not _rest_of_line(text, value.end).strip("\"'`,") and "=" not in value.text.rstrip("="):
             yield value, MIXED
-    elif value.is_quoted and _is_compared_or_told(text, name, sign["sign"]):
+    elif value.is_quoted and _is_comparison_or_prose(text, name, sign["sign"]):
         yield value, MIXED
     elif value.is_quoted:
         yield value, WORD
@@ -251,7 +250,7 @@ def _changed_to(text: str, old: _Value) -> _Value | None:
     return _value_at(text, arrow.end()) if arrow else None
 
 
-def _is_compared_or_told(text: str, name: Name, sign: str) -> bool:
+def _is_comparison_or_prose(text: str, name: Name, sign: str) -> bool:
     """`token == "else"`, or "the tests pass: `make test`"."""
     if name.text.lower() == "pass":
         return _follows_word(text, name)
@@ -275,7 +274,7 @@ def _is_setting(text: str, name: Name, sign: str, value: _Value) -> bool:
     lead = _before(text, name).rpartition("\n")[2].strip(" \t-*>")
     if name.kind == "password" and ":" in sign and ":=" not in sign:
         is_prose = rest.strip(".") and "_" not in name.text
-        return not is_prose and not literals.is_grammar(value.text)
+        return not is_prose and not secret_clues.is_inflected(value.text)
     if lead or rest or name.text.startswith(("self.", "this.")):
         return False
     return name.kind == "password" or name.text.isupper() or (":" in sign and "_" in name.text)
@@ -297,13 +296,13 @@ def _is_env_phrase(text: str, name: Name, value: _Value, phrase: str) -> bool:
     if name.kind == "key" or text[name.end : value.start] != "=" or not re.fullmatch(_PHRASE, phrase):
         return False
     starts_line = _before(text, name).rpartition("\n")[2].strip(" \t-") in ("", "export")
-    is_first_word = value.text.isalpha() and not literals.is_ordinary(value.text)
+    is_first_word = value.text.isalpha() and not secret_clues.is_ordinary(value.text)
     if not starts_line and not (is_first_word and name.kind == "password"):
         return False
-    return _PROGRAMS.isdisjoint(phrase.split()[1:2]) and literals.likeness(value.text, may_be_code=True) < GENERATED
+    return _PROGRAMS.isdisjoint(phrase.split()[1:2]) and secret_clues.grade(value.text, may_be_code=True) < GENERATED
 
 
-def _element(text: str, name: Name) -> Iterator[_Reading]:
+def _element(text: str, name: Name) -> Iterator[_Candidate]:
     """`<password>…</password>`, `<string name="api_key">…</string>`"""
     before = _before(text, name)
     is_tag = before.rstrip("abcdefghijklmnopqrstuvwxyz:").endswith("<")
@@ -313,7 +312,7 @@ def _element(text: str, name: Name) -> Iterator[_Reading]:
         yield _Value(*match.span(1), match[1], is_quoted=True), WORD
 
 
-def _separate_field(text: str, name: Name) -> Iterator[_Reading]:
+def _separate_field(text: str, name: Name) -> Iterator[_Candidate]:
     """`{"name": "API_TOKEN", "value": "…"}`, in either order"""
     before = _before(text, name)
     nearby = (before + text[name.end : name.end + _REACH]).lower()
@@ -325,7 +324,7 @@ def _separate_field(text: str, name: Name) -> Iterator[_Reading]:
         yield _value_at(text, name.start - len(before) + field.end()), WORD
 
 
-def _argument(text: str, name: Name) -> Iterator[_Reading]:
+def _argument(text: str, name: Name) -> Iterator[_Candidate]:
     """`--token …`, `getenv("DB_PASSWORD", "…")`, `setPassword("…")`, `requirepass …`"""
     gap = re.compile(_ARGUMENT).match(text, name.end)
     if not gap:
@@ -333,7 +332,7 @@ def _argument(text: str, name: Name) -> Iterator[_Reading]:
     value = _value_at(text, gap.end())
     if not value or value.text.startswith("-"):
         return
-    if gap[0] == "(" and not secret_names.says_secret(name.text.rpartition(".")[2]):  # password.strip("…")
+    if gap[0] == "(" and not secret_clues.secret_kind(name.text.rpartition(".")[2]):  # password.strip("…")
         return
     is_default = _before(text, name).endswith(('("', "('")) and text.startswith(")", value.end + 1)
     is_sure = gap["fallback"] or (is_default and not name.text.isalpha()) or name.text.startswith("set")
@@ -354,16 +353,16 @@ def _names_user(text: str, name: Name) -> bool:
     return any(word.strip(":") in ("user", "username", "login") for word in last_words)
 
 
-def _in_sentence(text: str, name: Name) -> Iterator[_Reading]:
+def _in_sentence(text: str, name: Name) -> Iterator[_Candidate]:
     """As in "the password for the test box is …" and "use … as the password"."""
-    least = _least_in_sentence(text, name)
+    least = _least_grade_in_sentence(text, name)
     clause = re.split(r"[.!?;]\s|,\s(?!c'est)|[\n。(){}|]", text[name.end : name.end + 60], maxsplit=1)[0]
     next_word = clause.strip().partition(" ")[0].rstrip(":")
-    if least == _NEVER or secret_names.is_about(next_word):
+    if least == _NEVER or secret_clues.is_metadata_word(next_word):
         return
     for link in list(re.finditer(_LINK, clause))[:_MOST_LINKS]:
         value = _value_at(text, name.end + link.end())
-        if value and least == MIXED and _is_stated(text, name, link[0].strip(), value):
+        if value and least == MIXED and _is_plain_password(text, name, link[0].strip(), value):
             yield _whole_phrase(text, name, value), WORD
         yield value, least
     # With no word to lead to it, a value must end its line: "пароль от сервера …".
@@ -376,13 +375,13 @@ def _in_sentence(text: str, name: Name) -> Iterator[_Reading]:
         yield _value_at(text, name.start - len(before) + called.start()), least
 
 
-def _announced(text: str, name: Name) -> Iterator[_Reading]:
+def _announced(text: str, name: Name) -> Iterator[_Candidate]:
     """Read a value that stands alone below a line which names it and ends with a colon."""
-    least = _least_in_sentence(text, name)
+    least = _least_grade_in_sentence(text, name)
     if least == _NEVER or not text.startswith((" ", ".", ","), name.end):
         return
     lead = re.compile(_ANNOUNCEMENT).match(text, name.end)
-    if not lead or secret_names.is_about(lead[0].split()[0].rstrip(":")):
+    if not lead or secret_clues.is_metadata_word(lead[0].split()[0].rstrip(":")):
         return
     value = _value_at(text, lead.end())
     if not value:
@@ -394,7 +393,7 @@ def _announced(text: str, name: Name) -> Iterator[_Reading]:
         yield value, least
 
 
-def _phrase_before(text: str, name: Name) -> Iterator[_Reading]:
+def _phrase_before(text: str, name: Name) -> Iterator[_Candidate]:
     """Read the words in "use … as the passphrase"."""
     before = _before(text, name)
     if _takes_phrase(name) and (match := re.search(_USED_AS, before)):
@@ -402,7 +401,7 @@ def _phrase_before(text: str, name: Name) -> Iterator[_Reading]:
         yield _Value(start + match.start(1), start + match.end(1), match[1], is_quoted=True), WORD
 
 
-def _least_in_sentence(text: str, name: Name) -> int:
+def _least_grade_in_sentence(text: str, name: Name) -> int:
     word = name.text.lower()
     if word == "pass" and not _names_user(text, name):
         return _NEVER
@@ -413,7 +412,7 @@ def _least_in_sentence(text: str, name: Name) -> int:
     return _NEVER
 
 
-def _is_stated(text: str, name: Name, link: str, value: _Value) -> bool:
+def _is_plain_password(text: str, name: Name, link: str, value: _Value) -> bool:
     """Whether even a plain word is the password here, and not the next word of the sentence."""
     if name.kind != "password":
         return value.text.isdigit()
@@ -423,7 +422,7 @@ def _is_stated(text: str, name: Name, link: str, value: _Value) -> bool:
         return link.rstrip(":") in ("is", "es", "é", "est", "ist", "lautet")
     # Only English has a list of ordinary words. "The password for X is" hardly goes on with one.
     has_owner = text.startswith((" for ", " de ", " do ", " du ", " für ", " от "), name.end)
-    if len(value.text) < 6 or literals.is_grammar(value.text):
+    if len(value.text) < 6 or secret_clues.is_inflected(value.text):
         return False
     rest = _rest_of_line(text, value.end)
     if link == ":":
