@@ -9,7 +9,7 @@ from memory_bank.capture import health
 from memory_bank.diagnose import stand_in
 from memory_bank.diagnose.finding import Finding
 from memory_bank.install import bundle, installer
-from memory_bank.search import terms
+from memory_bank.search import vocabulary
 from memory_bank.text import dates
 from memory_bank.user_handlers import launch, listing
 
@@ -109,8 +109,8 @@ def deliveries() -> Iterator[Finding]:
 
 
 def search() -> Iterator[Finding]:
-    if not terms.has_fts5():
-        yield Finding("problem", "search", terms.NO_FTS5)
+    if not vocabulary.has_fts5():
+        yield Finding("problem", "search", vocabulary.NO_FTS5)
 
 
 def logged_errors(start: str) -> Iterator[Finding]:

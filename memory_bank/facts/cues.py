@@ -209,9 +209,9 @@ def _rarity(holders: int, facts: int) -> float:
 
 def _terms(texts: list[str]) -> list[set[str]]:
     """Return each text's search terms, without those that any request or any fact may have."""
-    from memory_bank.search import terms, word_lists
+    from memory_bank.search import vocabulary
 
-    with closing(terms.Analyser()) as analyser:
-        common, *lines = analyser.lines([f"{word_lists.REQUEST_WORDS} user", *texts])
+    with closing(vocabulary.Analyser()) as analyser:
+        common, *lines = analyser.lines([f"{vocabulary.REQUEST_WORDS} user", *texts])
     everyday = set(common.split())
     return [set(line.split()) - everyday for line in lines]

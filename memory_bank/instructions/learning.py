@@ -122,7 +122,7 @@ def _recurring_errors(bank: Bank, problems: list[str]) -> list[Recurring]:
         return recurring.errors(opened.database)
 
     try:
-        return index.anywhere(bank, read)
+        return index.on_disk_or_in_memory(bank, read)
     except (MemoryBankError, OSError, sqlite3.Error) as error:
         problems.append(f"errors are not listed: {error}")
         return []

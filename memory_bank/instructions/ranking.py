@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import pairwise
 
 from memory_bank.instructions.sayings import Saying
-from memory_bank.search import word_lists
+from memory_bank.search import vocabulary
 
 
 def _words(listed: str) -> frozenset[str]:
@@ -28,7 +28,7 @@ _PEOPLE = _words("we lets you our")
 _CODE = re.compile(r"\d|\w/\w|[a-z][A-Z]|\w_\w|`")  # a number, a path or a name belongs to one task
 _UNSPACED_LASTING = re.compile("总是|永远|始终|每次|以后|记住|必ず|常に|今後|毎回|絶対|항상|절대|앞으로")
 _UNSPACED_CORRECTING = re.compile("不要|别|不能|禁止|必须|ないで|ではなく|使って|하지 ?마|말고|대신")
-_EMPTY_WORDS = word_lists.STOP_WORDS | _words("get go im ive lets like make maybe need now ok okay think want yeah yes")
+_EMPTY_WORDS = vocabulary.STOP_WORDS | _words("get go im ive lets like make maybe need now ok okay think want yeah yes")
 _STEM_CHARS = 5
 _USUAL_BYTES = 60
 _CANNED_CHATS = 3

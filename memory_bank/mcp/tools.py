@@ -20,7 +20,7 @@ from memory_bank.brief import compose
 from memory_bank.guard import policy
 from memory_bank.mcp import projects
 from memory_bank.ops import catch_up, check, done, lists, note, recall, remember, show, why
-from memory_bank.search import filters
+from memory_bank.search import querying
 from memory_bank.text import frame
 
 MAX_RESULT_BYTES = 16_000
@@ -54,14 +54,14 @@ class Tools:
         query: str,
         limit: Limit = 5,
         project: Project = "",
-        kind: Annotated[Texts, Field(description=f"Only these: {', '.join(filters.KINDS)}")] = "",
+        kind: Annotated[Texts, Field(description=f"Only these: {', '.join(querying.KINDS)}")] = "",
         since: Annotated[str, Field(description="Only from then on, such as 2026-03-05, yesterday or 7d")] = "",
         branch: Annotated[str, Field(description="Only this git branch's chats")] = "",
     ) -> str:
         """Search facts, notes, pages and past chats by keywords."""
 
         def work(bank: Bank) -> str:
-            only = filters.parse(_as_list(kind), since, branch)
+            only = querying.parse_filters(_as_list(kind), since, branch)
             hits = recall.recall(bank, query, limit=limit, only=only)
             return _quoted(recall.as_text(hits, only))
 

@@ -21,7 +21,7 @@ from memory_bank.fixes import workarounds
 from memory_bank.instructions import curating
 from memory_bank.instructions.store import Store
 from memory_bank.ops import show
-from memory_bank.search import index, index_file, semantic
+from memory_bank.search import index, semantic
 from memory_bank.store import FILE as STATE_FILE
 
 VIEW_FILE = "view.html"
@@ -344,12 +344,12 @@ def _scrub_caches(bank: Bank) -> None:
         files.remove(path)
     for name in (semantic.CACHE_FILE, f"{semantic.CACHE_FILE}-journal", VIEW_FILE, workarounds.FILE):
         files.remove(bank.private_file(name))
-    index_file.discard(bank, keep_current=True)
+    index.discard(bank, keep_current=True)
     cache.clear(bank)
     try:
         index.on_disk(bank, scrub, timeout=30)
     except MemoryBankError:
-        index_file.discard(bank)
+        index.discard(bank)
 
 
 def _temporary_files(bank: Bank) -> list[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
-from memory_bank.search import filters, hits, index, query, ranking, rerank
-from memory_bank.search.hits import Hit
+from memory_bank.search import index, querying, ranking
+from memory_bank.search.ranking import Hit
 from memory_bank.text import printable
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ _SHORTLIST = 60
 
 
 def recall(
-    bank: Bank, text: str, *, limit: int = 5, semantic: bool = False, only: filters.Filters = filters.NONE
+    bank: Bank, text: str, *, limit: int = 5, semantic: bool = False, only: querying.Filters = querying.NO_FILTERS
 ) -> list[Hit]:
     found: list[list[Hit]] = []
     recall_each(bank, [text], found.append, limit=limit, semantic=semantic, only=only)
@@ -32,7 +32,7 @@ def recall_each(
     *,
     limit: int = 5,
     semantic: bool = False,
-    only: filters.Filters = filters.NONE,
+    only: querying.Filters = querying.NO_FILTERS,
     warn: Callable[[str], None] = lambda _: None,
 ) -> None:
     """Answer each query as it arrives, with one refresh of the index for them all."""
@@ -60,14 +60,14 @@ def recall_each(
             unanswered.clear()
             report(found)
 
-    index.anywhere(bank, answer)
+    index.on_disk_or_in_memory(bank, answer)
 
 
 def _search(
-    opened: index.Index, asked: str, meanings: "Meanings | None", limit: int, only: filters.Filters
+    opened: index.Index, asked: str, meanings: "Meanings | None", limit: int, only: querying.Filters
 ) -> list[Hit]:
     _, matches = best_matches(opened, asked, limit, only, meanings)
-    return [hits.hit(opened, match, SNIPPET_BYTES) for match in matches]
+    return [ranking.to_hit(opened, match, SNIPPET_BYTES) for match in matches]
 
 
 def _task_lines(bank: Bank) -> list[tuple[str, int]]:
@@ -81,13 +81,13 @@ def best_matches(
     opened: index.Index,
     asked: str,
     limit: int,
-    only: filters.Filters = filters.NONE,
+    only: querying.Filters = querying.NO_FILTERS,
     meanings: "Meanings | None" = None,
-) -> tuple[query.Query, list[ranking.Match]]:
+) -> tuple[querying.Query, list[ranking.Match]]:
     among = only.rows(opened, _task_lines(opened.bank) if "task" in only.kinds else ())
     most = max(_SHORTLIST, limit * 2)
-    parsed = query.parse(opened, printable(asked), corrects_spelling=True)
-    matches = rerank.by_purpose(opened, parsed, ranking.find(opened, parsed, most, among=among))
+    parsed = querying.parse(opened, printable(asked), corrects_spelling=True)
+    matches = ranking.rerank(opened, parsed, ranking.find(opened, parsed, most, among=among))
     if meanings and asked.strip():
         matches = meanings.fuse(printable(asked), matches, most, among)
     matches = ranking.with_successors(opened, matches)
@@ -96,7 +96,7 @@ def best_matches(
     return parsed, ranking.one_per_record(matches)[:limit]
 
 
-def as_text(found: Sequence[Hit], only: filters.Filters = filters.NONE) -> str:
+def as_text(found: Sequence[Hit], only: querying.Filters = querying.NO_FILTERS) -> str:
     if not found:
         return f"Nothing found{only.in_words()}."
     return "\n\n".join(hit_text(number, hit) for number, hit in enumerate(found, 1))

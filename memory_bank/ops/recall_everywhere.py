@@ -11,9 +11,8 @@ from memory_bank.bank import known, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
-from memory_bank.search import filters, hits, index, pooling
-from memory_bank.search.hits import Hit
-from memory_bank.search.ranking import Match
+from memory_bank.search import index, querying, ranking
+from memory_bank.search.ranking import Hit, Match
 from memory_bank.text import printable
 
 
@@ -48,13 +47,13 @@ class _Answer(NamedTuple):
     """One bank's own results."""
 
     bank: Bank
-    sample: pooling.Sample
+    sample: ranking.BankSample
     matches: list[Match]
     hits: list[Hit]
     problems: list[str]
 
 
-def search(start: str, asked: str, *, limit: int, only: filters.Filters = filters.NONE) -> Result:
+def search(start: str, asked: str, *, limit: int, only: querying.Filters = querying.NO_FILTERS) -> Result:
     """`start` is the current folder, which need not be in a project."""
     problems: list[str] = []
     answers = []
@@ -78,12 +77,12 @@ def _current(start: str, problems: list[str]) -> Bank | None:
         return None
 
 
-def _ask(bank: Bank, asked: str, limit: int, only: filters.Filters) -> _Answer:
+def _ask(bank: Bank, asked: str, limit: int, only: querying.Filters) -> _Answer:
     def answer(opened: index.Index) -> _Answer:
         opened.refresh()
         parsed, matches = recall.best_matches(opened, asked, limit, only)
-        found = [hits.hit(opened, match, recall.SNIPPET_BYTES) for match in matches]
-        return _Answer(bank, pooling.sample(opened, parsed), matches, found, opened.problems)
+        found = [ranking.to_hit(opened, match, recall.SNIPPET_BYTES) for match in matches]
+        return _Answer(bank, ranking.sample_bank(opened, parsed), matches, found, opened.problems)
 
     try:
         return index.in_memory(bank, answer)
@@ -92,7 +91,7 @@ def _ask(bank: Bank, asked: str, limit: int, only: filters.Filters) -> _Answer:
 
 
 def _merged(answers: Sequence[_Answer]) -> list[Found]:
-    pool = pooling.Pool([answer.sample for answer in answers])
+    pool = ranking.BankPool([answer.sample for answer in answers])
     found = []
     for answer in answers:
         for hit, score in zip(answer.hits, pool.scores(answer.sample, answer.matches), strict=True):
@@ -102,7 +101,7 @@ def _merged(answers: Sequence[_Answer]) -> list[Found]:
     return sorted(found, key=lambda each: -each.hit.score)
 
 
-def as_text(result: Result, only: filters.Filters = filters.NONE) -> str:
+def as_text(result: Result, only: querying.Filters = querying.NO_FILTERS) -> str:
     count = len(result.searched)
     if not count:
         return "Nothing found: there is no bank to search. One is known after `mb init` or a chat in its project."

@@ -1,20 +1,23 @@
-"""The search index: an SQLite cache of the bank and the session records. Losing it loses nothing.
-
-Most prompts only read it, so the modules that create and write it are imported where they are needed.
-"""
+"""The search index: an SQLite cache of the bank and the session records. Losing it loses nothing."""
 
 import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from typing import Any, TypeVar
 
-from memory_bank import files
+from memory_bank import files, store
+from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
+from memory_bank.capture import catalog, journal, records
 from memory_bank.errors import MemoryBankError
-from memory_bank.search import index_file, profiles, sources
-from memory_bank.search.terms import NO_FTS5, Analyser, has_fts5
+from memory_bank.fixes import table as cures
+from memory_bank.search import sources, vocabulary
+from memory_bank.search.vocabulary import NO_FTS5, Analyser, has_fts5
+
+# Most prompts only read it, so the modules that create and write it are imported where they are needed.
 
 T = TypeVar("T")
 
@@ -49,9 +52,7 @@ class Index:
         self._is_stored = is_stored
         database.execute("PRAGMA synchronous = OFF")
         if database.execute("PRAGMA user_version").fetchone() != (_SCHEMA_VERSION,):
-            from memory_bank.search import schema
-
-            schema.create(database, _SCHEMA_VERSION)
+            _create_tables(database, _SCHEMA_VERSION)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -97,7 +98,7 @@ class Index:
 
     def refresh(self, on_progress: Callable[[int, int], None] | None = None) -> None:
         """Catch up with every hand edit, pull and branch switch."""
-        current = sources.everything(self.bank)
+        current = sources.all_stamps(self.bank)
         changed, gone = sources.compare(current, self.stamps())
         self.update(dict.fromkeys(gone, 0) | changed, on_progress)
         while self._weigh_chats(_SOURCES_PER_COMMIT):
@@ -108,11 +109,11 @@ class Index:
         names = [name for name in stamps if name.isprintable()]
         if not names:
             return
-        from memory_bank.search import writing
+        from memory_bank.search import indexing
 
         for start in range(0, len(names), _SOURCES_PER_COMMIT):
             batch = names[start : start + _SOURCES_PER_COMMIT]
-            writing.write(self, {name: stamps[name] for name in batch})
+            indexing.write(self, {name: stamps[name] for name in batch})
             if on_progress:
                 on_progress(start + len(batch), len(names))
         chats = [name for name in names if sources.is_chat(name)]
@@ -123,7 +124,7 @@ class Index:
     def _weigh_chats(self, most: int) -> int:
         with self.database:
             self.database.execute("BEGIN")
-            return profiles.refresh(self.database, most)
+            return vocabulary.refresh_profiles(self.database, most)
 
     def save_workarounds(self) -> None:
         if self._is_stored:
@@ -133,14 +134,14 @@ class Index:
 
     def scrub(self) -> None:
         """Leave no trace of what was removed, in rows, old segments or free pages. No new source is indexed."""
-        from memory_bank.search import documents
+        from memory_bank.search import indexing
 
-        current = sources.everything(self.bank)
+        current = sources.all_stamps(self.bank)
         # A log is compared even if it is unchanged, since a forgotten chat's entries are not searched.
         self.database.execute("DELETE FROM log_extent")
         outdated = {}
         for name, stamp in self.stamps().items():
-            if stamp != current.get(name) or documents.is_log(self.bank, name):
+            if stamp != current.get(name) or indexing.is_log(self.bank, name):
                 outdated[name] = current.get(name, 0)
         self.update(outdated)
         self.database.execute("INSERT INTO terms (terms) VALUES ('optimize')")
@@ -157,14 +158,14 @@ def on_disk(bank: Bank, work: Callable[[Index], T], *, timeout: float) -> T:
     except sqlite3.DatabaseError as error:
         if _primary_code(error) in _UNWRITABLE:
             raise _unusable(bank, error) from error
-    index_file.discard(bank)
+    discard(bank)
     try:
         return _on_file(bank, work, timeout)
     except sqlite3.DatabaseError as error:
         raise _unusable(bank, error) from error
 
 
-def anywhere(bank: Bank, work: Callable[[Index], T]) -> T:
+def on_disk_or_in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
     """As `on_disk`, but where nothing may be written, on a copy in memory."""
     if not bank.awaits_init:
         try:
@@ -179,7 +180,7 @@ def anywhere(bank: Bank, work: Callable[[Index], T]) -> T:
 def in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
     """On a copy of the stored index, or on a new one. Nothing is written."""
     with suppress(sqlite3.DatabaseError, MemoryBankError, OSError, MemoryError):
-        path = index_file.path_of(bank)
+        path = file_path(bank)
         if os.path.exists(path):
             return _on_copy(bank, work, path)
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
@@ -188,9 +189,9 @@ def in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
 
 def _on_file(bank: Bank, work: Callable[[Index], T], timeout: float) -> T:
     bank.private_dir()
-    path = index_file.path_of(bank)
+    path = file_path(bank)
     if files.create(path):
-        index_file.discard(bank, keep_current=True)
+        discard(bank, keep_current=True)
     try:
         with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
             return _run(bank, database, work, is_stored=True)
@@ -214,10 +215,8 @@ def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *
         with closing(index.analyser):
             return work(index)
     except (ValueError, TypeError, IndexError) as error:
-        from memory_bank.search import schema
-
         # Garbled rows raise these, but so do bugs, which must neither be hidden nor cost the index.
-        if schema.is_sound(database):
+        if _is_sound(database):
             raise
         raise Garbled(str(error)) from error
 
@@ -227,4 +226,153 @@ def _primary_code(error: sqlite3.DatabaseError) -> int:
 
 
 def _unusable(bank: Bank, error: sqlite3.DatabaseError) -> MemoryBankError:
-    return MemoryBankError(f"the search index {index_file.path_of(bank)} cannot be used: {error}")
+    return MemoryBankError(f"the search index {file_path(bank)} cannot be used: {error}")
+
+
+def file_path(bank: Bank) -> str:
+    return bank.private_file(store.INDEX_FILE)
+
+
+def discard(bank: Bank, *, keep_current: bool = False) -> None:
+    """Delete the index. An earlier release's goes too: it would keep the text of chats that are forgotten later."""
+    for name in files.names_in(bank.private):
+        if keep_current and name.startswith(store.INDEX_FILE):
+            continue
+        if name.startswith("index-"):
+            files.remove(bank.private_file(name))
+
+
+_PROMPT_BYTES = 16_000
+_STOP_BYTES = 120_000
+LARGEST_AT_STOP = 600_000
+_COST_PER_FILE = 600
+_LEAST_USEFUL_BUDGET = 4 * _COST_PER_FILE
+_NOTES_WATCHED = 150
+_CHATS_WATCHED_AT_PROMPT = 8
+_CHATS_WATCHED_AT_STOP = 16
+_MOST_REMOVED = 200
+_SMALL_BANK = 500  # sources; listing these costs too little to skip
+
+
+def update_before_prompt(index: Index, own_key: str) -> None:
+    """Index what was written a moment ago: a new note, an edited page, a chat that never stopped."""
+    bank = index.bank
+    newest_notes = islice(sources.bank_files(bank, f"{notes.FOLDER}/", depth=0), _NOTES_WATCHED)
+    unfinished = journal.pending_keys(bank)[:_CHATS_WATCHED_AT_PROMPT]
+    recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_PROMPT]]
+    chats = [sources.CHAT + key for key in unfinished + recent if key != own_key]
+    pages = sources.bank_files(bank, depth=0)
+    _update_within(index, [*newest_notes, *chats, *pages], _PROMPT_BYTES)
+
+
+def update_after_turn(index: Index, own_key: str) -> None:
+    """Index this chat, the recent ones and the bank's changed files, and go on filling a new index."""
+    bank = index.bank
+    recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_STOP]]
+    chats = [sources.CHAT + key for key in [own_key, *recent]]
+    indexed = index.stamps(with_chats=False)
+    changed, gone = sources.compare(sources.bank_file_stamps(bank), indexed)
+    changed.pop(sources.OWN_INSTRUCTIONS, None)  # hooks find facts by their cues, so only commands need them indexed
+    index.update(dict.fromkeys(gone[:_MOST_REMOVED], 0))
+    _update_within(index, [*chats, *changed, *_unseen_chats(index)], _STOP_BYTES, largest=LARGEST_AT_STOP)
+
+
+def _update_within(index: Index, names: Sequence[str], budget: int, *, largest: int = 0) -> None:
+    """Index the changed sources that fit the budget. One that does not goes alone, when nothing smaller is waiting."""
+    indexed = index.stamps_of(names)
+    chosen: dict[str, int] = {}
+    oversized: dict[str, int] = {}
+    for name in names:
+        if name in chosen:
+            continue
+        stamp = sources.stamp(index.bank, name)
+        if stamp == indexed.get(name, 0):
+            continue
+        cost = sources.size_of(stamp) + _COST_PER_FILE
+        if cost <= budget:
+            chosen[name] = stamp
+            budget -= cost
+        elif cost <= largest and not oversized:
+            oversized[name] = stamp
+        if budget < _LEAST_USEFUL_BUDGET:
+            break
+    index.update(chosen or oversized)
+
+
+def _unseen_chats(index: Index) -> list[str]:
+    """Only a new index has any: later chats come in as recent ones, or with the command that brought them."""
+    if index.database.execute("SELECT 1 FROM milestones WHERE name = 'all chats'").fetchone():
+        return []
+    indexed = index.stamps()
+    chats = (sources.CHAT + key for key in records.keys(index.bank))
+    unseen = [name for name in chats if name not in indexed]
+    if not unseen and len(indexed) > _SMALL_BANK:
+        index.database.execute("INSERT OR IGNORE INTO milestones VALUES ('all chats')")
+    return unseen
+
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS documents (
+    row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
+    started REAL, ended REAL, is_retired INTEGER, branch TEXT, topic_passages INTEGER,
+    passage_count INTEGER, term_count INTEGER, checksum TEXT
+);
+CREATE INDEX IF NOT EXISTS by_source ON documents (source);
+CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
+CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT);
+CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
+CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
+CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
+"""
+# In a sound index, none of these finds a row.
+_INCONSISTENCIES = (
+    "SELECT 1 WHERE (SELECT count(*) FROM totals) != 1",
+    "SELECT 1 FROM totals WHERE typeof(max(documents, passages, terms, chats)) != 'integer'",  # text sorts last
+    "SELECT 1 FROM totals WHERE min(documents, passages, terms, chats) < 0",
+    "SELECT 1 FROM vocabulary WHERE min(documents, occurrences, chats) < 0",
+    "SELECT 1 FROM profiles WHERE NOT json_valid(profile) OR row NOT IN (SELECT row FROM documents)",
+    "SELECT 1 FROM cures WHERE NOT json_valid(cure)",
+)
+
+
+def _create_tables(database: sqlite3.Connection, version: int) -> None:
+    tables = _TABLES + vocabulary.USAGE_SCHEMA + vocabulary.PROFILES_SCHEMA + cures.SCHEMA
+    database.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {version}; COMMIT;")
+
+
+def _is_sound(database: sqlite3.Connection) -> bool:
+    """Whether the file and its rows are well formed. This reads the whole index, so it is for after a failure."""
+    try:
+        if database.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            return False
+        for query in (*_type_checks(database), *_INCONSISTENCIES):
+            if database.execute(f"{query} LIMIT 1").fetchall():
+                return False
+    except UnicodeDecodeError:  # SQLite's error message quotes the garbled bytes
+        return False
+    return _passages_have_terms(database)
+
+
+def _type_checks(database: sqlite3.Connection) -> Iterator[str]:
+    """For each table, a query for the rows with a value that is not of its column's type."""
+    tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'terms%'")
+    for (table,) in tables.fetchall():
+        columns = database.execute("SELECT name, lower(type) FROM pragma_table_info(?) WHERE type != ''", (table,))
+        mismatches = [f"typeof({name}) != '{declared}'" for name, declared in columns]
+        if mismatches:
+            yield f"SELECT 1 FROM {table} WHERE {' OR '.join(mismatches)}"
+
+
+def _passages_have_terms(database: sqlite3.Connection) -> bool:
+    """Whether every document has a line of terms for each of its passages."""
+    query = """SELECT passages.text, terms.text FROM documents
+        LEFT JOIN passages USING (row) LEFT JOIN terms ON terms.rowid = documents.row"""
+    for passages, terms in database.execute(query):
+        if not isinstance(passages, str) or not isinstance(terms, str):
+            return False
+        if passages.count("\n") != terms.count("\n"):
+            return False
+    return True

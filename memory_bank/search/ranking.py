@@ -1,13 +1,17 @@
-"""Ranking. Each shortlisted record is scored by its best passage plus half the whole, with BM25."""
+"""From a query to results: scoring the shortlisted records, ordering them, and showing each as a hit."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from memory_bank.search import shortlist
+from memory_bank import text
+from memory_bank.bank.model import Bank
+from memory_bank.capture import journal, records
+from memory_bank.search import querying, sources, vocabulary
 from memory_bank.search.index import Index
-from memory_bank.search.query import Query
+from memory_bank.search.querying import Query, Term
+from memory_bank.text import dates, redaction
 
 K1 = 1.2
 B = 0.75
@@ -46,7 +50,7 @@ class Match(NamedTuple):
         return self.kind in ("chat", "log")
 
 
-def load(index: Index, row: int) -> Match:
+def load_match(index: Index, row: int) -> Match:
     columns = "row, source, id, kind, title, line, session_id, started, ended, is_retired, branch, topic_passages"
     return Match(*index.one(f"SELECT {columns} FROM documents WHERE row = ?", row))
 
@@ -56,8 +60,8 @@ def find(
 ) -> list[Match]:
     """The matches, best first, from shortlists of `most`. Without chats, the log's entries are left out too."""
     matches = []
-    for row in shortlist.for_query(index, query, most, with_chats=with_chats, among=among):
-        match = _scored(index, query, load(index, row))
+    for row in querying.shortlist(index, query, most, with_chats=with_chats, among=among):
+        match = _scored(index, query, load_match(index, row))
         if query.phrases:
             match = _with_phrases(index, query, match)
         matches.append(match)
@@ -152,7 +156,7 @@ def successor(index: Index, match: Match) -> Match | None:
     found = index.database.execute("SELECT row FROM successions WHERE older = ?", (match.id,)).fetchone()
     if found is None:
         return None
-    return load(index, found[0])
+    return load_match(index, found[0])
 
 
 def with_successors(index: Index, matches: Sequence[Match]) -> list[Match]:
@@ -187,3 +191,221 @@ def one_per_record(matches: Iterable[Match]) -> list[Match]:
     for match in matches:
         found.setdefault(match.session_id or match.id, match)
     return list(found.values())
+
+
+TITLE_WEIGHT = 0.06
+WHOLE_CHAT_WEIGHT = 0.3
+_SHORT_QUERY = 4  # distinct terms
+_LONG_QUERY = 12
+
+
+def rerank(index: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
+    """The matches, which come best first, ranked again with their titles and whole chats counted in."""
+    if not matches:
+        return []
+    best = matches[0].score
+    weight = _whole_chat_weight(query)
+    cosines = {}
+    if weight:
+        cosines = _scaled(_cosines(index, query, matches), best)
+    titles = _scaled(_title_scores(index, query, matches), best)
+    rescored = []
+    for match in matches:
+        score = (1 - weight) * match.score + weight * cosines.get(match.row, match.score)
+        rescored.append(match._replace(score=score + TITLE_WEIGHT * titles[match.row]))
+    return ranked(rescored)
+
+
+def _whole_chat_weight(query: Query) -> float:
+    """A long query describes a piece of work, which no one passage holds. So there whole chats count for more."""
+    length = (len(query.counts) - _SHORT_QUERY) / (_LONG_QUERY - _SHORT_QUERY)
+    return WHOLE_CHAT_WEIGHT * min(max(length, 0), 1)
+
+
+def _cosines(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:
+    asked = vocabulary.profile_of(index.database, query.sequence)
+    chats = vocabulary.load_profiles(index.database, (match.row for match in matches))
+    return {row: vocabulary.similarity(asked, profile) for row, profile in chats.items()}
+
+
+def _title_scores(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:
+    titles = index.analyser.lines([match.title for match in matches])
+    weights = {term.text: term.record_weight for term in query.terms}
+    scores = {}
+    for match, title in zip(matches, titles, strict=True):
+        scores[match.row] = sum(weights.get(term, 0) for term in set(title.split()))
+    return scores
+
+
+def _scaled(scores: Mapping[int, float], top: float) -> dict[int, float]:
+    highest = max(scores.values(), default=0) or 1
+    return {row: top * score / highest for row, score in scores.items()}
+
+
+class BankSample(NamedTuple):
+    """What one bank knows of a query's words."""
+
+    query: Query
+    documents: int
+    typed: list[str]  # the query's terms before their spelling was corrected
+
+
+def sample_bank(index: Index, parsed: Query) -> BankSample:
+    (documents,) = index.one("SELECT documents FROM totals")
+    return BankSample(parsed, documents, index.analyser.line(parsed.text).split())
+
+
+class BankPool:
+    """The banks taken as one."""
+
+    def __init__(self, samples: Sequence[BankSample]) -> None:
+        self._documents = sum(each.documents for each in samples)
+        self._passages = sum(each.query.passages for each in samples)
+        self._holding: Counter[str] = Counter()
+        self._occurrences: Counter[str] = Counter()
+        for each in samples:
+            for term in each.query.terms:
+                self._holding[term.text] += term.documents
+                self._occurrences[term.text] += each.query.counts[term.text]
+
+    def scores(self, of_bank: BankSample, matches: Sequence[Match]) -> list[float]:
+        """A score for each of a bank's matches, which keep their order. One that does not belong gets 0."""
+        guesses = self._wrong_guesses(of_bank)
+        meant = [match for match in matches if not match.anywhere or match.anywhere - guesses]
+        words = next((match.anywhere for match in meant if match.anywhere), frozenset())
+        terms = [term for term in of_bank.query.terms if term.text in words]
+        pooled = sum(_term_weight(self._pooled(term)) for term in terms if term.text not in guesses)
+        own = sum(map(_term_weight, terms))
+        factor = pooled / own if own else 1.0
+        return [match.score * factor if match in meant else 0.0 for match in matches]
+
+    def _wrong_guesses(self, of_bank: BankSample) -> set[str]:
+        """A bank takes a word that it lacks for a misspelling, but another bank may have it as it was typed."""
+        pairs = zip(of_bank.typed, of_bank.query.sequence, strict=True)
+        return {used for typed, used in pairs if used not in of_bank.typed and self._holding[typed]}
+
+    def _pooled(self, term: Term) -> Term:
+        usage = vocabulary.Usage(self._holding[term.text], self._occurrences[term.text], chats=0)
+        return querying.weigh_term(term.text, usage, self._documents, self._passages)
+
+
+def _term_weight(term: Term) -> float:
+    return term.passage_weight + RECORD_WEIGHT * term.record_weight
+
+
+_WORD_CHARS = 14  # how far back a snippet goes to start at a word
+_ENDING_CHARS_COMPARED = 60
+_SHOWN_KINDS = {"adr": "page", "idea": "page"}  # filters tell them apart, but scripts know them as pages
+
+
+class Hit(NamedTuple):
+    id: str
+    path: str
+    title: str
+    snippet: str
+    score: float
+    session_id: str
+    kind: str
+    line: int
+    date: str
+    warning: str
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"session_id": self.session_id or None}
+
+    @property
+    def caution(self) -> str:
+        if not self.warning:
+            return ""
+        return f"[{self.warning}] "
+
+    @property
+    def label(self) -> str:
+        if not self.date:
+            return self.kind
+        return f"{self.kind} {self.date}"
+
+
+def to_hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = False) -> Hit:
+    snippet = _snippet(index, match, snippet_bytes)
+    if with_ending:  # what a chat said midway it may have taken back
+        ending = index.ending(match.row)
+        last_words = ending.removeprefix("Ended: ")[:_ENDING_CHARS_COMPARED]
+        if last_words not in snippet:
+            snippet = f"{text.clip(snippet, snippet_bytes * 2 // 3)} / {ending}"
+    return Hit(
+        id=match.id,
+        path=index.bank.cite(_path(index.bank, match)),
+        title=match.title,
+        snippet=snippet,
+        score=round(match.score, 3),
+        session_id=match.session_id,
+        kind=_SHOWN_KINDS.get(match.kind, match.kind),
+        line=match.line,
+        date=dates.day(match.ended) if match.ended else "",
+        warning=_warning(index, match, snippet),
+    )
+
+
+def _path(bank: Bank, match: Match) -> str:
+    if match.source.startswith(sources.CHAT):
+        return records.path_of(bank, match.id)
+    if match.source == bank.layout.log:
+        from memory_bank.bank import progress
+
+        return progress.path(bank)
+    return sources.locate(bank, match.source)
+
+
+def is_from_chat(match: Match, key: str) -> bool:
+    return bool(match.session_id) and journal.chat_key(match.session_id) == key
+
+
+def _warning(index: Index, match: Match, snippet: str) -> str:
+    if match.is_retired:
+        return "superseded"
+    if match.is_history:  # it does not describe the code as it is, so it cannot go stale
+        return ""
+    from memory_bank.anchors import verdicts
+    from memory_bank.bank import instruction_files, notes
+
+    if match.kind in ("instruction", "fact"):  # what replaced it may stand in another file
+        current = next((each for each in instruction_files.in_force(index.bank, []) if each.id == match.id), None)
+        return redaction.redact(instruction_files.staleness(index.bank, current)) if current else "superseded"
+    freshness = verdicts.Freshness(index.bank)
+    if match.kind not in notes.KINDS:
+        return freshness.about_text(snippet)
+    note = next(iter(notes.readable(index.bank, [match.source], [])), None)
+    if note is None:
+        return ""
+    return freshness.about_note(note)
+
+
+def _snippet(index: Index, match: Match, limit: int) -> str:
+    """The best passage from where the query's words are thickest; after a short one, what came next."""
+    passages = index.passages(match.row)
+    passage = passages[match.passage]
+    if match.kind == "chat":
+        passages = passages[: match.topic_passages]  # commands do not continue what was said
+    elif match.passage == 0:
+        passage = passage.removeprefix(match.title).strip() or passage
+    if text.size(passage) <= limit:
+        following = passages[match.passage + 1 : match.passage + 3]
+        return text.clip(" / ".join([passage, *following]), limit)
+    start = _densest_start(index, match, passage, limit)
+    if start == 0:
+        return text.clip(passage, limit)
+    return text.clip(f"…{passage[start:]}", limit)
+
+
+def _densest_start(index: Index, match: Match, passage: str, limit: int) -> int:
+    """Where the stretch of a passage starts that has most of the query's terms."""
+    chars_that_fit = limit * len(passage) // text.size(passage)
+    step = max(chars_that_fit // 4, 1)
+    windows = [passage[start : start + step * 3] for start in range(0, len(passage), step)]
+    counts = [len(match.near.intersection(line.split())) for line in index.analyser.lines(windows)]
+    start = counts.index(max(counts)) * step
+    space = passage.rfind(" ", max(start - _WORD_CHARS, 0), start)
+    if space < 0:
+        return start
+    return space + 1

@@ -177,7 +177,7 @@ class Meanings:
         for row in sorted(by_record, key=lambda row: by_record[row], reverse=True)[:most]:
             if row not in found:
                 best_passage = int(by_passage[self._spans[row]].argmax())
-                found[row] = ranking.load(self._index, row)._replace(passage=best_passage)
+                found[row] = ranking.load_match(self._index, row)._replace(passage=best_passage)
         top = matches[0].score if matches else 1.0
         return ranking.ranked(
             match._replace(score=match.score / top + WEIGHT * max(by_record[row], 0)) for row, match in found.items()

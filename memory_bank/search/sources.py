@@ -1,12 +1,17 @@
-"""The files that search covers, each with a stamp that changes when it does."""
+"""The files that search covers, and how to tell that one has changed."""
 
 import os
+import zlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from memory_bank.bank import notes
+from memory_bank import files
+from memory_bank.bank import notes, progress
+from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.errors import MemoryBankError
+from memory_bank.text import redaction
 
 CHAT = "chat:"  # then the chat's key; any other source is a path in the bank
 OWN_INSTRUCTIONS = "private:instructions.md"  # the file of that name in the private folder
@@ -25,12 +30,12 @@ def stamp(bank: Bank, source: str) -> int:
     """The size in the low 32 bits, and a hash of the times above them. 0 if the source is gone."""
     if source.startswith(CHAT):
         key = source.removeprefix(CHAT)
-        of_record = _stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
-        of_journal = _stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
+        of_record = _file_stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
+        of_journal = _file_stamp(f"{bank.private}/{journal.FOLDER}/{key}{journal.SUFFIX}")
         return of_record + of_journal
     if source == bank.layout.log:
         return _log_stamp(bank)
-    return _stamp(locate(bank, source))
+    return _file_stamp(locate(bank, source))
 
 
 def locate(bank: Bank, source: str) -> str:
@@ -45,16 +50,16 @@ def _log_stamp(bank: Bank) -> int:
     from memory_bank.bank.log_files import LogFiles
 
     try:
-        stamps = [_stamp(path) for path in LogFiles(bank).existing()]
+        stamps = [_file_stamp(path) for path in LogFiles(bank).existing()]
     except (MemoryBankError, OSError):  # reading it will say why
-        return _stamp(f"{bank.path}/{bank.layout.log}")
+        return _file_stamp(f"{bank.path}/{bank.layout.log}")
     if not stamps:
         return 0
     times = sum(each >> 32 for each in stamps) % _TIMES + 1
     return (times << 32) | max(map(size_of, stamps))
 
 
-def _stamp(path: str, folder: int | None = None) -> int:
+def _file_stamp(path: str, folder: int | None = None) -> int:
     try:
         info = os.stat(path, dir_fd=folder)
     except OSError:
@@ -74,7 +79,7 @@ def compare(current: dict[str, int], indexed: dict[str, int]) -> tuple[dict[str,
     return changed, list(gone)
 
 
-def everything(bank: Bank) -> dict[str, int]:
+def all_stamps(bank: Bank) -> dict[str, int]:
     found = bank_file_stamps(bank)
     found.update(_record_stamps(bank))
     for key in journal.pending_keys(bank):
@@ -83,7 +88,7 @@ def everything(bank: Bank) -> dict[str, int]:
 
 
 def bank_file_stamps(bank: Bank) -> dict[str, int]:
-    found = {name: _stamp(bank.locate(name)) for name in (*bank_files(bank), *bank.borrowed_notes)}
+    found = {name: _file_stamp(bank.locate(name)) for name in (*bank_files(bank), *bank.borrowed_notes)}
     if of_log := _log_stamp(bank):
         found[bank.layout.log] = of_log
     if of_instructions := stamp(bank, OWN_INSTRUCTIONS):
@@ -96,10 +101,10 @@ def _record_stamps(bank: Bank) -> dict[str, int]:
     path = bank.private_file(records.FOLDER)
     keys = records.keys(bank)
     if not keys or os.stat not in os.supports_dir_fd:
-        return {CHAT + key: _stamp(f"{path}/{key}.md") for key in keys}
+        return {CHAT + key: _file_stamp(f"{path}/{key}.md") for key in keys}
     folder = os.open(path, os.O_RDONLY)
     try:
-        return {CHAT + key: _stamp(key + ".md", folder) for key in keys}
+        return {CHAT + key: _file_stamp(key + ".md", folder) for key in keys}
     finally:
         os.close(folder)
 
@@ -132,3 +137,51 @@ def _is_searched_file(name: str) -> bool:
 def _is_searched_folder(name: str) -> bool:
     name = name.lower()
     return name not in _SKIPPED_FOLDERS and not any(sign in name for sign in _BACKUP_FOLDER_SIGNS)
+
+
+class LogExtent(NamedTuple):
+    """The part of the log that is indexed."""
+
+    size: int
+    checksum: int
+
+
+class LogGrowth(NamedTuple):
+    """How the log has changed since it was indexed."""
+
+    extent: LogExtent
+    added: str | None  # None unless whole entries were appended and nothing else changed
+    lines_above: int  # the number of lines before `added`
+    is_closed: bool  # it does not end inside a private block
+
+
+def log_growth(bank: Bank, known: LogExtent | None) -> LogGrowth:
+    data = _log_bytes(bank)
+    if known is not None:
+        rest = data[known.size :]
+        checksum = zlib.crc32(memoryview(data)[: known.size])
+        if checksum == known.checksum and (not rest or rest.startswith((b"\n## ", b"\r\n## "))):
+            added = _decoded(rest)
+            return LogGrowth(
+                extent=LogExtent(len(data), zlib.crc32(rest, checksum)),
+                added=added,
+                lines_above=data.count(b"\n", 0, known.size),
+                is_closed=not redaction.has_open_private(added),
+            )
+    return LogGrowth(
+        extent=LogExtent(len(data), zlib.crc32(data)),
+        added=None,
+        lines_above=0,
+        is_closed=not redaction.has_open_private(_decoded(data)),
+    )
+
+
+def _log_bytes(bank: Bank) -> bytes:
+    parts = LogFiles(bank).parts()
+    if len(parts) == 1:  # as nearly always, and then it need not be decoded
+        return files.read_bytes(parts[0]) or b""
+    return progress.private_text(bank).encode()
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode(errors="replace").replace("\r\n", "\n")

@@ -1,17 +1,245 @@
-"""How common each term is. FTS5 could say, but only by walking every place where a common term stands."""
+"""Search terms: how text becomes terms, how common each is in the bank, and which ones a chat is about."""
 
 import json
+import math
+import re
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from functools import cache
 from typing import NamedTuple
 
-SCHEMA = """
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any anything are aren as at be because been before being both but by can
+    could d did didn do does doesn doing don each else for from had has hasn have haven having he her here hers herself
+    him himself his how i if in into is isn it its itself just let ll m me might more most much must my myself no nor
+    not of on once only or other our ours please re s same shall she should so some something such t than that the
+    their theirs them themselves then there these they this those to too us ve very was wasn we were what when where
+    whether which while who whom whose why will with would you your yours yourself
+    а без бы был была были было в во вот вы где да для до его ее если же за и из или к как когда ли мне мы на не нет но
+    о об он она они от по почему при с со так то ты у уже что чтобы это этот я""".split()  # noqa: SIM905
+)
+
+# Words that a request to a coding agent may hold whatever it is about. They prove no relevance.
+REQUEST_WORDS = """actually add already always bit change check code current currently e etc exactly explain file
+    fix g get give go help know like look make maybe need new next now ok one quick really remember remind right say
+    see seem show still sure take tell thing think try update use want way well work write
+    добавь измени исправь можно надо нужно пожалуйста покажи посмотри почини сделай"""
+
+# A stemmer strips endings, so it cannot connect these with their verb or noun.
+_IRREGULAR = """become:became begin:began,begun break:broke,broken bring:brought build:built buy:bought catch:caught
+    child:children choose:chose,chosen come:came draw:drew,drawn drive:drove,driven eat:ate,eaten fall:fell,fallen
+    feel:felt find:found fly:flew,flown forget:forgot,forgotten freeze:froze,frozen get:got,gotten give:gave,given
+    go:went,gone,goes grow:grew,grown hang:hung hear:heard hide:hid,hidden hold:held index:indices keep:kept
+    know:knew,known lead:led learn:learnt lose:lost make:made mean:meant meet:met override:overrode,overridden pay:paid
+    rebuild:rebuilt rewrite:rewrote,rewritten run:ran say:said see:saw,seen sell:sold send:sent show:shown
+    speak:spoke,spoken spend:spent stick:stuck take:took,taken teach:taught tell:told think:thought throw:threw,thrown
+    understand:understood win:won write:wrote,written"""
+
+
+def _irregular_base_forms() -> dict[str, str]:
+    found = {}
+    for row in _IRREGULAR.split():
+        base, forms = row.split(":")
+        for form in forms.split(","):
+            found[form] = base
+    return found
+
+
+BASE_FORMS = _irregular_base_forms()
+
+
+NO_FTS5 = (
+    "this Python's SQLite has no FTS5, so nothing can be searched, though chats are still recorded and briefed; "
+    "run `./install.sh` again with MB_PYTHON naming a Python that has it"
+)
+_MOST_CACHED_WORDS = 150_000
+_LONGEST_WORD = 80
+# Scripts without spaces: Thai, Lao, Burmese, Khmer, Japanese, Chinese, and Korean, whose words take endings.
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+# Letters that people type without their stroke, and that Unicode does not take apart.
+_STROKED = str.maketrans({"đ": "d", "Đ": "D", "ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "ı": "i", "ß": "ss"})
+# Accents go from Latin and Greek letters only: in Cyrillic, й is no и.
+_ACCENTS = r"(?<=[A-Za-z\u0370-\u03ff])[\u0300-\u036f]+"
+# `\w` leaves out the vowel signs of South and Southeast Asian scripts.
+_WORD_IN_ANY_SCRIPT = r"[\w\u0900-\u0eff\u1000-\u109f\u1780-\u17d3]+"
+_IDENTIFIER_BOUNDARY = r"""(?x)
+    _                               # retry_count
+    | (?<=[a-z0-9])(?=[A-Z])        # retryCount
+    | (?<=[A-Z])(?=[A-Z][a-z]{2})   # HTTPServer, but not URLs
+"""
+
+
+class Analyser:
+    """Turns text into terms. It remembers each word's terms, since a bank repeats its words endlessly."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, str] = {}
+        self._english = _PorterStemmer()
+
+    def close(self) -> None:
+        self._english.close()
+
+    def lines(self, texts: Sequence[str]) -> list[str]:
+        """For each text, its terms with spaces between."""
+        if len(self._known) > _MOST_CACHED_WORDS:
+            self._known.clear()
+        words_by_text = [_words(text) for text in texts]
+        self._learn(set().union(*words_by_text).difference(self._known))
+        found = []
+        for words in words_by_text:
+            terms = map(self._known.__getitem__, words)
+            found.append(" ".join(filter(None, terms)))  # a stop word has none
+        return found
+
+    def line(self, text: str) -> str:
+        return self.lines([text])[0]
+
+    def by_word(self, text: str) -> list[list[str]]:
+        """The terms of each distinct word. In text without spaces, each pair of characters counts as a word."""
+        found: list[list[str]] = []
+        for line in dict.fromkeys(self.lines(_words(text))):
+            terms = line.split()
+            if any(_is_unspaced(term) for term in terms):
+                found.extend([term] for term in terms if len(term) > 1)
+            elif terms:
+                found.append(terms)
+        return found
+
+    def _learn(self, words: Collection[str]) -> None:
+        if not words:
+            return
+        pieces_by_word = {word: _pieces(word) for word in words}
+        stems = self._stems(set().union(*pieces_by_word.values()))
+        for word, pieces in pieces_by_word.items():
+            self._known[word] = " ".join([stems.get(piece, piece) for piece in pieces])
+
+    def _stems(self, pieces: Collection[str]) -> dict[str, str]:
+        """Of the pieces in a script that has a stemmer."""
+        latin = [piece for piece in pieces if max(piece) < "\u0250"]
+        cyrillic = [piece for piece in pieces if "\u0400" <= max(piece) <= "\u04ff"]
+        stems = self._english.stems(latin)
+        if cyrillic:
+            stems.update(_russian_stems(cyrillic))
+        return stems
+
+
+def _words(text: str) -> list[str]:
+    if not text.isascii():
+        import unicodedata
+
+        text = unicodedata.normalize("NFKD", text)
+        # Often it is ASCII now, as when it only had an ellipsis, and these patterns are slow to compile.
+        if not text.isascii():
+            plain = unicodedata.normalize("NFC", re.sub(_ACCENTS, "", text))
+            return re.findall(_WORD_IN_ANY_SCRIPT, plain.translate(_STROKED))
+    return re.findall(r"\w+", text)
+
+
+def _is_unspaced(word: str) -> bool:
+    if word.isascii():
+        return False
+    return any(char >= "\u3040" or "\u0e00" <= char <= "\u0eff" or "\u1000" <= char <= "\u17ff" for char in word)
+
+
+def _pieces(word: str) -> list[str]:
+    """A word's terms, not yet stemmed."""
+    if word.isascii() and word.isalpha() and word.islower():  # most words, which have no parts
+        return _base_forms([word[:_LONGEST_WORD]])
+    if not _is_unspaced(word):
+        return _identifier_pieces(word)
+    found = []
+    # The split gives other text and unspaced runs by turns.
+    for position, run in enumerate(re.split(f"([{_UNSPACED}]+)", word)):
+        if position % 2:
+            found.extend(_characters_and_pairs(run))
+        else:
+            found.extend(_identifier_pieces(run))
+    return found
+
+
+def _characters_and_pairs(run: str) -> list[str]:
+    found = []
+    for position, char in enumerate(run):
+        found.append(char)
+        if position + 1 < len(run):
+            found.append(run[position : position + 2])
+    return found
+
+
+def _identifier_pieces(word: str) -> list[str]:
+    """`retryCount` and `retry_count` both give the joined form and the parts."""
+    is_one_case = word[1:].islower() or word.isupper() or word.isdigit()
+    parts = word.split("_") if is_one_case else re.split(_IDENTIFIER_BOUNDARY, word)
+    parts = [part.lower()[:_LONGEST_WORD] for part in parts if part]
+    if len(parts) > 1:
+        parts.insert(0, "".join(parts)[:_LONGEST_WORD])
+    return _base_forms(parts)
+
+
+def _base_forms(words: list[str]) -> list[str]:
+    """Of those that are not stop words."""
+    return [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
+
+
+@cache
+def has_fts5() -> bool:
+    """Return True if this Python's SQLite has the full-text module that the index and the stemmer need."""
+    with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.OperationalError):
+        database.execute("CREATE VIRTUAL TABLE probe USING fts5(word)")
+        return True
+    return False
+
+
+class _PorterStemmer:
+    """SQLite's own stemmer, reached through a scratch table that is made at the first use."""
+
+    def __init__(self) -> None:
+        self._scratch: sqlite3.Connection | None = None
+
+    def stems(self, words: Sequence[str]) -> dict[str, str]:
+        if not has_fts5():  # a prompt still calls for the facts that have its very words
+            return {word: word for word in words}
+        if self._scratch is None:
+            self._scratch = sqlite3.connect(":memory:")
+            self._scratch.execute(
+                "CREATE VIRTUAL TABLE words USING fts5(word, content='', tokenize='porter unicode61')"
+            )
+            self._scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)")
+        try:
+            self._scratch.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", enumerate(words))
+            return {words[row]: stem for stem, row in self._scratch.execute("SELECT term, doc FROM stems")}
+        finally:
+            self._scratch.rollback()
+
+    def close(self) -> None:
+        if self._scratch is not None:
+            self._scratch.close()
+            self._scratch = None
+
+
+def _russian_stems(words: list[str]) -> dict[str, str]:
+    import importlib.util
+    import sys
+
+    # The package imports all its thirty languages; registered without running it, it loads just this one.
+    if "snowballstemmer" not in sys.modules:
+        spec = importlib.util.find_spec("snowballstemmer")
+        if spec:
+            sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    from snowballstemmer.russian_stemmer import RussianStemmer
+
+    stems = RussianStemmer().stemWords([word.replace("ё", "е") for word in words])
+    return dict(zip(words, stems, strict=True))
+
+
+USAGE_SCHEMA = """
 CREATE TABLE IF NOT EXISTS vocabulary (
     term TEXT PRIMARY KEY, documents INTEGER, occurrences INTEGER, chats INTEGER
 ) WITHOUT ROWID;
 """
-_ADD = """INSERT INTO vocabulary VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+_ADD_USAGE = """INSERT INTO vocabulary VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET
     documents = documents + excluded.documents,
     occurrences = occurrences + excluded.occurrences,
     chats = chats + excluded.chats"""
@@ -47,7 +275,7 @@ class _Tally:
         self.chats.subtract(other.chats)
 
 
-class Changes:
+class UsageChanges:
     """Changes to the vocabulary, gathered over a transaction: a chat that is read again keeps nearly all its terms."""
 
     def __init__(self) -> None:
@@ -68,7 +296,7 @@ class Changes:
         for term, occurrences in net.occurrences.items():
             if occurrences or net.documents[term] or net.chats[term]:
                 rows.append((term, net.documents[term], occurrences, net.chats[term]))
-        database.executemany(_ADD, rows)
+        database.executemany(_ADD_USAGE, rows)
         rarer = [(term,) for term, change in net.documents.items() if change < 0]
         database.executemany("DELETE FROM vocabulary WHERE term = ? AND documents <= 0", rarer)
 
@@ -80,7 +308,7 @@ def usage(database: sqlite3.Connection, terms: Iterable[str]) -> dict[str, Usage
     return {term: Usage(documents, occurrences, chats) for term, documents, occurrences, chats in rows}
 
 
-def nearest(database: sqlite3.Connection, term: str) -> str:
+def correct_spelling(database: sqlite3.Connection, term: str) -> str:
     """The known term that an unknown one most likely misspells; "" if none is near."""
     if len(term) < _SHORTEST_CORRECTED or not term.isalpha():
         return ""
@@ -101,3 +329,58 @@ def nearest(database: sqlite3.Connection, term: str) -> str:
 
 def _with_letters_swapped(term: str) -> set[str]:
     return {term[:at] + term[at + 1] + term[at] + term[at + 2 :] for at in range(len(term) - 1)}
+
+
+Profile = dict[str, float]  # of unit length, the heaviest term first
+
+PROFILES_SCHEMA = """
+CREATE TABLE IF NOT EXISTS profiles (row INTEGER PRIMARY KEY, among INTEGER, profile TEXT);
+CREATE INDEX IF NOT EXISTS profiles_by_age ON profiles (among);
+"""
+_MOST_PROFILE_TERMS = 200
+_FEWEST_CHATS_ASSUMED = 6  # chats, so that a word is not common merely because the bank is new
+_GROWTH = 1.3  # rarity drifts, so a chat is weighed again once the bank has grown by this much
+
+
+def profile_of(database: sqlite3.Connection, terms: Sequence[str]) -> Profile:
+    """The profile of a chat or a query with these terms."""
+    counts = Counter(terms)
+    (chats,) = database.execute("SELECT chats FROM totals").fetchone()
+    known = usage(database, counts)
+    weights = {}
+    for term, count in counts.items():
+        holding = known.get(term, UNUSED).chats
+        rarity = math.log(max(chats + 1, _FEWEST_CHATS_ASSUMED) / (holding + 0.5))
+        weights[term] = (1 + math.log(count)) * rarity
+    heaviest = sorted(weights, key=lambda term: weights[term], reverse=True)[:_MOST_PROFILE_TERMS]
+    length = math.hypot(*(weights[term] for term in heaviest)) or 1
+    return {term: round(weights[term] / length, 4) for term in heaviest}
+
+
+def similarity(profile: Profile, other: Profile) -> float:
+    """The cosine."""
+    return sum(profile[term] * other[term] for term in profile.keys() & other.keys())
+
+
+def load_profiles(database: sqlite3.Connection, rows: Iterable[int]) -> dict[int, Profile]:
+    query = "SELECT row, profile FROM profiles WHERE row IN (SELECT value FROM json_each(?))"
+    found = database.execute(query, (json.dumps(list(rows)),))
+    return {row: json.loads(profile) for row, profile in found}
+
+
+def topic_terms(terms_by_passage: str, passages: int) -> list[str]:
+    """The terms of a chat's first passages, which say what it is about; the rest are its commands."""
+    return " ".join(terms_by_passage.split("\n")[:passages]).split()
+
+
+def refresh_profiles(database: sqlite3.Connection, most: int) -> int:
+    """Weigh the chats that are new or were weighed in a much smaller bank. Returns how many."""
+    (chats,) = database.execute("SELECT chats FROM totals").fetchone()
+    stale = database.execute("SELECT row FROM profiles WHERE among < ? LIMIT ?", (chats / _GROWTH, most)).fetchall()
+    query = "SELECT text, topic_passages FROM documents JOIN terms ON terms.rowid = row WHERE row = ?"
+    for (row,) in stale:
+        terms, topic_passages = database.execute(query, (row,)).fetchone()
+        profile = profile_of(database, topic_terms(terms, topic_passages))
+        saved = json.dumps(profile, ensure_ascii=False, separators=(",", ":"))
+        database.execute("UPDATE profiles SET among = ?, profile = ? WHERE row = ?", (chats, saved, row))
+    return len(stale)

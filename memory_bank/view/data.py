@@ -10,7 +10,7 @@ from memory_bank.capture import recent
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.ops import check
-from memory_bank.search.word_lists import BASE_FORMS
+from memory_bank.search.vocabulary import BASE_FORMS
 from memory_bank.text import dates
 from memory_bank.view import chats, knowledge, limits, texts, work
 from memory_bank.view.failures import Failures

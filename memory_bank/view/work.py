@@ -7,7 +7,7 @@ from memory_bank.bank import backlog, handovers, progress, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.guard import audit
 from memory_bank.ops.listing import work as listing
-from memory_bank.search import documents
+from memory_bank.search import indexing
 from memory_bank.text import dates
 from memory_bank.view import knowledge, limits, texts
 from memory_bank.view.texts import Row
@@ -60,7 +60,7 @@ def _log_entry(bank: Bank, entry: progress.LogEntry) -> tuple[Row, str]:
         title = words.split("\n")[:2][-1].removeprefix("Goal: ")
     written = dates.epoch(entry.heading)
     row = {
-        "id": documents.log_id(bank.layout.log, entry.number),
+        "id": indexing.log_id(bank.layout.log, entry.number),
         "title": text.clip(texts.line(title), _TITLE_BYTES),
         "when": dates.minute(written) if written else "",
         "chat": texts.safe(entry.chat_key) if entry.is_ours else "",

@@ -8,7 +8,7 @@ from memory_bank.brief import pages
 from memory_bank.cli.common import title_from
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import curate, lists, note, recall
-from memory_bank.search import filters
+from memory_bank.search import querying
 from support.systems import use_home
 
 LONG = "Run the migrations before seeding, because the seeds write to tables that only"
@@ -73,7 +73,9 @@ def test_search_takes_the_kinds_that_are_listed(project, bank):
     lists.add_idea(bank, "Dry kiwi")
 
     def found(kind):
-        return [(hit.kind, hit.title.split()[0]) for hit in recall.recall(bank, "kiwi", only=filters.parse([kind]))]
+        return [
+            (hit.kind, hit.title.split()[0]) for hit in recall.recall(bank, "kiwi", only=querying.parse_filters([kind]))
+        ]
 
     assert found("ADRs") == [("page", "ADR-001")]
     assert found("ideas") == [("page", "I-001")]

@@ -11,7 +11,7 @@ from memory_bank.bank import resolver
 from memory_bank.capture import catalog, journal, merge, records
 from memory_bank.capture.entries import Entry
 from memory_bank.ops import catch_up, forget, show
-from memory_bank.search import index, index_file, terms
+from memory_bank.search import index, vocabulary
 from memory_bank.text import markdown
 
 
@@ -87,7 +87,7 @@ def index_log(bank, entries, name="progress.md"):
 def test_only_the_entries_that_another_branch_changed_are_indexed(bank, monkeypatch, name):
     entries = [entry(number) for number in range(200)]
     index_log(bank, entries, name)
-    analysed = counted(monkeypatch, terms.Analyser, "lines")
+    analysed = counted(monkeypatch, vocabulary.Analyser, "lines")
     index_log(bank, [entry(500), *entries[5:100], entry(501), *entries[100:]], name)
     assert len(analysed) == 2
 
@@ -98,7 +98,7 @@ def test_a_log_that_keeps_changing_is_indexed_as_if_from_nothing(bank):
     for _ in range(25):
         entries = chance.choices(pieces, k=chance.randint(0, 20))
         updated = index_log(bank, entries)
-        index_file.discard(bank)
+        index.discard(bank)
         assert updated == index_log(bank, entries)
 
 
@@ -107,12 +107,12 @@ def test_a_log_that_keeps_changing_is_indexed_as_if_from_nothing(bank):
 def test_forgetting_indexes_no_entry_again(bank, monkeypatch, with_log, is_indexed):
     index_log(bank, map(entry, range(200)))
     if not is_indexed:
-        index_file.discard(bank)
+        index.discard(bank)
     say(bank, "k77", "Fix the rounding of invoices")
-    analysed = counted(monkeypatch, terms.Analyser, "lines")
+    analysed = counted(monkeypatch, vocabulary.Analyser, "lines")
     forget.forget(bank, "k77", with_log=with_log)
     assert not analysed
-    assert b"walrus77" not in Path(index_file.path_of(bank)).read_bytes()
+    assert b"walrus77" not in Path(index.file_path(bank)).read_bytes()
 
 
 WRONG_VALUES = [None, True, -1, 1e400, 10**30, "soon", "a\0b", [], [[1]], {"a": "b"}, {"a": [None]}]

@@ -7,7 +7,7 @@ import pytest
 from memory_bank.bank import resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
-from memory_bank.search import filters, shortlist
+from memory_bank.search import querying
 from memory_bank.text import dates
 from support.mcp import talk, text_of
 
@@ -41,7 +41,7 @@ def test_what_is_no_date_is_refused(typed):
 
 @pytest.mark.parametrize("query", ["kiwi", "kiwi mango", '"kiwi"', "kiwi in January 2020"])
 def test_filters_come_before_the_cut(project, monkeypatch, query):
-    monkeypatch.setattr(shortlist, "_MOST_POSTINGS", 160)
+    monkeypatch.setattr(querying, "_MOST_POSTINGS", 160)
     weak = "Many other words stand around one kiwi in this longer text."
     (project.bank / "notes").mkdir(exist_ok=True)
     (project.bank / "notes/2024-05-01_10-00_weak.md").write_text(f"---\ntype: lesson\n---\n# Weak\n\n{weak}\n")
@@ -49,7 +49,7 @@ def test_filters_come_before_the_cut(project, monkeypatch, query):
         (project.bank / f"notes/2020-01-01_10-00_n{number}.md").write_text("# Kiwi mango\n\nKiwi kiwi mango.\n")
 
     def titles(*kinds, **others):
-        found = recall.recall(resolver.resolve(str(project.path)), query, only=filters.parse(kinds, **others))
+        found = recall.recall(resolver.resolve(str(project.path)), query, only=querying.parse_filters(kinds, **others))
         return [hit.title for hit in found]
 
     assert "Weak" not in titles()
@@ -85,7 +85,9 @@ def test_records_that_are_near_in_meaning_are_filtered_before_the_cut_too(projec
     for number in range(70):
         (project.bank / f"notes/2020-01-01_10-00_n{number}.md").write_text("# Near\n")
     bank = resolver.resolve(str(project.path))
-    assert [hit.title for hit in recall.recall(bank, "zzz", semantic=True, only=filters.parse(since="2024"))] == ["Far"]
+    assert [
+        hit.title for hit in recall.recall(bank, "zzz", semantic=True, only=querying.parse_filters(since="2024"))
+    ] == ["Far"]
 
 
 def test_the_mcp_tool_filters_too(machine, project):

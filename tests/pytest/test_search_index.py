@@ -10,7 +10,7 @@ import pytest
 from memory_bank.bank import resolver
 from memory_bank.capture import records
 from memory_bank.ops import recall
-from memory_bank.search import index, index_file
+from memory_bank.search import index
 
 CHAT = '{"id": "c1", "started": "2026-01-01", "messages": [{"role": "user", "text": "Why do walrus tusks grow?"}]}'
 QUERY = "why do the long walrus tusks keep growing"
@@ -27,9 +27,11 @@ def indexed(project, monkeypatch):
 
 
 @pytest.mark.parametrize("error", [IndexError, ValueError, TypeError])
-@pytest.mark.parametrize("run", [partial(index.on_disk, timeout=1), index.anywhere], ids=["on_disk", "anywhere"])
+@pytest.mark.parametrize(
+    "run", [partial(index.on_disk, timeout=1), index.on_disk_or_in_memory], ids=["on_disk", "anywhere"]
+)
 def test_a_bug_in_a_caller_surfaces_and_the_index_is_kept(indexed, run, error):
-    path = Path(index_file.path_of(indexed))
+    path = Path(index.file_path(indexed))
     before = path.read_bytes()
     calls = []
 
@@ -59,7 +61,7 @@ def test_a_bug_in_a_caller_surfaces_and_the_index_is_kept(indexed, run, error):
 def test_an_index_with_garbled_rows_is_rebuilt(indexed, damage):
     expected = recall.recall(indexed, QUERY)
     assert {hit.id for hit in expected} == {"walrus", "c1"}
-    with closing(sqlite3.connect(index_file.path_of(indexed))) as database, database:
+    with closing(sqlite3.connect(index.file_path(indexed))) as database, database:
         database.execute(damage)
     assert recall.recall(indexed, QUERY) == expected
 

@@ -19,8 +19,8 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
 from memory_bank.ops.listing import history, memories, work
 from memory_bank.ops.listing.rows import Listing, Row, safe
-from memory_bank.search import filters
-from memory_bank.search.hits import Hit
+from memory_bank.search import querying
+from memory_bank.search.ranking import Hit
 from memory_bank.text import dates
 
 _DEFAULT_ROWS = 30
@@ -40,7 +40,7 @@ _LIST_COLOURS = {r"^\S.*?(?=  )": "cyan", r"(?<=  )(?:stale|may be stale|no fix 
 )
 @click.argument("query", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, 1000), default=5, show_default=True, help="The most results to give.")
-@click.option("--kind", "kinds", metavar="KIND", multiple=True, help=f"Only these: {', '.join(filters.KINDS)}.")
+@click.option("--kind", "kinds", metavar="KIND", multiple=True, help=f"Only these: {', '.join(querying.KINDS)}.")
 @click.option("--since", metavar="DATE", default="", help="Only from then on: 2026-03-05, yesterday, monday, 7d.")
 @click.option("--branch", metavar="BRANCH", default="", help="Only this branch's chats, summaries and handovers.")
 @click.option("--semantic", is_flag=True, help="Search by meaning too. Needs the `semantic` extra.")
@@ -60,7 +60,7 @@ def recall_command(
 
     With - for QUERY, it reads a query a line from stdin and prints a JSON object a line.
     """
-    only = filters.parse(kinds, since, branch)
+    only = querying.parse_filters(kinds, since, branch)
     is_batch = query == ("-",)
     queries = sys.stdin if is_batch else [" ".join(query)]
     if all_projects and semantic:
@@ -78,7 +78,7 @@ def recall_command(
     )
 
 
-def _search_everywhere(queries: Iterable[str], limit: int, only: filters.Filters, *, as_json: bool) -> None:
+def _search_everywhere(queries: Iterable[str], limit: int, only: querying.Filters, *, as_json: bool) -> None:
     from memory_bank.ops import recall_everywhere
 
     for asked in queries:

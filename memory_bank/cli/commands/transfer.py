@@ -76,7 +76,7 @@ def _import_with_progress(bank: Bank, sources: list[Source], tally: import_.Tall
         def show(done: int, total: int) -> None:
             progress.update(indexing, completed=done, total=total)
 
-        index.anywhere(bank, lambda opened: opened.refresh(show))
+        index.on_disk_or_in_memory(bank, lambda opened: opened.refresh(show))
 
 
 def _describe_formats() -> str:

@@ -72,4 +72,4 @@ def _from_index(bank: Bank, read: Callable[[index.Index], T]) -> T:
         with opened.reading():
             return read(opened)
 
-    return index.anywhere(bank, work)
+    return index.on_disk_or_in_memory(bank, work)

@@ -57,7 +57,7 @@ def _indexed(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
         found = {row[0]: row for row in opened.database.execute(query, (f"{note_files.FOLDER}/*",))}
         return [found[name] for name in names if name in found]
 
-    return index.anywhere(bank, read)
+    return index.on_disk_or_in_memory(bank, read)
 
 
 def instructions(

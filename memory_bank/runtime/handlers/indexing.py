@@ -5,7 +5,7 @@ from contextlib import suppress
 from memory_bank.anchors import subjects
 from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
-from memory_bank.search import incremental, index
+from memory_bank.search import index
 
 _NOTES_READ = 300
 
@@ -16,4 +16,4 @@ def handle(context: Context) -> None:
     subjects.refresh(context.bank, _NOTES_READ)
     cues.prepare(context.bank)
     with suppress(index.Busy):  # whoever holds it is doing this same work
-        index.on_disk(context.bank, lambda opened: incremental.after_turn(opened, context.key), timeout=0.1)
+        index.on_disk(context.bank, lambda opened: index.update_after_turn(opened, context.key), timeout=0.1)

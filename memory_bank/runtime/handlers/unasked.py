@@ -5,7 +5,7 @@ from memory_bank.capture import prompts
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 from memory_bank.search import unasked
-from memory_bank.search.hits import Hit
+from memory_bank.search.ranking import Hit
 from memory_bank.text import frame, redaction
 
 BUDGET = 1500

@@ -1,0 +1,537 @@
+"""Filling the index: each source is read as documents, and these are written to the tables."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from memory_bank import text
+from memory_bank.bank import backlog, notes, numbering, progress
+from memory_bank.bank.model import Bank
+from memory_bank.capture import digest, ending, journal, merge, outcomes, records
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import COMMANDS, DIALOGS, REMARKS, Entry
+from memory_bank.errors import MemoryBankError
+from memory_bank.fixes import failures, learning, sightings, table
+from memory_bank.search import sources, vocabulary
+from memory_bank.search.index import Index
+from memory_bank.text import dates, markdown, redaction
+
+if TYPE_CHECKING:
+    from memory_bank.fixes.cure import Cure
+    from memory_bank.fixes.table import Failure, Pass, Sighting
+
+_PASSAGE_CHARS = 700
+_SHORTEST_PIECE = 200  # of a line that is split
+
+
+class Document(NamedTuple):
+    id: str
+    kind: str  # chat, plan, log, page, adr, idea, or one of `notes.KINDS`
+    title: str
+    passages: list[str]  # redacted, and each on one line
+    line: int = 1
+    session_id: str = ""
+    started: float = 0.0
+    ended: float = 0.0
+    is_retired: bool = False
+    supersedes: tuple[str, ...] = ()
+    checksum: str = ""  # of an entry of the log, by which it is known again on another line
+    # Of a chat:
+    branch: str = ""
+    topic_passages: int = 0  # those after these are its commands
+    ending: str = ""
+    cures: tuple["Cure", ...] = ()
+    passes: tuple["Pass", ...] = ()
+    failures: tuple["Failure", ...] = ()
+    sightings: tuple["Sighting", ...] = ()
+
+
+def _split_passages(lines: Iterable[str]) -> Iterator[str]:
+    """Lines gathered, and long ones split, into pieces of about a paragraph."""
+    gathered = ""
+    for raw_line in lines:
+        if gathered and len(gathered) + len(raw_line) > _PASSAGE_CHARS:
+            yield gathered
+            gathered = ""
+        line = text.one_line(raw_line)
+        start = 0
+        while len(line) - start > _PASSAGE_CHARS * 2:
+            end = _end_of_piece(line, start)
+            yield line[start:end].strip()
+            start = end
+        gathered = f"{gathered} {line[start:]}".strip()
+    if gathered:
+        yield gathered
+
+
+def _end_of_piece(line: str, start: int) -> int:
+    """After a sentence if possible, and otherwise after a word."""
+    earliest = start + _SHORTEST_PIECE
+    latest = start + _PASSAGE_CHARS
+    full_stop = line.rfind(". ", earliest, latest)
+    if full_stop >= 0:
+        return full_stop + 1
+    space = line.rfind(" ", earliest, latest)
+    if space >= 0:
+        return space
+    return latest
+
+
+_TITLE_LENGTH = 160
+_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01 14:30
+_LOG_HEADING_CHARS = 160
+
+
+class IndexedLogEntry(NamedTuple):
+    """An entry of the log that search covers. It costs far less to find than to make a document of."""
+
+    entry: progress.LogEntry
+    line: int
+    session_id: str
+
+    def checksum(self) -> str:
+        """Of all but its line."""
+        data = "\n".join([self.session_id, self.entry.heading, *self.entry.lines]).encode(errors="replace")
+        return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
+
+
+def read_documents(bank: Bank, source: str) -> list[Document]:
+    return _cleaned(_unredacted_documents(bank, source))
+
+
+def _appended_log_documents(bank: Bank, added: str, lines_above: int) -> list[Document]:
+    """The documents in text that was appended to the log."""
+
+    def has_record(key: str) -> bool:
+        return os.path.exists(records.path_of(bank, journal.chat_key(key)))
+
+    content = redaction.strip_private(added, keep_lines=True)
+    return _log_documents(bank.layout.log, _searched_log_entries(bank, content, has_record, lines_above))
+
+
+def is_log(bank: Bank, source: str) -> bool:
+    return source.lower() in (bank.layout.log, "progress-archive.md")
+
+
+def log_entries(bank: Bank, source: str) -> Iterator[IndexedLogEntry]:
+    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
+    recorded = set(records.keys(bank))
+    return _searched_log_entries(bank, content, has_record=lambda key: key in recorded)
+
+
+def _log_documents(source: str, entries: Iterable[IndexedLogEntry]) -> list[Document]:
+    return _cleaned(_log_document(source, logged) for logged in entries)
+
+
+def log_id(source: str, line: int) -> str:
+    return f"{source}:{line}"
+
+
+def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
+    if sources.is_chat(source):
+        return _chat_documents(bank, source)
+    if source.startswith(f"{notes.FOLDER}/"):
+        return [_note_document(notes.load(bank, source))]
+    if source.lower().startswith("handovers/"):
+        return _handover_documents(bank, source)
+    if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
+        return _instruction_documents(bank, source)
+    if is_log(bank, source):
+        return (_log_document(source, logged) for logged in log_entries(bank, source))
+    content = bank.read(source)
+    if "/" in source:
+        return [_whole_page(source, content)]
+    from memory_bank.bank import merged  # pages change less often than chats
+
+    return _page_sections(source, merged.read(bank, source))
+
+
+def _cleaned(found: Iterable[Document]) -> list[Document]:
+    return [_redacted(document) for document in found if document.passages]
+
+
+def _redacted(document: Document) -> Document:
+    return document._replace(
+        title=text.one_line(_redact(document.title), _TITLE_LENGTH),
+        passages=_redact("\n".join(document.passages)).split("\n"),
+        ending=_redact(document.ending),
+    )
+
+
+def _redact(content: str) -> str:
+    return redaction.redact(text.printable(content))
+
+
+def _redacted_passages(content: str) -> list[str]:
+    # Redacted while lines are still lines: some secrets are known by standing alone on one.
+    return list(_split_passages(redaction.redact(content).split("\n")))
+
+
+def _plain_text(sections: Iterable[markdown.Section]) -> str:
+    rows = []
+    for section in sections:
+        rows.append(section.title)
+        rows.extend(line.text for line in section.lines)
+    return "\n".join(markdown.plain(row) for row in rows if row)
+
+
+def _note_document(note: notes.Note) -> Document:
+    from memory_bank.anchors import anchor
+
+    content = _plain_text(markdown.sections(note.body, keep_code=True))
+    if not content.startswith(note.title):
+        content = f"{note.title}\n{content}"
+    tags = markdown.field_text(note.fields, "tags")
+    targets = [each.target for each in anchor.of(note)]
+    written = dates.epoch(note.id[:_DATE_AND_TIME_CHARS])
+    return Document(
+        id=note.id,
+        kind=note.kind,
+        title=note.title,
+        passages=_redacted_passages("\n".join([content, tags, *targets])),
+        started=written,
+        ended=written,
+        is_retired=note.is_retired,
+        supersedes=tuple(note.supersedes),
+    )
+
+
+def _instruction_documents(bank: Bank, source: str) -> Iterator[Document]:
+    from memory_bank.bank import instruction_files, instruction_format
+
+    if source == sources.OWN_INSTRUCTIONS:
+        found = instruction_files.private(bank, [])
+    else:
+        found = [each.without_evidence() for each in instruction_format.parse(bank.read(source), "team")]
+    if not found and source != sources.OWN_INSTRUCTIONS:
+        yield _whole_page(source, bank.read(source))
+    for instruction in (each for each in found if not each.only_retires):
+        written = dates.epoch(instruction.time)
+        yield Document(
+            id=instruction.id,
+            kind=instruction.kind,
+            title=instruction.text,
+            passages=_redacted_passages("\n".join([instruction.text, instruction.said, *instruction.files])),
+            started=written,
+            ended=written,
+            is_retired=bool(instruction.superseded_by),
+        )
+
+
+def _handover_documents(bank: Bank, source: str) -> Iterator[Document]:
+    """It is history, as the log is. Its chat's key makes it one result with that chat and its entry in the log."""
+    from memory_bank.bank import handovers
+
+    handover = handovers.load(bank, source)
+    if handover.chat_key and records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
+        return
+    next_step = f"Next: {handover.next_step}" if handover.next_step else ""
+    author = f" by {handover.author}" if handover.author else ""
+    yield Document(
+        id=handover.id,
+        kind="log",
+        title=f"Handover{author}: {handover.summary or handover.next_step}",
+        passages=_redacted_passages(
+            "\n".join([handover.summary, next_step, *handover.files, handover.author, handover.branch])
+        ),
+        session_id=handover.chat_key,
+        started=handover.time,
+        ended=handover.time,
+        branch=handover.branch,
+    )
+
+
+def _searched_log_entries(
+    bank: Bank, content: str, has_record: Callable[[str], bool], lines_above: int = 0
+) -> Iterator[IndexedLogEntry]:
+    """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
+    forgotten = bank.forgotten_keys()
+    for position, block in enumerate(content.split("\n## ")):
+        key = _chat_key(block)
+        is_recorded = has_record(key)
+        is_redundant = is_recorded and progress.AUTO_CAPTURE in block
+        if key not in forgotten and not is_redundant:
+            # A teammate's summary has its chat's key too, which makes it one result with their handover.
+            is_summary = f"<!-- mb:{key}:" in block and progress.AUTO_CAPTURE not in block
+            session_id = key if is_recorded or is_summary else ""
+            if position > 0:
+                block = f"## {block}"
+            for entry in progress.entries(block):
+                yield IndexedLogEntry(entry, lines_above + entry.number, session_id)
+        lines_above += block.count("\n") + 1
+
+
+def _chat_key(block: str) -> str:
+    """The third word of a block of the log, whose heading is `DATE TIME KEY` if a chat wrote it."""
+    words = block[:_LOG_HEADING_CHARS].split(maxsplit=3)
+    if len(words) < 3:
+        return ""
+    return words[2]
+
+
+def _log_document(source: str, logged: IndexedLogEntry) -> Document:
+    entry, line, session_id = logged
+    title = entry.heading
+    if entry.is_ours and entry.lines:
+        title = f"{entry.heading[:_DATE_AND_TIME_CHARS]} {entry.lines[0]}"
+    written = dates.epoch(entry.heading)
+    return Document(
+        id=log_id(source, line),
+        kind="log",
+        title=title,
+        passages=_redacted_passages("\n".join([entry.heading, *entry.lines])),
+        line=line,
+        session_id=session_id,
+        checksum=logged.checksum(),
+        started=written,
+        ended=written,
+    )
+
+
+def _whole_page(source: str, content: str) -> Document:
+    sections = markdown.sections(content, keep_code=True)
+    title = next((section.title for section in sections if section.level), source)
+    kind = "plan" if source.startswith("plans/") else "page"
+    return Document(
+        id=source, kind=kind, title=markdown.plain(title), passages=_redacted_passages(_plain_text(sections))
+    )
+
+
+def _page_sections(source: str, content: str) -> Iterator[Document]:
+    for section in markdown.sections(content, keep_code=True):
+        is_unfilled = all(_is_empty_field(line.text) for line in section.lines)
+        if is_unfilled and section.level <= 2:
+            continue
+        body = _plain_text([section])
+        written = dates.epoch(section.title)
+        yield Document(
+            id=f"{source}:{section.number}",
+            kind=_section_kind(source, section),
+            title=markdown.plain(section.title) or source,
+            passages=_redacted_passages(body),
+            line=section.number,
+            started=written,
+            ended=written,
+            is_retired="[SUPERSEDED" in body,
+        )
+
+
+def _section_kind(source: str, section: markdown.Section) -> str:
+    if source != backlog.FILE:
+        return "page"
+    number = numbering.leading(markdown.plain(section.title), backlog.PREFIXES)
+    if not number:
+        return "page"
+    return "adr" if number.startswith("ADR-") else "idea"
+
+
+def _is_empty_field(line: str) -> bool:
+    """A label with no value, as in a template: `**Focus:** —`."""
+    if ":**" not in line:
+        return False
+    _, _, value = line.strip(" *—-").partition(":**")
+    return not value
+
+
+_PASSES_KEPT = 100
+
+
+def _chat_documents(bank: Bank, source: str) -> list[Document]:
+    """A shared record gives none if its chat was forgotten here, or has a private record too."""
+    if source.startswith(sources.CHAT):
+        return [_chat_document(merge.peek(bank, source.removeprefix(sources.CHAT)))]
+    chat = records.load_shared(bank, source)
+    if records.is_forgotten(bank, chat.key) or sources.stamp(bank, sources.CHAT + chat.key):
+        return []
+    return [_chat_document(chat)]
+
+
+def _chat_document(chat: Chat) -> Document:
+    topic: list[str] = []
+    for said in digest.topic(chat.entries):
+        topic.extend(_split_passages(said.split("\n")))
+    files_read = ", ".join(digest.paths(chat.entries, ["read"]))
+    # Replies follow the topic, so they are found but leave the chat's profile alone.
+    replies = _split_passages(entry.text for entry in chat.entries if entry.kind in DIALOGS)
+    lessons = list(learning.lessons(chat.entries))
+    return Document(
+        id=chat.key,
+        kind="chat",
+        title=chat.title,
+        passages=[*topic, *replies, *_command_passages(chat.entries), *_split_passages([files_read])],
+        session_id=chat.id,
+        started=chat.started,
+        ended=chat.updated,
+        branch=chat.branch,
+        topic_passages=len(topic),
+        ending=ending.account(chat.entries),
+        cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
+        failures=tuple(failures.of(chat.entries, lessons)),
+        sightings=tuple(sightings.of(chat.entries)),
+        passes=tuple(_passes(chat.entries)),
+    )
+
+
+def _command_passages(entries: Sequence[Entry]) -> list[str]:
+    """A passage for each distinct command, so that a snippet is never a list of them."""
+    found = []
+    for entry in entries:
+        if entry.kind not in COMMANDS:
+            continue
+        passage = f"`{entry.text}`"
+        if entry.detail and entry.detail not in REMARKS:
+            passage += f" → {entry.detail}"
+        found.append(text.one_line(passage))
+    return list(dict.fromkeys(found))
+
+
+def _passes(entries: Sequence[Entry]) -> Iterator[table.Pass]:
+    passed = [entry for entry in entries if entry.kind == "passed"]
+    for entry in passed[-_PASSES_KEPT:]:
+        run = outcomes.judge(entry)
+        if run.verdict == "passed":
+            for call in run.calls:
+                yield call.folder, call.step.text, entry.time
+
+
+def write(index: Index, stamps: Mapping[str, int]) -> None:
+    """Read these sources again, in one transaction. A stamp of 0 takes one out."""
+    with index.database:
+        index.database.execute("BEGIN IMMEDIATE")
+        writer = Writer(index)
+        for source, stamp in stamps.items():
+            try:
+                writer.update(source, stamp)
+            except (MemoryBankError, OSError) as error:
+                index.problems.append(str(error))
+                writer.remove(source)
+        writer.vocabulary.write(index.database)
+
+
+class Writer:
+    def __init__(self, index: Index) -> None:
+        self.vocabulary = vocabulary.UsageChanges()
+        self._index = index
+        self._bank = index.bank
+        self._execute = index.database.execute
+
+    def update(self, source: str, stamp: int) -> None:
+        if not stamp:
+            self.remove(source)
+            return
+        if source == self._bank.layout.log:
+            self._update_log(source, stamp)
+        elif is_log(self._bank, source):
+            self._compare_log(source)
+        else:
+            self._replace(source)
+        self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
+
+    def _replace(self, source: str) -> None:
+        self.remove(source)
+        self._add_all(source, read_documents(self._bank, source))
+
+    def _update_log(self, source: str, stamp: int) -> None:
+        growth = sources.log_growth(self._bank, self._log_extent())
+        if growth.added is None:
+            self._compare_log(source)
+        else:
+            self._add_all(source, _appended_log_documents(self._bank, growth.added, growth.lines_above))
+        self._execute("DELETE FROM log_extent")
+        # Not if it changed while it was being read, nor if what comes next would be private.
+        if growth.is_closed and sources.stamp(self._bank, source) == stamp:
+            self._execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
+
+    def _compare_log(self, source: str) -> None:
+        """Index the new entries and take out those that are gone. The others at most change their line."""
+        indexed: dict[str, list[tuple[int, int]]] = {}
+        query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
+        for checksum, row, line in self._execute(query, (source,)):
+            indexed.setdefault(checksum, []).append((row, line))
+        new = []
+        moved = []
+        for logged in log_entries(self._bank, source):
+            same = indexed.get(logged.checksum())
+            if not same:
+                new.append(logged)
+                continue
+            row, line = same.pop()
+            if line != logged.line:
+                moved.append((log_id(source, logged.line), logged.line, row))
+        for gone in indexed.values():
+            for row, _ in gone:
+                self._remove_document(row)
+        self._index.database.executemany("UPDATE documents SET id = ?, line = ? WHERE row = ?", moved)
+        self._add_all(source, _log_documents(source, new))
+
+    def _log_extent(self) -> sources.LogExtent | None:
+        row = self._execute("SELECT size, checksum FROM log_extent").fetchone()
+        if row is None:
+            return None
+        return sources.LogExtent(*row)
+
+    def remove(self, source: str) -> None:
+        for (row,) in self._execute("SELECT row FROM documents WHERE source = ?", (source,)).fetchall():
+            self._remove_document(row)
+        self._execute("DELETE FROM sources WHERE name = ?", (source,))
+        if source == self._bank.layout.log:
+            self._execute("DELETE FROM log_extent")
+
+    def _remove_document(self, row: int) -> None:
+        query = "SELECT kind, topic_passages, passage_count, term_count FROM documents WHERE row = ?"
+        kind, topic_passages, passage_count, term_count = self._index.one(query, row)
+        terms = self._index.terms(row)
+        self.vocabulary.remove(terms.split(), vocabulary.topic_terms(terms, topic_passages))
+        self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
+        for name in ("documents", "passages", "successions", "profiles"):
+            self._execute(f"DELETE FROM {name} WHERE row = ?", (row,))
+        self._change_totals(documents=-1, passages=-passage_count, terms=-term_count)
+        if kind == "chat":
+            self._remove_chat(row)
+
+    def _remove_chat(self, row: int) -> None:
+        from memory_bank.fixes import table as cures
+
+        cures.remove(self._index.database, row)
+        self._change_totals(chats=-1)
+
+    def _add_all(self, source: str, found: Iterable[Document]) -> None:
+        for document in found:
+            self._add(source, document)
+
+    def _add(self, source: str, document: Document) -> None:
+        terms = "\n".join(self._index.analyser.lines(document.passages))
+        words = terms.split()
+        row = self._insert_document(source, document, len(words))
+        passages = "\n".join(document.passages)
+        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, passages, document.ending))
+        self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
+        for older in document.supersedes:
+            self._execute("INSERT INTO successions VALUES (?, ?)", (row, older))
+        if document.kind == "chat":
+            self._add_chat(row, document)
+        self.vocabulary.add(words, vocabulary.topic_terms(terms, document.topic_passages))
+        self._change_totals(documents=1, passages=len(document.passages), terms=len(words))
+
+    def _insert_document(self, source: str, document: Document, term_count: int) -> int:
+        """Returns its row."""
+        statement = """INSERT INTO documents VALUES (
+            NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
+            :topic_passages, :passage_count, :term_count, :checksum
+        )"""
+        values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=term_count)
+        return self._execute(statement, values).lastrowid or 0
+
+    def _add_chat(self, row: int, document: Document) -> None:
+        from memory_bank.fixes import table as cures
+
+        self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
+        cures.add(self._index.database, row, document.cures, document.passes)
+        cures.add_failures(self._index.database, row, document.failures)
+        cures.add_sightings(self._index.database, row, document.sightings)
+        self._change_totals(chats=1)
+
+    def _change_totals(self, *, documents: int = 0, passages: int = 0, terms: int = 0, chats: int = 0) -> None:
+        change = "documents = documents + ?, passages = passages + ?, terms = terms + ?, chats = chats + ?"
+        self._execute(f"UPDATE totals SET {change}", (documents, passages, terms, chats))
