@@ -161,3 +161,8 @@ def _own_dir(kind: str, _home: str | None) -> str:
     import platformdirs
 
     return str(getattr(platformdirs, kind)("memory-bank", appauthor=False))
+
+
+def is_expanded(path: str) -> bool:
+    """Return True if a host gave a real path. Some of Cursor's runtimes leave `${workspaceFolder}` as it is."""
+    return bool(path) and "${" not in path

@@ -16,9 +16,9 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.gate.wrap import NEEDS_OAUTH
 from memory_bank.mcp import loopback
 
+NEEDS_OAUTH = "the gate cannot do an OAuth login; give the server a key in a header, or leave it unwrapped"
 _WATCHDOG = os.path.join(os.path.dirname(__file__), "watchdog.py")
 _HTTP_TIMEOUT = httpx2.Timeout(30, read=None)  # the gate has its own clock for answers
 

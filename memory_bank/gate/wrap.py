@@ -9,9 +9,8 @@ from memory_bank import files, git
 from memory_bank.config_edits import ledger
 from memory_bank.errors import MemoryBankError
 from memory_bank.gate import certificates
+from memory_bank.gate.target import NEEDS_OAUTH
 from memory_bank.install import gate_entries, installer
-
-NEEDS_OAUTH = "the gate cannot do an OAuth login; give the server a key in a header, or leave it unwrapped"
 
 
 def wrap(server: str, project: str, file: str | None) -> list[str]:

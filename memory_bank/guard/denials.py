@@ -7,11 +7,11 @@ themselves are read only once a token has matched. The cache holds none of their
 import json
 import os
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_files import Instruction
     from memory_bank.bank.model import Bank

@@ -1,7 +1,8 @@
 """Applying the denials of standing instructions to an act."""
 
-from memory_bank.guard import Decision, denials
+from memory_bank.guard import Decision
 from memory_bank.guard.acts import Act
+from memory_bank.guard.denials import in_force
 from memory_bank.guard.policy import Policy
 
 _PART_BYTES = 900
@@ -18,7 +19,7 @@ def decisions(policy: Policy, act: Act, *, is_last_check: bool) -> list[Decision
 
     from memory_bank.guard.wording import storable
 
-    for instruction, token in denials.in_force(policy.bank, []):
+    for instruction, token in in_force(policy.bank, []):
         if not covers(token.kind, token.pattern):
             continue
         rule = f"instruction:{instruction.id}"

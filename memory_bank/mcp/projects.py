@@ -10,11 +10,6 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import current
 
 
-def is_expanded(option: str) -> bool:
-    """Whether `--project` holds a real path. Some of Cursor's runtimes leave `${workspaceFolder}` as it is."""
-    return bool(option) and "${" not in option
-
-
 def bank_for(argument: str, roots: Sequence[str], option: str) -> Bank:
     """The bank for a call, from its `project` argument, the client's roots and the server's `--project` option."""
     if argument:
@@ -42,7 +37,7 @@ def _candidate_folders(argument: str, roots: Sequence[str], option: str) -> list
         return [argument]
     if any(roots):
         return [root for root in roots if root]
-    if is_expanded(option):
+    if places.is_expanded(option):
         return [option]
     workspaces = os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(",")
     if any(workspaces):

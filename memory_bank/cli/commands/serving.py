@@ -10,6 +10,7 @@ from typing import Literal
 
 import click
 
+from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import (
     PATH,
@@ -21,7 +22,6 @@ from memory_bank.cli.common import (
     port_to_serve,
     report,
 )
-from memory_bank.mcp import projects
 
 
 @click.command("mcp", epilog=examples("mb mcp", "mb mcp --port 8765"))
@@ -104,7 +104,7 @@ def gate_serve(
         raise click.UsageError("give either --url with an http or https address, or a command after --")
     import asyncio
 
-    from memory_bank.gate import certificates
+    from memory_bank.gate.certificates import context
     from memory_bank.gate.server import Gate
     from memory_bank.gate.target import Target, expand_headers
 
@@ -116,7 +116,7 @@ def gate_serve(
         transport=transport,
         headers=expand_headers(headers, variables),
         timeout=timeout,
-        verify=certificates.context(ca_bundle, folder),
+        verify=context(ca_bundle, folder),
     )
     asyncio.run(Gate(target, folder).serve(port_to_serve(http, port)))
 
@@ -128,7 +128,7 @@ def _names_one_upstream(url: str, upstream: tuple[str, ...]) -> bool:
 
 
 def _project_folder(option: str) -> str:
-    if not projects.is_expanded(option):
+    if not places.is_expanded(option):
         return os.path.realpath(os.getcwd())
     if not os.path.isdir(option):
         raise click.UsageError(f"--project names {option}, which is not a folder")
