@@ -1,32 +1,42 @@
-"""The gate as its clients see it: a server with the upstream's capabilities."""
+"""The gate as its clients see it: a server that checks each request against the policy, and relays it upstream."""
 
 import asyncio
 import json
 import logging
+import os
+import secrets
+import stat
 import sys
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 import anyio
 from mcp import MCPError, stdio_server, types
-from mcp.server import Server
+from mcp.server import Server, ServerRequestContext
 from mcp.server.caching import CacheHint
 from mcp.server.context import CallNext, HandlerResult
 from mcp.server.sse import SseServerTransport
-from mcp.server.subscriptions import ListenHandler
+from mcp.server.subscriptions import InMemorySubscriptionBus, ListenHandler
 from mcp.shared.dispatcher import ProgressFnT
+from mcp.shared.message import ServerMessageMetadata
+from mcp.shared.subscriptions import event_from_wire
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from pydantic import RootModel
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Mount, Route
 
-from memory_bank import places
+from memory_bank import errors, places
+from memory_bank.bank import resolver
+from memory_bank.bank.model import Bank
 from memory_bank.events import ToolCall
-from memory_bank.gate import checkpoint, pipes
-from memory_bank.gate.peer import Context, Peer, is_modern
-from memory_bank.gate.target import Target
-from memory_bank.gate.upstream import Introduction, Json, as_json, carried_extensions
-from memory_bank.guard import wording
+from memory_bank.gate.upstream import Introduction, Json, Target, Upstream, as_json, carried_extensions
+from memory_bank.guard import approvals, audit, decide, policy, wording
 from memory_bank.mcp import loopback
+from memory_bank.text import frame, host_formats
 
 _MAX_PEERS = 16
 _PARTING_SECONDS = 2
@@ -55,36 +65,178 @@ _META_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 _META_NOT_FORWARDED = (_META_VERSION, _META_INFO, _META_CAPABILITIES, "progressToken")
 
 
-def _introduction(ctx: Context) -> Introduction:
-    params = dict(ctx.params or {})
-    if is_modern(ctx):
-        meta = params.get("_meta", {})
-        return Introduction(meta.get(_META_CAPABILITIES), meta.get(_META_INFO))
-    if ctx.method == "initialize":
-        handshake = as_json(types.InitializeRequestParams.model_validate(params))
-    else:
-        handshake = as_json(ctx.session.client_params)
-    return Introduction(handshake.get("capabilities"), handshake.get("clientInfo"))
+BLOCKED = -32003  # in JSON-RPC's range for a server's own errors
+APPROVAL_KEY = "memory-bank/approval"
+
+Risk = Literal["low", "medium", "high"]
+ListTools = Callable[[], Awaitable[Json]]
 
 
-def _agent_name(ctx: Context, introduction: Introduction) -> str:
-    if ctx.request is not None:
-        header = ctx.request.headers.get("x-agent-id")
-        if header:
-            return str(header)
-    client_info = introduction.client_info or {}
-    return str(client_info.get("name") or "unknown")
+# An older client can be sent a request at any time. A newer one is asked by a result that says "input required", and
+# answers by repeating its request; meanwhile the upstream's call waits here.
+
+Context = ServerRequestContext[Any, Any]
+Work = Callable[[ProgressFnT | None], Awaitable[Json]]
+
+_USER_SECONDS = 600
+_METHODS_THAT_CAN_ASK = ("tools/call", "prompts/get", "resources/read")
 
 
-class _OneLineLog(logging.Handler):
-    """Prints each warning as one line. The SDK logs a traceback for a mere stray line on the upstream's stdout."""
+MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 
-    def __init__(self, server: str) -> None:
-        super().__init__(logging.WARNING)
-        self._server = server
 
-    def emit(self, record: logging.LogRecord) -> None:
-        print(f"mb gate, {self._server}: {wording.storable(record.getMessage(), 300)}", file=sys.stderr)
+class _Question(NamedTuple):
+    """A request from the upstream to a newer client."""
+
+    request: Json
+    answer: asyncio.Future[Json]
+
+
+class _Exchange:
+    """A request on its way through the upstream. `ctx` is the client's latest round of it."""
+
+    def __init__(self, ctx: Context, work: Work) -> None:
+        self.ctx = ctx
+        self.last_activity = time.monotonic()
+        wants_progress = "progress_token" in (ctx.meta or {})
+        self.task = asyncio.ensure_future(work(self._report_progress if wants_progress else None))
+
+    def restart_clock(self) -> None:
+        self.last_activity = time.monotonic()
+
+    def result(self) -> Json:
+        result = self.task.result()
+        if is_modern(self.ctx):
+            return result | {"resultType": "complete"}
+        return dict(result)  # the upstream's list of tools is cached, so hand out a copy
+
+    async def _report_progress(self, progress: float, total: float | None, message: str | None) -> None:
+        self.restart_clock()
+        await self.ctx.session.report_progress(progress, total, message)
+
+
+class Peer:
+    def __init__(self, target: Target, introduction: Introduction, ctx: Context) -> None:
+        self.upstream = Upstream(target, introduction, self._ask, self._notify)
+        self.events = InMemorySubscriptionBus()
+        self.latest = ctx
+        self._timeout = target.timeout
+        self._waiting: list[_Exchange] = []  # those that the client is waiting for now
+        self._parked: dict[str, _Exchange] = {}  # those that wait for the client's answers, by `requestState`
+        self._questions: dict[str, _Question] = {}
+        self._unsent: list[str] = []  # keys of the questions that the client has not seen yet
+        self._has_unsent = asyncio.Event()
+        self._questions_for_user = 0
+
+    async def relay(self, ctx: Context, work: Work) -> Json:
+        """Start a request, and return its result or the questions that it raised."""
+        return await self._wait_for(_Exchange(ctx, work))
+
+    async def resume(self, ctx: Context, params: Json) -> Json:
+        """Continue a request with the client's answers. Nothing else in `params` counts, so the call cannot change."""
+        exchange = self._parked.pop(params["requestState"], None)
+        if exchange is None:
+            raise MCPError(types.INVALID_PARAMS, "This request has expired; make the call again.")
+        answers = params.get("inputResponses") or {}
+        for key, answer in answers.items():
+            question = self._questions.get(key)
+            if question and not question.answer.done():
+                question.answer.set_result(answer)
+        exchange.ctx = ctx
+        exchange.restart_clock()
+        return await self._wait_for(exchange)
+
+    async def _wait_for(self, exchange: _Exchange) -> Json:
+        can_ask = is_modern(exchange.ctx) and exchange.ctx.method in _METHODS_THAT_CAN_ASK
+        self._waiting.append(exchange)
+        try:
+            while not exchange.task.done():
+                if can_ask and self._unsent:
+                    return self._park(exchange)
+                await self._wait_for_change(exchange, can_ask=can_ask)
+            return exchange.result()
+        except BaseException:
+            exchange.task.cancel()
+            raise
+        finally:
+            self._waiting.remove(exchange)
+
+    async def _wait_for_change(self, exchange: _Exchange, *, can_ask: bool) -> None:
+        """Sleep until the request ends, a question comes or the time is up. Raises if it is up already."""
+        seconds = self._seconds_left(exchange)
+        if seconds <= 0:
+            raise self.upstream.failure(f"it gave no answer for {self._timeout:g} s, so the call was cancelled")
+        if not can_ask:
+            await asyncio.wait([exchange.task], timeout=seconds)
+            return
+        question_came = asyncio.ensure_future(self._has_unsent.wait())
+        try:
+            await asyncio.wait([exchange.task, question_came], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            question_came.cancel()
+
+    def _seconds_left(self, exchange: _Exchange) -> float:
+        if self._questions_for_user:  # the time that a person takes is not the upstream's silence
+            return self._timeout
+        return exchange.last_activity + self._timeout - time.monotonic()
+
+    def _park(self, exchange: _Exchange) -> Json:
+        """Set a request aside, and return the result that asks the client its questions."""
+        state = secrets.token_hex(16)
+        self._parked[state] = exchange
+        asyncio.get_running_loop().call_later(_USER_SECONDS, self._abandon, state)
+        requests = {key: self._questions[key].request for key in self._unsent if key in self._questions}
+        self._unsent.clear()
+        self._has_unsent.clear()
+        return {"resultType": "input_required", "inputRequests": requests, "requestState": state}
+
+    def _abandon(self, state: str) -> None:
+        exchange = self._parked.pop(state, None)
+        if exchange:
+            exchange.task.cancel()
+
+    async def _ask(self, method: str, params: Json) -> Json:
+        """Pass a request from the upstream to the client, and return the answer."""
+        ctx = self._waiting[-1].ctx if self._waiting else self.latest
+        is_for_user = method != "roots/list"
+        if is_for_user:
+            self._questions_for_user += 1
+        try:
+            async with asyncio.timeout(_USER_SECONDS):
+                if is_modern(ctx):
+                    return await self._ask_by_result(method, params)
+                return await self._ask_by_request(ctx, method, params)
+        finally:
+            if is_for_user:
+                self._questions_for_user -= 1
+            for exchange in self._waiting:
+                exchange.restart_clock()
+
+    async def _ask_by_request(self, ctx: Context, method: str, params: Json) -> Json:
+        related = ServerMessageMetadata(related_request_id=ctx.request_id if self._waiting else None)
+        request: Any = types.Request[Json, str](method=method, params=params)
+        answer = await ctx.session.send_request(request, RootModel[Json], metadata=related)
+        return answer.root
+
+    async def _ask_by_result(self, method: str, params: Json) -> Json:
+        """Queue the question for `_park` to send, and wait for `resume` to bring the answer."""
+        key = secrets.token_hex(4)
+        question = _Question({"method": method, "params": params}, asyncio.Future())
+        self._questions[key] = question
+        self._unsent.append(key)
+        self._has_unsent.set()
+        try:
+            return await question.answer
+        finally:
+            self._questions.pop(key, None)
+
+    async def _notify(self, notification: Any) -> None:
+        if not is_modern(self.latest):
+            await self.latest.session.send_notification(notification)
+            return
+        event = event_from_wire(notification.method, as_json(notification.params))
+        if event:
+            await self.events.publish(event)
 
 
 class Gate:
@@ -122,7 +274,7 @@ class Gate:
             # The SDK reads nothing during a handshake, so a silent upstream would keep it from noticing.
             serving.deadline = loop.time() + _PARTING_SECONDS
 
-        stdin, stdout = await pipes.stdio(on_close=leave_soon)
+        stdin, stdout = await _open_stdio(on_close=leave_soon)
         with serving:
             async with stdio_server(stdin, stdout) as (reader, writer):
                 await self.server.run(reader, writer, self.server.create_initialization_options())
@@ -186,14 +338,14 @@ class Gate:
 
         async def work(on_progress: ProgressFnT | None) -> Json:
             if ctx.method == "tools/call":
-                needs_approval = await checkpoint.admit(self._project, self._call(params), agent, peer.upstream.tools)
+                needs_approval = await check_call(self._project, self._call(params), agent, peer.upstream.tools)
                 if needs_approval:
                     return needs_approval
                 await peer.upstream.learn_headers()
             elif ctx.method == "resources/read":
-                await checkpoint.admit_resource(self._project, str(params.get("uri")), agent, peer.upstream.tools)
+                await check_resource(self._project, str(params.get("uri")), agent, peer.upstream.tools)
             else:
-                checkpoint.policy_for(self._project)  # a broken policy blocks every request
+                require_policy(self._project)  # a broken policy blocks every request
             if ctx.method == "tools/list":
                 return await peer.upstream.tools()
             return await peer.upstream.request(ctx.method, params, on_progress)
@@ -207,7 +359,7 @@ class Gate:
         peer, _ = await self._peer(ctx)
         for uri in params.notifications.resource_subscriptions or ():
             with suppress(MCPError):
-                checkpoint.policy_for(self._project)
+                require_policy(self._project)
                 await peer.upstream.request("resources/subscribe", {"uri": uri})
         return await ListenHandler(peer.events)(ctx, params)
 
@@ -215,3 +367,179 @@ class Gate:
         peer, _ = await self._peer(ctx)
         client = await peer.upstream.client()
         await client.session.send_notification(types.RootsListChangedNotification())
+
+
+def _introduction(ctx: Context) -> Introduction:
+    params = dict(ctx.params or {})
+    if is_modern(ctx):
+        meta = params.get("_meta", {})
+        return Introduction(meta.get(_META_CAPABILITIES), meta.get(_META_INFO))
+    if ctx.method == "initialize":
+        handshake = as_json(types.InitializeRequestParams.model_validate(params))
+    else:
+        handshake = as_json(ctx.session.client_params)
+    return Introduction(handshake.get("capabilities"), handshake.get("clientInfo"))
+
+
+def _agent_name(ctx: Context, introduction: Introduction) -> str:
+    if ctx.request is not None:
+        header = ctx.request.headers.get("x-agent-id")
+        if header:
+            return str(header)
+    client_info = introduction.client_info or {}
+    return str(client_info.get("name") or "unknown")
+
+
+class _OneLineLog(logging.Handler):
+    """Prints each warning as one line. The SDK logs a traceback for a mere stray line on the upstream's stdout."""
+
+    def __init__(self, server: str) -> None:
+        super().__init__(logging.WARNING)
+        self._server = server
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"mb gate, {self._server}: {wording.storable(record.getMessage(), 300)}", file=sys.stderr)
+
+
+async def check_call(project: str, call: ToolCall, agent: str, list_tools: ListTools) -> Json | None:
+    """None to forward the call, or the result to give instead. Raises to block it."""
+    try:
+        rules = require_policy(project, call, agent)
+        risk = await _risk_of_call(rules, call, list_tools)
+        decision = decide.decide(rules, call, agent=agent, risk=risk)
+        if decision.fault and decision.mode != "deny":
+            raise MCPError(
+                BLOCKED, frame.wrap("The gate could not check this call. Tell the user.", decision.fault, 1000)
+            )
+        outcome, approval = approvals.answer_for(decision, call, approvals.Asker(agent, rules.project))
+        approval_id = approval.id if approval else ""
+        audit.record(
+            agent=agent,
+            action=wording.action(call),
+            rule=decision.rule,
+            decision=outcome,
+            project=rules.project,
+            approval=approval_id,
+        )
+    except (errors.MemoryBankError, OSError) as error:
+        message = f"The gate cannot keep its log, so it forwards nothing: {errors.explain(error)}"
+        raise MCPError(BLOCKED, message) from None
+
+    if outcome == "allow":
+        return None
+    reason = wording.needs_approval(decision, approval.id, approval.state) if approval else wording.denied(decision)
+    if outcome == "deny":
+        raise MCPError(BLOCKED, reason)
+    return {
+        "content": [{"type": "text", "text": reason}],
+        "isError": True,
+        "_meta": {APPROVAL_KEY: {"id": approval_id, "state": "pending"}},
+    }
+
+
+async def check_resource(project: str, uri: str, agent: str, list_tools: ListTools) -> None:
+    """Raises to block the reading of a resource. One that is a file comes under the rules for reading it."""
+    path = host_formats.file_uri_path(uri)
+    if not path:
+        require_policy(project)
+        return
+    waiting = await check_call(project, ToolCall("read", paths=(path,)), agent, list_tools)
+    if waiting:  # a resource has no error result
+        raise MCPError(BLOCKED, waiting["content"][0]["text"], waiting["_meta"])
+
+
+def require_policy(project: str, call: ToolCall | None = None, agent: str = "") -> policy.Policy:
+    """The project's policy, read for each request so that an edit counts at once. Raises if it is broken."""
+    try:
+        bank, root = _find_bank(project, int(time.monotonic()))
+        rules = policy.load(bank, root)
+    except (errors.MemoryBankError, OSError) as error:
+        problem = errors.explain(error)
+    else:
+        if not rules.problems:
+            return rules
+        problem = rules.problems[0]
+        project = rules.project
+
+    if call:
+        audit.record(agent=agent, action=wording.action(call), rule="broken policy", decision="deny", project=project)
+    lead = "Memory Bank's policy is broken, so the gate forwards nothing. Tell the user to run `mb policy check`."
+    raise MCPError(BLOCKED, frame.wrap(lead, problem, 1000))
+
+
+@lru_cache(maxsize=1)
+def _find_bank(project: str, _second: int) -> tuple[Bank | None, str]:
+    """The project's bank and root. A bank seldom comes or goes, so calls within one second look for it once."""
+    return resolver.resolve(project), resolver.project_root(project)
+
+
+async def _risk_of_call(rules: policy.Policy, call: ToolCall, list_tools: ListTools) -> Risk:
+    """High, unless the upstream says otherwise. It is asked only when some rule depends on the answer."""
+    if not _depends_on_risk(rules):
+        return "high"
+    listing = await list_tools()
+    for tool in listing["tools"]:
+        if tool["name"] == call.name:
+            return risk_of_tool(tool)
+    return "high"
+
+
+def _depends_on_risk(rules: policy.Policy) -> bool:
+    return any(rule.min_risk != "low" for source in rules.sources for rule in source.rules)
+
+
+def risk_of_tool(tool: Json) -> Risk:
+    hints = tool.get("annotations") or {}
+    if hints.get("readOnlyHint") is True:
+        return "low"
+    if hints.get("destructiveHint") is False:
+        return "medium"
+    return "high"
+
+
+def is_modern(ctx: Context) -> bool:
+    return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
+
+
+class _StdinProtocol(asyncio.StreamReaderProtocol):
+    def __init__(self, reader: asyncio.StreamReader, on_close: Callable[[], None]) -> None:
+        super().__init__(reader)
+        self._on_close = on_close
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._on_close()
+
+
+class _StdoutWriter:
+    def __init__(self, transport: asyncio.WriteTransport) -> None:
+        self._transport = transport
+
+    async def write(self, text: str) -> None:
+        self._transport.write(text.encode())
+
+    async def flush(self) -> None:
+        while self._transport.get_write_buffer_size() and not self._transport.is_closing():
+            await asyncio.sleep(0.001)
+
+
+async def _decoded_lines(reader: asyncio.StreamReader) -> AsyncIterator[str]:
+    async for line in reader:
+        yield line.decode(errors="replace")
+
+
+def _is_pipe_or_socket(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)
+
+
+async def _open_stdio(on_close: Callable[[], None]) -> tuple[Any, Any]:
+    """The input and output for `stdio_server`. Both are None for files, terminals and Windows, which it handles."""
+    if os.name == "nt" or not (_is_pipe_or_socket(0) and _is_pipe_or_socket(1)):
+        return None, None
+    loop = asyncio.get_running_loop()
+    reader = asyncio.StreamReader(MAX_MESSAGE_BYTES)
+    await loop.connect_read_pipe(lambda: _StdinProtocol(reader, on_close), sys.stdin)
+    stdout = open(os.dup(1), "wb")  # noqa: SIM115 - the transport closes it
+    transport, _ = await loop.connect_write_pipe(asyncio.Protocol, stdout)
+    return _decoded_lines(reader), _StdoutWriter(transport)

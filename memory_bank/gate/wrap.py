@@ -8,8 +8,8 @@ import httpx2
 from memory_bank import files, git
 from memory_bank.config_edits import ledger
 from memory_bank.errors import MemoryBankError
-from memory_bank.gate import certificates
-from memory_bank.gate.target import NEEDS_OAUTH
+from memory_bank.gate import upstream
+from memory_bank.gate.upstream import NEEDS_OAUTH
 from memory_bank.install import gate_entries, installer
 
 
@@ -47,7 +47,7 @@ def _needs_oauth(entry: dict[str, Any], project: str) -> bool:
     bundle = gate_entries.ca_bundle(entry)
     if not isinstance(url, str) or entry.get("headers") or "${" in url + bundle:
         return False
-    verify = certificates.context(bundle, project)
+    verify = upstream.ssl_context(bundle, project)
     try:
         with httpx2.stream("POST", url, json={}, timeout=5, verify=verify) as response:
             return response.status_code == 401

@@ -28,7 +28,7 @@ async def serve(app: ASGIApp, port: int) -> None:
     listener = _listen(port)
     bound_port = listener.getsockname()[1]
     print(f"Serving http://127.0.0.1:{bound_port}/mcp with the bearer key in {key_source}", file=sys.stderr)
-    config = uvicorn.Config(_guarded(app, key), log_level="error", ws="none", timeout_graceful_shutdown=1)
+    config = uvicorn.Config(_require_key(app, key), log_level="error", ws="none", timeout_graceful_shutdown=1)
     await uvicorn.Server(config).serve([listener])
 
 
@@ -54,7 +54,7 @@ def _listen(port: int) -> socket.socket:
     return listener
 
 
-def _guarded(app: ASGIApp, key: str) -> ASGIApp:
+def _require_key(app: ASGIApp, key: str) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             refusal = await _refusal(Request(scope), key)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.gate.target import expand_headers
+from memory_bank.gate.upstream import expand_headers
 from memory_bank.ops import mcp_tools
 from support.mcp import talk
 

@@ -104,9 +104,8 @@ def gate_serve(
         raise click.UsageError("give either --url with an http or https address, or a command after --")
     import asyncio
 
-    from memory_bank.gate.certificates import context
     from memory_bank.gate.server import Gate
-    from memory_bank.gate.target import Target, expand_headers
+    from memory_bank.gate.upstream import Target, expand_headers, ssl_context
 
     folder = _project_folder(project)
     target = Target(
@@ -116,7 +115,7 @@ def gate_serve(
         transport=transport,
         headers=expand_headers(headers, variables),
         timeout=timeout,
-        verify=context(ca_bundle, folder),
+        verify=ssl_context(ca_bundle, folder),
     )
     asyncio.run(Gate(target, folder).serve(port_to_serve(http, port)))
 
