@@ -48,7 +48,7 @@ SECTIONS = {
         "forget": _Listed("memories", "Remove a chat, a note, a fact or an instruction"),
     },
     "Carry out plans": {
-        "plan": _Listed("plans", "Start a plan"),
+        "plan": _Listed("work", "Start a plan"),
         "run": _Listed("plans", "Carry out plans with parallel agents"),
         "verify": _Listed("plans", "Run a plan's checks and list its open items"),
     },

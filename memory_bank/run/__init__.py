@@ -1,1 +1,1 @@
-"""Carrying out plans: one engine, and two executors that do a stage's work."""
+"""Carrying out plans with agents. Start at `engine.py`; `acp_session.py` and `dispatch.py` hold its two executors."""

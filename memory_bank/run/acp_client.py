@@ -21,15 +21,49 @@ from memory_bank.run.model import ANY_CONTENT, Job
 _FILE_ENTRY_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
 
+_CHANGE_KINDS = ("write", "delete")
+_PERMISSION_CHOICES = "[y] allow once  [n] deny  [s] allow for this session:"
+
+
+MCP_SERVER_NAME = "memory-bank"
+_TOOL_KINDS: dict[str, ToolKind] = {
+    "read": "read",
+    "search": "search",
+    "edit": "write",
+    "move": "write",
+    "delete": "delete",
+    "execute": "shell",
+    "fetch": "fetch",
+}
+_PATH_KEYS = ("path", "file_path", "filePath", "filepath", "source", "destination", "oldPath", "newPath")
+_GLOB_KEYS = ("glob", "glob_pattern", "include", "include_pattern")
+# The protocol has no field for an MCP call's server, so it is read from the title, which the agent program writes.
+_MCP_TITLES = (
+    r"(?P<tool>[\w.-]+) \((?P<server>[\w .-]+) MCP Server\)",  # recall (memory-bank MCP Server)
+    r"mcp__(?P<server>[\w.-]+?)__(?P<tool>[\w.-]+)",  # mcp__memory-bank__recall
+    r"(?P<server>[\w.-]+)-(?P<tool>[\w.-]+): (?P=tool)",  # memory-bank-recall: recall
+    r"(?:MCP: ?)?(?!MCP:)(?P<server>[\w.-]+)(?:: ?|/)(?P<tool>[\w.-]+)",  # MCP: memory-bank/recall
+    r"(?!MCP:)(?P<server>[a-zA-Z0-9.-]+)_(?P<tool>[\w.-]+)",  # memory-bank_recall
+)
+
+
+class _Ruling(NamedTuple):
+    is_allowed: bool
+    rule: str  # what decided it, for the audit log
+    instruction: str = ""  # the words of the instruction that denied it
+
+
 class Client:
+    """Our side of a session: it records the agent's updates and answers its requests."""
+
     def __init__(self, job: Job, ask: Ask | None) -> None:
         self._job = job
         self._ask = ask
-        self._permissions = Permissions(job, ask)
+        self._permissions = _Permissions(job, ask)
         self.agent = "acp"
         self._is_in_turn = False  # loading a session replays it, and that is in the record already
         self._calls: dict[str, Message] = {}
-        self._closed: set[str] = set()
+        self._ended_calls: set[str] = set()
         self._said = ""
         self._plan = ""
         self._is_commentary = False  # a tool call followed what was said, so the next words replace it
@@ -38,25 +72,28 @@ class Client:
         self._is_in_turn = True
         self._said = ""
         self._plan = ""
-        self._closed.clear()
+        self._ended_calls.clear()
 
     def end_turn(self) -> str:
-        """What the agent said last, with any plan that it drew up."""
+        """Record and return what the agent said last, with any plan that it drew up."""
         self._is_in_turn = False
         said = f"{self._plan}\n\n{self._said}".strip()
         write_back.record(self._job, Entry("answer", said))
         return said
 
     async def handle(self, method: str, message: Any, is_notification: bool) -> Message | None:
+        """Handle one request or notification from the agent."""
         if method == "session/update":
             if self._is_in_turn:
-                self._update(object_at(message, "update"))
+                self._take_update(object_at(message, "update"))
             return {}
         if method == "session/request_permission":
-            return {"outcome": await self._permission(message)}
-        return {"outcome": await self._extension(method.removeprefix("_"), message, is_notification=is_notification)}
+            return {"outcome": await self._answer_permission(message)}
+        outcome = await self._answer_extension(method.removeprefix("_"), message, is_notification=is_notification)
+        return {"outcome": outcome}
 
-    async def _extension(self, method: str, message: Message, *, is_notification: bool) -> Message | None:
+    async def _answer_extension(self, method: str, message: Message, *, is_notification: bool) -> Message | None:
+        """Answer a method of the agent's own dialect, and keep any plan that it carries."""
         dialect = acp.for_method(method)
         plan = dialect.plan_in(method, message)
         if plan is not None:
@@ -68,7 +105,7 @@ class Client:
             raise RequestError.method_not_found(method)
         return outcome
 
-    def _update(self, update: Message) -> None:
+    def _take_update(self, update: Message) -> None:
         kind = text_at(update, "sessionUpdate")
         if kind == "agent_message_chunk":
             self._add_words(text_at(object_at(update, "content"), "text"))
@@ -86,13 +123,13 @@ class Client:
             self._said += chunk
 
     def _follow_call(self, update: Message) -> None:
-        described = self._describe(update)
+        described = self._merge_update(update)
         self._job.activity = text_at(described, "title")
         if text_at(update, "status") in ("completed", "failed"):
-            self._close(described)
+            self._record_call(described)
 
-    def _describe(self, update: Message) -> Message:
-        """An update or a request carries only what has changed since the call began."""
+    def _merge_update(self, update: Message) -> Message:
+        """Return all that is known of a tool call. An update or a request carries only what has changed."""
         identifier = text_at(update, "toolCallId")
         known = self._calls.get(identifier, {})
         described = known | {key: value for key, value in update.items() if value not in (None, {}, [])}
@@ -100,12 +137,13 @@ class Client:
             self._calls[identifier] = described
         return described
 
-    def _close(self, described: Message) -> None:
+    def _record_call(self, described: Message) -> None:
+        """Record a tool call that has ended, once."""
         call = parse_tool_call(described, self._job.folder)
         self._calls.pop(call.id, None)
-        if call.id in self._closed:
+        if call.id in self._ended_calls:
             return
-        self._closed.add(call.id)
+        self._ended_calls.add(call.id)
         code = _call_exit_code(described)
         has_failed = described["status"] == "failed" or bool(code)
         if call.kind == "shell":
@@ -114,11 +152,11 @@ class Client:
         elif call.kind in _FILE_ENTRY_KINDS and not has_failed:
             write_back.record(self._job, *(Entry(_FILE_ENTRY_KINDS[call.kind], path) for path in call.paths))
 
-    async def _permission(self, request: Message) -> Message:
-        call = parse_tool_call(self._describe(object_at(request, "toolCall")), self._job.folder)
+    async def _answer_permission(self, request: Message) -> Message:
+        call = parse_tool_call(self._merge_update(object_at(request, "toolCall")), self._job.folder)
         is_allowed = await self._permissions.allows(call, self.agent)
         if not is_allowed:
-            self._closed.add(call.id)  # it did not run, so it did not fail
+            self._ended_calls.add(call.id)  # it did not run, so it did not fail
         # Never "always": the agent would keep that in its own settings, and stop asking us.
         wanted = "allow_once" if is_allowed else "reject_once"
         for option in objects_at(request, "options"):
@@ -135,18 +173,11 @@ def _command_entry_kind(exit_code: int | None, *, has_failed: bool) -> Kind:
     return "passed"
 
 
-_CHANGE_KINDS = ("write", "delete")
-_PERMISSION_CHOICES = "[y] allow once  [n] deny  [s] allow for this session:"
+class _Permissions:
+    """Decides one session's requests: by the run's limits, then the policy, then the user.
 
-
-class _Ruling(NamedTuple):
-    is_allowed: bool
-    rule: str  # what decided it, for the audit log
-    instruction: str = ""  # the words of the instruction that denied it
-
-
-class Permissions:
-    """One for each session. With no `ask`, nobody is there."""
+    Without `ask` the run is unattended, and where no rule applies only routine calls are allowed.
+    """
 
     def __init__(self, job: Job, ask: Ask | None) -> None:
         self._job = job
@@ -156,6 +187,7 @@ class Permissions:
         self._remembered: set[str] = set()
 
     async def allows(self, call: ToolCall, agent: str) -> bool:
+        """Return True if the call may run. Audit the decision, and warn of a denial."""
         action = _describe_call(call)
         is_allowed, rule, instruction = await self._decide(call, action, agent)
         decision = "allow" if is_allowed else "deny"
@@ -196,7 +228,7 @@ class Permissions:
         return ruling
 
     def _note_approval(self, paths: tuple[str, ...]) -> None:
-        """So that the user is not asked again when these files turn up in the diff."""
+        """Remember approved paths, so that the user is not asked again when they turn up in the diff."""
         state = self._job.state
         for path in filter(self._is_in_worktree, paths):
             name = os.path.relpath(os.path.realpath(path), state.worktree).replace(os.sep, "/")
@@ -211,7 +243,7 @@ class Permissions:
         return _Ruling(answer in ("y", "yes", "s", "session"), "asked at the terminal")
 
     def _objection(self, call: ToolCall) -> str:
-        """Why the run's own options forbid this call, or nothing."""
+        """Return why the run's own options forbid this call, or ""."""
         options = self._job.run.options
         is_change = call.kind in _CHANGE_KINDS
         if is_change and options.is_read_only:
@@ -224,7 +256,7 @@ class Permissions:
         return ""
 
     def _paths(self, call: ToolCall) -> list[str]:
-        """Any word of a command may be a path, but the plan's own Verify is trusted."""
+        """Return the paths that a call may touch. Any word of a command may be one, unless it is the stage's Verify."""
         if call.kind != "shell" or self._is_verify(call):
             return list(call.paths)
         unquoted = call.command.replace('"', "").replace("'", "")
@@ -232,6 +264,7 @@ class Permissions:
         return [os.path.join(call.cwd, os.path.expanduser(word)) for word in dict.fromkeys(words)]
 
     def _is_routine(self, call: ToolCall) -> bool:
+        """Return True for an edit in the worktree, one of our memory tools, or the stage's Verify."""
         if call.kind in _CHANGE_KINDS:
             return bool(call.paths) and all(map(self._is_in_worktree, call.paths))
         if call.kind == "mcp":
@@ -259,29 +292,8 @@ def _describe_call(call: ToolCall) -> str:
     return f"Tool({call.name})"
 
 
-MCP_SERVER_NAME = "memory-bank"
-_TOOL_KINDS: dict[str, ToolKind] = {
-    "read": "read",
-    "search": "search",
-    "edit": "write",
-    "move": "write",
-    "delete": "delete",
-    "execute": "shell",
-    "fetch": "fetch",
-}
-_PATH_KEYS = ("path", "file_path", "filePath", "filepath", "source", "destination", "oldPath", "newPath")
-_GLOB_KEYS = ("glob", "glob_pattern", "include", "include_pattern")
-# The protocol has no field for an MCP call's server, so it is read from the title, which the agent program writes.
-_MCP_TITLES = (
-    r"(?P<tool>[\w.-]+) \((?P<server>[\w .-]+) MCP Server\)",  # recall (memory-bank MCP Server)
-    r"mcp__(?P<server>[\w.-]+?)__(?P<tool>[\w.-]+)",  # mcp__memory-bank__recall
-    r"(?P<server>[\w.-]+)-(?P<tool>[\w.-]+): (?P=tool)",  # memory-bank-recall: recall
-    r"(?:MCP: ?)?(?!MCP:)(?P<server>[\w.-]+)(?:: ?|/)(?P<tool>[\w.-]+)",  # MCP: memory-bank/recall
-    r"(?!MCP:)(?P<server>[a-zA-Z0-9.-]+)_(?P<tool>[\w.-]+)",  # memory-bank_recall
-)
-
-
 def parse_tool_call(described: Message, folder: str) -> ToolCall:
+    """Turn a tool call as an agent describes it into the form that the policy and the record use."""
     kind = _TOOL_KINDS.get(text_at(described, "kind"), "other")
     title = text_at(described, "title")
     given = object_at(described, "rawInput")
@@ -339,6 +351,7 @@ def _command_in_title(title: str) -> str:
 
 
 def _as_mcp_call(call: ToolCall, given: Message) -> ToolCall | None:
+    """Return the call as an MCP call if its title shows that it is one, or else None."""
     for pattern in _MCP_TITLES:
         if match := re.fullmatch(pattern, call.name[:300]):
             return call._replace(kind="mcp", server=match["server"], name=match["tool"])
@@ -349,7 +362,7 @@ def _as_mcp_call(call: ToolCall, given: Message) -> ToolCall | None:
 
 
 def _call_output(described: Message) -> str:
-    """The output as the agent shows it, or else its raw form."""
+    """Return a call's output as the agent shows it, or else its raw form."""
     texts = [text_at(object_at(item, "content"), "text") for item in objects_at(described, "content")]
     if not any(texts):
         raw = described.get("rawOutput")

@@ -16,9 +16,8 @@ from memory_bank.bank.model import Bank
 from memory_bank.hosts import acp as dialects
 from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
 from memory_bank.run import acp_client, dispatch, worktrees, write_back
-from memory_bank.run import model as agents
 from memory_bank.run.acp_client import Client
-from memory_bank.run.model import Job, Mode, RunError, TurnError, Worker
+from memory_bank.run.model import Agent, Job, Mode, RunError, TurnError, Worker
 
 # If our hooks do fire in the agent, they still guard, but neither record nor brief a second time.
 _QUIET_HOOKS = {"MB_SESSION_CAPTURE": "off", "MB_AUTO_CAPTURE": "off", "MB_AUTOLOAD_CONTEXT": "off"}
@@ -30,261 +29,6 @@ _LOGIN_REQUIRED = RequestError.auth_required().code
 
 # The SDK logs tracebacks for a broken connection, which we report in a line.
 logging.getLogger("acp").addHandler(logging.NullHandler())
-
-
-class _StartQueue:
-    """Agents start one by one until one has opened a session: on its first run, a program may set up shared files."""
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-        self._has_opened = False
-
-    @asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
-        async with self._lock:
-            if not self._has_opened:
-                yield
-                self._has_opened = True
-                return
-        yield
-
-
-class HeadlessExecutor:
-    """The executor that starts an agent for each stage."""
-
-    def __init__(self, agent: agents.Agent, ask: Ask | None) -> None:
-        self._agent = agent
-        self._ask = ask
-        self._starts = _StartQueue()
-
-    def worktrees_dir(self, bank: Bank) -> str:
-        return worktrees.external_worktrees_dir(bank)
-
-    @asynccontextmanager
-    async def engage(self, job: Job, children: worktrees.ChildProcesses) -> AsyncIterator[Worker]:
-        session = _Session(job, self._agent, children, self._ask, self._starts)
-        try:
-            yield session
-        finally:
-            await session.close()
-
-
-class _Session:
-    """One stage's agent. It uses the SDK's plain connection, since the typed one refuses a dialect's own methods."""
-
-    def __init__(
-        self, job: Job, agent: agents.Agent, children: worktrees.ChildProcesses, ask: Ask | None, starts: _StartQueue
-    ) -> None:
-        self._starts = starts
-        self._job = job
-        self._agent = agent
-        self._children = children
-        self._ask = ask
-        self._client = Client(job, self._ask_off_the_clock if ask else None)
-        self._stack = AsyncExitStack()
-        self._connection: Connection | None = None
-        self._process: asyncio.subprocess.Process | None = None
-        self._stderr: worktrees.OutputTail | None = None
-        self._clock: asyncio.Timeout | None = None
-        self._questions = 0  # those that wait for the user
-        self._seconds_left = 0.0
-        self._is_open = False
-        self._is_briefed = False
-        self._login_dialect = dialects.PLAIN
-
-    async def work(self) -> str:
-        timeout = self._job.run.options.timeout
-        self._job.state.is_dispatched = False  # if a chat began this stage, we take it over
-        self._job.become("working")
-        try:
-            if not self._is_open:
-                start_timeout = min(max(timeout, _MIN_START_SECONDS), _MAX_START_SECONDS)
-                async with self._starts.turn(), asyncio.timeout(start_timeout):
-                    await self._open()
-            return await self._turn(timeout)
-        except (TimeoutError, ConnectionError, RequestError) as error:
-            raise await self._failure(error) from None
-
-    async def _turn(self, timeout: float) -> str:
-        job = self._job
-        if self._is_briefed:
-            prompt = await asyncio.to_thread(dispatch.follow_up_prompt, job)
-        else:
-            prompt = await asyncio.to_thread(dispatch.opening_prompt, job)
-        write_back.record_request(job)
-        self._client.begin_turn()
-        try:
-            async with asyncio.timeout(timeout) as self._clock:
-                request = {"sessionId": job.state.session_id, "prompt": [{"type": "text", "text": prompt}]}
-                reason = text_at(await self._send("session/prompt", request), "stopReason")
-        except (TimeoutError, asyncio.CancelledError):
-            await self._cancel()
-            raise
-        finally:
-            self._clock = None
-            said = self._client.end_turn()
-        self._is_briefed = True
-        if reason != "end_turn":
-            raise TurnError(f"the agent stopped early ({reason or 'no reason given'})", said)
-        return said
-
-    async def _cancel(self) -> None:
-        """A moment to stop its tools, which may be in process groups of their own."""
-        assert self._connection
-        with suppress(TimeoutError, ConnectionError):
-            async with asyncio.timeout(1):
-                await self._connection.send_notification("session/cancel", {"sessionId": self._job.state.session_id})
-                await asyncio.sleep(0.3)
-
-    async def _ask_off_the_clock(self, question: str) -> str:
-        """The time that a person takes is not the agent's."""
-        assert self._ask
-        clock = self._clock
-        now = asyncio.get_running_loop().time
-        if clock and not clock.expired() and (deadline := clock.when()):
-            self._seconds_left = deadline - now()
-            clock.reschedule(None)
-        self._questions += 1
-        try:
-            return await self._ask(question)
-        finally:
-            self._questions -= 1
-            if clock and clock is self._clock and not self._questions and not clock.expired():
-                clock.reschedule(now() + self._seconds_left)
-
-    async def _send(self, method: str, message: Message) -> Message:
-        assert self._connection
-        reply = await self._connection.send_request(method, message)
-        return reply if isinstance(reply, dict) else {}
-
-    async def _start(self) -> None:
-        try:
-            env = self._job.variables | _agent_environment(self._job)
-            spawning = self._children.spawn(self._agent.command(), self._job.folder, env=env)
-            process = self._process = await self._stack.enter_async_context(spawning)
-        except OSError as error:
-            raise RunError(f"`{self._agent.words[0]}` could not be started ({error.strerror}); check it") from None
-        assert process.stdin and process.stdout
-        self._stderr = worktrees.OutputTail(process.stderr)
-        connection = self._connection = Connection(self._client.handle, process.stdin, process.stdout)
-        self._stack.push_async_callback(connection.close)
-
-        async def hang_up_on_exit() -> None:
-            await worktrees.wait_for_exit(process)
-            await asyncio.sleep(0.5)  # for its last words; a child that it left behind may hold the pipe open
-            await connection.close()
-
-        self._stack.callback(asyncio.create_task(hang_up_on_exit()).cancel)
-
-    async def _open(self) -> None:
-        job = self._job
-        await self._start()
-        about = await self._initialize()
-        job.state.agent = self._client.agent = text_at(object_at(about, "agentInfo"), "name") or self._agent.name
-        await self._authenticate(about)
-        can_load = bool(object_at(about, "agentCapabilities").get("loadSession"))
-        session = await self._session(can_load=can_load)
-        mode = job.run.options.mode
-        for warning in await _choose_mode_and_model(self._send, job.state.session_id, session, mode, self._agent.model):
-            job.run.warn(warning)
-        self._is_open = True
-
-    async def _initialize(self) -> Message:
-        """What the agent says about itself."""
-        greeting = {
-            "protocolVersion": PROTOCOL_VERSION,
-            "clientCapabilities": {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False},
-            "clientInfo": {"name": "memory-bank", "version": places.version()},
-        }
-        about = await self._send("initialize", greeting)
-        version = about.get("protocolVersion", PROTOCOL_VERSION)
-        if version != PROTOCOL_VERSION:
-            raise RunError(f"the agent speaks ACP {str(version)[:20]}, not {PROTOCOL_VERSION}; use a release that does")
-        return about
-
-    async def _authenticate(self, about: Message) -> None:
-        offered = [text_at(method, "id") for method in objects_at(about, "authMethods")]
-        self._login_dialect = dialects.for_login(offered)
-        if not self._login_dialect.login_method:
-            return
-        try:
-            await self._send("authenticate", {"methodId": self._login_dialect.login_method})
-        except RequestError as error:
-            raise RequestError(_LOGIN_REQUIRED, str(error)) from None
-
-    async def _session(self, *, can_load: bool) -> Message:
-        """Load the stage's earlier session, or else start one."""
-        job = self._job
-        state = job.state
-        request = {"cwd": job.folder, "mcpServers": [_mcp_server(job)]}
-        if state.session_id and can_load:
-            try:
-                return await self._send("session/load", {"sessionId": state.session_id, **request})
-            except RequestError as error:
-                job.run.warn(f"{job.label}: its session could not be loaded ({error}), so a new one starts")
-        session = await self._send("session/new", request)
-        if not text_at(session, "sessionId"):
-            raise RequestError(0, "its answer to session/new has no sessionId")
-        state.session_id = session["sessionId"]
-        job.run.save()
-        return session
-
-    async def _failure(self, error: Exception) -> Exception:
-        """End the agent, and say what went wrong."""
-        was_open = self._is_open
-        code = None
-        if isinstance(error, ConnectionError):
-            code = await self._exit_code()
-        await self.close()
-        output = await self._stderr.text() if self._stderr else ""
-        advice = self._agent.login_advice(self._login_dialect)
-
-        if isinstance(error, RequestError):
-            detail = text.one_line(f"{error} {text_at(error.data, 'details', 'message')}", 300)
-            if error.code == _LOGIN_REQUIRED or (not was_open and dialects.says_logged_out(detail)):
-                return RunError(f"the agent is not logged in ({write_back.clean(self._job, detail)}); {advice}")
-            return TurnError(f"the agent answered with an error ({detail})", output)
-        if not was_open and dialects.says_logged_out(output):
-            return RunError(f"the agent is not logged in; {advice}")
-        if isinstance(error, TimeoutError):
-            if was_open:
-                seconds = self._job.run.options.timeout
-                problem = f"the agent timed out after {seconds:g} s; raise --timeout if it needs more"
-            else:
-                problem = f"the agent opened no session in time; check that its command speaks ACP, or {advice}"
-            return TurnError(problem, output, is_final=True)
-        if code is None:
-            return TurnError("the agent hung up", output)
-        return TurnError(f"the agent exited with code {code}", output)
-
-    async def _exit_code(self) -> int | None:
-        """None unless the agent exits within a second."""
-        if self._process:
-            with suppress(TimeoutError):
-                return await asyncio.wait_for(worktrees.wait_for_exit(self._process), 1)
-        return None
-
-    async def close(self) -> None:
-        self._is_open = False
-        self._is_briefed = False
-        await self._stack.aclose()
-
-
-def _agent_environment(job: Job) -> dict[str, str]:
-    """Every stage shares the user's bank, not the copy that its worktree may hold."""
-    return {"MB_PATH": job.run.bank.path, "PWD": job.folder, **_QUIET_HOOKS}
-
-
-def _mcp_server(job: Job) -> Message:
-    """How the agent is to start our MCP server."""
-    passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
-    passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
-    return {
-        "name": acp_client.MCP_SERVER_NAME,
-        "command": sys.executable,
-        "args": ["-P", "-c", _LAUNCHER, os.path.dirname(places.PACKAGE), "mcp", "--project", job.folder],
-        "env": [{"name": name, "value": value} for name, value in passed.items()],
-    }
 
 
 _Send = Callable[[str, Message], Awaitable[Message]]
@@ -312,8 +56,291 @@ class _Offer(NamedTuple):
         return f"using {self.current or 'its default'}"
 
 
+class HeadlessExecutor:
+    """The executor that starts an agent for each stage."""
+
+    def __init__(self, agent: Agent, ask: Ask | None) -> None:
+        self._agent = agent
+        self._ask = ask
+        self._starts = _StartQueue()
+
+    def worktrees_dir(self, bank: Bank) -> str:
+        return worktrees.external_worktrees_dir(bank)
+
+    @asynccontextmanager
+    async def open_worker(self, job: Job, children: worktrees.ChildProcesses) -> AsyncIterator[Worker]:
+        session = _Session(job, self._agent, children, self._ask, self._starts)
+        try:
+            yield session
+        finally:
+            await session.close()
+
+
+class _StartQueue:
+    """Starts agents one by one until one has opened a session, since a program's first run may set up shared files."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+        self._has_opened = False
+
+    @asynccontextmanager
+    async def wait_for_turn(self) -> AsyncIterator[None]:
+        async with self._lock:
+            if not self._has_opened:
+                yield
+                self._has_opened = True
+                return
+        yield
+
+
+class _Session:
+    """One stage's agent. It uses the SDK's plain connection, since the typed one refuses a dialect's own methods."""
+
+    def __init__(
+        self, job: Job, agent: Agent, children: worktrees.ChildProcesses, ask: Ask | None, starts: _StartQueue
+    ) -> None:
+        self._starts = starts
+        self._job = job
+        self._agent = agent
+        self._children = children
+        self._ask = ask
+        self._client = Client(job, self._ask_without_timeout if ask else None)
+        self._stack = AsyncExitStack()
+        self._connection: Connection | None = None
+        self._process: asyncio.subprocess.Process | None = None
+        self._stderr: worktrees.OutputTail | None = None
+        self._timeout: asyncio.Timeout | None = None
+        self._questions = 0  # those that wait for the user
+        self._seconds_left = 0.0
+        self._is_open = False
+        self._is_briefed = False
+        self._login_dialect = dialects.PLAIN
+
+    async def take_turn(self) -> str:
+        timeout = self._job.run.options.timeout
+        self._job.state.is_dispatched = False  # if a chat began this stage, we take it over
+        self._job.set_status("working")
+        try:
+            if not self._is_open:
+                start_timeout = min(max(timeout, _MIN_START_SECONDS), _MAX_START_SECONDS)
+                async with self._starts.wait_for_turn(), asyncio.timeout(start_timeout):
+                    await self._open()
+            return await self._prompt(timeout)
+        except (TimeoutError, ConnectionError, RequestError) as error:
+            raise await self._failure(error) from None
+
+    async def _prompt(self, timeout: float) -> str:
+        job = self._job
+        if self._is_briefed:
+            prompt = await asyncio.to_thread(dispatch.follow_up_prompt, job)
+        else:
+            prompt = await asyncio.to_thread(dispatch.opening_prompt, job)
+        write_back.record_request(job)
+        self._client.begin_turn()
+        try:
+            async with asyncio.timeout(timeout) as self._timeout:
+                request = {"sessionId": job.state.session_id, "prompt": [{"type": "text", "text": prompt}]}
+                reason = text_at(await self._send("session/prompt", request), "stopReason")
+        except (TimeoutError, asyncio.CancelledError):
+            await self._cancel()
+            raise
+        finally:
+            self._timeout = None
+            said = self._client.end_turn()
+        self._is_briefed = True
+        if reason != "end_turn":
+            raise TurnError(f"the agent stopped early ({reason or 'no reason given'})", said)
+        return said
+
+    async def _cancel(self) -> None:
+        """Ask the agent to stop, and give it a moment to end its tools, which may be in process groups of their own."""
+        assert self._connection
+        with suppress(TimeoutError, ConnectionError):
+            async with asyncio.timeout(1):
+                await self._connection.send_notification("session/cancel", {"sessionId": self._job.state.session_id})
+                await asyncio.sleep(0.3)
+
+    async def _ask_without_timeout(self, question: str) -> str:
+        """Ask the user, with the turn's timeout paused until every open question is answered."""
+        assert self._ask
+        timeout = self._timeout
+        now = asyncio.get_running_loop().time
+        if timeout and not timeout.expired() and (deadline := timeout.when()):
+            self._seconds_left = deadline - now()
+            timeout.reschedule(None)
+        self._questions += 1
+        try:
+            return await self._ask(question)
+        finally:
+            self._questions -= 1
+            if timeout and timeout is self._timeout and not self._questions and not timeout.expired():
+                timeout.reschedule(now() + self._seconds_left)
+
+    async def _send(self, method: str, message: Message) -> Message:
+        assert self._connection
+        reply = await self._connection.send_request(method, message)
+        return reply if isinstance(reply, dict) else {}
+
+    async def _start(self) -> None:
+        try:
+            env = self._job.variables | _agent_environment(self._job)
+            spawning = self._children.spawn(self._agent.command(), self._job.folder, env=env)
+            process = self._process = await self._stack.enter_async_context(spawning)
+        except OSError as error:
+            raise RunError(f"`{self._agent.words[0]}` could not be started ({error.strerror}); check it") from None
+        assert process.stdin and process.stdout
+        self._stderr = worktrees.OutputTail(process.stderr)
+        connection = self._connection = Connection(self._client.handle, process.stdin, process.stdout)
+        self._stack.push_async_callback(connection.close)
+
+        async def hang_up_on_exit() -> None:
+            await worktrees.wait_for_exit(process)
+            await asyncio.sleep(0.5)  # for its last words; a child that it left behind may hold the pipe open
+            await connection.close()
+
+        self._stack.callback(asyncio.create_task(hang_up_on_exit()).cancel)
+
+    async def _open(self) -> None:
+        """Start the agent, log in, open the stage's session, and choose its mode and model."""
+        job = self._job
+        await self._start()
+        about = await self._initialize()
+        job.state.agent = self._client.agent = text_at(object_at(about, "agentInfo"), "name") or self._agent.name
+        await self._authenticate(about)
+        can_load = bool(object_at(about, "agentCapabilities").get("loadSession"))
+        session = await self._load_or_start_session(can_load=can_load)
+        mode = job.run.options.mode
+        for warning in await _choose_mode_and_model(self._send, job.state.session_id, session, mode, self._agent.model):
+            job.run.warn(warning)
+        self._is_open = True
+
+    async def _initialize(self) -> Message:
+        """Greet the agent, and return what it says about itself."""
+        greeting = {
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientCapabilities": {"fs": {"readTextFile": False, "writeTextFile": False}, "terminal": False},
+            "clientInfo": {"name": "memory-bank", "version": places.version()},
+        }
+        about = await self._send("initialize", greeting)
+        version = about.get("protocolVersion", PROTOCOL_VERSION)
+        if version != PROTOCOL_VERSION:
+            raise RunError(f"the agent speaks ACP {str(version)[:20]}, not {PROTOCOL_VERSION}; use a release that does")
+        return about
+
+    async def _authenticate(self, about: Message) -> None:
+        offered = [text_at(method, "id") for method in objects_at(about, "authMethods")]
+        self._login_dialect = dialects.for_login(offered)
+        if not self._login_dialect.login_method:
+            return
+        try:
+            await self._send("authenticate", {"methodId": self._login_dialect.login_method})
+        except RequestError as error:
+            raise RequestError(_LOGIN_REQUIRED, str(error)) from None
+
+    async def _load_or_start_session(self, *, can_load: bool) -> Message:
+        """Load the stage's earlier session, or else start one."""
+        job = self._job
+        state = job.state
+        request = {"cwd": job.folder, "mcpServers": [_mcp_server(job)]}
+        if state.session_id and can_load:
+            try:
+                return await self._send("session/load", {"sessionId": state.session_id, **request})
+            except RequestError as error:
+                job.run.warn(f"{job.label}: its session could not be loaded ({error}), so a new one starts")
+        session = await self._send("session/new", request)
+        if not text_at(session, "sessionId"):
+            raise RequestError(0, "its answer to session/new has no sessionId")
+        state.session_id = session["sessionId"]
+        job.run.save()
+        return session
+
+    async def _failure(self, error: Exception) -> Exception:
+        """End the agent, and return the error that says what went wrong."""
+        was_open = self._is_open
+        code = None
+        if isinstance(error, ConnectionError):
+            code = await self._exit_code()
+        await self.close()
+        output = await self._stderr.text() if self._stderr else ""
+        advice = self._agent.login_advice(self._login_dialect)
+
+        if isinstance(error, RequestError):
+            detail = text.one_line(f"{error} {text_at(error.data, 'details', 'message')}", 300)
+            if error.code == _LOGIN_REQUIRED or (not was_open and dialects.says_logged_out(detail)):
+                return RunError(f"the agent is not logged in ({write_back.clean(self._job, detail)}); {advice}")
+            return TurnError(f"the agent answered with an error ({detail})", output)
+        if not was_open and dialects.says_logged_out(output):
+            return RunError(f"the agent is not logged in; {advice}")
+        if isinstance(error, TimeoutError):
+            if was_open:
+                seconds = self._job.run.options.timeout
+                problem = f"the agent timed out after {seconds:g} s; raise --timeout if it needs more"
+            else:
+                problem = f"the agent opened no session in time; check that its command speaks ACP, or {advice}"
+            return TurnError(problem, output, is_final=True)
+        if code is None:
+            return TurnError("the agent hung up", output)
+        return TurnError(f"the agent exited with code {code}", output)
+
+    async def _exit_code(self) -> int | None:
+        """Return the agent's exit code, or None unless it exits within a second."""
+        if self._process:
+            with suppress(TimeoutError):
+                return await asyncio.wait_for(worktrees.wait_for_exit(self._process), 1)
+        return None
+
+    async def close(self) -> None:
+        self._is_open = False
+        self._is_briefed = False
+        await self._stack.aclose()
+
+
+def _agent_environment(job: Job) -> dict[str, str]:
+    """Return the variables that make the agent use the user's bank, not the copy that its worktree may hold."""
+    return {"MB_PATH": job.run.bank.path, "PWD": job.folder, **_QUIET_HOOKS}
+
+
+def _mcp_server(job: Job) -> Message:
+    """Return the entry that tells the agent how to start our MCP server."""
+    passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
+    passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
+    return {
+        "name": acp_client.MCP_SERVER_NAME,
+        "command": sys.executable,
+        "args": ["-P", "-c", _LAUNCHER, os.path.dirname(places.PACKAGE), "mcp", "--project", job.folder],
+        "env": [{"name": name, "value": value} for name, value in passed.items()],
+    }
+
+
+async def _choose_mode_and_model(send: _Send, session_id: str, session: Message, mode: Mode, model: str) -> list[str]:
+    """Set the session's mode and model, and return a warning for each choice that could not be made."""
+    warnings = []
+    modes = _read_offer(session, "mode")
+    if modes.names or mode != "agent":  # an agent with no modes is always in agent mode
+        warnings.append(await _choose(send, session_id, modes, _MODE_NAMES[mode]))
+    if model:
+        warnings.append(await _choose(send, session_id, _read_offer(session, "model"), (model,)))
+    return [warning for warning in warnings if warning]
+
+
+async def _choose(send: _Send, session_id: str, offer: _Offer, wanted: tuple[str, ...]) -> str:
+    """Choose the first of these names that is on offer. Return a warning, or ""."""
+    values = (_offered_value(offer, name) for name in wanted)
+    value = next(filter(None, values), "")
+    if not value:
+        missing = f"the agent does not offer the {offer.subject} {wanted[0]}"
+        if offer.names:
+            missing += f" (it offers {', '.join(list(offer.names)[:12])})"
+        return f"{missing}; {offer.fallback}"
+    try:
+        await send(offer.method, {"sessionId": session_id, **offer.fixed, offer.key: value})
+    except RequestError as error:
+        return f"the agent refused the {offer.subject} {value} ({error}); {offer.fallback}"
+    return ""
+
+
 def _read_offer(session: Message, subject: _Subject) -> _Offer:
-    """Config options are the present way; `modes` and `models` came before them."""
+    """Return a session's modes or models, from its config options or else from the older `modes` and `models`."""
     for option in objects_at(session, "configOptions"):
         if subject in (text_at(option, "category"), text_at(option, "id")):
             return _read_config_offer(option, subject)
@@ -344,7 +371,7 @@ def _read_config_offer(option: Message, subject: _Subject) -> _Offer:
 
 
 def _offered_value(offer: _Offer, wanted: str) -> str:
-    """The value to send verbatim. It may carry parameters, as in `gpt-5[effort=high]`."""
+    """Return the offered value that a name stands for, or "". It may carry parameters, as in `gpt-5[effort=high]`."""
     if wanted in offer.names:
         return wanted
     for value, name in offer.names.items():
@@ -352,30 +379,3 @@ def _offered_value(offer: _Offer, wanted: str) -> str:
         if wanted.lower() in map(str.lower, spellings):
             return value
     return ""
-
-
-async def _choose(send: _Send, session_id: str, offer: _Offer, wanted: tuple[str, ...]) -> str:
-    """Choose the first of these names that is on offer. Returns a warning, or nothing."""
-    values = (_offered_value(offer, name) for name in wanted)
-    value = next(filter(None, values), "")
-    if not value:
-        missing = f"the agent does not offer the {offer.subject} {wanted[0]}"
-        if offer.names:
-            missing += f" (it offers {', '.join(list(offer.names)[:12])})"
-        return f"{missing}; {offer.fallback}"
-    try:
-        await send(offer.method, {"sessionId": session_id, **offer.fixed, offer.key: value})
-    except RequestError as error:
-        return f"the agent refused the {offer.subject} {value} ({error}); {offer.fallback}"
-    return ""
-
-
-async def _choose_mode_and_model(send: _Send, session_id: str, session: Message, mode: Mode, model: str) -> list[str]:
-    """Returns a warning for each choice that could not be made."""
-    warnings = []
-    modes = _read_offer(session, "mode")
-    if modes.names or mode != "agent":  # an agent with no modes is always in agent mode
-        warnings.append(await _choose(send, session_id, modes, _MODE_NAMES[mode]))
-    if model:
-        warnings.append(await _choose(send, session_id, _read_offer(session, "model"), (model,)))
-    return [warning for warning in warnings if warning]

@@ -21,8 +21,6 @@ from memory_bank.run.model import Job, Pause, Run, TurnError, Worker
 from memory_bank.run.worktrees import TMP_FOLDER, ChildProcesses, tmp_dir
 from memory_bank.text import frame
 
-# Doubt leaves a box open: a missing tick costs the user a glance, and a false one hides work.
-
 _BOXES_LABEL = "Open boxes"
 
 # Open boxes: 2, 3    **Open boxes:** none
@@ -30,8 +28,204 @@ _OPEN_BOXES_LINE = re.compile(rf"(?im)(?:^|(?<=[.!] ))[ \t>*_`#-]{{0,8}}{_BOXES_
 _NO_BOXES = re.compile(r"(?i)\W*(none|nothing|n/a|\[\])\W*(?:$|[-–—(,.;] ?all\b)")
 
 
+SUMMARIES_BYTES = 4000
+_MAX_SUMMARIES = 12
+_SUMMARIES_LEAD = "What the agents of the stages that yours builds on reported. The worktree shows what is so."
+
+
+_MAX_MEMORIES = 3
+_MEMORY_BYTES = 1500
+_OUTPUT_BYTES = 3000
+_ASK_FOR_SUMMARY = "End with two or three sentences on what you did. Stages that build on yours are given them."
+_ASK_FOR_OPEN_BOXES = (
+    f"Make your last line `{_BOXES_LABEL}: none`, "
+    f"or else the numbers of all that are not, as in `{_BOXES_LABEL}: 2, 3`."
+)
+
+
+MAX_ARTIFACT_BYTES = 1024 * 1024
+_ARTIFACT_EXAMPLE = '{"status": "done", "summary": "what you did", "open_boxes": [], "decisions": [], "lessons": []}'
+_ASK_FOR_OPEN_BOXES_IN_JSON = (
+    'Set "open_boxes" in your JSON: [] if all are, or else the numbers of all that are not, as in [2, 3].'
+)
+
+
+class Artifact(BaseModel):
+    """The JSON file in which a chat's subagent reports on its stage."""
+
+    status: Literal["done", "failed"]
+    summary: str = Field(pattern=r"\S")
+    open_boxes: list[int | str] | None = None
+    decisions: list[str] = Field(default=[], max_length=20)
+    lessons: list[str] = Field(default=[], max_length=20)
+
+
+def opening_prompt(
+    job: Job, *, ask_for_summary: str = _ASK_FOR_SUMMARY, ask_for_boxes: str = _ASK_FOR_OPEN_BOXES
+) -> str:
+    """Return an agent's first prompt: the memory, the plan's introduction and, last, its own stage alone."""
+    names = _other_stage_names(job)
+    parts = [
+        _brief_section(job, names),
+        _memories_section(job, names),
+        dependencies_section(job),
+        _rules_section(job, ask_for_summary),
+        frame.safe(job.run.plan.introduction),
+        _last_attempt_section(job),
+        _boxes_section(job, ask_for_boxes),
+        _stage_section(job),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def follow_up_prompt(job: Job) -> str:
+    """Return the prompt for a further try by an agent that has had the opening prompt."""
+    return "\n\n".join(
+        filter(None, [_last_attempt_section(job), _boxes_section(job, _ASK_FOR_OPEN_BOXES), _stage_section(job)])
+    )
+
+
+def dependencies_section(job: Job) -> str:
+    """Return what the agents of the stages that this one builds on reported, framed as data."""
+    summaries = [summary for summary in map(_summary_line, _dependencies(job)) if summary]
+    if not summaries:
+        return ""
+    ending = ""
+    if len(summaries) > _MAX_SUMMARIES:
+        ending = f"\n({text.count(len(summaries) - _MAX_SUMMARIES, 'more stage')} left out)"
+    room = frame.room(_SUMMARIES_LEAD, SUMMARIES_BYTES) - text.size(ending)
+    return frame.wrap(
+        _SUMMARIES_LEAD, "\n".join(_clip_to_fit(summaries[:_MAX_SUMMARIES], room)) + ending, SUMMARIES_BYTES
+    )
+
+
+def _dependencies(job: Job) -> list[Job]:
+    """Return the stages that this one builds on, directly or not, nearest first."""
+    unseen = {other.stage.id: other for other in job.run.jobs}
+    found = [job]
+    for each in found:
+        found += [unseen.pop(number) for number in each.stage.after if number in unseen]
+    return found[1:]
+
+
+def _summary_line(job: Job) -> str:
+    """Return what a stage's agent reported, in one line. Open boxes come first, where no cut reaches them."""
+    state = job.state
+    parts = []
+    if state.status == "partial":
+        parts.append(f"NOT DONE: {text.one_line('; '.join(state.open_boxes), 600)}.")
+    if state.first_summary not in ("", state.summary):
+        parts.append(f"{text.one_line(_without_open_boxes_line(state.first_summary), 800)} Later:")
+    parts.append(_without_open_boxes_line(state.summary))
+    summary = text.one_line(" ".join(parts), SUMMARIES_BYTES)
+    if not summary:
+        return ""
+    return frame.safe(f"- Stage {job.stage.id}: {summary}")
+
+
+def _clip_to_fit(summaries: list[str], room: int) -> list[str]:
+    """Clip the summaries to `room` bytes in all. Each gets an equal share, and short ones pass on what they leave."""
+    fitted = {}
+    for taken, summary in enumerate(sorted(summaries, key=text.size)):
+        fitted[summary] = text.clip(summary, room // (len(summaries) - taken) - 1)
+        room -= text.size(fitted[summary]) + 1
+    return [fitted[summary] for summary in summaries]
+
+
+def _other_stage_names(job: Job) -> list[str]:
+    """Return the strings by which records, the log and the checklist name the plan's other stages."""
+    names = []
+    for other in job.run.jobs:
+        if other is job:
+            continue
+        if other.stage.title:
+            names.append(other.stage.name[:60])
+        names.append(other.state.chat_id[:8])
+        names.append(f"- {other.stage.title}\n")
+    return names
+
+
+def _mentions_any(line: str, names: list[str]) -> bool:
+    return any(name in f"{line}\n" for name in names)
+
+
+def _brief_section(job: Job, names: list[str]) -> str:
+    """Return the brief without its lines on other stages. The user's instructions, before the frame, all stay."""
+    lead, opening, rest = compose.compose(
+        job.run.bank, warnings=policy.broken_lines(job.run.bank), with_files=True, is_scripted=True
+    ).partition(frame.OPEN)
+    return lead + opening + "\n".join(line for line in rest.split("\n") if not _mentions_any(line, names))
+
+
+def _memories_section(job: Job, names: list[str]) -> str:
+    """Return the best search hits for the stage's text, leaving out plans and this run's own records."""
+    body = job.stage.text.partition("\n")[2]
+    query = text.one_line(f"{job.stage.title} {body}", 600) or job.run.plan.title
+    unwanted = [*names, job.state.chat_id]
+    lines = []
+    for hit in recall.recall(job.run.bank, query, limit=20):
+        if hit.kind == "plan" or _mentions_any(f"{hit.session_id} {hit.path} {hit.title} {hit.snippet}", unwanted):
+            continue
+        line = f"- {hit.title} ({hit.path}): {text.one_line(hit.snippet, 320)}"
+        if hit.warning:
+            line += f" [{hit.warning}]"
+        lines.append(line)
+    if not lines:
+        return ""
+    return frame.wrap("Memories that may bear on this stage.", "\n".join(lines[:_MAX_MEMORIES]), _MEMORY_BYTES)
+
+
+def _rules_section(job: Job, ask_for_summary: str) -> str:
+    lines = [f"Work only in {job.folder}, a git worktree that holds the work which this stage builds on."]
+    if job.run.options.is_read_only:
+        lines.append("Change nothing. Study the stage, and answer with how you would carry it out.")
+    else:
+        lines.append("Do not commit, merge or switch branches, and leave the plan's file alone: the run does that.")
+        if job.stage.verify:
+            lines.append("The stage is done only when its Verify command passes there, and those of merged stages.")
+    lines += job.run.options.limits.describe()
+    lines.append(ask_for_summary)
+    rules = "\n".join(f"- {line}" for line in lines)
+    return f"You have one stage of the plan below. Other agents have the rest, so do only yours.\n{rules}"
+
+
+def _last_attempt_section(job: Job) -> str:
+    state = job.state
+    if state.problem:
+        told = f"The last attempt was not accepted: {frame.safe(state.problem)}. Its work is still there; fix it."
+        if state.output:
+            told += "\n" + frame.wrap("Its output.", state.output, _OUTPUT_BYTES)
+        return told
+    if state.session_id or state.first_summary:
+        return "Some of this stage may be done already. Look at the worktree, and carry on."
+    return ""
+
+
+def _boxes_section(job: Job, ask_for_boxes: str) -> str:
+    if not job.boxes or job.run.options.is_read_only:
+        return ""
+    rows = [f"{number}. {text.one_line(frame.safe(box), 120)}" for number, box in enumerate(job.boxes, 1)]
+    lead = f"The run ticks your stage's boxes on your word, so say truly whether each is wholly done. {ask_for_boxes}"
+    return "\n".join([lead, *rows])
+
+
+def _stage_section(job: Job) -> str:
+    return f"Your stage:\n\n{frame.safe(job.stage.text)}"
+
+
+def boxes_left_open(boxes: Sequence[str], said: str) -> list[str]:
+    """Return the boxes that the agent's last "Open boxes" line lists, or all of them if it wrote none.
+
+    Doubt leaves a box open: a missing tick costs the user a glance, and a false one hides work.
+    """
+    declared = _OPEN_BOXES_LINE.findall(said)
+    if not declared:
+        return list(boxes)
+    return [boxes[index] for index in sorted(_listed_boxes(boxes, declared[-1].strip()))]
+
+
 def open_boxes_line(given: Sequence[int | str], boxes: Sequence[str]) -> str:
-    """Return the line that says the same as a list of numbers, or of boxes' words."""
+    """Return the "Open boxes" line for a list of boxes, given by number or by their words."""
     indexes: set[int] = set()
     for each in given:
         indexes |= _listed_boxes(boxes, str(each))
@@ -40,14 +234,6 @@ def open_boxes_line(given: Sequence[int | str], boxes: Sequence[str]) -> str:
 
 def _without_open_boxes_line(said: str) -> str:
     return _OPEN_BOXES_LINE.sub("", said).strip()
-
-
-def boxes_left_open(boxes: Sequence[str], said: str) -> list[str]:
-    """Return the boxes that the agent's last declaration lists, or all of them if it made none."""
-    declared = _OPEN_BOXES_LINE.findall(said)
-    if not declared:
-        return list(boxes)
-    return [boxes[index] for index in sorted(_listed_boxes(boxes, declared[-1].strip()))]
 
 
 def _listed_boxes(boxes: Sequence[str], value: str) -> set[int]:
@@ -72,199 +258,22 @@ def _parse_ranges(content: str) -> set[int]:
     return found
 
 
-SUMMARIES_BYTES = 4000
-_MAX_SUMMARIES = 12
-_SUMMARIES_LEAD = "What the agents of the stages that yours builds on reported. The worktree shows what is so."
-
-
-def dependencies_section(job: Job) -> str:
-    accounts = [account for account in map(_summary_line, _dependencies(job)) if account]
-    if not accounts:
-        return ""
-    ending = ""
-    if len(accounts) > _MAX_SUMMARIES:
-        ending = f"\n({text.count(len(accounts) - _MAX_SUMMARIES, 'more stage')} left out)"
-    room = frame.room(_SUMMARIES_LEAD, SUMMARIES_BYTES) - text.size(ending)
-    return frame.wrap(
-        _SUMMARIES_LEAD, "\n".join(_clip_to_fit(accounts[:_MAX_SUMMARIES], room)) + ending, SUMMARIES_BYTES
-    )
-
-
-def _dependencies(job: Job) -> list[Job]:
-    """Those that it names, then theirs, and so on."""
-    unseen = {other.stage.id: other for other in job.run.jobs}
-    found = [job]
-    for each in found:
-        found += [unseen.pop(number) for number in each.stage.after if number in unseen]
-    return found[1:]
-
-
-def _summary_line(job: Job) -> str:
-    """What is still open comes first, where no cut reaches it."""
-    state = job.state
-    parts = []
-    if state.status == "partial":
-        parts.append(f"NOT DONE: {text.one_line('; '.join(state.open_boxes), 600)}.")
-    if state.first_summary not in ("", state.summary):
-        parts.append(f"{text.one_line(_without_open_boxes_line(state.first_summary), 800)} Later:")
-    parts.append(_without_open_boxes_line(state.summary))
-    account = text.one_line(" ".join(parts), SUMMARIES_BYTES)
-    if not account:
-        return ""
-    return frame.safe(f"- Stage {job.stage.id}: {account}")
-
-
-def _clip_to_fit(accounts: list[str], room: int) -> list[str]:
-    """Each gets an equal share, and what a short one leaves goes to the longer."""
-    fitted = {}
-    for taken, account in enumerate(sorted(accounts, key=text.size)):
-        fitted[account] = text.clip(account, room // (len(accounts) - taken) - 1)
-        room -= text.size(fitted[account]) + 1
-    return [fitted[account] for account in accounts]
-
-
-_MAX_MEMORIES = 3
-_MEMORY_BYTES = 1500
-_OUTPUT_BYTES = 3000
-_ASK_FOR_SUMMARY = "End with two or three sentences on what you did. Stages that build on yours are given them."
-_ASK_FOR_OPEN_BOXES = (
-    f"Make your last line `{_BOXES_LABEL}: none`, "
-    f"or else the numbers of all that are not, as in `{_BOXES_LABEL}: 2, 3`."
-)
-
-
-def opening_prompt(job: Job, *, reporting: str = _ASK_FOR_SUMMARY, declaring: str = _ASK_FOR_OPEN_BOXES) -> str:
-    """For an agent that knows nothing yet."""
-    signs = _other_stage_names(job)
-    parts = [
-        _brief_section(job, signs),
-        _memories_section(job, signs),
-        dependencies_section(job),
-        _rules_section(job, reporting),
-        frame.safe(job.run.plan.introduction),
-        _last_attempt_section(job),
-        _boxes_section(job, declaring),
-        _stage_section(job),
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
-def follow_up_prompt(job: Job) -> str:
-    """For an agent that has had the opening."""
-    return "\n\n".join(
-        filter(None, [_last_attempt_section(job), _boxes_section(job, _ASK_FOR_OPEN_BOXES), _stage_section(job)])
-    )
-
-
-def _other_stage_names(job: Job) -> list[str]:
-    """Text that names another stage: in session records, in the log, and in a checklist that mirrors the plan."""
-    signs = []
-    for other in job.run.jobs:
-        if other is job:
-            continue
-        if other.stage.title:
-            signs.append(other.stage.name[:60])
-        signs.append(other.state.chat_id[:8])
-        signs.append(f"- {other.stage.title}\n")
-    return signs
-
-
-def _mentions_any(line: str, signs: list[str]) -> bool:
-    return any(sign in f"{line}\n" for sign in signs)
-
-
-def _brief_section(job: Job, signs: list[str]) -> str:
-    """The user's own instructions stand before the frame, and stay whatever they name."""
-    lead, opening, rest = compose.compose(
-        job.run.bank, warnings=policy.broken_lines(job.run.bank), with_files=True, is_scripted=True
-    ).partition(frame.OPEN)
-    return lead + opening + "\n".join(line for line in rest.split("\n") if not _mentions_any(line, signs))
-
-
-def _memories_section(job: Job, signs: list[str]) -> str:
-    body = job.stage.text.partition("\n")[2]
-    query = text.one_line(f"{job.stage.title} {body}", 600) or job.run.plan.title
-    unwanted = [*signs, job.state.chat_id]
-    lines = []
-    for hit in recall.recall(job.run.bank, query, limit=20):
-        if hit.kind == "plan" or _mentions_any(f"{hit.session_id} {hit.path} {hit.title} {hit.snippet}", unwanted):
-            continue
-        line = f"- {hit.title} ({hit.path}): {text.one_line(hit.snippet, 320)}"
-        if hit.warning:
-            line += f" [{hit.warning}]"
-        lines.append(line)
-    if not lines:
-        return ""
-    return frame.wrap("Memories that may bear on this stage.", "\n".join(lines[:_MAX_MEMORIES]), _MEMORY_BYTES)
-
-
-def _rules_section(job: Job, reporting: str) -> str:
-    lines = [f"Work only in {job.folder}, a git worktree that holds the work which this stage builds on."]
-    if job.run.options.is_read_only:
-        lines.append("Change nothing. Study the stage, and answer with how you would carry it out.")
-    else:
-        lines.append("Do not commit, merge or switch branches, and leave the plan's file alone: the run does that.")
-        if job.stage.verify:
-            lines.append("The stage is done only when its Verify command passes there, and those of merged stages.")
-    lines += job.run.options.limits.describe()
-    lines.append(reporting)
-    rules = "\n".join(f"- {line}" for line in lines)
-    return f"You have one stage of the plan below. Other agents have the rest, so do only yours.\n{rules}"
-
-
-def _last_attempt_section(job: Job) -> str:
-    state = job.state
-    if state.problem:
-        told = f"The last attempt was not accepted: {frame.safe(state.problem)}. Its work is still there; fix it."
-        if state.output:
-            told += "\n" + frame.wrap("Its output.", state.output, _OUTPUT_BYTES)
-        return told
-    if state.session_id or state.first_summary:
-        return "Some of this stage may be done already. Look at the worktree, and carry on."
-    return ""
-
-
-def _boxes_section(job: Job, declaring: str) -> str:
-    if not job.boxes or job.run.options.is_read_only:
-        return ""
-    rows = [f"{number}. {text.one_line(frame.safe(box), 120)}" for number, box in enumerate(job.boxes, 1)]
-    lead = f"The run ticks your stage's boxes on your word, so say truly whether each is wholly done. {declaring}"
-    return "\n".join([lead, *rows])
-
-
-def _stage_section(job: Job) -> str:
-    return f"Your stage:\n\n{frame.safe(job.stage.text)}"
-
-
-MAX_ARTIFACT_BYTES = 1024 * 1024
-_ARTIFACT_EXAMPLE = '{"status": "done", "summary": "what you did", "open_boxes": [], "decisions": [], "lessons": []}'
-_ASK_FOR_OPEN_BOXES_IN_JSON = (
-    'Set "open_boxes" in your JSON: [] if all are, or else the numbers of all that are not, as in [2, 3].'
-)
-
-
-class Artifact(BaseModel):
-    status: Literal["done", "failed"]
-    summary: str = Field(pattern=r"\S")
-    open_boxes: list[int | str] | None = None
-    decisions: list[str] = Field(default=[], max_length=20)
-    lessons: list[str] = Field(default=[], max_length=20)
-
-
 class InChatExecutor:
+    """The executor for `/mb run`: each call reads the last wave's artifacts and writes the next wave's dispatches."""
+
     def __init__(self) -> None:
         self._ready: list[Job] = []
 
     def worktrees_dir(self, bank: Bank) -> str:
-        """Inside the workspace, where the chat's sandbox lets subagents write."""
+        """Return a folder inside the workspace, where the chat's sandbox lets subagents write."""
         return os.path.join(tmp_dir(bank), "worktrees")
 
     @asynccontextmanager
-    async def engage(self, job: Job, children: ChildProcesses) -> AsyncIterator[Worker]:
+    async def open_worker(self, job: Job, children: ChildProcesses) -> AsyncIterator[Worker]:
         yield _Subagent(job, self._ready)
 
     def write_waves(self, runs: Sequence[Run]) -> list[str]:
-        """A file for each plan that has work to hand out. Spent files are removed."""
+        """Write a dispatch file for each plan that has work to hand out, and return their paths."""
         written = []
         handed = 0
         for run in runs:
@@ -278,11 +287,14 @@ class InChatExecutor:
 
 
 class _Subagent:
+    """The worker that stands for a chat's subagent."""
+
     def __init__(self, job: Job, ready: list[Job]) -> None:
         self._job = job
         self._ready = ready
 
-    async def work(self) -> str:
+    async def take_turn(self) -> str:
+        """Return the summary in the subagent's artifact. If the stage is not yet dispatched, queue it and pause."""
         job = self._job
         if not job.state.is_dispatched:
             self._ready.append(job)
@@ -300,7 +312,7 @@ class _Subagent:
 
 
 def _artifact_notes(job: Job, artifact: Artifact) -> list[tuple[str, str]]:
-    """The kind and the cleaned text of each decision and lesson."""
+    """Return the kind and the cleaned text of each decision and lesson."""
     notes = []
     for kind, items in (("decision", artifact.decisions), ("lesson", artifact.lessons)):
         for item in items:
@@ -310,6 +322,7 @@ def _artifact_notes(job: Job, artifact: Artifact) -> list[tuple[str, str]]:
 
 
 def _remove_used_files(run: Run) -> None:
+    """Remove the dispatch files and artifacts of earlier waves."""
     folder = tmp_dir(run.bank)
     for name in files.names_in(folder):
         if re.fullmatch(rf"wave-{re.escape(run.plan.name)}-\d+-dispatches\.json", name):
@@ -319,7 +332,7 @@ def _remove_used_files(run: Run) -> None:
 
 
 def _artifact_path(job: Job) -> str:
-    """The chat's id is random, so that a clone cannot bring an artifact along."""
+    """Return where the subagent must write its artifact. The name is random, so that a clone cannot bring one."""
     return os.path.join(job.run.bank.file(TMP_FOLDER), f"artifact-{job.state.chat_id}-{job.stage.id}.json")
 
 
@@ -360,12 +373,12 @@ def _write_wave(run: Run, jobs: list[Job]) -> str:
         write_back.record_request(job)
         job.state.is_dispatched = True
         job.state.agent = ""
-        job.become("dispatched")
+        job.set_status("dispatched")
     return path
 
 
 def _dispatch_data(job: Job, wave_id: str) -> dict[str, object]:
-    reporting = (
+    ask_for_summary = (
         f"When you stop, write this JSON to {_artifact_path(job)}, the one file outside the worktree that is yours: "
         f'{_ARTIFACT_EXAMPLE}. The status is "failed" if you could not finish. List only what later work needs to know.'
     )
@@ -377,5 +390,5 @@ def _dispatch_data(job: Job, wave_id: str) -> dict[str, object]:
         "description": text.one_line(write_back.clean(job, job.stage.name), 80),
         "worktree": job.folder,
         "expected_artifact": _artifact_path(job),
-        "prompt": opening_prompt(job, reporting=reporting, declaring=_ASK_FOR_OPEN_BOXES_IN_JSON),
+        "prompt": opening_prompt(job, ask_for_summary=ask_for_summary, ask_for_boxes=_ASK_FOR_OPEN_BOXES_IN_JSON),
     }

@@ -15,10 +15,12 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, approvals, audit, decide, policy, trust, wording
 from memory_bank.run import dispatch, model, worktrees, write_back
-from memory_bank.run import model as states
 from memory_bank.run.model import (
     ANY_CONTENT,
+    FINISHED,
     MERGED,
+    STOPPED,
+    UNDER_WAY,
     Executor,
     Job,
     Options,
@@ -33,9 +35,17 @@ from memory_bank.run.model import (
 from memory_bank.run.worktrees import Change, ChildProcesses, CommandResult, ConflictError, Repository, to_thread
 from memory_bank.text import host_formats
 
-FINISHED = (*MERGED, "answered")
-STOPPED = ("failed", "conflict", "blocked")
-UNDER_WAY = ("preparing", "working", "checking")
+_MAX_NAMED_FILES = 3
+_MAX_AUDITED_FILES = 200
+
+
+class _PolicyFinding(NamedTuple):
+    """A change that the policy denies or asks about."""
+
+    change: Change
+    call: ToolCall
+    decision: Decision
+    is_only_pinned: bool  # only the policy that the run began with says so
 
 
 def open_run(
@@ -46,8 +56,8 @@ def open_run(
     warn: Callable[[str], None],
     on_change: Callable[[Job], None] = lambda job: None,
 ) -> Run:
-    """The run as the plan, the saved state and the branch together show it. Nothing is written."""
-    run = Run(bank, plan, states.load_state(bank, plan), options, warn, on_change)
+    """Return the run as the plan, the saved state and the branch together show it. Nothing is written."""
+    run = Run(bank, plan, model.load_state(bank, plan), options, warn, on_change)
     has_branch = bool(repository and repository.commit_of(plan.branch))
     for warning in plan.warnings:
         warn(warning)
@@ -63,39 +73,8 @@ def open_run(
     return run
 
 
-def _current_stage_state(repository: Repository | None, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
-    """A stage's saved state, corrected by the branch and by the plan's ticks."""
-    state = run.state.stages.get(planned.id) or StageState()
-    if repository and state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
-        state.status = "partial" if state.open_boxes else "done"
-    if state.worktree:
-        return state
-
-    if planned.is_marked_done:
-        if repository and state.status in MERGED and not has_branch:
-            _warn_of_lost_work(repository, run, planned, state.commit)
-        if state.status not in MERGED or state.title != planned.title:
-            state.summary = state.first_summary = ""  # they tell of other work than what was ticked
-        state.status = "done"
-        state.open_boxes = []
-    elif state.status in MERGED and (state.title != planned.title or not has_branch or not state.commit):
-        return StageState()  # the ticks decide for a renumbered stage, and for one whose branch was deleted
-    elif state.status == "partial":
-        state.open_boxes = [item.text for item in planned.open_items]
-    return state
-
-
-def _warn_of_lost_work(repository: Repository, run: Run, planned: Stage, commit: str) -> None:
-    if commit and not repository.contains("HEAD", commit):
-        branch = run.plan.branch
-        run.warn(
-            f"stage {planned.id} is marked done, but {branch} is gone and HEAD lacks its commit; unless you "
-            f"squashed it, `git branch {branch} {commit[:12]}` brings its work back"
-        )
-
-
 def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -> bool:
-    """False if it was interrupted. The caller has claimed the plans."""
+    """Run every stage that can run, and return False if interrupted. The caller must have claimed the plans."""
     # A chat calls once a wave: a stage that failed in an earlier wave must stay failed until the run is over.
     is_midway = any(job.state.is_dispatched for run in runs for job in run.jobs)
     for run in runs:
@@ -110,21 +89,68 @@ def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -
             _suspend_run(run)
 
 
+def discard(repository: Repository, run: Run) -> list[str]:
+    """Delete the worktrees and branches of unfinished stages, so that they start afresh. Return their numbers."""
+    unfinished = {number: state for number, state in run.state.stages.items() if state.status not in MERGED}
+    for number, state in unfinished.items():
+        if state.worktree:
+            repository.remove_worktree(state.worktree, run.plan.stage_branch(number))
+        del run.state.stages[number]
+    run.state.policy = None
+    run.save()
+    return [number for number, state in unfinished.items() if state.worktree]
+
+
 def mark_waiting(run: Run) -> None:
-    """For a run that no process is carrying out."""
+    """Set the stages that were under way back to waiting, since no process is running them any more."""
     for job in run.jobs:
         if job.state.status in UNDER_WAY:
             job.state.status = "waiting"
 
 
-def _suspend_run(run: Run) -> None:
-    mark_waiting(run)
-    if not any(job.state.worktree and job.state.status in ("waiting", "dispatched") for job in run.jobs):
-        run.state.policy = None  # the run is over
-    run.save()
+def _current_stage_state(repository: Repository | None, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
+    """Return a stage's saved state, corrected by the branch and by the plan's ticks."""
+    state = run.state.stages.get(planned.id) or StageState()
+    if repository and state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
+        state.status = "partial" if state.open_boxes else "done"
+    if state.worktree:
+        return state
+
+    if planned.is_marked_done:
+        if repository and state.status in MERGED and not has_branch:
+            _warn_of_lost_work(repository, run, planned, state.commit)
+        _mark_done(state, planned)
+    elif state.status in MERGED and not _is_same_work(state, planned, has_branch=has_branch):
+        return StageState()  # the ticks decide for a renumbered stage, and for one whose branch was deleted
+    elif state.status == "partial":
+        state.open_boxes = [item.text for item in planned.open_items]
+    return state
+
+
+def _is_same_work(state: StageState, planned: Stage, *, has_branch: bool) -> bool:
+    """Return True if the saved state has this stage's title and a commit, and the run's branch still exists."""
+    return state.title == planned.title and has_branch and bool(state.commit)
+
+
+def _mark_done(state: StageState, planned: Stage) -> None:
+    """Bring the state in line with a plan that marks the stage done."""
+    if state.status not in MERGED or state.title != planned.title:
+        state.summary = state.first_summary = ""  # they describe other work than what was ticked
+    state.status = "done"
+    state.open_boxes = []
+
+
+def _warn_of_lost_work(repository: Repository, run: Run, planned: Stage, commit: str) -> None:
+    if commit and not repository.contains("HEAD", commit):
+        branch = run.plan.branch
+        run.warn(
+            f"stage {planned.id} is marked done, but {branch} is gone and HEAD lacks its commit; unless you "
+            f"squashed it, `git branch {branch} {commit[:12]}` brings its work back"
+        )
 
 
 def _resume_run(repository: Repository, run: Run, *, is_midway: bool) -> None:
+    """Pin the policy, queue the stages that are to be tried, and make sure that the run's branch exists."""
     is_new = not is_midway and not run.state.is_under_way
     run.state.policy = run.state.policy or model.pin_policy(run.bank)
     for job in run.jobs:
@@ -143,7 +169,7 @@ def _resume_run(repository: Repository, run: Run, *, is_midway: bool) -> None:
 
 
 def _complete_write_back(repository: Repository, job: Job) -> None:
-    """An earlier run may have ended between merging a stage and recording that."""
+    """Record a merged stage, in case an earlier run ended between merging it and recording that."""
     if job.state.worktree:
         job.folder = repository.project_in(job.state.worktree)
         _finish_stage(job, repository)
@@ -152,12 +178,13 @@ def _complete_write_back(repository: Repository, job: Job) -> None:
 
 
 def _reopen_stage(job: Job) -> None:
-    """A new run hands a stage's open boxes to a new agent, which starts from the merged work."""
+    """Reset a partial stage, so that a new agent takes its open boxes and starts from the merged work."""
     job.state = StageState(title=job.state.title, first_summary=job.state.first_summary)
     job.run.state.stages[job.stage.id] = job.state
 
 
 def _requeue(state: StageState) -> None:
+    """Set a stage to waiting. One that had stopped gets its retries back."""
     if state.status in STOPPED or state.status == "answered":
         state.attempts = 0
     if state.status == "blocked" or not state.worktree:
@@ -165,9 +192,18 @@ def _requeue(state: StageState) -> None:
     state.status = "waiting"
 
 
+def _suspend_run(run: Run) -> None:
+    """Save the run as this process leaves it, and drop its pinned policy if no stage is left to resume."""
+    mark_waiting(run)
+    if not any(job.state.worktree and job.state.status in ("waiting", "dispatched") for job in run.jobs):
+        run.state.policy = None  # the run is over
+    run.save()
+
+
 async def _schedule(
     repository: Repository, runs: Sequence[Run], children: worktrees.ChildProcesses, executor: Executor
 ) -> bool:
+    """Start each stage once those that it needs have finished, a limited number at a time. Return True at the end."""
     slots = asyncio.Semaphore(runs[0].options.jobs)
 
     async def take(job: Job, before: list["asyncio.Task[Job]"]) -> Job:
@@ -177,11 +213,11 @@ async def _schedule(
         stopped = [other.stage.id for other in needed if other.state.status in STOPPED]
         if stopped:
             job.state.problem = f"it needs stage {', '.join(stopped)}"
-            job.become("blocked")
+            job.set_status("blocked")
         elif all(other.state.status in FINISHED for other in needed):
             async with slots:
                 job.started = time.monotonic()
-                await StageRunner(job, repository, children, executor).carry_out()
+                await _StageRunner(job, repository, children, executor).carry_out()
                 job.ended = time.monotonic()
         return job
 
@@ -195,19 +231,9 @@ async def _schedule(
     return True
 
 
-def discard(repository: Repository, run: Run) -> list[str]:
-    """Delete the worktrees and branches of unfinished stages, so that they start afresh. Returns their numbers."""
-    unfinished = {number: state for number, state in run.state.stages.items() if state.status not in MERGED}
-    for number, state in unfinished.items():
-        if state.worktree:
-            repository.remove_worktree(state.worktree, run.plan.stage_branch(number))
-        del run.state.stages[number]
-    run.state.policy = None
-    run.save()
-    return [number for number, state in unfinished.items() if state.worktree]
+class _StageRunner:
+    """Takes one stage from start to end: worktree, agent, checks, merge."""
 
-
-class StageRunner:
     def __init__(self, job: Job, repository: Repository, children: ChildProcesses, executor: Executor) -> None:
         self.job = job
         self.state = job.state
@@ -217,14 +243,14 @@ class StageRunner:
         self.executor = executor
         self.branch = job.run.plan.branch
         self.message = text.one_line(write_back.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
-        self.is_untouched = False  # made in this call, and no agent has been let loose on it
+        self.is_untouched = False  # the worktree was made in this call, and no agent has worked in it
 
     async def carry_out(self) -> None:
         status: Status = "failed"
         try:
             await self._prepare()
-            async with self.executor.engage(self.job, self.children) as worker:
-                status = await self._attempt(worker)
+            async with self.executor.open_worker(self.job, self.children) as worker:
+                status = await self._work_until_accepted(worker)
         except Pause:
             self.state.status = "waiting"
             self.job.run.save()
@@ -234,19 +260,19 @@ class StageRunner:
                 await to_thread(_remove_worktree, self.job, self.repository)
             raise
         except TurnError as error:
-            self._note(str(error), error.output)
+            self._set_problem(str(error), error.output)
         except ConflictError as error:
             status = "conflict"
-            self._note(errors.explain(error))
+            self._set_problem(errors.explain(error))
         except (MemoryBankError, OSError) as error:
             status = "failed"
-            self._note(errors.explain(error))
+            self._set_problem(errors.explain(error))
         self.state.status = status
         keeps_work = status not in MERGED and not self.is_untouched
         await to_thread(_finish_stage, self.job, self.repository, keeps_work=keeps_work)
-        self.job.become(self.state.status)
+        self.job.set_status(self.state.status)
 
-    def _note(self, problem: str, output: str = "") -> None:
+    def _set_problem(self, problem: str, output: str = "") -> None:
         self.state.problem = text.one_line(write_back.clean(self.job, problem), 600)
         self.state.output = write_back.clean(self.job, output)
 
@@ -264,7 +290,7 @@ class StageRunner:
         if state.is_prepared:
             return
         state.is_prepared = False
-        job.become("preparing")
+        job.set_status("preparing")
         self.is_untouched = not await to_thread(self.repository.commit_of, job.branch)
         if self.is_untouched:
             state.is_submitted = False
@@ -273,6 +299,7 @@ class StageRunner:
         state.is_prepared = True
 
     async def _run_commands(self, name: str, commands: list[str]) -> None:
+        """Run commands in the worktree, and raise TurnError at the first that fails. `name` labels them in errors."""
         for command in commands:
             self.job.activity = command
             result = await self.children.shell(command, self.job.folder, self.options.check_timeout, self.job.variables)
@@ -282,7 +309,7 @@ class StageRunner:
             if not result.passed:
                 raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
 
-    async def _attempt(self, worker: Worker) -> Status:
+    async def _work_until_accepted(self, worker: Worker) -> Status:
         """Have the agent take turns until its work is accepted, or the retries are spent."""
         state = self.state
         while True:
@@ -296,9 +323,9 @@ class StageRunner:
                 await self._merge(commit)
             except TurnError as error:
                 if error.is_final or state.attempts > self.options.retries:
-                    await self._save()
+                    await self._commit_work()
                     raise
-                self._note(str(error), error.output)
+                self._set_problem(str(error), error.output)
                 state.is_submitted = False
             else:
                 state.problem = state.output = ""
@@ -311,7 +338,7 @@ class StageRunner:
         if not self.state.is_dispatched:
             self.state.boxes = [item.text for item in self.job.stage.open_items]
         try:
-            said = await worker.work()
+            said = await worker.take_turn()
         except TurnError:
             self.state.attempts += 1
             raise
@@ -328,7 +355,7 @@ class StageRunner:
             self.state.first_summary = self.state.first_summary or self.state.summary
             self.state.open_boxes = dispatch.boxes_left_open(self.job.boxes, said)
 
-    async def _save(self) -> str:
+    async def _commit_work(self) -> str:
         """Commit the agent's work, unless that would put it on the run's branch unchecked."""
         worktree = self.state.worktree
         if await to_thread(self.repository.is_checked_out, self.branch, worktree):
@@ -336,14 +363,14 @@ class StageRunner:
                 f"its agent switched to {self.branch}, so any commit that it made there is unchecked; "
                 f"review that branch, and run `git switch {self.job.branch}` in the worktree"
             )
-        return await to_thread(self.repository.save, worktree, self.message)
+        return await to_thread(self.repository.commit_work, worktree, self.message)
 
     async def _check(self) -> str:
-        """Commit the work, hold it to the policy and the limits, and run Verify. Returns the commit that has passed."""
+        """Commit the work, check it against the policy and the limits, and run Verify. Return the commit."""
         job = self.job
         worktree = self.state.worktree
-        job.become("checking")
-        commit = await self._save()
+        job.set_status("checking")
+        commit = await self._commit_work()
         changes = await to_thread(self.repository.changes, self.branch, commit)
         paths = [os.path.join(worktree, change.path) for change in changes]
         await to_thread(write_back.record_changes, job, paths)
@@ -361,19 +388,22 @@ class StageRunner:
             raise TurnError(f"it changes what it may not ({'; '.join(objections[:5])})")
 
     async def _merge(self, commit: str) -> None:
+        """Add the stage's work to the run's branch as one commit, one stage at a time."""
         async with self.job.run.merging:
             merged = await to_thread(self.repository.squash, self.branch, commit, self.message)
-            await self._check_together(commit, merged)
+            await self._check_with_merged_stages(commit, merged)
             self.state.commit = merged
             self.job.run.save()
             await to_thread(self.repository.advance, self.branch, merged)
 
-    async def _check_together(self, commit: str, merged: str) -> None:
+    async def _check_with_merged_stages(self, commit: str, merged: str) -> None:
         """Check that the run's branch, with this stage on it, passes the Verify of every stage that it holds."""
         job = self.job
         if not await to_thread(self.repository.contains, commit, self.branch):  # others have landed meanwhile
             setup = job.run.plan.setup
-            await to_thread(self.repository.catch_up, self.state.worktree, self.branch, merged, afresh=bool(setup))
+            await to_thread(
+                self.repository.merge_into_worktree, self.state.worktree, self.branch, merged, afresh=bool(setup)
+            )
             await self._run_commands("Setup", setup)
             await self._run_commands("with other stages' work merged in, Verify", job.stage.verify)
         passed = set(job.stage.verify)
@@ -393,7 +423,10 @@ def _check_entry(result: CommandResult) -> Entry:
 
 
 def _finish_stage(job: Job, repository: Repository, *, keeps_work: bool = False) -> None:
-    """Write back and clear up. If this is cut short for a finished stage, the next run does it again."""
+    """Record the stage's outcome and remove its worktree.
+
+    If that is cut short after a merge, the next run repeats it.
+    """
     if job.state.status in MERGED:
         write_back.tick_boxes(job)
     write_back.record_outcome(job)
@@ -413,22 +446,13 @@ def _remove_worktree(job: Job, repository: Repository) -> None:
         job.state.is_prepared = None
 
 
-# Each change is judged as the write that merging it would make in the user's checkout. So a rule with an absolute path
-# holds, and so do the built-in denials that guard the bank's own files.
-
-_MAX_NAMED_FILES = 3
-_MAX_AUDITED_FILES = 200
-
-
-class _PolicyFinding(NamedTuple):
-    change: Change
-    call: ToolCall
-    decision: Decision
-    is_lifted: bool  # only the policy that the run began with says so
-
-
 async def _enforce_policy(job: Job, repository: Repository, commit: str, changes: list[Change]) -> None:
-    """Raises TurnError unless all of the changes may merge."""
+    """Raise TurnError unless the policy lets all of a stage's changes merge.
+
+    The diff is checked because an agent need not ask before it writes. Each change is judged as the write that merging
+    it would make in the user's checkout. So a rule with an absolute path holds, and so do the built-in denials that
+    guard the bank's own files.
+    """
     findings = await to_thread(_policy_findings, job, repository, commit, changes)
     denied = [finding for finding in findings if finding.decision.mode == "deny"]
     if denied:
@@ -442,7 +466,7 @@ async def _enforce_policy(job: Job, repository: Repository, commit: str, changes
 
 
 def _policy_findings(job: Job, repository: Repository, commit: str, changes: list[Change]) -> list[_PolicyFinding]:
-    """The changes that are denied or asked about, by the policy as it is or as it was when the run began."""
+    """Return the changes that are denied or asked about, by the policy as it is or as it was when the run began."""
     bank = job.run.bank
     current = policy.load(bank, bank.project)
     pinned = job.run.state.policy
@@ -458,17 +482,18 @@ def _policy_findings(job: Job, repository: Repository, commit: str, changes: lis
         if original:
             decision = decide.strictest([now, _decide_for_agent(job, original, call)])
         if decision.mode in ("ask", "deny"):
-            findings.append(_PolicyFinding(change, call, decision, is_lifted=decision.mode != now.mode))
+            findings.append(_PolicyFinding(change, call, decision, is_only_pinned=decision.mode != now.mode))
     return findings
 
 
 def _decide_for_agent(job: Job, rules: policy.Policy, call: ToolCall) -> Decision:
-    """A chat does not say whose it is, so there a rule for any one host holds."""
+    """Judge a call for the stage's agent. A chat's host is unknown, so there the strictest host's rules apply."""
     agents = [job.state.agent] if job.state.agent else places.HOOKED_AGENTS
     return decide.strictest([decide.decide(rules, call, agent=agent) for agent in agents])
 
 
 def _change_as_call(job: Job, repository: Repository, commit: str, change: Change) -> ToolCall:
+    """Return the write or delete that would make this change in the user's checkout."""
     path = os.path.normpath(os.path.join(repository.root, change.path))
     if change.is_removal:
         return ToolCall("delete", paths=(path,))
@@ -485,7 +510,7 @@ def _is_approved(job: Job, change: Change) -> bool:
 
 
 def _denial_error(job: Job, denied: list[_PolicyFinding]) -> TurnError:
-    if all(finding.is_lifted for finding in denied):
+    if all(finding.is_only_pinned for finding in denied):
         problem = (
             f"it changes what the policy denied when the run began ({_describe_findings(denied)}); "
             "if it was you who lifted that, run it again once this run is over"
@@ -496,7 +521,7 @@ def _denial_error(job: Job, denied: list[_PolicyFinding]) -> TurnError:
 
 
 async def _get_approval(job: Job, asked: list[_PolicyFinding]) -> None:
-    """At the terminal if someone is there, and otherwise through `mb approvals`. It holds for this content only."""
+    """Get the user's approval for exactly this content, at the terminal or by `mb approvals`, or raise TurnError."""
     project = job.run.bank.project
     contents = trust.digest(" ".join(finding.change.blob for finding in asked))
     call = ToolCall(

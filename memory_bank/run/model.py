@@ -26,17 +26,63 @@ from memory_bank.hosts import acp
 from memory_bank.run.worktrees import ChildProcesses, worktree_variables
 from memory_bank.text import globs
 
+DEFAULT_AGENT_COMMAND = acp.default_command()
+
+
+Status = Literal[
+    "waiting",
+    "preparing",
+    "working",
+    "dispatched",
+    "checking",
+    "done",
+    "partial",
+    "answered",
+    "failed",
+    "conflict",
+    "blocked",
+]
+MERGED = ("done", "partial")  # a partial stage has boxes that are still open
+FINISHED = (*MERGED, "answered")
+STOPPED = ("failed", "conflict", "blocked")
+UNDER_WAY = ("preparing", "working", "checking")
+ANY_CONTENT = "any"  # in place of a blob: the user allowed the write itself
+_CLAIM_WAIT_SECONDS = 0.2  # `is_plan_claimed` holds the lock for a moment, so a run waits that long for it
+
+
+Mode = Literal["agent", "plan", "ask"]
+
+
+class TurnError(Exception):
+    """The agent did not finish its turn. It is asked again, unless `is_final`."""
+
+    def __init__(self, problem: str, output: str = "", *, is_final: bool = False) -> None:
+        super().__init__(problem)
+        self.output = output
+        self.is_final = is_final
+
+
+class RunError(Exception):
+    """The whole run must stop, as when the agent is not logged in."""
+
+
+class Pause(Exception):
+    """The stage goes on in a later call of `mb run`."""
+
 
 @dataclass(frozen=True)
 class PathLimits:
-    """Patterns are relative to the project, or absolute for what lies outside it."""
+    """The paths that a run may touch. These are checks on requests and diffs, not isolation.
+
+    Patterns are relative to the project, or absolute for what lies outside it.
+    """
 
     allowed: tuple[str, ...] = ()
     readonly: tuple[str, ...] = ()
     blocked: tuple[str, ...] = ()
 
     def objection(self, path: str, project: str, *, is_change: bool) -> str:
-        """Why this path may not be used, or nothing. A link must pass both as it is named and where it leads."""
+        """Return why this path may not be used, or "". A link must pass both by its name and by its target."""
         full = os.path.join(project, path)
         for spelling in dict.fromkeys((os.path.normpath(full), files.real_path(full))):
             if objection := self._objection_to(_project_relative(spelling, project), is_change=is_change):
@@ -55,60 +101,37 @@ class PathLimits:
         return ""
 
     def describe(self) -> list[str]:
+        """Return a line for each kind of limit that is set, for the agent's prompt."""
         labels = {"Change only": self.allowed, "Do not change": self.readonly, "Do not read or change": self.blocked}
         return [f"{label}: {', '.join(patterns)}" for label, patterns in labels.items() if patterns]
 
 
-def parse_patterns(values: Iterable[str], project: str) -> tuple[str, ...]:
-    """The patterns in options that may be repeated or hold commas."""
-    found = []
-    for value in values:
-        for part in value.split(","):
-            if part.strip():
-                found.append(_parse_pattern(part.strip(), project))
-    return tuple(found)
+@dataclass(frozen=True)
+class Options:
+    """The options of `mb run` that apply to every stage."""
 
+    jobs: int = 4
+    retries: int = 2
+    timeout: float = 1800
+    check_timeout: float = 600
+    mode: Mode = "agent"
+    limits: PathLimits = field(default_factory=PathLimits)
 
-def _parse_pattern(given: str, project: str) -> str:
-    """A path in the user's checkout stands for the same path in each worktree."""
-    path = os.path.expanduser(given)
-    if os.path.isabs(path):
-        return _project_relative(files.real_path(path), project)
-    return _project_relative(os.path.normpath(path), project)
-
-
-def _project_relative(path: str, project: str) -> str:
-    if files.is_within(path, project):
-        path = os.path.relpath(path, project)
-    return path.replace(os.sep, "/")
-
-
-def _first_match(name: str, candidates: Iterable[str], *, at_any_depth: bool = False) -> str:
-    """The first pattern that matches the path or a folder above it."""
-    parts = name.split("/")
-    prefixes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-    for pattern in candidates:
-        if pattern == "." and not os.path.isabs(name):
-            return pattern
-        names = prefixes
-        if at_any_depth and "/" not in pattern:
-            names = prefixes + parts
-        if any(globs.matches_path(pattern, each) for each in names):
-            return pattern
-    return ""
-
-
-DEFAULT_AGENT_COMMAND = acp.default_command()
+    @property
+    def is_read_only(self) -> bool:
+        return self.mode != "agent"
 
 
 @dataclass(frozen=True)
 class Agent:
+    """The agent program that a headless run starts, with its arguments and the model to ask for."""
+
     words: tuple[str, ...]
     model: str = ""
 
     @classmethod
     def parse(cls, command: str, *, model: str, sandbox: str | None) -> "Agent":
-        """Raises ValueError for bad usage."""
+        """Build an agent from the options of `mb run`. Raise ValueError for bad usage."""
         words = _split_command(command)
         if not words:
             raise ValueError("it is empty")
@@ -130,24 +153,18 @@ class Agent:
         return acp.for_program(self.name)
 
     def command(self) -> list[str]:
-        """With the program found from here, since it starts in a worktree."""
+        """Return the command with the program's absolute path, since it is started in a worktree."""
         program = shutil.which(os.path.expanduser(self.words[0]))
         if not program:
             raise MemoryBankError(f"`{self.words[0]}` was not found; {self.dialect.install_advice()}")
         return [os.path.abspath(program), *self.words[1:]]
 
     def login_advice(self, offered: acp.Dialect) -> str:
-        """`offered` is the dialect of the agent's login methods. It decides when the program's name is unknown."""
+        """Return how to log in. For an unknown program, go by the dialect of the login methods that it `offered`."""
         dialect = self.dialect
         if dialect is acp.PLAIN:
             dialect = offered
         return dialect.login_advice(self.words[0], self.name)
-
-
-def _split_command(command: str) -> tuple[str, ...]:
-    if os.name == "nt":  # a backslash there is part of a path
-        return tuple(word.strip('"') for word in shlex.split(command, posix=False))
-    return tuple(shlex.split(command))
 
 
 class PinnedFile(BaseModel):
@@ -158,54 +175,20 @@ class PinnedFile(BaseModel):
 
 
 class PinnedPolicy(BaseModel):
+    """The policy as it stood when a run began. It is saved with the run's state, so that no stage can loosen it."""
+
     files: list[PinnedFile] = []
     denials: list[str] = []  # the Write tokens of standing instructions
 
 
-def pin_policy(bank: Bank) -> PinnedPolicy:
-    pinned = PinnedPolicy()
-    for source in policy.load(bank, bank.project).sources:
-        file = PinnedFile(path=source.path, owner=source.owner, text=source.text, is_trusted=source.is_trusted)
-        pinned.files.append(file)
-    pinned.denials = sorted({str(token) for _, token in denials.in_force(bank, []) if token.kind == "Write"})
-    return pinned
-
-
-def restore_policy(bank: Bank, pinned: PinnedPolicy) -> policy.Policy:
-    sources = []
-    for file in pinned.files:
-        source = PolicyFile(file.path, file.owner, file.text)
-        source.is_trusted = file.is_trusted
-        sources.append(source)
-    if pinned.denials:  # the guard reads instructions afresh, so these stand as a file of their own
-        sources.append(PolicyFile(policy.user_file(), "user", json.dumps({"permissions": {"deny": pinned.denials}})))
-    return policy.Policy(bank, bank.project, sources)
-
-
-Status = Literal[
-    "waiting",
-    "preparing",
-    "working",
-    "dispatched",
-    "checking",
-    "done",
-    "partial",
-    "answered",
-    "failed",
-    "conflict",
-    "blocked",
-]
-MERGED = ("done", "partial")  # a partial stage has boxes that are still open
-ANY_CONTENT = "any"
-_CLAIM_WAIT_SECONDS = 0.2  # looking at a claim holds it for a moment, so whoever wants it waits that out
-
-
 class StageState(BaseModel):
+    """What is saved of one stage."""
+
     title: str = ""
     status: Status = "waiting"
     chat_id: str = Field(default_factory=lambda: f"{os.urandom(4).hex()}-stage", pattern=r"^[\w-]+$")
     worktree: str = ""
-    is_prepared: bool | None = None  # None until a worktree is begun
+    is_prepared: bool | None = None  # Setup has passed in the worktree; None while there is no worktree
     attempts: int = 0
     session_id: str = ""  # the agent's own, for loading it again
     is_dispatched: bool = False  # handed to a chat's subagent, whose artifact is yet to be read
@@ -222,6 +205,8 @@ class StageState(BaseModel):
 
 
 class RunState(BaseModel):
+    """What is saved of one plan's run."""
+
     format: Literal[1] = 1
     waves: int = 0
     stages: dict[str, StageState] = {}
@@ -230,76 +215,6 @@ class RunState(BaseModel):
     @property
     def is_under_way(self) -> bool:
         return self.policy is not None
-
-
-def _state_path(bank: Bank, plan: Plan) -> str:
-    return bank.private_file(RUNS_FOLDER, f"{plan.name}.json")
-
-
-def _lock_path(bank: Bank, plan: Plan) -> str:
-    return bank.private_file(RUNS_FOLDER, f"{plan.name}.lock")
-
-
-def saved_plan_names(bank: Bank) -> list[str]:
-    """The names of the plans that have been run."""
-    names = files.names_in(bank.private_file(RUNS_FOLDER))
-    return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
-
-
-def load_state(bank: Bank, plan: Plan) -> RunState:
-    try:
-        return RunState.model_validate_json(files.read_text(_state_path(bank, plan)) or "{}")
-    except ValidationError:
-        raise MemoryBankError(
-            f"{_state_path(bank, plan)} is damaged or from a later release; "
-            "delete it, and the plan's ticks will stand for it"
-        ) from None
-
-
-def save_state(bank: Bank, plan: Plan, state: RunState) -> None:
-    files.write_atomic(_state_path(bank, plan), state.model_dump_json(indent=1), mode=files.PRIVATE_FILE)
-
-
-@contextmanager
-def claim_plan(bank: Bank, plan: Plan) -> Iterator[None]:
-    """One run of a plan at a time."""
-    with bank.locked():  # refuses a bank that may not be written
-        bank.private_dir(RUNS_FOLDER)
-    with ExitStack() as stack:
-        try:
-            stack.enter_context(files.locked(_lock_path(bank, plan), timeout=_CLAIM_WAIT_SECONDS))
-        except MemoryBankError:
-            raise MemoryBankError(f"{plan.name} is already being run; wait for that run, or stop it") from None
-        yield
-
-
-def is_plan_claimed(bank: Bank, plan: Plan) -> bool:
-    """Whether a process is at work on the plan. The system frees the claim of one that was killed."""
-    path = _lock_path(bank, plan)
-    if not os.path.exists(path):
-        return False
-    try:
-        with files.locked(path, timeout=_CLAIM_WAIT_SECONDS):
-            return False
-    except MemoryBankError:
-        return True
-
-
-Mode = Literal["agent", "plan", "ask"]
-
-
-@dataclass(frozen=True)
-class Options:
-    jobs: int = 4
-    retries: int = 2
-    timeout: float = 1800
-    check_timeout: float = 600
-    mode: Mode = "agent"
-    limits: PathLimits = field(default_factory=PathLimits)
-
-    @property
-    def is_read_only(self) -> bool:
-        return self.mode != "agent"
 
 
 @dataclass(eq=False)
@@ -348,7 +263,7 @@ class Job:
 
     @property
     def boxes(self) -> list[str]:
-        """The open boxes as its agent is shown them. The plan may have been edited since."""
+        """Return the open boxes as the agent was shown them. The plan may have been edited since."""
         if self.state.boxes is None:
             return [item.text for item in self.stage.open_items]
         return self.state.boxes
@@ -359,37 +274,147 @@ class Job:
             return 0.0
         return (self.ended or time.monotonic()) - self.started
 
-    def become(self, status: Status) -> None:
+    def set_status(self, status: Status) -> None:
+        """Change the stage's status, save the run and tell the terminal."""
         self.state.status = status
         self.activity = ""
         self.run.save()
         self.run.on_change(self)
 
 
-class TurnError(Exception):
-    """The agent did not finish its turn. It is asked again, unless `is_final`."""
-
-    def __init__(self, problem: str, output: str = "", *, is_final: bool = False) -> None:
-        super().__init__(problem)
-        self.output = output
-        self.is_final = is_final
-
-
-class RunError(Exception):
-    """No stage can get on, as when the agent is not logged in."""
-
-
-class Pause(Exception):
-    """The stage goes on in a later call of `mb run`."""
-
-
 class Worker(Protocol):
-    async def work(self) -> str:
+    """An agent that works on one stage."""
+
+    async def take_turn(self) -> str:
         """Have the agent take one turn at the stage, and return what it said."""
 
 
 class Executor(Protocol):
-    def worktrees_dir(self, bank: Bank) -> str:
-        """The folder for new worktrees."""
+    """A way to get agents: by starting them over ACP, or through a chat's subagents."""
 
-    def engage(self, job: Job, children: ChildProcesses) -> AbstractAsyncContextManager[Worker]: ...
+    def worktrees_dir(self, bank: Bank) -> str:
+        """Return the folder for new worktrees."""
+
+    def open_worker(self, job: Job, children: ChildProcesses) -> AbstractAsyncContextManager[Worker]:
+        """Return a context that gives the stage's worker, and ends it afterwards."""
+
+
+def load_state(bank: Bank, plan: Plan) -> RunState:
+    try:
+        return RunState.model_validate_json(files.read_text(_state_path(bank, plan)) or "{}")
+    except ValidationError:
+        raise MemoryBankError(
+            f"{_state_path(bank, plan)} is damaged or from a later release; "
+            "delete it, and the plan's ticks will stand for it"
+        ) from None
+
+
+def save_state(bank: Bank, plan: Plan, state: RunState) -> None:
+    files.write_atomic(_state_path(bank, plan), state.model_dump_json(indent=1), mode=files.PRIVATE_FILE)
+
+
+def saved_plan_names(bank: Bank) -> list[str]:
+    """Return the names of the plans that have been run."""
+    names = files.names_in(bank.private_file(RUNS_FOLDER))
+    return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
+
+
+@contextmanager
+def claim_plan(bank: Bank, plan: Plan) -> Iterator[None]:
+    """Hold the plan's lock, so that only one process runs it at a time."""
+    with bank.locked():  # refuses a bank that may not be written
+        bank.private_dir(RUNS_FOLDER)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(files.locked(_lock_path(bank, plan), timeout=_CLAIM_WAIT_SECONDS))
+        except MemoryBankError:
+            raise MemoryBankError(f"{plan.name} is already being run; wait for that run, or stop it") from None
+        yield
+
+
+def is_plan_claimed(bank: Bank, plan: Plan) -> bool:
+    """Return True if a process is running the plan. The system frees the lock of one that was killed."""
+    path = _lock_path(bank, plan)
+    if not os.path.exists(path):
+        return False
+    try:
+        with files.locked(path, timeout=_CLAIM_WAIT_SECONDS):
+            return False
+    except MemoryBankError:
+        return True
+
+
+def pin_policy(bank: Bank) -> PinnedPolicy:
+    """Return a copy of the policy's files and of the writes that standing instructions deny."""
+    pinned = PinnedPolicy()
+    for source in policy.load(bank, bank.project).sources:
+        file = PinnedFile(path=source.path, owner=source.owner, text=source.text, is_trusted=source.is_trusted)
+        pinned.files.append(file)
+    pinned.denials = sorted({str(token) for _, token in denials.in_force(bank, []) if token.kind == "Write"})
+    return pinned
+
+
+def restore_policy(bank: Bank, pinned: PinnedPolicy) -> policy.Policy:
+    """Rebuild a policy from its pinned copy."""
+    sources = []
+    for file in pinned.files:
+        source = PolicyFile(file.path, file.owner, file.text)
+        source.is_trusted = file.is_trusted
+        sources.append(source)
+    if pinned.denials:  # the guard reads instructions afresh, so these stand as a file of their own
+        sources.append(PolicyFile(policy.user_file(), "user", json.dumps({"permissions": {"deny": pinned.denials}})))
+    return policy.Policy(bank, bank.project, sources)
+
+
+def parse_patterns(values: Iterable[str], project: str) -> tuple[str, ...]:
+    """Return the patterns in an option that may be repeated or hold commas."""
+    found = []
+    for value in values:
+        for part in value.split(","):
+            if part.strip():
+                found.append(_parse_pattern(part.strip(), project))
+    return tuple(found)
+
+
+def _state_path(bank: Bank, plan: Plan) -> str:
+    return bank.private_file(RUNS_FOLDER, f"{plan.name}.json")
+
+
+def _lock_path(bank: Bank, plan: Plan) -> str:
+    return bank.private_file(RUNS_FOLDER, f"{plan.name}.lock")
+
+
+def _parse_pattern(given: str, project: str) -> str:
+    """Make a pattern relative to the project, so that it holds in each worktree too."""
+    path = os.path.expanduser(given)
+    if os.path.isabs(path):
+        return _project_relative(files.real_path(path), project)
+    return _project_relative(os.path.normpath(path), project)
+
+
+def _project_relative(path: str, project: str) -> str:
+    """Return a path with forward slashes, relative to the project if it lies inside it."""
+    if files.is_within(path, project):
+        path = os.path.relpath(path, project)
+    return path.replace(os.sep, "/")
+
+
+def _first_match(name: str, candidates: Iterable[str], *, at_any_depth: bool = False) -> str:
+    """Return the first pattern that matches the path or a folder above it, or ""."""
+    parts = name.split("/")
+    prefixes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+    for pattern in candidates:
+        if pattern == "." and not os.path.isabs(name):
+            return pattern
+        names = prefixes
+        if at_any_depth and "/" not in pattern:
+            names = prefixes + parts
+        if any(globs.matches_path(pattern, each) for each in names):
+            return pattern
+    return ""
+
+
+def _split_command(command: str) -> tuple[str, ...]:
+    if os.name == "nt":  # a backslash there is part of a path
+        return tuple(word.strip('"') for word in shlex.split(command, posix=False))
+    return tuple(shlex.split(command))

@@ -13,7 +13,6 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops.note import checked
 from memory_bank.text import dates, markdown
 
-TYPES = ("feature", "fix", "refactor", "experiment")
 _UNSET_CHECK = 'echo "Replace this with a command that checks the stage" && exit 1'
 _TEMPLATE = f"""# Plan: {{title}}
 
@@ -38,6 +37,7 @@ Say what the plan is for and what every stage must know. Each agent gets this in
 
 
 def scaffold(bank: Bank, title: str, kind: str) -> str:
+    """Write a new plan from the template, and return its name within the bank."""
     title = text.one_line(checked(title, "title", bank), 200).replace("<!--", "&lt;!--")
     slug = text.slug(title) or "plan"
     name = f"{PLANS_FOLDER}/{dates.day()}_{kind}_{slug}.md"
@@ -48,8 +48,12 @@ def scaffold(bank: Bank, title: str, kind: str) -> str:
     return name
 
 
+def load(bank: Bank, wanted: str) -> Plan:
+    return read(bank, find(bank, wanted))
+
+
 def find(bank: Bank, wanted: str) -> str:
-    """A plan's name within the bank: by path, by file name, or by a part of the name that only one plan has."""
+    """Return a plan's name within the bank, given its path, its file name, or a part that only one name has."""
     for given in (wanted, os.path.join(bank.path, wanted)):
         path = os.path.realpath(given)
         if os.path.isfile(path) and files.is_within(path, bank.file(PLANS_FOLDER)):
@@ -73,36 +77,12 @@ def find(bank: Bank, wanted: str) -> str:
 
 
 def list_files(bank: Bank) -> list[str]:
-    """Every plan's name within the bank. Open plans come first."""
+    """Return every plan's name within the bank. Open plans come first."""
     return list(_stems(bank))
 
 
-def _stems(bank: Bank) -> dict[str, str]:
-    """Each plan's file name in lower case and without `.md`, by its name within the bank. Open plans come first."""
-    stems = {}
-    for folder in (PLANS_FOLDER, f"{PLANS_FOLDER}/done"):
-        for name in sorted(files.names_in(bank.file(folder))):
-            if name.lower().endswith(".md"):
-                stems[f"{folder}/{name}"] = name[:-3].lower()
-    return stems
-
-
-def _partial_matches(stems: dict[str, str], wanted: str) -> list[str]:
-    """Finished plans count only when no open plan matches."""
-    if not wanted:
-        return []
-    slug = "-".join(wanted.split())
-    matches = [name for name, stem in stems.items() if slug in stem]
-    still_open = [name for name in matches if os.path.dirname(name) == PLANS_FOLDER]
-    return still_open or matches
-
-
-def load(bank: Bank, wanted: str) -> Plan:
-    return read(bank, find(bank, wanted))
-
-
 def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collection[str] | None = None) -> list[str]:
-    """Tick the `finished` boxes, or all, in the plan as it now stands after any edit. Returns those still open."""
+    """Tick the `finished` boxes, or all, in the plan as it now stands on disk. Return those still open."""
     if finished is None:
         finished = [item.text for item in merged.items]
     with bank.locked():
@@ -124,8 +104,28 @@ def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collectio
     return [item.text for item in left]
 
 
+def _stems(bank: Bank) -> dict[str, str]:
+    """Map each plan's name within the bank to its file name, in lower case and without `.md`. Open plans come first."""
+    stems = {}
+    for folder in (PLANS_FOLDER, f"{PLANS_FOLDER}/done"):
+        for name in sorted(files.names_in(bank.file(folder))):
+            if name.lower().endswith(".md"):
+                stems[f"{folder}/{name}"] = name[:-3].lower()
+    return stems
+
+
+def _partial_matches(stems: dict[str, str], wanted: str) -> list[str]:
+    """Return the plans whose names hold `wanted`. Finished plans count only when no open plan matches."""
+    if not wanted:
+        return []
+    slug = "-".join(wanted.split())
+    matches = [name for name, stem in stems.items() if slug in stem]
+    still_open = [name for name in matches if os.path.dirname(name) == PLANS_FOLDER]
+    return still_open or matches
+
+
 def _boxes_left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task]:
-    """A box stays open while one that is nested under it does."""
+    """Return the boxes that stay open: the unfinished ones, and those with an open box nested under them."""
     left = []
     has_open_part = False
     for item in reversed(stage.items):
@@ -137,6 +137,7 @@ def _boxes_left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task
 
 
 def _reread_stage(bank: Bank, plan: Plan, wanted: Stage) -> Stage:
+    """Return the stage as the plan's file has it now, since the user may edit it during a run."""
     for stage in read(bank, plan.file).stages:
         if stage.name == wanted.name:
             return stage
@@ -153,7 +154,7 @@ def _add_under_heading(rows: list[str], stage: Stage, line: str, newline: str) -
 
 
 def _tick_checklist(bank: Bank, plan: Plan, stage: Stage, ticks: list[tasks.Task], *, is_whole: bool) -> None:
-    """skill-memory-bank mirrors each stage in the checklist, under a comment that names the plan."""
+    """Tick the same boxes in the checklist, where skill-memory-bank mirrors each stage of a plan."""
     name = bank.layout.checklist
     content = bank.read(name)
     rows = content.split("\n")

@@ -25,7 +25,7 @@ from memory_bank.run.model import MERGED, Job, Options, Run
 from memory_bank.run.worktrees import CommandResult, Repository, external_worktrees_dir
 from memory_bank.text import redaction
 
-Report = tuple[dict[str, Any], str]
+Report = tuple[dict[str, Any], str]  # the data for --json, and the text
 _Outcome = Literal["done", "partial", "interrupted", "dispatch", "failed"]
 _NEXT_STEP: dict[_Outcome, str] = {
     "dispatch": "Issue every dispatch as a Task call, all in one turn. Then run the same command again.",
@@ -35,16 +35,54 @@ _NEXT_STEP: dict[_Outcome, str] = {
 }
 
 
-def _indented_tail(output: str, lines: int = 12) -> list[str]:
-    """The end of a command's output as one indented block, or nothing."""
-    if not output:
-        return []
-    ending = "\n".join(output.split("\n")[-lines:])
-    return [textwrap.indent(ending, "      ")]
+_RunStatus = Literal["running", "dispatch", "interrupted", "failed", "partial", "waiting", "not started", "done"]
+# In order of urgency. With several plans, the most urgent status is the overall one.
+_STATUS_ADVICE: dict[_RunStatus, str] = {
+    "running": "It is running now.",
+    "dispatch": "It waits for a chat's subagents. Once they have returned, `mb run {plan} --in-chat` goes on.",
+    "interrupted": "It was interrupted, and nothing is running. `mb run {plan}` resumes.",
+    "failed": "It has stopped. `mb run {plan}` tries the unfinished stages again.",
+    "partial": "Boxes are still open. Tick them by hand, or `mb run {plan}` hands them out again.",
+    "waiting": "Nothing is running. `mb run {plan}` takes up the open stages.",
+    "not started": "It has not been run.",
+    "done": "It is done.",
+}
+
+
+_VerifyState = Literal["unchecked", "passed", "failed"]
+
+
+_COLOURS = {
+    "done": "green",
+    "partial": "yellow",
+    "answered": "green",
+    "failed": "red",
+    "conflict": "red",
+    "blocked": "yellow",
+}
+
+
+class _OpenItem(TypedDict):
+    line: int
+    text: str
+
+
+class _Check(TypedDict):
+    command: str
+    result: str
+    output: str
+
+
+class _VerifiedStage(TypedDict):
+    stage: str
+    title: str
+    state: _VerifyState
+    checks: list[_Check]
+    open_items: list[_OpenItem]
 
 
 def dry_run(runs: Sequence[Run], agent: str) -> Report:
-    """The report of a dry run: the waves, and every command that would run."""
+    """Report the waves, and every command that would run."""
     lines = [f"Agent: {agent}"]
     for run in runs:
         lines += _dry_run_lines(run)
@@ -97,7 +135,7 @@ def _is_done(run: Run, stage: Stage) -> bool:
 
 
 def outcome(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: bool) -> Report:
-    """Where each stage stands, and what to do next."""
+    """Report where each stage stands after a run, and what to do next."""
     status = _overall_outcome(runs, wave_files, is_interrupted=is_interrupted)
     lines = []
     for run in runs:
@@ -109,9 +147,15 @@ def outcome(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: b
     return data, _sanitize("\n".join(lines).strip())
 
 
+def discarded(stages: dict[str, list[str]]) -> Report:
+    """Report the stages that `--discard` deleted, given their numbers by plan."""
+    lines = [f"{file}: discarded stage {', '.join(numbers)}" for file, numbers in stages.items() if numbers]
+    return {"discarded": stages}, "\n".join(lines) or "There is no unfinished work to discard."
+
+
 def _overall_outcome(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: bool) -> _Outcome:
     statuses = {job.state.status for run in runs for job in run.jobs}
-    if statuses.issubset(engine.FINISHED):
+    if statuses.issubset(model.FINISHED):
         return "partial" if "partial" in statuses else "done"
     if is_interrupted:
         return "interrupted"
@@ -132,11 +176,6 @@ def _run_lines(run: Run, *, is_over: bool) -> list[str]:
 
 def _run_data(run: Run) -> dict[str, Any]:
     return _plan_data(run) | {"stages": [_stage_data(job) for job in run.jobs]}
-
-
-def discarded(stages: dict[str, list[str]]) -> Report:
-    lines = [f"{file}: discarded stage {', '.join(numbers)}" for file, numbers in stages.items() if numbers]
-    return {"discarded": stages}, "\n".join(lines) or "There is no unfinished work to discard."
 
 
 def _plan_data(run: Run) -> dict[str, Any]:
@@ -173,22 +212,8 @@ def _stage_lines(job: Job) -> list[str]:
     return lines
 
 
-_RunStatus = Literal["running", "dispatch", "interrupted", "failed", "partial", "waiting", "not started", "done"]
-# The most pressing first: of several plans, that one stands for all.
-_STATUS_ADVICE: dict[_RunStatus, str] = {
-    "running": "It is running now.",
-    "dispatch": "It waits for a chat's subagents. Once they have returned, `mb run {plan} --in-chat` goes on.",
-    "interrupted": "It was interrupted, and nothing is running. `mb run {plan}` resumes.",
-    "failed": "It has stopped. `mb run {plan}` tries the unfinished stages again.",
-    "partial": "Boxes are still open. Tick them by hand, or `mb run {plan}` hands them out again.",
-    "waiting": "Nothing is running. `mb run {plan}` takes up the open stages.",
-    "not started": "It has not been run.",
-    "done": "It is done.",
-}
-
-
-def status(bank: Bank, named: Sequence[plans.Plan], warn: Callable[[str], None]) -> Report:
-    """Of the plans named, or else of all that have been run."""
+def status(bank: Bank, named: Sequence[Plan], warn: Callable[[str], None]) -> Report:
+    """Report where the named plans stand, or else all that have been run. It changes nothing and stops no live run."""
     repository = None
     with suppress(MemoryBankError):  # without git or a commit, the plan's ticks are all there is
         repository = Repository(bank)
@@ -205,7 +230,7 @@ def status(bank: Bank, named: Sequence[plans.Plan], warn: Callable[[str], None])
 
 
 def _open_saved_runs(repository: Repository | None, bank: Bank, warn: Callable[[str], None]) -> list[Run]:
-    """One that cannot be read hides no other."""
+    """Return the run of every plan that has one. A run that cannot be read gives a warning."""
     files = {plans.name_of(file): file for file in reversed(plan_files.list_files(bank))}
     runs = []
     for name in model.saved_plan_names(bank):
@@ -230,7 +255,7 @@ def _run_status_report(run: Run) -> tuple[dict[str, Any], str]:
 
 def _run_status(run: Run) -> _RunStatus:
     statuses = {job.state.status for job in run.jobs}
-    is_under_way = run.state.is_under_way or not statuses.isdisjoint(engine.UNDER_WAY)
+    is_under_way = run.state.is_under_way or not statuses.isdisjoint(model.UNDER_WAY)
     if is_under_way and model.is_plan_claimed(run.bank, run.plan):
         return "running"
     if statuses == {"done"}:
@@ -239,7 +264,7 @@ def _run_status(run: Run) -> _RunStatus:
         return "dispatch"
     if is_under_way:
         return "interrupted"
-    if not statuses.isdisjoint(engine.STOPPED):
+    if not statuses.isdisjoint(model.STOPPED):
         return "failed"
     if statuses.issubset(model.MERGED):
         return "partial"
@@ -248,29 +273,8 @@ def _run_status(run: Run) -> _RunStatus:
     return "not started"
 
 
-_VerifyState = Literal["unchecked", "passed", "failed"]
-
-
-class _OpenItem(TypedDict):
-    line: int
-    text: str
-
-
-class _Check(TypedDict):
-    command: str
-    result: str
-    output: str
-
-
-class _VerifiedStage(TypedDict):
-    stage: str
-    title: str
-    state: _VerifyState
-    checks: list[_Check]
-    open_items: list[_OpenItem]
-
-
 def verify(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> Report:
+    """Run a plan's Verify commands, and report them with its open items. The plan is not changed."""
     results = _verify_results(bank, plan, on_branch=on_branch, timeout=timeout)
     stages = [_verified_stage_data(bank, stage, results) for stage in plan.stages]
     elsewhere = [_item_data(item) for item in plan.items if item.state != "done"]
@@ -297,7 +301,7 @@ def verify(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> Report
 
 
 def _verify_results(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> dict[str, CommandResult]:
-    """The result of each Verify command, in the user's checkout or on the run's branch."""
+    """Return the result of each Verify command, in the user's checkout or on the run's branch."""
     if on_branch:
         with _branch_checked_out(bank, plan) as (folder, env):
             results = worktrees.run_interruptibly(_run_checks(plan, plan.setup, folder, timeout, env))
@@ -326,7 +330,7 @@ def _branch_checked_out(bank: Bank, plan: Plan) -> Iterator[tuple[str, dict[str,
 async def _run_checks(
     plan: Plan, setup: list[str], folder: str, timeout: float, env: dict[str, str]
 ) -> dict[str, CommandResult]:
-    """A command that several stages share runs once."""
+    """Run Setup and then every Verify command. One that several stages share runs once."""
     results: dict[str, CommandResult] = {}
     with worktrees.ChildProcesses() as children:
         for command in setup:
@@ -384,28 +388,9 @@ def _verified_stage_lines(stage: Stage, data: _VerifiedStage) -> list[str]:
     return lines
 
 
-_COLOURS = {
-    "done": "green",
-    "partial": "yellow",
-    "answered": "green",
-    "failed": "red",
-    "conflict": "red",
-    "blocked": "yellow",
-}
-
-
-def _sanitize(content: str) -> str:
-    """Text from a plan or an agent, with no secret and nothing that steers a terminal."""
-    return redaction.redact("".join(map(_printable_char, text.printable(content))))
-
-
-def _printable_char(char: str) -> str:
-    if char.isprintable() or char in "\n\t\u200d":
-        return char
-    return "\ufffd"
-
-
 class Terminal:
+    """Shows a run's live table, its warnings and its questions to the user, all on stderr."""
+
     def __init__(self) -> None:
         self.runs: Sequence[Run] = ()
         self.warnings: list[str] = []
@@ -471,7 +456,7 @@ class Terminal:
             self._say(f"{job.label}: {job.state.status}")
 
     async def ask(self, question: str) -> str:
-        """One question at a time. Where there is no input, the answer is empty."""
+        """Ask one question at a time, and return the answer in lower case, or "" if there is no input."""
         async with self._asking:
             self._hide_table()
             self._console.print(_sanitize(question), end=" ", soft_wrap=True)
@@ -497,7 +482,7 @@ class Terminal:
 
 
 def _read_line() -> "asyncio.Future[bytes]":
-    """A daemon thread, unbuffered, so that Ctrl-C need not wait for an answer."""
+    """Read a line of stdin, unbuffered and in a daemon thread, so that Ctrl-C need not wait for an answer."""
     loop = asyncio.get_running_loop()
     answer: asyncio.Future[bytes] = loop.create_future()
 
@@ -510,3 +495,22 @@ def _read_line() -> "asyncio.Future[bytes]":
 
     threading.Thread(target=read, daemon=True).start()
     return answer
+
+
+def _indented_tail(output: str, lines: int = 12) -> list[str]:
+    """Return the end of a command's output as one indented block, or [] if it is empty."""
+    if not output:
+        return []
+    ending = "\n".join(output.split("\n")[-lines:])
+    return [textwrap.indent(ending, "      ")]
+
+
+def _sanitize(content: str) -> str:
+    """Return text from a plan or an agent without secrets, and without characters that control a terminal."""
+    return redaction.redact("".join(map(_printable_char, text.printable(content))))
+
+
+def _printable_char(char: str) -> str:
+    if char.isprintable() or char in "\n\t\u200d":
+        return char
+    return "\ufffd"

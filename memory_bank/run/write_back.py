@@ -22,7 +22,7 @@ _LOGGED_FILES = 12
 
 @contextmanager
 def warn_on_failure(job: Job, what: str) -> Iterator[None]:
-    """A memory failure never stops the work."""
+    """Turn a failure to write `what` into a warning, since memory must never stop the work."""
     try:
         yield
     except (errors.MemoryBankError, OSError) as error:
@@ -30,17 +30,19 @@ def warn_on_failure(job: Job, what: str) -> Iterator[None]:
 
 
 def stage_bank(job: Job) -> Bank:
-    """The user's bank, with paths taken as relative to the stage's worktree."""
+    """Return the user's bank, with paths taken as relative to the stage's worktree."""
     bank = copy.copy(job.run.bank)
     bank.project = job.folder or bank.project
     return bank
 
 
 def clean(job: Job, content: str, limit: int = storing.WHOLE_ERROR_CHARS) -> str:
+    """Redact and shorten a text for storing, with paths in the worktree and in the checkout made relative."""
     return cleaning.clean(cleaning.clean(content, stage_bank(job), limit), job.run.bank)
 
 
 def record(job: Job, *happened: Entry) -> None:
+    """Add entries to the stage's record."""
     bank = stage_bank(job)
     kept = []
     for entry in happened:
@@ -53,6 +55,7 @@ def record(job: Job, *happened: Entry) -> None:
 
 
 def record_request(job: Job) -> None:
+    """Record what the agent is asked to do as the stage's prompt."""
     if job.state.problem:
         record(job, Entry("prompt", f"{job.stage.name}, again: {job.state.problem}"))
     else:
@@ -60,18 +63,12 @@ def record_request(job: Job) -> None:
 
 
 def record_changes(job: Job, paths: list[str]) -> None:
-    """The diff knows of files that the agent's shell changed, and of all that a chat's subagent did."""
+    """Record the diff's files that the record lacks, such as those changed by a shell or a chat's subagent."""
     bank = stage_bank(job)
     with warn_on_failure(job, "a session record"):
         known = set(digest.paths(merge.peek(bank, job.state.chat_id).entries))
         missing = [path for path in paths[:500] if bank.relative(path) not in known]
         record(job, *map(_change_entry, missing))
-
-
-def _change_entry(path: str) -> Entry:
-    if os.path.lexists(path):
-        return Entry("edit", path)
-    return Entry("delete", path)
 
 
 def tick_boxes(job: Job) -> None:
@@ -97,6 +94,12 @@ def record_outcome(job: Job) -> None:
         if bank.captures:
             record(job, Entry("done", outcome))
             catch_up.one_chat(bank, job.state.chat_id)
+
+
+def _change_entry(path: str) -> Entry:
+    if os.path.lexists(path):
+        return Entry("edit", path)
+    return Entry("delete", path)
 
 
 def _describe_outcome(job: Job) -> str:
