@@ -1,7 +1,7 @@
 """The files that a search tool's globs pick out.
 
-A search of a whole folder is no use of any one file, and neither is one with a glob such as `*.py` that merely reaches
-into a denied folder: refusing those would stop most searches.
+A search of a whole folder is no use of any one file, and neither is one with a glob such as `*.py` that merely
+reaches into a denied folder: refusing those would stop most searches.
 """
 
 import os
