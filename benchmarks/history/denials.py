@@ -19,7 +19,7 @@ from benchmarks.history.events import ROOT, Event, Kind, squeezed
 from benchmarks.history.sources import HistoryError, Source, read_sources
 from memory_bank.bank import resolver
 from memory_bank.events import ToolCall
-from memory_bank.guard import decide, policy, starter
+from memory_bank.guard import decide, policy, policy_file
 from memory_bank.guard.policy_file import PolicyFile
 
 SHOWN_CHARS = 200
@@ -49,7 +49,7 @@ def _stops(rules: policy.Policy, commands: list[Event], project: Path) -> Iterat
         (project / ".git" / "HEAD").write_text(f"ref: refs/heads/{event.branch or 'main'}\n")
         command, cwd = (text.replace(ROOT, str(project)) for text in (event.text, event.cwd or ROOT))
         steps = decide.explain(rules, ToolCall("shell", command=command, cwd=cwd))
-        decision = decide.overall(steps)
+        decision = decide.combine(steps)
         if decision.mode in ("ask", "deny"):
             act = next(act for act, each in steps if (each.mode, each.rule) == (decision.mode, decision.rule))
             shown = f"{act}  in  {squeezed(command)}".replace(str(project), ROOT)
@@ -81,7 +81,9 @@ def main() -> None:
         bank = resolver.resolve(str(project))
         assert bank is not None
         _report("Built-in denials", policy.Policy(bank, str(project), []), commands, project)
-        with_starter = policy.Policy(bank, str(project), [PolicyFile(bank.file(policy.FILE), "bank", starter.TEXT)])
+        with_starter = policy.Policy(
+            bank, str(project), [PolicyFile(bank.file(policy.FILE), "bank", policy_file.STARTER)]
+        )
         with_starter.builtins = []
         _report("Starter policy", with_starter, commands, project)
 

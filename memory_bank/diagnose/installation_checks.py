@@ -81,9 +81,9 @@ def guard() -> Iterator[Finding]:
     for fault in filter(None, (health.changed_python(), health.unwritable_state())):
         yield Finding("problem", "guard", fault)
     try:
-        from memory_bank.guard import shell
+        from memory_bank.guard import bash
 
-        shell.analyse("true", "")
+        bash.analyse_bash("true", "")
     except Exception as error:
         message = f"the shell parser fails, so only plain commands are checked: {error}; run `./install.sh` again"
         yield Finding("problem", "guard", message)

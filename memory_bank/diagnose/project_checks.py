@@ -14,7 +14,7 @@ from memory_bank.capture import journal
 from memory_bank.config_edits import ledger
 from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import denials, policy
+from memory_bank.guard import policy
 from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import installers
 from memory_bank.install import bundle, hook_table, installer
@@ -149,14 +149,16 @@ def _copy(bank: Bank) -> Finding:
 
 def policy_health(start: str) -> Iterator[Finding]:
     in_force = policy.load(resolver.resolve(start), resolver.project_root(start))
-    for problem in in_force.problems + denials.problems(in_force.bank):
+    for problem in in_force.problems + policy.denial_problems(in_force.bank):
         yield Finding("problem", "policy", problem)
     gated_rules: list[Rule] = []
     for source in in_force.sources:
         gated_rules += filter(_needs_gates, source.rules)
         if source.loosens and not source.is_trusted:
             yield Finding("note", "policy", f"what {source.path} allows counts only after `mb policy trust`")
-    denied = [Rule(instruction.id, token, "deny") for instruction, token in denials.in_force(in_force.bank, [])]
+    denied = [
+        Rule(instruction.id, token, "deny") for instruction, token in policy.instruction_denials(in_force.bank, [])
+    ]
     gated_rules += filter(_needs_gates, denied)
     if not gated_rules or ledger.load().guard:
         return

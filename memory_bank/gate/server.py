@@ -398,7 +398,7 @@ class _OneLineLog(logging.Handler):
         self._server = server
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(f"mb gate, {self._server}: {wording.storable(record.getMessage(), 300)}", file=sys.stderr)
+        print(f"mb gate, {self._server}: {wording.redact_and_clip(record.getMessage(), 300)}", file=sys.stderr)
 
 
 async def check_call(project: str, call: ToolCall, agent: str, list_tools: ListTools) -> Json | None:
@@ -411,11 +411,11 @@ async def check_call(project: str, call: ToolCall, agent: str, list_tools: ListT
             raise MCPError(
                 BLOCKED, frame.wrap("The gate could not check this call. Tell the user.", decision.fault, 1000)
             )
-        outcome, approval = approvals.answer_for(decision, call, approvals.Asker(agent, rules.project))
+        outcome, approval = approvals.apply_answers(decision, call, approvals.Asker(agent, rules.project))
         approval_id = approval.id if approval else ""
         audit.record(
             agent=agent,
-            action=wording.action(call),
+            action=wording.describe_call(call),
             rule=decision.rule,
             decision=outcome,
             project=rules.project,
@@ -427,7 +427,11 @@ async def check_call(project: str, call: ToolCall, agent: str, list_tools: ListT
 
     if outcome == "allow":
         return None
-    reason = wording.needs_approval(decision, approval.id, approval.state) if approval else wording.denied(decision)
+    reason = (
+        wording.approval_message(decision, approval.id, approval.state)
+        if approval
+        else wording.denial_message(decision)
+    )
     if outcome == "deny":
         raise MCPError(BLOCKED, reason)
     return {
@@ -462,7 +466,9 @@ def require_policy(project: str, call: ToolCall | None = None, agent: str = "") 
         project = rules.project
 
     if call:
-        audit.record(agent=agent, action=wording.action(call), rule="broken policy", decision="deny", project=project)
+        audit.record(
+            agent=agent, action=wording.describe_call(call), rule="broken policy", decision="deny", project=project
+        )
     lead = "Memory Bank's policy is broken, so the gate forwards nothing. Tell the user to run `mb policy check`."
     raise MCPError(BLOCKED, frame.wrap(lead, problem, 1000))
 

@@ -1,23 +1,22 @@
-"""Approvals: the user's permission for one exact call, good once; or, as a grant, for a chat or an hour.
-
-An approval is a file named `CALL.ID.STATE`. Its state changes by renaming, so of several racing callers exactly one
-wins, and nobody takes a lock. Once used, its state is `used-EVENT-CHECKPOINT-CHECKPOINT…`: a digest of the id of the
-event that used it, and each checkpoint that the call has passed. A grant's state is `chat` or `hour`.
-"""
+"""Approvals: the user's permission for one exact call, good once; or, as a grant, for a chat or an hour."""
 
 import json
 import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Literal, NamedTuple, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from memory_bank import files, places
 from memory_bank.capture import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import Decision, Mode, audit, grants, trust, wording
+from memory_bank.guard import Decision, Mode, audit, policy_file, wording
 from memory_bank.text.host_formats import mcp_name
+
+# An approval is a file named `CALL.ID.STATE`. Its state changes by renaming, so of several racing callers exactly one
+# wins, and nobody takes a lock. Once used, its state is `used-EVENT-CHECKPOINT-CHECKPOINT…`: a digest of the id of the
+# event that used it, and each checkpoint that the call has passed. A grant's state is `chat` or `hour`.
 
 LIFETIME_SECONDS = 3600
 GATE = "gate"
@@ -30,6 +29,19 @@ Answer = Literal["approved", "denied", "chat", "hour", "revoked"]
 State = Literal["pending", "approved", "denied", "chat", "hour", "revoked", "used", "expired"]
 GRANTS = ("chat", "hour")
 REVOCABLE = ("approved", *GRANTS)
+
+
+_GRANT_DESCRIPTIONS = {
+    "shell": "this very command, in the same folder",
+    "mcp": "this tool, with any arguments that raise no other question",
+    "write": "any edit of these files",
+}
+
+
+# Writers append to the log without a lock, so no part of it is replaced: each line is overwritten where it stands.
+
+FORGOTTEN = "[forgotten]"
+_KEPT_FIELDS = ("time", "agent", "rule", "decision", "project", "approval", "grant", "call")
 
 
 class Approval(NamedTuple):
@@ -53,7 +65,7 @@ class Asker(NamedTuple):
 
     @property
     def scope(self) -> str:
-        return trust.digest(json.dumps([self.agent, self.project]))
+        return policy_file.digest(json.dumps([self.agent, self.project]))
 
 
 class _Stored(NamedTuple):
@@ -71,10 +83,10 @@ def folder() -> str:
 def request(call: ToolCall, *, agent: str, rule: str, project: str) -> Approval:
     """The open request for a call that takes no grant, made if there is none. It is pending, or denied."""
     asker = Asker(agent, project)
-    for approval in _earlier(call, asker):
+    for approval in _earlier_requests(call, asker):
         if approval.state in ("pending", "denied"):
             return approval
-    return _store(call, Decision("ask", rule), asker, "pending")
+    return _save_request(call, Decision("ask", rule), asker, "pending")
 
 
 def consume(call: ToolCall, *, agent: str, project: str) -> Approval | None:
@@ -82,25 +94,25 @@ def consume(call: ToolCall, *, agent: str, project: str) -> Approval | None:
     return _consume(call, Asker(agent, project))
 
 
-def _earlier(call: ToolCall, asker: Asker) -> list[Approval]:
-    return [stored.approval for stored in _for_call(call, asker.project) if stored.scope == asker.scope]
+def _earlier_requests(call: ToolCall, asker: Asker) -> list[Approval]:
+    return [stored.approval for stored in _requests_for_call(call, asker.project) if stored.scope == asker.scope]
 
 
-def _store(call: ToolCall, decision: Decision, asker: Asker, state: str, *, covers: str = "") -> Approval:
+def _save_request(call: ToolCall, decision: Decision, asker: Asker, state: str, *, covers: str = "") -> Approval:
     _remove_old()
     arguments = ""
     if call.kind in ("mcp", "write"):
         arguments = json.dumps(dict(call.arguments), ensure_ascii=False)
     shown = {
-        "agent": wording.storable(asker.agent, _SHOWN_BYTES),
-        "action": wording.storable(wording.action(call), _SHOWN_BYTES),
-        "arguments": wording.storable(arguments, _SHOWN_BYTES),
-        "rule": wording.storable(decision.rule, _SHOWN_BYTES),
+        "agent": wording.redact_and_clip(asker.agent, _SHOWN_BYTES),
+        "action": wording.redact_and_clip(wording.describe_call(call), _SHOWN_BYTES),
+        "arguments": wording.redact_and_clip(arguments, _SHOWN_BYTES),
+        "rule": wording.redact_and_clip(decision.rule, _SHOWN_BYTES),
         "project": asker.project,
         "chat": asker.chat,
         "covers": covers,
     }
-    subject = grants.subject(call, decision, asker.project)
+    subject = _grant_subject(call, decision, asker.project)
     identifier = os.urandom(4).hex()
     files.make_private_dir(folder())
     files.write_atomic(
@@ -118,19 +130,19 @@ def _consume(call: ToolCall, asker: Asker) -> Approval | None:
     holds once at each other checkpoint, and for a hook's event with the same id, until the gate has seen it.
     """
     for _ in range(2):  # whoever loses a race looks again: the winner may have been this same call
-        for stored in _for_call(call, asker.project):
-            if _use(stored, asker.scope, _event(call, asker), asker.checkpoint):
+        for stored in _requests_for_call(call, asker.project):
+            if _pass_checkpoint(stored, asker.scope, _event_digest(call, asker), asker.checkpoint):
                 return stored.approval._replace(state="used")
     return None
 
 
-def _event(call: ToolCall, asker: Asker) -> str:
+def _event_digest(call: ToolCall, asker: Asker) -> str:
     if call.id and asker.checkpoint != GATE:
-        return trust.digest(call.id)[:16]
+        return policy_file.digest(call.id)[:16]
     return ""
 
 
-def _use(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
+def _pass_checkpoint(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
     """Whether the approval holds at this checkpoint. If so, the checkpoint is added to its state."""
     approval = stored.approval
     if approval.state == "approved" and stored.scope == scope:
@@ -147,30 +159,30 @@ def _use(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
     return _set_state(stored, f"{state}-{checkpoint}")
 
 
-def answer_for(decision: Decision, call: ToolCall, asker: Asker) -> tuple[Mode, Approval | None]:
+def apply_answers(decision: Decision, call: ToolCall, asker: Asker) -> tuple[Mode, Approval | None]:
     """What becomes of a call once the user's answers are counted, and the approval concerned. None beats a denial."""
     if decision.mode != "ask":
         return decision.mode or "allow", None
     if approval := _consume(call, asker):
         return "allow", approval
 
-    earlier = _earlier(call, asker)
+    earlier = _earlier_requests(call, asker)
     for approval in earlier:
         if approval.state == "denied":
             return "deny", approval
     if grant := _grant_for(call, decision, asker):
         if call.kind == "mcp" and asker.checkpoint != GATE:  # the gate comes next, and knows neither host nor chat
-            _store(call, decision, asker, f"used-{_event(call, asker)}-{asker.checkpoint}")
+            _save_request(call, decision, asker, f"used-{_event_digest(call, asker)}-{asker.checkpoint}")
         return "allow", grant
     for approval in earlier:
         if approval.state == "pending" and approval.chat == asker.chat:
             return "ask", approval
-    return "ask", _store(call, decision, asker, "pending", covers=grants.covers(call, decision))
+    return "ask", _save_request(call, decision, asker, "pending", covers=_describe_grant(call, decision))
 
 
 def _grant_for(call: ToolCall, decision: Decision, asker: Asker) -> Approval | None:
-    subject = grants.subject(call, decision, asker.project)
-    for stored in _load(states=GRANTS):
+    subject = _grant_subject(call, decision, asker.project)
+    for stored in _load_requests(states=GRANTS):
         grant = stored.approval
         is_in_force = grant.state == "hour" or (grant.state == "chat" and grant.chat == asker.chat)
         if is_in_force and stored.scope == asker.scope and stored.subject == subject:
@@ -178,18 +190,18 @@ def _grant_for(call: ToolCall, decision: Decision, asker: Asker) -> Approval | N
     return None
 
 
-def answer(identifier: str, state: Answer) -> Approval:
+def record_answer(identifier: str, state: Answer) -> Approval:
     """Record the user's answer. They can change it until the call is made, and a grant until it ends."""
-    stored = _find(identifier.strip().lower())
+    stored = _find_request(identifier.strip().lower())
     approval = stored.approval
     _require_possible(approval, state)
     if approval.state == "used" or not _set_state(stored, state):
         raise MemoryBankError(f"request {approval.id} has been used; have the agent make the call again")
     try:
-        _audit(approval, state)
+        _audit_answer(approval, state)
     except (MemoryBankError, OSError) as error:
         if state in GRANTS:
-            _set_state(_find(approval.id), "pending")
+            _set_state(_find_request(approval.id), "pending")
             raise MemoryBankError(f"a grant needs the audit log, so approve the call once: {error}") from None
         health.log_guard_fault(f"the audit log lacks the answer to {approval.id}: {error}")
     return approval._replace(state=state, expires=time.time() + _lifetime(state))
@@ -206,7 +218,7 @@ def _require_possible(approval: Approval, state: Answer) -> None:
         raise MemoryBankError(f"request {approval.id} names no chat, as none does at the gate; use --hour")
 
 
-def _audit(approval: Approval, state: Answer) -> None:
+def _audit_answer(approval: Approval, state: Answer) -> None:
     audit.record(
         agent=approval.agent,
         action=approval.action,
@@ -218,9 +230,9 @@ def _audit(approval: Approval, state: Answer) -> None:
     )
 
 
-def listed() -> list[Approval]:
+def list_recent() -> list[Approval]:
     """The approvals of the last day, newest first."""
-    return sorted((stored.approval for stored in _load()), key=lambda approval: -approval.expires)
+    return sorted((stored.approval for stored in _load_requests()), key=lambda approval: -approval.expires)
 
 
 def _fingerprint(call: ToolCall, project: str) -> str:
@@ -236,7 +248,7 @@ def _fingerprint(call: ToolCall, project: str) -> str:
         parts = [call.paths, call.glob]
     else:
         parts = [call.paths, call.url]
-    return trust.digest(json.dumps([call.kind, parts], sort_keys=True))
+    return policy_file.digest(json.dumps([call.kind, parts], sort_keys=True))
 
 
 def _lifetime(state: str) -> int:
@@ -259,38 +271,38 @@ def _set_state(stored: _Stored, state: str) -> bool:
     return True
 
 
-def _find(identifier: str) -> _Stored:
-    for stored in _load():
+def _find_request(identifier: str) -> _Stored:
+    for stored in _load_requests():
         if stored.approval.id == identifier:
             return stored
     raise MemoryBankError(f"there is no request {identifier[:40]!r}; `mb approvals` lists them")
 
 
-def _for_call(call: ToolCall, project: str) -> Iterator[_Stored]:
-    for stored in _load(_fingerprint(call, project)):
+def _requests_for_call(call: ToolCall, project: str) -> Iterator[_Stored]:
+    for stored in _load_requests(_fingerprint(call, project)):
         if not stored.server or not call.server or stored.server == mcp_name(call.server):
             yield stored
 
 
-def _load(prefix: str = "", *, states: tuple[str, ...] = ("",)) -> Iterator[_Stored]:
+def _load_requests(prefix: str = "", *, states: tuple[str, ...] = ("",)) -> Iterator[_Stored]:
     for name in files.names_in(folder()):
         if not name.startswith(prefix) or not name.endswith(states) or name.count(".") != 2:
             continue
         try:
-            stored = _read(name)
+            stored = _read_request(name)
         except (MemoryBankError, OSError, ValueError, TypeError, KeyError):  # renamed meanwhile, or damaged
             continue
         yield stored
 
 
-def _read(name: str) -> _Stored:
+def _read_request(name: str) -> _Stored:
     _, identifier, suffix = name.split(".")
     path = os.path.join(folder(), name)
     expires = os.path.getmtime(path) + _lifetime(suffix)
     row = json.loads(files.read_text(path))
     approval = Approval(
         id=identifier,
-        state=_state(suffix, expires),
+        state=_state_from_suffix(suffix, expires),
         expires=expires,
         agent=str(row["agent"]),
         action=str(row["action"]),
@@ -303,7 +315,7 @@ def _read(name: str) -> _Stored:
     return _Stored(path, approval, row["server"], row["scope"], row.get("subject", ""))
 
 
-def _state(suffix: str, expires: float) -> State:
+def _state_from_suffix(suffix: str, expires: float) -> State:
     if suffix.startswith("used-"):
         return "used"
     if expires <= time.time():
@@ -317,3 +329,87 @@ def _remove_old() -> None:
         with suppress(OSError):
             if time.time() - os.path.getmtime(path) > _KEPT_SECONDS:
                 files.remove(path)
+
+
+def _describe_grant(call: ToolCall, decision: Decision) -> str:
+    """In words. Nothing if the call can be approved only once."""
+    if decision.is_asked_each_time:
+        return ""
+    return _GRANT_DESCRIPTIONS.get(call.kind, "this same call")
+
+
+def _grant_subject(call: ToolCall, decision: Decision, project: str) -> str:
+    """A digest that is the same for all the calls which one grant covers."""
+    parts: list[object]
+    if call.kind == "shell":
+        parts = [call.command, os.path.realpath(call.cwd or project)]
+    elif call.kind == "mcp":
+        parts = [mcp_name(call.server), mcp_name(call.name)]
+    else:
+        parts = [call.paths, call.url]
+    return policy_file.digest(json.dumps([call.kind, parts, sorted(set(decision.questions))]))
+
+
+def erase_chat(key: str) -> int:
+    """Returns how many entries lost their text."""
+    # Not every approval that it used is its own: a grant for an hour may be another chat's.
+    asked = (row for row in _stored_rows() if row.get("chat") == key and row.get("decision") == "ask")
+    requests = {str(row["approval"]) for row in asked if row.get("approval")}
+    requests.update(each.id for each in list_recent() if each.chat == key)
+    for name in files.names_in(folder()):
+        if requests.intersection(name.split(".")) or name.endswith(".tmp"):  # a killed writer's may be its too
+            files.remove(os.path.join(folder(), name))
+    erased = 0
+    for part in _each_part():
+        with suppress(FileNotFoundError):  # rotated just now, so it comes again under its new name
+            erased += _erase_in(part, key, requests)
+    return erased
+
+
+def has_chat(key: str) -> bool:
+    return any(row.get("chat") == key for row in _stored_rows())
+
+
+def _each_part() -> Iterator[str]:
+    """Also those that a rotation makes meanwhile."""
+    done: set[str] = set()
+    while waiting := [part for part in audit.log_files() if part not in done]:
+        done.update(waiting)
+        yield from waiting
+
+
+def _stored_rows() -> Iterator[dict[str, Any]]:
+    for part in _each_part():
+        yield from map(_parse_row, (files.read_bytes(part) or b"").split(b"\n"))
+
+
+def _parse_row(line: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+
+
+def _erase_in(part: str, key: str, requests: set[str]) -> int:
+    tag = f'"chat": {json.dumps(key)}'.encode()  # it opens its line, so a torn line has it too
+    erased = 0
+    position = 0
+    with open(part, "r+b") as file:
+        for line in file.read().split(b"\n"):
+            row = _parse_row(line)
+            is_answer = str(row.get("approval")) in requests and row.get("chat") in (None, key)
+            if tag in line or is_answer:
+                file.seek(position)
+                file.write(_without_text(row, len(line)))
+                erased += 1
+            position += len(line) + 1
+    return erased
+
+
+def _without_text(row: dict[str, Any], length: int) -> bytes:
+    """A line of exactly this length. A damaged one becomes blank."""
+    kept = {field: row[field] for field in _KEPT_FIELDS if field in row}
+    line = json.dumps(kept | {"action": FORGOTTEN}, separators=(",", ":")).encode()
+    if not row or len(line) > length:
+        line = b""
+    return line.ljust(length)

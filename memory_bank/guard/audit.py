@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memory_bank import files, places
-from memory_bank.guard import trust, wording
+from memory_bank.guard import policy_file, wording
 
 PART_BYTES = 1024 * 1024
 KEPT_BYTES = 8 * PART_BYTES
@@ -48,9 +48,9 @@ def record(
     """Add an entry. `action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
     entry = Entry(
         time=time.time(),
-        agent=_label(agent),
-        action=wording.storable(action, _ACTION_BYTES),
-        rule=_label(rule),
+        agent=_redact_label(agent),
+        action=wording.redact_and_clip(action, _ACTION_BYTES),
+        rule=_redact_label(rule),
         decision=decision,
         project=project,
         approval=approval,
@@ -60,7 +60,7 @@ def record(
     if chat:  # first, so that `mb forget` knows a torn line by it too
         row = {"chat": chat, **row}
     if call_id:
-        row["call"] = trust.digest(call_id)[:16]
+        row["call"] = policy_file.digest(call_id)[:16]
 
     path = os.path.join(folder(), _CURRENT)
     files.make_private_dir(folder())
@@ -72,9 +72,9 @@ def record(
 
 
 @lru_cache(maxsize=8)
-def _label(name: str) -> str:
+def _redact_label(name: str) -> str:
     """The gate logs the same few names again and again."""
-    return wording.storable(name, _LABEL_BYTES)
+    return wording.redact_and_clip(name, _LABEL_BYTES)
 
 
 def read(
@@ -89,7 +89,7 @@ def read(
 ) -> list[Entry]:
     """Newest first. `agent`, `action` and `rule` match any part of the text, in any letter case."""
     found: list[Entry] = []
-    for entry in _entries():
+    for entry in _read_entries():
         is_in_scope = project in (None, entry.project) and decision in ("", entry.decision) and entry.time >= since
         has_texts = _contains(entry.agent, agent) and _contains(entry.action, action) and _contains(entry.rule, rule)
         if is_in_scope and has_texts:
@@ -103,7 +103,7 @@ def _contains(whole: str, part: str) -> bool:
     return part.lower() in whole.lower()
 
 
-def parts() -> list[str]:
+def log_files() -> list[str]:
     """The log's files, newest first."""
     names = (name for name in files.names_in(folder()) if name.endswith(".jsonl"))
     return [os.path.join(folder(), name) for name in sorted(names, reverse=True)]
@@ -114,19 +114,19 @@ def _rotate(path: str) -> None:
     # A name of its own, so that two writers who do this at once overwrite nothing.
     os.rename(path, os.path.join(folder(), f"{time.time_ns():020}-{os.getpid()}.jsonl"))
     total = 0
-    for part in parts():
+    for part in log_files():
         total += os.path.getsize(part)
         if total > KEPT_BYTES:
             files.remove(part)
 
 
-def _entries() -> Iterator[Entry]:
+def _read_entries() -> Iterator[Entry]:
     """Newest first, without damaged lines, and once for a call that several hooks decided alike."""
     seen = set()
-    for line in _lines():
+    for line in _read_lines():
         try:
             row = json.loads(line)
-            entry = _entry(row)
+            entry = _parse_entry(row)
         except (ValueError, TypeError, KeyError):
             continue
         if "call" in row:
@@ -137,13 +137,13 @@ def _entries() -> Iterator[Entry]:
         yield entry
 
 
-def _lines() -> Iterator[bytes]:
-    for part in parts():
+def _read_lines() -> Iterator[bytes]:
+    for part in log_files():
         content = files.read_bytes(part) or b""
         yield from reversed(content.split(b"\n"))
 
 
-def _entry(row: dict[str, Any]) -> Entry:
+def _parse_entry(row: dict[str, Any]) -> Entry:
     return Entry(
         time=float(row["time"]),
         agent=str(row.get("agent", "")),

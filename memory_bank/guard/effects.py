@@ -1,4 +1,4 @@
-"""What a simple command does: the commands that it starts, the files that it touches and the hosts that it calls."""
+"""What a simple command does: the commands that it starts, the files and hosts that it touches, and what it prints."""
 
 import os
 from abc import ABC, abstractmethod
@@ -8,9 +8,20 @@ from itertools import dropwhile
 
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import arguments, git_commands, interpreters, matching, outputs, programs, targets, wrappers
-from memory_bank.guard.acts import Act, ActKind, How
-from memory_bank.guard.arguments import BREAK, DOWNLOAD, STREAM, UNKNOWN, Flags, first, has, is_known, split, value_of
+from memory_bank.guard import matching, programs, targets, wrappers
+from memory_bank.guard.matching import Act, ActKind, How
+from memory_bank.guard.programs import (
+    BREAK,
+    DOWNLOAD,
+    STREAM,
+    UNKNOWN,
+    Flags,
+    first,
+    flag_value,
+    has_flag,
+    is_known,
+    split_flags,
+)
 from memory_bank.guard.targets import FileUse
 
 MAX_COMMAND_BYTES = 256 * 1024
@@ -22,12 +33,15 @@ _KEYWORDS = ("!", "{", "if", "then", "elif", "else", "do", "while", "until")
 _NO_FILES = ("", "-", "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
 
 
+_GIT_ANSWERS = {"branch --show-current": "HEAD", "rev-parse --abbrev-ref HEAD": "HEAD"}
+
+
 def refuse_oversized(command: str) -> None:
     if len(command.encode(errors="replace")) > MAX_COMMAND_BYTES:
         raise MemoryBankError(f"it is over the limit of {MAX_COMMAND_BYTES // 1024} KiB")
 
 
-class Effects(ABC):
+class SimulatedShell(ABC):
     """The state of an imagined shell, and the acts found so far. Nothing is really run.
 
     Each step takes what a command would get on stdin, and returns what it would print, as far as that is known.
@@ -71,7 +85,7 @@ class Effects(ABC):
         self.folder = folder
 
     @contextmanager
-    def followed_by(self, inner: "Effects") -> Iterator[None]:
+    def followed_by(self, inner: "SimulatedShell") -> Iterator[None]:
         """A shell of another language adds to these acts, within the same limits."""
         inner.acts = self.acts
         inner._depth, inner._spent = self._depth, self._spent
@@ -83,7 +97,7 @@ class Effects(ABC):
         words = list(dropwhile(_is_preamble, words))
         if not words:
             return ""
-        name = arguments.program(words[0])
+        name = programs.program_name(words[0])
         rest = words[1:]
         how: How = "download" if _runs_download(name, rest, stdin) else ""
         self.acts.append(Act("Shell", tuple(words), how=how, folder=self.folder))
@@ -94,7 +108,7 @@ class Effects(ABC):
             for use in targets.file_uses(name, rest, self.folder):
                 self.touch(use)
             if name in programs.DOWNLOADERS:
-                for url in targets.urls(name, rest):
+                for url in targets.downloaded_urls(name, rest):
                     self.acts.append(Act("WebFetch", (matching.host_of(url),), is_implied=True))
                 return DOWNLOAD
             output = self._run_inner(name, rest, stdin)
@@ -114,12 +128,12 @@ class Effects(ABC):
         kind: ActKind = "Read" if use.how == "read" else "Write"
         for each in dict.fromkeys([path, *targets.expand_wildcards(path, any_name=self.wildcards_take_any_name)]):
             with self.nested(len(each) + 200):
-                spellings = matching.spellings(each, follow=use.how not in ("remove", "move"))
+                spellings = matching.path_spellings(each, follow=use.how not in ("remove", "move"))
             self.acts.append(Act(kind, spellings, how=use.how, is_implied=is_implied, with_contents=use.with_contents))
 
     def _spell_out_checkout(self, rest: list[str]) -> None:
         """`git checkout a.py` means `git checkout -- a.py`, which a rule can tell from a change of branch."""
-        paths = git_commands.paths_checked_out(rest, self.folder)
+        paths = targets.paths_checked_out(rest, self.folder)
         if paths:
             self.acts.append(Act("Shell", ("git", "checkout", "--", *paths), folder=self.folder, is_implied=True))
 
@@ -130,7 +144,7 @@ class Effects(ABC):
         if name in ("source", "."):
             return self._script_file(first(rest), stdin)
         if name == "trap":
-            _, operands = split(rest)
+            _, operands = split_flags(rest)
             return self.script(first(operands), "")
         if name in ("command", "builtin", "time"):  # these run it in the same shell
             return self._wrapper(name, rest, stdin)
@@ -175,8 +189,8 @@ class Effects(ABC):
 
     def _wrapper(self, name: str, rest: list[str], stdin: str) -> str | None:
         if name in ("su", "flock"):
-            flags, _ = split(rest, "-c --command")
-            text = value_of(flags, "-c --command")
+            flags, _ = split_flags(rest, "-c --command")
+            text = flag_value(flags, "-c --command")
             if text:
                 return self.script(text, stdin)
 
@@ -189,13 +203,13 @@ class Effects(ABC):
             return self._xargs(flags, inner, stdin)
         if inner:
             return self.run(inner, stdin)
-        if name == "su" or (name == "sudo" and has(flags, "-s -i")):  # a shell, which reads stdin
+        if name == "su" or (name == "sudo" and has_flag(flags, "-s -i")):  # a shell, which reads stdin
             return self.script(stdin, "")
         return None
 
     def _xargs(self, flags: Flags, command: list[str], stdin: str) -> str:
         items = stdin.split() or [UNKNOWN]
-        placeholder = value_of(flags, "-I -J -i --replace")
+        placeholder = flag_value(flags, "-I -J -i --replace")
         if placeholder is None:
             return self.run(command + items, "")
         output = []
@@ -210,12 +224,12 @@ class Effects(ABC):
             self._change_folder(name, rest)
             return ""
         if name == "read":
-            _, variables = split(rest, stop=True)
+            _, variables = split_flags(rest, stop=True)
             self.variables.update(dict.fromkeys(variables, UNKNOWN))
-        return outputs.printed(name, rest, stdin, self.folder)
+        return _predict_output(name, rest, stdin, self.folder)
 
     def _change_folder(self, name: str, rest: list[str]) -> None:
-        _, operands = split(rest, stop=True)
+        _, operands = split_flags(rest, stop=True)
         target = first(operands, places.home())
         if name == "popd" or rest == ["-"]:
             target = self._earlier_folder
@@ -237,7 +251,7 @@ def _with_drive(path: str) -> str:
 
 
 def _is_preamble(word: str) -> bool:
-    return not word or word in _KEYWORDS or arguments.is_assignment(word)
+    return not word or word in _KEYWORDS or programs.is_assignment(word)
 
 
 def _runs_download(name: str, rest: list[str], stdin: str) -> bool:
@@ -245,4 +259,41 @@ def _runs_download(name: str, rest: list[str], stdin: str) -> bool:
         return True
     if DOWNLOAD not in stdin and not any(DOWNLOAD in word for word in rest):
         return False
-    return interpreters.runs_download(name, rest, stdin)
+    return wrappers.interprets_download(name, rest, stdin)
+
+
+def _predict_output(name: str, words: list[str], stdin: str, folder: str) -> str:
+    _, operands = split_flags(words, stop=True)
+    if name == "echo":
+        return _echo_output(operands, with_escapes=first(words) == "-e")
+    if name == "printf" and operands:
+        return _printf_output(operands[0], operands[1:])
+    if name == "pwd":
+        return folder
+    if name == "git":
+        return _git_output(words, folder)
+    if name in ("which", "command"):
+        return first(operands)
+    if name == "tee" or (name == "cat" and operands in ([], ["-"])):
+        return stdin
+    if DOWNLOAD in stdin or any(DOWNLOAD in word for word in words):  # still a download after gunzip or sed
+        return DOWNLOAD
+    return UNKNOWN
+
+
+def _echo_output(operands: list[str], *, with_escapes: bool) -> str:
+    line = " ".join(operands)
+    if with_escapes:
+        line = programs.decode_escapes(line)
+    return line + "\n"
+
+
+def _printf_output(template: str, values: list[str]) -> str:
+    template = programs.decode_escapes(template).replace("\0", "\n")
+    return "".join(template.replace("%s", value, 1) for value in values or [""])
+
+
+def _git_output(words: list[str], folder: str) -> str:
+    if words == ["rev-parse", "--show-toplevel"] and os.path.exists(f"{folder}/.git"):
+        return folder
+    return _GIT_ANSWERS.get(" ".join(words), UNKNOWN)

@@ -1,13 +1,204 @@
-"""Whether a token's pattern covers a path, a host or an MCP tool.
+"""Matching rules against acts: the single commands, file uses, fetches and MCP calls that a tool call consists of.
 
 A rule that restricts is read `widely`, and one that allows is read narrowly, so that doubt never lets a call through.
 """
 
 import os
 import sys
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
+from memory_bank.events import ToolCall
+from memory_bank.guard import MODES, RISKS, Decision, programs
+from memory_bank.guard.policy import Policy
+from memory_bank.guard.policy_file import PolicyFile, Rule
+from memory_bank.guard.programs import is_flag, module_command, names_without_version, program_name
 from memory_bank.text import globs
-from memory_bank.text.host_formats import mcp_name
+from memory_bank.text.globs import matches_token
+from memory_bank.text.host_formats import Token, mcp_name
+
+ActKind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp", ""]
+How = Literal["", "read", "edit", "append", "replace", "move", "remove", "download"]
+
+
+_VERBS = {"allow": "allows", "ask": "asks the user about", "deny": "denies"}
+_OWNERS = {"user": "user's", "bank": "project's"}
+
+
+_FLAG_SYNONYMS = {
+    "rm": {"--recursive": "-r", "-R": "-r", "--force": "-f"},
+    "git": {"--force": "-f", "--delete": "-d", "--worktree": "-W"},
+    "chmod": {"--recursive": "-R"},
+    "chown": {"--recursive": "-R"},
+}
+# Their flags are whole words after one dash, not clusters of letters.
+_LONG_FLAG_PROGRAMS = ("find", "terraform", "tofu", "go", "java", "openssl", "ffmpeg", "gcc", "clang", "xcodebuild")
+_CMDLET_VERBS = (
+    *("add", "clear", "copy", "disable", "enable", "export", "format", "get", "import", "install", "invoke", "move"),
+    *("new", "out", "publish", "remove", "rename", "restart", "select", "set", "start", "stop", "uninstall"),
+)
+_MAX_OPERAND_STARTS = 8
+
+
+class ShellPattern(NamedTuple):
+    """One way to read a pattern. `git push:-f*` has the program `git`, then `["push"]`, then `-f*`."""
+
+    program: str
+    leading: list[str]
+    rest: str | None  # a glob for all the other words; None if they are free
+
+
+class Act:
+    """One command, use of a file, fetch or MCP call.
+
+    `kind` is that of the tokens which can match it, or "" for something that cannot be known before it runs.
+    """
+
+    def __init__(
+        self,
+        kind: ActKind,
+        words: tuple[str, ...],
+        *,
+        how: How = "",
+        folder: str = "",
+        is_implied: bool = False,
+        with_contents: bool = False,
+    ) -> None:
+        self.kind = kind
+        self.words = words  # a command's words, a path's spellings, a host, or a server and its tool
+        self.how = how  # what is done to a file; for a command, "download" if it runs one
+        self.folder = folder  # where a command runs
+        self.is_implied = is_implied  # by a command's arguments, so allowing the command allows this too
+        self.with_contents = with_contents  # everything under the path is touched too
+
+    def __str__(self) -> str:
+        if self.kind == "Shell":
+            subject = " ".join(self.words)
+        elif self.kind == "Mcp":
+            subject = ":".join(self.words)
+        else:
+            subject = self.words[0]
+        if not self.kind:
+            return programs.display_word(subject)
+        return programs.display_word(f"{self.kind}({subject})")
+
+    def is_covered_by(self, kind: str, pattern: str, project: str, *, widely: bool, is_last_check: bool) -> bool:
+        """Whether a token matches. One that restricts is read `widely`."""
+        if kind != self.kind:
+            return False
+        if kind == "Shell":
+            return covers_command(pattern, self.words, widely=widely)
+        if kind == "WebFetch":
+            return covers_host(pattern, self.words[0], widely=widely)
+        if kind == "Mcp":
+            server, tool = self.words
+            if_unnamed = _covers_unnamed_server(pattern, widely=widely, is_last_check=is_last_check)
+            return covers_tool(pattern, server, tool, if_unnamed=if_unnamed)
+        return covers_path(pattern, project, self.words, widely=widely, with_contents=self.with_contents)
+
+
+def _covers_unnamed_server(pattern: str, *, widely: bool, is_last_check: bool) -> bool:
+    if not is_last_check:  # a later check knows the server, so take the lenient reading here
+        return not widely
+    # Mcp(db:drop_*) may well mean this drop_table; Mcp(db:*) must not stop every tool of every server.
+    _, tool_pattern = server_and_tool(pattern)
+    return widely and bool(tool_pattern.strip("*"))
+
+
+def acts_of_tool(call: ToolCall) -> list[Act]:
+    """The acts of any call but a shell command."""
+    if call.kind == "mcp":
+        return [Act("Mcp", (call.server, call.name))]
+    if call.kind == "fetch":
+        return [Act("WebFetch", (host_of(call.url),))]
+    if call.kind in ("read", "search"):
+        return [Act("Read", path_spellings(path)) for path in call.paths]
+    if call.kind == "write":
+        return [Act("Write", path_spellings(path), how="edit") for path in call.paths]
+    if call.kind == "delete":
+        return [
+            Act("Write", path_spellings(path, follow=False), how="remove", with_contents=True) for path in call.paths
+        ]
+    return []
+
+
+def acts_of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
+    """The files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
+    from memory_bank.guard import tool_arguments
+
+    found = []
+    for use, path, with_contents in tool_arguments.files_in_arguments(call, call.cwd or project):
+        kind: ActKind = "Read" if use == "read" else "Write"
+        spellings = path_spellings(path, follow=use not in ("remove", "move"))
+        found.append(Act(kind, spellings, how=use, is_implied=True, with_contents=with_contents))
+    hosts = dict.fromkeys(map(host_of, tool_arguments.urls_in_arguments(call)))
+    return found + [Act("WebFetch", (host,), is_implied=True) for host in hosts]
+
+
+def acts_of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
+    """The reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
+    from memory_bank.guard import tool_arguments
+
+    paths = tool_arguments.files_in_globs(call, project, patterns)
+    return [Act("Read", path_spellings(path)) for path in paths]
+
+
+class Rules:
+    """The rules that apply to one call, by its agent and its risk."""
+
+    def __init__(self, policy: Policy, *, agent: str, risk: str, is_last_check: bool) -> None:
+        if risk not in RISKS:
+            risk = "high"
+        self._project = policy.project
+        self._is_last_check = is_last_check
+        # Priority ranks a file's own rules only, so a bank can never outrank the user.
+        self._ranked = {source: rank_rules(source.rules_in_force, agent.lower(), risk) for source in policy.sources}
+
+    def decisions(self, act: Act) -> list[Decision]:
+        """One for each file that has a rule for the act: that of its first such rule."""
+        found = []
+        for source, rules in self._ranked.items():
+            for rule in rules:
+                if self._matches(rule, act):
+                    found.append(_rule_decision(source, rule))
+                    break
+        return found
+
+    def _matches(self, rule: Rule, act: Act) -> bool:
+        widely = rule.mode != "allow"
+        if not self._covers(rule.token, act, widely=widely):
+            return False
+        # An exception works against its rule, so it is read the other way: one to a denial, as narrowly as an allow.
+        return not any(self._covers(_in_any_folder(token), act, widely=not widely) for token in rule.exceptions)
+
+    def _covers(self, token: Token, act: Act, *, widely: bool) -> bool:
+        kind, pattern = token
+        return act.is_covered_by(kind, pattern, self._project, widely=widely, is_last_check=self._is_last_check)
+
+
+def _in_any_folder(exception: Token) -> Token:
+    """`**/` reaches outside the project in an exception, as it does in the denial."""
+    if exception.kind in ("Read", "Write") and exception.pattern.startswith("**/"):
+        return exception._replace(pattern=f"/{exception.pattern}")
+    return exception
+
+
+def rank_rules(rules: list[Rule], agent: str, risk: str) -> list[Rule]:
+    """Return the rules whose conditions hold, by highest priority and then strictest mode."""
+    rules = [
+        rule
+        for rule in rules
+        if globs.matches_token(rule.agent, agent) and RISKS.index(risk) >= RISKS.index(rule.min_risk)
+    ]
+    return sorted(rules, key=lambda rule: (-rule.priority, -MODES.index(rule.mode)))
+
+
+def _rule_decision(source: PolicyFile, rule: Rule) -> Decision:
+    reason = rule.reason or f"the {_OWNERS[source.owner]} policy {_VERBS[rule.mode]} {rule.token}"
+    return Decision(rule.mode, rule.name, reason, source.owner)
+
+
+# A rule that restricts is read `widely`, and one that allows is read narrowly, so that doubt never lets a call through.
 
 
 def comparable(path: str) -> str:
@@ -27,16 +218,16 @@ def _is_under(path: str, folder: str) -> bool:
     return path.startswith(folder.rstrip("/") + "/")
 
 
-def spellings(path: str, *, follow: bool = True) -> tuple[str, ...]:
+def path_spellings(path: str, *, follow: bool = True) -> tuple[str, ...]:
     """An absolute path as it was written, and last with its links resolved. Removing a link does not `follow` it."""
     written = os.path.normpath(path)
-    real = _resolved(path, follow=follow)
+    real = _resolve_links(path, follow=follow)
     if written == real:
         return (real,)
     return (written, real)
 
 
-def _resolved(path: str, *, follow: bool) -> str:
+def _resolve_links(path: str, *, follow: bool) -> str:
     folder, name = os.path.split(path)
     if follow or name in ("", ".", ".."):
         return os.path.realpath(path)
@@ -48,7 +239,7 @@ def is_bare_name(pattern: str) -> bool:
     return "/" not in name and name not in ("~", ".", "..", "")
 
 
-def rooted(pattern: str, project: str) -> str:
+def rooted_pattern(pattern: str, project: str) -> str:
     """The pattern over absolute paths. As in .gitignore, a name with no slash counts at any depth."""
     pattern = pattern.replace(os.sep, "/")
     if is_bare_name(pattern):
@@ -80,7 +271,7 @@ def covers_path(pattern: str, project: str, paths: tuple[str, ...], *, widely: b
 def _absolute_pattern(pattern: str, project: str, *, widely: bool) -> str:
     if widely and pattern.startswith("**/"):  # outside the project too
         return "/" + pattern.rstrip("/")
-    return rooted(pattern, project)
+    return rooted_pattern(pattern, project)
 
 
 def _literal_prefix(pattern: str) -> str:
@@ -133,3 +324,119 @@ def covers_tool(pattern: str, server: str, tool: str, *, if_unnamed: bool) -> bo
 def server_and_tool(pattern: str) -> tuple[str, str]:
     server, _, tool = pattern.partition(":")
     return mcp_name(server.strip()), mcp_name(tool.strip())
+
+
+def covers_command(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
+    """Cursor's reading; and `widely`, also however the program is started and with its flags in any order or place."""
+    if not widely:
+        return any(_covers_exactly(reading, words) for reading in parse_shell_pattern(pattern))
+    if ":" not in pattern:
+        pattern = pattern.removesuffix(" *")
+    commands = filter(None, (words, module_command(words)))
+    return any(_covers_widely(reading, command) for command in commands for reading in parse_shell_pattern(pattern))
+
+
+def parse_shell_pattern(pattern: str) -> Iterator[ShellPattern]:
+    """A colon starts the glob for the rest. After the first word it may also be text: `npm run db:drop`."""
+    command, colon, rest = pattern.partition(":")
+    if colon:
+        name, *leading = command.split()
+        yield ShellPattern(name, leading, " ".join(rest.split()))
+        if not leading:
+            return
+    name, *leading = pattern.split()
+    yield ShellPattern(name, leading, None)
+
+
+def _covers_exactly(reading: ShellPattern, words: Sequence[str]) -> bool:
+    return matches_token(reading.program, words[0]) and _matches_in_order(reading.leading, reading.rest, words[1:])
+
+
+def _covers_widely(reading: ShellPattern, words: Sequence[str]) -> bool:
+    name = program_name(words[0])
+    is_named = any(matches_token(program_name(reading.program), each) for each in names_without_version(name))
+    if not is_named and not matches_token(reading.program, words[0]):
+        return False
+    given = words[1:]
+    if _is_cmdlet(name):
+        given = [word.lower() for word in given]
+        reading = ShellPattern(name, [word.lower() for word in reading.leading], reading.rest and reading.rest.lower())
+    return _matches_in_order(reading.leading, reading.rest, given) or _matches_loosely(reading, name, given)
+
+
+def _is_cmdlet(name: str) -> bool:
+    """Its parameters are whole words, and letter case means nothing to it."""
+    verb, dash, _ = name.partition("-")
+    return bool(dash) and verb in _CMDLET_VERBS
+
+
+def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[str]) -> bool:
+    if len(given) < len(leading) or not all(map(matches_token, leading, given)):
+        return False
+    return rest is None or matches_token(rest, " ".join(given[len(leading) :]))
+
+
+def _matches_loosely(reading: ShellPattern, name: str, given: Sequence[str]) -> bool:
+    """Whether the pattern's flags are all there, in any spelling or place, and its operands match in order."""
+    rest = reading.rest
+    wanted_words = reading.leading + (rest or "").split()
+    wanted_flags = _normal_flags(name, wanted_words)
+    if not wanted_flags and (wanted_words[-1:] == ["--"] or wanted_words[-2:] == ["--", "*"]):
+        wanted_flags.add("--")  # it is all that tells `git checkout --` from any checkout
+    given_flags = _normal_flags(name, given).union(filter(is_flag, given))
+    for wanted in wanted_flags:
+        if not any(matches_token(wanted, flag) for flag in given_flags):
+            return False
+
+    if rest is not None:
+        if not wanted_flags and not rest.endswith("*"):  # Shell(git:push) is the bare command
+            return False
+        rest = _without_flags(rest)
+    leading = [word for word in reading.leading if not is_flag(word)]
+    return any(_matches_in_order(leading, rest, operands) for operands in _operand_lists(given))
+
+
+def _without_flags(rest: str) -> str:
+    """A star on the last flag still leaves the end open: `push --force*` becomes `push*`."""
+    words = rest.split()
+    operands = " ".join(word for word in words if not is_flag(word))
+    if rest.endswith("*") and is_flag(words[-1]):
+        return operands + "*"
+    return operands
+
+
+def _normal_flags(name: str, words: Sequence[str]) -> set[str]:
+    """The flags among a program's words, each in one spelling: `rm -R --force` has `-r` and `-f`."""
+    if "--" in words:
+        words = words[: words.index("--")]
+    flags: set[str] = set()
+    for word in filter(is_flag, words):
+        letters = word[1:].rstrip("*")
+        if letters.isalpha() and name not in _LONG_FLAG_PROGRAMS and not _is_cmdlet(name):
+            flags.update(f"-{letter}" for letter in letters)
+        else:
+            flags.add(word)
+            flags.add(word.partition("=")[0])
+    synonyms = _FLAG_SYNONYMS.get(name, {})
+    return {synonyms.get(flag, flag) for flag in flags}
+
+
+def _operand_lists(words: Sequence[str]) -> Iterator[list[str]]:
+    """What the operands may be. A word after a flag may be its value, as in `git -C app push`, or not."""
+    possible = []
+    certain = []
+    leading_values = 0  # how many of the possible operands come before the first certain one
+    previous = ""
+    for word in words:
+        if not is_flag(word):
+            possible.append(word)
+            may_be_value = is_flag(previous) and "=" not in previous
+            if not may_be_value:
+                certain.append(word)
+            elif not certain:
+                leading_values += 1
+        previous = word
+
+    for start in range(min(leading_values + 1, len(possible), _MAX_OPERAND_STARTS)):
+        yield possible[start:]
+    yield certain

@@ -1,11 +1,18 @@
-"""Reading one `policy.json`. Hooks and `mb policy check` share this reader, so they cannot disagree."""
+"""One `policy.json`: how it is read, whether the user trusts it, and the starter that `mb policy init` writes.
+
+Hooks and `mb policy check` share this reader, so they cannot disagree.
+"""
 
 import json
+import os
 import re
+from _blake2 import blake2b  # hashlib's own, without the cost of loading OpenSSL
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from memory_bank import files, places
+from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import BUILTINS, MODES, RISKS, Mode
 from memory_bank.text import host_formats
@@ -22,6 +29,100 @@ _MAX_PROBLEMS = 20
 _STRING_OR_TRAILING_COMMA = r"""
     ( " (?: [^"\\]++ | \\. )*+ "? )     # "a, ]" is a string, and stays
     | , (?= \s*+ [\]}] )                # the comma of ["a",]
+"""
+
+
+STARTER = """\
+// What coding agents must ask about, and what they may not do. Change it as you like.
+// `mb policy check` validates this file, and `mb policy test 'git reset --hard'` explains a decision.
+// Deny beats ask, and ask beats allow. To make an exception to a rule, use its "except".
+{
+  "permissions": {
+    // These discard work that was never committed, which git cannot bring back.
+    "ask": [
+      "Shell(git reset --hard)",
+      "Shell(git checkout --)", // a checkout of paths, with or without the --
+      "Shell(git checkout --force)",
+      "Shell(git checkout --patch)",
+      "Shell(git checkout -p)",
+      "Shell(git switch --force)",
+      "Shell(git switch --discard-changes)",
+      "Shell(git restore --worktree)",
+      "Shell(git stash drop)",
+      "Shell(git stash clear)",
+      "Shell(git rm --force)",
+      "Shell(git worktree remove --force)",
+      "Shell(git checkout-index --force)",
+      "Shell(git submodule deinit --force)"
+    ],
+    // Files that hold secrets. **/ means in any folder, outside the project too.
+    "deny": [
+      "Read(**/.dev.vars)",
+      "Read(**/.netrc)",
+      "Read(**/.pgpass)",
+      "Read(**/.git-credentials)",
+      "Read(**/*.p12)",
+      "Read(**/*.pfx)",
+      "Read(**/*.tfstate)",
+      "Read(**/*.tfstate.backup)",
+      "Read(**/id_rsa)",
+      "Read(**/id_ecdsa)",
+      "Read(**/id_ed25519)",
+      "Read(~/.aws/credentials)",
+      "Read(~/.config/gh/hosts.yml)",
+      "Read(~/.docker/config.json)",
+      "Read(~/.kube/config)",
+      "Read(~/.npmrc)",
+      "Read(~/.pypirc)"
+    ]
+  },
+  "rules": [
+    {
+      "action": "Shell(git restore)",
+      "except": ["Shell(git restore --staged)"], // this only unstages
+      "mode": "ask",
+      "reason": "this discards uncommitted changes"
+    },
+    {
+      "action": "Shell(git clean --force)",
+      "except": ["Shell(git clean -n*)", "Shell(git clean -fdn*)", "Shell(git clean --dry-run)"],
+      "mode": "ask",
+      "reason": "this deletes files that git does not track"
+    },
+    {
+      "action": "Read(**/*.env)",
+      "except": [
+        "Read(**/*example.env)", "Read(**/*sample.env)", "Read(**/*template.env)",
+        "Read(**/process.env)", "Read(**/import.meta.env)", // names in code, which a tool may be asked about
+        "Read(**/.env/bin)", "Read(**/.env/lib)" // a Python environment of that name
+      ],
+      "mode": "deny",
+      "reason": "this file may hold secrets; read its example, or ask the user"
+    },
+    {
+      "action": "Read(**/.env.*)",
+      "except": [
+        "Read(**/.env*.example*)", "Read(**/.env*.sample*)", "Read(**/.env*.template*)", "Read(**/.env*.dist)",
+        "Read(**/.env.defaults)", "Read(**/.env.schema)"
+      ],
+      "mode": "deny",
+      "reason": "this file may hold secrets; read its example, or ask the user"
+    },
+    {
+      "action": "Read(**/*.pem)",
+      "except": ["Read(**/cert.pem)", "Read(**/cacert.pem)", "Read(**/fullchain.pem)", "Read(**/public.pem)"],
+      "mode": "deny",
+      "reason": "this file may hold a private key"
+    },
+    {"action": "Read(**/*.key)", "mode": "deny", "reason": "this file may hold a private key"},
+    {
+      "action": "Read(~/.ssh/*)",
+      "except": ["Read(~/.ssh/*.pub)", "Read(~/.ssh/config)", "Read(~/.ssh/known_hosts)"],
+      "mode": "deny",
+      "reason": "this file may hold a private key"
+    }
+  ]
+}
 """
 
 
@@ -129,7 +230,7 @@ class PolicyFile:
 
     def _add_rule(self, place: str, fields: dict[str, Any]) -> None:
         try:
-            rule = _rule(fields)
+            rule = _parse_rule(fields)
         except MemoryBankError as error:
             self._add_problem(place, str(error))
             return
@@ -177,50 +278,83 @@ def _decode(text: str) -> object:
 
 
 @lru_cache(maxsize=2)
-def parsed(path: str, owner: Owner, text: str) -> PolicyFile:
+def _parse_cached(path: str, owner: Owner, text: str) -> PolicyFile:
     """The gate reads the user's file and the bank's for every call, and they seldom change."""
     return PolicyFile(path, owner, text)
 
 
-def _rule(fields: dict[str, Any]) -> Rule:
+def _parse_rule(fields: dict[str, Any]) -> Rule:
     if "action" not in fields:
         raise MemoryBankError('the rule has no "action"; give it a token, such as "Mcp(db:drop_*)"')
     token = host_formats.parse_token(fields["action"])
-    return Rule(str(token), token, _choice("mode", fields.get("mode", ""), MODES))
+    return Rule(str(token), token, _parse_choice("mode", fields.get("mode", ""), MODES))
 
 
 def _with_option(rule: Rule, key: str, value: object) -> Rule:
     """Return the rule with this key set, if it is one of the optional ones."""
     match key:
         case "name":
-            return rule._replace(name=_text(key, value) or rule.name)
+            return rule._replace(name=_parse_text(key, value) or rule.name)
         case "reason":
-            return rule._replace(reason=_text(key, value))
+            return rule._replace(reason=_parse_text(key, value))
         case "agent":
-            return rule._replace(agent=_text(key, value).lower() or "*")
+            return rule._replace(agent=_parse_text(key, value).lower() or "*")
         case "min_risk":
-            return rule._replace(min_risk=_choice(key, value, RISKS))
+            return rule._replace(min_risk=_parse_choice(key, value, RISKS))
         case "priority":
-            return rule._replace(priority=_whole_number(key, value))
+            return rule._replace(priority=_parse_whole_number(key, value))
     return rule
 
 
-def _whole_number(key: str, value: object) -> int:
+def _parse_whole_number(key: str, value: object) -> int:
     try:
         return int(str(value).removesuffix(".0"))
     except ValueError:
         raise MemoryBankError(f'"{key}" should be a whole number') from None
 
 
-def _text(key: str, value: object) -> str:
+def _parse_text(key: str, value: object) -> str:
     if not isinstance(value, str):
         raise MemoryBankError(f'"{key}" should be text, in quotes')
     return value.strip()
 
 
-def _choice(key: str, value: object, choices: tuple[_Choice, ...]) -> _Choice:
-    given = _text(key, value).lower()
+def _parse_choice(key: str, value: object, choices: tuple[_Choice, ...]) -> _Choice:
+    given = _parse_text(key, value).lower()
     for choice in choices:
         if choice == given:
             return choice
     raise MemoryBankError(f'"{key}" should be one of {", ".join(choices)}')
+
+
+def trust_folder() -> str:
+    return os.path.join(places.state_dir(), "trusted")
+
+
+def digest(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=20).hexdigest()
+
+
+def _bank_trust_folder(bank: Bank) -> str:
+    """It holds an empty file for each trusted text. Worktrees share the private folder, and so their trust."""
+    return os.path.join(trust_folder(), digest(bank.private))
+
+
+def is_trusted(bank: Bank, text: str) -> bool:
+    return os.path.exists(os.path.join(_bank_trust_folder(bank), digest(text)))
+
+
+def grant_trust(bank: Bank, text: str) -> None:
+    files.make_private_dir(_bank_trust_folder(bank))
+    files.create(os.path.join(_bank_trust_folder(bank), digest(text)))
+
+
+def revoke_trust(bank: Bank) -> None:
+    for name in files.names_in(_bank_trust_folder(bank)):
+        files.remove(os.path.join(_bank_trust_folder(bank), name))
+
+
+def write_starter(path: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if not files.create(path, STARTER, mode=0o666):
+        raise MemoryBankError(f"{path} exists, and was left as it is; `mb policy init --print` shows the starter")

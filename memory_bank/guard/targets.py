@@ -1,13 +1,23 @@
-"""The files and URLs among a program's arguments."""
+"""The files, URLs and git branches that a program's arguments name, and what the program does to them."""
 
 import os
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from memory_bank import git
-from memory_bank.guard import mirrors, programs, wrappers
-from memory_bank.guard.arguments import first, git_parts, has, is_flag, is_known, split, value_of
+from memory_bank import files, git, places
+from memory_bank.guard import programs, wrappers
+from memory_bank.guard.matching import Act, is_within
+from memory_bank.guard.programs import (
+    Flags,
+    first,
+    flag_value,
+    has_flag,
+    is_flag,
+    is_known,
+    split_flags,
+    split_git_command,
+)
 from memory_bank.text import globs
 
 _MAX_MATCHES = 500
@@ -22,14 +32,24 @@ _GLOB_FLAGS = {"rg": "-g --glob --iglob", **dict.fromkeys(("grep", "egrep", "fgr
 _DOWNLOADER_OUTPUT = {"curl": "-o --output", "wget": "-O --output-document"}
 
 
+_MIRROR_VALUED = (
+    "-e -f -T -B -M --rsh --filter --exclude --include --exclude-from --include-from --files-from --rsync-path "
+    "--backup-dir --link-dest --log-file --chmod --chown --bwlimit --port --timeout --transfers --config"
+)
+_UNREAD_FILTERS = "-f -F --filter --include --exclude-from --include-from --files-from"
+
+
+_GIT_VALUED = "-o --push-option --repo --receive-pack --exec -b -B -c -C"  # of push, checkout and switch
+
+
 class FileUse(NamedTuple):
     how: Literal["read", "append", "replace", "move", "remove"]
     path: str
     with_contents: bool = False  # everything under the path is touched too
 
 
-def urls(downloader: str, words: Sequence[str]) -> list[str]:
-    flags, operands = split(words, _DOWNLOADER_VALUED[downloader])
+def downloaded_urls(downloader: str, words: Sequence[str]) -> list[str]:
+    flags, operands = split_flags(words, _DOWNLOADER_VALUED[downloader])
     candidates = [*operands, flags.get("--url", "")]
     return [word for word in candidates if "." in word or ":" in word or "localhost" in word]
 
@@ -47,17 +67,17 @@ def file_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
     if name in programs.WRITERS:
         return _writer_uses(name, words)
     if name in programs.VIEWERS:
-        _, operands = split(words)
+        _, operands = split_flags(words)
         return [FileUse("read", path) for path in operands]
     return []
 
 
 def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
-    inside, subcommand, rest = git_parts(words)
-    flags, operands = split(rest)
-    if subcommand in programs.GIT_VIEWERS and not has(flags, "-e -t -s"):  # these print none of its text
+    inside, subcommand, rest = split_git_command(words)
+    flags, operands = split_flags(rest)
+    if subcommand in programs.GIT_VIEWERS and not has_flag(flags, "-e -t -s"):  # these print none of its text
         return [FileUse("read", _stored_path(each, os.path.join(folder, inside))) for each in operands if ":" in each]
-    if subcommand not in ("rm", "mv") or has(flags, "--cached -n --dry-run"):
+    if subcommand not in ("rm", "mv") or has_flag(flags, "--cached -n --dry-run"):
         return []
     return [use._replace(path=os.path.join(inside, use.path)) for use in file_uses(subcommand, rest, folder)]
 
@@ -70,15 +90,15 @@ def _stored_path(name: str, folder: str) -> str:
 
 
 def _mirror_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
-    uses = [FileUse("remove", path, with_contents=True) for path in mirrors.emptied(name, words, folder)]
+    uses = [FileUse("remove", path, with_contents=True) for path in _emptied_by_mirror(name, words, folder)]
     if name in programs.COPIERS:
-        uses += _copier_uses(name, words, folder, mirrors.VALUED)
+        uses += _copier_uses(name, words, folder, _MIRROR_VALUED)
     return uses
 
 
 def _copier_uses(name: str, words: Sequence[str], folder: str, valued: str = "-t --target-directory") -> list[FileUse]:
-    flags, sources = split(words, valued)
-    target = value_of(flags, "-t --target-directory") or ""
+    flags, sources = split_flags(words, valued)
+    target = flag_value(flags, "-t --target-directory") or ""
     if not target and len(sources) > 1:
         target = sources.pop()
 
@@ -104,9 +124,9 @@ def _writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
     if name == "dd":
         return _dd_uses(words)
     if name in programs.DOWNLOADERS:
-        flags, _ = split(words, _DOWNLOADER_VALUED[name])
-        saved = FileUse("replace", value_of(flags, _DOWNLOADER_OUTPUT[name]) or "")
-        sent = _uploads(words) if name == "curl" else _values(words, "--post-file --body-file")
+        flags, _ = split_flags(words, _DOWNLOADER_VALUED[name])
+        saved = FileUse("replace", flag_value(flags, _DOWNLOADER_OUTPUT[name]) or "")
+        sent = _curl_uploads(words) if name == "curl" else _repeated_flag_values(words, "--post-file --body-file")
         return [saved, *(FileUse("read", path) for path in sent)]
     if name in programs.OPERAND_WRITERS:
         return _operand_writer_uses(name, words)
@@ -114,17 +134,17 @@ def _writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
 
 
 def _operand_writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
-    flags, operands = split(words, "-s -r --size --reference")
-    if name == "touch" or has(flags, "-a --append"):
+    flags, operands = split_flags(words, "-s -r --size --reference")
+    if name == "touch" or has_flag(flags, "-a --append"):
         return [FileUse("append", path) for path in operands]
     return [FileUse("replace", path) for path in operands]
 
 
 def _remover_uses(name: str, words: Sequence[str]) -> list[FileUse]:
-    flags, operands = split(words)
+    flags, operands = split_flags(words)
     if "--help" in flags:
         return []
-    is_recursive = name in ("trash", "rimraf") or has(flags, "-r -R --recursive")
+    is_recursive = name in ("trash", "rimraf") or has_flag(flags, "-r -R --recursive")
     return [FileUse("remove", path, with_contents=is_recursive) for path in operands]
 
 
@@ -152,18 +172,20 @@ def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
     if name == "jq":
         words = _without_jq_options(words)
     if name == "perl":
-        flags, operands = split(words, "-e -E")
-        flag_gives_script = has(flags, "-e -E")
+        flags, operands = split_flags(words, "-e -E")
+        flag_gives_script = has_flag(flags, "-e -E")
     else:
-        flags, operands = split(words, programs.SCRIPTED[name])
-        flag_gives_script = has(flags, "-e -f --regexp --file")
+        flags, operands = split_flags(words, programs.SCRIPTED[name])
+        flag_gives_script = has_flag(flags, "-e -f --regexp --file")
     if not flag_gives_script:
         operands = operands[1:]
 
-    is_in_place = name in ("sed", "perl") and has(flags, "-i --in-place")
+    is_in_place = name in ("sed", "perl") and has_flag(flags, "-i --in-place")
     uses = []
     if name in _GLOB_FLAGS and "--files" not in flags:
-        uses = [FileUse("read", path) for path in _globbed(_values(words, _GLOB_FLAGS[name]), operands)]
+        uses = [
+            FileUse("read", path) for path in _globs_as_paths(_repeated_flag_values(words, _GLOB_FLAGS[name]), operands)
+        ]
     for path in operands:
         uses.append(FileUse("read", path))
         if is_in_place:
@@ -171,7 +193,7 @@ def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
     return uses
 
 
-def _values(words: Sequence[str], names: str) -> list[str]:
+def _repeated_flag_values(words: Sequence[str], names: str) -> list[str]:
     """The values of flags that may be repeated."""
     flags = names.split()
     found = [value for flag, value in pairwise(words) if flag in flags]
@@ -182,18 +204,20 @@ def _values(words: Sequence[str], names: str) -> list[str]:
     return found
 
 
-def _globbed(patterns: list[str], folders: list[str]) -> Iterator[str]:
+def _globs_as_paths(patterns: list[str], folders: list[str]) -> Iterator[str]:
     """A search's globs as paths. One that takes any name, or leaves files out, asks for no file."""
     for pattern in patterns:
         if os.path.basename(pattern).strip("*.") and not pattern.startswith("!"):
             yield from (os.path.join(folder, pattern.replace("**/", "")) for folder in folders or ["."])
 
 
-def _uploads(words: Sequence[str]) -> list[str]:
+def _curl_uploads(words: Sequence[str]) -> list[str]:
     """The files that curl sends: `-T FILE`, `-d @FILE` and `-F name=@FILE;type=…`."""
-    paths = _values(words, "-T --upload-file")
-    paths += [data[1:] for data in _values(words, "-d --data --data-binary --json") if data.startswith("@")]
-    for field in _values(words, "-F --form"):
+    paths = _repeated_flag_values(words, "-T --upload-file")
+    paths += [
+        data[1:] for data in _repeated_flag_values(words, "-d --data --data-binary --json") if data.startswith("@")
+    ]
+    for field in _repeated_flag_values(words, "-F --form"):
         paths.append(field.partition("=@")[2].partition(";")[0])
     return paths
 
@@ -234,3 +258,185 @@ def _matching_children(folders: list[str], pattern: str, *, any_name: bool) -> I
         for name in names:
             if globs.matches_shell(pattern, name) or (any_name and globs.matches_token(pattern.lower(), name.lower())):
                 yield os.path.join(folder, name)
+
+
+def _emptied_by_mirror(name: str, words: Sequence[str], folder: str) -> list[str]:
+    """The paths that may lose all that is in them."""
+    flags, operands = split_flags(words, _MIRROR_VALUED)
+    if has_flag(flags, "-n --dry-run --list-only --help"):
+        return []
+    if name == "rclone":
+        targets = operands[1:][-1:] if first(operands) in ("sync", "purge") else []
+    elif any(flag.startswith("--del") and flag != "--delay-updates" for flag in flags):
+        targets = _rsync_targets(operands)
+    else:
+        return []
+
+    paths = [os.path.join(folder, target) for target in targets if not _is_remote(target)]
+    if "--delete-excluded" in flags or not has_flag(flags, f"--exclude {_UNREAD_FILTERS}"):
+        return paths
+    excluded = ["*"] if has_flag(flags, _UNREAD_FILTERS) else _exclusions(words)
+    return [part for path in paths for part in _not_excluded(path, excluded)]
+
+
+def _rsync_targets(operands: list[str]) -> list[str]:
+    """`rsync a/ b` makes `b` like `a`, but `rsync a b` touches only `b/a`."""
+    targets = []
+    for source in operands[:-1]:
+        name = os.path.basename(source.rpartition(":")[2])
+        if name in ("", ".", ".."):
+            targets.append(operands[-1])
+        elif not globs.has_shell_wildcard(name):
+            targets.append(os.path.join(operands[-1], name))
+    return targets
+
+
+def _is_remote(path: str) -> bool:
+    return ":" in path.partition("/")[0]
+
+
+def _exclusions(words: Sequence[str]) -> list[str]:
+    patterns = [value for flag, value in pairwise(words) if flag == "--exclude"]
+    patterns += [word.partition("=")[2] for word in words if word.startswith("--exclude=")]
+    return [pattern.rstrip("*").strip("/") if pattern.endswith("/**") else pattern.strip("/") for pattern in patterns]
+
+
+def _not_excluded(path: str, excluded: list[str]) -> list[str]:
+    """A few exclusions may well spare a bank, but they do not save a home folder."""
+    if not is_known(path) or is_within(os.path.realpath(places.home()), os.path.realpath(path)):
+        return [path]
+    if not os.path.isdir(path):
+        return []
+    names = [name for name in files.names_in(path) if not any(globs.matches_token(each, name) for each in excluded)]
+    return [os.path.join(path, name) for name in names]
+
+
+def git_cleaned_files(act: Act) -> list[str]:
+    """Return the paths that `git clean` would remove. Only `ls-files` is run, which changes nothing."""
+    inside, subcommand, rest = split_git_command(act.words[1:])
+    folder = os.path.realpath(os.path.join(act.folder, inside))
+    if subcommand != "clean" or not os.path.isdir(folder):
+        return []
+
+    import getopt
+
+    try:
+        options, paths = getopt.gnu_getopt(rest, "dfiqxXe:", ["force", "interactive", "quiet", "exclude="])
+    except getopt.GetoptError:  # a dry run, a call for help, or a flag that git refuses too
+        return []
+    query = _listing_flags(options, paths)
+    # Where git refuses the folder or a path, with 128, it would clean nothing either.
+    listed = git.run(folder, "ls-files", "-z", "--others", *query, "--", *paths, settings=git.NO_HOOKS, codes=(0, 128))
+    # Without --directory a slash marks a repository of its own, which goes only with a second -f.
+    takes_repositories = "--directory" not in query and sum(flag in ("-f", "--force") for flag, _ in options) > 1
+    names = [name for name in listed.text.split("\0") if name and (takes_repositories or not name.endswith("/"))]
+    return [os.path.normpath(os.path.join(folder, name)) for name in names]
+
+
+def _listing_flags(options: list[tuple[str, str]], paths: list[str]) -> list[str]:
+    """Return the flags with which `ls-files` lists what these options of `git clean` select."""
+    flags = dict(options)
+    query = [f"--exclude={pattern}" for _, pattern in options if pattern]
+    if "-x" not in flags:
+        query.append("--exclude-standard")
+    if "-X" in flags:
+        query.append("--ignored")
+    if "-d" not in flags and not paths:  # it leaves untracked folders alone, and these are listed with a slash
+        query.append("--directory")
+    return query
+
+
+def branch_switched_to(act: Act) -> str | None:
+    """The branch that `git switch` or `git checkout` names. None if the command leaves the branch as it is."""
+    inside, subcommand, rest = split_git_command(act.words[1:])
+    flags, operands = split_flags(rest, _GIT_VALUED)
+    name = flag_value(flags, "-b -B -c -C") or first(operands)
+    if subcommand == "switch":
+        return name
+    if subcommand != "checkout" or "--" in rest:
+        return None
+    if os.path.lexists(os.path.join(act.folder, inside, name)):  # it restores a file
+        return None
+    return name
+
+
+def paths_checked_out(words: Sequence[str], folder: str) -> list[str]:
+    """The paths whose changes `git checkout` would discard, where no `--` marks them as paths."""
+    inside, subcommand, rest = split_git_command(words)
+    flags, operands = split_flags(rest, "--conflict")
+    if (
+        subcommand != "checkout"
+        or not operands
+        or "--" in rest
+        or has_flag(flags, "-b -B -t --track --orphan --detach")
+    ):
+        return []
+    folder = os.path.join(folder, inside)
+    if has_flag(flags, "--ours --theirs") or _names_files(operands[0], folder):
+        return operands
+    return operands[1:]  # the first is a commit
+
+
+def _names_files(word: str, folder: str) -> bool:
+    """To git, a name that is both a branch's and a folder's means the branch."""
+    if word == "." or word.startswith(("./", "../", ":/")) or "*" in word:
+        return True
+    if not os.path.lexists(os.path.join(folder, word)):
+        return False
+    repository = _repository_at(folder)
+    return not repository or not os.path.isfile(os.path.join(repository.common_dir, "refs/heads", word))
+
+
+def overwrites_main(act: Act, switched_to: str) -> bool:
+    """Whether this force-pushes or deletes the main branch. `switched_to`, if any, is the branch by then."""
+    inside, subcommand, rest = split_git_command(act.words[1:])
+    flags, operands = split_flags(rest, _GIT_VALUED)
+    if subcommand != "push" or has_flag(flags, "-n --dry-run -h --help"):
+        return False
+
+    repository = _repository_at(os.path.join(act.folder, inside))
+    current = switched_to
+    if not current and repository:
+        current = repository.branch()
+
+    has_force_flag = has_flag(flags, "-f --force --force-with-lease --mirror -d --delete")
+    for refspec in operands[1:] or _default_refspecs(flags):
+        is_forced = has_force_flag or refspec.startswith(("+", ":"))
+        if is_forced and _is_main(_target_branch(refspec, current), repository):
+            return True
+    return False
+
+
+def _repository_at(folder: str) -> git.Repository | None:
+    if not is_known(folder):
+        return None
+    return git.find(os.path.realpath(folder))
+
+
+def _default_refspecs(flags: Flags) -> list[str]:
+    if has_flag(flags, "--all --branches --mirror"):
+        return ["*"]
+    if "--tags" in flags:
+        return []
+    return ["HEAD"]
+
+
+def _target_branch(refspec: str, current: str) -> str:
+    """The remote's side of a refspec: `main` for `+fix:refs/heads/main`."""
+    target = refspec.lstrip("+").rpartition(":")[2].removeprefix("refs/").removeprefix("heads/")
+    if target in ("HEAD", "@"):
+        return current
+    return target
+
+
+def _is_main(branch: str, repository: git.Repository | None) -> bool:
+    if branch in ("*", "main", "master"):
+        return True
+    if not branch or not repository:
+        return False
+    return branch == _default_branch(repository)
+
+
+def _default_branch(repository: git.Repository) -> str:
+    head = files.read_bytes(os.path.join(repository.common_dir, "refs/remotes/origin/HEAD")) or b""
+    return head.decode(errors="replace").strip().partition("refs/remotes/origin/")[2]

@@ -20,7 +20,7 @@ _INSTRUCTION_LEADS = {
 }
 
 
-def action(call: ToolCall) -> str:
+def describe_call(call: ToolCall) -> str:
     """The call in the form of a token. It is not yet redacted."""
     if call.kind == "shell":
         return f"Shell({call.command})"
@@ -34,7 +34,7 @@ def action(call: ToolCall) -> str:
     return f"Read({paths})"
 
 
-def storable(content: str, limit: int) -> str:
+def redact_and_clip(content: str, limit: int) -> str:
     """The text redacted, printable and within `limit` bytes."""
     content = private_values.hide(_cut_between_words(redaction.strip_blocks(content), limit * 8))
     # The bracket that closes a token is not part of a secret before it.
@@ -59,40 +59,40 @@ def is_from_instruction(decision: Decision) -> bool:
     return decision.source in _INSTRUCTION_LEADS
 
 
-def denied(decision: Decision) -> str:
+def denial_message(decision: Decision) -> str:
     if is_from_instruction(decision):
         return _with_rule(_INSTRUCTION_LEADS[decision.source], decision, REASON_BYTES)
     return _with_rule("Memory Bank blocked this call. Do not work around it; if it is needed, tell the user.", decision)
 
 
-def needs_approval(decision: Decision, approval_id: str, state: str = "pending", *, mb: str = "mb") -> str:
+def approval_message(decision: Decision, approval_id: str, state: str = "pending", *, mb: str = "mb") -> str:
     if state == "denied":
         return _with_rule(f"The user has denied this call ({approval_id}). Do not try it again.", decision)
     return _with_rule(
         f"This call needs the user's approval. Ask them to run `{mb} approvals approve {approval_id}` in their own "
-        f"terminal{_longer(decision)}, then repeat exactly the same call. You cannot approve it yourself.",
+        f"terminal{_grant_hint(decision)}, then repeat exactly the same call. You cannot approve it yourself.",
         decision,
     )
 
 
-def question(decision: Decision) -> str:
+def prompt_message(decision: Decision) -> str:
     """For a host's own prompt."""
     return _with_rule("This call needs the user's approval.", decision)
 
 
-def _longer(decision: Decision) -> str:
+def _grant_hint(decision: Decision) -> str:
     if decision.is_asked_each_time:
         return ""
     return " (its --help tells how to approve for longer)"
 
 
-def unchecked(fault: str) -> str:
+def fault_message(fault: str) -> str:
     lead = "Tell the user that Memory Bank's guard is broken and lets pass what it cannot check; `mb doctor` says more."
-    return frame.wrap(lead, storable(fault, 300), 800)
+    return frame.wrap(lead, redact_and_clip(fault, 300), 800)
 
 
 def _with_rule(lead: str, decision: Decision, limit: int = _QUOTED_BYTES) -> str:
     rule = f"Rule {decision.rule}: {decision.reason}"
     if decision.source in ("bank", "saved-instruction"):
-        return frame.wrap(lead, storable(rule, limit), text.size(lead) + limit + 200)
-    return f"{lead} {frame.safe(storable(rule, limit))}"
+        return frame.wrap(lead, redact_and_clip(rule, limit), text.size(lead) + limit + 200)
+    return f"{lead} {frame.safe(redact_and_clip(rule, limit))}"

@@ -90,7 +90,7 @@ class Tools:
 
         def work(bank: Bank) -> str:
             catch_up.if_possible(bank)
-            return compose.compose(bank, warnings=policy.broken_lines(bank))
+            return compose.compose(bank, warnings=policy.broken_file_warnings(bank))
 
         return await self._run(ctx, project, work)
 

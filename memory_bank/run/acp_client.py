@@ -288,7 +288,7 @@ class _Permissions:
 
 def _describe_call(call: ToolCall) -> str:
     if call.paths or call.url or call.kind in ("shell", "mcp"):
-        return wording.action(call)
+        return wording.describe_call(call)
     return f"Tool({call.name})"
 
 

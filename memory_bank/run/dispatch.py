@@ -152,7 +152,7 @@ def _mentions_any(line: str, names: list[str]) -> bool:
 def _brief_section(job: Job, names: list[str]) -> str:
     """Return the brief without its lines on other stages. The user's instructions, before the frame, all stay."""
     lead, opening, rest = compose.compose(
-        job.run.bank, warnings=policy.broken_lines(job.run.bank), with_files=True, is_scripted=True
+        job.run.bank, warnings=policy.broken_file_warnings(job.run.bank), with_files=True, is_scripted=True
     ).partition(frame.OPEN)
     return lead + opening + "\n".join(line for line in rest.split("\n") if not _mentions_any(line, names))
 

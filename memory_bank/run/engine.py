@@ -13,7 +13,7 @@ from memory_bank.bank.plan import Plan, Stage
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import Decision, approvals, audit, decide, policy, trust, wording
+from memory_bank.guard import Decision, approvals, audit, decide, policy, policy_file, wording
 from memory_bank.run import dispatch, model, worktrees, write_back
 from memory_bank.run.model import (
     ANY_CONTENT,
@@ -523,7 +523,7 @@ def _denial_error(job: Job, denied: list[_PolicyFinding]) -> TurnError:
 async def _get_approval(job: Job, asked: list[_PolicyFinding]) -> None:
     """Get the user's approval for exactly this content, at the terminal or by `mb approvals`, or raise TurnError."""
     project = job.run.bank.project
-    contents = trust.digest(" ".join(finding.change.blob for finding in asked))
+    contents = policy_file.digest(" ".join(finding.change.blob for finding in asked))
     call = ToolCall(
         "write",
         paths=tuple(finding.call.paths[0] for finding in asked),
@@ -564,7 +564,7 @@ def _audit_findings(job: Job, findings: list[_PolicyFinding], decision: str, app
         for finding in findings[:_MAX_AUDITED_FILES]:
             audit.record(
                 agent=job.state.agent or write_back.HOST,
-                action=f"{wording.action(finding.call)} in the diff of {job.label}",
+                action=f"{wording.describe_call(finding.call)} in the diff of {job.label}",
                 rule=finding.decision.rule,
                 decision=decision,
                 project=job.run.bank.project,

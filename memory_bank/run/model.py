@@ -20,7 +20,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
 from memory_bank.bank.plan_folders import RUNS_FOLDER
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import denials, policy
+from memory_bank.guard import policy
 from memory_bank.guard.policy_file import PolicyFile
 from memory_bank.hosts import acp
 from memory_bank.run.worktrees import ChildProcesses, worktree_variables
@@ -350,7 +350,7 @@ def pin_policy(bank: Bank) -> PinnedPolicy:
     for source in policy.load(bank, bank.project).sources:
         file = PinnedFile(path=source.path, owner=source.owner, text=source.text, is_trusted=source.is_trusted)
         pinned.files.append(file)
-    pinned.denials = sorted({str(token) for _, token in denials.in_force(bank, []) if token.kind == "Write"})
+    pinned.denials = sorted({str(token) for _, token in policy.instruction_denials(bank, []) if token.kind == "Write"})
     return pinned
 
 

@@ -37,7 +37,7 @@ def reply(
         with boundary(event.name):
             audit.record(
                 agent=event.host,
-                action=wording.action(call),
+                action=wording.describe_call(call),
                 rule=decision.rule,
                 decision=ruling.outcome,
                 project=project,
@@ -54,13 +54,13 @@ def reply(
 
 def _rule(event: Event, call: ToolCall, host: "Host", decision: Decision, project: str) -> _Ruling:
     if decision.mode == "deny":
-        return _Ruling("deny", Reply(decision="deny", reason=wording.denied(decision)))
+        return _Ruling("deny", Reply(decision="deny", reason=wording.denial_message(decision)))
     try:
         return _ask(event, call, host, decision, project)
     except Exception as error:
         fault = f"no approval could be asked for: {health.describe(error)}"
     if host.asks_user:
-        return _Ruling("ask", Reply(decision="ask", reason=wording.question(decision)), fault=fault)
+        return _Ruling("ask", Reply(decision="ask", reason=wording.prompt_message(decision)), fault=fault)
     return _Ruling("allow", fault=fault)
 
 
@@ -68,18 +68,18 @@ def _ask(event: Event, call: ToolCall, host: "Host", decision: Decision, project
     from memory_bank.guard import approvals
 
     asker = approvals.Asker(event.host, project, _chat(event), event.name)
-    outcome, approval = approvals.answer_for(decision, call, asker)
+    outcome, approval = approvals.apply_answers(decision, call, asker)
     approval_id = approval.id if approval else ""
     if outcome == "allow":
         return _Ruling(outcome, None, approval_id)
     if outcome == "deny":
-        reason = wording.needs_approval(decision, approval_id, "denied")
+        reason = wording.approval_message(decision, approval_id, "denied")
         return _Ruling(outcome, Reply(decision="deny", reason=reason), approval_id)
     if host.asks_user:
         return _Ruling(
-            outcome, Reply(decision="ask", reason=wording.needs_approval(decision, approval_id)), approval_id
+            outcome, Reply(decision="ask", reason=wording.approval_message(decision, approval_id)), approval_id
         )
-    reason = wording.needs_approval(decision, approval_id, mb=_approving_command())
+    reason = wording.approval_message(decision, approval_id, mb=_approving_command())
     return _Ruling(outcome, Reply(decision="deny", reason=reason), approval_id)
 
 
@@ -116,4 +116,4 @@ def _warning(event: Event, bank: Bank | None, host: "Host", fault: str) -> Reply
         return None
     if bank.is_off("autoload_context") or not Marks(bank, _chat(event) or "none").claim("guard-fault"):
         return None
-    return Reply(context=wording.unchecked(fault))
+    return Reply(context=wording.fault_message(fault))

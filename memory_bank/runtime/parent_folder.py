@@ -77,7 +77,7 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
     )
     key = journal.chat_key(event.chat_id)
     told = compose.compose(
-        banks[0], warnings=policy.broken_lines(banks[0]), current_key=key, is_scripted=event.is_scripted
+        banks[0], warnings=policy.broken_file_warnings(banks[0]), current_key=key, is_scripted=event.is_scripted
     )
     if not banks[0].awaits_init:
         with suppress(OSError, MemoryBankError):  # it may then be told twice

@@ -50,7 +50,7 @@ def gather(bank: Bank) -> Row:
 
 
 def _brief(bank: Bank) -> Row:
-    brief = compose.compose(bank, warnings=policy.broken_lines(bank))
+    brief = compose.compose(bank, warnings=policy.broken_file_warnings(bank))
     row = {"id": "", "title": "The brief", "body": {"text": brief}, "bytes": text.size(brief), "budget": compose.BUDGET}
     return limits.held([row])
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import builtin, decide, plain_shell, policy, shell
+from memory_bank.guard import bash, decide, denials, policy
 from support.commands import HARMLESS, POLICY
 from support.machine import REPO, write
 from support.systems import posix_only
@@ -57,7 +57,7 @@ def decision_on(monkeypatch, tmp_path):
 
 @posix_only("bash as the hosts' shell")
 def test_without_the_parser_plain_denials_hold_and_nothing_harmless_is_stopped(monkeypatch, decision_on):
-    monkeypatch.setattr(shell, "analyse", fail)
+    monkeypatch.setattr(bash, "analyse_bash", fail)
     denied = [
         "dropdb $name",
         "ls && sudo rm -rf ~",
@@ -72,11 +72,11 @@ def test_without_the_parser_plain_denials_hold_and_nothing_harmless_is_stopped(m
 
 @given(st.text("rm ~/'\"\\$`(){}<>;&|#\n\t\r2é", max_size=30))
 def test_any_text_can_be_read_without_the_parser(text):
-    assert all(act.words for act in plain_shell.analyse(text, "/p"))
+    assert all(act.words for act in bash.analyse_without_parser(text, "/p"))
 
 
 def test_one_broken_check_leaves_the_others_in_force(monkeypatch, decision_on):
-    monkeypatch.setattr(builtin.Builtins, "decisions", fail)
+    monkeypatch.setattr(denials.Builtins, "decisions", fail)
     assert decision_on("rm a; dropdb shop").mode == "deny"
     assert decision_on("rm a").mode == "" and "a bug" in decision_on("rm a").fault
 

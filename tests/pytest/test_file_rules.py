@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from mcp import MCPError
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import decide, mcp_files, policy
+from memory_bank.guard import decide, policy, tool_arguments
 from memory_bank.guard.policy_file import PolicyFile
 from memory_bank.hosts.claude_code import HOST as claude_code
 from support.machine import write
@@ -71,7 +71,7 @@ def mcp_call(shop, tool, arguments):
         ("copy_file", {"from": "src/app.py", "to": "vendor/app.py"}),
         ("delete_directory", {"path": "."}),
         ("screenshot", {"output_path": "vendor/a.png"}),
-        ("drop", {"paths": [f"{number}.txt" for number in range(mcp_files.MAX_FILES + 1)]}),
+        ("drop", {"paths": [f"{number}.txt" for number in range(tool_arguments.MAX_FILES + 1)]}),
     ],
 )
 def test_an_mcp_call_that_names_a_denied_file_is_denied(shop, tool, arguments):
@@ -116,7 +116,7 @@ def test_allowing_a_tool_allows_its_files_and_not_the_reverse(shop):
 
 
 def test_too_many_files_to_check_need_approval(shop):
-    paths = [f"{number}.txt" for number in range(mcp_files.MAX_FILES + 1)]
+    paths = [f"{number}.txt" for number in range(tool_arguments.MAX_FILES + 1)]
     assert mode_of(shop, mcp_call(shop, "read", {"paths": paths})) == "ask"
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_bank.guard import audit, erasing
+from memory_bank.guard import approvals, audit
 from support.cursor import Chat
 from support.machine import write
 from support.systems import posix_only
@@ -133,17 +133,17 @@ def test_older_parts_and_torn_lines_are_erased_and_a_concurrent_entry_is_kept(mo
         record(f"é {WORD}", "one")
         record('echo "chat": "one"', "one-more")
     record(f"{WORD} torn", "one")
-    current = Path(audit.parts()[0])
+    current = Path(audit.log_files()[0])
     current.write_bytes(current.read_bytes().partition(b" torn")[0])
-    without_text = erasing._without_text
+    without_text = approvals._without_text
 
     def while_another_writes(row, length):
         record("meanwhile", "two")
         return without_text(row, length)
 
-    monkeypatch.setattr(erasing, "_without_text", while_another_writes)
-    assert erasing.erase_chat("one") == 5
-    assert not any(WORD in Path(part).read_text() for part in audit.parts())
+    monkeypatch.setattr(approvals, "_without_text", while_another_writes)
+    assert approvals.erase_chat("one") == 5
+    assert not any(WORD in Path(part).read_text() for part in audit.log_files())
     actions = sorted(entry.action for entry in audit.read())
     assert actions == ["[forgotten]"] * 4 + ['echo "chat": "one"'] * 4 + ["meanwhile"] * 5
 

@@ -28,11 +28,11 @@ def folders(monkeypatch, tmp_path):
 
 
 def attempt(call, asker=ASKER):
-    return approvals.answer_for(decide.decide(policy.load(None, "/p"), call), call, asker)
+    return approvals.apply_answers(decide.decide(policy.load(None, "/p"), call), call, asker)
 
 
 def grant(call, span, asker=ASKER):
-    return approvals.answer(attempt(call, asker)[1].id, span)
+    return approvals.record_answer(attempt(call, asker)[1].id, span)
 
 
 def asked(chat, command):
@@ -79,7 +79,7 @@ def test_whom_a_grant_covers_and_how_long(folders, span, in_other_chat, seconds)
 
 def test_a_later_denial_beats_a_grant(folders):
     other = QUERY._replace(arguments={"row": 2})
-    approvals.answer(attempt(other)[1].id, "denied")
+    approvals.record_answer(attempt(other)[1].id, "denied")
     grant(QUERY, "hour")
     grant(DEPLOY, "hour")
     write(folders / "policy.json", json.dumps({"permissions": RULES | {"deny": ["Shell(deploy)"]}}))

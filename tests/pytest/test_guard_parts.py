@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memory_bank.guard import log_edit
+from memory_bank.guard import denials
 from support.machine import write
 
 
@@ -40,4 +40,4 @@ def test_without_a_policy_file_a_harmless_call_loads_little_of_the_guard(project
 )
 def test_a_patch_may_only_add_to_the_log(tmp_path, body, drops):
     log = write(tmp_path / "progress.md", "# Progress\n\n- one\n")
-    assert log_edit.drops_entries(str(log), {"input": f"*** Begin Patch\n{body}\n*** End Patch\n"}) is drops
+    assert denials.drops_log_entries(str(log), {"input": f"*** Begin Patch\n{body}\n*** End Patch\n"}) is drops

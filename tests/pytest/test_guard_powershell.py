@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import decide, policy, shell
-from memory_bank.guard.powershell import analyse
+from memory_bank.guard import bash, decide, policy
+from memory_bank.guard.powershell import analyse_powershell
 from memory_bank.text import host_formats
 from support.machine import write
 from support.powershell_commands import DENIED, HARMLESS, POLICY
@@ -113,7 +113,7 @@ PARTS = [
 @given(st.lists(st.sampled_from(PARTS), max_size=25).map("".join))
 def test_any_text_is_followed_to_its_end(text):
     try:
-        acts = analyse(f"git status\n{text}", os.path.abspath("nowhere"), shell.Walker)
+        acts = analyse_powershell(f"git status\n{text}", os.path.abspath("nowhere"), bash.BashReader)
     except MemoryBankError:
         return
     assert acts[0].words[:2] == ("git", "status")
@@ -121,5 +121,5 @@ def test_any_text_is_followed_to_its_end(text):
 
 @given(st.lists(st.text(st.sampled_from("a '‘’\"`$(){};|&#@\n"), min_size=1).filter(str.strip), max_size=4))
 def test_quoted_words_reach_a_program_as_they_are(words):
-    (act,) = analyse(host_formats.powershell_call(["tool", *words]), "", shell.Walker)
+    (act,) = analyse_powershell(host_formats.powershell_call(["tool", *words]), "", bash.BashReader)
     assert act.words == ("tool", *words)

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from memory_bank.events import ToolCall
-from memory_bank.guard import command_match, decide, no_effect, policy
-from memory_bank.guard.cursor import permission_forms
+from memory_bank.guard import decide, matching, policy, policy_commands
 from memory_bank.guard.policy_file import PolicyFile, Rule
 from memory_bank.text import host_formats
 from support.machine import write
@@ -16,7 +15,7 @@ SHOP = "/home/ada/src/shop"
 
 
 def exported(token, mode="deny", *, to_user=False):
-    return permission_forms.of_rule(Rule("", host_formats.parse_token(token), mode), SHOP, to_user=to_user)
+    return policy_commands.cursor_patterns(Rule("", host_formats.parse_token(token), mode), SHOP, to_user=to_user)
 
 
 def cursor_glob(pattern, text):
@@ -66,7 +65,7 @@ COMMANDS = (
 def test_an_exported_command_covers_the_same_commands(pattern, mode):
     forms = exported(f"Shell({pattern})", mode)
     for command in COMMANDS:
-        ours = command_match.covers(pattern, command.split(), widely=mode == "deny")
+        ours = matching.covers_command(pattern, command.split(), widely=mode == "deny")
         assert any(cursor_matches_command(form, command) for form in forms) == ours, command
 
 
@@ -74,7 +73,7 @@ def test_an_exported_command_covers_the_same_commands(pattern, mode):
     "token", ["Write(src/**)", "Write(src)", "Read(?.txt)", "Shell(git * -f)", "WebFetch(a.*.org)"]
 )
 def test_what_the_users_file_cannot_express_is_refused(token):
-    with pytest.raises(permission_forms.NotExpressible):
+    with pytest.raises(policy_commands.NotExpressible):
         exported(token, to_user=True)
 
 
@@ -94,7 +93,7 @@ def test_an_export_lists_what_is_left_out_or_wider_and_check_finds_an_old_entry(
 
 
 def advice(*documents):
-    return [message for _, message in no_effect.findings(policy_of(*documents))]
+    return [message for _, message in policy_commands.ineffective_rules(policy_of(*documents))]
 
 
 @pytest.mark.parametrize(

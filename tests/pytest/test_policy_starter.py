@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_bank.guard import decide, policy, starter, trial
+from memory_bank.guard import decide, policy, policy_commands, policy_file
 from memory_bank.guard.policy_file import PolicyFile
 from support.machine import write
 
@@ -32,7 +32,9 @@ DECISIONS = {
 
 def mode_of(action, text, folder):
     source = PolicyFile("policy.json", "bank", text)
-    return decide.decide(policy.Policy(None, str(folder), [source]), trial.call_of(action, str(folder))).mode
+    return decide.decide(
+        policy.Policy(None, str(folder), [source]), policy_commands.parse_call(action, str(folder))
+    ).mode
 
 
 @pytest.mark.parametrize("mode", DECISIONS)
@@ -42,7 +44,7 @@ def test_what_the_starter_decides_without_being_trusted(project, mode):
     write(project.path / ".git/refs/heads/docs", "")
     (project.path / ".env.sample").symlink_to(".env")
     actions = DECISIONS[mode].split("; ")
-    assert [action for action in actions if mode_of(action, starter.TEXT, project.path) != mode] == []
+    assert [action for action in actions if mode_of(action, policy_file.STARTER, project.path) != mode] == []
 
 
 def test_init_writes_a_policy_that_passes_the_check_and_never_replaces_one(project):
@@ -57,7 +59,7 @@ def test_init_writes_a_policy_that_passes_the_check_and_never_replaces_one(proje
     path.write_text("{}")
     project.mb("policy", "init", code=1)
     assert path.read_text() == "{}"
-    assert Path(project.json("policy", "init", "--user")["path"]).read_text() == starter.TEXT
+    assert Path(project.json("policy", "init", "--user")["path"]).read_text() == policy_file.STARTER
 
 
 def test_an_exception_lifts_no_other_rule(tmp_path):

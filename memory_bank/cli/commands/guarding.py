@@ -17,8 +17,7 @@ from memory_bank.cli.common import (
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Shell
-from memory_bank.guard import RISKS, approvals, audit, decide, denials, policy, starter, trial, trust, wording
-from memory_bank.guard.cursor import permission_export, permission_lint
+from memory_bank.guard import RISKS, approvals, audit, decide, policy, policy_commands, policy_file, wording
 from memory_bank.text import dates
 
 
@@ -49,11 +48,11 @@ def policy_init(for_user: bool, only_print: bool, as_json: bool) -> None:
     It goes in the bank, or in your config folder where there is no bank. It never replaces a file.
     """
     if only_print:
-        report({"text": starter.TEXT}, starter.TEXT.rstrip(), as_json=as_json)
+        report({"text": policy_file.STARTER}, policy_file.STARTER.rstrip(), as_json=as_json)
         return
     bank = None if for_user else resolver.resolve(os.getcwd())
     path = bank.file(policy.FILE) if bank else policy.user_file()
-    starter.write(path)
+    policy_file.write_starter(path)
     reach = "this project" if bank else "all your projects"
     report({"path": path}, f"Wrote {path}, which now holds for {reach}. Edit it as you like.", as_json=as_json)
 
@@ -81,16 +80,19 @@ def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | N
     """
     rules = _current_policy()
     typed = shlex.join(action) if len(action) > 1 else action[0]
-    call = trial.call_of(typed, os.getcwd())._replace(shell=shell or "")
+    call = policy_commands.parse_call(typed, os.getcwd())._replace(shell=shell or "")
     steps = decide.explain(rules, call, agent=agent, risk=risk)
-    decision = decide.overall(steps)
+    decision = decide.combine(steps)
     rows = [
-        {"action": wording.storable(str(act), 300), "decision": each.mode or "none", "rule": each.rule}
+        {"action": wording.redact_and_clip(str(act), 300), "decision": each.mode or "none", "rule": each.rule}
         for act, each in steps
     ]
-    reason = wording.storable(decision.reason, wording.REASON_BYTES) or "no rule covers all of it, so the host decides"
+    reason = (
+        wording.redact_and_clip(decision.reason, wording.REASON_BYTES)
+        or "no rule covers all of it, so the host decides"
+    )
     lines = [f"{decision.mode or 'none'}: {reason}", *("  {decision:5} {action}  {rule}".format(**row) for row in rows)]
-    problems = rules.problems + denials.problems(rules.bank)
+    problems = rules.problems + policy.denial_problems(rules.bank)
     lines += [*(f"Broken: {problem}" for problem in problems), *_untrusted_notes(rules)]
     data = {"decision": decision.mode or "none", "rule": decision.rule, "reason": reason, "source": decision.source}
     report(data | {"steps": rows, "problems": problems}, "\n".join(map(str.rstrip, lines)), as_json=as_json)
@@ -102,14 +104,16 @@ def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | N
 def policy_check(as_json: bool) -> None:
     """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
     rules = _current_policy()
-    findings = permission_lint.check(rules)
-    findings += [permission_lint.Finding("instructions", None, problem) for problem in denials.problems(rules.bank)]
+    findings = policy_commands.check(rules)
+    findings += [
+        policy_commands.Finding("instructions", None, problem) for problem in policy.denial_problems(rules.bank)
+    ]
     lines = [f"{source.path}: {len(source.rules)} rules" for source in rules.sources]
     if not rules.sources:
         lines.append(f"There is no policy file; yours would be {policy.user_file()}")
     lines.append(f"Built-in denials in force: {', '.join(rules.builtins) or 'none'}")
-    for instruction, token in denials.in_force(rules.bank, []):
-        lines.append(wording.storable(f"Instruction {instruction.id} denies {token}", 300))
+    for instruction, token in policy.instruction_denials(rules.bank, []):
+        lines.append(wording.redact_and_clip(f"Instruction {instruction.id} denies {token}", 300))
     lines += _untrusted_notes(rules)
     lines += map(str, findings)
     if not findings:
@@ -124,7 +128,7 @@ def policy_trust(revoke: bool) -> None:
     """Let this bank's policy, as it reads now, allow calls and switch built-in denials off."""
     bank = current_bank()
     if revoke:
-        trust.revoke(bank)
+        policy_file.revoke_trust(bank)
         click.echo("This bank's policy can now only tighten yours.")
         return
     source = next((each for each in policy.load(bank, "").sources if each.owner == "bank"), None)
@@ -132,12 +136,12 @@ def policy_trust(revoke: bool) -> None:
         raise MemoryBankError(f"{bank.path} has no {policy.FILE}; write one first")
     if source.problems:
         raise MemoryBankError(source.problems[0])
-    trust.grant(bank, source.text)
+    policy_file.grant_trust(bank, source.text)
     loosened = [f"allow {rule.token}" for rule in source.rules if rule.mode == "allow"]
     loosened += [f"{name} is off" for name, is_on in source.builtins.items() if not is_on]
     click.echo(f"Trusted {source.path} until it changes.")
     for line in loosened:
-        click.echo(f"  {wording.storable(line, 300)}")
+        click.echo(f"  {wording.redact_and_clip(line, 300)}")
 
 
 @policy_command.command("export", epilog=examples("mb policy export --dry-run"))
@@ -147,7 +151,7 @@ def policy_trust(revoke: bool) -> None:
 @json_option
 def policy_export(to_user: bool, with_allowlists: bool, dry_run: bool, as_json: bool) -> None:
     """Merge the policy into Cursor's own permission files."""
-    result = permission_export.export(
+    result = policy_commands.export(
         _current_policy(), to_user=to_user, with_allowlists=with_allowlists, dry_run=dry_run
     )
     lines = []
@@ -160,7 +164,7 @@ def policy_export(to_user: bool, with_allowlists: bool, dry_run: bool, as_json: 
     lines += [f"Left out, {reason}" for reason in result.left_out]
     lines += [f"Wider in Cursor, {reason}" for reason in result.wider]
     if with_allowlists:
-        click.echo(f"Warning: {permission_export.REPLACES}.", err=True)
+        click.echo(f"Warning: {policy_commands.ALLOWLIST_WARNING}.", err=True)
     report(result._asdict(), "\n".join(lines), as_json=as_json)
 
 
@@ -188,11 +192,13 @@ def _describe_approval(approval: approvals.Approval) -> str:
 
 
 def _complete_waiting(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
-    return [each.id for each in approvals.listed() if each.state == "pending" and each.id.startswith(typed)]
+    return [each.id for each in approvals.list_recent() if each.state == "pending" and each.id.startswith(typed)]
 
 
 def _complete_revocable(_ctx: click.Context, _param: click.Parameter, typed: str) -> list[str]:
-    return [each.id for each in approvals.listed() if each.state in approvals.REVOCABLE and each.id.startswith(typed)]
+    return [
+        each.id for each in approvals.list_recent() if each.state in approvals.REVOCABLE and each.id.startswith(typed)
+    ]
 
 
 @click.group("approvals", invoke_without_command=True)
@@ -209,7 +215,7 @@ def approvals_command(ctx: click.Context, as_json: bool) -> None:
 @json_option
 def approvals_list(with_closed: bool, as_json: bool) -> None:
     """List the calls that wait for approval, and the grants in force."""
-    listed = approvals.listed()
+    listed = approvals.list_recent()
     grants = [approval for approval in listed if approval.state in approvals.GRANTS]
     requests = [approval for approval in listed if approval.state not in approvals.GRANTS]
     if not with_closed:
@@ -240,7 +246,7 @@ def approvals_approve(identifier: str, chat: bool, hour: bool) -> None:
         state = "chat"
     elif hour:
         state = "hour"
-    say(_describe_approval(approvals.answer(identifier, state)))
+    say(_describe_approval(approvals.record_answer(identifier, state)))
 
 
 @approvals_command.command("revoke", epilog=examples("mb approvals revoke 3f9a1c2e", "mb approvals revoke --all"))
@@ -252,8 +258,8 @@ def approvals_revoke(identifier: str, everything: bool) -> None:
         raise click.UsageError("give either an ID or --all")
     identifiers = [identifier]
     if everything:
-        identifiers = [approval.id for approval in approvals.listed() if approval.state in approvals.REVOCABLE]
-    revoked = [_describe_approval(approvals.answer(each, "revoked")) for each in identifiers]
+        identifiers = [approval.id for approval in approvals.list_recent() if approval.state in approvals.REVOCABLE]
+    revoked = [_describe_approval(approvals.record_answer(each, "revoked")) for each in identifiers]
     say("\n\n".join(revoked) or "Nothing is approved.")
 
 
@@ -261,7 +267,7 @@ def approvals_revoke(identifier: str, everything: bool) -> None:
 @click.argument("identifier", metavar="ID", shell_complete=_complete_waiting)
 def approvals_deny(identifier: str) -> None:
     """Refuse that call for an hour."""
-    say(_describe_approval(approvals.answer(identifier, "denied")))
+    say(_describe_approval(approvals.record_answer(identifier, "denied")))
 
 
 def _parse_since(since: str) -> float:

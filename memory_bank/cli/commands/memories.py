@@ -23,7 +23,7 @@ from memory_bank.cli.common import (
     text_or_stdin,
 )
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import erasing
+from memory_bank.guard import approvals
 from memory_bank.instructions import curating, learning, unread
 from memory_bank.instructions.store import Store
 from memory_bank.ops import confirm, done, edit, forget, note, remember
@@ -248,7 +248,7 @@ def forget_command(identifier: str, with_log: bool, as_json: bool) -> None:
         report(result._asdict(), _describe_forgotten_instruction(result), as_json=as_json)
         return
     bank = current_bank()
-    result = forget.forget(bank, identifier, with_log=with_log, audit=erasing)
+    result = forget.forget(bank, identifier, with_log=with_log, audit=approvals)
     report(
         result._asdict() | {"not_touched": forget.NOT_TOUCHED},
         _describe_forgotten(result, bank.layout.log),

@@ -38,7 +38,7 @@ def context_command(instructions: bool, as_json: bool) -> None:
         brief = telling.in_full(bank)
     elif bank:
         catch_up.if_possible(bank)
-        brief = compose.compose(bank, warnings=policy.broken_lines(bank))
+        brief = compose.compose(bank, warnings=policy.broken_file_warnings(bank))
     else:
         brief = rules.without_bank()
     data = {

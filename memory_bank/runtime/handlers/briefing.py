@@ -111,7 +111,7 @@ def _brief(context: Context) -> Reply:
     suggests_learning = not is_scripted and not context.is_unrecorded and _claim_suggestion(context.bank)
     brief = compose.compose(
         context.bank,
-        warnings=policy.broken_lines(context.bank),
+        warnings=policy.broken_file_warnings(context.bank),
         current_key=context.key,
         suggests_learning=suggests_learning,
         is_scripted=is_scripted,

@@ -1,17 +1,19 @@
-"""The files and web addresses that an MCP call's arguments name, and what the tool does to each file.
-
-No schema says which argument is a path, so this goes by the words in the names of the tool and of its arguments.
-"""
+"""The files and web addresses that an MCP call's arguments or a search tool's globs name."""
 
 import os
 import re
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.text import host_formats
+from memory_bank.guard import matching
+from memory_bank.text import globs, host_formats
 from memory_bank.text.host_formats import mcp_name
+
+# No schema says which argument is a path, so this goes by the words in the names of the tool and of its arguments.
 
 Use = Literal["read", "edit", "append", "move", "remove"]
 
@@ -23,42 +25,53 @@ _OUR_TOOLS_WITH_PATHS = ("why", "note", "remember")  # their paths say what a me
 _WORD = r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])"  # `outputURIPath` has three
 
 
-def _set(words: str) -> frozenset[str]:
+def _word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
 # Words in an argument's name, in the singular.
-_FILE_NOUNS = _set("path file filename filepath pathname attachment dir directory directorie folder cwd workdir")
-_GLOB_NOUNS = _set("glob include")
-_CONTENT_NOUNS = _set("content edit patch diff")
-_PROSE_NOUNS = _CONTENT_NOUNS | _set(
+_FILE_NOUNS = _word_set("path file filename filepath pathname attachment dir directory directorie folder cwd workdir")
+_GLOB_NOUNS = _word_set("glob include")
+_CONTENT_NOUNS = _word_set("content edit patch diff")
+_PROSE_NOUNS = _CONTENT_NOUNS | _word_set(
     "text body message title subject description summary comment note reason prompt question answer thought query "
     "querie q search term keyword pattern regex sql code string str line label tag old new replacement"
 )
-_LEFT_OUT = _set("exclude excluded ignore ignored skip")
-_FILTERS = _GLOB_NOUNS | _set("pattern filter extension name filename file")
-_FOLDERS = _set("dir directory folder")
-_SURROUNDINGS = _set("cwd workdir working root base repo repository project workspace")
-_SOURCES = _set("source src from input template attachment")
-_OUTPUTS = _set("output out outfile destination dest dst save")
-_TARGETS = _set("target to new")
-_DATA_NOUNS = _set("field property propertie attribute column selector expression json jq")  # `item.key` is no file
-_ADDRESS_NOUNS = _set("url uri href")
+_LEFT_OUT = _word_set("exclude excluded ignore ignored skip")
+_FILTERS = _GLOB_NOUNS | _word_set("pattern filter extension name filename file")
+_FOLDERS = _word_set("dir directory folder")
+_SURROUNDINGS = _word_set("cwd workdir working root base repo repository project workspace")
+_SOURCES = _word_set("source src from input template attachment")
+_OUTPUTS = _word_set("output out outfile destination dest dst save")
+_TARGETS = _word_set("target to new")
+_DATA_NOUNS = _word_set(
+    "field property propertie attribute column selector expression json jq"
+)  # `item.key` is no file
+_ADDRESS_NOUNS = _word_set("url uri href")
 
 _WEB_SCHEMES = ("http://", "https://", "ws://", "wss://", "ftp://")
 
 # Words in a tool's name.
 _VERBS: dict[str, Use] = {
-    **dict.fromkeys(_set("read get list search find grep view show open stat upload attach send"), "read"),
-    **dict.fromkeys(_set("write edit save patch replace overwrite modify truncate chmod download export"), "edit"),
-    **dict.fromkeys(_set("append prepend insert touch mkdir"), "append"),
-    **dict.fromkeys(_set("move mv rename"), "move"),
-    **dict.fromkeys(_set("delete remove rm rmdir unlink trash"), "remove"),
+    **dict.fromkeys(_word_set("read get list search find grep view show open stat upload attach send"), "read"),
+    **dict.fromkeys(_word_set("write edit save patch replace overwrite modify truncate chmod download export"), "edit"),
+    **dict.fromkeys(_word_set("append prepend insert touch mkdir"), "append"),
+    **dict.fromkeys(_word_set("move mv rename"), "move"),
+    **dict.fromkeys(_word_set("delete remove rm rmdir unlink trash"), "remove"),
 }
-_COPYING_VERBS = _set("copy cp convert")
-_VAGUE_VERBS = _set("create update put push set make")  # `create_file` writes its path; `create_issue` does not
+_COPYING_VERBS = _word_set("copy cp convert")
+_VAGUE_VERBS = _word_set("create update put push set make")  # `create_file` writes its path; `create_issue` does not
 # As a tool's whole name, these say that it works on files. `get`, `set` or `delete` may work on anything.
-_FILE_VERBS = _set("read cat head tail open view stat write edit save append touch mkdir move mv copy cp rm unlink")
+_FILE_VERBS = _word_set(
+    "read cat head tail open view stat write edit save append touch mkdir move mv copy cp rm unlink"
+)
+
+
+# A search of a whole folder is no use of any one file, and neither is one with a glob such as `*.py` that merely
+# reaches into a denied folder: refusing those would stop most searches.
+
+_MAX_GLOB_CHARS = 64 * 1024  # with its braces expanded
+_MAX_MATCHES = 500  # in one folder
 
 
 class NamedFile(NamedTuple):
@@ -82,29 +95,42 @@ class _Tool(NamedTuple):
     has_target: bool  # it takes from one path and puts at another
 
 
-def named_in(call: ToolCall, start: str) -> list[NamedFile]:
+def files_in_arguments(call: ToolCall, start: str) -> list[NamedFile]:
     """Relative paths begin at `start`. Raises MemoryBankError past `MAX_FILES`."""
-    if _is_ours(call):
+    if _is_our_own_tool(call):
         return []
-    tool = _tool(call)
+    tool = _classify_tool(call)
     # `delete_files` with a folder and a pattern does not take all that is in the folder.
-    filters = {name for name in map(_words, call.arguments) if _FILTERS.intersection(name[-1:])}
+    filters = {name for name in map(_words_in, call.arguments) if _FILTERS.intersection(name[-1:])}
     found: dict[NamedFile, None] = {}
-    for argument in _arguments(call.arguments):
-        use = _use(tool, argument.name)
+    for argument in _text_arguments(call.arguments):
+        use = _use_of_argument(tool, argument.name)
         with_contents = use in ("move", "remove") and tool.is_about_files and filters <= {argument.name}
-        for path in _paths(argument, start, tool):
+        for path in _paths_in(argument, start, tool):
             found[NamedFile(use, path, with_contents)] = None
         if len(found) > MAX_FILES:
             raise MemoryBankError(f"it names over {MAX_FILES:,} files")
     return list(found)
 
 
-def addresses_in(call: ToolCall) -> list[str]:
+def urls_in_arguments(call: ToolCall) -> list[str]:
     """The arguments that are web addresses. One that prose mentions is not fetched."""
-    if _is_ours(call):
+    if _is_our_own_tool(call):
         return []
-    return [value for name, value, _ in _arguments(call.arguments) if _is_address(name, value.strip())]
+    return [value for name, value, _ in _text_arguments(call.arguments) if _is_address(name, value.strip())]
+
+
+def files_in_globs(call: ToolCall, project: str, patterns: list[str]) -> list[str]:
+    """Return each glob as a path, and those of its matches that one of the rules' `patterns` may cover."""
+    roots = call.paths or (call.cwd or project,)
+    found = []
+    for glob in _split_globs(call.glob):
+        for root in roots:
+            found.append(os.path.join(root, glob.replace("**/", "")))
+            if call.lists_names and globs.has_shell_wildcard(os.path.basename(glob)):
+                continue  # it shows no file's text, so only what it asks for by name counts
+            found += _matching_files(os.path.normpath(root), glob, project, patterns)
+    return list(dict.fromkeys(found))
 
 
 def _is_address(name: tuple[str, ...], value: str) -> bool:
@@ -115,16 +141,16 @@ def _is_address(name: tuple[str, ...], value: str) -> bool:
     return has_web_scheme or bool(re.match(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?(?:[/?#]|$)", value))
 
 
-def _is_ours(call: ToolCall) -> bool:
+def _is_our_own_tool(call: ToolCall) -> bool:
     return mcp_name(call.server) in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS
 
 
-def _words(name: str) -> tuple[str, ...]:
+def _words_in(name: str) -> tuple[str, ...]:
     return tuple(word.lower().removesuffix("s") for word in re.findall(_WORD, name[:200]))
 
 
-def _tool(call: ToolCall) -> _Tool:
-    words = _words(call.name)
+def _classify_tool(call: ToolCall) -> _Tool:
+    words = _words_in(call.name)
     is_about_files = len(words) == 1 or not _FILE_NOUNS.isdisjoint(words)
     use = _use_by_verb(words, call.arguments, is_about_files=is_about_files)
     is_named_for_files = is_about_files and not (_FILE_NOUNS | _FILE_VERBS).isdisjoint(words)
@@ -140,9 +166,9 @@ def _use_by_verb(words: tuple[str, ...], arguments: Mapping[str, Any], *, is_abo
     # One tool may do several things, as `text_editor` does with `command: "view"`.
     for key in ("command", "action", "operation", "mode"):
         action = arguments.get(key)
-        if isinstance(action, str) and (use := _first_verb(_words(action)[:2], is_about_files=True)):
+        if isinstance(action, str) and (use := _first_verb(_words_in(action)[:2], is_about_files=True)):
             return use
-    if any(_CONTENT_NOUNS.intersection(_words(key)[-1:]) for key in arguments):
+    if any(_CONTENT_NOUNS.intersection(_words_in(key)[-1:]) for key in arguments):
         return "edit"
     return "read"
 
@@ -156,7 +182,7 @@ def _first_verb(words: tuple[str, ...], *, is_about_files: bool) -> Use | None:
     return None
 
 
-def _use(tool: _Tool, name: tuple[str, ...]) -> Use:
+def _use_of_argument(tool: _Tool, name: tuple[str, ...]) -> Use:
     if _OUTPUTS.intersection(name) or (tool.has_target and _TARGETS.intersection(name)):
         return tool.use if tool.use in ("append", "remove") else "edit"
     if _SURROUNDINGS.intersection(name):
@@ -166,7 +192,7 @@ def _use(tool: _Tool, name: tuple[str, ...]) -> Use:
     return tool.use
 
 
-def _arguments(arguments: Mapping[str, Any]) -> Iterator[_Argument]:
+def _text_arguments(arguments: Mapping[str, Any]) -> Iterator[_Argument]:
     """A list's items go by the list's name. There is no recursion, since the depth is the caller's choice."""
     pending: list[tuple[tuple[str, ...], object, str]] = [((), arguments, "")]
     while pending:
@@ -176,16 +202,16 @@ def _arguments(arguments: Mapping[str, Any]) -> Iterator[_Argument]:
         elif isinstance(value, list):
             pending += [(name, item, folder) for item in reversed(value)]
         elif isinstance(value, Mapping):
-            pending += reversed(list(_members(name, value, folder)))
+            pending += reversed(list(_object_members(name, value, folder)))
 
 
-def _members(
+def _object_members(
     name: tuple[str, ...], members: Mapping[str, Any], folder: str
 ) -> Iterator[tuple[tuple[str, ...], object, str]]:
     named_folder = _folder_among(members)
     inner_folder = os.path.join(folder, named_folder) if named_folder else folder
     for key, value in members.items():
-        words = _words(key)
+        words = _words_in(key)
         if _says_file(name) and _looks_like_path(key):  # "files": {"a.py": "its text"}
             yield name, key, folder
         elif _says_file(name) and words == ("name",):  # "files": [{"name": "a.py"}]
@@ -197,7 +223,7 @@ def _members(
 def _folder_among(members: Mapping[str, Any]) -> str:
     """The folder in which the other arguments' paths lie: `repo_path` beside `files`, or `dir` beside `filename`."""
     for key, value in members.items():
-        words = _words(key)
+        words = _words_in(key)
         if not isinstance(value, str) or not _could_be_path(value) or not words:
             continue
         if words[0] in _FOLDERS or (words[0] in _SURROUNDINGS and words[-1] in _FILE_NOUNS | {"root"}):
@@ -205,7 +231,7 @@ def _folder_among(members: Mapping[str, Any]) -> str:
     return ""
 
 
-def _paths(argument: _Argument, start: str, tool: _Tool) -> list[str]:
+def _paths_in(argument: _Argument, start: str, tool: _Tool) -> list[str]:
     name, value, folder = argument
     if not _could_be_path(value) or _says_prose(name):
         return []
@@ -263,3 +289,58 @@ def _could_be_path(value: str) -> bool:
 
 def _looks_like_path(value: str) -> bool:
     return "/" in value or "." in value or os.sep in value
+
+
+def _split_globs(text: str) -> list[str]:
+    """`*.{pem,key} .env,!*.md` has three. Hosts split at spaces and commas, and `!` leaves files out."""
+    found = []
+    for piece in dict.fromkeys([text, *text.split()]):
+        for expanded in globs.expand_braces(piece, _MAX_GLOB_CHARS):
+            found += expanded.split(",")
+    if len(text.split()) > 1 and globs.has_shell_wildcard(text):  # several globs, and no name with a space in it
+        found = [glob for glob in found if " " not in glob]
+    wanted = [glob for glob in found if glob and not glob.startswith("!") and "\0" not in glob]
+    return [os.path.expanduser(glob).removeprefix("./") for glob in dict.fromkeys(wanted)]
+
+
+def _matching_files(root: str, glob: str, project: str, patterns: list[str]) -> Iterator[str]:
+    """Walking the tree would take too long, so this looks where the glob starts and in the folders that rules name."""
+    above, name = os.path.split(glob)
+    if _takes_any_name(name):
+        return
+    start = os.path.normpath(os.path.join(root, above.replace("**", ".")))
+    folders = [start]
+    for pattern in patterns:
+        folder = _folder_of_rule(pattern, project, name)
+        reach = matching.comparable(os.path.join(root, above, ""))
+        is_reached = not above or globs.matches_token(reach, matching.comparable(os.path.join(folder, "")))
+        if folder and matching.is_within(folder, root) and is_reached:
+            folders.append(folder)
+    for folder in dict.fromkeys(folders):
+        yield from islice(_files_named(name, folder), _MAX_MATCHES)
+
+
+def _folder_of_rule(pattern: str, project: str, name: str) -> str:
+    """Where the files of a rule lie. A rule for a whole folder counts only against a name without wildcards."""
+    path = matching.rooted_pattern(pattern, project)
+    folder, last = os.path.split(path.replace("/**/", "/"))
+    if not _takes_any_name(last) and not os.path.isdir(path):
+        return folder
+    if globs.has_shell_wildcard(name):
+        return ""
+    return path if os.path.isdir(path) else folder
+
+
+def _takes_any_name(name: str) -> bool:
+    return not name.strip("*.")
+
+
+def _files_named(name: str, folder: str) -> Iterator[str]:
+    try:
+        children = os.listdir(folder)
+    except (OSError, ValueError):
+        return
+    for child in children:
+        path = os.path.join(folder, child)
+        if fnmatchcase(child, name) and os.path.isfile(path):
+            yield path
