@@ -29,7 +29,7 @@ _DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR")
 _TABLES = {
     "marks": "chat, name, content, time, PRIMARY KEY (chat, name)",  # see `capture.marks`
     "told": "chat, time, lines",  # see `capture.told`
-    "learnt": "chat, mark, PRIMARY KEY (chat, mark)",  # see `instructions.unread`
+    "learnt": "chat, mark, PRIMARY KEY (chat, mark)",  # see `facts.learn`
     "printed": "chat, mark",  # the same
     "announced": "chat PRIMARY KEY, announcement",  # see `capture.announcements`
     "recent": "chat, row",  # see `capture.catalog`

@@ -157,10 +157,10 @@ def _is_team_file(name: str) -> bool:
 def _agreements(bank: Bank, problems: list[str]) -> Stored:
     if AGREEMENTS not in map(str.lower, files.names_in(bank.path)):
         return []
-    from memory_bank.bank import agreements
+    from memory_bank.bank import instruction_format
 
     path = bank.file(AGREEMENTS)
-    return [(path, instruction) for instruction in agreements.parse(bank.read(AGREEMENTS, problems))]
+    return [(path, instruction) for instruction in instruction_format.parse_agreements(bank.read(AGREEMENTS, problems))]
 
 
 def _with_unique_ids(found: Stored) -> Stored:

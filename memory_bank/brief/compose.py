@@ -14,8 +14,8 @@ from memory_bank.brief.pages import Pages
 from memory_bank.capture import health, journal, marks, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import telling
+from memory_bank.facts.store import Store
 from memory_bank.fixes import workarounds
-from memory_bank.instructions.store import Store
 from memory_bank.text import dates, frame
 
 ACTIVE = "[MEMORY BANK: ACTIVE]"

@@ -107,6 +107,10 @@ def _other_agreements(parts: list[markdown.Section]) -> list[markdown.Section]:
     """The active ones are told as standing instructions."""
     if not parts:
         return []
-    from memory_bank.bank import agreements
+    from memory_bank.bank import instruction_format
 
-    return [part for part in parts if "question" not in part.title.lower() and not agreements.is_active(part)]
+    return [
+        part
+        for part in parts
+        if "question" not in part.title.lower() and not instruction_format.is_active_agreements(part)
+    ]

@@ -10,7 +10,7 @@ import click
 
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.instructions.store import Store
+from memory_bank.facts.store import Store
 from memory_bank.text import without_colours
 
 # A little more than anything may store, so that a huge input is refused without being read.

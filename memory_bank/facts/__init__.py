@@ -1,1 +1,1 @@
-"""Facts that chats learn: taking them from answers, and telling them with the standing instructions."""
+"""Facts that chats learn and the user's standing instructions: saving them, and telling them to later chats."""

@@ -12,9 +12,8 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import declared
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
-from memory_bank.facts import cues
-from memory_bank.instructions import evidence, likeness
-from memory_bank.instructions.store import Store
+from memory_bank.facts import cues, evidence, likeness
+from memory_bank.facts.store import Store
 
 _FACT_BYTES = 1500
 _MOST_AN_ANSWER = 50
@@ -48,7 +47,7 @@ def save(store: Store, new: Instruction, old: Sequence[Instruction]) -> Saved:
 
 def _add_once(store: Store, new: Instruction, old: Sequence[Instruction]) -> tuple[Instruction, Instruction | None]:
     """Return what is now kept, and the copy that was there already, if there was one."""
-    twin = next((each for each in store.in_force() if each not in old and _stands_for(store, each, new)), None)
+    twin = next((each for each in store.in_force() if each not in old and _can_absorb(store, each, new)), None)
     if twin is None:
         store.add(new)
         return new, None
@@ -68,7 +67,7 @@ def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
     return (old.id,)
 
 
-def _stands_for(store: Store, kept: Instruction, new: Instruction) -> bool:
+def _can_absorb(store: Store, kept: Instruction, new: Instruction) -> bool:
     """Return True if `kept` says the same, and either has all that `new` brings or can be given it."""
     if not likeness.is_copy(new.text, kept.text):
         return False
@@ -156,4 +155,4 @@ def _replaced_and_quoted(store: Store, chat: Chat, fact: str, named: Sequence[st
 def _quoted_sentence(chat: Chat, fact: str, later_than: Sequence[Instruction]) -> str:
     """Return the user's sentence that a fact quotes, or ""."""
     quotes = filter(None, map("".join, re.findall(_CODE_OR_QUOTE, fact)))
-    return next(filter(None, (evidence.sentence_in(chat, quote, later_than) for quote in quotes)), "")
+    return next(filter(None, (evidence.find_in_chat(chat, quote, later_than) for quote in quotes)), "")

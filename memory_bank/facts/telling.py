@@ -88,7 +88,7 @@ def fit(bank: Bank | None, wanted: list[Instruction], budget: int, *, facts_budg
     room -= text.size(others_block)
 
     fact_rows = _rows(
-        _by_use(facts), lambda each: _row(bank, each), min(room - text.size(_FACTS_HEADING), facts_budget)
+        _most_useful_first(facts), lambda each: _row(bank, each), min(room - text.size(_FACTS_HEADING), facts_budget)
     )
     if left_out := len(own) + len(others) - len(own_rows) - len(other_rows):
         outside = lines(outside, _LEFT_OUT.format(left_out))
@@ -96,7 +96,7 @@ def fit(bank: Bank | None, wanted: list[Instruction], budget: int, *, facts_budg
     return Told(outside, inside, [*own_rows, *other_rows, *fact_rows])
 
 
-def _by_use(newest_first: list[Instruction]) -> list[Instruction]:
+def _most_useful_first(newest_first: list[Instruction]) -> list[Instruction]:
     """Put the newest facts first, and favour those about a command, whose cue comes only after it has run."""
     distances = {}
     for age, fact in enumerate(newest_first, _NEWEST_ALIKE):
@@ -112,7 +112,7 @@ def message(lead: str, told: Told) -> str:
     return lines(head, frame.around(told.inside))
 
 
-def when_due(lead: str, told: Told) -> str:
+def later_message(lead: str, told: Told) -> str:
     """Return the message for a few that come later in a chat. The brief has said what facts are for."""
     return message(lead, told._replace(inside=told.inside.replace(f"{_FACTS_HEADING}\n", "")))
 

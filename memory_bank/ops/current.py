@@ -7,7 +7,7 @@ from memory_bank import hosts
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import activity, journal, merge, records
-from memory_bank.instructions.store import Store
+from memory_bank.facts.store import Store
 from memory_bank.ops.catch_up import IDLE_SECONDS
 
 

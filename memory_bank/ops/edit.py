@@ -9,8 +9,8 @@ from memory_bank import files
 from memory_bank.bank import instruction_files, instruction_format, progress
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.instructions import curating
-from memory_bank.instructions.store import Store
+from memory_bank.facts import curating
+from memory_bank.facts.store import Store
 from memory_bank.ops import show
 
 # These need a terminal, and take `+LINE`.
@@ -31,7 +31,7 @@ class Place(NamedTuple):
 def of_instruction(bank: Bank | None, identifier: str) -> Place | None:
     """A user-wide one needs no bank."""
     store = Store(bank)
-    instruction = curating.named(store, identifier)
+    instruction = curating.find_by_id(store, identifier)
     if instruction is None:
         return None
     path = store.path_of(instruction)

@@ -16,10 +16,9 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import RUNS_FOLDER
 from memory_bank.capture import activity, journal, merge, records, told, waiting
 from memory_bank.errors import MemoryBankError
-from memory_bank.facts import cues
+from memory_bank.facts import cues, curating
+from memory_bank.facts.store import Store
 from memory_bank.fixes import workarounds
-from memory_bank.instructions import curating
-from memory_bank.instructions.store import Store
 from memory_bank.ops import show
 from memory_bank.search import index, semantic
 from memory_bank.store import FILE as STATE_FILE

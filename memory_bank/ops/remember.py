@@ -10,9 +10,8 @@ from memory_bank.bank import cleaning, instruction_format
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.facts import saving
-from memory_bank.instructions import curating, evidence, likeness
-from memory_bank.instructions.store import Store
+from memory_bank.facts import curating, evidence, likeness, saving
+from memory_bank.facts.store import Store
 from memory_bank.ops import note
 from memory_bank.text import host_formats, redaction
 
@@ -55,12 +54,12 @@ class Remembered(NamedTuple):
         return {
             "id": kept.id,
             "scope": kept.scope,
-            "text": curating.safe(kept.text),
-            "said": curating.safe(kept.said),
+            "text": curating.redacted(kept.text),
+            "said": curating.redacted(kept.said),
             "fact": kept.is_fact,
             "confirmed": kept.is_users_own,
-            "files": list(map(curating.safe, kept.files)),
-            "deny": list(map(curating.safe, kept.deny)),
+            "files": list(map(curating.redacted, kept.files)),
+            "deny": list(map(curating.redacted, kept.deny)),
             "path": self.path,
             "duplicate": bool(self.saved.twin),
             "added": self.added,
@@ -73,7 +72,7 @@ class Remembered(NamedTuple):
         lines += [f"Similar: {each.id}: {text.clip(each.text, 200)}" for each in self.related]
         if self.related:
             lines.append("If that no longer holds, remove it with `mb forget ID`.")
-        return curating.safe("\n".join(lines))
+        return curating.redacted("\n".join(lines))
 
     def _outcome(self) -> list[str]:
         kept = self.instruction
@@ -128,7 +127,7 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     for each in old:
         _check_may_replace(each, new.scope, may_loosen=may_loosen)
     if quote := text.printable(request.said[: note.MAX_TEXT_CHARS]).strip():
-        said = evidence.sentence_of(bank, quote, later_than=[each for each in old if each.is_users_own])
+        said = evidence.find_in_project(bank, quote, later_than=[each for each in old if each.is_users_own])
         new = new._replace(said=cleaning.clean(said, bank))
     with store.locked(new.scope):
         saved = saving.save(store, new, [store.require(each.id) for each in old])

@@ -11,8 +11,8 @@ from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
-from memory_bank.instructions import curating
-from memory_bank.instructions.store import Store
+from memory_bank.facts import curating
+from memory_bank.facts.store import Store
 from memory_bank.ops import lists, record_text
 from memory_bank.text import markdown, redaction
 
@@ -58,10 +58,10 @@ def find(bank: Bank, identifier: str) -> Shown:
 def instruction(bank: Bank | None, identifier: str) -> Shown | None:
     """A user-wide one needs no bank."""
     store = Store(bank)
-    found = curating.named(store, identifier)
+    found = curating.find_by_id(store, identifier)
     if found is None:
         return None
-    warning = "superseded" if store.successor(found) else curating.safe(instruction_files.staleness(bank, found))
+    warning = "superseded" if store.successor(found) else curating.redacted(instruction_files.staleness(bank, found))
     return Shown(found.id, found.kind, store.cite(store.path_of(found)), curating.describe(found), warning)
 
 

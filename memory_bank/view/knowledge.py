@@ -8,8 +8,8 @@ from memory_bank.bank import handovers, layouts, merged, notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
-from memory_bank.instructions import curating
-from memory_bank.instructions.store import Store
+from memory_bank.facts import curating
+from memory_bank.facts.store import Store
 from memory_bank.ops.check import Finding
 from memory_bank.ops.listing import memories
 from memory_bank.search import sources

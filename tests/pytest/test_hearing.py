@@ -6,7 +6,7 @@ import re
 import pytest
 
 from memory_bank.bank import resolver
-from memory_bank.instructions import evidence, sentences, unread
+from memory_bank.facts import evidence, learn
 from support.machine import write
 from support.systems import use_home
 
@@ -80,7 +80,7 @@ def claude(bare_machine):
 def said(monkeypatch):
     def sentence_of(project, quote=QUOTE):
         use_home(monkeypatch, project.machine.home)
-        return evidence.sentence_of(resolver.require(str(project.path)), quote)
+        return evidence.find_in_project(resolver.require(str(project.path)), quote)
 
     return sentence_of
 
@@ -237,7 +237,7 @@ def test_an_archive_is_no_evidence_but_what_is_typed_afterwards_is(claude, said)
     ],
 )
 def test_typed_sentences(message, expected):
-    assert sentences.typed_in(message) == expected
+    assert evidence.typed_sentences(message) == expected
 
 
 def test_learn_ranks_counts_and_frames(project):
@@ -257,9 +257,9 @@ def test_done_marks_only_what_was_printed(project):
     chat.prompt(WISH)
     chat.stop()
     bank = resolver.require(str(project.path))
-    assert learnt(project) == [WISH] and unread.chat_count(bank) == 1
+    assert learnt(project) == [WISH] and learn.unread_chat_count(bank) == 1
     chat.prompt("Always squash before you merge")
-    assert project.json("learn", "--done") == {"marked": 1} and unread.chat_count(bank) == 0
+    assert project.json("learn", "--done") == {"marked": 1} and learn.unread_chat_count(bank) == 0
     assert learnt(project) == ["Always squash before you merge"]
     assert WISH in learnt(project, "--all")
     chat.prompt(WISH)

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from memory_bank.bank import agreements, instruction_format
-from memory_bank.instructions import likeness
+from memory_bank.bank import instruction_format
+from memory_bank.facts import likeness
 from support.machine import Project, write
 from support.mcp import talk, text_of
 
@@ -228,7 +228,9 @@ AGREEMENTS = """# Agreements
 
 
 def test_active_agreements_are_the_teams_instructions(project):
-    assert [(each.id, each.text) for each in agreements.parse(AGREEMENTS)] == [("AGR-002", "Money is in whole cents")]
+    assert [(each.id, each.text) for each in instruction_format.parse_agreements(AGREEMENTS)] == [
+        ("AGR-002", "Money is in whole cents")
+    ]
     path = write(project.bank / "agreements.md", AGREEMENTS)
     assert not in_force(project)["Money is in whole cents"]["own"]
     assert "Money is in" not in project.chat().start().partition("Decisions and lessons")[2].partition("\n\n")[0]

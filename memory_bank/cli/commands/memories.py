@@ -23,9 +23,9 @@ from memory_bank.cli.common import (
     text_or_stdin,
 )
 from memory_bank.errors import MemoryBankError
+from memory_bank.facts import curating, learn
+from memory_bank.facts.store import Store
 from memory_bank.guard import approvals
-from memory_bank.instructions import curating, learning, unread
-from memory_bank.instructions.store import Store
 from memory_bank.ops import confirm, done, edit, forget, note, remember
 from memory_bank.text import count
 
@@ -152,11 +152,11 @@ def learn_command(with_read: bool, done: bool, as_json: bool) -> None:
         raise click.UsageError("--done takes no --all; run `mb learn --all`, and then `mb learn --done`")
     bank = current_bank()
     if done:
-        marked = unread.mark_read(bank)
+        marked = learn.mark_read(bank)
         summary = f"Marked {count(marked, 'sentence')} as read. Any that were not printed stay unread."
         report({"marked": marked}, summary, as_json=as_json)
         return
-    digest = learning.digest(bank, with_read=with_read, as_json=as_json)
+    digest = learn.digest(bank, with_read=with_read, as_json=as_json)
     report(digest.as_json(), str(digest), as_json=as_json)
 
 
@@ -174,7 +174,7 @@ def learn_command(with_read: bool, done: bool, as_json: bool) -> None:
 def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
     """Make instructions or facts your own word, or say that notes still hold for the code as it is now."""
     store = Store(bank_if_any())
-    instructions = {each: curating.named(store, each) for each in identifiers}
+    instructions = {each: curating.find_by_id(store, each) for each in identifiers}
     # Notes go first: an id that names nothing is taken for a note's, and then nothing is confirmed.
     note_ids = [each for each, instruction in instructions.items() if instruction is None]
     of_notes = confirm.confirm(current_bank(), note_ids) if note_ids else {}
@@ -188,7 +188,7 @@ def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
             result = confirm.Confirmed(instruction.id, [], [])
             if result.id not in results:
                 curating.confirm(store, instruction)
-            words = curating.safe(instruction.text)
+            words = curating.redacted(instruction.text)
             told[result.id] = f"Confirmed {instruction.id}. Chats are now told it as your own: {words}"
         results[result.id] = result
     rows = [result._asdict() for result in results.values()]
@@ -243,7 +243,7 @@ def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
 def forget_command(identifier: str, with_log: bool, as_json: bool) -> None:
     """Take a chat, a note, a fact or an instruction out of the bank, the journals and the index."""
     store = Store(bank_if_any())
-    if instruction := curating.named(store, identifier):
+    if instruction := curating.find_by_id(store, identifier):
         result = forget.forget_instruction(store, instruction)
         report(result._asdict(), _describe_forgotten_instruction(result), as_json=as_json)
         return

@@ -12,9 +12,8 @@ from memory_bank.bank import instruction_files, instruction_format
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.capture import told
-from memory_bank.facts import cues
-from memory_bank.instructions import curating
-from memory_bank.instructions.store import Store, keys_folder
+from memory_bank.facts import cues, curating
+from memory_bank.facts.store import Store, keys_folder
 from memory_bank.ops.archive.members import Members, Merged
 
 _KEY_FILE = "archive.key"
@@ -43,7 +42,7 @@ def merge_forgotten(bank: Bank, members: Members, tally: Merged) -> None:
 
 def export(bank: Bank, problems: list[str]) -> Members:
     if private := instruction_files.private(bank, problems):
-        content = curating.safe("".join(map(instruction_format.render, private)))
+        content = curating.redacted("".join(map(instruction_format.render, private)))
         yield _seal(content), content
 
 
@@ -55,7 +54,7 @@ def merge_in(bank: Bank, members: Members, tally: Merged) -> None:
             forgotten = store.forgotten_ids()
             forgotten_chats = set(bank.forgotten_keys())
             known = {instruction.id: instruction for instruction in store.every()}
-            for arriving in instruction_format.parse(curating.safe(content), "here"):
+            for arriving in instruction_format.parse(curating.redacted(content), "here"):
                 # Wording bars only what a chat wrote: the user may have saved the same again on purpose.
                 is_barred = arriving.chat and (arriving.chat in forgotten_chats or store.is_forgotten(arriving))
                 if arriving.id in forgotten or (is_barred and arriving.id not in known):
@@ -97,7 +96,7 @@ def _merge(store: Store, arriving: Instruction, known: dict[str, Instruction], t
     known[own.id] = merged
     if merged.superseded_by != own.superseded_by:
         tally.instructions_removed.append(own.id)
-    if curating.safe(own.text) != arriving.text:
+    if curating.redacted(own.text) != arriving.text:
         tally.instructions_reworded[own.id] = arriving.text[:_SHOWN_CHARS]
 
 

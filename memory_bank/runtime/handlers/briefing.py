@@ -125,8 +125,8 @@ def _claim_suggestion(bank: Bank) -> bool:
     try:
         if bank.awaits_init or bank.has_mark(_LEARNING_SUGGESTED):
             return False
-        from memory_bank.instructions import unread
+        from memory_bank.facts import learn
 
-        return unread.chat_count(bank) >= _UNREAD_CHATS and files.create(bank.private_file(_LEARNING_SUGGESTED))
+        return learn.unread_chat_count(bank) >= _UNREAD_CHATS and files.create(bank.private_file(_LEARNING_SUGGESTED))
     except (OSError, MemoryBankError):  # the brief matters more
         return False

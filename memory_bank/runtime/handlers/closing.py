@@ -1,7 +1,7 @@
 """The end of a turn or a chat, when there is time to merge journals into records and write the log."""
 
 from memory_bank.bank import known
-from memory_bank.instructions.store import Store
+from memory_bank.facts.store import Store
 from memory_bank.ops import catch_up
 from memory_bank.runtime.context import Context
 

@@ -84,7 +84,7 @@ def _tell(context: Context, cued: list[str], *, surely: list[str], changes: str 
         return ""
     if not context.event.tool and not context.host.keeps_prompt_context:
         context.marks.replace(marks.FACTS_DUE, " ".join([*context.marks.read(marks.FACTS_DUE).split(), *told.ids]))
-    return telling.when_due(f"Memory Bank:{changes}", told)
+    return telling.later_message(f"Memory Bank:{changes}", told)
 
 
 def _chosen(context: Context, cued: list[str], surely: list[str]) -> "list[Instruction]":

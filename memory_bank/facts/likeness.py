@@ -1,4 +1,4 @@
-"""Whether two instructions say the same. A false yes would lose a rule, so one differing word means no."""
+"""Comparing the wording of two instructions. A false match would lose a rule, so one differing word is no match."""
 
 import re
 from functools import lru_cache

@@ -1,15 +1,124 @@
-"""Finding and changing standing instructions. An edit touches only the rows of the details that change."""
+"""Adding, changing and removing instructions and facts in their files, and the backup that outlives a clone.
 
+An edit touches only the rows that change. A backup knows its project by what no commit can set: its `origin` in git's
+own configuration, and its first commit.
+"""
+
+import json
 import os
 import re
+import zlib
 from contextlib import AbstractContextManager, suppress
+from typing import NamedTuple
 
-from memory_bank import errors, files, places, text
+from memory_bank import errors, files, git, places, text
 from memory_bank.bank import instruction_files, instruction_format, layouts, model
 from memory_bank.bank.instruction_format import Instruction, Item, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.instructions import copies, likeness
+from memory_bank.facts import likeness
+
+# A project is known by what no commit can set: its `origin` in git's own configuration, and its first commit.
+
+
+class Backup(NamedTuple):
+    project: str  # its origin, and which of the repository's banks it is
+    roots: list[str]
+    private: str  # the private folder that it was made of
+    key: str  # tells that folder from a later one at the same path
+    instructions: str
+    forgotten_ids: list[str]
+    forgotten_chats: list[str]
+
+
+def _save_backup(bank: Bank, forgotten_ids: set[str]) -> None:
+    """Make the bank's copy match its private folder."""
+    repository = _enclosing_clone(bank)
+    if repository is None:
+        return
+    content = files.read_exact(bank.private_file(instruction_files.FILE), instruction_files.MAX_FILE_BYTES)
+    project = _project_name(bank, repository)
+    if project and (content or forgotten_ids):
+        bank.private_dir()
+        files.create(bank.private_file(instruction_files.KEY_FILE), os.urandom(16).hex())
+    key = _folder_key(bank.private)
+    if not key:
+        return
+    ending = f".{_checksum(key + bank.private)}.json"
+    path = os.path.join(_backups_folder(), _checksum(project) + ending)
+    if project:
+        old = _load_backup(path)
+        roots = old.roots if old and old.roots else repository.root_commits()
+        new = Backup(project, roots, bank.private, key, content, sorted(forgotten_ids), sorted(bank.forgotten_keys()))
+        if new != old:
+            files.make_private_dir(_backups_folder())
+            files.write_atomic(path, json.dumps(new._asdict()), mode=files.PRIVATE_FILE)
+    for other in _backup_paths():
+        if other.endswith(ending) and other != path:  # from before its origin changed
+            files.remove(other)
+
+
+def _orphaned_backups(bank: Bank) -> dict[str, Backup]:
+    """Return, by path, the copies of this project's clones that no longer exist."""
+    repository = _enclosing_clone(bank)
+    project = _project_name(bank, repository) if repository else ""
+    if not repository or not project:
+        return {}
+    found = {}
+    for path in _backup_paths():
+        copy = _load_backup(path) if os.path.basename(path).startswith(_checksum(project)) else None
+        if copy and copy.project == project and _is_clone_gone(copy) and _shares_history(copy, repository):
+            found[path] = copy
+    return found
+
+
+def _is_clone_gone(copy: Backup) -> bool:
+    with suppress(MemoryBankError, OSError):  # a folder that cannot be read is still there
+        return _folder_key(copy.private) != copy.key
+    return False
+
+
+def _shares_history(copy: Backup, repository: git.Repository) -> bool:
+    """Return False if another repository has taken the address. Shallow clones are known by the address alone."""
+    roots = repository.root_commits()
+    return not roots or not copy.roots or not set(roots).isdisjoint(copy.roots)
+
+
+def _enclosing_clone(bank: Bank) -> git.Repository | None:
+    """Return the repository whose deletion would take the private folder with it."""
+    if bank.repository and files.is_within(bank.private, bank.repository.common_dir) and not bank.awaits_init:
+        return bank.repository
+    return None
+
+
+def _project_name(bank: Bank, repository: git.Repository) -> str:
+    """Return a name that is the same over SSH and HTTPS and holds no login, or "" if there is no origin."""
+    address = re.sub(r"^(?:\w+://)?(?:[^/]*@)?", "", repository.origin_url())
+    address = address.replace(":", "/").rstrip("/").removesuffix(".git").rstrip("/")
+    return f"{address} {files.relative(bank.private, repository.common_dir)}" if address else ""
+
+
+def _folder_key(private: str) -> str:
+    return files.read_text(os.path.join(private, instruction_files.KEY_FILE)).strip()
+
+
+def _backups_folder() -> str:
+    return os.path.join(places.state_dir(), instruction_files.COPIES)
+
+
+def _backup_paths() -> list[str]:
+    return [os.path.join(_backups_folder(), name) for name in sorted(files.names_in(_backups_folder()))]
+
+
+def _load_backup(path: str) -> Backup | None:
+    with suppress(ValueError, TypeError):
+        return Backup(**json.loads(files.read_bytes(path) or b""))
+    return None
+
+
+def _checksum(name: str) -> str:
+    return f"{zlib.crc32(os.fsencode(name)):08x}"
+
 
 FORGOTTEN_FOLDER = "forgotten-instructions"  # in the private folder: an empty file for each id
 _LOCK_SECONDS = 3
@@ -142,18 +251,18 @@ class Store:
         """
         bank = self._project()
         try:
-            if copies.left_behind(bank):
+            if _orphaned_backups(bank):
                 with bank.locked(_LOCK_SECONDS):
-                    for path, copy in copies.left_behind(bank).items():
+                    for path, copy in _orphaned_backups(bank).items():
                         self._restore(copy)
-                        copies.save(bank, self.forgotten_ids())
+                        _save_backup(bank, self.forgotten_ids())
                         files.remove(path)
-            copies.save(bank, self.forgotten_ids())
+            _save_backup(bank, self.forgotten_ids())
         except (MemoryBankError, OSError) as error:
-            return f"The copy in {copies.folder()} is out of date ({errors.explain(error)})."
+            return f"The copy in {_backups_folder()} is out of date ({errors.explain(error)})."
         return ""
 
-    def _restore(self, copy: copies.Copy) -> None:
+    def _restore(self, copy: Backup) -> None:
         """Add what the copy has and this clone has neither kept nor forgotten."""
         from memory_bank.capture import records  # few hooks restore anything
 
@@ -220,7 +329,7 @@ class Store:
         files.write_atomic(path, content, mode=None if os.path.exists(path) else files.PRIVATE_FILE, was=was)
         if scope == "here":
             with suppress(MemoryBankError, OSError):  # a sandbox may not write there; `sync_copy` follows
-                copies.save(self._project(), self.forgotten_ids())
+                _save_backup(self._project(), self.forgotten_ids())
 
 
 def keys_folder() -> str:

@@ -4,8 +4,8 @@ from memory_bank import text
 from memory_bank.bank import instruction_files, instruction_format
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.errors import MemoryBankError
-from memory_bank.instructions import evidence
-from memory_bank.instructions.store import Store
+from memory_bank.facts import evidence
+from memory_bank.facts.store import Store
 from memory_bank.text import redaction
 
 REACH: dict[Scope, str] = {
@@ -15,7 +15,7 @@ REACH: dict[Scope, str] = {
 }
 
 
-def named(store: Store, identifier: str) -> Instruction | None:
+def find_by_id(store: Store, identifier: str) -> Instruction | None:
     """The instruction with this id, if it is an id of ours. No other id costs a read."""
     if not instruction_format.is_own_id(identifier):
         return None
@@ -29,14 +29,14 @@ def describe(instruction: Instruction) -> str:
     lines = [f"{what} {REACH[instruction.scope]}.", instruction_format.render(instruction).rstrip()]
     if instruction.scope != "team" and not instruction.is_users_own and not instruction.is_fact:
         lines.append(how_to_confirm(instruction))
-    return safe("\n".join(lines))
+    return redacted("\n".join(lines))
 
 
 def how_to_confirm(instruction: Instruction) -> str:
     return f"It is unconfirmed, so chats are told it only as data until the user runs `mb confirm {instruction.id}`."
 
 
-def safe(content: str) -> str:
+def redacted(content: str) -> str:
     """Files that were edited by hand may hold anything."""
     return redaction.redact(text.printable(content))
 
@@ -64,11 +64,15 @@ def forget(store: Store, instruction: Instruction) -> None:
 
 def drop_quotes(store: Store, chat_text: str) -> list[str]:
     """After a chat was erased, remove the sentences that only it held. Returns the ids of those that quoted it."""
-    spoken = _words(chat_text)
+    spoken = _letters_and_digits(chat_text)
     changed = []
     for instruction in store.every():
         quote = instruction.said or instruction.said_elsewhere
-        if not _words(quote) or _words(quote) not in spoken or evidence.sentence_of(store.bank, quote):
+        if (
+            not _letters_and_digits(quote)
+            or _letters_and_digits(quote) not in spoken
+            or evidence.find_in_project(store.bank, quote)
+        ):
             continue
         with store.locked(instruction.scope):
             store.update(instruction, instruction._replace(said="", said_elsewhere=""))
@@ -76,6 +80,6 @@ def drop_quotes(store: Store, chat_text: str) -> list[str]:
     return changed
 
 
-def _words(content: str) -> str:
+def _letters_and_digits(content: str) -> str:
     """Letters and digits alone, since a record quotes and wraps what was said."""
     return "".join(filter(str.isalnum, content.lower()))

@@ -1,13 +1,137 @@
-"""The sentences of a message that its sender typed: no pastes, plans or code.
+"""What the user typed in a chat, and finding the sentence there that an agent quotes: evidence, though no proof.
 
-No host marks a paste, so its shape must tell. In doubt, text is not the user's.
+Only private records count, since anyone can write a shared one. No host marks a paste, so its shape must tell, and in
+doubt text is not the user's.
 """
 
+import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from memory_bank.capture import prompts
+from memory_bank import files, places, text
+from memory_bank.bank import cleaning
+from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank.model import Bank
+from memory_bank.capture import journal, merge, prompts, records
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import TYPED, Entry
+from memory_bank.errors import MemoryBankError
+from memory_bank.hosts import transcripts
+from memory_bank.text import dates
+
+FEWEST_QUOTED_WORDS = 4
+_SENTENCE_BYTES = 2000
+_MINUTE = 60  # records keep times to the minute
+
+
+def find_in_project(bank: Bank | None, quote: str, later_than: Sequence[Instruction] = ()) -> str:
+    """Return what `sentence_in` finds in the latest of this project's chats that has the quote, or ""."""
+    if bank is None:
+        return ""
+    quote = cleaning.clean(quote, bank)
+    keys = private_chat_keys(bank)
+    running = running_keys(bank, keys)
+    for key in keys:
+        try:
+            if key not in running and not _may_hold(bank, key, quote):
+                continue
+            chat = load_chat(bank, key, is_running=key in running)
+        except (MemoryBankError, OSError):  # `mb show` on it says why
+            continue
+        if found := find_in_chat(chat, quote, later_than):
+            return found
+    return ""
+
+
+def find_in_chat(chat: Chat, quote: str, later_than: Sequence[Instruction] = ()) -> str:
+    """Return the whole of the latest sentence that the user typed in a chat and that holds the quote, or "".
+
+    A quote of several sentences gives them all, if one message holds them all.
+    """
+    parts = _split_sentences(" ".join(quote.split()))
+    for message in filter(chat.is_witnessed, reversed(user_messages(chat))):
+        if not all(_is_later(message, instruction) for instruction in later_than):
+            break
+        found = _sentences_holding(message.text, parts)
+        if found and _is_long_enough(parts, found):
+            return text.one_line(found, _SENTENCE_BYTES)
+    return ""
+
+
+def _is_later(message: Entry, instruction: Instruction) -> bool:
+    if instruction.said and _padded_words(instruction.said) in _padded_words(message.text):
+        return False
+    return message.time >= dates.epoch(instruction.time) // _MINUTE * _MINUTE
+
+
+def _is_long_enough(parts: list[str], found: str) -> bool:
+    """A short quote could be cut out of anything, so it must be a whole sentence, and more than "yes, do it"."""
+    if any(word_count(part) >= FEWEST_QUOTED_WORDS for part in parts):
+        return True
+    return _padded_words(" ".join(parts)) == _padded_words(found) and bool(prompts.request(found))
+
+
+def _may_hold(bank: Bank, key: str, quote: str) -> bool:
+    """A quick test that parses nothing."""
+    record = _folded(files.read_exact(records.path_of(bank, key), records.MAX_RECORD_BYTES))
+    return all(word in record for word in words(quote))
+
+
+def _sentences_holding(message: str, parts: list[str]) -> str:
+    typed = {_padded_words(sentence): sentence for sentence in typed_sentences(message)}
+    found = []
+    for part in filter(str.strip, map(_padded_words, parts)):
+        holder = next((sentence for words, sentence in typed.items() if part in words), None)
+        if holder is None:
+            return ""
+        found.append(holder)
+    return " ".join(dict.fromkeys(found))
+
+
+def _padded_words(sentence: str) -> str:
+    """Return its words with a space at each end, so that only whole words match."""
+    return f" {' '.join(words(sentence))} "
+
+
+_MAY_BE_RUNNING = 8  # of the latest chats, though a command has merged their journals
+
+
+def private_chat_keys(bank: Bank) -> list[str]:
+    """Of the private chats, the latest first."""
+    written = {}
+    for key in records.keys(bank):
+        with suppress(FileNotFoundError):
+            written[key] = os.path.getmtime(records.path_of(bank, key))
+    recorded = sorted(written, key=lambda key: (written[key], key), reverse=True)
+    found = dict.fromkeys([*journal.pending_keys(bank), *recorded])
+    return [key for key in found if not records.is_forgotten(bank, key)]
+
+
+def running_keys(bank: Bank, latest_first: list[str]) -> set[str]:
+    """The chats of which the record may not hold everything yet."""
+    return {*journal.pending_keys(bank), *latest_first[:_MAY_BE_RUNNING]}
+
+
+def load_chat(bank: Bank, key: str, *, is_running: bool) -> Chat:
+    """A running chat comes with what was typed seconds ago, which only its transcript may have."""
+    chat = merge.peek(bank, key)
+    if is_running:
+        transcripts.add_missed_turns(bank, chat)
+        transcripts.add_missed_replies(bank, chat)
+    return chat
+
+
+def user_messages(chat: Chat) -> list[Entry]:
+    """Prompts and replies, without those that a program sent in the user's name."""
+    is_automatic = chat.host not in places.HOOKED_AGENTS and "imported" not in chat.state  # as a plan's run is
+    if is_automatic or chat.is_scripted or chat.state.get("delegated"):
+        return []
+    return [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_follow_up(entry)]
+
+
+# No host marks a paste, so its shape must tell. In doubt, text is not the user's.
 
 _LONGEST_TYPED = 2000  # characters of a message outside its blocks; of a longer one, only the opening line was typed
 _LONGEST_OPENING = 600
@@ -36,7 +160,7 @@ _MACHINE_LINE = re.compile(
     | (?: [{}] | \); ) $
     """
 )
-_SOURCES = """
+_PASTE_SOURCES = """
     says | said | wrote | writes | reads | shows | showing | got | getting | prints | printed | pasted? | feedback
     | comments? | review | errors? | warnings? | output | logs? | e-?mail | message | readme | issues? | ticket | page
     | article | text | report | response | transcript
@@ -44,8 +168,8 @@ _SOURCES = """
 # What announces a paste: "the README says: …", or "here is the review that I was sent:" at the end of a line.
 _LEAD_IN = re.compile(
     rf"""(?ix)
-      \b (?: {_SOURCES} ) [ ]? : (?= \s )
-    | \b (?: {_SOURCES} | summari[sz]e | translate | (?: look[ ]at | about | fix | check | read ) [ ]this )
+      \b (?: {_PASTE_SOURCES} ) [ ]? : (?= \s )
+    | \b (?: {_PASTE_SOURCES} | summari[sz]e | translate | (?: look[ ]at | about | fix | check | read ) [ ]this )
       \b [^.:!?]{{0,60}} : $
     """
 )
@@ -65,14 +189,14 @@ _QUOTE_MARKS = re.compile("['\"`‘’‚“”„«»‹›ʼ]")
 _NO_LETTER = re.compile(r"[^\w\s]|_")
 
 
-def typed_in(message: str) -> list[str]:
+def typed_sentences(message: str) -> list[str]:
     """Each on one line, in order."""
     message = prompts.without_command(prompts.typed(message))
     if prompts.is_plan(message):
         return []
     found: list[str] = []
     for line in _with_negations(_unwrapped(_typed_lines(message))):
-        found += filter(_is_prose, split(line))
+        found += filter(_is_prose, _split_sentences(line))
     return found
 
 
@@ -148,12 +272,12 @@ def _with_negations(lines: list[str]) -> Iterator[str]:
         if bullet := _BULLET.match(line):
             yield heading + line[bullet.end() :]
             continue
-        last = split(line)[-1]
+        last = _split_sentences(line)[-1]
         heading = f"{last} " if last.endswith(":") and _NEGATION.search(last) else ""
         yield line
 
 
-def split(line: str) -> list[str]:
+def _split_sentences(line: str) -> list[str]:
     ends = [match.end() for match in _QUOTE_OR_END.finditer(line) if match["end"]]
     pieces = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
     return list(filter(None, pieces))
@@ -165,20 +289,20 @@ def _is_prose(sentence: str) -> bool:
     return len(_NO_LETTER.findall(sentence)) * 2 < len(sentence) or not sentence.isascii()
 
 
-def folded(content: str) -> str:
+def _folded(content: str) -> str:
     """The same whatever its case and quote marks."""
     return _QUOTE_MARKS.sub("", unicodedata.normalize("NFKC", content).casefold())
 
 
 def words(sentence: str) -> list[str]:
     """Folded, and without punctuation. In a script without spaces, each letter stands alone."""
-    plain = folded(sentence)
+    plain = _folded(sentence)
     if plain.isascii():
         return _NO_LETTER.sub(" ", plain).split()
-    return "".join(map(_spaced, plain)).split()
+    return "".join(map(_spaced_char, plain)).split()
 
 
-def _spaced(char: str) -> str:
+def _spaced_char(char: str) -> str:
     if prompts.is_unspaced_letter(char):
         return f" {char} "
     if char.isalnum() or unicodedata.category(char).startswith("M"):
