@@ -7,18 +7,20 @@ _CONTROLS = dict.fromkeys([*range(9), 11, 12, *range(14, 32), 127]) | dict.fromk
 
 
 def without_colours(text: str) -> str:
+    """Return the text without a terminal's escape sequences."""
     if "\x1b" not in text:
         return text
     return re.sub(r"\x1b\[[0-?]*+[ -/]*+[@-~]", "", text)
 
 
 def slug(title: str) -> str:
+    """Return a title as lower-case words with hyphens, for a file's name."""
     hyphenated = re.sub(r"[\W_]+", "-", title.lower()).strip("-")
     return hyphenated[:48].strip("-")
 
 
 def printable(text: str) -> str:
-    """Valid UTF-8 with LF endings and no control characters."""
+    """Return the text as valid UTF-8, with LF endings and no control characters."""
     if text.isprintable():
         return text
     try:
@@ -37,7 +39,7 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` UTF-8 bytes, with "…" for the rest. The cut is between words if that loses little."""
+    """Return at most `limit` UTF-8 bytes, with "…" for the rest. The cut is between words if that loses little."""
     data = text[: limit + 1].encode()
     if len(data) <= limit:
         return text
@@ -49,10 +51,12 @@ def clip(text: str, limit: int) -> str:
 
 
 def size(text: str) -> int:
+    """Return the text's length in UTF-8 bytes."""
     return len(text.encode())
 
 
 def count(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 chat" or "1,200 chats"."""
     if number == 1:
         return f"{number:,} {noun}"
     return f"{number:,} {noun}s"

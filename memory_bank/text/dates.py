@@ -1,6 +1,5 @@
 """Dates as people spell them: finding them in text, sorting by them, and reading "since …"."""
 
-import calendar
 import re
 import time
 from collections.abc import Callable, Sequence
@@ -47,8 +46,28 @@ _WORDED = r"""(?ix)
 _DIGITS_AS_ZEROS = str.maketrans("123456789", "000000000")
 
 
+SINCE_EXAMPLES = "2026-03-05, '5 March', yesterday, monday, 7d or '2 weeks ago'"
+_MOST_TYPED_CHARS = 100
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_SECONDS_PER_UNIT = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 7 * 86400}
+_MONTHS_PER_UNIT = {"months": 1, "years": 12}
+_ABBREVIATIONS = {"hr": "hours", "wk": "weeks", "yr": "years", "mins": "minutes", "hrs": "hours"}
+_NUMBERS = {"a": 1, "an": 1, "last": 1, "past": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
+# 7d, 2 weeks ago, 2.weeks.ago, the last 3 days, a month ago, last week
+_SPAN = r"""(?x)
+    (?:the[ ])? (?:(?:last|past)[ ])?
+    (?: (?P<digits>\d{1,6}) [ .]? | (?P<word>[a-z]+) [ ] )
+    (?P<unit>[a-z]+) (?:[ .]ago)?
+"""
+# 5 march, 5th of march, march 5, mar 2026, last march
+_MONTH_AND_DAY = r"""(?x)
+    (?:last[ ])? (?: (?P<before>\d\d?) (?:st|nd|rd|th)? [ ] (?:of[ ])? )? (?P<month>[a-z]+) \.?
+    (?: [ ] (?P<after>\d\d?) (?:st|nd|rd|th)? )? (?: ,? [ ] (?P<year>\d{4}) )?
+"""
+
+
 def month_number(word: str) -> int:
-    """From 1 to 12 for a month's English name or its first three letters or more, else 0."""
+    """Return 1 to 12 for a month's English name or its first three letters or more, and otherwise 0."""
     word = word.lower()
     if len(word) < 3:
         return 0
@@ -59,7 +78,7 @@ def month_number(word: str) -> int:
 
 
 def find(text: str, *, day_first: bool = True) -> Stamp | None:
-    """The first date in a text. `day_first` decides only what the date itself leaves open, such as 01/02/2026."""
+    """Return the first date in a text. `day_first` decides only what the date leaves open, as in 01/02/2026."""
     if not _has_year(text):
         return None
     stamp = _iso(text) or _numeric(text, day_first=day_first) or _worded(text)
@@ -72,7 +91,7 @@ def find(text: str, *, day_first: bool = True) -> Stamp | None:
 
 
 def _has_year(text: str) -> bool:
-    """A cheap test that spares most text the compiling of three patterns."""
+    """Return True if the text may hold a year. This spares most text the compiling of three patterns."""
     if "20" not in text and "19" not in text:
         return False
     digits = list(filter(str.isdigit, text[:400]))
@@ -115,7 +134,7 @@ def _worded(text: str) -> Stamp | None:
 
 
 def find_all(texts: Sequence[str]) -> list[Stamp | None]:
-    """A date for each text. One that can only be month first shows how the others are meant."""
+    """Return each text's date. If one can only be month first, all are read that way."""
     day_first = not any(map(_must_be_month_first, texts))
     return [find(text, day_first=day_first) for text in texts]
 
@@ -128,7 +147,7 @@ def _must_be_month_first(text: str) -> bool:
 
 
 def newest_first(things: Sequence[T], text_of: Callable[[T], str]) -> list[T]:
-    """The dated things only. Ties follow the direction in which the list runs."""
+    """Return the things that have a date, newest first. Ties follow the direction in which the list runs."""
     stamps = find_all([text_of(thing) for thing in things])
     dated = [(stamp, thing) for stamp, thing in zip(stamps, things, strict=True) if stamp]
     if dated and dated[0][0] <= dated[-1][0]:  # the list runs from old to new
@@ -136,7 +155,7 @@ def newest_first(things: Sequence[T], text_of: Callable[[T], str]) -> list[T]:
     untimed_days = {stamp[:3] for stamp, _ in dated if stamp[3:] == (0, 0)}
 
     def moment(pair: tuple[Stamp, T]) -> tuple[int, ...]:
-        """With the time only where every entry of the day has one."""
+        """Return the key to sort by, which has the time only if every entry of that day has one."""
         stamp, _ = pair
         if stamp[:3] in untimed_days:
             return stamp[:3]
@@ -147,7 +166,7 @@ def newest_first(things: Sequence[T], text_of: Callable[[T], str]) -> list[T]:
 
 
 def epoch(text: str) -> float:
-    """The first date in a text as local time, or 0."""
+    """Return the first date in a text as seconds since the epoch, read as local time, or 0."""
     stamp = find(text)
     if stamp is None or stamp[0] < 1971:
         return 0.0
@@ -155,35 +174,17 @@ def epoch(text: str) -> float:
 
 
 def day(moment: float | None = None) -> str:
+    """Format a moment, by default now, as `2026-03-05` in local time."""
     return time.strftime("%Y-%m-%d", time.localtime(moment))
 
 
 def minute(moment: float | None = None) -> str:
+    """Format a moment, by default now, as `2026-03-05 14:30` in local time."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
-SINCE_EXAMPLES = "2026-03-05, '5 March', yesterday, monday, 7d or '2 weeks ago'"
-_MOST_TYPED_CHARS = 100
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_SECONDS_PER_UNIT = {"seconds": 1, "minutes": 60, "hours": 3600, "days": 86400, "weeks": 7 * 86400}
-_MONTHS_PER_UNIT = {"months": 1, "years": 12}
-_ABBREVIATIONS = {"hr": "hours", "wk": "weeks", "yr": "years", "mins": "minutes", "hrs": "hours"}
-_NUMBERS = {"a": 1, "an": 1, "last": 1, "past": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
-# 7d, 2 weeks ago, 2.weeks.ago, the last 3 days, a month ago, last week
-_SPAN = r"""(?x)
-    (?:the[ ])? (?:(?:last|past)[ ])?
-    (?: (?P<digits>\d{1,6}) [ .]? | (?P<word>[a-z]+) [ ] )
-    (?P<unit>[a-z]+) (?:[ .]ago)?
-"""
-# 5 march, 5th of march, march 5, mar 2026, last march
-_MONTH_AND_DAY = r"""(?x)
-    (?:last[ ])? (?: (?P<before>\d\d?) (?:st|nd|rd|th)? [ ] (?:of[ ])? )? (?P<month>[a-z]+) \.?
-    (?: [ ] (?P<after>\d\d?) (?:st|nd|rd|th)? )? (?: ,? [ ] (?P<year>\d{4}) )?
-"""
-
-
 def parse_since(typed: str, now: datetime | None = None) -> float:
-    """In seconds since the epoch. A day, month or year stands for its start, in local time."""
+    """Return the moment that "since …" means, in seconds since the epoch. A day, month or year means its start."""
     now = now or datetime.now()
     words = " ".join(typed[:_MOST_TYPED_CHARS].lower().split())
     try:
@@ -234,12 +235,12 @@ def _since_span(words: str, now: datetime) -> datetime | None:
 def _months_before(now: datetime, count: int) -> datetime:
     year, months_past = divmod(now.year * 12 + now.month - 1 - count, 12)
     month = months_past + 1
-    _, days = calendar.monthrange(year, month)
-    return now.replace(year=year, month=month, day=min(now.day, days))
+    last_day = datetime(year + month // 12, month % 12 + 1, 1) - timedelta(days=1)
+    return now.replace(year=year, month=month, day=min(now.day, last_day.day))
 
 
 def _since_month(words: str, now: datetime) -> datetime | None:
-    """With no year, the last such day."""
+    """Read a date with a month's name. With no year, it is the last such day."""
     match = re.fullmatch(_MONTH_AND_DAY, words)
     if not match or not (month := month_number(match["month"])):
         return None

@@ -1,6 +1,7 @@
 """The frame around everything that we tell an agent from a bank: quoted data that cannot close its own frame."""
 
 import re
+import unicodedata
 
 from memory_bank import text
 from memory_bank.text import redaction
@@ -29,7 +30,24 @@ def safe(content: str) -> str:
     return content
 
 
+def room(lead: str, budget: int) -> int:
+    """Return how many bytes of content `wrap` can hold."""
+    return budget - text.size(f"{lead} {NOTICE}\n{OPEN}\n\n{CLOSE}")
+
+
+def wrap(lead: str, content: str, budget: int) -> str:
+    """Return our own `lead` and then the content in its frame, within `budget` UTF-8 bytes."""
+    gap = "\n" if "\n" in lead else " "
+    return f"{lead}{gap}{around(text.clip(safe(content), room(lead, budget)))}"
+
+
+def around(content: str) -> str:
+    """Put the notice and the frame around content that is `safe` already."""
+    return f"{NOTICE}\n{OPEN}\n{content}\n{CLOSE}"
+
+
 def _defused(match: re.Match[str]) -> str:
+    """Return a bracket and what follows it, with a harmless bracket if it would pass for a delimiter."""
     bracket, rest = match.groups()
     name = _normalized_tag_name(rest)
     if bracket in "[［":
@@ -40,24 +58,6 @@ def _defused(match: re.Match[str]) -> str:
 def _normalized_tag_name(name: str) -> str:
     """Return a tag's name in plain lower-case letters, without spaces, accents and invisible characters."""
     if not name.isascii():
-        import unicodedata
-
         letters = unicodedata.normalize("NFKD", name)
         name = "".join(each for each in letters if unicodedata.category(each) not in ("Cf", "Cc", "Mn", "Lo"))
     return "".join(name.lower().split())
-
-
-def room(lead: str, budget: int) -> int:
-    """How many bytes of content `wrap` can hold."""
-    return budget - text.size(f"{lead} {NOTICE}\n{OPEN}\n\n{CLOSE}")
-
-
-def wrap(lead: str, content: str, budget: int) -> str:
-    """Our own `lead`, then the content in its frame, within `budget` UTF-8 bytes."""
-    gap = "\n" if "\n" in lead else " "
-    return f"{lead}{gap}{around(text.clip(safe(content), room(lead, budget)))}"
-
-
-def around(content: str) -> str:
-    """The notice and the frame, for content that is `safe` already."""
-    return f"{NOTICE}\n{OPEN}\n{content}\n{CLOSE}"

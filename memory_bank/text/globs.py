@@ -9,6 +9,9 @@
 In all three, `?` is any one character, and letter case counts.
 """
 
+import re
+from fnmatch import fnmatchcase
+
 from memory_bank.errors import MemoryBankError
 
 _BRACE_GROUP = r"""
@@ -17,7 +20,7 @@ _BRACE_GROUP = r"""
 
 
 def matches_token(pattern: str, text: str) -> bool:
-    """The pattern inside a Cursor permission token, such as `src/**/*.py` or `git push*`.
+    """Return True if the text matches a permission token's pattern, such as `src/**/*.py` or `git push*`.
 
     Each piece between stars is taken at its first place, so no pattern can make this backtrack.
     """
@@ -42,11 +45,9 @@ def matches_token(pattern: str, text: str) -> bool:
 
 
 def _find(piece: str, text: str, start: int) -> int:
-    """Like `text.find(piece, start)`, with `?` for any character."""
+    """Return what `text.find(piece, start)` would, with `?` standing for any character."""
     if "?" not in piece:
         return text.find(piece, start)
-
-    import re
 
     expression = ".".join(re.escape(literal) for literal in piece.split("?"))
     match = re.compile(expression, re.DOTALL).search(text, start)
@@ -56,9 +57,7 @@ def _find(piece: str, text: str, start: int) -> int:
 
 
 def expand_braces(word: str, limit: int) -> list[str]:
-    """`a{b,c}` becomes `ab` and `ac`. Raises MemoryBankError past `limit` characters."""
-    import re
-
+    """Expand `a{b,c}` to `ab` and `ac`. Raise MemoryBankError past `limit` characters."""
     words = [word]
     while "," in words[0]:
         group = re.search(_BRACE_GROUP, words[0], re.VERBOSE)
@@ -76,21 +75,17 @@ def has_shell_wildcard(word: str) -> bool:
 
 
 def matches_shell(pattern: str, name: str) -> bool:
-    """One file name, as a shell expands it: a hidden file is found only by a pattern that starts with a dot."""
+    """Return True if a shell would expand the pattern to this file name. A hidden file needs a leading dot."""
     if name.startswith(".") != pattern.startswith("."):
         return False
     if "[" not in pattern:
         return matches_token(pattern, name)
 
-    from fnmatch import fnmatchcase
-
     return fnmatchcase(name, pattern.replace("[^", "[!"))
 
 
 def matches_path(pattern: str, path: str) -> bool:
-    """A path with forward slashes, against a pattern given as an option, such as `--blocked-patterns '**/*.pem'`."""
-    from fnmatch import fnmatchcase
-
+    """Return True if a path with forward slashes matches a pattern given as an option, such as `**/*.pem`."""
     spellings = {pattern, pattern.replace("/**/", "/"), pattern.removeprefix("**/")}
     if path in spellings:  # a name such as `app/[id]` means itself
         return True

@@ -1,29 +1,76 @@
 """The small formats that hosts speak: permission tokens, patches, commented JSON, PowerShell calls and file URIs."""
 
+from __future__ import annotations
+
 import os
 import re
+from collections import namedtuple
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 
-TokenKind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp"]
+TYPE_CHECKING = False  # every hook loads this module, and `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import Literal, NamedTuple
+
+    TokenKind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp"]
+    PatchAction = Literal["add", "update", "delete"]
+
+    class _TokenFields(NamedTuple):
+        kind: TokenKind
+        pattern: str
+else:
+    TokenKind = PatchAction = str
+    _TokenFields = namedtuple("Token", ["kind", "pattern"])
+
 TOKEN_KINDS: tuple[TokenKind, ...] = ("Shell", "Read", "Write", "WebFetch", "Mcp")
 MAX_TOKEN_CHARS = 1000
 _BY_LOWER_CASE = {kind.lower(): kind for kind in TOKEN_KINDS}
 _PUNCTUATION = str.maketrans(dict.fromkeys(" !\"#$%&'()+,-./:;<=>@[\\]^`{|}~", "_"))  # all but the wildcards
 
 
-class Token(NamedTuple):
-    kind: TokenKind
-    pattern: str
+PATCH_BEGIN = "*** Begin Patch"
+PATCH_END = "*** End Patch"
+_PATCH_HEADERS: dict[str, PatchAction] = {
+    "*** Add File": "add",
+    "*** Update File": "update",
+    "*** Delete File": "delete",
+}
+_PATCH_MOVE = "*** Move to"
+
+
+_STRING_OR_COMMENT = r"""
+    " (?: [^"\\]++ | \\. )*+ "?     # "https://example.org" holds no comment
+    | // [^\n]*+                    # // to the end of the line
+    | /\* .*? (?: \*/ | \Z )        # /* a block */
+"""
+
+
+_POWERSHELL_QUOTES = "'‘’‚‛"  # PowerShell takes any of these for a single quote
+_POWERSHELL_FLAG = "-[A-Za-z]"
+_POWERSHELL_WORD = f"{_POWERSHELL_FLAG}|'(?:[^{_POWERSHELL_QUOTES}]|[{_POWERSHELL_QUOTES}]{{2}})*'"
+
+
+class Token(_TokenFields):
+    """One of Cursor's permission tokens, such as `Shell(git:push*)`."""
 
     def __str__(self) -> str:
         return f"{self.kind}({self.pattern})"
 
 
+class FileChange:
+    """What a patch does to one file."""
+
+    def __init__(self, action: PatchAction, path: str) -> None:
+        self.action = action
+        self.path = path  # as the patch spells it
+        self.moved_to = ""
+        self.removed: list[str] = []
+        self.added: list[str] = []
+
+
 def parse_token(text: object) -> Token:
-    """Raises MemoryBankError for what is no token, and for one that could match nothing."""
+    """Read a permission token. Raise MemoryBankError if the text is none, or could match nothing."""
     if not isinstance(text, str):
         raise MemoryBankError('a token is text, such as "Shell(rm)"; put it in quotes')
     if len(text) > MAX_TOKEN_CHARS:
@@ -64,37 +111,19 @@ def mcp_name(name: str) -> str:
     return name.lower().translate(_PUNCTUATION)
 
 
-PATCH_BEGIN = "*** Begin Patch"
-PATCH_END = "*** End Patch"
-PatchAction = Literal["add", "update", "delete"]
-_PATCH_HEADERS: dict[str, PatchAction] = {
-    "*** Add File": "add",
-    "*** Update File": "update",
-    "*** Delete File": "delete",
-}
-_PATCH_MOVE = "*** Move to"
-
-
-class FileChange(NamedTuple):
-    action: PatchAction
-    path: str  # as the patch spells it
-    moved_to: str
-    removed: list[str]
-    added: list[str]
-
-
 def parse_patch(patch: str) -> list[FileChange]:
+    """Read the `*** Begin Patch` format, in which OpenAI's models edit files."""
     changes: list[FileChange] = []
     for line in patch.replace("\r\n", "\n").split("\n"):
         if line.startswith(" ") and changes and changes[-1].action == "update":
             continue  # a line of context, whatever it looks like
         header, _, path = line.strip().partition(": ")
         if header in _PATCH_HEADERS and path:
-            changes.append(FileChange(_PATCH_HEADERS[header], path.strip(), "", [], []))
+            changes.append(FileChange(_PATCH_HEADERS[header], path.strip()))
         elif not changes:
             continue
         elif header == _PATCH_MOVE:
-            changes[-1] = changes[-1]._replace(moved_to=path.strip())
+            changes[-1].moved_to = path.strip()
         elif line.startswith("-"):
             changes[-1].removed.append(line[1:])
         elif line.startswith("+"):
@@ -103,7 +132,7 @@ def parse_patch(patch: str) -> list[FileChange]:
 
 
 def without_patches(command: str) -> str:
-    """A command with `…` for its patches. One that only mentions their first line, as a search may, is kept."""
+    """Return a command with `…` for its patches. One that only mentions `*** Begin Patch` is kept whole."""
     before, _, rest = command.partition(PATCH_BEGIN)
     if not any(header in rest for header in _PATCH_HEADERS):
         return command
@@ -112,30 +141,24 @@ def without_patches(command: str) -> str:
 
 
 def written_paths(changes: list[FileChange]) -> list[str]:
+    """Return the paths that a patch creates or changes."""
     return [change.moved_to or change.path for change in changes if change.action != "delete"]
 
 
 def deleted_paths(changes: list[FileChange]) -> list[str]:
-    """A move deletes the old path."""
+    """Return the paths that a patch deletes or moves away from."""
     return [change.path for change in changes if change.action == "delete" or change.moved_to]
 
 
-_STRING_OR_COMMENT = r"""
-    " (?: [^"\\]++ | \\. )*+ "?     # "https://example.org" holds no comment
-    | // [^\n]*+                    # // to the end of the line
-    | /\* .*? (?: \*/ | \Z )        # /* a block */
-"""
-
-
 def strip_json_comments(source: str) -> str:
-    """Comments become spaces, so that every line and column stays where the user sees it."""
+    """Return JSON with its comments turned to spaces, so that lines and columns stay where they are."""
     if "//" not in source and "/*" not in source:
         return source
     return re.sub(_STRING_OR_COMMENT, _blank_comment, source, flags=re.VERBOSE | re.DOTALL)
 
 
 def strip_json_comments_naively(source: str) -> str:
-    """As a careless reader has it, which takes `//` for a comment inside a string too. Lines keep their numbers."""
+    """Strip comments as a careless reader does, even inside strings. Lines keep their numbers."""
     return re.sub(r"(?s)//[^\n]*|/\*.*?\*/", lambda comment: "\n" * comment[0].count("\n"), source)
 
 
@@ -147,22 +170,21 @@ def _blank_comment(found: re.Match[str]) -> str:
     return "\n".join(" " * len(line) for line in piece.split("\n"))
 
 
-_POWERSHELL_QUOTES = "'‘’‚‛"  # PowerShell takes any of these for a single quote
-_POWERSHELL_FLAG = "-[A-Za-z]"
-_POWERSHELL_WORD = f"{_POWERSHELL_FLAG}|'(?:[^{_POWERSHELL_QUOTES}]|[{_POWERSHELL_QUOTES}]{{2}})*'"
-
-
 def powershell_quote(word: str) -> str:
+    """Return a word as a PowerShell string in single quotes."""
     return "'" + re.sub(f"[{_POWERSHELL_QUOTES}]", r"\g<0>\g<0>", word) + "'"
 
 
 def powershell_call(words: Iterable[str]) -> str:
-    """No word may be empty or hold a double quote: Windows PowerShell 5 drops those on the way to a program."""
+    """Return the line of PowerShell that runs a program with its arguments.
+
+    No word may be empty or hold a double quote: Windows PowerShell 5 drops those on the way to a program.
+    """
     return "& " + " ".join(word if re.fullmatch(_POWERSHELL_FLAG, word) else powershell_quote(word) for word in words)
 
 
 def powershell_words(line: str) -> list[str]:
-    """The words that `call` was given. Any other line has none."""
+    """Return the words that `powershell_call` made this line from, or [] for any other line."""
     words = [_powershell_unquote(word) for word in re.findall(_POWERSHELL_WORD, line)]
     return words if powershell_call(words) == line else []
 
@@ -174,11 +196,11 @@ def _powershell_unquote(word: str) -> str:
 
 
 def file_uri_path(uri: str) -> str:
-    """The absolute path in `file:///a%20b`, `file://localhost/a` or `file:/a`; "" for any other text."""
+    """Return the absolute path in `file:///a%20b`, `file://localhost/a` or `file:/a`, or "" for other text."""
     if uri[:6].lower() != "file:/":
         return ""
 
-    from urllib.parse import unquote
+    from urllib.parse import unquote  # slow to import, and seldom needed
 
     path = uri[len("file:") :].partition("#")[0].partition("?")[0]
     if path.startswith("//"):

@@ -14,6 +14,30 @@ _UNDERLINE_LEVELS = {"=": 1, "-": 2}
 _LINK = r"\[([^\[\]]{0,300}+)\]\([^()\s]{0,500}+\)"
 
 
+Fields = dict[str, str | list[str]]
+
+_BOM = "\ufeff"
+_MOST_FRONT_MATTER_LINES = 2000
+_NULLS = ("", "~", "null", "Null", "NULL")
+_QUOTES = ('"', "'")
+_YAML_BULLETS = ("- ", "* ")
+
+
+_STATUS_LABELS = ("status", "state", "статус", "ステータス", "状態", "状态", "estado", "statut", "상태")
+_FINISHED = (
+    "done", "complete", "completed", "finished", "closed", "shipped", "archived", "superseded", "cancelled", "canceled",
+    "abandoned", "готово", "выполнено", "завершено", "завершён", "完了", "已完成", "completado", "terminé", "erledigt",
+    "완료",
+)  # fmt: skip
+_LABEL_CHARS = 40
+
+
+_OPENING = "<<<<<<<"
+_BASE = "|||||||"
+_DIVIDER = "======="
+_CLOSING = ">>>>>>>"
+
+
 class Line(NamedTuple):
     number: int
     text: str
@@ -148,6 +172,7 @@ def _remove_page_fence(rows: list[str]) -> None:
 
 
 def is_item(row: str) -> bool:
+    """Return True if the row starts with a bullet or a list's number."""
     return without_bullet(row) != row.strip()
 
 
@@ -166,6 +191,7 @@ def without_bullet(row: str) -> str:
 
 
 def indent_of(row: str) -> int:
+    """Return a row's indent in columns, with a tab as four."""
     row = row.expandtabs(4)
     return len(row) - len(row.lstrip())
 
@@ -178,20 +204,12 @@ def plain(row: str) -> str:
     return " ".join(row.split())
 
 
-# PyYAML is slow to import, so only the rare forms go to it. What is not valid YAML is read a line at a time, as its
-# author most likely meant it.
-
-Fields = dict[str, str | list[str]]
-
-_BOM = "\ufeff"
-_MOST_FRONT_MATTER_LINES = 2000
-_NULLS = ("", "~", "null", "Null", "NULL")
-_QUOTES = ('"', "'")
-_YAML_BULLETS = ("- ", "* ")
-
-
 def split_front_matter(text: str) -> tuple[Fields, str]:
-    """Return the fields, with keys in lower case, and the body. Null is "", and is left out of lists."""
+    """Return the fields, with keys in lower case, and the body. Null is "", and is left out of lists.
+
+    PyYAML is slow to import, so only the rare forms go to it. What is not valid YAML is read a line at a time, as its
+    author most likely meant it.
+    """
     block, rest = _block_and_body(text)
     entries = _field_lines([line.removesuffix("\r") for line in block])
     return {key: _field_value(lines[0].partition(":")[2], lines[1:]) for key, lines in entries if key}, rest
@@ -389,17 +407,8 @@ def _quoted(value: str) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-_STATUS_LABELS = ("status", "state", "статус", "ステータス", "状態", "状态", "estado", "statut", "상태")
-_FINISHED = (
-    "done", "complete", "completed", "finished", "closed", "shipped", "archived", "superseded", "cancelled", "canceled",
-    "abandoned", "готово", "выполнено", "завершено", "завершён", "完了", "已完成", "completado", "terminé", "erledigt",
-    "완료",
-)  # fmt: skip
-_LABEL_CHARS = 40
-
-
 def status_in(row: str) -> str:
-    """The value of a status field, or "". An indented one is about the item above it alone."""
+    """Return the value of a row such as `**Status:** done`, or "". An indented one is only about the item above."""
     if indent_of(row) > 1:
         return ""
     name, value = split_label(row)
@@ -407,7 +416,7 @@ def status_in(row: str) -> str:
 
 
 def split_label(row: str) -> tuple[str, str]:
-    """Both are empty unless the row starts with a short name and a colon."""
+    """Split `**Label:** value` in two. Both are empty unless the row starts with a short label and a colon."""
     if ":" not in row[:_LABEL_CHARS] and "：" not in row[:_LABEL_CHARS]:
         return "", ""
     name, _, value = plain(row).replace("：", ":").partition(":")
@@ -415,7 +424,7 @@ def split_label(row: str) -> tuple[str, str]:
 
 
 def says_finished(status: str) -> bool:
-    """`✅ Done (2026-03-09)` does. `Phase 1 done` and `done, except the docs` do not."""
+    """Return True for a status such as `✅ Done (2026-03-09)`, but not `Phase 1 done` or `done, except the docs`."""
     words = _letter_words(status)
     if not words:
         return status.startswith("✅")
@@ -423,6 +432,7 @@ def says_finished(status: str) -> bool:
 
 
 def is_at_most_a_date(value: str) -> bool:
+    """Return True if the value is empty or says nothing but a date."""
     return all(map(_is_part_of_date, _letter_words(value)))
 
 
@@ -435,18 +445,12 @@ def _is_part_of_date(word: str) -> bool:
 
 
 def _is_fraction(status: str) -> bool:
-    """Such as `60% complete` or `3/5 done`."""
+    """Return True for a status such as `60% complete` or `3/5 done`."""
     return status[:1].isdigit() and not status.startswith("100%")
 
 
-_OPENING = "<<<<<<<"
-_BASE = "|||||||"
-_DIVIDER = "======="
-_CLOSING = ">>>>>>>"
-
-
 def conflict_line(text: str) -> int:
-    """Return the number of the first line that is a conflict marker, or 0."""
+    """Return the number of the first line that is one of git's conflict markers, or 0."""
     if _OPENING not in text and _CLOSING not in text:
         return 0
     return min(_marker_rows(text.split("\n")), default=-1) + 1

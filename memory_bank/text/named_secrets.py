@@ -100,6 +100,7 @@ def mask(text: str, names: list[Name], mark: str) -> str:
 
 
 def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
+    """Return the secret value that belongs to a name, by the first reader that finds one."""
     if _is_tool_output(text, name):
         return None
     for reader in (_assigned, _element, _separate_field, _argument, _in_sentence, _announced, _phrase_before):
@@ -108,8 +109,8 @@ def _secret_of(text: str, name: Name, mark: str) -> _Value | None:
                 continue
             if value.text.startswith(mark[:-1]):
                 return None
-            likeness = secret_clues.grade(_literal_text(text, name, value), may_be_code=_may_be_code(text, name, value))
-            if likeness >= least and likeness >= _least_grade(name, value):
+            grade = secret_clues.grade(_literal_text(text, name, value), may_be_code=_may_be_code(text, name, value))
+            if grade >= least and grade >= _least_grade(name, value):
                 return value
     return None
 
@@ -128,7 +129,10 @@ def _literal_text(text: str, name: Name, value: _Value) -> str:
 
 
 def _may_be_code(text: str, name: Name, value: _Value) -> bool:
-    """In an env file, `Hello.World` is text. `PASSWORD=settings.password` and `TOKEN=read()` are code anywhere."""
+    """Return True if the value may be an expression, as in `PASSWORD=settings.password` or `TOKEN=read()`.
+
+    In an env file, `Hello.World` is text.
+    """
     if value.is_quoted:
         return False
     is_env_line = name.text.isupper() and value.start == name.end + 1 and text[name.end] == "="
@@ -137,7 +141,7 @@ def _may_be_code(text: str, name: Name, value: _Value) -> bool:
 
 
 def _least_grade(name: Name, value: _Value) -> int:
-    """What the name itself asks of a value, wherever it stands."""
+    """Return the lowest grade at which a value of this name is a secret, wherever it stands."""
     if _is_pin(name) and value.text.isdigit() and len(value.text) >= 4:
         return WORD
     if name.kind == "key":
@@ -161,7 +165,7 @@ def _least_grade_for_key(name: Name, value: _Value) -> int:
 
 
 def _is_about_secrets(name: Name, value: _Value) -> bool:
-    """Whether the value is a name, a label or a count: `token=access_token`, `"password": "Enter a password"`."""
+    """Return True for a name, a label or a count: `token=access_token`, `"password": "Enter a password"`."""
     if name.text.isupper() and name.text != "PASS":
         return value.text == name.text
     if name.text.lower() == "pass" and value.text.isdigit():  # a count of tests
@@ -174,6 +178,7 @@ def _is_about_secrets(name: Name, value: _Value) -> bool:
 
 
 def _value_at(text: str, place: int) -> _Value | None:
+    """Read the quoted or bare value that starts at this place."""
     match = re.compile(_VALUE).match(text, place)
     if not match:
         return None
@@ -205,7 +210,7 @@ def _without_trailing(bare: str) -> str:
 
 
 def _end_of(text: str, value: _Value) -> int:
-    """A value may be longer than what was read to judge it."""
+    """Return where a value really ends, since a long one is judged by its start alone."""
     if value.is_quoted or len(value.text) < 190:
         return value.end
     rest = re.compile(f"(?x){_BARE}*+").match(text, value.end)
@@ -221,7 +226,7 @@ def _rest_of_line(text: str, place: int) -> str:
 
 
 def _assigned(text: str, name: Name) -> Iterator[_Candidate]:
-    """`DB_PASSWORD=…`, `"token": "…"`"""
+    """Read the value in `DB_PASSWORD=…` or `"token": "…"`."""
     sign = re.compile(_SIGN).match(text, name.end)
     if not sign:
         return
@@ -251,7 +256,7 @@ def _changed_to(text: str, old: _Value) -> _Value | None:
 
 
 def _is_comparison_or_prose(text: str, name: Name, sign: str) -> bool:
-    """`token == "else"`, or "the tests pass: `make test`"."""
+    """Return True for `token == "else"`, and for "the tests pass: `make test`"."""
     if name.text.lower() == "pass":
         return _follows_word(text, name)
     return sign in ("==", "===", "!=", "!==") and name.kind != "password"
@@ -263,7 +268,7 @@ def _follows_word(text: str, name: Name) -> bool:
 
 
 def _is_setting(text: str, name: Name, sign: str, value: _Value) -> bool:
-    """Whether a plain word is the value here. In code it would be a variable, and in prose the next word."""
+    """Return True if a plain word is the value here. In code it would be a variable, and in prose the next word."""
     rest = _rest_of_line(text, value.end)
     if rest.startswith((",", ")")) or value.text.startswith("-"):
         return False
@@ -271,11 +276,16 @@ def _is_setting(text: str, name: Name, sign: str, value: _Value) -> bool:
         return True
     if name.text.lower() == "pass" and _follows_word(text, name):
         return False
-    lead = _before(text, name).rpartition("\n")[2].strip(" \t-*>")
     if name.kind == "password" and ":" in sign and ":=" not in sign:
         is_prose = rest.strip(".") and "_" not in name.text
         return not is_prose and not secret_clues.is_inflected(value.text)
-    if lead or rest or name.text.startswith(("self.", "this.")):
+    return not rest and _is_config_key(text, name, sign)
+
+
+def _is_config_key(text: str, name: Name, sign: str) -> bool:
+    """Return True if the name starts its line and is spelt as a configuration file's key."""
+    lead = _before(text, name).rpartition("\n")[2].strip(" \t-*>")
+    if lead or name.text.startswith(("self.", "this.")):
         return False
     return name.kind == "password" or name.text.isupper() or (":" in sign and "_" in name.text)
 
@@ -285,6 +295,7 @@ def _takes_phrase(name: Name) -> bool:
 
 
 def _whole_phrase(text: str, name: Name, value: _Value) -> _Value:
+    """Widen a value to the rest of its line, if it is the first word of a passphrase."""
     phrase = _rest_of_line(text, value.start)
     if (_takes_phrase(name) and phrase.replace(" ", "").isalpha()) or _is_env_phrase(text, name, value, phrase):
         return _Value(value.start, value.start + len(phrase), phrase, is_quoted=False)
@@ -303,7 +314,7 @@ def _is_env_phrase(text: str, name: Name, value: _Value, phrase: str) -> bool:
 
 
 def _element(text: str, name: Name) -> Iterator[_Candidate]:
-    """`<password>…</password>`, `<string name="api_key">…</string>`"""
+    """Read the value in `<password>…</password>` or `<string name="api_key">…</string>`."""
     before = _before(text, name)
     is_tag = before.rstrip("abcdefghijklmnopqrstuvwxyz:").endswith("<")
     if not is_tag and not before.endswith(('name="', 'key="')):
@@ -313,7 +324,7 @@ def _element(text: str, name: Name) -> Iterator[_Candidate]:
 
 
 def _separate_field(text: str, name: Name) -> Iterator[_Candidate]:
-    """`{"name": "API_TOKEN", "value": "…"}`, in either order"""
+    """Read the value in `{"name": "API_TOKEN", "value": "…"}`, in either order."""
     before = _before(text, name)
     nearby = (before + text[name.end : name.end + _REACH]).lower()
     if not any(word in nearby for word in ("value", "default", "string")) or not re.search(_NAMING_FIELD, before):
@@ -325,7 +336,7 @@ def _separate_field(text: str, name: Name) -> Iterator[_Candidate]:
 
 
 def _argument(text: str, name: Name) -> Iterator[_Candidate]:
-    """`--token …`, `getenv("DB_PASSWORD", "…")`, `setPassword("…")`, `requirepass …`"""
+    """Read the value in `--token …`, `getenv("DB_PASSWORD", "…")`, `setPassword("…")` or `requirepass …`."""
     gap = re.compile(_ARGUMENT).match(text, name.end)
     if not gap:
         return
@@ -334,9 +345,7 @@ def _argument(text: str, name: Name) -> Iterator[_Candidate]:
         return
     if gap[0] == "(" and not secret_clues.secret_kind(name.text.rpartition(".")[2]):  # password.strip("…")
         return
-    is_default = _before(text, name).endswith(('("', "('")) and text.startswith(")", value.end + 1)
-    is_sure = gap["fallback"] or (is_default and not name.text.isalpha()) or name.text.startswith("set")
-    if name.text.startswith("--") or (is_sure and value.is_quoted):
+    if name.text.startswith("--") or (value.is_quoted and _is_default_or_setter(text, name, gap, value)):
         yield value, WORD
     elif name.text.lower() in ("pass", "pw", "pwd"):
         if name.text.lower() != "pass" or _names_user(text, name):
@@ -347,14 +356,20 @@ def _argument(text: str, name: Name) -> Iterator[_Candidate]:
         yield value, GENERATED
 
 
+def _is_default_or_setter(text: str, name: Name, gap: re.Match[str], value: _Value) -> bool:
+    """Return True for `getenv("DB_PASSWORD", "…")`, `PASSWORD || "…"` and `setPassword("…")`."""
+    is_default = _before(text, name).endswith(('("', "('")) and text.startswith(")", value.end + 1)
+    return bool(gap["fallback"] or (is_default and not name.text.isalpha()) or name.text.startswith("set"))
+
+
 def _names_user(text: str, name: Name) -> bool:
-    """Only next to a login is "pass" in prose a password."""
+    """Return True if a login is named just before. Only then is "pass" in prose a password."""
     last_words = _before(text, name).lower().split()[-4:]
     return any(word.strip(":") in ("user", "username", "login") for word in last_words)
 
 
 def _in_sentence(text: str, name: Name) -> Iterator[_Candidate]:
-    """As in "the password for the test box is …" and "use … as the password"."""
+    """Read the value in "the password for the test box is …" or "use … as the password"."""
     least = _least_grade_in_sentence(text, name)
     clause = re.split(r"[.!?;]\s|,\s(?!c'est)|[\n。(){}|]", text[name.end : name.end + 60], maxsplit=1)[0]
     next_word = clause.strip().partition(" ")[0].rstrip(":")
@@ -413,7 +428,7 @@ def _least_grade_in_sentence(text: str, name: Name) -> int:
 
 
 def _is_plain_password(text: str, name: Name, link: str, value: _Value) -> bool:
-    """Whether even a plain word is the password here, and not the next word of the sentence."""
+    """Return True if even a plain word is the password here, and not the next word of the sentence."""
     if name.kind != "password":
         return value.text.isdigit()
     if link in ("は", "是", "는", "은"):

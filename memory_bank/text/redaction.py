@@ -1,12 +1,15 @@
-"""Taking secrets out of text before it is written or injected."""
+"""Taking secrets out of text before it is written or injected.
+
+A secret is known by its shape (`_TOKENS`), its place (`_PLACES`) or its name (see `named_secrets`).
+
+Compiling a pattern costs a hook more than running it, so each rule names the substrings without which it cannot
+match. Every pattern starts at a literal or a word's edge and repeats possessively or boundedly: time stays linear.
+"""
 
 import re
 from collections.abc import Iterator
 
 from memory_bank.text import secret_clues
-
-# Compiling a pattern costs a hook more than running it, so each rule names the substrings without which it cannot
-# match. Every pattern starts at a literal or a word's edge and repeats possessively or boundedly: time stays linear.
 
 MARK = "[REDACTED]"
 VERSION = 3  # raise it, and the number of the search index, when the rules find more
@@ -91,150 +94,6 @@ _PRIVATE_TAG = r"<(?P<closes>/?)(?i:private)>"
 _PUTTY_KEY = r"(?s)PuTTY-User-Key-File-\d.*?(?:Private-MAC: \w+|\Z)"
 
 
-def redact(text: str) -> str:
-    if not text:
-        return text
-    return redact_tokens(strip_blocks(text))
-
-
-def strip_blocks(text: str) -> str:
-    """Secrets that span lines. Run this on the whole text before cutting it."""
-    text = strip_private(text)
-    if "PRIVATE KEY" in text:
-        text = re.sub(_PRIVATE_KEY, MARK, text)
-    if "PuTTY-User-Key-File" in text:
-        text = re.sub(_PUTTY_KEY, MARK, text)
-    return text
-
-
-def strip_private(text: str, *, keep_lines: bool = False) -> str:
-    """Replace `<private>` blocks, which may nest. An unclosed one runs to the end."""
-    kept = []
-    position = 0
-    for start, end in _private_spans(text):
-        kept.append(text[position:start] + MARK)
-        if end is None:
-            return "".join(kept)
-        if keep_lines:
-            kept.append("\n" * text.count("\n", start, end))
-        position = end
-    return "".join(kept) + text[position:]
-
-
-def private_blocks(text: str) -> list[str]:
-    """Return what each `<private>` block holds, with a line break for each tag."""
-    return [re.sub(_PRIVATE_TAG, "\n", text[start:end]) for start, end in _private_spans(text)]
-
-
-def _private_spans(text: str) -> Iterator[tuple[int, int | None]]:
-    """Yield where each block starts and ends. An unclosed one has no end."""
-    if "<p" not in text and "<P" not in text:
-        return
-    position = 0
-    tags = re.finditer(_PRIVATE_TAG, text)
-    for tag in tags:
-        if tag["closes"] or tag.start() < position:
-            continue
-        end = _end_of_mention(text, tag) or _end_of_block(tags)
-        if end != tag.end():
-            yield tag.start(), end
-        position = end or len(text)
-
-
-def _end_of_block(tags: Iterator[re.Match[str]]) -> int | None:
-    """Take tags up to the one that closes the block just opened, and return where it ends."""
-    depth = 1
-    for tag in tags:
-        if tag["closes"]:
-            depth -= 1
-        else:
-            depth += 1
-        if depth == 0:
-            return tag.end()
-    return None
-
-
-def _end_of_mention(text: str, tag: re.Match[str]) -> int | None:
-    """A lone tag inside a line's `code span` is prose about the tag, and reaches no further than that span."""
-    before = text[max(tag.start() - 400, 0) : tag.start()].rpartition("\n")[2]
-    after = text[tag.end() : tag.end() + 400].partition("\n")[0]
-    is_in_code = before.count("`") % 2 == 1 and "```" not in before and "`" in after
-    if not is_in_code or ("</private>" in after.lower() and not after.startswith("`")):
-        return None
-    return tag.end() + after.index("`")
-
-
-def has_open_private(text: str) -> bool:
-    """Whether text added at the end would be hidden."""
-    return not strip_private(text + "\nx").endswith("x")
-
-
-def redact_tokens(text: str) -> str:
-    """Secrets other than blocks."""
-    # Taking one out can bring another within reach of its name, and a later call must find nothing more.
-    for _ in range(_MOST_PASSES):
-        redacted = _mask_named(_mask_known_places(_mask_known_shapes(text), MARK))
-        if redacted == text:
-            break
-        text = redacted
-    return text
-
-
-def _mask_known_shapes(text: str) -> str:
-    # "task-" and "disk-" are not worth compiling the pattern for "sk-".
-    for pattern in _patterns_worth_trying(_TOKENS, text.replace("ask-", " ").replace("isk-", " ")):
-        text = re.sub(pattern, MARK, text)
-    if _may_have_shape(text):
-        text = re.sub(_SHAPES, MARK, text)
-    return text
-
-
-def _mask_named(text: str) -> str:
-    names = [name for name in secret_clues.find_names(text) if _may_have_value(text, name)]
-    if not names:
-        return text
-    from memory_bank.text import named_secrets
-
-    return named_secrets.mask(text, names, MARK)
-
-
-def _may_have_value(text: str, name: secret_clues.Name) -> bool:
-    """False for most prose, such as "all tests pass" or "refresh the token first"."""
-    after = text[name.end : name.end + 160]
-    if not name.text.isalpha() or after.lstrip(" \t").startswith(tuple("=:：＝\"'`\\*<>[](?|")):
-        return True
-    if name.text.lower() == "pass":
-        return after.startswith(" ") and any(map(_may_be_value, after.split()[:2]))
-    if name.kind == "password":
-        return True
-    nearby = text[max(name.start - 80, 0) : name.start] + " " + after
-    return "value" in nearby or any(map(_may_be_value, nearby.split()))
-
-
-def _may_be_value(word: str) -> bool:
-    if word.isalpha():
-        return len(word) >= 16
-    return len(word) >= 4 and not word.strip(".,:;!?()").replace("-", "").replace("'", "").isalpha()
-
-
-def _patterns_worth_trying(rules: tuple[_Rule, ...], text: str) -> list[str]:
-    patterns = []
-    for substrings, pattern in rules:
-        for substring in substrings:
-            if substring in text:
-                patterns.append(pattern)
-                break
-    return patterns
-
-
-def _may_have_shape(text: str) -> bool:
-    for word in text.replace("/", " ").split():
-        # Each shape has a capital or a colon, which the chat ids that fill our own files have not.
-        if len(word) >= _SHORTEST_SHAPE and (":" in word or word != word.lower()):
-            return True
-    return False
-
-
 # Words of which the text must have one, a sign that it must have too, and the pattern. Words and sign are in lower
 # case. The last group that matched is the secret.
 _Place = tuple[tuple[str, ...], str, str]
@@ -249,6 +108,7 @@ _JSON_VALUE = r'(": ?\\?")(?:[^"\\]|\\[^"])++'
 
 
 def _after_flag(flag: str, *programs: str) -> _Place:
+    """Return the rule for a secret that follows this flag of one of these programs."""
     return (programs, f" {flag.lower()}", rf"(?<![\w-])(?:{'|'.join(programs)}){_SAME_COMMAND} {flag}[ =]?{_ARGUMENT}")
 
 
@@ -382,41 +242,184 @@ _PLACES = (
 )
 
 
-def _mask_known_places(text: str, mark: str) -> str:
-    """Put `mark` in place of each secret."""
+def redact(text: str) -> str:
+    """Return the text with `[REDACTED]` in place of each secret and each `<private>` block."""
+    if not text:
+        return text
+    return redact_tokens(strip_blocks(text))
+
+
+def strip_blocks(text: str) -> str:
+    """Replace the secrets that span lines. Run this on the whole text before cutting it."""
+    text = strip_private(text)
+    if "PRIVATE KEY" in text:
+        text = re.sub(_PRIVATE_KEY, MARK, text)
+    if "PuTTY-User-Key-File" in text:
+        text = re.sub(_PUTTY_KEY, MARK, text)
+    return text
+
+
+def strip_private(text: str, *, keep_lines: bool = False) -> str:
+    """Replace `<private>` blocks, which may nest. An unclosed one runs to the end."""
+    kept = []
+    position = 0
+    for start, end in _private_spans(text):
+        kept.append(text[position:start] + MARK)
+        if end is None:
+            return "".join(kept)
+        if keep_lines:
+            kept.append("\n" * text.count("\n", start, end))
+        position = end
+    return "".join(kept) + text[position:]
+
+
+def private_blocks(text: str) -> list[str]:
+    """Return what each `<private>` block holds, with a line break for each tag."""
+    return [re.sub(_PRIVATE_TAG, "\n", text[start:end]) for start, end in _private_spans(text)]
+
+
+def has_open_private(text: str) -> bool:
+    """Return True if the text ends inside a `<private>` block, which would hide what is added to it."""
+    return not strip_private(text + "\nx").endswith("x")
+
+
+def _private_spans(text: str) -> Iterator[tuple[int, int | None]]:
+    """Yield where each block starts and ends. An unclosed one has no end."""
+    if "<p" not in text and "<P" not in text:
+        return
+    position = 0
+    tags = re.finditer(_PRIVATE_TAG, text)
+    for tag in tags:
+        if tag["closes"] or tag.start() < position:
+            continue
+        end = _end_of_mention(text, tag) or _end_of_block(tags)
+        if end != tag.end():
+            yield tag.start(), end
+        position = end or len(text)
+
+
+def _end_of_block(tags: Iterator[re.Match[str]]) -> int | None:
+    """Take tags up to the one that closes the block just opened, and return where it ends."""
+    depth = 1
+    for tag in tags:
+        if tag["closes"]:
+            depth -= 1
+        else:
+            depth += 1
+        if depth == 0:
+            return tag.end()
+    return None
+
+
+def _end_of_mention(text: str, tag: re.Match[str]) -> int | None:
+    """Return the end of the `code span` that a lone tag stands in, or None. Such a tag is only prose."""
+    before = text[max(tag.start() - 400, 0) : tag.start()].rpartition("\n")[2]
+    after = text[tag.end() : tag.end() + 400].partition("\n")[0]
+    is_in_code = before.count("`") % 2 == 1 and "```" not in before and "`" in after
+    if not is_in_code or ("</private>" in after.lower() and not after.startswith("`")):
+        return None
+    return tag.end() + after.index("`")
+
+
+def redact_tokens(text: str) -> str:
+    """Replace every secret other than those that `strip_blocks` takes."""
+    # Taking one out can bring another within reach of its name, and a later call must find nothing more.
+    for _ in range(_MOST_PASSES):
+        redacted = _mask_named(_mask_known_places(_mask_known_shapes(text)))
+        if redacted == text:
+            break
+        text = redacted
+    return text
+
+
+def _mask_known_shapes(text: str) -> str:
+    # "task-" and "disk-" are not worth compiling the pattern for "sk-".
+    for pattern in _patterns_worth_trying(text.replace("ask-", " ").replace("isk-", " ")):
+        text = re.sub(pattern, MARK, text)
+    if _may_have_shape(text):
+        text = re.sub(_SHAPES, MARK, text)
+    return text
+
+
+def _mask_named(text: str) -> str:
+    names = [name for name in secret_clues.find_names(text) if _may_have_value(text, name)]
+    if not names:
+        return text
+    from memory_bank.text import named_secrets  # most text names no secret
+
+    return named_secrets.mask(text, names, MARK)
+
+
+def _may_have_value(text: str, name: secret_clues.Name) -> bool:
+    """Return True if a value may stand near the name, unlike in "all tests pass" or "refresh the token first"."""
+    after = text[name.end : name.end + 160]
+    if not name.text.isalpha() or after.lstrip(" \t").startswith(tuple("=:：＝\"'`\\*<>[](?|")):
+        return True
+    if name.text.lower() == "pass":
+        return after.startswith(" ") and any(map(_may_be_value, after.split()[:2]))
+    if name.kind == "password":
+        return True
+    nearby = text[max(name.start - 80, 0) : name.start] + " " + after
+    return "value" in nearby or any(map(_may_be_value, nearby.split()))
+
+
+def _may_be_value(word: str) -> bool:
+    if word.isalpha():
+        return len(word) >= 16
+    return len(word) >= 4 and not word.strip(".,:;!?()").replace("-", "").replace("'", "").isalpha()
+
+
+def _patterns_worth_trying(text: str) -> list[str]:
+    patterns = []
+    for substrings, pattern in _TOKENS:
+        for substring in substrings:
+            if substring in text:
+                patterns.append(pattern)
+                break
+    return patterns
+
+
+def _may_have_shape(text: str) -> bool:
+    for word in text.replace("/", " ").split():
+        # Each shape has a capital or a colon, which the chat ids that fill our own files have not.
+        if len(word) >= _SHORTEST_SHAPE and (":" in word or word != word.lower()):
+            return True
+    return False
+
+
+def _mask_known_places(text: str) -> str:
+    """Mask the secrets that their place gives away: a URL, a header, or a well-known program's arguments."""
 
     def masked(match: re.Match[str]) -> str:
-        from memory_bank.text import secret_clues
-
         group = match.lastindex or 0
         if secret_clues.is_placeholder(match[group]):
             return match[0]
-        return match.string[match.start() : match.start(group)] + mark + match.string[match.end(group) : match.end()]
+        return match.string[match.start() : match.start(group)] + MARK + match.string[match.end(group) : match.end()]
 
     lowered = text.lower()
     for words, sign, pattern in _PLACES:
         if sign in lowered and any(map(lowered.__contains__, words)):
             text = re.sub(pattern, masked, text)
     if "Secret" in text and "kind" in text:
-        text = "\n---".join(_mask_kubernetes_secret(document, mark) for document in text.split("\n---"))
+        text = "\n---".join(_mask_kubernetes_secret(document) for document in text.split("\n---"))
     if "\n" in text and any(map(lowered.__contains__, ("pass", "secret", "token", "key"))):
-        text = "\n".join(_mask_columns(text.split("\n"), mark))
+        text = "\n".join(_mask_columns(text.split("\n")))
     return text
 
 
-def _mask_kubernetes_secret(document: str, mark: str) -> str:
+def _mask_kubernetes_secret(document: str) -> str:
     """Mask every value under a Secret's `data` and `stringData`, in YAML or JSON."""
     if not re.search(r"""kind\\?"?: ?\\?["']?Secret\b""", document):
         return document
 
     def masked(pattern: str, block: re.Match[str]) -> str:
-        return block["head"] + re.sub(pattern, rf"\1{mark}", block["values"])
+        return block["head"] + re.sub(pattern, rf"\1{MARK}", block["values"])
 
     document = re.sub(_YAML_DATA, lambda block: masked(_YAML_VALUE, block), document)
     return re.sub(_JSON_DATA, lambda block: masked(_JSON_VALUE, block), document)
 
 
-def _mask_columns(lines: list[str], mark: str) -> Iterator[str]:
+def _mask_columns(lines: list[str]) -> Iterator[str]:
     """Mask the cells under a heading that says secret, in a Markdown table, CSV or TSV."""
     separator, width = "", 0
     columns: list[int] = []
@@ -427,13 +430,11 @@ def _mask_columns(lines: list[str], mark: str) -> Iterator[str]:
             columns = _secret_columns(line.split(separator)) if width else []
             yield line
             continue
-        from memory_bank.text import secret_clues
-
         cells = line.split(separator)
         for column in columns:
             value = cells[column].strip(' \r`"')
             if secret_clues.grade(value, may_be_code=True) >= secret_clues.MIXED:
-                cells[column] = cells[column].replace(value, mark)
+                cells[column] = cells[column].replace(value, MARK)
         yield separator.join(cells)
 
 

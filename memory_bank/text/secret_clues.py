@@ -1,4 +1,7 @@
-"""The two questions behind redaction: does a name say secret, and does a value look like one?"""
+"""The two questions behind redaction: does a name say secret, and does a value look like one?
+
+Every hook asks the first, so that part compiles no pattern.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +12,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Literal
 
+    # A person chooses a password, and a machine makes a token. A key is a secret only if its value looks like one.
     Kind = Literal["password", "token", "key"]
 else:
     Kind = str
-
-# A person chooses a password, and a machine makes a token. A key, as in `SORT_KEY`, is a secret only if it looks it.
 
 # These also count at the end of a word: PGPASSWORD, Datenbankpasswort.
 _PASSWORD_ENDINGS = (
@@ -104,97 +106,6 @@ _NAME_CHARACTERS = _LETTERS + "0123456789_.-"
 _LONGEST = 80
 
 
-class Name:
-    def __init__(self, start: int, end: int, text: str, kind: Kind) -> None:
-        self.start = start
-        self.end = end
-        self.text = text
-        self.kind = kind
-
-
-def find_names(text: str) -> list[Name]:
-    """The names that say secret, in order."""
-    lowered = text.replace("İ", "I").lower()  # the one letter that would grow, and shift every position
-    found = []
-    for phrase in filter(lowered.__contains__, _PHRASES):
-        found += [
-            Name(start, start + len(phrase), phrase, _PHRASES[phrase]) for start in _positions_of(phrase, lowered)
-        ]
-    for start, end in _candidates(lowered):
-        name = text[start:end]
-        if kind := secret_kind(name, text[max(start - 16, 0) : start]):
-            found.append(Name(start, end, name, kind))
-    return sorted(found, key=lambda name: (name.start, name.end))
-
-
-def secret_kind(name: str, before: str = "") -> Kind | None:
-    """By the last telling word in a name, and the words beside it. `before` has the "API " of "API key"."""
-    if name.islower() and before.endswith("/etc/"):
-        return None
-    parts = name_words(name)
-    if len(parts) == 1 and before.endswith(" ") and parts[0] == "key":
-        parts = name_words(before)[-1:] + parts
-    for position in reversed(range(len(parts))):
-        if kind := _kind_of(parts[position]):
-            return _kind_in_context(kind, parts[:position], parts[position + 1 :])
-    return None
-
-
-def name_words(name: str) -> list[str]:
-    """`dbPassword2`, `DB_PASSWORD` and `--db-password` are all "db" and "password"."""
-    spaced = []
-    for previous, letter, following in zip(" " + name, name, name[1:] + " ", strict=False):
-        if letter.isupper() and (previous.islower() or following.islower()):
-            spaced.append(" ")
-        spaced.append(letter if letter.isalpha() else " ")
-    return "".join(spaced).lower().split()
-
-
-def is_metadata_word(word: str) -> bool:
-    """Whether a word after a name turns from the secret to something about it: "the password prompt"."""
-    return word in _METADATA_WORDS
-
-
-def _kind_of(word: str) -> Kind | None:
-    if word in _PASSWORD_WORDS or word.endswith(_PASSWORD_ENDINGS):
-        return "password"
-    if word in _TOKEN_WORDS or word.endswith(_TOKEN_ENDINGS):
-        return "token"
-    if word in _KEY_WORDS:
-        return "key"
-    return None
-
-
-def _kind_in_context(kind: Kind, before: list[str], after: list[str]) -> Kind | None:
-    if _METADATA_WORDS.intersection(after[-1:]) or _NOT_SECRET_PREFIXES.intersection(before[-1:]):
-        return None
-    if kind == "key" and _SECRET_KEYS.intersection(before[-1:]):
-        kind = "token"
-    if kind == "token" and not _VARIANTS.issuperset(after):
-        return "key"  # TOKEN_READONLY may be one, and TOKEN_STRATEGY is not
-    return kind
-
-
-def _positions_of(part: str, text: str) -> Iterator[int]:
-    place = text.find(part)
-    while place >= 0:
-        yield place
-        place = text.find(part, place + len(part))
-
-
-def _candidates(lowered: str) -> Iterator[tuple[int, int]]:
-    """Where each name that holds a stem starts and ends."""
-    end = 0
-    for place in sorted(place for stem in _STEMS if stem in lowered for place in _positions_of(stem, lowered)):
-        if place < end:
-            continue
-        before = lowered[max(place - _LONGEST, end) : place]
-        after = lowered[place : place + _LONGEST]
-        start = place - len(before) + len(before.rstrip(_NAME_CHARACTERS))
-        end = place + len(after) - len(after.lstrip(_NAME_CHARACTERS))
-        yield start, start + len(lowered[start:end].rstrip(".-"))
-
-
 # How much a value looks like a secret. The less sure its name and place are, the more it takes.
 NOTHING = 0  # code, a placeholder, a path, or a word such as "true" or "wrong"
 WORD = 1  # swordfish
@@ -244,8 +155,106 @@ _ORDINARY = """
 _ORDINARY_WORDS = frozenset(_ORDINARY.split())
 
 
+class Name:
+    """A name that says secret, and where it stands in a text."""
+
+    def __init__(self, start: int, end: int, text: str, kind: Kind) -> None:
+        self.start = start
+        self.end = end
+        self.text = text
+        self.kind = kind
+
+
+def find_names(text: str) -> list[Name]:
+    """Return the names in a text that say secret, in order."""
+    lowered = text.replace("İ", "I").lower()  # the one letter that would grow, and shift every position
+    found = []
+    for phrase in filter(lowered.__contains__, _PHRASES):
+        found += [
+            Name(start, start + len(phrase), phrase, _PHRASES[phrase]) for start in _positions_of(phrase, lowered)
+        ]
+    for start, end in _candidates(lowered):
+        name = text[start:end]
+        if kind := secret_kind(name, text[max(start - 16, 0) : start]):
+            found.append(Name(start, end, name, kind))
+    return sorted(found, key=lambda name: (name.start, name.end))
+
+
+def secret_kind(name: str, before: str = "") -> Kind | None:
+    """Return the kind of secret that a name stands for, or None.
+
+    The last telling word in the name decides, with the words beside it. `before` is the text in front of the name, such
+    as the "API " of "API key".
+    """
+    if name.islower() and before.endswith("/etc/"):
+        return None
+    parts = name_words(name)
+    if len(parts) == 1 and before.endswith(" ") and parts[0] == "key":
+        parts = name_words(before)[-1:] + parts
+    for position in reversed(range(len(parts))):
+        if kind := _kind_of(parts[position]):
+            return _kind_in_context(kind, parts[:position], parts[position + 1 :])
+    return None
+
+
+def name_words(name: str) -> list[str]:
+    """Split a name into words: `dbPassword2`, `DB_PASSWORD` and `--db-password` all give "db" and "password"."""
+    spaced = []
+    for previous, letter, following in zip(" " + name, name, name[1:] + " ", strict=False):
+        if letter.isupper() and (previous.islower() or following.islower()):
+            spaced.append(" ")
+        spaced.append(letter if letter.isalpha() else " ")
+    return "".join(spaced).lower().split()
+
+
+def is_metadata_word(word: str) -> bool:
+    """Return True if this word after a name makes it something about the secret, as in "password prompt"."""
+    return word in _METADATA_WORDS
+
+
+def _kind_of(word: str) -> Kind | None:
+    if word in _PASSWORD_WORDS or word.endswith(_PASSWORD_ENDINGS):
+        return "password"
+    if word in _TOKEN_WORDS or word.endswith(_TOKEN_ENDINGS):
+        return "token"
+    if word in _KEY_WORDS:
+        return "key"
+    return None
+
+
+def _kind_in_context(kind: Kind, before: list[str], after: list[str]) -> Kind | None:
+    """Return a telling word's kind as the words before and after it change it, or None if they rule it out."""
+    if _METADATA_WORDS.intersection(after[-1:]) or _NOT_SECRET_PREFIXES.intersection(before[-1:]):
+        return None
+    if kind == "key" and _SECRET_KEYS.intersection(before[-1:]):
+        kind = "token"
+    if kind == "token" and not _VARIANTS.issuperset(after):
+        return "key"  # TOKEN_READONLY may be one, and TOKEN_STRATEGY is not
+    return kind
+
+
+def _positions_of(part: str, text: str) -> Iterator[int]:
+    place = text.find(part)
+    while place >= 0:
+        yield place
+        place = text.find(part, place + len(part))
+
+
+def _candidates(lowered: str) -> Iterator[tuple[int, int]]:
+    """Yield where each name that holds a stem starts and ends."""
+    end = 0
+    for place in sorted(place for stem in _STEMS if stem in lowered for place in _positions_of(stem, lowered)):
+        if place < end:
+            continue
+        before = lowered[max(place - _LONGEST, end) : place]
+        after = lowered[place : place + _LONGEST]
+        start = place - len(before) + len(before.rstrip(_NAME_CHARACTERS))
+        end = place + len(after) - len(after.lstrip(_NAME_CHARACTERS))
+        yield start, start + len(lowered[start:end].rstrip(".-"))
+
+
 def grade(value: str, *, may_be_code: bool) -> int:
-    """How much a value looks like a secret: one of the four grades above."""
+    """Return how much a value looks like a secret: NOTHING, WORD, MIXED or GENERATED."""
     if is_ordinary(value) or re.fullmatch(_VERSION_RANGE, value):
         return NOTHING
     if is_placeholder(value) or re.match(_LOCATION, value):
@@ -263,22 +272,22 @@ def is_ordinary(value: str) -> bool:
 
 
 def is_placeholder(value: str) -> bool:
-    """Whether it only stands for a secret: `$TOKEN`, `<your key>`, `API_KEY`."""
+    """Return True if the value only stands for a secret, as `$TOKEN`, `<your key>` and `API_KEY` do."""
     return re.match(_PLACEHOLDER, value) is not None or _is_variable(value)
 
 
 def is_inflected(word: str) -> bool:
-    """Whether a word has an ending that makes it part of its sentence: "the password is hashed"."""
+    """Return True if a word's ending makes it part of its sentence, as in "the password is hashed"."""
     return word.endswith(("ed", "ing", "ly", "able", "ible", "ive", "less", "ful"))
 
 
 def _is_variable(value: str) -> bool:
-    """OPENAI_API_KEY is where a secret is kept."""
+    """Return True for the name of a variable that holds a secret, such as OPENAI_API_KEY."""
     return value.isupper() and "_" in value and value.isidentifier() and secret_kind(value) is not None
 
 
 def _is_generated(value: str) -> bool:
-    """Whether it has a long run in which letters, capitals and digits alternate as they do in no name."""
+    """Return True if letters, capitals and digits alternate in the value as they do in no name."""
     if len(value) < 12 or " " in value or "(" in value:
         return False
     vowels = sum(map(value.lower().count, "aeiouy"))
