@@ -16,13 +16,9 @@ _MOST_STASHES = 50
 
 
 def is_hollow(path: str) -> bool:
-    """Whether a bank's folder is missing, or holds only ignored files and empty folders."""
+    """Return True if a bank's folder is missing, or holds only ignored files and empty folders."""
     names = [name for name in files.names_in(path) if name.lower() not in _IGNORED]
     return all(_is_empty_folder(os.path.join(path, name)) for name in names)
-
-
-def _is_empty_folder(path: str) -> bool:
-    return os.path.isdir(path) and not any(set(names) - {".DS_Store"} for _, _, names in os.walk(path))
 
 
 def is_remainder(path: str, private: str) -> bool:
@@ -35,12 +31,12 @@ def is_remainder(path: str, private: str) -> bool:
 
 
 def was_whole(private: str) -> bool:
-    """Whether the bank once had files of its own. An empty folder that never had any is a new bank."""
+    """Return True if the bank once had files of its own. An empty folder that never had any is a new bank."""
     return any(os.path.exists(os.path.join(private, name)) for name in (INITIALISED, LAST_SEEN))
 
 
 def folder_name(private: str) -> str:
-    """What the folder of this private folder's bank is called, or "" if there never was a local bank."""
+    """Return the folder name of the local bank that this private folder served, or "" if there never was one."""
     for name in layouts.ADOPTED_NAMES:
         if os.path.isdir(os.path.join(private, LAST_SEEN, name)):
             return name
@@ -51,7 +47,10 @@ def folder_name(private: str) -> str:
 
 
 def is_deleted(bank: Bank, *, may_run_git: bool) -> bool:
-    """Git's answer is kept for the hooks that may not ask. Until there is one, the bank counts as put away."""
+    """Return True if the user deleted the bank, and False if git has only put it away.
+
+    Git's answer is saved for the hooks that may not run git. Until there is one, the bank counts as put away.
+    """
     if not may_run_git:
         return os.path.exists(bank.deletion_mark)
     try:
@@ -70,6 +69,7 @@ def is_deleted(bank: Bank, *, may_run_git: bool) -> bool:
 
 
 def can_come_back(bank: Bank) -> bool:
+    """Return True if HEAD, a stash, another branch or another worktree can bring the bank's folder back."""
     repository = bank.repository
     if repository is None:
         return False
@@ -89,17 +89,24 @@ def can_come_back(bank: Bank) -> bool:
     return not git.run(root, "rev-list", "-1", "HEAD", "--", f":(literal){folder}", codes=(0, 128)).data
 
 
+def _is_empty_folder(path: str) -> bool:
+    return os.path.isdir(path) and not any(set(names) - {".DS_Store"} for _, _, names in os.walk(path))
+
+
 def _stash_count(root: str) -> int:
     return len(git.run(root, "stash", "list", f"-{_MOST_STASHES}", "--format=%H").text.split())
 
 
 def _took_it(stash: str, holders: set[str]) -> bool:
-    """A stash's first parent is the commit that it was made on, and its third holds the untracked files."""
+    """Return True if making this stash took the folder away.
+
+    A stash's first parent is the commit that it was made on, and its third holds the untracked files.
+    """
     return f"{stash}^1" not in holders and (stash in holders or f"{stash}^3" in holders)
 
 
 def _holders(root: str, folder: str, commits: list[str]) -> set[str]:
-    """Those of the commits that have the folder."""
+    """Return those of the commits that contain the folder."""
     questions = "".join(f"{commit}:{folder}\n" for commit in commits)
     answers = git.run(root, "cat-file", "--batch-check=%(objecttype)", stdin=questions).text.splitlines()
     return {commit for commit, answer in zip(commits, answers, strict=False) if answer == "tree"}

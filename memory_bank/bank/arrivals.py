@@ -11,7 +11,7 @@ FOLDER = "arrivals"
 
 
 def believable(bank: Bank, path: str, stated: float) -> float:
-    """The time that a tracked file states, or when the file first arrived if it states a later one.
+    """Cap a timestamp from another machine's clock at the time when its file first arrived here.
 
     Each checkout writes the file anew, so the first arrival is remembered in the private folder.
     """

@@ -17,6 +17,8 @@ _OPEN = ("new", "open", "triaged", "planned", "deferred", "proposed", "accepted"
 
 
 class Entry(NamedTuple):
+    """One copy of an idea or decision record: a heading with its text, or a bullet."""
+
     number: str
     title: str  # with its number and labels
     lines: range
@@ -25,12 +27,12 @@ class Entry(NamedTuple):
 
     @property
     def subject(self) -> str:
-        """The title without its labels, which change."""
+        """Return the title without its labels, which change."""
         return re.sub(_LABELS, "", self.title[:1000])
 
     @property
     def labels(self) -> list[str]:
-        """The first word of each, in lower case."""
+        """Return the first word of each label, in lower case."""
         labels = re.split(r"[\[\],]", self.title[len(self.subject) :].lower())
         return [label.split()[0] for label in labels if label.strip()]
 
@@ -43,6 +45,8 @@ class Entry(NamedTuple):
 
 
 class Item(NamedTuple):
+    """An idea or a decision record. After a union merge it may have several copies."""
+
     id: str
     name: numbering.Name
     copies: list[Entry]
@@ -53,7 +57,7 @@ class Item(NamedTuple):
 
     @property
     def words(self) -> str:
-        """The title without its number and labels."""
+        """Return the title without its number and labels."""
         return self.copies[0].subject.removeprefix(self.name.number).strip(" —–-:")
 
     @property
@@ -78,7 +82,7 @@ class Item(NamedTuple):
 
 
 def with_status_reset(row: str, item: Item) -> str:
-    """An entry's first line with NEW, or for a decision record PROPOSED, in place of a status such as DONE."""
+    """Return an entry's first line with NEW, or for a decision record PROPOSED, in place of a status such as DONE."""
     status = "NEW" if item.id.startswith("I-") else "PROPOSED"
     labels = item.latest.title[len(item.latest.subject) :].strip()
     start = row.rfind(labels)
@@ -89,7 +93,7 @@ def with_status_reset(row: str, item: Item) -> str:
 
 
 def written(heading: str, paragraphs: list[str]) -> str:
-    """An entry as we write it. A union merge keeps once what two entries share, so a mark makes these lines its own."""
+    """Return a new entry's Markdown. Its lines get a mark, or a union merge would fold equal lines of two entries."""
     if not paragraphs:
         return f"### {heading}\n"
     digest = numbering.digest("\n".join([heading, *paragraphs]))
@@ -99,6 +103,7 @@ def written(heading: str, paragraphs: list[str]) -> str:
 
 
 def items(content: str) -> list[Item]:
+    """Return the ideas and decision records of `backlog.md`, each once, whatever heading they are under."""
     by_subject: dict[tuple[str, str], list[Entry]] = {}
     for entry in _entries(content):
         by_subject.setdefault((entry.number, entry.subject), []).append(entry)
@@ -111,8 +116,30 @@ def items(content: str) -> list[Item]:
     return [Item(identifier, name, copies[name]) for name, identifier in numbering.ids(list(copies)).items()]
 
 
+def text_of(item: Item, content: str) -> str:
+    """Return an item's Markdown, without its redundant copies."""
+    rows = _without_marks(content).split("\n")
+    _read_once(item, rows)
+    copies = ["\n".join(rows[entry.lines.start - 1 : entry.lines.stop - 1]).strip() for entry in item.copies]
+    return "\n\n".join(filter(None, copies))
+
+
+def read_once(content: str) -> str:
+    """Return the backlog with each item once, under its own id, and without the removed. Lines keep their numbers."""
+    rows = _without_marks(content).split("\n")
+    numbers = re.findall(r"\b(?:I|ADR)-\d+", content)
+    if len(set(numbers)) == len(numbers) and revisions.SIGN not in content:
+        return "\n".join(rows)
+    for item in items(content):
+        _read_once(item, rows)
+        if item.state == "removed":
+            for entry in item.copies:
+                rows[entry.lines.start - 1 : entry.lines.stop - 1] = [""] * len(entry.lines)
+    return revisions.without_label("\n".join(rows))
+
+
 def _entries(content: str) -> list[Entry]:
-    """Headings; and bullets, unless they only refer to an entry that has a heading."""
+    """Return the numbered headings, and the numbered bullets that do not merely refer to one of those."""
     rows = content.split("\n")
     sections = markdown.sections(content)
     headed = list(_headed(sections, rows))
@@ -142,33 +169,12 @@ def _headed(sections: list[markdown.Section], rows: list[str]) -> Iterator[Entry
 
 
 def _next_start(sections: list[markdown.Section], index: int) -> int | None:
-    """The line of the next heading that is no part of this entry."""
+    """Return the line of the next heading that is not part of this entry, or None if it is the last."""
     for later in range(index + 1, len(sections)):
         section = sections[later]
         if section.level <= sections[index].level or numbering.leading(section.title, PREFIXES):
             return section.number
     return None
-
-
-def text_of(item: Item, content: str) -> str:
-    rows = _without_marks(content).split("\n")
-    _read_once(item, rows)
-    copies = ["\n".join(rows[entry.lines.start - 1 : entry.lines.stop - 1]).strip() for entry in item.copies]
-    return "\n\n".join(filter(None, copies))
-
-
-def read_once(content: str) -> str:
-    """The page with each entry once and under its own id, and without the removed. Lines keep their numbers."""
-    rows = _without_marks(content).split("\n")
-    numbers = re.findall(r"\b(?:I|ADR)-\d+", content)
-    if len(set(numbers)) == len(numbers) and revisions.SIGN not in content:
-        return "\n".join(rows)
-    for item in items(content):
-        _read_once(item, rows)
-        if item.state == "removed":
-            for entry in item.copies:
-                rows[entry.lines.start - 1 : entry.lines.stop - 1] = [""] * len(entry.lines)
-    return revisions.without_label("\n".join(rows))
 
 
 def _read_once(item: Item, rows: list[str]) -> None:

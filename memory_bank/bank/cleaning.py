@@ -9,6 +9,7 @@ from memory_bank.text import redaction
 
 
 def clean(content: str, bank: Bank | None, limit: int | None = None) -> str:
+    """Return text that is safe to store: printable, redacted, without local paths, and shortened to about `limit`."""
     content = text.printable(without_blocks(content, limit))
     content = _without_local_paths(content, bank)
     return redaction.redact(content).strip()
@@ -30,6 +31,7 @@ def _without_middle(content: str, limit: int | None) -> str:
 
 
 def _without_cut_end(head: str) -> str:
+    """Drop the last word, which the cut may have split."""
     if not head[-1].isascii():  # no token, and perhaps a script without spaces
         return head
     last_gap = max(head.rfind("\n"), head.rfind(" "), 0)

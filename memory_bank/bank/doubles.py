@@ -34,13 +34,14 @@ class _Row(NamedTuple):
 
 
 def first_lines(sections: list[markdown.Section], marks: Mapping[int, str]) -> dict[int, int]:
-    """For each line, the line of its first copy. `marks` has the box of each task, by its line."""
+    """Map each line to the line of its first copy. `marks` has the box of each task, by its line."""
     rows = list(_rows(sections, marks))
     as_it_stands = _by_parents(rows, {})
     return _by_parents(rows, _displaced(rows, as_it_stands))
 
 
 def _rows(sections: list[markdown.Section], marks: Mapping[int, str]) -> Iterator[_Row]:
+    """Yield every heading and line with its depth in the page's outline."""
     for section in sections:
         if section.level:
             yield _Row(section.number, section.level, section.title, "")
@@ -54,6 +55,7 @@ def _rows(sections: list[markdown.Section], marks: Mapping[int, str]) -> Iterato
 
 
 def _by_parents(rows: list[_Row], displaced: Mapping[int, int]) -> dict[int, int]:
+    """Map each line to the first line that has the same words and the same parent."""
     firsts: dict[int, int] = {}
     seen: dict[tuple[int, str, bool], int] = {}
     parents: list[_Row] = []
@@ -70,7 +72,7 @@ def _by_parents(rows: list[_Row], displaced: Mapping[int, int]) -> dict[int, int
 
 
 def _displaced(rows: list[_Row], firsts: Mapping[int, int]) -> dict[int, int]:
-    """The lines that a merge left under the wrong heading or parent, each with the line that it repeats."""
+    """Map each line that a merge left under the wrong heading or parent to the line that it repeats."""
     counts = Counter(row.words for row in rows)
     repeated = [row for row in rows if counts[row.words] > 1]  # without what only one side added
     found: dict[int, int] = {}
@@ -84,7 +86,7 @@ def _displaced(rows: list[_Row], firsts: Mapping[int, int]) -> dict[int, int]:
 
 
 def _leading_up_to(rows: list[_Row], earlier: int, later: int) -> Iterator[tuple[int, int]]:
-    """The deeper rows before a row's later copy that repeat those before its earlier one."""
+    """Yield pairs of lines: a deeper row before a row's later copy, and the one it repeats before the earlier copy."""
     period = later - earlier
     for index in range(later - 1, max(earlier, period - 1, later - _LONGEST_STRETCH), -1):
         row, above = rows[index], rows[index - period]

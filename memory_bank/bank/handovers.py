@@ -33,7 +33,7 @@ _MOST_READ = 60
 
 
 class Handover(NamedTuple):
-    """Its texts come from a clone: they have no private blocks, and are not yet redacted."""
+    """One parsed handover. Its texts have no private blocks, but are not yet redacted."""
 
     id: str
     file: str  # relative to the bank
@@ -52,20 +52,20 @@ def is_handover(file: str) -> bool:
 
 
 def list_files(bank: Bank) -> list[str]:
-    """Newest first, going by the time that starts a name. Files with other names come before those."""
+    """Return the handovers' files, newest first by the time that starts a name. Undated names come before those."""
     names = sorted(files.names_in(bank.file(FOLDER)), reverse=True)
     listed = (name for name in names if name[-3:].lower() == ".md" and name[0] != ".")
     return [f"{FOLDER}/{name}" for name in listed if name.lower() != "readme.md"]
 
 
 def latest(bank: Bank, problems: list[str], most: int) -> list[Handover]:
-    """Those of any branch, newest first. Why a file cannot be read is added to `problems`."""
+    """Return the latest handovers of any branch, newest first. Why a file cannot be read is added to `problems`."""
     names = _listed(bank, problems)
     return _newest(readable(bank, _worth_reading(names, most), problems))[:most]
 
 
 def of_branches(bank: Bank, branches: Collection[str], problems: list[str], most: int) -> list[Handover]:
-    """The latest of these branches together, newest first, however many newer ones other branches have."""
+    """Return the latest handovers of these branches, newest first, however many newer ones other branches have."""
     names = _listed(bank, problems)
     slugs = tuple(f"_{_slug(branch)}" for branch in branches)
     named_so = [name for name in names if name.rpartition("_")[0].endswith(slugs)]
@@ -81,32 +81,12 @@ def of_branches(bank: Bank, branches: Collection[str], problems: list[str], most
 
 
 def of_chat(bank: Bank, key: str) -> list[Handover]:
-    """All that one chat left, newest first. This opens every file, so it is not for hooks."""
+    """Return all of one chat's handovers, newest first. This opens every file, so it is not for hooks."""
     return _newest(handover for handover in readable(bank, list_files(bank), []) if handover.chat_key == key)
 
 
-def _listed(bank: Bank, problems: list[str]) -> list[str]:
-    try:
-        return list_files(bank)
-    except (MemoryBankError, OSError) as error:
-        problems.append(str(error))
-        return []
-
-
-def _worth_reading(names: list[str], most: int) -> list[str]:
-    """The newest by name, and those whose names give no time."""
-    start = len(FOLDER) + 1
-    dated = [name for name in names if name[start : start + 4].isdecimal()]
-    undated = [name for name in names if not name[start : start + 4].isdecimal()]
-    return dated[: most + _SPARE] + undated[:_MOST_READ]
-
-
-def _newest(handovers: Iterable[Handover]) -> list[Handover]:
-    return sorted(handovers, key=lambda handover: (handover.time, handover.id), reverse=True)
-
-
 def readable(bank: Bank, names: Iterable[str], problems: list[str]) -> Iterator[Handover]:
-    """The handovers that can be read and say something. Why the others cannot be read is added to `problems`."""
+    """Yield the handovers that can be read and are not empty. Why others cannot be read is added to `problems`."""
     for name in names:
         try:
             handover = load(bank, name)
@@ -123,7 +103,7 @@ def load(bank: Bank, file: str) -> Handover:
 
 
 def parse(file: str, content: str) -> Handover:
-    """Its time is as the file states it, or 0."""
+    """Parse a handover. Its time is what the file or its name states, or 0."""
     fields, body = markdown.split_front_matter(text.printable(content))
     parts = _parts(body)
     identifier = notes.id_of(file)
@@ -144,8 +124,54 @@ def parse(file: str, content: str) -> Handover:
     )
 
 
+def saying(bank: Bank, author: str, summary: str, next_step: str) -> Handover | None:
+    """Return the latest handover that was written with just these words, even if it has been edited since."""
+    sign = _fingerprint(author, summary, next_step)
+    names = [name for name in _listed(bank, []) if name.rpartition("_")[2].startswith(sign)]
+    return next(readable(bank, names, []), None)
+
+
+def write(bank: Bank, draft: Handover) -> Handover:
+    """Save a draft, and return it with its id and file. The caller holds the lock and has redacted it."""
+    from datetime import UTC, datetime
+
+    moment = datetime.fromtimestamp(draft.time, UTC)
+    stamp = f"{moment:%Y-%m-%d_%H-%M-%S}-{moment.microsecond // 1000:03}"
+    ending = _fingerprint(draft.author, draft.summary, draft.next_step) + os.urandom(4).hex()
+    file = f"{FOLDER}/{stamp}_{_slug(draft.branch)}_{ending}.md"
+    fields = {
+        "author": draft.author or None,
+        "branch": draft.branch or None,
+        "commit": draft.commit or None,
+        "time": moment.astimezone().isoformat(timespec="milliseconds"),
+        "chat": draft.chat_key,
+    }
+    bank.write(file, markdown.update_front_matter(_body(draft), fields))
+    return draft._replace(id=notes.id_of(file), file=file)
+
+
+def _listed(bank: Bank, problems: list[str]) -> list[str]:
+    try:
+        return list_files(bank)
+    except (MemoryBankError, OSError) as error:
+        problems.append(str(error))
+        return []
+
+
+def _worth_reading(names: list[str], most: int) -> list[str]:
+    """Return the newest names, and those that give no time."""
+    start = len(FOLDER) + 1
+    dated = [name for name in names if name[start : start + 4].isdecimal()]
+    undated = [name for name in names if not name[start : start + 4].isdecimal()]
+    return dated[: most + _SPARE] + undated[:_MOST_READ]
+
+
+def _newest(handovers: Iterable[Handover]) -> list[Handover]:
+    return sorted(handovers, key=lambda handover: (handover.time, handover.id), reverse=True)
+
+
 def _parts(body: str) -> dict[str, list[str]]:
-    """The rows under each of our headings. What stands before the first, but for our title, is summary too."""
+    """Return the rows under each of our headings. Rows before the first, but for our title, count as summary."""
     parts: dict[str, list[str]] = {_SUMMARY: [], _NEXT: [], _FILES: []}
     rows = body.strip().split("\n")
     if rows[0].lower().startswith("# handover"):
@@ -162,7 +188,7 @@ def _parts(body: str) -> dict[str, list[str]]:
 
 
 def _part_named_by(row: str) -> str:
-    """The part that `## Next step`, `**Next steps**` or `NEXT:` starts, escaped or not; "" for any other row."""
+    """Return the part that a row such as `## Next step`, `**Next steps**` or `NEXT:` starts, escaped or not, or ""."""
     row = row.lstrip("\\").strip()
     if not row.startswith(("#", "**")) and not row.endswith(":"):
         return ""
@@ -187,36 +213,10 @@ def _slug(branch: str) -> str:
     return text.slug(branch) or "no-branch"
 
 
-def saying(bank: Bank, author: str, summary: str, next_step: str) -> Handover | None:
-    """The latest that was written with just these words, even if it has been edited since."""
-    sign = _fingerprint(author, summary, next_step)
-    names = [name for name in _listed(bank, []) if name.rpartition("_")[2].startswith(sign)]
-    return next(readable(bank, names, []), None)
-
-
 def _fingerprint(*words: str) -> str:
     import zlib
 
     return f"{zlib.crc32(repr(words).encode()):08x}"
-
-
-def write(bank: Bank, draft: Handover) -> Handover:
-    """Give a draft its id and its file. The caller holds the lock and has redacted it."""
-    from datetime import UTC, datetime
-
-    moment = datetime.fromtimestamp(draft.time, UTC)
-    stamp = f"{moment:%Y-%m-%d_%H-%M-%S}-{moment.microsecond // 1000:03}"
-    ending = _fingerprint(draft.author, draft.summary, draft.next_step) + os.urandom(4).hex()
-    file = f"{FOLDER}/{stamp}_{_slug(draft.branch)}_{ending}.md"
-    fields = {
-        "author": draft.author or None,
-        "branch": draft.branch or None,
-        "commit": draft.commit or None,
-        "time": moment.astimezone().isoformat(timespec="milliseconds"),
-        "chat": draft.chat_key,
-    }
-    bank.write(file, markdown.update_front_matter(_body(draft), fields))
-    return draft._replace(id=notes.id_of(file), file=file)
 
 
 def _body(draft: Handover) -> str:
@@ -231,5 +231,5 @@ def _body(draft: Handover) -> str:
 
 
 def _escaped(content: str) -> str:
-    """A row of someone's text must not pass for one of our headings."""
+    """Escape the rows of someone's text that would pass for one of our headings."""
     return "\n".join(f"\\{row}" if _part_named_by(row) else row for row in content.split("\n"))

@@ -12,7 +12,7 @@ INDEX_FILE = "index.json"
 
 
 def load_index(bank: Bank) -> dict[str, Any]:
-    """Empty if there is none, or none that its own tool could read."""
+    """Return skill-memory-bank's `index.json`, or an empty dict if it is missing or invalid."""
     try:
         listing = json.loads(files.read_text(bank.file(INDEX_FILE)) or "{}")
     except (ValueError, RecursionError):
@@ -22,13 +22,8 @@ def load_index(bank: Bank) -> dict[str, Any]:
     return listing
 
 
-def _hashes(log: str) -> set[str]:
-    entries = re.split(r"(?m)^(?=## \d{4}-\d\d-\d\d)", log.replace("\r\n", "\n"))[1:]
-    return {hashlib.sha256(entry.rstrip("\n").encode()).hexdigest() for entry in entries}
-
-
 def drop_missing(bank: Bank, log_before: str, log_after: str) -> None:
-    """Take removed entries out of the chain, so that their removal does not look like tampering."""
+    """Take removed entries out of the hashes in `index.json`, so that their removal does not look like tampering."""
     listing = load_index(bank)
     chain = listing.get("progress_chain")
     if not isinstance(chain, dict) or not isinstance(chain.get("tail"), list):
@@ -38,6 +33,11 @@ def drop_missing(bank: Bank, log_before: str, log_after: str) -> None:
     if kept != chain["tail"]:
         chain["tail"] = kept
         bank.write(INDEX_FILE, json.dumps(listing, indent=2, ensure_ascii=False) + "\n")
+
+
+def _hashes(log: str) -> set[str]:
+    entries = re.split(r"(?m)^(?=## \d{4}-\d\d-\d\d)", log.replace("\r\n", "\n"))[1:]
+    return {hashlib.sha256(entry.rstrip("\n").encode()).hexdigest() for entry in entries}
 
 
 def _is_among(link: object, hashes: set[str]) -> bool:

@@ -24,12 +24,11 @@ class _Entry(NamedTuple):
     removal: str  # how the user takes it off the list
 
 
-def _folder() -> str:
-    return os.path.join(places.state_dir(), "banks")
-
-
 def note(bank: Bank) -> None:
-    """A file for each private folder, so that worktrees share one and no lock is needed."""
+    """Add a bank to the list of those used on this machine.
+
+    The list has a file for each private folder, so worktrees share one and no lock is needed.
+    """
     path = os.path.join(_folder(), f"{zlib.crc32(os.fsencode(bank.private)):08x}.json")
     content = json.dumps([place._asdict() for place in _places_of(bank)]).encode()
     with suppress(OSError, MemoryBankError):  # a sandbox may not write there, and the next chat tries again
@@ -38,23 +37,8 @@ def note(bank: Bank) -> None:
             files.write_atomic(path, content, mode=files.PRIVATE_FILE)
 
 
-def _places_of(bank: Bank) -> list[_Place]:
-    """The main checkout comes before a worktree, which it will outlive."""
-    here = _Place(bank.project, bank.path, bank.storage)
-    repository = bank.repository
-    if not repository or repository.git_dir == repository.common_dir or not repository.main_root:
-        return [here]
-
-    def in_main(path: str) -> str:
-        if files.is_within(path, repository.root):
-            return f"{repository.main_root}{path.removeprefix(repository.root)}"
-        return path
-
-    return [_Place(in_main(bank.project), in_main(bank.path), bank.storage), here]
-
-
 def banks(current: Bank | None, problems: list[str]) -> list[Bank]:
-    """Each once, with the current one first. Those that are gone or broken are named in `problems`."""
+    """Return every known bank once, the current one first. Those that are gone or broken are named in `problems`."""
     found = {current.private: current} if current else {}
     missing: dict[str, str] = {}
     for entry in (*_noted(problems), *_registered(problems)):
@@ -70,6 +54,25 @@ def banks(current: Bank | None, problems: list[str]) -> list[Bank]:
             found[bank.private] = bank
     problems += missing.values()
     return list(found.values())
+
+
+def _folder() -> str:
+    return os.path.join(places.state_dir(), "banks")
+
+
+def _places_of(bank: Bank) -> list[_Place]:
+    """Return where a bank can be found. The main checkout comes first, since it outlives a worktree."""
+    here = _Place(bank.project, bank.path, bank.storage)
+    repository = bank.repository
+    if not repository or repository.git_dir == repository.common_dir or not repository.main_root:
+        return [here]
+
+    def in_main(path: str) -> str:
+        if files.is_within(path, repository.root):
+            return f"{repository.main_root}{path.removeprefix(repository.root)}"
+        return path
+
+    return [_Place(in_main(bank.project), in_main(bank.path), bank.storage), here]
 
 
 def _open(entry: _Entry) -> Bank | None:

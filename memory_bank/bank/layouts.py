@@ -17,7 +17,7 @@ FALLBACK_FOLDERS = (KILO_FOLDER, CLINE_DOCS, DOCS_FOLDER, os.path.join(".cursor"
 
 
 class Layout:
-    """Names are matched in any letter case. Within a role, earlier files matter more."""
+    """The names of the files in one kind of bank. They match in any letter case, and earlier ones matter more."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class Layout:
 
     @property
     def log_archive(self) -> str:
-        """Holds the entries that were committed before the log became private."""
+        """Return the name of the file with the entries that were committed before the log became private."""
         return self.log.replace(".md", "-shared.md")
 
 
@@ -99,17 +99,17 @@ KILO = Layout(
 
 
 def user_instructions() -> str:
-    """The file of the instructions that hold in every project."""
+    """Return the path of the user's instructions, which apply in every project."""
     return os.path.join(places.config_dir(), INSTRUCTIONS_FILE)
 
 
 def fallback_folder(path: str) -> str:
-    """The one of `FALLBACK_FOLDERS` that a path ends in, or ""."""
+    """Return the one of `FALLBACK_FOLDERS` that a path ends in, or ""."""
     return next((folder for folder in FALLBACK_FOLDERS if path.endswith(os.sep + folder)), "")
 
 
 def recognise(path: str) -> Layout | None:
-    """The layout of a folder other than `.memory-bank/`, or None if it is not a bank."""
+    """Return the layout of a folder other than `.memory-bank/`, or None if it is not a bank."""
     present = {name.lower() for name in files.names_in(path)}
     possible = [*ADOPTED, NATIVE]
     # Kilo Code's names are everyday ones, so they count only in its folder, and where no other status page is.

@@ -18,7 +18,7 @@ _UNDER_WAY = ("rebase-merge", "rebase-apply", "MERGE_HEAD", "MERGE_MSG", "CHERRY
 
 
 class LogFiles:
-    """Methods that write need the bank's lock."""
+    """The files that hold a bank's log. Methods that write need the bank's lock."""
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
@@ -35,14 +35,14 @@ class LogFiles:
         self.file = self._home.file(name) if self._home else ""  # where people read and edit the log
 
     def _is_newly_private(self) -> bool:
-        """As in a fresh clone, which has no copy yet."""
+        """Return True if git ignores the log although it has no backup copy yet, as in a fresh clone."""
         if self._bank.storage != "local" or not log_ignore.is_ignored(self._bank):
             return False
         return not (os.path.exists(self.own) and is_tracked(self.own))
 
     @property
     def is_shared(self) -> bool:
-        """Whether git tracks the log, or will once it is added."""
+        """Return True if git tracks the log, or will once it is added."""
         return self.repository is not None and not self.is_private
 
     @property
@@ -51,17 +51,17 @@ class LogFiles:
 
     @property
     def is_git_busy(self) -> bool:
-        """Whether a rebase, merge, cherry-pick or bisect is under way, which a change to a tracked file would stop."""
+        """Return True during a rebase, merge, cherry-pick or bisect, which a change to a tracked file would stop."""
         if self.repository is None:
             return False
         return any(os.path.exists(os.path.join(self.repository.git_dir, name)) for name in _UNDER_WAY)
 
     def existing(self) -> list[str]:
-        """Every file that holds entries, or copies of them."""
+        """Return every file that holds entries, or copies of them."""
         return _existing([self.file, self.own, self.copy, self.archive, self.held, self.deferred])
 
     def parts(self) -> list[str]:
-        """The files to read: the first whole, and of the others the entries not yet seen."""
+        """Return the files that make up the log. The first counts whole, and the others add the entries it lacks."""
         if not self.is_private:
             return _existing([self.own, self.archive, self.held, self.deferred])
         main = [self.file]
@@ -71,7 +71,7 @@ class LogFiles:
         return _existing([*main, *inherited, self.held, self.deferred])
 
     def shown(self) -> str:
-        """The file to name to a reader: where the latest entries are."""
+        """Return the path to show to a reader, which is where the latest entries are."""
         if self.is_private and os.path.exists(self.held):
             return self.held
         if self.is_private and not os.path.exists(self.file) and os.path.exists(self.copy):
@@ -79,7 +79,7 @@ class LogFiles:
         return self.file or self.own
 
     def _is_in_step(self) -> bool:
-        """The copy is given the file's time, so that this needs to read neither."""
+        """Return True if the backup copy is current. It is given the file's time, so neither has to be read."""
         try:
             file, copy = os.stat(self.file), os.stat(self.copy)
         except OSError:
@@ -87,7 +87,7 @@ class LogFiles:
         return (file.st_size, file.st_mtime_ns) == (copy.st_size, copy.st_mtime_ns)
 
     def _was_replaced(self, *, is_in_git: bool) -> bool:
-        """Whether the file is gone or is another one, as opposed to edited by hand."""
+        """Return True if the log's file was removed or swapped for another, and False if it was only edited."""
         if is_in_git or not os.path.exists(self.file) or os.path.exists(self._displaced):
             return True
         if _read(self.copy) in ("", BLANK):
@@ -107,11 +107,14 @@ class LogFiles:
         return bool(text.strip()) and title not in text
 
     def _inherited(self) -> list[str]:
-        """What the team shared before the log became private, and a worktree's own file."""
+        """Return the files that a private log takes in: the team's earlier shared log, and a worktree's own."""
         return [path for path in _existing([self.archive, self.own]) if path != self.file]
 
     def _taken_mark(self, path: str) -> str:
-        """Each version of an inherited file is taken in once, so that an entry deleted by hand stays deleted."""
+        """Return the path of the marker that says that this version of an inherited file was taken in.
+
+        Each version is taken in only once, so that an entry deleted by hand stays deleted.
+        """
         import zlib
 
         return self._bank.private_file(_FOLDER, f"taken-{zlib.crc32(files.read_bytes(path) or b''):08x}")
@@ -127,13 +130,13 @@ class LogFiles:
         return self.own
 
     def needs_care(self) -> bool:
-        """Whether `target` has something to do. It takes a few `stat` calls."""
+        """Return True if entries are queued or the backup copy differs. This costs only a few `stat` calls."""
         if os.path.exists(self.deferred):
             return True
         return os.path.exists(self.copy) and (os.path.exists(self.held) or not self._is_in_step())
 
     def _restore(self) -> bool:
-        """Make a private log's file whole, and its copy current. False if git would see that file."""
+        """Make a private log's file whole and its copy current. Return False if git would see that file."""
         self._bank.private_dir(_FOLDER)
         log_ignore.exclude(self._bank)
         files.create(self.copy, BLANK)
@@ -157,6 +160,7 @@ class LogFiles:
         return True
 
     def _reconcile(self) -> None:
+        """Put the backup's entries back if the file was replaced, and then back the file up again."""
         if self._was_replaced(is_in_git=False):
             found = _read(self.file)
             whole = _encoded(joined([_read(self.copy), found]))
@@ -164,12 +168,14 @@ class LogFiles:
         self.keep_copy_of(self.file)
 
     def keep_copy_of(self, path: str) -> None:
+        """Save a file as the private log's backup copy."""
         self._bank.private_dir(_FOLDER)
         before = os.stat(path)
         files.write_atomic(self.copy, appendable(path), mode=files.PRIVATE_FILE)
         os.utime(self.copy, ns=(before.st_atime_ns, before.st_mtime_ns))
 
     def _move_in(self, source: str) -> None:
+        """Move the entries of a queue file into the log."""
         if os.path.exists(source):
             self.merge(self.file, _read(source))
             files.remove(source)
@@ -187,7 +193,7 @@ class LogFiles:
             self.append(target, _encoded(log_merge.addition(_read(target), entries)))
 
     def append(self, target: str, data: bytes) -> None:
-        """A write that fails half-way is not taken back; `log_tears` says why."""
+        """Append bytes to one of the log's files. A half-written entry stays; `log_format` says why."""
         if target != self.file:
             self._bank.private_dir(_FOLDER)
             files.append(target, data)
@@ -200,14 +206,14 @@ class LogFiles:
 
 
 def appendable(path: str) -> bytes:
-    """A log file's content, unless its encoding is one that our entries would spoil."""
+    """Return a log file's bytes. Raise if it is UTF-16, which our entries would spoil."""
     data = files.read_bytes(path) or b""
     files.refuse_utf16(path, data)
     return data
 
 
 def joined(texts: list[str]) -> str:
-    """The first text, and after it the entries that only later ones have."""
+    """Return the first text, followed by the entries that only the later ones have."""
     log = texts[0] if texts else ""
     for other in filter(None, texts[1:]):
         from memory_bank.bank import log_merge  # most logs are one file
@@ -223,7 +229,7 @@ def is_tracked(path: str) -> bool:
 
 
 def _in_main_checkout(bank: Bank, repository: git.Repository | None) -> Bank | None:
-    """None if there is no main checkout, as with a bare repository, or if a link there leads elsewhere."""
+    """Return the main checkout's copy of the bank, or None if there is no main checkout or a link leads elsewhere."""
     if repository is None or repository.git_dir == repository.common_dir:
         return bank
     if repository.main_root is None:
@@ -247,7 +253,7 @@ def _existing(paths: list[str]) -> list[str]:
 
 
 def _read(path: str) -> str:
-    """Bytes that are not UTF-8 are kept, so that they stop no entry from being written."""
+    """Return a log file's text, keeping bytes that are not UTF-8 so that they stop no entry from being written."""
     return appendable(path).decode(errors="surrogateescape")
 
 

@@ -13,7 +13,7 @@ _COPY_ENDINGS = (" [0-9(]*.md", ".sync-conflict-*.md")  # as sync services name 
 
 
 def is_ignored(bank: Bank) -> bool:
-    """Whether the bank's `.gitignore` names the log."""
+    """Return True if the bank's `.gitignore` names the log."""
     ignored = False
     for line in _read(bank.file(FILE)).splitlines():
         if _names_log(bank, line.removeprefix("!")):
@@ -22,11 +22,13 @@ def is_ignored(bank: Bank) -> bool:
 
 
 def ignore(bank: Bank) -> None:
+    """Name the log in the bank's `.gitignore`, which keeps it private in every clone."""
     if not is_ignored(bank):
         _add_line(bank.file(FILE), f"/{_name(bank)}")
 
 
 def exclude(bank: Bank) -> None:
+    """Name the log in `.git/info/exclude`, which still applies when git has taken the bank's `.gitignore` away."""
     repository = git.find(bank.path)
     if repository is None:
         return
@@ -40,7 +42,7 @@ def exclude(bank: Bank) -> None:
 
 
 def reveal(bank: Bank) -> None:
-    """Take both lines away."""
+    """Take the log out of both `.gitignore` and `.git/info/exclude`."""
     ignore_file = bank.file(FILE)
     _drop_lines(ignore_file, [line for line in _read(ignore_file).splitlines() if _names_log(bank, line)])
     if files.read_bytes(ignore_file) == b"":

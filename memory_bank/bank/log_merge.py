@@ -20,11 +20,15 @@ class _Block(NamedTuple):
 
 
 def marks(log: str) -> set[str]:
+    """Return the ids in the `<!-- mb:ID -->` comments that close our entries."""
     return set(_MARK.findall(log))
 
 
 def missing(log: str, other: str, *, without_chats: Collection[str] = ()) -> list[str]:
-    """The entries of `other` that `log` lacks, in order, with LF endings."""
+    """Return the entries of `other` that `log` lacks, in order and with LF endings.
+
+    Our own entries are recognised by their closing mark, and those written by hand by their lines.
+    """
     known_marks = marks(log)
     known_lines = {line for block in _blocks(log) for line in _lines(block)}
     found = []
@@ -40,7 +44,7 @@ def missing(log: str, other: str, *, without_chats: Collection[str] = ()) -> lis
 
 
 def addition(log: str, entries: list[str]) -> str:
-    """What to append to a log to give it these entries."""
+    """Return the text to append to a log to give it these entries."""
     text = "".join(f"\n{entry}\n" for entry in entries)
     if not text:
         return ""
@@ -54,7 +58,7 @@ def addition(log: str, entries: list[str]) -> str:
 
 
 def _blocks(log: str) -> Iterator[_Block]:
-    """A private block is never split, so that none of its text can travel without its tags."""
+    """Split a log at headings and closing marks, but never inside a private block, whose text must keep its tags."""
     heading = ""
     rows: list[str] = []
     is_hidden = False
@@ -76,7 +80,7 @@ def _blocks(log: str) -> Iterator[_Block]:
 
 
 def _lines(block: _Block) -> Iterator[tuple[str, str]]:
-    """Each line under its heading, and under none: a line that has no heading counts wherever it stands."""
+    """Yield each hand-written line with its heading, and again with none, since a loose line matches anywhere."""
     if block.mark:
         return
     yield block.heading, ""
@@ -86,6 +90,7 @@ def _lines(block: _Block) -> Iterator[tuple[str, str]]:
 
 
 def _unknown_part(block: _Block, known: set[tuple[str, str]]) -> str:
+    """Return the part of a hand-written block that is not among the known lines, as an entry, or ""."""
     if block.heading and (block.heading, "") not in known:
         return _text(block.heading, block.rows)
     rows = [row for row in block.rows if _is_content(row) and (block.heading, row.strip()) not in known]

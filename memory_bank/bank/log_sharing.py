@@ -10,7 +10,7 @@ from memory_bank.errors import MemoryBankError
 
 
 def make_private(bank: Bank) -> list[str]:
-    """Returns the files that it staged, if git tracked the log.
+    """Keep the log out of git from now on, and return the files that this staged.
 
     Git deletes a file from every clone that pulls its removal. So what was committed stays, under another name.
     Git takes that for a rename, and merges the entries of older branches into it.
@@ -31,27 +31,8 @@ def make_private(bank: Bank) -> list[str]:
     return staged
 
 
-def _require_no_operation(log: LogFiles) -> None:
-    if log.is_git_busy:
-        raise MemoryBankError("git is in a rebase, merge, cherry-pick or bisect; finish it, then run this again")
-
-
-def _untrack(bank: Bank, log: LogFiles) -> list[str]:
-    name = os.path.relpath(log.own, bank.path)
-    committed = git.run(bank.path, "cat-file", "blob", f"HEAD:./{name}", codes=(0, 128)).data.decode(errors="replace")
-    if log.is_private and os.path.exists(log.own):  # an older branch, whose file may have uncommitted entries
-        log.merge(log.held, log_tears.read_exact(log.own))
-        files.remove(log.own)
-    git.run(bank.path, "--literal-pathspecs", "rm", "--cached", "--force", "--quiet", "--", name)
-    if not committed:
-        return [log.own, bank.file(log_ignore.FILE)]
-    files.write_atomic(log.archive, log_files.joined([log_tears.read_exact(log.archive) or committed, committed]))
-    git.run(bank.path, "--literal-pathspecs", "add", "--force", "--", log.archive)
-    return [log.own, log.archive, bank.file(log_ignore.FILE)]
-
-
 def make_shared(bank: Bank) -> None:
-    """Entries that were written in private stay in the private folder, and are still read."""
+    """Let git see the log. Entries that were written in private stay in the private folder, and are still read."""
     files.create(bank.private_file(SHARES_LOG))
     log = LogFiles(bank)
     if not log.is_private:
@@ -65,3 +46,23 @@ def make_shared(bank: Bank) -> None:
             files.remove(path)
     log_ignore.reveal(bank)
     files.remove(log.copy)
+
+
+def _require_no_operation(log: LogFiles) -> None:
+    if log.is_git_busy:
+        raise MemoryBankError("git is in a rebase, merge, cherry-pick or bisect; finish it, then run this again")
+
+
+def _untrack(bank: Bank, log: LogFiles) -> list[str]:
+    """Stage the log's removal, with its committed entries in the archive. Return the files that changed."""
+    name = os.path.relpath(log.own, bank.path)
+    committed = git.run(bank.path, "cat-file", "blob", f"HEAD:./{name}", codes=(0, 128)).data.decode(errors="replace")
+    if log.is_private and os.path.exists(log.own):  # an older branch, whose file may have uncommitted entries
+        log.merge(log.held, log_tears.read_exact(log.own))
+        files.remove(log.own)
+    git.run(bank.path, "--literal-pathspecs", "rm", "--cached", "--force", "--quiet", "--", name)
+    if not committed:
+        return [log.own, bank.file(log_ignore.FILE)]
+    files.write_atomic(log.archive, log_files.joined([log_tears.read_exact(log.archive) or committed, committed]))
+    git.run(bank.path, "--literal-pathspecs", "add", "--force", "--", log.archive)
+    return [log.own, log.archive, bank.file(log_ignore.FILE)]

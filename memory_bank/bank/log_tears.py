@@ -21,7 +21,7 @@ _MARK = r"<!-- mb:\S+ -->"
 
 
 def read_exact(path: str) -> str:
-    """As `files.read_exact`, but a character that was cut in two does not make the whole log unreadable."""
+    """Return a log file's exact text. A character that was cut in two becomes "?" instead of raising an error."""
     data = files.read_bytes(path) or b""
     files.refuse_utf16(path, data)
     try:
@@ -32,56 +32,23 @@ def read_exact(path: str) -> str:
 
 
 def read_text(path: str) -> str:
+    """Return a log file's text with LF endings and no BOM."""
     return files.normalised(read_exact(path))
 
 
-def _without_cut_character(block: bytes) -> bytes:
-    try:
-        block.decode()
-    except UnicodeDecodeError as error:
-        if _topic_of_torn(block.decode(errors="replace")):
-            return block[: error.start] + b"?" * (error.end - error.start) + block[error.end :]
-    return block
-
-
-def _topic_of_torn(block: str) -> int:
-    """Where the topic starts, if the block is an entry of ours that has no end. Otherwise 0."""
-    if re.search(_MARK, block):
-        return 0
-    opening = re.match(_OPENING, block)
-    if not opening:
-        return 0
-    if re.search(_GENERATED_KEY, opening["key"]) or "(session " in block or "<!-- mb:" in block:
-        return opening.end()
-    return 0
-
-
 def labelled(log: str) -> str:
-    """The log for parsing: a torn entry says that it is one, and takes in nothing that was written after it."""
+    """Prepare a log for parsing: label each torn entry, and keep it from swallowing what was written after it."""
     log = re.sub(r"\n(?:#|## ?)- ", "\n- ", log)  # another writer's item, where our heading was about to start
     return _NEXT_BLOCK.join(map(_labelled, log.split(_NEXT_BLOCK)))
 
 
-def _labelled(block: str) -> str:
-    topic = _topic_of_torn(block)
-    if not topic:
-        return block
-    rest = block[topic:].replace("<!--", "&lt;!--")  # half a mark would hide all up to the next entry's
-    return block[:topic] + LABEL + re.sub(_HEADING_IN_LINE, "\n", rest)
-
-
-def _topic_of_chats_torn(block: str, key: str) -> int:
-    if block.split(maxsplit=3)[2:3] != [key]:
-        return 0
-    return _topic_of_torn(block)
-
-
 def count_torn(log: str, key: str) -> int:
+    """Return the number of a chat's torn entries."""
     return sum(bool(_topic_of_chats_torn(block, key)) for block in log.split(_NEXT_BLOCK)[1:])
 
 
 def without_torn(log: str, key: str) -> str:
-    """The log without a chat's torn entries. Each ends at a heading, or at a line that is no list item."""
+    """Return the log without a chat's torn entries. Each ends at a heading, or at a line that is no list item."""
     first, *blocks = log.split(_NEXT_BLOCK)
     kept = [first]
     for block in blocks:
@@ -103,3 +70,38 @@ def rest_of_character(log: bytes) -> bytes:
     length = 2 + sum(begun[0] >= lead for lead in (0xE0, 0xF0))
     filler = b"\xa0" if begun[0] in (0xE0, 0xF0) else b"\x80"  # those two allow no lower second byte
     return filler * (length - len(begun))
+
+
+def _without_cut_character(block: bytes) -> bytes:
+    try:
+        block.decode()
+    except UnicodeDecodeError as error:
+        if _topic_of_torn(block.decode(errors="replace")):
+            return block[: error.start] + b"?" * (error.end - error.start) + block[error.end :]
+    return block
+
+
+def _topic_of_torn(block: str) -> int:
+    """Return where the topic starts if the block is an entry of ours without a closing mark, and otherwise 0."""
+    if re.search(_MARK, block):
+        return 0
+    opening = re.match(_OPENING, block)
+    if not opening:
+        return 0
+    if re.search(_GENERATED_KEY, opening["key"]) or "(session " in block or "<!-- mb:" in block:
+        return opening.end()
+    return 0
+
+
+def _labelled(block: str) -> str:
+    topic = _topic_of_torn(block)
+    if not topic:
+        return block
+    rest = block[topic:].replace("<!--", "&lt;!--")  # half a mark would hide all up to the next entry's
+    return block[:topic] + LABEL + re.sub(_HEADING_IN_LINE, "\n", rest)
+
+
+def _topic_of_chats_torn(block: str, key: str) -> int:
+    if block.split(maxsplit=3)[2:3] != [key]:
+        return 0
+    return _topic_of_torn(block)

@@ -6,7 +6,7 @@ from memory_bank.text import markdown
 
 
 def read(bank: Bank, name: str) -> str:
-    """As `Bank.read`, with each task, idea and decision record once and under its own id. Lines keep their numbers."""
+    """Return a page like `Bank.read`, but with each item once and under its own id. Lines keep their numbers."""
     content = bank.read(name)
     if name.lower() == backlog.FILE:
         return backlog.read_once(content)
@@ -17,7 +17,7 @@ def read(bank: Bank, name: str) -> str:
 
 
 def tasks_once(file: str, content: str) -> str:
-    """A task that was removed is left out."""
+    """Return a checklist with each task once, in its latest state, and without the removed ones."""
     rows = content.split("\n")
     for item in tasks.items({file: markdown.sections(content)}, with_bullets=revisions.SIGN in content):
         first, *others = item.copies

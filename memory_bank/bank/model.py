@@ -20,21 +20,6 @@ LAST_SEEN = "last-seen"
 _KEPT_FILES = (settings.BANK_FILE, "policy.json")
 
 
-def bank_around_worktree(root: str) -> str:
-    """The bank in which a run made this checkout, or "" for any other checkout."""
-    bank = root.rpartition(f"{os.sep}tmp{os.sep}worktrees{os.sep}")[0]
-    return bank if bank.endswith(layouts.ADOPTED_NAMES) else ""
-
-
-def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[str]:
-    from memory_bank.text import redaction
-
-    if not without_private.endswith(redaction.MARK) or not redaction.has_open_private(whole):
-        return []
-    line = without_private.count("\n") + 1
-    return [f"{name} has an unclosed private tag on line {line}, which hides the rest; close it"]
-
-
 class Bank:
     """A project's memory: a folder of Markdown, and a private folder for what hooks write."""
 
@@ -74,12 +59,13 @@ class Bank:
         return settings.parse(files.read_text(self.file(settings.BANK_FILE)))
 
     def setting(self, key: str) -> str:
+        """Return the value of a setting that is in force for this bank."""
         value, _source = settings.effective(key, self.config)
         return value
 
     @cached_property
     def _readable_config(self) -> dict[str, str]:
-        """As much of `config` as can be made out in a file that is not UTF-8."""
+        """Return as much of `config` as can be made out, even if the file is not UTF-8."""
         with suppress(MemoryBankError, OSError):
             data = files.read_bytes(self.file(settings.BANK_FILE)) or b""
             return settings.parse(data.decode(errors="ignore").replace("\0", ""))
@@ -114,35 +100,38 @@ class Bank:
         return set(files.names_in(self.private_file(FORGOTTEN_FOLDER)))
 
     def has_mark(self, mark: str) -> bool:
+        """Return True if the private folder has this marker file, such as `INITIALISED`."""
         return os.path.exists(self.private_file(mark))
 
     @property
     def is_adopted(self) -> bool:
+        """Return True if the bank is in a folder that another tool made, such as `memory-bank/`."""
         return os.path.basename(self.path) in layouts.ADOPTED_NAMES
 
     @property
     def has_foreign_pages(self) -> bool:
-        """Whether its pages follow another tool's habits. `MB_PATH` can name such a bank in a folder of any name."""
+        """Return True if the pages follow another tool's habits. `MB_PATH` can name such a bank in any folder."""
         return self.is_adopted or self.layout != layouts.NATIVE
 
     @property
     def awaits_init(self) -> bool:
-        """Another tool's bank is only read until someone runs `mb init` on it."""
+        """Return True if this is another tool's bank, which is only read until someone runs `mb init` on it."""
         if os.environ.get("MB_PATH") and os.path.basename(self.path) == layouts.CLINE_DOCS:
             return False  # a bank named like this has never needed it
         return self.is_adopted and "format" not in self._readable_config
 
     @property
     def captures(self) -> bool:
+        """Return True if chats are recorded."""
         return not self.awaits_init and self.setting("session_capture") != "off"
 
     @property
     def keeps_facts(self) -> bool:
-        """Whether the `For later chats` and `Left to do` lines of answers are asked for and kept."""
+        """Return True if the `For later chats` and `Left to do` lines of answers are asked for and kept."""
         return self.captures and self.setting("facts") != "off"
 
     def file(self, name: str) -> str:
-        """The real path of a bank file, which need not exist. A top-level name matches in any letter case."""
+        """Return the real path of a bank file, which need not exist. A top-level name matches in any letter case."""
         if self.is_absent and name in _KEPT_FILES:
             return self._kept_copy(name)
         if borrowed := self._borrowed(name):
@@ -158,7 +147,7 @@ class Bank:
         return real
 
     def locate(self, name: str) -> str:
-        """Where a listed file is, unchecked: enough to stat it or to name it, but not to open it."""
+        """Return a listed file's path without checking for links. Use it to stat or name the file, not to open it."""
         return self._borrowed(name) or f"{self.path}/{name}"
 
     def _borrowed(self, name: str) -> str | None:
@@ -169,7 +158,7 @@ class Bank:
 
     @cached_property
     def other_copies(self) -> list[str]:
-        """In a linked worktree with its own copy of the bank: the main checkout's, or a bare repository's others."""
+        """Return the paths of this bank in the checkouts that a linked worktree borrows notes from."""
         repository = self.repository
         if not repository or repository.git_dir == repository.common_dir:
             return []
@@ -182,7 +171,7 @@ class Bank:
 
     @cached_property
     def borrowed_notes(self) -> dict[str, str]:
-        """The paths, by name, of the other copies' notes that git cannot bring here since they are uncommitted."""
+        """Return the paths, by name, of other checkouts' uncommitted notes, which git cannot bring here."""
         found: dict[str, str] = {}
         for copy in self.other_copies:
             from memory_bank.bank import checkouts
@@ -198,7 +187,7 @@ class Bank:
         return name
 
     def _is_direct(self, path: str) -> bool:
-        """Inside the bank, with no link or `..` on the way. The bank's own path is resolved already."""
+        """Return True if a path is inside the bank, with no link or `..` between the bank and it."""
         if os.path.normpath(path) != path or not files.is_within(path, self.path):
             return False
         for step in files.ancestors(path):
@@ -209,7 +198,7 @@ class Bank:
         return True
 
     def read(self, name: str, problems: list[str] | None = None) -> str:
-        """A bank file's text without its private blocks, line numbers kept. Redact whatever you pass on.
+        """Return a file's text without its private blocks, keeping line numbers. Redact whatever you pass on.
 
         With `problems`, conflict markers are named there and left out of the text.
         """
@@ -240,7 +229,7 @@ class Bank:
         return f"{self._absence}, so its pages and notes are missing; the private memory of chats goes on"
 
     def require_present(self) -> None:
-        """Files written now would stand in git's way when it brings the bank back."""
+        """Raise if git has put the bank away, since files written now would block its return."""
         if self.is_absent:
             raise MemoryBankError(
                 f"{self._absence}, so nothing is written; "
@@ -252,12 +241,12 @@ class Bank:
 
     @property
     def deletion_mark(self) -> str:
-        """A file that exists while the bank is known to be deleted from this checkout."""
+        """Return the path of a file that exists while the bank is known to be deleted from this checkout."""
         checkout = os.path.basename(self.repository.git_dir) if self.repository else ""
         return self.private_file(LAST_SEEN, f"deleted-from-{checkout}")
 
     def note_seen(self) -> None:
-        """Keep the settings and the policy for a time when git has put the bank away."""
+        """Copy the settings and the policy to the private folder, so that they apply while git has the bank away."""
         if self.is_absent or files.is_within(self.private, self.path) or not os.path.isdir(self.private):
             return
         # Recording reports a private folder that cannot be written, and reading reports a bad file.
@@ -278,6 +267,7 @@ class Bank:
         files.write_atomic(copy, content, mode=files.PRIVATE_FILE)
 
     def private_file(self, *parts: str) -> str:
+        """Return a path in the private folder. Raise if a link leads elsewhere."""
         path = os.path.join(self.private, *parts)
         # An in-bank private folder can arrive in a stranger's archive.
         if files.is_within(self.private, self.path) and not self._is_direct(path):
@@ -285,7 +275,7 @@ class Bank:
         return path
 
     def private_dir(self, *parts: str) -> str:
-        """A folder in the private area, made on demand."""
+        """Return a folder in the private folder, and create it if it is missing."""
         self.require_known_format()
         path = self.private_file(*parts)
         if not os.path.isdir(path):
@@ -303,6 +293,7 @@ class Bank:
             migrations.run(self.private_file())
 
     def require_known_format(self) -> None:
+        """Raise if the bank has a later format than this release can write."""
         found = self.config.get("format") or str(settings.FORMAT)
         if not found.isdecimal():
             raise MemoryBankError(f"{settings.BANK_FILE} gives the format as {found[:20]!r}; it should be a number")
@@ -314,7 +305,7 @@ class Bank:
 
     @contextmanager
     def locked(self, timeout: float = 30) -> Iterator[None]:
-        """Hold this around every change to the bank or its records."""
+        """Hold the bank's lock. Every change to the bank or its records needs it."""
         if self.awaits_init:
             raise MemoryBankError(f"{self.path} is only read so far; run `mb init` to let Memory Bank write to it")
         self.private_dir()
@@ -322,7 +313,10 @@ class Bank:
             yield
 
     def write(self, name: str, text: str, *, was: str | None = None) -> None:
-        """Replace a bank file. The caller holds the lock and has redacted what it adds. An edit gives what it read."""
+        """Replace a bank file. The caller holds the lock and has redacted what it adds.
+
+        An edit passes the text that it read as `was`, so that another program's change is not overwritten.
+        """
         self.require_present()
         path = self.file(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
@@ -330,7 +324,7 @@ class Bank:
         self.note_seen()  # or this file, if git leaves it behind, would pass for a new bank
 
     def relative(self, path: str) -> str | None:
-        """A code path as we store it, or None if it lies outside the project."""
+        """Return a code path relative to the project, as we store it, or None if it lies outside."""
         path = os.path.normpath(os.path.join(self.project, path))
         if not files.is_within(path, self.project):
             path = files.real_path(path)
@@ -339,8 +333,24 @@ class Bank:
         return os.path.relpath(files.as_stored(path, self.project), self.project).replace(os.sep, "/")
 
     def cite(self, path: str) -> str:
-        """How to name a file to a reader who stands in the project."""
+        """Return a path as we show it: relative to the project if it is inside, and otherwise as given."""
         return self.relative(path) or path
+
+
+def bank_around_worktree(root: str) -> str:
+    """Return the bank that holds this checkout if `mb run` made it inside one, and otherwise ""."""
+    bank = root.rpartition(f"{os.sep}tmp{os.sep}worktrees{os.sep}")[0]
+    return bank if bank.endswith(layouts.ADOPTED_NAMES) else ""
+
+
+def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[str]:
+    """Return a warning, in a list, if a `<private>` tag is never closed and so hides the rest of a file."""
+    from memory_bank.text import redaction
+
+    if not without_private.endswith(redaction.MARK) or not redaction.has_open_private(whole):
+        return []
+    line = without_private.count("\n") + 1
+    return [f"{name} has an unclosed private tag on line {line}, which hides the rest; close it"]
 
 
 def _without_conflicts(name: str, content: str, problems: list[str]) -> str:

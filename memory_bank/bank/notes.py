@@ -29,22 +29,22 @@ class Note(NamedTuple):
 
     @property
     def supersedes(self) -> list[str]:
-        """The ids of the other notes that this one replaces."""
+        """Return the ids of the other notes that this one replaces."""
         named = map(id_of, markdown.field_list(self.fields, "supersedes"))
         return [identifier for identifier in named if identifier != self.id]
 
     @property
     def is_retired(self) -> bool:
-        """Superseded by its own account, or archived. This is half of the rule; `is_current` is the whole."""
+        """Return True if the note says that it is superseded, or is archived. `is_current` has the whole rule."""
         return bool(self.fields.get("superseded_by")) or "[SUPERSEDED" in self.body or "/archive/" in self.file
 
     def is_current(self, superseded: Container[str]) -> bool:
-        """Whether it still stands. `superseded` is the ids that other notes replace: see `anchors.subjects`."""
+        """Return True if the note still applies. `superseded` holds the ids that other notes replace."""
         return not self.is_retired and self.id not in superseded
 
     @property
     def gist(self) -> str:
-        """The opening of the body, on one line."""
+        """Return the first lines of the body, redacted and on one line."""
         from memory_bank.text import redaction
 
         title = redaction.redact(self.title)
@@ -59,7 +59,7 @@ class Note(NamedTuple):
 
     @property
     def said(self) -> str:
-        """The title and the gist, with no repetition."""
+        """Return the title and the gist on one line, without repeating the title."""
         gist = self.gist
         if gist.startswith(self.title.rstrip("…")):
             return gist
@@ -82,26 +82,19 @@ def parse(file: str, text: str) -> Note:
     return Note(id_of(file), file, title, kind, body, fields)
 
 
-def _first_heading(body: str) -> str:
-    for section in markdown.sections(body[:4000]):
-        if section.level:
-            return markdown.plain(section.title)
-    return ""
-
-
 def load(bank: Bank, file: str, problems: list[str] | None = None) -> Note:
     return parse(file, bank.read(file, [] if problems is None else problems))
 
 
 def list_files(bank: Bank) -> list[str]:
-    """Newest first, going by the date that starts a name. Notes with other names come before those."""
+    """Return the notes' files, newest first by the date that starts a name. Undated names come before those."""
     names = files.names_in(bank.file(FOLDER))
     own = [f"{FOLDER}/{name}" for name in names if name[-3:].lower() == ".md" and name[0] != "."]
     return sorted([*own, *bank.borrowed_notes], reverse=True)
 
 
 def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note]:
-    """The notes that can be read. Why the others cannot, and any conflict, is added to `problems`."""
+    """Yield the notes that can be read. Why the others cannot, and any conflict, is added to `problems`."""
     for name in names:
         try:
             yield load(bank, name, problems)
@@ -119,7 +112,7 @@ def copies(bank: Bank, note: Note) -> tuple[list[Note], list[Note]]:
 
 
 def find(bank: Bank, wanted: str) -> Note:
-    """By id, by path, or by a part of the id that only one note has."""
+    """Return the note with this id or path, or the only one whose id contains it."""
     archived = [f"{_ARCHIVE}/{name}" for name in files.names_in(bank.file(_ARCHIVE))]
     names = list_files(bank) + archived
     wanted = id_of(wanted)
@@ -131,3 +124,10 @@ def find(bank: Bank, wanted: str) -> Note:
     if len(matches) > 1:
         raise AmbiguousError(f"{len(matches)} notes match {wanted!r}, such as {id_of(matches[0])}; give the whole id")
     return load(bank, matches[0])
+
+
+def _first_heading(body: str) -> str:
+    for section in markdown.sections(body[:4000]):
+        if section.level:
+            return markdown.plain(section.title)
+    return ""

@@ -12,6 +12,8 @@ _MOST_NAMED = 10
 
 
 class Name(NamedTuple):
+    """What identifies a numbered item. Two branches may give one number, such as `T-001`, to different items."""
+
     number: str
     words: str  # what tells the item from another of that number: never its state or its place
 
@@ -20,7 +22,7 @@ class Name(NamedTuple):
         return f"{self.number}-{digest(self.words)}"
 
     def answers_to(self, identifier: str) -> bool:
-        """An id with a suffix also works in a clone where the number is not shared."""
+        """Return True if an id means this item. One with a suffix also works where the number is not shared."""
         wanted = identifier.lower()
         if wanted == self.number.lower():
             return True
@@ -35,7 +37,7 @@ def digest(words: str) -> str:
 
 
 def leading(title: str, prefixes: tuple[str, ...]) -> str:
-    """The number with which a title starts, or ""."""
+    """Return the number that a title starts with, such as `T-001`, or ""."""
     if not title.startswith(prefixes):
         return ""
     match = re.match(r"[A-Z]+-\d+\b", title)
@@ -43,7 +45,7 @@ def leading(title: str, prefixes: tuple[str, ...]) -> str:
 
 
 def ids(names: Sequence[Name]) -> dict[Name, str]:
-    """The bare number where only one item has it."""
+    """Give each item its id: the bare number, or one with a suffix (`T-001-3fa2`) if several items share it."""
     by_number: dict[str, list[Name]] = {}
     for name in dict.fromkeys(names):
         by_number.setdefault(name.number, []).append(name)
@@ -56,19 +58,19 @@ def ids(names: Sequence[Name]) -> dict[Name, str]:
     return found
 
 
-def _with_suffixes(number: str, sharing: list[Name]) -> list[str]:
-    whole = [name.longest_id for name in sharing]
-    length = len(number) + 1 + _SUFFIX_CHARS
-    while len({each[:length] for each in whole}) < len(set(whole)):
-        length += 1
-    return [each[:length] for each in whole]
-
-
 def refuse_ambiguous(identifier: str, titles: Sequence[str]) -> None:
-    """`titles` are those of the items that answer to the id, each starting with its own."""
+    """Raise if an id matches several items. `titles` are the matches' titles, each starting with its own id."""
     if len(titles) < 2:
         return
     from memory_bank.text import redaction
 
     named = "; ".join(text.one_line(redaction.redact(text.printable(title)), 100) for title in titles[:_MOST_NAMED])
     raise MemoryBankError(f"{identifier.upper()} is ambiguous: {named}; give one of these ids")
+
+
+def _with_suffixes(number: str, sharing: list[Name]) -> list[str]:
+    whole = [name.longest_id for name in sharing]
+    length = len(number) + 1 + _SUFFIX_CHARS
+    while len({each[:length] for each in whole}) < len(set(whole)):
+        length += 1
+    return [each[:length] for each in whole]

@@ -29,6 +29,8 @@ _GIVEN_UP = re.compile(r"(?i)\W{0,8}(abandoned|cancell?ed|superseded|archived)\b
 
 
 class Stage:
+    """One unit of work in a plan, with its tasks, the stages that it waits for and the commands that verify it."""
+
     def __init__(self, *, id: str, title: str, line: int, text: str, items: list[tasks.Task]) -> None:
         self.id = id
         self.title = title
@@ -76,7 +78,7 @@ class Plan:
         return f"mb/stage/{self.name}/{number}"
 
     def waves(self) -> list[list[Stage]]:
-        """Each wave needs only the waves before it."""
+        """Group the stages into waves, each of which depends only on the waves before it."""
         place = {stage.id: index for index, stage in enumerate(self.stages)}
         sorter = graphlib.TopologicalSorter({stage.id: stage.after for stage in self.stages})
         sorter.prepare()
@@ -88,7 +90,7 @@ class Plan:
 
 
 def name_of(file: str) -> str:
-    """The file's stem, less what git forbids in a branch's name."""
+    """Return a plan's name: its file's stem, without what git forbids in a branch's name."""
     stem = os.path.splitext(os.path.basename(file))[0]
     return _NOT_IN_BRANCH_NAMES.sub("-", stem)
 
@@ -99,6 +101,7 @@ def read(bank: Bank, name: str) -> Plan:
 
 
 def parse(file: str, content: str) -> Plan:
+    """Parse a plan. Raise, naming the line, if it has no stages, a bad field or a cycle."""
     source = Source(file, content)
     sections = source.sections()
     spans = plan_headings.stage_spans(sections)

@@ -40,12 +40,12 @@ def of(section: markdown.Section) -> Heading | None:
 
 
 def stage_id(number: str) -> str:
-    """One spelling for each number: `02B` is `2b`."""
+    """Return the standard spelling of a stage's number: `02B` becomes `2b`."""
     return re.sub(r"^\d+", lambda digits: str(int(digits[0])), number.lower())
 
 
 def stage_spans(sections: list[markdown.Section]) -> list[range]:
-    """For each stage, the indexes of its sections."""
+    """Return the indexes of each stage's sections."""
     kinds = [_kind(section) for section in sections]
     if _has_own_title(sections) and any(kinds[2:]):
         kinds[1] = ""  # the plan's own title, such as "Stage 2 of the migration"
@@ -70,12 +70,12 @@ def _kind(section: markdown.Section) -> str:
 
 
 def _has_own_title(sections: list[markdown.Section]) -> bool:
-    """Whether the first heading is the only one at the top level. Section 0 is the text above it."""
+    """Return True if the first heading is the only one at the top level. Section 0 is the text above it."""
     return len(sections) > 1 and sections[1].level == 1 and all(section.level > 1 for section in sections[2:])
 
 
 def _is_part_of(section: markdown.Section, opening: markdown.Section) -> bool:
-    """A deeper "Stage 2.1" or "Stage 2 notes" is within Stage 2; a deeper "Stage 3" is a slip of the pen."""
+    """Return True if a deeper heading belongs to the open stage, as "Stage 2.1" does to Stage 2 and "Stage 3" not."""
     inner = of(section)
     outer = of(opening)
     if not inner or not outer or section.level <= opening.level:

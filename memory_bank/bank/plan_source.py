@@ -31,6 +31,8 @@ class Field(NamedTuple):
 
 
 class Source:
+    """A plan's text, line by line, from which its sections and fields such as Verify and After are read."""
+
     def __init__(self, file: str, content: str) -> None:
         self.file = file
         self.front_matter, body = markdown.split_front_matter(content)
@@ -49,7 +51,7 @@ class Source:
         return markdown.sections(content)
 
     def between(self, first: int, stop: int) -> str:
-        """The text from line `first` up to line `stop`."""
+        """Return the text from line `first` up to line `stop`."""
         return _MARKER.sub("", "\n".join(self.rows[first - 1 : stop - 1])).strip()
 
     def fields(self, sections: list[markdown.Section]) -> list[Field]:
@@ -62,7 +64,7 @@ class Source:
         return found
 
     def commands(self, field: Field) -> list[str]:
-        """The one command of a Setup or Verify field, or none if it says so."""
+        """Return the command of a Setup or Verify field in a list, which is empty if the field says "none"."""
         if field.value.lower().strip("`. ") in _NONE:
             return []
         command = self._inline_code(field) if field.value else self._fenced_code(field.line)
@@ -83,14 +85,14 @@ class Source:
         return command.strip()
 
     def _fenced_code(self, line: int) -> str:
-        """The code block that comes next after this line, as a script that stops at its first failure."""
+        """Return the code block that follows this line, as a script that stops at its first failure."""
         script = "\n".join(_leading_block(self.rows[line:])).strip()
         if "\n" in script and os.name == "posix":
             return f"set -e\n{script}"
         return script
 
     def dependencies(self, field: Field) -> list[str]:
-        """The stages that an After field names."""
+        """Return the ids of the stages that an After field names."""
         value = field.value.partition("<!--")[0].lower().strip("`*_. ")
         without_remarks = re.sub(r"\([^()]*\)", "", value)
         words = re.findall(r"[^\s,;&+#`\[\]]+", without_remarks)
@@ -104,7 +106,7 @@ class Source:
 
 
 def _without_rules(rows: list[str]) -> list[str]:
-    """A rule straight under a line would make a heading of it, and hide it if it is a field."""
+    """Blank out horizontal rules, since Markdown would read a field just above one as a heading."""
     kept = []
     previous = ""
     for row in rows:
@@ -117,7 +119,7 @@ def _without_rules(rows: list[str]) -> list[str]:
 
 
 def _leading_block(rows: list[str]) -> list[str]:
-    """The inside of the closed code fence that these rows begin with, blank ones aside."""
+    """Return the rows inside the closed code fence that these rows begin with, after any blank ones."""
     start = next((index for index, row in enumerate(rows) if row.strip()), None)
     if start is None:
         return []
@@ -131,7 +133,7 @@ def _leading_block(rows: list[str]) -> list[str]:
 
 
 def _stage_ids(words: list[str]) -> list[str]:
-    """From words such as "stages 1-3 and 5". One word that is not understood gives nothing."""
+    """Return the ids in words such as "stages 1-3 and 5", or none at all if one word is not understood."""
     found: list[str] = []
     for word in words:
         if span := re.fullmatch(r"(\d{1,3})[-–—](\d{1,3})", word):

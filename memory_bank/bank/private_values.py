@@ -49,15 +49,6 @@ def hashes_in(prompt: str) -> list[Hash]:
     return list(map(_hash, _values_in(prompt)))
 
 
-def _values_in(prompt: str) -> set[str]:
-    return {value for block in redaction.private_blocks(prompt) for value in _values(block)}
-
-
-def _hash(value: str) -> Hash:
-    salt = os.urandom(8).hex()
-    return len(value), _opening(value), salt, _digest(salt, value)
-
-
 def hide(content: str, hashes: list[Hash] | None = None) -> str:
     """Replace the values that have these hashes, or by default those of recent chats, in any letter case."""
     if hashes is None:
@@ -79,6 +70,15 @@ def hide(content: str, hashes: list[Hash] | None = None) -> str:
                 kept.append(content[position:start] + redaction.MARK)
             position = end
     return "".join(kept) + content[position:]
+
+
+def _values_in(prompt: str) -> set[str]:
+    return {value for block in redaction.private_blocks(prompt) for value in _values(block)}
+
+
+def _hash(value: str) -> Hash:
+    salt = os.urandom(8).hex()
+    return len(value), _opening(value), salt, _digest(salt, value)
 
 
 def _splits_word(content: str, place: int) -> bool:
@@ -122,6 +122,7 @@ def _words(block: str) -> Iterator[str]:
 
 
 def _opening(value: str) -> int:
+    """Return a one-byte checksum of a value's first characters."""
     return int.from_bytes(value[:_SHORTEST].lower().encode(errors="replace")) % 251
 
 

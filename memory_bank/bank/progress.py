@@ -32,7 +32,7 @@ class LogEntry(NamedTuple):
 
     @property
     def chat_key(self) -> str:
-        """The word after the date and time, which in our own entries is the chat."""
+        """Return the heading's third word, which in our own entries is the chat's key."""
         words = self.heading.split()
         if len(words) < 3:
             return ""
@@ -40,6 +40,7 @@ class LogEntry(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
+        """Return True if the heading is a date, a time and a key, as we write it."""
         words = self.heading.split()
         return len(words) == 3 and ":" in words[1] and words[1][-1].isdecimal()
 
@@ -53,11 +54,12 @@ class LogEntry(NamedTuple):
 
 
 def path(bank: Bank) -> str:
+    """Return the path of the file that has the latest entries."""
     return LogFiles(bank).shown()
 
 
 def read(bank: Bank, problems: list[str] | None = None) -> str:
-    """The log's text without its private blocks. It takes no lock and writes nothing."""
+    """Return the log's text without its private blocks. This takes no lock and writes nothing."""
     from memory_bank.text import redaction
 
     log = LogFiles(bank)
@@ -75,12 +77,8 @@ def read(bank: Bank, problems: list[str] | None = None) -> str:
 
 
 def private_text(bank: Bank) -> str:
-    """The whole log, private blocks included, from every file that holds part of it."""
+    """Return the whole log, private blocks included, from every file that holds part of it."""
     return _joined(LogFiles(bank).parts())
-
-
-def _joined(parts: list[str]) -> str:
-    return log_files.joined([log_tears.read_text(part) for part in parts])
 
 
 def merge_in(bank: Bank, text: str) -> int:
@@ -111,7 +109,7 @@ def catch_up(bank: Bank) -> None:
 
 
 def entries(text: str) -> list[LogEntry]:
-    """Entries in file order, without stubs. A heading with no date belongs to the dated one above it."""
+    """Return a log's entries in order, without stubs. A heading with no date belongs to the dated one above it."""
     found: list[LogEntry] = []
     entry_level = 0  # deeper headings belong to the last entry; 0 if it takes none
     for section in markdown.sections(log_tears.labelled(text)):
@@ -125,30 +123,6 @@ def entries(text: str) -> list[LogEntry]:
         found.append(LogEntry(heading, section.number, lines))
         entry_level = section.level if _takes_subheadings(section) else 0
     return [entry for entry in found if _says_something(entry)]
-
-
-def _is_stub(title: str, lines: list[str]) -> bool:
-    if not title.startswith(AUTO_CAPTURE):
-        return False
-    if any(line.startswith(("Goal:", "Files:", "Outcome:")) for line in lines):
-        return False
-    return not lines or any(line.lower().startswith(_STUB_LINES) for line in lines)
-
-
-def _takes_subheadings(section: markdown.Section) -> bool:
-    if section.level <= 2:
-        return section.level == 2
-    return dates.find(section.title) is not None
-
-
-def _says_something(entry: LogEntry) -> bool:
-    """A heading written by hand can be a whole entry, if it is more than a date and a time."""
-    if entry.lines:
-        return True
-    words = entry.heading.split()
-    if len(words) == 2 and words[0][:4].isdecimal() and not words[1].strip("0123456789:"):  # a torn heading
-        return False
-    return len(words) > 1 and not entry.is_ours
 
 
 def append(
@@ -181,8 +155,62 @@ def append(
     log.append(target, log_tears.rest_of_character(existing) + _lead(existing, newline) + entry)
 
 
+def lines_under(bank: Bank, mark: str) -> list[str] | None:
+    """Return the lines that `append` was given with this mark, or None if the log has no such entry."""
+    for part in LogFiles(bank).parts():
+        before, found, _ = (files.read_bytes(part) or b"").partition(_ending(mark).encode())
+        if found:
+            rows = files.normalised(before.rpartition(b"\n### ")[2].decode(errors="replace")).split("\n")
+            return [row.removeprefix("- ").replace("&lt;!--", "<!--") for row in rows[1:]]
+    return None
+
+
+def hooks_may_append(bank: Bank) -> bool:
+    """Return True if hooks may add entries. Until this user runs `mb init`, they must not change `git status`."""
+    if bank.setting("auto_capture") != "auto":
+        return False
+    if bank.storage == "global" or bank.has_mark(INITIALISED):
+        return True
+    log = LogFiles(bank)
+    if log.is_private or log.repository is None:
+        return True
+    if bank.is_absent:
+        return False
+    if os.path.exists(log.own):
+        return not log.repository.may_track(log.own)
+    return not log.repository.may_track(bank.path + os.sep)
+
+
+def _joined(parts: list[str]) -> str:
+    return log_files.joined([log_tears.read_text(part) for part in parts])
+
+
+def _is_stub(title: str, lines: list[str]) -> bool:
+    if not title.startswith(AUTO_CAPTURE):
+        return False
+    if any(line.startswith(("Goal:", "Files:", "Outcome:")) for line in lines):
+        return False
+    return not lines or any(line.lower().startswith(_STUB_LINES) for line in lines)
+
+
+def _takes_subheadings(section: markdown.Section) -> bool:
+    if section.level <= 2:
+        return section.level == 2
+    return dates.find(section.title) is not None
+
+
+def _says_something(entry: LogEntry) -> bool:
+    """Return True if an entry has lines, or a hand-written heading that is more than a date and a time."""
+    if entry.lines:
+        return True
+    words = entry.heading.split()
+    if len(words) == 2 and words[0][:4].isdecimal() and not words[1].strip("0123456789:"):  # a torn heading
+        return False
+    return len(words) > 1 and not entry.is_ours
+
+
 def _lead(log: bytes, newline: str) -> bytes:
-    """What a log lacks before it can take an entry."""
+    """Return the title or line break that a log needs before it can take an entry."""
     if not log:
         return f"# Progress{newline}".encode()
     if not log.endswith(b"\n"):
@@ -198,16 +226,6 @@ def _escaped(row: str) -> str:
     return row.replace("<!--", "&lt;!--")
 
 
-def lines_under(bank: Bank, mark: str) -> list[str] | None:
-    """The lines that `append` was given with this mark; None if the log has no such entry."""
-    for part in LogFiles(bank).parts():
-        before, found, _ = (files.read_bytes(part) or b"").partition(_ending(mark).encode())
-        if found:
-            rows = files.normalised(before.rpartition(b"\n### ")[2].decode(errors="replace")).split("\n")
-            return [row.removeprefix("- ").replace("&lt;!--", "<!--") for row in rows[1:]]
-    return None
-
-
 def _unused_heading(wanted: str, log: bytes, newline: str) -> str:
     heading = wanted
     part = 1
@@ -215,19 +233,3 @@ def _unused_heading(wanted: str, log: bytes, newline: str) -> str:
         part += 1
         heading = f"{wanted} (part {part})"
     return heading
-
-
-def hooks_may_append(bank: Bank) -> bool:
-    """Without this user's `mb init`, hooks leave `git status` as they found it."""
-    if bank.setting("auto_capture") != "auto":
-        return False
-    if bank.storage == "global" or bank.has_mark(INITIALISED):
-        return True
-    log = LogFiles(bank)
-    if log.is_private or log.repository is None:
-        return True
-    if bank.is_absent:
-        return False
-    if os.path.exists(log.own):
-        return not log.repository.may_track(log.own)
-    return not log.repository.may_track(bank.path + os.sep)

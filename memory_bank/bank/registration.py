@@ -1,25 +1,14 @@
 """Writing to a registry: new global banks, and relinking those of moved projects."""
 
-import hashlib
 import json
 import os
 import re
 from typing import Any, NamedTuple
 
-import pydantic
-
 from memory_bank import files, git
 from memory_bank.bank import layouts, registry, resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import redaction
-
-
-class _Entry(pydantic.BaseModel):
-    bank_path: str
-
-
-class _Registry(pydantic.BaseModel):
-    projects: dict[str, _Entry | str]
 
 
 class Orphan(NamedTuple):
@@ -30,16 +19,10 @@ class Orphan(NamedTuple):
     remote: str
 
 
-def _origin(root: str) -> str:
-    """The remote's URL, if `root` is the top of a main checkout."""
-    repository = git.find(root)
-    if repository is None or repository.git_dir != os.path.join(root, ".git"):
-        return ""
-    return repository.origin_url()
-
-
 def project_id(root: str) -> str:
-    """The id that skill-memory-bank would give, so that the two tools agree."""
+    """Return the id that skill-memory-bank gives a project, so that the two tools agree."""
+    import hashlib  # slow to load, and hooks register nothing
+
     slug = re.sub(r"[^a-z0-9.-]", "", os.path.basename(root).lower().replace(" ", "-"))
     slug = re.sub(r"-+", "-", slug).strip(".") or "project"
     key = root
@@ -49,7 +32,7 @@ def project_id(root: str) -> str:
 
 
 def register(root: str, agent: str, *, moved_from: str | None = None) -> str:
-    """Enter a project, or give it the bank that it had at an earlier path. Returns the bank's path."""
+    """Add a project to a registry, and return its bank's path. With `moved_from`, it keeps the bank it had there."""
     registry_file = registry.path_of(agent)
     with files.locked(registry_file + ".lock"):
         document = registry.load(agent)
@@ -64,37 +47,8 @@ def register(root: str, agent: str, *, moved_from: str | None = None) -> str:
     return path
 
 
-def _new_entry(root: str, agent: str, previous: object) -> dict[str, Any]:
-    """A project's entry, which keeps the bank and the other keys of its previous one."""
-    identifier = project_id(root)
-    entry = {"agent": agent, "project_id": identifier}
-    if isinstance(previous, dict):
-        entry.update(previous)
-    new_bank = os.path.join(os.path.dirname(registry.path_of(agent)), "projects", identifier, layouts.NATIVE_FOLDER)
-    entry["bank_path"] = registry.bank_path(previous) or new_bank
-    if origin := _origin(root):
-        entry["remote"] = redaction.redact(origin)
-    return entry
-
-
-def _validate(document: dict[str, Any], registry_file: str) -> None:
-    try:
-        _Registry.model_validate(document)
-    except pydantic.ValidationError as error:
-        project = error.errors()[0]["loc"][1]
-        raise MemoryBankError(f"{registry_file}: the entry for {project} has no bank_path; fix it") from None
-
-
-def _write_pointer(root: str) -> None:
-    repository = resolver.repository_of(root)
-    if repository is None:
-        return
-    pointer = resolver.pointer_file(repository, root)
-    files.make_private_dir(os.path.dirname(pointer))
-    files.write_atomic(pointer, os.fsencode(root), mode=files.PRIVATE_FILE)
-
-
 def orphans(first_agent: str) -> list[Orphan]:
+    """Return the global banks whose projects are no longer at their registered paths."""
     found = []
     for agent in registry.agents(first_agent):
         for root, entry in registry.load(agent)["projects"].items():
@@ -103,14 +57,8 @@ def orphans(first_agent: str) -> list[Orphan]:
     return found
 
 
-def _remote_of(entry: object) -> str:
-    if isinstance(entry, dict):
-        return str(entry.get("remote", ""))
-    return ""
-
-
 def likely_former_roots(root: str, first_agent: str) -> list[str]:
-    """Orphans that may be this project's, those with its remote or its name first."""
+    """Return the paths that this project may have moved from, those with its remote or its name first."""
     origin = redaction.redact(_origin(root))
     alike = []
     others = []
@@ -124,7 +72,52 @@ def likely_former_roots(root: str, first_agent: str) -> list[str]:
 
 
 def relink(root: str, former: str, first_agent: str) -> str:
+    """Give a project the global bank that was registered at its former path, and return the bank's path."""
     for orphan in orphans(first_agent):
         if orphan.root in (former, os.path.realpath(former)):
             return register(root, orphan.agent, moved_from=orphan.root)
     raise MemoryBankError(f"no global bank was left behind by a project at {former}; `mb doctor` lists those that were")
+
+
+def _origin(root: str) -> str:
+    """Return the remote's URL if `root` is the top of a main checkout, and otherwise ""."""
+    repository = git.find(root)
+    if repository is None or repository.git_dir != os.path.join(root, ".git"):
+        return ""
+    return repository.origin_url()
+
+
+def _new_entry(root: str, agent: str, previous: object) -> dict[str, Any]:
+    """Return a project's registry entry, which keeps the bank and the other keys of its previous one."""
+    identifier = project_id(root)
+    entry = {"agent": agent, "project_id": identifier}
+    if isinstance(previous, dict):
+        entry.update(previous)
+    new_bank = os.path.join(os.path.dirname(registry.path_of(agent)), "projects", identifier, layouts.NATIVE_FOLDER)
+    entry["bank_path"] = registry.bank_path(previous) or new_bank
+    if origin := _origin(root):
+        entry["remote"] = redaction.redact(origin)
+    return entry
+
+
+def _validate(document: dict[str, Any], registry_file: str) -> None:
+    for project, entry in document["projects"].items():
+        path = entry.get("bank_path") if isinstance(entry, dict) else entry
+        if not isinstance(path, str):
+            raise MemoryBankError(f"{registry_file}: the entry for {project} has no bank_path; fix it")
+
+
+def _write_pointer(root: str) -> None:
+    """Save the project's path inside `.git`, so that its bank is still found after the project moves."""
+    repository = resolver.repository_of(root)
+    if repository is None:
+        return
+    pointer = resolver.pointer_file(repository, root)
+    files.make_private_dir(os.path.dirname(pointer))
+    files.write_atomic(pointer, os.fsencode(root), mode=files.PRIVATE_FILE)
+
+
+def _remote_of(entry: object) -> str:
+    if isinstance(entry, dict):
+        return str(entry.get("remote", ""))
+    return ""

@@ -1,15 +1,23 @@
 """Each host's `registry.json`, which maps a project's real path to its global bank."""
 
+from __future__ import annotations
+
 import json
 import os
-from typing import Any
 
 from memory_bank import files, places
 from memory_bank.errors import MemoryBankError
 
+TYPE_CHECKING = False  # every hook loads this module, and `typing` is slow to import
+if TYPE_CHECKING:
+    from typing import Any
+
 
 def path_of(agent: str) -> str:
-    """Return a registry's path. No variable moves it, since every host and shell must find the same banks."""
+    """Return the path of a host's `registry.json`, which maps projects' real paths to their global banks.
+
+    No variable moves it, since every host and shell must find the same banks.
+    """
     return os.path.join(places.usual_agent_dir(agent), "memory-bank", "registry.json")
 
 
@@ -22,11 +30,12 @@ def default_agent() -> str:
 
 
 def agents(first: str) -> list[str]:
-    """Every host that may have a registry, with the one named first, if it is one."""
+    """Return every host that may have a registry, starting with `first`."""
     return sorted(places.AGENT_FOLDERS, key=lambda agent: agent != first)
 
 
 def load(agent: str) -> dict[str, Any]:
+    """Return a host's registry, which is empty if it has none. Raise if it is corrupt."""
     path = path_of(agent)
     try:
         document = json.loads(files.read_text(path).strip() or "{}")
@@ -38,7 +47,7 @@ def load(agent: str) -> dict[str, Any]:
 
 
 def entry_of(projects: dict[str, Any], root: str) -> object:
-    """A project's entry, or None. Where the disk ignores letter case, its key may be in another."""
+    """Return a project's entry, or None. On a disk that ignores letter case, its key may be in another case."""
     if root in projects:
         return projects[root]
     lowered = root.lower()
@@ -46,7 +55,7 @@ def entry_of(projects: dict[str, Any], root: str) -> object:
 
 
 def bank_path(entry: object) -> str | None:
-    """The bank that an entry names. An entry is an object with a `bank_path`, or the path alone."""
+    """Return the path that a registry entry names. An entry is an object with a `bank_path`, or the path alone."""
     if isinstance(entry, dict):
         entry = entry.get("bank_path")
     if isinstance(entry, str) and entry:

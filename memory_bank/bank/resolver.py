@@ -15,14 +15,86 @@ _INNER_BANKS = "banks"
 
 
 def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -> Bank | None:
-    """The bank for a folder, which need not exist. None means rules-only mode.
+    """Return the bank for a folder, which need not exist, or None if it has no bank.
 
-    Git is run only for a bank whose folder has gone, to tell whether it was put away or deleted.
+    In order, this tries `MB_PATH`, the project's own bank, the main checkout's, the registries, a bank that git has put
+    away, and other tools' folders. Git is run only if a bank's folder has gone, to tell whether it was deleted.
     """
     bank = _find(files.real_path(start), agent, may_run_git=may_run_git)
     if bank and migrations.is_due(bank.private):
         bank.migrate()
     return bank
+
+
+def require(start: str, agent: str | None = None) -> Bank:
+    """Return a folder's bank, or raise. A folder that `mb init` has just made in place of a deleted bank counts."""
+    if bank := resolve(start, agent):
+        return bank
+    root = project_root(start)
+    if path := local_bank_in(root):
+        return _open(path, root, repository_of(root), f"found in {root}")
+    raise not_found(start)
+
+
+def for_reading(path: str, project: str, *, is_global: bool) -> Bank | None:
+    """Return another project's bank from where it was last seen, or None if it is gone. Nothing is written."""
+    repository = repository_of(project) if os.path.isdir(project) else None
+    if os.path.isdir(path) and not _is_left_behind(path):
+        return _open(os.path.realpath(path), project, repository, "used before", is_global=is_global, may_move=False)
+    from memory_bank.bank import absence
+
+    bank = _absent(project, repository, may_run_git=False, fallback=_fallback_in(project, path))
+    return bank if bank and absence.can_come_back(bank) else None
+
+
+def not_found(start: str) -> MemoryBankError:
+    """Return the error for a folder that has no bank."""
+    return MemoryBankError(f"no memory bank for {os.path.abspath(start)}; run `mb init` in the project")
+
+
+def repository_of(folder: str) -> git.Repository | None:
+    """Return the repository that a folder is part of. One in the home, for dotfiles, has only those that it tracks."""
+    repository = git.find(folder)
+    if repository is None or repository.root == folder or repository.root != files.real_path(places.home()):
+        return repository
+    return repository if repository.may_track(folder + os.sep) else None
+
+
+def project_root(start: str) -> str:
+    """Return the folder in which a new bank belongs: the repository's root, or else `start` itself."""
+    start = files.real_path(start)
+    repository = repository_of(start)
+    if repository is None:
+        return start
+    return repository.root
+
+
+def nested_repositories(start: str) -> Iterator[str]:
+    """Yield the root of the repository around a folder, then of the one around that, and so on."""
+    repository = repository_of(files.real_path(start))
+    while repository and os.path.dirname(repository.root) != repository.root:
+        yield repository.root
+        repository = repository_of(os.path.dirname(repository.root))
+
+
+def has_inner_banks(repository: git.Repository) -> bool:
+    """Return True if a bank in one of the repository's subfolders has been used."""
+    return os.path.isdir(os.path.join(_git_private(repository, repository.root), _INNER_BANKS))
+
+
+def local_bank_in(folder: str) -> str | None:
+    """Return the path of the `.memory-bank/` or `memory-bank/` bank directly inside a folder, or None."""
+    if path := _bank_at(folder, layouts.NATIVE_FOLDER):
+        return path
+    path = _bank_at(folder, layouts.ADOPTED_FOLDER)
+    if path and not _belongs_higher_up(os.path.join(folder, layouts.ADOPTED_FOLDER), path):
+        return path
+    return None
+
+
+def pointer_file(repository: git.Repository, root: str) -> str:
+    """Return the file in `.git` that holds the path under which a project was registered. It moves with the project."""
+    return os.path.join(_git_private(repository, root), "registered-as")
 
 
 def _find(start: str, agent: str | None, *, may_run_git: bool) -> Bank | None:
@@ -60,38 +132,13 @@ def _from_fallbacks(
     return None
 
 
-def require(start: str, agent: str | None = None) -> Bank:
-    """For `mb init`: the bank, or else the folder that it has just made where a bank was deleted."""
-    if bank := resolve(start, agent):
-        return bank
-    root = project_root(start)
-    if path := local_bank_in(root):
-        return _open(path, root, repository_of(root), f"found in {root}")
-    raise not_found(start)
-
-
-def for_reading(path: str, project: str, *, is_global: bool) -> Bank | None:
-    """Another project's bank, by where it was last seen; None if it is gone. Nothing is written or moved."""
-    repository = repository_of(project) if os.path.isdir(project) else None
-    if os.path.isdir(path) and not _is_left_behind(path):
-        return _open(os.path.realpath(path), project, repository, "used before", is_global=is_global, may_move=False)
-    from memory_bank.bank import absence
-
-    bank = _absent(project, repository, may_run_git=False, fallback=_fallback_in(project, path))
-    return bank if bank and absence.can_come_back(bank) else None
-
-
 def _fallback_in(project: str, path: str) -> str:
     folder = layouts.fallback_folder(path)
     return folder if path == os.path.join(project, folder) else ""
 
 
-def not_found(start: str) -> MemoryBankError:
-    return MemoryBankError(f"no memory bank for {os.path.abspath(start)}; run `mb init` in the project")
-
-
 def _is_left_behind(path: str) -> bool:
-    """Whether a folder is only what git left when it took the bank away."""
+    """Return True if a folder holds only what git left when it took the bank away."""
     if os.path.exists(os.path.join(path, settings.BANK_FILE)):
         return False
     repository = git.find(path)
@@ -103,9 +150,9 @@ def _is_left_behind(path: str) -> bool:
 
 
 def _absent(project: str, repository: git.Repository | None, *, may_run_git: bool, fallback: str = "") -> Bank | None:
-    """The project's bank if only its private folder is here, unless the user has deleted it.
+    """Return the project's bank if git has put its folder away, and None if there was none or the user deleted it.
 
-    With `fallback`, only the bank that was in that folder.
+    With `fallback`, only a bank that was in that folder counts.
     """
     if repository is None or not os.path.isdir(_git_private(repository, repository.root)):
         return None
@@ -132,47 +179,6 @@ def _absent(project: str, repository: git.Repository | None, *, may_run_git: boo
     return None if absence.is_deleted(bank, may_run_git=may_run_git) else bank
 
 
-def repository_of(folder: str) -> git.Repository | None:
-    """Return the repository that a folder is part of. One in the home, for dotfiles, has only those that it tracks."""
-    repository = git.find(folder)
-    if repository is None or repository.root == folder or repository.root != files.real_path(places.home()):
-        return repository
-    from memory_bank.bank import log_files
-
-    return repository if log_files.is_tracked(folder + os.sep) else None
-
-
-def project_root(start: str) -> str:
-    """Where a new bank belongs."""
-    start = files.real_path(start)
-    repository = repository_of(start)
-    if repository is None:
-        return start
-    return repository.root
-
-
-def nested_repositories(start: str) -> Iterator[str]:
-    """The root of the repository around a folder, then of the one around that, and so on."""
-    repository = repository_of(files.real_path(start))
-    while repository and os.path.dirname(repository.root) != repository.root:
-        yield repository.root
-        repository = repository_of(os.path.dirname(repository.root))
-
-
-def has_inner_banks(repository: git.Repository) -> bool:
-    """Whether a bank in one of its subfolders has been used."""
-    return os.path.isdir(os.path.join(_git_private(repository, repository.root), _INNER_BANKS))
-
-
-def local_bank_in(folder: str) -> str | None:
-    if path := _bank_at(folder, layouts.NATIVE_FOLDER):
-        return path
-    path = _bank_at(folder, layouts.ADOPTED_FOLDER)
-    if path and not _belongs_higher_up(os.path.join(folder, layouts.ADOPTED_FOLDER), path):
-        return path
-    return None
-
-
 def _bank_at(owner: str, folder: str) -> str | None:
     path = os.path.join(owner, folder)
     if not os.path.isdir(path):
@@ -190,7 +196,10 @@ def _is_adoptable(path: str) -> bool:
 
 
 def _belongs_higher_up(path: str, settings_folder: str) -> bool:
-    """`docs/memory-bank` is the bank of `docs/` itself, unless `mb init` took it up for the project around that."""
+    """Return True if this `memory-bank/` is the bank of a project further up, and not of its parent folder.
+
+    `docs/memory-bank` is the bank of `docs/` itself, unless `mb init` adopted it for the project around that.
+    """
     folder = layouts.fallback_folder(path)
     if folder != layouts.DOCS_FOLDER:
         return bool(folder)
@@ -198,13 +207,8 @@ def _belongs_higher_up(path: str, settings_folder: str) -> bool:
     return not os.path.islink(file) and settings.FOLDER_KEY in settings.parse(files.read_text(file))
 
 
-def pointer_file(repository: git.Repository, root: str) -> str:
-    """Holds the path under which a project was registered. It moves with the repository, the registry does not."""
-    return os.path.join(_git_private(repository, root), "registered-as")
-
-
 def _candidates(start: str, repository: git.Repository | None) -> list[tuple[str, str]]:
-    """Each folder that could own the bank, with the project folder that it stands for."""
+    """Return each folder that could own the bank, paired with the project folder that it stands for."""
     if repository is None:
         dotfiles = git.find(start)
         return [(folder, folder) for folder in files.ancestors(start) if not dotfiles or folder != dotfiles.root]
@@ -217,7 +221,7 @@ def _candidates(start: str, repository: git.Repository | None) -> list[tuple[str
 
 
 def _checkouts(repository: git.Repository) -> Iterator[str]:
-    """The roots of the checkouts in which to look for a bank, in order."""
+    """Yield the roots of the checkouts in which to look for a bank, in order."""
     roots = [repository.root]
     # A run's worktree inside a bank belongs to that bank, not to the copy of it that was checked out there.
     holder = os.path.dirname(bank_around_worktree(repository.root))
@@ -257,7 +261,7 @@ def _from_variable(chosen: str, start: str, repository: git.Repository | None, *
 
 
 def _from_registries(candidates: list[tuple[str, str]], repository: git.Repository | None, first: str) -> Bank | None:
-    """A corrupt registry is an error only if no other has the project."""
+    """Return the project's global bank, or None. A corrupt registry is an error only if no other has the project."""
     from memory_bank.bank import registry  # a project with a local bank never needs it
 
     errors = []
@@ -284,7 +288,7 @@ def _from_registries(candidates: list[tuple[str, str]], repository: git.Reposito
 
 
 def _former_root(repository: git.Repository, project: str) -> str:
-    """Where the project was when it was registered, or "" if it has not moved."""
+    """Return where the project was when it was registered, or "" if it has not moved."""
     registered = os.fsdecode(files.read_bytes(pointer_file(repository, project)) or b"")
     if os.path.exists(registered):  # then this is a copy, not a move
         return ""
@@ -322,7 +326,7 @@ def _open(
 
 
 def _is_beside_a_registry(path: str) -> bool:
-    """Global banks are kept at `memory-bank/projects/ID/.memory-bank` in a host's folder."""
+    """Return True if a path is where global banks are kept: `memory-bank/projects/ID/.memory-bank`."""
     return path.split(os.sep)[-4:-2] == ["memory-bank", "projects"]
 
 
@@ -333,6 +337,7 @@ def _layout_of(path: str) -> layouts.Layout:
 
 
 def _git_private(repository: git.Repository, owner: str) -> str:
+    """Return the private folder, inside `.git`, of the bank in the folder `owner`."""
     private = os.path.join(repository.common_dir, "memory-bank")
     if owner == repository.root or not files.is_within(owner, repository.root):
         return private
@@ -344,7 +349,7 @@ def _git_private(repository: git.Repository, owner: str) -> str:
 
 
 def _local_private(path: str, *, may_move: bool) -> str:
-    """A local bank's private folder: inside `.git` if there is one, else inside the bank."""
+    """Return a local bank's private folder: inside `.git` if there is one, and otherwise inside the bank."""
     in_bank = os.path.join(path, PRIVATE_FOLDER)
     repository = git.find(path)
     if repository is None:

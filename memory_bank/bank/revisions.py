@@ -14,10 +14,17 @@ _LABEL = r" ?\[mb: (reopened|done|removed)(?: (\d{1,6}))?\]"
 
 
 class Revision(NamedTuple):
+    """The label at the end of an item's line that says what became of it, such as `[mb: reopened 2]`.
+
+    A union merge brings back a deleted line, and keeps the old form of a changed one beside the new. So removing
+    deletes nothing, and each label counts on from the last. Among an item's copies, the highest revision wins.
+    """
+
     number: int = 0
     change: Change = ""
 
     def then(self, change: Change) -> "Revision":
+        """Return the revision that follows this one."""
         return Revision(self.number + 1, change)
 
     def __str__(self) -> str:
@@ -27,6 +34,7 @@ class Revision(NamedTuple):
 
 
 def of(row: str) -> Revision:
+    """Return the highest revision on a line, which is number 0 if it has no label."""
     if SIGN not in row:
         return Revision()
     found = [Revision(int(number or 1), cast(Change, change)) for change, number in re.findall(_LABEL, row)]
@@ -40,7 +48,7 @@ def without_label(row: str) -> str:
 
 
 def labelled(row: str, revision: Revision) -> str:
-    """The label goes before the line's ending and trailing spaces, and before a heading's closing `#`s."""
+    """Return a line with this label, placed before its ending, its trailing spaces and a heading's closing `#`s."""
     row = without_label(row)
     words = row.rstrip()
     if words.lstrip("\ufeff ").startswith("#") and words.rstrip("#").endswith(" "):
@@ -49,5 +57,5 @@ def labelled(row: str, revision: Revision) -> str:
 
 
 def escaped(words: str) -> str:
-    """A user's own words never read as a label."""
+    """Escape a user's words so that they are never read as a revision label."""
     return words.replace(SIGN, "[mb&#58; ")

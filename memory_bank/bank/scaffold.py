@@ -34,7 +34,10 @@ def init(
     share_sessions: bool = False,
     share_log: bool | None = None,
 ) -> Result:
-    """With `share_log` unset, a new local bank gets a private log and any other keeps what it has."""
+    """Create or adopt the bank for a folder, and add the files that it lacks. Nothing is overwritten.
+
+    With `share_log` unset, a new local bank gets a private log, and any other keeps what it has.
+    """
     agent = agent or registry.default_agent()
     if storage == "global":
         _refuse_log_choice(share_log)
@@ -68,7 +71,7 @@ def _refuse_log_choice(share_log: bool | None) -> None:
 
 
 def _choose_log(bank: Bank, share_log: bool | None) -> list[str]:
-    """Returns the files that were staged."""
+    """Make the log shared or private, as asked or by default. Return the files that this staged."""
     if bank.storage == "global":
         return []
     if share_log:
@@ -80,7 +83,7 @@ def _choose_log(bank: Bank, share_log: bool | None) -> list[str]:
 
 
 def _is_private_by_default(bank: Bank) -> bool:
-    """For a bank that has never had a log, and for one whose log is private already."""
+    """Return True if the bank has never had a log, or its log is private already."""
     log = LogFiles(bank)
     if log_files.is_tracked(log.own):
         return False
@@ -183,7 +186,10 @@ def _add_union_merge(bank: Bank, name: str) -> None:
 
 
 def _write_rule(project: str) -> list[str]:
-    """An always-on rule survives compaction, and the start context that the IDE drops."""
+    """Write Cursor's always-on rule, which survives compaction and the IDE dropping the start context.
+
+    Return its path in a list, which is empty if the rule was there already or cannot be placed.
+    """
     path = os.path.join(project, places.RULE_FILE)
     if not files.is_within(os.path.realpath(path), project):
         return []

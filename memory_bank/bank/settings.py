@@ -27,7 +27,7 @@ def user_file() -> str:
 
 
 def parse(text: str) -> dict[str, str]:
-    """`key=value` lines; the last one wins."""
+    """Return the settings in `key=value` lines. The last line for a key wins."""
     values = {}
     for line in text.splitlines():
         key, value = _pair(line)
@@ -36,21 +36,8 @@ def parse(text: str) -> dict[str, str]:
     return values
 
 
-def _pair(line: str) -> tuple[str, str]:
-    """The key and value of `key=value`, `export MB_KEY="value"` or `- key: value`. Both are empty for other lines."""
-    line = line.strip().lstrip("\ufeff-*• \t").removeprefix("export ")
-    key, separator, value = line.partition("=")
-    if not separator:
-        key, separator, value = line.partition(":")
-    if not separator or key.startswith("#"):
-        return "", ""
-    key = key.strip().lower().replace("-", "_").removeprefix("mb_")
-    value = value.partition(" #")[0].strip().strip("\"'")
-    return key, value
-
-
 def choice(key: str, value: str, source: str) -> str:
-    """The one of `CHOICES[key]` that a value stands for."""
+    """Return the one of `CHOICES[key]` that a value stands for, such as "off" for "no". Raise if there is none."""
     value = value.strip().lower()
     if value in _OFF:
         value = "off"
@@ -62,7 +49,7 @@ def choice(key: str, value: str, source: str) -> str:
 
 
 def effective(key: str, bank_config: dict[str, str]) -> tuple[str, str]:
-    """A setting's value, and where it comes from."""
+    """Return a setting's value, and where it comes from."""
     value, source = _from_user(key)
     if key not in CHOICES:
         return value, source
@@ -71,20 +58,6 @@ def effective(key: str, bank_config: dict[str, str]) -> tuple[str, str]:
     if CHOICES[key].index(from_bank) > CHOICES[key].index(value):
         return from_bank, BANK_FILE
     return value, source
-
-
-def _from_user(key: str) -> tuple[str, str]:
-    """The value and its source, before a bank has had its say."""
-    variable = f"MB_{key.upper()}"
-    if os.environ.get(variable):
-        return os.environ[variable], variable
-    path = user_file()
-    configured = parse(files.read_text(path)).get(key)
-    if configured:
-        return configured, path
-    if key in CHOICES:
-        return CHOICES[key][0], "default"
-    return "", "default"
 
 
 def store(path: str, key: str, value: str) -> None:
@@ -101,3 +74,30 @@ def store(path: str, key: str, value: str) -> None:
     else:
         lines.append(setting)
     files.write_atomic(path, "".join(lines))
+
+
+def _pair(line: str) -> tuple[str, str]:
+    """Return the key and value of `key=value`, `export MB_KEY="value"` or `- key: value`, or two empty strings."""
+    line = line.strip().lstrip("\ufeff-*• \t").removeprefix("export ")
+    key, separator, value = line.partition("=")
+    if not separator:
+        key, separator, value = line.partition(":")
+    if not separator or key.startswith("#"):
+        return "", ""
+    key = key.strip().lower().replace("-", "_").removeprefix("mb_")
+    value = value.partition(" #")[0].strip().strip("\"'")
+    return key, value
+
+
+def _from_user(key: str) -> tuple[str, str]:
+    """Return a setting's value and source from the environment, the user's config or the default."""
+    variable = f"MB_{key.upper()}"
+    if os.environ.get(variable):
+        return os.environ[variable], variable
+    path = user_file()
+    configured = parse(files.read_text(path)).get(key)
+    if configured:
+        return configured, path
+    if key in CHOICES:
+        return CHOICES[key][0], "default"
+    return "", "default"

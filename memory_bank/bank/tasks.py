@@ -12,6 +12,8 @@ CLOSED: tuple[State, ...] = ("done", "removed")
 
 
 class Meaning(NamedTuple):
+    """What a checklist box such as `[ ]` or `✅` stands for."""
+
     state: State
     when_done: str  # the mark that replaces this one
 
@@ -37,6 +39,8 @@ _EMOJI_STYLE = "\ufe0f"  # an invisible selector that may follow a symbol
 
 
 class Task(NamedTuple):
+    """One line of a checklist."""
+
     file: str
     line: int
     text: str
@@ -48,7 +52,7 @@ class Task(NamedTuple):
 
 
 class Item(NamedTuple):
-    """A task of the bank's lists. After a union merge it may stand on several lines."""
+    """A task. After a union merge it may be on several lines."""
 
     id: str  # ours carry a number, and one written by hand goes by its line
     name: numbering.Name | None
@@ -56,6 +60,7 @@ class Item(NamedTuple):
 
     @property
     def furthest(self) -> Task:
+        """Return the copy with the latest revision, and among those the one that is closest to done."""
         return max(self.copies, key=lambda copy: (copy.revision.number, _PROGRESS.index(copy.state)))
 
     @property
@@ -64,14 +69,14 @@ class Item(NamedTuple):
 
     @property
     def text(self) -> str:
-        """It starts with the id, if the task has a number."""
+        """Return the task's words, starting with its id if it has a number."""
         if self.name is None:
             return self.copies[0].text
         return self.id + self.copies[0].text.removeprefix(self.name.number)
 
 
 def items(pages: Mapping[str, list[markdown.Section]], *, with_bullets: bool = False) -> list[Item]:
-    """The tasks of these files, each once. `with_bullets` adds the bullets that have no box, which may be tasks."""
+    """Return the tasks of these pages, each once. `with_bullets` adds the bullets that have no box."""
     copies: dict[numbering.Name | str, list[Task]] = {}
     for file, sections in pages.items():
         found = parse(file, sections, with_bullets=with_bullets)
@@ -87,20 +92,43 @@ def items(pages: Mapping[str, list[markdown.Section]], *, with_bullets: bool = F
     ]
 
 
+def parse(file: str, sections: list[markdown.Section], *, with_bullets: bool = False) -> list[Task]:
+    """Return every line that has a box, copies included. `with_bullets` adds the bullets that have none."""
+    found = []
+    for section in sections:
+        found += _tasks_in(file, section, with_bullets=with_bullets)
+    return found
+
+
+def rows_of(content: str) -> list[str]:
+    """Split text into lines that keep their endings."""
+    return re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
+
+
+def unticked(row: str, mark: str) -> str:
+    """Return a line with its ticked box made empty."""
+    if mark not in _UNTICKED:
+        return row
+    return re.sub(re.escape(mark) + f"{_EMOJI_STYLE}?", _UNTICKED[mark], row, count=1)
+
+
+def ticked(content: str, finished: Iterable[Task]) -> list[str]:
+    """Return the file's lines, with their endings, and with these tasks marked done."""
+    rows = rows_of(content)
+    for task in finished:
+        mark = re.escape(task.mark).replace("\\ ", r"\s") + f"{_EMOJI_STYLE}?"
+        index = task.line - 1
+        rows[index] = re.sub(mark, MARKS[task.mark].when_done, rows[index], count=1)
+    return rows
+
+
 def _first_lines(sections: list[markdown.Section], found: list[Task]) -> dict[int, int]:
+    """Map each line to the line of its first copy. The result is empty if no two tasks have the same words."""
     if len({task.text for task in found}) == len(found):
         return {}
     from memory_bank.bank import doubles  # most briefs do without it
 
     return doubles.first_lines(sections, {task.line: task.mark for task in found})
-
-
-def parse(file: str, sections: list[markdown.Section], *, with_bullets: bool = False) -> list[Task]:
-    """Every line with a box, as a plan counts them."""
-    found = []
-    for section in sections:
-        found += _tasks_in(file, section, with_bullets=with_bullets)
-    return found
 
 
 def _tasks_in(file: str, section: markdown.Section, *, with_bullets: bool) -> list[Task]:
@@ -128,7 +156,7 @@ def _state(mark: str, revision: revisions.Revision) -> State:
 
 
 def _mark_and_text(row: str) -> tuple[str, str]:
-    """The text is empty if the row is no task."""
+    """Split a line into its box and its words. Both are empty if the line is not a task."""
     item = markdown.without_bullet(row.lstrip("\ufeff"))  # a merge may double the first line, BOM and all
     if item.startswith(("-[", "*[")):
         item = item[1:]
@@ -139,24 +167,3 @@ def _mark_and_text(row: str) -> tuple[str, str]:
     if rest.startswith("("):  # a link, such as [x](url)
         return "", ""
     return mark, markdown.plain(rest)
-
-
-def rows_of(content: str) -> list[str]:
-    """With their endings."""
-    return re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
-
-
-def unticked(row: str, mark: str) -> str:
-    if mark not in _UNTICKED:
-        return row
-    return re.sub(re.escape(mark) + f"{_EMOJI_STYLE}?", _UNTICKED[mark], row, count=1)
-
-
-def ticked(content: str, finished: Iterable[Task]) -> list[str]:
-    """The file's lines, with their endings, and with these tasks marked done."""
-    rows = rows_of(content)
-    for task in finished:
-        mark = re.escape(task.mark).replace("\\ ", r"\s") + f"{_EMOJI_STYLE}?"
-        index = task.line - 1
-        rows[index] = re.sub(mark, MARKS[task.mark].when_done, rows[index], count=1)
-    return rows

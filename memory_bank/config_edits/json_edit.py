@@ -23,41 +23,6 @@ class _Node:
     children: dict[str | int, "_Node"] = field(default_factory=dict)
 
 
-def is_plain(text: str) -> bool:
-    """Whether this is JSON as the standard has it."""
-    try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
-
-
-def _plain(text: str) -> str:
-    return text if is_plain(text) else host_formats.strip_json_comments(text)
-
-
-def loads(text: str, path: str) -> Any:
-    """Strict JSON, but for comments and a BOM. An empty file is an empty object."""
-    plain = _plain(text.lstrip("\ufeff"))
-    if not plain.strip():
-        return {}
-    try:
-        return json.loads(plain)
-    except json.JSONDecodeError as error:
-        place = f"{path}, line {error.lineno}, column {error.colno}"
-        raise MemoryBankError(f"{place}: {error.msg}: {_fix_for(error)}") from None
-    except RecursionError:
-        raise MemoryBankError(f"{path} is nested too deeply to be a settings file; correct it") from None
-
-
-def _fix_for(error: json.JSONDecodeError) -> str:
-    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
-        return "the file is cut short; complete it"
-    if error.doc[: error.pos + 1].rstrip("]} \t\r\n").endswith(","):
-        return "remove the trailing comma"
-    return "correct it"
-
-
 class Document:
     """A JSON object in a file's text. `escape` adapts new text to a host's quirks."""
 
@@ -87,18 +52,18 @@ class Document:
         return value
 
     def where(self, path: Path) -> str:
-        """A value's place, for a message."""
+        """Return a value's file, line and keys, for an error message."""
         return f"{self._path}, line {self.line_of(path)}, at {'.'.join(map(str, path))}"
 
     def line_of(self, path: Path) -> int:
-        """The line of the value, or of the nearest one around it."""
+        """Return the line of a value, or of the nearest one around it if it is missing."""
         try:
             return self.text.count("\n", 0, self._node(path).lead) + 1
         except KeyError:
             return self.line_of(path[:-1])
 
     def set(self, path: Path, value: object) -> None:
-        """Missing objects along the path are made."""
+        """Set a value, and create any objects that are missing along its path."""
         if path[:-1] and self.get(path[:-1]) is None:
             self.set(path[:-1], {path[-1]: value})
         elif node := self._node(path[:-1]).children.get(path[-1]):
@@ -158,7 +123,7 @@ class Document:
         self.text = self.text[:start] + new + self.text[end:]
 
     def _node(self, path: Path) -> _Node:
-        """Only the values along the path are opened: Claude Code's settings run to megabytes."""
+        """Return where a value is in the text. Only its path is scanned, since some settings run to megabytes."""
         plain = _plain(self.text)
         start = _next_token(plain, 0)
         node = _open(plain, _Node(start, start, len(plain.rstrip())))
@@ -167,13 +132,48 @@ class Document:
         return node
 
 
+def is_plain(text: str) -> bool:
+    """Return True if the text is standard JSON, without comments."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def loads(text: str, path: str) -> Any:
+    """Parse JSON, allowing comments and a BOM. An empty file is an empty object."""
+    plain = _plain(text.lstrip("\ufeff"))
+    if not plain.strip():
+        return {}
+    try:
+        return json.loads(plain)
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {error.lineno}, column {error.colno}"
+        raise MemoryBankError(f"{place}: {error.msg}: {_fix_for(error)}") from None
+    except RecursionError:
+        raise MemoryBankError(f"{path} is nested too deeply to be a settings file; correct it") from None
+
+
+def _plain(text: str) -> str:
+    return text if is_plain(text) else host_formats.strip_json_comments(text)
+
+
+def _fix_for(error: json.JSONDecodeError) -> str:
+    if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
+        return "the file is cut short; complete it"
+    if error.doc[: error.pos + 1].rstrip("]} \t\r\n").endswith(","):
+        return "remove the trailing comma"
+    return "correct it"
+
+
 def _next_token(plain: str, position: int) -> int:
     found = _TOKEN_START.search(plain, position)
     return found.start() if found else len(plain)
 
 
 def _open(plain: str, node: _Node) -> _Node:
-    """Finds where a value's children begin and end. The text is known to be valid."""
+    """Fill in where a value's children begin and end, and return it. The text is known to be valid."""
     decode = json.JSONDecoder().raw_decode
     position = _next_token(plain, node.start + 1)
     while plain[node.start] in "{[" and position < node.end - 1:

@@ -22,7 +22,7 @@ class Done(NamedTuple):
 
 
 class Step(Protocol):
-    """With `dry_run` a step only checks that it could go ahead."""
+    """One reversible part of an installation. With `dry_run` it only checks that it could go ahead."""
 
     @property
     def key(self) -> str: ...
@@ -33,6 +33,8 @@ class Step(Protocol):
 
 
 class Change(NamedTuple):
+    """A file's text with our entries put in, and what is needed to take them out again."""
+
     text: str
     summary: str
     displaced: tuple[Any, ...] = ()  # JSON values that `take_out` needs to put back what this removed
@@ -41,7 +43,10 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Edit:
-    """A change to a file that is the user's. Untouched since, it gets its old bytes back; else only ours go."""
+    """A step that changes one of the user's files.
+
+    Undoing it restores the old bytes if the file is untouched since, and otherwise takes out only our entries.
+    """
 
     name: str
     path: str
@@ -95,7 +100,7 @@ class Edit:
         return self.take_out(self.path, current, record or EditRecord())
 
     def _record(self, change: Change, current: str | None, earlier: EditRecord | None) -> EditRecord:
-        """After an upgrade, the way back still leads to the file as it was before the first installation."""
+        """Return how to undo a change. After an upgrade, that still leads to the file before the first installation."""
         record = EditRecord(after=digest(change.text), found=list(change.found))
         original = current
         if earlier:
@@ -108,29 +113,9 @@ class Edit:
         return record
 
 
-def joined_by_file(first: Edit, second: Edit) -> list[Edit]:
-    """Two edits of one file become one, or an upgrade of either would cut the other's way back to the old bytes."""
-    if first.path != second.path:
-        return [first, second]
-
-    def put_in(path: str, text: str) -> Change:
-        one = first.put_in(path, text)
-        two = second.put_in(path, one.text)
-        summaries = [change.summary for change, before in ((one, text), (two, one.text)) if change.text != before]
-        return Change(two.text, " and ".join(summaries), one.displaced + two.displaced, one.found + two.found)
-
-    def take_out(path: str, text: str, record: EditRecord) -> str | None:
-        rest = second.take_out(path, text, record)
-        if rest is None:
-            return None
-        return first.take_out(path, rest, record)
-
-    return [Edit(first.name, first.path, put_in, take_out, first.mode or second.mode)]
-
-
 @dataclass(frozen=True)
 class MoveAside:
-    """Something of another tool's in our way. A link is moved as a link, never followed."""
+    """A step that moves another tool's file or folder out of our way. A link is moved, never followed."""
 
     path: str
     what: str
@@ -163,3 +148,23 @@ class MoveAside:
             os.makedirs(os.path.dirname(self.path), exist_ok=True)
             shutil.move(kept, self.path)
         return [Done(self.path, f"put back {self.what}")]
+
+
+def joined_by_file(first: Edit, second: Edit) -> list[Edit]:
+    """Combine two edits if they change one file, or upgrading either would spoil the other's undo record."""
+    if first.path != second.path:
+        return [first, second]
+
+    def put_in(path: str, text: str) -> Change:
+        one = first.put_in(path, text)
+        two = second.put_in(path, one.text)
+        summaries = [change.summary for change, before in ((one, text), (two, one.text)) if change.text != before]
+        return Change(two.text, " and ".join(summaries), one.displaced + two.displaced, one.found + two.found)
+
+    def take_out(path: str, text: str, record: EditRecord) -> str | None:
+        rest = second.take_out(path, text, record)
+        if rest is None:
+            return None
+        return first.take_out(path, rest, record)
+
+    return [Edit(first.name, first.path, put_in, take_out, first.mode or second.mode)]

@@ -18,7 +18,7 @@ def loads(text: str, path: str) -> dict[str, Any]:
 
 
 def with_values(text: str, path: str, parent: str, name: str, values: Mapping[str, object]) -> str:
-    """The text with these values set in the table `parent.name`, which is added if it is missing."""
+    """Return the text with these values set in the table `parent.name`, which is added if it is missing."""
     is_new = name not in loads(text, path).get(parent, {})
     if is_new and (longer := _appended(text, path, {parent: {name: values}})):
         return longer
@@ -37,7 +37,7 @@ def without_table(text: str, path: str, parent: str, name: str) -> str:
 
 
 def _appended(text: str, path: str, table: Mapping[str, Any]) -> str | None:
-    """At the end, a table disturbs nothing. None where TOML forbids that: when its parent is an inline table."""
+    """Return the text with a table added at the end, or None if TOML forbids that since its parent is inline."""
     newline = files.newline_of(text)
     if text.strip():
         if not text.endswith("\n"):
@@ -50,5 +50,6 @@ def _appended(text: str, path: str, table: Mapping[str, Any]) -> str | None:
 
 
 def _checked(text: str, path: str) -> str:
+    """Return edited text after parsing it again, so that invalid TOML is never written."""
     loads(text, path)
     return text

@@ -11,23 +11,8 @@ from memory_bank.errors import MemoryBankError
 Check = Callable[[], Iterator[Finding]]
 
 
-def _checks(start: str) -> list[tuple[str, Check]]:
-    """Each with the topic under which its own failure is reported."""
-    return [
-        ("install", installation_checks.bundles),
-        *(("hooks", partial(installation_checks.two_chats, agent)) for agent in places.HOOKED_AGENTS),
-        ("guard", installation_checks.guard),
-        ("handlers", installation_checks.handlers),
-        ("search", installation_checks.search),
-        ("events", installation_checks.deliveries),
-        ("bank", partial(project_checks.bank_health, start)),
-        ("policy", partial(project_checks.policy_health, start)),
-        ("leftovers", partial(project_checks.leftovers, start)),
-        ("errors", partial(installation_checks.logged_errors, start)),
-    ]
-
-
 def examine(start: str) -> list[Finding]:
+    """Run every check for the project around `start`, and return what they find."""
     findings: list[Finding] = []
     for topic, check in _checks(start):
         try:
@@ -51,3 +36,19 @@ def fix(start: str) -> list[Finding]:
         else:
             results.append(Finding("ok", "mended", finding.message))  # scripts know this topic by its name
     return results + examine(start)
+
+
+def _checks(start: str) -> list[tuple[str, Check]]:
+    """Return every check, with the topic under which its own failure is reported."""
+    return [
+        ("install", installation_checks.bundles),
+        *(("hooks", partial(installation_checks.two_chats, agent)) for agent in places.HOOKED_AGENTS),
+        ("guard", installation_checks.guard),
+        ("handlers", installation_checks.handlers),
+        ("search", installation_checks.search),
+        ("events", installation_checks.deliveries),
+        ("bank", partial(project_checks.bank_health, start)),
+        ("policy", partial(project_checks.policy_health, start)),
+        ("leftovers", partial(project_checks.leftovers, start)),
+        ("errors", partial(installation_checks.logged_errors, start)),
+    ]

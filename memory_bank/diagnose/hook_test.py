@@ -16,7 +16,7 @@ class Trial(NamedTuple):
 
 
 def fire(event: str, *, agent: str = "", text: str = "", file: str = "") -> Trial:
-    """`file` is copied, never touched."""
+    """Send one sample event through the installed hook and the user's handlers. `file` is copied, never touched."""
     with stand_in.playing(agent) as host:
         host.env |= {"MB_CONFIG_DIR": os.path.abspath(places.config_dir()), launch.SHOW_PRINTS: "1"}
         path = host.project / (os.path.basename(file) or "example.py")

@@ -18,10 +18,6 @@ _ERRORS_SHOWN = 8
 _USUAL_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "stop", "sessionEnd")
 
 
-def _agents() -> list[str]:
-    return installer.installed() or [places.DEFAULT_AGENT]
-
-
 def bundles() -> Iterator[Finding]:
     for agent in _agents():
         if fault := _installation_fault(agent):
@@ -32,25 +28,6 @@ def bundles() -> Iterator[Finding]:
         for note in installer.advice(agent):
             yield Finding("note", "install", note)
     places.current_agent()  # raises if MB_AGENT names no host
-
-
-def _installation_fault(agent: str) -> str:
-    folder = places.bundle_dir(agent)
-    # The bundle itself is replaced by every installation.
-    outdated = [done.path for done in installer.install([agent], dry_run=True) if done.path != folder]
-    if not bundle.is_ours(folder):
-        return f"there is no bundle at {folder}"
-    if not os.path.exists(bundle.interpreter(folder)):
-        return f"the bundle's interpreter, {bundle.interpreter(folder)}, is gone"
-    shipped_hooks = set(os.listdir(f"{places.shipped_dir()}/hooks")) - {"__pycache__"}
-    if missing := shipped_hooks.difference(files.names_in(f"{folder}/hooks")):
-        return f"the bundle lacks hooks/{min(missing)}"
-    version = files.read_text(f"{folder}/VERSION").strip()
-    if version != places.version():
-        return f"the bundle is version {version}, and this mb is {places.version()}"
-    if outdated:
-        return f"{outdated[0]} is not as `mb install` leaves it"
-    return ""
 
 
 def two_chats(agent: str) -> Iterator[Finding]:
@@ -122,3 +99,27 @@ def logged_errors(start: str) -> Iterator[Finding]:
         yield Finding("problem", "errors", f"{dates.minute(error.time)} {error.event}: {error.message}")
     message = "`mb doctor --fix` sets these aside once you have read them"
     yield Finding("note", "errors", message, partial(health.set_errors_aside, start))
+
+
+def _agents() -> list[str]:
+    return installer.installed() or [places.DEFAULT_AGENT]
+
+
+def _installation_fault(agent: str) -> str:
+    """Return what is wrong with a host's installation, or ""."""
+    folder = places.bundle_dir(agent)
+    # The bundle itself is replaced by every installation.
+    outdated = [done.path for done in installer.install([agent], dry_run=True) if done.path != folder]
+    if not bundle.is_ours(folder):
+        return f"there is no bundle at {folder}"
+    if not os.path.exists(bundle.interpreter(folder)):
+        return f"the bundle's interpreter, {bundle.interpreter(folder)}, is gone"
+    shipped_hooks = set(os.listdir(f"{places.shipped_dir()}/hooks")) - {"__pycache__"}
+    if missing := shipped_hooks.difference(files.names_in(f"{folder}/hooks")):
+        return f"the bundle lacks hooks/{min(missing)}"
+    version = files.read_text(f"{folder}/VERSION").strip()
+    if version != places.version():
+        return f"the bundle is version {version}, and this mb is {places.version()}"
+    if outdated:
+        return f"{outdated[0]} is not as `mb install` leaves it"
+    return ""

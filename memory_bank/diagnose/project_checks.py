@@ -45,6 +45,37 @@ def bank_health(start: str) -> Iterator[Finding]:
     yield from _backup(bank)
 
 
+def policy_health(start: str) -> Iterator[Finding]:
+    in_force = policy.load(resolver.resolve(start), resolver.project_root(start))
+    for problem in in_force.problems + policy.denial_problems(in_force.bank):
+        yield Finding("problem", "policy", problem)
+    gated_rules: list[Rule] = []
+    for source in in_force.sources:
+        gated_rules += filter(_needs_gates, source.rules)
+        if source.loosens and not source.is_trusted:
+            yield Finding("note", "policy", f"what {source.path} allows counts only after `mb policy trust`")
+    denied = [
+        Rule(instruction.id, token, "deny") for instruction, token in policy.instruction_denials(in_force.bank, [])
+    ]
+    gated_rules += filter(_needs_gates, denied)
+    if not gated_rules or ledger.load().guard:
+        return
+    rule = gated_rules[0]
+    for agent in filter(hook_table.guard_events, installer.installed()):
+        host = hosts.get(agent).title
+        message = f"in {host}, {rule.mode} {rule.token} needs the gates to hold fully; run `mb install --guard`"
+        yield Finding("problem", "policy", redaction.redact(message))
+
+
+def leftovers(start: str) -> Iterator[Finding]:
+    """Name the project's files that still have skill-memory-bank's hooks. They may be committed, so they stay."""
+    project = resolver.project_root(start)
+    for agent in places.HOOKED_AGENTS:
+        for path in installers.get(agent).predecessor_files(project):
+            message = f"{path} still has {installers.PREDECESSOR}'s hooks; remove its tagged entries"
+            yield Finding("problem", "leftovers", message)
+
+
 def _no_bank(start: str) -> Iterator[Finding]:
     yield Finding("note", "bank", f"none for {start}, so chats get only the rules; `mb init` makes one")
     for former in registration.likely_former_roots(resolver.project_root(start), places.current_agent())[:3]:
@@ -147,36 +178,6 @@ def _copy(bank: Bank) -> Finding:
     return Finding("ok", "backup", f"{when}; {how}")
 
 
-def policy_health(start: str) -> Iterator[Finding]:
-    in_force = policy.load(resolver.resolve(start), resolver.project_root(start))
-    for problem in in_force.problems + policy.denial_problems(in_force.bank):
-        yield Finding("problem", "policy", problem)
-    gated_rules: list[Rule] = []
-    for source in in_force.sources:
-        gated_rules += filter(_needs_gates, source.rules)
-        if source.loosens and not source.is_trusted:
-            yield Finding("note", "policy", f"what {source.path} allows counts only after `mb policy trust`")
-    denied = [
-        Rule(instruction.id, token, "deny") for instruction, token in policy.instruction_denials(in_force.bank, [])
-    ]
-    gated_rules += filter(_needs_gates, denied)
-    if not gated_rules or ledger.load().guard:
-        return
-    rule = gated_rules[0]
-    for agent in filter(hook_table.guard_events, installer.installed()):
-        host = hosts.get(agent).title
-        message = f"in {host}, {rule.mode} {rule.token} needs the gates to hold fully; run `mb install --guard`"
-        yield Finding("problem", "policy", redaction.redact(message))
-
-
 def _needs_gates(rule: Rule) -> bool:
+    """Return True if a rule can be enforced only by the asking hooks that `mb install --guard` adds."""
     return rule.mode != "allow" and rule.token.kind in ("Read", "Mcp")
-
-
-def leftovers(start: str) -> Iterator[Finding]:
-    """They may be committed, so we name them and leave them."""
-    project = resolver.project_root(start)
-    for agent in places.HOOKED_AGENTS:
-        for path in installers.get(agent).predecessor_files(project):
-            message = f"{path} still has {installers.PREDECESSOR}'s hooks; remove its tagged entries"
-            yield Finding("problem", "leftovers", message)

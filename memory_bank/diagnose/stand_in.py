@@ -29,7 +29,7 @@ class Answer(NamedTuple):
 
 
 class StandIn:
-    """A host in a scratch project with a bank, and state of its own, so that no event counts as really delivered."""
+    """Plays a host in a scratch project. It has its own state folder, so no event counts as really delivered."""
 
     def __init__(self, folder: Path, agent: str = "") -> None:
         self.agent = agent or next(iter(installer.installed()), places.DEFAULT_AGENT)
@@ -46,6 +46,7 @@ class StandIn:
         self.mb("init")
 
     def mb(self, *arguments: str) -> None:
+        """Run the installed `mb` in the scratch project."""
         command = [*bundle.launcher(self.agent), *arguments]
         result = subprocess.run(
             command, cwd=self.project, env=self.env, capture_output=True, encoding="utf-8", check=False
@@ -63,15 +64,16 @@ class StandIn:
         self.chat_id = str(uuid.uuid4())
 
     def fire(self, event: str, **fields: Any) -> str:
-        """Returns what the hook told the model."""
+        """Send an event, and return what the hook told the model."""
         return samples.context_in(self.agent, self.send(event, **fields).answer)
 
     def errors(self) -> list[str]:
+        """Return the errors that the hooks have logged."""
         rows = files.read_text(str(self.state / os.path.basename(health.error_log()))).split("\n")
         return [health.HookError(*json.loads(row)).message for row in rows if row]
 
     def send(self, event: str, **fields: Any) -> Answer:
-        """The fields are those of `hosts/samples.py`, whichever host is played."""
+        """Run the hook for an event. The fields are those of `hosts/samples.py`, whichever host is played."""
         sample = samples.for_host(self.agent, samples.make_event(event, self.chat_id, str(self.project), fields))
         if sample.event not in self.commands:
             raise MemoryBankError(f"the {event} hook is not installed; run `mb install`")
@@ -108,6 +110,7 @@ class StandIn:
         )
 
     def shell(self, command: str, *, error: str | None = None) -> str:
+        """Report a shell command without running it, and return what the hooks told the model."""
         call = {"tool_name": "Shell", "tool_input": {"command": command}, "tool_use_id": str(uuid.uuid4())}
         told = self.fire("preToolUse", **call)
         if error is None:
@@ -127,13 +130,13 @@ class StandIn:
 
 @contextmanager
 def playing(agent: str = "") -> Iterator[StandIn]:
-    """By default, the first host that is installed."""
+    """Yield a scripted host in a temporary project. By default it plays the first host that is installed."""
     with tempfile.TemporaryDirectory(prefix="mb-") as folder:
         yield StandIn(Path(folder).resolve(), agent)
 
 
 def _inherited_environment() -> dict[str, str]:
-    """Without the variables that would lead a hook to the real project or chat."""
+    """Return our environment without the variables that would lead a hook to the real project or chat."""
     prefixes = ("MB_", "GIT_", *(hosts.get(agent).variable_prefix for agent in places.HOOKED_AGENTS))
     return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
 

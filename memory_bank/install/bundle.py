@@ -23,7 +23,73 @@ _OLD = ".memory-bank.old"
 _SKILL_MARK = "<!-- Written by mb install, which replaces it on every upgrade. -->"
 
 
+@dataclass(frozen=True)
+class Bundle:
+    """The step that installs a host's bundle."""
+
+    agent: str
+
+    @property
+    def key(self) -> str:
+        return places.bundle_dir(self.agent)
+
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+        if not dry_run:
+            ledger.make_folder(os.path.dirname(self.key))
+            _replace(Path(self.key))
+        return [Done(self.key, f"bundle {places.version()}")]
+
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+        if not is_ours(self.key):
+            return []
+        if dry_run:
+            return [Done(self.key, "removed")]
+        # This goes first, so that a hook still wired lets the user go on.
+        if os.name == "nt":
+            shutil.rmtree(os.path.join(self.key, "hooks"), ignore_errors=True)
+        else:
+            files.remove(interpreter(self.key))
+        shutil.rmtree(self.key, ignore_errors=os.name == "nt")
+        _remove_leftovers(Path(self.key))
+        if os.path.exists(self.key):
+            return [Done(self.key, "removed but for what another program has open; close that and delete the folder")]
+        return [Done(self.key, "removed")]
+
+
+@dataclass(frozen=True)
+class CommandSkill:
+    """The step that installs the `mb` skill. It goes beside the bundle, since a skill is named by its folder."""
+
+    agent: str
+
+    @property
+    def key(self) -> str:
+        return os.path.join(places.agent_dir(self.agent), "skills", "mb")
+
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+        template = files.read_text(os.path.join(places.shipped_dir(), "adapters", "cursor", "mb-skill.md"))
+        content = template.replace("{launcher}", launchers.as_typed(self.agent))
+        content = f"{content.replace('{bundle}', places.bundle_dir(self.agent))}\n{_SKILL_MARK}\n"
+        path = os.path.join(self.key, "SKILL.md")
+        if files.read_bytes(path) == content.encode():
+            return []
+        if not dry_run:
+            ledger.make_folder(self.key)
+            files.write_atomic(path, content)
+        return [Done(self.key, "the /mb skill")]
+
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+        if not is_our_skill(self.key):
+            return []
+        if not dry_run:
+            os.unlink(os.path.join(self.key, "SKILL.md"))
+            if not os.listdir(self.key):
+                os.rmdir(self.key)
+        return [Done(self.key, "removed")]
+
+
 def is_ours(folder: str) -> bool:
+    """Return True if a folder holds a bundle of ours."""
     return not os.path.islink(folder) and os.path.isfile(os.path.join(folder, "memory_bank", "runtime", "dispatch.py"))
 
 
@@ -32,31 +98,32 @@ def is_our_skill(folder: str) -> bool:
 
 
 def interpreter(folder: str) -> str:
-    """The Python that runs a bundle. Making a link takes special rights on Windows, so there it is named directly."""
+    """Return the Python that runs a bundle: a link in it, or on Windows, where links need rights, the real path."""
     if os.name == "nt":
         return str(_baked_paths()["python"])
     return os.path.join(folder, ".runtime", "python")
 
 
 def quoted(path: str) -> str:
-    """Always in single quotes: for PowerShell on Windows, else in a form that sh, bash, zsh and fish read alike."""
+    """Return a path in single quotes: for PowerShell on Windows, and otherwise for sh, bash, zsh and fish alike."""
     if os.name == "nt":
         return host_formats.powershell_quote(path)
     return "'" + path.replace("'", "'\"'\"'") + "'"
 
 
 def launcher(agent: str) -> list[str]:
-    """The words with which a host starts `mb`."""
+    """Return the command, as a list of words, with which a host starts `mb`."""
     return launchers.without_shell(agent, interpreter(places.bundle_dir(agent)))
 
 
 def _site_packages() -> list[str]:
-    """With the folders in them that `.pth` files add: on Windows the MCP library needs those of pywin32."""
+    """Return the site-packages folders, with those that `.pth` files add inside them, which pywin32 needs."""
     sites = [path for path in sys.path if os.path.basename(path) in ("site-packages", "dist-packages")]
     return [path for path in sys.path if any(files.is_within(path, site) for site in sites)]
 
 
 def _baked_paths() -> dict[str, object]:
+    """Return the paths that are stored in a bundle, so that its hooks need not look them up."""
     return places.baked() or {
         "python": sys.executable,
         "python_version": places.python_version(),
@@ -98,69 +165,6 @@ def _replace(folder: Path) -> None:
 
 
 def _remove_leftovers(folder: Path) -> None:
-    """An upgrade leaves some if it is killed, or on Windows if a program has one of the old files open."""
+    """Remove the folders that an upgrade leaves if it is killed, or on Windows if an old file is open."""
     for name in (_STAGING, _OLD):
         shutil.rmtree(folder.with_name(name), ignore_errors=True)
-
-
-@dataclass(frozen=True)
-class Bundle:
-    agent: str
-
-    @property
-    def key(self) -> str:
-        return places.bundle_dir(self.agent)
-
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
-        if not dry_run:
-            ledger.make_folder(os.path.dirname(self.key))
-            _replace(Path(self.key))
-        return [Done(self.key, f"bundle {places.version()}")]
-
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
-        if not is_ours(self.key):
-            return []
-        if dry_run:
-            return [Done(self.key, "removed")]
-        # This goes first, so that a hook still wired lets the user go on.
-        if os.name == "nt":
-            shutil.rmtree(os.path.join(self.key, "hooks"), ignore_errors=True)
-        else:
-            files.remove(interpreter(self.key))
-        shutil.rmtree(self.key, ignore_errors=os.name == "nt")
-        _remove_leftovers(Path(self.key))
-        if os.path.exists(self.key):
-            return [Done(self.key, "removed but for what another program has open; close that and delete the folder")]
-        return [Done(self.key, "removed")]
-
-
-@dataclass(frozen=True)
-class CommandSkill:
-    """The `mb` skill. It stands beside the bundle, since a skill's name is its folder's."""
-
-    agent: str
-
-    @property
-    def key(self) -> str:
-        return os.path.join(places.agent_dir(self.agent), "skills", "mb")
-
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
-        template = files.read_text(os.path.join(places.shipped_dir(), "adapters", "cursor", "mb-skill.md"))
-        content = template.replace("{launcher}", launchers.as_typed(self.agent))
-        content = f"{content.replace('{bundle}', places.bundle_dir(self.agent))}\n{_SKILL_MARK}\n"
-        path = os.path.join(self.key, "SKILL.md")
-        if files.read_bytes(path) == content.encode():
-            return []
-        if not dry_run:
-            ledger.make_folder(self.key)
-            files.write_atomic(path, content)
-        return [Done(self.key, "the /mb skill")]
-
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
-        if not is_our_skill(self.key):
-            return []
-        if not dry_run:
-            os.unlink(os.path.join(self.key, "SKILL.md"))
-            if not os.listdir(self.key):
-                os.rmdir(self.key)
-        return [Done(self.key, "removed")]

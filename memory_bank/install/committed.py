@@ -16,6 +16,7 @@ _EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
 
 
 def steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
+    """Return the steps of `mb install --project`, which writes the files that a team commits."""
     if project == os.path.realpath(places.home()):
         raise MemoryBankError("your home folder is not a project; run this in the project's folder")
     found: list[Step] = [_hooks(project, agent, guard=guard) for agent in agents]
@@ -25,6 +26,7 @@ def steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
 
 
 def _hooks(project: str, agent: str, *, guard: bool) -> Edit:
+    """Return the step for a project's hooks file. Undoing it removes a file that is left empty."""
     path = files.unlinked(hosts.project_hooks_file(agent, project))
     gates = hook_table.guard_events(agent)
     if gates and not guard:  # a teammate who runs this without --guard does not take the guard away from the team

@@ -25,7 +25,7 @@ _TRANSPORTS = {"sse": "sse", "http": "http", "streamablehttp": "http"}
 
 
 def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, Any]]:
-    """The file that has the entry, and the entry."""
+    """Return the file that lists a server, and its entry. Raise if there is none."""
     paths = [os.path.abspath(chosen)] if chosen else _usual_files(project)
     for path in paths:
         entry = Document(files.read_exact(path), path).get(["mcpServers", server])
@@ -34,23 +34,17 @@ def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, 
     raise MemoryBankError(f"there is no server {server!r} in {' or '.join(paths)}; check the name, or give --file")
 
 
-def _usual_files(project: str) -> list[str]:
-    """The default host's: the project's, and then the user's."""
-    users = installers.get(places.DEFAULT_AGENT).mcp_config().path
-    projects = os.path.join(project, places.AGENT_FOLDERS[places.DEFAULT_AGENT], os.path.basename(users))
-    return list(dict.fromkeys((projects, users)))
-
-
 def is_wrapped(entry: object) -> bool:
     return (mcp_entry.arguments(entry) or [])[:2] == ["gate", "--name"]
 
 
 def step(server: str, path: str, launcher: Sequence[str] = ()) -> Edit:
+    """Return the step that puts a server behind the gate."""
     return Edit(f"{_STEP} {server}\t", path, partial(_put_in, server, launcher), partial(_take_out, server))
 
 
 def recorded_steps(ledger: Ledger) -> list[Edit]:
-    """Uninstalling undoes these, or the servers would be left with no command."""
+    """Return the gate steps in the ledger. Uninstalling undoes them, or those servers would have no command."""
     steps = []
     for key in ledger.edits:
         if key.startswith(f"{_STEP} "):
@@ -60,7 +54,7 @@ def recorded_steps(ledger: Ledger) -> list[Edit]:
 
 
 def launcher_for(agent: str, path: str, *, is_shared: bool) -> list[str]:
-    """A file that is committed names no one's home folder."""
+    """Return the words that start the gate. For a file that is committed, they name no one's home folder."""
     if not is_shared or not files.is_within(launchers.script(agent), places.home()):
         return bundle.launcher(agent)
     home = _config_of(path).home
@@ -69,8 +63,19 @@ def launcher_for(agent: str, path: str, *, is_shared: bool) -> list[str]:
     return [home + launchers.script(agent).removeprefix(places.home())]
 
 
+def ca_bundle(entry: Mapping[str, Any]) -> str:
+    return string(mapping(entry.get("tls")), "caBundle")
+
+
+def _usual_files(project: str) -> list[str]:
+    """Return the default host's MCP files: the project's, and then the user's."""
+    users = installers.get(places.DEFAULT_AGENT).mcp_config().path
+    projects = os.path.join(project, places.AGENT_FOLDERS[places.DEFAULT_AGENT], os.path.basename(users))
+    return list(dict.fromkeys((projects, users)))
+
+
 def _config_of(path: str) -> McpConfig:
-    """How the host that reads this file spells things, going by the folder that the file is in."""
+    """Return the conventions of the host that reads an MCP file, going by the folder that the file is in."""
     folder = os.path.basename(os.path.dirname(path))
     for agent in places.HOOKED_AGENTS:
         if places.AGENT_FOLDERS[agent] == folder:
@@ -79,6 +84,7 @@ def _config_of(path: str) -> McpConfig:
 
 
 def _wrapped(server: str, entry: dict[str, Any], launcher: Sequence[str], path: str) -> dict[str, Any]:
+    """Return a server's entry changed so that it starts the gate, which then starts or connects to the server."""
     arguments = [*launcher[1:], "gate", "--name", server, *_config_of(path).project_arguments]
     if isinstance(entry.get("command"), str) and isinstance(entry.get("args", []), list):
         return entry | {"command": launcher[0], "args": [*arguments, "--", entry["command"], *entry.get("args", [])]}
@@ -101,10 +107,6 @@ def _wrapped(server: str, entry: dict[str, Any], launcher: Sequence[str], path: 
     return wrapped
 
 
-def ca_bundle(entry: Mapping[str, Any]) -> str:
-    return string(mapping(entry.get("tls")), "caBundle")
-
-
 def _check_tls(server: str, entry: dict[str, Any], path: str) -> None:
     for key, value in mapping(entry.get("tls")).items():
         if key != "caBundle" or not isinstance(value, str):
@@ -112,7 +114,7 @@ def _check_tls(server: str, entry: dict[str, Any], path: str) -> None:
 
 
 def _connection_options(entry: dict[str, Any]) -> dict[str, str]:
-    """The gate's flags for an entry's transport and certificates."""
+    """Return the gate's flags for an entry's transport and certificates."""
     named = string(mapping(entry.get("transport")), "type") or string(entry, "transport", "type")
     transport = _TRANSPORTS.get(named.lower().replace("-", "").replace("_", ""), "")
     options = {"--transport": transport, "--ca-bundle": ca_bundle(entry)}
@@ -120,7 +122,7 @@ def _connection_options(entry: dict[str, Any]) -> dict[str, str]:
 
 
 def _connection_settings(options: Mapping[str, str]) -> dict[str, Any]:
-    """The reverse, in the usual spelling."""
+    """Return the entry's keys, in their usual spelling, for the gate's transport and certificate flags."""
     settings: dict[str, Any] = {}
     if "--transport" in options:
         settings["type"] = options["--transport"]
@@ -130,6 +132,7 @@ def _connection_settings(options: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _unwrapped(entry: dict[str, Any]) -> dict[str, Any]:
+    """Return a wrapped entry as it was before it was put behind the gate."""
     arguments = entry["args"]
     if "--" not in arguments[:-1]:
         return _unwrapped_remote(entry)

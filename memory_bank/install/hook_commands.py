@@ -17,7 +17,7 @@ _WITH_QUIET_ENDING = ("claude-code", "gemini")
 
 
 def installed(agent: str, event: str) -> Hook:
-    """For the user's own hooks. A deleted bundle must not block the user."""
+    """Return the entry for the user's own hooks file. It does not block the user if the bundle is deleted."""
     folder = places.bundle_dir(agent)
     python = bundle.interpreter(folder)
     script = os.path.join(folder, "hooks", f"{event}.py")
@@ -28,12 +28,12 @@ def installed(agent: str, event: str) -> Hook:
 
 
 def on_windows(agent: str, python: str, script: str) -> Hook:
-    """The host's name is an argument, since PowerShell has no `VAR=x command`."""
+    """Return a hook's entry for Windows. The host's name is an argument, since PowerShell has no `VAR=x command`."""
     return installers.get(agent).windows_entry([python, "-I", "-S", "-c", _IF_PRESENT, script, agent])
 
 
 def committed(agent: str, event: str) -> Hook:
-    """For a project's hooks: the same on every machine, and an empty answer where we are not installed.
+    """Return the entry for a project's hooks file. It is the same everywhere, and answers {} if we are not installed.
 
     On Windows it never finds the link to Python, and the user's own hooks do the work.
     """

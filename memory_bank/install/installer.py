@@ -25,12 +25,13 @@ def present() -> list[str]:
 
 
 def installed() -> list[str]:
+    """Return the hosts that we are installed in."""
     recorded = ledger.load().agents
     return [agent for agent in places.HOOKED_AGENTS if agent in recorded or hosts.is_installed(agent)]
 
 
 def advice(agent: str) -> list[str]:
-    """What installing cannot do for the user, for `mb install` and `mb doctor` to pass on."""
+    """Return what the user must still do by hand, for `mb install` and `mb doctor` to print."""
     return installers.get(agent).advice() + mcp_entry.advice(agent)
 
 
@@ -39,7 +40,7 @@ def lock_file() -> str:
 
 
 def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "", dry_run: bool = False) -> list[Done]:
-    """Returns what changed, or would. An upgrade keeps the guard if it was on.
+    """Install or upgrade, and return what changed or would. An upgrade keeps the guard if it was on.
 
     A `project` also gets files to commit: for the agents named, or else for the default one.
     """
@@ -71,7 +72,7 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
 
 
 def uninstall(*, project: str = "", dry_run: bool = False) -> list[Done]:
-    """With a `project`, only its committed files; without, everything else."""
+    """Undo the installation, or with a `project` only its committed files. Return what changed or would."""
     planned = _revert_all(ledger.load(project), dry_run=True)
     if dry_run:
         return planned
@@ -110,6 +111,7 @@ def _revert_all(record: Ledger, *, dry_run: bool) -> list[Done]:
 
 
 def _is_moved(agent: str) -> bool:
+    """Return True if an environment variable puts a host's folder somewhere other than its usual place."""
     return places.agent_dir(agent) != places.usual_agent_dir(agent)
 
 
@@ -120,7 +122,7 @@ def _folder_variables() -> dict[str, str]:
 
 @contextmanager
 def _hosts_moved_by(variables: Mapping[str, str]) -> Iterator[None]:
-    """Have the hosts' folders be where these variables, and no others, put them."""
+    """Set the variables that move hosts' folders to just these, for the length of the block."""
     before = {name: os.environ.pop(name) for name in _folder_variables()}
     os.environ.update(variables)
     try:
@@ -181,6 +183,7 @@ def _apply(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done
 
 
 def _revert(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done]:
+    """Undo the steps, last first. A read-only file is left alone, and named in the result."""
     done = []
     for step in reversed(steps):
         if not isinstance(step, Edit) or _can_write(step.path):
@@ -191,7 +194,7 @@ def _revert(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Don
 
 
 def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> list[Step]:
-    """A step that two hosts share is taken once."""
+    """Return the steps for these hosts. A step that two hosts share is listed once."""
     by_key: dict[str, Step] = {}
     for agent in places.HOOKED_AGENTS:
         if agent in agents:
@@ -200,7 +203,7 @@ def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> 
 
 
 def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
-    """The bundle comes before the hooks that run it."""
+    """Return one host's steps, with the bundle before the hooks that run it."""
     skill = bundle.CommandSkill(agent)
     hooks = hook_table.step(agent, hosts.user_hooks_file(agent), hook_commands.installed, extra_events)
     return [
@@ -214,7 +217,7 @@ def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
 
 
 def _extra_events(*, guard: bool) -> set[str]:
-    """Those that the user's handlers or the guard need."""
+    """Return the optional events that the user's handlers or the guard need."""
     events: set[str] = set()
     for result in launch.run(listing.paths()):
         events.update(result.events or ())

@@ -19,11 +19,12 @@ import memory_bank.__main__
 
 
 def script(agent: str) -> str:
+    """Return the path of a bundle's `mb`, which works whatever PATH holds."""
     return os.path.join(places.bundle_dir(agent), "scripts", "mb.cmd" if os.name == "nt" else "mb")
 
 
 def as_typed(agent: str) -> str:
-    """For the agent's shell, which on Windows may be either of two."""
+    """Return how the agent types `mb` in its shell. On Windows that is for both PowerShell and Git Bash."""
     if os.name != "nt":
         return shlex.quote(script(agent))
     for_bash = shlex.quote(Path(script(agent)).with_suffix("").as_posix())
@@ -31,14 +32,14 @@ def as_typed(agent: str) -> str:
 
 
 def without_shell(agent: str, python: str) -> list[str]:
-    """For a host that starts `mb` itself. Not every host can start a `.cmd` file."""
+    """Return the words that start `mb` without a shell. Not every host can start a `.cmd` file."""
     if os.name != "nt":
         return [script(agent)]
     return [python, *_PYTHON_FLAGS, os.path.join(places.bundle_dir(agent), "scripts", "mb.py")]
 
 
 def arguments(words: list[object]) -> list[object] | None:
-    """What a command line passes to a bundle's `mb`; None if it starts something else."""
+    """Return the arguments that a command line passes to a bundle's `mb`, or None if it starts something else."""
     start = 1 + len(_PYTHON_FLAGS) if words[1:3] == _PYTHON_FLAGS else 0
     if start < len(words) and _MARK in str(words[start]).replace("\\", "/"):
         return words[start + 1 :]
@@ -54,7 +55,7 @@ def write_for_windows(scripts: Path, python: str) -> None:
 
 
 def batch_file(python: str, home: str) -> bytes:
-    """cmd reads it in the console's code page, which may not have the letters of the user's name."""
+    """Return the content of `mb.cmd`. cmd reads it in a code page that may lack the letters of the user's name."""
     spelt = python.replace("%", "%%")
     if home and python.lower().startswith(f"{home.lower()}\\"):
         spelt = "%USERPROFILE%" + python[len(home) :].replace("%", "%%")

@@ -19,11 +19,13 @@ _SUMMARY = f"the {NAME} MCP server"
 
 
 def step(agent: str) -> Edit:
+    """Return the step that registers `mb mcp`. It keeps keys that the user added, and another server of that name."""
     config = installers.get(agent).mcp_config()
     return Edit("mcp", config.path, partial(_put_in, agent, config), partial(_take_out, config), files.PRIVATE_FILE)
 
 
 def advice(agent: str) -> list[str]:
+    """Return a note for the user, in a list, if another server has taken our name."""
     config = installers.get(agent).mcp_config()
     entry = _entry(config, files.read_exact(config.path))
     if entry is None or is_ours(entry):
@@ -39,7 +41,7 @@ def is_ours(entry: object) -> bool:
 
 
 def arguments(entry: object) -> list[Any] | None:
-    """What an entry passes to our `mb`; None if it starts something else."""
+    """Return the arguments that an entry passes to our `mb`, or None if it starts something else."""
     if not isinstance(entry, dict) or not isinstance(entry.get("command"), str):
         return None
     return launchers.arguments([entry["command"], *sequence(entry.get("args"))])
@@ -50,7 +52,7 @@ def _is_toml(config: McpConfig) -> bool:
 
 
 def _entry(config: McpConfig, text: str) -> Any:
-    """The server that has our name, whoever's it is; or None."""
+    """Return the entry that has our server's name, whoever wrote it, or None."""
     data = toml_edit.loads(text, config.path) if _is_toml(config) else Document(text, config.path).data
     servers = data.get(config.key, {})
     if not isinstance(servers, dict):
@@ -59,7 +61,7 @@ def _entry(config: McpConfig, text: str) -> Any:
 
 
 def _wanted(agent: str, config: McpConfig, current: Any) -> dict[str, Any]:
-    """The keys to set. None are, in another's entry or in one that is right."""
+    """Return the keys that our entry needs. There are none if it is right already, or is not ours."""
     if current is None:
         current = {}
     elif not is_ours(current):

@@ -13,7 +13,7 @@ _SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
 
 
 def put_in_place(new: Path, folder: Path, old: Path) -> None:
-    """What is left at `new` and `old` afterwards is the caller's to delete."""
+    """Replace a folder that hooks may be running from. The caller deletes what is left at `new` and `old`."""
     if not folder.exists():
         files.replace(str(new), str(folder))
         return
@@ -42,7 +42,7 @@ def _exchange(first: Path, second: Path) -> bool:
 
 
 def _copy_over(new: Path, folder: Path) -> None:
-    """File by file. One that is open can usually still be written."""
+    """Replace a folder's content file by file, since a file that is open can usually still be written."""
     shutil.copytree(new, folder, dirs_exist_ok=True)
     for path in sorted(folder.rglob("*"), reverse=True):
         if (new / path.relative_to(folder)).exists():
