@@ -5,7 +5,10 @@ import re
 from memory_bank import places, text
 from memory_bank.bank import private_values
 from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
 from memory_bank.text import redaction
+
+MAX_TEXT_CHARS = 200_000
 
 
 def clean(content: str, bank: Bank | None, limit: int | None = None) -> str:
@@ -13,6 +16,16 @@ def clean(content: str, bank: Bank | None, limit: int | None = None) -> str:
     content = text.printable(without_blocks(content, limit))
     content = _without_local_paths(content, bank)
     return redaction.redact(content).strip()
+
+
+def clean_or_refuse(value: str, what: str, bank: Bank | None) -> str:
+    """Clean text that someone asked us to store, and refuse it if it is empty or too long. `what` names it then."""
+    if len(value) > MAX_TEXT_CHARS:
+        raise MemoryBankError(f"the {what} is over the limit of {MAX_TEXT_CHARS:,} characters; shorten or split it")
+    cleaned = clean(value, bank)
+    if not cleaned:
+        raise MemoryBankError(f"the {what} is empty; give some text")
+    return cleaned
 
 
 def without_blocks(content: str, limit: int | None) -> str:

@@ -1,9 +1,11 @@
 """Writing and parsing the body of a session record. What people wrote is quoted, so it cannot pass for structure."""
 
+import re
 from collections.abc import Callable, Iterable
 
+from memory_bank import text
 from memory_bank.capture.entries import COMMANDS, Entry, Kind
-from memory_bank.text import dates, markdown
+from memory_bank.text import dates, markdown, redaction
 
 _HEADINGS: dict[Kind, str] = {
     "prompt": "Prompt",
@@ -28,6 +30,14 @@ _WORK = "Work"
 _LOGGED = "Closed."
 _SUBAGENT = " (subagent)"
 _LONGEST_PAUSE = 1800  # seconds; after a longer one, work gets a new heading with its time
+# Each piece is redacted as the text that it holds, so that our marks neither hide a secret nor pass for one.
+_PIECE = r"""(?mx)
+    (?P<quote> (?: ^[ ]*> .*\n )++ )                 # "> Fix the totals"
+    | ^(?P<label> -[ ][A-Z][a-z]{2,6}[ ]`++ )        # "- Passed `pytest -q` (subagent)"
+      (?P<code> .*[^`\n] )
+      (?P<closing> `++ (?:[ ]\(subagent\))? \n )
+    | ^.+\n (?: ^(?![ ]*>|-[ ]|\#) .+\n )*+          # a heading, or a paragraph added by hand
+"""
 
 
 def render(entries: Iterable[Entry], previous: Entry | None = None) -> str:
@@ -186,3 +196,28 @@ def relabelled(body: str, kind_of: Callable[[Entry], Kind]) -> str:
             row = row.replace(_ACTIONS[action.kind], _ACTIONS[kind_of(with_detail)], 1)
         rows.append(row)
     return "\n".join(rows)
+
+
+def redacted_body(body: str) -> str:
+    """Return a record's body without its secrets, ending with a line break."""
+    body = redaction.strip_blocks(text.printable(body))
+    if not body.endswith("\n"):
+        body += "\n"
+    return re.sub(_PIECE, _redacted_piece, body)
+
+
+def _redacted_piece(piece: re.Match[str]) -> str:
+    if piece["quote"]:
+        return _redacted_quote(piece["quote"])
+    if piece["label"]:
+        return piece["label"] + redaction.redact(piece["code"]) + piece["closing"]
+    return redaction.redact(piece[0].removesuffix("\n")) + "\n"
+
+
+def _redacted_quote(quote: str) -> str:
+    said = "\n".join(line.lstrip()[1:].removeprefix(" ") for line in quote[:-1].split("\n"))
+    redacted = redaction.redact(said)
+    if redacted == said:
+        return quote
+    indent = quote.partition(">")[0]
+    return "".join(f"{indent}> {line}".rstrip() + "\n" for line in redacted.split("\n"))

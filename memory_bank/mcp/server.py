@@ -24,7 +24,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.install.mcp_entry import NAME
 from memory_bank.mcp import loopback
-from memory_bank.ops import catch_up, check, current, done, lists, mcp_tools, note, recall, remember, show, why
+from memory_bank.ops import catch_up, check, current, done, lists, note, recall, remember, show, why
 from memory_bank.search import querying
 from memory_bank.text import frame
 
@@ -59,10 +59,10 @@ def build_server(default_project: str) -> MCPServer:
         "task": (tools.task_tool, _ADDS),
         "done": (tools.done_tool, _ADDS),
     }
-    assert by_name.keys() == set(mcp_tools.NAMES), "the tools here and in mcp_tools.NAMES differ"
+    assert by_name.keys() == set(places.MCP_TOOLS), "the tools here and in places.MCP_TOOLS differ"
 
     server = MCPServer(NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING")
-    for name in mcp_tools.NAMES:
+    for name in places.MCP_TOOLS:
         function, annotations = by_name[name]
         server.add_tool(function, name, annotations=annotations, structured_output=False)
     return server

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memory_bank import git, hosts, text
 from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects
-from memory_bank.bank import handovers, notes, progress
+from memory_bank.bank import cleaning, handovers, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
 from memory_bank.capture import announcements, catalog, digest, journal, merge, recent, records
@@ -111,10 +111,10 @@ def _with_handover(bank: Bank, result: Result, handover: Handover) -> Result:
 
 
 def _checked(bank: Bank, summary: str, next_step: str, decisions: Sequence[str], lessons: Sequence[str]) -> _Said:
-    summary = note.checked(summary, "summary", bank)
-    next_step = note.checked(next_step, "next step", bank) if next_step.strip() else ""
-    learnt = [("decision", note.checked(item, "decision", bank)) for item in decisions]
-    learnt += [("lesson", note.checked(item, "lesson", bank)) for item in lessons]
+    summary = cleaning.clean_or_refuse(summary, "summary", bank)
+    next_step = cleaning.clean_or_refuse(next_step, "next step", bank) if next_step.strip() else ""
+    learnt = [("decision", cleaning.clean_or_refuse(item, "decision", bank)) for item in decisions]
+    learnt += [("lesson", cleaning.clean_or_refuse(item, "lesson", bank)) for item in lessons]
     return _Said(summary, next_step, learnt)
 
 

@@ -16,7 +16,7 @@ from memory_bank.hosts.histories import Imported, Rows
 from memory_bank.ops import catch_up
 from memory_bank.ops.past_chats import reading, updating
 from memory_bank.ops.past_chats.replays import Owners
-from memory_bank.ops.past_chats.shelf import Group, Shelf, Skipped, Source, key_of
+from memory_bank.ops.past_chats.shelf import Group, Shelf, Skipped, Source, is_from_hooks, key_of
 
 READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
     **{agent: hosts.history(agent).chats for agent in places.HOOKED_AGENTS},
@@ -80,7 +80,7 @@ def _store(bank: Bank, group: Group, owners: Owners, tally: Tally) -> catalog.Ro
     if parts[0].is_export and was_known and not updating.is_from_exports(chat):
         tally.skipped.append(Skipped(group.path, _BETTER_KNOWN))
         return None
-    if updating.is_from_hooks(chat):
+    if is_from_hooks(chat):
         found = updating.seen_by_hooks(chat, reading.read(bank, chat, parts, tally.faults).found)
         updating.claim(chat, found, owners)
         has_changed = group.is_wanted and updating.take_replies(chat, found, owners)

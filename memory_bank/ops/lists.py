@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import backlog, numbering, progress, revisions, tasks
+from memory_bank.bank import backlog, cleaning, numbering, progress, revisions, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.brief import open_work
 from memory_bank.errors import MemoryBankError
@@ -26,13 +26,7 @@ class Numbered(NamedTuple):
 
 def _line(value: str, what: str, bank: Bank) -> str:
     """A user's text as one line that opens no comment. `what` names it in a refusal."""
-    return revisions.escaped(text.one_line(_checked(value, what, bank)).replace("<!--", "&lt;!--"))
-
-
-def _checked(value: str, what: str, bank: Bank) -> str:
-    from memory_bank.ops import note  # listing does without anchors and parsers
-
-    return note.checked(value, what, bank)
+    return revisions.escaped(text.one_line(cleaning.clean_or_refuse(value, what, bank)).replace("<!--", "&lt;!--"))
 
 
 def _next_id(prefix: str, content: str) -> str:
@@ -257,7 +251,7 @@ def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | Non
 
 
 def add_log_entry(bank: Bank, message: str) -> str:
-    rows = _checked(message, "entry", bank).split("\n")
+    rows = cleaning.clean_or_refuse(message, "entry", bank).split("\n")
     lines = [markdown.without_bullet(row) for row in rows if row.strip()]
     key = f"log-{os.urandom(3).hex()}"
     with bank.locked():

@@ -13,18 +13,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown
 
-MAX_TEXT_CHARS = 200_000
-
-
-def checked(value: str, what: str, bank: Bank | None) -> str:
-    """Text that someone asked us to store: cleaned, and refused rather than cut."""
-    if len(value) > MAX_TEXT_CHARS:
-        raise MemoryBankError(f"the {what} is over the limit of {MAX_TEXT_CHARS:,} characters; shorten or split it")
-    cleaned = cleaning.clean(value, bank)
-    if not cleaned:
-        raise MemoryBankError(f"the {what} is empty; give some text")
-    return cleaned
-
 
 def add(
     bank: Bank,
@@ -42,8 +30,8 @@ def add(
     Unless they are given, the kind and the targets are those of the note that this one supersedes.
     `warn` is told of each of those targets that is no longer there.
     """
-    title = text.one_line(checked(title, "title", bank))
-    given, bare_body = markdown.split_front_matter(checked(body, "body", bank))
+    title = text.one_line(cleaning.clean_or_refuse(title, "title", bank))
+    given, bare_body = markdown.split_front_matter(cleaning.clean_or_refuse(body, "body", bank))
     fields: markdown.Fields = {**given, "type": kind or "note", "created": dates.minute()}
     if targets or named:
         anchors = [str(_anchor(bank, target)) for target in targets]

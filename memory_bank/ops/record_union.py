@@ -14,7 +14,6 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.capture import prompts, record_format
 from memory_bank.capture.entries import TRIED, Entry
-from memory_bank.ops import record_text
 from memory_bank.text import redaction
 
 _MINUTE = r"\d{4}-\d\d-\d\d[ ]\d\d:\d\d"
@@ -52,7 +51,7 @@ def union(ours: str, theirs: str, *, trust_times: bool, merged_before: str = "")
     our_blocks = _blocks(ours, trust_times)
     positions = {block.key: position for position, block in enumerate(our_blocks)}
     # Our own text comes back redacted from a round trip.
-    also_known = {block.key for block in _blocks(record_text.redacted_body(ours), trust_times)}
+    also_known = {block.key for block in _blocks(record_format.redacted_body(ours), trust_times)}
     also_known.update(block.key for block in _blocks(merged_before, trust_times))
     newline = files.newline_of(ours)
     shared = set()

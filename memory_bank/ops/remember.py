@@ -12,7 +12,6 @@ from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, evidence, likeness, saving
 from memory_bank.facts.store import Store
-from memory_bank.ops import note
 from memory_bank.text import host_formats, redaction
 
 MAX_RULE_CHARS = 500
@@ -126,7 +125,7 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     old = [store.require(request.supersedes)] if request.supersedes else []
     for each in old:
         _check_may_replace(each, new.scope, may_loosen=may_loosen)
-    if quote := text.printable(request.said[: note.MAX_TEXT_CHARS]).strip():
+    if quote := text.printable(request.said[: cleaning.MAX_TEXT_CHARS]).strip():
         said = evidence.find_in_project(bank, quote, later_than=[each for each in old if each.is_users_own])
         new = new._replace(said=cleaning.clean(said, bank))
     with store.locked(new.scope):
@@ -140,7 +139,7 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
 def _instruction(bank: Bank | None, request: Request) -> Instruction:
     # A user-wide rule is read in other projects, where a path relative to this one would mean something else.
     project = None if request.scope == "user" else bank
-    rule = text.one_line(note.checked(request.text, "instruction", project))
+    rule = text.one_line(cleaning.clean_or_refuse(request.text, "instruction", project))
     if len(rule) > MAX_RULE_CHARS:
         raise MemoryBankError(
             f"the instruction is over the limit of {MAX_RULE_CHARS} characters; shorten it, or use `mb note`"

@@ -13,7 +13,7 @@ from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
-from memory_bank.ops import lists, record_text
+from memory_bank.ops import lists
 from memory_bank.text import markdown, redaction
 
 _SHORTEST_PREFIX = 4
@@ -176,7 +176,7 @@ def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
     """An earlier release may have labelled a command by less evidence than we ask for now."""
     content = record_format.relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
-    content = record_text.redacted_body(content)
+    content = record_format.redacted_body(content)
     failures = [failure.line() for failure in recent.failures_of(bank, chat)]
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 

@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 from acp import RequestError
 
-from memory_bank import files, text
+from memory_bank import files, places, text
 from memory_bank.capture.entries import Entry, Kind
 from memory_bank.capture.storing import MAX_MESSAGE_CHARS
 from memory_bank.events import ToolCall, ToolKind
 from memory_bank.guard import audit, decide, policy, wording
 from memory_bank.hosts import acp
 from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
-from memory_bank.ops import mcp_tools
 from memory_bank.run import write_back
 from memory_bank.run.model import ANY_CONTENT, Job
 
@@ -268,7 +267,7 @@ class _Permissions:
         if call.kind in _CHANGE_KINDS:
             return bool(call.paths) and all(map(self._is_in_worktree, call.paths))
         if call.kind == "mcp":
-            return call.server == MCP_SERVER_NAME and call.name in mcp_tools.NAMES
+            return call.server == MCP_SERVER_NAME and call.name in places.MCP_TOOLS
         return call.kind == "shell" and self._is_verify(call)
 
     def _is_in_worktree(self, path: str) -> bool:

@@ -5,12 +5,11 @@ import re
 from collections.abc import Collection
 
 from memory_bank import files, text
-from memory_bank.bank import tasks
+from memory_bank.bank import cleaning, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage, read
 from memory_bank.bank.plan_folders import PLANS_FOLDER
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops.note import checked
 from memory_bank.text import dates, markdown
 
 _UNSET_CHECK = 'echo "Replace this with a command that checks the stage" && exit 1'
@@ -38,7 +37,7 @@ Say what the plan is for and what every stage must know. Each agent gets this in
 
 def scaffold(bank: Bank, title: str, kind: str) -> str:
     """Write a new plan from the template, and return its name within the bank."""
-    title = text.one_line(checked(title, "title", bank), 200).replace("<!--", "&lt;!--")
+    title = text.one_line(cleaning.clean_or_refuse(title, "title", bank), 200).replace("<!--", "&lt;!--")
     slug = text.slug(title) or "plan"
     name = f"{PLANS_FOLDER}/{dates.day()}_{kind}_{slug}.md"
     with bank.locked():

@@ -107,8 +107,8 @@ def _title(content: str) -> str:
 
 
 def instruction_list(bank: Bank, problems: list[str]) -> Row:
-    listing = memories.instructions(bank, with_closed=True)
-    problems += listing.problems
+    found = memories.instructions(bank, with_closed=True)
+    problems += found.problems
     said = {each.id: each.said for each in Store(bank).every() if each.is_users_own}
     rows = [
         {
@@ -123,6 +123,6 @@ def instruction_list(bank: Bank, problems: list[str]) -> Row:
             "files": listed["files"],
             "said": texts.safe(said.get(listed["id"], "")),
         }
-        for listed in listing.rows
+        for listed in found.rows
     ]
     return limits.held(rows)

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
-from memory_bank.ops import record_text, record_union
-from memory_bank.ops.archive import importing
+from memory_bank.capture import record_format
+from memory_bank.ops import record_union
+from memory_bank.ops.archive.importing import run
 from support.machine import Project, snapshot
 from support.systems import IS_WINDOWS
 
@@ -182,9 +183,9 @@ def test_any_two_copies_settle_after_one_exchange(start, our_tail, their_tail):
 
 def test_redacting_a_record_keeps_its_structure():
     body = turn(1, "Type the password:") + "- Ran `export DB_PASSWORD=hunter2hunter2`\n  > api_key: Zx81kQp0w7LmT4\n"
-    redacted = record_text.redacted_body(body)
+    redacted = record_format.redacted_body(body)
     assert redacted == body.replace("hunter2hunter2", "[REDACTED]").replace("Zx81kQp0w7LmT4", "[REDACTED]")
-    assert record_text.redacted_body(redacted) == redacted
+    assert record_format.redacted_body(redacted) == redacted
 
 
 def test_what_either_side_forgot_stays_forgotten_and_is_erased(project, clone, archive):
@@ -327,11 +328,11 @@ def test_import_holds_one_record_at_a_time(project, archive):
     words = " ".join(str(number**3) for number in range(4000))
     members = {f"sessions/chat-{number}.md": record(f"Count {words}") for number in range(100)}
     bank = resolver.require(str(project.path))
-    importing.run(bank, [str(pack(archive, GOOD))])  # so that imports and patterns are not measured
+    run(bank, [str(pack(archive, GOOD))])  # so that imports and patterns are not measured
     pack(archive, members)
     tracemalloc.start()
     try:
-        assert importing.run(bank, [str(archive)]).imported == len(members)
+        assert run(bank, [str(archive)]).imported == len(members)
         assert tracemalloc.get_traced_memory()[1] < sum(map(len, members.values())) / 2
     finally:
         tracemalloc.stop()

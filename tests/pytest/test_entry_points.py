@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from memory_bank import places
 from memory_bank.errors import MemoryBankError
 from memory_bank.gate.upstream import expand_headers
-from memory_bank.ops import mcp_tools
 from support.mcp import talk
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,7 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 @pytest.mark.real_processes
 def test_the_server_offers_exactly_the_named_tools(machine):
     listed = talk(machine, ["mcp"], lambda client: client.list_tools())
-    assert tuple(tool.name for tool in listed.tools) == mcp_tools.NAMES
+    assert tuple(tool.name for tool in listed.tools) == places.MCP_TOOLS
 
 
 @pytest.mark.parametrize(

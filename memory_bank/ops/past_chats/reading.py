@@ -1,5 +1,6 @@
 """One chat's entries out of all its parts: its own transcript, its subagents', and what forks replay of it."""
 
+import hashlib
 import heapq
 import os
 import time
@@ -16,7 +17,6 @@ from memory_bank.capture.entries import ACTIONS, FILES, TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.hosts.histories import Imported
-from memory_bank.ops.past_chats import replays
 
 # A reader holds some entries back until their turn ends, so a running chat's last few may yet change places.
 _UNSETTLED = 8
@@ -51,6 +51,11 @@ def read(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[str]) -
     return Reading(_merged(streams), progress)
 
 
+def entry_hash(raw: Entry) -> str:
+    """The same in every file that repeats the entry."""
+    return hashlib.blake2b(ascii((raw.id, raw.time, raw.kind, raw.text)).encode(), digest_size=8).hexdigest()
+
+
 def _found(bank: Bank, part: Imported, private: list[Hash]) -> Iterator[Found]:
     moment = part.started
     for untimed in part.entries:
@@ -60,7 +65,7 @@ def _found(bank: Bank, part: Imported, private: list[Hash]) -> Iterator[Found]:
             continue
         if entry := storable(bank, part, storing.without_private_values(raw, private)):
             may_be_replayed = part.may_replay and bool(raw.id)
-            yield Found(entry, replays.mark(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
+            yield Found(entry, entry_hash(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
 
 
 def storable(bank: Bank, part: Imported, raw: Entry) -> Entry | None:

@@ -3,21 +3,14 @@
 The file has a line for each claim: a chat's key, then hashes. It is a cache, which importing again rebuilds.
 """
 
-import hashlib
 import os
 from collections.abc import Iterable
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
-from memory_bank.capture.entries import Entry
 
 FILE = "replays.txt"
-
-
-def mark(raw: Entry) -> str:
-    """The same in every file that repeats the entry."""
-    return hashlib.blake2b(ascii((raw.id, raw.time, raw.kind, raw.text)).encode(), digest_size=8).hexdigest()
 
 
 class Owners:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from memory_bank import files, hosts, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, records
+from memory_bank.capture.chat import Chat
 from memory_bank.hosts import histories
 from memory_bank.hosts.histories import Imported, Rows
-from memory_bank.ops.past_chats import updating
 
 Reader = Callable[[Rows], Iterator[Imported]]
 
@@ -41,6 +41,10 @@ class _Place(NamedTuple):
     source: Source
     position: int  # among the file's chats
     about: Imported  # without its entries
+
+
+def is_from_hooks(chat: Chat) -> bool:
+    return bool(chat.entries) and "imported" not in chat.state
 
 
 def key_of(chat_id: str) -> str:
@@ -97,7 +101,7 @@ class Shelf:
 
     def _is_settled(self, chat_id: str) -> bool:
         key = key_of(chat_id)
-        return records.is_forgotten(self._bank, key) or updating.is_from_hooks(merge.peek(self._bank, key))
+        return records.is_forgotten(self._bank, key) or is_from_hooks(merge.peek(self._bank, key))
 
     def _rank(self, chat_id: str, found: Sequence[_Place]) -> tuple[bool, float, float]:
         """The first chat to be stored gets the entries that several share, so a parent must come before its forks."""

@@ -22,10 +22,6 @@ from memory_bank.text import markdown
 _SAME_MOMENT = 120  # seconds between a hook and the row of its event
 
 
-def is_from_hooks(chat: Chat) -> bool:
-    return bool(chat.entries) and "imported" not in chat.state
-
-
 def is_from_exports(chat: Chat) -> bool:
     """Whether nothing better has written to it. An export knows no outcomes, so it must not correct what does."""
     return bool(chat.state.get("export")) and not chat.state.get("main")
