@@ -102,7 +102,7 @@ def logged_errors(start: str) -> Iterator[Finding]:
 
 
 def _agents() -> list[str]:
-    return installer.installed() or [places.DEFAULT_AGENT]
+    return installer.installed_agents() or [places.DEFAULT_AGENT]
 
 
 def _installation_fault(agent: str) -> str:

@@ -17,7 +17,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import installers
-from memory_bank.install import bundle, hook_table, installer
+from memory_bank.install import bundle, hook_entries, installer
 from memory_bank.ops import catch_up
 from memory_bank.ops.archive import last_export
 from memory_bank.text import dates, redaction
@@ -61,7 +61,7 @@ def policy_health(start: str) -> Iterator[Finding]:
     if not gated_rules or ledger.load().guard:
         return
     rule = gated_rules[0]
-    for agent in filter(hook_table.guard_events, installer.installed()):
+    for agent in filter(hook_entries.guard_events, installer.installed_agents()):
         host = hosts.get(agent).title
         message = f"in {host}, {rule.mode} {rule.token} needs the gates to hold fully; run `mb install --guard`"
         yield Finding("problem", "policy", redaction.redact(message))

@@ -32,7 +32,7 @@ class StandIn:
     """Plays a host in a scratch project. It has its own state folder, so no event counts as really delivered."""
 
     def __init__(self, folder: Path, agent: str = "") -> None:
-        self.agent = agent or next(iter(installer.installed()), places.DEFAULT_AGENT)
+        self.agent = agent or next(iter(installer.installed_agents()), places.DEFAULT_AGENT)
         self.commands = installers.get(self.agent).wired(hosts.user_hooks_file(self.agent))
         if not self.commands:
             raise MemoryBankError(f"the hooks are not installed; run `mb install --agent {self.agent}`")

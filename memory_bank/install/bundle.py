@@ -1,10 +1,13 @@
-"""Installing the bundle: hooks, a compiled copy of this package and a link to Python, swapped in whole."""
+"""The bundle: hooks, a compiled copy of this package, a link to Python and the `mb` launchers, swapped in whole."""
 
 import compileall
+import ctypes
 import json
 import os
+import shlex
 import shutil
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +16,6 @@ import platformdirs
 from memory_bank import files, places
 from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done
-from memory_bank.install import launchers, swapping
 from memory_bank.text import host_formats
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
@@ -68,7 +70,7 @@ class CommandSkill:
 
     def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
         template = files.read_text(os.path.join(places.shipped_dir(), "adapters", "cursor", "mb-skill.md"))
-        content = template.replace("{launcher}", launchers.as_typed(self.agent))
+        content = template.replace("{launcher}", _launcher_for_shell(self.agent))
         content = f"{content.replace('{bundle}', places.bundle_dir(self.agent))}\n{_SKILL_MARK}\n"
         path = os.path.join(self.key, "SKILL.md")
         if files.read_bytes(path) == content.encode():
@@ -113,7 +115,7 @@ def quoted(path: str) -> str:
 
 def launcher(agent: str) -> list[str]:
     """Return the command, as a list of words, with which a host starts `mb`."""
-    return launchers.without_shell(agent, interpreter(places.bundle_dir(agent)))
+    return _launcher_words(agent, interpreter(places.bundle_dir(agent)))
 
 
 def _site_packages() -> list[str]:
@@ -149,7 +151,7 @@ def _build(staging: Path) -> None:
     paths = _baked_paths()
     (staging / places.BAKED_FILE).write_text(json.dumps(paths, indent=2))
     if os.name == "nt":
-        launchers.write_for_windows(staging / "scripts", str(paths["python"]))
+        _write_windows_launchers(staging / "scripts", str(paths["python"]))
     else:
         Path(interpreter(str(staging))).symlink_to(str(paths["python"]))
     compileall.compile_dir(staging / "memory_bank", ddir="memory_bank", quiet=2)
@@ -159,7 +161,7 @@ def _replace(folder: Path) -> None:
     _remove_leftovers(folder)
     try:
         _build(folder.with_name(_STAGING))
-        swapping.put_in_place(folder.with_name(_STAGING), folder, folder.with_name(_OLD))
+        _swap_in(folder.with_name(_STAGING), folder, folder.with_name(_OLD))
     finally:
         _remove_leftovers(folder)
 
@@ -168,3 +170,107 @@ def _remove_leftovers(folder: Path) -> None:
     """Remove the folders that an upgrade leaves if it is killed, or on Windows if an old file is open."""
     for name in (_STAGING, _OLD):
         shutil.rmtree(folder.with_name(name), ignore_errors=True)
+
+
+_LAUNCHER_PATH = "/skills/memory-bank/scripts/mb"
+_PYTHON_FLAGS = ["-I", "-S"]
+_WINDOWS_SCRIPT = """import os
+import sys
+
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+import memory_bank.__main__
+"""
+
+
+def launcher_path(agent: str) -> str:
+    """Return the path of a bundle's `mb`, which works whatever PATH holds."""
+    return os.path.join(places.bundle_dir(agent), "scripts", "mb.cmd" if os.name == "nt" else "mb")
+
+
+def _launcher_for_shell(agent: str) -> str:
+    """Return how the agent types `mb` in its shell. On Windows that is for both PowerShell and Git Bash."""
+    if os.name != "nt":
+        return shlex.quote(launcher_path(agent))
+    for_bash = shlex.quote(Path(launcher_path(agent)).with_suffix("").as_posix())
+    return f"{host_formats.powershell_call([launcher_path(agent)])} (in Git Bash, {for_bash})"
+
+
+def _launcher_words(agent: str, python: str) -> list[str]:
+    """Return the words that start `mb` without a shell. Not every host can start a `.cmd` file."""
+    if os.name != "nt":
+        return [launcher_path(agent)]
+    return [python, *_PYTHON_FLAGS, os.path.join(places.bundle_dir(agent), "scripts", "mb.py")]
+
+
+def launcher_arguments(words: list[object]) -> list[object] | None:
+    """Return the arguments that a command line passes to a bundle's `mb`, or None if it starts something else."""
+    start = 1 + len(_PYTHON_FLAGS) if words[1:3] == _PYTHON_FLAGS else 0
+    if start < len(words) and _LAUNCHER_PATH in str(words[start]).replace("\\", "/"):
+        return words[start + 1 :]
+    return None
+
+
+def _write_windows_launchers(scripts: Path, python: str) -> None:
+    flags = " ".join(_PYTHON_FLAGS)
+    (scripts / "mb.py").write_bytes(_WINDOWS_SCRIPT.encode())
+    (scripts / "mb.cmd").write_bytes(batch_file(python, os.environ.get("USERPROFILE", "")))
+    for_bash = shlex.quote(Path(python).as_posix())
+    (scripts / "mb").write_bytes(f'#!/bin/sh\nexec {for_bash} {flags} "$(dirname "$0")/mb.py" "$@"\n'.encode())
+
+
+def batch_file(python: str, home: str) -> bytes:
+    """Return the content of `mb.cmd`. cmd reads it in a code page that may lack the letters of the user's name."""
+    spelt = python.replace("%", "%%")
+    if home and python.lower().startswith(f"{home.lower()}\\"):
+        spelt = "%USERPROFILE%" + python[len(home) :].replace("%", "%%")
+    line = f'@"{spelt}" {" ".join(_PYTHON_FLAGS)} "%~dp0mb.py" %*\r\n'
+    if not line.isascii():
+        line = f"@chcp 65001 >nul\r\n{line}"
+    return line.encode()
+
+
+_AT_FDCWD = -100
+_SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+
+
+def _swap_in(new: Path, folder: Path, old: Path) -> None:
+    """Replace a folder that hooks may be running from. The caller deletes what is left at `new` and `old`."""
+    if not folder.exists():
+        files.replace(str(new), str(folder))
+        return
+    if _exchange(new, folder):
+        return
+    try:
+        files.replace(str(folder), str(old))
+    except PermissionError:  # Windows moves no folder in which a program has a file open
+        _copy_over(new, folder)
+        return
+    try:
+        files.replace(str(new), str(folder))
+    except OSError:
+        files.replace(str(old), str(folder))
+        raise
+
+
+def _exchange(first: Path, second: Path) -> bool:
+    """Swap two folders in one step, where the system can, so that no hook ever finds the bundle missing."""
+    if os.name == "nt":
+        return False
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "renameat2"):
+        return bool(libc.renameat2(_AT_FDCWD, bytes(first), _AT_FDCWD, bytes(second), _SWAP) == 0)
+    return hasattr(libc, "renamex_np") and libc.renamex_np(bytes(first), bytes(second), _SWAP) == 0
+
+
+def _copy_over(new: Path, folder: Path) -> None:
+    """Replace a folder's content file by file, since a file that is open can usually still be written."""
+    shutil.copytree(new, folder, dirs_exist_ok=True)
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if (new / path.relative_to(folder)).exists():
+            continue
+        with suppress(OSError):  # the new release does not use it, and the next upgrade tries again
+            if path.is_dir():
+                path.rmdir()
+            else:
+                path.unlink()

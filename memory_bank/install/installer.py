@@ -11,20 +11,20 @@ from memory_bank.config_edits.ledger import Ledger
 from memory_bank.config_edits.steps import Done, Edit, MoveAside, Step, joined_by_file
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
-from memory_bank.install import bundle, committed, gate_entries, hook_commands, hook_table, mcp_entry
+from memory_bank.install import bundle, hook_entries, mcp_entries
 from memory_bank.user_handlers import launch, listing
 
 _LOCK_SECONDS = 120
 _HOST_FOLDER = re.compile(r"'([^']*)[/\\]skills[/\\]memory-bank[/\\]hooks[/\\]")  # in a hook's command
 
 
-def present() -> list[str]:
+def present_agents() -> list[str]:
     """Return the hosts that have a folder or a variable that names one, or else the default host."""
     found = [agent for agent in places.HOOKED_AGENTS if _is_moved(agent) or os.path.isdir(places.agent_dir(agent))]
     return found or [places.DEFAULT_AGENT]
 
 
-def installed() -> list[str]:
+def installed_agents() -> list[str]:
     """Return the hosts that we are installed in."""
     recorded = ledger.load().agents
     return [agent for agent in places.HOOKED_AGENTS if agent in recorded or hosts.is_installed(agent)]
@@ -32,7 +32,7 @@ def installed() -> list[str]:
 
 def advice(agent: str) -> list[str]:
     """Return what the user must still do by hand, for `mb install` and `mb doctor` to print."""
-    return installers.get(agent).advice() + mcp_entry.advice(agent)
+    return installers.get(agent).advice() + mcp_entries.advice(agent)
 
 
 def lock_file() -> str:
@@ -48,16 +48,16 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
     project_agents = []
     if project:
         project_agents = list(dict.fromkeys(agents or [places.DEFAULT_AGENT]))
-    agents = agents or [*present(), *project_agents]
+    agents = agents or [*present_agents(), *project_agents]
     guard_is_on = guard or ledger.load().guard
     extra_events = _extra_events(guard=guard_is_on)
-    project_steps = committed.steps(project, project_agents, guard=guard) if project else []
+    project_steps = hook_entries.project_steps(project, project_agents, guard=guard) if project else []
     planned = _apply(_user_steps(agents, extra_events), ledger.load(), dry_run=True)
     planned += _apply(project_steps, ledger.load(project), dry_run=True)
     if dry_run:
-        return planned + _takeovers(agents)
-    agents, refusals = _writable(agents)
-    notes = [*_takeovers(agents), *refusals]
+        return planned + _takeover_notices(agents)
+    agents, refusals = _split_by_writable(agents)
+    notes = [*_takeover_notices(agents), *refusals]
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
         record = ledger.load()
         record.agents = sorted({*record.agents, *(agent for agent in agents if not _is_moved(agent))})
@@ -100,8 +100,8 @@ def _upgrade_other_profiles(record: Ledger, extra_events: Collection[str], done:
 def _revert_all(record: Ledger, *, dry_run: bool) -> list[Done]:
     if record.project:
         agents = [agent for agent in places.HOOKED_AGENTS if hosts.is_in_project(agent, [record.project])]
-        return _revert(committed.steps(record.project, agents, guard=False), record, dry_run=dry_run)
-    done = _revert(gate_entries.recorded_steps(record), record, dry_run=dry_run)
+        return _revert(hook_entries.project_steps(record.project, agents, guard=False), record, dry_run=dry_run)
+    done = _revert(mcp_entries.recorded_gate_steps(record), record, dry_run=dry_run)
     for variables in [*record.moved_hosts, _folder_variables(), {}]:
         with _hosts_moved_by(variables):
             earlier = set(done)
@@ -133,7 +133,7 @@ def _hosts_moved_by(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _takeovers(agents: Collection[str]) -> list[Done]:
+def _takeover_notices(agents: Collection[str]) -> list[Done]:
     """Return a line for each hooks file that runs another home's bundle, as one mounted into a container does."""
     lines = []
     for agent in dict.fromkeys(agents):
@@ -152,7 +152,7 @@ def _can_write(path: str) -> bool:
     return os.access(folder, os.W_OK) and (os.access(path, os.W_OK) or not os.path.exists(path))
 
 
-def _writable(agents: Sequence[str]) -> tuple[list[str], list[Done]]:
+def _split_by_writable(agents: Sequence[str]) -> tuple[list[str], list[Done]]:
     """Return the hosts whose folders can take the bundle, and a line for each other one. Raise if none can."""
     refusals = {agent: line for agent in agents if (line := _read_only_folder(agent))}
     writable = [agent for agent in agents if agent not in refusals]
@@ -205,14 +205,14 @@ def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> 
 def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
     """Return one host's steps, with the bundle before the hooks that run it."""
     skill = bundle.CommandSkill(agent)
-    hooks = hook_table.step(agent, hosts.user_hooks_file(agent), hook_commands.installed, extra_events)
+    hooks = hook_entries.hooks_step(agent, hosts.user_hooks_file(agent), hook_entries.user_entry, extra_events)
     return [
         MoveAside(places.bundle_dir(agent), "the earlier bundle", lambda path: not bundle.is_ours(path)),
         bundle.Bundle(agent),
         MoveAside(skill.key, "another skill called mb", lambda path: not bundle.is_our_skill(path)),
         skill,
         *installers.get(agent).takeover_steps(),
-        *joined_by_file(hooks, mcp_entry.step(agent)),
+        *joined_by_file(hooks, mcp_entries.server_step(agent)),
     ]
 
 
@@ -223,5 +223,5 @@ def _extra_events(*, guard: bool) -> set[str]:
         events.update(result.events or ())
     if guard:
         for agent in places.HOOKED_AGENTS:
-            events.update(hook_table.guard_events(agent))
+            events.update(hook_entries.guard_events(agent))
     return events

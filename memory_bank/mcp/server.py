@@ -22,7 +22,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.install.mcp_entry import NAME
+from memory_bank.install.mcp_entries import SERVER_NAME
 from memory_bank.mcp import loopback
 from memory_bank.ops import catch_up, check, current, done, lists, note, recall, remember, show, why
 from memory_bank.search import querying
@@ -61,7 +61,7 @@ def build_server(default_project: str) -> MCPServer:
     }
     assert by_name.keys() == set(places.MCP_TOOLS), "the tools here and in places.MCP_TOOLS differ"
 
-    server = MCPServer(NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING")
+    server = MCPServer(SERVER_NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING")
     for name in places.MCP_TOOLS:
         function, annotations = by_name[name]
         server.add_tool(function, name, annotations=annotations, structured_output=False)

@@ -17,7 +17,7 @@ from mcp.client.extension import advertise
 
 from memory_bank.config_edits.ledger import EditRecord
 from memory_bank.errors import MemoryBankError
-from memory_bank.install import gate_entries
+from memory_bank.install import mcp_entries
 from support.machine import write
 from support.mcp import GENERATIONS, talk, text_of
 from support.systems import skip_on_windows
@@ -109,7 +109,7 @@ def test_a_wrapped_entry_reaches_an_sse_server_with_a_private_certificate(machin
 
 
 def wrapped(machine, entry):
-    step = gate_entries.step("far", "mcp.json", [str(machine.bundle / "scripts/mb")])
+    step = mcp_entries.gate_step("far", "mcp.json", [str(machine.bundle / "scripts/mb")])
     return step, step.put_in("mcp.json", json.dumps({"mcpServers": {"far": entry}})).text
 
 

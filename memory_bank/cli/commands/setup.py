@@ -45,7 +45,7 @@ def install_command(agents: tuple[str, ...], project: bool, guard: bool, dry_run
     click.echo("\n".join(f"  {line}" for line in changes))
     if dry_run:
         return
-    for note in _install_notes(agents or installer.installed(), is_for_project=project):
+    for note in _install_notes(agents or installer.installed_agents(), is_for_project=project):
         click.echo(f"Note: {note}.")
     click.echo("In a project that has no bank yet, run `mb init` or type /mb init in a chat.")
 

@@ -1,4 +1,4 @@
-"""`mb gate wrap` and `unwrap`: an entry of `mcp.json`, put behind the gate and back."""
+"""Entries in a host's list of MCP servers: adding our own, and putting another server behind the gate and back."""
 
 import json
 import os
@@ -8,23 +8,116 @@ from itertools import chain
 from typing import Any
 
 from memory_bank import files, places
+from memory_bank.config_edits import toml_edit
 from memory_bank.config_edits.json_edit import Document
 from memory_bank.config_edits.ledger import EditRecord, Ledger
 from memory_bank.config_edits.steps import Change, Edit
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.hosts.installers import McpConfig
-from memory_bank.hosts.payloads import mapping, string
-from memory_bank.install import bundle, launchers, mcp_entry
+from memory_bank.hosts.payloads import mapping, sequence, string
+from memory_bank.install import bundle
 
-_STEP = "gate"
+SERVER_NAME = "memory-bank"
+_SUMMARY = f"the {SERVER_NAME} MCP server"
+
+
+def server_step(agent: str) -> Edit:
+    """Return the step that registers `mb mcp`. It keeps keys that the user added, and another server of that name."""
+    config = installers.get(agent).mcp_config()
+    return Edit(
+        "mcp", config.path, partial(_add_server, agent, config), partial(_remove_server, config), files.PRIVATE_FILE
+    )
+
+
+def advice(agent: str) -> list[str]:
+    """Return a note for the user, in a list, if another server has taken our name."""
+    config = installers.get(agent).mcp_config()
+    entry = _entry_with_our_name(config, files.read_exact(config.path))
+    if entry is None or _is_ours(entry):
+        return []
+    return [
+        f"{config.path} has another MCP server called {SERVER_NAME}, so ours was left out; "
+        "rename that one and run `mb install`"
+    ]
+
+
+def _is_ours(entry: object) -> bool:
+    return _mb_arguments(entry) is not None
+
+
+def _mb_arguments(entry: object) -> list[Any] | None:
+    """Return the arguments that an entry passes to our `mb`, or None if it starts something else."""
+    if not isinstance(entry, dict) or not isinstance(entry.get("command"), str):
+        return None
+    return bundle.launcher_arguments([entry["command"], *sequence(entry.get("args"))])
+
+
+def _is_toml(config: McpConfig) -> bool:
+    return config.path.endswith(".toml")
+
+
+def _entry_with_our_name(config: McpConfig, text: str) -> Any:
+    """Return the entry that has our server's name, whoever wrote it, or None."""
+    data = toml_edit.loads(text, config.path) if _is_toml(config) else Document(text, config.path).data
+    servers = data.get(config.key, {})
+    if not isinstance(servers, dict):
+        raise MemoryBankError(f"{config.path}: {config.key} should hold servers by name; correct it")
+    return servers.get(SERVER_NAME)
+
+
+def _keys_to_set(agent: str, config: McpConfig, current: Any) -> dict[str, Any]:
+    """Return the keys that our entry needs. There are none if it is right already, or is not ours."""
+    if current is None:
+        current = {}
+    elif not _is_ours(current):
+        return {}
+    env = current["env"] if isinstance(current.get("env"), dict) else {}
+    command, *first_arguments = bundle.launcher(agent)
+    entry = {
+        "command": command,
+        "args": [*first_arguments, "mcp", *config.project_arguments],
+        "env": env | {"MB_AGENT": agent},
+    }
+    return {key: value for key, value in entry.items() if current.get(key) != value}
+
+
+def _add_server(agent: str, config: McpConfig, path: str, text: str) -> Change:
+    wanted = _keys_to_set(agent, config, _entry_with_our_name(config, text))
+    if not wanted:
+        return Change(text, "")
+    if _is_toml(config):
+        return Change(toml_edit.with_values(text, path, config.key, SERVER_NAME, wanted), _SUMMARY)
+    document = Document(text, path)
+    found = (config.key,) if config.key in document.data else ()
+    for key, value in wanted.items():
+        document.set([config.key, SERVER_NAME, key], value)
+    return Change(document.text, _SUMMARY, found=found)
+
+
+def _remove_server(config: McpConfig, path: str, text: str, record: EditRecord) -> str:
+    if SERVER_NAME not in text:
+        return text
+    if _is_toml(config):
+        is_there = _is_ours(_entry_with_our_name(config, text))
+        return toml_edit.without_table(text, path, config.key, SERVER_NAME) if is_there else text
+    document = Document(text, path)
+    if not _is_ours(document.get([config.key, SERVER_NAME])):
+        return text
+    document.remove([config.key, SERVER_NAME])
+    if config.key not in record.found:
+        document.prune([config.key])
+    return document.text
+
+
+_GATE_STEP = "gate"
 _HEADER_VARIABLE = "MB_GATE_HEADER_"
 _ORIGINAL_VARIABLE = "MB_GATE_ORIGINAL"
 _CONNECTION_KEYS = ("type", "transport", "tls")
 _TRANSPORTS = {"sse": "sse", "http": "http", "streamablehttp": "http"}
 
 
-def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, Any]]:
+def find_server(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, Any]]:
     """Return the file that lists a server, and its entry. Raise if there is none."""
     paths = [os.path.abspath(chosen)] if chosen else _usual_files(project)
     for path in paths:
@@ -35,32 +128,34 @@ def find(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, 
 
 
 def is_wrapped(entry: object) -> bool:
-    return (mcp_entry.arguments(entry) or [])[:2] == ["gate", "--name"]
+    return (_mb_arguments(entry) or [])[:2] == ["gate", "--name"]
 
 
-def step(server: str, path: str, launcher: Sequence[str] = ()) -> Edit:
+def gate_step(server: str, path: str, launcher: Sequence[str] = ()) -> Edit:
     """Return the step that puts a server behind the gate."""
-    return Edit(f"{_STEP} {server}\t", path, partial(_put_in, server, launcher), partial(_take_out, server))
+    return Edit(
+        f"{_GATE_STEP} {server}\t", path, partial(_wrap_server, server, launcher), partial(_unwrap_server, server)
+    )
 
 
-def recorded_steps(ledger: Ledger) -> list[Edit]:
+def recorded_gate_steps(ledger: Ledger) -> list[Edit]:
     """Return the gate steps in the ledger. Uninstalling undoes them, or those servers would have no command."""
     steps = []
     for key in ledger.edits:
-        if key.startswith(f"{_STEP} "):
-            server, _, path = key.removeprefix(f"{_STEP} ").partition("\t ")
-            steps.append(step(server, path))
+        if key.startswith(f"{_GATE_STEP} "):
+            server, _, path = key.removeprefix(f"{_GATE_STEP} ").partition("\t ")
+            steps.append(gate_step(server, path))
     return steps
 
 
-def launcher_for(agent: str, path: str, *, is_shared: bool) -> list[str]:
+def gate_launcher(agent: str, path: str, *, is_shared: bool) -> list[str]:
     """Return the words that start the gate. For a file that is committed, they name no one's home folder."""
-    if not is_shared or not files.is_within(launchers.script(agent), places.home()):
+    if not is_shared or not files.is_within(bundle.launcher_path(agent), places.home()):
         return bundle.launcher(agent)
     home = _config_of(path).home
     if os.name == "nt":
         home = home.replace("HOME", "USERPROFILE")
-    return [home + launchers.script(agent).removeprefix(places.home())]
+    return [home + bundle.launcher_path(agent).removeprefix(places.home())]
 
 
 def ca_bundle(entry: Mapping[str, Any]) -> str:
@@ -147,7 +242,7 @@ def _unwrapped_remote(entry: dict[str, Any]) -> dict[str, Any]:
     unwrapped = _without(entry, "command", "args", "env")
     env = dict(mapping(entry.get("env")))
     headers = {}
-    words = (mcp_entry.arguments(entry) or [])[1:]
+    words = (_mb_arguments(entry) or [])[1:]
     options = list(zip(words[::2], words[1::2], strict=False))
     for flag, value in options:
         if flag == "--header-env":
@@ -167,7 +262,7 @@ def _without(entry: dict[str, Any], *keys: str) -> dict[str, Any]:
     return {key: value for key, value in entry.items() if key not in keys}
 
 
-def _replace(document: Document, server: str, old: dict[str, Any], new: dict[str, Any]) -> str:
+def _replace_entry(document: Document, server: str, old: dict[str, Any], new: dict[str, Any]) -> str:
     for key, value in new.items():
         if value != old.get(key):
             document.set(["mcpServers", server, key], value)
@@ -176,18 +271,18 @@ def _replace(document: Document, server: str, old: dict[str, Any], new: dict[str
     return document.text
 
 
-def _put_in(server: str, launcher: Sequence[str], path: str, text: str) -> Change:
+def _wrap_server(server: str, launcher: Sequence[str], path: str, text: str) -> Change:
     document = Document(text, path)
     entry = document.get(["mcpServers", server])
     if is_wrapped(entry):
         return Change(text, "")
     wrapped = _wrapped(server, entry, launcher, path)
-    return Change(_replace(document, server, entry, wrapped), f"{server} is now behind the gate")
+    return Change(_replace_entry(document, server, entry, wrapped), f"{server} is now behind the gate")
 
 
-def _take_out(server: str, path: str, text: str, _record: EditRecord) -> str:
+def _unwrap_server(server: str, path: str, text: str, _record: EditRecord) -> str:
     document = Document(text, path)
     entry = document.get(["mcpServers", server])
     if not is_wrapped(entry):
         return text
-    return _replace(document, server, entry, _unwrapped(entry))
+    return _replace_entry(document, server, entry, _unwrapped(entry))
