@@ -138,36 +138,36 @@ async def _choose(question: Message, label: str, ask: Ask) -> list[str]:
 PLAIN = Dialect()
 
 
-_DIALECTS = (Cursor(),)  # the first is that of the default agent
+DIALECTS = (Cursor(),)  # the first is that of the default agent
 
 
 def default_command() -> str:
-    return _DIALECTS[0].command
+    return DIALECTS[0].command
 
 
 def for_program(name: str) -> Dialect:
-    for dialect in _DIALECTS:
+    for dialect in DIALECTS:
         if name in dialect.programs:
             return dialect
     return PLAIN
 
 
 def for_login(offered_methods: Collection[str]) -> Dialect:
-    for dialect in _DIALECTS:
+    for dialect in DIALECTS:
         if dialect.login_method and dialect.login_method in offered_methods:
             return dialect
     return PLAIN
 
 
 def for_method(method: str) -> Dialect:
-    for dialect in _DIALECTS:
+    for dialect in DIALECTS:
         if dialect.extension_prefix and method.startswith(dialect.extension_prefix):
             return dialect
     return PLAIN
 
 
 def says_logged_out(output: str) -> bool:
-    hints = [re.escape(dialect.login_hint) for dialect in _DIALECTS if dialect.login_hint]
+    hints = [re.escape(dialect.login_hint) for dialect in DIALECTS if dialect.login_hint]
     return bool(re.search("|".join([_LOGGED_OUT, *hints]), output))
 
 

@@ -140,7 +140,7 @@ class Agent:
             return agent
         flag = agent.dialect.sandbox_flag
         if not flag:
-            others = " and ".join(dialect.title for dialect in acp.dialects() if dialect.sandbox_flag)
+            others = " and ".join(dialect.title for dialect in acp.DIALECTS if dialect.sandbox_flag)
             raise ValueError(f"--sandbox is an option of {others}; put this agent's own option in its command")
         return cls((words[0], flag, sandbox, *words[1:]), model)
 
