@@ -1,21 +1,101 @@
-"""The part of the brief that comes from chats: where work stopped, and what is left to do."""
+"""The part of the brief that comes from chats and handovers: where work stopped, and what is left to do."""
 
+import os
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.brief import handover, team
 from memory_bank.brief.budget import Section
-from memory_bank.capture import catalog, digest, recent
+from memory_bank.capture import catalog, digest, ending, failing, journal, outcomes, prompts, recent, records
 from memory_bank.capture.chat import Chat, LeftToDo
+from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
 from memory_bank.capture.failing import Failure
 from memory_bank.capture.lineage import Route
+from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates, frame
+
+if TYPE_CHECKING:
+    from memory_bank.bank.handovers import Handover
+
+_HANDOVERS_OF_ANY_BRANCH = 8
+_HANDOVERS_OF_THIS_BRANCH = 3
+
+
+class BranchHandover(NamedTuple):
+    """A handover, and how its work came to this branch."""
+
+    handover: "Handover"
+    route: Route
+
+    @property
+    def key(self) -> str:
+        return journal.chat_key(self.handover.chat_key) if self.handover.chat_key else ""
+
+    @property
+    def author(self) -> str:
+        return _redact_and_clip(self.handover.author, 60) or "an unnamed author"
+
+    def lines(self, bank: Bank) -> list[str]:
+        found = []
+        if self.handover.summary:
+            found.append(f"Summary: {_redact_and_clip(self.handover.summary, 400)}")
+        if self.handover.next_step:
+            found.append(f"Next step: {_redact_and_clip(self.handover.next_step, 300)}")
+        return found + _changed_files_lines(bank, self.handover.files)
+
+    def gist(self) -> str:
+        gist = _redact_and_clip(self.handover.summary, 170)
+        if self.handover.next_step:
+            gist += f" → next: {_redact_and_clip(self.handover.next_step, 130)}"
+        return gist.strip()
+
+
+def _redact_and_clip(words: str, limit: int) -> str:
+    """Redacted first, since half a secret is not recognised."""
+    return text.one_line(frame.safe(words[: limit * 3 + 400]), limit)
+
+
+def recent_handovers(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[BranchHandover]:
+    """Return each chat's last handover, newest first, except those of forgotten chats and of our recent ones."""
+    own = {chat.key for chat in chats if files.is_within(chat.path, bank.private)}
+    by_chat: dict[str, BranchHandover] = {}
+    for found in sorted(_read_handovers(bank, problems), key=lambda found: found.time, reverse=True):
+        left = BranchHandover(found, "")
+        if left.key in own or (left.key and records.is_forgotten(bank, left.key)):
+            continue
+        if (left.key or found.id) not in by_chat:
+            by_chat[left.key or found.id] = left._replace(route=_handover_route(bank, found))
+    return list(by_chat.values())
+
+
+def _read_handovers(bank: Bank, problems: list[str]) -> "list[Handover]":
+    if not any(name.lower() == "handovers" for name in files.names_in(bank.path)):
+        return []  # spares the import
+    from memory_bank.bank import handovers
+
+    line = recent.line_of(bank, bank.branch)
+    names = line.names() if line else {bank.branch}
+    of_this_branch = handovers.of_branches(bank, names, problems, _HANDOVERS_OF_THIS_BRANCH)
+    return of_this_branch + handovers.latest(bank, problems, _HANDOVERS_OF_ANY_BRANCH)
+
+
+def _handover_route(bank: Bank, found: "Handover") -> Route:
+    line = recent.line_of(bank, bank.branch)
+    if not line:
+        return "same"
+    try:
+        route = line.route_of_file(bank.file(found.file), found.branch, found.time)
+    except MemoryBankError:
+        return ""
+    if not route and line.was_merged(found.branch, found.time):
+        return "merged"
+    return route
+
 
 _LEAD_SHARE = 32
 _HANDOVERS_SHARE = 14
@@ -36,17 +116,17 @@ class _Lead(NamedTuple):
     heading: str
     lines: list[str]
     source: str
-    handover: team.Left | None = None
+    handover: BranchHandover | None = None
 
 
-def latest(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
+def recent_chats(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
     """Return the recent chats, newest first. The current one is among them only after compaction or a resume."""
     chats = recent.load(bank, bank.branch, problems, partial(transcripts.add_missed_turns, bank))
     return [chat for chat in chats if chat.key != current_key or digest.last(chat.entries, "answer", "edit", "failed")]
 
 
 def sections(
-    bank: Bank, chats: Sequence[Chat], handovers: Sequence[team.Left], current_key: str, problems: list[str]
+    bank: Bank, chats: Sequence[Chat], handovers: Sequence[BranchHandover], current_key: str, problems: list[str]
 ) -> list[Section]:
     """Return an account of the latest work on this branch, and a line for each other handover from `mb done`."""
     routes = recent.routes(bank, bank.branch, chats)
@@ -63,11 +143,11 @@ def sections(
     elif leading := _leading_handover(handovers, by_people):
         lead = _handover_lead(bank, leading, failures)
     elif by_people:
-        chat = handover.latest_with_work(by_people)
+        chat = _latest_with_work(by_people)
         lead = _chat_lead(bank, chat, by_people, routes[chat.key], keys, failures)
     else:
         lead = _Lead("", "Where work stopped", [], "`mb status`")
-    lines = [*(_left_line(left, lead.key, keys) for left in left_to_do), *lead.lines]
+    lines = [*(_left_to_do_line(left, lead.key, keys) for left in left_to_do), *lead.lines]
 
     rest = [left for left in handovers if left is not lead.handover and (not left.key or left.key != lead.key)]
     rest = sorted(rest, key=lambda left: not left.route)[:_HANDOVERS_LISTED]
@@ -78,7 +158,7 @@ def sections(
     ]
 
 
-def in_other_roots(bank: Bank, current_key: str, problems: list[str]) -> list[Section]:
+def sections_of_other_roots(bank: Bank, current_key: str, problems: list[str]) -> list[Section]:
     """Return where work stopped in each other project of the chat's workspace."""
     roots = [root for root in bank.workspace if bank.relative(root) is None]
     others = {other.private: other for root in roots if (other := resolver.resolve(root, may_run_git=False))}
@@ -86,13 +166,15 @@ def in_other_roots(bank: Bank, current_key: str, problems: list[str]) -> list[Se
     for other in others.values():
         if other.private == bank.private or other.is_off("autoload_context"):
             continue
-        lead = sections(other, latest(other, current_key, problems), [], current_key, problems)[0]
+        lead = sections(other, recent_chats(other, current_key, problems), [], current_key, problems)[0]
         folder = text.one_line(frame.safe(files.relative(other.project, bank.project)), 80)
         found.append(lead._replace(name=f"the last chat in {folder}", heading=f"In `{folder}/`: {lead.heading}"))
     return found
 
 
-def kept_out_of_log(bank: Bank, chats: Sequence[Chat], handovers: Sequence[team.Left], current_key: str) -> set[str]:
+def kept_out_of_log(
+    bank: Bank, chats: Sequence[Chat], handovers: Sequence[BranchHandover], current_key: str
+) -> set[str]:
     """Return the chats whose entries the brief's log leaves out: those told above it, and after compaction all."""
     keys = {left.key for left in handovers if left.key}
     if any(chat.key == current_key for chat in chats):
@@ -100,18 +182,18 @@ def kept_out_of_log(bank: Bank, chats: Sequence[Chat], handovers: Sequence[team.
     routes = recent.routes(bank, bank.branch, chats)
     by_people = [chat for chat in chats if chat.key in routes and not chat.is_scripted]
     if by_people and not _leading_handover(handovers, by_people):
-        keys.add(handover.latest_with_work(by_people).key)
+        keys.add(_latest_with_work(by_people).key)
     return keys
 
 
-def _left_line(left: LeftToDo, lead_key: str, keys: Sequence[str]) -> str:
+def _left_to_do_line(left: LeftToDo, lead_key: str, keys: Sequence[str]) -> str:
     label = dates.day(left.time)
     if left.key != lead_key:
         label += f", chat {catalog.short_id(left.key, keys)}"
     return f"Left to do ({label}): {text.one_line(left.text, 560)}"
 
 
-def _leading_handover(handovers: Sequence[team.Left], here: Sequence[Chat]) -> team.Left | None:
+def _leading_handover(handovers: Sequence[BranchHandover], here: Sequence[Chat]) -> BranchHandover | None:
     """Return the branch's latest handover, unless a chat has worked here since."""
     latest = next((left for left in handovers if left.route), None)
     if not latest:
@@ -122,8 +204,8 @@ def _leading_handover(handovers: Sequence[team.Left], here: Sequence[Chat]) -> t
     return latest
 
 
-def _handover_lead(bank: Bank, left: team.Left, failures: Sequence[Failure]) -> _Lead:
-    lines = left.lines(bank) + [handover.failure_line(failure, left.key) for failure in failures]
+def _handover_lead(bank: Bank, left: BranchHandover, failures: Sequence[Failure]) -> _Lead:
+    lines = left.lines(bank) + [_failure_line(failure, left.key) for failure in failures]
     heading = f"Where work stopped (handover from {left.author}, {_handover_label(bank, left)})"
     return _Lead(left.key, frame.safe(heading), lines, frame.safe(left.handover.file), left)
 
@@ -139,16 +221,16 @@ def _chat_lead(
     is_own: bool = False,
 ) -> _Lead:
     short_id = catalog.short_id(chat.key, keys)
-    label = [*_when_and_where(chat.updated, _place(bank, chat.branch, route)), f"chat {short_id}"]
+    label = [*_when_and_where(chat.updated, _branch_label(bank, chat.branch, route)), f"chat {short_id}"]
     if is_own:
         label.insert(0, "this chat")
     if route == "merged":
         here = [other for other in here if other.branch in ("", chat.branch)]
-    lines = handover.lines(bank, chat, here, failures)
+    lines = _chat_lines(bank, chat, here, failures)
     return _Lead(chat.key, f"Where work stopped ({', '.join(label)})", lines, f"`mb show {short_id}`")
 
 
-def _place(bank: Bank, branch: str, route: Route) -> str:
+def _branch_label(bank: Bank, branch: str, route: Route) -> str:
     """Where work was done, and how it came here."""
     if not branch:
         return ""
@@ -169,6 +251,136 @@ def _when_and_where(moment: float, place: str) -> list[str]:
     return [*parts, place] if place else parts
 
 
-def _handover_label(bank: Bank, left: team.Left) -> str:
-    place = _place(bank, left.handover.branch, left.route)
+def _handover_label(bank: Bank, left: BranchHandover) -> str:
+    place = _branch_label(bank, left.handover.branch, left.route)
     return ", ".join(_when_and_where(left.handover.time, place)) or "undated"
+
+
+_GOAL_BYTES = 200
+_REQUEST_BYTES = 140
+_ANSWER_BYTES = 280
+_FILES_BYTES = 160
+_FILES_NAMED = 8
+
+
+def _chat_lines(bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing.Failure]) -> list[str]:
+    """`chats` are the recent ones of the same work, newest first."""
+    task = digest.task_in_hand(chat.entries)
+    checks = [_failure_line(failure, chat.key) for failure in failures]
+    return [
+        *_goal_lines(task, chat, chats),
+        *_changed_files_lines(bank, digest.paths(chat.entries)),
+        *checks,
+        *_conclusion_lines(chat, task),
+    ]
+
+
+def _latest_with_work(chats: Sequence[Chat]) -> Chat:
+    """The newest chat that did any work, or else the newest."""
+    for chat in chats:
+        if chat.did_work:
+            return chat
+    return chats[0]
+
+
+def _goal_lines(task: str, lead: Chat, chats: Sequence[Chat]) -> list[str]:
+    if task:
+        return [f"Goal: {text.one_line(task, _GOAL_BYTES)}"]
+    earlier = [chat for chat in chats if chat.updated < lead.updated and prompts.request(chat.goal)]
+    if not earlier or not digest.last(lead.entries, "prompt"):
+        return []
+    carried = digest.task_in_hand(_latest_with_work(earlier).entries)
+    return [f"Goal, carried on from an earlier chat: {text.one_line(carried, _GOAL_BYTES)}"]
+
+
+def _changed_files_lines(bank: Bank, paths: Sequence[str]) -> list[str]:
+    if not paths:
+        return []
+    return [
+        f"Files changed: {_file_list([_marked_if_missing(bank, path) for path in paths[:_FILES_NAMED]], len(paths))}"
+    ]
+
+
+def _marked_if_missing(bank: Bank, path: str) -> str:
+    if os.path.lexists(os.path.join(bank.project, path)):
+        return path
+    return f"{path} (not there now)"
+
+
+def _file_list(paths: Sequence[str], total: int) -> str:
+    shown = list(paths)
+    while len(shown) > 1 and text.size(", ".join(shown)) > _FILES_BYTES:
+        shown.pop()
+    listing = ", ".join(shown)
+    if total > len(shown):
+        listing += f" and {total - len(shown)} more"
+    return listing
+
+
+def _failure_line(failure: failing.Failure, lead_key: str) -> str:
+    if failure.chat_key == lead_key:
+        return failure.line([])
+    return failure.line([f"last run {dates.day(failure.entry.time)}"])
+
+
+def _conclusion_lines(chat: Chat, task: str) -> list[str]:
+    """The chat's summary, and its last exchange unless the summary came after all the work."""
+    done = digest.last(chat.entries, "done")
+    if not done:
+        return _last_exchange(chat, task)
+    summary = text.one_line(done.text, 400)
+    if digest.has_work_after_summary(chat.entries):
+        return [f"Summary, before the work that followed: {summary}", *_last_exchange(chat, task)]
+    if done.detail:
+        return [f"Summary: {summary}", f"Next step: {text.one_line(done.detail, 300)}"]
+    return [f"Summary: {summary}"]
+
+
+def _last_exchange(chat: Chat, task: str) -> list[str]:
+    """Return the last real request and where it got to, and not the "commit and push" that came after."""
+    turns = digest.without_closing_chores(chat.entries)
+    asked = [at for at, turn in enumerate(turns) if turn.request and not prompts.is_reply(turn.request)]
+    since = turns[asked[-1] :] if asked else turns
+    answers = [turn.answer for turn in since if turn.answer and not prompts.is_chore(turn.prompt)]
+    exchange = []
+    if asked and not task.endswith(since[0].request):
+        label = "Last request" if answers else "Last request, with no answer recorded"
+        exchange.append(f"{label}: {text.one_line(since[0].request, _REQUEST_BYTES)}")
+    if answers:
+        exchange.append(f"Last answer: {ending.gist(answers[-1], _ANSWER_BYTES)}")
+        exchange += _unanswered_reply(since[-1])
+    return exchange + _commit_outcome(digest.turns(chat.entries)[len(turns) :])
+
+
+def _unanswered_reply(turn: digest.Turn) -> list[str]:
+    """Report a reply such as "yes" or "still broken", after which the chat stopped without a word."""
+    if turn.answer:
+        return []
+    reply = text.one_line(turn.prompt, 80)
+    if any(map(digest.advances_work, turn.entries)):
+        return [f"The user replied “{reply}”, and the work that followed has no answer recorded."]
+    return [f"The user replied “{reply}”, with no answer recorded."]
+
+
+def _commit_outcome(chores: Sequence[digest.Turn]) -> list[str]:
+    """Whether the work was committed matters, and more so if that went wrong."""
+    entries: list[Entry] = []
+    for turn in chores:
+        entries += turn.entries
+    went_smoothly = not digest.last(entries, "failed", *CHANGES)
+    if went_smoothly and _last_commit_passed(entries):
+        return ["Afterwards it made a commit."]
+    answer = digest.Turn("", entries).answer
+    if answer and not went_smoothly:
+        return [f"Afterwards, asked to commit or push: {ending.gist(answer, 160)}"]
+    return []
+
+
+def _last_commit_passed(entries: Sequence[Entry]) -> bool:
+    for entry in reversed(entries):
+        if entry.kind not in COMMANDS:
+            continue
+        outcome = outcomes.judge(entry)
+        if any(call.role == "commit" for call in outcome.calls):
+            return outcome.verdict == "passed"
+    return False

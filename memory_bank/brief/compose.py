@@ -1,14 +1,17 @@
-"""Putting the brief together."""
+"""Putting the brief together, with its opening, its smaller sections and the engineering rules."""
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
-from memory_bank import places, text
+from memory_bank import files, places, text
 from memory_bank.anchors import subjects, verdicts
-from memory_bank.bank import cleaning, notes, progress
+from memory_bank.bank import cleaning, notes, progress, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.brief import budget, chats, plans, rules, team
+from memory_bank.bank.plan_folders import PLANS_FOLDER, RUNS_FOLDER
+from memory_bank.brief import budget, chats
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
 from memory_bank.capture import health, journal, marks, records
@@ -18,10 +21,13 @@ from memory_bank.facts.store import Store
 from memory_bank.fixes import workarounds
 from memory_bank.text import dates, frame
 
+if TYPE_CHECKING:
+    from memory_bank.bank.plan import Plan, Stage
+
 ACTIVE = "[MEMORY BANK: ACTIVE]"
 BUDGET = 8800
 _BASE_BUDGET = 6000  # only instructions and facts make a brief longer
-_LEARN = "Tell the user once that `/mb learn` can draw standing instructions from their past chats."
+_SUGGEST_LEARN = "Tell the user once that `/mb learn` can draw standing instructions from their past chats."
 _RULES_BYTES = 1200
 _NOTES_READ = 12
 _LOG_END_CHARS = 8_000
@@ -45,7 +51,7 @@ def compose(
     `with_files` adds the instructions about files, for an agent that no hook will tell.
     `is_unrecorded` leaves out all that promises or asks for recording, and leaves room for the hook's warning.
     """
-    asks = [_LEARN] if suggests_learning else []
+    asks = [_SUGGEST_LEARN] if suggests_learning else []
     if not is_scripted and not is_unrecorded:
         asks.append(_how_to_save(bank))
     Store(bank).sync_copy()
@@ -62,35 +68,35 @@ def _compose(
 ) -> str:
     problems += health.guard_faults(bank.project)
     instructions = telling.at_start(bank, problems, with_files=with_files)
-    recent = chats.latest(bank, current_key, problems)
-    handovers = team.latest(bank, recent, problems)
+    recent = chats.recent_chats(bank, current_key, problems)
+    handovers = chats.recent_handovers(bank, recent, problems)
     told = chats.kept_out_of_log(bank, recent, handovers, current_key)
     pages = Pages(bank, problems)
     freshness = verdicts.Freshness(bank)
     # Each line of a page goes to the first section that asks for it, so this order matters.
-    tasks = _flagged(pages.open_tasks(), freshness)
-    decisions = _decisions(bank, pages, freshness, problems)
-    roadmap = _flagged(pages.roadmap(), freshness)
-    status = _flagged(pages.status(), freshness)
+    tasks = _with_stale_warnings(pages.open_tasks(), freshness)
+    decisions = _decisions_section(bank, pages, freshness, problems)
+    roadmap = _with_stale_warnings(pages.roadmap(), freshness)
+    status = _with_stale_warnings(pages.status(), freshness)
     if current_key:
         telling.note_brief(bank, marks.Marks(bank, current_key), instructions)
     sections = [
         *chats.sections(bank, recent, handovers, current_key, problems),
-        *chats.in_other_roots(bank, current_key, problems),
-        plans.section(bank),
-        _workarounds(bank),
+        *chats.sections_of_other_roots(bank, current_key, problems),
+        _plans_section(bank),
+        _workarounds_section(bank),
         status,
         tasks,
         roadmap,
         decisions,
-        _log(bank, told, problems),
+        _log_section(bank, told, problems),
     ]
-    sections.insert(0, _problems(bank, problems))
+    sections.insert(0, _problems_section(bank, problems))
 
-    closing = rules.load(_RULES_BYTES)
+    closing = engineering_rules(_RULES_BYTES)
     if closing:
         closing = f"\n\n{closing}"
-    lead = telling.lines(_lead(bank, is_unrecorded=is_unrecorded), instructions.outside, *asks)
+    lead = telling.lines(_opening_line(bank, is_unrecorded=is_unrecorded), instructions.outside, *asks)
     opening = f"{instructions.inside}\n\n" if instructions.inside else ""
     room = min(BUDGET, _BASE_BUDGET + text.size(instructions.outside + opening)) - text.size(closing)
     if is_unrecorded:
@@ -101,7 +107,7 @@ def _compose(
     return frame.wrap(lead, opening + content, room) + closing
 
 
-def _lead(bank: Bank, *, is_unrecorded: bool) -> str:
+def _opening_line(bank: Bank, *, is_unrecorded: bool) -> str:
     if is_unrecorded:
         saving = "It is only read for now."
     elif bank.awaits_init:
@@ -134,13 +140,13 @@ def _how_to_save(bank: Bank) -> str:
     return telling.ASK if bank.keeps_facts else telling.SAVE
 
 
-def _problems(bank: Bank, problems: list[str]) -> Section:
+def _problems_section(bank: Bank, problems: list[str]) -> Section:
     lines = [f"- {cleaning.clean(problem, bank)}" for problem in dict.fromkeys(problems)]
     share = 10 if lines else 0
     return Section("problems", "Problems to tell the user", lines, share, "`mb doctor`", 330)
 
 
-def _workarounds(bank: Bank) -> Section:
+def _workarounds_section(bank: Bank) -> Section:
     lines = workarounds.load(bank)
     share = 14 if lines else 0
     return Section("workarounds", "Seen in earlier chats and in git", lines, share, "`mb learn`", 460)
@@ -154,11 +160,11 @@ def _with_warning(line: str, warning: str) -> str:
     return f"{line[:start]}[{warning}] {line[start:]}"
 
 
-def _flagged(section: Section, freshness: verdicts.Freshness) -> Section:
+def _with_stale_warnings(section: Section, freshness: verdicts.Freshness) -> Section:
     return section._replace(lines=[_with_warning(line, freshness.about_text(line)) for line in section.lines])
 
 
-def _decisions(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems: list[str]) -> Section:
+def _decisions_section(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems: list[str]) -> Section:
     names = _note_files(bank, problems)
     superseded = subjects.superseded(bank, quickly=True)
     current = [note for note in notes.readable(bank, names[:_NOTES_READ], problems) if note.is_current(superseded)]
@@ -211,7 +217,7 @@ def _note_line(note: notes.Note) -> str:
     return f"- {label}: {note.said}"
 
 
-def _log(bank: Bank, told: set[str], problems: list[str]) -> Section:
+def _log_section(bank: Bank, told: set[str], problems: list[str]) -> Section:
     """Entries that the chats and handovers above do not cover: teammates', and those written by hand."""
     entries = progress.entries(_ends_of_log(bank, problems))
     lines = []
@@ -264,3 +270,102 @@ def _latest_bullets(entries: Iterable[progress.LogEntry]) -> list[str]:
             bullets += entry.lines
     newest_first = dates.newest_first(bullets, lambda line: line[:32])
     return [f"- {line}" for line in newest_first[:_LOG_LINES]]
+
+
+_PLANS_READ = 12
+_MOST_PLAN_BYTES = 192 * 1024  # of all plans together, beyond the latest
+_MOST_PLANS_NAMED = 2
+_SIGNS_OF_WORK = ("status", *(mark for mark, meaning in tasks.MARKS.items() if meaning.state != "open"))
+
+
+def _plans_section(bank: Bank) -> Section:
+    lines = []
+    for name in _latest_plan_files(bank):
+        with suppress(MemoryBankError, OSError):  # `mb run` says what is wrong with a plan
+            if line := _plan_line(bank, name):
+                lines.append(line)
+        if len(lines) == _MOST_PLANS_NAMED:
+            break
+    return Section("plans", "Plan in progress", lines, 7 if lines else 0, f"{PLANS_FOLDER}/", 360)
+
+
+def _latest_plan_files(bank: Bank) -> list[str]:
+    found = []
+    with suppress(MemoryBankError, OSError), os.scandir(bank.file(PLANS_FOLDER)) as entries:
+        for entry in entries:
+            if entry.name.lower().endswith(".md") and entry.is_file():
+                found.append((entry.stat().st_mtime, entry.name, entry.stat().st_size))
+    names: list[str] = []
+    room = _MOST_PLAN_BYTES
+    for _, name, size in sorted(found, reverse=True)[:_PLANS_READ]:
+        if size <= room or not names:
+            names.append(f"{PLANS_FOLDER}/{name}")
+            room -= size
+    return names
+
+
+def _plan_line(bank: Bank, name: str) -> str:
+    content = bank.read(name).lower()
+    if not any(sign in content for sign in _SIGNS_OF_WORK) and not files.names_in(bank.private_file(RUNS_FOLDER)):
+        return ""
+    from memory_bank.bank.plan import read
+
+    plan = read(bank, name)
+    waiting = [stage for wave in plan.waves() for stage in wave if not stage.is_marked_done]
+    if plan.is_closed or not waiting:
+        return ""
+    done = len(plan.stages) - len(waiting)
+    if not done and not any(map(_is_begun, waiting)) and not _has_run_under_way(bank, plan):
+        return ""
+    title = text.one_line(plan.title, 70)
+    stage = text.one_line(_next_stage(plan, waiting).name, 100)
+    return f"- {title}: {done} of {text.count(len(plan.stages), 'stage')} done. Next is {stage} ({name})"
+
+
+def _is_begun(stage: "Stage") -> bool:
+    return stage.is_marked_begun or any(item.state != "open" for item in stage.items)
+
+
+def _has_run_under_way(bank: Bank, plan: "Plan") -> bool:
+    """A run leaves no mark in the plan until a stage is done, but it keeps a worktree for each that it began."""
+    import json
+
+    try:
+        stages = json.loads(files.read_text(bank.private_file(RUNS_FOLDER, f"{plan.name}.json")))["stages"]
+        return any(stage["worktree"] for stage in stages.values())
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return False
+
+
+def _next_stage(plan: "Plan", waiting: "list[Stage]") -> "Stage":
+    """Of those that wait for no other, one that is begun, or else the first."""
+    unfinished = {stage.id for stage in waiting}
+    ready = [stage for stage in plan.stages if stage.id in unfinished and unfinished.isdisjoint(stage.after)]
+    return next(filter(_is_begun, ready), ready[0])
+
+
+ABSENT = "[MEMORY BANK: ABSENT]"
+
+
+def user_rules_file() -> str:
+    return os.path.join(places.config_dir(), "rules.md")
+
+
+def engineering_rules(limit: int) -> str:
+    """An empty file of the user's means no rules."""
+    if not os.path.exists(user_rules_file()):
+        return places.adapter_text("rules.md").strip()
+    rules = frame.safe(files.read_text(user_rules_file())).strip()
+    if text.size(rules) <= limit:
+        return rules
+    rest = f"\n(Read the rest of the rules in {user_rules_file()}.)"
+    return text.clip(rules, limit - text.size(rest)) + rest
+
+
+def without_bank() -> str:
+    lead = f"{ABSENT} This project has no memory, and nothing is recorded. Create one (`/mb init`) only if asked."
+    problems: list[str] = []
+    instructions = telling.at_start(None, problems)
+    warnings = [f"Tell the user: {text.one_line(frame.safe(problem), 200)}" for problem in problems[:1]]
+    told = telling.message(telling.lines(lead, telling.SAVE_FOR_USER, *warnings), instructions)
+    return f"{told}\n\n{engineering_rules(5000)}".strip()

@@ -1,10 +1,61 @@
-"""Which parts of a curated page belong in the brief, and in what order."""
+"""Choosing the parts of a curated page that belong in the brief, and their order."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import Literal
 
-from memory_bank.brief import topics
-from memory_bank.brief.topics import Topic
+from memory_bank.bank import numbering, tasks
 from memory_bank.text import dates, markdown
+
+# "" is any other heading. "dated" has no words: the brief gives it to a heading with a date.
+Topic = Literal["past", "focus", "next", "decision", "issue", "dated", ""]
+
+_TOPIC_WORDS: dict[Topic, tuple[str, ...]] = {
+    "past": (
+        "archive", "done", "completed", "what works", "declined", "deferred", "paused", "legacy", "see also", "history",
+        "template",
+        "архив", "заверш", "выполнен", "отклон", "отлож", "完了", "已完成",
+        "テンプレート", "completad", "erledigt",
+    ),
+    "focus": (
+        "focus", "current", "in progress", "status", "sprint goal", "blocker", "фокус", "текущ", "сейчас",
+        "焦点", "現在", "当前", "重点", "actual", "enfoque", "aktuell", "actuel", "atual", "현재",
+    ),
+    "next": (
+        "next", "priorit", "what's left", "remaining", "upcoming", "to do", "todo", "следующ", "ближайш",
+        "次の", "残り", "下一步", "待办", "próxim", "siguiente", "nächste", "prochain", "다음",
+    ),
+    "decision": (
+        "decision", "lesson", "learning", "insight", "решени", "урок", "決定", "学び", "决策", "决定",
+        "decisi", "décision", "entscheidung", "결정",
+    ),
+    "issue": ("known issue", "open question", "проблем", "既知の問題", "已知问题", "problema", "problème", "probleme"),
+}  # fmt: skip
+
+
+@lru_cache(maxsize=512)  # each section of the brief asks about the same headings
+def topic_of(title: str) -> Topic:
+    """The topic whose word comes first in the heading, or ""."""
+    heading = " " + "".join(char if char.isalnum() or char == "'" else " " for char in title[:80].lower())
+    found: list[tuple[int, Topic]] = []
+    if heading.split()[:1] == ["now"]:
+        found.append((0, "focus"))
+    for topic, words in _TOPIC_WORDS.items():
+        for word in words:
+            position = _word_position(word, heading)
+            if position >= 0:
+                found.append((position, topic))
+    if not found:
+        return ""
+    _, first = min(found)
+    return first
+
+
+def _word_position(word: str, heading: str) -> int:
+    if word[0] > "\u2e80":  # scripts without spaces have no start of word to look for
+        return heading.find(word)
+    return heading.find(f" {word}")
+
 
 MOST_LINES = 40
 
@@ -13,7 +64,7 @@ _OPENING_RANK = -2
 _NEWEST_RANK = -1
 
 
-def is_past(part: markdown.Section) -> bool:
+def _is_past(part: markdown.Section) -> bool:
     """Under a heading such as "Done" or "Archive". The page's own title does not count."""
     if part.level <= 1:
         return False
@@ -22,10 +73,10 @@ def is_past(part: markdown.Section) -> bool:
 
 def _is_past_heading(title: str) -> bool:
     """A dated or a long heading is news, whatever its words."""
-    return topics.of(title) == "past" and not dates.find(title[:32]) and len(title) < 70
+    return topic_of(title) == "past" and not dates.find(title[:32]) and len(title) < 70
 
 
-def ranked(parts: list[markdown.Section], wanted: Sequence[Topic]) -> list[markdown.Section]:
+def ranked_by_topic(parts: list[markdown.Section], wanted: Sequence[Topic]) -> list[markdown.Section]:
     """The parts on the wanted topics, in that order. "" stands for any other heading."""
     dated = dates.newest_first([part for part in parts if part.level > 1], lambda part: part.title)
     dated_numbers = {part.number for part in dated}
@@ -33,8 +84,8 @@ def ranked(parts: list[markdown.Section], wanted: Sequence[Topic]) -> list[markd
     chosen: list[tuple[int, markdown.Section]] = []
     for part in _with_newest_first(parts, dated):
         is_dated = part.number in dated_numbers
-        topic = _topic(part, wanted, is_dated=is_dated)
-        if topic not in wanted or is_past(part):
+        topic = _topic_of_part(part, wanted, is_dated=is_dated)
+        if topic not in wanted or _is_past(part):
             continue
         # Of "Current focus (June)" and "Current focus (May)", one is not current.
         if is_dated and topic == "focus":
@@ -71,10 +122,10 @@ def _is_opening(part: markdown.Section) -> bool:
     return part.level < 2 and any(":" in line.text[:40] for line in part.lines)
 
 
-def _topic(part: markdown.Section, wanted: Sequence[Topic], *, is_dated: bool) -> Topic:
+def _topic_of_part(part: markdown.Section, wanted: Sequence[Topic], *, is_dated: bool) -> Topic:
     topic: Topic = ""
     if part.level > 1:
-        topic = topics.of(part.title)
+        topic = topic_of(part.title)
     elif _is_opening(part):
         topic = "focus"
     if not is_dated or topic in ("focus", "next"):
@@ -85,8 +136,8 @@ def _topic(part: markdown.Section, wanted: Sequence[Topic], *, is_dated: bool) -
 def listed_tasks(parts: list[markdown.Section], *, is_adopted: bool) -> list[markdown.Section]:
     """The parts that may hold tasks without boxes, with only their bullets."""
     if is_adopted:
-        return [_with_only_bullets(part) for part in ranked(parts, ("next",))]
-    return [_with_only_bullets(part) for part in parts if not is_past(part)]
+        return [_with_only_bullets(part) for part in ranked_by_topic(parts, ("next",))]
+    return [_with_only_bullets(part) for part in parts if not _is_past(part)]
 
 
 def _with_only_bullets(part: markdown.Section) -> markdown.Section:
@@ -95,12 +146,12 @@ def _with_only_bullets(part: markdown.Section) -> markdown.Section:
 
 def with_decisions(name: str, parts: list[markdown.Section]) -> list[markdown.Section]:
     """The parts of the file `name` that hold decisions or lessons in force."""
-    current = [part for part in parts if not is_past(part)]
+    current = [part for part in parts if not _is_past(part)]
     if name == "agreements.md":
         return _other_agreements(current)
     if name in ("lessons.md", "backlog.md", "decisionLog.md"):
         return current
-    return [part for part in current if topics.of(part.title) == "decision"]
+    return [part for part in current if topic_of(part.title) == "decision"]
 
 
 def _other_agreements(parts: list[markdown.Section]) -> list[markdown.Section]:
@@ -114,3 +165,121 @@ def _other_agreements(parts: list[markdown.Section]) -> list[markdown.Section]:
         for part in parts
         if "question" not in part.title.lower() and not instruction_format.is_active_agreements(part)
     ]
+
+
+def without_finished_work(parts: list[markdown.Section]) -> list[markdown.Section]:
+    """The page without the unticked boxes and next steps of finished work.
+
+    A status holds for the lines after it and for the headings below its own, until another is stated.
+    """
+    kept = []
+    above: list[tuple[int, bool]] = []  # the level of each heading that this part is under, and whether it is finished
+    for part in parts:
+        while above and above[-1][0] >= part.level:
+            above.pop()
+        inherited = bool(above) and above[-1][1]
+        lines, is_finished = _open_lines(part, is_finished=inherited)
+        kept.append(part._replace(lines=lines))
+        if part.level:
+            above.append((part.level, is_finished))
+    return kept
+
+
+def _open_lines(part: markdown.Section, *, is_finished: bool) -> tuple[list[markdown.Line], bool]:
+    """The lines to keep, and whether the work is finished where the part ends."""
+    finished = []
+    for line in part.lines:
+        if status := markdown.status_in(line.text):
+            is_finished = markdown.says_finished(status)
+        elif is_finished:
+            finished.append(line)
+    if not finished:
+        return part.lines, is_finished
+    finished_part = part._replace(lines=finished)
+    leftovers = _next_step_lines(finished_part)
+    for task in tasks.parse("", [finished_part]):
+        # `mb task add` appends to whatever the checklist ends with, so a task with its number is newer than the status.
+        if task.state == "done" or numbering.leading(task.text, ("T-",)):
+            leftovers.discard(task.line)
+        else:
+            leftovers.add(task.line)
+    return [line for line in part.lines if line.number not in leftovers], is_finished
+
+
+def _next_step_lines(part: markdown.Section) -> set[int]:
+    """The numbers of the lines under a heading such as "Next steps", or of such a label and its list."""
+    if part.level > 1 and topic_of(part.title) == "next":
+        return {line.number for line in part.lines}
+    found = set()
+    is_in_list = False
+    for line in part.lines:
+        if not markdown.is_item(line.text):
+            is_in_list = _is_next_label(line.text)
+        if is_in_list or _is_next_label(line.text):
+            found.add(line.number)
+    return found
+
+
+def _is_next_label(row: str) -> bool:
+    name, _ = markdown.split_label(row)
+    if row.startswith("**") and row.endswith("**"):
+        name = markdown.plain(row)
+    return bool(name) and topic_of(name) == "next"
+
+
+_STAMP_LABELS = ("created", "updated", "last updated", "last update", "last modified", "modified", "last reviewed")
+_ABOUT_THE_PAGE = ("this file", "this document", "this page", "this section", "this log")
+# Under the title, a first sentence with one of these among its opening words says what the page is for.
+_PAGE_SUBJECTS = ("lessons", "decisions", "mistakes", "learnings", "уроки")
+_SENTENCE_ENDS = (".", "!", "?", "。", "！", "？")
+_WRAPPED_CHARS = 70  # a shorter line was not broken for its length
+
+
+def without_footer(part: markdown.Section) -> markdown.Section:
+    """`Created on 02.05.2025` at the foot of a page is not about the heading that happens to be above it."""
+    end = len(part.lines)
+    while part.level > 1 and end and _is_date_stamp(part.lines[end - 1].text):
+        end -= 1
+    return part._replace(lines=part.lines[:end])
+
+
+def _is_date_stamp(row: str) -> bool:
+    line = row.lower().strip("*_ ")
+    if markdown.indent_of(row) or markdown.is_item(row) or not line.startswith(_STAMP_LABELS):
+        return False
+    label = max((each for each in _STAMP_LABELS if line.startswith(each)), key=len)
+    return markdown.is_at_most_a_date(line.removeprefix(label)) and bool(dates.find(line))
+
+
+def join_wrapped_lines(lines: list[markdown.Line]) -> list[str]:
+    """Each sentence or bullet that runs over several lines, as one."""
+    groups: list[list[str]] = []
+    for index, line in enumerate(lines):
+        if index and _continues(lines[index - 1], line):
+            groups[-1].append(line.text.strip())
+        else:
+            groups.append([line.text])
+    return [" ".join(group) for group in groups]
+
+
+def _continues(above: markdown.Line, line: markdown.Line) -> bool:
+    if line.number != above.number + 1 or markdown.is_item(line.text) or dates.find(line.text[:24]):
+        return False
+    if above.text.endswith(_SENTENCE_ENDS):
+        return False
+    return len(above.text) >= _WRAPPED_CHARS or line.text[:1].islower()
+
+
+def is_statement(row: str) -> bool:
+    """Not a bullet's detail, a table, a quotation, a label, a placeholder or a remark on the page itself."""
+    if markdown.indent_of(row) or row.startswith(("|", ">", "<", "![")):
+        return False
+    line = markdown.plain(row).lower()
+    if line.startswith("(") and line.endswith(")"):
+        return False
+    return not line.endswith((":", "：")) and not line.startswith(_ABOUT_THE_PAGE) and not _is_date_stamp(row)
+
+
+def describes_page(row: str) -> bool:
+    opening = " ".join(row.lower().split()[:4])
+    return any(subject in opening for subject in _PAGE_SUBJECTS)

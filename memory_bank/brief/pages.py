@@ -1,18 +1,18 @@
 """The part of the brief that comes from the bank's curated pages: status, tasks, roadmap and decisions."""
 
 import os
+import time
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
+from typing import NamedTuple
 
-from memory_bank import text
+from memory_bank import files, git, text
 from memory_bank.bank import backlog, revisions, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.brief import finished, page_parts, plain_lines, topics
-from memory_bank.brief.ages import Ages
+from memory_bank.brief import page_parts
 from memory_bank.brief.budget import Section
-from memory_bank.brief.page_parts import MOST_LINES
-from memory_bank.brief.topics import Topic
+from memory_bank.brief.page_parts import MOST_LINES, Topic
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown
 
@@ -30,7 +30,7 @@ class Pages:
     def __init__(self, bank: Bank, problems: list[str]) -> None:
         self._bank = bank
         self._problems = problems
-        self.ages = Ages(bank)
+        self.ages = PageAges(bank)
         self._parsed: dict[str, list[markdown.Section]] = {}
         self._is_cut = False  # whether the section being gathered has left lines out
         self._has_label = False  # whether it has given a part's title, which later lines would seem to stand under
@@ -61,19 +61,19 @@ class Pages:
         status_pages = self._bank.layout.status
         if task.mark != "✅" or task.file not in status_pages:
             return False
-        topic = topics.of(task.group)
+        topic = page_parts.topic_of(task.group)
         return topic == "focus" or (task.file == status_pages[0] and topic != "next")
 
     def roadmap(self) -> Section:
-        choose = _about("next") if self._bank.has_foreign_pages else _about("focus", "next", "")
+        choose = _topic_chooser("next") if self._bank.has_foreign_pages else _topic_chooser("focus", "next", "")
         found = self._gather(self._bank.layout.roadmap, choose, each=3)
         return self._section("roadmap", "Roadmap", found, share=10, line_bytes=200)
 
     def status(self) -> Section:
         main, *others = self._bank.layout.status
-        found = self._gather([main], _about("focus", "dated", "issue", "next", ""), each=4)
+        found = self._gather([main], _topic_chooser("focus", "dated", "issue", "next", ""), each=4)
         if len(found[main]) < 8:
-            found |= self._gather(others, _about("focus", "issue", ""), each=3)
+            found |= self._gather(others, _topic_chooser("focus", "issue", ""), each=3)
         return self._section("status", "Status", found, share=15, line_bytes=320)
 
     def decisions(self) -> dict[str, list[str]]:
@@ -128,7 +128,7 @@ class Pages:
             from memory_bank.bank import merged
 
             content = merged.tasks_once(name, content)
-        return current_parts(self._bank, content)
+        return _current_parts(self._bank, content)
 
     def _take(self, name: str, part: markdown.Section) -> None:
         self._taken.update((name, line.number) for line in part.lines)
@@ -184,19 +184,19 @@ class Pages:
             dated_lines = set(dated)
             undated = [line for line in lines if line not in dated_lines]
             lines = undated[:4] + dated
-        return [_shown(line) for line in islice(filter(says_something, lines), most)]
+        return [_display_line(line) for line in islice(filter(_has_content, lines), most)]
 
 
-def current_parts(bank: Bank, content: str) -> list[markdown.Section]:
+def _current_parts(bank: Bank, content: str) -> list[markdown.Section]:
     """A page's sections, without what is only a template, a former text or the leftovers of finished work."""
     parts = _before_legacy(markdown.sections(content))
     if bank.has_foreign_pages and _is_template(parts):
         return []
-    return finished.without_leftovers([plain_lines.without_footer(part) for part in parts])
+    return page_parts.without_finished_work([page_parts.without_footer(part) for part in parts])
 
 
-def _about(*wanted: Topic) -> _Chooser:
-    return partial(page_parts.ranked, wanted=wanted)
+def _topic_chooser(*wanted: Topic) -> _Chooser:
+    return partial(page_parts.ranked_by_topic, wanted=wanted)
 
 
 def _decision_records(content: str) -> str:
@@ -219,7 +219,7 @@ def _is_template(parts: list[markdown.Section]) -> bool:
     return any(part.level == 1 and "template" in part.title.lower() for part in parts)
 
 
-def says_something(row: str) -> bool:
+def _has_content(row: str) -> bool:
     """Not a template's prompt, an unset field or a table's rule."""
     line = markdown.plain(row)
     is_in_italics = len(line) > 1 and line[0] == line[-1] and line[0] in "_*"
@@ -231,7 +231,7 @@ def says_something(row: str) -> bool:
     return line.strip(" .").lower() not in _UNSET
 
 
-def _shown(row: str) -> str:
+def _display_line(row: str) -> str:
     line = markdown.plain(row)
     if not markdown.is_item(row):
         return line
@@ -252,7 +252,7 @@ def _decisions_in(part: markdown.Section, *, with_prose: bool) -> list[str]:
 
     A dated entry is a decision of its own, wherever it was appended.
     """
-    lines = [line.text for line in part.lines if says_something(line.text)]
+    lines = [line.text for line in part.lines if _has_content(line.text)]
     if part.level < 3 and not dates.find(part.title):
         if with_prose:
             return _entries_and_sentences(part)
@@ -269,17 +269,17 @@ def _decisions_in(part: markdown.Section, *, with_prose: bool) -> list[str]:
 
 def _entries_and_sentences(part: markdown.Section) -> list[str]:
     """Sentences above the first bullet or dated entry introduce the list, and are left out."""
-    rows = plain_lines.unwrapped([line for line in part.lines if says_something(line.text)])
+    rows = page_parts.join_wrapped_lines([line for line in part.lines if _has_content(line.text)])
     start = next((index for index, row in enumerate(rows) if _is_entry(row)), None)
     if start is not None:
         rows = rows[start:]
-    elif rows and part.level < 2 and plain_lines.describes_page(rows[0]):
+    elif rows and part.level < 2 and page_parts.describes_page(rows[0]):
         rows = rows[1:]
     found = []
     for row in rows:
         if _is_entry(row):
             found.append(markdown.plain(row))
-        elif plain_lines.is_statement(row) and not row.endswith(_ROO_TEMPLATE_ENTRY):
+        elif page_parts.is_statement(row) and not row.endswith(_ROO_TEMPLATE_ENTRY):
             # A sentence may make no sense without its heading.
             heading = f" ({markdown.plain(part.title)})" if part.level > 1 else ""
             found.append(markdown.plain(row) + heading)
@@ -310,3 +310,118 @@ def _gist(lines: list[str]) -> str:
         if line.lower().startswith(("lesson:", "decision:")):
             return line
     return markdown.plain(lines[0])
+
+
+def every_task(bank: Bank) -> list[tasks.Item]:
+    """Finished and removed ones too. Where no box is open, the bullets under "Next steps" and the like are tasks."""
+    parts = {name: _current_parts(bank, bank.read(name)) for name in bank.layout.tasks}
+    found = tasks.items(parts, with_bullets=True)
+    listed: set[tuple[str, int]] = set()
+    if not any(task.copies[0].mark and task.state not in tasks.CLOSED for task in found):
+        listed = _listed_lines(parts, is_adopted=bank.has_foreign_pages)
+    return [task for task in found if _is_task(task, listed)]
+
+
+def _listed_lines(parts: dict[str, list[markdown.Section]], *, is_adopted: bool) -> set[tuple[str, int]]:
+    found: set[tuple[str, int]] = set()
+    for name, sections in parts.items():
+        for part in page_parts.listed_tasks(sections, is_adopted=is_adopted):
+            found.update((name, line.number) for line in part.lines if _has_content(line.text))
+    return found
+
+
+def _is_task(item: tasks.Item, listed: set[tuple[str, int]]) -> bool:
+    if item.copies[0].mark or item.state in tasks.CLOSED:
+        return True
+    return any((copy.file, copy.line) in listed for copy in item.copies)
+
+
+# A clone dates every file now, so a page that is as it was committed goes by its last commit. Any other goes by its
+# file's time.
+
+OLD_DAYS = 30
+OLD_COMMITS = 50
+_MOST_COMMITS = 300  # beyond them, an age is a lower bound
+_DAY_SECONDS = 24 * 60 * 60
+_YEAR_2000 = 946_684_800  # archives and build tools give files such dates as 1970 and 1980
+
+
+class _Commit(NamedTuple):
+    time: int
+    is_merge: bool
+    changed: list[str]  # the bank's files, from the repository's root
+
+
+class PageAges:
+    """The ages of a bank's pages. Git is asked once for all of them."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+
+    def label(self, name: str) -> str:
+        """Return words such as `unchanged for 183 days and 41 commits`, or nothing for a page that is not old."""
+        repository = self._bank.repository
+        try:
+            path = self._bank.file(name)
+            by_file = _age_label(os.path.getmtime(path))
+            if repository is None or not files.is_within(path, repository.root):
+                return by_file
+            by_history = self._by_history(repository, path)
+        except (MemoryBankError, OSError):  # whoever reads the page reports it
+            return ""
+        if by_history in (None, by_file) or f" {files.relative(path, repository.root)}\0" in self._status:
+            return by_file
+        return by_history or ""
+
+    def _by_history(self, repository: git.Repository, path: str) -> str | None:
+        """Return the label of a page as it was last committed, or None if it never was."""
+        relative = files.relative(path, repository.root)
+        history = self._history
+        count = next((count for count, commit in enumerate(history) if relative in commit.changed), None)
+        # The oldest commit of a shallow clone seems to add every file.
+        may_be_older = count is None or (count == len(history) - 1 and repository.is_shallow)
+        if count is None:
+            if len(history) <= _MOST_COMMITS or not repository.may_track(path):
+                return None
+            count = _MOST_COMMITS
+        has_merges = any(commit.is_merge for commit in history[:count])
+        return _age_label(history[count].time, count, may_be_older=may_be_older, has_merges=has_merges)
+
+    @cached_property
+    def _history(self) -> list[_Commit]:
+        """List the latest commits, newest first, also those that leave the bank alone."""
+        options = ("--sparse", "--full-history", "-c", "--name-only", "--no-renames", "--format=%x00%ct %P")
+        commits = []
+        for entry in self._ask("log", f"-{_MOST_COMMITS + 1}", *options).split("\0")[1:]:
+            header, *changed = entry.split("\n")
+            stamp, *parents = header.split()
+            commits.append(_Commit(int(stamp), len(parents) > 1, changed))
+        return commits
+
+    @cached_property
+    def _status(self) -> str:
+        return self._ask("status", "--porcelain", "-z", "--untracked-files=no", "--no-renames")
+
+    def _ask(self, *arguments: str) -> str:
+        assert self._bank.repository
+        return self._bank.repository.ask(*arguments, "--", self._bank.path)
+
+
+def _age_label(changed: float, commits: int = 0, *, may_be_older: bool = False, has_merges: bool = False) -> str:
+    days = 0
+    if changed > _YEAR_2000:
+        days = int(time.time() - changed) // _DAY_SECONDS
+    if days < OLD_DAYS and commits < OLD_COMMITS:
+        return ""
+    amounts = []
+    if days > 0:
+        amounts.append(_amount(days, "day", is_least=may_be_older))
+    if commits:
+        amounts.append(_amount(commits, "commit", is_least=may_be_older or has_merges))
+    return f"unchanged for {' and '.join(amounts)}"
+
+
+def _amount(number: int, noun: str, *, is_least: bool) -> str:
+    if is_least:
+        return f"at least {text.count(number, noun)}"
+    return text.count(number, noun)

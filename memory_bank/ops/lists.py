@@ -8,7 +8,7 @@ from typing import NamedTuple
 from memory_bank import files, text
 from memory_bank.bank import backlog, cleaning, numbering, progress, revisions, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.brief import open_work
+from memory_bank.brief import pages
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown, redaction
 
@@ -52,7 +52,7 @@ def _extended(content: str, addition: str, before_line: int | None = None) -> st
 
 
 def list_tasks(bank: Bank) -> list[tasks.Item]:
-    return open_work.every_task(bank)
+    return pages.every_task(bank)
 
 
 def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:

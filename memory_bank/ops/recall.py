@@ -71,9 +71,9 @@ def _search(
 
 
 def _task_lines(bank: Bank) -> list[tuple[str, int]]:
-    from memory_bank.brief import open_work
+    from memory_bank.brief import pages
 
-    kept = [task for task in open_work.every_task(bank) if task.state != "removed"]
+    kept = [task for task in pages.every_task(bank) if task.state != "removed"]
     return [(copy.file, copy.line) for task in kept for copy in task.copies]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memory_bank import text
 from memory_bank.anchors import verdicts
 from memory_bank.bank.model import Bank
-from memory_bank.brief.ages import Ages
+from memory_bank.brief.pages import PageAges
 from memory_bank.capture import recent, told
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops.listing import memories, work
@@ -107,7 +107,7 @@ def _stale_pages(bank: Bank) -> Listing:
         content = bank.read(name)
         warning = freshness.about_text(content)
         if content and not warning and name == layout.status[0]:
-            warning = Ages(bank).label(name)
+            warning = PageAges(bank).label(name)
         if warning:
             rows.append({"id": name, "warning": safe(warning)})
     return Listing(rows, len(rows))

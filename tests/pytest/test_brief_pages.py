@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from memory_bank.brief import finished
+from memory_bank.brief import page_parts
 from memory_bank.text import markdown
 from support.machine import Project, snapshot
 
@@ -101,7 +101,9 @@ def test_a_page_outside_git_goes_by_its_file(cline):
 
 
 def kept(page):
-    return "\n".join(line.text for part in finished.without_leftovers(markdown.sections(page)) for line in part.lines)
+    return "\n".join(
+        line.text for part in page_parts.without_finished_work(markdown.sections(page)) for line in part.lines
+    )
 
 
 @pytest.mark.parametrize(

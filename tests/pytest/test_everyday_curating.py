@@ -51,7 +51,7 @@ def test_plain_sentences_are_lessons_but_introductions_are_not(project, bank, pa
     ],
 )
 def test_a_footer_is_not_part_of_the_last_section(bank, last, is_shown):
-    parts = pages.current_parts(bank, f"# Context\n\n## Priorities\n\n- Refunds\n\n{last}\n")
+    parts = pages._current_parts(bank, f"# Context\n\n## Priorities\n\n- Refunds\n\n{last}\n")
     assert [line.text for line in parts[-1].lines] == ["- Refunds", *[last] * is_shown]
 
 
@@ -63,7 +63,7 @@ def test_the_brief_and_the_check_agree_on_what_is_finished(project, bank, status
     plan = f"# Plan\n\n**Status:** {status}\n\n- [ ] Split `src/old.py`\n"
     project.write(".memory-bank/plans/split.md", plan)
     is_checked = any(claim.file == "plans/split.md" for claim in claims.in_bank(bank, []))
-    is_open = "Split" in pages.current_parts(bank, plan)[-1].lines[-1].text
+    is_open = "Split" in pages._current_parts(bank, plan)[-1].lines[-1].text
     assert is_checked == is_open == (not is_finished)
 
 

@@ -5,7 +5,7 @@ import os
 import click
 
 from memory_bank import text
-from memory_bank.brief import compose, rules
+from memory_bank.brief import compose
 from memory_bank.cli import completing
 from memory_bank.cli.common import (
     PATH,
@@ -40,7 +40,7 @@ def context_command(instructions: bool, as_json: bool) -> None:
         catch_up.if_possible(bank)
         brief = compose.compose(bank, warnings=policy.broken_file_warnings(bank))
     else:
-        brief = rules.without_bank()
+        brief = compose.without_bank()
     data = {
         "bank": bank.path if bank else None,
         "mode": bank.storage if bank else "rules-only",

@@ -56,7 +56,7 @@ def without_bank(event: Event, *, is_broken: bool = False) -> Sourced | None:
         return None
     if settings.effective("autoload_context", {})[0] == "off":
         return None
-    from memory_bank.brief import rules
+    from memory_bank.brief import compose
     from memory_bank.facts import telling
 
     if event.name != "sessionStart":
@@ -64,5 +64,5 @@ def without_bank(event: Event, *, is_broken: bool = False) -> Sourced | None:
     elif is_broken:
         told = telling.message("", telling.at_start(None, []))
     else:
-        told = rules.without_bank()
+        told = compose.without_bank()
     return Sourced(Reply(told), "instructions")
