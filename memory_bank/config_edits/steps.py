@@ -1,17 +1,119 @@
-"""The reversible steps that an installation is made of."""
+"""The reversible steps of an installation, and the ledger that records them so that uninstalling can undo them."""
 
+import contextlib
+import difflib
+import hashlib
+import itertools
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
+import pydantic
+
 from memory_bank import files, places
-from memory_bank.config_edits.ledger import EditRecord, Ledger, digest, way_back
+from memory_bank.errors import MemoryBankError
+
+Splice = tuple[int, int, str]  # start, end, and the text that belongs between them
+_EXACT_DIFF_WORDS = 3000
 
 
-class Done(NamedTuple):
+class EditRecord(pydantic.BaseModel):
+    """How to undo one edit. It holds the differences and no copy, since hosts' settings contain secrets."""
+
+    after: str = ""  # a digest of the file as we left it
+    undo: list[Splice] | None = None  # None: there was no such file
+    displaced: list[Any] = []
+    found: list[str] = []  # lists and objects that were there before us, and so stay even when empty
+
+    def before(self, text: str) -> str | None:
+        """Return the text as it was before the edit, or None if there was no such file."""
+        if self.undo is None:
+            return None
+        for start, end, old in reversed(self.undo):
+            text = text[:start] + old + text[end:]
+        return text
+
+
+class Ledger(pydantic.BaseModel):
+    """What installing has changed, so that uninstalling can undo it. It is saved before each change is made."""
+
+    project: str = ""  # a project's committed files have a ledger of their own, which outlives the installation
+    agents: list[str] = []
+    moved_hosts: list[dict[str, str]] = []  # the variables that moved hosts' folders, for each installation with any
+    guard: bool = False
+    edits: dict[str, EditRecord] = {}
+    moved: dict[str, str] = {}  # where something was, and where we keep it
+    folders: list[str] = []  # those that we made
+
+    def save(self) -> None:
+        files.make_private_dir(os.path.dirname(ledger_path(self.project)))
+        files.write_atomic(ledger_path(self.project), self.model_dump_json(indent=2), mode=files.PRIVATE_FILE)
+
+    def make_folder(self, folder: str) -> None:
+        """Create a folder, and record the ones that were missing so that uninstalling can remove them."""
+        missing = [above for above in files.ancestors(folder) if not os.path.exists(above)]
+        if missing:
+            self.folders += missing
+            self.save()
+            os.makedirs(folder, exist_ok=True)
+
+    def remove_empty_folders(self) -> None:
+        for folder in sorted(self.folders, key=len, reverse=True):
+            with contextlib.suppress(OSError):
+                os.rmdir(folder)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def _undo_splices(after: str, before: str) -> list[Splice]:
+    """Return the splices that turn `after` into `before`."""
+    head = _common_prefix_length(after, before)
+    tail = _common_prefix_length(after[head:][::-1], before[head:][::-1])
+    new = _words(after[head : len(after) - tail])
+    old = _words(before[head : len(before) - tail])
+    offsets = list(itertools.accumulate(map(len, new), initial=head))
+    changes = difflib.SequenceMatcher(None, new, old, autojunk=len(old) > _EXACT_DIFF_WORDS).get_opcodes()
+    splices = []
+    for kind, new_start, new_end, old_start, old_end in changes:
+        if kind != "equal":
+            splices.append((offsets[new_start], offsets[new_end], "".join(old[old_start:old_end])))
+    return splices
+
+
+def ledger_path(project: str = "") -> str:
+    if project:
+        return os.path.join(places.state_dir(), "projects", f"{_digest(project)[:16]}.json")
+    return os.path.join(places.state_dir(), "installed.json")
+
+
+def load_ledger(project: str = "") -> Ledger:
+    """Return the user's ledger, or a project's. It is empty if nothing was installed."""
+    saved = files.read_text(ledger_path(project))
+    if not saved:
+        return Ledger(project=project)
+    try:
+        return Ledger.model_validate_json(saved)
+    except pydantic.ValidationError:
+        raise MemoryBankError(
+            f"{ledger_path(project)} is corrupt; move it away (uninstall then removes only our entries)"
+        ) from None
+
+
+def _common_prefix_length(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are not paths)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|\s+|.", text)
+
+
+class StepResult(NamedTuple):
     """What a step changed, or would change."""
 
     path: str
@@ -27,9 +129,9 @@ class Step(Protocol):
     @property
     def key(self) -> str: ...
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]: ...
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]: ...
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]: ...
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]: ...
 
 
 class Change(NamedTuple):
@@ -58,7 +160,7 @@ class Edit:
     def key(self) -> str:
         return f"{self.name} {self.path}"
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         current = self._current()
         change = self.put_in(self.path, current or "")
         if change.text == (current or ""):
@@ -68,9 +170,9 @@ class Edit:
             ledger.make_folder(os.path.dirname(os.path.realpath(self.path)))
             ledger.save()
             files.write_atomic(self.path, change.text, mode=self.mode if current is None else None)
-        return [Done(self.path, change.summary)]
+        return [StepResult(self.path, change.summary)]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         current = self._current()
         record = ledger.edits.get(self.key)
         restored = self._without_ours(current, record)
@@ -85,7 +187,7 @@ class Edit:
             ledger.edits.pop(self.key, None)
         if restored == current:
             return []
-        return [Done(self.path, "removed" if restored is None else "restored")]
+        return [StepResult(self.path, "removed" if restored is None else "restored")]
 
     def _current(self) -> str | None:
         if not os.path.exists(self.path):
@@ -93,7 +195,7 @@ class Edit:
         return files.read_exact(self.path)
 
     def _without_ours(self, current: str | None, record: EditRecord | None) -> str | None:
-        if record and current is not None and digest(current) == record.after:
+        if record and current is not None and _digest(current) == record.after:
             return record.before(current)
         if not current:
             return current
@@ -101,7 +203,7 @@ class Edit:
 
     def _record(self, change: Change, current: str | None, earlier: EditRecord | None) -> EditRecord:
         """Return how to undo a change. After an upgrade, that still leads to the file before the first installation."""
-        record = EditRecord(after=digest(change.text), found=list(change.found))
+        record = EditRecord(after=_digest(change.text), found=list(change.found))
         original = current
         if earlier:
             original = self._without_ours(current, earlier)
@@ -109,7 +211,7 @@ class Edit:
             record.displaced = list(earlier.displaced)
         record.displaced += [item for item in change.displaced if item not in record.displaced]
         if original is not None:
-            record.undo = way_back(change.text, original)
+            record.undo = _undo_splices(change.text, original)
         return record
 
 
@@ -125,7 +227,7 @@ class MoveAside:
     def key(self) -> str:
         return f"move {self.path}"
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         if not os.path.lexists(self.path) or not self.is_in_the_way(self.path):
             return []
         shelf = os.path.join(places.state_dir(), "displaced")
@@ -135,22 +237,22 @@ class MoveAside:
             ledger.save()
             files.make_private_dir(shelf)
             shutil.move(self.path, kept)
-        return [Done(self.path, f"replaced {self.what}, which is kept in {shelf} until `mb uninstall`")]
+        return [StepResult(self.path, f"replaced {self.what}, which is kept in {shelf} until `mb uninstall`")]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         kept = ledger.moved.get(self.path)
         if not kept or not os.path.lexists(kept):
             return []
         if not dry_run:
             del ledger.moved[self.path]
             if os.path.lexists(self.path):
-                return [Done(self.path, f"something new is there, so {self.what} stays in {kept}")]
+                return [StepResult(self.path, f"something new is there, so {self.what} stays in {kept}")]
             os.makedirs(os.path.dirname(self.path), exist_ok=True)
             shutil.move(kept, self.path)
-        return [Done(self.path, f"put back {self.what}")]
+        return [StepResult(self.path, f"put back {self.what}")]
 
 
-def joined_by_file(first: Edit, second: Edit) -> list[Edit]:
+def combine_if_same_file(first: Edit, second: Edit) -> list[Edit]:
     """Combine two edits if they change one file, or upgrading either would spoil the other's undo record."""
     if first.path != second.path:
         return [first, second]

@@ -11,7 +11,7 @@ from memory_bank.bank import log_files, notes, progress, registration, resolver,
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
-from memory_bank.config_edits import ledger
+from memory_bank.config_edits import steps
 from memory_bank.diagnose.finding import Finding
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
@@ -58,7 +58,7 @@ def policy_health(start: str) -> Iterator[Finding]:
         Rule(instruction.id, token, "deny") for instruction, token in policy.instruction_denials(in_force.bank, [])
     ]
     gated_rules += filter(_needs_gates, denied)
-    if not gated_rules or ledger.load().guard:
+    if not gated_rules or steps.load_ledger().guard:
         return
     rule = gated_rules[0]
     for agent in filter(hook_entries.guard_events, installer.installed_agents()):

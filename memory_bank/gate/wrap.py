@@ -6,7 +6,7 @@ from typing import Any
 import httpx2
 
 from memory_bank import files, git
-from memory_bank.config_edits import ledger
+from memory_bank.config_edits import steps
 from memory_bank.errors import MemoryBankError
 from memory_bank.gate import upstream
 from memory_bank.gate.upstream import NEEDS_OAUTH
@@ -24,7 +24,7 @@ def wrap(server: str, project: str, file: str | None) -> list[str]:
     is_shared = repository is not None and repository.may_track(os.path.realpath(path))
     step = mcp_entries.gate_step(server, path, mcp_entries.gate_launcher(agents[0], path, is_shared=is_shared))
     with files.locked(installer.lock_file()):
-        done = step.apply(ledger.load(), dry_run=False)
+        done = step.apply(steps.load_ledger(), dry_run=False)
     return list(map(str, done)) or [f"{server} is behind the gate already"]
 
 
@@ -33,7 +33,7 @@ def unwrap(server: str, project: str, file: str | None) -> list[str]:
     if not mcp_entries.is_wrapped(entry):
         return [f"{server} is not behind the gate"]
     with files.locked(installer.lock_file()):
-        record = ledger.load()
+        record = steps.load_ledger()
         done = mcp_entries.gate_step(server, path).revert(record, dry_run=False)
         record.save()
     return list(map(str, done))

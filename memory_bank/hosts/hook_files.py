@@ -14,9 +14,8 @@ from typing import Any, Literal, NamedTuple, Self
 import pydantic
 
 from memory_bank import files, hosts
-from memory_bank.config_edits.json_edit import Document
-from memory_bank.config_edits.ledger import EditRecord
-from memory_bank.config_edits.steps import Change
+from memory_bank.config_edits.documents import Document
+from memory_bank.config_edits.steps import Change, EditRecord
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.payloads import sequence, string

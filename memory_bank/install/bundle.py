@@ -14,8 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from memory_bank import files, places
-from memory_bank.config_edits.ledger import Ledger
-from memory_bank.config_edits.steps import Done
+from memory_bank.config_edits.steps import Ledger, StepResult
 from memory_bank.text import host_formats
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")
@@ -35,17 +34,17 @@ class Bundle:
     def key(self) -> str:
         return places.bundle_dir(self.agent)
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         if not dry_run:
             ledger.make_folder(os.path.dirname(self.key))
             _replace(Path(self.key))
-        return [Done(self.key, f"bundle {places.version()}")]
+        return [StepResult(self.key, f"bundle {places.version()}")]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         if not is_ours(self.key):
             return []
         if dry_run:
-            return [Done(self.key, "removed")]
+            return [StepResult(self.key, "removed")]
         # This goes first, so that a hook still wired lets the user go on.
         if os.name == "nt":
             shutil.rmtree(os.path.join(self.key, "hooks"), ignore_errors=True)
@@ -54,8 +53,10 @@ class Bundle:
         shutil.rmtree(self.key, ignore_errors=os.name == "nt")
         _remove_leftovers(Path(self.key))
         if os.path.exists(self.key):
-            return [Done(self.key, "removed but for what another program has open; close that and delete the folder")]
-        return [Done(self.key, "removed")]
+            return [
+                StepResult(self.key, "removed but for what another program has open; close that and delete the folder")
+            ]
+        return [StepResult(self.key, "removed")]
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class CommandSkill:
     def key(self) -> str:
         return os.path.join(places.agent_dir(self.agent), "skills", "mb")
 
-    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def apply(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         template = files.read_text(os.path.join(places.shipped_dir(), "adapters", "cursor", "mb-skill.md"))
         content = template.replace("{launcher}", _launcher_for_shell(self.agent))
         content = f"{content.replace('{bundle}', places.bundle_dir(self.agent))}\n{_SKILL_MARK}\n"
@@ -78,16 +79,16 @@ class CommandSkill:
         if not dry_run:
             ledger.make_folder(self.key)
             files.write_atomic(path, content)
-        return [Done(self.key, "the /mb skill")]
+        return [StepResult(self.key, "the /mb skill")]
 
-    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[Done]:
+    def revert(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]:
         if not is_our_skill(self.key):
             return []
         if not dry_run:
             os.unlink(os.path.join(self.key, "SKILL.md"))
             if not os.listdir(self.key):
                 os.rmdir(self.key)
-        return [Done(self.key, "removed")]
+        return [StepResult(self.key, "removed")]
 
 
 def is_ours(folder: str) -> bool:

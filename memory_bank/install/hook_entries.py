@@ -6,9 +6,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from memory_bank import files, hosts, places
-from memory_bank.config_edits.json_edit import Document
-from memory_bank.config_edits.ledger import EditRecord
-from memory_bank.config_edits.steps import Edit, Step
+from memory_bank.config_edits.documents import Document
+from memory_bank.config_edits.steps import Edit, EditRecord, Step
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.hosts.hook_files import Hook

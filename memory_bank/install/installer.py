@@ -6,9 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from memory_bank import files, hosts, places
-from memory_bank.config_edits import ledger
-from memory_bank.config_edits.ledger import Ledger
-from memory_bank.config_edits.steps import Done, Edit, MoveAside, Step, joined_by_file
+from memory_bank.config_edits import steps
+from memory_bank.config_edits.steps import Edit, Ledger, MoveAside, Step, StepResult, combine_if_same_file
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.install import bundle, hook_entries, mcp_entries
@@ -26,7 +25,7 @@ def present_agents() -> list[str]:
 
 def installed_agents() -> list[str]:
     """Return the hosts that we are installed in."""
-    recorded = ledger.load().agents
+    recorded = steps.load_ledger().agents
     return [agent for agent in places.HOOKED_AGENTS if agent in recorded or hosts.is_installed(agent)]
 
 
@@ -39,7 +38,9 @@ def lock_file() -> str:
     return os.path.join(places.state_dir(), "install.lock")
 
 
-def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "", dry_run: bool = False) -> list[Done]:
+def install(
+    agents: Sequence[str] = (), *, guard: bool = False, project: str = "", dry_run: bool = False
+) -> list[StepResult]:
     """Install or upgrade, and return what changed or would. An upgrade keeps the guard if it was on.
 
     A `project` also gets files to commit: for the agents named, or else for the default one.
@@ -49,17 +50,17 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
     if project:
         project_agents = list(dict.fromkeys(agents or [places.DEFAULT_AGENT]))
     agents = agents or [*present_agents(), *project_agents]
-    guard_is_on = guard or ledger.load().guard
+    guard_is_on = guard or steps.load_ledger().guard
     extra_events = _extra_events(guard=guard_is_on)
     project_steps = hook_entries.project_steps(project, project_agents, guard=guard) if project else []
-    planned = _apply(_user_steps(agents, extra_events), ledger.load(), dry_run=True)
-    planned += _apply(project_steps, ledger.load(project), dry_run=True)
+    planned = _apply(_user_steps(agents, extra_events), steps.load_ledger(), dry_run=True)
+    planned += _apply(project_steps, steps.load_ledger(project), dry_run=True)
     if dry_run:
         return planned + _takeover_notices(agents)
     agents, refusals = _split_by_writable(agents)
     notes = [*_takeover_notices(agents), *refusals]
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
-        record = ledger.load()
+        record = steps.load_ledger()
         record.agents = sorted({*record.agents, *(agent for agent in agents if not _is_moved(agent))})
         if (variables := _folder_variables()) and variables not in record.moved_hosts:
             record.moved_hosts.append(variables)
@@ -68,25 +69,27 @@ def install(agents: Sequence[str] = (), *, guard: bool = False, project: str = "
         done = _apply(_user_steps(agents, extra_events), record, dry_run=False)
         if is_for_all:
             done += _upgrade_other_profiles(record, extra_events, done)
-        return done + _apply(project_steps, ledger.load(project), dry_run=False) + notes
+        return done + _apply(project_steps, steps.load_ledger(project), dry_run=False) + notes
 
 
-def uninstall(*, project: str = "", dry_run: bool = False) -> list[Done]:
+def uninstall(*, project: str = "", dry_run: bool = False) -> list[StepResult]:
     """Undo the installation, or with a `project` only its committed files. Return what changed or would."""
-    planned = _revert_all(ledger.load(project), dry_run=True)
+    planned = _revert_all(steps.load_ledger(project), dry_run=True)
     if dry_run:
         return planned
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
-        record = ledger.load(project)
+        record = steps.load_ledger(project)
         done = _revert_all(record, dry_run=False)
         record.remove_empty_folders()
-        files.remove(ledger.path(project))
+        files.remove(steps.ledger_path(project))
     return done
 
 
-def _upgrade_other_profiles(record: Ledger, extra_events: Collection[str], done: Sequence[Done]) -> list[Done]:
+def _upgrade_other_profiles(
+    record: Ledger, extra_events: Collection[str], done: Sequence[StepResult]
+) -> list[StepResult]:
     """Upgrade the bundles that were installed while the hosts' variables had other values."""
-    more: list[Done] = []
+    more: list[StepResult] = []
     for variables in [*record.moved_hosts, {}]:
         with _hosts_moved_by(variables):
             upgraded = {line.path for line in (*done, *more)}
@@ -97,7 +100,7 @@ def _upgrade_other_profiles(record: Ledger, extra_events: Collection[str], done:
     return more
 
 
-def _revert_all(record: Ledger, *, dry_run: bool) -> list[Done]:
+def _revert_all(record: Ledger, *, dry_run: bool) -> list[StepResult]:
     if record.project:
         agents = [agent for agent in places.HOOKED_AGENTS if hosts.is_in_project(agent, [record.project])]
         return _revert(hook_entries.project_steps(record.project, agents, guard=False), record, dry_run=dry_run)
@@ -133,7 +136,7 @@ def _hosts_moved_by(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _takeover_notices(agents: Collection[str]) -> list[Done]:
+def _takeover_notices(agents: Collection[str]) -> list[StepResult]:
     """Return a line for each hooks file that runs another home's bundle, as one mounted into a container does."""
     lines = []
     for agent in dict.fromkeys(agents):
@@ -141,7 +144,7 @@ def _takeover_notices(agents: Collection[str]) -> list[Done]:
         command = next(iter(installers.get(agent).wired(path).values()), "")
         own = bundle.quoted(places.bundle_dir(agent)).removesuffix("'")
         if own not in command and (other := _HOST_FOLDER.search(command)) and _can_write(path):
-            lines.append(Done(path, f"took over the entries of {other[1]}; `mb install` there takes them back"))
+            lines.append(StepResult(path, f"took over the entries of {other[1]}; `mb install` there takes them back"))
     return lines
 
 
@@ -152,7 +155,7 @@ def _can_write(path: str) -> bool:
     return os.access(folder, os.W_OK) and (os.access(path, os.W_OK) or not os.path.exists(path))
 
 
-def _split_by_writable(agents: Sequence[str]) -> tuple[list[str], list[Done]]:
+def _split_by_writable(agents: Sequence[str]) -> tuple[list[str], list[StepResult]]:
     """Return the hosts whose folders can take the bundle, and a line for each other one. Raise if none can."""
     refusals = {agent: line for agent in agents if (line := _read_only_folder(agent))}
     writable = [agent for agent in agents if agent not in refusals]
@@ -161,15 +164,15 @@ def _split_by_writable(agents: Sequence[str]) -> tuple[list[str], list[Done]]:
     return writable, list(refusals.values())
 
 
-def _read_only_folder(agent: str) -> Done | None:
+def _read_only_folder(agent: str) -> StepResult | None:
     """Return a line that says so if the bundle cannot be put in a host's folder."""
     skills = os.path.dirname(places.bundle_dir(agent))
     if _can_write(os.path.join(skills, "new")):
         return None
-    return Done(skills, f"read-only, so {agent} was not wired; make it writable and run `mb install`")
+    return StepResult(skills, f"read-only, so {agent} was not wired; make it writable and run `mb install`")
 
 
-def _apply(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done]:
+def _apply(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[StepResult]:
     """Take the steps. A read-only file is left alone, and what it should get is returned for the user to add."""
     done = []
     for step in steps:
@@ -178,18 +181,20 @@ def _apply(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done
         elif step.apply(record, dry_run=True):
             entries = step.put_in(step.path, "").text.rstrip()
             advice = f"add this where it comes from:\n{entries}" if entries else f"take out its {step.name} yourself"
-            done.append(Done(step.path, f"read-only, so it was left alone; {advice}"))
+            done.append(StepResult(step.path, f"read-only, so it was left alone; {advice}"))
     return done
 
 
-def _revert(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[Done]:
+def _revert(steps: Sequence[Step], record: Ledger, *, dry_run: bool) -> list[StepResult]:
     """Undo the steps, last first. A read-only file is left alone, and named in the result."""
     done = []
     for step in reversed(steps):
         if not isinstance(step, Edit) or _can_write(step.path):
             done += step.revert(record, dry_run=dry_run)
         elif step.revert(record, dry_run=True):
-            done.append(Done(step.path, "read-only, so it was left alone; take out the memory-bank entries yourself"))
+            done.append(
+                StepResult(step.path, "read-only, so it was left alone; take out the memory-bank entries yourself")
+            )
     return done
 
 
@@ -212,7 +217,7 @@ def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
         MoveAside(skill.key, "another skill called mb", lambda path: not bundle.is_our_skill(path)),
         skill,
         *installers.get(agent).takeover_steps(),
-        *joined_by_file(hooks, mcp_entries.server_step(agent)),
+        *combine_if_same_file(hooks, mcp_entries.server_step(agent)),
     ]
 
 

@@ -8,10 +8,9 @@ from itertools import chain
 from typing import Any
 
 from memory_bank import files, places
-from memory_bank.config_edits import toml_edit
-from memory_bank.config_edits.json_edit import Document
-from memory_bank.config_edits.ledger import EditRecord, Ledger
-from memory_bank.config_edits.steps import Change, Edit
+from memory_bank.config_edits import documents
+from memory_bank.config_edits.documents import Document
+from memory_bank.config_edits.steps import Change, Edit, EditRecord, Ledger
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.hosts.installers import McpConfig
@@ -59,7 +58,7 @@ def _is_toml(config: McpConfig) -> bool:
 
 def _entry_with_our_name(config: McpConfig, text: str) -> Any:
     """Return the entry that has our server's name, whoever wrote it, or None."""
-    data = toml_edit.loads(text, config.path) if _is_toml(config) else Document(text, config.path).data
+    data = documents.load_toml(text, config.path) if _is_toml(config) else Document(text, config.path).data
     servers = data.get(config.key, {})
     if not isinstance(servers, dict):
         raise MemoryBankError(f"{config.path}: {config.key} should hold servers by name; correct it")
@@ -87,7 +86,7 @@ def _add_server(agent: str, config: McpConfig, path: str, text: str) -> Change:
     if not wanted:
         return Change(text, "")
     if _is_toml(config):
-        return Change(toml_edit.with_values(text, path, config.key, SERVER_NAME, wanted), _SUMMARY)
+        return Change(documents.with_toml_values(text, path, config.key, SERVER_NAME, wanted), _SUMMARY)
     document = Document(text, path)
     found = (config.key,) if config.key in document.data else ()
     for key, value in wanted.items():
@@ -100,7 +99,7 @@ def _remove_server(config: McpConfig, path: str, text: str, record: EditRecord) 
         return text
     if _is_toml(config):
         is_there = _is_ours(_entry_with_our_name(config, text))
-        return toml_edit.without_table(text, path, config.key, SERVER_NAME) if is_there else text
+        return documents.without_toml_table(text, path, config.key, SERVER_NAME) if is_there else text
     document = Document(text, path)
     if not _is_ours(document.get([config.key, SERVER_NAME])):
         return text

@@ -15,7 +15,7 @@ from memory_bank.brief import compose
 from memory_bank.capture import record_format, storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
-from memory_bank.config_edits.json_edit import Document
+from memory_bank.config_edits.documents import Document
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.histories import Rows
 from memory_bank.ops import import_, recall

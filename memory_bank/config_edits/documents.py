@@ -1,16 +1,19 @@
-"""Editing JSON with comments in place: every byte outside the changed value stays as it was."""
+"""Editing JSON with comments, and TOML, in place: every byte outside the changed value stays as it was."""
 
 import json
 import re
-from collections.abc import Callable, Sequence
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+import tomlkit
 
 from memory_bank import files
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import host_formats
 
-Path = Sequence[str | int]
+KeyPath = Sequence[str | int]
 _TOKEN_START = re.compile(r"\S")
 
 
@@ -33,14 +36,14 @@ class Document:
         self.text = text.lstrip("\ufeff")
         if not isinstance(self.data, dict):
             raise MemoryBankError(f"{path}, line 1: the file should hold one JSON object; correct it")
-        if not _plain(self.text).strip():
+        if not _without_comments(self.text).strip():
             self.text = f"{self.text.rstrip()}{self._newline}{{}}{self._newline}".lstrip()
 
     @property
     def data(self) -> Any:
-        return loads(self.text, self._path)
+        return load_json(self.text, self._path)
 
-    def get(self, path: Path) -> Any:
+    def get(self, path: KeyPath) -> Any:
         value = self.data
         for step in path:
             if isinstance(value, dict):
@@ -51,18 +54,18 @@ class Document:
                 return None
         return value
 
-    def where(self, path: Path) -> str:
+    def where(self, path: KeyPath) -> str:
         """Return a value's file, line and keys, for an error message."""
         return f"{self._path}, line {self.line_of(path)}, at {'.'.join(map(str, path))}"
 
-    def line_of(self, path: Path) -> int:
+    def line_of(self, path: KeyPath) -> int:
         """Return the line of a value, or of the nearest one around it if it is missing."""
         try:
             return self.text.count("\n", 0, self._node(path).lead) + 1
         except KeyError:
             return self.line_of(path[:-1])
 
-    def set(self, path: Path, value: object) -> None:
+    def set(self, path: KeyPath, value: object) -> None:
         """Set a value, and create any objects that are missing along its path."""
         if path[:-1] and self.get(path[:-1]) is None:
             self.set(path[:-1], {path[-1]: value})
@@ -72,13 +75,13 @@ class Document:
         else:
             self._insert(self._node(path[:-1]), f"{json.dumps(path[-1])}: ", value)
 
-    def append(self, path: Path, value: object) -> None:
+    def append(self, path: KeyPath, value: object) -> None:
         if self.get(path) is None:
             self.set(path, [value])
         else:
             self._insert(self._node(path), "", value)
 
-    def remove(self, path: Path) -> None:
+    def remove(self, path: KeyPath) -> None:
         siblings = list(self._node(path[:-1]).children.values())
         node = self._node(path)
         if node.comma is not None:
@@ -91,7 +94,7 @@ class Document:
         if was_last_of_several and (comma := siblings[-2].comma) is not None:
             self._splice(comma, comma + 1, "")
 
-    def prune(self, path: Path) -> None:
+    def prune(self, path: KeyPath) -> None:
         """Remove a list or object that has nothing left in it, not even a comment."""
         if self.get(path) not in ([], {}):
             return
@@ -122,17 +125,17 @@ class Document:
     def _splice(self, start: int, end: int, new: str) -> None:
         self.text = self.text[:start] + new + self.text[end:]
 
-    def _node(self, path: Path) -> _Node:
+    def _node(self, path: KeyPath) -> _Node:
         """Return where a value is in the text. Only its path is scanned, since some settings run to megabytes."""
-        plain = _plain(self.text)
+        plain = _without_comments(self.text)
         start = _next_token(plain, 0)
-        node = _open(plain, _Node(start, start, len(plain.rstrip())))
+        node = _find_children(plain, _Node(start, start, len(plain.rstrip())))
         for step in path:
-            node = _open(plain, node.children[step])
+            node = _find_children(plain, node.children[step])
         return node
 
 
-def is_plain(text: str) -> bool:
+def is_standard_json(text: str) -> bool:
     """Return True if the text is standard JSON, without comments."""
     try:
         json.loads(text)
@@ -141,25 +144,25 @@ def is_plain(text: str) -> bool:
     return True
 
 
-def loads(text: str, path: str) -> Any:
+def load_json(text: str, path: str) -> Any:
     """Parse JSON, allowing comments and a BOM. An empty file is an empty object."""
-    plain = _plain(text.lstrip("\ufeff"))
+    plain = _without_comments(text.lstrip("\ufeff"))
     if not plain.strip():
         return {}
     try:
         return json.loads(plain)
     except json.JSONDecodeError as error:
         place = f"{path}, line {error.lineno}, column {error.colno}"
-        raise MemoryBankError(f"{place}: {error.msg}: {_fix_for(error)}") from None
+        raise MemoryBankError(f"{place}: {error.msg}: {_advice_for(error)}") from None
     except RecursionError:
         raise MemoryBankError(f"{path} is nested too deeply to be a settings file; correct it") from None
 
 
-def _plain(text: str) -> str:
-    return text if is_plain(text) else host_formats.strip_json_comments(text)
+def _without_comments(text: str) -> str:
+    return text if is_standard_json(text) else host_formats.strip_json_comments(text)
 
 
-def _fix_for(error: json.JSONDecodeError) -> str:
+def _advice_for(error: json.JSONDecodeError) -> str:
     if error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated"):
         return "the file is cut short; complete it"
     if error.doc[: error.pos + 1].rstrip("]} \t\r\n").endswith(","):
@@ -172,7 +175,7 @@ def _next_token(plain: str, position: int) -> int:
     return found.start() if found else len(plain)
 
 
-def _open(plain: str, node: _Node) -> _Node:
+def _find_children(plain: str, node: _Node) -> _Node:
     """Fill in where a value's children begin and end, and return it. The text is known to be valid."""
     decode = json.JSONDecoder().raw_decode
     position = _next_token(plain, node.start + 1)
@@ -189,3 +192,48 @@ def _open(plain: str, node: _Node) -> _Node:
             child.comma = position
             position = _next_token(plain, position + 1)
     return node
+
+
+def load_toml(text: str, path: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.lstrip("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise MemoryBankError(f"{path} is not valid TOML: {error}; correct it") from None
+
+
+def with_toml_values(text: str, path: str, parent: str, name: str, values: Mapping[str, object]) -> str:
+    """Return the text with these values set in the table `parent.name`, which is added if it is missing."""
+    is_new = name not in load_toml(text, path).get(parent, {})
+    if is_new and (longer := _with_table_appended(text, path, {parent: {name: values}})):
+        return longer
+    document: Any = tomlkit.parse(text.lstrip("\ufeff"))
+    if is_new:
+        document[parent][name] = tomlkit.inline_table()
+    for key, value in values.items():
+        document[parent][name][key] = value
+    return _checked_toml(tomlkit.dumps(document), path)
+
+
+def without_toml_table(text: str, path: str, parent: str, name: str) -> str:
+    document: Any = tomlkit.parse(text.lstrip("\ufeff"))
+    del document[parent][name]
+    return _checked_toml(tomlkit.dumps(document), path)
+
+
+def _with_table_appended(text: str, path: str, table: Mapping[str, Any]) -> str | None:
+    """Return the text with a table added at the end, or None if TOML forbids that since its parent is inline."""
+    newline = files.newline_of(text)
+    if text.strip():
+        if not text.endswith("\n"):
+            text += newline
+        text += newline
+    try:
+        return _checked_toml(text + tomlkit.dumps(table).replace("\n", newline), path)
+    except MemoryBankError:
+        return None
+
+
+def _checked_toml(text: str, path: str) -> str:
+    """Return edited text after parsing it again, so that invalid TOML is never written."""
+    load_toml(text, path)
+    return text
