@@ -24,7 +24,7 @@ from tree_sitter import Node
 from benchmarks import harness
 from memory_bank.anchors import grammars, symbols
 from memory_bank.bank import resolver
-from memory_bank.ops import note
+from memory_bank.ops import remember
 
 _PACKAGES = harness.REPO / ".tools" / "node_modules"
 _PRETTIER = [str(_PACKAGES / ".bin/prettier"), "--write", "--single-quote", "--no-semi", "--print-width=60"]
@@ -139,7 +139,7 @@ def _add_files(project: Path, folders: list[Path], suffix: str, count: int, rng:
         change = rng.choice([*EXPECTED, "reformat"])
         case, edited = _plan(data, root, Case(f"src/f{number}{suffix}", "", change, origin), rng)
         (project / case.path).write_bytes(data)
-        note.add(bank, "Note", "Text", targets=[f"{case.path}::{case.symbol}"])
+        remember.add_note(bank, "Note", "Text", targets=[f"{case.path}::{case.symbol}"])
         planned[case] = edited
     return planned
 

@@ -12,7 +12,7 @@ from memory_bank.bank import backlog, instruction_files, notes, resolver, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, records
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import lists
+from memory_bank.ops import work_items
 
 # Bash puts a completion on the command line unquoted, and a clone chooses its own file names. It splits at a colon.
 _SHELL_WORD = r"\w[\w.+@/-]*"
@@ -54,11 +54,11 @@ def instruction_ids(bank: Bank) -> list[str]:
 
 
 def open_task_ids(bank: Bank) -> list[str]:
-    return [task.id for task in lists.list_tasks(bank) if task.state not in tasks.CLOSED]
+    return [task.id for task in work_items.list_tasks(bank) if task.state not in tasks.CLOSED]
 
 
 def closed_task_ids(bank: Bank) -> list[str]:
-    return [task.id for task in lists.list_tasks(bank) if task.state in tasks.CLOSED]
+    return [task.id for task in work_items.list_tasks(bank) if task.state in tasks.CLOSED]
 
 
 def backlog_ids(bank: Bank) -> list[str]:

@@ -18,8 +18,7 @@ from memory_bank.guard import policy
 from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import installers
 from memory_bank.install import bundle, hook_entries, installer
-from memory_bank.ops import catch_up
-from memory_bank.ops.archive import last_export
+from memory_bank.ops import archive_file, catch_up
 from memory_bank.text import dates, redaction
 
 _LOW_SPACE = 1024 * 1024
@@ -169,7 +168,7 @@ def _what_it_goes_with(bank: Bank) -> str:
 
 def _copy(bank: Bank) -> Finding:
     how = "`mb export FILE` keeps a copy, and `mb import FILE` merges that into any clone"
-    last = last_export.load(bank)
+    last = archive_file.load_last_export(bank)
     if last is None:
         return Finding("note", "backup", f"never exported from here; {how}")
     when = f"last exported {dates.minute(last.time)} to {last.path}"

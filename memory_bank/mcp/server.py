@@ -24,7 +24,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.install.mcp_entries import SERVER_NAME
 from memory_bank.mcp import loopback
-from memory_bank.ops import catch_up, check, current, done, lists, note, recall, remember, show, why
+from memory_bank.ops import catch_up, check, current, done, recall, remember, show, why, work_items
 from memory_bank.search import querying
 from memory_bank.text import frame
 
@@ -109,7 +109,7 @@ class Tools:
         def work(bank: Bank) -> str:
             only = querying.parse_filters(_as_list(kind), since, branch)
             hits = recall.recall(bank, query, limit=limit, only=only)
-            return _frame_result(recall.as_text(hits, only))
+            return _frame_result(recall.format_hits(hits, only))
 
         return await self._run(ctx, project, work)
 
@@ -159,7 +159,9 @@ class Tools:
         def work(bank: Bank) -> str:
             lost: list[str] = []
             targets = _as_list(file)
-            written = note.add(bank, title, body, kind=kind, targets=targets, supersedes=supersedes, warn=lost.append)
+            written = remember.add_note(
+                bank, title, body, kind=kind, targets=targets, supersedes=supersedes, warn=lost.append
+            )
             warnings = [f"Warning: {each}." for each in [*lost, *fingerprint.warnings(bank, written)]]
             return " ".join([f"Kept as {written.id}.", *warnings])
 
@@ -197,11 +199,11 @@ class Tools:
 
         def work(bank: Bank) -> str:
             if action == "list":
-                rows = lists.task_rows(bank)
-                return _frame_result(lists.as_text(rows), hint="the checklist has them")
+                rows = work_items.task_rows(bank)
+                return _frame_result(work_items.format_tasks(rows), hint="the checklist has them")
             if action == "add":
-                return f"Added {lists.add_task(bank, text)}."
-            finished = lists.finish_task(bank, text)
+                return f"Added {work_items.add_task(bank, text)}."
+            finished = work_items.finish_task(bank, text)
             return f"Done: {finished.id}."
 
         return await self._run(ctx, project, work)

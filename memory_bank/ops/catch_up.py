@@ -36,6 +36,37 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
             raise failures[0]
 
 
+def if_possible(bank: Bank) -> None:
+    """For commands that only read: they work in a sandbox and on a read-only bank too."""
+    if not journal.pending_keys(bank) and not merge.spent_journals(bank):
+        return
+    try:
+        all_chats(bank, timeout=5)
+    except (MemoryBankError, OSError):
+        return
+
+
+def one_chat(bank: Bank, key: str) -> Chat:
+    """Bring one record up to date. The caller holds the lock."""
+    batch = merge.Batch(bank)
+    chat = _merge_one(bank, batch, key, own_key="", failures=[])
+    batch.commit()
+    return chat
+
+
+def keep_facts(bank: Bank, chat: Chat) -> None:
+    """Save the facts of a chat's new answers, before its record is saved. The caller holds the lock."""
+    every = [entry for entry in chat.entries if entry.kind == "answer" and not entry.by_subagent]
+    new = sum(entry.kind == "answer" and not entry.by_subagent for entry in chat.unsaved_entries)
+    # This stays in the record if saving fails, so that the next merge starts from the same answer.
+    answers = every[chat.state.setdefault("facts_from", len(every) - new) :]
+    if any(declared.may_have_facts(answer.text) for answer in answers):
+        from memory_bank.facts import saving  # most answers have none
+
+        saving.harvest(bank, chat, answers)
+    del chat.state["facts_from"]
+
+
 def _prune_daily(bank: Bank) -> None:
     """Once a day, drop what is noted about chats that have long been quiet."""
     stamp = bank.private_file("pruned")
@@ -59,15 +90,15 @@ def _merge_each(bank: Bank, keys: list[str], own_key: str) -> list[Exception]:
     failures: list[Exception] = []
     for start in range(0, len(keys), per_commit):
         for key in keys[start : start + per_commit]:
-            with _noted_in(failures):
+            with _collect_errors(failures):
                 _merge_one(bank, batch, key, own_key, failures)
-        with _noted_in(failures):
+        with _collect_errors(failures):
             batch.commit()
     return failures
 
 
 @contextmanager
-def _noted_in(failures: list[Exception]) -> Iterator[None]:
+def _collect_errors(failures: list[Exception]) -> Iterator[None]:
     try:
         yield
     except (MemoryBankError, OSError) as error:
@@ -84,38 +115,20 @@ def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
     return list(dict.fromkeys(keys))[: _OTHERS_PER_HOOK + 1]
 
 
-def if_possible(bank: Bank) -> None:
-    """For commands that only read: they work in a sandbox and on a read-only bank too."""
-    if not journal.pending_keys(bank) and not merge.spent_journals(bank):
-        return
-    try:
-        all_chats(bank, timeout=5)
-    except (MemoryBankError, OSError):
-        return
-
-
-def one_chat(bank: Bank, key: str) -> Chat:
-    """Bring one record up to date. The caller holds the lock."""
-    batch = merge.Batch(bank)
-    chat = _merge_one(bank, batch, key, own_key="", failures=[])
-    batch.commit()
-    return chat
-
-
 def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures: list[Exception]) -> Chat:
     """In a hook, this closes the chat too if it is finished."""
 
     def finish(chat: Chat) -> None:
         transcripts.add_missed_turns(bank, chat)
         transcripts.add_missed_replies(bank, chat)
-        _note_briefing(bank, chat)
-        with _noted_in(failures):  # the record is saved even if its facts cannot be
+        _save_briefing_time(bank, chat)
+        with _collect_errors(failures):  # the record is saved even if its facts cannot be
             keep_facts(bank, chat)
         if chat.state.get("ended"):
             chat.state.pop("prompt_hook", None)  # it may be resumed where that hook does not fire
         if not own_key:
             return
-        with _noted_in(failures):  # the record is saved even if the log cannot be
+        with _collect_errors(failures):  # the record is saved even if the log cannot be
             _close_if_finished(bank, chat, is_own=key == own_key)
 
     chat = batch.into_record(key, finish)
@@ -124,7 +137,7 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
     return chat
 
 
-def _note_briefing(bank: Bank, chat: Chat) -> None:
+def _save_briefing_time(bank: Bank, chat: Chat) -> None:
     """Keep the time of the chat's first brief, which decides whose `Left to do` its own replaces."""
     if "briefed" in chat.state or not chat.entries:
         return
@@ -132,19 +145,6 @@ def _note_briefing(bank: Bank, chat: Chat) -> None:
     with suppress(StoreError):  # the record must be saved all the same
         briefs = [each for each in told.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
     chat.state["briefed"] = briefs[0].time if briefs else chat.started
-
-
-def keep_facts(bank: Bank, chat: Chat) -> None:
-    """Save the facts of a chat's new answers, before its record is saved. The caller holds the lock."""
-    every = [entry for entry in chat.entries if entry.kind == "answer" and not entry.by_subagent]
-    new = sum(entry.kind == "answer" and not entry.by_subagent for entry in chat.unsaved_entries)
-    # This stays in the record if saving fails, so that the next merge starts from the same answer.
-    answers = every[chat.state.setdefault("facts_from", len(every) - new) :]
-    if any(declared.may_have_facts(answer.text) for answer in answers):
-        from memory_bank.facts import saving  # most answers have none
-
-        saving.harvest(bank, chat, answers)
-    del chat.state["facts_from"]
 
 
 def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:
@@ -174,7 +174,7 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
     earlier_parts = [entry for entry in chat.entries if entry.kind in ("logged", "done")]
     moment = chat.updated or time.time()
     if stretch:
-        lines = _summary(bank, chat, stretch)
+        lines = _log_lines(bank, chat, stretch)
         part = len(earlier_parts) + 1
         # A number is taken if the record's save failed after its entry was logged. Of two that differ, both stay.
         while progress.lines_under(bank, f"{chat.key}:{part}") not in (None, lines):
@@ -192,8 +192,8 @@ def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, momen
     progress.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
 
 
-def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
-    changed = f"Files: {_files(stretch) or 'none changed'}"
+def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
+    changed = f"Files: {_list_changed_files(stretch) or 'none changed'}"
     if not progress.may_quote_chats(bank):
         return [changed, f"Outcome: {_outcome(bank, chat, stretch, '', with_commands=False) or 'not shared'}"]
     is_shared = progress.is_shared(bank)
@@ -211,7 +211,7 @@ def _summary(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
     ]
 
 
-def _files(stretch: Sequence[Entry]) -> str:
+def _list_changed_files(stretch: Sequence[Entry]) -> str:
     changed = digest.paths(stretch)
     listed = ", ".join(changed[:_FILES_NAMED])
     if len(changed) > _FILES_NAMED:

@@ -1,4 +1,4 @@
-"""`mb check`: the memories that the code has left behind, and the files that a merge has left in conflict."""
+"""`mb check` and `mb confirm`: finding memories that no longer match the code, and renewing notes that hold."""
 
 import os
 import re
@@ -7,25 +7,25 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import causes, claims, history, judging, removals, subjects, verdicts
+from memory_bank.anchors import anchor, causes, claims, fingerprint, history, judging, removals, subjects, verdicts
 from memory_bank.anchors.anchor import Anchor
 from memory_bank.anchors.claims import Claim
-from memory_bank.anchors.history import Cause
+from memory_bank.anchors.history import Cause, History
 from memory_bank.anchors.since import Changes
 from memory_bank.anchors.verdicts import State, Verdict
 from memory_bank.bank import notes, settings
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops.listing import memories
-from memory_bank.ops.listing.rows import Row
+from memory_bank.ops import listing
+from memory_bank.ops.listing import Row
 from memory_bank.search import sources
-from memory_bank.text import markdown, redaction
+from memory_bank.text import dates, markdown, redaction
 
 _ADVICE = "If a note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`. Correct a page by hand."
 _FACT_ADVICE = "Correct each with `mb remember TEXT --fact --supersedes ID`, or remove it with `mb forget ID`."
 _CONFLICT_ADVICE = "Resolve each conflict, and remove its markers."
 _UNCOMMITTED = "uncommitted"
-_OTHER_FILES = (settings.BANK_FILE, "policy.json", ".gitattributes", ".gitignore")  # than Markdown
+_NON_MARKDOWN_FILES = (settings.BANK_FILE, "policy.json", ".gitattributes", ".gitignore")  # than Markdown
 
 
 class Finding(NamedTuple):
@@ -98,6 +98,19 @@ class Report(NamedTuple):
         return "\n".join([*(each.with_cause for each in listed), *caveats, " ".join([f"{total}.", *advice])])
 
 
+class _Candidate(NamedTuple):
+    finding: Finding
+    file: str  # in the bank
+    written: str  # what that file has to hold for the finding to arise
+    cause: Cause | None = None
+
+
+class Confirmed(NamedTuple):
+    id: str
+    anchors: list[str]
+    known_gone: list[str]
+
+
 def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> Report:
     """Also saves its verdicts for the hooks, where it can. If git fails, it raises `git.GitError` and saves none.
 
@@ -108,25 +121,40 @@ def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> 
     past = history.History(bank)
     changes = None if since is None else Changes(bank, since, past)
     claimed = claims.in_bank(bank, problems, with_names=with_names)
-    stale = _of_paths(bank, [claim for claim in claimed if not claim.name], past, problems)
-    stale += _of_names(bank, [claim for claim in claimed if claim.name], past, problems)
+    stale = _stale_paths(bank, [claim for claim in claimed if not claim.name], past, problems)
+    stale += _stale_names(bank, [claim for claim in claimed if claim.name], past, problems)
     stale += _conflicts(bank)
     kept = [each.finding for each in stale if changes is None or _is_new(bank, each, changes)]
     kept.sort(key=lambda finding: (finding.path, finding.line, finding.target))
     findings = [finding for finding in kept if not finding.defined_in]
     warnings = [finding for finding in kept if finding.defined_in]
-    marked = [row for row in memories.instructions(bank).rows if row["missing_paths"]]
+    marked = [row for row in listing.list_instructions(bank).rows if row["missing_paths"]]
     return Report(findings, problems, _without_repeats(warnings, findings), len(stale) - len(kept), marked)
 
 
-class _Stale(NamedTuple):
-    finding: Finding
-    file: str  # in the bank
-    written: str  # what that file has to hold for the finding to arise
-    cause: Cause | None = None
+def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
+    """By the ids as they were given. If one of the notes cannot be confirmed, none is changed."""
+    removed = _removed_names(bank, [notes.find(bank, each) for each in identifiers])  # too slow to hold the lock for
+    with bank.locked():
+        chosen = {each: notes.find(bank, each) for each in identifiers}
+        all_findings = check(bank).findings
+        results = {}
+        rewrites = {}
+        for identifier, note in chosen.items():
+            findings = [finding for finding in all_findings if finding.note == note.id]
+            anchors = _new_anchors(bank, note, findings)
+            accepted = _known_gone(bank, note, findings, removed.get(note.file, []))
+            changes = {anchor.KEY: anchors or None, anchor.ACCEPTED_KEY: accepted or None, "confirmed": dates.minute()}
+            content = files.read_exact(bank.file(note.file))
+            rewrites[note.file] = (content, markdown.update_front_matter(content, changes))
+            results[identifier] = Confirmed(note.id, [anchor.parse(each).target for each in anchors], accepted)
+        for file, (content, updated) in rewrites.items():
+            bank.write(file, updated, was=content)
+        check(bank)  # so that hooks stop warning
+    return results
 
 
-def _of_paths(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Stale]:
+def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
     by_anchor = judging.of_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
     by_path = judging.of_prose(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
     anchor_causes = causes.of_anchors(bank, by_anchor, past)
@@ -142,7 +170,7 @@ def _of_paths(bank: Bank, claimed: list[Claim], past: history.History, problems:
             continue
         cause = past.cause_of_loss(claim.anchor.path) if claim.is_prose else anchor_causes.get(claim.anchor)
         written = claim.written or claim.anchor.code or claim.anchor.target
-        found.append(_Stale(_finding(bank, claim, verdict, cause), claim.file, written, cause))
+        found.append(_Candidate(_finding(bank, claim, verdict, cause), claim.file, written, cause))
 
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
@@ -151,14 +179,14 @@ def _of_paths(bank: Bank, claimed: list[Claim], past: history.History, problems:
     return found
 
 
-def _of_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Stale]:
+def _stale_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
     removed = removals.find(bank, {claim.name for claim in claimed}, past, problems)
     found = []
     for claim in claimed:
         if removal := removed.get(claim.name):
             finding = _finding(bank, claim, Verdict("gone"), removal.cause)
             warning = finding._replace(target=claim.name, defined_in=removal.path)
-            found.append(_Stale(warning, claim.file, claim.name, removal.cause))
+            found.append(_Candidate(warning, claim.file, claim.name, removal.cause))
     return found
 
 
@@ -168,7 +196,7 @@ def _without_repeats(warnings: list[Finding], findings: list[Finding]) -> list[F
     return [each for each in warnings if (each.path, each.line, each.target) not in named]
 
 
-def _is_new(bank: Bank, stale: _Stale, changes: Changes) -> bool:
+def _is_new(bank: Bank, stale: _Candidate, changes: Changes) -> bool:
     """Whether the changes broke the memory, or wrote one that was stale from the start."""
     page = changes.page_before(bank.relative(bank.file(stale.file)) or "")
     whole_word = re.compile(rf"(?<!\w){re.escape(stale.written)}(?!\w)", re.ASCII)
@@ -177,14 +205,14 @@ def _is_new(bank: Bank, stale: _Stale, changes: Changes) -> bool:
     return stale.finding.state != "conflict" and changes.include(stale.cause, stale.finding.target)
 
 
-def _conflicts(bank: Bank) -> list[_Stale]:
+def _conflicts(bank: Bank) -> list[_Candidate]:
     """The first marker of each file, history and private blocks included."""
     found = []
-    for name in (*sources.bank_files(bank), *_OTHER_FILES):
+    for name in (*sources.bank_files(bank), *_NON_MARKDOWN_FILES):
         with suppress(MemoryBankError, OSError):  # a page that cannot be read is named with the claims
             if line := markdown.conflict_line(files.read_text(bank.file(name))):
                 finding = Finding(bank.cite(bank.locate(name)), line, "", "conflict", None)
-                found.append(_Stale(finding, name, "<<<<<<<"))
+                found.append(_Candidate(finding, name, "<<<<<<<"))
     return found
 
 
@@ -204,3 +232,46 @@ def _finding(bank: Bank, claim: Claim, verdict: Verdict, cause: Cause | None) ->
         return finding
     subject = text.one_line(redaction.redact(cause.subject), 72)
     return finding._replace(commit=cause.commit or _UNCOMMITTED, commit_subject=subject or None)
+
+
+def _removed_names(bank: Bank, chosen: list[notes.Note]) -> dict[str, list[str]]:
+    """For each note's file, the names in its text that the code has lost."""
+    claimed = [claim for note in chosen for claim in claims.names_in_note(note, files.read_text(bank.file(note.file)))]
+    removed = removals.find(bank, {claim.name for claim in claimed}, History(bank), [])
+    found: dict[str, list[str]] = {}
+    for claim in claimed:
+        if claim.name in removed:
+            found.setdefault(claim.file, []).append(claim.name)
+    return found
+
+
+def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[str]:
+    """Its anchors renewed, and one more for each file in its text that has moved."""
+    moves = {finding.target: finding.moved_to for finding in findings if finding.moved_to}
+    old = anchor.of(note)
+    new = []
+    for each in old:
+        if renewed := _renewed_anchor(bank, note, each, moves.get(each.path, each.path)):
+            new.append(renewed)
+    anchored = {each.path for each in old}
+    new += [Anchor(new_path) for path, new_path in moves.items() if path not in anchored]
+    return list(dict.fromkeys(map(str, new)))
+
+
+def _known_gone(bank: Bank, note: notes.Note, findings: list[Finding], names: list[str]) -> list[str]:
+    """The text is the author's, so a missing path or name in it is accepted as it stands."""
+    missing = [each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)]
+    return list(dict.fromkeys([*markdown.field_list(note.fields, anchor.ACCEPTED_KEY), *missing, *names]))
+
+
+def _renewed_anchor(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:
+    """None for an anchor without a fingerprint whose file is gone: it is just dropped."""
+    if not old.code:
+        return old._replace(path=path) if anchor.exists(bank, path) else None
+    try:
+        return fingerprint.make(bank, path, old.symbol)
+    except MemoryBankError:
+        raise MemoryBankError(
+            f"{old.target} is gone, so there is nothing to anchor to; "
+            f"use `mb note … --file NEW --supersedes {note.id}`, or `mb forget {note.id}`"
+        ) from None

@@ -31,13 +31,13 @@ def require(folder: str) -> Bank:
 def _is_in_chat(bank: Bank, nested: str) -> bool:
     """Where the host does not name the chat, a running one that has worked in this repository stands for it."""
     named = [journal.chat_key(os.environ[name]) for name in hosts.chat_variables() if os.environ.get(name)]
-    if any(_knows(bank, key) for key in named):
+    if any(_has_trace_of(bank, key) for key in named):
         return True
     keys = activity.active_since(bank, 0)
     return any(activity.has(bank, key, activity.NESTED, nested) and _is_running(bank, key) for key in keys)
 
 
-def _knows(bank: Bank, key: str) -> bool:
+def _has_trace_of(bank: Bank, key: str) -> bool:
     traces = (activity.path_of(bank, key), journal.path_of(bank, key), records.path_of(bank, key))
     return any(map(os.path.exists, traces))
 

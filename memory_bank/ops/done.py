@@ -1,4 +1,4 @@
-"""`mb done`: store the model's summary of a chat, and what it decided and learnt."""
+"""`mb done`: storing the model's summary of a chat, what it decided and learnt, and a handover for the team."""
 
 import os
 import time
@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from memory_bank import git, hosts, text
 from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects
-from memory_bank.bank import cleaning, handovers, notes, progress
+from memory_bank.bank import cleaning, handovers, layouts, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
 from memory_bank.capture import announcements, catalog, digest, journal, merge, recent, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import catch_up, check, hand_over, note
+from memory_bank.ops import catch_up, check, remember
 
 _MOST_STALE = 30
 _CHATS_COMPARED = 4
@@ -62,7 +62,7 @@ class Result(NamedTuple):
         return f"Commit {self.handover} to hand the work over to your team."
 
 
-class _Said(NamedTuple):
+class _Summary(NamedTuple):
     """What the caller gave, cleaned."""
 
     summary: str
@@ -77,62 +77,84 @@ class _Said(NamedTuple):
 def done(
     bank: Bank, summary: str, *, next_step: str = "", decisions: Sequence[str] = (), lessons: Sequence[str] = ()
 ) -> Result:
-    said = _checked(bank, summary, next_step, decisions, lessons)
-    author = hand_over.author(bank)
-    obstacle = hand_over.obstacle(bank)
+    said = _clean_summary(bank, summary, next_step, decisions, lessons)
+    author = _git_author(bank)
+    obstacle = _why_no_handover(bank)
     with bank.locked():
         catch_up.if_possible(bank)
         earlier = handovers.saying(bank, author, said.summary, said.next_step)
-        chat_id = announcements.caller(bank, summary, [next_step, *decisions, *lessons], _named_by_shell())
+        chat_id = announcements.caller(bank, summary, [next_step, *decisions, *lessons], _chat_ids_in_environment())
         chat_id = chat_id or _likely_chat(bank, earlier)
         chat = merge.peek(bank, journal.chat_key(chat_id))
         if bank.is_absent:
-            _record(bank, chat, chat_id, said._replace(summary="\n".join([said.summary, *said.learnt_lines])))
+            _add_to_record(bank, chat, chat_id, said._replace(summary="\n".join([said.summary, *said.learnt_lines])))
             return Result(chat.key, log="", notes=[], stale=[], unshared=obstacle)
-        handover = earlier if _is_left_by(chat, earlier, said) else None
-        _log(bank, chat, said)
+        handover = earlier if _wrote_handover(chat, earlier, said) else None
+        _add_to_log(bank, chat, said)
         if bank.captures:
-            _record(bank, chat, chat_id, said)
+            _add_to_record(bank, chat, chat_id, said)
         if not handover and not obstacle:
-            handover = hand_over.write(bank, chat, author, said.summary, said.next_step)
-        written = keep(bank, said.learnt, digest.paths(chat.entries, FILES))
+            handover = _write_handover(bank, chat, author, said.summary, said.next_step)
+        written = keep_as_notes(bank, said.learnt, digest.paths(chat.entries, FILES))
     result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[], unshared=obstacle)
     if handover:
         result = _with_handover(bank, result, handover)
     try:
-        return result._replace(stale=_stale(bank, chat.entries))
+        return result._replace(stale=_stale_findings(bank, chat.entries))
     except git.GitError as error:
         return result._replace(unchecked=f"Nothing was checked for staleness: {error}")
 
 
+def keep_as_notes(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] = ()) -> list[notes.Note]:
+    """A note for each kind and text, unless a recent one says exactly that."""
+    with bank.locked():
+        superseded = subjects.superseded(bank)
+        latest = notes.readable(bank, notes.list_files(bank)[:100], [])
+        current = [each for each in latest if each.is_current(superseded)]
+        known = {(each.kind, each.body.strip().partition("\n\n")[2]) for each in current}
+        return [
+            remember.add_note(
+                bank,
+                text.one_line(item, 80),
+                item,
+                kind=kind,
+                named=_note_anchors(bank, kind, _paths_named(bank, item, touched)),
+            )
+            for kind, item in dict.fromkeys(learnt)
+            if (kind, item) not in known
+        ]
+
+
 def _with_handover(bank: Bank, result: Result, handover: Handover) -> Result:
-    unshared = "git ignores it, so your team will not get it" if hand_over.is_ignored(bank, handover) else ""
+    unshared = "git ignores it, so your team will not get it" if _is_ignored(bank, handover) else ""
     return result._replace(handover=bank.cite(bank.file(handover.file)), unshared=unshared)
 
 
-def _checked(bank: Bank, summary: str, next_step: str, decisions: Sequence[str], lessons: Sequence[str]) -> _Said:
+def _clean_summary(
+    bank: Bank, summary: str, next_step: str, decisions: Sequence[str], lessons: Sequence[str]
+) -> _Summary:
     summary = cleaning.clean_or_refuse(summary, "summary", bank)
     next_step = cleaning.clean_or_refuse(next_step, "next step", bank) if next_step.strip() else ""
     learnt = [("decision", cleaning.clean_or_refuse(item, "decision", bank)) for item in decisions]
     learnt += [("lesson", cleaning.clean_or_refuse(item, "lesson", bank)) for item in lessons]
-    return _Said(summary, next_step, learnt)
+    return _Summary(summary, next_step, learnt)
 
 
-def _is_repeat(chat: Chat, said: _Said) -> bool:
+def _is_repeat(chat: Chat, said: _Summary) -> bool:
     earlier = digest.last(chat.entries, "done")
     if not earlier or digest.unlogged(chat.entries):
         return False
     return earlier.text == said.summary and earlier.detail == said.next_step
 
 
-def _is_left_by(chat: Chat, handover: Handover | None, said: _Said) -> bool:
+def _wrote_handover(chat: Chat, handover: Handover | None, said: _Summary) -> bool:
     """Whether this very call wrote the handover before. Where chats are not recorded, its words have to tell."""
     if not handover or handover.chat_key != chat.key:
         return False
     return not chat.entries or _is_repeat(chat, said)
 
 
-def _record(bank: Bank, chat: Chat, calling_id: str, said: _Said) -> None:
+def _add_to_record(bank: Bank, chat: Chat, calling_id: str, said: _Summary) -> None:
     if _is_repeat(chat, said):
         return
     chat_id = chat.id if chat.entries else calling_id
@@ -141,23 +163,7 @@ def _record(bank: Bank, chat: Chat, calling_id: str, said: _Said) -> None:
     catch_up.one_chat(bank, chat.key)
 
 
-def keep(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] = ()) -> list[notes.Note]:
-    """A note for each kind and text, unless a recent one says exactly that."""
-    with bank.locked():
-        superseded = subjects.superseded(bank)
-        latest = notes.readable(bank, notes.list_files(bank)[:100], [])
-        current = [each for each in latest if each.is_current(superseded)]
-        known = {(each.kind, each.body.strip().partition("\n\n")[2]) for each in current}
-        return [
-            note.add(
-                bank, text.one_line(item, 80), item, kind=kind, named=_anchors(bank, kind, _named(bank, item, touched))
-            )
-            for kind, item in dict.fromkeys(learnt)
-            if (kind, item) not in known
-        ]
-
-
-def _anchors(bank: Bank, kind: str, paths: list[str]) -> list[str]:
+def _note_anchors(bank: Bank, kind: str, paths: list[str]) -> list[str]:
     """Return a note's anchors. A decision's have fingerprints, since it is undone with its code and a lesson is not."""
     if kind != "decision":
         return paths
@@ -167,7 +173,7 @@ def _anchors(bank: Bank, kind: str, paths: list[str]) -> list[str]:
         return paths
 
 
-def _named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
+def _paths_named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
     """The files that a text names. `pool.py` will do for `db/pool.py` if the chat touched, or git has, just one."""
     found = []
     past = history.History(bank)
@@ -176,27 +182,27 @@ def _named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
             found.append(name)
             continue
         matches = [path for path in touched if path.endswith(f"/{name}")]
-        matches = matches or [path for path in _tracked(past) if path.endswith(f"/{name}")]
+        matches = matches or [path for path in _tracked_paths(past) if path.endswith(f"/{name}")]
         if len(matches) == 1 and anchor.exists(bank, matches[0]) and anchor.is_local(matches[0]):
             found.append(matches[0])
     return found
 
 
-def _tracked(past: history.History) -> list[str]:
+def _tracked_paths(past: history.History) -> list[str]:
     try:
         return past.tracked
     except git.GitError:  # the note is worth keeping unanchored; the check that follows reports the failure
         return []
 
 
-def _stale(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
+def _stale_findings(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
     """A move or a deletion through the shell shows only in the command's words."""
     commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and digest.has_effect(entry))
     touched = {*digest.paths(entries), *mentions.in_text(commands)}
     return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
 
 
-def _named_by_shell() -> list[str]:
+def _chat_ids_in_environment() -> list[str]:
     return [os.environ[variable] for variable in hosts.chat_variables() if os.environ.get(variable)]
 
 
@@ -208,14 +214,14 @@ def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
     routes = recent.routes(bank, bank.branch, rows)
     rows = [row for row in rows if routes.get(row.key) in ("same", "renamed", "detached")]
     # A row may hold a time that its record has corrected since.
-    chats = list(_readable(bank, rows[:_CHATS_COMPARED]))
+    chats = list(_readable_chats(bank, rows[:_CHATS_COMPARED]))
     latest = max(chats, key=lambda chat: chat.updated, default=None)
     if latest and (digest.unlogged(latest.entries) or _is_recent(latest.updated)):
         return latest.id
     return f"{os.urandom(4).hex()}-summary"
 
 
-def _readable(bank: Bank, rows: list[catalog.Row]) -> Iterator[Chat]:
+def _readable_chats(bank: Bank, rows: list[catalog.Row]) -> Iterator[Chat]:
     for row in rows:
         try:
             yield records.load(bank, row.key)
@@ -227,7 +233,7 @@ def _is_recent(moment: float) -> bool:
     return time.time() - moment < catch_up.IDLE_SECONDS
 
 
-def _log(bank: Bank, chat: Chat, said: _Said) -> None:
+def _add_to_log(bank: Bank, chat: Chat, said: _Summary) -> None:
     # On one line each: a line of the summary must not pass for a heading of the log.
     topic = text.one_line(said.summary, 100)
     lines = []
@@ -236,13 +242,66 @@ def _log(bank: Bank, chat: Chat, said: _Said) -> None:
     if changed := digest.paths(digest.unlogged(chat.entries)):
         lines.append(f"Files: {', '.join(changed[:20])}")
     lines += [*said.learnt_lines, f"Next: {text.one_line(said.next_step) or 'nothing noted'}"]
-    progress.append(bank, key=chat.key, mark=_mark(chat, said), topic=topic, lines=lines)
+    progress.append(bank, key=chat.key, mark=_log_mark(chat, said), topic=topic, lines=lines)
 
 
-def _mark(chat: Chat, said: _Said) -> str:
+def _log_mark(chat: Chat, said: _Summary) -> str:
     """The same for a repeat of the call, so that the log takes it once."""
     number = sum(entry.kind == "done" for entry in chat.entries)
     if not _is_repeat(chat, said):
         number += 1
     checksum = zlib.crc32(repr((number, said.summary, said.next_step)).encode())
     return f"{chat.key}:{checksum:08x}"
+
+
+def _why_no_handover(bank: Bank) -> str:
+    """Why no commit made here could carry a handover; "" if one can."""
+    if bank.is_absent:
+        return "the bank's folder is not in this checkout"
+    if bank.storage == "global":
+        return "a global bank is not shared"
+    holder = git.find(bank.path)
+    if holder is None:
+        return "the bank is not in a git repository"
+    here = bank.repository
+    if here and holder.common_dir == here.common_dir and holder.root != here.root:
+        return "the bank's folder is in another worktree"
+    return ""
+
+
+def _git_author(bank: Bank) -> str:
+    """Git's `user.name`, less any e-mail address that was put in it."""
+    words = _git_output(bank.project, "config", "user.name").split()
+    name = " ".join(word for word in words if "@" not in word) or "".join(words[:1]).partition("@")[0].lstrip("<")
+    return text.one_line(cleaning.clean(name, bank), 100)
+
+
+def _write_handover(bank: Bank, chat: Chat, name: str, summary: str, next_step: str) -> Handover:
+    """The caller holds the lock and has cleaned the texts."""
+    own_folders = (f"{bank.cite(bank.path)}/", f"{layouts.NATIVE_FOLDER}/")
+    changed = [path for path in digest.paths(chat.entries) if not path.startswith(own_folders)]
+    draft = Handover(
+        id="",
+        file="",
+        author=name,
+        branch=bank.branch,
+        commit=_git_output(bank.project, "rev-parse", "--quiet", "--verify", "HEAD"),
+        time=time.time(),
+        chat_key=chat.key,
+        summary=summary,
+        next_step=next_step,
+        files=[cleaning.clean(path, bank) for path in changed],
+    )
+    return handovers.write(bank, draft)
+
+
+def _is_ignored(bank: Bank, handover: Handover) -> bool:
+    return bool(_git_output(bank.path, "check-ignore", "--", handover.file))
+
+
+def _git_output(folder: str, *arguments: str) -> str:
+    """Git's answer, or "": a summary is worth keeping without it."""
+    try:
+        return git.run(folder, *arguments).data.decode(errors="replace").strip()
+    except git.GitError:
+        return ""

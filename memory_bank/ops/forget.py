@@ -81,6 +81,26 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
     return Forgotten(instruction.id, removed, 0, 0, commits, still_superseded=[], unquoted=[], remains=remains)
 
 
+def forget(bank: Bank, identifier: str, *, with_log: bool = False, audit: AuditLog | None = None) -> Forgotten:
+    """Remove a chat or a note. With `audit`, a chat also goes from that log and from the other banks that it used.
+
+    If git's history cannot be searched afterwards, the error says what has been removed.
+    """
+    shown = _find(bank, identifier, audit)
+    if shown.kind == "chat" and audit:
+        forgotten, bank_files = _forget_everywhere(bank, shown, audit, with_log=with_log)
+    else:
+        forgotten, bank_files = _forget_here(bank, shown, with_log=with_log)
+    try:
+        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
+    except git.GitError as error:
+        raise git.GitError(f"{_describe(bank, forgotten)} Git history may still hold it: {error}") from None
+
+
+def has_chat(bank: Bank, key: str) -> bool:
+    return os.path.exists(records.path_of(bank, key)) or os.path.exists(journal.path_of(bank, key))
+
+
 def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str, ...]:
     """A user-wide one was told in every project. Returns a sentence for each that could not be reached."""
     banks = [store.bank] if store.bank else []
@@ -101,22 +121,6 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
     return tuple(remains)
 
 
-def forget(bank: Bank, identifier: str, *, with_log: bool = False, audit: AuditLog | None = None) -> Forgotten:
-    """Remove a chat or a note. With `audit`, a chat also goes from that log and from the other banks that it used.
-
-    If git's history cannot be searched afterwards, the error says what has been removed.
-    """
-    shown = _find(bank, identifier, audit)
-    if shown.kind == "chat" and audit:
-        forgotten, bank_files = _forget_everywhere(bank, shown, audit, with_log=with_log)
-    else:
-        forgotten, bank_files = _forget_here(bank, shown, with_log=with_log)
-    try:
-        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
-    except git.GitError as error:
-        raise git.GitError(f"{_what_was_done(bank, forgotten)} Git history may still hold it: {error}") from None
-
-
 def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forgotten, list[str]]:
     """Also returns the files that were in the bank itself."""
     replaced: list[str] = []
@@ -129,13 +133,13 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
         if shown.kind == "chat":
             bank_files = _erase_chat(bank, shown.id)
             learnt = _erase_learnt(bank, shown.id)
-            entries = _log_entries(bank, shown.id, remove=with_log)
+            entries = _count_or_remove_log_entries(bank, shown.id, remove=with_log)
             unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
             bank_files = _erase_with_copies(os.path.join(bank.project, shown.path))
         else:
             note = notes.find(bank, shown.id)
-            replaced = _retired_by_own_account(bank, note.supersedes)
+            replaced = _marked_superseded(bank, note.supersedes)
             same, edited = notes.copies(bank, note)
             bank_files = [_erase_note(bank, each) for each in (note, *same)]
         _scrub_caches(bank)
@@ -172,7 +176,7 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_lo
         except (MemoryBankError, OSError) as error:
             remains.append(f"{other.project} may still have it ({errors.explain(error)}); run the same command there.")
     remains += [f"{other.project} has a chat with this id too; run the same command there." for other in namesakes]
-    _erase_told_in_passing(bank, key)
+    _erase_from_banks_that_only_told(bank, key)
     erased = 0
     try:
         _erase_from_state(bank, key)
@@ -197,7 +201,7 @@ def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
     return remains
 
 
-def _erase_told_in_passing(bank: Bank, key: str) -> None:
+def _erase_from_banks_that_only_told(bank: Bank, key: str) -> None:
     """A project may have briefed the chat, or denied it a call, though the chat never worked there."""
     for other in known.banks(bank, []):
         with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
@@ -241,7 +245,7 @@ def _chat_by_key(bank: Bank, key: str) -> show.Shown:
     return show.Shown(key, "chat", bank.cite(records.path_of(bank, key)), content)
 
 
-def _what_was_done(bank: Bank, forgotten: Forgotten) -> str:
+def _describe(bank: Bank, forgotten: Forgotten) -> str:
     sentences = [f"Forgot {forgotten.id}."]
     if forgotten.removed:
         sentences.append(f"Removed {', '.join(forgotten.removed)}.")
@@ -280,7 +284,7 @@ def _erase_learnt(bank: Bank, key: str) -> tuple[str, ...]:
     return tuple(each.id for each in learnt if not each.only_retires)
 
 
-def _retired_by_own_account(bank: Bank, ids: list[str]) -> list[str]:
+def _marked_superseded(bank: Bank, ids: list[str]) -> list[str]:
     """The others come back once the note that superseded them is gone."""
     names = [name for name in notes.list_files(bank) if notes.id_of(name) in ids]
     return [note.id for note in notes.readable(bank, names, []) if note.fields.get("superseded_by")]
@@ -308,7 +312,7 @@ def _erase_note(bank: Bank, note: notes.Note) -> str:
     return path
 
 
-def _log_entries(bank: Bank, key: str, *, remove: bool) -> int:
+def _count_or_remove_log_entries(bank: Bank, key: str, *, remove: bool) -> int:
     """How many entries the chat had in the log."""
     # From our heading to our closing mark, so that what someone added below an entry stays.
     entry = rf"""
@@ -365,10 +369,6 @@ def _temporary_below(top: str) -> Iterator[str]:
         yield from (os.path.join(folder, name) for name in names if _TEMPORARY.fullmatch(name))
 
 
-def has_chat(bank: Bank, key: str) -> bool:
-    return os.path.exists(records.path_of(bank, key)) or os.path.exists(journal.path_of(bank, key))
-
-
 def _copies_of_chat(bank: Bank, key: str) -> list[str]:
     """Return the names, such as `KEY 2`, under which a sync service has copied a chat's private files."""
     found = []
@@ -385,7 +385,7 @@ def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
     candidates = {each.private: each for each in known.banks(bank, [])}
     joined = {bank.private}
     for keeper in [*candidates.values(), waiting.area((bank.project,))]:
-        together = _joined_from(keeper, key)
+        together = _banks_joined_from(keeper, key)
         if bank.private in (keeper.private, *together):
             joined |= {keeper.private, *together}
             candidates |= together
@@ -402,7 +402,7 @@ def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
     return worked_in, namesakes
 
 
-def _joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
+def _banks_joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
     """Return the banks that the chat went on to from this one, by their private folders."""
     projects = []
     with suppress(MemoryBankError, OSError):

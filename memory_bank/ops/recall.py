@@ -1,20 +1,67 @@
-"""`mb recall`: search the bank and the chats."""
+"""What the search index answers: `mb recall` in one project or in all, and the lists of chats and failures."""
 
+import os
+import shlex
+import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
+from memory_bank import errors, files
+from memory_bank.bank import known, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
+from memory_bank.errors import MemoryBankError
+from memory_bank.fixes import table
+from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.search import index, querying, ranking
-from memory_bank.search.ranking import Hit
-from memory_bank.text import printable
+from memory_bank.search.ranking import Hit, Match
+from memory_bank.text import dates, printable
 
 if TYPE_CHECKING:
     from memory_bank.search.semantic import Meanings
 
-SNIPPET_BYTES = 320
+_SNIPPET_BYTES = 320
 _SHORTLIST = 60
+T = TypeVar("T")
+_FROM_CHATS = "FROM documents WHERE kind = 'chat' AND ended >= :since AND :branch IN ('', branch)"
+
+
+class ProjectHit(NamedTuple):
+    hit: Hit  # with a full path, and a score that compares across banks
+    bank: Bank
+
+    @property
+    def command(self) -> str:
+        """What prints it whole, from any folder."""
+        bank = self.bank
+        show = f"mb show {shlex.quote(self.hit.id)}"
+        has_project = os.path.isdir(bank.project)
+        is_found_from_project = has_project and (bank.storage == "global" or files.is_within(bank.path, bank.project))
+        if not is_found_from_project or os.environ.get("MB_PATH"):
+            show = f"MB_PATH={shlex.quote(bank.path)} {show}"
+        if not has_project:
+            return show
+        return f"(cd {shlex.quote(bank.project)} && {show})"
+
+    def as_json(self) -> dict[str, object]:
+        return self.hit.as_json() | {"project": self.bank.project, "bank": self.bank.path, "open": self.command}
+
+
+class AllProjectsResult(NamedTuple):
+    found: list[ProjectHit]
+    searched: list[str]  # the projects
+    problems: list[str]
+
+
+class _BankResult(NamedTuple):
+    """One bank's own results."""
+
+    bank: Bank
+    sample: ranking.BankSample
+    matches: list[Match]
+    hits: list[Hit]
+    problems: list[str]
 
 
 def recall(
@@ -63,11 +110,72 @@ def recall_each(
     index.on_disk_or_in_memory(bank, answer)
 
 
+def format_hits(found: Sequence[Hit], only: querying.Filters = querying.NO_FILTERS) -> str:
+    if not found:
+        return f"Nothing found{only.in_words()}."
+    return "\n\n".join(_format_hit(number, hit) for number, hit in enumerate(found, 1))
+
+
+def recall_everywhere(
+    start: str, asked: str, *, limit: int, only: querying.Filters = querying.NO_FILTERS
+) -> AllProjectsResult:
+    """`start` is the current folder, which need not be in a project."""
+    problems: list[str] = []
+    answers = []
+    for bank in known.banks(_current_bank(start, problems), problems):
+        try:
+            answer = _search_bank(bank, asked, limit, only)
+        except (MemoryBankError, OSError) as error:
+            problems.append(f"{bank.project}: {errors.explain(error)}")
+            continue
+        answers.append(answer)
+        problems += [f"{bank.project}: {problem}" for problem in answer.problems]
+    searched = [answer.bank.project for answer in answers]
+    return AllProjectsResult(_rank_together(answers)[:limit], searched, list(dict.fromkeys(map(printable, problems))))
+
+
+def format_all_projects(result: AllProjectsResult, only: querying.Filters = querying.NO_FILTERS) -> str:
+    count = len(result.searched)
+    if not count:
+        return "Nothing found: there is no bank to search. One is known after `mb init` or a chat in its project."
+    if not result.found:
+        return f"Nothing found{only.in_words()} in {count} {'project' if count == 1 else 'projects'}."
+    return "\n\n".join(_format_project_hit(number, each) for number, each in enumerate(result.found, 1))
+
+
+def list_chats(bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "") -> Listing:
+    """Newest first."""
+    values = {"since": since, "branch": branch, "limit": limit or -1}
+
+    def read(opened: index.Index) -> Listing:
+        (total,) = opened.database.execute(f"SELECT count(*) {_FROM_CHATS}", values).fetchone()
+        query = f"SELECT id, ended, branch, title {_FROM_CHATS} ORDER BY ended DESC LIMIT :limit"
+        rows = [
+            {"id": key, "when": dates.minute(ended), "branch": safe_line(name), "title": title}
+            for key, ended, name, title in opened.database.execute(query, values)
+        ]
+        return Listing(rows, total, opened.problems)
+
+    return _read_index(bank, read)
+
+
+def list_failures(
+    bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "", only_unfixed: bool = False
+) -> Listing:
+    """Newest first. A row's id is its chat's, and its state is "fixed", "fixed later" or "no fix seen"."""
+
+    def read(opened: index.Index) -> Listing:
+        found, total = table.failures(opened.database, since=since, branch=branch, unfixed=only_unfixed, limit=limit)
+        return Listing([_failure_row(each) for each in found], total, opened.problems)
+
+    return _read_index(bank, read)
+
+
 def _search(
     opened: index.Index, asked: str, meanings: "Meanings | None", limit: int, only: querying.Filters
 ) -> list[Hit]:
-    _, matches = best_matches(opened, asked, limit, only, meanings)
-    return [ranking.to_hit(opened, match, SNIPPET_BYTES) for match in matches]
+    _, matches = _best_matches(opened, asked, limit, only, meanings)
+    return [ranking.to_hit(opened, match, _SNIPPET_BYTES) for match in matches]
 
 
 def _task_lines(bank: Bank) -> list[tuple[str, int]]:
@@ -77,7 +185,7 @@ def _task_lines(bank: Bank) -> list[tuple[str, int]]:
     return [(copy.file, copy.line) for task in kept for copy in task.copies]
 
 
-def best_matches(
+def _best_matches(
     opened: index.Index,
     asked: str,
     limit: int,
@@ -96,14 +204,77 @@ def best_matches(
     return parsed, ranking.one_per_record(matches)[:limit]
 
 
-def as_text(found: Sequence[Hit], only: querying.Filters = querying.NO_FILTERS) -> str:
-    if not found:
-        return f"Nothing found{only.in_words()}."
-    return "\n\n".join(hit_text(number, hit) for number, hit in enumerate(found, 1))
-
-
-def hit_text(number: int, hit: Hit) -> str:
+def _format_hit(number: int, hit: Hit) -> str:
     place = hit.path
     if hit.line > 1:
         place += f":{hit.line}"
     return f"{number}. {hit.caution}{hit.title} ({hit.label})\n   {hit.snippet}\n   id {hit.id} · {place}"
+
+
+def _current_bank(start: str, problems: list[str]) -> Bank | None:
+    try:
+        return resolver.resolve(start)
+    except (MemoryBankError, OSError) as error:
+        problems.append(errors.explain(error))
+        return None
+
+
+def _search_bank(bank: Bank, asked: str, limit: int, only: querying.Filters) -> _BankResult:
+    def answer(opened: index.Index) -> _BankResult:
+        opened.refresh()
+        parsed, matches = _best_matches(opened, asked, limit, only)
+        found = [ranking.to_hit(opened, match, _SNIPPET_BYTES) for match in matches]
+        return _BankResult(bank, ranking.sample_bank(opened, parsed), matches, found, opened.problems)
+
+    try:
+        return index.in_memory(bank, answer)
+    except sqlite3.DatabaseError as error:
+        raise MemoryBankError(f"it cannot be indexed ({error}); run `mb doctor` there") from error
+
+
+def _rank_together(answers: Sequence[_BankResult]) -> list[ProjectHit]:
+    pool = ranking.BankPool([answer.sample for answer in answers])
+    found = []
+    for answer in answers:
+        for hit, score in zip(answer.hits, pool.scores(answer.sample, answer.matches), strict=True):
+            if score:
+                path = os.path.join(answer.bank.project, hit.path)
+                found.append(ProjectHit(hit._replace(path=path, score=round(score, 3)), answer.bank))
+    return sorted(found, key=lambda each: -each.hit.score)
+
+
+def _format_project_hit(number: int, found: ProjectHit) -> str:
+    hit = found.hit._replace(title=f"{os.path.basename(found.bank.project)}: {found.hit.title}")
+    return printable(f"{_format_hit(number, hit)}\n   open: {found.command}")
+
+
+def _failure_row(failure: table.Listed) -> Row:
+    state = "no fix seen"
+    if failure.fix:
+        state = "fixed"
+    elif failure.fixed_in:
+        state = "fixed later"
+    return {
+        "id": failure.chat,
+        "when": dates.minute(failure.time),
+        "branch": safe_line(failure.branch),
+        "state": state,
+        "command": failure.command,
+        "error": failure.error,
+        "fix": failure.fix,
+        "fixed_in": failure.fixed_in,
+    }
+
+
+def _read_index(bank: Bank, read: Callable[[index.Index], T]) -> T:
+    if journal.pending_keys(bank):
+        from memory_bank.ops import catch_up
+
+        catch_up.if_possible(bank)
+
+    def work(opened: index.Index) -> T:
+        opened.refresh()
+        with opened.reading():
+            return read(opened)
+
+    return index.on_disk_or_in_memory(bank, work)

@@ -1,23 +1,26 @@
-"""`mb remember`: keep a standing instruction or a fact, once."""
+"""`mb remember` and `mb note`: keeping an instruction, a fact or a note that someone gives us."""
 
 import os
+import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from memory_bank import files, text
-from memory_bank.bank import cleaning, instruction_format
+from memory_bank import files, git, text
+from memory_bank.anchors import anchor, fingerprint, history, judging, verdicts
+from memory_bank.bank import cleaning, instruction_format, notes
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, evidence, likeness, saving
 from memory_bank.facts.store import Store
-from memory_bank.text import host_formats, redaction
+from memory_bank.text import dates, host_formats, markdown, redaction
 
 MAX_RULE_CHARS = 500
 MOST_DETAILS = 20  # files, and likewise denials
 _MOST_RELATED = 3
-_NOT_FOUND = (
+_QUOTE_NOT_FOUND = (
     "The quote was not found in the chats recorded here. It takes four or more words as typed, or a whole sentence, "
     "said later than any instruction that it replaces."
 )
@@ -98,7 +101,7 @@ class Remembered(NamedTuple):
             return []
         lines = []
         if self.request.said:
-            lines.append(_NOT_FOUND)
+            lines.append(_QUOTE_NOT_FOUND)
         if kept.scope != "team" and not kept.is_confirmed and not kept.is_fact:
             lines.append(curating.how_to_confirm(kept))
         return lines
@@ -121,7 +124,7 @@ class Remembered(NamedTuple):
 def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) -> Remembered:
     """Without `may_loosen`, as in a call that no guard asks about, user-wide instructions and denials stay."""
     store = Store(bank)
-    new = _instruction(bank, request)
+    new = _new_instruction(bank, request)
     old = [store.require(request.supersedes)] if request.supersedes else []
     for each in old:
         _check_may_replace(each, new.scope, may_loosen=may_loosen)
@@ -136,7 +139,48 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     return Remembered(request, saved, store.cite(store.path_of(kept)), related)
 
 
-def _instruction(bank: Bank | None, request: Request) -> Instruction:
+def add_note(
+    bank: Bank,
+    title: str,
+    body: str,
+    *,
+    kind: str | None = None,
+    targets: Sequence[str] = (),
+    named: Sequence[str] = (),
+    supersedes: str | None = None,
+    warn: Callable[[str], None] = lambda _: None,
+) -> notes.Note:
+    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` are stored as they are.
+
+    Unless they are given, the kind and the targets are those of the note that this one supersedes.
+    `warn` is told of each of those targets that is no longer there.
+    """
+    title = text.one_line(cleaning.clean_or_refuse(title, "title", bank))
+    given, bare_body = markdown.split_front_matter(cleaning.clean_or_refuse(body, "body", bank))
+    fields: markdown.Fields = {**given, "type": kind or "note", "created": dates.minute()}
+    if targets or named:
+        anchors = [str(_parse_anchor(bank, target)) for target in targets]
+        fields[anchor.KEY] = list(dict.fromkeys([*anchors, *named]))
+    if supersedes:
+        replaced = notes.find(bank, supersedes)
+        fields["type"] = kind or replaced.kind
+        if anchor.KEY not in fields and (inherited := _inherited_anchors(bank, replaced, warn)):
+            fields[anchor.KEY] = inherited
+    with bank.locked():
+        old = notes.find(bank, supersedes) if supersedes else None
+        same, edited = notes.copies(bank, old) if old else ([], [])
+        if old:
+            fields["supersedes"] = [old.id, *(each.id for each in same)] if same else old.id
+        name = _unused_note_name(bank, title)
+        bank.write(name, markdown.update_front_matter(f"\n# {title}\n\n{bare_body.strip()}\n", fields))
+        if old:
+            _mark_superseded(bank, old, by=notes.id_of(name))
+    for each in edited:
+        warn(f"{each.file} looks like an edited copy of the old note, and still stands; delete it if it is one")
+    return notes.load(bank, name)
+
+
+def _new_instruction(bank: Bank | None, request: Request) -> Instruction:
     # A user-wide rule is read in other projects, where a path relative to this one would mean something else.
     project = None if request.scope == "user" else bank
     rule = text.one_line(cleaning.clean_or_refuse(request.text, "instruction", project))
@@ -151,7 +195,9 @@ def _instruction(bank: Bank | None, request: Request) -> Instruction:
         scope=request.scope,
         text=rule,
         files=saving.unique([_project_path(bank, path) for path in request.files]),
-        deny=saving.unique([_storable(str(host_formats.parse_token(token)), "token") for token in request.deny]),
+        deny=saving.unique(
+            [_require_storable(str(host_formats.parse_token(token)), "token") for token in request.deny]
+        ),
         time=instruction_format.time_of(time.time()),
         is_fact=request.is_fact,
         mentions=saving.existing_paths(project, rule),
@@ -164,10 +210,10 @@ def _project_path(bank: Bank | None, path: str) -> str:
         raise MemoryBankError(f"{path[:200]!r} is not inside the project; name a file, a folder or a wildcard in it")
     if "::" in relative:
         raise MemoryBankError("an instruction is about a whole file; give its path without ::SYMBOL")
-    return _storable(relative, "path")
+    return _require_storable(relative, "path")
 
 
-def _storable(value: str, what: str) -> str:
+def _require_storable(value: str, what: str) -> str:
     """A path or a token must match as it was given, so it is refused where a rule would be cleaned."""
     if redaction.redact(value) != value:
         raise MemoryBankError(f"a {what} holds what looks like a secret; put * in its place")
@@ -196,3 +242,64 @@ def _additions(before: Instruction, after: Instruction) -> list[str]:
 
 def _is_related(kept: Instruction, new: Instruction) -> bool:
     return likeness.is_related(kept.text, new.text) or likeness.is_copy(kept.text, new.text)
+
+
+def _inherited_anchors(bank: Bank, old: notes.Note, warn: Callable[[str], None]) -> list[str]:
+    """Its anchors, for the code as it is now: where it has moved to, and without what is gone."""
+    anchors = anchor.of(old)
+    if not anchors:
+        return []
+    judged = judging.of_anchors(bank, set(anchors), history.History(bank), [])
+    found = []
+    for each in anchors:
+        verdict = judged.get(each)
+        path = verdict.moved_to if verdict and verdict.moved_to else each.path
+        current = _current_anchor(bank, each._replace(path=path))
+        if current is None:
+            warn(f"{each.target} is gone, so the new note is not anchored to it; --file names other code")
+            continue
+        if each.symbol and not current.symbol:
+            warn(f"{each.target} cannot be anchored any more, so the new note is about all of {path}")
+        found.append(str(current))
+    return list(dict.fromkeys(found))
+
+
+def _current_anchor(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
+    """A symbol that is gone leaves its file."""
+    if not anchor.exists(bank, old.path):
+        return None
+    if not old.code and not old.symbol:
+        return old
+    for symbol in (old.symbol, ""):
+        with suppress(MemoryBankError):
+            return fingerprint.make(bank, old.path, symbol)
+    return anchor.Anchor(old.path)
+
+
+def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
+    """A note that git tracks is left alone, or two branches would conflict. The new note's `supersedes` retires it."""
+    path = bank.file(old.file)
+    repository = git.find(bank.path)
+    if repository is None or not repository.may_track(path):
+        found = files.read_exact(path)
+        bank.write(old.file, markdown.update_front_matter(found, {"superseded_by": by}), was=found)
+    verdicts.drop_note(bank, old.file)
+
+
+def _parse_anchor(bank: Bank, target: str) -> anchor.Anchor:
+    name, _, symbol = target.partition("::")
+    if re.search(r":\d+$", name):
+        raise MemoryBankError("lines shift, so a note is not anchored to one; give PATH or PATH::SYMBOL")
+    path = bank.relative(name)
+    if path is None or path == "." or not anchor.is_local(path):
+        raise MemoryBankError(f"{name} is not inside the project; name a file or folder in {bank.project}")
+    return fingerprint.make(bank, path, symbol.strip())
+
+
+def _unused_note_name(bank: Bank, title: str) -> str:
+    """The random ending keeps two branches from giving different notes one name."""
+    slug = text.slug(title) or "note"
+    while True:
+        name = f"{notes.FOLDER}/{time.strftime('%Y-%m-%d_%H-%M')}_{slug}-{os.urandom(2).hex()}.md"
+        if not os.path.lexists(bank.file(name)):
+            return name

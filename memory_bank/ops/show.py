@@ -1,22 +1,29 @@
-"""`mb show`: one record, whole, by any id that `mb recall`, the brief or a listing gave."""
+"""`mb show` and `mb edit`: finding one item by its id, to print it or to open it in the user's editor."""
 
 import os
 import re
+import shlex
 from typing import Literal, NamedTuple
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.anchors import subjects, verdicts
-from memory_bank.bank import handovers, instruction_files, merged, notes, progress
+from memory_bank.bank import handovers, instruction_files, instruction_format, merged, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
-from memory_bank.ops import lists
+from memory_bank.ops import work_items
 from memory_bank.text import markdown, redaction
 
 _SHORTEST_PREFIX = 4
+# These need a terminal, and take `+LINE`.
+_TERMINAL_EDITORS = ("vi", "vim", "nvim", "view", "nano", "pico", "micro", "emacs", "joe", "kak", "ne", "mg", "editor")
+_PLUS_LINE_EDITORS = (*_TERMINAL_EDITORS, "gvim", "mvim", "emacsclient", "gedit")
+_GOTO_EDITORS = ("code", "code-insiders", "codium", "cursor", "windsurf")
+_COLON_LINE_EDITORS = ("subl", "zed", "hx", "helix")
+_LINE_FLAG_EDITORS = ("idea", "pycharm", "webstorm", "goland", "clion", "rider", "kate", "mate")
 
 
 class Shown(NamedTuple):
@@ -33,6 +40,13 @@ class Shown(NamedTuple):
         return self.text
 
 
+class Location(NamedTuple):
+    id: str
+    path: str  # absolute
+    line: int
+    is_instruction: bool = False
+
+
 def show(bank: Bank, identifier: str) -> Shown:
     shown = find(bank, identifier)
     return shown._replace(path=bank.cite(shown.path), text=redaction.redact(text.printable(shown.text)).strip())
@@ -43,19 +57,19 @@ def find(bank: Bank, identifier: str) -> Shown:
     identifier = identifier.strip()
     name, line = _split_line(identifier)
     shown = (
-        instruction(bank, identifier)
-        or _handover(bank, name)
-        or _page(bank, identifier, name, line)
-        or _chat(bank, name)
-        or _listed(bank, identifier)
-        or _note(bank, name)
+        show_instruction(bank, identifier)
+        or _find_handover(bank, name)
+        or _find_page(bank, identifier, name, line)
+        or _find_chat(bank, name)
+        or _find_numbered(bank, identifier)
+        or _find_note(bank, name)
     )
     if shown is None:
         raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb recall` shows ids")
     return shown
 
 
-def instruction(bank: Bank | None, identifier: str) -> Shown | None:
+def show_instruction(bank: Bank | None, identifier: str) -> Shown | None:
     """A user-wide one needs no bank."""
     store = Store(bank)
     found = curating.find_by_id(store, identifier)
@@ -63,6 +77,75 @@ def instruction(bank: Bank | None, identifier: str) -> Shown | None:
         return None
     warning = "superseded" if store.successor(found) else curating.redacted(instruction_files.staleness(bank, found))
     return Shown(found.id, found.kind, store.cite(store.path_of(found)), curating.describe(found), warning)
+
+
+def match_chat_key(keys: set[str], identifier: str) -> str | None:
+    """The key that an id, or the start of one, stands for."""
+    key = journal.chat_key(identifier)
+    if key in keys:
+        return key
+    matches = sorted(each for each in keys if _is_prefix(identifier, each))
+    if len(matches) > 1:
+        examples = ", ".join(matches[:3])
+        raise MemoryBankError(f"{len(matches)} chats start with {identifier!r}: {examples}; give more")
+    return matches[0] if matches else None
+
+
+def locate_instruction(bank: Bank | None, identifier: str) -> Location | None:
+    """A user-wide one needs no bank."""
+    store = Store(bank)
+    instruction = curating.find_by_id(store, identifier)
+    if instruction is None:
+        return None
+    path = store.path_of(instruction)
+    items = instruction_format.items(files.read_text(path))
+    worded = [item for item in items if item.instruction(instruction.scope).text == instruction.text]
+    same = [item for item in worded if item.instruction(instruction.scope).id == instruction.id] or worded
+    line = same[0].text_rows[0] + 1 if same else 1
+    return Location(instruction.id, path, line, is_instruction=True)
+
+
+def locate_item(bank: Bank, identifier: str) -> Location:
+    """By any id that `mb show` takes, but for what is history."""
+    shown = find(bank, identifier)
+    if shown.kind == "chat":
+        raise MemoryBankError(f"{shown.id} is a chat, which is history; `mb show` reads it and `mb forget` erases it")
+    is_log = os.path.basename(shown.path).lower() in (bank.layout.log, bank.layout.log_archive)
+    if shown.path == progress.path(bank) or (is_log and os.path.dirname(shown.path) == bank.path):
+        raise MemoryBankError("the log is append-only; add a correction with `mb log TEXT`")
+    # The guard knows an instruction by its id, so no other name may lead to one.
+    if instruction_files.is_instruction_path(shown.path, bank):
+        raise MemoryBankError("that file holds instructions; give an id from `mb list instructions` or `mb list facts`")
+    return Location(shown.id, shown.path, shown.line)
+
+
+def user_editor() -> list[str]:
+    """The user's editor and its arguments; none if they have not named one."""
+    setting = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
+    if os.path.isfile(setting):  # a path with spaces needs no quotes
+        return [setting]
+    try:
+        return [word.strip('"') for word in shlex.split(setting, posix=os.name != "nt")]
+    except ValueError as error:
+        raise MemoryBankError(f"$VISUAL or $EDITOR cannot be read ({error}); correct it") from None
+
+
+def needs_terminal(words: list[str]) -> bool:
+    return _editor_name(words) in (*_TERMINAL_EDITORS, "hx", "helix", "ed")
+
+
+def editor_command(words: list[str], place: Location) -> list[str]:
+    """An editor that we do not know gets only the file, since it might take `+12` for another."""
+    name = _editor_name(words)
+    if name in _PLUS_LINE_EDITORS:
+        return [*words, f"+{place.line}", place.path]
+    if name in _GOTO_EDITORS:
+        return [*words, "--goto", f"{place.path}:{place.line}"]
+    if name in _COLON_LINE_EDITORS:
+        return [*words, f"{place.path}:{place.line}"]
+    if name in _LINE_FLAG_EDITORS:
+        return [*words, "--line", str(place.line), place.path]
+    return [*words, place.path]
 
 
 def _split_line(identifier: str) -> tuple[str, int | None]:
@@ -73,10 +156,10 @@ def _split_line(identifier: str) -> tuple[str, int | None]:
     return identifier, None
 
 
-def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | None:
+def _find_page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | None:
     if name.lower() == bank.layout.log or name == bank.cite(progress.path(bank)):
-        return _log(bank, identifier, line)
-    file = _in_bank(bank, name)
+        return _show_log(bank, identifier, line)
+    file = _name_in_bank(bank, name)
     if not file or file.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
         return None
     content = merged.read(bank, file)
@@ -88,22 +171,22 @@ def _page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | N
     return Shown(identifier, "page", bank.file(file), content, warning, line or 1)
 
 
-def _log(bank: Bank, identifier: str, line: int | None) -> Shown:
+def _show_log(bank: Bank, identifier: str, line: int | None) -> Shown:
     content = progress.read(bank)
     if line is not None:
         content = _section_at(content, line)
     return Shown(identifier, "page", progress.path(bank), content)
 
 
-def _handover(bank: Bank, name: str) -> Shown | None:
+def _find_handover(bank: Bank, name: str) -> Shown | None:
     """By its id or its path. It is history, so it is never stale."""
-    file = _in_bank(bank, name) or _in_bank(bank, f"{handovers.FOLDER}/{name.removesuffix('.md')}.md")
+    file = _name_in_bank(bank, name) or _name_in_bank(bank, f"{handovers.FOLDER}/{name.removesuffix('.md')}.md")
     if not file or not handovers.is_handover(file):
         return None
     return Shown(notes.id_of(file), "handover", bank.file(file), bank.read(file))
 
 
-def _note(bank: Bank, name: str) -> Shown | None:
+def _find_note(bank: Bank, name: str) -> Shown | None:
     try:
         note = notes.find(bank, name)
     except notes.AmbiguousError:
@@ -116,7 +199,7 @@ def _note(bank: Bank, name: str) -> Shown | None:
     return Shown(note.id, "note", bank.file(note.file), bank.read(note.file), warning)
 
 
-def _in_bank(bank: Bank, name: str) -> str | None:
+def _name_in_bank(bank: Bank, name: str) -> str | None:
     """A Markdown file's name in the bank, from that name or from its citation."""
     if not name.lower().endswith(".md") or not name.isprintable():
         return None
@@ -130,32 +213,20 @@ def _in_bank(bank: Bank, name: str) -> str | None:
     return os.path.relpath(path, bank.path).replace(os.sep, "/")
 
 
-def _chat(bank: Bank, name: str) -> Shown | None:
+def _find_chat(bank: Bank, name: str) -> Shown | None:
     identifier = notes.id_of(name) if name.endswith(".md") else name
-    return _own_chat(bank, identifier) or _shared_chat(bank, identifier)
+    return _find_private_chat(bank, identifier) or _find_shared_chat(bank, identifier)
 
 
-def chat_among(keys: set[str], identifier: str) -> str | None:
-    """The key that an id, or the start of one, stands for."""
-    key = journal.chat_key(identifier)
-    if key in keys:
-        return key
-    matches = sorted(each for each in keys if _is_prefix(identifier, each))
-    if len(matches) > 1:
-        examples = ", ".join(matches[:3])
-        raise MemoryBankError(f"{len(matches)} chats start with {identifier!r}: {examples}; give more")
-    return matches[0] if matches else None
-
-
-def _own_chat(bank: Bank, identifier: str) -> Shown | None:
-    key = chat_among({*records.keys(bank), *journal.pending_keys(bank)}, identifier)
+def _find_private_chat(bank: Bank, identifier: str) -> Shown | None:
+    key = match_chat_key({*records.keys(bank), *journal.pending_keys(bank)}, identifier)
     if key is None:
         return None
     chat = merge.peek(bank, key)
-    return _judged(bank, chat, markdown.update_front_matter(chat.to_text(), {STATE_KEY: None}))
+    return _show_chat(bank, chat, markdown.update_front_matter(chat.to_text(), {STATE_KEY: None}))
 
 
-def _shared_chat(bank: Bank, identifier: str) -> Shown | None:
+def _find_shared_chat(bank: Bank, identifier: str) -> Shown | None:
     for name in records.shared_files(bank):
         is_named = identifier == notes.id_of(name)
         # A shared record's name holds the first eight characters of its key.
@@ -164,7 +235,7 @@ def _shared_chat(bank: Bank, identifier: str) -> Shown | None:
             continue
         chat = records.load_shared(bank, name)
         if is_named or identifier == chat.id or _is_prefix(identifier, chat.key):
-            return _judged(bank, chat, bank.read(name))
+            return _show_chat(bank, chat, bank.read(name))
     return None
 
 
@@ -172,7 +243,7 @@ def _is_prefix(identifier: str, key: str) -> bool:
     return len(identifier) >= _SHORTEST_PREFIX and key.startswith(identifier)
 
 
-def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
+def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
     """An earlier release may have labelled a command by less evidence than we ask for now."""
     content = record_format.relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
@@ -181,9 +252,9 @@ def _judged(bank: Bank, chat: Chat, record: str) -> Shown:
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 
 
-def _listed(bank: Bank, identifier: str) -> Shown | None:
+def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
     """An idea, decision record, lesson, agreement or task, by its number."""
-    if item := lists.numbered(bank, identifier):
+    if item := work_items.find_numbered(bank, identifier):
         warning = verdicts.Freshness(bank).about_text(item.text)
         return Shown(item.id, "page", bank.file(item.file), item.text, warning, item.line)
     if not re.fullmatch(r"[A-Za-z]{1,3}-\d+", identifier):
@@ -221,3 +292,8 @@ def _section_at(content: str, number: int) -> str:
         if section.number > own.number and (own.level < 2 or section.level <= own.level):
             return "\n".join(rows[own.number - 1 : section.number - 1])
     return "\n".join(rows[own.number - 1 :])
+
+
+def _editor_name(words: list[str]) -> str:
+    """`vim` for /usr/bin/vim.basic, and `code` for Code.exe."""
+    return re.split(r"[/\\]", words[0])[-1].partition(".")[0].lower()

@@ -1,4 +1,4 @@
-"""`mb status`: the state of a project's memory on one screen. It reads only the latest chats, and never the index."""
+"""`mb status` and `mb told`: what a project's memory holds, and what hooks told its chats."""
 
 import time
 from collections.abc import Callable
@@ -8,13 +8,14 @@ from memory_bank import text
 from memory_bank.anchors import verdicts
 from memory_bank.bank.model import Bank
 from memory_bank.brief.pages import PageAges
-from memory_bank.capture import recent, told
+from memory_bank.capture import catalog, journal, recent, records, told
+from memory_bank.capture.told import Injection
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops.listing import memories, work
-from memory_bank.ops.listing.rows import Listing, Row, safe
+from memory_bank.ops import listing, show
+from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.text import dates
 
-_SHOWN = 3
+_ROWS_SHOWN = 3
 _WEEK = 7 * 86400
 _LABEL_WIDTH = 11
 _ROW_BYTES = 88
@@ -55,6 +56,42 @@ class Status(NamedTuple):
         return "\n".join(label.ljust(_LABEL_WIDTH) + indent.join(lines) for label, lines in parts.items() if lines)
 
 
+class ToldReport(NamedTuple):
+    chat: str  # "" if there is no chat yet
+    injections: list[Injection]
+    is_kept: bool  # whether hooks keep what they tell, as things are set now
+
+    @property
+    def size(self) -> int:
+        return sum(each.size for each in self.injections)
+
+    @property
+    def pruned(self) -> int:
+        return sum(each.dropped_before for each in self.injections)
+
+    def as_json(self) -> dict[str, object]:
+        results = [_injection_json(each) for each in self.injections]
+        return {"chat": self.chat or None, "results": results, "bytes": self.size, "pruned": self.pruned}
+
+    def __str__(self) -> str:
+        if not self.injections:
+            return self._why_nothing()
+        lead = f"Chat {self.chat} was told {text.count(len(self.injections), 'thing')}, {self.size:,} bytes in all."
+        if self.pruned:
+            lead += f" Earlier ones were pruned to save space ({self.pruned:,})."
+        return text.printable("\n\n".join([lead, *map(_injection_text, self.injections)]))
+
+    def _why_nothing(self) -> str:
+        if not self.is_kept:
+            return "Chats are not recorded here, so what they are told is not kept either."
+        if not self.chat:
+            return "No chat has been told anything yet; `mb context` prints the brief that the next one gets."
+        return (
+            f"Nothing is kept of what chat {self.chat} was told. "
+            f"Only hooks keep that, for {told.KEPT_DAYS} days, while there is room and until the next `mb forget`."
+        )
+
+
 def status(bank: Bank) -> Status:
     problems: list[str] = []
 
@@ -71,28 +108,35 @@ def status(bank: Bank) -> Status:
     if chats:
         ours = recent.routes(bank, bank.branch, chats)
         last = next((chat for chat in chats if chat.key in ours), chats[0])
-        last_chat = {"id": last.key, "when": dates.minute(last.updated), "title": safe(last.title)}
-        last_chat |= {"branch": safe(last.branch), "host": safe(last.host)}
+        last_chat = {"id": last.key, "when": dates.minute(last.updated), "title": safe_line(last.title)}
+        last_chat |= {"branch": safe_line(last.branch), "host": safe_line(last.host)}
     left_to_do = [
-        {"text": safe(left.text), "when": dates.minute(left.time), "chat": left.key}
+        {"text": safe_line(left.text), "when": dates.minute(left.time), "chat": left.key}
         for left in recent.left_to_do(bank, chats, problems)
     ]
     return Status(
         left_to_do=left_to_do,
-        remembered=_counted(attempt(lambda: memories.instructions(bank)).rows),
-        bank=_about(bank),
+        remembered=_count_remembered(attempt(lambda: listing.list_instructions(bank)).rows),
+        bank=_bank_row(bank),
         last_chat=last_chat,
-        failing=[safe(failure.line()) for failure in recent.failures_on(bank, bank.branch, chats)],
-        tasks=attempt(lambda: work.tasks(bank, limit=_SHOWN)),
-        plans=attempt(lambda: work.plans(bank, limit=_SHOWN)),
-        stale_notes=attempt(lambda: memories.notes(bank, limit=_SHOWN, only_stale=True)),
+        failing=[safe_line(failure.line()) for failure in recent.failures_on(bank, bank.branch, chats)],
+        tasks=attempt(lambda: listing.list_tasks(bank, limit=_ROWS_SHOWN)),
+        plans=attempt(lambda: listing.list_plans(bank, limit=_ROWS_SHOWN)),
+        stale_notes=attempt(lambda: listing.list_notes(bank, limit=_ROWS_SHOWN, only_stale=True)),
         stale_pages=attempt(lambda: _stale_pages(bank)),
         told=_told_this_week(bank),
-        problems=[safe(problem) for problem in dict.fromkeys(problems)],
+        problems=[safe_line(problem) for problem in dict.fromkeys(problems)],
     )
 
 
-def _counted(rows: list[Row]) -> dict[str, int]:
+def told_report(bank: Bank, identifier: str = "") -> ToldReport:
+    """Without an id, of the latest chat."""
+    key = _chat_named(bank, identifier.strip()) if identifier.strip() else _latest_chat(bank)
+    injections = told.of_chat(bank, key) if key else []
+    return ToldReport(key, [told.redacted(each) for each in injections], bank.captures)
+
+
+def _count_remembered(rows: list[Row]) -> dict[str, int]:
     facts = sum(row["kind"] == "fact" for row in rows)
     marked = sum(bool(row["missing_paths"]) for row in rows)
     return {"facts": facts, "instructions": len(rows) - facts, "may_be_stale": marked}
@@ -109,11 +153,11 @@ def _stale_pages(bank: Bank) -> Listing:
         if content and not warning and name == layout.status[0]:
             warning = PageAges(bank).label(name)
         if warning:
-            rows.append({"id": name, "warning": safe(warning)})
+            rows.append({"id": name, "warning": safe_line(warning)})
     return Listing(rows, len(rows))
 
 
-def _about(bank: Bank) -> Row:
+def _bank_row(bank: Bank) -> Row:
     state = ""
     if bank.awaits_init:
         state = "only read until you run `mb init`"
@@ -125,7 +169,7 @@ def _about(bank: Bank) -> Row:
         "path": bank.cite(bank.path),
         "storage": bank.storage,
         "layout": bank.layout.name,
-        "branch": safe(bank.branch),
+        "branch": safe_line(bank.branch),
         "state": state,
     }
 
@@ -134,7 +178,7 @@ def _told_this_week(bank: Bank) -> Row:
     injections = told.since(bank, time.time() - _WEEK)
     sources: dict[str, dict[str, int]] = {}
     for each in injections:
-        sums = sources.setdefault(safe(each.source), {"times": 0, "bytes": 0})
+        sums = sources.setdefault(safe_line(each.source), {"times": 0, "bytes": 0})
         sums["times"] += 1
         sums["bytes"] += each.size
     return {
@@ -173,10 +217,10 @@ def _open_lines(found: Listing, kind: str, words: Callable[[Row], str]) -> list[
     if not found.total:
         return ["None open."]
     rows = [f"{row['id']}  {text.clip(words(row), _ROW_BYTES)}" for row in found.rows]
-    return [f"{found.total:,} open{_cut(found)}: `mb list {kind}`", *rows]
+    return [f"{found.total:,} open{_shown_suffix(found)}: `mb list {kind}`", *rows]
 
 
-def _cut(found: Listing) -> str:
+def _shown_suffix(found: Listing) -> str:
     if len(found.rows) == found.total:
         return ""
     return f", {len(found.rows)} shown"
@@ -185,7 +229,7 @@ def _cut(found: Listing) -> str:
 def _stale_lines(notes: Listing, pages: Listing) -> list[str]:
     lines = []
     if notes.total:
-        lines.append(f"{text.count(notes.total, 'note')}{_cut(notes)}: `mb list notes --stale`")
+        lines.append(f"{text.count(notes.total, 'note')}{_shown_suffix(notes)}: `mb list notes --stale`")
         lines += [f"{row['id']}  {row['state']}: {text.clip(row['warning'], _ROW_BYTES)}" for row in notes.rows]
     lines += [f"{row['id']}  {text.clip(row['warning'], _ROW_BYTES)}" for row in pages.rows]
     return lines or ["Nothing known. `mb check` looks more closely."]
@@ -203,6 +247,52 @@ def _told_lines(week: Row) -> list[str]:
 
 
 def _problem_lines(problems: list[str]) -> list[str]:
-    if len(problems) <= _SHOWN:
+    if len(problems) <= _ROWS_SHOWN:
         return problems
-    return [*problems[:_SHOWN], f"{_SHOWN} of {len(problems):,} are shown; `mb status --json` has all."]
+    return [*problems[:_ROWS_SHOWN], f"{_ROWS_SHOWN} of {len(problems):,} are shown; `mb status --json` has all."]
+
+
+def _chat_named(bank: Bank, identifier: str) -> str:
+    known = {*told.keys(bank), *records.keys(bank), *journal.pending_keys(bank)}
+    key = show.match_chat_key(known, identifier)
+    if key:
+        return key
+    if records.is_forgotten(bank, journal.chat_key(identifier)):
+        raise MemoryBankError(f"the chat {identifier} was forgotten, with what it was told")
+    raise MemoryBankError(f"no chat has the id {identifier[:200]!r}; `mb recall` shows ids")
+
+
+def _latest_chat(bank: Bank) -> str:
+    """The chat that last did something or was told something."""
+    candidates = [(row.updated, row.key) for row in catalog.load(bank)[:1]]
+    for key in journal.pending_keys(bank)[:1]:
+        rows = journal.read(journal.path_of(bank, key)).rows(0)
+        candidates += [(entry.time, key) for _, entry in rows]
+    for key in told.keys(bank)[:1]:
+        candidates += [(each.time, key) for each in told.of_chat(bank, key)]
+    _, key = max(candidates, default=(0.0, ""))
+    return key
+
+
+def _injection_json(injection: Injection) -> dict[str, object]:
+    return {
+        "time": injection.time,
+        "date": dates.minute(injection.time),
+        "host": injection.host,
+        "event": injection.event,
+        "source": injection.source,
+        "detail": injection.detail or None,
+        "decision": injection.decision or None,
+        "subagent": injection.subagent or None,
+        "bytes": injection.size,
+        "text": injection.text,
+    }
+
+
+def _injection_text(injection: Injection) -> str:
+    heading = f"{dates.minute(injection.time)}  {injection.label}"
+    if injection.subagent:
+        heading += f", to subagent {injection.subagent}"
+    heading += f" · {injection.host} {injection.event} · {injection.size:,} bytes"
+    lines = [f"    {line}".rstrip() for line in injection.text.split("\n")]
+    return "\n".join([heading, *lines])

@@ -45,7 +45,7 @@ class Reason(NamedTuple):
         return "\n    ".join([f"{date:16}  {self.kind} {self.id}", title, *self.details])
 
 
-class Story(NamedTuple):
+class Explanation(NamedTuple):
     target: str
     names: list[str]  # the file's, the latest first; a folder's end with a slash
     reasons: list[Reason]
@@ -78,7 +78,7 @@ class _Period(NamedTuple):
 _ALWAYS = (_Period(-math.inf, math.inf),)
 
 
-def why(bank: Bank, target: str, *, limit: int = 20) -> Story:
+def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
     """`target` is `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, absolute or relative to the project."""
     path, lines = _parse_target(bank, target)
     if path.endswith("/"):
@@ -90,19 +90,19 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Story:
     if lines and changes:
         changes, periods = _narrow_to_lines(bank, path, lines, changes)
 
-    chats = list(_chats(bank, names, periods))
-    found = [*map(_from_commit, changes), *chats, *_notes(bank, names, lines), *_decision_records(bank, names)]
+    chats = list(_chat_reasons(bank, names, periods))
+    found = [*map(_from_commit, changes), *chats, *_note_reasons(bank, names, lines), *_decision_reasons(bank, names)]
     if lines is None:
-        found += _left_by_other_chats(bank, names, {chat.id for chat in chats})
+        found += _handover_and_log_reasons(bank, names, {chat.id for chat in chats})
     if not found and not anchor.exists(bank, path):
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
 
     found.sort(key=lambda reason: reason.time, reverse=True)
     shown = [_shortened(reason) for reason in found[:limit]]
-    return Story(_cited(path, lines), names, shown, len(found) - len(shown))
+    return Explanation(_format_target(path, lines), names, shown, len(found) - len(shown))
 
 
-def _cited(path: str, lines: range | None) -> str:
+def _format_target(path: str, lines: range | None) -> str:
     if not lines:
         return path
     if len(lines) == 1:
@@ -120,7 +120,7 @@ def _parse_target(bank: Bank, target: str) -> tuple[str, range | None]:
     if not path or not name:
         raise MemoryBankError(f"{name} is not a file of this project; name one inside {bank.project}")
     if numbered:
-        return path, _lines(bank, path, numbered["first"], numbered["last"] or numbered["first"])
+        return path, _line_range(bank, path, numbered["first"], numbered["last"] or numbered["first"])
     return (f"{path}/" if _is_folder(bank, path, name) else path), None
 
 
@@ -130,7 +130,7 @@ def _is_folder(bank: Bank, path: str, typed: str) -> bool:
     return typed.endswith("/") or commits.was_folder(bank, path)
 
 
-def _lines(bank: Bank, path: str, first: str, last: str) -> range:
+def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
     """A range that runs past the end of the file stops there."""
     if os.path.isdir(os.path.join(bank.project, path)):
         raise MemoryBankError(f"{path} is a folder, so it has no lines; leave them out, or name a file")
@@ -150,10 +150,10 @@ def _present_name(bank: Bank, path: str) -> str:
 
 
 def _shortened(reason: Reason) -> Reason:
-    return reason._replace(title=_short(reason.title), details=[_short(detail) for detail in reason.details])
+    return reason._replace(title=_safe_line(reason.title), details=[_safe_line(detail) for detail in reason.details])
 
 
-def _short(content: str) -> str:
+def _safe_line(content: str) -> str:
     return text.one_line(redaction.redact(text.printable(redaction.strip_private(content))), 300)
 
 
@@ -172,7 +172,7 @@ def _narrow_to_lines(bank: Bank, path: str, lines: range, of_file: list[Commit])
     return of_lines, periods
 
 
-def _chats(bank: Bank, names: Sequence[str], periods: Sequence[_Period]) -> Iterator[Reason]:
+def _chat_reasons(bank: Bank, names: Sequence[str], periods: Sequence[_Period]) -> Iterator[Reason]:
     pending = journal.pending_keys(bank)
     seen = set()
     for source in dict.fromkeys([*pending, *records.keys(bank), *records.shared_files(bank)]):
@@ -193,10 +193,10 @@ def _record_names_any(bank: Bank, source: str, names: Sequence[str]) -> bool:
     """A quick look that spares parsing most records. A source is a shared record's file, or a chat's key."""
     path = bank.file(source) if "/" in source else records.path_of(bank, source)
     data = files.read_bytes(path) or b""
-    return any(_sign(name).encode() in data for name in names)
+    return any(_search_text(name).encode() in data for name in names)
 
 
-def _sign(name: str) -> str:
+def _search_text(name: str) -> str:
     """What any text holds that names this file, or anything in this folder."""
     return "" if name == commits.ROOT else name.removesuffix("/")
 
@@ -233,7 +233,7 @@ def _is_edit(entry: Entry, names: Sequence[str], periods: Sequence[_Period]) -> 
     return any(period.start - _MINUTE <= entry.time <= period.end for period in periods)
 
 
-def _notes(bank: Bank, names: Sequence[str], lines: range | None) -> Iterator[Reason]:
+def _note_reasons(bank: Bank, names: Sequence[str], lines: range | None) -> Iterator[Reason]:
     keys: set[str] = set()
     for name in names:
         keys.update(subjects.keys_for(name))
@@ -259,7 +259,7 @@ def _from_note(note: notes.Note, warning: str) -> Reason:
     return Reason(note.kind, note.id, written, note.title, details, warning)
 
 
-def _decision_records(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
+def _decision_reasons(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
     for page in bank.layout.decisions:
         for section in markdown.sections(merged.read(bank, page)):
             if page == "backlog.md" and not section.title.startswith("ADR"):
@@ -270,7 +270,7 @@ def _decision_records(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
                 yield Reason("decision", f"{page}:{section.number}", written, section.title or page, rows[:3])
 
 
-def _left_by_other_chats(bank: Bank, names: Sequence[str], told: set[str]) -> list[Reason]:
+def _handover_and_log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> list[Reason]:
     """Chats that are not `told` already, each once: by its latest handover about the file, or else by the log."""
     by_chat: dict[str, Reason] = {}
     for handover in handovers.readable(bank, handovers.list_files(bank), []):
@@ -279,7 +279,7 @@ def _left_by_other_chats(bank: Bank, names: Sequence[str], told: set[str]) -> li
         said = f"{handover.summary}\n{handover.next_step}"
         if any(commits.is_under(path, names) for path in handover.files) or _mentions_any(said, names):
             by_chat.setdefault(handover.chat_key or handover.id, _from_handover(handover))
-    return [*by_chat.values(), *_log_entries(bank, names, {*told, *by_chat})]
+    return [*by_chat.values(), *_log_reasons(bank, names, {*told, *by_chat})]
 
 
 def _from_handover(handover: handovers.Handover) -> Reason:
@@ -288,12 +288,12 @@ def _from_handover(handover: handovers.Handover) -> Reason:
     return Reason("handover", handover.id, handover.time, handover.summary, details)
 
 
-def _log_entries(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
+def _log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
     """Entries of chats that are not `told` already."""
     for entry in progress.entries(progress.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.
-        if not any(_sign(name) in content for name in names) or not _mentions_any(content, names):
+        if not any(_search_text(name) in content for name in names) or not _mentions_any(content, names):
             continue
         if entry.chat_key in told or records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
             continue

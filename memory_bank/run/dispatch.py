@@ -305,7 +305,7 @@ class _Subagent:
         if artifact.status == "failed":
             raise TurnError(f"the subagent gave up: {artifact.summary}")
         with write_back.warn_on_failure(job, "a note"):
-            done.keep(write_back.stage_bank(job), _artifact_notes(job, artifact))
+            done.keep_as_notes(write_back.stage_bank(job), _artifact_notes(job, artifact))
         if artifact.open_boxes is None:
             return artifact.summary
         return f"{artifact.summary}\n{open_boxes_line(artifact.open_boxes, job.boxes)}"

@@ -10,8 +10,8 @@ from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.fixes import failures as of_chats
-from memory_bank.ops.listing import history
-from memory_bank.ops.listing.rows import Listing
+from memory_bank.ops import recall
+from memory_bank.ops.listing import Listing
 from memory_bank.text import dates
 from memory_bank.view import limits, texts
 from memory_bank.view.texts import Row
@@ -24,7 +24,7 @@ class Failures:
 
     def __init__(self, bank: Bank, problems: list[str]) -> None:
         try:
-            listing = history.failures(bank, limit=limits.MOST_ROWS)
+            listing = recall.list_failures(bank, limit=limits.MOST_ROWS)
         except (MemoryBankError, OSError, sqlite3.Error) as error:
             listing = Listing([], 0, [f"failures are not listed: {error}"])
         problems += listing.problems

@@ -10,8 +10,8 @@ from memory_bank.capture import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
+from memory_bank.ops import listing
 from memory_bank.ops.check import Finding
-from memory_bank.ops.listing import memories
 from memory_bank.search import sources
 from memory_bank.text import dates, markdown
 from memory_bank.view import limits, texts
@@ -107,7 +107,7 @@ def _title(content: str) -> str:
 
 
 def instruction_list(bank: Bank, problems: list[str]) -> Row:
-    found = memories.instructions(bank, with_closed=True)
+    found = listing.list_instructions(bank, with_closed=True)
     problems += found.problems
     said = {each.id: each.said for each in Store(bank).every() if each.is_users_own}
     rows = [

@@ -6,7 +6,7 @@ from memory_bank import text
 from memory_bank.bank import backlog, handovers, progress, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.guard import audit
-from memory_bank.ops.listing import work as listing
+from memory_bank.ops import listing
 from memory_bank.search import indexing
 from memory_bank.text import dates
 from memory_bank.view import knowledge, limits, texts
@@ -18,17 +18,17 @@ _TITLE_BYTES = 160
 def task_list(bank: Bank) -> Row:
     rows = [
         {"id": task["id"], "title": task["text"], "state": task["state"], "isClosed": task["state"] in tasks.CLOSED}
-        for task in listing.tasks(bank, with_closed=True).rows
+        for task in listing.list_tasks(bank, with_closed=True).rows
     ]
     return limits.held(sorted(rows, key=lambda row: row["isClosed"]))
 
 
 def idea_list(bank: Bank) -> Row:
-    return _from_backlog(bank, listing.ideas(bank, with_closed=True).rows)
+    return _from_backlog(bank, listing.list_ideas(bank, with_closed=True).rows)
 
 
 def adr_list(bank: Bank) -> Row:
-    return _from_backlog(bank, listing.adrs(bank, with_closed=True).rows)
+    return _from_backlog(bank, listing.list_adrs(bank, with_closed=True).rows)
 
 
 def _from_backlog(bank: Bank, rows: list[Row]) -> Row:

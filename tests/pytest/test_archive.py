@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
 from memory_bank.capture import record_format
-from memory_bank.ops import record_union
-from memory_bank.ops.archive.importing import run
+from memory_bank.ops import importing
+from memory_bank.ops.archive import import_archives
 from support.machine import Project, snapshot
 from support.systems import IS_WINDOWS
 
@@ -153,12 +153,12 @@ def turn(minute, prompt):
 
 def test_turns_of_two_clones_are_put_in_order_of_time_and_equal_words_are_kept():
     start, second, third, fourth = (turn(minute, "Go on") for minute in range(4))
-    merged = record_union.union(start + third, start + second + fourth, trust_times=True)
+    merged = importing.merge_bodies(start + third, start + second + fourth, trust_times=True)
     assert merged == start + second + third + fourth
 
 
 def test_a_transcripts_copy_of_a_chat_is_matched_by_its_words():
-    assert record_union.union(turn(1, "Go"), turn(9, "Go") + turn(9, "On"), trust_times=False).count("> Go") == 1
+    assert importing.merge_bodies(turn(1, "Go"), turn(9, "Go") + turn(9, "On"), trust_times=False).count("> Go") == 1
 
 
 PIECES = [
@@ -172,13 +172,13 @@ tails = st.lists(st.sampled_from(PIECES), max_size=5).map("".join)
 @given(tails, tails, tails)
 def test_any_two_copies_settle_after_one_exchange(start, our_tail, their_tail):
     ours, theirs = (turn(0, "Start") + start + tail for tail in (our_tail, their_tail))
-    merged = record_union.union(ours, theirs, trust_times=True)
+    merged = importing.merge_bodies(ours, theirs, trust_times=True)
     for line in filter(None, {*ours.split("\n"), *theirs.split("\n")}):
         assert line in merged
-    returned = record_union.union(theirs, merged, trust_times=True)
+    returned = importing.merge_bodies(theirs, merged, trust_times=True)
     for copy in (ours, theirs, returned):
-        assert record_union.union(merged, copy, trust_times=True) == merged
-    assert record_union.union(returned, merged, trust_times=True) == returned
+        assert importing.merge_bodies(merged, copy, trust_times=True) == merged
+    assert importing.merge_bodies(returned, merged, trust_times=True) == returned
 
 
 def test_redacting_a_record_keeps_its_structure():
@@ -328,11 +328,11 @@ def test_import_holds_one_record_at_a_time(project, archive):
     words = " ".join(str(number**3) for number in range(4000))
     members = {f"sessions/chat-{number}.md": record(f"Count {words}") for number in range(100)}
     bank = resolver.require(str(project.path))
-    run(bank, [str(pack(archive, GOOD))])  # so that imports and patterns are not measured
+    import_archives(bank, [str(pack(archive, GOOD))])  # so that imports and patterns are not measured
     pack(archive, members)
     tracemalloc.start()
     try:
-        assert run(bank, [str(archive)]).imported == len(members)
+        assert import_archives(bank, [str(archive)]).imported == len(members)
         assert tracemalloc.get_traced_memory()[1] < sum(map(len, members.values())) / 2
     finally:
         tracemalloc.stop()

@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from memory_bank.bank import backlog, merged, resolver, revisions
 from memory_bank.brief.pages import Pages
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import curate, edit, lists, note, show
-from memory_bank.ops.listing import memories, work
+from memory_bank.ops import listing, remember, show, work_items
 from support.machine import snapshot, write
 from support.systems import posix_only, use_home
 
@@ -27,7 +26,7 @@ def bank(project, monkeypatch):
 
 
 def open_tasks(bank):
-    return [row["text"] for row in lists.task_rows(bank)]
+    return [row["text"] for row in work_items.task_rows(bank)]
 
 
 def briefed_tasks(bank):
@@ -87,52 +86,52 @@ def test_removing_changes_one_line_and_keeps_its_number_taken(project, bank):
     )
     path = project.bank / "checklist.md"
     path.write_bytes(before)
-    curate.change_task(bank, "T-002", "remove")
+    work_items.change_task(bank, "T-002", "remove")
     assert path.read_bytes() == before.replace(b"Pay", b"Pay [mb: removed]")
     assert open_tasks(bank) == briefed_tasks(bank) == ["By hand"]
     assert "Pay" not in merged.read(bank, "checklist.md")
-    assert lists.add_task(bank, "Explain [mb: removed]") == "T-003"
-    curate.change_task(bank, "1", "reopen")
-    curate.change_task(bank, "pay", "reopen")
-    curate.change_task(bank, "by hand", "remove")
-    assert states(work.tasks(bank)) == {"T-001": "open", "T-002": "open", "T-003": "open"}
+    assert work_items.add_task(bank, "Explain [mb: removed]") == "T-003"
+    work_items.change_task(bank, "1", "reopen")
+    work_items.change_task(bank, "pay", "reopen")
+    work_items.change_task(bank, "by hand", "remove")
+    assert states(listing.list_tasks(bank)) == {"T-001": "open", "T-002": "open", "T-003": "open"}
     with pytest.raises(MemoryBankError, match="no finished or removed task"):
-        curate.change_task(bank, "T-001", "reopen")
+        work_items.change_task(bank, "T-001", "reopen")
 
 
 def test_a_label_that_would_be_hidden_is_refused(project, bank):
     path = write(project.bank / "checklist.md", "- [ ] T-001 Pay <!-- one\ntwo -->\n")
     with pytest.raises(MemoryBankError, match="comment"):
-        curate.change_task(bank, "T-001", "remove")
+        work_items.change_task(bank, "T-001", "remove")
     assert "mb:" not in path.read_text()
 
 
 def test_removing_and_reopening_survive_a_union_merge(project, bank):
     for title in ("Ship", "Pay"):
-        lists.add_task(bank, title)
-    lists.finish_task(bank, "Ship")
-    lists.add_idea(bank, "Cache")
-    lists.add_adr(bank, "Use Redis", {"decision": "It is quick"})
+        work_items.add_task(bank, title)
+    work_items.finish_task(bank, "Ship")
+    work_items.add_idea(bank, "Cache")
+    work_items.add_adr(bank, "Use Redis", {"decision": "It is quick"})
     project.commit()
     project.git("checkout", "-b", "side")
-    curate.change_task(bank, "T-001", "reopen")
-    curate.change_task(bank, "T-002", "remove")
+    work_items.change_task(bank, "T-001", "reopen")
+    work_items.change_task(bank, "T-002", "remove")
     for identifier in ("I-001", "ADR-001"):
-        curate.change_entry(bank, identifier, "remove")
+        work_items.change_backlog_item(bank, identifier, "remove")
     project.commit()
     project.git("checkout", "-")
-    lists.finish_task(bank, "Pay")
-    lists.add_task(bank, "Refund")
-    lists.add_idea(bank, "Queue")
+    work_items.finish_task(bank, "Pay")
+    work_items.add_task(bank, "Refund")
+    work_items.add_idea(bank, "Queue")
     project.commit()
     project.git("merge", "side", "-m", "Merge")
 
     assert (project.bank / "checklist.md").read_text().count("T-001") == 2
     assert sorted(open_tasks(bank)) == sorted(briefed_tasks(bank)) == ["Refund", "Ship"]
-    assert states(work.ideas(bank, with_closed=True)) == {"I-001": "removed", "I-002": "new"}
+    assert states(listing.list_ideas(bank, with_closed=True)) == {"I-001": "removed", "I-002": "new"}
     assert Pages(bank, []).decisions()["backlog.md"] == []
-    assert lists.add_adr(bank, "Use files", {}) == "ADR-002"
-    curate.change_entry(bank, "ADR-001", "reopen")
+    assert work_items.add_adr(bank, "Use files", {}) == "ADR-002"
+    work_items.change_backlog_item(bank, "ADR-001", "reopen")
     assert "It is quick" in Pages(bank, []).decisions()["backlog.md"][-1]
 
 
@@ -149,7 +148,7 @@ def test_removing_and_reopening_survive_a_union_merge(project, bank):
 )
 def test_reopening_resets_a_closed_status(project, bank, row, reopened):
     path = write(project.bank / "backlog.md", f"# Backlog\n\n{row}\n")
-    curate.change_entry(bank, backlog.items(row)[0].id, "reopen")
+    work_items.change_backlog_item(bank, backlog.items(row)[0].id, "reopen")
     assert path.read_text() == f"# Backlog\n\n{reopened}\n"
 
 
@@ -171,29 +170,33 @@ def test_a_cline_banks_next_steps_are_its_tasks(project, bank):
     project.machine.mb("init", cwd=other)
     cline = resolver.resolve(str(other))
     assert open_tasks(cline) == briefed_tasks(cline) == steps
-    lists.finish_task(cline, "part A")
-    curate.change_task(cline, "progress.md:3", "remove")
+    work_items.finish_task(cline, "part A")
+    work_items.change_task(cline, "progress.md:3", "remove")
     assert open_tasks(cline) == briefed_tasks(cline) == [*steps[1:4], steps[5]]
     for letter in "AE":
-        curate.change_task(cline, f"part {letter}", "reopen")
+        work_items.change_task(cline, f"part {letter}", "reopen")
     assert open_tasks(cline) == briefed_tasks(cline) == steps
 
 
 def test_a_note_inherits_from_the_one_it_supersedes_and_stale_ones_are_filtered(project, bank):
     project.write("pay.py", "def total():\n    return 1\n")
     project.write("gone.py", "x = 1\n")
-    old = note.add(bank, "Totals", "In cents", kind="decision", targets=["pay.py::total", "gone.py"])
-    plain = note.add(bank, "Plain", "About no code")
+    old = remember.add_note(bank, "Totals", "In cents", kind="decision", targets=["pay.py::total", "gone.py"])
+    plain = remember.add_note(bank, "Plain", "About no code")
     project.write("pay.py", "def total():\n    return 2\n")
     (project.path / "gone.py").unlink()
-    assert states(memories.notes(bank, only_stale=True)) == {old.id: "stale"}
+    assert states(listing.list_notes(bank, only_stale=True)) == {old.id: "stale"}
 
     new = project.json("note", "Totals", "--body", "In euros", "--supersedes", old.id)["id"]
-    assert states(memories.notes(bank, with_closed=True)) == {old.id: "superseded", plain.id: "current", new: "current"}
-    assert states(memories.notes(bank, kind="decision")) == {new: "current"}
+    assert states(listing.list_notes(bank, with_closed=True)) == {
+        old.id: "superseded",
+        plain.id: "current",
+        new: "current",
+    }
+    assert states(listing.list_notes(bank, kind="decision")) == {new: "current"}
     project.write("pay.py", "def total():\n    return 3\n")
-    assert [row["warning"] for row in memories.notes(bank, only_stale=True).rows] == ["pay.py::total edited since"]
-    assert note.add(bank, "Totals", "Gone", kind="note", supersedes=new).kind == "note"
+    assert [row["warning"] for row in listing.list_notes(bank, only_stale=True).rows] == ["pay.py::total edited since"]
+    assert remember.add_note(bank, "Totals", "Gone", kind="note", supersedes=new).kind == "note"
 
 
 def test_a_slip_writes_nothing(project):
@@ -207,21 +210,25 @@ def test_every_listed_id_is_shown_and_edited_at_its_line(project, bank):
     write(project.bank / "checklist.md", "# Tasks\n\n- [ ] Needle by hand\n")
     write(project.bank / "plans/a b.md", "# Needle\n\n### Stage 1: Go\n- [ ] Step\n")
     write(project.bank / "plans/draft.md", "# Needle without stages\n")
-    lists.add_task(bank, "Needle")
-    lists.add_idea(bank, "Needle", body="More")
-    lists.add_adr(bank, "Needle", {})
-    rows = [row for listing in (work.tasks, work.ideas, work.adrs, work.plans) for row in listing(bank).rows]
+    work_items.add_task(bank, "Needle")
+    work_items.add_idea(bank, "Needle", body="More")
+    work_items.add_adr(bank, "Needle", {})
+    rows = [
+        row
+        for listing in (listing.list_tasks, listing.list_ideas, listing.list_adrs, listing.list_plans)
+        for row in listing(bank).rows
+    ]
     assert len(rows) == 6
     for row in rows:
         assert "Needle" in show.show(bank, row["id"]).text
-        place = edit.of_item(bank, row["id"])
+        place = show.locate_item(bank, row["id"])
         assert "Needle" in (project.bank / place.path).read_text().split("\n")[place.line - 1]
     write(project.bank / "instructions/team.md", "- Use uv\n")
     (project.bank / "notes").mkdir(exist_ok=True)
     (project.bank / "notes/link.md").symlink_to("../instructions/team.md")
     for identifier in ("instructions/team.md", "notes/../instructions/team.md", "link", "progress.md"):
         with pytest.raises(MemoryBankError, match=r"holds instructions|append-only"):
-            edit.of_item(bank, identifier)
+            show.locate_item(bank, identifier)
 
 
 @posix_only("a POSIX shell")

@@ -7,7 +7,7 @@ from memory_bank.bank import resolver
 from memory_bank.brief import pages
 from memory_bank.cli.common import title_from
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import curate, lists, note, recall
+from memory_bank.ops import recall, remember, work_items
 from memory_bank.search import querying
 from support.systems import use_home
 
@@ -69,8 +69,8 @@ def test_the_brief_and_the_check_agree_on_what_is_finished(project, bank, status
 
 def test_search_takes_the_kinds_that_are_listed(project, bank):
     project.write(".memory-bank/checklist.md", "# Tasks\n\n## Why\n\nKiwi sells\n\n## Now\n\n- [ ] Peel kiwi\n")
-    lists.add_adr(bank, "Store kiwi cold", {})
-    lists.add_idea(bank, "Dry kiwi")
+    work_items.add_adr(bank, "Store kiwi cold", {})
+    work_items.add_idea(bank, "Dry kiwi")
 
     def found(kind):
         return [
@@ -92,7 +92,7 @@ def test_search_takes_the_kinds_that_are_listed(project, bank):
 def test_superseding_names_each_anchor_that_it_cannot_keep(project, bank):
     project.write("pay.py", "def total():\n    return 1\n\ndef tax():\n    return 2\n")
     project.write("gone.py", "x = 1\n")
-    old = note.add(bank, "Totals", "In cents", targets=["pay.py::total", "pay.py::tax", "gone.py"])
+    old = remember.add_note(bank, "Totals", "In cents", targets=["pay.py::total", "pay.py::tax", "gone.py"])
     project.write("pay.py", "def total():\n    return 1\n")
     (project.path / "gone.py").unlink()
     warnings = project.mb("note", "Totals", "--body", "In euros", "--supersedes", old.id).stderr
@@ -115,6 +115,6 @@ def test_a_verb_before_a_quoted_title_is_not_stored(words, stored):
 
 
 def test_a_task_in_the_wrong_state_is_not_called_unknown(bank):
-    identifier = lists.add_task(bank, "Ship")
+    identifier = work_items.add_task(bank, "Ship")
     with pytest.raises(MemoryBankError, match="it is open already"):
-        curate.change_task(bank, identifier, "reopen")
+        work_items.change_task(bank, identifier, "reopen")

@@ -15,7 +15,7 @@ from memory_bank.capture import journal, merge, records
 from memory_bank.capture.entries import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import audit
-from memory_bank.ops import catch_up, lists
+from memory_bank.ops import catch_up, work_items
 from support.systems import posix_only
 
 KEY = "7c1e5a90-3b2d-4f68-9a41-d05e8b6c2f17"
@@ -176,15 +176,15 @@ def test_an_append_while_a_removed_log_is_restored_is_kept(bank, log):
 
 
 EDITS = [
-    ("checklist.md", lambda bank: lists.add_task(bank, "Ours"), "Ours"),
-    ("checklist.md", lambda bank: lists.finish_task(bank, "Earlier"), "[x]"),
-    ("backlog.md", lambda bank: lists.add_idea(bank, "Ours"), "Ours"),
+    ("checklist.md", lambda bank: work_items.add_task(bank, "Ours"), "Ours"),
+    ("checklist.md", lambda bank: work_items.finish_task(bank, "Earlier"), "[x]"),
+    ("backlog.md", lambda bank: work_items.add_idea(bank, "Ours"), "Ours"),
 ]
 
 
 @pytest.mark.parametrize(("name", "edit", "ours"), EDITS)
 def test_an_edit_keeps_what_another_program_saved_meanwhile(project, bank, name, edit, ours):
-    lists.add_task(bank, "Earlier")
+    work_items.add_task(bank, "Earlier")
     page = project.bank / name
     rewritten = f"Theirs\n{page.read_text()}"
     with saved_meanwhile(lambda: page.write_text(rewritten)), pytest.raises(MemoryBankError, match=name):

@@ -26,7 +26,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, learn
 from memory_bank.facts.store import Store
 from memory_bank.guard import approvals
-from memory_bank.ops import confirm, done, edit, forget, note, remember
+from memory_bank.ops import check, done, forget, remember, show
 from memory_bank.text import count
 
 
@@ -63,7 +63,7 @@ def note_command(
     absolute = [os.path.join(os.getcwd(), target) for target in targets]
     lost: list[str] = []
     body = text_or_stdin(body)
-    written = note.add(bank, title, body, kind=kind, targets=absolute, supersedes=supersedes, warn=lost.append)
+    written = remember.add_note(bank, title, body, kind=kind, targets=absolute, supersedes=supersedes, warn=lost.append)
     path = bank.cite(bank.file(written.file))
     report({"id": written.id, "path": path}, f"Kept as {written.id} in {path}", as_json=as_json)
     for warning in [*lost, *fingerprint.warnings(bank, written)]:
@@ -177,15 +177,15 @@ def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
     instructions = {each: curating.find_by_id(store, each) for each in identifiers}
     # Notes go first: an id that names nothing is taken for a note's, and then nothing is confirmed.
     note_ids = [each for each, instruction in instructions.items() if instruction is None]
-    of_notes = confirm.confirm(current_bank(), note_ids) if note_ids else {}
-    results: dict[str, confirm.Confirmed] = {}
+    of_notes = check.confirm(current_bank(), note_ids) if note_ids else {}
+    results: dict[str, check.Confirmed] = {}
     told: dict[str, str] = {}
     for identifier, instruction in instructions.items():
         if instruction is None:
             result = of_notes[identifier]
             told[result.id] = _describe_confirmed_note(result)
         else:
-            result = confirm.Confirmed(instruction.id, [], [])
+            result = check.Confirmed(instruction.id, [], [])
             if result.id not in results:
                 curating.confirm(store, instruction)
             words = curating.redacted(instruction.text)
@@ -195,7 +195,7 @@ def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
     report(rows[0] if len(identifiers) == 1 else rows, "\n".join(told.values()), as_json=as_json)
 
 
-def _describe_confirmed_note(result: confirm.Confirmed) -> str:
+def _describe_confirmed_note(result: check.Confirmed) -> str:
     lines = [f"Confirmed {result.id}."]
     for target in result.anchors:
         lines.append(f"Anchored to {target}.")
@@ -210,7 +210,7 @@ def _describe_confirmed_note(result: confirm.Confirmed) -> str:
 @json_option
 def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
     """Open a note, fact, instruction, task, idea, ADR, plan, handover or page in $VISUAL or $EDITOR."""
-    place = edit.of_instruction(bank_if_any(), identifier) or edit.of_item(current_bank(), identifier)
+    place = show.locate_instruction(bank_if_any(), identifier) or show.locate_item(current_bank(), identifier)
     where = f"{place.path}:{place.line}"
     if only_prints or as_json:
         report({"id": place.id, "path": place.path, "line": place.line}, where, as_json=as_json)
@@ -218,15 +218,15 @@ def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
     has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if place.is_instruction and not has_terminal and hosts.in_agents_shell():
         raise MemoryBankError("only the user may edit an instruction or fact, in their own terminal; use `mb remember`")
-    editor = edit.editor()
+    editor = show.user_editor()
     if not editor:
         raise MemoryBankError(f"no editor is set; set $VISUAL or $EDITOR, or open {where}")
-    if edit.needs_terminal(editor) and not has_terminal:
+    if show.needs_terminal(editor) and not has_terminal:
         raise MemoryBankError(f"{editor[0]} needs a terminal, and there is none; open {where}")
     program = shutil.which(editor[0])
     if program is None:
         raise MemoryBankError(f"the editor {editor[0]} was not found; correct $VISUAL or $EDITOR, or open {where}")
-    _, *arguments = edit.command(editor, place)
+    _, *arguments = show.editor_command(editor, place)
     ended = subprocess.run([program, *arguments], stdin=None if has_terminal else subprocess.DEVNULL, check=False)
     if ended.returncode:
         raise MemoryBankError(f"{editor[0]} exited with {ended.returncode}; look at {where}")

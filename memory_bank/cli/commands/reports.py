@@ -17,7 +17,7 @@ from memory_bank.cli.common import (
 )
 from memory_bank.facts import telling
 from memory_bank.guard import policy
-from memory_bank.ops import catch_up, check, current, show, status, told, why
+from memory_bank.ops import catch_up, check, current, show, status, why
 
 
 @click.command("status", epilog=examples("mb status"))
@@ -55,7 +55,7 @@ def context_command(instructions: bool, as_json: bool) -> None:
 @json_option
 def show_command(identifier: str, as_json: bool) -> None:
     """Print a chat, note, fact, instruction, plan or section whole."""
-    shown = show.instruction(bank_if_any(), identifier) or show.show(current_bank(), identifier)
+    shown = show.show_instruction(bank_if_any(), identifier) or show.show(current_bank(), identifier)
     report(shown._asdict(), str(shown), as_json=as_json)
 
 
@@ -67,7 +67,7 @@ def told_command(chat: str, as_json: bool) -> None:
 
     CHAT is a chat's id or the start of one. By default, the latest chat.
     """
-    account = told.account(current_bank(), chat)
+    account = status.told_report(current_bank(), chat)
     report(account.as_json(), str(account), as_json=as_json)
 
 

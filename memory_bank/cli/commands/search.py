@@ -16,9 +16,8 @@ from memory_bank.cli.common import (
     report,
 )
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import recall
-from memory_bank.ops.listing import history, memories, work
-from memory_bank.ops.listing.rows import Listing, Row, safe
+from memory_bank.ops import listing, recall
+from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.search import querying
 from memory_bank.search.ranking import Hit
 from memory_bank.text import dates
@@ -71,7 +70,7 @@ def recall_command(
 
     def show(hits: list[Hit]) -> None:
         data = {"results": [hit.as_json() for hit in hits]}
-        report(data, recall.as_text(hits, only), as_json=as_json or is_batch, colours=_RECALL_COLOURS)
+        report(data, recall.format_hits(hits, only), as_json=as_json or is_batch, colours=_RECALL_COLOURS)
 
     recall.recall_each(
         current_bank(), queries, show, limit=limit, semantic=semantic, only=only, warn=_warn_not_searched
@@ -79,15 +78,15 @@ def recall_command(
 
 
 def _search_everywhere(queries: Iterable[str], limit: int, only: querying.Filters, *, as_json: bool) -> None:
-    from memory_bank.ops import recall_everywhere
+    from memory_bank.ops import recall
 
     for asked in queries:
-        result = recall_everywhere.search(os.getcwd(), asked, limit=limit, only=only)
+        result = recall.recall_everywhere(os.getcwd(), asked, limit=limit, only=only)
         for problem in result.problems:
             _warn_not_searched(problem)
         results = [found.as_json() for found in result.found]
         data = {"results": results, "projects": result.searched, "skipped": result.problems}
-        report(data, recall_everywhere.as_text(result, only), as_json=as_json, colours=_RECALL_COLOURS)
+        report(data, recall.format_all_projects(result, only), as_json=as_json, colours=_RECALL_COLOURS)
 
 
 def _warn_not_searched(problem: str) -> None:
@@ -136,7 +135,7 @@ def list_command() -> None:
 @json_option
 def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
     """List past chats, newest first."""
-    found = history.chats(current_bank(), limit=limit or None, **filters)
+    found = recall.list_chats(current_bank(), limit=limit or None, **filters)
     _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]), as_json=as_json)
 
 
@@ -148,7 +147,7 @@ def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
 @json_option
 def list_failures(limit: int, as_json: bool, **filters: Any) -> None:
     """List failed checks and cured errors, each with the id of its chat."""
-    found = history.failures(current_bank(), limit=limit or None, **filters)
+    found = recall.list_failures(current_bank(), limit=limit or None, **filters)
     _print_listing("failures", found, _failure_cells, as_json=as_json)
 
 
@@ -168,7 +167,7 @@ def _failure_cells(row: Row) -> Sequence[str]:
 @json_option
 def list_notes(kind: str | None, limit: int, as_json: bool, **filters: Any) -> None:
     """List notes, newest first."""
-    found = memories.notes(current_bank(), limit=limit or None, kind=kind or "", **filters)
+    found = listing.list_notes(current_bank(), limit=limit or None, kind=kind or "", **filters)
     _print_listing("notes", found, _note_cells, as_json=as_json)
     if not as_json and any(row["warning"] for row in found.rows):
         click.echo("If a stale note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`.")
@@ -190,7 +189,7 @@ def list_facts(scope: str | None, with_closed: bool, limit: int | None, as_json:
     """List the facts that chats have learnt, newest first."""
     if limit is None and not as_json:
         limit = _DEFAULT_ROWS
-    found = memories.instructions(
+    found = listing.list_instructions(
         bank_if_any(), limit=limit or None, kind="fact", scope=scope or "", with_closed=with_closed
     )
     _print_listing("facts", found, _fact_cells, as_json=as_json)
@@ -208,7 +207,7 @@ def _fact_cells(row: Row) -> Sequence[str]:
 @json_option
 def list_instructions(scope: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
     """List standing instructions, newest first."""
-    found = memories.instructions(
+    found = listing.list_instructions(
         bank_if_any(), limit=limit or None, kind="instruction", scope=scope or "", with_closed=with_closed
     )
     _print_listing(
@@ -222,7 +221,7 @@ def list_instructions(scope: str | None, with_closed: bool, limit: int, as_json:
 @json_option
 def list_tasks(with_closed: bool, limit: int, as_json: bool) -> None:
     """List open tasks."""
-    found = work.tasks(current_bank(), limit=limit or None, with_closed=with_closed)
+    found = listing.list_tasks(current_bank(), limit=limit or None, with_closed=with_closed)
     _print_listing("tasks", found, lambda row: (row["id"], row["state"], row["text"]), as_json=as_json)
 
 
@@ -233,7 +232,7 @@ def list_tasks(with_closed: bool, limit: int, as_json: bool) -> None:
 @json_option
 def list_ideas(priority: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
     """List the backlog's ideas, newest first."""
-    found = work.ideas(current_bank(), limit=limit or None, with_closed=with_closed, priority=priority or "")
+    found = listing.list_ideas(current_bank(), limit=limit or None, with_closed=with_closed, priority=priority or "")
     _print_listing(
         "ideas", found, lambda row: (row["id"], row["priority"], row["state"], row["title"]), as_json=as_json
     )
@@ -245,7 +244,7 @@ def list_ideas(priority: str | None, with_closed: bool, limit: int, as_json: boo
 @json_option
 def list_adrs(with_closed: bool, limit: int, as_json: bool) -> None:
     """List architecture decision records, newest first."""
-    found = work.adrs(current_bank(), limit=limit or None, with_closed=with_closed)
+    found = listing.list_adrs(current_bank(), limit=limit or None, with_closed=with_closed)
     _print_listing("adrs", found, lambda row: (row["id"], row["state"], row["title"]), as_json=as_json)
 
 
@@ -255,7 +254,7 @@ def list_adrs(with_closed: bool, limit: int, as_json: bool) -> None:
 @json_option
 def list_plans(with_closed: bool, limit: int, as_json: bool) -> None:
     """List open plans, with how many of their stages are done."""
-    found = work.plans(current_bank(), limit=limit or None, with_closed=with_closed)
+    found = listing.list_plans(current_bank(), limit=limit or None, with_closed=with_closed)
     _print_listing("plans", found, _plan_cells, as_json=as_json)
 
 
@@ -265,7 +264,7 @@ def _plan_cells(row: Row) -> Sequence[str]:
 
 
 def _print_listing(kind: str, found: Listing, cells: Callable[[Row], Sequence[str]], *, as_json: bool) -> None:
-    problems = [safe(problem) for problem in dict.fromkeys(found.problems)]
+    problems = [safe_line(problem) for problem in dict.fromkeys(found.problems)]
     lines = _table([cells(row) for row in found.rows]) or [f"No {kind} found."]
     if len(found.rows) < found.total:
         lines.append(f"Showing {len(found.rows):,} of {found.total:,} {kind}. Add `--limit 0` for all.")

@@ -18,11 +18,9 @@ from memory_bank.cli.common import (
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import specstory
-from memory_bank.ops import import_
-from memory_bank.ops.archive import container, exporting, importing, parts
-from memory_bank.ops.archive.members import Merged
-from memory_bank.ops.past_chats import finding
-from memory_bank.ops.past_chats.shelf import Skipped, Source
+from memory_bank.ops import archive, archive_file, importing, past_chats
+from memory_bank.ops.archive import MergeTally
+from memory_bank.ops.past_chats import Skipped, Source
 from memory_bank.search import index
 from memory_bank.text import count
 
@@ -32,7 +30,7 @@ _MAX_FAULTS_SHOWN = 10
 @click.command("import", epilog=examples("mb import", "mb import --from codex", "mb import shop-memory.zip"))
 @click.argument("paths", nargs=-1, type=click.Path(exists=True), metavar="[PATH]...")
 @click.option(
-    "--from", "source", type=click.Choice(finding.FORMATS), help="One source only, or the format of the PATHs."
+    "--from", "source", type=click.Choice(past_chats.FORMATS), help="One source only, or the format of the PATHs."
 )
 @json_option
 def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
@@ -40,10 +38,10 @@ def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) ->
     if source == "jsonl" and not paths:
         raise click.UsageError("--from jsonl needs a PATH")
     bank = current_bank()
-    archives = list(filter(container.is_meant_as_archive, paths))
+    archives = list(filter(archive_file.is_meant_as_archive, paths))
     transcripts = [path for path in paths if path not in archives]
-    findings = finding.identify(transcripts, source) if paths else finding.discover(bank, source)
-    tally = importing.run(bank, archives) if archives else import_.Tally()
+    findings = past_chats.identify(transcripts, source) if paths else past_chats.discover(bank, source)
+    tally = archive.import_archives(bank, archives) if archives else importing.Tally()
     tally.skipped += findings.skipped
     _import_with_progress(bank, findings.sources, tally)
 
@@ -66,11 +64,11 @@ def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) ->
         raise SystemExit(1)
 
 
-def _import_with_progress(bank: Bank, sources: list[Source], tally: import_.Tally) -> None:
+def _import_with_progress(bank: Bank, sources: list[Source], tally: importing.Tally) -> None:
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         reading = progress.add_task("Reading", total=sum(os.path.getsize(source.path) for source in sources))
-        import_.run(bank, sources, tally, lambda step: progress.advance(reading, step))
+        importing.import_transcripts(bank, sources, tally, lambda step: progress.advance(reading, step))
         indexing = progress.add_task("Indexing", total=None)
 
         def show(done: int, total: int) -> None:
@@ -80,7 +78,7 @@ def _import_with_progress(bank: Bank, sources: list[Source], tally: import_.Tall
 
 
 def _describe_formats() -> str:
-    titles = ", ".join(map(finding.title, places.HOOKED_AGENTS))
+    titles = ", ".join(map(past_chats.format_title, places.HOOKED_AGENTS))
     return (
         f"a folder is searched for .jsonl files ({titles} or the exchange format) and SpecStory's .md files. "
         "Name any other file itself, such as Cursor's .txt or an archive from `mb export`"
@@ -89,13 +87,14 @@ def _describe_formats() -> str:
 
 def _describe_search(source: str | None) -> str:
     names = [source] if source else [*places.HOOKED_AGENTS, specstory.NAME]
-    return f"Looked for those of: {', '.join(map(finding.title, names))}. For files elsewhere, run `mb import PATH`."
+    titles = ", ".join(map(past_chats.format_title, names))
+    return f"Looked for those of: {titles}. For files elsewhere, run `mb import PATH`."
 
 
-def _describe_found(findings: finding.Findings) -> list[str]:
+def _describe_found(findings: past_chats.Transcripts) -> list[str]:
     if not findings.counts:
         return []
-    each = [f"{count(number, 'file')} of {finding.title(name)}" for name, number in findings.counts.items()]
+    each = [f"{count(number, 'file')} of {past_chats.format_title(name)}" for name, number in findings.counts.items()]
     return [f"Found {', '.join(each)}."]
 
 
@@ -104,17 +103,17 @@ def _count_not_skipped(sources: list[Source], skipped: list[Skipped]) -> int:
     return sum(os.path.realpath(source.path) not in skipped_paths for source in sources)
 
 
-def _describe_import(tally: import_.Tally, file_count: int) -> list[str]:
+def _describe_import(tally: importing.Tally, file_count: int) -> list[str]:
     parts = [f"Imported {count(tally.imported, 'chat')} from {count(file_count, 'file')}"]
     others = {"updated": tally.updated, "already here": tally.known, "forgotten, so left out": tally.forgotten}
     parts += [f"{number:,} {what}" for what, number in others.items() if number]
     lines = [f"{', '.join(parts)}."]
-    if isinstance(tally, Merged):
+    if isinstance(tally, MergeTally):
         lines += _describe_archive_import(tally)
     return lines
 
 
-def _describe_skipped(tally: import_.Tally) -> list[str]:
+def _describe_skipped(tally: importing.Tally) -> list[str]:
     by_reason: dict[str, list[Skipped]] = {}
     for each in tally.skipped:
         by_reason.setdefault(each.why, []).append(each)
@@ -134,7 +133,7 @@ def _with_skipped_heading(skipped: list[str]) -> list[str]:
     return ["Skipped:", *skipped] if skipped else []
 
 
-def _describe_archive_import(tally: Merged) -> list[str]:
+def _describe_archive_import(tally: MergeTally) -> list[str]:
     lines = []
     if tally.log_entries:
         lines.append(f"Entries added to the log: {tally.log_entries:,}.")
@@ -162,14 +161,14 @@ def export_command(file: str, as_json: bool) -> None:
     """Write the private memory to one zip, which `mb import` merges into any clone."""
     if file == "-":
         raise click.UsageError("an archive cannot go to standard output; name a file, such as memory.zip")
-    exported = exporting.run(current_bank(), file)
+    exported = archive.export_archive(current_bank(), file)
     data = {
         "path": exported.path,
-        "chats": exported.counts[parts.CHATS],
-        "forgotten": exported.counts[parts.FORGOTTEN],
-        "log": bool(exported.counts[parts.LOG]),
-        "instructions": bool(exported.counts[parts.INSTRUCTIONS]),
-        "told": exported.counts[parts.TOLD],
+        "chats": exported.counts[archive.CHATS],
+        "forgotten": exported.counts[archive.FORGOTTEN],
+        "log": bool(exported.counts[archive.LOG]),
+        "instructions": bool(exported.counts[archive.INSTRUCTIONS]),
+        "told": exported.counts[archive.TOLD],
         "left_out": exported.left_out,
         "seen_by_git": exported.is_seen_by_git,
     }
@@ -180,13 +179,13 @@ def export_command(file: str, as_json: bool) -> None:
         raise SystemExit(1)
 
 
-def _describe_export(exported: exporting.Exported) -> str:
-    contents = [count(exported.counts[parts.CHATS], "chat")]
-    if exported.counts[parts.LOG]:
+def _describe_export(exported: archive.Exported) -> str:
+    contents = [count(exported.counts[archive.CHATS], "chat")]
+    if exported.counts[archive.LOG]:
         contents.append("the log")
-    if exported.counts[parts.INSTRUCTIONS]:
+    if exported.counts[archive.INSTRUCTIONS]:
         contents.append("your instructions and facts for this project")
-    if forgotten := exported.counts[parts.FORGOTTEN]:
+    if forgotten := exported.counts[archive.FORGOTTEN]:
         contents.append(f"{count(forgotten, 'id')} of forgotten chats")
     lines = [f"Wrote {exported.path}: {', '.join(contents)}."]
     lines.append(f"Instructions saved with --user are not in it; to move those, copy {layouts.user_instructions()}.")

@@ -16,7 +16,7 @@ from memory_bank.cli.common import (
     text_or_stdin,
     title_from,
 )
-from memory_bank.ops import catch_up, curate, lists
+from memory_bank.ops import catch_up, work_items
 from memory_bank.text import dates, redaction
 
 _ADR_PARTS = ("context", "options", "decision", "rationale", "consequences")
@@ -34,7 +34,7 @@ def task_command() -> None:
 @json_option
 def task_add(text: tuple[str, ...], as_json: bool) -> None:
     """Add an open task to the checklist."""
-    identifier = lists.add_task(current_bank(), " ".join(text))
+    identifier = work_items.add_task(current_bank(), " ".join(text))
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
 
 
@@ -43,7 +43,7 @@ def task_add(text: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def task_done(task: tuple[str, ...], as_json: bool) -> None:
     """Tick a task, by its id or by words that only it has."""
-    finished = lists.finish_task(current_bank(), " ".join(task))
+    finished = work_items.finish_task(current_bank(), " ".join(task))
     report({"id": finished.id}, f"Done: {redaction.redact(finished.text)}", as_json=as_json)
 
 
@@ -54,7 +54,7 @@ def task_done(task: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def task_remove(task: tuple[str, ...], as_json: bool) -> None:
     """Take a task off the list. Its number is never given again."""
-    changed = curate.change_task(current_bank(), " ".join(task), "remove")
+    changed = work_items.change_task(current_bank(), " ".join(task), "remove")
     told = f"Removed: {changed.text}\n`mb task reopen {changed.id}` brings it back."
     report(changed._asdict(), told, as_json=as_json)
 
@@ -64,7 +64,7 @@ def task_remove(task: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def task_reopen(task: tuple[str, ...], as_json: bool) -> None:
     """Open a finished or removed task again."""
-    changed = curate.change_task(current_bank(), " ".join(task), "reopen")
+    changed = work_items.change_task(current_bank(), " ".join(task), "reopen")
     report(changed._asdict(), f"Reopened: {changed.text}", as_json=as_json)
 
 
@@ -73,8 +73,8 @@ def task_reopen(task: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def task_list(with_done: bool, as_json: bool) -> None:
     """List the open tasks."""
-    rows = lists.task_rows(current_bank(), with_done=with_done)
-    report({"tasks": rows}, lists.as_text(rows), as_json=as_json)
+    rows = work_items.task_rows(current_bank(), with_done=with_done)
+    report({"tasks": rows}, work_items.format_tasks(rows), as_json=as_json)
 
 
 def _complete_backlog_id(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
@@ -98,10 +98,10 @@ def _remove_or_reopen(bank: Bank, words: tuple[str, ...], prefix: str, *, as_jso
     if not re.fullmatch(rf"{prefix}\d+(?:-[0-9A-F]+)?", identifier):
         return False
     if words[0].lower() == "reopen":
-        changed = curate.change_entry(bank, identifier, "reopen")
+        changed = work_items.change_backlog_item(bank, identifier, "reopen")
         told = f"Reopened {changed.id}: {changed.text}"
     else:
-        changed = curate.change_entry(bank, identifier, "remove")
+        changed = work_items.change_backlog_item(bank, identifier, "remove")
         command = click.get_current_context().command.name
         told = f"Removed {changed.id}: {changed.text}\n`mb {command} reopen {changed.id}` brings it back."
     report(changed._asdict(), told, as_json=as_json)
@@ -114,7 +114,7 @@ def _remove_or_reopen(bank: Bank, words: tuple[str, ...], prefix: str, *, as_jso
 )
 @click.argument("title", nargs=-1, required=True, shell_complete=_complete_backlog_id)
 @click.option(
-    "--priority", type=click.Choice(lists.PRIORITIES, case_sensitive=False), default="MED", help="By default, med."
+    "--priority", type=click.Choice(work_items.PRIORITIES, case_sensitive=False), default="MED", help="By default, med."
 )
 @click.option("--body", default="", help="More about it; - reads it from stdin.")
 @json_option
@@ -126,7 +126,7 @@ def idea_command(title: tuple[str, ...], priority: str, body: str, as_json: bool
     if _remove_or_reopen(current_bank(), title, "I-", as_json=as_json):
         return
     refuse_subcommand_words(title, "mb list ideas")
-    identifier = lists.add_idea(current_bank(), title_from(title), priority=priority, body=text_or_stdin(body))
+    identifier = work_items.add_idea(current_bank(), title_from(title), priority=priority, body=text_or_stdin(body))
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
 
 
@@ -153,7 +153,7 @@ def adr_command(title: tuple[str, ...], as_json: bool, **parts: str) -> None:
     if _remove_or_reopen(current_bank(), title, "ADR-", as_json=as_json):
         return
     refuse_subcommand_words(title, "mb list adrs")
-    identifier = lists.add_adr(current_bank(), title_from(title), {name: parts[name] for name in _ADR_PARTS})
+    identifier = work_items.add_adr(current_bank(), title_from(title), {name: parts[name] for name in _ADR_PARTS})
     report({"id": identifier}, f"Added {identifier}.", as_json=as_json)
 
 
@@ -172,7 +172,7 @@ def log_command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 
 def _append_to_log(bank: Bank, text: str, *, as_json: bool) -> None:
-    key = lists.add_log_entry(bank, text)
+    key = work_items.add_log_entry(bank, text)
     log = bank.cite(progress.path(bank))
     report({"id": key}, f"Logged in {log}.", as_json=as_json)
 

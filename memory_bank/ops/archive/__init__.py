@@ -1,1 +1,0 @@
-"""The private memory as one file: `mb export` writes it, and `mb import` merges it into another clone."""

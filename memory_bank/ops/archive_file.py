@@ -1,0 +1,213 @@
+"""The archive as a file: a zip whose manifest gives its version, its project and a checksum of each member."""
+
+import hashlib
+import io
+import json
+import os
+import stat
+import time
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import IO, NamedTuple
+
+from memory_bank import files, text
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+
+MANIFEST = "manifest.json"
+KIND = "memory-bank-archive"
+VERSION = 1  # a new part raises it, since a reader refuses names that it does not know
+MIB = 1024**2
+MAX_MEMBERS = 200_000
+MAX_UNPACKED_BYTES = 8192 * MIB
+_MAX_LISTING_BYTES = 32 * MIB  # the zip's directory, and our manifest
+_MAX_PACKING_RATIO = 100
+_ANY_RATIO_BYTES = 16 * MIB  # so little is harmless, however tightly it is packed
+_ZIP_SIGNATURE = b"PK\x03\x04"
+_ENCRYPTED = 0x1
+# What `zipfile` raises, depending on which byte is wrong.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, NotImplementedError, OverflowError)
+_LAST_EXPORT_FILE = "exported"
+
+
+class RefusedError(MemoryBankError):
+    """The message is the cause and the fix, without the file's name."""
+
+
+class Manifest(NamedTuple):
+    roots: list[str]  # the project's root commits; none if they are unknown
+    checksums: dict[str, str]  # SHA-256, by the member's name
+
+
+class _BoundedFile(io.BufferedReader):
+    """`zipfile` reads a zip's directory in one call, whatever size the zip claims for it."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        if size and size > _MAX_LISTING_BYTES:
+            raise unsafe_error(f"its list of files is over the limit of {_MAX_LISTING_BYTES // MIB} MiB")
+        return super().read(size)
+
+
+class Reader:
+    """An archive whose directory and manifest are sound. Each member is checked as it is read."""
+
+    def __init__(self, zipped: zipfile.ZipFile, packed_bytes: int) -> None:
+        self._zipped = zipped
+        if MANIFEST not in zipped.namelist():
+            raise _not_an_archive()
+        _check_sizes(zipped.infolist(), packed_bytes)
+        _check_members(zipped.infolist())
+        self.manifest = _parse_manifest(self._unpack(MANIFEST, _MAX_LISTING_BYTES))
+        self.names = [name for name in zipped.namelist() if name != MANIFEST]
+
+    def check_complete(self) -> None:
+        if differing := self.manifest.checksums.keys() ^ set(self.names):
+            raise _damaged(f"its manifest and its contents disagree about {min(differing)!r}")
+
+    def read(self, name: str, limit: int) -> str:
+        data = self._unpack(name, limit)
+        if hashlib.sha256(data).hexdigest() != self.manifest.checksums[name]:
+            raise _damaged(f"{name} fails its checksum")
+        try:
+            return data.decode()
+        except UnicodeDecodeError:
+            raise _damaged(f"{name} is not UTF-8") from None
+
+    def _unpack(self, name: str, limit: int) -> bytearray:
+        if self._zipped.getinfo(name).file_size > limit:
+            raise unsafe_error(f"{name} is over the limit of {limit // MIB} MiB")
+        data = bytearray()
+        try:
+            # In steps, so that a member which understates its size is never unpacked past that size.
+            with self._zipped.open(name) as member:
+                while step := member.read(MIB):
+                    data += step
+        except _ZIP_ERRORS:
+            raise _damaged(f"{name} fails its checksum") from None
+        return data
+
+
+class LastExport(NamedTuple):
+    path: str
+    time: float
+
+
+def unsafe_error(cause: str) -> RefusedError:
+    return RefusedError(f"{text.one_line(cause, 200)}; use a file as `mb export` wrote it")
+
+
+def is_meant_as_archive(path: str) -> bool:
+    """Any zip, however damaged, so that it is refused and not read as a transcript."""
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        start = file.read(len(_ZIP_SIGNATURE))
+    if start == _ZIP_SIGNATURE or zipfile.is_zipfile(path):
+        return True
+    return path.lower().endswith(".zip") and b"{" not in start
+
+
+def write(file: IO[bytes], members: Iterable[tuple[str, str]], roots: list[str]) -> None:
+    """`members` are names with their texts. Only one is held at a time."""
+    checksums = {}
+    with zipfile.ZipFile(file, "w") as zipped:
+        for name, content in members:
+            data = content.encode()
+            checksums[name] = hashlib.sha256(data).hexdigest()
+            _add_member(zipped, name, data)
+        manifest = {"kind": KIND, "version": VERSION, "roots": roots, "sha256": checksums}
+        _add_member(zipped, MANIFEST, json.dumps(manifest, indent=1).encode())
+
+
+@contextmanager
+def open_archive(path: str) -> Iterator["Reader"]:
+    with _BoundedFile(io.FileIO(path)) as file:
+        try:
+            zipped = zipfile.ZipFile(file)
+        except _ZIP_ERRORS:
+            raise _damaged("cut short, or not a zip file") from None
+        with zipped:
+            yield Reader(zipped, os.fstat(file.fileno()).st_size)
+
+
+def root_commits(bank: Bank) -> list[str]:
+    """None outside git, before the first commit, and in a shallow clone, whose oldest commits are no roots."""
+    return bank.repository.root_commits() if bank.repository else []
+
+
+def is_other_project(our_roots: list[str], their_roots: list[str]) -> bool:
+    return bool(our_roots and their_roots) and set(our_roots).isdisjoint(their_roots)
+
+
+def save_last_export(bank: Bank, path: str) -> None:
+    with suppress(MemoryBankError, OSError), bank.locked(timeout=5):  # a bank that is only read can be exported too
+        files.write_atomic(bank.private_file(_LAST_EXPORT_FILE), os.fsencode(path), mode=files.PRIVATE_FILE)
+
+
+def load_last_export(bank: Bank) -> LastExport | None:
+    mark = bank.private_file(_LAST_EXPORT_FILE)
+    path = files.read_bytes(mark)
+    if not path:
+        return None
+    return LastExport(os.fsdecode(path), os.path.getmtime(mark))
+
+
+def _damaged(cause: str) -> RefusedError:
+    return RefusedError(f"it is damaged ({text.one_line(text.printable(cause), 200)}); copy or export it again")
+
+
+def _add_member(zipped: zipfile.ZipFile, name: str, data: bytes) -> None:
+    info = zipfile.ZipInfo(name, time.localtime()[:6])
+    info.external_attr = (stat.S_IFREG | 0o600) << 16
+    # What packs too well stays unpacked, or a reader would take the archive for a bomb.
+    if len(data) <= _MAX_PACKING_RATIO * len(zlib.compress(data)):
+        info.compress_type = zipfile.ZIP_DEFLATED
+    zipped.writestr(info, data)
+
+
+def _not_an_archive() -> RefusedError:
+    return RefusedError("it is not a Memory Bank archive; `mb export FILE` writes one")
+
+
+def _check_sizes(members: list[zipfile.ZipInfo], packed_bytes: int) -> None:
+    if len(members) > MAX_MEMBERS:
+        raise unsafe_error(f"it holds over {MAX_MEMBERS:,} files, which is the limit")
+    unpacked_bytes = sum(member.file_size for member in members)
+    if unpacked_bytes > MAX_UNPACKED_BYTES:
+        raise unsafe_error(f"it unpacks to over {MAX_UNPACKED_BYTES // MIB:,} MiB, which is the limit")
+    if unpacked_bytes > max(_ANY_RATIO_BYTES, _MAX_PACKING_RATIO * packed_bytes):
+        raise unsafe_error(f"it unpacks to over {_MAX_PACKING_RATIO} times its size, as a zip bomb does")
+
+
+def _check_members(members: list[zipfile.ZipInfo]) -> None:
+    seen = set()
+    for member in members:
+        name = member.filename
+        if name in seen:
+            raise unsafe_error(f"it holds {name!r} twice")
+        seen.add(name)
+        if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
+            raise unsafe_error(f"{name!r} is a link or a folder, not a plain file")
+        if member.flag_bits & _ENCRYPTED or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise unsafe_error(f"{name!r} is encrypted, or packed in a way that we do not read")
+
+
+def _parse_manifest(data: bytearray) -> Manifest:
+    try:
+        fields = json.loads(data)
+    except (ValueError, RecursionError):
+        raise _not_an_archive() from None
+    if not isinstance(fields, dict) or fields.get("kind") != KIND:
+        raise _not_an_archive()
+    version = fields.get("version")
+    if not isinstance(version, int) or version < 1:
+        raise _damaged("its manifest gives no version")
+    if version > VERSION:
+        raise RefusedError(f"it has the newer version {version}, and this release reads {VERSION}; upgrade Memory Bank")
+    roots = fields.get("roots")
+    checksums = fields.get("sha256")
+    if not isinstance(roots, list) or not isinstance(checksums, dict):
+        raise _damaged("its manifest is incomplete")
+    return Manifest([str(root) for root in roots], checksums)

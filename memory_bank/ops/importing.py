@@ -1,0 +1,436 @@
+"""The writing half of `mb import`: bringing chats' records up to date. Running it again doubles nothing."""
+
+import heapq
+import os
+import re
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from memory_bank import files, hosts, places
+from memory_bank.bank.model import Bank
+from memory_bank.capture import catalog, digest, journal, merge, prompts, record_format, records
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import DIALOGS, TRIED, TYPED, Entry
+from memory_bank.hosts import histories, specstory
+from memory_bank.hosts.histories import Imported, Rows
+from memory_bank.ops import catch_up, past_chats
+from memory_bank.ops.past_chats import ChatParts, ChatSorter, ReadEntry, Skipped, Source, is_from_hooks, key_of
+from memory_bank.text import markdown, redaction
+
+READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
+    **{agent: hosts.history(agent).chats for agent in places.HOOKED_AGENTS},
+    histories.PLAIN_FORMAT: histories.plain_chats,
+}
+_CHATS_PER_LOCK = 50
+_ALREADY_RECORDED = "its chat is here already, from hooks or the host's own transcript"
+# A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries that it lacks.
+
+_SAME_MOMENT = 120  # seconds between a hook and the row of its event
+# The file has a line for each claim: a chat's key, then hashes. It is a cache, which importing again rebuilds.
+
+_OWNERS_FILE = "replays.txt"
+# A body is a list of blocks: a message, an action with its evidence, or a line added by hand. Ours all stay, byte for
+# byte. Those of theirs that we lack go in after the last block that both have, in order of time.
+
+_MINUTE = r"\d{4}-\d\d-\d\d[ ]\d\d:\d\d"
+_BLOCK = re.compile(
+    rf"""(?ix)
+    (?: [^\S\n]*+\n | \#++[ ]work[ ]·[ ](?P<work_minute>{_MINUTE}) \r?\n )*+
+    (?P<content>
+        \#++[ ](?:prompt|answer|reply|choice|summary)[ ]·[ ](?P<message_minute>{_MINUTE}) .*\n
+            (?: \s*+ (?: >.* | (?:next|asked):\r? ) \n )*+ # "## Prompt · 2026-01-02 10:00", then "> Fix it"
+        | [-*+][ ]\w++[ ]`.*\n (?: [ ]*+>.*\n )*+          # "- Failed `make`", then "  > no such file"
+        | closed\.\r?\n
+        | (?P<by_hand> .+\n )
+    )?
+    """
+)
+_FOLDER_CHANGE = re.compile(r'^(?:cd (?:"[^"]*"|\S+) && )+')
+_BlockKey = tuple[str, str, int]  # when, what, and how many such blocks came before
+
+
+@dataclass
+class Tally:
+    imported: int = 0
+    updated: int = 0
+    known: int = 0
+    forgotten: int = 0
+    bad_lines: int = 0
+    faults: list[str] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @property
+    def has_met_a_chat(self) -> bool:
+        is_any_recorded = any(each.why == _ALREADY_RECORDED for each in self.skipped)
+        return bool(self.imported or self.updated or self.known or self.forgotten or is_any_recorded)
+
+
+class _ReplayOwners:
+    """The caller holds the lock at each call."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._path = bank.private_file(_OWNERS_FILE)
+        self._owners: dict[str, str] = {}
+        self._bytes_read = 0
+
+    def refresh(self) -> None:
+        """Another import may be running."""
+        if not os.path.exists(self._path):
+            return
+        with open(self._path, "rb") as file:
+            file.seek(self._bytes_read)
+            for line in file:
+                key, *marks = line.decode(errors="replace").rstrip().split(" ")
+                self._owners.update(dict.fromkeys(marks, key))
+            self._bytes_read = file.tell()
+
+    def is_anothers(self, each: str, key: str) -> bool:
+        """A forgotten chat keeps what it held, or its fork would bring that back."""
+        owner = self._owners.get(each, key)
+        if owner == key:
+            return False
+        places = (records.path_of(self._bank, owner), journal.path_of(self._bank, owner))
+        return any(map(os.path.exists, places)) or records.is_forgotten(self._bank, owner)
+
+    def claim(self, marks: Iterable[str], key: str) -> None:
+        free = [each for each in marks if self._owners.get(each) != key and not self.is_anothers(each, key)]
+        if not free:
+            return
+        self._bank.private_dir(records.FOLDER)
+        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, files.PRIVATE_FILE)
+        with open(descriptor, "w", encoding="utf-8", newline="") as file:
+            file.write(f"\n{key} {' '.join(free)}")  # the break comes first, in case the last line is torn
+        self._owners.update(dict.fromkeys(free, key))
+
+
+class _Block(NamedTuple):
+    source: str  # with the blank lines above it, and the "Work" heading if it is the first under one
+    minute: str  # as the nearest heading at or above it gives it
+    has_heading: bool
+    is_by_hand: bool
+    key: _BlockKey
+
+
+def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
+    """`advance` hears of each further stretch of bytes read."""
+    shelf = ChatSorter(bank, READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}, advance)
+    owners = _ReplayOwners(bank)
+    store_in_batches(bank, (_store_chat(bank, group, owners, tally) for group in shelf.groups(sources)))
+    tally.bad_lines += shelf.bad_lines
+    tally.faults += shelf.faults
+    tally.skipped += shelf.skipped
+
+
+def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) -> None:
+    """Each step of the iterator stores a chat, under the lock, and gives its row if the brief should know it."""
+    while True:
+        # The lock is let go between batches, so that running chats are not held up.
+        with bank.locked():
+            rows = list(islice(storing_chats, _CHATS_PER_LOCK))
+            if any(rows):
+                catalog.update(bank, filter(None, rows))
+        if len(rows) < _CHATS_PER_LOCK:
+            return
+        time.sleep(0.015)  # longer than a waiting hook's poll
+
+
+def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
+    _write_record(bank, chat)
+    if was_known:
+        tally.updated += 1
+    else:
+        tally.imported += 1
+
+
+def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: str = "") -> str:
+    """Return our body with the blocks that only theirs has. Theirs is redacted, and both end with a line break.
+
+    Without `trust_times`, blocks match by their words. A block of `merged_before` is not added, since if we lack it,
+    someone edited or deleted it.
+    """
+    our_blocks = _split_blocks(ours, trust_times)
+    positions = {block.key: position for position, block in enumerate(our_blocks)}
+    # Our own text comes back redacted from a round trip.
+    also_known = {block.key for block in _split_blocks(record_format.redacted_body(ours), trust_times)}
+    also_known.update(block.key for block in _split_blocks(merged_before, trust_times))
+    newline = files.newline_of(ours)
+    shared = set()
+    missing_after: dict[int, list[_Block]] = {}
+    anchor = -1
+    for block in _split_blocks(theirs, trust_times):
+        if block.key in positions:
+            anchor = positions[block.key]
+            shared.add(anchor)
+        elif block.key not in also_known:
+            missing_after.setdefault(anchor, []).append(block._replace(source=block.source.replace("\n", newline)))
+    if not missing_after:
+        return ours
+    merged = _interleave_blocks(our_blocks, shared, missing_after)
+    return _join_blocks(merged, newline) + ours[sum(len(block.source) for block in our_blocks) :]
+
+
+def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tally) -> catalog.Row | None:
+    owners.refresh()
+    if records.is_forgotten(bank, group.key):
+        tally.forgotten += group.is_wanted
+        _claim_for_forgotten(bank, group.key, group.parts, owners)
+        return None
+    parts = [part for part in group.parts if not records.is_forgotten(bank, key_of(part.id))]
+    if not parts:
+        tally.forgotten += group.is_wanted
+        return None
+    chat = merge.peek(bank, group.key)
+    was_known = bool(chat.entries)
+    if parts[0].is_export and was_known and not _is_from_exports(chat):
+        tally.skipped.append(Skipped(group.path, _ALREADY_RECORDED))
+        return None
+    if is_from_hooks(chat):
+        found = _seen_by_hooks(chat, past_chats.read_chat(bank, chat, parts, tally.faults).found)
+        _claim_replayable(chat, found, owners)
+        has_changed = group.is_wanted and _add_missed_replies(chat, found, owners)
+    else:
+        chat, has_changed = _update_record(bank, chat, parts, owners, tally)
+    if not has_changed:
+        tally.known += was_known and group.is_wanted
+        if group.is_wanted and not was_known:
+            tally.skipped.append(Skipped(group.path, "it has no message, file or command of its own"))
+        return None
+    _copy_metadata(chat, group, parts[0])
+    catch_up.keep_facts(bank, chat)
+    save_and_count(bank, chat, tally, was_known=was_known)
+    return catalog.row_of(chat) if chat.is_worth_telling else None
+
+
+def _claim_for_forgotten(bank: Bank, key: str, parts: Sequence[Imported], owners: _ReplayOwners) -> None:
+    """What a forgotten chat held must not come back through a fork of it."""
+    chat = Chat(key, records.path_of(bank, key))
+    replayable = [part for part in parts if part.may_replay]
+    _claim_replayable(chat, past_chats.read_chat(bank, chat, replayable, faults=[]).found, owners)
+
+
+def _update_record(
+    bank: Bank, chat: Chat, parts: Sequence[Imported], owners: _ReplayOwners, tally: Tally
+) -> tuple[Chat, bool]:
+    progress_before = chat.state.get("parts")
+    # A subagent that was imported as a chat of its own must not be stored twice.
+    parts = [part for part in parts if not (part.parent_id and "imported" in merge.peek(bank, key_of(part.id)).state)]
+    chat, has_changed = _merge_transcripts(bank, chat, parts, owners, tally.faults)
+    if chat.entries and not has_changed and chat.state["parts"] != progress_before:
+        _write_record(bank, chat)  # so that what is deleted from it by hand stays deleted
+    return chat, has_changed
+
+
+def _copy_metadata(chat: Chat, group: ChatParts, main: Imported) -> None:
+    if main.is_subagent and not main.parent_id:
+        chat.state["delegated"] = True
+    if main.is_scripted:
+        chat.state["scripted"] = True
+    if main.is_export:
+        chat.state["export"] = True
+    else:
+        chat.state.pop("export", None)
+    chat.id = group.id
+    chat.host = chat.host or main.host
+    if not chat.state.get("main") and not main.parent_id:
+        chat.branch = main.branch or chat.branch
+    chat.branch = chat.branch or main.branch
+
+
+def _write_record(bank: Bank, chat: Chat) -> None:
+    """The record gets the chat's own time, so that history does not pass for the latest work."""
+    records.save(bank, chat)
+    moment = min(chat.updated, time.time())
+    os.utime(chat.path, (moment, moment))
+
+
+def _is_from_exports(chat: Chat) -> bool:
+    """Whether nothing better has written to it. An export knows no outcomes, so it must not correct what does."""
+    return bool(chat.state.get("export")) and not chat.state.get("main")
+
+
+def _seen_by_hooks(chat: Chat, found: Sequence[ReadEntry]) -> Sequence[ReadEntry]:
+    """Hooks saw a fork from its first new prompt on, so what it replays before that is not in its record."""
+    first = next((entry for entry in chat.entries if entry.kind == "prompt"), Entry("prompt"))
+    alike = [position for position, each in enumerate(found) if each.entry[:2] == first[:2]]
+    start = min(alike, key=lambda position: abs(found[position].entry.time - first.time) // _SAME_MOMENT, default=0)
+    return found[start:]
+
+
+def _claim_replayable(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayOwners) -> None:
+    owners.claim([each.mark for each in found if each.may_be_replayed], chat.key)
+
+
+def _add_missed_replies(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayOwners) -> bool:
+    """Hooks may have missed these, and nothing else. Returns whether they had."""
+    length_before = len(chat.entries)
+    for each in found:
+        if each.entry.kind in DIALOGS and each.is_witnessed and not owners.is_anothers(each.mark, chat.key):
+            chat.take(each.entry)
+            chat.witness(each.entry)
+    return len(chat.entries) > length_before
+
+
+def _merge_transcripts(
+    bank: Bank, chat: Chat, parts: Sequence[Imported], owners: _ReplayOwners, faults: list[str]
+) -> tuple[Chat, bool]:
+    """Return the chat as it should be, and whether its entries or the evidence for them changed."""
+    found, progress = past_chats.read_chat(bank, chat, parts, faults)
+    own = [each for each in found if not owners.is_anothers(each.mark, chat.key)]
+    _claim_replayable(chat, own, owners)
+    chat.expect_imports()
+    has_changed = _add_typing_evidence(chat, own)
+    if not chat.entries:
+        has_changed = bool(_fill(chat, own).entries)
+        chat.state["imported_body"] = _checksum(_body(chat))
+    elif any(each.is_new for each in own):
+        fresh = _fill(Chat(chat.key, chat.path), own)
+        if _may_replace(chat, fresh, progress.keys(), _undone_entries(bank, parts), is_export=parts[0].is_export):
+            body = _body(fresh)
+            chat.state["imported_body"] = _checksum(body)
+        else:
+            read_before = _fill(Chat(chat.key, chat.path), _read_before(chat, own))
+            body = merge_bodies(_body(chat), _body(fresh), trust_times=False, merged_before=_body(read_before))
+        if body != _body(chat):
+            chat = _with_body(bank, chat, body, fresh)
+            has_changed = True
+    chat.state["imported_until"] = max([chat.state.get("imported_until", 0), *(each.entry.time for each in own)])
+    chat.state["parts"] = chat.state.get("parts", {}) | progress
+    chat.state["imported"] = max(chat.state.get("imported", 0), len(found))
+    return chat, has_changed
+
+
+def _read_before(chat: Chat, found: Sequence[ReadEntry]) -> list[ReadEntry]:
+    """Return the entries that an earlier import saw, so that none which the user edited or deleted comes back.
+
+    Their places tell, and so do their times, which hold after a rewind or in a transcript of another name.
+    """
+    until = chat.state.get("imported_until", 0)
+    return [each for each in found if not each.is_new or each.entry.time < until]
+
+
+def _add_typing_evidence(chat: Chat, found: Sequence[ReadEntry]) -> bool:
+    """Returns whether this is the first evidence that the user typed something in the record."""
+    doubted = [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_witnessed(entry)]
+    for each in found:
+        if each.is_witnessed:
+            chat.witness(each.entry)
+    return any(map(chat.is_witnessed, doubted))
+
+
+def _fill(chat: Chat, found: Sequence[ReadEntry]) -> Chat:
+    for each in found:
+        chat.take(each.entry)
+        chat.state.pop("seen", None)  # repeats were told by their marks, so the record need not remember ids
+    if chat.entries:
+        chat.entries.append(Entry("logged", time=chat.updated))  # history gets no entry in the log
+    return chat
+
+
+def _body(chat: Chat) -> str:
+    return markdown.without_front_matter(chat.to_text())
+
+
+def _checksum(body: str) -> int:
+    return zlib.crc32(body.encode(errors="replace"))
+
+
+def _may_replace(chat: Chat, fresh: Chat, parts_read: Iterable[str], undone: list[Entry], *, is_export: bool) -> bool:
+    """Return True if only import wrote the record, and these transcripts are no older or smaller than its sources."""
+    if chat.state.get("imported_body") != _checksum(_body(chat)):
+        return False
+    if not _prompts(chat.entries) <= _prompts([*fresh.entries, *undone]):
+        return False
+    if _is_from_exports(chat) and not is_export:
+        return True
+    return fresh.updated >= chat.updated and set(chat.state.get("parts", ())).issubset(parts_read)
+
+
+def _prompts(entries: Iterable[Entry]) -> set[str]:
+    return {_comparable_text(entry) for entry in entries if entry.kind == "prompt"}
+
+
+def _undone_entries(bank: Bank, parts: Sequence[Imported]) -> list[Entry]:
+    """Return the entries of the turns that the user took back, as a record would hold them."""
+    stored = (past_chats.storable_entry(bank, part, raw) for part in parts for raw in part.undone)
+    return [entry for entry in stored if entry]
+
+
+def _with_body(bank: Bank, chat: Chat, body: str, fresh: Chat) -> Chat:
+    """Return the chat with another body, and with bookkeeping to match."""
+    new = Chat(chat.key, chat.path, chat.to_text().removesuffix(_body(chat)) + body)
+    new.state["replies"] = sorted({*chat.state.get("replies", []), *fresh.state.get("replies", [])})
+    new.started = min((entry.time for entry in new.entries), default=chat.started)
+    new.updated = max(chat.updated, fresh.updated)
+    if digest.unlogged(new.entries) and not digest.unlogged(chat.entries):
+        new.entries.append(Entry("logged"))
+    known = {entry.text for entry in chat.entries if entry.kind == "answer"}
+    answers = [entry.text for entry in new.entries if entry.kind == "answer"]
+    new.state.setdefault("facts_from", len(list(takewhile(lambda answer: answer in known, answers))))
+    if records.shared_name(new) != records.shared_name(chat):  # it is named for its start
+        files.remove(bank.file(records.shared_name(chat)))
+    return new
+
+
+def _interleave_blocks(
+    ours: list[_Block], shared: set[int], missing_after: dict[int, list[_Block]]
+) -> Iterator[_Block]:
+    for anchor in (-1, *sorted(shared)):
+        if anchor >= 0:
+            yield ours[anchor]
+        only_ours = takewhile(lambda position: position not in shared, range(anchor + 1, len(ours)))
+        yield from heapq.merge(
+            [ours[position] for position in only_ours],
+            missing_after.get(anchor, []),
+            key=lambda block: (block.minute, block.has_heading),  # what carries on under a heading stays under it
+        )
+
+
+def _join_blocks(blocks: Iterable[_Block], newline: str) -> str:
+    parts = []
+    minute = ""
+    for block in blocks:
+        if block.has_heading:
+            minute = block.minute
+        elif not block.is_by_hand and block.minute not in (minute, ""):
+            minute = block.minute  # it was parted from its heading, and would otherwise change its time
+            parts.append(f"{newline}### Work · {minute}{newline}{newline}")
+        parts.append(block.source)
+    return "".join(parts)
+
+
+def _split_blocks(body: str, trust_times: bool) -> list[_Block]:
+    """Their sources add up to the body, but for blank lines or a bare "Work" heading at its end."""
+    blocks = []
+    seen: Counter[tuple[str, str]] = Counter()
+    minute = ""
+    for found in _BLOCK.finditer(body):
+        if not found["content"]:
+            break
+        heading_minute = found["message_minute"] or found["work_minute"]
+        minute = heading_minute or minute
+        is_by_hand = found["by_hand"] is not None
+        when = minute if trust_times and not is_by_hand else ""
+        what = " ".join(found["content"].split())
+        if not trust_times and not is_by_hand:
+            what = " ".join(map(_comparable_text, record_format.parse(files.normalised(found["content"]))))
+        blocks.append(_Block(found[0], minute, bool(heading_minute), is_by_hand, (when, what, seen[when, what])))
+        seen[when, what] += 1
+    return blocks
+
+
+def _comparable_text(entry: Entry) -> str:
+    """Return an entry without what its sources differ in: a host's tags, a command's folder and outcome, secrets."""
+    kind: str = entry.kind
+    words = entry.text
+    if kind in TRIED:
+        kind, words = "command", _FOLDER_CHANGE.sub("", words)
+    elif kind == "prompt":
+        words = prompts.typed(words)
+    return " ".join([kind, *redaction.redact(words).split()])

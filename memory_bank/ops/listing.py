@@ -1,0 +1,188 @@
+"""`mb list`: notes, instructions, tasks, ideas and plans, as rows whose `id` `mb show` takes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from memory_bank import files, text
+from memory_bank.anchors import subjects, verdicts
+from memory_bank.bank import backlog, instruction_files
+from memory_bank.bank import notes as note_files
+from memory_bank.bank import tasks as checklists
+from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank.model import Bank
+from memory_bank.bank.plan_folders import PLANS_FOLDER
+from memory_bank.errors import MemoryBankError
+from memory_bank.ops import work_items
+from memory_bank.text import markdown, redaction
+
+Row = dict[str, Any]  # a JSON object
+
+
+class Listing(NamedTuple):
+    rows: list[Row]
+    total: int  # of all that pass the filters, shown or not
+    problems: Sequence[str] = ()  # why something could not be read
+
+
+def safe_line(words: str) -> str:
+    """Files that were edited by hand may hold anything."""
+    return text.one_line(redaction.redact(text.printable(words)))
+
+
+def list_notes(
+    bank: Bank, *, limit: int | None = None, kind: str = "", only_stale: bool = False, with_closed: bool = False
+) -> Listing:
+    """Newest first. A note is "current", "may be stale", "stale" or "superseded", as the brief would call it."""
+    problems: list[str] = []
+    superseded = subjects.superseded(bank)
+    freshness = verdicts.Freshness(bank)
+    if only_stale:
+        candidates = note_files.readable(bank, _notes_about_code(bank), problems)
+        current = [note for note in candidates if kind in ("", note.kind) and note.is_current(superseded)]
+        names = [note.file for note in current if freshness.about_note(note)]
+    else:
+        names = [
+            name
+            for name, its_kind, is_retired in _indexed_notes(bank, problems)
+            if kind in ("", its_kind) and (with_closed or not (is_retired or note_files.id_of(name) in superseded))
+        ]
+    rows = []
+    for note in note_files.readable(bank, names[:limit], problems):
+        warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
+        state, _, reason = warning.partition(": ")
+        row = {"id": note.id, "kind": note.kind, "state": state or "current", "title": safe_line(note.title)}
+        rows.append(row | {"warning": safe_line(reason)})
+    return Listing(rows, len(names), problems)
+
+
+def list_instructions(
+    bank: Bank | None, *, limit: int | None = None, kind: str = "", scope: str = "", with_closed: bool = False
+) -> Listing:
+    """List instructions and facts, or one kind of them, newest first. With no bank, list those for all projects."""
+    problems: list[str] = []
+    every = [instruction for _, instruction in instruction_files.stored(bank, problems)]
+    replaced = instruction_files.superseded(every)
+    found = [each for each in reversed(every) if kind in ("", each.kind) and scope in ("", each.scope)]
+    found = [each for each in found if not each.only_retires and (with_closed or each.id not in replaced)]
+    found.sort(key=lambda instruction: instruction.time, reverse=True)
+    rows = [_instruction_row(bank, each, is_superseded=each.id in replaced) for each in found[:limit]]
+    return Listing(rows, len(found), problems)
+
+
+def list_tasks(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
+    """In the order of their pages."""
+    found = [task for task in work_items.list_tasks(bank) if with_closed or task.state not in checklists.CLOSED]
+    return Listing([work_items.task_row(task) for task in found[:limit]], len(found))
+
+
+def list_ideas(bank: Bank, *, limit: int | None = None, with_closed: bool = False, priority: str = "") -> Listing:
+    """The last in the backlog first."""
+    found = [
+        item for item in _backlog_items(bank, "I-", with_closed=with_closed) if priority.upper() in ("", item.priority)
+    ]
+    return Listing([_backlog_row(item) | {"priority": item.priority} for item in found[:limit]], len(found))
+
+
+def list_adrs(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
+    """The last in the backlog first."""
+    found = _backlog_items(bank, "ADR-", with_closed=with_closed)
+    return Listing([_backlog_row(item) for item in found[:limit]], len(found))
+
+
+def list_plans(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
+    """Newest first, going by the date that starts a name. Those in `plans/done` are closed."""
+    problems = []
+    rows = []
+    names = _plans_in(bank, PLANS_FOLDER)
+    if with_closed:
+        names += _plans_in(bank, f"{PLANS_FOLDER}/done")
+    for name in names:
+        try:
+            rows.append(_plan_row(bank, name))
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+    found = [row for row in rows if with_closed or row["state"] != "closed"]
+    return Listing(found[:limit], len(found), problems)
+
+
+def _notes_about_code(bank: Bank) -> list[str]:
+    """Only these can be stale."""
+    names = note_files.list_files(bank)
+    if bank.awaits_init:  # telling them from the others writes a cache
+        return names
+    wanted = subjects.refresh(bank).notes_with_any()
+    return [name for name in names if name in wanted]
+
+
+def _indexed_notes(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
+    """Each note's file, its kind and whether it is retired. Only notes that have changed are read."""
+    from memory_bank.search import index, sources  # `mb status` does without the index
+
+    names = note_files.list_files(bank)
+
+    def read(opened: index.Index) -> list[tuple[str, str, bool]]:
+        changed, _ = sources.compare({name: sources.stamp(bank, name) for name in names}, opened.stamps_of(names))
+        opened.update(changed)
+        problems.extend(opened.problems)
+        query = "SELECT source, kind, is_retired FROM documents WHERE source GLOB ?"
+        found = {row[0]: row for row in opened.database.execute(query, (f"{note_files.FOLDER}/*",))}
+        return [found[name] for name in names if name in found]
+
+    return index.on_disk_or_in_memory(bank, read)
+
+
+def _instruction_row(bank: Bank | None, instruction: Instruction, *, is_superseded: bool) -> Row:
+    missing = instruction_files.missing_paths(bank, instruction)
+    state = "unconfirmed"
+    if is_superseded:
+        state = "superseded"
+    elif instruction.is_fact:
+        state = "may be stale" if missing else "in force"
+    elif instruction.is_users_own or instruction.scope == "team":
+        state = "in force"
+    return {
+        "id": instruction.id,
+        "kind": instruction.kind,
+        "scope": instruction.scope,
+        "state": state,
+        "text": safe_line(instruction.text),
+        "date": instruction.time[:10],
+        "chat": safe_line(instruction.chat),
+        "missing_paths": [safe_line(path) for path in missing],
+        "files": [safe_line(path) for path in instruction.files],
+        "deny": [safe_line(token) for token in instruction.deny],
+    }
+
+
+def _backlog_items(bank: Bank, prefix: str, *, with_closed: bool) -> list[backlog.Item]:
+    found = [item for item in backlog.items(bank.read(backlog.FILE)) if item.id.startswith(prefix)]
+    found.sort(key=lambda item: item.copies[0].lines.start, reverse=True)
+    return [item for item in found if with_closed or not item.is_closed]
+
+
+def _backlog_row(item: backlog.Item) -> Row:
+    return {"id": item.id, "state": item.state, "title": safe_line(item.words)}
+
+
+def _plans_in(bank: Bank, folder: str) -> list[str]:
+    names = sorted(files.names_in(bank.file(folder)), reverse=True)
+    names = [name for name in names if name.lower().endswith(".md") and name.lower() != "readme.md"]
+    return [f"{folder}/{name}" for name in names if name.isprintable() and not name.startswith(".")]
+
+
+def _plan_row(bank: Bank, name: str) -> Row:
+    from memory_bank.bank import plan as plan_format  # many banks have no plan
+
+    content = bank.read(name)
+    is_filed_away = name.count("/") > 1
+    try:
+        plan = plan_format.parse(name, content)
+    except MemoryBankError:  # still a plan to its author; `mb run --dry-run` says why it cannot be run
+        title = next((section.title for section in markdown.sections(content) if section.level), name)
+        state = "closed" if is_filed_away else "not runnable"
+        return {"id": name, "state": state, "title": safe_line(markdown.plain(title)), "stages": 0, "stages_done": 0}
+    done = sum(stage.is_marked_done for stage in plan.stages)
+    state = "open"
+    if is_filed_away or plan.is_closed or done == len(plan.stages):
+        state = "closed"
+    return {"id": name, "state": state, "title": safe_line(plan.title), "stages": len(plan.stages), "stages_done": done}

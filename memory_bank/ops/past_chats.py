@@ -1,0 +1,388 @@
+"""The reading half of `mb import`: finding transcripts, sorting them into chats, and reading each chat's entries."""
+
+import glob
+import hashlib
+import heapq
+import os
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from memory_bank import files, hosts, places, text
+from memory_bank.bank.model import Bank
+from memory_bank.bank.private_values import Hash
+from memory_bank.capture import journal, merge, records, storing
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import ACTIONS, FILES, TRIED, Entry
+from memory_bank.errors import MemoryBankError
+from memory_bank.events import ToolCall
+from memory_bank.hosts import histories, specstory
+from memory_bank.hosts.histories import Imported, Rows
+from memory_bank.text import count
+
+FORMATS = (*places.HOOKED_AGENTS, specstory.NAME, histories.PLAIN_FORMAT)
+_ROWS_TO_RECOGNISE = 200
+Reader = Callable[[Rows], Iterator[Imported]]
+# A reader holds some entries back until their turn ends, so a running chat's last few may yet change places.
+_REORDERABLE_ENTRIES = 8
+
+
+class Source(NamedTuple):
+    format: str  # the name of its reader
+    path: str
+
+
+class Skipped(NamedTuple):
+    path: str
+    why: str
+
+
+class Transcripts(NamedTuple):
+    sources: list[Source]
+    skipped: list[Skipped]
+    counts: dict[str, int]  # of the files in each format, copies included
+    barren: Sequence[str] = ()  # the folders named that have no transcript
+
+
+class ChatParts(NamedTuple):
+    id: str
+    path: str  # of its first part
+    parts: list[Imported]  # the chat's own transcript first
+    is_wanted: bool = True  # if not, it is read only to learn what its forks replay
+
+    @property
+    def key(self) -> str:
+        return key_of(self.id)
+
+
+class _PartLocation(NamedTuple):
+    source: Source
+    position: int  # among the file's chats
+    about: Imported  # without its entries
+
+
+class ChatSorter:
+    def __init__(self, bank: Bank, readers: Mapping[str, Reader], advance: Callable[[int], None]) -> None:
+        self.bad_lines = 0
+        self.faults: list[str] = []
+        self.skipped: list[Skipped] = []
+        self._bank = bank
+        self._readers = readers
+        self._advance = advance
+        self._roots = histories.project_checkouts(bank.project)
+
+    def groups(self, sources: Sequence[Source]) -> Iterator[ChatParts]:
+        """Each must be read before the next is asked for. The hosts' files are surveyed at once, outside the lock."""
+        of_hosts = [source for source in sources if source.format in places.HOOKED_AGENTS]
+        wanted = _by_chat(self._survey(of_hosts))
+        chats = _by_chat(self._survey(self._settled_relatives(wanted))) | wanted
+        chats = {chat_id: found for chat_id, found in chats.items() if chat_id in wanted or self._is_settled(chat_id)}
+        in_order = sorted(chats, key=lambda chat_id: self._rank(chat_id, chats[chat_id]))
+
+        def read() -> Iterator[ChatParts]:
+            for chat_id in in_order:
+                yield from self._opened(chat_id, chats[chat_id], is_wanted=chat_id in wanted)
+            placed = {place.source for found in wanted.values() for place in found}
+            for source in sources:
+                if _absolute(source) not in placed:
+                    yield from self._streamed(source)
+
+        return read()
+
+    def _survey(self, sources: Sequence[Source]) -> list[_PartLocation]:
+        found = []
+        waiting = list(reversed(sources))
+        seen = set()
+        while waiting:
+            source = _absolute(waiting.pop())
+            if source in seen:
+                continue
+            seen.add(source)
+            for position, chat in enumerate(self._readers[source.format](Rows(source.path))):
+                found.append(_PartLocation(source, position, chat._replace(entries=(), companions=())))
+                waiting += [Source(source.format, path) for path in chat.companions if os.path.isfile(path)]
+        return found
+
+    def _settled_relatives(self, wanted: Mapping[str, list[_PartLocation]]) -> list[Source]:
+        """Return the transcripts of chats that hooks recorded or the user forgot, which these may be forks of."""
+        forkable = [place.source for found in wanted.values() for place in found if place.about.may_replay]
+        named = {source: os.path.basename(source.path).removesuffix(".jsonl") for source in _neighbours(forkable)}
+        return [source for source, name in named.items() if name not in wanted and self._is_settled(name)]
+
+    def _is_settled(self, chat_id: str) -> bool:
+        key = key_of(chat_id)
+        return records.is_forgotten(self._bank, key) or is_from_hooks(merge.peek(self._bank, key))
+
+    def _rank(self, chat_id: str, found: Sequence[_PartLocation]) -> tuple[bool, float, float]:
+        """The first chat to be stored gets the entries that several share, so a parent must come before its forks."""
+        main = found[0].about
+        return not (main.may_replay and self._is_settled(chat_id)), main.started, main.ended
+
+    def _opened(self, chat_id: str, found: Sequence[_PartLocation], *, is_wanted: bool) -> Iterator[ChatParts]:
+        parts = []
+        read = []
+        for place in found:
+            rows = Rows(place.source.path)
+            for chat in islice(self._readers[place.source.format](rows), place.position, place.position + 1):
+                parts.append(self._prepared(chat, place.source))
+            if place.position == 0 and is_wanted:
+                read.append(rows)
+        yield ChatParts(chat_id, found[0].source.path, parts, is_wanted)
+        for rows in read:
+            self._note_read(rows, reported=0)
+
+    def _streamed(self, source: Source) -> Iterator[ChatParts]:
+        """One file may hold thousands of chats, each of them whole."""
+        rows = Rows(source.path)
+        reported = 0
+        has_chat = False
+        for chat in self._readers[source.format](rows):
+            has_chat = True
+            yield ChatParts(chat.parent_id or chat.id, source.path, [self._prepared(chat, source)])
+            self._advance(rows.position - reported)
+            reported = rows.position
+        if not has_chat and not rows.faults:
+            self.skipped.append(Skipped(source.path, "it holds no chat"))
+        self._note_read(rows, reported)
+
+    def _note_read(self, rows: Rows, reported: int) -> None:
+        self._advance(os.path.getsize(rows.path) - reported)
+        self.bad_lines += rows.bad
+        self.faults += rows.faults
+
+    def _prepared(self, chat: Imported, source: Source) -> Imported:
+        """A file in another of the project's checkouts is a file of the project."""
+        checkout = histories.checkout_of(chat.cwd, self._roots)
+        return chat._replace(
+            entries=histories.with_relative_paths(chat.entries, [checkout, *self._roots]),
+            checkout=checkout,
+            file_name=os.path.basename(source.path),
+            is_in_hosts_folder=_is_in_hosts_folder(source),
+        )
+
+
+class ReadEntry(NamedTuple):
+    entry: Entry  # fit to store
+    mark: str
+    may_be_replayed: bool
+    is_new: bool
+    is_witnessed: bool
+
+
+class ChatReading(NamedTuple):
+    found: list[ReadEntry]
+    progress: dict[str, str]  # by part, how many entries it has and the mark of the last
+
+
+def format_title(name: str) -> str:
+    if name in places.HOOKED_AGENTS:
+        return hosts.get(name).title
+    return specstory.TITLE if name == specstory.NAME else "the exchange format"
+
+
+def discover(bank: Bank, only_format: str | None) -> Transcripts:
+    """This project's transcripts."""
+    roots = histories.project_checkouts(bank.project)
+    found: set[Source] = set()
+    for agent in places.HOOKED_AGENTS:
+        if only_format in (None, agent):
+            found.update(Source(agent, path) for path in hosts.history(agent).find(roots))
+    if only_format in (None, specstory.NAME):
+        found.update(Source(specstory.NAME, path) for path in specstory.find(roots))
+    return _without_copies(sorted(found), [])
+
+
+def identify(paths: Sequence[str], given_format: str | None) -> Transcripts:
+    """Each file named, and each transcript in a folder named."""
+    sources = []
+    skipped = []
+    barren = []
+    for path in paths:
+        if not os.path.isdir(path):
+            sources.append(Source(given_format or _format_of(path), path))
+            continue
+        inside = _files_in(path)
+        transcripts = [file for file in inside if _may_be_transcript(file, given_format)]
+        for file in filter(_is_chat_or_names_its_parent, transcripts):
+            sources.append(Source(given_format or _format_of(file), file))
+        if not transcripts:
+            barren.append(path)
+        if others := len(inside) - len(transcripts):
+            skipped.append(Skipped(path, f"{count(others, 'file')} in it did not look like a transcript"))
+    return _without_copies(sources, skipped)._replace(barren=barren)
+
+
+def is_from_hooks(chat: Chat) -> bool:
+    return bool(chat.entries) and "imported" not in chat.state
+
+
+def key_of(chat_id: str) -> str:
+    return journal.chat_key(text.printable(chat_id))
+
+
+def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[str]) -> ChatReading:
+    progress = {}
+    streams = []
+    private: list[Hash] = []
+    for part in parts:
+        name = f"{zlib.crc32(ascii((part.id, part.file_name)).encode()):08x}"
+        found: list[ReadEntry] = []
+        try:
+            found.extend(_read_part(bank, part, private))
+        except MemoryBankError as error:  # what was read before the fault is kept
+            faults.append(str(error))
+        streams.append(_flag_new_entries(found, chat.state.get("parts", {}).get(name)))
+        progress[name] = f"{len(found)} {found[-1].mark if found else ''}"
+    return ChatReading(_merge_parts(streams), progress)
+
+
+def entry_hash(raw: Entry) -> str:
+    """The same in every file that repeats the entry."""
+    return hashlib.blake2b(ascii((raw.id, raw.time, raw.kind, raw.text)).encode(), digest_size=8).hexdigest()
+
+
+def storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
+    if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
+        call = ToolCall("shell", "", command=raw.text, cwd=_path_in_checkout(bank, part, folder))
+        raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
+    if raw.kind in FILES:
+        raw = raw._replace(text=_relocated_file(bank, part, raw.text))
+    by_subagent = raw.by_subagent or bool(part.parent_id)
+    return storing.storable(raw._replace(by_subagent=by_subagent, time=min(raw.time, time.time())), bank)
+
+
+def _without_copies(sources: list[Source], skipped: list[Skipped]) -> Transcripts:
+    sources = list(dict.fromkeys(sources))
+    copies = specstory.find_copies([source.path for source in sources if source.format == specstory.NAME])
+    return Transcripts(
+        sources=[source for source in sources if source.path not in copies],
+        skipped=[*skipped, *(Skipped(path, "another file has all of its chat") for path in sorted(copies))],
+        counts=dict(Counter(source.format for source in sources)),
+    )
+
+
+def _files_in(folder: str) -> list[str]:
+    visible = glob.glob(os.path.join(glob.escape(folder), "**", "*"), recursive=True)
+    return sorted([*filter(os.path.isfile, visible), *specstory.find([folder])])
+
+
+def _may_be_transcript(path: str, given_format: str | None) -> bool:
+    if path.endswith(".jsonl"):
+        return given_format != specstory.NAME
+    return given_format in (None, specstory.NAME) and specstory.is_markdown(path) and specstory.recognises(path)
+
+
+def _is_chat_or_names_its_parent(path: str) -> bool:
+    if "/subagents/" not in path.replace("\\", "/"):
+        return True
+    name = _format_of(path)
+    return name in places.HOOKED_AGENTS and any(chat.parent_id for chat in hosts.history(name).chats(Rows(path)))
+
+
+def _format_of(path: str) -> str:
+    if specstory.recognises(path):  # first, since a chat may quote JSON
+        return specstory.NAME
+    for row in islice(Rows(path), _ROWS_TO_RECOGNISE):
+        if histories.is_plain_chat(row):
+            return histories.PLAIN_FORMAT
+        for agent in reversed(places.HOOKED_AGENTS):  # the first host's rows are the plainest, so it is asked last
+            if hosts.history(agent).recognises(row):
+                return agent
+    for agent in places.HOOKED_AGENTS:
+        if path.endswith(hosts.history(agent).other_suffixes):
+            return agent
+    return specstory.NAME if specstory.is_markdown(path) else histories.PLAIN_FORMAT
+
+
+def _neighbours(sources: Sequence[Source]) -> list[Source]:
+    """Return the transcripts that lie beside these, or in their hosts' folders."""
+    folders = {(source.format, glob.escape(os.path.dirname(source.path))) for source in sources}
+    for host in {source.format for source in sources}:
+        folders.update((host, f"{glob.escape(folder)}/*") for folder in hosts.history(host).folders())
+    found = {Source(host, path) for host, folder in folders for path in glob.glob(f"{folder}/*.jsonl")}
+    return sorted(source for source in found if os.path.isfile(source.path))
+
+
+def _absolute(source: Source) -> Source:
+    return source._replace(path=os.path.abspath(source.path))
+
+
+def _by_chat(found: Sequence[_PartLocation]) -> dict[str, list[_PartLocation]]:
+    """A subagent's subagent joins the chat at the top."""
+    parents = {place.about.id: place.about.parent_id for place in found if place.about.parent_id}
+    chats: dict[str, list[_PartLocation]] = {}
+    for place in sorted(found, key=lambda place: (bool(place.about.parent_id), place.position)):
+        line = [place.about.id]
+        if place.about.parent_id:
+            line.append(place.about.parent_id)
+            while line[-1] in parents and parents[line[-1]] not in line:
+                line.append(parents[line[-1]])
+        chats.setdefault(line[-1], []).append(place)
+    return chats
+
+
+def _is_in_hosts_folder(source: Source) -> bool:
+    if source.format not in places.HOOKED_AGENTS:
+        return False
+    path = os.path.realpath(source.path)
+    return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.history(source.format).folders())
+
+
+def _read_part(bank: Bank, part: Imported, private: list[Hash]) -> Iterator[ReadEntry]:
+    moment = part.started
+    for untimed in part.entries:
+        moment = untimed.time or moment  # an entry without a time has that of the one before it
+        raw = untimed._replace(time=moment)
+        if part.parent_id and raw.kind not in ACTIONS:  # its task and its report are one agent's words to another
+            continue
+        if entry := storable_entry(bank, part, storing.without_private_values(raw, private)):
+            may_be_replayed = part.may_replay and bool(raw.id)
+            yield ReadEntry(entry, entry_hash(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
+
+
+def _relocated_file(bank: Bank, part: Imported, path: str) -> str:
+    """Where the chat's folder is gone, as on another machine, a file that this project has too is this project's."""
+    if part.checkout or not os.path.isabs(path) or os.path.isdir(part.cwd):
+        return path
+    here = _path_in_checkout(bank, part, path)
+    return here if os.path.isfile(here) else path
+
+
+def _path_in_checkout(bank: Bank, part: Imported, folder: str) -> str:
+    """The folder's place in this checkout. A chat from elsewhere, as another machine, counts as begun in the root."""
+    if part.checkout and files.is_within(os.path.realpath(folder), part.checkout):
+        return os.path.normpath(os.path.join(bank.project, os.path.relpath(os.path.realpath(folder), part.checkout)))
+    if not part.cwd or bank.relative(part.cwd) or not files.is_within(folder, part.cwd):
+        return folder
+    return os.path.normpath(os.path.join(bank.project, os.path.relpath(folder, part.cwd)))
+
+
+def _flag_new_entries(found: list[ReadEntry], progress: object) -> list[ReadEntry]:
+    count, _, last_mark = str(progress).partition(" ")
+    known = int(count[:12]) if count.isdecimal() else 0
+    if known > len(found):  # an older copy, or one written anew
+        known = 0
+    elif known and found[known - 1].mark != last_mark:
+        known -= _REORDERABLE_ENTRIES
+    return [each._replace(is_new=position >= known) for position, each in enumerate(found)]
+
+
+def _merge_parts(streams: Sequence[list[ReadEntry]]) -> list[ReadEntry]:
+    """In the order of their times. What an earlier part holds too is left out, and so is a row written twice."""
+    known = {each.mark for stream in streams for each in stream if each.may_be_replayed and not each.is_new}
+    earlier: set[str] = set()
+    distinct = []
+    for stream in streams:
+        own = []
+        for each in stream:
+            if each.mark in earlier:
+                continue
+            own.append(each._replace(is_new=False) if each.mark in known else each)
+            if each.may_be_replayed:
+                earlier.add(each.mark)
+        earlier.update(each.mark for each in stream)
+        distinct.append(own)
+    return list(heapq.merge(*distinct, key=lambda each: each.entry.time))

@@ -1,0 +1,314 @@
+"""Adding and changing tasks, ideas, decision records and log entries. Other bytes of their pages stay as they are."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+from memory_bank import files, text
+from memory_bank.bank import backlog, cleaning, numbering, progress, revisions, tasks
+from memory_bank.bank.model import Bank
+from memory_bank.brief import pages
+from memory_bank.errors import MemoryBankError
+from memory_bank.text import dates, markdown, redaction
+
+PRIORITIES = ("HIGH", "MED", "LOW")
+# Git joins two changes that are three lines apart or less, and would put one side's ideas under the next heading.
+_SPACER = "<!-- Entries follow. This line keeps merges from mixing them with the section above. -->"
+Verb = Literal["remove", "reopen"]
+
+
+class NumberedItem(NamedTuple):
+    id: str
+    file: str
+    text: str
+    line: int
+
+
+class Changed(NamedTuple):
+    id: str
+    state: str
+    text: str
+
+
+def list_tasks(bank: Bank) -> list[tasks.Item]:
+    return pages.every_task(bank)
+
+
+def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
+    """The tasks as `mb task list --json` gives them."""
+    hidden = ("removed",) if with_done else tasks.CLOSED
+    return [task_row(task) for task in list_tasks(bank) if task.state not in hidden]
+
+
+def task_row(task: tasks.Item) -> dict[str, str]:
+    title = task.text.removeprefix(task.id).strip()
+    return {"id": task.id, "state": task.state, "text": redaction.redact(text.printable(title))}
+
+
+def format_tasks(rows: list[dict[str, str]]) -> str:
+    if not rows:
+        return "No open tasks."
+    return "\n".join(f"{row['id']:18} {row['state']:9} {row['text']}" for row in rows)
+
+
+def add_task(bank: Bank, title: str) -> str:
+    title = _clean_line(title, "task", bank)
+    name = bank.layout.checklist
+    with bank.locked():
+        found = files.read_exact(bank.file(name))
+        content = found or "# Checklist\n"
+        identifier = _next_id("T", content)
+        box = "⬜" if "⬜" in content else "[ ]"
+        row = f"- {box} {identifier} {title}\n"
+        last_row = content.rstrip().rpartition("\n")[2]
+        if not _ends_with_tasks(name, markdown.sections(bank.read(name))):
+            row = f"\n## Tasks\n\n{row}"
+        elif not markdown.is_item(last_row):
+            row = f"\n{row}"
+        bank.write(name, _insert(content, row), was=found)
+    return identifier
+
+
+def finish_task(bank: Bank, wanted: str) -> tasks.Item:
+    """By id, or by words that only one open task has."""
+    with bank.locked():
+        task = _require_task(bank, wanted, ("open", "under way", "paused"), "open task")
+        if not task.copies[0].mark:
+            _revise_task(bank, task, "done")
+            return task
+        file = task.copies[0].file
+        found = files.read_exact(bank.file(file))
+        bank.write(file, "".join(tasks.ticked(found, task.copies)), was=found)
+    return task
+
+
+def find_numbered(bank: Bank, identifier: str) -> NumberedItem | None:
+    """The task, idea or decision record with this id. A number that several have is refused."""
+    if identifier.upper().startswith("T-"):
+        return _numbered_task(bank, identifier)
+    if not identifier.upper().startswith(backlog.PREFIXES):
+        return None
+    content = bank.read(backlog.FILE)
+    matches = [item for item in backlog.items(content) if item.name.answers_to(identifier)]
+    numbering.refuse_ambiguous(identifier, [item.title for item in matches])
+    if not matches:
+        return None
+    return NumberedItem(
+        matches[0].id, backlog.FILE, backlog.text_of(matches[0], content), matches[0].latest.lines.start
+    )
+
+
+def add_idea(bank: Bank, title: str, *, priority: str = "MED", body: str = "") -> str:
+    paragraphs = []
+    if body.strip():
+        paragraph = _clean_line(body, "body", bank)
+        if paragraph.startswith(("#", "```", "~~~", "<<<<<<<", ">>>>>>>")):  # a heading, a fence or a conflict
+            paragraph = f"\\{paragraph}"
+        paragraphs.append(paragraph)
+    title = f"{_clean_line(title, 'idea', bank)} [{priority}, NEW, {dates.day()}]"
+    return _add_to_backlog(bank, heading="Ideas", prefix="I", title=title, paragraphs=paragraphs)
+
+
+def add_adr(bank: Bank, title: str, parts: Mapping[str, str]) -> str:
+    """`parts` maps context, options, decision, rationale and consequences to their text."""
+    paragraphs = [
+        f"**{name.capitalize()}:** {_clean_line(value, name, bank)}" for name, value in parts.items() if value.strip()
+    ]
+    title = f"{_clean_line(title, 'title', bank)} [{dates.day()}]"
+    return _add_to_backlog(bank, heading="ADR", prefix="ADR", title=title, paragraphs=paragraphs)
+
+
+def add_log_entry(bank: Bank, message: str) -> str:
+    rows = cleaning.clean_or_refuse(message, "entry", bank).split("\n")
+    lines = [markdown.without_bullet(row) for row in rows if row.strip()]
+    key = f"log-{os.urandom(3).hex()}"
+    with bank.locked():
+        progress.append(bank, key=key, mark=key, topic="Note", lines=lines)
+    return key
+
+
+def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
+    """By id, or by words that only one task has."""
+    with bank.locked():
+        if verb == "remove":
+            task = _require_task(bank, wanted, ("open", "under way", "paused", "done"), "task")
+            _revise_task(bank, task, "removed")
+        else:
+            task = _require_task(bank, wanted, tasks.CLOSED, "finished or removed task")
+            _revise_task(bank, task, "reopened")
+    return Changed(task.id, "removed" if verb == "remove" else "open", _safe(task.text.removeprefix(task.id)))
+
+
+def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
+    """An idea or a decision record, by its id."""
+    with bank.locked():
+        item = _require_backlog_item(bank, identifier)
+        if verb == "remove" and item.state == "removed":
+            raise MemoryBankError(f"{item.id} is removed already")
+        if verb == "reopen" and not item.is_closed:
+            raise MemoryBankError(f"{item.id} is neither closed nor removed, so there is nothing to reopen")
+        revision = item.revision.then("removed" if verb == "remove" else "reopened")
+        found = files.read_exact(bank.file(backlog.FILE))
+        rows = tasks.rows_of(found)
+        for copy in item.copies:
+            row = rows[copy.lines.start - 1]
+            if verb == "reopen" and item.state != "removed":  # a removed one comes back as it was
+                row = backlog.with_status_reset(row, item)
+            rows[copy.lines.start - 1] = revisions.labelled(row, revision)
+        _require_visible_label(backlog.FILE, "".join(rows), item.copies[0].lines.start, revision)
+        bank.write(backlog.FILE, "".join(rows), was=found)
+        now = _require_backlog_item(bank, identifier)
+    return Changed(now.id, now.state, _safe(now.words))
+
+
+def _clean_line(value: str, what: str, bank: Bank) -> str:
+    """A user's text as one line that opens no comment. `what` names it in a refusal."""
+    return revisions.escaped(text.one_line(cleaning.clean_or_refuse(value, what, bank)).replace("<!--", "&lt;!--"))
+
+
+def _next_id(prefix: str, content: str) -> str:
+    numbers = re.findall(rf"(?i)(?<![\w-]){prefix}-(\d{{1,9}})\b", content)
+    highest = max(map(int, numbers), default=0)
+    return f"{prefix}-{highest + 1:03}"
+
+
+def _insert(content: str, addition: str, before_line: int | None = None) -> str:
+    """The content with `addition` before a line, or else at the end, in the content's own line endings."""
+    newline = files.newline_of(content)
+    head = content
+    if before_line is not None:
+        head = "\n".join(content.split("\n")[: before_line - 1]) + "\n"
+    tail = content[len(head) :]
+    if not head.endswith("\n"):
+        head += newline
+    if head.endswith(newline * 2):
+        addition = addition.lstrip("\n")
+    if tail:
+        addition += "\n"
+    return head + addition.replace("\n", newline) + tail
+
+
+def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
+    """The end of a long checklist may be "Done" or "See also", where a new task does not belong."""
+    last = sections[-1]
+    if last.level < 2 or last.title == "Tasks":
+        return True
+    return any(task.state != "done" for task in tasks.parse(name, [last]))
+
+
+def _revise_task(bank: Bank, task: tasks.Item, change: revisions.Change) -> None:
+    """The caller holds the lock."""
+    file = task.copies[0].file
+    revision = task.furthest.revision.then(change)
+    found = files.read_exact(bank.file(file))
+    rows = tasks.rows_of(found)
+    for copy in task.copies:
+        row = rows[copy.line - 1]
+        if change == "reopened":
+            row = tasks.unticked(row, copy.mark)
+        rows[copy.line - 1] = revisions.labelled(row, revision)
+    _require_visible_label(file, "".join(rows), task.copies[0].line, revision)
+    bank.write(file, "".join(rows), was=found)
+
+
+def _require_visible_label(file: str, content: str, line: int, revision: revisions.Revision) -> None:
+    """Refuse an edit whose label no reader would see."""
+    visible = redaction.strip_private(files.normalised(content), keep_lines=True)
+    for section in markdown.sections(visible):
+        rows = {section.number: section.title} | dict(section.lines)
+        if revisions.of(rows.get(line, "")) == revision:
+            return
+    raise MemoryBankError(f"{file}:{line} ends inside a comment or a private tag; change it with `mb edit`")
+
+
+def _require_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: str) -> tasks.Item:
+    """The task in one of these states that has this id or these words. `what` names such a task in a refusal."""
+    matches = _tasks_matching(bank, wanted, states)
+    listing = "mb task list" if "done" not in states else "mb list tasks --all"
+    if not matches:
+        raise MemoryBankError(f"no {what} matches {wanted!r}; give an id from `{listing}`")
+    if len(matches) > 1:
+        raise MemoryBankError(f"{len(matches)} {what}s match {wanted!r}; give an id from `{listing}`")
+    if matches[0].state not in states:
+        raise MemoryBankError(f"no {what} matches {wanted!r}: it is {matches[0].state} already")
+    return matches[0]
+
+
+def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> list[tasks.Item]:
+    """An id matches its task in any state."""
+    name = wanted.strip().lower()
+    if name.isdecimal():
+        name = f"t-{name.lstrip('0'):0>3}"
+    if not name:
+        return []
+    every = list_tasks(bank)
+    if task := _task_with_id(every, name):
+        return [task]
+    fitting = [task for task in every if task.state in states]
+    exact = [task for task in fitting if name in (task.text.lower(), task.copies[0].text.lower())]
+    if exact:
+        return exact
+    return [task for task in fitting if name in task.text.lower() or name in task.copies[0].text.lower()]
+
+
+def _task_with_id(every: list[tasks.Item], identifier: str) -> tasks.Item | None:
+    """Finished tasks count too: whoever gives a shared number may mean the one that is done."""
+    matches = [task for task in every if _has_id(task, identifier)]
+    numbering.refuse_ambiguous(identifier, [task.text for task in matches])
+    return matches[0] if matches else None
+
+
+def _has_id(task: tasks.Item, identifier: str) -> bool:
+    if task.name:
+        return task.name.answers_to(identifier)
+    return any(identifier.lower() == f"{copy.file}:{copy.line}".lower() for copy in task.copies)
+
+
+def _numbered_task(bank: Bank, identifier: str) -> NumberedItem | None:
+    task = _task_with_id(list_tasks(bank), identifier)
+    if task is None or task.name is None:
+        return None
+    copy = task.furthest
+    row = bank.read(copy.file).split("\n")[copy.line - 1]
+    return NumberedItem(task.id, copy.file, row.replace(task.name.number, task.id, 1), copy.line)
+
+
+def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragraphs: list[str]) -> str:
+    with bank.locked():
+        found = files.read_exact(bank.file(backlog.FILE))
+        content = found or "# Backlog\n"
+        identifier = _next_id(prefix, content)
+        addition = "\n" + backlog.written(f"{identifier} — {title}", paragraphs)
+        sections = markdown.sections(bank.read(backlog.FILE))
+        parts = [part for part in sections if part.level in (1, 2)]
+        home = next((part for part in parts if part.title.lower() == heading.lower()), None)
+        if _needs_spacer(sections, home) and _SPACER not in content:
+            addition = f"\n{_SPACER}\n{addition}"
+        if home is None:
+            content = _insert(content, f"\n## {heading}\n{addition}")
+        else:
+            next_heading = next((part.number for part in parts if part.number > home.number), None)
+            content = _insert(content, addition, before_line=next_heading)
+        bank.write(backlog.FILE, content, was=found)
+    return identifier
+
+
+def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | None) -> bool:
+    """Whether the entry will be the first under its heading, with another section above that."""
+    if home is None:
+        return any(part.level == 2 for part in sections)
+    is_empty = not home.lines and not any(home.title in part.parents for part in sections)
+    return is_empty and any(part.level == 2 and part.number < home.number for part in sections)
+
+
+def _require_backlog_item(bank: Bank, identifier: str) -> backlog.Item:
+    matches = [item for item in backlog.items(bank.read(backlog.FILE)) if item.name.answers_to(identifier)]
+    numbering.refuse_ambiguous(identifier, [item.title for item in matches])
+    if not matches:
+        raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb list ideas` and `mb list adrs` show ids")
+    return matches[0]
+
+
+def _safe(words: str) -> str:
+    return text.one_line(redaction.redact(text.printable(words)))
