@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memory_bank.diagnose import stand_in
+from memory_bank.diagnose import scripted_host
 
 _ANCHOR = "billing/totals.py::total"
 _TESTS = "pytest -q"
@@ -22,7 +22,7 @@ Step = tuple[str, str]  # a caption, and what happened under it
 
 def play() -> Iterator[Step]:
     """Play both chats in a temporary project."""
-    with stand_in.playing() as host:
+    with scripted_host.in_scratch_project() as host:
         yield "The hooks below are the installed ones. The model and its commands' results are scripted.", ""
         host.mb("task", "add", "Round credit notes the same way")
         host.write("billing/totals.py", "def total(lines):\n    return round(sum(lines), 2)\n")
@@ -31,7 +31,7 @@ def play() -> Iterator[Step]:
         yield from _second_chat(host)
 
 
-def _first_chat(host: stand_in.StandIn) -> Iterator[Step]:
+def _first_chat(host: scripted_host.ScriptedHost) -> Iterator[Step]:
     host.new_chat()
     brief = host.fire("sessionStart")
     host.fire("beforeSubmitPrompt", prompt=f"{_REQUEST} {_WISH}")
@@ -42,7 +42,7 @@ def _first_chat(host: stand_in.StandIn) -> Iterator[Step]:
     yield "It answers. Nobody saves anything, and the chat never ends:", _ANSWER
 
 
-def _second_chat(host: stand_in.StandIn) -> Iterator[Step]:
+def _second_chat(host: scripted_host.ScriptedHost) -> Iterator[Step]:
     host.new_chat()
     brief = host.fire("sessionStart")
     yield "Chat 2 opens, and is told:", brief
@@ -51,7 +51,7 @@ def _second_chat(host: stand_in.StandIn) -> Iterator[Step]:
     yield "It fixes refunds, and runs the tests as its brief says:", _run_tests(host, brief, None)
 
 
-def _run_tests(host: stand_in.StandIn, brief: str, failure: str | None) -> str:
+def _run_tests(host: scripted_host.ScriptedHost, brief: str, failure: str | None) -> str:
     """Play the model, which is the same in both chats: it starts Postgres first only if its brief says to."""
     advice = re.findall(r"run `([^`]+)` first", brief)
     steps: list[tuple[str, str | None]] = [(command, None) for command in advice]

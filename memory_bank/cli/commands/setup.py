@@ -17,7 +17,7 @@ from memory_bank.cli.common import (
     json_option,
     report,
 )
-from memory_bank.diagnose import demo, doctor, hook_test
+from memory_bank.diagnose import demo, doctor, scripted_host
 from memory_bank.events import EVENT_NAMES
 from memory_bank.guard import policy
 from memory_bank.install import installer
@@ -234,7 +234,7 @@ def hook_command() -> None:
 @json_option
 def hook_test_command(event: str, agent: str | None, text: str, file: str | None, as_json: bool) -> None:
     """Fire a sample EVENT in a scratch project, and show the answer and its time. Exits 1 if a handler fails."""
-    trial = hook_test.fire(event, agent=agent or "", text=text, file=file or "")
+    trial = scripted_host.try_hook(event, agent=agent or "", text=text, file=file or "")
     result = trial.result
     milliseconds = round(result.seconds * 1000)
     lines = [

@@ -1,4 +1,4 @@
-"""Playing a host's part: firing the installed hooks at a scratch project, for `mb doctor`, `demo` and `hook test`."""
+"""Playing a host's part: firing the installed hooks in a scratch project, for `mb doctor`, `demo` and `hook test`."""
 
 import json
 import os
@@ -17,18 +17,19 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers, samples
 from memory_bank.install import bundle, installer
 from memory_bank.text import host_formats
+from memory_bank.user_handlers import launch
 
 _HOOK_SECONDS = 60
 
 
-class Answer(NamedTuple):
+class HookResult(NamedTuple):
     payload: dict[str, Any]
     answer: dict[str, Any]
     seconds: float
     printed: str
 
 
-class StandIn:
+class ScriptedHost:
     """Plays a host in a scratch project. It has its own state folder, so no event counts as really delivered."""
 
     def __init__(self, folder: Path, agent: str = "") -> None:
@@ -72,7 +73,7 @@ class StandIn:
         rows = files.read_text(str(self.state / os.path.basename(health.error_log()))).split("\n")
         return [health.HookError(*json.loads(row)).message for row in rows if row]
 
-    def send(self, event: str, **fields: Any) -> Answer:
+    def send(self, event: str, **fields: Any) -> HookResult:
         """Run the hook for an event. The fields are those of `hosts/samples.py`, whichever host is played."""
         sample = samples.for_host(self.agent, samples.make_event(event, self.chat_id, str(self.project), fields))
         if sample.event not in self.commands:
@@ -90,7 +91,7 @@ class StandIn:
         except (ValueError, TypeError):
             cause = _last_line(result.stderr) or "no JSON answer"
             raise MemoryBankError(f"the {event} hook exited {result.returncode} ({cause}); run `mb install`") from None
-        return Answer(sample.payload, answer, time.perf_counter() - started, result.stderr)
+        return HookResult(sample.payload, answer, time.perf_counter() - started, result.stderr)
 
     def _run_hook(self, command: str, payload: dict[str, Any]) -> subprocess.CompletedProcess[str]:
         words = ["/bin/sh", "-c", command]
@@ -129,10 +130,10 @@ class StandIn:
 
 
 @contextmanager
-def playing(agent: str = "") -> Iterator[StandIn]:
+def in_scratch_project(agent: str = "") -> Iterator[ScriptedHost]:
     """Yield a scripted host in a temporary project. By default it plays the first host that is installed."""
     with tempfile.TemporaryDirectory(prefix="mb-") as folder:
-        yield StandIn(Path(folder).resolve(), agent)
+        yield ScriptedHost(Path(folder).resolve(), agent)
 
 
 def _inherited_environment() -> dict[str, str]:
@@ -143,3 +144,21 @@ def _inherited_environment() -> dict[str, str]:
 
 def _last_line(output: str) -> str:
     return output.strip().rpartition("\n")[2]
+
+
+class HookTrial(NamedTuple):
+    agent: str  # the host that was played
+    result: HookResult
+    errors: list[str]  # those that the hook logged
+
+
+def try_hook(event: str, *, agent: str = "", text: str = "", file: str = "") -> HookTrial:
+    """Send one sample event through the installed hook and the user's handlers. `file` is copied, never touched."""
+    with in_scratch_project(agent) as host:
+        host.env |= {"MB_CONFIG_DIR": os.path.abspath(places.config_dir()), launch.SHOW_PRINTS: "1"}
+        path = host.project / (os.path.basename(file) or "example.py")
+        content = files.read_bytes(file) if file else b"total = 1+2\n"
+        path.write_bytes(content or b"")
+        host.new_chat()
+        result = host.send(event, **samples.event_fields(event, text=text, path=str(path)))
+        return HookTrial(host.agent, result, host.errors())
