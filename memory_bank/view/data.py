@@ -21,7 +21,7 @@ def gather(bank: Bank) -> Row:
     report = check.check(bank)
     problems = [str(finding) for finding in report.findings if finding.state == "conflict"]
     stale = [finding for finding in (*report.findings, *report.warnings) if finding.state != "conflict"]
-    lists = {"brief": _brief(bank), **_history(bank, problems)}
+    by_view = {"brief": _brief(bank), **_history(bank, problems)}
     readers: dict[str, Callable[[], Row]] = {
         "notes": lambda: knowledge.note_list(bank, stale, problems),
         "pages": lambda: knowledge.page_list(bank, stale, problems),
@@ -34,16 +34,16 @@ def gather(bank: Bank) -> Row:
     }
     for name, read in readers.items():
         try:
-            lists[name] = read()
+            by_view[name] = read()
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
-            lists[name] = limits.held([])
+            by_view[name] = limits.held([])
     return {
         "project": os.path.basename(bank.project),
         "folder": bank.project,
         "branch": bank.branch,
         "made": dates.minute(),
-        "lists": lists,
+        "lists": by_view,
         "baseForms": BASE_FORMS,
         "problems": [texts.line(problem) for problem in dict.fromkeys(problems)],
     }

@@ -49,3 +49,8 @@ def test_a_question_is_answered_by_number(allows_several, typed, chosen):
 
 def test_an_unknown_extension_has_no_answer():
     assert asyncio.run(acp.for_method("other/ask").answer("other/ask", {}, "stage 1", None)) is None
+
+
+def test_sandbox_is_refused_for_an_agent_without_that_option():
+    with pytest.raises(ValueError, match="--sandbox is an option of Cursor"):
+        Agent.parse("gemini --acp", model="", sandbox="enabled")
