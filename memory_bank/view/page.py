@@ -1,18 +1,25 @@
-"""Putting the page together, and where it goes."""
+"""Building the page from its assets and the bank's data, and writing it to a safe place."""
 
 import base64
 import hashlib
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from string import Template
 
-from memory_bank import files, git
+from memory_bank import files, git, text
 from memory_bank.bank.model import Bank
+from memory_bank.brief import compose
+from memory_bank.capture import recent
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import catch_up, forget
-from memory_bank.view import data
+from memory_bank.guard import policy
+from memory_bank.ops import catch_up, check, forget
+from memory_bank.search.vocabulary import BASE_FORMS
+from memory_bank.text import dates
+from memory_bank.view import lists
+from memory_bank.view.lists import FailureList, Row
 
 _FOLDER = Path(__file__).parent
 # The files of `script/`, in the order in which they are joined.
@@ -34,23 +41,23 @@ _SCRIPTS = (
 )
 
 
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
     return (_FOLDER / name).read_text(encoding="utf-8")
 
 
-def _script() -> str:
-    parts = [_asset(f"script/{name}.js") for name in _SCRIPTS]
+def _joined_script() -> str:
+    parts = [_read_asset(f"script/{name}.js") for name in _SCRIPTS]
     return "\n".join(['"use strict";', *parts])
 
 
 def render(bank: Bank) -> str:
-    script = _script()
-    return Template(_asset("page.html")).substitute(
-        style=_asset("page.css"),
+    script = _joined_script()
+    return Template(_read_asset("page.html")).substitute(
+        style=_read_asset("page.css"),
         script=script,
         # The policy lets this one script run, and nothing load.
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps(data.gather(bank), separators=(",", ":")).replace("<", "\\u003c"),
+        data=json.dumps(page_data(bank), separators=(",", ":")).replace("<", "\\u003c"),
     )
 
 
@@ -87,3 +94,52 @@ def _is_tracked(path: str) -> bool:
         return False
     relative = os.path.relpath(os.path.join(folder, os.path.basename(path)), repository.root)
     return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", relative).data)
+
+
+def page_data(bank: Bank) -> Row:
+    report = check.check(bank)
+    problems = [str(finding) for finding in report.findings if finding.state == "conflict"]
+    stale = [finding for finding in (*report.findings, *report.warnings) if finding.state != "conflict"]
+    by_view = {"brief": _brief_list(bank), **_history_lists(bank, problems)}
+    readers: dict[str, Callable[[], Row]] = {
+        "notes": lambda: lists.note_list(bank, stale, problems),
+        "pages": lambda: lists.page_list(bank, stale, problems),
+        "instructions": lambda: lists.instruction_list(bank, problems),
+        "tasks": lambda: lists.task_list(bank),
+        "ideas": lambda: lists.idea_list(bank),
+        "adrs": lambda: lists.adr_list(bank),
+        "log": lambda: lists.log_list(bank, problems),
+        "guard": lambda: lists.guard_list(bank),
+    }
+    for name, read in readers.items():
+        try:
+            by_view[name] = read()
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            by_view[name] = lists.make_list([])
+    return {
+        "project": os.path.basename(bank.project),
+        "folder": bank.project,
+        "branch": bank.branch,
+        "made": dates.minute(),
+        "lists": by_view,
+        "baseForms": BASE_FORMS,
+        "problems": [lists.redacted_line(problem) for problem in dict.fromkeys(problems)],
+    }
+
+
+def _brief_list(bank: Bank) -> Row:
+    brief = compose.compose(bank, warnings=policy.broken_file_warnings(bank))
+    row = {"id": "", "title": "The brief", "body": {"text": brief}, "bytes": text.size(brief), "budget": compose.BUDGET}
+    return lists.make_list([row])
+
+
+def _history_lists(bank: Bank, problems: list[str]) -> dict[str, Row]:
+    """Chats, files and failures, from one pass over the records."""
+    failures = FailureList(bank, problems)
+    outlines = []
+    for source, chat in lists.read_chats(bank, problems):
+        still_failing = recent.failures_of(bank, chat)
+        failures.take(chat, still_failing)
+        outlines.append(lists.outline_chat(source, chat, is_failing=bool(still_failing)))
+    return lists.chat_and_file_lists(bank, outlines, problems) | {"failures": failures.held()}

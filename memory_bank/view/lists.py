@@ -1,0 +1,497 @@
+"""The page's lists as JSON, one for each view in `script/views.js`. Their texts are redacted and cut to size."""
+
+import json
+import os
+import sqlite3
+import zlib
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from memory_bank import text
+from memory_bank.anchors import anchor, subjects
+from memory_bank.bank import backlog, handovers, layouts, merged, notes, progress, tasks
+from memory_bank.bank.model import Bank
+from memory_bank.capture import error_text, failing, journal, merge, outcomes, prompts, records, told
+from memory_bank.capture.chat import Chat
+from memory_bank.capture.entries import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
+from memory_bank.errors import MemoryBankError
+from memory_bank.facts import curating
+from memory_bank.facts.store import Store
+from memory_bank.fixes import failures as of_chats
+from memory_bank.guard import audit
+from memory_bank.ops import listing, recall
+from memory_bank.ops.check import Finding
+from memory_bank.ops.listing import Listing
+from memory_bank.search import indexing, sources
+from memory_bank.text import dates, markdown, redaction
+
+Row = dict[str, Any]  # a JSON object, as the script reads it
+
+_MESSAGE_BYTES = 20_000
+_OUTPUT_BYTES = 2_000
+_PAGE_BYTES = 200_000
+_LINE_BYTES = 1_000
+
+
+def _render_strong(_renderer: object, tokens: Sequence[Token], index: int, _options: object, _env: object) -> str:
+    """Among programmers `__init__` is a name, and bold is written with stars."""
+    token = tokens[index]
+    if token.markup == "__":
+        return "__"
+    return "<strong>" if token.nesting > 0 else "</strong>"
+
+
+# No raw HTML, and no images: showing one would be a request.
+_MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True})
+_MARKDOWN.enable(["table", "strikethrough"]).disable("image")
+_MARKDOWN.add_render_rule("strong_open", _render_strong)
+_MARKDOWN.add_render_rule("strong_close", _render_strong)
+
+
+def _redacted(content: str) -> str:
+    return redaction.redact(text.printable(content))
+
+
+def redacted_line(content: str) -> str:
+    """A title or a label."""
+    return text.one_line(_redacted(content), _LINE_BYTES)
+
+
+def _plain_text(content: str, limit: int) -> Row:
+    whole = _redacted(content)
+    kept = text.clip(whole, limit)
+    if kept == whole:
+        return {"text": whole}
+    return {"text": kept, "cut": {"shown": text.size(kept.removesuffix("…")), "total": text.size(whole)}}
+
+
+def _html_text(content: str, limit: int) -> Row:
+    """Markdown. A value under `html` is the only kind that the script reads as markup."""
+    row = _plain_text(content, limit)
+    row["html"] = str(_MARKDOWN.render(row.pop("text")))
+    return row
+
+
+T = TypeVar("T")
+
+_MAX_ROWS = 1000
+_LIST_TEXT_BYTES = 3_000_000
+
+
+def make_list(rows: list[Row], *, total: int | None = None, rest: str = "", whole: int | None = None) -> Row:
+    """`rest` lists all `total` rows. Those after the first `whole` have no text, which `mb show` has."""
+    return {
+        "rows": rows,
+        "total": len(rows) if total is None else total,
+        "rest": rest,
+        "whole": len(rows) if whole is None else whole,
+    }
+
+
+def _list_with_texts(
+    rows: Iterable[tuple[Row, T]], texts_of: Callable[[T], Row], *, most: int = _MAX_ROWS, room: int = _LIST_TEXT_BYTES
+) -> Row:
+    """Every row, and for the first ones what `texts_of` makes of their source, until `most` or `room` is reached."""
+    found = []
+    whole = 0
+    for row, source in rows:
+        found.append(row)
+        if whole < most and room > 0:
+            texts = texts_of(source)
+            row.update(texts)
+            room -= len(json.dumps(texts, ensure_ascii=False).encode())
+            whole += 1
+    return make_list(found, whole=whole)
+
+
+_WHOLE_CHATS = 300
+_WHOLE_CHAT_BYTES = 8_000_000
+_MAX_STEPS = 1000
+_MAX_TOLD = 100
+_STEP_KINDS = (*MESSAGES, *DIALOGS, "done", "text", *ACTIONS)
+
+
+class ChatOutline(NamedTuple):
+    """What is kept of every chat, so that all chats are never in memory at once."""
+
+    source: str
+    time: float
+    row: Row
+    changes: dict[str, str]  # for each path, its last change: "edit" or "delete"
+
+
+def read_chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
+    """Each chat once, with its source."""
+    seen: set[str] = set()
+    for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
+        try:
+            chat = merge.peek_at(bank, source)
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if chat.entries and chat.key not in seen:
+            seen.add(chat.key)
+            yield source, chat
+
+
+def outline_chat(source: str, chat: Chat, *, is_failing: bool) -> ChatOutline:
+    row = {
+        "id": chat.key,
+        "title": "A subagent's work" if chat.is_subagent else redacted_line(chat.title),
+        "when": dates.minute(chat.updated),
+        "branch": redacted_line(chat.branch),
+        "host": redacted_line(chat.host),
+    }
+    if is_failing:
+        row["state"] = "still failing"
+    changes: dict[str, str] = {_redacted(entry.text): entry.kind for entry in chat.entries if entry.kind in CHANGES}
+    return ChatOutline(source, chat.updated, row, changes)
+
+
+def chat_and_file_lists(bank: Bank, outlines: list[ChatOutline], problems: list[str]) -> dict[str, Row]:
+    """The lists of chats, newest first, and of files. A chat names its files by their places in that list."""
+    outlines = sorted(outlines, key=lambda each: each.time, reverse=True)
+    file_rows = _file_rows(bank, outlines)
+    places = {row["id"]: place for place, row in enumerate(file_rows)}
+    for each in outlines:
+        each.row["edited"] = [places[path] for path, change in each.changes.items() if change == "edit"]
+        each.row["deleted"] = [places[path] for path, change in each.changes.items() if change == "delete"]
+
+    def whole(source: str) -> Row:
+        chat = merge.peek_at(bank, source)
+        return _chat_steps(chat) | _told_texts(bank, chat.key, problems)
+
+    sources = ((each.row, each.source) for each in outlines)
+    chats = _list_with_texts(sources, whole, most=_WHOLE_CHATS, room=_WHOLE_CHAT_BYTES)
+    return {"chats": chats, "files": make_list(file_rows)}
+
+
+def _file_rows(bank: Bank, newest_first: list[ChatOutline]) -> list[Row]:
+    counts = Counter(path for each in newest_first for path in each.changes)
+    last_changes = {path: change for each in reversed(newest_first) for path, change in each.changes.items()}
+    return [
+        {"id": path, "title": path, "chats": count, "state": _file_state(bank, path, last_changes[path])}
+        for path, count in counts.most_common()
+    ]
+
+
+def _file_state(bank: Bank, path: str, last_change: str) -> str:
+    if os.path.lexists(os.path.join(bank.project, path)):
+        return ""
+    if last_change == "delete":
+        return "deleted"
+    return "not in this checkout"
+
+
+def _chat_steps(chat: Chat) -> Row:
+    entries = [entry for entry in chat.entries if entry.kind in _STEP_KINDS]
+    left_out = len(entries) - _MAX_STEPS
+    if left_out <= 0:
+        return {"steps": [_step_row(entry) for entry in entries]}
+    half = _MAX_STEPS // 2
+    steps = [*map(_step_row, entries[:half]), {"kind": "gap"}, *map(_step_row, entries[-half:])]
+    return {"steps": steps, "leftOut": left_out}
+
+
+def _step_row(entry: Entry) -> Row:
+    step = _kind_and_body(entry)
+    if entry.detail not in ("", ZERO_EXIT):
+        step["detail"] = _plain_text(entry.detail, _OUTPUT_BYTES)
+    return step
+
+
+def _kind_and_body(entry: Entry) -> Row:
+    if entry.kind in COMMANDS:
+        return {"kind": outcomes.judge(entry).verdict, "body": _plain_text(entry.text, _OUTPUT_BYTES)}
+    if entry.kind in ("answer", "done", "text"):
+        return {"kind": entry.kind, "body": _html_text(entry.text, _MESSAGE_BYTES)}
+    is_hosts = entry.kind == "prompt" and not prompts.typed(entry.text)
+    return {"kind": "host" if is_hosts else entry.kind, "body": _plain_text(entry.text, _MESSAGE_BYTES)}
+
+
+def _told_texts(bank: Bank, key: str, problems: list[str]) -> Row:
+    try:
+        injections = told.of_chat(bank, key)
+    except (MemoryBankError, OSError) as error:
+        problems.append(str(error))
+        return {}
+    rows = [
+        {
+            "source": redacted_line(each.label),
+            "when": dates.minute(each.time),
+            "bytes": each.size,
+            "body": _plain_text(each.text, _MESSAGE_BYTES),
+        }
+        for each in injections[:_MAX_TOLD]
+    ]
+    return {"told": rows, "toldTotal": len(injections), "toldPruned": sum(each.dropped_before for each in injections)}
+
+
+_FIXED_LATER = "fixed by a later chat"
+
+
+class FailureList:
+    """Give it each chat with `take`, and then ask for `held`."""
+
+    def __init__(self, bank: Bank, problems: list[str]) -> None:
+        try:
+            listing = recall.list_failures(bank, limit=_MAX_ROWS)
+        except (MemoryBankError, OSError, sqlite3.Error) as error:
+            listing = Listing([], 0, [f"failures are not listed: {error}"])
+        problems += listing.problems
+        self._total = listing.total
+        self._rows = _add_failure_ids([_failure_row(listed) for listed in listing.rows])
+        self._by_chat: dict[str, list[Row]] = {}
+        for row in self._rows:
+            self._by_chat.setdefault(row["chat"], []).append(row)
+
+    def take(self, chat: Chat, still_failing: list[failing.Failure]) -> None:
+        rows = self._by_chat.get(chat.key)
+        if not rows:
+            return
+        entries = {_failure_key(entry): entry for entry in chat.entries if entry.kind == "failed"}
+        open_signs = {_failure_key(failure.entry) for failure in still_failing if not failure.is_in_doubt}
+        for row in rows:
+            sign = (row["when"], row["title"], row["summary"])
+            if entry := entries.get(sign):
+                row["command"] = _plain_text(entry.text, _OUTPUT_BYTES)
+                row["error"] = _plain_text(entry.detail, _OUTPUT_BYTES)
+            if sign in open_signs and not (row["cure"] or row["fixedBy"]):
+                row["state"] = "still failing"
+
+    def held(self) -> Row:
+        return make_list(self._rows, total=self._total, rest="mb list failures --limit 0")
+
+
+def _failure_key(entry: Entry) -> tuple[str, str, str]:
+    """An entry's time, command and error, as the list gives them."""
+    return dates.minute(entry.time), of_chats.safe(entry.text), of_chats.safe(error_text.headline(entry.detail, 200))
+
+
+def _failure_row(listed: Row) -> Row:
+    return {
+        "title": listed["command"],
+        "summary": listed["error"],
+        "when": listed["when"],
+        "branch": listed["branch"],
+        "state": _FIXED_LATER if listed["state"] == "fixed later" else listed["state"],
+        "chat": listed["id"],
+        "cure": listed["fix"],
+        "fixedBy": listed["fixed_in"],
+    }
+
+
+def _add_failure_ids(newest_first: list[Row]) -> list[Row]:
+    """Repeats are numbered from the oldest, so that an address still holds in a later snapshot."""
+    seen: Counter[str] = Counter()
+    for row in reversed(newest_first):
+        name = f"{row['chat']}/{zlib.crc32(row['title'].encode()):08x}"
+        seen[name] += 1
+        row["id"] = f"{name}-{seen[name]}"
+    return newest_first
+
+
+# These have views of their own.
+_NOT_PAGES = tuple(
+    f"{name}/" for name in (notes.FOLDER, handovers.FOLDER, records.SHARED_FOLDER, layouts.INSTRUCTIONS_FOLDER)
+)
+_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01_14-30
+
+
+def _markdown_body(content: str) -> Row:
+    return {"body": _html_text(markdown.without_comments(_redacted(content)).strip(), _PAGE_BYTES)}
+
+
+def _without_title(title: str, content: str) -> str:
+    """The text without its first line, if that only repeats the title."""
+    first, _, rest = content.strip().partition("\n")
+    if first.startswith("# ") and markdown.plain(first[2:]) == title:
+        return rest
+    return content
+
+
+def note_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
+    superseded = subjects.superseded(bank)
+    by_note: dict[str | None, list[Finding]] = {}
+    for finding in findings:
+        by_note.setdefault(finding.note, []).append(finding)
+    readable = notes.readable(bank, notes.list_files(bank), problems)
+    rows = (
+        (_note_row(note, superseded, by_note.get(note.id, [])), _without_title(note.title, note.body))
+        for note in readable
+    )
+    return _list_with_texts(rows, _markdown_body)
+
+
+def _note_row(note: notes.Note, superseded: set[str], findings: list[Finding]) -> Row:
+    """Nothing is known of a note with no anchor and no finding, so it has no state."""
+    paths = [_redacted(each.path) for each in anchor.of(note)]
+    row: Row = {"id": _redacted(note.id), "title": redacted_line(note.title), "kind": note.kind}
+    row["files"] = list(dict.fromkeys(paths))
+    if written := dates.epoch(note.id[:_DATE_AND_TIME_CHARS]):
+        row["when"] = dates.day(written)
+    if not note.is_current(superseded):
+        return row | {"state": "superseded"}
+    if findings:
+        return row | _stale_fields(findings)
+    if paths:
+        return row | {"state": "fresh"}
+    return row
+
+
+def _stale_fields(findings: list[Finding]) -> Row:
+    summary = redacted_line(findings[0].what)
+    if len(findings) > 1:
+        summary += f", and {len(findings) - 1:,} more"
+    return {"state": "stale", "summary": summary, "findings": [str(finding) for finding in findings]}
+
+
+def page_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
+    by_path: dict[str, list[Finding]] = {}
+    for finding in findings:
+        by_path.setdefault(finding.path, []).append(finding)
+    return _list_with_texts(_page_rows(bank, by_path, problems), _markdown_body)
+
+
+def _page_rows(bank: Bank, findings: dict[str, list[Finding]], problems: list[str]) -> Iterator[tuple[Row, str]]:
+    """The pages that the brief draws on come first."""
+    layout = bank.layout
+    leading = [name.lower() for name in (*layout.status, *layout.roadmap, *layout.tasks, *layout.decisions)]
+    names = [name for name in sources.bank_files(bank) if not name.lower().startswith(_NOT_PAGES)]
+    names.sort(key=lambda name: [*leading, name.lower()].index(name.lower()))
+    for name in names:
+        try:
+            content = markdown.without_front_matter(merged.read(bank, name))
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        path = bank.cite(os.path.join(bank.path, name))
+        title = _page_title(content)
+        row = {
+            "id": _redacted(name),
+            "title": redacted_line(title or name),
+            "path": _redacted(path),
+            "kind": "plan" if name.startswith("plans/") else "page",
+        }
+        if path in findings:
+            row |= _stale_fields(findings[path])
+        yield row, _without_title(title, content)
+
+
+def _page_title(content: str) -> str:
+    titles = (section.title for section in markdown.sections(content[:4000]) if section.level == 1)
+    return markdown.plain(next(titles, ""))
+
+
+def instruction_list(bank: Bank, problems: list[str]) -> Row:
+    found = listing.list_instructions(bank, with_closed=True)
+    problems += found.problems
+    said = {each.id: each.said for each in Store(bank).every() if each.is_users_own}
+    rows = [
+        {
+            "id": listed["id"],
+            "title": listed["text"],
+            "kind": listed["kind"],
+            "state": listed["state"].removeprefix("may be "),
+            "when": listed["date"],
+            "chat": listed["chat"],
+            "findings": [f"{path} is gone" for path in listed["missing_paths"]],
+            "reach": curating.REACH[listed["scope"]],
+            "files": listed["files"],
+            "said": _redacted(said.get(listed["id"], "")),
+        }
+        for listed in found.rows
+    ]
+    return make_list(rows)
+
+
+_TITLE_BYTES = 160
+
+
+def task_list(bank: Bank) -> Row:
+    rows = [
+        {"id": task["id"], "title": task["text"], "state": task["state"], "isClosed": task["state"] in tasks.CLOSED}
+        for task in listing.list_tasks(bank, with_closed=True).rows
+    ]
+    return make_list(sorted(rows, key=lambda row: row["isClosed"]))
+
+
+def idea_list(bank: Bank) -> Row:
+    return _backlog_list(bank, listing.list_ideas(bank, with_closed=True).rows)
+
+
+def adr_list(bank: Bank) -> Row:
+    return _backlog_list(bank, listing.list_adrs(bank, with_closed=True).rows)
+
+
+def _backlog_list(bank: Bank, rows: list[Row]) -> Row:
+    content = bank.read(backlog.FILE)
+    items = {item.id: item for item in backlog.items(content)}
+
+    def below_title(identifier: str) -> Row:
+        return _markdown_body(backlog.text_of(items[identifier], content).partition("\n")[2])
+
+    return _list_with_texts(((row, row["id"]) for row in rows if row["id"] in items), below_title)
+
+
+def log_list(bank: Bank, problems: list[str]) -> Row:
+    """The latest entries, and every handover's title."""
+    forgotten = bank.forgotten_keys()
+    entries = [entry for entry in progress.entries(progress.read(bank, problems)) if entry.chat_key not in forgotten]
+    entries.sort(key=lambda entry: (dates.epoch(entry.heading), entry.number), reverse=True)
+    latest = entries[:_MAX_ROWS]
+    found = [*(_log_row(bank, entry) for entry in latest), *_handover_rows(bank, forgotten, problems)]
+    found.sort(key=lambda pair: pair[0]["when"], reverse=True)
+    held = _list_with_texts(found, lambda words: {"body": _plain_text(words, _MESSAGE_BYTES)}, most=len(found))
+    return held | {"total": len(found) + len(entries) - len(latest), "rest": f"mb show {bank.layout.log}"}
+
+
+def _log_row(bank: Bank, entry: progress.LogEntry) -> tuple[Row, str]:
+    words = _redacted("\n".join(entry.lines))
+    title = entry.heading
+    if entry.is_ours and entry.lines:  # its first line only says what wrote it
+        title = words.split("\n")[:2][-1].removeprefix("Goal: ")
+    written = dates.epoch(entry.heading)
+    row = {
+        "id": indexing.log_id(bank.layout.log, entry.number),
+        "title": text.clip(redacted_line(title), _TITLE_BYTES),
+        "when": dates.minute(written) if written else "",
+        "chat": _redacted(entry.chat_key) if entry.is_ours else "",
+    }
+    return row, words
+
+
+def _handover_rows(bank: Bank, forgotten: Container[str], problems: list[str]) -> Iterator[tuple[Row, str]]:
+    for handover in handovers.readable(bank, handovers.list_files(bank), problems):
+        if handover.chat_key in forgotten:
+            continue
+        parts = {"": handover.summary, "Next: ": handover.next_step, "Files: ": ", ".join(handover.files)}
+        row = {
+            "id": _redacted(handover.id),
+            "title": text.clip(redacted_line(handover.summary or handover.next_step), _TITLE_BYTES),
+            "when": dates.minute(handover.time) if handover.time else "",
+            "kind": redacted_line(f"handover by {handover.author}" if handover.author else "handover"),
+            "branch": redacted_line(handover.branch),
+            "chat": _redacted(handover.chat_key),
+        }
+        yield row, "\n\n".join(label + words for label, words in parts.items() if words)
+
+
+def guard_list(bank: Bank) -> Row:
+    entries = audit.read(project=bank.project)
+    rows = [
+        {
+            "id": str(len(entries) - position),
+            "title": redacted_line(entry.action),
+            "state": redacted_line(entry.decision),
+            "rule": redacted_line(entry.rule),
+            "host": redacted_line(entry.agent),
+            "when": dates.minute(entry.time),
+        }
+        for position, entry in enumerate(entries[:_MAX_ROWS])
+    ]
+    return make_list(rows, total=len(entries), rest=f"mb audit --here --limit {max(len(entries), 1)}")
