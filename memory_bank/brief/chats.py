@@ -134,7 +134,7 @@ def sections(
     by_people = [chat for chat in here if not chat.is_scripted]
     own = next((chat for chat in chats if chat.key == current_key), None)
     keys = [row.key for row in catalog.load(bank)] + [chat.key for chat in chats]
-    failures = recent.failures_on(bank, bank.branch, here)
+    failures = failing.failures_on(bank, bank.branch, here)
     left_to_do = recent.left_to_do(bank, chats, problems)
     if own:  # what other chats have done since it began is not its work
         failures = [failure for failure in failures if failure.chat_key == own.key]

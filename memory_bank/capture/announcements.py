@@ -10,11 +10,10 @@ import time
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
-from memory_bank.events import ToolCall
+from memory_bank.events import ToolCall, Value
 from memory_bank.store import StoreError
 
 # An approval can wait for hours, but only the call's own words prove that it did.
@@ -30,13 +29,18 @@ _CALL = r"""(?ix)
 _INDIRECT_SUMMARY = r"""--summary[\s=]+["']?(?:[$`]|-(?!\w))"""
 
 
-class Announcement(NamedTuple):
-    chat_id: str
-    project: str
-    time: float
-    words: list[int]
-    is_mcp: bool
-    is_indirect: bool  # the summary is not in the command
+class Announcement(Value):
+    """A chat's notice that it is about to run `mb done`. The state file stores these fields by position."""
+
+    def __init__(
+        self, chat_id: str, project: str, time: float, words: list[int], is_mcp: bool, is_indirect: bool
+    ) -> None:
+        self.chat_id = chat_id
+        self.project = project
+        self.time = time
+        self.words = words  # as short checksums, which tell two calls apart and give no text away
+        self.is_mcp = is_mcp
+        self.is_indirect = is_indirect  # the summary is not in the command
 
 
 def is_done_call(tool: ToolCall) -> bool:
@@ -52,7 +56,8 @@ def announce(bank: Bank, chat_id: str, tool: ToolCall) -> None:
         said = " ".join(str(value) for value in tool.arguments.values())
     is_indirect = bool(re.search(_INDIRECT_SUMMARY, tool.command))
     announcement = Announcement(chat_id, bank.project, time.time(), sorted(_words(said)), is_mcp, is_indirect)
-    bank.state.write(("REPLACE INTO announced VALUES (?, ?)", (journal.chat_key(chat_id), json.dumps(announcement))))
+    saved = json.dumps(list(vars(announcement).values()))
+    bank.state.write(("REPLACE INTO announced VALUES (?, ?)", (journal.chat_key(chat_id), saved)))
 
 
 def withdraw(bank: Bank, key: str) -> None:

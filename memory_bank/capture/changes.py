@@ -6,6 +6,7 @@ chat's if it was last written during one of its calls that can write, and during
 
 import os
 import time
+import zlib
 
 from memory_bank import files, git
 from memory_bank.bank.model import Bank
@@ -53,8 +54,6 @@ def _notes(bank: Bank, key: str) -> list[Note]:
 
 
 def _checksum(path: str) -> str:
-    import zlib
-
     return f"{zlib.crc32(os.fsencode(os.path.realpath(path))):08x}"
 
 

@@ -1,27 +1,22 @@
-"""Which checks are still failing, and which failed when they were last run.
-
-Most briefs have no failure to judge, so the modules that judge commands are imported where they are needed.
-"""
+"""Which checks are still failing, and which failed when they were last run."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, lineage
+from memory_bank.capture import chains, digest, error_text, lineage, outcomes, recent
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, Entry
-
-if TYPE_CHECKING:
-    from memory_bank.capture.outcomes import Run
-    from memory_bank.capture.programs import Call, Role
+from memory_bank.capture.outcomes import Run
+from memory_bank.capture.programs import Call, Role
 
 MOST = 2
 _HEADLINE_BYTES = 160
 _MINUTE = 60  # records keep times to the minute
 # Code that runs has been built, and a build checks types.
-_ALSO_TRIED_BY: "dict[Role, tuple[Role, ...]]" = {"build": ("test", "types"), "types": ("build",)}
+_ALSO_TRIED_BY: dict[Role, tuple[Role, ...]] = {"build": ("test", "types"), "types": ("build",)}
 
 
 class _Step(NamedTuple):
@@ -37,8 +32,6 @@ class Failure(NamedTuple):
     is_in_doubt: bool = False  # a commit followed, or a run that may not have covered it
 
     def headline(self, limit: int) -> str:
-        from memory_bank.capture import error_text
-
         return error_text.headline(self.entry.detail, limit)
 
     def line(self, remarks: Sequence[str] = ()) -> str:
@@ -51,6 +44,25 @@ class Failure(NamedTuple):
         if headline := self.headline(_HEADLINE_BYTES):
             line += f" → {headline}"
         return line
+
+
+def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[Failure]:
+    """Return the open failures of those chats whose work belongs to a branch."""
+    ours = recent.routes(bank, branch, chats)
+    return still_failing(bank, [chat for chat in chats if chat.key in ours], branch)
+
+
+def failures_of(bank: Bank, chat: Chat, *, is_saved: bool = True) -> list[Failure]:
+    """Return the failures of one chat that the next brief on its branch would name."""
+    branch = chat.branch
+    if not branch or recent.routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "detached"):
+        branch = bank.branch
+    if not still_failing(bank, [chat], branch):
+        return []
+    chats = recent.load(bank, branch, [])
+    if not is_saved:
+        chats = [chat, *(other for other in chats if other.key != chat.key)]
+    return [failure for failure in failures_on(bank, branch, chats) if failure.chat_key == chat.key]
 
 
 def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failure]:
@@ -84,8 +96,6 @@ def _is_repeat(failure: Failure, later: Sequence[Failure]) -> bool:
 
 def _open_failures(history: Sequence[_Step], committed: float) -> Iterator[Failure]:
     """Go back in time, and yield each failure that no later run has answered."""
-    from memory_bank.capture import outcomes
-
     later_checks: list[Call] = []
     was_edited = was_committed = False
     for latest_time, chat, entry in history:
@@ -108,8 +118,6 @@ def last_pass(entries: Sequence[Entry]) -> str:
     since_last_edit = entries[digest.position_after(entries, *CHANGES) :]
     if not digest.last(since_last_edit, "passed"):
         return ""
-    from memory_bank.capture import outcomes
-
     for entry in reversed(since_last_edit):
         if entry.kind not in COMMANDS:
             continue
@@ -119,7 +127,7 @@ def last_pass(entries: Sequence[Entry]) -> str:
     return ""
 
 
-def _as_command(checks: "Sequence[Call]") -> str:
+def _as_command(checks: Sequence[Call]) -> str:
     command = " && ".join(check.step.text for check in checks)
     folder = checks[0].step.folder
     if folder == ".":
@@ -139,10 +147,8 @@ def _newest_first(chats: Sequence[Chat]) -> list[_Step]:
     return sorted(steps, key=lambda step: step.latest_time, reverse=True)
 
 
-def _reruns(failed_checks: "Sequence[Call]", later_checks: "Sequence[Call]") -> "list[Call] | None":
+def _reruns(failed_checks: Sequence[Call], later_checks: Sequence[Call]) -> list[Call] | None:
     """Return the later checks that may or may not have covered a failure, or None if there is no failure left."""
-    from memory_bank.capture import chains
-
     if not failed_checks or any(chains.is_outside(failed.folder) for failed in failed_checks):
         return None
     found = []
@@ -162,15 +168,13 @@ def _covers(later: Sequence[str], failed: Sequence[str]) -> bool:
     return all(any(target.startswith(limit) for target in failed) for limit in later)
 
 
-def _also_tries(later: "Role", failed: "Role") -> bool:
+def _also_tries(later: Role, failed: Role) -> bool:
     if later == failed or "check" in (later, failed):
         return True
     return later in _ALSO_TRIED_BY.get(failed, ())
 
 
-def _may_have_committed(run: "Run") -> bool:
-    from memory_bank.capture import chains
-
+def _may_have_committed(run: Run) -> bool:
     commits = [call for call in run.calls if call.role == "commit" and not chains.is_outside(call.folder)]
     if not commits:
         return False
@@ -178,7 +182,7 @@ def _may_have_committed(run: "Run") -> bool:
     return run.verdict != "failed" or commits[0] != run.calls[-1]
 
 
-def _may_have_run(check: "Call", entry: Entry) -> bool:
+def _may_have_run(check: Call, entry: Entry) -> bool:
     """Test runners always print, so one that printed nothing was refused or is still going."""
     is_unfiltered_test = check.role == "test" and check.step.after != "|" and not check.step.output_file
     return not (is_unfiltered_test and entry.detail == NO_OUTPUT)

@@ -3,9 +3,10 @@
 import json
 import os
 import time
+import zlib
 from contextlib import suppress
 
-from memory_bank import files, git, places
+from memory_bank import files, git, places, text
 from memory_bank.errors import MemoryBankError
 
 MAX_LOG_BYTES = 256 * 1024
@@ -139,7 +140,6 @@ def errors_in(path: str) -> list[HookError]:
 
 def warning(fault: Exception) -> str:
     """Return what a chat is told when it cannot be recorded. The cause may quote a cloned file, so it is framed."""
-    from memory_bank import text
     from memory_bank.text import frame
 
     cause = text.clip(frame.safe(text.one_line(describe(fault)[:4000])), _CAUSE_BYTES)
@@ -149,8 +149,6 @@ def warning(fault: Exception) -> str:
 
 def claim_warning(chat_id: str, *, if_unknown: bool) -> bool:
     """Return True the first time that a chat is to be warned, or `if_unknown` if that cannot be noted."""
-    import zlib
-
     path = os.path.join(places.state_dir(), "warned")
     chat = f"{zlib.crc32(chat_id.encode(errors='replace')):08x}"
     try:

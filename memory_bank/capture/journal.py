@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from collections import namedtuple
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.capture.entries import KINDS, Entry, Kind
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    pass
 
 FOLDER = "journal"
 SUFFIX = ".jsonl"
@@ -23,8 +20,6 @@ class Origin(namedtuple("Origin", "chat_id host branch transcript is_scripted", 
     """The chat that a row of the journal comes from."""
 
     __slots__ = ()
-    """Where an entry came from."""
-
     chat_id: str
     host: str
     branch: str
@@ -70,8 +65,6 @@ def chat_key(chat_id: str) -> str:
 
 
 def _checksum(data: bytes) -> str:
-    import zlib
-
     return f"{zlib.crc32(data):08x}"
 
 

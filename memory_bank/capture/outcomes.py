@@ -134,7 +134,7 @@ def _is_shown_to_pass(check: Call, calls: list[Call], passes: list[Said]) -> boo
     """One package's "ok" counts only if the end of the output was seen too."""
     filters = [call.program for call in calls[calls.index(check) :] if call.step.before == "|"]
     sees_end = all(program in _WHOLE_OUTPUT_FILTERS for program in filters)
-    for summary, _ in passes:
+    for summary in (each.summary for each in passes):
         if summary.kind != check.role and "check" not in (summary.kind, check.role):
             continue
         if summary.scope == "closing":

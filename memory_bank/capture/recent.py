@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, failing, journal, lineage, merge, records
+from memory_bank.capture import catalog, journal, lineage, merge, records
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
 
@@ -112,21 +112,3 @@ def _is_merged(bank: Bank, left: LeftToDo) -> bool:
         return False
     defaults = repository.default_branches & repository.branches
     return any(lineage.of(repository, name).was_merged(left.branch, left.time) for name in defaults)
-
-
-def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[failing.Failure]:
-    ours = routes(bank, branch, chats)
-    return failing.still_failing(bank, [chat for chat in chats if chat.key in ours], branch)
-
-
-def failures_of(bank: Bank, chat: Chat, *, is_saved: bool = True) -> list[failing.Failure]:
-    """Those of one chat that the next brief on its branch would name."""
-    branch = chat.branch
-    if not branch or routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "detached"):
-        branch = bank.branch
-    if not failing.still_failing(bank, [chat], branch):
-        return []
-    chats = load(bank, branch, [])
-    if not is_saved:
-        chats = [chat, *(other for other in chats if other.key != chat.key)]
-    return [failure for failure in failures_on(bank, branch, chats) if failure.chat_key == chat.key]

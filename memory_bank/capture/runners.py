@@ -1,23 +1,32 @@
 """How test runners, linters and compilers say that a run passed or failed, and how any tool says that it never ran."""
 
+from __future__ import annotations
+
 import re
-from typing import Literal, NamedTuple
 
 from memory_bank.capture.programs import CheckKind
 
-Result = Literal["passed", "failed"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Result = Literal["passed", "failed"]
+    # "closing" sums up the whole run, "partial" one package of it, and "cause" names one fault.
+    Scope = Literal["closing", "partial", "cause"]
 
 
-class Summary(NamedTuple):
+class Summary:
     """A line by which one tool gives one result."""
 
-    tool: str
-    kind: CheckKind
-    result: Result
-    marker: str  # text that the line holds; without it a hook need not compile the pattern
-    pattern: str  # from the start of a line, after any indent or task runner's prefix
-    # "closing" sums up the whole run, "partial" one package of it, and "cause" names one fault.
-    scope: Literal["closing", "partial", "cause"] = "closing"
+    def __init__(
+        self, tool: str, kind: CheckKind, result: Result, marker: str, pattern: str, scope: Scope = "closing"
+    ) -> None:
+        self.tool = tool
+        self.kind = kind
+        self.result = result
+        self.marker = marker  # text that the line holds; without it a hook need not compile the pattern
+        self.pattern = pattern  # from the start of a line, after any indent or task runner's prefix
+        self.scope = scope
 
 
 SUMMARIES = (
@@ -142,11 +151,12 @@ _READ_CHARS = 20_000
 _LINE_CHARS = 300
 
 
-class Said(NamedTuple):
+class Said:
     """A summary, and the line of an output that gave it."""
 
-    summary: Summary
-    line: str
+    def __init__(self, summary: Summary, line: str) -> None:
+        self.summary = summary
+        self.line = line
 
 
 def read(output: str) -> list[Said]:

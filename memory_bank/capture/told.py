@@ -3,18 +3,29 @@
 import json
 import time
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from memory_bank import store
-from memory_bank.bank import private_values
 from memory_bank.bank.model import Bank
-from memory_bank.text import redaction
+from memory_bank.events import Value
 
 KEPT_DAYS = 30
 MAX_CHAT_BYTES = 1024**2
 MAX_TOTAL_BYTES = 20 * 1024**2
 _DAY = 86400
 _LATEST_TIME = 2**33
+_INJECTION_FIELDS = (
+    "chat",
+    "time",
+    "host",
+    "event",
+    "source",
+    "text",
+    "size",
+    "decision",
+    "detail",
+    "subagent",
+    "dropped_before",
+)
 
 # By `Injection.source`.
 SOURCES = {
@@ -30,20 +41,34 @@ SOURCES = {
 }
 
 
-class Injection(NamedTuple):
+class Injection(Value):
     """One text that a hook's answer carried."""
 
-    chat: str  # its key; a subagent's are filed with its parent's
-    time: float
-    host: str
-    event: str
-    source: str  # a key of `SOURCES`
-    text: str
-    size: int  # in UTF-8 bytes, as it was sent: `text` may since have been redacted
-    decision: str = ""  # "deny" or "ask" if the text is the reason for one; "" for context
-    detail: str = ""  # the file that it is about, or the name of the user's handler file
-    subagent: str = ""  # the subagent that got it, if not the chat itself
-    dropped_before: int = 0  # how many of this chat's earlier ones were pruned
+    def __init__(
+        self,
+        chat: str,
+        time: float,
+        host: str,
+        event: str,
+        source: str,
+        text: str,
+        size: int,
+        decision: str = "",
+        detail: str = "",
+        subagent: str = "",
+        dropped_before: int = 0,
+    ) -> None:
+        self.chat = chat  # its key; a subagent's are filed with its parent's
+        self.time = time
+        self.host = host
+        self.event = event
+        self.source = source  # a key of `SOURCES`
+        self.text = text
+        self.size = size  # in UTF-8 bytes, as it was sent: `text` may since have been redacted
+        self.decision = decision  # "deny" or "ask" if the text is the reason for one; "" for context
+        self.detail = detail  # the file that it is about, or the name of the user's handler file
+        self.subagent = subagent  # the subagent that got it, if not the chat itself
+        self.dropped_before = dropped_before  # how many of this chat's earlier ones were pruned
 
     @property
     def label(self) -> str:
@@ -69,12 +94,17 @@ def _inserts(key: str, injections: list[Injection]) -> list[store.Statement]:
 
 
 def redacted(injection: Injection) -> Injection:
+    """Return a copy without secrets and private values."""
+    # Every hook loads this module, and most tell nothing.
+    from memory_bank.bank import private_values
+    from memory_bank.text import redaction
+
     text, detail = (redaction.redact(private_values.hide(each)) for each in (injection.text, injection.detail))
     return injection._replace(text=text, detail=detail)
 
 
 def to_text(injections: Iterable[Injection]) -> str:
-    lines = "".join(json.dumps(each._asdict(), ensure_ascii=False) + "\n" for each in injections)
+    lines = "".join(json.dumps(vars(each), ensure_ascii=False) + "\n" for each in injections)
     return lines.encode(errors="replace").decode()  # a lone surrogate cannot be stored
 
 
@@ -87,7 +117,7 @@ def parse(content: str, key: str) -> list[Injection]:
 def _from_line(line: str, key: str) -> Injection | None:
     try:
         row = dict(json.loads(line))
-        found = Injection(**{name: row[name] for name in Injection._fields if name in row})
+        found = Injection(**{name: row[name] for name in _INJECTION_FIELDS if name in row})
     except (ValueError, TypeError, RecursionError):
         return None
     texts = (found.host, found.event, found.source, found.text, found.decision, found.detail, found.subagent)

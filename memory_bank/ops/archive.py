@@ -16,9 +16,10 @@ from memory_bank import files, git, text
 from memory_bank.bank import instruction_files, instruction_format, log_merge, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, journal, merge, record_format, records, told
+from memory_bank.capture import catalog, digest, journal, merge, records, told
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.capture.chat_state import LATEST_TIME, State
+from memory_bank.capture.record_format import redacted_body
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues, curating
 from memory_bank.facts.store import Store, keys_folder
@@ -340,9 +341,7 @@ def _portable_record(record: str) -> str:
     state = _portable_state(markdown.field_text(fields, STATE_KEY))
     # The goal is derived from the body again whenever a record is saved.
     head = markdown.update_front_matter(record.removesuffix(body), {STATE_KEY: None, "goal": None})
-    return markdown.update_front_matter(
-        redaction.redact(head) + record_format.redacted_body(body), {STATE_KEY: json.dumps(state)}
-    )
+    return markdown.update_front_matter(redaction.redact(head) + redacted_body(body), {STATE_KEY: json.dumps(state)})
 
 
 def _portable_state(saved: str) -> State:

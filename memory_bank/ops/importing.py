@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from memory_bank import files, hosts, places
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, journal, merge, prompts, record_format, records
+from memory_bank.capture import catalog, digest, journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import DIALOGS, TRIED, TYPED, Entry
+from memory_bank.capture.record_format import parse, redacted_body
 from memory_bank.hosts import histories, specstory
 from memory_bank.hosts.histories import Imported, Rows
 from memory_bank.ops import catch_up, past_chats
@@ -158,7 +159,7 @@ def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: st
     our_blocks = _split_blocks(ours, trust_times)
     positions = {block.key: position for position, block in enumerate(our_blocks)}
     # Our own text comes back redacted from a round trip.
-    also_known = {block.key for block in _split_blocks(record_format.redacted_body(ours), trust_times)}
+    also_known = {block.key for block in _split_blocks(redacted_body(ours), trust_times)}
     also_known.update(block.key for block in _split_blocks(merged_before, trust_times))
     newline = files.newline_of(ours)
     shared = set()
@@ -419,7 +420,7 @@ def _split_blocks(body: str, trust_times: bool) -> list[_Block]:
         when = minute if trust_times and not is_by_hand else ""
         what = " ".join(found["content"].split())
         if not trust_times and not is_by_hand:
-            what = " ".join(map(_comparable_text, record_format.parse(files.normalised(found["content"]))))
+            what = " ".join(map(_comparable_text, parse(files.normalised(found["content"]))))
         blocks.append(_Block(found[0], minute, bool(heading_minute), is_by_hand, (when, what, seen[when, what])))
         seen[when, what] += 1
     return blocks

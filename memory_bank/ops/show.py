@@ -9,8 +9,9 @@ from memory_bank import files, text
 from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import handovers, instruction_files, instruction_format, merged, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, merge, outcomes, recent, record_format, records
+from memory_bank.capture import failing, journal, merge, outcomes, records
 from memory_bank.capture.chat import STATE_KEY, Chat
+from memory_bank.capture.record_format import redacted_body, relabelled
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
@@ -245,10 +246,10 @@ def _is_prefix(identifier: str, key: str) -> bool:
 
 def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
     """An earlier release may have labelled a command by less evidence than we ask for now."""
-    content = record_format.relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
+    content = relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
-    content = record_format.redacted_body(content)
-    failures = [failure.line() for failure in recent.failures_of(bank, chat)]
+    content = redacted_body(content)
+    failures = [failure.line() for failure in failing.failures_of(bank, chat)]
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 
 

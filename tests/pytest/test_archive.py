@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
-from memory_bank.capture import record_format
+from memory_bank.capture.record_format import redacted_body
 from memory_bank.ops import importing
 from memory_bank.ops.archive import import_archives
 from support.machine import Project, snapshot
@@ -183,9 +183,9 @@ def test_any_two_copies_settle_after_one_exchange(start, our_tail, their_tail):
 
 def test_redacting_a_record_keeps_its_structure():
     body = turn(1, "Type the password:") + "- Ran `export DB_PASSWORD=hunter2hunter2`\n  > api_key: Zx81kQp0w7LmT4\n"
-    redacted = record_format.redacted_body(body)
+    redacted = redacted_body(body)
     assert redacted == body.replace("hunter2hunter2", "[REDACTED]").replace("Zx81kQp0w7LmT4", "[REDACTED]")
-    assert record_format.redacted_body(redacted) == redacted
+    assert redacted_body(redacted) == redacted
 
 
 def test_what_either_side_forgot_stays_forgotten_and_is_erased(project, clone, archive):

@@ -12,9 +12,10 @@ from hypothesis import strategies as st
 from memory_bank import hosts, text
 from memory_bank.bank import resolver
 from memory_bank.brief import compose
-from memory_bank.capture import record_format, storing
+from memory_bank.capture import storing
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import Entry
+from memory_bank.capture.record_format import parse, render
 from memory_bank.config_edits.documents import Document
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.histories import Rows
@@ -187,7 +188,7 @@ recorded = st.builds(
 @example([Entry("edit", "`"), Entry("passed", "a (subagent)")])
 def test_a_record_reads_back_what_was_written(bank, raw):
     written = [stored for entry in raw if (stored := storing.storable(entry, bank))]
-    read = record_format.parse(record_format.render(written))
+    read = parse(render(written))
     assert [entry[:3] for entry in read] == [entry[:3] for entry in written]
 
 
