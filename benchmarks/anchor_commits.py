@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import harness, outline
-from memory_bank.anchors.fingerprint import NotChecked, Source
 from memory_bank.errors import MemoryBankError
+from memory_bank.stale.fingerprint import NotChecked, Source
 
 ENDINGS = {
     "Java": (".java",),

@@ -22,9 +22,9 @@ from typing import Any, NamedTuple
 from tree_sitter import Node
 
 from benchmarks import harness
-from memory_bank.anchors import grammars, symbols
 from memory_bank.bank import resolver
 from memory_bank.ops import remember
+from memory_bank.stale import definitions, parsing
 
 _PACKAGES = harness.REPO / ".tools" / "node_modules"
 _PRETTIER = [str(_PACKAGES / ".bin/prettier"), "--write", "--single-quote", "--no-semi", "--print-width=60"]
@@ -71,8 +71,8 @@ def _sources(folders: list[Path], suffix: str, rng: random.Random) -> Iterator[t
             data = re.sub(rb"(?m)^\t+", b"", data).replace(b" := ", b":=")
         if path.name in seen or not _is_plain(data):
             continue
-        root = grammars.parse(path.name, data)
-        if root and not root.has_error and symbols.definitions(root):
+        root = parsing.parse(path.name, data)
+        if root and not root.has_error and definitions.find_by_field(root):
             seen.add(path.name)
             yield path, data, root
 
@@ -86,7 +86,7 @@ def _editable(node: Node) -> Iterator[Node]:
 
 
 def _edited(data: bytes, token: Node) -> bytes:
-    word = grammars.text(token)
+    word = parsing.node_text(token)
     return data[: token.start_byte] + _SWAPS.get(word, f"{word}2").encode() + data[token.end_byte :]
 
 
@@ -99,7 +99,7 @@ def _with_header(data: bytes, header: bytes) -> bytes:
 
 def _plan(data: bytes, root: Node, case: Case, rng: random.Random) -> tuple[Case, bytes]:
     """The case with its symbol chosen, half the time, and the file's content after an edit."""
-    defined = symbols.definitions(root)
+    defined = definitions.find_by_field(root)
     symbol = ""
     if rng.random() < 0.5:
         symbol = rng.choice(sorted(name for name in defined if name))
@@ -107,7 +107,7 @@ def _plan(data: bytes, root: Node, case: Case, rng: random.Random) -> tuple[Case
     for node in defined.get(symbol, [root]):
         own.update(token.start_byte for token in _editable(node))
     # Renaming the symbol, or what holds it, is no edit within it or beside it.
-    tokens = [token for token in _editable(root) if grammars.text(token).lstrip("#") not in symbol.split(".")]
+    tokens = [token for token in _editable(root) if parsing.node_text(token).lstrip("#") not in symbol.split(".")]
     inside = [token for token in tokens if token.start_byte in own]
     outside = [token for token in tokens if token.start_byte not in own]
     if case.change == "edit":

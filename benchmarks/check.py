@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from benchmarks import harness
-from memory_bank.anchors import fingerprint
 from memory_bank.bank import resolver
+from memory_bank.stale import fingerprint
 
 FILES = 20_000
 SIZES = (500, 5_000)
@@ -19,7 +19,7 @@ def _name(number: int) -> str:
 def _write_notes(project: Path, count: int, prose: harness.Prose) -> None:
     bank = resolver.require(str(project))
     for number in range(count):
-        anchor = fingerprint.make(bank, _name(number * 4), "run")
+        anchor = fingerprint.make_anchor(bank, _name(number * 4), "run")
         body = f"{prose.words(30)} See `{_name(number * 4 + 1)}` and `planned/{number}.py`."
         note = f'---\nfiles:\n  - "{anchor}"\n---\n\n# {prose.words(4)}\n\n{body}\n'
         (project / ".memory-bank" / "notes" / f"2026-01-01_{number:05}.md").write_text(note)

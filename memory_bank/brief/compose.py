@@ -7,7 +7,6 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from memory_bank import files, places, text
-from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import cleaning, notes, progress, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import PLANS_FOLDER, RUNS_FOLDER
@@ -19,6 +18,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.facts import telling
 from memory_bank.facts.store import Store
 from memory_bank.fixes import workarounds
+from memory_bank.stale import cache, verdicts
 from memory_bank.text import dates, frame
 
 if TYPE_CHECKING:
@@ -166,13 +166,13 @@ def _with_stale_warnings(section: Section, freshness: verdicts.Freshness) -> Sec
 
 def _decisions_section(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems: list[str]) -> Section:
     names = _note_files(bank, problems)
-    superseded = subjects.superseded(bank, quickly=True)
+    superseded = cache.superseded_ids(bank, quickly=True)
     current = [note for note in notes.readable(bank, names[:_NOTES_READ], problems) if note.is_current(superseded)]
     current.sort(key=lambda note: note.kind == "note")  # decisions and lessons first
     if any(map(freshness.awaits_verdict, current)):
-        from memory_bank.anchors import watch
+        from memory_bank.stale import verdicts
 
-        watch.wait_for_refresh(bank)  # the last chat may have ended a moment ago
+        verdicts.wait_for_refresh(bank)  # the last chat may have ended a moment ago
         freshness = verdicts.Freshness(bank)
     warnings = {note.file: freshness.about_note(note) for note in current}
 

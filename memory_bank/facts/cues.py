@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 
 from memory_bank import files
-from memory_bank.anchors import cache
 from memory_bank.bank.model import Bank
 from memory_bank.capture import programs
 from memory_bank.errors import MemoryBankError
+from memory_bank.stale import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def _cached(bank: Bank, kind: str, build: Callable[[Bank], Any]) -> Any:
         return json.loads(cache.read_if_current(bank, kind) or "")
     from memory_bank.bank import instruction_files
 
-    stamps = cache.stamps(instruction_files.sources(bank))  # before reading, so that no change is missed for good
+    stamps = cache.stamp_line(instruction_files.sources(bank))  # before reading, so that no change is missed for good
     built = build(bank)
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):  # it works unsaved, only more slowly

@@ -15,7 +15,6 @@ from mcp.shared.message import ServerMessageMetadata
 from pydantic import Field
 
 from memory_bank import errors, hosts, places, text
-from memory_bank.anchors import fingerprint
 from memory_bank.bank import resolver
 from memory_bank.bank.instruction_format import Scope
 from memory_bank.bank.model import Bank
@@ -26,6 +25,7 @@ from memory_bank.install.mcp_entries import SERVER_NAME
 from memory_bank.mcp import loopback
 from memory_bank.ops import catch_up, check, current, done, recall, remember, show, why, work_items
 from memory_bank.search import querying
+from memory_bank.stale import fingerprint
 from memory_bank.text import frame
 
 _INSTRUCTIONS = (

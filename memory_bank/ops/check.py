@@ -7,18 +7,17 @@ from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import anchor, causes, claims, fingerprint, history, judging, removals, subjects, verdicts
-from memory_bank.anchors.anchor import Anchor
-from memory_bank.anchors.claims import Claim
-from memory_bank.anchors.history import Cause, History
-from memory_bank.anchors.since import Changes
-from memory_bank.anchors.verdicts import State, Verdict
 from memory_bank.bank import notes, settings
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import listing
 from memory_bank.ops.listing import Row
 from memory_bank.search import sources
+from memory_bank.stale import anchor, cache, causes, fingerprint, history, judging, verdicts
+from memory_bank.stale.anchor import Anchor
+from memory_bank.stale.history import BranchChanges, Cause, History
+from memory_bank.stale.judging import Claim
+from memory_bank.stale.verdicts import State, Verdict
 from memory_bank.text import dates, markdown, redaction
 
 _ADVICE = "If a note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`. Correct a page by hand."
@@ -117,10 +116,10 @@ def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> 
     `with_names` adds the warnings, which take a pass over history's diffs. With `since`, a git ref, the report has only
     what went stale after HEAD left it.
     """
-    problems = history.shortcomings(bank)
+    problems = history.limitations(bank)
     past = history.History(bank)
-    changes = None if since is None else Changes(bank, since, past)
-    claimed = claims.in_bank(bank, problems, with_names=with_names)
+    changes = None if since is None else BranchChanges(bank, since, past)
+    claimed = judging.claims_in_bank(bank, problems, with_names=with_names)
     stale = _stale_paths(bank, [claim for claim in claimed if not claim.name], past, problems)
     stale += _stale_names(bank, [claim for claim in claimed if claim.name], past, problems)
     stale += _conflicts(bank)
@@ -144,7 +143,11 @@ def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
             findings = [finding for finding in all_findings if finding.note == note.id]
             anchors = _new_anchors(bank, note, findings)
             accepted = _known_gone(bank, note, findings, removed.get(note.file, []))
-            changes = {anchor.KEY: anchors or None, anchor.ACCEPTED_KEY: accepted or None, "confirmed": dates.minute()}
+            changes = {
+                anchor.FILES_KEY: anchors or None,
+                anchor.KNOWN_GONE_KEY: accepted or None,
+                "confirmed": dates.minute(),
+            }
             content = files.read_exact(bank.file(note.file))
             rewrites[note.file] = (content, markdown.update_front_matter(content, changes))
             results[identifier] = Confirmed(note.id, [anchor.parse(each).target for each in anchors], accepted)
@@ -155,10 +158,10 @@ def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
 
 
 def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
-    by_anchor = judging.of_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
-    by_path = judging.of_prose(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
-    anchor_causes = causes.of_anchors(bank, by_anchor, past)
-    short_forms = judging.short_forms(bank, claimed, by_path, past)
+    by_anchor = judging.judge_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
+    by_path = judging.judge_missing_paths(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
+    anchor_causes = causes.of_stale_anchors(bank, by_anchor, past)
+    short_forms = judging.abbreviated_claims(bank, claimed, by_path, past)
     claimed = [claim for claim in claimed if claim not in short_forms]
     by_path = {claim.anchor.path: by_path[claim.anchor.path] for claim in claimed if claim.anchor.path in by_path}
     found = []
@@ -175,12 +178,12 @@ def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, proble
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
             verdicts.save(bank, {each.file for each in found if each.finding.note}, by_anchor, by_path)
-            subjects.refresh(bank)
+            cache.refresh_subjects(bank)
     return found
 
 
 def _stale_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
-    removed = removals.find(bank, {claim.name for claim in claimed}, past, problems)
+    removed = causes.of_removed_names(bank, {claim.name for claim in claimed}, past, problems)
     found = []
     for claim in claimed:
         if removal := removed.get(claim.name):
@@ -196,7 +199,7 @@ def _without_repeats(warnings: list[Finding], findings: list[Finding]) -> list[F
     return [each for each in warnings if (each.path, each.line, each.target) not in named]
 
 
-def _is_new(bank: Bank, stale: _Candidate, changes: Changes) -> bool:
+def _is_new(bank: Bank, stale: _Candidate, changes: BranchChanges) -> bool:
     """Whether the changes broke the memory, or wrote one that was stale from the start."""
     page = changes.page_before(bank.relative(bank.file(stale.file)) or "")
     whole_word = re.compile(rf"(?<!\w){re.escape(stale.written)}(?!\w)", re.ASCII)
@@ -236,8 +239,10 @@ def _finding(bank: Bank, claim: Claim, verdict: Verdict, cause: Cause | None) ->
 
 def _removed_names(bank: Bank, chosen: list[notes.Note]) -> dict[str, list[str]]:
     """For each note's file, the names in its text that the code has lost."""
-    claimed = [claim for note in chosen for claim in claims.names_in_note(note, files.read_text(bank.file(note.file)))]
-    removed = removals.find(bank, {claim.name for claim in claimed}, History(bank), [])
+    claimed = [
+        claim for note in chosen for claim in judging.name_claims_in_note(note, files.read_text(bank.file(note.file)))
+    ]
+    removed = causes.of_removed_names(bank, {claim.name for claim in claimed}, History(bank), [])
     found: dict[str, list[str]] = {}
     for claim in claimed:
         if claim.name in removed:
@@ -248,7 +253,7 @@ def _removed_names(bank: Bank, chosen: list[notes.Note]) -> dict[str, list[str]]
 def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[str]:
     """Its anchors renewed, and one more for each file in its text that has moved."""
     moves = {finding.target: finding.moved_to for finding in findings if finding.moved_to}
-    old = anchor.of(note)
+    old = anchor.in_note(note)
     new = []
     for each in old:
         if renewed := _renewed_anchor(bank, note, each, moves.get(each.path, each.path)):
@@ -261,7 +266,7 @@ def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[
 def _known_gone(bank: Bank, note: notes.Note, findings: list[Finding], names: list[str]) -> list[str]:
     """The text is the author's, so a missing path or name in it is accepted as it stands."""
     missing = [each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)]
-    return list(dict.fromkeys([*markdown.field_list(note.fields, anchor.ACCEPTED_KEY), *missing, *names]))
+    return list(dict.fromkeys([*markdown.field_list(note.fields, anchor.KNOWN_GONE_KEY), *missing, *names]))
 
 
 def _renewed_anchor(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:
@@ -269,7 +274,7 @@ def _renewed_anchor(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anc
     if not old.code:
         return old._replace(path=path) if anchor.exists(bank, path) else None
     try:
-        return fingerprint.make(bank, path, old.symbol)
+        return fingerprint.make_anchor(bank, path, old.symbol)
     except MemoryBankError:
         raise MemoryBankError(
             f"{old.target} is gone, so there is nothing to anchor to; "

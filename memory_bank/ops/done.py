@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import git, hosts, text
-from memory_bank.anchors import anchor, fingerprint, history, mentions, subjects
 from memory_bank.bank import cleaning, handovers, layouts, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
@@ -16,6 +15,7 @@ from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, FILES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, check, remember
+from memory_bank.stale import anchor, cache, fingerprint, history, prose
 
 _MOST_STALE = 30
 _CHATS_COMPARED = 4
@@ -108,7 +108,7 @@ def done(
 def keep_as_notes(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] = ()) -> list[notes.Note]:
     """A note for each kind and text, unless a recent one says exactly that."""
     with bank.locked():
-        superseded = subjects.superseded(bank)
+        superseded = cache.superseded_ids(bank)
         latest = notes.readable(bank, notes.list_files(bank)[:100], [])
         current = [each for each in latest if each.is_current(superseded)]
         known = {(each.kind, each.body.strip().partition("\n\n")[2]) for each in current}
@@ -168,7 +168,7 @@ def _note_anchors(bank: Bank, kind: str, paths: list[str]) -> list[str]:
     if kind != "decision":
         return paths
     try:
-        return [str(fingerprint.make(bank, path)) for path in paths]
+        return [str(fingerprint.make_anchor(bank, path)) for path in paths]
     except (MemoryBankError, OSError):  # a file that cannot be read must not cost the note
         return paths
 
@@ -177,7 +177,7 @@ def _paths_named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
     """The files that a text names. `pool.py` will do for `db/pool.py` if the chat touched, or git has, just one."""
     found = []
     past = history.History(bank)
-    for name in filter(anchor.is_local, mentions.in_text(content)):
+    for name in filter(anchor.is_local, prose.paths_in(content)):
         if anchor.exists(bank, name):
             found.append(name)
             continue
@@ -198,7 +198,7 @@ def _tracked_paths(past: history.History) -> list[str]:
 def _stale_findings(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
     """A move or a deletion through the shell shows only in the command's words."""
     commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and digest.has_effect(entry))
-    touched = {*digest.paths(entries), *mentions.in_text(commands)}
+    touched = {*digest.paths(entries), *prose.paths_in(commands)}
     return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
 
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from memory_bank import errors, files, git
-from memory_bank.anchors import cache
 from memory_bank.bank import handovers, hash_chain, instruction_files, known, log_tears, notes, progress, resolver
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
@@ -21,6 +20,7 @@ from memory_bank.facts.store import Store
 from memory_bank.fixes import workarounds
 from memory_bank.ops import show
 from memory_bank.search import index, semantic
+from memory_bank.stale import cache
 from memory_bank.store import FILE as STATE_FILE
 
 VIEW_FILE = "view.html"

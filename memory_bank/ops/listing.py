@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import backlog, instruction_files
 from memory_bank.bank import notes as note_files
 from memory_bank.bank import tasks as checklists
@@ -13,6 +12,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import PLANS_FOLDER
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import work_items
+from memory_bank.stale import cache, verdicts
 from memory_bank.text import markdown, redaction
 
 Row = dict[str, Any]  # a JSON object
@@ -34,7 +34,7 @@ def list_notes(
 ) -> Listing:
     """Newest first. A note is "current", "may be stale", "stale" or "superseded", as the brief would call it."""
     problems: list[str] = []
-    superseded = subjects.superseded(bank)
+    superseded = cache.superseded_ids(bank)
     freshness = verdicts.Freshness(bank)
     if only_stale:
         candidates = note_files.readable(bank, _notes_about_code(bank), problems)
@@ -110,7 +110,7 @@ def _notes_about_code(bank: Bank) -> list[str]:
     names = note_files.list_files(bank)
     if bank.awaits_init:  # telling them from the others writes a cache
         return names
-    wanted = subjects.refresh(bank).notes_with_any()
+    wanted = cache.refresh_subjects(bank).notes_with_any()
     return [name for name in names if name in wanted]
 
 

@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.anchors import anchor, fingerprint, history, judging, verdicts
 from memory_bank.bank import cleaning, instruction_format, notes
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, evidence, likeness, saving
 from memory_bank.facts.store import Store
+from memory_bank.stale import anchor, fingerprint, history, judging, verdicts
 from memory_bank.text import dates, host_formats, markdown, redaction
 
 MAX_RULE_CHARS = 500
@@ -160,12 +160,12 @@ def add_note(
     fields: markdown.Fields = {**given, "type": kind or "note", "created": dates.minute()}
     if targets or named:
         anchors = [str(_parse_anchor(bank, target)) for target in targets]
-        fields[anchor.KEY] = list(dict.fromkeys([*anchors, *named]))
+        fields[anchor.FILES_KEY] = list(dict.fromkeys([*anchors, *named]))
     if supersedes:
         replaced = notes.find(bank, supersedes)
         fields["type"] = kind or replaced.kind
-        if anchor.KEY not in fields and (inherited := _inherited_anchors(bank, replaced, warn)):
-            fields[anchor.KEY] = inherited
+        if anchor.FILES_KEY not in fields and (inherited := _inherited_anchors(bank, replaced, warn)):
+            fields[anchor.FILES_KEY] = inherited
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
         same, edited = notes.copies(bank, old) if old else ([], [])
@@ -246,10 +246,10 @@ def _is_related(kept: Instruction, new: Instruction) -> bool:
 
 def _inherited_anchors(bank: Bank, old: notes.Note, warn: Callable[[str], None]) -> list[str]:
     """Its anchors, for the code as it is now: where it has moved to, and without what is gone."""
-    anchors = anchor.of(old)
+    anchors = anchor.in_note(old)
     if not anchors:
         return []
-    judged = judging.of_anchors(bank, set(anchors), history.History(bank), [])
+    judged = judging.judge_anchors(bank, set(anchors), history.History(bank), [])
     found = []
     for each in anchors:
         verdict = judged.get(each)
@@ -272,7 +272,7 @@ def _current_anchor(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
         return old
     for symbol in (old.symbol, ""):
         with suppress(MemoryBankError):
-            return fingerprint.make(bank, old.path, symbol)
+            return fingerprint.make_anchor(bank, old.path, symbol)
     return anchor.Anchor(old.path)
 
 
@@ -293,7 +293,7 @@ def _parse_anchor(bank: Bank, target: str) -> anchor.Anchor:
     path = bank.relative(name)
     if path is None or path == "." or not anchor.is_local(path):
         raise MemoryBankError(f"{name} is not inside the project; name a file or folder in {bank.project}")
-    return fingerprint.make(bank, path, symbol.strip())
+    return fingerprint.make_anchor(bank, path, symbol.strip())
 
 
 def _unused_note_name(bank: Bank, title: str) -> str:

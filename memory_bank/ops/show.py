@@ -6,7 +6,6 @@ import shlex
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import subjects, verdicts
 from memory_bank.bank import handovers, instruction_files, instruction_format, merged, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import failing, journal, merge, outcomes, records
@@ -16,6 +15,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
 from memory_bank.ops import work_items
+from memory_bank.stale import cache, verdicts
 from memory_bank.text import markdown, redaction
 
 _SHORTEST_PREFIX = 4
@@ -195,7 +195,7 @@ def _find_note(bank: Bank, name: str) -> Shown | None:
     except MemoryBankError:
         return None
     warning = "superseded"
-    if note.is_current(subjects.superseded(bank)):
+    if note.is_current(cache.superseded_ids(bank)):
         warning = verdicts.Freshness(bank).about_note(note)
     return Shown(note.id, "note", bank.file(note.file), bank.read(note.file), warning)
 

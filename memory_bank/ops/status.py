@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.anchors import verdicts
 from memory_bank.bank.model import Bank
 from memory_bank.brief.pages import PageAges
 from memory_bank.capture import catalog, failing, journal, recent, records, told
@@ -13,6 +12,7 @@ from memory_bank.capture.told import Injection
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import listing, show
 from memory_bank.ops.listing import Listing, Row, safe_line
+from memory_bank.stale import verdicts
 from memory_bank.text import dates
 
 _ROWS_SHOWN = 3

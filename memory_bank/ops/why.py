@@ -8,14 +8,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.anchors import anchor, commits, fingerprint, history, mentions, subjects, verdicts
-from memory_bank.anchors.commits import Commit
 from memory_bank.bank import handovers, merged, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.capture import declared, journal, merge, prompts, records
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
+from memory_bank.stale import anchor, cache, fingerprint, history, prose, verdicts
+from memory_bank.stale.history import Commit
 from memory_bank.text import dates, markdown, redaction
 
 _MINUTE = 60  # records keep times to the minute
@@ -82,9 +82,9 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
     """`target` is `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, absolute or relative to the project."""
     path, lines = _parse_target(bank, target)
     if path.endswith("/"):
-        changes, names = commits.of_folder(bank, path)
+        changes, names = history.commits_of_folder(bank, path)
     else:
-        changes, names = commits.of_file(bank, _present_name(bank, path))
+        changes, names = history.commits_of_file(bank, _present_name(bank, path))
     names = list(dict.fromkeys([*names, path]))
     periods: Sequence[_Period] = _ALWAYS
     if lines and changes:
@@ -127,7 +127,7 @@ def _parse_target(bank: Bank, target: str) -> tuple[str, range | None]:
 def _is_folder(bank: Bank, path: str, typed: str) -> bool:
     if anchor.exists(bank, path):
         return os.path.isdir(os.path.join(bank.project, path))
-    return typed.endswith("/") or commits.was_folder(bank, path)
+    return typed.endswith("/") or history.was_folder(bank, path)
 
 
 def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
@@ -137,7 +137,7 @@ def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
     start, end = int(first[:9]), int(last[:9])
     if end < start:
         raise MemoryBankError(f"the range {start}-{end} runs backwards; write {end}-{start}")
-    count = len((anchor.content(bank, path) or b"").splitlines())
+    count = len((anchor.read_file(bank, path) or b"").splitlines())
     if not 0 < start <= count:
         raise MemoryBankError(f"{path} has no line {start}")
     return range(start, min(end, count) + 1)
@@ -164,7 +164,7 @@ def _from_commit(commit: Commit) -> Reason:
 
 def _narrow_to_lines(bank: Bank, path: str, lines: range, of_file: list[Commit]) -> tuple[list[Commit], list[_Period]]:
     """The commits that changed some lines, and for each the time since the file's commit before it."""
-    of_lines, has_changes = commits.of_lines(bank, path, lines)
+    of_lines, has_changes = history.commits_of_lines(bank, path, lines)
     time_before = {newer.id: older.time for newer, older in pairwise(of_file)}
     periods = [_Period(time_before.get(commit.id, 0), commit.time) for commit in of_lines]
     if has_changes:
@@ -198,7 +198,7 @@ def _record_names_any(bank: Bank, source: str, names: Sequence[str]) -> bool:
 
 def _search_text(name: str) -> str:
     """What any text holds that names this file, or anything in this folder."""
-    return "" if name == commits.ROOT else name.removesuffix("/")
+    return "" if name == history.ROOT_FOLDER else name.removesuffix("/")
 
 
 def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> Reason | None:
@@ -228,7 +228,7 @@ def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> 
 
 
 def _is_edit(entry: Entry, names: Sequence[str], periods: Sequence[_Period]) -> bool:
-    if entry.kind not in CHANGES or not commits.is_under(entry.text, names):
+    if entry.kind not in CHANGES or not history.is_under(entry.text, names):
         return False
     return any(period.start - _MINUTE <= entry.time <= period.end for period in periods)
 
@@ -236,20 +236,20 @@ def _is_edit(entry: Entry, names: Sequence[str], periods: Sequence[_Period]) -> 
 def _note_reasons(bank: Bank, names: Sequence[str], lines: range | None) -> Iterator[Reason]:
     keys: set[str] = set()
     for name in names:
-        keys.update(subjects.keys_for(name))
+        keys.update(cache.subjects_covering(name))
     freshness = verdicts.Freshness(bank)
-    superseded = subjects.superseded(bank)
-    source = fingerprint.load(bank, names[0]) if lines else None
+    superseded = cache.superseded_ids(bank)
+    source = fingerprint.load_source(bank, names[0]) if lines else None
     for note in notes.readable(bank, notes.list_files(bank), []):
         if source and lines and _is_about_other_lines(note, names, source, lines):
             continue
-        if any(subject in keys or commits.is_under(subject, names) for subject in subjects.of(note)):
+        if any(subject in keys or history.is_under(subject, names) for subject in cache.subjects_of(note)):
             warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
             yield _from_note(note, warning)
 
 
 def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: fingerprint.Source, lines: range) -> bool:
-    symbols = [each.symbol for each in anchor.of(note) if each.path in names]
+    symbols = [each.symbol for each in anchor.in_note(note) if each.path in names]
     return bool(symbols) and not any(source.spans(symbol, line) for symbol in symbols for line in lines)
 
 
@@ -277,7 +277,7 @@ def _handover_and_log_reasons(bank: Bank, names: Sequence[str], told: set[str]) 
         if handover.chat_key in told or records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
             continue
         said = f"{handover.summary}\n{handover.next_step}"
-        if any(commits.is_under(path, names) for path in handover.files) or _mentions_any(said, names):
+        if any(history.is_under(path, names) for path in handover.files) or _mentions_any(said, names):
             by_chat.setdefault(handover.chat_key or handover.id, _from_handover(handover))
     return [*by_chat.values(), *_log_reasons(bank, names, {*told, *by_chat})]
 
@@ -302,4 +302,4 @@ def _log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[R
 
 
 def _mentions_any(content: str, names: Sequence[str]) -> bool:
-    return any(commits.is_under(path, names) for path in mentions.in_text(content))
+    return any(history.is_under(path, names) for path in prose.paths_in(content))

@@ -7,11 +7,11 @@ import threading
 from contextlib import suppress
 
 from memory_bank import files, places
-from memory_bank.anchors import watch
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.runtime.boundary import boundary
+from memory_bank.stale import verdicts
 
 _MOST_SECONDS = 30
 _LOCK_SECONDS = 0.1  # a reader holds the lock for a moment, to see whether a refresh is under way
@@ -19,7 +19,7 @@ _LOCK_SECONDS = 0.1  # a reader holds the lock for a moment, to see whether a re
 
 def start(bank: Bank) -> None:
     """Start the child, and return once it holds the lock. So whoever takes the lock next has waited for it."""
-    command = places.python_command(__name__, bank.project, bank.private_file(watch.LOCK))
+    command = places.python_command(__name__, bank.project, bank.private_file(verdicts.REFRESH_LOCK))
     if sys.platform != "win32":
         _spawn(command, 0)
         return
@@ -51,7 +51,7 @@ def main(project: str, lock: str) -> None:
     limit.start()
     with suppress(MemoryBankError), files.locked(lock, _LOCK_SECONDS), boundary("stop"):
         print("locked", flush=True)
-        from memory_bank.anchors import refresh  # slow to load, so only now that the hook has gone
+        from memory_bank.stale import judging  # slow to load, so only now that the hook has gone
 
         if bank := resolver.resolve(project, may_run_git=False):
-            refresh.run(bank)
+            judging.refresh_verdicts(bank)

@@ -177,13 +177,13 @@ def _plain_text(sections: Iterable[markdown.Section]) -> str:
 
 
 def _note_document(note: notes.Note) -> Document:
-    from memory_bank.anchors import anchor
+    from memory_bank.stale import anchor
 
     content = _plain_text(markdown.sections(note.body, keep_code=True))
     if not content.startswith(note.title):
         content = f"{note.title}\n{content}"
     tags = markdown.field_text(note.fields, "tags")
-    targets = [each.target for each in anchor.of(note)]
+    targets = [each.target for each in anchor.in_note(note)]
     written = dates.epoch(note.id[:_DATE_AND_TIME_CHARS])
     return Document(
         id=note.id,

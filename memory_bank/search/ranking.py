@@ -366,8 +366,8 @@ def _warning(index: Index, match: Match, snippet: str) -> str:
         return "superseded"
     if match.is_history:  # it does not describe the code as it is, so it cannot go stale
         return ""
-    from memory_bank.anchors import verdicts
     from memory_bank.bank import instruction_files, notes
+    from memory_bank.stale import verdicts
 
     if match.kind in ("instruction", "fact"):  # what replaced it may stand in another file
         current = next((each for each in instruction_files.in_force(index.bank, []) if each.id == match.id), None)

@@ -12,7 +12,6 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from memory_bank import text
-from memory_bank.anchors import anchor, subjects
 from memory_bank.bank import backlog, handovers, layouts, merged, notes, progress, tasks
 from memory_bank.bank.model import Bank
 from memory_bank.capture import error_text, failing, journal, merge, outcomes, prompts, records, told
@@ -27,6 +26,7 @@ from memory_bank.ops import listing, recall
 from memory_bank.ops.check import Finding
 from memory_bank.ops.listing import Listing
 from memory_bank.search import indexing, sources
+from memory_bank.stale import anchor, cache
 from memory_bank.text import dates, markdown, redaction
 
 Row = dict[str, Any]  # a JSON object, as the script reads it
@@ -315,7 +315,7 @@ def _without_title(title: str, content: str) -> str:
 
 
 def note_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
-    superseded = subjects.superseded(bank)
+    superseded = cache.superseded_ids(bank)
     by_note: dict[str | None, list[Finding]] = {}
     for finding in findings:
         by_note.setdefault(finding.note, []).append(finding)
@@ -329,7 +329,7 @@ def note_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
 
 def _note_row(note: notes.Note, superseded: set[str], findings: list[Finding]) -> Row:
     """Nothing is known of a note with no anchor and no finding, so it has no state."""
-    paths = [_redacted(each.path) for each in anchor.of(note)]
+    paths = [_redacted(each.path) for each in anchor.in_note(note)]
     row: Row = {"id": _redacted(note.id), "title": redacted_line(note.title), "kind": note.kind}
     row["files"] = list(dict.fromkeys(paths))
     if written := dates.epoch(note.id[:_DATE_AND_TIME_CHARS]):

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from memory_bank.anchors.fingerprint import NotChecked, Source
+from memory_bank.stale.fingerprint import NotChecked, Source
 
 # In each, 111 lies in `total` and 222 beside it. `~~` is where a comment or spacing may go.
 SAMPLES = {

@@ -3,8 +3,8 @@
 import pytest
 from test_anchor_languages import source
 
-from memory_bank.anchors import anchor, grammars
-from memory_bank.anchors.fingerprint import NotChecked
+from memory_bank.stale import anchor, parsing
+from memory_bank.stale.fingerprint import NotChecked
 
 # Made from the samples by release a75a895, which had no grammar for them.
 RELEASED = {
@@ -49,7 +49,7 @@ def test_the_released_version_can_read_a_named_fingerprint():
 
 def test_without_a_grammar_new_anchors_cover_the_file_and_others_are_not_checked(monkeypatch):
     made = source("Pay.java").anchor("total")
-    monkeypatch.setattr(grammars, "_parser", lambda grammar: None)
+    monkeypatch.setattr(parsing, "_parser", lambda grammar: None)
     with pytest.raises(NotChecked, match="not installed"):
         source("Pay.java").code_for(made)
     assert str(source("Pay.java").anchor("total")) == RELEASED["Pay.java"]

@@ -2,13 +2,13 @@
 
 import pytest
 
-from memory_bank.anchors import claims
 from memory_bank.bank import resolver
 from memory_bank.brief import pages
 from memory_bank.cli.common import title_from
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall, remember, work_items
 from memory_bank.search import querying
+from memory_bank.stale import judging
 from support.systems import use_home
 
 LONG = "Run the migrations before seeding, because the seeds write to tables that only"
@@ -62,7 +62,7 @@ def test_a_footer_is_not_part_of_the_last_section(bank, last, is_shown):
 def test_the_brief_and_the_check_agree_on_what_is_finished(project, bank, status, is_finished):
     plan = f"# Plan\n\n**Status:** {status}\n\n- [ ] Split `src/old.py`\n"
     project.write(".memory-bank/plans/split.md", plan)
-    is_checked = any(claim.file == "plans/split.md" for claim in claims.in_bank(bank, []))
+    is_checked = any(claim.file == "plans/split.md" for claim in judging.claims_in_bank(bank, []))
     is_open = "Split" in pages._current_parts(bank, plan)[-1].lines[-1].text
     assert is_checked == is_open == (not is_finished)
 

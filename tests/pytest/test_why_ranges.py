@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from memory_bank.anchors import line_ranges
 from memory_bank.bank import resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import why
+from memory_bank.stale import history
 
 
 def titles(project, target):
@@ -63,7 +63,7 @@ def test_a_range_keeps_exactly_its_unchanged_lines():
         for number in range(chance.randrange(6)):
             new.insert(chance.randrange(len(new) + 1), f"new {number}")
         start, stop = sorted(chance.sample(range(1, len(new) + 2), 2))
-        found = line_ranges.in_commit(range(start, stop), "\n".join(difflib.unified_diff(old, new, n=0, lineterm="")))
+        found = history.committed_lines(range(start, stop), "\n".join(difflib.unified_diff(old, new, n=0, lineterm="")))
         now = new[start - 1 : stop - 1]
         assert [old[line - 1] for line in found.lines if old[line - 1] in new] == [each for each in now if each in old]
         assert found.has_changes or set(now) <= set(old)

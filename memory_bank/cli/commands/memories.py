@@ -8,7 +8,6 @@ import sys
 import click
 
 from memory_bank import hosts, text
-from memory_bank.anchors import fingerprint
 from memory_bank.bank import notes
 from memory_bank.bank.instruction_format import Scope
 from memory_bank.cli import completing
@@ -27,6 +26,7 @@ from memory_bank.facts import curating, learn
 from memory_bank.facts.store import Store
 from memory_bank.guard import approvals
 from memory_bank.ops import check, done, forget, remember, show
+from memory_bank.stale import fingerprint
 from memory_bank.text import count
 
 

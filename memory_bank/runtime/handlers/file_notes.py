@@ -4,10 +4,10 @@ Most files have none, so what reads and words them is imported only once there a
 """
 
 from memory_bank import text
-from memory_bank.anchors import cache, subjects
 from memory_bank.bank.model import Bank
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
+from memory_bank.stale import cache
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def handle(context: Context) -> Reply | None:
 
 def _notes(context: Context, paths: list[str]) -> str:
 
-    known = subjects.for_tool_hook(context.bank)
+    known = cache.subjects_for_tool_hook(context.bank)
     names = known.notes_for(_keys(context.bank, paths))
     if not names:
         return ""
@@ -45,7 +45,7 @@ def _keys(bank: Bank, paths: list[str]) -> list[str]:
     keys = []
     for path in paths:
         for name in (path, *cache.former_paths(saved_verdicts, path)):
-            keys += subjects.keys_for(name)
+            keys += cache.subjects_covering(name)
     return sorted(keys, key=lambda key: key.endswith("/"))
 
 
@@ -67,7 +67,7 @@ def _tell(context: Context, names: list[str], superseded: set[str], path: str) -
 
 
 def _message(bank: Bank, told: "list[Note]", closing: str) -> str:
-    from memory_bank.anchors import verdicts
+    from memory_bank.stale import verdicts
     from memory_bank.text import frame
 
     freshness = verdicts.Freshness(bank)

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
-from memory_bank.anchors import verdicts, watch
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.runtime.context import Context
+from memory_bank.stale import verdicts
 
 _NOTES_READ = 30
 
@@ -15,7 +15,7 @@ def handle(context: Context) -> None:
     bank = context.bank
     if bank.awaits_init:
         return
-    watched = watch.Watch(bank)
+    watched = verdicts.AnchorWatch(bank)
     due = watched.due()
     if not due:
         return

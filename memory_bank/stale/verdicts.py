@@ -1,19 +1,20 @@
-"""What the last check found, and the warnings that hooks make of it without git or a parser.
-
-The cache's first line lists the stale notes. Each other line is an anchor or `prose PATH`, its verdict, and its path.
-"""
+"""The saved verdicts on anchors and paths: the warnings that they give, and which are due to be renewed."""
 
 import os
+import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
 from memory_bank import files
-from memory_bank.anchors import anchor, cache
-from memory_bank.anchors.anchor import Anchor
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
+from memory_bank.stale import anchor, cache
+from memory_bank.stale.anchor import Anchor
+
+# The cache's first line lists the stale notes. Each other line is an anchor or `prose PATH`, its verdict, and its path.
 
 # Only a hook says "edited": the file's bytes differ, and no check has yet told whether its code does.
 State = Literal["fresh", "changed", "moved", "gone", "edited"]
@@ -41,31 +42,31 @@ class Verdict(NamedTuple):
 
 
 def save(bank: Bank, stale_notes: Iterable[str], anchors: dict[Anchor, Verdict], prose: dict[str, Verdict]) -> None:
-    lines = [cache.line(stale_notes)]
-    lines += [_line(str(each), verdict, each.path) for each, verdict in anchors.items()]
-    lines += [_line(f"{_PROSE} {path}", verdict, path) for path, verdict in prose.items()]
+    lines = [cache.format_line(stale_notes)]
+    lines += [_verdict_line(str(each), verdict, each.path) for each, verdict in anchors.items()]
+    lines += [_verdict_line(f"{_PROSE} {path}", verdict, path) for path, verdict in prose.items()]
     cache.write(bank, cache.VERDICTS, "".join(lines))
 
 
 def update(bank: Bank, judged: list[Note], found: dict[Anchor, Verdict]) -> None:
     """Replace the verdicts on these notes' anchors, and keep all others."""
     before = Freshness(bank)
-    anchors = {each for note in judged for each in anchor.of(note)}
+    anchors = {each for note in judged for each in anchor.in_note(note)}
     keys = set(map(str, anchors))
     rows = cache.read(bank, cache.VERDICTS).split("\n")[1:-1]
     lines = [f"{row}\n" for row in rows if row.partition("\t")[0] not in keys]
-    lines += [_line(str(each), found[each], each.path) for each in anchors if each in found]
+    lines += [_verdict_line(str(each), found[each], each.path) for each in anchors if each in found]
     stale_anchors = {each for each, verdict in found.items() if verdict.state != "fresh"}
     stale_notes = before.stale_notes - {note.file for note in judged}
     for note in judged:
-        if stale_anchors.intersection(anchor.of(note)) or before.in_text_of(note):
+        if stale_anchors.intersection(anchor.in_note(note)) or before.in_text_of(note):
             stale_notes.add(note.file)
-    cache.write(bank, cache.VERDICTS, cache.line(stale_notes) + "".join(lines))
+    cache.write(bank, cache.VERDICTS, cache.format_line(stale_notes) + "".join(lines))
 
 
-def _line(key: str, verdict: Verdict, path: str) -> str:
+def _verdict_line(key: str, verdict: Verdict, path: str) -> str:
     also = "changed" if verdict.also_changed else ""
-    return cache.line([key, verdict.state, verdict.moved_to, verdict.raw, also, path])
+    return cache.format_line([key, verdict.state, verdict.moved_to, verdict.raw, also, path])
 
 
 def drop_note(bank: Bank, file: str) -> None:
@@ -94,17 +95,17 @@ class Freshness:
 
     def about_note(self, note: Note) -> str:
         """A short warning, or ""."""
-        found = {each.target: self._of_anchor(each) for each in anchor.of(note)}
+        found = {each.target: self._of_anchor(each) for each in anchor.in_note(note)}
         return _warning(found | self.in_text_of(note))
 
     def in_text_of(self, note: Note) -> dict[str, Verdict]:
         """The verdicts on the paths that a note only mentions."""
-        accounted_for = anchor.accounted_for(note)
+        accounted_for = anchor.paths_accounted_for(note)
         return {path: verdict for path, verdict in self._in_prose(note.body).items() if path not in accounted_for}
 
     def awaits_verdict(self, note: Note) -> bool:
         """Whether one of its anchored files was edited or went missing after the last check."""
-        for each in anchor.of(note):
+        for each in anchor.in_note(note):
             if anchor.exists(self._bank, each.path):
                 if self._of_anchor(each).state == "edited":
                     return True
@@ -137,19 +138,19 @@ class Freshness:
     def _in_prose(self, content: str) -> dict[str, Verdict]:
         if f"\n{_PROSE} " not in self._saved:
             return {}
-        from memory_bank.anchors import mentions
+        from memory_bank.stale import prose
 
         found = {}
-        for path in mentions.in_text(content):
+        for path in prose.paths_in(content):
             last = self._last(f"{_PROSE} {path}")
             if last and not anchor.exists(self._bank, path):
                 found[path] = last
         if not found:
             return {}
-        from memory_bank.anchors import past_tense
+        from memory_bank.stale import prose
 
         # Another page may name as current the path that this text says was deleted.
-        current = mentions.in_text(past_tense.present_part(content))
+        current = prose.paths_in(prose.text_without_history(content))
         return {path: verdict for path, verdict in found.items() if path in current}
 
     @cached_property
@@ -177,7 +178,7 @@ def _affordable_checksum(bank: Bank, path: str) -> str:
     try:
         if os.path.getsize(os.path.join(bank.project, path)) > _MOST_HASHED_BYTES:
             return ""
-        data = anchor.content(bank, path)
+        data = anchor.read_file(bank, path)
     except (OSError, MemoryBankError):
         return ""
     return "" if data is None else anchor.checksum(data)
@@ -195,3 +196,57 @@ def _warning(verdicts: dict[str, Verdict]) -> str:
     if others:
         warning += f", and {len(others)} more"
     return warning
+
+
+# The cache is one line, with a mark for each note as it and its files were then. Every `stop` imports this.
+
+REFRESH_LOCK = "refresh.lock"  # in the private folder; held for as long as the process that refreshes verdicts lives
+_REFRESH_WAIT_SECONDS = 2
+
+
+class AnchorWatch:
+    """The anchored notes and their files, as they are when this is made."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._marks: dict[str, str] = {}
+        self._latest_change: dict[str, float] = {}
+        states: dict[str, tuple[float, int]] = {}
+        for name, stamp, paths in cache.Subjects(cache.read(bank, cache.SUBJECTS)).anchored():
+            for path in paths:
+                if path not in states:
+                    states[path] = _time_and_size(os.path.join(bank.project, path))
+            own_states = [states[path] for path in paths]
+            self._marks[name] = f"{zlib.crc32(f'{name} {stamp} {own_states}'.encode()):08x}"
+            self._latest_change[name] = max(own_states)[0]
+
+    def due(self) -> list[str]:
+        """The notes' files, starting with those whose code changed last."""
+        if not self._marks:
+            return []
+        seen = set(cache.read(self._bank, cache.WATCHED).split("\t"))
+        names = [name for name, mark in self._marks.items() if mark not in seen]
+        return sorted(names, key=self._latest_change.__getitem__, reverse=True)
+
+    def note_seen(self, *, all_but: Iterable[str] = ()) -> None:
+        waiting = set(all_but)
+        marks = [mark for name, mark in self._marks.items() if name not in waiting]
+        cache.write(self._bank, cache.WATCHED, cache.format_line(marks))
+
+
+def _time_and_size(path: str) -> tuple[float, int]:
+    """A missing file counts as the latest change."""
+    try:
+        info = os.stat(path)
+    except (OSError, ValueError):
+        return float("inf"), 0
+    return getattr(info, files.CHANGE_TIME), info.st_size
+
+
+def wait_for_refresh(bank: Bank) -> None:
+    """Give a refresh that is under way a moment to finish."""
+    with suppress(MemoryBankError, OSError):
+        lock = bank.private_file(REFRESH_LOCK)
+        if os.path.exists(lock):
+            with files.locked(lock, _REFRESH_WAIT_SECONDS):
+                return

@@ -1,4 +1,4 @@
-"""An anchor as a note's front matter holds it: `PATH[::SYMBOL]`, then ` @CODE.RAW` if it has a fingerprint."""
+"""Anchors, which tie a note to a file or to a symbol in it."""
 
 import os
 import zlib
@@ -9,9 +9,9 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.text import markdown
 
-KEY = "files"
+FILES_KEY = "files"
 # Paths that a note mentions on purpose, although they are gone.
-ACCEPTED_KEY = "known_gone"
+KNOWN_GONE_KEY = "known_gone"
 
 
 class Anchor(NamedTuple):
@@ -46,16 +46,16 @@ def _split_fingerprint(item: str) -> tuple[str, str, str]:
     return item, "", ""
 
 
-def of(note: Note) -> list[Anchor]:
-    listed = note.fields.get(KEY, "")
+def in_note(note: Note) -> list[Anchor]:
+    listed = note.fields.get(FILES_KEY, "")
     if isinstance(listed, str):
         listed = listed.split(",")
     return [anchor for anchor in map(parse, listed) if is_local(anchor.path)]
 
 
-def accounted_for(note: Note) -> set[str]:
+def paths_accounted_for(note: Note) -> set[str]:
     """The paths in a note's text that need no verdict of their own: it is anchored to them, or knows them gone."""
-    return {*markdown.field_list(note.fields, ACCEPTED_KEY), *(anchor.path for anchor in of(note))}
+    return {*markdown.field_list(note.fields, KNOWN_GONE_KEY), *(anchor.path for anchor in in_note(note))}
 
 
 def is_local(path: str) -> bool:
@@ -68,15 +68,15 @@ def exists(bank: Bank, path: str) -> bool:
     return os.path.exists(os.path.join(bank.project, path))
 
 
-def content(bank: Bank, path: str) -> bytes | None:
+def read_file(bank: Bank, path: str) -> bytes | None:
     """With LF endings. None for a folder, a missing file, or one behind a link out of the project."""
     real = os.path.realpath(os.path.join(bank.project, path))
     if not files.is_within(real, bank.project) or not os.path.isfile(real):
         return None
-    return normalised(files.read_bytes(real) or b"")
+    return with_plain_endings(files.read_bytes(real) or b"")
 
 
-def normalised(data: bytes) -> bytes:
+def with_plain_endings(data: bytes) -> bytes:
     return data.replace(b"\r\n", b"\n").removeprefix(b"\xef\xbb\xbf")
 
 

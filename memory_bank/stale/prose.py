@@ -1,4 +1,4 @@
-"""Telling prose that recounts what happened from prose that says how things are. Only the second can go stale."""
+"""Finding the paths and code names that prose mentions, apart from prose that recounts the past."""
 
 import posixpath
 import re
@@ -6,14 +6,84 @@ from collections.abc import Iterator, Sequence
 
 from memory_bank.text.markdown import Line, Section
 
-_ENDINGS = (
+_BARE_NAMES = ("Makefile", "Dockerfile", "Justfile", "Procfile", "Gemfile", "Rakefile", "Jenkinsfile")
+_EDGES = "`'\"()[]{}<>*,;!?|“”‘’«»（）、。「」："
+_SEPARATED = dict.fromkeys(map(ord, _EDGES + "=→—–"), " ")
+_LONGEST_PATH = 300
+
+
+def paths_in(content: str) -> list[str]:
+    """In order, each once, without a line number, symbol or fragment."""
+    if "." not in content and "/" not in content and "file" not in content:
+        return []
+    words = []
+    for number, span in enumerate(content.split("`")):
+        # In backticks a path may hold spaces and brackets, as in `app/(shop)/[id].tsx`.
+        in_backticks = number % 2 == 1
+        if in_backticks and "/" in span and "\n" not in span and "://" not in span:
+            words.append(span.strip())
+        for word in span.split():
+            if "://" not in word and ("." in word or "/" in word or "\\" in word or "file" in word):
+                words += _split_word(word)
+    paths = [path for path in map(_as_path, words) if path]
+    return list(dict.fromkeys(paths))
+
+
+def _split_word(word: str) -> list[str]:
+    pieces = word.translate(_SEPARATED).split()
+    if not word.isascii():  # Japanese and Chinese put no space around a path
+        pieces += re.findall(r"[A-Za-z0-9_./-]+", word)
+    return pieces
+
+
+def _as_path(word: str) -> str:
+    """The word as a relative path, or "" if it cannot be one."""
+    path = word.replace("\\", "/").partition(":")[0].partition("#")[0].rstrip(".").removeprefix("@")
+    if len(path) > _LONGEST_PATH or path.startswith(("/", "~", "-", "$")) or not path.isprintable():
+        return ""
+    if not path.strip("./"):
+        return ""
+    if "/" in path or path in _BARE_NAMES or _has_extension(path):
+        return posixpath.normpath(path)
+    return ""
+
+
+def _has_extension(name: str) -> bool:
+    """`app.py` has one, and `3.11` has not."""
+    _, dot, extension = name.rpartition(".")
+    return bool(dot) and extension[:1].isalpha()
+
+
+_SHORTEST_NAME = 4
+_WORD = re.compile(r"[A-Za-z0-9_]+")
+# OrderService, getTotal, HTTPClient, get_total, MAX_SIZE; but not Order, HTTP or APIs.
+_UNLIKE_A_WORD = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_+[A-Za-z0-9]")
+# `Order`, `Order.total` or `total()`, where the backticks or the brackets say that it is code.
+_WHOLE_SPAN = re.compile(r"[@<]?(?:([A-Z][a-z]\w*)(?:(?:\.|::|#)\w+)*>?|(?:\w+\.)*(\w+)\(.*\))", re.ASCII)
+_PATH_OR_URL = re.compile(r"://|/.*\.[A-Za-z]|^\W*[a-z_.-]*/")
+
+
+def code_names_in(row: str) -> list[str]:
+    """In order, each once. The parts of a path or a URL are left out."""
+    found = []
+    for number, span in enumerate(row.split("`")):
+        in_backticks = number % 2 == 1
+        if in_backticks and (whole := _WHOLE_SPAN.fullmatch(span[:300])):
+            found.append(whole[1] or whole[2])
+        for chunk in span.split():
+            if "/" not in chunk or not _PATH_OR_URL.search(chunk[:300]):
+                found += [word for word in _WORD.findall(chunk) if _UNLIKE_A_WORD.search(word)]
+    return [name for name in dict.fromkeys(found) if len(name) >= _SHORTEST_NAME and not name[0].isdigit()]
+
+
+_ENDING_VERBS = (
     *("deleted", "removed", "dropped", "retired", "renamed", "replaced", "superseded", "eliminated", "inlined"),
     *("obsoleted", "scrapped", "abandoned", "moved", "migrated", "merged", "split", "folded", "consolidated"),
     *("ripped", "got rid", "took out", "taken out", "switched"),
 )
-_ENDED = f"(?:{'|'.join(map(re.escape, _ENDINGS))})"
+_ENDED = f"(?:{'|'.join(map(re.escape, _ENDING_VERBS))})"
 _ADVERBS = r"(?:(?:\w+ly|also|since|now|then|later|just|already|all|both|long)\s){0,2}"
-_LANDMARK = r"(?:(?:pr\s|commit\s)?(?:\w*\#\d+|[0-9a-f]{7,40})|v\d[\d.]*|\d{4}-\d\d[\d-]*)(?![\w-]|\.\d)"
+_REVISION = r"(?:(?:pr\s|commit\s)?(?:\w*\#\d+|[0-9a-f]{7,40})|v\d[\d.]*|\d{4}-\d\d[\d-]*)(?![\w-]|\.\d)"
 _TELLS_HISTORY = re.compile(
     rf"""
       (?<!that\s)(?<!which\s)\b(?:we|i|they|we've|i've|was|were|been|got|has|have|had)\s{_ADVERBS}{_ENDED}\b
@@ -23,7 +93,7 @@ _TELLS_HISTORY = re.compile(
     | (?:\#\d+|\b[0-9a-f]{{7,40}}|\bv?\d+\.\d+|\bcommit|\brefactor|\brewrite|\brelease)\)?\s{_ENDED}\b
     | \b{_ENDED}\s(?:in|since|on)\s(?:v?\d|\#|pr\b|commit\b|favou?r\b)
     | (?<!\bis\s)(?<!\bare\s)(?<!\bbe\s)\b(?:renamed|moved|migrated)\sfrom\s`      # `Basket`, renamed from `Cart`
-    | \b(?:until|before|prior\sto)\s{_LANDMARK}(?!\s(?:is|gets|has|lands|ships)\b)  # Until #12 this called `Cart`
+    | \b(?:until|before|prior\sto)\s{_REVISION}(?!\s(?:is|gets|has|lands|ships)\b)  # Until #12 this called `Cart`
       .{{0,120}}\b(?:\w+ed|was|were|had)\b
     | \b(?:deleted|removed|former|defunct|obsolete|late|old)\s`     # the old `Cart`
     | \b(?:is|are)\s(?:now\s|long\s)?gone\b
@@ -41,8 +111,8 @@ _TELLS_HISTORY = re.compile(
     re.VERBOSE,
 )
 # Every match above holds one of these. Most sentences have none, and this finds that out far sooner.
-_CUES = (
-    *_ENDINGS,
+_HISTORY_CUES = (
+    *_ENDING_VERBS,
     *("former", "defunct", "obsolete", "late `", "old ", "gone", "no longer", "there is no", "exist any", "original"),
     *("historically", "previous", "used to", "is now", "became", "replaces", "supersedes", "(was", "was `", "were `"),
     *("until ", "before ", "prior to "),
@@ -52,7 +122,7 @@ _CUES = (
 _NAME_IN_THE_PAST = re.compile(r"(?:`|(?:[a-z][A-Z]|\w[_.]\w)\w{0,80}+)\s(?:was|were|had)\b")
 _CONDITION = re.compile(r"\b(?:if|whether|when|unless|once|after|that|which)\b", re.IGNORECASE)
 # "- The cache: OBSOLETE since May. It keeps…" is history to the end of the item.
-_LABEL = re.compile(r"(?:^[^\w`]*|[:—–(\[]\s?\**)(?:OBSOLETE|SUPERSEDED|RETIRED|REMOVED|MOOT|HISTORICAL)\b")
+_OBSOLETE_LABEL = re.compile(r"(?:^[^\w`]*|[:—–(\[]\s?\**)(?:OBSOLETE|SUPERSEDED|RETIRED|REMOVED|MOOT|HISTORICAL)\b")
 # A page's name or a heading, in lower case and with only its words.
 _ABOUT_THE_PAST = re.compile(
     r"""
@@ -69,13 +139,13 @@ _SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|(?<=�
 _STARTS_BLOCK = re.compile(r"\s*(?:[-*+•]\s|\d+[.)]\s|\|)")
 
 
-def is_page_name(name: str) -> bool:
+def is_history_page(name: str) -> bool:
     """`retros/sprint-4.md`, `2026-03-postmortem.md` and `UPGRADING.md` are such names."""
     titles = [_plain_title(part) for part in posixpath.splitext(name)[0].split("/")]
     return any(map(_ABOUT_THE_PAST.fullmatch, titles)) or bool(_ABOUT_RELEASES.fullmatch(titles[-1]))
 
 
-def is_section(section: Section) -> bool:
+def is_history_section(section: Section) -> bool:
     return any(_ABOUT_THE_PAST.fullmatch(_plain_title(title)) for title in (*section.parents, section.title))
 
 
@@ -83,18 +153,18 @@ def _plain_title(title: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", title.lower())[:20])
 
 
-def without_history(lines: Sequence[Line]) -> Iterator[Line]:
+def lines_without_history(lines: Sequence[Line]) -> Iterator[Line]:
     """What is left of each line without the sentences and items that tell history, and the lists they introduce."""
     lead_in: Line | None = None
     for block in _blocks(lines):
         if lead_in and _is_listed_under(block[0], lead_in):
             continue
         lead_in = None
-        if _LABEL.search(block[0].text):
+        if _OBSOLETE_LABEL.search(block[0].text):
             continue
         kept: dict[int, list[str]] = {}
         for sentence in _sentences(block):
-            words = _words(sentence)
+            words = _sentence_text(sentence)
             if not _tells_history(words):
                 for part in sentence:
                     kept.setdefault(part.number, []).append(part.text)
@@ -103,20 +173,20 @@ def without_history(lines: Sequence[Line]) -> Iterator[Line]:
         yield from (Line(number, " ".join(parts)) for number, parts in kept.items())
 
 
-def present_part(content: str) -> str:
+def text_without_history(content: str) -> str:
     """`without_history` for a piece of text."""
     lines = [Line(number, row) for number, row in enumerate(content.split("\n"), 1) if row.strip()]
-    return "\n".join(line.text for line in without_history(lines))
+    return "\n".join(line.text for line in lines_without_history(lines))
 
 
-def _words(sentence: list[Line]) -> str:
+def _sentence_text(sentence: list[Line]) -> str:
     """Without emphasis, and with single spaces."""
     return " ".join(" ".join(part.text for part in sentence).replace("*", "").split())
 
 
 def _tells_history(words: str) -> bool:
     lowered = words.lower()
-    if any(cue in lowered for cue in _CUES) and _TELLS_HISTORY.search(lowered):
+    if any(cue in lowered for cue in _HISTORY_CUES) and _TELLS_HISTORY.search(lowered):
         return True
     return _puts_a_name_in_the_past(words)
 

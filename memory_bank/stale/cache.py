@@ -1,16 +1,12 @@
-"""Which code each note is about, and which notes it supersedes: a cache, so that a hook need not read every note.
-
-The first line holds the notes folder and its stamp. Then each note has a line, newest first: its file, its stamp,
-the notes that it supersedes, and its subjects. Most tool calls need only this, so what reads notes is imported late.
-"""
+"""The caches from which a hook learns which notes are about a file, without reading every note."""
 
 import os
 import posixpath
+import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 
 from memory_bank import files
-from memory_bank.anchors import cache
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 
@@ -18,8 +14,81 @@ TYPE_CHECKING = False  # typing's own would cost the hook an import
 if TYPE_CHECKING:
     from memory_bank.bank.notes import Note
 
+# Every field ends with a tab, so a search for a field between two tabs finds only whole ones.
+
+FOLDER = "anchors"
+VERDICTS = "verdicts"
+# The number rises when the rows change their meaning, so that releases never read each other's.
+SUBJECTS = "subjects-2"
+FACTS = "facts"  # these three hold JSON; see `facts.cues`
+FACT_CUES = "fact-cues"
+FACT_WORDS = "fact-words"
+WATCHED = "watched"
+
+
+def path_of(bank: Bank, kind: str) -> str:
+    """Worktrees share the private folder, and each has code of its own."""
+    return bank.private_file(FOLDER, f"{kind}-{zlib.crc32(os.fsencode(bank.project)):08x}.tsv")
+
+
+def read(bank: Bank, kind: str) -> str:
+    data = files.read_bytes(path_of(bank, kind), limit=1024**3) or b""
+    return data.decode(errors="replace")
+
+
+def write(bank: Bank, kind: str, content: str) -> None:
+    bank.private_dir(FOLDER)
+    files.write_atomic(path_of(bank, kind), content.encode(errors="replace"), mode=files.PRIVATE_FILE)
+
+
+def format_line(fields: Iterable[str]) -> str:
+    return "\t".join(fields) + "\t\n"
+
+
+def stamp_line(sources: Iterable[str]) -> str:
+    """The first line of a cache that holds only while these files and folders stay as they are."""
+    return format_line(field for path in sources for field in (path, _source_stamp(path)))
+
+
+def read_if_current(bank: Bank, kind: str) -> str | None:
+    """What follows the `stamps`, or None if they no longer hold."""
+    header, newline, rest = read(bank, kind).partition("\n")
+    sources = header.split("\t")[:-1:2]
+    if sources and stamp_line(sources) == header + newline:
+        return rest
+    return None
+
+
+def _source_stamp(path: str) -> str:
+    try:
+        info = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    return f"{info.st_mtime_ns} {info.st_ctime_ns} {info.st_size} {info.st_ino}"
+
+
+def clear(bank: Bank) -> None:
+    """Remove them all, those of other worktrees and releases too."""
+    for name in files.names_in(bank.private_file(FOLDER)):
+        files.remove(bank.private_file(FOLDER, name))
+
+
+def former_paths(saved_verdicts: str, path: str) -> list[str]:
+    """Where a file was before it moved. A verdict's row ends `moved, NEW PATH, checksum, also, OLD PATH`."""
+    found = []
+    for rest in saved_verdicts.split(f"\tmoved\t{path}\t")[1:]:
+        fields = rest.split("\t", 3)
+        if len(fields) > 2:
+            found.append(fields[2])
+    return found
+
+
+# The first line holds the notes folder and its stamp. Then each note has a line, newest first: its file, its stamp,
+# the notes that it supersedes, and its subjects. Most tool calls need only this, so what reads notes is imported late.
+
+
 _CHANGE_TIME_NS = f"{files.CHANGE_TIME}_ns"
-_FOLDER = "notes"
+_NOTES_FOLDER = "notes"
 _NOTES_PER_TOOL_HOOK = 100
 _NOTES_ALWAYS_WATCHED = 60
 # No subject starts with a slash, so these fields cannot be taken for one.
@@ -59,56 +128,56 @@ class Subjects:
         return [(name, stamp, [each[:-1] for each in rest if each.endswith("/")]) for name, stamp, *rest in rows]
 
 
-def of(note: "Note") -> list[str]:
+def subjects_of(note: "Note") -> list[str]:
     """Anchors, and files that the text names. A folder counts only as an anchor, written with a closing slash."""
-    from memory_bank.anchors import anchor, mentions
+    from memory_bank.stale import anchor, prose
 
-    anchored = [each.path for each in anchor.of(note)]
+    anchored = [each.path for each in anchor.in_note(note)]
     as_folders = [f"{path}/" for path in anchored]
-    return [*anchored, *as_folders, *mentions.in_text(note.body)]
+    return [*anchored, *as_folders, *prose.paths_in(note.body)]
 
 
-def keys_for(path: str) -> list[str]:
+def subjects_covering(path: str) -> list[str]:
     """The file, then its folders from the nearest up."""
     folders = [f"{folder}/" for folder in files.ancestors(posixpath.dirname(path)) if folder]
     return [path, *folders]
 
 
-def superseded(bank: Bank, *, quickly: bool = False) -> set[str]:
+def superseded_ids(bank: Bank, *, quickly: bool = False) -> set[str]:
     """The ids that some note says it supersedes, for `Note.is_current`. It writes nothing.
 
     `quickly` is for hooks: it trusts the cache as far as `_looks_current` does.
     """
     try:
-        saved = _saved(bank)
+        saved = _saved_subjects(bank)
         if quickly and _looks_current(bank, saved):
             return Subjects(saved).superseded()
-        return Subjects(_updated(bank, saved, most_read=0)).superseded()
+        return Subjects(_updated_subjects(bank, saved, most_read=0)).superseded()
     except (MemoryBankError, OSError):  # the folder cannot be listed, which whoever reads the notes will report
         return set()
 
 
-def for_tool_hook(bank: Bank) -> Subjects:
-    saved = _saved(bank)
+def subjects_for_tool_hook(bank: Bank) -> Subjects:
+    saved = _saved_subjects(bank)
     if _looks_current(bank, saved):
         return Subjects(saved)
-    return refresh(bank, _NOTES_PER_TOOL_HOOK)
+    return refresh_subjects(bank, _NOTES_PER_TOOL_HOOK)
 
 
-def refresh(bank: Bank, most_read: int | None = None) -> Subjects:
+def refresh_subjects(bank: Bank, most_read: int | None = None) -> Subjects:
     """Bring the cache up to date. Beyond `most_read` changed notes, only what they supersede is looked for."""
-    saved = _saved(bank)
-    content = _updated(bank, saved, most_read)
+    saved = _saved_subjects(bank)
+    content = _updated_subjects(bank, saved, most_read)
     has_notes = content.count("\n") > 1
     if content != saved and (saved or has_notes):
         with suppress(MemoryBankError, OSError):  # it works unsaved, only more slowly
-            cache.write(bank, cache.SUBJECTS, content)
+            write(bank, SUBJECTS, content)
     return Subjects(content)
 
 
-def _saved(bank: Bank) -> str:
+def _saved_subjects(bank: Bank) -> str:
     try:
-        return cache.read(bank, cache.SUBJECTS)
+        return read(bank, SUBJECTS)
     except (MemoryBankError, OSError):  # the notes themselves are then read
         return ""
 
@@ -119,15 +188,15 @@ def _looks_current(bank: Bank, saved: str) -> bool:
     An edit in place leaves the folder's stamp alone. In an older note, `stop` and `mb check` catch that.
     """
     if not saved:
-        return not files.names_in(bank.file(_FOLDER)) and not bank.borrowed_notes
+        return not files.names_in(bank.file(_NOTES_FOLDER)) and not bank.borrowed_notes
     header, _, rest = saved.partition("\n")
-    if header != f"{_FOLDER}\t{_folder_stamp(bank)}\t":
+    if header != f"{_NOTES_FOLDER}\t{_folder_stamp(bank)}\t":
         return False
     newest = rest.split("\n", _NOTES_ALWAYS_WATCHED)[:-1]
     return all(line.startswith(_line_start(bank, line.partition("\t")[0])) for line in newest)
 
 
-def _updated(bank: Bank, saved: str, most_read: int | None) -> str:
+def _updated_subjects(bank: Bank, saved: str, most_read: int | None) -> str:
     # The stamp is taken before the listing, so that a note added meanwhile is not missed for good.
     folder_stamp = _folder_stamp(bank)
     known = {line.partition("\t")[0]: line + "\n" for line in saved.split("\n")[1:-1]}
@@ -141,11 +210,11 @@ def _updated(bank: Bank, saved: str, most_read: int | None) -> str:
             lines.append(line)
         elif read != most_read:
             read += 1
-            lines.append(start + _fields(_read_whole(bank, name)))
+            lines.append(start + _line_end(_read_whole(bank, name)))
         else:
             folder_stamp = "unfinished"
-            lines.append(line if is_unchanged else start + _fields([*_skim(bank, name), _UNREAD]))
-    return cache.line([_FOLDER, folder_stamp]) + "".join(lines)
+            lines.append(line if is_unchanged else start + _line_end([*_skim(bank, name), _UNREAD]))
+    return format_line([_NOTES_FOLDER, folder_stamp]) + "".join(lines)
 
 
 def _note_files(bank: Bank) -> list[str]:
@@ -153,12 +222,12 @@ def _note_files(bank: Bank) -> list[str]:
     from memory_bank.bank import notes
 
     names = notes.list_files(bank)
-    folder = bank.file(_FOLDER)
+    folder = bank.file(_NOTES_FOLDER)
     others = (name for name in files.names_in(folder) if not name.endswith(".md"))
     if any(os.path.isdir(os.path.join(folder, name)) for name in others):
         from memory_bank.search import sources
 
-        names += filter(_is_in_subfolder, sources.bank_files(bank, f"{_FOLDER}/"))
+        names += filter(_is_in_subfolder, sources.bank_files(bank, f"{_NOTES_FOLDER}/"))
     return [name for name in names if name.isprintable()]
 
 
@@ -168,7 +237,7 @@ def _read_whole(bank: Bank, name: str) -> list[str]:
         return []
     if note.is_retired or _is_in_subfolder(name):
         return _supersedes(note)
-    return [*_supersedes(note), *of(note)]
+    return [*_supersedes(note), *subjects_of(note)]
 
 
 def _skim(bank: Bank, name: str) -> list[str]:
@@ -205,20 +274,22 @@ def _is_unread(line: str) -> bool:
 
 
 def _line_start(bank: Bank, name: str) -> str:
-    stamp = _stamp(bank.locate(name))
+    stamp = _note_stamp(bank.locate(name))
     return f"{name}\t{stamp}\t"
 
 
-def _fields(fields: list[str]) -> str:
+def _line_end(fields: list[str]) -> str:
     """The rest of a note's line."""
-    return cache.line(fields) if fields else "\n"
+    return format_line(fields) if fields else "\n"
 
 
 def _folder_stamp(bank: Bank) -> str:
-    return " ".join(map(_stamp, [bank.file(_FOLDER), *(os.path.join(copy, _FOLDER) for copy in bank.other_copies)]))
+    return " ".join(
+        map(_note_stamp, [bank.file(_NOTES_FOLDER), *(os.path.join(copy, _NOTES_FOLDER) for copy in bank.other_copies)])
+    )
 
 
-def _stamp(path: str) -> str:
+def _note_stamp(path: str) -> str:
     try:
         info = os.stat(path)
     except OSError:

@@ -1,26 +1,120 @@
-"""The names that the project's code once defined and no longer has. Hooks never import this.
-
-One pass over the files rules out the names that are still there. One pass over the diffs finds the versions that lost
-a line with one of the others, and the parser says which of those versions defined it.
-"""
+"""Finding the commit that made an anchor stale, or that removed a name from the code. Hooks never import this."""
 
 import os
 import posixpath
 import re
 import string
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from tree_sitter import Node
 
 from memory_bank import git
-from memory_bank.anchors import anchor, grammars, history
-from memory_bank.anchors.fingerprint import Source
-from memory_bank.anchors.history import UNCOMMITTED, Cause, History
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
+from memory_bank.stale import anchor, fingerprint, history, parsing
+from memory_bank.stale.anchor import Anchor
+from memory_bank.stale.fingerprint import NotChecked, Source
+from memory_bank.stale.history import UNCOMMITTED, Cause, History
+from memory_bank.stale.verdicts import Verdict
+
+_MOST_EDITS = 50  # judged for each file
+
+
+class _Edit(NamedTuple):
+    cause: Cause
+    before: str  # the ids of two blobs
+    after: str
+
+
+def of_stale_anchors(bank: Bank, judged: Mapping[Anchor, Verdict], past: History) -> dict[Anchor, Cause | None]:
+    """For each stale anchor. None where history does not show it."""
+    if not past.has_commits:
+        return {}
+    stale = sorted(each for each, verdict in judged.items() if verdict.state != "fresh")
+    edited = [each for each in stale if anchor.exists(bank, each.path)]
+    found = {each: past.cause_of_loss(each.path) for each in set(stale).difference(edited)}
+    if not edited:
+        return found
+    edits = _edits_by_path(bank, {each.path for each in edited})
+    blobs = past.read({blob for listed in edits.values() for edit in listed for blob in (edit.before, edit.after)})
+    versions = None
+    for each in edited:
+        if versions is None or versions.path != each.path:
+            versions = _ParsedBlobs(each.path, blobs)
+        found[each] = _cause_of_edit(each, fingerprint.load_source(bank, each.path), edits.get(each.path, []), versions)
+    return found
+
+
+class _ParsedBlobs:
+    """One file's past contents, each parsed at most once."""
+
+    def __init__(self, path: str, blobs: Mapping[str, bytes]) -> None:
+        self.path = path
+        self._blobs = blobs
+        self._sources: dict[str, Source] = {}
+
+    def __getitem__(self, blob: str) -> Source:
+        if blob not in self._sources:
+            self._sources[blob] = Source(self.path, anchor.with_plain_endings(self._blobs.get(blob, b"")))
+        return self._sources[blob]
+
+
+def _cause_of_edit(each: Anchor, now: Source | None, edits: list[_Edit], versions: _ParsedBlobs) -> Cause | None:
+    if not edits or now is None:
+        return UNCOMMITTED
+    code_now = _fingerprint_in(each, now)
+    committed = _fingerprint_in(each, versions[edits[0].after])
+    if committed == each.code:
+        return UNCOMMITTED
+    last_change = None if committed == code_now else UNCOMMITTED
+    for edit in edits:
+        if last_change and not code_now:  # a symbol that is gone went with its last change
+            break
+        before, after = _fingerprint_in(each, versions[edit.before]), _fingerprint_in(each, versions[edit.after])
+        if before == after:
+            continue
+        if before == each.code:
+            return edit.cause
+        last_change = last_change or edit.cause
+    return last_change  # the anchored code may never have been committed
+
+
+def _fingerprint_in(each: Anchor, source: Source) -> str | None:
+    try:
+        return source.code_for(each)
+    except NotChecked:
+        return None
+
+
+def _edits_by_path(bank: Bank, paths: set[str]) -> dict[str, list[_Edit]]:
+    """Newest first. The paths go through standard input, as there may be thousands."""
+    listed = "".join(f"{path}\n" for path in ["HEAD", "--", *sorted(paths)])
+    options = ("--topo-order", "--raw", "--no-abbrev", "--no-renames", "--relative", "-z", history.CAUSE_FORMAT)
+    # With `-c`, a merge is listed for the files that differ from all its parents.
+    log = history.ask_git(bank.project, "--literal-pathspecs", "log", "-c", *options, "--stdin", stdin=listed)
+    found: dict[str, list[_Edit]] = {}
+    for path, edit in _parse_edits(log):
+        found.setdefault(path, []).append(edit)
+    return {path: edits[:_MOST_EDITS] for path, edits in found.items()}
+
+
+def _parse_edits(log: str) -> Iterator[tuple[str, _Edit]]:
+    """After a commit's line come pairs of `:MODE MODE BLOB BLOB STATUS` and a path."""
+    cause = UNCOMMITTED
+    fields = filter(None, (field.strip("\n") for field in log.split("\0")))
+    for field in fields:
+        if field.startswith(":"):
+            blobs = re.findall(r"[0-9a-f]{40,}", field)
+            yield next(fields, ""), _Edit(cause, blobs[0], blobs[-1])
+        else:
+            cause = history.parse_cause(field) or cause
+
+
+# One pass over the files rules out the names that are still there. One pass over the diffs finds the versions that lost
+# a line with one of the others, and the parser says which of those versions defined it.
 
 MOST_COMMITS = 3000
 _MOST_VERSIONS = 8  # parsed for each name
@@ -52,7 +146,7 @@ class _Version(NamedTuple):
     cause: Cause
 
 
-def find(bank: Bank, names: Collection[str], past: History, problems: list[str]) -> dict[str, Removal]:
+def of_removed_names(bank: Bank, names: Collection[str], past: History, problems: list[str]) -> dict[str, Removal]:
     """Leaves out the names that the code still has, and those that it never defined."""
     if not names or not past.has_commits:
         return {}
@@ -93,10 +187,10 @@ def _not_in_code(bank: Bank, names: set[bytes], past: History) -> set[bytes]:
         if path.lower().endswith(_PROSE_ENDINGS) or not anchor.is_local(path):
             continue
         with suppress(MemoryBankError, OSError):
-            if os.path.getsize(os.path.join(bank.project, path)) > grammars.MAX_PARSED_BYTES:
+            if os.path.getsize(os.path.join(bank.project, path)) > parsing.MAX_PARSED_BYTES:
                 continue
             missing.difference_update(_words(path.encode()))
-            data = anchor.content(bank, path) or b""
+            data = anchor.read_file(bank, path) or b""
             if b"\0" not in data[:8000] and not missing.isdisjoint(_words(data)):
                 missing.difference_update(_words(_COMMENT_LINE.sub(b"", data)))
     return missing
@@ -106,7 +200,7 @@ def _versions_that_lost(bank: Bank, names: set[bytes], problems: list[str]) -> d
     """For each name, newest first. Those whose lost line looks like its definition come before the rest."""
     likely: dict[bytes, list[_Version]] = {}
     others: dict[bytes, list[_Version]] = {}
-    for version, lost in _lost_lines(_patches(bank, problems)):
+    for version, lost in _removed_lines(_patches(bank, problems)):
         for name in names.intersection(_words(lost)):
             ranked = likely if _looks_defined(name, lost) else others
             ranked.setdefault(name, []).append(version)
@@ -123,7 +217,7 @@ def _looks_defined(name: bytes, lost: bytes) -> bool:
 
 def _patches(bank: Bank, problems: list[str]) -> Iterator[bytes]:
     """The lines of the uncommitted diff, then those of each commit's. They go through a file, as they may be many."""
-    sources = [f"*{ending}" for ending in grammars.ENDINGS]
+    sources = [f"*{ending}" for ending in parsing.FILE_ENDINGS]
     sources += [f":(exclude,glob)**/{folder}/**" for folder in _FOREIGN_FOLDERS]
     settings = ("-c", f"core.bigFileThreshold={_MOST_BYTES}", "-c", "core.quotePath=false")
     log = ("log", "--no-merges", f"--max-count={MOST_COMMITS}", history.CAUSE_FORMAT)
@@ -140,7 +234,7 @@ def _patches(bank: Bank, problems: list[str]) -> Iterator[bytes]:
         problems.append(f"names were looked for only in the last {MOST_COMMITS:,} commits that changed code")
 
 
-def _lost_lines(patches: Iterable[bytes]) -> Iterator[tuple[_Version, bytes]]:
+def _removed_lines(patches: Iterable[bytes]) -> Iterator[tuple[_Version, bytes]]:
     version = _Version("", "", UNCOMMITTED)
     lost: list[bytes] = []
     for line in patches:
@@ -149,7 +243,7 @@ def _lost_lines(patches: Iterable[bytes]) -> Iterator[tuple[_Version, bytes]]:
         elif line.startswith((b"diff ", b"\x01")):
             yield version, b"".join(lost)
             lost = []
-            cause = history.cause_of(line.decode(errors="replace")) or version.cause
+            cause = history.parse_cause(line.decode(errors="replace")) or version.cause
             version = _Version("", "", cause)
         elif line.startswith(b"index "):
             version = version._replace(blob=line[6:].partition(b".")[0].decode())
@@ -168,16 +262,16 @@ def _defined_in(path: str, data: bytes) -> set[str]:
         owner, _, name = dotted.rpartition(".")
         # The members of a test's mocks are named after other people's code.
         is_mocked = is_test and owner and "test" not in name.lower()
-        if not is_mocked and any(_is_own(node) for node in nodes):
+        if not is_mocked and any(_is_own_definition(node) for node in nodes):
             found.add(name)
     return found
 
 
-def _is_own(node: Node) -> bool:
+def _is_own_definition(node: Node) -> bool:
     """Not an option passed to a library, an attribute set on its object, or a name imported from it."""
     if node.type == "pair":
         return any("function" in child.type for child in node.named_children)
     target = node.child_by_field_name("left") or node.child_by_field_name("name")
     if target is not None and target.type.endswith(("pattern", "attribute", "member_expression", "subscript")):
-        return grammars.text(target).startswith(("exports.", "module.exports."))
-    return not (node.type == "variable_declarator" and _IMPORTS.search(grammars.text(node)))
+        return parsing.node_text(target).startswith(("exports.", "module.exports."))
+    return not (node.type == "variable_declarator" and _IMPORTS.search(parsing.node_text(node)))

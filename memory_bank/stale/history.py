@@ -1,0 +1,507 @@
+"""What git knows of the project's files: their moves and deletions, their commits, and a branch's changes."""
+
+import io
+import os
+import posixpath
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from memory_bank import files, git
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
+from memory_bank.stale import anchor
+
+# With no repository, no commit or no git, history is empty. Any other failure of git raises `git.GitError`.
+
+_SETTINGS = ("log.showSignature=false", "core.fsmonitor=false", "color.ui=never")
+_MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")
+CAUSE_FORMAT = "--format=%x01%H %s"
+
+
+class Cause(NamedTuple):
+    """The change that made a memory stale."""
+
+    commit: str  # "" if it is not committed
+    subject: str = ""
+
+
+UNCOMMITTED = Cause("")
+
+
+class _Move(NamedTuple):
+    new_path: str  # "" for a deletion
+    cause: Cause
+
+
+def parse_cause(line: str) -> Cause | None:
+    """None unless git printed the line for `CAUSE_FORMAT`."""
+    if not line.startswith("\x01"):
+        return None
+    commit, _, subject = line[1:].partition(" ")
+    return Cause(commit, subject.strip())
+
+
+def ask_git(
+    cwd: str, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
+) -> str:
+    """Git's output, fit to print and with LF endings. Empty if git is not installed."""
+    try:
+        output = git.run(cwd, *arguments, settings=_SETTINGS, env=env, stdin=stdin, codes=codes)
+    except git.NotInstalledError:
+        return ""
+    return output.data.decode(errors="replace").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def has_commits(bank: Bank) -> bool:
+    if bank.repository is None:
+        return False
+    if ask_git(bank.repository.root, "rev-parse", "--verify", "--quiet", "HEAD", codes=(0, 1)):
+        return True
+    # A damaged branch gives the same answer as one with no commit yet, but it makes this fail.
+    ask_git(bank.repository.root, "symbolic-ref", "HEAD")
+    return False
+
+
+def is_shallow(bank: Bank) -> bool:
+    return bank.repository is not None and os.path.exists(os.path.join(bank.repository.common_dir, "shallow"))
+
+
+def is_partial(bank: Bank) -> bool:
+    """Whether old versions of files are still on the server, from where git would fetch them one by one."""
+    packs = files.names_in(os.path.join(bank.repository.common_dir, "objects", "pack")) if bank.repository else []
+    return any(name.endswith(".promisor") for name in packs)
+
+
+def limitations(bank: Bank) -> list[str]:
+    """What cannot be known here."""
+    without_git = "so a moved file shows as gone, and paths and names in prose were not checked"
+    if bank.repository is None:
+        return [f"this is not a git repository, {without_git}"]
+    if not shutil.which("git"):
+        return [f"git is not installed, {without_git}"]
+    if is_shallow(bank):
+        return [
+            "this clone is shallow, so a file moved before its first commit shows as gone, and paths and names "
+            "in prose were checked only that far back; `git fetch --unshallow` fixes that"
+        ]
+    return []
+
+
+class History:
+    """The project's moves and deletions. Paths are relative to the project. Nothing is run until it is needed."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._root = bank.repository.root if bank.repository else ""
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        return [self._from_root(path) for path in self._fields("ls-files", "-z")]
+
+    @cached_property
+    def present(self) -> list[str]:
+        """Tracked files, and new ones that git does not ignore."""
+        listed = self._fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [self._from_root(path) for path in listed]
+
+    @cached_property
+    def has_commits(self) -> bool:
+        return has_commits(self._bank)
+
+    def read(self, objects: Collection[str]) -> dict[str, bytes]:
+        """The contents of blobs, named by id or as `COMMIT:./PATH`. Those that git does not have are left out."""
+        if not objects:
+            return {}
+        listed = list(objects)
+        request = "".join(f"{name}\n" for name in listed)
+        output = io.BytesIO(git.run(self._bank.project, "cat-file", "--batch", stdin=request).data)
+        found = {}
+        for name in listed:
+            size = output.readline().split()[-1]
+            if size.isdigit():
+                found[name] = output.read(int(size))
+                output.readline()
+        return found
+
+    def times_of(self, commits: Collection[str]) -> dict[str, int]:
+        """Return the time at which each commit was made."""
+        if not commits:
+            return {}
+        rows = self._fields("log", "--no-walk", "-z", "--format=%H %ct", "--stdin", stdin="\n".join(commits) + "\n")
+        return {commit: int(time) for commit, time in map(str.split, rows)}
+
+    def cause_of_loss(self, path: str) -> Cause | None:
+        """What took a missing file from its place, or the last file from a missing folder."""
+        last = next(iter(self._by_folder.get(path, ())), path)
+        change = self._last_change.get(last)
+        return change.cause if change else None
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        """Tracked files, by the last part of their path."""
+        found: dict[str, list[str]] = {}
+        for path in self.tracked:
+            found.setdefault(posixpath.basename(path), []).append(path)
+        return found
+
+    def knew(self, path: str) -> bool:
+        """Whether this file, or one in this folder, was ever moved or deleted."""
+        return path in self._last_change or path in self._by_folder
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Those that git ignores. Such a file may well exist on a developer's machine."""
+        # Each may be a file or a folder. Git refuses the whole list if one path leads through a link.
+        listed = "".join(f"{path}\0{path}/\0" for path in paths if not self._has_link(path))
+        arguments = ("-C", self._bank.project, "check-ignore", "--no-index", "--stdin", "-z")
+        return {path.rstrip("/") for path in self._fields(*arguments, stdin=listed, codes=(0, 1))}
+
+    def moved_to(self, path: str) -> str:
+        """Where a missing file or folder is now, or ""."""
+        if path in self._last_change:
+            return self._follow(path)
+        return self._follow_folder(path)
+
+    def _follow(self, path: str) -> str:
+        seen = set()
+        while path not in seen:
+            seen.add(path)
+            change = self._last_change.get(path)
+            if change is None or not change.new_path:
+                break
+            path = change.new_path
+            if path not in seen and anchor.exists(self._bank, path):
+                return path
+        return ""
+
+    def _follow_folder(self, folder: str) -> str:
+        """The folder that took at least half of the files that still exist."""
+        homes: Counter[str] = Counter()
+        survivors = 0
+        for old in self._by_folder.get(folder, ()):
+            new = self._follow(old)
+            if not new:
+                continue
+            survivors += 1
+            inner_path = old[len(folder) :]
+            if new.endswith(inner_path):
+                homes[new.removesuffix(inner_path)] += 1
+        if not homes:
+            return ""
+        home, count = homes.most_common(1)[0]
+        return home if count * 2 >= survivors else ""
+
+    @cached_property
+    def _last_change(self) -> dict[str, _Move]:
+        """For each path that ever left its place, the last time that it did. Newest first."""
+        if self._bank.repository is None or not self.has_commits:
+            return {}
+        committed = self._fields("log", "--topo-order", CAUSE_FORMAT, *_MOVES, "HEAD", "--")
+        uncommitted = self._uncommitted(self._bank.repository)
+        found: dict[str, _Move] = {}
+        for path, change in self._changes([*uncommitted, *committed]):
+            found.setdefault(path, change)
+        return found
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._last_change:
+            for folder in files.ancestors(posixpath.dirname(path)):
+                found.setdefault(folder, []).append(path)
+        return found
+
+    def _uncommitted(self, repository: git.Repository) -> list[str]:
+        """A plain `mv` counts too: in a copy of the index, new files are marked as about to be added."""
+        index = os.path.join(repository.git_dir, "index")
+        with tempfile.TemporaryDirectory(prefix="mb-") as folder:
+            copy = os.path.join(folder, "index")
+            if os.path.exists(index):
+                shutil.copy2(index, copy)
+            env = os.environ | {"GIT_INDEX_FILE": copy}
+            # This fails where .git is read-only, as in a sandbox. The file is then still reported, as gone.
+            with suppress(git.GitError):
+                self._fields("add", "--intent-to-add", "--ignore-removal", "--ignore-errors", ".", env=env)
+            return self._fields("diff", *_MOVES, "HEAD", "--", env=env)
+
+    def _changes(self, fields: list[str]) -> Iterator[tuple[str, _Move]]:
+        """Each old path and its change, from `R100 OLD NEW` and `D OLD` under the line of their commit."""
+        cause = UNCOMMITTED
+        rest = iter(fields)
+        for status in rest:
+            if commit := parse_cause(status):
+                cause = commit
+                continue
+            old = self._from_root(next(rest, ""))
+            if status.strip().startswith("R"):
+                yield old, _Move(self._from_root(next(rest, "")), cause)
+            else:
+                yield old, _Move("", cause)
+
+    def _fields(
+        self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
+    ) -> list[str]:
+        """The output of a command that was given `-z`."""
+        if not self._root:
+            return []
+        output = ask_git(self._root, *arguments, stdin=stdin, env=env, codes=codes)
+        return [field for field in output.split("\0") if field]
+
+    def _from_root(self, path: str) -> str:
+        if self._root == self._bank.project:
+            return path
+        return os.path.relpath(os.path.join(self._root, path), self._bank.project).replace(os.sep, "/")
+
+    def _has_link(self, path: str) -> bool:
+        return any(os.path.islink(os.path.join(self._bank.project, step)) for step in files.ancestors(path) if step)
+
+
+_SHALLOW_ADVICE = "this clone is shallow, so run `git fetch --unshallow`, or in GitHub Actions set `fetch-depth: 0`"
+
+
+class BranchChanges:
+    """The commits and the edits, committed or not, since the merge base of `ref` and HEAD."""
+
+    def __init__(self, bank: Bank, ref: str, past: History) -> None:
+        if not shutil.which("git") or not past.has_commits:
+            raise MemoryBankError("--since needs git and a repository with a commit; leave it out to check everything")
+        self._bank = bank
+        self._past = past
+        self._base = _merge_base(bank, ref)
+
+    def include(self, cause: Cause | None, path: str) -> bool:
+        """Whether they made a memory about `path` stale. With no known cause, it is enough that they touched it."""
+        if cause is None:
+            return path in self._touched
+        return not cause.commit or cause.commit in self._commits
+
+    def page_before(self, path: str) -> str | None:
+        """What a file of the bank held at the base: "" if it is new, and None if they left it alone."""
+        old_path = self._old_paths.get(path)
+        if old_path is None:
+            return None
+        return self._old_pages.get(f"{self._base}:./{old_path}", b"").decode(errors="replace")
+
+    @cached_property
+    def _commits(self) -> set[str]:
+        return set(ask_git(self._bank.project, "rev-list", f"{self._base}..HEAD", "--").split())
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        paths = {*self._old_paths, *self._old_paths.values()}
+        return paths | {folder for path in paths for folder in files.ancestors(posixpath.dirname(path))}
+
+    @cached_property
+    def _old_paths(self) -> dict[str, str]:
+        """Each file that differs from the base, and what it was called there."""
+        options = ("-M", "--name-status", "--relative", "-z", "--no-ext-diff")
+        fields = iter(ask_git(self._bank.project, "diff", *options, self._base, "--").split("\0")[:-1])
+        found = {}
+        for status in fields:
+            old = next(fields)
+            found[next(fields) if status.startswith("R") else old] = old
+        return found
+
+    @cached_property
+    def _old_pages(self) -> dict[str, bytes]:
+        project, bank = self._bank.project, self._bank.path
+        pages = [old for new, old in self._old_paths.items() if files.is_within(os.path.join(project, new), bank)]
+        return self._past.read({f"{self._base}:./{page}" for page in pages if page.isprintable()})
+
+
+def _merge_base(bank: Bank, ref: str) -> str:
+    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    commit = ask_git(bank.project, *verify, codes=(0, 1, 128)).strip()
+    if not commit.isalnum():
+        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give a branch, tag or commit, such as origin/main"
+        raise MemoryBankError(f"--since: git knows no commit {ref!r} here, and it may need fetching; {advice}")
+    base = ask_git(bank.project, "merge-base", commit, "HEAD", codes=(0, 1)).strip()
+    if not base:
+        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give the branch that this one started from"
+        raise MemoryBankError(f"--since: {ref!r} and HEAD have no commit in common here; {advice}")
+    return base
+
+
+# Each commit starts with \x01, and \x02 ends each field. The names that `--name-only` adds come last.
+_COMMIT_FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"
+_BARE_DIFF = ("-U0", "--inter-hunk-context=0", "-M", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+_MOST_NAMES = 200
+ROOT_FOLDER = "./"
+
+
+class Commit(NamedTuple):
+    id: str
+    time: float
+    subject: str
+    body: str
+    file: str  # what the file was called then, from the repository's root; "" if that was not asked
+
+
+def commits_of_file(bank: Bank, path: str) -> tuple[list[Commit], list[str]]:
+    """The file's commits and the names that it has had, both latest first."""
+    if bank.repository is None or not has_commits(bank):
+        return [], [path]
+    committed = _committed_name(bank, path)
+    commits = list(
+        _parse_commits(_ask_with_paths(bank, "log", "--follow", "--name-only", "-z", _COMMIT_FORMAT, "--", committed))
+    )
+    names = [path, committed]
+    for commit in commits:
+        if commit.file and (name := bank.relative(os.path.join(bank.repository.root, commit.file))):
+            names.append(name)
+    return commits, names
+
+
+def commits_of_line(bank: Bank, path: str, line: int) -> list[Commit] | None:
+    """Latest first. None if the line is not committed yet."""
+    if bank.repository is None or not _can_blame(bank, path, line):
+        return None
+    blame = _ask_with_paths(
+        bank, "-c", "core.quotePath=false", "blame", "-w", "--porcelain", f"-L{line},{line}", "--", path
+    )
+    commit, line_then = blame.split()[:2]
+    if not commit.strip("0"):
+        return None
+    name_then = _unquoted(blame.partition("\nfilename ")[2].partition("\n")[0])
+    lines = f"-L{line_then},{line_then}:{name_then}"
+    return list(
+        _parse_commits(_ask_with_paths(bank, "-C", bank.repository.root, "log", "-s", _COMMIT_FORMAT, lines, commit))
+    )
+
+
+def commits_of_lines(bank: Bank, path: str, lines: range) -> tuple[list[Commit], bool]:
+    """Latest first, and whether some of the lines are not committed yet."""
+    if len(lines) == 1:
+        found = commits_of_line(bank, path, lines.start)
+        return found or [], found is None
+    committed = _committed_name(bank, path)
+    if not _can_blame(bank, path, lines[-1]) or not _ask_with_paths(bank, "ls-tree", "HEAD", "--", committed):
+        return [], True
+    diff = _ask_with_paths(bank, "diff", *_BARE_DIFF, "HEAD", "--", committed, path)
+    then = committed_lines(lines, diff)
+    if not then.lines:
+        return [], True
+    log = _ask_with_paths(bank, "log", "-s", _COMMIT_FORMAT, f"-L{then.lines.start},{then.lines[-1]}:{committed}")
+    return list(_parse_commits(log)), then.has_changes
+
+
+def was_folder(bank: Bank, path: str) -> bool:
+    if bank.repository is None or not has_commits(bank):
+        return False
+    return bool(_ask_with_paths(bank, "log", "-1", "--format=%h", "--", f"{path}/"))
+
+
+def commits_of_folder(bank: Bank, folder: str) -> tuple[list[Commit], list[str]]:
+    """Its commits, latest first, and its names: its own, then those of the folders and files that moved into it.
+
+    A folder's name ends with a slash.
+    """
+    names = [folder]
+    if bank.repository is None or not has_commits(bank):
+        return [], names
+    latest = [] if folder == ROOT_FOLDER else [folder]
+    while latest:
+        latest = [name for name in _moved_into(bank, latest) if name not in names][: _MOST_NAMES - len(names)]
+        names += latest
+    return list(_parse_commits(_ask_with_paths(bank, "log", _COMMIT_FORMAT, "--", *names))), names
+
+
+def is_under(path: str, names: Iterable[str]) -> bool:
+    """Whether a path is one of these files or folders, or lies in one."""
+    return any(name in (path, ROOT_FOLDER) or (name.endswith("/") and f"{path}/".startswith(name)) for name in names)
+
+
+def _moved_into(bank: Bank, names: list[str]) -> list[str]:
+    """Without names that are in use again, since their later history is another file's."""
+    renames = ("--full-diff", "--relative", "-M", "--diff-filter=R", "--name-status", "-z", "--format=")
+    fields = _ask_with_paths(bank, "log", *renames, "--", *names).split("\0")
+    found = []
+    for old, new in zip(fields[1::3], fields[2::3], strict=False):
+        if is_under(new, names) and not is_under(old, names) and not anchor.exists(bank, old):
+            found.append(_former_folder(bank, old, new, names) or old)
+    return list(dict.fromkeys(found))
+
+
+def _former_folder(bank: Bank, old: str, new: str, names: list[str]) -> str:
+    """`billing/` for `billing/a.py`, which is now `pay/a.py`, unless `billing/` is still there."""
+    folder = next(name for name in names if is_under(new, [name]))
+    former = old.removesuffix(new.removeprefix(folder))
+    if former.endswith("/") and not anchor.exists(bank, former):
+        return former
+    return ""
+
+
+def _committed_name(bank: Bank, path: str) -> str:
+    """The name before a rename that is staged and not yet committed."""
+    fields = _ask_with_paths(
+        bank, "diff", "--cached", "--relative", "-M", "--diff-filter=R", "--name-status", "-z"
+    ).split("\0")
+    old_names, new_names = fields[1::3], fields[2::3]
+    return dict(zip(new_names, old_names, strict=False)).get(path, path)
+
+
+def _can_blame(bank: Bank, path: str, line: int) -> bool:
+    """Git fails on an untracked file, and on a line that it does not count: in a link, or after a bare CR."""
+    if os.path.realpath(os.path.join(bank.project, path)) != os.path.normpath(os.path.join(bank.project, path)):
+        return False
+    content = anchor.read_file(bank, path) or b""
+    if line > content.removesuffix(b"\n").count(b"\n") + 1:
+        return False
+    return bool(_ask_with_paths(bank, "ls-files", "--", path) or _ask_with_paths(bank, "ls-tree", "HEAD", "--", path))
+
+
+def _unquoted(name: str) -> str:
+    """Git writes a name that holds a quote or a backslash as a C string."""
+    if not name.startswith('"'):
+        return name
+    return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
+
+
+def _parse_commits(log: str) -> Iterator[Commit]:
+    for block in log.split("\x01")[1:]:
+        fields = block.split("\x02")
+        if len(fields) == 5 and fields[1].isdecimal():
+            identifier, time, subject, body, file = fields
+            yield Commit(identifier, float(time), subject, body.strip(), file.strip("\0\n"))
+
+
+def _ask_with_paths(bank: Bank, *arguments: str) -> str:
+    return ask_git(bank.project, "--literal-pathspecs", *arguments)
+
+
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
+
+
+class CommittedLines(NamedTuple):
+    lines: range  # empty if all of them are new
+    has_changes: bool  # some of the range is not committed yet
+
+
+def committed_lines(lines: range, diff: str) -> CommittedLines:
+    """`diff` leads from the committed file to the present one, and has no lines of context."""
+    start, stop = lines.start, lines.stop
+    has_changes = False
+    for hunk in _HUNK.finditer(diff):
+        old = _hunk_side(hunk[1], hunk[2])
+        new = _hunk_side(hunk[3], hunk[4])
+        if new.stop <= lines.start:
+            start = lines.start + old.stop - new.stop
+            stop = lines.stop + old.stop - new.stop
+        elif new.start < lines.stop:
+            has_changes = True
+            if new.start <= lines.start:
+                start = old.start
+            stop = old.stop + max(lines.stop - new.stop, 0)
+    return CommittedLines(range(start, stop), has_changes)
+
+
+def _hunk_side(first: str, count: str | None) -> range:
+    """Git numbers an empty side by the line before it."""
+    if count == "0":
+        return range(int(first) + 1, int(first) + 1)
+    return range(int(first), int(first) + int(count or 1))

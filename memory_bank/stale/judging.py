@@ -1,0 +1,312 @@
+"""Collecting what the bank claims about code, and judging each claim with git and a parser."""
+
+import os
+import posixpath
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+
+from memory_bank import files, git
+from memory_bank.bank import handovers, merged, notes, tasks
+from memory_bank.bank.model import Bank
+from memory_bank.capture import records
+from memory_bank.errors import MemoryBankError
+from memory_bank.search import sources
+from memory_bank.stale import anchor, cache, fingerprint, prose, verdicts
+from memory_bank.stale.anchor import Anchor
+from memory_bank.stale.fingerprint import NotChecked, Source
+from memory_bank.stale.history import UNCOMMITTED, History
+from memory_bank.stale.verdicts import AnchorWatch, Verdict
+from memory_bank.text import markdown
+
+IGNORE_COMMENT = "<!-- mb:ignore -->"
+_LOGS = ("progress.md", "progress-archive.md", "changelog.md")
+_PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done", "reflection", "reflections")
+
+
+class Claim(NamedTuple):
+    file: str  # in the bank
+    line: int
+    anchor: Anchor
+    written: str = ""  # in prose, the path as it stands there
+    beside: tuple[str, ...] = ()  # and the other paths on its line
+    name: str = ""  # in prose, a word that may be a name from the code; the anchor is then empty
+
+    @property
+    def is_prose(self) -> bool:
+        return bool(self.written)
+
+
+def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False) -> list[Claim]:
+    """Those of pages, then those of notes. Why a file cannot be read is added to `problems`."""
+    superseded = cache.superseded_ids(bank)
+    found: list[Claim] = []
+    by_note: dict[str, list[Claim]] = {}
+    for name in sources.bank_files(bank):
+        if _is_history(bank, name):
+            continue
+        try:
+            content = merged.read(bank, name)
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if name.lower().startswith(f"{notes.FOLDER}/"):
+            note = notes.parse(name, content)
+            by_note[note.id] = []
+            if note.is_current(superseded):
+                by_note[note.id] += _claims_in_note(bank, note, content)
+                by_note[note.id] += name_claims_in_note(note, content) if with_names else []
+        elif not _is_finished_plan(name, content):
+            found += _missing_path_claims(bank, name, content)
+            found += _name_claims(name, content) if with_names else []
+    for claims in by_note.values():
+        found += claims
+    return found
+
+
+def _is_history(bank: Bank, name: str) -> bool:
+    *folders, base = name.lower().split("/")
+    return base in (*_LOGS, bank.layout.log) or any(folder in _PAST_FOLDERS for folder in folders)
+
+
+def _is_finished_plan(name: str, content: str) -> bool:
+    if not name.lower().startswith("plans/"):
+        return False
+    sections = markdown.sections(content)
+    if {task.state for task in tasks.parse("", sections)} == {"done"}:
+        return True
+    fields, _ = markdown.split_front_matter(content)
+    stated = [markdown.field_text(fields, "status")]
+    stated += [markdown.status_in(line.text) for section in sections[:2] for line in section.lines]
+    return any(map(markdown.says_finished, stated))
+
+
+def _claims_in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:
+    """Its anchors, and the first mention of each other path."""
+    front_matter = content[: len(content) - len(note.body)]
+    anchored = [Claim(note.file, _line_of_anchor(each, front_matter), each) for each in anchor.in_note(note)]
+    mentions_last_first = reversed(list(_missing_path_claims(bank, note.file, content)))
+    first_mentions = {claim.anchor.path: claim for claim in mentions_last_first}
+    accounted_for = anchor.paths_accounted_for(note)
+    return anchored + [claim for path, claim in first_mentions.items() if path not in accounted_for]
+
+
+def name_claims_in_note(note: notes.Note, content: str) -> list[Claim]:
+    """The first mention of each name, unless an anchor answers for it or the note knows it gone."""
+    first_mentions = {claim.name: claim for claim in reversed(list(_name_claims(note.file, content)))}
+    accounted_for = anchor.paths_accounted_for(note)
+    accounted_for.update(part for each in anchor.in_note(note) for part in each.symbol.split("."))
+    return [claim for name, claim in first_mentions.items() if name not in accounted_for]
+
+
+def _name_claims(name: str, content: str) -> Iterator[Claim]:
+    """Fenced code is left out: examples make up names."""
+    for number, row in _lines_to_check(name, content, keep_code=False):
+        for word in prose.code_names_in(row):
+            yield Claim(name, number, Anchor(""), name=word)
+
+
+def _line_of_anchor(each: Anchor, front_matter: str) -> int:
+    for number, row in enumerate(front_matter.split("\n"), 1):
+        _, found, rest = row.partition(each.target)
+        following = rest.lstrip("/")[:1]
+        if found and following in ("", " ", '"', "'", ",", "]"):
+            return number
+    return 1
+
+
+def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]:
+    """Paths that exist neither from the project, nor from the page's folder, nor from the bank."""
+    folder = os.path.dirname(os.path.join(bank.path, name))
+    bases = (bank.project, folder, bank.path)
+    for number, row in _lines_to_check(name, content, keep_code=True):
+        paths = prose.paths_in(row)
+        for written in paths:
+            path: str | None = written
+            if written.startswith("../"):
+                path = bank.relative(os.path.join(folder, written))
+            if path and not any(os.path.exists(os.path.join(base, written)) for base in bases):
+                yield Claim(name, number, Anchor(path), written, tuple(paths))
+
+
+def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tuple[int, str]]:
+    """Headings and lines with their numbers, apart from history, ticked tasks and lines marked to be ignored."""
+    if prose.is_history_page(name):
+        return
+    sections = markdown.sections(content, keep_code=keep_code)
+    raw_rows = content.split("\n")
+    ticked = {task.line for task in tasks.parse(name, sections) if task.state == "done"}
+    for section in sections:
+        if prose.is_history_section(section):
+            continue
+        heading = prose.lines_without_history([markdown.Line(section.number, section.title)])
+        for number, row in [*heading, *prose.lines_without_history(section.lines)]:
+            if row and number not in ticked and IGNORE_COMMENT not in raw_rows[number - 1]:
+                yield number, row
+
+
+_MOST_NAMESAKES = 5
+
+
+def judge_anchors(bank: Bank, anchors: set[Anchor], past: History, problems: list[str]) -> dict[Anchor, Verdict]:
+    """Leaves out those whose file is byte for byte as it was. Why one cannot be judged is added to `problems`."""
+    found = {}
+    for _, group in groupby(sorted(anchors), key=lambda each: each.path):
+        try:
+            found.update(_judge_anchors_of_file(bank, list(group), past, problems))
+        except git.GitError:
+            raise
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+    return found
+
+
+def _judge_anchors_of_file(
+    bank: Bank, anchors: list[Anchor], past: History, problems: list[str]
+) -> dict[Anchor, Verdict]:
+    path = anchors[0].path
+    if anchor.exists(bank, path):
+        source = fingerprint.load_source(bank, path)
+        if source is None:
+            return {}
+        return _judge_in_place(anchors, source, problems)
+    new_path = past.moved_to(path) or _same_code_elsewhere(bank, anchors[-1], past)
+    if not new_path:
+        return dict.fromkeys(anchors, Verdict("gone"))
+    source = fingerprint.load_source(bank, new_path)
+    return {each: _judge_moved(each, new_path, source) for each in anchors}
+
+
+def _judge_in_place(anchors: list[Anchor], source: Source, problems: list[str]) -> dict[Anchor, Verdict]:
+    found = {}
+    for each in anchors:
+        try:
+            if _is_edited(each, source):
+                found[each] = _judge_edited(each, source)
+        except NotChecked as reason:
+            problems.append(f"{each.target} was not checked: {reason}")
+    return found
+
+
+def _is_edited(each: Anchor, source: Source) -> bool:
+    return bool(each.code) and source.raw != each.raw
+
+
+def _judge_edited(each: Anchor, source: Source) -> Verdict:
+    code = source.code_for(each)
+    if not code:
+        return Verdict("gone", raw=source.raw)
+    if code != each.code:
+        return Verdict("changed", raw=source.raw)
+    return Verdict("fresh", raw=source.raw)
+
+
+def _judge_moved(each: Anchor, new_path: str, source: Source | None) -> Verdict:
+    if source is None or not _is_edited(each, source):
+        return Verdict("moved", new_path)
+    try:
+        code = source.code_for(each)
+    except NotChecked:
+        return Verdict("moved", new_path)
+    if not code:
+        return Verdict("gone")
+    return Verdict("moved", new_path, also_changed=code != each.code)
+
+
+def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
+    """The one tracked file with the same name and code, or "".
+
+    Git sees no rename where a small file was reformatted too, or before a shallow clone begins.
+    """
+    if not lost.code:
+        return ""
+    namesakes = past.by_name.get(posixpath.basename(lost.path), [])
+    if len(namesakes) > _MOST_NAMESAKES:
+        return ""
+    same = []
+    for path in namesakes:
+        source = fingerprint.load_source(bank, path)
+        with suppress(NotChecked):
+            if source and source.code_for(lost) == lost.code:
+                same.append(path)
+    return same[0] if len(same) == 1 else ""
+
+
+def judge_missing_paths(bank: Bank, missing: set[str], past: History) -> dict[str, Verdict]:
+    """Leaves out the paths that git never knew: they may not be paths at all."""
+    known = {path for path in missing if past.knew(path)}
+    if not known:
+        return {}
+    # `utils.py` or `api/routes.py` may be short for a file that is still here.
+    short_for: Counter[str] = Counter()
+    for path in past.tracked:
+        if anchor.exists(bank, path):
+            short_for.update(_path_endings(path))
+    found = {}
+    for path in known - past.ignored(known):
+        new_path = past.moved_to(path)
+        is_short_for_new_path = short_for[path] == 1 and path in _path_endings(new_path)
+        if not short_for[path] or is_short_for_new_path:
+            found[path] = Verdict("moved" if new_path else "gone", new_path)
+    return found
+
+
+def abbreviated_claims(bank: Bank, claimed: list[Claim], verdicts: dict[str, Verdict], past: History) -> set[Claim]:
+    """Return the claims that say `app.ts` for `src/app.ts`, and were written after the file moved there."""
+    moves = {}
+    for claim in claimed:
+        path = claim.anchor.path
+        if claim.is_prose and path in verdicts and path in _path_endings(verdicts[path].moved_to):
+            moves[claim] = (past.cause_of_loss(path) or UNCOMMITTED).commit
+    pages_before = {
+        claim: f"{commit + '^' if commit else 'HEAD'}:./{page}"
+        for claim, commit in moves.items()
+        if (page := bank.relative(bank.locate(claim.file))) and page.isprintable()
+    }
+    contents = past.read(set(pages_before.values()))
+    times = past.times_of(set(moves.values()) - {""})
+    found = set()
+    for claim, commit in moves.items():
+        before = contents.get(pages_before.get(claim, ""), b"").decode(errors="replace")
+        if claim.written in prose.paths_in(before):
+            continue
+        # A page may be outside git. A rename sets the change time, and a commit's time is rounded down.
+        moved_at = os.stat(os.path.join(bank.project, verdicts[claim.anchor.path].moved_to)).st_ctime
+        if commit:
+            moved_at = min(moved_at, times[commit] + 1)
+        if os.path.getmtime(bank.locate(claim.file)) >= moved_at:
+            found.add(claim)
+    return found
+
+
+def _path_endings(path: str) -> list[str]:
+    """For `a/b/c.py`, `c.py` and `b/c.py`."""
+    folders = files.ancestors(posixpath.dirname(path))
+    return [path[len(folder) + 1 :] for folder in folders if folder.strip("/")]
+
+
+_REFRESH_ROUNDS = 3  # a turn that ends meanwhile starts no second child, so its changes are taken up here
+_NOTES_PER_SAVE = 100
+_LOCK_SECONDS = 5
+
+
+def refresh_verdicts(bank: Bank) -> None:
+    for _ in range(_REFRESH_ROUNDS):
+        watch = AnchorWatch(bank)
+        due = watch.due()
+        if not due:
+            return
+        past = History(bank)
+        superseded = cache.superseded_ids(bank, quickly=True)
+        while due:
+            names, due = due[:_NOTES_PER_SAVE], due[_NOTES_PER_SAVE:]
+            current = [note for note in notes.readable(bank, names, []) if note.is_current(superseded)]
+            found = judge_anchors(bank, {each for note in current for each in anchor.in_note(note)}, past, [])
+            if not os.path.isdir(bank.private):  # the project was deleted meanwhile, and must stay so
+                return
+            with bank.locked(_LOCK_SECONDS):
+                not_forgotten = [note for note in current if os.path.exists(bank.locate(note.file))]
+                verdicts.update(bank, not_forgotten, found)
+                watch.note_seen(all_but=due)
