@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import harness
-from memory_bank.fixes import signatures
+from memory_bank.failures import cures
 
 _PYTEST = f"{sys.executable} -m pytest -p no:cacheprovider"
 _PIP = f"{sys.executable} -m pip install --disable-pip-version-check --no-index --target out"
@@ -144,7 +144,7 @@ def main() -> None:
             else:
                 print(f"missed: {case.command.split()[-1]} {case.content[-50:]!r}")
         machine.require_no_hook_errors()
-    pairs = list(combinations((set(signatures.of(output)) for output in firsts), 2))
+    pairs = list(combinations((set(cures.error_signature(output)) for output in firsts), 2))
     print(f"{len(CASES)} errors; {sum(a == b for a, b in pairs)} of their {len(pairs)} pairs share a signature")
     verdict.at_least("repeats that were told their fix", 100 * repeats / len(CASES), 90, "%")
     verdict.at_most("new errors that were told another's fix", 100 * wrong / len(CASES), 2, "%")

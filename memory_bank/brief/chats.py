@@ -10,12 +10,13 @@ from memory_bank import files, text
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.brief.budget import Section
-from memory_bank.capture import catalog, digest, ending, failing, journal, outcomes, prompts, recent, records
+from memory_bank.capture import catalog, digest, ending, journal, outcomes, prompts, recent, records
 from memory_bank.capture.chat import Chat, LeftToDo
 from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
-from memory_bank.capture.failing import Failure
 from memory_bank.capture.lineage import Route
 from memory_bank.errors import MemoryBankError
+from memory_bank.failures import failing_checks
+from memory_bank.failures.failing_checks import OpenFailure
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates, frame
 
@@ -134,7 +135,7 @@ def sections(
     by_people = [chat for chat in here if not chat.is_scripted]
     own = next((chat for chat in chats if chat.key == current_key), None)
     keys = [row.key for row in catalog.load(bank)] + [chat.key for chat in chats]
-    failures = failing.failures_on(bank, bank.branch, here)
+    failures = failing_checks.failures_on(bank, bank.branch, here)
     left_to_do = recent.left_to_do(bank, chats, problems)
     if own:  # what other chats have done since it began is not its work
         failures = [failure for failure in failures if failure.chat_key == own.key]
@@ -204,7 +205,7 @@ def _leading_handover(handovers: Sequence[BranchHandover], here: Sequence[Chat])
     return latest
 
 
-def _handover_lead(bank: Bank, left: BranchHandover, failures: Sequence[Failure]) -> _Lead:
+def _handover_lead(bank: Bank, left: BranchHandover, failures: Sequence[OpenFailure]) -> _Lead:
     lines = left.lines(bank) + [_failure_line(failure, left.key) for failure in failures]
     heading = f"Where work stopped (handover from {left.author}, {_handover_label(bank, left)})"
     return _Lead(left.key, frame.safe(heading), lines, frame.safe(left.handover.file), left)
@@ -216,7 +217,7 @@ def _chat_lead(
     here: Sequence[Chat],
     route: Route,
     keys: Sequence[str],
-    failures: Sequence[Failure],
+    failures: Sequence[OpenFailure],
     *,
     is_own: bool = False,
 ) -> _Lead:
@@ -263,7 +264,9 @@ _FILES_BYTES = 160
 _FILES_NAMED = 8
 
 
-def _chat_lines(bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing.Failure]) -> list[str]:
+def _chat_lines(
+    bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing_checks.OpenFailure]
+) -> list[str]:
     """`chats` are the recent ones of the same work, newest first."""
     task = digest.task_in_hand(chat.entries)
     checks = [_failure_line(failure, chat.key) for failure in failures]
@@ -317,7 +320,7 @@ def _file_list(paths: Sequence[str], total: int) -> str:
     return listing
 
 
-def _failure_line(failure: failing.Failure, lead_key: str) -> str:
+def _failure_line(failure: failing_checks.OpenFailure, lead_key: str) -> str:
     if failure.chat_key == lead_key:
         return failure.line([])
     return failure.line([f"last run {dates.day(failure.entry.time)}"])

@@ -17,7 +17,7 @@ from memory_bank.capture import health, journal, marks, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import telling
 from memory_bank.facts.store import Store
-from memory_bank.fixes import workarounds
+from memory_bank.failures import tables
 from memory_bank.stale import cache, verdicts
 from memory_bank.text import dates, frame
 
@@ -147,7 +147,7 @@ def _problems_section(bank: Bank, problems: list[str]) -> Section:
 
 
 def _workarounds_section(bank: Bank) -> Section:
-    lines = workarounds.load(bank)
+    lines = tables.load_workarounds(bank)
     share = 14 if lines else 0
     return Section("workarounds", "Seen in earlier chats and in git", lines, share, "`mb learn`", 460)
 

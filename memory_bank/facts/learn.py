@@ -19,8 +19,8 @@ from memory_bank.capture import records
 from memory_bank.capture.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import evidence
-from memory_bank.fixes import recurring
-from memory_bank.fixes.recurring import Recurring
+from memory_bank.failures import recurring
+from memory_bank.failures.recurring import RecurringError
 from memory_bank.search import index, vocabulary
 from memory_bank.text import dates, frame
 
@@ -169,7 +169,7 @@ class Digest(NamedTuple):
     sayings: list[Sentence]
     left_out: int
     problems: list[str]
-    errors: Sequence[Recurring] = ()
+    errors: Sequence[RecurringError] = ()
     facts: Sequence[KeptFact] = ()
     facts_left_out: int = 0
 
@@ -240,10 +240,10 @@ def _stale_first(bank: Bank, facts: list[Instruction]) -> list[KeptFact]:
     return sorted(kept, key=lambda each: not each.missing_paths)
 
 
-def _recurring_errors(bank: Bank, problems: list[str]) -> list[Recurring]:
-    def read(opened: index.Index) -> list[Recurring]:
+def _recurring_errors(bank: Bank, problems: list[str]) -> list[RecurringError]:
+    def read(opened: index.Index) -> list[RecurringError]:
         opened.refresh()
-        return recurring.errors(opened.database)
+        return recurring.recurring_errors(opened.database)
 
     try:
         return index.on_disk_or_in_memory(bank, read)
@@ -305,7 +305,7 @@ def _missing(kept: KeptFact) -> list[str]:
     return [text.one_line(frame.safe(path), _PATH_BYTES) for path in kept.missing_paths[:_PATHS_NAMED]]
 
 
-def _error_row(error: Recurring) -> dict[str, object]:
+def _error_row(error: RecurringError) -> dict[str, object]:
     return {
         "command": text.one_line(frame.safe(error.command), 100),
         "error": text.one_line(frame.safe(error.error), 120),
@@ -314,7 +314,7 @@ def _error_row(error: Recurring) -> dict[str, object]:
     }
 
 
-def _error_line(error: Recurring) -> str:
+def _error_line(error: RecurringError) -> str:
     return "- {chats} chats: `{command}` failed ({error}); {cure}".format_map(_error_row(error)).removesuffix("; ")
 
 

@@ -231,18 +231,19 @@ def _without_commands(said: str, chat: Chat) -> str:
 
 def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, with_commands: bool) -> str:
     """What still fails or else what passed, and then the last answer."""
-    from memory_bank.capture import ending, failing  # most `stop` hooks close no chat
+    from memory_bank.capture import ending
+    from memory_bank.failures import failing_checks  # most `stop` hooks close no chat
 
     def named(command: str) -> str:
         return f"`{text.one_line(command, 100)}`" if with_commands else "A command"
 
     sentences = []
-    for failure in failing.failures_of(bank, chat, is_saved=False):
+    for failure in failing_checks.failures_of(bank, chat, is_saved=False):
         if failure.entry in stretch:
             sentences.append(
                 f"{named(failure.entry.text)} {'failed when last run' if failure.is_in_doubt else 'still fails'}."
             )
-    if not sentences and (passed := failing.last_pass(stretch)):
+    if not sentences and (passed := failing_checks.last_pass(stretch)):
         sentences.append(f"{named(passed)} passed." if with_commands else "A check passed.")
     if answer:
         sentences.append(ending.gist(answer, 199))

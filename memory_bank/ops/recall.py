@@ -12,7 +12,7 @@ from memory_bank.bank import known, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.capture import journal
 from memory_bank.errors import MemoryBankError
-from memory_bank.fixes import table
+from memory_bank.failures import tables
 from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.search import index, querying, ranking
 from memory_bank.search.ranking import Hit, Match
@@ -165,7 +165,9 @@ def list_failures(
     """Newest first. A row's id is its chat's, and its state is "fixed", "fixed later" or "no fix seen"."""
 
     def read(opened: index.Index) -> Listing:
-        found, total = table.failures(opened.database, since=since, branch=branch, unfixed=only_unfixed, limit=limit)
+        found, total = tables.list_failures(
+            opened.database, since=since, branch=branch, unfixed=only_unfixed, limit=limit
+        )
         return Listing([_failure_row(each) for each in found], total, opened.problems)
 
     return _read_index(bank, read)
@@ -248,7 +250,7 @@ def _format_project_hit(number: int, found: ProjectHit) -> str:
     return printable(f"{_format_hit(number, hit)}\n   open: {found.command}")
 
 
-def _failure_row(failure: table.Listed) -> Row:
+def _failure_row(failure: tables.ListedFailure) -> Row:
     state = "no fix seen"
     if failure.fix:
         state = "fixed"

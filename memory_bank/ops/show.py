@@ -8,12 +8,13 @@ from typing import Literal, NamedTuple
 from memory_bank import files, text
 from memory_bank.bank import handovers, instruction_files, instruction_format, merged, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import failing, journal, merge, outcomes, records
+from memory_bank.capture import journal, merge, outcomes, records
 from memory_bank.capture.chat import STATE_KEY, Chat
 from memory_bank.capture.record_format import redacted_body, relabelled
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
+from memory_bank.failures import failing_checks
 from memory_bank.ops import work_items
 from memory_bank.stale import cache, verdicts
 from memory_bank.text import markdown, redaction
@@ -249,7 +250,7 @@ def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
     content = relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
     content = redacted_body(content)
-    failures = [failure.line() for failure in failing.failures_of(bank, chat)]
+    failures = [failure.line() for failure in failing_checks.failures_of(bank, chat)]
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from memory_bank import text
 from memory_bank.bank.model import Bank
 from memory_bank.brief.pages import PageAges
-from memory_bank.capture import catalog, failing, journal, recent, records, told
+from memory_bank.capture import catalog, journal, recent, records, told
 from memory_bank.capture.told import Injection
 from memory_bank.errors import MemoryBankError
+from memory_bank.failures import failing_checks
 from memory_bank.ops import listing, show
 from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.stale import verdicts
@@ -119,7 +120,7 @@ def status(bank: Bank) -> Status:
         remembered=_count_remembered(attempt(lambda: listing.list_instructions(bank)).rows),
         bank=_bank_row(bank),
         last_chat=last_chat,
-        failing=[safe_line(failure.line()) for failure in failing.failures_on(bank, bank.branch, chats)],
+        failing=[safe_line(failure.line()) for failure in failing_checks.failures_on(bank, bank.branch, chats)],
         tasks=attempt(lambda: listing.list_tasks(bank, limit=_ROWS_SHOWN)),
         plans=attempt(lambda: listing.list_plans(bank, limit=_ROWS_SHOWN)),
         stale_notes=attempt(lambda: listing.list_notes(bank, limit=_ROWS_SHOWN, only_stale=True)),

@@ -13,7 +13,7 @@ from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.capture import catalog, journal, records
 from memory_bank.errors import MemoryBankError
-from memory_bank.fixes import table as cures
+from memory_bank.failures import tables as cures
 from memory_bank.search import sources, vocabulary
 from memory_bank.search.vocabulary import NO_FTS5, Analyser, has_fts5
 
@@ -128,9 +128,9 @@ class Index:
 
     def save_workarounds(self) -> None:
         if self._is_stored:
-            from memory_bank.fixes import recurring, workarounds
+            from memory_bank.failures import recurring, tables
 
-            workarounds.save(self.bank, recurring.lines(self.database))
+            tables.save_workarounds(self.bank, recurring.find_workarounds(self.database))
 
     def scrub(self) -> None:
         """Leave no trace of what was removed, in rows, old segments or free pages. No new source is indexed."""

@@ -12,14 +12,13 @@ from memory_bank.capture import digest, ending, journal, merge, outcomes, record
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import COMMANDS, DIALOGS, REMARKS, Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.fixes import failures, learning, sightings, table
+from memory_bank.failures import cures, recurring, tables
 from memory_bank.search import sources, vocabulary
 from memory_bank.search.index import Index
 from memory_bank.text import dates, markdown, redaction
 
 if TYPE_CHECKING:
-    from memory_bank.fixes.cure import Cure
-    from memory_bank.fixes.table import Failure, Pass, Sighting
+    from memory_bank.failures.tables import Cure, Failure, Pass, Sighting
 
 _PASSAGE_CHARS = 700
 _SHORTEST_PIECE = 200  # of a line that is split
@@ -354,7 +353,7 @@ def _chat_document(chat: Chat) -> Document:
     files_read = ", ".join(digest.paths(chat.entries, ["read"]))
     # Replies follow the topic, so they are found but leave the chat's profile alone.
     replies = _split_passages(entry.text for entry in chat.entries if entry.kind in DIALOGS)
-    lessons = list(learning.lessons(chat.entries))
+    lessons = list(cures.find_cures(chat.entries))
     return Document(
         id=chat.key,
         kind="chat",
@@ -367,8 +366,8 @@ def _chat_document(chat: Chat) -> Document:
         topic_passages=len(topic),
         ending=ending.account(chat.entries),
         cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
-        failures=tuple(failures.of(chat.entries, lessons)),
-        sightings=tuple(sightings.of(chat.entries)),
+        failures=tuple(recurring.failures_in(chat.entries, lessons)),
+        sightings=tuple(recurring.sightings_in(chat.entries)),
         passes=tuple(_passes(chat.entries)),
     )
 
@@ -386,7 +385,7 @@ def _command_passages(entries: Sequence[Entry]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def _passes(entries: Sequence[Entry]) -> Iterator[table.Pass]:
+def _passes(entries: Sequence[Entry]) -> Iterator[tables.Pass]:
     passed = [entry for entry in entries if entry.kind == "passed"]
     for entry in passed[-_PASSES_KEPT:]:
         run = outcomes.judge(entry)
@@ -491,9 +490,9 @@ class Writer:
             self._remove_chat(row)
 
     def _remove_chat(self, row: int) -> None:
-        from memory_bank.fixes import table as cures
+        from memory_bank.failures import tables as cures
 
-        cures.remove(self._index.database, row)
+        cures.remove_chat(self._index.database, row)
         self._change_totals(chats=-1)
 
     def _add_all(self, source: str, found: Iterable[Document]) -> None:
@@ -524,10 +523,10 @@ class Writer:
         return self._execute(statement, values).lastrowid or 0
 
     def _add_chat(self, row: int, document: Document) -> None:
-        from memory_bank.fixes import table as cures
+        from memory_bank.failures import tables as cures
 
         self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
-        cures.add(self._index.database, row, document.cures, document.passes)
+        cures.add_cures(self._index.database, row, document.cures, document.passes)
         cures.add_failures(self._index.database, row, document.failures)
         cures.add_sightings(self._index.database, row, document.sightings)
         self._change_totals(chats=1)

@@ -14,13 +14,14 @@ from markdown_it.token import Token
 from memory_bank import text
 from memory_bank.bank import backlog, handovers, layouts, merged, notes, progress, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.capture import error_text, failing, journal, merge, outcomes, prompts, records, told
+from memory_bank.capture import error_text, journal, merge, outcomes, prompts, records, told
 from memory_bank.capture.chat import Chat
 from memory_bank.capture.entries import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
-from memory_bank.fixes import failures as of_chats
+from memory_bank.failures import failing_checks
+from memory_bank.failures import recurring as of_chats
 from memory_bank.guard import audit
 from memory_bank.ops import listing, recall
 from memory_bank.ops.check import Finding
@@ -249,7 +250,7 @@ class FailureList:
         for row in self._rows:
             self._by_chat.setdefault(row["chat"], []).append(row)
 
-    def take(self, chat: Chat, still_failing: list[failing.Failure]) -> None:
+    def take(self, chat: Chat, still_failing: list[failing_checks.OpenFailure]) -> None:
         rows = self._by_chat.get(chat.key)
         if not rows:
             return
@@ -269,7 +270,11 @@ class FailureList:
 
 def _failure_key(entry: Entry) -> tuple[str, str, str]:
     """An entry's time, command and error, as the list gives them."""
-    return dates.minute(entry.time), of_chats.safe(entry.text), of_chats.safe(error_text.headline(entry.detail, 200))
+    return (
+        dates.minute(entry.time),
+        of_chats._safe_line(entry.text),
+        of_chats._safe_line(error_text.headline(entry.detail, 200)),
+    )
 
 
 def _failure_row(listed: Row) -> Row:

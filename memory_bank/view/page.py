@@ -12,8 +12,8 @@ from string import Template
 from memory_bank import files, git, text
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
-from memory_bank.capture import failing
 from memory_bank.errors import MemoryBankError
+from memory_bank.failures import failing_checks
 from memory_bank.guard import policy
 from memory_bank.ops import catch_up, check, forget
 from memory_bank.search.vocabulary import BASE_FORMS
@@ -139,7 +139,7 @@ def _history_lists(bank: Bank, problems: list[str]) -> dict[str, Row]:
     failures = FailureList(bank, problems)
     outlines = []
     for source, chat in lists.read_chats(bank, problems):
-        still_failing = failing.failures_of(bank, chat)
+        still_failing = failing_checks.failures_of(bank, chat)
         failures.take(chat, still_failing)
         outlines.append(lists.outline_chat(source, chat, is_failing=bool(still_failing)))
     return lists.chat_and_file_lists(bank, outlines, problems) | {"failures": failures.held()}

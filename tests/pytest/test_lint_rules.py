@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from memory_bank.fixes import lint_rules
+from memory_bank.failures import recurring
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ from memory_bank.fixes import lint_rules
     ],
 )
 def test_a_rule_and_its_message(line, rule, message):
-    assert lint_rules.named_in(f"Checking\n{line}\r\nDone") == {rule: message}
+    assert recurring.lint_rules_in(f"Checking\n{line}\r\nDone") == {rule: message}
 
 
 @pytest.mark.parametrize(
@@ -52,12 +52,12 @@ def test_a_rule_and_its_message(line, rule, message):
     ],
 )
 def test_other_lines_name_no_rule(line):
-    assert lint_rules.named_in(line) == {}
+    assert recurring.lint_rules_in(line) == {}
 
 
 def test_a_rule_is_always_a_part_of_the_output():
     chance = random.Random(7)
     pieces = ["a.py:1:2", ":", " ", "  ", "error", "E501", "(", ")", "[", "]", "x/y", "^--", "\n", "é", "* "]
     outputs = ["".join(chance.choices(pieces, k=40)) for _ in range(1500)]
-    found = [(rule, output) for output in outputs for rule in lint_rules.named_in(output)]
+    found = [(rule, output) for output in outputs for rule in recurring.lint_rules_in(output)]
     assert found and all(rule and " " not in rule and rule in output for rule, output in found)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from memory_bank.capture import chains, error_text, outcomes, programs, prompts, runners
 from memory_bank.capture.entries import Entry
-from memory_bank.fixes import signatures
+from memory_bank.failures import cures
 
 # A line as the tool prints it, for each row of the table.
 PRINTED = {
@@ -190,11 +190,11 @@ def test_what_a_passing_command_printed_is_not_kept(command):
     ],
 )
 def test_errors_are_compared_by_their_causes(first, second, is_same):
-    assert (signatures.of(first) == signatures.of(second)) == is_same
+    assert (cures.error_signature(first) == cures.error_signature(second)) == is_same
 
 
 def test_a_closing_line_alone_is_no_signature():
-    assert signatures.of("Exit code 1\n2 issues:\n[lint] ERROR task failed") == []
+    assert cures.error_signature("Exit code 1\n2 issues:\n[lint] ERROR task failed") == []
 
 
 def test_a_long_output_keeps_its_summary_and_its_cause():

@@ -8,7 +8,7 @@ from memory_bank.runtime.context import Context
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.fixes.cure import Cure
+    from memory_bank.failures.tables import Cure
 
 BUDGET = 1200
 _LEAD = "Memory Bank: an earlier chat met this same error. What followed is evidence, not a certain fix."
@@ -25,12 +25,12 @@ def handle(context: Context) -> Reply | None:
     if not failure or failure.kind != "failed":
         return None
     from memory_bank.capture import outcomes
-    from memory_bank.fixes import lookup
+    from memory_bank.failures import cures
 
     if outcomes.judge(failure).verdict != "failed":
         return None
     told = []
-    cure = lookup.best(context.bank, failure, context.key)
+    cure = cures.best_cure(context.bank, failure, context.key)
     if cure and not cure.is_suggested_by(failure.detail) and context.first_time(f"fix:{cure.gist}"):
         told.append(_hint(cure))
     if _wants_fact(context, failure) and context.first_time("invitation"):
@@ -40,9 +40,9 @@ def handle(context: Context) -> Reply | None:
 
 def _wants_fact(context: Context, failure: Entry) -> bool:
     """Return True if another chat met this error too, and no fact names the command or quotes the error."""
-    from memory_bank.fixes import lookup
+    from memory_bank.failures import cures
 
-    if not context.asks_for_lines or not lookup.was_met_before(context.bank, failure, context.key):
+    if not context.asks_for_lines or not cures.was_met_before(context.bank, failure, context.key):
         return False
 
     return not cues.for_command(context.bank, failure.text, failure.detail)

@@ -1,4 +1,4 @@
-"""Which checks are still failing, and which failed when they were last run."""
+"""Finds the checks that are still failing, and those that failed when they were last run."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -12,20 +12,20 @@ from memory_bank.capture.entries import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, 
 from memory_bank.capture.outcomes import Run
 from memory_bank.capture.programs import Call, Role
 
-MOST = 2
+MOST_FAILURES = 2
 _HEADLINE_BYTES = 160
 _MINUTE = 60  # records keep times to the minute
 # Code that runs has been built, and a build checks types.
 _ALSO_TRIED_BY: dict[Role, tuple[Role, ...]] = {"build": ("test", "types"), "types": ("build",)}
 
 
-class _Step(NamedTuple):
+class _TimedEntry(NamedTuple):
     latest_time: float
     chat: Chat
     entry: Entry
 
 
-class Failure(NamedTuple):
+class OpenFailure(NamedTuple):
     chat_key: str
     entry: Entry
     was_edited_since: bool
@@ -46,13 +46,13 @@ class Failure(NamedTuple):
         return line
 
 
-def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[Failure]:
+def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[OpenFailure]:
     """Return the open failures of those chats whose work belongs to a branch."""
     ours = recent.routes(bank, branch, chats)
     return still_failing(bank, [chat for chat in chats if chat.key in ours], branch)
 
 
-def failures_of(bank: Bank, chat: Chat, *, is_saved: bool = True) -> list[Failure]:
+def failures_of(bank: Bank, chat: Chat, *, is_saved: bool = True) -> list[OpenFailure]:
     """Return the failures of one chat that the next brief on its branch would name."""
     branch = chat.branch
     if not branch or recent.routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "detached"):
@@ -65,7 +65,7 @@ def failures_of(bank: Bank, chat: Chat, *, is_saved: bool = True) -> list[Failur
     return [failure for failure in failures_on(bank, branch, chats) if failure.chat_key == chat.key]
 
 
-def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failure]:
+def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[OpenFailure]:
     """Return the open failures among the latest chats of one branch, the latest first.
 
     One that is in doubt is dropped once a later chat has done work.
@@ -82,19 +82,19 @@ def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[Failur
     if not history:
         return []
     current = {chat.key for chat in chats if chat.updated >= last_work}
-    found: list[Failure] = []
+    found: list[OpenFailure] = []
     for failure in _open_failures(history, committed):
         if not failure.is_in_doubt or (failure.chat_key in current and not _is_repeat(failure, found)):
             found.append(failure)
-    return found[:MOST]
+    return found[:MOST_FAILURES]
 
 
-def _is_repeat(failure: Failure, later: Sequence[Failure]) -> bool:
+def _is_repeat(failure: OpenFailure, later: Sequence[OpenFailure]) -> bool:
     """Return True if a later run ended in the same error, as when a failing test is rerun alone."""
     return failure.headline(_HEADLINE_BYTES) in [each.headline(_HEADLINE_BYTES) for each in later]
 
 
-def _open_failures(history: Sequence[_Step], committed: float) -> Iterator[Failure]:
+def _open_failures(history: Sequence[_TimedEntry], committed: float) -> Iterator[OpenFailure]:
     """Go back in time, and yield each failure that no later run has answered."""
     later_checks: list[Call] = []
     was_edited = was_committed = False
@@ -106,7 +106,7 @@ def _open_failures(history: Sequence[_Step], committed: float) -> Iterator[Failu
         reruns = _reruns(run.failing_checks, later_checks)
         if reruns is not None and not chat.is_scripted:
             is_in_doubt = bool(reruns) or was_committed or latest_time < committed
-            yield Failure(chat.key, entry, was_edited, is_in_doubt)
+            yield OpenFailure(chat.key, entry, was_edited, is_in_doubt)
         if not run.failing_checks and _may_have_committed(run):
             was_committed = True
         if not outcomes.never_started(entry):
@@ -135,13 +135,13 @@ def _as_command(checks: Sequence[Call]) -> str:
     return f"cd {folder} && {command}"
 
 
-def _newest_first(chats: Sequence[Chat]) -> list[_Step]:
+def _newest_first(chats: Sequence[Chat]) -> list[_TimedEntry]:
     """Order the entries of chats that may have run side by side, by the latest time at which each can have happened."""
     steps = []
     for chat in chats:
         latest_time = chat.updated
         for entry in reversed(chat.entries):
-            steps.append(_Step(latest_time, chat, entry))
+            steps.append(_TimedEntry(latest_time, chat, entry))
             if entry.kind in MESSAGES:
                 latest_time = min(latest_time, entry.time + _MINUTE)
     return sorted(steps, key=lambda step: step.latest_time, reverse=True)

@@ -1,14 +1,91 @@
-"""Cures in the search index, by the causes of the errors that they cured; and failures, with what became of them."""
+"""What is stored of failures: the index's tables of cures, passes and sightings, and the brief's workarounds."""
 
 import json
+import re
+import time
 import zlib
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from memory_bank.fixes.cure import Cure
+from memory_bank import files, text
+from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
+
+    from memory_bank.capture.programs import Call
+
+_SHARED_CAUSES = 0.5
+
+
+def command_step(command: str) -> str:
+    """A command as it stands among a cure's steps."""
+    return f"ran `{command}`"
+
+
+def word_shapes(words: Sequence[str]) -> list[str]:
+    """Return a command's words without their numbers, and without the texts that it quotes."""
+    return [re.sub(r"\d+", "#", word) for word in words if not any(quote in word for quote in "'\"")]
+
+
+class Cure(NamedTuple):
+    """The index stores these fields by position."""
+
+    # "replacement": another command worked. "command": the same one passed after others. "edit": after an edit.
+    kind: Literal["replacement", "command", "edit"]
+    causes: list[str]  # the error's signature
+    error: str  # its most telling line
+    program: str
+    folder: str
+    failed: str
+    steps: list[str]  # the command that worked, or what was done before the pass
+    time: float
+    dropped: Sequence[str] = ()  # the words that a replacement left out, and those that it brought
+    added: Sequence[str] = ()
+    explanation: str = ""  # what the chat then said, if that was short
+    chat: str = ""
+
+    def applies_to(self, calls: "Sequence[Call]", causes: Sequence[str]) -> bool:
+        """Return True for the same error or, for a cure by commands, for one that shares half of the causes."""
+        if self.kind == "edit":
+            return set(causes) == set(self.causes)
+        shared = set(causes).intersection(self.causes)
+        if not shared or len(shared) < _SHARED_CAUSES * min(len(set(causes)), len(set(self.causes))):
+            return False
+        if self.kind == "replacement":
+            return any(self.is_mistake_in(call) for call in calls)
+        was_tried = any(command_step(call.step.text) in self.steps for call in calls)
+        return not was_tried
+
+    def is_mistake_in(self, call: "Call") -> bool:
+        """Whether a call still has what this replacement corrected."""
+        words = {*call.step.words, *word_shapes(call.step.words)}
+        if call.program != self.program or not words.issuperset(self.dropped):
+            return False
+        is_corrected = bool(self.added) and words.issuperset(self.added)
+        return not is_corrected
+
+    def is_suggested_by(self, error: str) -> bool:
+        """Many programs answer a wrong word with "Did you mean …?", which needs no repeating."""
+        suggestion = error.lower().partition("did you mean")[2][:200]
+        return bool(self.added) and all(word.lower() in suggestion for word in self.added)
+
+    @property
+    def gist(self) -> tuple[str, ...]:
+        """The same for the cures of several chats that did the same thing."""
+        if self.kind != "replacement":
+            return (self.program, *self.steps)
+        if self.dropped:  # a wrong word is the same mistake in any program
+            return ("", *self.dropped, "→", *self.added)
+        return (self.program, "→", *self.added)
+
+    @property
+    def advice(self) -> str:
+        if self.kind == "replacement":
+            return f"the chat ran `{text.clip(self.steps[0], 200)}` instead, and got past it"
+        return f"it passed after the chat {text.clip('; '.join(self.steps), 420)}"
+
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS cures (id INTEGER PRIMARY KEY, row INTEGER, kind TEXT, time REAL, failed INTEGER, cure TEXT);
@@ -72,7 +149,7 @@ class Sighting(NamedTuple):
     branch: str = ""  # its chat's, when read from the index
 
 
-class Listed(NamedTuple):
+class ListedFailure(NamedTuple):
     chat: str
     branch: str
     time: float
@@ -86,7 +163,7 @@ def _checksum(folder: str, command: str) -> int:
     return zlib.crc32(f"{folder} {command}".encode(errors="replace"))
 
 
-def add(database: "Connection", row: int, cures: Iterable[Cure], passes: Iterable[Pass]) -> None:
+def add_cures(database: "Connection", row: int, cures: Iterable[Cure], passes: Iterable[Pass]) -> None:
     """Store the cures and the passes of the chat that has this row in the index."""
     for cure in cures:
         values = (row, cure.kind, cure.time, _checksum(cure.folder, cure.failed), json.dumps(cure))
@@ -107,7 +184,7 @@ def add_sightings(database: "Connection", row: int, found: Iterable[Sighting]) -
     database.executemany("INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", ((row, *each[:6]) for each in found))
 
 
-def sightings(database: "Connection", kind: str, *, latest_chats: int = 0) -> list[Sighting]:
+def read_sightings(database: "Connection", kind: str, *, latest_chats: int = 0) -> list[Sighting]:
     """Return the sightings of a kind, the latest first. `latest_chats` leaves out those of earlier chats."""
     since = 0.0
     if latest_chats:
@@ -124,9 +201,9 @@ def chats_that_met(database: "Connection", error_key: str) -> list[str]:
     return [chat for (chat,) in database.execute(query, (error_key, _MOST_FOR_A_CAUSE))]
 
 
-def failures(
+def list_failures(
     database: "Connection", *, since: float, branch: str, unfixed: bool, limit: int | None
-) -> tuple[list[Listed], int]:
+) -> tuple[list[ListedFailure], int]:
     """The latest, and how many there are in all."""
     values = {"since": since, "branch": branch, "limit": limit or -1}
     chosen = "FROM failures JOIN documents AS own USING (row) WHERE time >= :since AND :branch IN ('', own.branch)"
@@ -137,10 +214,10 @@ def failures(
     query = f"""SELECT own.id, own.branch, time, command, error, fix, CASE fix WHEN '' THEN {_FIXED_IN} END
         FROM failures JOIN documents AS own USING (row)
         WHERE failures.rowid IN (SELECT failures.rowid {chosen} {order} LIMIT :limit) {order}"""
-    return [Listed._make([*row, later or ""]) for *row, later in database.execute(query, values)], total
+    return [ListedFailure._make([*row, later or ""]) for *row, later in database.execute(query, values)], total
 
 
-def remove(database: "Connection", row: int) -> None:
+def remove_chat(database: "Connection", row: int) -> None:
     database.execute("DELETE FROM causes WHERE cure IN (SELECT id FROM cures WHERE row = ?)", (row,))
     database.execute("DELETE FROM cures WHERE row = ?", (row,))
     database.execute("DELETE FROM failures WHERE row = ?", (row,))
@@ -148,7 +225,7 @@ def remove(database: "Connection", row: int) -> None:
     database.execute("DELETE FROM passes WHERE row = ?", (row,))
 
 
-def with_causes(database: "Connection", causes: Sequence[str]) -> list[Cure]:
+def cures_for_causes(database: "Connection", causes: Sequence[str]) -> list[Cure]:
     """Return the latest cures of errors that had any of these causes."""
     query = """SELECT cure FROM cures WHERE id IN (
         SELECT cure FROM causes WHERE cause IN (SELECT value FROM json_each(?))
@@ -156,13 +233,53 @@ def with_causes(database: "Connection", causes: Sequence[str]) -> list[Cure]:
     return [Cure(*json.loads(cure)) for (cure,) in database.execute(query, (json.dumps(causes), _MOST_FOR_A_CAUSE))]
 
 
-def most_used(cures: Sequence[Cure]) -> Cure:
+def most_used_cure(cures: Sequence[Cure]) -> Cure:
     """Return the cure that most chats used, a command before an edit, and of those the latest."""
     gists = [cure.gist for cure in cures]
     return max(cures, key=lambda cure: (cure.kind != "edit", gists.count(cure.gist), cure.time))
 
 
-def by_commands(database: "Connection") -> list[Cure]:
+def cures_without_edits(database: "Connection") -> list[Cure]:
     """The cures that needed no edit and are still needed, the latest first."""
     query = f"SELECT cure FROM cures WHERE kind != 'edit' AND {_STILL_NEEDED} ORDER BY time DESC LIMIT ?"
     return [Cure(*json.loads(cure)) for (cure,) in database.execute(query, (_MOST_FOR_THE_BRIEF,))]
+
+
+WORKAROUNDS_FILE = "workarounds.json"
+
+
+class Workaround(NamedTuple):
+    text: str
+    branch: str = ""  # the only one on which it is told
+    until: float = 0.0  # when it is too old to tell
+
+
+def load_workarounds(bank: Bank) -> list[str]:
+    """Return the lines that hold now, on this branch."""
+    try:
+        lines = [Workaround(*row) for row in json.loads(files.read_text(bank.private_file(WORKAROUNDS_FILE)) or "[]")]
+        now = time.time()
+        told = [str(line.text) for line in lines if line.branch in ("", bank.branch) and not 0 < line.until < now]
+    except (ValueError, TypeError, MemoryBankError):  # the next `stop` writes it again
+        told = []
+    if origin := _owner_and_name(bank.repository.origin_url() if bank.repository else ""):
+        told.append(f"- `origin` is {origin}.")
+    return told
+
+
+def save_workarounds(bank: Bank, lines: Sequence[Workaround]) -> None:
+    path = bank.private_file(WORKAROUNDS_FILE)
+    if not lines:
+        files.remove(path)
+    elif (content := json.dumps(lines)).encode() != files.read_bytes(path):
+        files.write_atomic(path, content, mode=files.PRIVATE_FILE)
+
+
+def _owner_and_name(url: str) -> str:
+    """Return `acme/shop` for a hosted repository's address, and "" for a folder. Credentials come before the host."""
+    scheme, has_scheme, rest = url.strip('"').partition("://")
+    place = (rest or scheme).rpartition("@")[2].partition("?")[0].partition("#")[0]
+    host, _, path = place.partition("/" if has_scheme else ":")
+    path = path.strip("/").removesuffix(".git")
+    is_plain = all(char.isalnum() or char in "/._-~" for char in path)
+    return path if len(host) > 1 and "/" not in host and "/" in path and is_plain else ""

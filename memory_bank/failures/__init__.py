@@ -1,0 +1,1 @@
+"""Commands that failed: which checks still fail, which errors recur, and what cured them."""

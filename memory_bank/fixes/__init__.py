@@ -1,1 +1,0 @@
-"""Errors that came before, and what cured them."""
