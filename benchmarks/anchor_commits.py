@@ -59,14 +59,14 @@ def _source(repository: Path, path: str, blob: str) -> Source:
 def _said(before: Source, after: Source, symbol: str) -> str:
     try:
         made = before.anchor(symbol)
-        code = after.code_for(made)
+        code = after.fingerprint_like(made)
     except MemoryBankError:
         return "refused"
     except NotChecked:
         return "not checked"
     if not code:
         return "gone"
-    return "fresh" if code == made.code else "changed"
+    return "fresh" if code == made.fingerprint else "changed"
 
 
 def _judge(repository: Path, language: str, edit: Edit, counts: Counter[str]) -> None:

@@ -161,7 +161,7 @@ def _with_warning(line: str, warning: str) -> str:
 
 
 def _with_stale_warnings(section: Section, freshness: verdicts.Freshness) -> Section:
-    return section._replace(lines=[_with_warning(line, freshness.about_text(line)) for line in section.lines])
+    return section._replace(lines=[_with_warning(line, freshness.warning_for_text(line)) for line in section.lines])
 
 
 def _decisions_section(bank: Bank, pages: Pages, freshness: verdicts.Freshness, problems: list[str]) -> Section:
@@ -174,11 +174,11 @@ def _decisions_section(bank: Bank, pages: Pages, freshness: verdicts.Freshness, 
 
         verdicts.wait_for_refresh(bank)  # the last chat may have ended a moment ago
         freshness = verdicts.Freshness(bank)
-    warnings = {note.file: freshness.about_note(note) for note in current}
+    warnings = {note.file: freshness.warning_for_note(note) for note in current}
 
     by_source = {f"{notes.FOLDER}/": [_with_warning(_note_line(note), warnings[note.file]) for note in current]}
     for name, rows in pages.decisions().items():
-        by_source[name] = [_with_warning(row, freshness.about_text(row)) for row in rows]
+        by_source[name] = [_with_warning(row, freshness.warning_for_text(row)) for row in rows]
     lines = _interleaved(by_source.values())
 
     # The latest notes were looked at just now; for the rest, the last check speaks.

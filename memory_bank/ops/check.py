@@ -47,7 +47,7 @@ class Finding(NamedTuple):
         if self.defined_in:
             return f"warning: {self.target} is gone from {self.defined_in}"
         verdict = Verdict(self.state, self.moved_to or "", also_changed=self.also_changed)
-        return verdict.about(Anchor(self.target, self.symbol or "").target)
+        return verdict.describe(Anchor(self.target, self.symbol or "").target)
 
     @property
     def with_cause(self) -> str:
@@ -172,7 +172,7 @@ def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, proble
         if verdict.moved_to in claim.beside:  # "a.py is now b.py" is true
             continue
         cause = past.cause_of_loss(claim.anchor.path) if claim.is_prose else anchor_causes.get(claim.anchor)
-        written = claim.written or claim.anchor.code or claim.anchor.target
+        written = claim.written or claim.anchor.fingerprint or claim.anchor.target
         found.append(_Candidate(_finding(bank, claim, verdict, cause), claim.file, written, cause))
 
     if not bank.awaits_init:
@@ -205,7 +205,7 @@ def _is_new(bank: Bank, stale: _Candidate, changes: BranchChanges) -> bool:
     whole_word = re.compile(rf"(?<!\w){re.escape(stale.written)}(?!\w)", re.ASCII)
     if page is not None and not whole_word.search(page.replace("\\", "/")):
         return True
-    return stale.finding.state != "conflict" and changes.include(stale.cause, stale.finding.target)
+    return stale.finding.state != "conflict" and changes.caused(stale.cause, stale.finding.target)
 
 
 def _conflicts(bank: Bank) -> list[_Candidate]:
@@ -271,7 +271,7 @@ def _known_gone(bank: Bank, note: notes.Note, findings: list[Finding], names: li
 
 def _renewed_anchor(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:
     """None for an anchor without a fingerprint whose file is gone: it is just dropped."""
-    if not old.code:
+    if not old.fingerprint:
         return old._replace(path=path) if anchor.exists(bank, path) else None
     try:
         return fingerprint.make_anchor(bank, path, old.symbol)

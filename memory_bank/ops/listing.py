@@ -39,7 +39,7 @@ def list_notes(
     if only_stale:
         candidates = note_files.readable(bank, _notes_about_code(bank), problems)
         current = [note for note in candidates if kind in ("", note.kind) and note.is_current(superseded)]
-        names = [note.file for note in current if freshness.about_note(note)]
+        names = [note.file for note in current if freshness.warning_for_note(note)]
     else:
         names = [
             name
@@ -48,7 +48,7 @@ def list_notes(
         ]
     rows = []
     for note in note_files.readable(bank, names[:limit], problems):
-        warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
+        warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
         state, _, reason = warning.partition(": ")
         row = {"id": note.id, "kind": note.kind, "state": state or "current", "title": safe_line(note.title)}
         rows.append(row | {"warning": safe_line(reason)})

@@ -268,7 +268,7 @@ def _current_anchor(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
     """A symbol that is gone leaves its file."""
     if not anchor.exists(bank, old.path):
         return None
-    if not old.code and not old.symbol:
+    if not old.fingerprint and not old.symbol:
         return old
     for symbol in (old.symbol, ""):
         with suppress(MemoryBankError):

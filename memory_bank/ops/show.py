@@ -169,7 +169,7 @@ def _find_page(bank: Bank, identifier: str, name: str, line: int | None) -> Show
         content = _section_at(content, line)
     warning = ""
     if file.lower() != bank.layout.log:  # the log is history, so it is never stale
-        warning = verdicts.Freshness(bank).about_text(content)
+        warning = verdicts.Freshness(bank).warning_for_text(content)
     return Shown(identifier, "page", bank.file(file), content, warning, line or 1)
 
 
@@ -197,7 +197,7 @@ def _find_note(bank: Bank, name: str) -> Shown | None:
         return None
     warning = "superseded"
     if note.is_current(cache.superseded_ids(bank)):
-        warning = verdicts.Freshness(bank).about_note(note)
+        warning = verdicts.Freshness(bank).warning_for_note(note)
     return Shown(note.id, "note", bank.file(note.file), bank.read(note.file), warning)
 
 
@@ -257,7 +257,7 @@ def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
 def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
     """An idea, decision record, lesson, agreement or task, by its number."""
     if item := work_items.find_numbered(bank, identifier):
-        warning = verdicts.Freshness(bank).about_text(item.text)
+        warning = verdicts.Freshness(bank).warning_for_text(item.text)
         return Shown(item.id, "page", bank.file(item.file), item.text, warning, item.line)
     if not re.fullmatch(r"[A-Za-z]{1,3}-\d+", identifier):
         return None
@@ -277,7 +277,7 @@ def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
         line = content.count("\n", 0, match.start()) + 1
         if match["lead"].startswith("#"):
             found = _section_at(content, line)
-        warning = verdicts.Freshness(bank).about_text(found)
+        warning = verdicts.Freshness(bank).warning_for_text(found)
         return Shown(identifier.upper(), "page", bank.file(name), found, warning, line)
     return None
 

@@ -150,7 +150,7 @@ def _stale_pages(bank: Bank) -> Listing:
     rows = []
     for name in dict.fromkeys([*layout.status, *layout.tasks, *layout.roadmap, *layout.decisions]):
         content = bank.read(name)
-        warning = freshness.about_text(content)
+        warning = freshness.warning_for_text(content)
         if content and not warning and name == layout.status[0]:
             warning = PageAges(bank).label(name)
         if warning:

@@ -244,7 +244,7 @@ def _note_reasons(bank: Bank, names: Sequence[str], lines: range | None) -> Iter
         if source and lines and _is_about_other_lines(note, names, source, lines):
             continue
         if any(subject in keys or history.is_under(subject, names) for subject in cache.subjects_of(note)):
-            warning = freshness.about_note(note) if note.is_current(superseded) else "superseded"
+            warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
             yield _from_note(note, warning)
 
 

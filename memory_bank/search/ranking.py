@@ -374,11 +374,11 @@ def _warning(index: Index, match: Match, snippet: str) -> str:
         return redaction.redact(instruction_files.staleness(index.bank, current)) if current else "superseded"
     freshness = verdicts.Freshness(index.bank)
     if match.kind not in notes.KINDS:
-        return freshness.about_text(snippet)
+        return freshness.warning_for_text(snippet)
     note = next(iter(notes.readable(index.bank, [match.source], [])), None)
     if note is None:
         return ""
-    return freshness.about_note(note)
+    return freshness.warning_for_note(note)
 
 
 def _snippet(index: Index, match: Match, limit: int) -> str:

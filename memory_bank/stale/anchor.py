@@ -17,32 +17,32 @@ KNOWN_GONE_KEY = "known_gone"
 class Anchor(NamedTuple):
     path: str  # relative to the project
     symbol: str = ""
-    code: str = ""  # its method's name and a hash; without it, only a move or a deletion counts
-    raw: str = ""  # the whole file's checksum, which a hook can afford
+    fingerprint: str = ""  # its method's name and a hash; without it, only a move or a deletion counts
+    checksum: str = ""  # the whole file's checksum, which a hook can afford
 
     @property
     def target(self) -> str:
         return f"{self.path}::{self.symbol}" if self.symbol else self.path
 
     def __str__(self) -> str:
-        if not self.code:
+        if not self.fingerprint:
             return self.target
-        return f"{self.target} @{self.code}.{self.raw}"
+        return f"{self.target} @{self.fingerprint}.{self.checksum}"
 
 
 def parse(item: str) -> Anchor:
-    target, code, raw = _split_fingerprint(item)
+    target, code, checksum = _split_fingerprint(item)
     path, _, symbol = target.strip(" `").partition("::")
     path = path.strip().replace("\\", "/").removeprefix("./").rstrip("/")
-    return Anchor(path, symbol.strip(), code, raw)
+    return Anchor(path, symbol.strip(), code, checksum)
 
 
 def _split_fingerprint(item: str) -> tuple[str, str, str]:
     """`a.py @3f9c0b1d22e4.8d01c7aa` in its three parts. Any other ` @` belongs to the path."""
     target, mark, fingerprint = item.rpartition(" @")
-    code, _, raw = fingerprint.strip().lower().partition(".")
-    if mark and code.isalnum() and raw.isalnum() and len(raw) == 8:
-        return target, code, raw
+    code, _, checksum = fingerprint.strip().lower().partition(".")
+    if mark and code.isalnum() and checksum.isalnum() and len(checksum) == 8:
+        return target, code, checksum
     return item, "", ""
 
 

@@ -67,7 +67,7 @@ def _cause_of_edit(each: Anchor, now: Source | None, edits: list[_Edit], version
         return UNCOMMITTED
     code_now = _fingerprint_in(each, now)
     committed = _fingerprint_in(each, versions[edits[0].after])
-    if committed == each.code:
+    if committed == each.fingerprint:
         return UNCOMMITTED
     last_change = None if committed == code_now else UNCOMMITTED
     for edit in edits:
@@ -76,7 +76,7 @@ def _cause_of_edit(each: Anchor, now: Source | None, edits: list[_Edit], version
         before, after = _fingerprint_in(each, versions[edit.before]), _fingerprint_in(each, versions[edit.after])
         if before == after:
             continue
-        if before == each.code:
+        if before == each.fingerprint:
             return edit.cause
         last_change = last_change or edit.cause
     return last_change  # the anchored code may never have been committed
@@ -84,7 +84,7 @@ def _cause_of_edit(each: Anchor, now: Source | None, edits: list[_Edit], version
 
 def _fingerprint_in(each: Anchor, source: Source) -> str | None:
     try:
-        return source.code_for(each)
+        return source.fingerprint_like(each)
     except NotChecked:
         return None
 
@@ -92,7 +92,7 @@ def _fingerprint_in(each: Anchor, source: Source) -> str | None:
 def _edits_by_path(bank: Bank, paths: set[str]) -> dict[str, list[_Edit]]:
     """Newest first. The paths go through standard input, as there may be thousands."""
     listed = "".join(f"{path}\n" for path in ["HEAD", "--", *sorted(paths)])
-    options = ("--topo-order", "--raw", "--no-abbrev", "--no-renames", "--relative", "-z", history.CAUSE_FORMAT)
+    options = ("--topo-order", "--checksum", "--no-abbrev", "--no-renames", "--relative", "-z", history.CAUSE_FORMAT)
     # With `-c`, a merge is listed for the files that differ from all its parents.
     log = history.ask_git(bank.project, "--literal-pathspecs", "log", "-c", *options, "--stdin", stdin=listed)
     found: dict[str, list[_Edit]] = {}

@@ -36,7 +36,7 @@ class Source:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
-        self.raw = anchor.checksum(data)
+        self.checksum = anchor.checksum(data)
         self._grammar = parsing.grammar_of(path)
 
     @cached_property
@@ -78,11 +78,11 @@ class Source:
             raise MemoryBankError(
                 f"{self.path} does not define {symbol}; check the name, or leave it out to anchor the file"
             )
-        return Anchor(self.path, symbol, code, self.raw)
+        return Anchor(self.path, symbol, code, self.checksum)
 
-    def code_for(self, old: Anchor) -> str:
+    def fingerprint_like(self, old: Anchor) -> str:
         """Its fingerprint now, by the method that made it. Empty if its symbol is not here. Raises `NotChecked`."""
-        method = _method_of(old.code)
+        method = _method_of(old.fingerprint)
         if method not in (TREE_METHOD, TOKEN_METHOD):
             raise NotChecked("a later release made its fingerprint; upgrade Memory Bank")
         needs_parser = method == TOKEN_METHOD or (self._grammar in _TREE_GRAMMARS and self._is_small)
@@ -202,7 +202,7 @@ def warnings(bank: Bank, note: Note) -> list[str]:
     """For a note that was just anchored: which of its symbols cover more than was asked for."""
     found = []
     for each in anchor.in_note(note):
-        source = load_source(bank, each.path) if each.symbol and each.code else None
+        source = load_source(bank, each.path) if each.symbol and each.fingerprint else None
         if source and (warning := source.warning(each.symbol)):
             found.append(warning)
     return found

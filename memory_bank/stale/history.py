@@ -150,7 +150,7 @@ class History:
             found.setdefault(posixpath.basename(path), []).append(path)
         return found
 
-    def knew(self, path: str) -> bool:
+    def has_lost(self, path: str) -> bool:
         """Whether this file, or one in this folder, was ever moved or deleted."""
         return path in self._last_change or path in self._by_folder
 
@@ -274,7 +274,7 @@ class BranchChanges:
         self._past = past
         self._base = _merge_base(bank, ref)
 
-    def include(self, cause: Cause | None, path: str) -> bool:
+    def caused(self, cause: Cause | None, path: str) -> bool:
         """Whether they made a memory about `path` stale. With no known cause, it is enough that they touched it."""
         if cause is None:
             return path in self._touched

@@ -191,28 +191,28 @@ def _judge_in_place(anchors: list[Anchor], source: Source, problems: list[str]) 
 
 
 def _is_edited(each: Anchor, source: Source) -> bool:
-    return bool(each.code) and source.raw != each.raw
+    return bool(each.fingerprint) and source.checksum != each.checksum
 
 
 def _judge_edited(each: Anchor, source: Source) -> Verdict:
-    code = source.code_for(each)
+    code = source.fingerprint_like(each)
     if not code:
-        return Verdict("gone", raw=source.raw)
-    if code != each.code:
-        return Verdict("changed", raw=source.raw)
-    return Verdict("fresh", raw=source.raw)
+        return Verdict("gone", checksum=source.checksum)
+    if code != each.fingerprint:
+        return Verdict("changed", checksum=source.checksum)
+    return Verdict("fresh", checksum=source.checksum)
 
 
 def _judge_moved(each: Anchor, new_path: str, source: Source | None) -> Verdict:
     if source is None or not _is_edited(each, source):
         return Verdict("moved", new_path)
     try:
-        code = source.code_for(each)
+        code = source.fingerprint_like(each)
     except NotChecked:
         return Verdict("moved", new_path)
     if not code:
         return Verdict("gone")
-    return Verdict("moved", new_path, also_changed=code != each.code)
+    return Verdict("moved", new_path, also_changed=code != each.fingerprint)
 
 
 def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
@@ -220,7 +220,7 @@ def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
 
     Git sees no rename where a small file was reformatted too, or before a shallow clone begins.
     """
-    if not lost.code:
+    if not lost.fingerprint:
         return ""
     namesakes = past.by_name.get(posixpath.basename(lost.path), [])
     if len(namesakes) > _MOST_NAMESAKES:
@@ -229,14 +229,14 @@ def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
     for path in namesakes:
         source = fingerprint.load_source(bank, path)
         with suppress(NotChecked):
-            if source and source.code_for(lost) == lost.code:
+            if source and source.fingerprint_like(lost) == lost.fingerprint:
                 same.append(path)
     return same[0] if len(same) == 1 else ""
 
 
 def judge_missing_paths(bank: Bank, missing: set[str], past: History) -> dict[str, Verdict]:
     """Leaves out the paths that git never knew: they may not be paths at all."""
-    known = {path for path in missing if past.knew(path)}
+    known = {path for path in missing if past.has_lost(path)}
     if not known:
         return {}
     # `utils.py` or `api/routes.py` may be short for a file that is still here.
@@ -309,4 +309,4 @@ def refresh_verdicts(bank: Bank) -> None:
             with bank.locked(_LOCK_SECONDS):
                 not_forgotten = [note for note in current if os.path.exists(bank.locate(note.file))]
                 verdicts.update(bank, not_forgotten, found)
-                watch.note_seen(all_but=due)
+                watch.mark_judged(all_but=due)

@@ -26,10 +26,10 @@ _PROSE = "prose"
 class Verdict(NamedTuple):
     state: State
     moved_to: str = ""
-    raw: str = ""  # the file's checksum when this was found
+    checksum: str = ""  # the file's checksum when this was found
     also_changed: bool = False  # it has not only moved
 
-    def about(self, target: str) -> str:
+    def describe(self, target: str) -> str:
         if self.state == "changed":
             return f"{target} has changed"
         if self.state == "gone":
@@ -59,14 +59,14 @@ def update(bank: Bank, judged: list[Note], found: dict[Anchor, Verdict]) -> None
     stale_anchors = {each for each, verdict in found.items() if verdict.state != "fresh"}
     stale_notes = before.stale_notes - {note.file for note in judged}
     for note in judged:
-        if stale_anchors.intersection(anchor.in_note(note)) or before.in_text_of(note):
+        if stale_anchors.intersection(anchor.in_note(note)) or before.of_mentioned_paths(note):
             stale_notes.add(note.file)
     cache.write(bank, cache.VERDICTS, cache.format_line(stale_notes) + "".join(lines))
 
 
 def _verdict_line(key: str, verdict: Verdict, path: str) -> str:
     also = "changed" if verdict.also_changed else ""
-    return cache.format_line([key, verdict.state, verdict.moved_to, verdict.raw, also, path])
+    return cache.format_line([key, verdict.state, verdict.moved_to, verdict.checksum, also, path])
 
 
 def drop_note(bank: Bank, file: str) -> None:
@@ -89,16 +89,16 @@ class Freshness:
         first_line = self._saved.partition("\n")[0]
         return {name for name in first_line.split("\t") if name}
 
-    def about_text(self, content: str) -> str:
+    def warning_for_text(self, content: str) -> str:
         """A short warning, or ""."""
         return _warning(self._in_prose(content))
 
-    def about_note(self, note: Note) -> str:
+    def warning_for_note(self, note: Note) -> str:
         """A short warning, or ""."""
         found = {each.target: self._of_anchor(each) for each in anchor.in_note(note)}
-        return _warning(found | self.in_text_of(note))
+        return _warning(found | self.of_mentioned_paths(note))
 
-    def in_text_of(self, note: Note) -> dict[str, Verdict]:
+    def of_mentioned_paths(self, note: Note) -> dict[str, Verdict]:
         """The verdicts on the paths that a note only mentions."""
         accounted_for = anchor.paths_accounted_for(note)
         return {path: verdict for path, verdict in self._in_prose(note.body).items() if path not in accounted_for}
@@ -111,21 +111,21 @@ class Freshness:
                     return True
                 continue
             last = self._last(str(each))
-            if last is None or last.raw:  # only a file that was there has a checksum
+            if last is None or last.checksum:  # only a file that was there has a checksum
                 return True
         return False
 
     def _of_anchor(self, each: Anchor) -> Verdict:
         if not anchor.exists(self._bank, each.path):
             return self._of_missing(each)
-        if not each.code:
+        if not each.fingerprint:
             return Verdict("fresh")
         checksum = self._checksum(each.path)
-        if checksum == each.raw:
+        if checksum == each.checksum:
             return Verdict("fresh")
         # The last verdict holds if the file is as it was then, or cannot be compared.
         last = self._last(str(each))
-        if last and last.raw and checksum in (last.raw, ""):
+        if last and last.checksum and checksum in (last.checksum, ""):
             return last
         return Verdict("edited" if checksum else "fresh")
 
@@ -164,8 +164,8 @@ class Freshness:
         fields = self._saved[start : self._saved.find("\n", start + 1)].split("\t")
         if len(fields) < 6:
             return None
-        state, moved_to, raw, also = fields[1:5]
-        return Verdict(cast(State, state), moved_to, raw, also_changed=bool(also))
+        state, moved_to, checksum, also = fields[1:5]
+        return Verdict(cast(State, state), moved_to, checksum, also_changed=bool(also))
 
     def _checksum(self, path: str) -> str:
         if path not in self._checksums:
@@ -192,7 +192,7 @@ def _warning(verdicts: dict[str, Verdict]) -> str:
     certain = [target for target in suspect if verdicts[target].state != "edited"]
     label = "stale" if certain else "may be stale"
     first, *others = certain or suspect
-    warning = f"{label}: {verdicts[first].about(first)}"
+    warning = f"{label}: {verdicts[first].describe(first)}"
     if others:
         warning += f", and {len(others)} more"
     return warning
@@ -228,7 +228,7 @@ class AnchorWatch:
         names = [name for name, mark in self._marks.items() if mark not in seen]
         return sorted(names, key=self._latest_change.__getitem__, reverse=True)
 
-    def note_seen(self, *, all_but: Iterable[str] = ()) -> None:
+    def mark_judged(self, *, all_but: Iterable[str] = ()) -> None:
         waiting = set(all_but)
         marks = [mark for name, mark in self._marks.items() if name not in waiting]
         cache.write(self._bank, cache.WATCHED, cache.format_line(marks))

@@ -75,7 +75,7 @@ def _message(bank: Bank, told: "list[Note]", closing: str) -> str:
     rows = []
     for note in told:
         said = note.said
-        if warning := freshness.about_note(note):
+        if warning := freshness.warning_for_note(note):
             said = f"[{warning}] {said}"
         label = f" ({note.kind}, id {note.id})"
         rows.append(text.clip(frame.safe(f"- {said}"), bytes_each - text.size(label)) + label)

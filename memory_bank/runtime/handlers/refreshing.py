@@ -25,7 +25,7 @@ def handle(context: Context) -> None:
         detached.start(bank)
         return
     with suppress(MemoryBankError, OSError):  # they are then looked at again
-        watched.note_seen(all_but=due[_NOTES_READ:])
+        watched.mark_judged(all_but=due[_NOTES_READ:])
 
 
 def _any_awaits_verdict(bank: Bank, names: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """A fingerprint is compared only by the method that made it, and a symbol that cannot be anchored is warned of."""
 
 import pytest
-from test_anchor_languages import source
+from test_stale_definitions import source
 
 from memory_bank.stale import anchor, parsing
 from memory_bank.stale.fingerprint import NotChecked
@@ -23,13 +23,13 @@ RELEASED = {
 @pytest.mark.parametrize("path", RELEASED)
 def test_an_anchor_from_before_its_grammar_keeps_its_verdicts(path):
     old = anchor.parse(RELEASED[path])
-    assert source(path, "\n  ", "\n\t").code_for(old) == old.code
-    assert source(path, "222", "999").code_for(old) not in (old.code, "")
-    assert source(path, "total", "grand").code_for(old) == ""
+    assert source(path, "\n  ", "\n\t").fingerprint_like(old) == old.fingerprint
+    assert source(path, "222", "999").fingerprint_like(old) not in (old.fingerprint, "")
+    assert source(path, "total", "grand").fingerprint_like(old) == ""
 
 
 def test_what_a_method_gives_never_changes():
-    assert [source(path).anchor("total").code for path in RELEASED] == [
+    assert [source(path).anchor("total").fingerprint for path in RELEASED] == [
         "t196b0a01ae2bd",
         "t151b3f359169a",
         "t152358902c029",
@@ -51,7 +51,7 @@ def test_without_a_grammar_new_anchors_cover_the_file_and_others_are_not_checked
     made = source("Pay.java").anchor("total")
     monkeypatch.setattr(parsing, "_parser", lambda grammar: None)
     with pytest.raises(NotChecked, match="not installed"):
-        source("Pay.java").code_for(made)
+        source("Pay.java").fingerprint_like(made)
     assert str(source("Pay.java").anchor("total")) == RELEASED["Pay.java"]
     assert "not installed" in source("Pay.java").warning("total")
 

@@ -120,10 +120,10 @@ def source(path, old="~~", new=""):
 
 def verdict(before, symbol, after):
     made = before.anchor(symbol)
-    code = after.code_for(made)
+    code = after.fingerprint_like(made)
     if not code:
         return "gone"
-    return "fresh" if code == made.code else "changed"
+    return "fresh" if code == made.fingerprint else "changed"
 
 
 @pytest.mark.parametrize("path", SAMPLES)
@@ -192,7 +192,7 @@ def test_what_a_file_defines(path, names):
 def test_a_name_may_be_written_as_its_language_does(path, written, stored):
     made = source(path).anchor(written)
     assert made.symbol == stored
-    assert source(path).code_for(made) == made.code
+    assert source(path).fingerprint_like(made) == made.fingerprint
     assert not source(path).warning(stored)
 
 
@@ -301,4 +301,4 @@ def test_damaged_files_never_crash(path):
         damaged = Source(path, whole[:cut] + rng.randbytes(rng.randrange(3)) + whole[cut + rng.randrange(20) :])
         for name in damaged.definitions:
             made = damaged.anchor(name)
-            assert damaged.code_for(made) == made.code
+            assert damaged.fingerprint_like(made) == made.fingerprint
