@@ -27,12 +27,12 @@ _DAMAGE = ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR")
 
 # Each table has a column `chat`, so that forgetting a chat is one delete in each.
 _TABLES = {
-    "marks": "chat, name, content, time, PRIMARY KEY (chat, name)",  # see `capture.marks`
-    "told": "chat, time, lines",  # see `capture.told`
+    "marks": "chat, name, content, time, PRIMARY KEY (chat, name)",  # see `chats.injected`
+    "told": "chat, time, lines",  # see `chats.injected`
     "learnt": "chat, mark, PRIMARY KEY (chat, mark)",  # see `facts.learn`
     "printed": "chat, mark",  # the same
-    "announced": "chat PRIMARY KEY, announcement",  # see `capture.announcements`
-    "recent": "chat, row",  # see `capture.catalog`
+    "announced": "chat PRIMARY KEY, announcement",  # see `chats.activity`
+    "recent": "chat, row",  # see `chats.records`
 }
 
 Row = Sequence[object]

@@ -14,7 +14,7 @@ from benchmarks.history import convert, typed
 from benchmarks.history.clone import Clone, find_clone
 from benchmarks.history.sources import HistoryError, Source, read_sources
 from benchmarks.history.typed import Said
-from memory_bank.capture.chat import Chat
+from memory_bank.chats.chat import Chat
 
 # Written apart from the product's list, so that a tag which that lacks is noticed.
 HOSTS_TEXT = re.compile(r"<[a-z][\w-]*[ >]|\[Request interrupted|Caveat:|This session is being continued")

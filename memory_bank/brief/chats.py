@@ -10,10 +10,10 @@ from memory_bank import files, text
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.brief.budget import Section
-from memory_bank.capture import catalog, digest, ending, journal, outcomes, prompts, recent, records
-from memory_bank.capture.chat import Chat, LeftToDo
-from memory_bank.capture.entries import CHANGES, COMMANDS, Entry
-from memory_bank.capture.lineage import Route
+from memory_bank.chats import branch_work, journal, messages, outcomes, records, summaries
+from memory_bank.chats.branch_work import Route
+from memory_bank.chats.chat import Chat, LeftToDo
+from memory_bank.chats.journal import CHANGES, COMMANDS, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import failing_checks
 from memory_bank.failures.failing_checks import OpenFailure
@@ -79,14 +79,14 @@ def _read_handovers(bank: Bank, problems: list[str]) -> "list[Handover]":
         return []  # spares the import
     from memory_bank.bank import handovers
 
-    line = recent.line_of(bank, bank.branch)
+    line = branch_work.history_in(bank, bank.branch)
     names = line.names() if line else {bank.branch}
     of_this_branch = handovers.of_branches(bank, names, problems, _HANDOVERS_OF_THIS_BRANCH)
     return of_this_branch + handovers.latest(bank, problems, _HANDOVERS_OF_ANY_BRANCH)
 
 
 def _handover_route(bank: Bank, found: "Handover") -> Route:
-    line = recent.line_of(bank, bank.branch)
+    line = branch_work.history_in(bank, bank.branch)
     if not line:
         return "same"
     try:
@@ -122,21 +122,25 @@ class _Lead(NamedTuple):
 
 def recent_chats(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
     """Return the recent chats, newest first. The current one is among them only after compaction or a resume."""
-    chats = recent.load(bank, bank.branch, problems, partial(transcripts.add_missed_turns, bank))
-    return [chat for chat in chats if chat.key != current_key or digest.last(chat.entries, "answer", "edit", "failed")]
+    chats = branch_work.latest_chats(bank, bank.branch, problems, partial(transcripts.add_missed_turns, bank))
+    return [
+        chat
+        for chat in chats
+        if chat.key != current_key or summaries.last_entry(chat.entries, "answer", "edit", "failed")
+    ]
 
 
 def sections(
     bank: Bank, chats: Sequence[Chat], handovers: Sequence[BranchHandover], current_key: str, problems: list[str]
 ) -> list[Section]:
     """Return an account of the latest work on this branch, and a line for each other handover from `mb done`."""
-    routes = recent.routes(bank, bank.branch, chats)
+    routes = branch_work.routes(bank, bank.branch, chats)
     here = [chat for chat in chats if chat.key in routes]
     by_people = [chat for chat in here if not chat.is_scripted]
     own = next((chat for chat in chats if chat.key == current_key), None)
-    keys = [row.key for row in catalog.load(bank)] + [chat.key for chat in chats]
+    keys = [row.key for row in records.load_catalog(bank)] + [chat.key for chat in chats]
     failures = failing_checks.failures_on(bank, bank.branch, here)
-    left_to_do = recent.left_to_do(bank, chats, problems)
+    left_to_do = branch_work.open_left_to_do(bank, chats, problems)
     if own:  # what other chats have done since it began is not its work
         failures = [failure for failure in failures if failure.chat_key == own.key]
         left_to_do = [left for left in left_to_do if left.key == own.key or left.time <= own.briefed]
@@ -180,7 +184,7 @@ def kept_out_of_log(
     keys = {left.key for left in handovers if left.key}
     if any(chat.key == current_key for chat in chats):
         return keys | {chat.key for chat in chats}
-    routes = recent.routes(bank, bank.branch, chats)
+    routes = branch_work.routes(bank, bank.branch, chats)
     by_people = [chat for chat in chats if chat.key in routes and not chat.is_scripted]
     if by_people and not _leading_handover(handovers, by_people):
         keys.add(_latest_with_work(by_people).key)
@@ -190,7 +194,7 @@ def kept_out_of_log(
 def _left_to_do_line(left: LeftToDo, lead_key: str, keys: Sequence[str]) -> str:
     label = dates.day(left.time)
     if left.key != lead_key:
-        label += f", chat {catalog.short_id(left.key, keys)}"
+        label += f", chat {records.short_id(left.key, keys)}"
     return f"Left to do ({label}): {text.one_line(left.text, 560)}"
 
 
@@ -221,7 +225,7 @@ def _chat_lead(
     *,
     is_own: bool = False,
 ) -> _Lead:
-    short_id = catalog.short_id(chat.key, keys)
+    short_id = records.short_id(chat.key, keys)
     label = [*_when_and_where(chat.updated, _branch_label(bank, chat.branch, route)), f"chat {short_id}"]
     if is_own:
         label.insert(0, "this chat")
@@ -268,11 +272,11 @@ def _chat_lines(
     bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing_checks.OpenFailure]
 ) -> list[str]:
     """`chats` are the recent ones of the same work, newest first."""
-    task = digest.task_in_hand(chat.entries)
+    task = summaries.current_task(chat.entries)
     checks = [_failure_line(failure, chat.key) for failure in failures]
     return [
         *_goal_lines(task, chat, chats),
-        *_changed_files_lines(bank, digest.paths(chat.entries)),
+        *_changed_files_lines(bank, summaries.touched_paths(chat.entries)),
         *checks,
         *_conclusion_lines(chat, task),
     ]
@@ -289,10 +293,10 @@ def _latest_with_work(chats: Sequence[Chat]) -> Chat:
 def _goal_lines(task: str, lead: Chat, chats: Sequence[Chat]) -> list[str]:
     if task:
         return [f"Goal: {text.one_line(task, _GOAL_BYTES)}"]
-    earlier = [chat for chat in chats if chat.updated < lead.updated and prompts.request(chat.goal)]
-    if not earlier or not digest.last(lead.entries, "prompt"):
+    earlier = [chat for chat in chats if chat.updated < lead.updated and messages.requested_work(chat.goal)]
+    if not earlier or not summaries.last_entry(lead.entries, "prompt"):
         return []
-    carried = digest.task_in_hand(_latest_with_work(earlier).entries)
+    carried = summaries.current_task(_latest_with_work(earlier).entries)
     return [f"Goal, carried on from an earlier chat: {text.one_line(carried, _GOAL_BYTES)}"]
 
 
@@ -328,11 +332,11 @@ def _failure_line(failure: failing_checks.OpenFailure, lead_key: str) -> str:
 
 def _conclusion_lines(chat: Chat, task: str) -> list[str]:
     """The chat's summary, and its last exchange unless the summary came after all the work."""
-    done = digest.last(chat.entries, "done")
+    done = summaries.last_entry(chat.entries, "done")
     if not done:
         return _last_exchange(chat, task)
     summary = text.one_line(done.text, 400)
-    if digest.has_work_after_summary(chat.entries):
+    if summaries.has_work_after_summary(chat.entries):
         return [f"Summary, before the work that followed: {summary}", *_last_exchange(chat, task)]
     if done.detail:
         return [f"Summary: {summary}", f"Next step: {text.one_line(done.detail, 300)}"]
@@ -341,41 +345,41 @@ def _conclusion_lines(chat: Chat, task: str) -> list[str]:
 
 def _last_exchange(chat: Chat, task: str) -> list[str]:
     """Return the last real request and where it got to, and not the "commit and push" that came after."""
-    turns = digest.without_closing_chores(chat.entries)
-    asked = [at for at, turn in enumerate(turns) if turn.request and not prompts.is_reply(turn.request)]
+    turns = summaries.without_closing_chores(chat.entries)
+    asked = [at for at, turn in enumerate(turns) if turn.request and not messages.is_reply(turn.request)]
     since = turns[asked[-1] :] if asked else turns
-    answers = [turn.answer for turn in since if turn.answer and not prompts.is_chore(turn.prompt)]
+    answers = [turn.answer for turn in since if turn.answer and not messages.is_chore(turn.prompt)]
     exchange = []
     if asked and not task.endswith(since[0].request):
         label = "Last request" if answers else "Last request, with no answer recorded"
         exchange.append(f"{label}: {text.one_line(since[0].request, _REQUEST_BYTES)}")
     if answers:
-        exchange.append(f"Last answer: {ending.gist(answers[-1], _ANSWER_BYTES)}")
+        exchange.append(f"Last answer: {summaries.shorten_answer(answers[-1], _ANSWER_BYTES)}")
         exchange += _unanswered_reply(since[-1])
-    return exchange + _commit_outcome(digest.turns(chat.entries)[len(turns) :])
+    return exchange + _commit_outcome(summaries.turns(chat.entries)[len(turns) :])
 
 
-def _unanswered_reply(turn: digest.Turn) -> list[str]:
+def _unanswered_reply(turn: summaries.Turn) -> list[str]:
     """Report a reply such as "yes" or "still broken", after which the chat stopped without a word."""
     if turn.answer:
         return []
     reply = text.one_line(turn.prompt, 80)
-    if any(map(digest.advances_work, turn.entries)):
+    if any(map(summaries.advances_work, turn.entries)):
         return [f"The user replied “{reply}”, and the work that followed has no answer recorded."]
     return [f"The user replied “{reply}”, with no answer recorded."]
 
 
-def _commit_outcome(chores: Sequence[digest.Turn]) -> list[str]:
+def _commit_outcome(chores: Sequence[summaries.Turn]) -> list[str]:
     """Whether the work was committed matters, and more so if that went wrong."""
     entries: list[Entry] = []
     for turn in chores:
         entries += turn.entries
-    went_smoothly = not digest.last(entries, "failed", *CHANGES)
+    went_smoothly = not summaries.last_entry(entries, "failed", *CHANGES)
     if went_smoothly and _last_commit_passed(entries):
         return ["Afterwards it made a commit."]
-    answer = digest.Turn("", entries).answer
+    answer = summaries.Turn("", entries).answer
     if answer and not went_smoothly:
-        return [f"Afterwards, asked to commit or push: {ending.gist(answer, 160)}"]
+        return [f"Afterwards, asked to commit or push: {summaries.shorten_answer(answer, 160)}"]
     return []
 
 

@@ -13,7 +13,7 @@ from memory_bank.bank.plan_folders import PLANS_FOLDER, RUNS_FOLDER
 from memory_bank.brief import budget, chats
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
-from memory_bank.capture import health, journal, marks, records
+from memory_bank.chats import health, injected, journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import telling
 from memory_bank.facts.store import Store
@@ -79,7 +79,7 @@ def _compose(
     roadmap = _with_stale_warnings(pages.roadmap(), freshness)
     status = _with_stale_warnings(pages.status(), freshness)
     if current_key:
-        telling.note_brief(bank, marks.Marks(bank, current_key), instructions)
+        telling.note_brief(bank, injected.Marks(bank, current_key), instructions)
     sections = [
         *chats.sections(bank, recent, handovers, current_key, problems),
         *chats.sections_of_other_roots(bank, current_key, problems),

@@ -10,7 +10,7 @@ import click
 from memory_bank import files
 from memory_bank.bank import backlog, instruction_files, notes, resolver, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, records
+from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import work_items
 

@@ -11,7 +11,7 @@ from memory_bank import files, hosts, places
 from memory_bank.bank import log_files, notes, progress, registration, resolver, settings
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
-from memory_bank.capture import health, journal
+from memory_bank.chats import health, journal
 from memory_bank.config_edits import steps
 from memory_bank.diagnose import scripted_host
 from memory_bank.errors import MemoryBankError

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memory_bank import files, git, hosts, places
-from memory_bank.capture import health
+from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers, samples
 from memory_bank.install import bundle, installer

@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture import programs
+from memory_bank.chats import command_lines
 from memory_bank.errors import MemoryBankError
 from memory_bank.stale import cache
 
@@ -81,7 +81,7 @@ def for_command(bank: Bank, command: str, error: str) -> list[str]:
     if not index["commands"]:
         return []
     phrases = sorted((phrase for phrase in index["phrases"] if phrase in error), key=len, reverse=True) if error else []
-    calls = [call for call in programs.calls(command) if error or call.role != "look"]
+    calls = [call for call in command_lines.calls(command) if error or call.role != "look"]
     names = [*map(_command_name, calls), *(call.program for call in calls)]
     return _lookup(index["phrases"], phrases)[:1] + _lookup(index["commands"], names)[:1]
 
@@ -134,10 +134,10 @@ def _covers(pattern: str, path: str) -> bool:
     return any(globs.matches_token(f"/{pattern}{inside}", f"/{path}") for inside in ("", "/*"))
 
 
-def _command_name(call: programs.Call) -> str:
+def _command_name(call: command_lines.Call) -> str:
     """Return the program with its sub-command, if it has one: `npm lint` for `npm run lint --fix`."""
     operands = [word for word in call.operands if word not in ("run", "exec")]
-    if operands and call.program not in programs.READERS and re.fullmatch(_SUBCOMMAND, operands[0]):
+    if operands and call.program not in command_lines.READERS and re.fullmatch(_SUBCOMMAND, operands[0]):
         return f"{call.program} {operands[0]}"
     return call.program
 
@@ -175,9 +175,9 @@ def _cues_of(bank: Bank, fact: Instruction) -> list[tuple[str, str]]:
     for code in re.findall(_CODE, fact.text):
         if re.fullmatch(_PATH, code):
             kind = "patterns" if "*" in code else "paths"
-            found += [(kind, _as_path(bank, code)), ("commands", programs.name_of(code))]
+            found += [(kind, _as_path(bank, code)), ("commands", command_lines.program_name(code))]
             continue
-        found += [("commands", _command_name(call)) for call in programs.calls(code)[:1]]
+        found += [("commands", _command_name(call)) for call in command_lines.calls(code)[:1]]
         if len(code) >= _SHORTEST_PHRASE and not (code.isalpha() and code.islower()):  # a plain word is in any output
             found.append(("phrases", code))
     return found + [("paths", path) for path in fact.mentions]

@@ -14,9 +14,9 @@ from memory_bank import files, places, text
 from memory_bank.bank import cleaning
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, merge, prompts, records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import TYPED, Entry
+from memory_bank.chats import journal, messages, records
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import TYPED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates
@@ -70,7 +70,7 @@ def _is_long_enough(parts: list[str], found: str) -> bool:
     """A short quote could be cut out of anything, so it must be a whole sentence, and more than "yes, do it"."""
     if any(word_count(part) >= FEWEST_QUOTED_WORDS for part in parts):
         return True
-    return _padded_words(" ".join(parts)) == _padded_words(found) and bool(prompts.request(found))
+    return _padded_words(" ".join(parts)) == _padded_words(found) and bool(messages.requested_work(found))
 
 
 def _may_hold(bank: Bank, key: str, quote: str) -> bool:
@@ -116,7 +116,7 @@ def running_keys(bank: Bank, latest_first: list[str]) -> set[str]:
 
 def load_chat(bank: Bank, key: str, *, is_running: bool) -> Chat:
     """A running chat comes with what was typed seconds ago, which only its transcript may have."""
-    chat = merge.peek(bank, key)
+    chat = records.load_current(bank, key)
     if is_running:
         transcripts.add_missed_turns(bank, chat)
         transcripts.add_missed_replies(bank, chat)
@@ -191,8 +191,8 @@ _NO_LETTER = re.compile(r"[^\w\s]|_")
 
 def typed_sentences(message: str) -> list[str]:
     """Each on one line, in order."""
-    message = prompts.without_command(prompts.typed(message))
-    if prompts.is_plan(message):
+    message = messages.without_command(messages.typed_text(message))
+    if messages.is_plan(message):
         return []
     found: list[str] = []
     for line in _with_negations(_unwrapped(_typed_lines(message))):
@@ -303,7 +303,7 @@ def words(sentence: str) -> list[str]:
 
 
 def _spaced_char(char: str) -> str:
-    if prompts.is_unspaced_letter(char):
+    if messages.is_unspaced_letter(char):
         return f" {char} "
     if char.isalnum() or unicodedata.category(char).startswith("M"):
         return char
@@ -314,7 +314,7 @@ def word_count(sentence: str) -> float:
     """A path or a hyphenated name is one word."""
     count = 0.0
     for piece in sentence.split():
-        unspaced = sum(map(prompts.is_unspaced_letter, piece))
-        has_other = any(char.isalnum() and not prompts.is_unspaced_letter(char) for char in piece)
+        unspaced = sum(map(messages.is_unspaced_letter, piece))
+        has_other = any(char.isalnum() and not messages.is_unspaced_letter(char) for char in piece)
         count += unspaced / _LETTERS_A_WORD + has_other
     return count

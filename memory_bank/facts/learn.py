@@ -15,8 +15,8 @@ from memory_bank import store, text
 from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.capture import records
-from memory_bank.capture.chat import Chat
+from memory_bank.chats import records
+from memory_bank.chats.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import evidence
 from memory_bank.failures import recurring

@@ -9,9 +9,9 @@ from memory_bank import text
 from memory_bank.bank import instruction_format
 from memory_bank.bank.instruction_format import Instruction, Scope
 from memory_bank.bank.model import Bank
-from memory_bank.capture import declared
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import messages
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import Entry
 from memory_bank.facts import cues, evidence, likeness
 from memory_bank.facts.store import Store
 
@@ -107,11 +107,11 @@ def harvest(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> None:
         return
     store = Store(bank)
     for answer in answers:
-        for line in declared.facts(answer.text)[:_MOST_AN_ANSWER]:
+        for line in messages.declared_facts(answer.text)[:_MOST_AN_ANSWER]:
             _save_line(store, chat, line, answer.time)
 
 
-def _save_line(store: Store, chat: Chat, line: declared.Fact, moment: float) -> None:
+def _save_line(store: Store, chat: Chat, line: messages.DeclaredFact, moment: float) -> None:
     named = unique(map(instruction_format.canonical_id, line.replaces))
     new = Instruction(
         # The same line always gets the same id, so that the ids in an imported `replaces` still mean something.

@@ -264,7 +264,7 @@ class Store:
 
     def _restore(self, copy: Backup) -> None:
         """Add what the copy has and this clone has neither kept nor forgotten."""
-        from memory_bank.capture import records  # few hooks restore anything
+        from memory_bank.chats import records  # few hooks restore anything
 
         bank = self._project()
         known = {name for each in instruction_files.private(bank, []) for name in (each.id, each.text)}

@@ -9,7 +9,7 @@ from memory_bank import text
 from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.capture import marks
+from memory_bank.chats import injected
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.text import frame
@@ -61,12 +61,12 @@ def at_start(
     return told._replace(in_force=" ".join(each.id for each in every))
 
 
-def note_brief(bank: Bank, chat: marks.Marks, told: Told) -> None:
+def note_brief(bank: Bank, chat: injected.Marks, told: Told) -> None:
     """Note what a chat has been told at its start, and what there was to tell, so that it hears of what is new."""
     if bank.awaits_init:
         return
     with suppress(MemoryBankError, OSError):  # some may then be told twice
-        chat.replace(marks.FACTS_SEEN, told.in_force)
+        chat.replace(injected.FACTS_SEEN_MARK, told.in_force)
         chat.note_facts(told.ids)
 
 

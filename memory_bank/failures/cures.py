@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import store, text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import declared, digest, error_text, journal, outcomes, programs, runners
-from memory_bank.capture.entries import CHANGES, COMMANDS, NO_ERROR_SHOWN, Entry, Kind
-from memory_bank.capture.programs import Call
+from memory_bank.chats import command_lines, journal, messages, outcomes, summaries
+from memory_bank.chats.command_lines import Call
+from memory_bank.chats.journal import CHANGES, COMMANDS, NO_ERROR_SHOWN, Entry, Kind
 from memory_bank.failures import tables
 from memory_bank.failures.tables import Cure, command_step, word_shapes
 
@@ -30,7 +30,7 @@ def best_cure(bank: Bank, failure: Entry, own_key: str) -> Cure | None:
     causes = error_signature(failure.detail)
     if not causes:
         return None
-    calls = programs.calls(failure.text)
+    calls = command_lines.calls(failure.text)
     fitting = []
     for cure in [
         *_query_index(bank, lambda database: tables.cures_for_causes(database, causes)),
@@ -49,7 +49,7 @@ def was_met_before(bank: Bank, failure: Entry, own_key: str) -> bool:
 
 
 def _is_forgotten(bank: Bank, cure: Cure) -> bool:
-    from memory_bank.capture import records  # slow to load, and most failures have no cure
+    from memory_bank.chats import records  # slow to load, and most failures have no cure
 
     return records.is_forgotten(bank, cure.chat)
 
@@ -73,9 +73,9 @@ def _cures_in_journals(bank: Bank, own_key: str) -> Iterator[Cure]:
     for key in others[:_JOURNALS_READ]:
         if not journal.read(journal.path_of(bank, key)).may_hold("failed"):
             continue
-        from memory_bank.capture import merge
+        from memory_bank.chats import records
 
-        for lesson in find_cures(merge.peek(bank, key).entries):
+        for lesson in find_cures(records.load_current(bank, key).entries):
             yield lesson.cure._replace(chat=key)
 
 
@@ -125,16 +125,16 @@ class FailedCommand:
     @property
     def key(self) -> str:
         """Return what is the same whenever this program fails for this cause, or "" if there is nothing to learn."""
-        if self.run.verdict != "failed" or not self.suspects or not error_text.causes(self.output):
+        if self.run.verdict != "failed" or not self.suspects or not outcomes.cause_lines(self.output):
             return ""
         suspect = self.suspects[-1]
-        if suspect.program in programs.READERS and not self.is_bad_usage:  # such as a file that is not there
+        if suspect.program in command_lines.READERS and not self.is_bad_usage:  # such as a file that is not there
             return ""
         return f"{suspect.program} {error_signature(self.output)[-1]}"
 
     @property
     def is_bad_usage(self) -> bool:
-        return any(map(runners.says_bad_usage, self.output.split("\n")[:4]))
+        return any(map(outcomes.says_bad_usage, self.output.split("\n")[:4]))
 
     def rerun_in(self, run: outcomes.Run) -> Call | None:
         """The step that failed, if another line runs it again."""
@@ -151,7 +151,7 @@ class FailedCommand:
         return Cure(
             kind="command",
             causes=error_signature(self.output),
-            error=text.one_line(error_text.most_telling(self.output), 140),
+            error=text.one_line(outcomes.main_cause(self.output), 140),
             program=call.program,
             folder=call.folder,
             failed=call.step.text,
@@ -165,7 +165,7 @@ def _suspects(run: outcomes.Run, output: str) -> list[Call]:
     if run.failing_checks:
         return run.failing_checks
     named_in_output = [call for call in run.calls if f"\n{call.program}: " in f"\n{output}"]
-    doing_something = [call for call in run.calls if call.program not in programs.READERS]
+    doing_something = [call for call in run.calls if call.program not in command_lines.READERS]
     return named_in_output or doing_something or run.calls[:1]
 
 
@@ -193,7 +193,7 @@ _VARYING = r"""(?x)
 
 def error_signature(output: str) -> list[str]:
     """A checksum for each line that names a cause, in order, whatever its times, pids, ports, lines and folders."""
-    lines = error_text.causes(output) or error_text.last_words(output)
+    lines = outcomes.cause_lines(output) or outcomes.last_lines(output)
     return [_checksum(_without_varying_parts(line)) for line in lines]
 
 
@@ -258,7 +258,12 @@ def _correction(failed: FailedCommand, bad: Call, good: Call, worked: Entry) -> 
 
 def _other_form(failed: FailedCommand, bad: Call, good: Call, worked: Entry) -> Cure | None:
     """Return the cure if `good` asks the same program for the same thing, in another form."""
-    if _call_purpose(bad) != _call_purpose(good) or bad.is_check or bad.program in programs.READERS or not failed.key:
+    if (
+        _call_purpose(bad) != _call_purpose(good)
+        or bad.is_check
+        or bad.program in command_lines.READERS
+        or not failed.key
+    ):
         return None
     dropped, added = _shapes_only_in(bad, good), _shapes_only_in(good, bad)
     if not dropped or not _is_small_change(dropped, added):
@@ -281,7 +286,7 @@ def _next_commands(failed: FailedCommand, entries: Sequence[Entry]) -> list[Entr
     suspects = {call.program for call in failed.suspects}
     tries = []
     for entry in takewhile(lambda entry: entry.kind not in CHANGES, entries):
-        calls = programs.calls(entry.text) if entry.kind in COMMANDS else []
+        calls = command_lines.calls(entry.text) if entry.kind in COMMANDS else []
         if any(call.role != "look" or call.program in suspects for call in calls):
             tries.append(entry)
     return tries
@@ -289,7 +294,7 @@ def _next_commands(failed: FailedCommand, entries: Sequence[Entry]) -> list[Entr
 
 def _is_subject(word: str) -> bool:
     """A path, a number or a quoted text: what a command is run on, and not how."""
-    if word.startswith("-") or programs.is_assignment(word):
+    if word.startswith("-") or command_lines.is_assignment(word):
         return False
     return any(sign in word for sign in "/.'\"$") or word.isdecimal()
 
@@ -337,7 +342,7 @@ def _corrects(failed: FailedCommand, bad: Call, good: Call, dropped: list[str]) 
     if failed.is_bad_usage:
         return _answers_complaint(failed.output, bad, good, dropped)
     # What is left is the same command with a flag or a variable added.
-    if dropped or bad.program != good.program or bad.program in programs.READERS:
+    if dropped or bad.program != good.program or bad.program in command_lines.READERS:
         return False
     return _operands_of(bad) == _operands_of(good) - set(_words_only_in(good, bad)) and (
         failed.never_started or bool(failed.key)
@@ -373,7 +378,7 @@ def _answers_complaint(output: str, bad: Call, good: Call, dropped: list[str]) -
 
 def _bare_name(word: str) -> str:
     """`color` for `--color=auto`, as an error would name it."""
-    return programs.name_of(word).lstrip("-").partition("=")[0]
+    return command_lines.program_name(word).lstrip("-").partition("=")[0]
 
 
 _MOST_STEPS = 3
@@ -386,7 +391,7 @@ _OTHER_CODE = ("stash", "checkout", "switch", "restore", "reset", "revert", "cle
 def _find_repair(failed: FailedCommand, later: Sequence[Entry]) -> Cure | None:
     between: list[Entry | Call] = []  # edits and calls, in order
     for position, entry in enumerate(later):
-        if entry.kind in CHANGES and digest.is_work(entry):
+        if entry.kind in CHANGES and summaries.is_work(entry):
             between.append(entry)
         if entry.kind not in COMMANDS:
             continue
@@ -427,7 +432,7 @@ def _repair_from(failed: FailedCommand, rerun: Call, between: list[Entry | Call]
 def _changes_code_unseen(call: Call) -> bool:
     if call.role == "git":
         return call.verb in _OTHER_CODE
-    return call.role == "action" and call.program in programs.READERS  # such as `sed -i` or `echo >`
+    return call.role == "action" and call.program in command_lines.READERS  # such as `sed -i` or `echo >`
 
 
 def _repair_steps(failed: FailedCommand, between: list[Entry | Call], *, has_edits: bool) -> list[str]:
@@ -460,6 +465,6 @@ def _explanation(rest: Sequence[Entry]) -> str:
         if entry.kind == "prompt":
             break
         if entry.kind in ("answer", "done"):
-            said = declared.without_lines(entry.text)
+            said = messages.without_declared_lines(entry.text)
             return text.one_line(said) if len(said) < _SHORT_ANSWER_CHARS else ""
     return ""

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import chains, digest, error_text, lineage, outcomes, recent
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, Entry
-from memory_bank.capture.outcomes import Run
-from memory_bank.capture.programs import Call, Role
+from memory_bank.chats import branch_work, command_lines, outcomes, summaries
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.command_lines import Call, Role
+from memory_bank.chats.journal import CHANGES, COMMANDS, MESSAGES, NO_OUTPUT, Entry
+from memory_bank.chats.outcomes import Run
 
 MOST_FAILURES = 2
 _HEADLINE_BYTES = 160
@@ -32,7 +32,7 @@ class OpenFailure(NamedTuple):
     is_in_doubt: bool = False  # a commit followed, or a run that may not have covered it
 
     def headline(self, limit: int) -> str:
-        return error_text.headline(self.entry.detail, limit)
+        return outcomes.error_headline(self.entry.detail, limit)
 
     def line(self, remarks: Sequence[str] = ()) -> str:
         if self.was_edited_since and not self.is_in_doubt:
@@ -48,18 +48,18 @@ class OpenFailure(NamedTuple):
 
 def failures_on(bank: Bank, branch: str, chats: Sequence[Chat]) -> list[OpenFailure]:
     """Return the open failures of those chats whose work belongs to a branch."""
-    ours = recent.routes(bank, branch, chats)
+    ours = branch_work.routes(bank, branch, chats)
     return still_failing(bank, [chat for chat in chats if chat.key in ours], branch)
 
 
 def failures_of(bank: Bank, chat: Chat, *, is_saved: bool = True) -> list[OpenFailure]:
     """Return the failures of one chat that the next brief on its branch would name."""
     branch = chat.branch
-    if not branch or recent.routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "detached"):
+    if not branch or branch_work.routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "detached"):
         branch = bank.branch
     if not still_failing(bank, [chat], branch):
         return []
-    chats = recent.load(bank, branch, [])
+    chats = branch_work.latest_chats(bank, branch, [])
     if not is_saved:
         chats = [chat, *(other for other in chats if other.key != chat.key)]
     return [failure for failure in failures_on(bank, branch, chats) if failure.chat_key == chat.key]
@@ -70,9 +70,9 @@ def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[OpenFa
 
     One that is in doubt is dropped once a later chat has done work.
     """
-    if not any(digest.last(chat.entries, "failed") for chat in chats):
+    if not any(summaries.last_entry(chat.entries, "failed") for chat in chats):
         return []  # spares a call of git
-    committed = lineage.of(bank.repository, branch).last_commit_time() if bank.repository else 0.0
+    committed = branch_work.branch_history(bank.repository, branch).last_commit_time() if bank.repository else 0.0
     newest_first = sorted(chats, key=lambda chat: chat.updated, reverse=True)
     last_work = next((chat.updated for chat in newest_first if chat.did_work and not chat.is_scripted), 0.0)
     history = _newest_first([chat for chat in newest_first if chat.updated >= min(committed, last_work)])
@@ -115,8 +115,8 @@ def _open_failures(history: Sequence[_TimedEntry], committed: float) -> Iterator
 
 def last_pass(entries: Sequence[Entry]) -> str:
     """The checks of the last line that ran any, if it passed and no edit followed."""
-    since_last_edit = entries[digest.position_after(entries, *CHANGES) :]
-    if not digest.last(since_last_edit, "passed"):
+    since_last_edit = entries[summaries.position_after(entries, *CHANGES) :]
+    if not summaries.last_entry(since_last_edit, "passed"):
         return ""
     for entry in reversed(since_last_edit):
         if entry.kind not in COMMANDS:
@@ -149,11 +149,11 @@ def _newest_first(chats: Sequence[Chat]) -> list[_TimedEntry]:
 
 def _reruns(failed_checks: Sequence[Call], later_checks: Sequence[Call]) -> list[Call] | None:
     """Return the later checks that may or may not have covered a failure, or None if there is no failure left."""
-    if not failed_checks or any(chains.is_outside(failed.folder) for failed in failed_checks):
+    if not failed_checks or any(command_lines.is_outside_project(failed.folder) for failed in failed_checks):
         return None
     found = []
     for failed, later in product(failed_checks, later_checks):
-        if not _also_tries(later.role, failed.role) or not chains.overlap(later.folder, failed.folder):
+        if not _also_tries(later.role, failed.role) or not command_lines.folders_overlap(later.folder, failed.folder):
             continue
         if _covers(later.targets, failed.targets):
             return None
@@ -175,7 +175,9 @@ def _also_tries(later: Role, failed: Role) -> bool:
 
 
 def _may_have_committed(run: Run) -> bool:
-    commits = [call for call in run.calls if call.role == "commit" and not chains.is_outside(call.folder)]
+    commits = [
+        call for call in run.calls if call.role == "commit" and not command_lines.is_outside_project(call.folder)
+    ]
     if not commits:
         return False
     # A line that failed may have done so after its commit, as when the push is refused.

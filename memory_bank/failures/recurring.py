@@ -10,9 +10,9 @@ from itertools import groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import text
-from memory_bank.capture import error_text, outcomes, programs, pull_requests
-from memory_bank.capture.entries import COMMANDS, Entry
-from memory_bank.capture.programs import Call
+from memory_bank.chats import command_lines, outcomes, storing
+from memory_bank.chats.command_lines import Call
+from memory_bank.chats.journal import COMMANDS, Entry
 from memory_bank.failures import cures, tables
 from memory_bank.failures.cures import CuredFailure, FailedCommand, plain_words
 from memory_bank.failures.tables import Cure, Failure, Sighting, Workaround
@@ -25,7 +25,7 @@ def failures_in(entries: Sequence[Entry], lessons: Iterable[CuredFailure]) -> li
     """In order. A command that fails again before it has passed counts once, as its last failure."""
     if not any(entry.kind == "failed" for entry in entries):
         return []
-    from memory_bank.capture import error_text, outcomes
+    from memory_bank.chats import outcomes
 
     advice = {id(lesson.failure): lesson.cure.advice for lesson in lessons}
     found: list[Failure] = []
@@ -46,7 +46,7 @@ def failures_in(entries: Sequence[Entry], lessons: Iterable[CuredFailure]) -> li
         if not fix and passed_later.issuperset(checks):
             fix = "it passed later in the chat"
         failed_later.add(checks)
-        error = error_text.headline(entry.detail, 200)
+        error = outcomes.error_headline(entry.detail, 200)
         found.append(Failure(entry.time, _safe_line(entry.text), _safe_line(error), _safe_line(fix), checks))
         if len(found) == _MOST_OF_A_CHAT:
             break
@@ -79,7 +79,7 @@ def _error_sightings(entry: Entry) -> Iterator[Sighting]:
     for rule, message in rules.items():
         yield Sighting("rule", _safe_line(rule), entry.time, _with_folder(linters[-1]), message)
     if not rules and (key := failed.key):
-        yield Sighting("error", key, entry.time, failed.suspects[-1].step.text, error_text.most_telling(entry.detail))
+        yield Sighting("error", key, entry.time, failed.suspects[-1].step.text, outcomes.main_cause(entry.detail))
 
 
 def _check_sightings(entry: Entry) -> Iterator[Sighting]:
@@ -87,17 +87,17 @@ def _check_sightings(entry: Entry) -> Iterator[Sighting]:
     run = outcomes.judge(entry)
     for check in run.checks:
         key = _safe_line(f"{check.role} {_with_folder(check)}")
-        if run.failing_checks == [check] and error_text.causes(entry.detail):
+        if run.failing_checks == [check] and outcomes.cause_lines(entry.detail):
             signature = " ".join(sorted(set(cures.error_signature(entry.detail))))
             yield Sighting(
-                "check", key, entry.time, _with_folder(check), error_text.headline(entry.detail, 120), signature
+                "check", key, entry.time, _with_folder(check), outcomes.error_headline(entry.detail, 120), signature
             )
         else:
             yield Sighting("check", key, entry.time, _with_folder(check), "")
 
 
 def _pull_request_sightings(entry: Entry) -> Iterator[Sighting]:
-    if found := pull_requests.read(entry.text, entry.detail):
+    if found := storing.read_pull_request(entry.text, entry.detail):
         branch, address = found
         yield Sighting("pull request", branch, entry.time, "", address)
 
@@ -187,7 +187,7 @@ def recurring_errors(database: Connection) -> list[RecurringError]:
 def _advice(database: Connection, error: Sighting) -> str:
     """Return what cured an error by commands. Which files a chat edited says nothing that lasts."""
     causes = error.key.split()[-1:]
-    calls = programs.calls(error.command)
+    calls = command_lines.calls(error.command)
     cures = [cure for cure in tables.cures_for_causes(database, causes) if cure.kind != "edit"]
     fitting = [cure for cure in cures if cure.applies_to(calls, causes)]
     return tables.most_used_cure(fitting).advice if fitting else ""

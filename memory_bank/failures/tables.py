@@ -14,7 +14,7 @@ from memory_bank.errors import MemoryBankError
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-    from memory_bank.capture.programs import Call
+    from memory_bank.chats.command_lines import Call
 
 _SHARED_CAUSES = 0.5
 

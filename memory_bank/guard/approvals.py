@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any, Literal, NamedTuple, cast
 
 from memory_bank import files, places
-from memory_bank.capture import health
+from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, Mode, audit, policy_file, wording

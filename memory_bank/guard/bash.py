@@ -13,7 +13,7 @@ from itertools import pairwise
 from tree_sitter import Language, Node, Parser
 
 from memory_bank import places
-from memory_bank.capture import chains
+from memory_bank.chats import command_lines
 from memory_bank.guard import powershell, programs
 from memory_bank.guard.effects import MAX_COMMAND_BYTES, SimulatedShell, refuse_oversized
 from memory_bank.guard.matching import Act
@@ -373,7 +373,7 @@ class _PlainReader(SimulatedShell):
         words: list[str] = []
         redirect = ""  # one that still waits for its file
         with self.nested(len(text) + 100):
-            for kind, token in chains.tokens(text.replace("\n", f" {chains.NEWLINE} ")):
+            for kind, token in command_lines.tokens(text.replace("\n", f" {command_lines.NEWLINE} ")):
                 if token == "(" and len(words) == 1:  # a function is defined, and not run
                     return ""
                 if token in ("(", ")") or token.startswith("<<") or (kind == "word" and _literal_word(token) is None):
@@ -382,7 +382,7 @@ class _PlainReader(SimulatedShell):
                     output = self.run(words, stdin)
                     words, stdin = [], output if token == "|" else ""
                 elif kind == "redirect":
-                    redirect = token if chains.takes_file(token) else ""
+                    redirect = token if command_lines.takes_file(token) else ""
                 elif kind == "word":
                     words += self._argument(_literal_word(token) or "", redirect)
                     redirect = ""
@@ -407,7 +407,7 @@ def _literal_word(token: str) -> str | None:
     if re.search(r"[$`{}]", re.sub(r"'[^']*'|\\.", "", token)):
         return None
     try:
-        word = "".join(shlex.split(token)).replace(f" {chains.NEWLINE} ", "\n")
+        word = "".join(shlex.split(token)).replace(f" {command_lines.NEWLINE} ", "\n")
         return os.path.expanduser(word) if token.startswith("~") else word
     except ValueError:  # a quote is left open
         return None

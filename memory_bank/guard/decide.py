@@ -158,10 +158,10 @@ def _bash(folder: str) -> "SimulatedShell":
 
 
 def _broken(error: Exception) -> "tuple[Act, Decision]":
-    from memory_bank.capture import health
+    from memory_bank.chats import health
     from memory_bank.guard.matching import Act
 
-    fault = health.describe(error)
+    fault = health.describe_error(error)
     if isinstance(error, ImportError):
         fault = f"{error}; run `./install.sh` again"
     return Act("", (f"what the guard could not check: {fault}",)), Decision(fault=fault)

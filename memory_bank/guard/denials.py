@@ -11,7 +11,7 @@ from memory_bank import files, places
 from memory_bank.bank import instruction_files, instruction_format, resolver
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.capture.journal import chat_key
+from memory_bank.chats.journal import chat_key
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, policy, policy_file, programs

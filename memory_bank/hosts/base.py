@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts.payloads import mapping, native_path, native_paths, output_of, string
 from memory_bank.text import host_formats

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.events import Event, Outcome, Shell, ToolCall, ToolKind
 from memory_bank.hosts.base import Host
 from memory_bank.hosts.payloads import (

@@ -8,8 +8,8 @@ from itertools import islice, takewhile
 from typing import Any
 
 from memory_bank import places
-from memory_bank.capture import prompts
-from memory_bank.capture.entries import NO_OUTPUT, Entry
+from memory_bank.chats import messages
+from memory_bank.chats.journal import NO_OUTPUT, Entry
 from memory_bank.hosts import claude_code
 from memory_bank.hosts.histories import MAX_LINE_BYTES, History, Imported, Row, Rows
 from memory_bank.hosts.payloads import content_blocks, mapping, output_of, parse_time, string
@@ -192,7 +192,7 @@ class Reader:
             self._pending_answer = []
         yield from self._end_turn()
         prompt = _prompt(row, content_blocks(row))
-        asks_nothing = is_built_in and not prompts.without_command(prompt.text)
+        asks_nothing = is_built_in and not messages.without_command(prompt.text)
         for entry in self._queue.start_turn(prompt):
             if not (asks_nothing and entry is prompt):
                 yield entry
@@ -262,7 +262,7 @@ def _texts(row: Row) -> list[str]:
 
 def _prompt(row: Row, content: object) -> Entry:
     """Return the prompt in a row. Its text is empty if the host wrote all of it."""
-    typed = map(prompts.typed, _texts({"message": {"content": content}}))
+    typed = map(messages.typed_text, _texts({"message": {"content": content}}))
     return _with_row_id(Entry("prompt", "\n".join(filter(None, typed))), row)
 
 
@@ -383,4 +383,4 @@ def _is_for_the_agent(words: str) -> bool:
     """Return False for a background task's notice, and for a command to Claude Code itself."""
     if "task_id" in mapping(words):
         return False
-    return bool(prompts.without_command(words) or prompts.task_command(words))
+    return bool(messages.without_command(words) or messages.task_command(words))

@@ -12,8 +12,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from memory_bank import files, git, places
-from memory_bank.capture import prompts
-from memory_bank.capture.entries import NO_OUTPUT, Entry
+from memory_bank.chats import messages
+from memory_bank.chats.journal import NO_OUTPUT, Entry
 from memory_bank.hosts import codex, patches
 from memory_bank.hosts.histories import History, Imported, Row, Rows, checkout_of, is_gone
 from memory_bank.hosts.payloads import mapping, native_path, output_of, parse_time, sequence, string
@@ -172,7 +172,7 @@ def _is_background(path: str) -> bool:
     for item in (item for item in items if item.get("role") == "user"):
         if _message_text(item):
             return False
-        if any(prompts.is_background_task(string(mapping(block), "text")) for block in sequence(item.get("content"))):
+        if any(messages.is_background_task(string(mapping(block), "text")) for block in sequence(item.get("content"))):
             return True
     return False
 
@@ -229,7 +229,7 @@ def _message_text(item: Row) -> str:
         return ""
     texts = [string(mapping(block), "text").strip() for block in sequence(item.get("content"))]
     if item["role"] == "user":
-        return "\n".join(filter(None, (prompts.typed(text) for text in texts if not _frames_image(text))))
+        return "\n".join(filter(None, (messages.typed_text(text) for text in texts if not _frames_image(text))))
     return "\n".join(text for text in texts if text and not _is_from_another_agent(text))
 
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Mapping
 
 from memory_bank import files, places
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Outcome, Reply, Shell, ToolCall, ToolKind
 from memory_bank.hosts.base import Host

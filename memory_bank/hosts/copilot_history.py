@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from memory_bank.capture import storing
-from memory_bank.capture.entries import Entry, Kind
+from memory_bank.chats import storing
+from memory_bank.chats.journal import Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.hosts import copilot
 from memory_bank.hosts.histories import History, Imported, Rows

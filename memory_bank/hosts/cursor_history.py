@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memory_bank import files
-from memory_bank.capture import journal
-from memory_bank.capture.entries import FILES, Entry, Kind
+from memory_bank.chats import journal
+from memory_bank.chats.journal import FILES, Entry, Kind
 from memory_bank.hosts import cursor, patches
 from memory_bank.hosts.histories import History, Imported, Rows
 from memory_bank.hosts.payloads import content_blocks, mapping, string

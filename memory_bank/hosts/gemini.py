@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
 from memory_bank.hosts.base import Host
 from memory_bank.hosts.payloads import TAIL_BYTES, mapping, native_path, read_tail, sequence, string

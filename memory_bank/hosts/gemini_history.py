@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from memory_bank import files, places
-from memory_bank.capture import storing
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import storing
+from memory_bank.chats.journal import Entry
 from memory_bank.events import ToolCall
 from memory_bank.hosts import gemini
 from memory_bank.hosts.histories import History, Imported, Row, Rows

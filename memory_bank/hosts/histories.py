@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.capture.entries import FILES, Entry
+from memory_bank.chats.journal import FILES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts.payloads import mapping, parse_time, sequence, string
 from memory_bank.text import dates

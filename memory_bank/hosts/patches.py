@@ -2,8 +2,8 @@
 
 import os
 
-from memory_bank.capture import chains
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import command_lines
+from memory_bank.chats.journal import Entry
 from memory_bank.events import ToolCall
 from memory_bank.hosts.payloads import native_paths
 from memory_bank.text import host_formats
@@ -34,7 +34,7 @@ def applied_by_command(command: str, cwd: str, output: str) -> list[Entry]:
     """Return the entries of the patch that a command applied. One that only writes it to a file has none."""
     if not reports_success(output):
         return []
-    steps = chains.split(host_formats.without_patches(command).replace("\n", f" {chains.NEWLINE} "))
+    steps = command_lines.split_steps(host_formats.without_patches(command).replace("\n", f" {command_lines.NEWLINE} "))
     folders = [step.folder for step in steps if os.path.basename(step.words[0]) in _PROGRAMS]
     if not folders:
         return []

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from memory_bank import errors, files
-from memory_bank.capture import prompts
-from memory_bank.capture.entries import FILES, Entry
+from memory_bank.chats import messages
+from memory_bank.chats.journal import FILES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import specstory_markdown
 from memory_bank.hosts.histories import Imported, Rows
@@ -63,7 +63,7 @@ def find_copies(found: Sequence[str]) -> set[str]:
             chat = _chat(path, os.path.dirname(path))
         except (MemoryBankError, OSError):
             continue  # reported when it is imported
-        asked = [entry.text for entry in chat.entries if entry.kind == "prompt" and prompts.typed(entry.text)]
+        asked = [entry.text for entry in chat.entries if entry.kind == "prompt" and messages.typed_text(entry.text)]
         fuller = kept.setdefault(chat.id, [])
         if any(theirs[: len(asked)] == asked for theirs in fuller):
             repeated.add(path)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from memory_bank.capture.entries import NO_OUTPUT, Entry, Kind
+from memory_bank.chats.journal import NO_OUTPUT, Entry, Kind
 from memory_bank.hosts import claude_code
 from memory_bank.hosts.payloads import mapping, parse_time, string
 from memory_bank.text import markdown

@@ -2,9 +2,9 @@
 
 from memory_bank import hosts, places
 from memory_bank.bank.model import Bank
-from memory_bank.capture import records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import records
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import Entry
 
 
 def add_missed_turns(bank: Bank, chat: Chat) -> None:
@@ -14,7 +14,7 @@ def add_missed_turns(bank: Bank, chat: Chat) -> None:
     if not hosts.get(chat.host).may_skip_prompt_hook:
         return
     from memory_bank.bank import private_values
-    from memory_bank.capture import storing
+    from memory_bank.chats import storing
 
     found: list[Entry] = []
     private: list[private_values.Hash] = []
@@ -52,7 +52,7 @@ def add_missed_replies(bank: Bank, chat: Chat) -> None:
     if not found:
         return
     from memory_bank.bank import private_values
-    from memory_bank.capture import storing
+    from memory_bank.chats import storing
 
     for raw in found:
         private_values.note_prompt(chat.key, raw.text)

@@ -16,10 +16,8 @@ from memory_bank import files, git, text
 from memory_bank.bank import instruction_files, instruction_format, log_merge, progress
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, journal, merge, records, told
-from memory_bank.capture.chat import STATE_KEY, Chat
-from memory_bank.capture.chat_state import LATEST_TIME, State
-from memory_bank.capture.record_format import redacted_body
+from memory_bank.chats import injected, journal, records, summaries
+from memory_bank.chats.chat import LATEST_TIME, STATE_KEY, Chat, State, redacted_body
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues, curating
 from memory_bank.facts.store import Store, keys_folder
@@ -249,7 +247,7 @@ def _export_chats(bank: Bank, problems: list[str]) -> Members:
     # Journals first: one that is merged between the two listings then shows as a record.
     for key in sorted({*journal.pending_keys(bank), *records.keys(bank)}):
         try:
-            chat = merge.peek(bank, key)
+            chat = records.load_current(bank, key)
         except MemoryBankError as error:
             problems.append(str(error))
             continue
@@ -269,7 +267,7 @@ def _merge_chats(bank: Bank, members: Members, tally: MergeTally) -> None:
     importing.store_in_batches(bank, _store_chats(bank, members, tally))
 
 
-def _store_chats(bank: Bank, members: Members, tally: MergeTally) -> Iterator[catalog.Row | None]:
+def _store_chats(bank: Bank, members: Members, tally: MergeTally) -> Iterator[records.CatalogRow | None]:
     for key, record in members:
         if _is_forgotten(bank, key, record):
             tally.forgotten += 1
@@ -280,7 +278,7 @@ def _store_chats(bank: Bank, members: Members, tally: MergeTally) -> Iterator[ca
             tally.faults.append(str(error))
 
 
-def _store_chat(bank: Bank, key: str, record: str, tally: MergeTally) -> catalog.Row | None:
+def _store_chat(bank: Bank, key: str, record: str, tally: MergeTally) -> records.CatalogRow | None:
     """The caller holds the lock."""
     record = _portable_record(record)
     theirs = Chat(key, records.path_of(bank, key), record)
@@ -299,8 +297,8 @@ def _store_chat(bank: Bank, key: str, record: str, tally: MergeTally) -> catalog
     importing.save_and_count(bank, chat, tally, was_known=chat is not theirs)
     if not chat.is_worth_telling:
         return None
-    row = catalog.row_of(chat)
-    if digest.unlogged(ours.entries):
+    row = records.catalog_row(chat)
+    if summaries.unlogged_entries(ours.entries):
         return row
     return row._replace(is_unlogged=False)  # the clone where the work was done logs it
 
@@ -429,7 +427,7 @@ def _merge_forgotten_instructions(bank: Bank, members: Members, tally: MergeTall
         with bank.locked():
             instruction = store.find(identifier)
             if store.mark_forgotten(identifier) and instruction and instruction.scope == "here":
-                told.erase_all(bank)
+                injected.erase_all(bank)
                 store.remove(instruction)
                 cues.clear(bank)
                 tally.instructions_removed.append(instruction.id)

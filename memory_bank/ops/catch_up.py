@@ -8,9 +8,9 @@ from contextlib import contextmanager, suppress
 from memory_bank import files, text
 from memory_bank.bank import progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import activity, catalog, declared, digest, journal, marks, merge, told
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import TRIED, Entry
+from memory_bank.chats import activity, injected, journal, messages, records, summaries
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
 from memory_bank.store import StoreError
@@ -28,7 +28,7 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
     with bank.locked(timeout):
         keys = _keys_for_hook(bank, own_key) if own_key else journal.pending_keys(bank)
         failures = _merge_each(bank, keys, own_key)
-        failures += _merge_each(bank, merge.sweep(bank), own_key="")
+        failures += _merge_each(bank, records.sweep_merged_journals(bank), own_key="")
         _prune_daily(bank)
         if own_key:
             progress.catch_up(bank)
@@ -38,7 +38,7 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
 
 def if_possible(bank: Bank) -> None:
     """For commands that only read: they work in a sandbox and on a read-only bank too."""
-    if not journal.pending_keys(bank) and not merge.spent_journals(bank):
+    if not journal.pending_keys(bank) and not records.merged_journals(bank):
         return
     try:
         all_chats(bank, timeout=5)
@@ -48,7 +48,7 @@ def if_possible(bank: Bank) -> None:
 
 def one_chat(bank: Bank, key: str) -> Chat:
     """Bring one record up to date. The caller holds the lock."""
-    batch = merge.Batch(bank)
+    batch = records.MergeBatch(bank)
     chat = _merge_one(bank, batch, key, own_key="", failures=[])
     batch.commit()
     return chat
@@ -60,7 +60,7 @@ def keep_facts(bank: Bank, chat: Chat) -> None:
     new = sum(entry.kind == "answer" and not entry.by_subagent for entry in chat.unsaved_entries)
     # This stays in the record if saving fails, so that the next merge starts from the same answer.
     answers = every[chat.state.setdefault("facts_from", len(every) - new) :]
-    if any(declared.may_have_facts(answer.text) for answer in answers):
+    if any(messages.may_have_facts(answer.text) for answer in answers):
         from memory_bank.facts import saving  # most answers have none
 
         saving.harvest(bank, chat, answers)
@@ -73,18 +73,18 @@ def _prune_daily(bank: Bank) -> None:
     if os.path.exists(stamp) and time.time() - os.path.getmtime(stamp) < _DAY:
         return
     files.write_atomic(stamp, "", mode=files.PRIVATE_FILE)
-    before = time.time() - told.KEPT_DAYS * _DAY
+    before = time.time() - injected.KEPT_DAYS * _DAY
     activity.prune(bank, before)
     with suppress(StoreError):  # tomorrow will do
-        marks.prune(bank, before)
-        told.prune(bank)
+        injected.prune_marks(bank, before)
+        injected.prune_injections(bank)
 
 
 def _merge_each(bank: Bank, keys: list[str], own_key: str) -> list[Exception]:
     """Returns what went wrong, since one spoilt record must not hold up the rest."""
     if not keys:
         return []
-    batch = merge.Batch(bank)
+    batch = records.MergeBatch(bank)
     # A hook closes chats, and a chat's entry in the log depends on those that the catalog lists.
     per_commit = 1 if own_key else _CHATS_PER_COMMIT
     failures: list[Exception] = []
@@ -109,13 +109,13 @@ def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
     """The hook's own chat, and a few others that have a journal or were left without an entry in the log."""
     keys = [own_key, *journal.pending_keys(bank)]
     if progress.hooks_may_append(bank):
-        for row in catalog.load(bank):
+        for row in records.load_catalog(bank):
             if row.is_unlogged and _is_abandoned(bank, row):
                 keys.append(row.key)
     return list(dict.fromkeys(keys))[: _OTHERS_PER_HOOK + 1]
 
 
-def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures: list[Exception]) -> Chat:
+def _merge_one(bank: Bank, batch: records.MergeBatch, key: str, own_key: str, failures: list[Exception]) -> Chat:
     """In a hook, this closes the chat too if it is finished."""
 
     def finish(chat: Chat) -> None:
@@ -132,8 +132,8 @@ def _merge_one(bank: Bank, batch: merge.Batch, key: str, own_key: str, failures:
             _close_if_finished(bank, chat, is_own=key == own_key)
 
     chat = batch.into_record(key, finish)
-    if not chat.entries and own_key and any(row.key == key for row in catalog.load(bank)):
-        catalog.update(bank, without=key)  # its record was deleted by hand
+    if not chat.entries and own_key and any(row.key == key for row in records.load_catalog(bank)):
+        records.update_catalog(bank, without=key)  # its record was deleted by hand
     return chat
 
 
@@ -143,7 +143,7 @@ def _save_briefing_time(bank: Bank, chat: Chat) -> None:
         return
     briefs = []
     with suppress(StoreError):  # the record must be saved all the same
-        briefs = [each for each in told.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
+        briefs = [each for each in injected.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
     chat.state["briefed"] = briefs[0].time if briefs else chat.started
 
 
@@ -155,22 +155,22 @@ def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:
         _close(bank, chat, with_stub=False)
 
 
-def _is_abandoned(bank: Bank, chat: Chat | catalog.Row, *, has_ended: bool = False) -> bool:
+def _is_abandoned(bank: Bank, chat: Chat | records.CatalogRow, *, has_ended: bool = False) -> bool:
     """Whether a chat whose work is now on this branch has ended or has long been idle."""
     if not has_ended and time.time() - chat.updated <= IDLE_SECONDS:
         return False
     if chat.branch == bank.branch:
         return True
-    from memory_bank.capture import recent
+    from memory_bank.chats import branch_work
 
-    return recent.ends_here(bank, chat)
+    return branch_work.belongs_in_this_log(bank, chat)
 
 
 def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
     """Log the chat's unlogged work. With `with_stub`, a chat that never had any gets an entry that says so."""
     if chat.is_subagent or not progress.hooks_may_append(bank):
         return
-    stretch = digest.unlogged(chat.entries)
+    stretch = summaries.unlogged_entries(chat.entries)
     earlier_parts = [entry for entry in chat.entries if entry.kind in ("logged", "done")]
     moment = chat.updated or time.time()
     if stretch:
@@ -186,7 +186,7 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
 
 
 def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, moment: float) -> None:
-    short_id = catalog.short_id(chat.key, [row.key for row in catalog.load(bank)])
+    short_id = records.short_id(chat.key, [row.key for row in records.load_catalog(bank)])
     topic = f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
     mark = f"{chat.key}:{part}"
     progress.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
@@ -197,8 +197,8 @@ def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
     if not progress.may_quote_chats(bank):
         return [changed, f"Outcome: {_outcome(bank, chat, stretch, '', with_commands=False) or 'not shared'}"]
     is_shared = progress.is_shared(bank)
-    goal = digest.goal(stretch) or chat.goal
-    answers = [turn.answer for turn in digest.without_closing_chores(stretch) if turn.answer]
+    goal = summaries.goal(stretch) or chat.goal
+    answers = [turn.answer for turn in summaries.without_closing_chores(stretch) if turn.answer]
     answer = answers[-1] if answers else ""
     if is_shared:
         goal = _without_commands(goal, chat)
@@ -212,7 +212,7 @@ def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
 
 
 def _list_changed_files(stretch: Sequence[Entry]) -> str:
-    changed = digest.paths(stretch)
+    changed = summaries.touched_paths(stretch)
     listed = ", ".join(changed[:_FILES_NAMED])
     if len(changed) > _FILES_NAMED:
         listed += f" and {len(changed) - _FILES_NAMED} more"
@@ -231,7 +231,7 @@ def _without_commands(said: str, chat: Chat) -> str:
 
 def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, with_commands: bool) -> str:
     """What still fails or else what passed, and then the last answer."""
-    from memory_bank.capture import ending
+    from memory_bank.chats import summaries
     from memory_bank.failures import failing_checks  # most `stop` hooks close no chat
 
     def named(command: str) -> str:
@@ -246,5 +246,5 @@ def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, w
     if not sentences and (passed := failing_checks.last_pass(stretch)):
         sentences.append(f"{named(passed)} passed." if with_commands else "A check passed.")
     if answer:
-        sentences.append(ending.gist(answer, 199))
+        sentences.append(summaries.shorten_answer(answer, 199))
     return " ".join(dict.fromkeys(sentences))

@@ -6,7 +6,7 @@ import time
 from memory_bank import hosts
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import activity, journal, merge, records
+from memory_bank.chats import activity, journal, records
 from memory_bank.facts.store import Store
 from memory_bank.ops.catch_up import IDLE_SECONDS
 
@@ -43,5 +43,5 @@ def _has_trace_of(bank: Bank, key: str) -> bool:
 
 
 def _is_running(bank: Bank, key: str) -> bool:
-    chat = merge.peek(bank, key)
+    chat = records.load_current(bank, key)
     return not chat.state.get("ended") and time.time() - chat.updated < IDLE_SECONDS

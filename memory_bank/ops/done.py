@@ -10,9 +10,9 @@ from memory_bank import git, hosts, text
 from memory_bank.bank import cleaning, handovers, layouts, notes, progress
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
-from memory_bank.capture import announcements, catalog, digest, journal, merge, recent, records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, FILES, Entry
+from memory_bank.chats import activity, branch_work, journal, records, summaries
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import COMMANDS, FILES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, check, remember
 from memory_bank.stale import anchor, cache, fingerprint, history, prose
@@ -83,9 +83,11 @@ def done(
     with bank.locked():
         catch_up.if_possible(bank)
         earlier = handovers.saying(bank, author, said.summary, said.next_step)
-        chat_id = announcements.caller(bank, summary, [next_step, *decisions, *lessons], _chat_ids_in_environment())
+        chat_id = activity.find_done_caller(
+            bank, summary, [next_step, *decisions, *lessons], _chat_ids_in_environment()
+        )
         chat_id = chat_id or _likely_chat(bank, earlier)
-        chat = merge.peek(bank, journal.chat_key(chat_id))
+        chat = records.load_current(bank, journal.chat_key(chat_id))
         if bank.is_absent:
             _add_to_record(bank, chat, chat_id, said._replace(summary="\n".join([said.summary, *said.learnt_lines])))
             return Result(chat.key, log="", notes=[], stale=[], unshared=obstacle)
@@ -95,7 +97,7 @@ def done(
             _add_to_record(bank, chat, chat_id, said)
         if not handover and not obstacle:
             handover = _write_handover(bank, chat, author, said.summary, said.next_step)
-        written = keep_as_notes(bank, said.learnt, digest.paths(chat.entries, FILES))
+        written = keep_as_notes(bank, said.learnt, summaries.touched_paths(chat.entries, FILES))
     result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[], unshared=obstacle)
     if handover:
         result = _with_handover(bank, result, handover)
@@ -141,8 +143,8 @@ def _clean_summary(
 
 
 def _is_repeat(chat: Chat, said: _Summary) -> bool:
-    earlier = digest.last(chat.entries, "done")
-    if not earlier or digest.unlogged(chat.entries):
+    earlier = summaries.last_entry(chat.entries, "done")
+    if not earlier or summaries.unlogged_entries(chat.entries):
         return False
     return earlier.text == said.summary and earlier.detail == said.next_step
 
@@ -197,8 +199,8 @@ def _tracked_paths(past: history.History) -> list[str]:
 
 def _stale_findings(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
     """A move or a deletion through the shell shows only in the command's words."""
-    commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and digest.has_effect(entry))
-    touched = {*digest.paths(entries), *prose.paths_in(commands)}
+    commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and summaries.has_effect(entry))
+    touched = {*summaries.touched_paths(entries), *prose.paths_in(commands)}
     return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
 
 
@@ -210,18 +212,18 @@ def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
     """With no word from the host: the chat last active on this branch, or an unrecorded one that just said the same."""
     if not bank.captures and same_words and same_words.branch == bank.branch and _is_recent(same_words.time):
         return same_words.chat_key
-    rows = [row for row in catalog.load(bank) if row.branch or not bank.branch]  # an imported chat has none
-    routes = recent.routes(bank, bank.branch, rows)
+    rows = [row for row in records.load_catalog(bank) if row.branch or not bank.branch]  # an imported chat has none
+    routes = branch_work.routes(bank, bank.branch, rows)
     rows = [row for row in rows if routes.get(row.key) in ("same", "renamed", "detached")]
     # A row may hold a time that its record has corrected since.
     chats = list(_readable_chats(bank, rows[:_CHATS_COMPARED]))
     latest = max(chats, key=lambda chat: chat.updated, default=None)
-    if latest and (digest.unlogged(latest.entries) or _is_recent(latest.updated)):
+    if latest and (summaries.unlogged_entries(latest.entries) or _is_recent(latest.updated)):
         return latest.id
     return f"{os.urandom(4).hex()}-summary"
 
 
-def _readable_chats(bank: Bank, rows: list[catalog.Row]) -> Iterator[Chat]:
+def _readable_chats(bank: Bank, rows: list[records.CatalogRow]) -> Iterator[Chat]:
     for row in rows:
         try:
             yield records.load(bank, row.key)
@@ -239,7 +241,7 @@ def _add_to_log(bank: Bank, chat: Chat, said: _Summary) -> None:
     lines = []
     if topic != text.one_line(said.summary):
         lines.append(text.one_line(said.summary))
-    if changed := digest.paths(digest.unlogged(chat.entries)):
+    if changed := summaries.touched_paths(summaries.unlogged_entries(chat.entries)):
         lines.append(f"Files: {', '.join(changed[:20])}")
     lines += [*said.learnt_lines, f"Next: {text.one_line(said.next_step) or 'nothing noted'}"]
     progress.append(bank, key=chat.key, mark=_log_mark(chat, said), topic=topic, lines=lines)
@@ -279,7 +281,7 @@ def _git_author(bank: Bank) -> str:
 def _write_handover(bank: Bank, chat: Chat, name: str, summary: str, next_step: str) -> Handover:
     """The caller holds the lock and has cleaned the texts."""
     own_folders = (f"{bank.cite(bank.path)}/", f"{layouts.NATIVE_FOLDER}/")
-    changed = [path for path in digest.paths(chat.entries) if not path.startswith(own_folders)]
+    changed = [path for path in summaries.touched_paths(chat.entries) if not path.startswith(own_folders)]
     draft = Handover(
         id="",
         file="",

@@ -13,7 +13,7 @@ from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan_folders import RUNS_FOLDER
-from memory_bank.capture import activity, journal, merge, records, told, waiting
+from memory_bank.chats import activity, injected, journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues, curating
 from memory_bank.facts.store import Store
@@ -109,8 +109,8 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
     remains = []
     for bank in banks:
         try:
-            was_told = bool(told.keys(bank))
-            told.erase_all(bank)
+            was_told = bool(injected.keys(bank))
+            injected.erase_all(bank)
             if was_told:
                 with bank.locked():
                     cues.clear(bank)
@@ -129,7 +129,7 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
     edited: list[notes.Note] = []
     entries = 0
     with bank.locked():
-        told.erase_all(bank)
+        injected.erase_all(bank)
         if shown.kind == "chat":
             bank_files = _erase_chat(bank, shown.id)
             learnt = _erase_learnt(bank, shown.id)
@@ -210,7 +210,7 @@ def _erase_from_banks_that_only_told(bank: Bank, key: str) -> None:
 
 
 def _erase_from_state(bank: Bank, key: str) -> None:
-    area = waiting.area((bank.project,))
+    area = journal.waiting_area((bank.project,))
     files.remove(journal.path_of(area, key))
     files.remove(activity.path_of(area, key))
 
@@ -224,7 +224,7 @@ def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
         shown = show.show(bank, identifier)
     except MemoryBankError:
         # A record that cannot be read, a chat that only the guard saw, or one of a deleted clone that left facts.
-        keys = {*told.keys(bank), *(each.chat for each in instruction_files.private(bank, []))}
+        keys = {*injected.keys(bank), *(each.chat for each in instruction_files.private(bank, []))}
         if not has_chat(bank, key) and key not in keys and not (audit and audit.has_chat(key)):
             raise
         return _chat_by_key(bank, key)
@@ -241,7 +241,7 @@ def _chat_by_key(bank: Bank, key: str) -> show.Shown:
         return show.Shown(key, "chat", "", "")
     content = ""
     with suppress(MemoryBankError):
-        content = merge.peek(bank, key).to_text()
+        content = records.load_current(bank, key).to_text()
     return show.Shown(key, "chat", bank.cite(records.path_of(bank, key)), content)
 
 
@@ -268,7 +268,7 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
     shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]
-    spent = [each.path for each in merge.spent_journals(bank) if each.key == key]
+    spent = [each.path for each in records.merged_journals(bank) if each.key == key]
     for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
         files.remove(path)
     files.remove(activity.path_of(bank, key))
@@ -384,7 +384,7 @@ def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
     """Return the banks that the chat worked in too, and those that merely have a chat with its id."""
     candidates = {each.private: each for each in known.banks(bank, [])}
     joined = {bank.private}
-    for keeper in [*candidates.values(), waiting.area((bank.project,))]:
+    for keeper in [*candidates.values(), journal.waiting_area((bank.project,))]:
         together = _banks_joined_from(keeper, key)
         if bank.private in (keeper.private, *together):
             joined |= {keeper.private, *together}

@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 from memory_bank import files, hosts, places
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, digest, journal, merge, prompts, records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import DIALOGS, TRIED, TYPED, Entry
-from memory_bank.capture.record_format import parse, redacted_body
+from memory_bank.chats import journal, messages, records, summaries
+from memory_bank.chats.chat import Chat, parse_entries, redacted_body
+from memory_bank.chats.journal import DIALOGS, TRIED, TYPED, Entry
 from memory_bank.hosts import histories, specstory
 from memory_bank.hosts.histories import Imported, Rows
 from memory_bank.ops import catch_up, past_chats
@@ -129,14 +128,14 @@ def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, adva
     tally.skipped += shelf.skipped
 
 
-def store_in_batches(bank: Bank, storing_chats: Iterator[catalog.Row | None]) -> None:
+def store_in_batches(bank: Bank, storing_chats: Iterator[records.CatalogRow | None]) -> None:
     """Each step of the iterator stores a chat, under the lock, and gives its row if the brief should know it."""
     while True:
         # The lock is let go between batches, so that running chats are not held up.
         with bank.locked():
             rows = list(islice(storing_chats, _CHATS_PER_LOCK))
             if any(rows):
-                catalog.update(bank, filter(None, rows))
+                records.update_catalog(bank, filter(None, rows))
         if len(rows) < _CHATS_PER_LOCK:
             return
         time.sleep(0.015)  # longer than a waiting hook's poll
@@ -177,7 +176,7 @@ def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: st
     return _join_blocks(merged, newline) + ours[sum(len(block.source) for block in our_blocks) :]
 
 
-def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tally) -> catalog.Row | None:
+def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tally) -> records.CatalogRow | None:
     owners.refresh()
     if records.is_forgotten(bank, group.key):
         tally.forgotten += group.is_wanted
@@ -187,7 +186,7 @@ def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tall
     if not parts:
         tally.forgotten += group.is_wanted
         return None
-    chat = merge.peek(bank, group.key)
+    chat = records.load_current(bank, group.key)
     was_known = bool(chat.entries)
     if parts[0].is_export and was_known and not _is_from_exports(chat):
         tally.skipped.append(Skipped(group.path, _ALREADY_RECORDED))
@@ -206,7 +205,7 @@ def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tall
     _copy_metadata(chat, group, parts[0])
     catch_up.keep_facts(bank, chat)
     save_and_count(bank, chat, tally, was_known=was_known)
-    return catalog.row_of(chat) if chat.is_worth_telling else None
+    return records.catalog_row(chat) if chat.is_worth_telling else None
 
 
 def _claim_for_forgotten(bank: Bank, key: str, parts: Sequence[Imported], owners: _ReplayOwners) -> None:
@@ -221,7 +220,11 @@ def _update_record(
 ) -> tuple[Chat, bool]:
     progress_before = chat.state.get("parts")
     # A subagent that was imported as a chat of its own must not be stored twice.
-    parts = [part for part in parts if not (part.parent_id and "imported" in merge.peek(bank, key_of(part.id)).state)]
+    parts = [
+        part
+        for part in parts
+        if not (part.parent_id and "imported" in records.load_current(bank, key_of(part.id)).state)
+    ]
     chat, has_changed = _merge_transcripts(bank, chat, parts, owners, tally.faults)
     if chat.entries and not has_changed and chat.state["parts"] != progress_before:
         _write_record(bank, chat)  # so that what is deleted from it by hand stays deleted
@@ -369,7 +372,7 @@ def _with_body(bank: Bank, chat: Chat, body: str, fresh: Chat) -> Chat:
     new.state["replies"] = sorted({*chat.state.get("replies", []), *fresh.state.get("replies", [])})
     new.started = min((entry.time for entry in new.entries), default=chat.started)
     new.updated = max(chat.updated, fresh.updated)
-    if digest.unlogged(new.entries) and not digest.unlogged(chat.entries):
+    if summaries.unlogged_entries(new.entries) and not summaries.unlogged_entries(chat.entries):
         new.entries.append(Entry("logged"))
     known = {entry.text for entry in chat.entries if entry.kind == "answer"}
     answers = [entry.text for entry in new.entries if entry.kind == "answer"]
@@ -420,7 +423,7 @@ def _split_blocks(body: str, trust_times: bool) -> list[_Block]:
         when = minute if trust_times and not is_by_hand else ""
         what = " ".join(found["content"].split())
         if not trust_times and not is_by_hand:
-            what = " ".join(map(_comparable_text, parse(files.normalised(found["content"]))))
+            what = " ".join(map(_comparable_text, parse_entries(files.normalised(found["content"]))))
         blocks.append(_Block(found[0], minute, bool(heading_minute), is_by_hand, (when, what, seen[when, what])))
         seen[when, what] += 1
     return blocks
@@ -433,5 +436,5 @@ def _comparable_text(entry: Entry) -> str:
     if kind in TRIED:
         kind, words = "command", _FOLDER_CHANGE.sub("", words)
     elif kind == "prompt":
-        words = prompts.typed(words)
+        words = messages.typed_text(words)
     return " ".join([kind, *redaction.redact(words).split()])

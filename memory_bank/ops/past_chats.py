@@ -14,9 +14,9 @@ from typing import NamedTuple
 from memory_bank import files, hosts, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.bank.private_values import Hash
-from memory_bank.capture import journal, merge, records, storing
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import ACTIONS, FILES, TRIED, Entry
+from memory_bank.chats import journal, records, storing
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import ACTIONS, FILES, TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.hosts import histories, specstory
@@ -114,7 +114,7 @@ class ChatSorter:
 
     def _is_settled(self, chat_id: str) -> bool:
         key = key_of(chat_id)
-        return records.is_forgotten(self._bank, key) or is_from_hooks(merge.peek(self._bank, key))
+        return records.is_forgotten(self._bank, key) or is_from_hooks(records.load_current(self._bank, key))
 
     def _rank(self, chat_id: str, found: Sequence[_PartLocation]) -> tuple[bool, float, float]:
         """The first chat to be stored gets the entries that several share, so a parent must come before its forks."""

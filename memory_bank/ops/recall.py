@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from memory_bank import errors, files
 from memory_bank.bank import known, resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal
+from memory_bank.chats import journal
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import tables
 from memory_bank.ops.listing import Listing, Row, safe_line

@@ -8,9 +8,8 @@ from typing import Literal, NamedTuple
 from memory_bank import files, text
 from memory_bank.bank import handovers, instruction_files, instruction_format, merged, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, merge, outcomes, records
-from memory_bank.capture.chat import STATE_KEY, Chat
-from memory_bank.capture.record_format import redacted_body, relabelled
+from memory_bank.chats import journal, outcomes, records
+from memory_bank.chats.chat import STATE_KEY, Chat, redacted_body, relabel_commands
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
@@ -224,7 +223,7 @@ def _find_private_chat(bank: Bank, identifier: str) -> Shown | None:
     key = match_chat_key({*records.keys(bank), *journal.pending_keys(bank)}, identifier)
     if key is None:
         return None
-    chat = merge.peek(bank, key)
+    chat = records.load_current(bank, key)
     return _show_chat(bank, chat, markdown.update_front_matter(chat.to_text(), {STATE_KEY: None}))
 
 
@@ -247,7 +246,7 @@ def _is_prefix(identifier: str, key: str) -> bool:
 
 def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
     """An earlier release may have labelled a command by less evidence than we ask for now."""
-    content = relabelled(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
+    content = relabel_commands(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
     content = redacted_body(content)
     failures = [failure.line() for failure in failing_checks.failures_of(bank, chat)]

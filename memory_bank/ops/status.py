@@ -7,8 +7,8 @@ from typing import NamedTuple
 from memory_bank import text
 from memory_bank.bank.model import Bank
 from memory_bank.brief.pages import PageAges
-from memory_bank.capture import catalog, journal, recent, records, told
-from memory_bank.capture.told import Injection
+from memory_bank.chats import branch_work, injected, journal, records
+from memory_bank.chats.injected import Injection
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import failing_checks
 from memory_bank.ops import listing, show
@@ -89,7 +89,7 @@ class ToldReport(NamedTuple):
             return "No chat has been told anything yet; `mb context` prints the brief that the next one gets."
         return (
             f"Nothing is kept of what chat {self.chat} was told. "
-            f"Only hooks keep that, for {told.KEPT_DAYS} days, while there is room and until the next `mb forget`."
+            f"Only hooks keep that, for {injected.KEPT_DAYS} days, while there is room and until the next `mb forget`."
         )
 
 
@@ -104,16 +104,16 @@ def status(bank: Bank) -> Status:
         problems.extend(found.problems)
         return found
 
-    chats = recent.load(bank, bank.branch, problems)
+    chats = branch_work.latest_chats(bank, bank.branch, problems)
     last_chat = None
     if chats:
-        ours = recent.routes(bank, bank.branch, chats)
+        ours = branch_work.routes(bank, bank.branch, chats)
         last = next((chat for chat in chats if chat.key in ours), chats[0])
         last_chat = {"id": last.key, "when": dates.minute(last.updated), "title": safe_line(last.title)}
         last_chat |= {"branch": safe_line(last.branch), "host": safe_line(last.host)}
     left_to_do = [
         {"text": safe_line(left.text), "when": dates.minute(left.time), "chat": left.key}
-        for left in recent.left_to_do(bank, chats, problems)
+        for left in branch_work.open_left_to_do(bank, chats, problems)
     ]
     return Status(
         left_to_do=left_to_do,
@@ -133,8 +133,8 @@ def status(bank: Bank) -> Status:
 def told_report(bank: Bank, identifier: str = "") -> ToldReport:
     """Without an id, of the latest chat."""
     key = _chat_named(bank, identifier.strip()) if identifier.strip() else _latest_chat(bank)
-    injections = told.of_chat(bank, key) if key else []
-    return ToldReport(key, [told.redacted(each) for each in injections], bank.captures)
+    injections = injected.of_chat(bank, key) if key else []
+    return ToldReport(key, [injected.redacted(each) for each in injections], bank.captures)
 
 
 def _count_remembered(rows: list[Row]) -> dict[str, int]:
@@ -176,7 +176,7 @@ def _bank_row(bank: Bank) -> Row:
 
 
 def _told_this_week(bank: Bank) -> Row:
-    injections = told.since(bank, time.time() - _WEEK)
+    injections = injected.since(bank, time.time() - _WEEK)
     sources: dict[str, dict[str, int]] = {}
     for each in injections:
         sums = sources.setdefault(safe_line(each.source), {"times": 0, "bytes": 0})
@@ -242,7 +242,7 @@ def _told_lines(week: Row) -> list[str]:
     total = f"{text.count(week['bytes'], 'byte')} to {text.count(week['chats'], 'chat')}"
     lines = [f"{total} in the last 7 days: `mb told`"]
     for source, sums in week["sources"].items():
-        name = told.SOURCES.get(source, source)
+        name = injected.SOURCES.get(source, source)
         lines.append(f"{name}: {text.count(sums['times'], 'time')}, {text.count(sums['bytes'], 'byte')}")
     return lines
 
@@ -254,7 +254,7 @@ def _problem_lines(problems: list[str]) -> list[str]:
 
 
 def _chat_named(bank: Bank, identifier: str) -> str:
-    known = {*told.keys(bank), *records.keys(bank), *journal.pending_keys(bank)}
+    known = {*injected.keys(bank), *records.keys(bank), *journal.pending_keys(bank)}
     key = show.match_chat_key(known, identifier)
     if key:
         return key
@@ -265,12 +265,12 @@ def _chat_named(bank: Bank, identifier: str) -> str:
 
 def _latest_chat(bank: Bank) -> str:
     """The chat that last did something or was told something."""
-    candidates = [(row.updated, row.key) for row in catalog.load(bank)[:1]]
+    candidates = [(row.updated, row.key) for row in records.load_catalog(bank)[:1]]
     for key in journal.pending_keys(bank)[:1]:
         rows = journal.read(journal.path_of(bank, key)).rows(0)
         candidates += [(entry.time, key) for _, entry in rows]
-    for key in told.keys(bank)[:1]:
-        candidates += [(each.time, key) for each in told.of_chat(bank, key)]
+    for key in injected.keys(bank)[:1]:
+        candidates += [(each.time, key) for each in injected.of_chat(bank, key)]
     _, key = max(candidates, default=(0.0, ""))
     return key
 

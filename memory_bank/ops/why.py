@@ -10,9 +10,9 @@ from typing import NamedTuple
 from memory_bank import files, text
 from memory_bank.bank import handovers, merged, notes, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import declared, journal, merge, prompts, records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import CHANGES, Entry
+from memory_bank.chats import journal, messages, records
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.stale import anchor, cache, fingerprint, history, prose, verdicts
 from memory_bank.stale.history import Commit
@@ -179,7 +179,7 @@ def _chat_reasons(bank: Bank, names: Sequence[str], periods: Sequence[_Period]) 
         try:
             if source not in pending and not _record_names_any(bank, source, names):
                 continue
-            chat = merge.peek_at(bank, source)
+            chat = records.load_source(bank, source)
         except (MemoryBankError, OSError):  # `mb show` on it says why
             continue
         if chat.key in seen:
@@ -209,7 +209,7 @@ def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> 
     turn_has_edit = False
     for entry in chat.entries:
         if entry.kind == "prompt":
-            prompt = prompts.request(entry.text) or prompt
+            prompt = messages.requested_work(entry.text) or prompt
             turn_has_edit = False
         elif _is_edit(entry, names, periods):
             if not turn_has_edit and prompt not in ("", chat.goal):
@@ -217,7 +217,7 @@ def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> 
             last_edit = entry.time or chat.updated
             turn_has_edit = True
         elif entry.kind in _CLOSING_LABELS and turn_has_edit:
-            details.append(f"{_CLOSING_LABELS[entry.kind]}: {declared.without_lines(entry.text)}")
+            details.append(f"{_CLOSING_LABELS[entry.kind]}: {messages.without_declared_lines(entry.text)}")
     if not last_edit:
         return None
     details = list(dict.fromkeys(details))[-6:]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 from acp import RequestError
 
 from memory_bank import files, places, text
-from memory_bank.capture.entries import Entry, Kind
-from memory_bank.capture.storing import MAX_MESSAGE_CHARS
+from memory_bank.chats.journal import Entry, Kind
+from memory_bank.chats.storing import MAX_MESSAGE_CHARS
 from memory_bank.events import ToolCall, ToolKind
 from memory_bank.guard import audit, decide, policy, wording
 from memory_bank.hosts import acp

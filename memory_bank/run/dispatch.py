@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 from memory_bank import files, text
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.ops import done, recall

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memory_bank import errors, files, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, approvals, audit, decide, policy, policy_file, wording

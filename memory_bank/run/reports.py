@@ -18,7 +18,7 @@ from memory_bank.bank import cleaning, tasks
 from memory_bank.bank import plan as plans
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
-from memory_bank.capture.storing import WHOLE_ERROR_CHARS
+from memory_bank.chats.storing import WHOLE_ERROR_CHARS
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import engine, model, plan_files, worktrees
 from memory_bank.run.model import MERGED, Job, Options, Run

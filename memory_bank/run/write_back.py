@@ -9,8 +9,8 @@ from contextlib import contextmanager
 from memory_bank import errors, text
 from memory_bank.bank import cleaning, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, journal, merge, storing
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import journal, records, storing, summaries
+from memory_bank.chats.journal import Entry
 from memory_bank.ops import catch_up
 from memory_bank.run import plan_files
 from memory_bank.run.model import MERGED, Job
@@ -66,7 +66,7 @@ def record_changes(job: Job, paths: list[str]) -> None:
     """Record the diff's files that the record lacks, such as those changed by a shell or a chat's subagent."""
     bank = stage_bank(job)
     with warn_on_failure(job, "a session record"):
-        known = set(digest.paths(merge.peek(bank, job.state.chat_id).entries))
+        known = set(summaries.touched_paths(records.load_current(bank, job.state.chat_id).entries))
         missing = [path for path in paths[:500] if bank.relative(path) not in known]
         record(job, *map(_change_entry, missing))
 
@@ -88,7 +88,7 @@ def record_outcome(job: Job) -> None:
     bank = job.run.bank
     outcome = text.one_line(clean(job, _describe_outcome(job)), 500)
     with warn_on_failure(job, "the log"), bank.locked():
-        changed = digest.paths(merge.peek(bank, job.state.chat_id).entries)
+        changed = summaries.touched_paths(records.load_current(bank, job.state.chat_id).entries)
         if job.state.status != "answered":
             _log_outcome(job, outcome, changed)
         if bank.captures:

@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from memory_bank.capture import health
+from memory_bank.chats import health
 
 
 @contextmanager

@@ -1,9 +1,9 @@
 from functools import cached_property
 
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal
-from memory_bank.capture.entries import Entry
-from memory_bank.capture.marks import Marks
+from memory_bank.chats import journal
+from memory_bank.chats.injected import Marks
+from memory_bank.chats.journal import Entry
 from memory_bank.events import Event
 
 TYPE_CHECKING = False
@@ -35,7 +35,7 @@ class Context:
         """The shell command that this event finished, as it is stored."""
         if not self.event.tool:
             return None
-        from memory_bank.capture import storing
+        from memory_bank.chats import storing
 
         raw = storing.command_entry(self.event.tool, self.bank)
         if not raw:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from memory_bank import files, hosts, places, user_handlers
 from memory_bank.bank.model import Bank
-from memory_bank.capture import health, journal
+from memory_bank.chats import health, journal
 from memory_bank.events import Event, Reply
 from memory_bank.hosts import payloads
 from memory_bank.runtime import duplicates, handlers, routing
@@ -169,4 +169,4 @@ def _not_recording(event: Event, host: "Host", fault: Exception) -> Iterator[Sou
         is_start = event.name == "sessionStart"
         may_be_dropped = is_start and not host.keeps_start_context  # then the next event says it again
         if may_be_dropped or health.claim_warning(event.chat_id, if_unknown=not event.tool) or is_start:
-            yield Sourced(Reply(context=health.warning(fault)), "reminder")
+            yield Sourced(Reply(context=health.not_recording_warning(fault)), "reminder")

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import files, places
 from memory_bank.bank.model import Bank
-from memory_bank.capture import health, journal
-from memory_bank.capture.marks import Marks
+from memory_bank.chats import health, journal
+from memory_bank.chats.injected import Marks
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply, ToolCall
 from memory_bank.guard import Decision, audit, wording
@@ -58,7 +58,7 @@ def _rule(event: Event, call: ToolCall, host: "Host", decision: Decision, projec
     try:
         return _ask(event, call, host, decision, project)
     except Exception as error:
-        fault = f"no approval could be asked for: {health.describe(error)}"
+        fault = f"no approval could be asked for: {health.describe_error(error)}"
     if host.asks_user:
         return _Ruling("ask", Reply(decision="ask", reason=wording.prompt_message(decision)), fault=fault)
     return _Ruling("allow", fault=fault)

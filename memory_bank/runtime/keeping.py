@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from memory_bank.capture import journal, told
+from memory_bank.chats import injected, journal
 from memory_bank.events import Event
 from memory_bank.runtime import routing
 from memory_bank.runtime.replies import Sourced, deciding, merge, that_fit
@@ -20,7 +20,7 @@ def keep(event: Event, replies: list[Sourced], answer: Mapping[str, object]) -> 
     now = time.time()
     injections = []
     for origin, text, decision in carried:
-        injection = told.Injection(
+        injection = injected.Injection(
             chat=key,
             time=now,
             host=event.host,
@@ -33,7 +33,7 @@ def keep(event: Event, replies: list[Sourced], answer: Mapping[str, object]) -> 
             subagent=_subagent(event),
         )
         injections.append(injection)
-    told.append(bank, key, injections)
+    injected.append(bank, key, injections)
 
 
 def _carried(replies: list[Sourced], answer: Mapping[str, object]) -> list[tuple[Sourced, str, str]]:

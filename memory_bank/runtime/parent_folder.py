@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from memory_bank import files, git, text
 from memory_bank.bank import layouts, resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import activity, journal, marks, waiting
+from memory_bank.chats import activity, injected, journal
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
 from memory_bank.guard import policy
@@ -34,7 +34,7 @@ _ACTIVITY_KEPT_SECONDS = 30 * 86400
 
 def hold(event: Event, workspace: tuple[str, ...], host: "Host") -> None:
     """Keep a prompt, an answer or a command, if some project here records chats. The chat's end discards them."""
-    context = Context(event, waiting.area(workspace), host, can_tell=False)
+    context = Context(event, journal.waiting_area(workspace), host, can_tell=False)
     path = journal.path_of(context.bank, context.key)
     if event.name == "sessionEnd":
         files.remove(path)
@@ -81,7 +81,7 @@ def brief(event: Event, workspace: tuple[str, ...]) -> Sourced | None:
     )
     if not banks[0].awaits_init:
         with suppress(OSError, MemoryBankError):  # it may then be told twice
-            marks.Marks(banks[0], key).claim(marks.BRIEF)
+            injected.Marks(banks[0], key).claim(injected.BRIEF_MARK)
     return Sourced(Reply(context=f"{lead}\n\n{told}"), "brief", banks[0])
 
 

@@ -5,7 +5,7 @@ import os
 from memory_bank import files, git
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import activity, changes, journal, waiting
+from memory_bank.chats import activity, journal
 from memory_bank.events import Event, ToolCall
 
 _SHARED_EVENTS = ("beforeSubmitPrompt", "afterAgentResponse", "preCompact", "stop", "sessionEnd")
@@ -76,7 +76,7 @@ class Route:
         elif bank.private == first.private:  # a shell starts there, wherever the work is
             is_work = self._joins(tool) and not self._is_away()
         else:
-            is_work = self._joins(tool) or (tool.outcome == "passed" and changes.may_write(tool.command))
+            is_work = self._joins(tool) or (tool.outcome == "passed" and activity.may_write(tool.command))
         if is_work:
             self._join(bank)
         if all(bank.private != other.private for other in self._joined()):
@@ -159,9 +159,9 @@ class Route:
         return self._at_home() + joined
 
     def _has_changed_files(self, bank: Bank) -> bool:
-        from memory_bank.capture import entries, merge
+        from memory_bank.chats import journal, records
 
-        return any(entry.kind in entries.CHANGES for entry in merge.peek(bank, self._key).entries)
+        return any(entry.kind in journal.CHANGES for entry in records.load_current(bank, self._key).entries)
 
     def _around(self, place: str) -> Bank | None:
         """For a submodule or a nested repository with no bank: that of the workspace's project which holds it."""
@@ -189,7 +189,7 @@ class Route:
         """Where the chat's first prompts and the list of its other projects are."""
         if self.home:
             return self.home
-        return waiting.area(self.workspace)
+        return journal.waiting_area(self.workspace)
 
     def _joined(self) -> list[Bank]:
         """The banks other than its home in which this chat has worked."""
@@ -206,12 +206,14 @@ class Route:
         has_joined = any(other.private == bank.private for other in self._joined())
         if has_joined or not activity.add_once(keeper, self._key, activity.JOINED, bank.project):
             return
-        from memory_bank.capture import merge, prompts
+        from memory_bank.chats import messages, records
 
-        chat = merge.peek(keeper, self._key)
+        chat = records.load_current(keeper, self._key)
         brought = chat.entries  # no other bank has any of it
         if self.home or self._is_away() or len(activity.joined_projects(keeper, self._key)) > 1:
-            brought = [entry for entry in chat.entries if entry.kind == "prompt" and prompts.request(entry.text)][-1:]
+            brought = [
+                entry for entry in chat.entries if entry.kind == "prompt" and messages.requested_work(entry.text)
+            ][-1:]
         if brought:
             origin = journal.Origin(chat.id, self._event.host, bank.branch, is_scripted=chat.is_scripted)
             journal.append(bank, origin, brought)

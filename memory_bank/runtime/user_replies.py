@@ -2,7 +2,7 @@
 
 import os
 
-from memory_bank.capture import health
+from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event
 from memory_bank.runtime.boundary import boundary

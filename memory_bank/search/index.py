@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from memory_bank import files, store
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
-from memory_bank.capture import catalog, journal, records
+from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import tables as cures
 from memory_bank.search import sources, vocabulary
@@ -259,7 +259,7 @@ def update_before_prompt(index: Index, own_key: str) -> None:
     bank = index.bank
     newest_notes = islice(sources.bank_files(bank, f"{notes.FOLDER}/", depth=0), _NOTES_WATCHED)
     unfinished = journal.pending_keys(bank)[:_CHATS_WATCHED_AT_PROMPT]
-    recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_PROMPT]]
+    recent = [row.key for row in records.load_catalog(bank)[:_CHATS_WATCHED_AT_PROMPT]]
     chats = [sources.CHAT + key for key in unfinished + recent if key != own_key]
     pages = sources.bank_files(bank, depth=0)
     _update_within(index, [*newest_notes, *chats, *pages], _PROMPT_BYTES)
@@ -268,7 +268,7 @@ def update_before_prompt(index: Index, own_key: str) -> None:
 def update_after_turn(index: Index, own_key: str) -> None:
     """Index this chat, the recent ones and the bank's changed files, and go on filling a new index."""
     bank = index.bank
-    recent = [row.key for row in catalog.load(bank)[:_CHATS_WATCHED_AT_STOP]]
+    recent = [row.key for row in records.load_catalog(bank)[:_CHATS_WATCHED_AT_STOP]]
     chats = [sources.CHAT + key for key in [own_key, *recent]]
     indexed = index.stamps(with_chats=False)
     changed, gone = sources.compare(sources.bank_file_stamps(bank), indexed)

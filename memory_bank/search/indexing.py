@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from memory_bank import text
 from memory_bank.bank import backlog, notes, numbering, progress
 from memory_bank.bank.model import Bank
-from memory_bank.capture import digest, ending, journal, merge, outcomes, records
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import COMMANDS, DIALOGS, REMARKS, Entry
+from memory_bank.chats import journal, outcomes, records, summaries
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import COMMANDS, DIALOGS, REMARKS, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import cures, recurring, tables
 from memory_bank.search import sources, vocabulary
@@ -339,7 +339,7 @@ _PASSES_KEPT = 100
 def _chat_documents(bank: Bank, source: str) -> list[Document]:
     """A shared record gives none if its chat was forgotten here, or has a private record too."""
     if source.startswith(sources.CHAT):
-        return [_chat_document(merge.peek(bank, source.removeprefix(sources.CHAT)))]
+        return [_chat_document(records.load_current(bank, source.removeprefix(sources.CHAT)))]
     chat = records.load_shared(bank, source)
     if records.is_forgotten(bank, chat.key) or sources.stamp(bank, sources.CHAT + chat.key):
         return []
@@ -348,9 +348,9 @@ def _chat_documents(bank: Bank, source: str) -> list[Document]:
 
 def _chat_document(chat: Chat) -> Document:
     topic: list[str] = []
-    for said in digest.topic(chat.entries):
+    for said in summaries.topic_texts(chat.entries):
         topic.extend(_split_passages(said.split("\n")))
-    files_read = ", ".join(digest.paths(chat.entries, ["read"]))
+    files_read = ", ".join(summaries.touched_paths(chat.entries, ["read"]))
     # Replies follow the topic, so they are found but leave the chat's profile alone.
     replies = _split_passages(entry.text for entry in chat.entries if entry.kind in DIALOGS)
     lessons = list(cures.find_cures(chat.entries))
@@ -364,7 +364,7 @@ def _chat_document(chat: Chat) -> Document:
         ended=chat.updated,
         branch=chat.branch,
         topic_passages=len(topic),
-        ending=ending.account(chat.entries),
+        ending=summaries.describe_ending(chat.entries),
         cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
         failures=tuple(recurring.failures_in(chat.entries, lessons)),
         sightings=tuple(recurring.sightings_in(chat.entries)),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, records
+from memory_bank.chats import journal, records
 from memory_bank.search import querying, sources, vocabulary
 from memory_bank.search.index import Index
 from memory_bank.search.querying import Query, Term

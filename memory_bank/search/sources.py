@@ -9,7 +9,7 @@ from memory_bank import files
 from memory_bank.bank import notes, progress
 from memory_bank.bank.log_files import LogFiles
 from memory_bank.bank.model import Bank
-from memory_bank.capture import journal, records
+from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import redaction
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from memory_bank import files, git
 from memory_bank.bank import handovers, merged, notes, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.capture import records
+from memory_bank.chats import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.search import sources
 from memory_bank.stale import anchor, cache, fingerprint, prose, verdicts

@@ -14,9 +14,9 @@ from markdown_it.token import Token
 from memory_bank import text
 from memory_bank.bank import backlog, handovers, layouts, merged, notes, progress, tasks
 from memory_bank.bank.model import Bank
-from memory_bank.capture import error_text, journal, merge, outcomes, prompts, records, told
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
+from memory_bank.chats import injected, journal, messages, outcomes, records
+from memory_bank.chats.chat import Chat
+from memory_bank.chats.journal import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
@@ -130,7 +130,7 @@ def read_chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
     seen: set[str] = set()
     for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
         try:
-            chat = merge.peek_at(bank, source)
+            chat = records.load_source(bank, source)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue
@@ -163,7 +163,7 @@ def chat_and_file_lists(bank: Bank, outlines: list[ChatOutline], problems: list[
         each.row["deleted"] = [places[path] for path, change in each.changes.items() if change == "delete"]
 
     def whole(source: str) -> Row:
-        chat = merge.peek_at(bank, source)
+        chat = records.load_source(bank, source)
         return _chat_steps(chat) | _told_texts(bank, chat.key, problems)
 
     sources = ((each.row, each.source) for each in outlines)
@@ -210,13 +210,13 @@ def _kind_and_body(entry: Entry) -> Row:
         return {"kind": outcomes.judge(entry).verdict, "body": _plain_text(entry.text, _OUTPUT_BYTES)}
     if entry.kind in ("answer", "done", "text"):
         return {"kind": entry.kind, "body": _html_text(entry.text, _MESSAGE_BYTES)}
-    is_hosts = entry.kind == "prompt" and not prompts.typed(entry.text)
+    is_hosts = entry.kind == "prompt" and not messages.typed_text(entry.text)
     return {"kind": "host" if is_hosts else entry.kind, "body": _plain_text(entry.text, _MESSAGE_BYTES)}
 
 
 def _told_texts(bank: Bank, key: str, problems: list[str]) -> Row:
     try:
-        injections = told.of_chat(bank, key)
+        injections = injected.of_chat(bank, key)
     except (MemoryBankError, OSError) as error:
         problems.append(str(error))
         return {}
@@ -273,7 +273,7 @@ def _failure_key(entry: Entry) -> tuple[str, str, str]:
     return (
         dates.minute(entry.time),
         of_chats._safe_line(entry.text),
-        of_chats._safe_line(error_text.headline(entry.detail, 200)),
+        of_chats._safe_line(outcomes.error_headline(entry.detail, 200)),
     )
 
 

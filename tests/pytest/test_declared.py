@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.capture import declared
-from memory_bank.capture.declared import Fact
+from memory_bank.chats import messages
+from memory_bank.chats.messages import DeclaredFact
 
 FACT = "Build with `make -C src/**`; plain `make` skips the_lib."
 
@@ -29,7 +29,7 @@ FACT = "Build with `make -C src/**`; plain `make` skips the_lib."
     ],
 )
 def test_a_fact_is_read_however_it_is_dressed(line):
-    assert declared.facts(f"Done.\n\n{line.format(FACT)}\n") == [Fact(FACT, ())]
+    assert messages.declared_facts(f"Done.\n\n{line.format(FACT)}\n") == [DeclaredFact(FACT, ())]
 
 
 @pytest.mark.parametrize(
@@ -54,12 +54,15 @@ def test_a_fact_is_read_however_it_is_dressed(line):
     ],
 )
 def test_a_line_that_is_quoted_or_empty_is_no_fact(answer):
-    assert declared.facts(answer) == []
+    assert messages.declared_facts(answer) == []
 
 
 def test_a_line_may_replace_several_facts_with_one_or_with_nothing():
     answer = "For later chats (replaces R-1a, `R-2b` and r-3c): New.\n**For later chats (replaces R-4d):** Nothing."
-    assert declared.facts(answer) == [Fact("New.", ("R-1a", "R-2b", "r-3c")), Fact("", ("R-4d",))]
+    assert messages.declared_facts(answer) == [
+        DeclaredFact("New.", ("R-1a", "R-2b", "r-3c")),
+        DeclaredFact("", ("R-4d",)),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,12 +79,12 @@ def test_a_line_may_replace_several_facts_with_one_or_with_nothing():
     ],
 )
 def test_what_is_left_to_do(answer, left):
-    assert declared.left_to_do(answer) == left
+    assert messages.left_to_do(answer) == left
 
 
 @given(st.text(alphabet="ab :*_-\n"), st.text(alphabet="xyz`/", min_size=1))
 def test_appended_lines_are_read_and_can_be_taken_off_again(prose, said):
     answer = f"{prose}\n\nFor later chats: {said}\nLeft to do: {said}"
-    assert declared.facts(answer) == [Fact(said, ())]
-    assert declared.left_to_do(answer) == said
-    assert declared.without_lines(answer) == prose.strip()
+    assert messages.declared_facts(answer) == [DeclaredFact(said, ())]
+    assert messages.left_to_do(answer) == said
+    assert messages.without_declared_lines(answer) == prose.strip()

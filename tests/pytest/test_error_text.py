@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory_bank.capture import error_text
+from memory_bank.chats import outcomes
 
 
 @pytest.mark.parametrize(
@@ -30,12 +30,12 @@ from memory_bank.capture import error_text
     ],
 )
 def test_the_causes_in_an_output(output, causes):
-    assert error_text.causes(output) == causes
+    assert outcomes.cause_lines(output) == causes
 
 
 def test_of_many_causes_the_first_six_and_the_last_eight_are_kept():
     lines = [f"error: number {number}" for number in range(30)]
-    assert error_text.causes("\n".join(lines)) == lines[:6] + lines[-8:]
+    assert outcomes.cause_lines("\n".join(lines)) == lines[:6] + lines[-8:]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_of_many_causes_the_first_six_and_the_last_eight_are_kept():
     ],
 )
 def test_the_last_words_leave_out_noise_and_closing_lines(output, last_words):
-    assert error_text.last_words(output) == last_words
+    assert outcomes.last_lines(output) == last_words
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_the_last_words_leave_out_noise_and_closing_lines(output, last_words):
     ],
 )
 def test_the_headline_is_the_most_telling_line(output, headline):
-    assert error_text.headline(output, 40) == headline
+    assert outcomes.error_headline(output, 40) == headline
 
 
 @pytest.mark.parametrize(
@@ -75,13 +75,13 @@ def test_the_headline_is_the_most_telling_line(output, headline):
     ],
 )
 def test_the_last_cause_comes_with_the_line_that_announces_it(output, line):
-    assert error_text.most_telling(output) == line
+    assert outcomes.main_cause(output) == line
 
 
 def test_condensing_keeps_both_ends_and_counts_what_it_leaves_out():
     lines = [f"line {number}" for number in range(40)]
     lines[20] = "error: no disk"
-    assert error_text.condense("\n".join(lines)).split("\n") == [
+    assert outcomes.condense_output("\n".join(lines)).split("\n") == [
         *lines[:3],
         "[… 17 lines left out …]",
         "error: no disk",
@@ -91,4 +91,4 @@ def test_condensing_keeps_both_ends_and_counts_what_it_leaves_out():
 
 
 def test_a_long_line_is_cut_between_words():
-    assert error_text.condense("error: token " + "x" * 400) == "error: token …"
+    assert outcomes.condense_output("error: token " + "x" * 400) == "error: token …"

@@ -2,8 +2,8 @@
 
 import pytest
 
-from memory_bank.capture import outcomes
-from memory_bank.capture.entries import NO_ERROR_SHOWN, NO_OUTPUT, ZERO_EXIT, Entry
+from memory_bank.chats import outcomes
+from memory_bank.chats.journal import NO_ERROR_SHOWN, NO_OUTPUT, ZERO_EXIT, Entry
 
 COMMIT = "[main 1a2b3c4] Page the export"
 CARGO_BUILT = "Finished `dev` profile [unoptimized] target(s) in 0.4s"

@@ -5,7 +5,7 @@ from test_denials import shell, verdict
 from test_facts import TRAP, inside, learn, outside, stored
 from test_terminal import completions
 
-from memory_bank.capture import journal
+from memory_bank.chats import journal
 from support.mcp import talk, text_of
 
 

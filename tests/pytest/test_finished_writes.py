@@ -11,8 +11,8 @@ import pytest
 
 from memory_bank import files
 from memory_bank.bank import progress, resolver
-from memory_bank.capture import journal, merge, records
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import journal, records
+from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import audit
 from memory_bank.ops import catch_up, work_items
@@ -294,7 +294,7 @@ def test_an_unsaved_record_loses_and_repeats_no_entry(bank, log, failed_saves, g
 
 
 def test_empty_journals_that_retire_in_one_second_keep_their_late_lines(bank, monkeypatch):
-    monkeypatch.setattr(merge.time, "time", lambda: MOMENT + 60)
+    monkeypatch.setattr(records.time, "time", lambda: MOMENT + 60)
     live = Path(journal.path_of(bank, KEY))
     opened = []
     for number in range(3):  # a hook has opened each, and has not written yet

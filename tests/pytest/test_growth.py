@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from memory_bank.bank import resolver
-from memory_bank.capture import catalog, journal, merge, records
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import journal, records
+from memory_bank.chats.journal import Entry
 from memory_bank.ops import catch_up, forget, show
 from memory_bank.search import index, vocabulary
 from memory_bank.text import markdown
@@ -42,12 +42,12 @@ def say(bank, key, text, *, ago=0):
 def test_open_chats_are_merged_without_a_listing_or_a_catalog_for_each(bank, monkeypatch):
     for number in range(150):
         say(bank, f"chat-{number}", f"Fix the rounding of invoice {number}", ago=150 - number)
-    listings = counted(monkeypatch, merge, "spent_journals")
-    updates = counted(monkeypatch, catalog, "update")
+    listings = counted(monkeypatch, records, "spent_journals")
+    updates = counted(monkeypatch, records, "update")
     catch_up.all_chats(bank)
     assert len(listings) <= 3 and len(updates) <= 2
     assert len(records.keys(bank)) == 150 and not journal.pending_keys(bank)
-    assert [row.key for row in catalog.load(bank)[:2]] == ["chat-149", "chat-148"]
+    assert [row.key for row in records.load_catalog(bank)[:2]] == ["chat-149", "chat-148"]
 
 
 def test_journals_stay_until_the_catalog_lists_their_chats(bank, monkeypatch):
@@ -56,7 +56,7 @@ def test_journals_stay_until_the_catalog_lists_their_chats(bank, monkeypatch):
 
     say(bank, "one", "Fix the rounding of invoices")
     with monkeypatch.context() as patch:
-        patch.setattr(catalog, "update", refuse)
+        patch.setattr(records, "update", refuse)
         catch_up.if_possible(bank)
     assert journal.pending_keys(bank) == ["one"]
     catch_up.all_chats(bank)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.capture.entries import NO_OUTPUT
+from memory_bank.chats.journal import NO_OUTPUT
 from memory_bank.hosts import codex_history
 from memory_bank.hosts.histories import Rows
 from memory_bank.text.host_formats import without_patches

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.capture.record_format import parse
+from memory_bank.chats.chat import parse_entries
 from memory_bank.hosts import specstory
 from memory_bank.hosts.histories import Rows
 from memory_bank.text import markdown
@@ -41,7 +41,7 @@ OLD = untagged(
 def held(project):
     """The entries of the one record."""
     [record] = project.records().values()
-    entries = parse(markdown.without_front_matter(record), 0)
+    entries = parse_entries(markdown.without_front_matter(record), 0)
     return [(entry.kind, entry.text) for entry in entries if entry.kind != "logged"]
 
 

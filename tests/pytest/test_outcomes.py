@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.capture import chains, error_text, outcomes, programs, prompts, runners
-from memory_bank.capture.entries import Entry
+from memory_bank.chats import command_lines, messages, outcomes
+from memory_bank.chats.journal import Entry
 from memory_bank.failures import cures
 
 # A line as the tool prints it, for each row of the table.
@@ -95,9 +95,9 @@ PRINTED = {
 }
 
 
-@pytest.mark.parametrize("row", runners.SUMMARIES, ids=lambda row: f"{row.tool} {row.result}")
+@pytest.mark.parametrize("row", outcomes.SUMMARIES, ids=lambda row: f"{row.tool} {row.result}")
 def test_each_summary_is_read_and_never_as_its_opposite(row):
-    said = [each.summary for each in runners.read(f"starting\n{PRINTED[row.tool, row.result]}\n")]
+    said = [each.summary for each in outcomes.find_summaries(f"starting\n{PRINTED[row.tool, row.result]}\n")]
     assert row in said
     assert {each.result for each in said} == {row.result}
 
@@ -114,7 +114,7 @@ def test_each_summary_is_read_and_never_as_its_opposite(row):
     ],
 )
 def test_a_chain_is_split_and_each_step_knows_its_folder(command, steps):
-    assert [(step.text, step.folder) for step in chains.split(command)] == steps
+    assert [(step.text, step.folder) for step in command_lines.split_steps(command)] == steps
 
 
 ROLES = {
@@ -140,7 +140,7 @@ ROLES = {
 
 @pytest.mark.parametrize(("command", "role"), [(command, role) for role in ROLES for command in ROLES[role]])
 def test_a_check_is_told_from_a_look_and_an_action(command, role):
-    assert [call.role for call in programs.calls(command)] == [role]
+    assert [call.role for call in command_lines.calls(command)] == [role]
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_a_closing_line_alone_is_no_signature():
 
 def test_a_long_output_keeps_its_summary_and_its_cause():
     output = "noise\n" * 99 + "E  KeyError: 'tax'\n1 failed in 0.1s\n" + "noise\n" * 99
-    assert {"E  KeyError: 'tax'", "1 failed in 0.1s"} < set(error_text.condense(output).split("\n"))
+    assert {"E  KeyError: 'tax'", "1 failed in 0.1s"} < set(outcomes.condense_output(output).split("\n"))
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,7 @@ def test_a_long_output_keeps_its_summary_and_its_cause():
     ],
 )
 def test_the_request_in_a_prompt(prompt, request_):
-    assert prompts.request(prompt) == request_
+    assert messages.requested_work(prompt) == request_
 
 
 SHELL = (
@@ -259,5 +259,5 @@ SHELL = (
 @given(st.lists(st.sampled_from(SHELL), max_size=20).map("".join), st.text(max_size=40))
 def test_any_line_that_exits_0_and_prints_no_failure_is_no_failing_check(command, output):
     stored = outcomes.with_evidence(Entry("passed", command, output))
-    assert all(step.words for step in chains.split(command))
+    assert all(step.words for step in command_lines.split_steps(command))
     assert not outcomes.judge(stored).failing_checks

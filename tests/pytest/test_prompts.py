@@ -2,7 +2,7 @@
 
 import pytest
 
-from memory_bank.capture import prompts
+from memory_bank.chats import messages
 from support.cursor_transcript import answered, asked, transcript
 
 BUILD = "Implement the plan as specified, it is attached for your reference. Do NOT touch the plan."
@@ -46,8 +46,8 @@ def learnt(project):
     ],
 )
 def test_a_hosts_prompt_asks_for_nothing(sent):
-    assert (prompts.request(sent), prompts.task_command(sent)) == ("", "")
-    assert prompts.without_command(prompts.typed(sent)) == ""
+    assert (messages.requested_work(sent), messages.task_command(sent)) == ("", "")
+    assert messages.without_command(messages.typed_text(sent)) == ""
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_hosts_prompt_asks_for_nothing(sent):
     ],
 )
 def test_the_users_words_beside_or_like_a_hosts_are_kept(before, words):
-    assert prompts.request(before + words) == words
+    assert messages.requested_work(before + words) == words
 
 
 def test_cursors_buttons_leave_the_plans_title_and_the_works_answer(machine):

@@ -12,10 +12,9 @@ from hypothesis import strategies as st
 from memory_bank import hosts, text
 from memory_bank.bank import resolver
 from memory_bank.brief import compose
-from memory_bank.capture import storing
-from memory_bank.capture.chat import Chat
-from memory_bank.capture.entries import Entry
-from memory_bank.capture.record_format import parse, render
+from memory_bank.chats import storing
+from memory_bank.chats.chat import Chat, parse_entries, render_entries
+from memory_bank.chats.journal import Entry
 from memory_bank.config_edits.documents import Document
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.histories import Rows
@@ -188,7 +187,7 @@ recorded = st.builds(
 @example([Entry("edit", "`"), Entry("passed", "a (subagent)")])
 def test_a_record_reads_back_what_was_written(bank, raw):
     written = [stored for entry in raw if (stored := storing.storable(entry, bank))]
-    read = parse(render(written))
+    read = parse_entries(render_entries(written))
     assert [entry[:3] for entry in read] == [entry[:3] for entry in written]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from memory_bank.bank import resolver
-from memory_bank.capture import records
+from memory_bank.chats import records
 from memory_bank.ops import recall
 from memory_bank.search import index
 

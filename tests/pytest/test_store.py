@@ -9,7 +9,7 @@ import pytest
 
 from memory_bank import store
 from memory_bank.bank import resolver
-from memory_bank.capture import activity, marks
+from memory_bank.chats import activity, injected
 
 BRIEF = "MEMORY BANK: ACTIVE"
 
@@ -52,14 +52,14 @@ def test_a_hook_that_only_records_does_not_load_sqlite(project):
 def test_of_eight_racing_claims_one_wins(project):
     bank = resolver.resolve(str(project.path))
     with ThreadPoolExecutor(8) as pool:
-        assert sum(pool.map(lambda _: marks.Marks(bank, "one").claim("hint"), range(8))) == 1
+        assert sum(pool.map(lambda _: injected.Marks(bank, "one").claim("hint"), range(8))) == 1
         assert sum(pool.map(lambda _: activity.add_once(bank, "one", activity.JOINED, "kit"), range(8))) == 1
 
 
 def test_forgetting_a_chat_overwrites_its_rows_and_keeps_the_others(project):
     bank = resolver.resolve(str(project.path))
-    marks.Marks(bank, "gone").claim("hint", "zeppelin " * 5000)
-    marks.Marks(bank, "kept").claim("hint", "walrus")
+    injected.Marks(bank, "gone").claim("hint", "zeppelin " * 5000)
+    injected.Marks(bank, "kept").claim("hint", "walrus")
     bank.state.forget("gone")
     assert b"zeppelin" not in (project.private / store.FILE).read_bytes()
-    assert marks.Marks(bank, "kept").read("hint") == "walrus"
+    assert injected.Marks(bank, "kept").read("hint") == "walrus"

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from memory_bank.bank import resolver
-from memory_bank.capture import told
+from memory_bank.chats import injected
 from memory_bank.events import Event, Reply
 from memory_bank.hosts.claude_code import HOST as claude_code
 from memory_bank.hosts.codex import HOST as codex
@@ -24,7 +24,7 @@ def bank_of(project):
 
 
 def injection(text="Hello", *, chat="one", moment=None, **fields):
-    return told.Injection(chat, moment or time.time(), "cursor", "sessionStart", "brief", text, len(text), **fields)
+    return injected.Injection(chat, moment or time.time(), "cursor", "sessionStart", "brief", text, len(text), **fields)
 
 
 def kept(project):
@@ -79,7 +79,7 @@ def test_only_what_the_answer_carried_is_kept(project, host, name, replies, expe
     bank = bank_of(project)
     sourced = [Sourced(reply, "handler", bank) for reply in replies]
     keeping.keep(Event(name, host.name, "child", parent_id="parent"), sourced, host.render(name, merge(sourced)))
-    found = told.of_chat(bank, "parent")
+    found = injected.of_chat(bank, "parent")
     assert [(each.text, each.decision) for each in found] == expected
     assert all(each.subagent == "child" for each in found)
 
@@ -94,33 +94,33 @@ def test_a_failure_to_keep_it_loses_no_answer(machine, project):
 def test_nothing_is_kept_where_chats_are_not_recorded(project):
     project.mb("config", "session_capture", "off")
     assert project.chat().start()
-    assert not told.keys(bank_of(project)) and "not recorded" in project.mb("told").stdout
+    assert not injected.keys(bank_of(project)) and "not recorded" in project.mb("told").stdout
 
 
 def test_any_text_survives_between_torn_lines():
     chance = random.Random(1)
     texts = ["".join(chance.choices('a"\\\n\r\u2028é🙂{', k=chance.randrange(30))) for _ in range(200)]
     rows = [injection(text, moment=number + 1) for number, text in enumerate(texts)]
-    torn = ['{"chat": "o', "[1]", "7", '{"time": "x"}', told.to_text([injection()._replace(text=5)])]
-    assert told.parse("".join(f"{chance.choice(torn)}\n{told.to_text([row])}" for row in rows), "one") == rows
+    torn = ['{"chat": "o', "[1]", "7", '{"time": "x"}', injected.to_text([injection()._replace(text=5)])]
+    assert injected.parse("".join(f"{chance.choice(torn)}\n{injected.to_text([row])}" for row in rows), "one") == rows
 
 
 def test_it_is_pruned_by_age_and_size(project, monkeypatch):
-    monkeypatch.setattr(told, "MAX_CHAT_BYTES", 1000)
-    monkeypatch.setattr(told, "MAX_TOTAL_BYTES", 1500)
+    monkeypatch.setattr(injected, "MAX_CHAT_BYTES", 1000)
+    monkeypatch.setattr(injected, "MAX_TOTAL_BYTES", 1500)
     bank = bank_of(project)
     for key, days, count in (("long", 0, 20), ("short", 1, 1), ("crowded-out", 2, 4)):
         moment = time.time() - days * 86400
-        told.append(bank, key, [injection(f"Text {number}", moment=moment) for number in range(count)])
-    assert {each.chat for each in told.since(bank, time.time() - 3600)} == {"long"}
-    told.prune(bank)
-    left = told.of_chat(bank, "long")
-    assert told.keys(bank) == ["long", "short"]
+        injected.append(bank, key, [injection(f"Text {number}", moment=moment) for number in range(count)])
+    assert {each.chat for each in injected.since(bank, time.time() - 3600)} == {"long"}
+    injected.prune_injections(bank)
+    left = injected.of_chat(bank, "long")
+    assert injected.keys(bank) == ["long", "short"]
     assert left[-1].text == "Text 19" and 0 < left[0].dropped_before == 20 - len(left)
 
     bank.state.write(("UPDATE told SET time = 1 WHERE chat = 'short'", ()))
     project.chat().work("Paint the shed")
-    assert "short" not in told.keys(bank) and "long" in told.keys(bank)
+    assert "short" not in injected.keys(bank) and "long" in injected.keys(bank)
 
 
 def test_forgetting_reaches_what_other_chats_were_told_and_no_archive_undoes_it(machine, project, tmp_path):

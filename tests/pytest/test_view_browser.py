@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from memory_bank.bank import resolver
-from memory_bank.capture import told
+from memory_bank.chats import injected
 from support.browser import needs_browser, offline_tab, opened
 from support.clients import ClaudeCode, Codex
 from support.machine import Machine, write
@@ -118,7 +118,7 @@ def big(tmp_path_factory, templates):
     project.write(".memory-bank/long.md", "# Long\n\n" + "Some words here.\n\n" * 12_000 + "pageend\n")
     hint = {"chat": "c398", "time": time.time(), "host": "cursor", "event": "postToolUse", "source": "fix", "size": 9}
     hints = (json.dumps(hint | {"text": f"Hint h{n}k"}) + "\n" for n in range(120))
-    told.append(resolver.resolve(str(project.path)), "c398", told.parse("".join(hints), "c398"))
+    injected.append(resolver.resolve(str(project.path)), "c398", injected.parse("".join(hints), "c398"))
     for number in range(11):
         failed = "".join(f"- Failed `pytest t{number}_{n}.py`\n" for n in range(97))
         project.write(f".memory-bank/session/2023-01-{number + 10}_0000_f{number}.md", failed)

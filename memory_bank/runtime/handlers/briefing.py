@@ -5,7 +5,7 @@ A subagent gets the instructions and facts alone.
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture import activity, marks
+from memory_bank.chats import activity, injected
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Reply
 from memory_bank.guard import policy
@@ -29,7 +29,7 @@ def handle(context: Context) -> Reply | None:
         return _instructions_once(context)
     if event.name == "sessionStart":
         return _brief(context) if _claim_brief(context) or context.is_unrecorded else None
-    if context.marks.has(marks.BRIEF):
+    if context.marks.has(injected.BRIEF_MARK):
         return _reminder(context)
     if event.tool and not _is_main(context):
         return _instructions_once(context)
@@ -54,14 +54,14 @@ def _without_marks(context: Context) -> Reply | None:
 def _note_lost_context(context: Context) -> None:
     activity.add_once(context.bank, context.key, activity.MAIN)
     if context.event.name == "preCompact" or not context.host.keeps_start_context:
-        context.marks.release(marks.BRIEF)
-        context.marks.release(marks.INSTRUCTED)
-        context.marks.release(f"{marks.FACT}:*")
-        context.marks.release(marks.FACTS_DUE)
+        context.marks.release(injected.BRIEF_MARK)
+        context.marks.release(injected.INSTRUCTED_MARK)
+        context.marks.release(f"{injected.FACT_MARK}:*")
+        context.marks.release(injected.FACTS_DUE_MARK)
 
 
 def _instructions_once(context: Context) -> Reply | None:
-    if context.marks.has(marks.INSTRUCTED) or not context.first_time(marks.INSTRUCTED):
+    if context.marks.has(injected.INSTRUCTED_MARK) or not context.first_time(injected.INSTRUCTED_MARK):
         return None
     return _instructions(context)
 
@@ -80,15 +80,15 @@ def _reminder(context: Context) -> Reply | None:
     if context.event.name != "beforeSubmitPrompt" or context.host.keeps_start_context:
         return None
     context.source = "reminder"
-    return Reply(context=HINT) if context.first_time(marks.HINT) else None
+    return Reply(context=HINT) if context.first_time(injected.HINT_MARK) else None
 
 
 def _claim_brief(context: Context) -> bool:
     is_start = context.event.name == "sessionStart"
     try:
-        is_first = context.first_time(marks.BRIEF)
+        is_first = context.first_time(injected.BRIEF_MARK)
         if not is_start:
-            context.marks.claim(marks.HINT)
+            context.marks.claim(injected.HINT_MARK)
     except (OSError, MemoryBankError):
         # A bank that cannot be written is still worth reading, and a start comes only once.
         return is_start

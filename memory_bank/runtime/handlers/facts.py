@@ -5,7 +5,7 @@ Most tool calls call for none, so what words them is imported only once there ar
 
 from collections.abc import Iterable
 
-from memory_bank.capture import marks
+from memory_bank.chats import injected
 from memory_bank.events import Reply
 from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
@@ -26,7 +26,7 @@ def handle(context: Context) -> Reply | None:
     if not context.can_tell or context.bank.awaits_init or context.room < BUDGET:  # after a long brief, they wait
         return None
     if context.event.tool:
-        due = context.marks.take(marks.FACTS_DUE).split()
+        due = context.marks.take(injected.FACTS_DUE_MARK).split()
         return Reply(context=_tell(context, _untold(context, _cued_by_tool(context)), surely=due))
     news, changes = _news(context)
     cued = []
@@ -45,22 +45,22 @@ def _cued_by_tool(context: Context) -> list[str]:
 
 
 def _untold(context: Context, ids: Iterable[str]) -> list[str]:
-    return [each for each in dict.fromkeys(ids) if not context.marks.has(f"{marks.FACT}:{each}")]
+    return [each for each in dict.fromkeys(ids) if not context.marks.has(f"{injected.FACT_MARK}:{each}")]
 
 
 def _news(context: Context) -> tuple[list[str], str]:
     """Return the ids of those that other chats have added since this one last looked, and a line on other changes."""
-    if not context.marks.has(marks.FACTS_SEEN):
+    if not context.marks.has(injected.FACTS_SEEN_MARK):
         return [], ""
-    seen = set(context.marks.read(marks.FACTS_SEEN).split())
+    seen = set(context.marks.read(injected.FACTS_SEEN_MARK).split())
     current = {each.id: each for each in cues.in_force(context.bank, [])}
     if seen == current.keys():
         return [], ""
-    context.marks.replace(marks.FACTS_SEEN, " ".join(current))
+    context.marks.replace(injected.FACTS_SEEN_MARK, " ".join(current))
     added = [each for each in current.values() if each.id not in seen and not each.files]
     own = [each.id for each in reversed(added) if each.chat == context.key]
     context.marks.note_facts(own)
-    gone = [each for each in context.marks.contents(marks.FACT) if each in seen and each not in current]
+    gone = [each for each in context.marks.contents(injected.FACT_MARK) if each in seen and each not in current]
     changes = ""
     if own:  # so that it can replace them
         changes += f" Your lines are kept as {', '.join(own[-_IDS_NAMED:])}."
@@ -79,11 +79,13 @@ def _tell(context: Context, cued: list[str], *, surely: list[str], changes: str 
     # Those that do not fit come with the next cue. If none fits, saying so once must do.
     told = telling.fit(context.bank, wanted, BUDGET - _LEAD_BYTES)
     settled = told.ids or [each.id for each in wanted]
-    claimed = [each for each in settled if context.marks.claim(f"{marks.FACT}:{each}", each)]
+    claimed = [each for each in settled if context.marks.claim(f"{injected.FACT_MARK}:{each}", each)]
     if not claimed and not surely:  # a parallel call has told them
         return ""
     if not context.event.tool and not context.host.keeps_prompt_context:
-        context.marks.replace(marks.FACTS_DUE, " ".join([*context.marks.read(marks.FACTS_DUE).split(), *told.ids]))
+        context.marks.replace(
+            injected.FACTS_DUE_MARK, " ".join([*context.marks.read(injected.FACTS_DUE_MARK).split(), *told.ids])
+        )
     return telling.later_message(f"Memory Bank:{changes}", told)
 
 
@@ -92,6 +94,6 @@ def _chosen(context: Context, cued: list[str], surely: list[str]) -> "list[Instr
     current = cues.in_force(context.bank, [])
     fact_ids = {each.id for each in current if each.is_fact}
     facts = [each for each in cued if each in fact_ids]
-    room = _FACTS_AT_ONCE if len(context.marks.contents(marks.FACT)) < _FACTS_A_CHAT else 0
+    room = _FACTS_AT_ONCE if len(context.marks.contents(injected.FACT_MARK)) < _FACTS_A_CHAT else 0
     chosen = set(cued).difference(facts[room:]).union(surely)
     return [each for each in current if each.id in chosen]

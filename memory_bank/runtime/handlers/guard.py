@@ -3,7 +3,7 @@
 from memory_bank import files
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.capture import health
+from memory_bank.chats import health
 from memory_bank.events import Event, Reply, ToolCall
 from memory_bank.guard import Decision, decide, policy
 from memory_bank.runtime import routing
@@ -21,7 +21,7 @@ def handle(event: Event, bank: Bank | None, host: "Host") -> Reply | None:
     try:
         decision, project = _decide(event, call, bank, host)
     except Exception as error:
-        decision, project = Decision(fault=health.describe(error)), ""
+        decision, project = Decision(fault=health.describe_error(error)), ""
     must_stop = decision.mode == "deny" or (decision.mode == "ask" and not host.has_later_gate(event))
     if not must_stop and not decision.fault:
         return None

@@ -1,7 +1,7 @@
 """When a command fails as one did before: what got that chat past it, and an invitation to keep a fact."""
 
 from memory_bank import text
-from memory_bank.capture.entries import Entry
+from memory_bank.chats.journal import Entry
 from memory_bank.events import Reply
 from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
@@ -24,7 +24,7 @@ def handle(context: Context) -> Reply | None:
     failure = context.command
     if not failure or failure.kind != "failed":
         return None
-    from memory_bank.capture import outcomes
+    from memory_bank.chats import outcomes
     from memory_bank.failures import cures
 
     if outcomes.judge(failure).verdict != "failed":

@@ -2,8 +2,8 @@
 
 import time
 
-from memory_bank.capture import changes, journal
-from memory_bank.capture.entries import FOLLOW_UP, MESSAGES, Entry, Kind
+from memory_bank.chats import activity, journal
+from memory_bank.chats.journal import FOLLOW_UP, MESSAGES, Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.runtime.boundary import boundary
 from memory_bank.runtime.context import Context
@@ -42,20 +42,20 @@ def _record(context: Context) -> None:
     if event.tool:
         _follow_done_call(context, event.tool)
     elif event.name in _BETWEEN_TURNS and not event.is_subagent:
-        from memory_bank.capture import announcements
+        from memory_bank.chats import activity
 
-        announcements.withdraw(context.bank, context.key)  # some hosts report a refusal in no other way
+        activity.withdraw_done_call(context.bank, context.key)  # some hosts report a refusal in no other way
 
 
 def _note_call(context: Context, tool: ToolCall) -> None:
     if context.event.name == "preToolUse":
-        changes.note_start(context.bank, context.key, tool)
+        activity.note_call_start(context.bank, context.key, tool)
     else:
-        changes.note_end(context.bank, context.key, tool, context.command)
+        activity.note_call_end(context.bank, context.key, tool, context.command)
 
 
 def _append_unreported_edits(context: Context) -> None:
-    if edits := _storable(context, changes.take(context.bank, context.key)):
+    if edits := _storable(context, activity.take_unreported_edits(context.bank, context.key)):
         journal.append(
             context.bank, journal.Origin(context.event.main_chat_id, context.event.host, context.bank.branch), edits
         )
@@ -73,9 +73,9 @@ def _keep_facts(context: Context, entry: Entry) -> None:
     """Merge an answer that has facts at once, since no `stop` may follow it."""
     if entry.kind != "answer":
         return
-    from memory_bank.capture import declared
+    from memory_bank.chats import messages
 
-    if declared.may_have_facts(entry.text):
+    if messages.may_have_facts(entry.text):
         from memory_bank.ops import catch_up
 
         _append_unreported_edits(context)  # once the turn is merged, they could only follow it
@@ -107,7 +107,7 @@ def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
 
 
 def _storable(context: Context, entries: list[Entry]) -> list[Entry]:
-    from memory_bank.capture import storing
+    from memory_bank.chats import storing
 
     stored = [storing.storable(entry, context.bank) for entry in entries]
     return [entry for entry in stored if entry]
@@ -117,12 +117,12 @@ def _follow_done_call(context: Context, tool: ToolCall) -> None:
     """Announce a call of `mb done` before it runs, and withdraw that once it has run or was refused."""
     if tool.name != "done" and "--summary" not in tool.command:  # spares nearly every call the import
         return
-    from memory_bank.capture import announcements
+    from memory_bank.chats import activity
 
-    if not announcements.is_done_call(tool) or not context.bank.captures:
+    if not activity.is_done_call(tool) or not context.bank.captures:
         return
     if context.event.name == "preToolUse":
         with boundary(context.event.name):  # recording has not failed if this does
-            announcements.announce(context.bank, context.event.main_chat_id, tool)
+            activity.announce_done_call(context.bank, context.event.main_chat_id, tool)
     else:
-        announcements.withdraw(context.bank, context.key)
+        activity.withdraw_done_call(context.bank, context.key)

@@ -1,7 +1,7 @@
 """At a prompt: the notes that clearly bear on it, and the earlier chats that it asks about."""
 
 from memory_bank import text
-from memory_bank.capture import prompts
+from memory_bank.chats import messages
 from memory_bank.events import Reply
 from memory_bank.runtime.context import Context
 from memory_bank.search import unasked
@@ -17,11 +17,11 @@ _LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the whole).
 def handle(context: Context) -> Reply | None:
     if not context.can_tell or context.bank.awaits_init or context.event.is_subagent:
         return None
-    prompt = prompts.typed(text.printable(redaction.strip_private(context.event.text)))
+    prompt = messages.typed_text(text.printable(redaction.strip_private(context.event.text)))
     if not prompt:
         return None
     is_opening = context.first_time(_FIRST_PROMPT)
-    request = prompts.request(prompt)
+    request = messages.requested_work(prompt)
     if not request:
         return None
 

@@ -1,17 +1,19 @@
-"""A chat as its session record holds it, and the rules for taking in new entries."""
+"""A chat and the Markdown of its record: parsing it, taking in new entries, and writing it back."""
 
 import json
 import os
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, cast
 
 from memory_bank import files, text
-from memory_bank.capture import chat_state, declared, digest, journal, prompts, record_format
-from memory_bank.capture.entries import (
+from memory_bank.chats import journal, messages, summaries
+from memory_bank.chats.journal import (
     ACTIONS,
     CHANGES,
+    COMMANDS,
     DIALOGS,
     FILES,
     FOLLOW_UP,
@@ -20,6 +22,7 @@ from memory_bank.capture.entries import (
     SIGNALS,
     TYPED,
     Entry,
+    Kind,
 )
 from memory_bank.text import dates, markdown, redaction
 
@@ -46,7 +49,7 @@ class Chat:
         self.path = path
         self._source = source
         fields, body = markdown.split_front_matter(source.replace("\r\n", "\n"))
-        self.state = chat_state.parse(markdown.field_text(fields, STATE_KEY))
+        self.state = _parse_state(markdown.field_text(fields, STATE_KEY))
         self.id = markdown.field_text(fields, "session_id") or key
         self.host = markdown.field_text(fields, "host")
         self.branch = markdown.field_text(fields, "branch")
@@ -56,7 +59,7 @@ class Chat:
         self.started = dates.epoch(started)
         updated = self.state.get("updated") or dates.epoch(markdown.field_text(fields, "updated"))
         self.updated = float(updated or self.started)
-        self.entries = record_format.parse(redaction.strip_private(body), self.started)
+        self.entries = parse_entries(redaction.strip_private(body), self.started)
         self._stored = len(self.entries)
         if not source:
             self.state["redaction"] = redaction.VERSION
@@ -86,13 +89,13 @@ class Chat:
 
     @property
     def goal(self) -> str:
-        return digest.goal(self.entries)
+        return summaries.goal(self.entries)
 
     @property
     def title(self) -> str:
         if goal := self.goal:
             return text.one_line(goal, 120)
-        if summary := digest.last(self.entries, "done"):
+        if summary := summaries.last_entry(self.entries, "done"):
             return text.one_line(summary.text, 120)
         return "A chat with no stated goal"
 
@@ -117,7 +120,7 @@ class Chat:
         if self.is_scripted:
             return None
         for entry in reversed(self.entries):
-            if (words := _left_in(entry)) is None:
+            if (words := _left_to_do_in(entry)) is None:
                 continue
             moment, branch = entry.time, self.branch
             if 0 <= self.state.get("left_at", -1) - entry.time < _MINUTE:  # a record's times lack the seconds
@@ -127,12 +130,12 @@ class Chat:
 
     @property
     def did_work(self) -> bool:
-        if digest.last(self.entries, "done") or digest.changes_project(self.entries):
+        if summaries.last_entry(self.entries, "done") or summaries.changes_project(self.entries):
             return True
         asked = [entry.text for entry in self.entries if entry.kind == "prompt"]
-        if asked and all(map(prompts.is_chore, asked)):
+        if asked and all(map(messages.is_chore, asked)):
             return False
-        return any(map(digest.advances_work, self.entries))
+        return any(map(summaries.advances_work, self.entries))
 
     @property
     def is_worth_telling(self) -> bool:
@@ -161,7 +164,7 @@ class Chat:
             self.witness(entry)
             if is_activity or not self.entries:
                 self.branch = origin.branch
-            if is_activity and _left_in(entry) is not None:
+            if is_activity and _left_to_do_in(entry) is not None:
                 self.state["left_at"] = min(entry.time, latest)
                 self.state["left_on"] = origin.branch
         if pending.data:
@@ -171,7 +174,7 @@ class Chat:
         """A person's chat stays theirs when a script resumes it, and a script's becomes theirs when they do."""
         if not origin.is_scripted:
             self.state.pop("scripted", None)
-        elif not digest.last(self.entries, "prompt"):
+        elif not summaries.last_entry(self.entries, "prompt"):
             self.state["scripted"] = True
 
     def take(self, entry: Entry) -> bool:
@@ -199,7 +202,7 @@ class Chat:
         self.state["main"] = True
         if signal.kind == "end":
             self.state["ended"] = True
-        prompt = digest.last(self.entries, "prompt") if signal.text == FOLLOW_UP else None
+        prompt = summaries.last_entry(self.entries, "prompt") if signal.text == FOLLOW_UP else None
         if prompt and not self.is_follow_up(prompt):
             self.state.setdefault("follow_ups", []).append(_checksum(prompt.text))
 
@@ -291,7 +294,7 @@ class Chat:
         latest = self.updated or self.started
         earliest = unsaved[0].time if unsaved else latest
         # A transcript has no times to interleave by: the hooks' entries go under its last prompt.
-        split = digest.position_after(missing, "prompt")
+        split = summaries.position_after(missing, "prompt")
         before = [entry._replace(time=earliest) for entry in missing[:split]]
         after = [entry._replace(time=latest) for entry in missing[split:]]
         self.entries[self._stored :] = [*before, *unsaved, *after]
@@ -308,7 +311,7 @@ class Chat:
     def to_text(self) -> str:
         previous = self.entries[self._stored - 1] if self._stored else None
         stored = _ready_to_append(self._source or f"\n# Chat {self.key}\n")
-        added = record_format.render(self.unsaved_entries, previous)
+        added = render_entries(self.unsaved_entries, previous)
         fields = {
             "session_id": text.printable(self.id),
             "host": self.host,
@@ -321,8 +324,8 @@ class Chat:
         return markdown.update_front_matter(stored + added, fields)
 
 
-def _left_in(entry: Entry) -> str | None:
-    return declared.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
+def _left_to_do_in(entry: Entry) -> str | None:
+    return messages.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
 
 
 def _redacted_anew(entry: Entry) -> Entry:
@@ -343,3 +346,292 @@ def _ready_to_append(source: str) -> str:
 
 def _checksum(*parts: str) -> str:
     return f"{zlib.crc32(repr(parts).encode(errors='replace')):08x}"
+
+
+LATEST_TIME = 2**33
+_LARGEST_COUNT = 2**53
+_COUNTS = ("imported", "facts_from", "heard")
+_CHECKSUM_LISTS = ("witnessed", "replies", "follow_ups")
+
+
+class State(TypedDict, total=False):
+    """Bookkeeping, kept as JSON in a record's front matter. Keys that are not listed here are kept too."""
+
+    journals: dict[str, int]  # by a journal's identity, how many of its bytes the record holds
+    seen: dict[str, str]  # by command or kind of message, a checksum of the latest such event
+    transcript: str  # the path of the host's transcript
+    prompt_hook: bool  # a hook reports the prompts, so the transcript need not be read
+    main: bool  # a start, a stop or an end arrived, so this is no subagent
+    ended: bool
+    imported: int  # how many entries of the transcript `mb import` has read
+    parts: dict[str, str]  # the same for each of the chat's transcripts, with a hash of the last entry
+    imported_until: float  # the time of the latest entry that import has read
+    imported_body: int  # a checksum of the body, as of when it held nothing but what import wrote
+    export: bool  # it was last imported from an export, such as SpecStory's, and not from the host's transcript
+    delegated: bool  # imported from a subagent's transcript, so an agent wrote its prompts
+    scripted: bool  # a program sent its prompts
+    briefed: float  # when it was first told the brief
+    facts_from: int  # while some facts could not be saved: how many answers come before theirs
+    left_at: float  # when it wrote its last `Left to do` line, to the second
+    left_on: str  # and on which branch
+    witnessed: list[str]  # once anything is imported: a checksum of each message that a host here saw typed
+    heard: int  # how many bytes of the transcript have been searched for replies
+    replies: list[str]  # a checksum of each reply that was taken
+    follow_ups: list[str]  # a checksum of each prompt that a hook sent
+    redaction: int  # the version of the rules that all of the record has been through
+    updated: float
+
+
+def _parse_state(saved: str) -> State:
+    """What cannot be repaired counts as empty: at worst, a journal or a transcript is then read twice."""
+    try:
+        found = dict(json.loads(saved or "{}"))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+    return cast(State, {key: _repaired_state_value(key, value) for key, value in found.items()})
+
+
+def _repaired_state_value(key: str, value: object) -> object:
+    if key == "journals":
+        return {identity: int(_number(size, _LARGEST_COUNT)) for identity, size in _mapping(value).items()}
+    if key in ("seen", "parts"):
+        return _mapping(value)
+    if key in ("transcript", "left_on"):
+        return value if isinstance(value, str) and "\0" not in value else ""
+    if key in ("updated", "briefed", "left_at", "imported_until"):
+        return _number(value, LATEST_TIME)
+    if key in _COUNTS:
+        return int(_number(value, _LARGEST_COUNT))
+    if key in _CHECKSUM_LISTS:
+        listed = value if isinstance(value, list) else [value]
+        return [each for each in listed if isinstance(each, str)]
+    return value
+
+
+def _mapping(value: object) -> dict[str, object]:
+    return value if isinstance(value, dict) else {}
+
+
+def _number(value: object, limit: int) -> float:
+    """Also one in quotes. 0 for anything else, and for a number out of range."""
+    try:
+        number = float(str(value))
+    except ValueError:
+        return 0.0
+    return number if 0 <= number < limit else 0.0
+
+
+_HEADINGS: dict[Kind, str] = {
+    "prompt": "Prompt",
+    "answer": "Answer",
+    "reply": "Reply",
+    "choice": "Choice",
+    "done": "Summary",
+}
+_DETAIL_LABELS: dict[Kind, str] = {"done": "Next:", "reply": "Asked:", "choice": "Asked:"}
+_ACTION_LABELS: dict[Kind, str] = {
+    "read": "Read",
+    "edit": "Edited",
+    "delete": "Deleted",
+    "passed": "Passed",
+    "failed": "Failed",
+    "ran": "Ran",
+    "refused": "Refused",
+}
+_HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
+_ACTION_KINDS = {word.lower(): kind for kind, word in _ACTION_LABELS.items()}
+_WORK = "Work"
+_LOGGED = "Closed."
+_SUBAGENT = " (subagent)"
+_LONGEST_PAUSE = 1800  # seconds; after a longer one, work gets a new heading with its time
+# Each piece is redacted as the text that it holds, so that our marks neither hide a secret nor pass for one.
+_PIECE = r"""(?mx)
+    (?P<quote> (?: ^[ ]*> .*\n )++ )                 # "> Fix the totals"
+    | ^(?P<label> -[ ][A-Z][a-z]{2,6}[ ]`++ )        # "- Passed `pytest -q` (subagent)"
+      (?P<code> .*[^`\n] )
+      (?P<closing> `++ (?:[ ]\(subagent\))? \n )
+    | ^.+\n (?: ^(?![ ]*>|-[ ]|\#) .+\n )*+          # a heading, or a paragraph added by hand
+"""
+
+
+def render_entries(entries: Iterable[Entry], previous: Entry | None = None) -> str:
+    """Markdown to append to a record whose last entry is `previous`."""
+    parts = []
+    for entry in entries:
+        if entry.kind in _HEADINGS:
+            parts.append(_render_message(entry))
+        elif entry.kind in _ACTION_LABELS:
+            if _starts_work(entry, previous):
+                parts.append(f"\n### {_WORK} · {dates.minute(entry.time)}\n\n")
+            parts.append(_render_action(entry))
+        elif entry.kind == "logged":
+            parts.append(f"\n{_LOGGED}\n")
+        previous = entry
+    return "".join(parts)
+
+
+def _starts_work(entry: Entry, previous: Entry | None) -> bool:
+    if previous is None or previous.kind not in _ACTION_LABELS:
+        return True
+    return entry.time - previous.time > _LONGEST_PAUSE
+
+
+def _render_message(entry: Entry) -> str:
+    section = f"\n## {_HEADINGS[entry.kind]} · {dates.minute(entry.time)}\n\n{_quoted(entry.text)}"
+    if entry.detail and entry.kind in _DETAIL_LABELS:
+        section += f"\n{_DETAIL_LABELS[entry.kind]}\n\n{_quoted(entry.detail)}"
+    return section
+
+
+def _render_action(entry: Entry) -> str:
+    item = f"- {_ACTION_LABELS[entry.kind]} {_code_span(entry.text)}"
+    if entry.by_subagent:
+        item += _SUBAGENT
+    item += "\n"
+    if entry.detail:
+        item += _quoted(entry.detail, "  ")
+    return item
+
+
+def _quoted(content: str, indent: str = "") -> str:
+    rows = []
+    for line in content.split("\n"):
+        if line:
+            rows.append(f"{indent}> {line}\n")
+        else:
+            rows.append(f"{indent}>\n")
+    return "".join(rows)
+
+
+def _code_span(content: str) -> str:
+    if "`" not in content:
+        return f"`{content}`"
+    fence = "``"
+    while fence in content:
+        fence += "`"
+    return f"{fence} {content} {fence}"
+
+
+def parse_entries(body: str, started: float = 0.0) -> list[Entry]:
+    parser = _Parser(started)
+    for row in body.split("\n"):
+        if line := row.lstrip():
+            parser.read(line)
+    parser.end_quote()
+    return parser.entries
+
+
+class _Parser:
+    """Reads a record's lines in order. A quote belongs to the entry above it, as its text or its detail."""
+
+    def __init__(self, started: float) -> None:
+        self.entries: list[Entry] = []
+        self._moment = started
+        self._moments: dict[str, float] = {}  # parsing a date is slow, and many headings share one
+        self._takes_quote = False
+        self._quote_is_text = False
+        self._quote: list[str] = []
+
+    def read(self, line: str) -> None:
+        if self._takes_quote and line.startswith(">"):
+            self._quote.append(line[1:].removeprefix(" "))
+            return
+        self.end_quote()
+        if line.startswith("#"):
+            self._read_heading(line)
+        elif self.entries and line == _DETAIL_LABELS.get(self.entries[-1].kind):
+            self._takes_quote = True
+        elif line.rstrip() == _LOGGED:
+            self.entries.append(Entry("logged", time=self._moment))
+        elif action := _parse_action(line.rstrip(), self._moment):
+            self.entries.append(action)
+            self._takes_quote = True
+        else:
+            self.entries += _parse_foreign(markdown.without_bullet(line), self._moment)
+
+    def end_quote(self) -> None:
+        if self._quote:
+            content = "\n".join(self._quote)
+            if self._quote_is_text:
+                self.entries[-1] = self.entries[-1]._replace(text=content)
+            else:
+                self.entries[-1] = self.entries[-1]._replace(detail=content)
+            self._quote = []
+        self._takes_quote = False
+        self._quote_is_text = False
+
+    def _read_heading(self, line: str) -> None:
+        word, dot, when = line.lstrip("# ").partition(" · ")
+        if not dot:
+            return
+        self._moment = self._moments.get(when) or dates.epoch(when) or self._moment
+        self._moments[when] = self._moment
+        if kind := _HEADING_KINDS.get(word.lower()):
+            self.entries.append(Entry(kind, time=self._moment))
+            self._takes_quote = True
+            self._quote_is_text = True
+
+
+def _parse_action(line: str, moment: float) -> Entry | None:
+    """A line such as "- Edited `src/app.py` (subagent)"."""
+    word, _, rest = markdown.without_bullet(line).partition(" ")
+    kind = _ACTION_KINDS.get(word.lower())
+    code = rest.removesuffix(_SUBAGENT)
+    if not kind or not code.startswith("`") or not code.endswith("`"):
+        return None
+    margin = len(code) - len(code.lstrip("`"))
+    if margin > 1:  # a longer fence has a space inside it
+        margin += 1
+    return Entry(kind, code[margin:-margin], time=moment, by_subagent=rest.endswith(_SUBAGENT))
+
+
+def _parse_foreign(line: str, moment: float) -> list[Entry]:
+    """A line added by hand, or a turn as skill-memory-bank logged it."""
+    _, is_turn, rest = line.partition(' — User: "')
+    if not is_turn:
+        return [Entry("text", line, time=moment)]
+    prompt, _, facts = rest.rpartition('" · ')
+    found = [Entry("prompt", prompt or rest, time=moment)]
+    listed = facts.partition("files: ")[2].partition(" · ")[0]
+    for path in listed.split(","):
+        if path.strip(" -—") not in ("", "(none)"):
+            found.append(Entry("edit", path.strip(), time=moment))
+    return found
+
+
+def relabel_commands(body: str, kind_of: Callable[[Entry], Kind]) -> str:
+    """The same text, with each command's label as `kind_of` gives it."""
+    commands = (entry for entry in parse_entries(body) if entry.kind in COMMANDS)
+    rows = []
+    for row in body.split("\n"):
+        action = _parse_action(row.strip(), 0.0)
+        if action and action.kind in COMMANDS:
+            with_detail = next(commands, action)
+            row = row.replace(_ACTION_LABELS[action.kind], _ACTION_LABELS[kind_of(with_detail)], 1)
+        rows.append(row)
+    return "\n".join(rows)
+
+
+def redacted_body(body: str) -> str:
+    """Return a record's body without its secrets, ending with a line break."""
+    body = redaction.strip_blocks(text.printable(body))
+    if not body.endswith("\n"):
+        body += "\n"
+    return re.sub(_PIECE, _redacted_piece, body)
+
+
+def _redacted_piece(piece: re.Match[str]) -> str:
+    if piece["quote"]:
+        return _redacted_quote(piece["quote"])
+    if piece["label"]:
+        return piece["label"] + redaction.redact(piece["code"]) + piece["closing"]
+    return redaction.redact(piece[0].removesuffix("\n")) + "\n"
+
+
+def _redacted_quote(quote: str) -> str:
+    said = "\n".join(line.lstrip()[1:].removeprefix(" ") for line in quote[:-1].split("\n"))
+    redacted = redaction.redact(said)
+    if redacted == said:
+        return quote
+    indent = quote.partition(">")[0]
+    return "".join(f"{indent}> {line}".rstrip() + "\n" for line in redacted.split("\n"))

@@ -1,19 +1,18 @@
-"""Making an entry fit to store: redacted, bounded, and relative to the project.
-
-Every hook loads this module and many store no text, so the functions import what they need.
-"""
+"""Makes an entry fit to store: redacted, bounded, and relative to the project."""
 
 import os
 import re
+from itertools import pairwise
 
 from memory_bank import files
 from memory_bank.bank.model import Bank
-from memory_bank.capture.entries import FILES, NO_OUTPUT, SIGNALS, TRIED, TYPED, Entry
+from memory_bank.bank.private_values import Hash
+from memory_bank.chats import command_lines
+from memory_bank.chats.journal import FILES, NO_OUTPUT, REMARKS, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from memory_bank.bank.private_values import Hash
+# Every hook loads this module and many store no text, so the functions import what they need.
+
 
 MAX_MESSAGE_CHARS = 60_000
 MAX_COMMAND_CHARS = 600
@@ -32,11 +31,11 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
     if entry.kind in SIGNALS:
         return entry
     if entry.kind in FILES:
-        entry = _file(entry, bank)
+        entry = _storable_file(entry, bank)
     elif entry.kind in TRIED:
-        entry = _command(entry, bank)
+        entry = _storable_command(entry, bank)
     else:
-        entry = _message(entry, bank)
+        entry = _storable_message(entry, bank)
     if not entry.text:
         return None
     if not entry.detail:
@@ -62,12 +61,9 @@ def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
     if not entry:
         return None
     entry = entry._replace(text=_with_folder(tool, bank), id=tool.id)
-    if _may_name_pull_request(entry.text):
-        from memory_bank.capture import pull_requests
-
-        # Only now is the branch known: a chat's record has just its last one.
-        if note := pull_requests.note(entry.text, entry.detail, bank.branch):
-            return entry._replace(detail=f"{entry.detail}\n{note}")
+    # Only now is the branch known: a chat's record has just its last one.
+    if _may_name_pull_request(entry.text) and (note := _pull_request_line(entry.text, entry.detail, bank.branch)):
+        return entry._replace(detail=f"{entry.detail}\n{note}")
     return entry
 
 
@@ -117,7 +113,7 @@ def _enters_folder_itself(command: str, folder: str) -> bool:
     return target.startswith(("/", "~")) or f"/{folder}".endswith(f"/{target}")
 
 
-def _file(entry: Entry, bank: Bank) -> Entry:
+def _storable_file(entry: Entry, bank: Bank) -> Entry:
     from memory_bank import text
     from memory_bank.bank import cleaning
 
@@ -127,34 +123,32 @@ def _file(entry: Entry, bank: Bank) -> Entry:
     return entry._replace(text=text.one_line(cleaning.clean(path, bank)))
 
 
-def _message(entry: Entry, bank: Bank) -> Entry:
+def _storable_message(entry: Entry, bank: Bank) -> Entry:
     from memory_bank.bank import cleaning
-    from memory_bank.capture import prompts
+    from memory_bank.chats import messages
 
-    content = prompts.typed(entry.text) if entry.kind in TYPED else entry.text
-    if entry.kind == "answer" and prompts.is_hosts_answer(content):
+    content = messages.typed_text(entry.text) if entry.kind in TYPED else entry.text
+    if entry.kind == "answer" and messages.is_hosts_answer(content):
         content = ""
     return entry._replace(text=cleaning.clean(content, bank, MAX_MESSAGE_CHARS))
 
 
-def _command(entry: Entry, bank: Bank) -> Entry:
+def _storable_command(entry: Entry, bank: Bank) -> Entry:
     from memory_bank import text
     from memory_bank.bank import cleaning
-    from memory_bank.capture import chains, outcomes
+    from memory_bank.chats import command_lines, outcomes
 
     lines = cleaning.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
-    command = f" {chains.NEWLINE} ".join(line.strip() for line in lines if line.strip())
+    command = f" {command_lines.NEWLINE} ".join(line.strip() for line in lines if line.strip())
     output = text.printable(cleaning.without_blocks(entry.detail, _MOST_SCANNED_CHARS))
     entry = outcomes.with_evidence(entry._replace(text=command, detail=output))
     if entry.kind != "failed" and _may_name_pull_request(command):
-        from memory_bank.capture import pull_requests
-
-        entry = pull_requests.with_note(entry, output)
+        entry = _with_pull_request(entry, output)
     if len(entry.detail) <= WHOLE_ERROR_CHARS:
         return entry
-    from memory_bank.capture import error_text
+    from memory_bank.chats import outcomes
 
-    return entry._replace(detail=error_text.condense(entry.detail))
+    return entry._replace(detail=outcomes.condense_output(entry.detail))
 
 
 def _without_file_contents(command: str) -> str:
@@ -195,3 +189,62 @@ def _after_body(lines: list[str], delimiter: str, *, is_quoted: bool) -> list[st
                 rest = lines[position + 1 :]
                 return [closing, *rest] if closing else rest
     return lines if is_quoted else []
+
+
+_PULL_REQUEST_LEAD = "Pull request of "
+# An address alone on its line, or as the value of a field named `url`.
+_PULL_REQUEST_ADDRESS = r"""(?xm)
+    (?: ^[ \t]* | \burl"?:\s*"? )
+    ( https://[\w.:-]+/[\w./-]+/(?:pull|pulls|merge_requests|pull-requests)/\d+ )
+    (?: " | \s*$ )
+"""
+_OTHER_BRANCH_FLAGS = ("--head", "-H", "--source-branch", "-s", "--repo", "-R")
+
+
+def _pull_request_line(command: str, output: str, branch: str) -> str:
+    """Return the line to keep, or "" unless the output names just one pull request, which is this branch's."""
+    addresses = set(re.findall(_PULL_REQUEST_ADDRESS, output))
+    if len(addresses) != 1 or not branch or not _asks_about_this_branch(command):
+        return ""
+    return f"{_PULL_REQUEST_LEAD}{branch}: {addresses.pop()}"
+
+
+def _with_pull_request(entry: Entry, output: str) -> Entry:
+    """Add the `note` that ends a command's output to the little that is kept of it."""
+    if not read_pull_request(entry.text, output):
+        return entry
+    evidence = "" if entry.detail in REMARKS else entry.detail
+    last_line = output.rpartition("\n")[2]
+    return entry._replace(detail=f"{evidence}\n{last_line}".strip())
+
+
+def read_pull_request(command: str, detail: str) -> tuple[str, str] | None:
+    """Return the branch and the address from the `note` that ends a command's evidence."""
+    last_line = detail.rpartition("\n")[2]
+    if not last_line.startswith(_PULL_REQUEST_LEAD) or not _asks_about_this_branch(command):
+        return None
+    branch, _, address = last_line.removeprefix(_PULL_REQUEST_LEAD).partition(": ")
+    return (branch, address) if re.fullmatch(_PULL_REQUEST_ADDRESS, address) else None
+
+
+def _asks_about_this_branch(command: str) -> bool:
+    """Return True for a line that ends up at `gh pr create`, `glab mr view` or the like, naming no other branch."""
+    for call in reversed(command_lines.calls(command)):
+        if call.role == "git" and call.verb in ("checkout", "switch"):
+            return False
+        if call.arguments[:1] in (("pr",), ("mr",)):
+            return call.folder == "." and _names_no_other_branch(call.arguments[1:])
+    return False
+
+
+def _names_no_other_branch(arguments: tuple[str, ...]) -> bool:
+    if any(word.partition("=")[0] in _OTHER_BRANCH_FLAGS for word in arguments):
+        return False
+    if arguments[:1] != ("view",):
+        return arguments[:1] == ("create",)
+    # A word that is no flag's value would be the number or the branch of another.
+    return all(word.startswith("-") or _takes_value(before) for before, word in pairwise(arguments))
+
+
+def _takes_value(flag: str) -> bool:
+    return flag in ("--json", "--jq", "-q", "--output", "-F")

@@ -1,4 +1,4 @@
-"""How hooks are doing: when each event last arrived, recent errors, and what a chat is told of faults."""
+"""Tracks how hooks are doing: when each event last arrived, recent errors, and what a chat is told of faults."""
 
 import json
 import os
@@ -74,7 +74,7 @@ def deliveries(host: str) -> dict[str, float]:
     return found
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """An error in one line. For a fault of ours it says where, since that is what a report needs."""
     if isinstance(error, MemoryBankError | OSError):
         return str(error)
@@ -101,7 +101,7 @@ def _append_error(event: str, error: BaseException) -> None:
     files.make_private_dir(places.state_dir())
     if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
         os.replace(error_log(), set_aside_log())
-    message = redaction.redact(private_values.hide(describe(error)[:4000]))[:600]
+    message = redaction.redact(private_values.hide(describe_error(error)[:4000]))[:600]
     _append(HookError(time.time(), event, message, workspace))
 
 
@@ -138,11 +138,11 @@ def errors_in(path: str) -> list[HookError]:
     return found
 
 
-def warning(fault: Exception) -> str:
+def not_recording_warning(fault: Exception) -> str:
     """Return what a chat is told when it cannot be recorded. The cause may quote a cloned file, so it is framed."""
     from memory_bank.text import frame
 
-    cause = text.clip(frame.safe(text.one_line(describe(fault)[:4000])), _CAUSE_BYTES)
+    cause = text.clip(frame.safe(text.one_line(describe_error(fault)[:4000])), _CAUSE_BYTES)
     lead = "Memory Bank is not recording this chat. Tell the user why, once and in one line; `mb doctor` has more."
     return f"{lead} {frame.around(cause)}"
 

@@ -1,7 +1,11 @@
-"""What a prompt asks for: the user's words without the host's, and whether they ask for work of their own."""
+"""Reads a chat's messages: what a prompt asks for, and what an answer declares for later chats."""
 
 import re
+from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
+
+from memory_bank.text import markdown
 
 _NOTICE_TAGS = ("task-notification", "agent-notification", "bash-notification", "subagent_notification")
 # Hosts wrap their own text in these, and send it as if the user had typed it.
@@ -53,15 +57,15 @@ _PLAN_HEADING = r"""(?xm)
 """
 
 
-def _words(listed: str) -> frozenset[str]:
+def _word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-_HOUSEKEEPING_COMMANDS = _words(
+_HOUSEKEEPING_COMMANDS = _word_set(
     """/mb /clear /compact /config /context /cost /exit /help /hooks /login /mcp /model /permissions /resume /status
     /commit /diff-tab"""
 )
-_FILLER = _words(
+_FILLER = _word_set(
     """a again ahead all alright also and at awesome back can carry continue cool could did do done fine for from go
     going good great hello hey hi i it just keep last left let lets lgtm looks me my next nice no now of off ok okay on
     option our perfect pick please pls proceed resume retry right s sorry sounds start stopped sure task thank thanks
@@ -72,20 +76,20 @@ _FILLER = _words(
     bitte danke fortfahren ja mach weiter continuer continuez merci oui plaît il te vous vas avanti grazie per"""
 )
 # With filler, these answer or complain, and name no subject: "yes fix 1", "still broken", "do the first two".
-_REPLY_WORDS = _words(
+_REPLY_WORDS = _word_set(
     """address any apply are both broken but doesn don each error errors fail failed failing fails first fix fixed
     fourth get getting implement is isn issue issues item items not nope number one ones only other point points problem
     rest same second skip step steps still suggestion suggestions third three too two way wrong"""
 )
-_POINTING_BACK = _words("it its that this these those them they also too instead again still here but more")
+_POINTING_BACK = _word_set("it its that this these those them they also too instead again still here but more")
 _OPENING_WORDS = 12
 # Scripts without spaces: what is left of a prompt without these must still say something.
 _UNSPACED_FILLER = (
     *("続けて", "続き", "続行", "進めて", "ください", "下さい", "お願い", "します", "ありがとう", "はい", "どうぞ"),
     *("继续", "繼續", "好的", "谢谢", "可以", "계속", "진행", "해주세요", "주세요", "해줘", "감사합니다"),
 )
-_CHORES = _words("commit commits committed push pushed pr ship коммит закоммить запушь")
-_CHORE_DETAILS = _words(
+_CHORES = _word_set("commit commits committed push pushed pr ship коммит закоммить запушь")
+_CHORE_DETAILS = _word_set(
     """add amend branch change changelog changes create draft everything force git launch main make master md message
     new open origin pull remote request stage submit update и"""
 )
@@ -93,7 +97,7 @@ _UNSPACED_CHORES = ("コミット", "プッシュ", "提交", "推送", "커밋"
 _READ_CHARS = 300
 
 
-def typed(prompt: str) -> str:
+def typed_text(prompt: str) -> str:
     """The part of a prompt that the user wrote; "" if the host wrote it all."""
     prompt = _without_host_tags_at_start(prompt.strip())
     if prompt.startswith("#"):
@@ -101,7 +105,7 @@ def typed(prompt: str) -> str:
     if prompt.startswith("<command-name>"):
         return _tagged_command(prompt)
     if prompt.startswith("<user_query>"):
-        return typed(_inside(prompt, "user_query"))
+        return typed_text(_tag_content(prompt, "user_query"))
     if prompt.startswith("[Image") and (images := re.match(_IMAGES, prompt)):
         prompt = prompt[images.end() :]
     if prompt.startswith(_GIT_BUTTON):
@@ -163,19 +167,19 @@ def _without_host_tags_at_end(prompt: str) -> str:
 
 def _tagged_command(prompt: str) -> str:
     """A slash command and its arguments, which Claude Code sends in tags."""
-    command = f"{_inside(prompt, 'command-name')} {_inside(prompt, 'command-args')}".strip()
+    command = f"{_tag_content(prompt, 'command-name')} {_tag_content(prompt, 'command-args')}".strip()
     if command in _HOUSEKEEPING_COMMANDS:
         return ""
     return command
 
 
-def _inside(prompt: str, tag: str) -> str:
+def _tag_content(prompt: str, tag: str) -> str:
     return prompt.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
-def request(prompt: str) -> str:
+def requested_work(prompt: str) -> str:
     """The work that a prompt asks for; "" for "continue", "commit and push", a bare slash command and their like."""
-    asked = _without_slash_command(typed(prompt))
+    asked = _without_slash_command(typed_text(prompt))
     if is_plan(asked):
         return _plan_title(asked) or asked
     if is_chore(asked) or not _says_something(asked):
@@ -186,12 +190,12 @@ def request(prompt: str) -> str:
 def is_reply(request: str) -> bool:
     """Return True if a request names no subject, and so means nothing without the answer before it."""
     words = _words_in(request)
-    return not _names_a_task(words) and all(word in _REPLY_WORDS for word in words if _is_telling(word))
+    return not _names_a_task(words) and all(word in _REPLY_WORDS for word in words if _is_meaningful(word))
 
 
 def stands_alone(prompt: str) -> bool:
     """Return True if a prompt can open a task: a plan, or a request that is no question and points back at nothing."""
-    asked = request(prompt)
+    asked = requested_work(prompt)
     if is_plan(_without_slash_command(prompt)):
         return True
     if not asked[:1].isalpha():  # something pasted
@@ -199,7 +203,7 @@ def stands_alone(prompt: str) -> bool:
     words = _words_in(asked)
     if "?" in asked[:_READ_CHARS] and words[:2] not in (["can", "you"], ["could", "you"]):
         return False
-    subject = [word for word in words if _is_telling(word) and word not in _REPLY_WORDS]
+    subject = [word for word in words if _is_meaningful(word) and word not in _REPLY_WORDS]
     return (len(subject) > 2 or _is_unspaced(asked)) and _POINTING_BACK.isdisjoint(words[:_OPENING_WORDS])
 
 
@@ -219,7 +223,7 @@ def without_command(prompt: str) -> str:
 
 def task_command(prompt: str) -> str:
     """A slash command that starts work, such as `/review`."""
-    command = _slash_command(typed(prompt))
+    command = _slash_command(typed_text(prompt))
     if command in _HOUSEKEEPING_COMMANDS:
         return ""
     return command
@@ -257,7 +261,7 @@ def _words_in(prompt: str) -> list[str]:
 def _says_something(prompt: str) -> bool:
     """Whether a prompt is more than a reply or a nudge. In any language, one word alone is not."""
     words = _words_in(prompt)
-    telling = [word for word in words if _is_telling(word)]
+    telling = [word for word in words if _is_meaningful(word)]
     if _is_unspaced(prompt):
         return len(_without_unspaced("".join(telling), _UNSPACED_FILLER)) > 3
     return (bool(telling) and len(words) > 1) or _names_a_task(words)
@@ -268,7 +272,7 @@ def _names_a_task(words: list[str]) -> bool:
     return any(word == "task" and following.isdecimal() for word, following in pairwise(words))
 
 
-def _is_telling(word: str) -> bool:
+def _is_meaningful(word: str) -> bool:
     return len(word) > 1 and word not in _FILLER and not word.isdecimal()
 
 
@@ -301,3 +305,116 @@ def _without_unspaced(letters: str, pieces: tuple[str, ...]) -> str:
     for piece in pieces:
         letters = letters.replace(piece, "")
     return letters
+
+
+# They count only in the answer's own voice. Bold, bullets, headings and letter case make no difference.
+
+_LABELLED = r"""(?ix)
+    [#*_ ]*
+    (?: (?P<fact> for[ ]later[ ]chats ) [*_ ]* (?: \( [*_ ]* replaces (?P<ids> [^()]{1,500} ) \) )? | left[ ]to[ ]do )
+    [*_ ]* (?: [:：] (?P<text> .* ) )?
+"""
+# What introduces someone else's words, as in "The README says:".
+_INTRODUCES_QUOTE = r"(?i)\b(?:says?|said|reads|contains?|contents?|shows|prints|printed|output|quote)\b[^.]{0,80}:$"
+_NOTHING = r"(?i)(?:nothing|none|n/a)(?:\W*|(?: \w+)?\s*[.(—–].*)"
+
+
+class DeclaredFact(NamedTuple):
+    text: str  # empty if the line only retires others
+    replaces: tuple[str, ...]
+
+
+class _DeclaredLine(NamedTuple):
+    """A labelled line. If nothing follows the label, the items of the list below it are its texts."""
+
+    is_fact: bool
+    ids: str
+    texts: list[str]
+    rows: list[int]
+
+
+def may_have_facts(answer: str) -> bool:
+    """Return False, without parsing, for an answer that has no `For later chats` line."""
+    return "for later chats" in answer.lower()
+
+
+def declared_facts(answer: str) -> list[DeclaredFact]:
+    """Return what the `For later chats` lines say, in order."""
+    found = []
+    for line in _declared_lines(answer):
+        if line.is_fact:
+            replaces = tuple(re.findall(r"\w+-\w+", line.ids))
+            found += [DeclaredFact(_unless_nothing(text), replaces) for text in line.texts]
+    return [fact for fact in found if fact.text or fact.replaces]
+
+
+def left_to_do(answer: str) -> str | None:
+    """Return what the `Left to do` lines say: "" if nothing is left, and None if there is no such line."""
+    texts = [text for line in _declared_lines(answer) if not line.is_fact for text in line.texts]
+    if not texts:
+        return None
+    return "; ".join(filter(None, map(_unless_nothing, texts)))
+
+
+def without_declared_lines(answer: str) -> str:
+    """Return the answer without either kind of line, for quoting it."""
+    declared = {number for line in _declared_lines(answer) for number in line.rows}
+    if not declared:
+        return answer
+    return "\n".join(row for number, row in enumerate(answer.split("\n")) if number not in declared).strip()
+
+
+def _declared_lines(answer: str) -> list[_DeclaredLine]:
+    if not may_have_facts(answer) and "left to do" not in answer.lower():
+        return []
+    found: list[_DeclaredLine] = []
+    takes_items = False
+    for number, row in _own_rows(answer):
+        content = markdown.without_bullet(row)
+        if label := re.fullmatch(_LABELLED, content):
+            text = _without_emphasis(label["text"] or "", content)
+            found.append(_DeclaredLine(bool(label["fact"]), label["ids"] or "", [text] if text else [], [number]))
+            takes_items = not text
+        elif takes_items and markdown.is_item(row):
+            found[-1].texts.append(content)
+            found[-1].rows.append(number)
+        else:
+            takes_items = False
+    return [line for line in found if line.texts]
+
+
+def _own_rows(answer: str) -> Iterator[tuple[int, str]]:
+    """Yield each row with its number, except blank ones, code, and the paragraph after a row such as "It says:"."""
+    fence = ""
+    quoted_from = None
+    previous = -1
+    for number, row in enumerate(answer.split("\n")):
+        stripped = row.strip()
+        if not stripped:
+            continue
+        if quoted_from not in (None, previous) and number > previous + 1:
+            quoted_from = None
+        previous = number
+        if fence:
+            fence = markdown.fence_after(row, fence)
+            continue
+        fence = markdown.fence_after(markdown.without_bullet(stripped))
+        if not fence and quoted_from is None and markdown.indent_of(row) < 4:
+            yield number, stripped
+        if not fence and re.search(_INTRODUCES_QUOTE, stripped[-100:]):
+            quoted_from = number
+
+
+def _without_emphasis(text: str, line: str) -> str:
+    """Remove the mark that closes a bold or italic label, whether it follows the colon or ends the line."""
+    opening = line.lstrip("# ")
+    mark = opening[: len(opening) - len(opening.lstrip("*_"))]
+    if mark and text.startswith(mark):
+        text = text.removeprefix(mark)
+    elif mark and mark not in opening.partition(":")[0][len(mark) :]:
+        text = text.removesuffix(mark)
+    return " ".join(text.split())
+
+
+def _unless_nothing(text: str) -> str:
+    return "" if re.fullmatch(_NOTHING, text.strip("`*_")) else text

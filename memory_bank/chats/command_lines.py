@@ -1,14 +1,140 @@
-"""What a simple command is for: a check of the project, a look at something, or an action."""
+"""Splits a recorded command line into simple commands, and says what each is for: a check, a look or an action."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
-from memory_bank.capture import chains
-from memory_bank.capture.chains import Step
 from memory_bank.events import Value
+
+# This reads everyday shell well enough to say what was run. The guard has a real parser, and uses this only when that
+# is broken.
+
+NEWLINE = "⏎"  # a record keeps each command on one line
+
+# Example: `cd api && (npm test -- "a b" 2>&1 | tail)` gives cd, api, &&, (, npm, test, --, "a b", 2>&1, |, tail, ).
+_TOKEN = r"""(?x)
+    (?P<ignored>  \\\ ⏎ | \#[^⏎]* )
+  | (?P<redirect> [\d&]?[<>]+ (?:&[\d-])? )
+  | (?P<operator> && | \|[|&]? | [;&⏎()] )
+  | (?P<word>     (?: '[^']*' | "(?:[^"\\]|\\.)*+" | \$\( (?:[^()]|\([^()]*\))*+ \) | \\. | [^\s;&|⏎()<>] )++ )
+"""
+_SHELL_SIGNS = frozenset("\\#<>&|;⏎()'\"")
+_SAME_AS = {NEWLINE: ";", "|&": "|"}
+_KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!")
+
+
+class Step(Value):
+    """One simple command of a line."""
+
+    def __init__(self, words: tuple[str, ...], folder: str, before: str, after: str, output_file: str = "") -> None:
+        self.words = words  # with their quotes, and without redirections
+        self.folder = folder  # relative to the project, unless it lies outside
+        self.before = before  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
+        self.after = after
+        self.output_file = output_file  # where its standard output is redirected to
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+
+def split_steps(command: str) -> list[Step]:
+    """`cd` is no step: it shows in the folders of those that follow."""
+    steps: list[Step] = []
+    folders = ["."]  # one more for each open subshell
+    for step in _simple_commands(command):
+        if step.before == "(":
+            folders.append(folders[-1])
+        if step.words and step.words[0] in ("cd", "pushd"):
+            folders[-1] = folder_after_cd(folders[-1], step.words[-1])
+        elif step.words:
+            steps.append(step._replace(folder=folders[-1]))
+        elif step.before == ")" and steps:
+            steps[-1] = steps[-1]._replace(after=step.after)
+        if step.after == ")" and len(folders) > 1:
+            folders.pop()
+    return steps
+
+
+def _simple_commands(command: str) -> Iterator[Step]:
+    """The stretches between operators, empty ones too."""
+    words: list[str] = []
+    before = ""
+    output_file = ""
+    redirect = ""  # one that still waits for its file
+    for kind, token in tokens(command):
+        if kind == "redirect":
+            redirect = token if takes_file(token) else ""
+        elif kind == "word" and redirect:
+            if _redirects_output(redirect):
+                output_file = token
+            redirect = ""
+        elif kind == "word" and (words or token not in _KEYWORDS):
+            words.append(token)
+        elif kind == "operator" and (words or token != NEWLINE):
+            operator = _SAME_AS.get(token, token)
+            yield Step(tuple(words), ".", before, operator, output_file)
+            words = []
+            before = operator
+            output_file = ""
+    yield Step(tuple(words), ".", before, "", output_file)
+
+
+def takes_file(redirect: str) -> bool:
+    """Return True if a file's name follows, as it does `2>` and `&>`, but not `2>&1`."""
+    return "&" not in redirect[1:]
+
+
+def _redirects_output(redirect: str) -> bool:
+    return redirect.lstrip("1&").startswith(">")
+
+
+def tokens(command: str) -> list[tuple[str | None, str]]:
+    """Return each piece of a line with its kind: word, operator, redirect or ignored."""
+    if _SHELL_SIGNS.isdisjoint(command):  # spares a hook compiling the pattern
+        return [("word", word) for word in command.split()]
+    return [(match.lastgroup, match[0]) for match in re.finditer(_TOKEN, command)]
+
+
+def folder_after_cd(folder: str, target: str) -> str:
+    """Where `cd target` leads from a folder."""
+    target = target.strip("\"'")
+    if target == "cd":  # the last word of a `cd` with no argument
+        return "~"
+    if target == "-":
+        return "."
+    if target.startswith(("~", "$")):
+        return target
+    return posixpath.normpath(posixpath.join(folder, target))
+
+
+def is_outside_project(path: str) -> bool:
+    return path.startswith(("/", "~", "$", "../")) or path == ".."
+
+
+def folders_overlap(folder: str, other: str) -> bool:
+    """Whether one folder is, or holds, the other."""
+    if "." in (folder, other):
+        return not is_outside_project(folder) and not is_outside_project(other)
+    return f"{folder}/".startswith(f"{other}/") or f"{other}/".startswith(f"{folder}/")
+
+
+def sets_exit_code(steps: Sequence[Step], position: int) -> bool:
+    """Whether the line exits 0 only if this step does. Not so in `a | tail`, `a || true`, `a; b` or `a &`."""
+    step = steps[position]
+    if step.before == "||" or steps[-1].after == "&":
+        return False
+    if position == len(steps) - 1:
+        return True
+    has_pipefail = any("pipefail" in earlier.words for earlier in steps[:position])
+    if step.after == "|" and not has_pipefail:
+        return False
+    return all(later.after in ("&&", "|") for later in steps[position:-1])
+
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,30 +149,36 @@ else:
 CHECKS: tuple[CheckKind, ...] = ("test", "lint", "types", "build", "check")
 
 
-def _each(words: str, role: Role) -> dict[str, Role]:
+def _with_role(words: str, role: Role) -> dict[str, Role]:
     return dict.fromkeys(words.split(), role)
 
 
 READERS = {
-    **_each("cat head tail less more grep egrep rg ag ls tree find fd which type file stat wc diff cmp du df", "look"),
-    **_each("sed awk sort uniq cut tr jq yq xxd od column tee echo printf pwd test [ [[ true false sleep", "look"),
-    **_each("ps pgrep lsof date whoami uname printenv basename dirname realpath man for set export source", "look"),
-    **_each("whereis where hash Get-Command", "look"),
+    **_with_role(
+        "cat head tail less more grep egrep rg ag ls tree find fd which type file stat wc diff cmp du df", "look"
+    ),
+    **_with_role("sed awk sort uniq cut tr jq yq xxd od column tee echo printf pwd test [ [[ true false sleep", "look"),
+    **_with_role(
+        "ps pgrep lsof date whoami uname printenv basename dirname realpath man for set export source", "look"
+    ),
+    **_with_role("whereis where hash Get-Command", "look"),
 }
 _BY_PROGRAM = {
     **READERS,
-    **_each("pytest py.test unittest nose2 tox nox jest vitest mocha ava jasmine karma gotestsum ginkgo", "test"),
-    **_each("rspec cucumber phpunit pest ctest bats xctest", "test"),
-    **_each("ruff flake8 pylint eslint oxlint biome stylelint golangci-lint staticcheck rubocop standardrb", "lint"),
-    **_each("swiftlint ktlint detekt checkstyle clang-tidy cppcheck shellcheck hadolint pre-commit phpcs", "lint"),
-    **_each("mypy pyright basedpyright ty pyre tsc tsgo vue-tsc svelte-check srb steep phpstan", "types"),
-    **_each("gcc g++ cc c++ clang clang++ javac kotlinc rustc swiftc ninja msbuild webpack", "build"),
-    **_each("rm mv cp mkdir rmdir touch chmod ln kill pkill killall ssh scp rsync curl wget gh glab", "action"),
-    **_each("git", "git"),
-    **_each("mb", "memory"),
+    **_with_role("pytest py.test unittest nose2 tox nox jest vitest mocha ava jasmine karma gotestsum ginkgo", "test"),
+    **_with_role("rspec cucumber phpunit pest ctest bats xctest", "test"),
+    **_with_role(
+        "ruff flake8 pylint eslint oxlint biome stylelint golangci-lint staticcheck rubocop standardrb", "lint"
+    ),
+    **_with_role("swiftlint ktlint detekt checkstyle clang-tidy cppcheck shellcheck hadolint pre-commit phpcs", "lint"),
+    **_with_role("mypy pyright basedpyright ty pyre tsc tsgo vue-tsc svelte-check srb steep phpstan", "types"),
+    **_with_role("gcc g++ cc c++ clang clang++ javac kotlinc rustc swiftc ninja msbuild webpack", "build"),
+    **_with_role("rm mv cp mkdir rmdir touch chmod ln kill pkill killall ssh scp rsync curl wget gh glab", "action"),
+    **_with_role("git", "git"),
+    **_with_role("mb", "memory"),
 }
 # Programs whose job is named by a subcommand, a task or a script.
-_TASK_RUNNERS = _each(
+_TASK_RUNNERS = _with_role(
     """npm pnpm yarn bun deno turbo nx lerna vite next ng playwright cypress make gmake just task mise rake rails mvn
     mvnw gradle gradlew sbt bazel cargo go dotnet swift xcodebuild cmake meson mix composer flutter dart zig hatch pdm
     poe manage.py""",
@@ -54,18 +186,18 @@ _TASK_RUNNERS = _each(
 )
 _INTERPRETERS = ("python", "python3", "py", "node", "ruby", "bash", "sh", "zsh")
 _BY_TASK = {
-    **_each("test tests spec specs e2e unittest nextest pytest coverage", "test"),
-    **_each("lint lints clippy vet eslint rubocop", "lint"),
-    **_each("typecheck types type tsc mypy", "types"),
-    **_each("build compile assemble package", "build"),
-    **_each("check checks verify validate", "check"),
+    **_with_role("test tests spec specs e2e unittest nextest pytest coverage", "test"),
+    **_with_role("lint lints clippy vet eslint rubocop", "lint"),
+    **_with_role("typecheck types type tsc mypy", "types"),
+    **_with_role("build compile assemble package", "build"),
+    **_with_role("check checks verify validate", "check"),
 }
 _FORMATTERS = ("fmt", "format", "gofmt", "goimports", "prettier", "black", "isort", "rustfmt", "clang-format")
 _FIXING_WORDS = (*_FORMATTERS, "fix", "write", "autocorrect")
 _LEADS_TO_TASK = ("run", "run-script", "exec", "x", "clean", "workspace", "workspaces")
 _NEVER_CHECKS = ("install", "i", "add", "remove", "uninstall", "update", "upgrade", "get", "init", "new", "generate")
 _ACTION_WORDS = (*_NEVER_CHECKS, "db", "seed", "setup", "prepare", "deploy", "watch")
-_LOOKING_VERBS = _each(
+_LOOKING_VERBS = _with_role(
     """status diff log logs show list ls view describe inspect ps info doc grep blame ls-files ls-tree cat-file
     rev-parse merge-base reflog why search""",
     "look",
@@ -114,7 +246,7 @@ class Call(Value):
         if "--check" in self.arguments:
             return False
         for word in (self.program, *self.arguments[:4]):
-            if "/" not in word and any(part in _FIXING_WORDS for part in _parts(word)):
+            if "/" not in word and any(part in _FIXING_WORDS for part in _name_parts(word)):
                 return True
         return False
 
@@ -122,12 +254,12 @@ class Call(Value):
 @lru_cache(maxsize=512)
 def calls(command: str) -> list[Call]:
     """The steps of a recorded command line, each with its role."""
-    return [_call(step) for step in chains.split(command)]
+    return [_call(step) for step in split_steps(command)]
 
 
 def _call(step: Step) -> Call:
     first, *rest = _unwrapped(step.words)
-    program = name_of(first)
+    program = program_name(first)
     arguments = tuple(rest)
     role = _role(first, arguments)
     if role == "look" and _changes_files(step, program):
@@ -135,7 +267,7 @@ def _call(step: Step) -> Call:
     return Call(step, role, program, arguments, _folder(step, arguments))
 
 
-def name_of(word: str) -> str:
+def program_name(word: str) -> str:
     return word.strip("\"'").rpartition("/")[2]
 
 
@@ -152,7 +284,7 @@ def _unwrapped(words: Sequence[str]) -> Sequence[str]:
     if start == len(words):
         return ("set", *words)
     for at in range(start, min(start + _DEEPEST_WRAPPER, len(words))):
-        name = name_of(words[at])
+        name = program_name(words[at])
         if name == "command" and {"-v", "-V"}.intersection(words[at + 1 : at + 2]):
             return ("which", *words[at + 2 :])
         if name in _NEVER_CHECKS or (at > start and _asks_about(words[at - 1], name)):
@@ -174,7 +306,7 @@ def _asks_about(before: str, word: str) -> bool:
 def _launched(words: Sequence[str]) -> Sequence[str]:
     """What a launcher starts, as in `pnpm exec vitest`, `python -m pytest` or `python manage.py test`."""
     for at, word in enumerate(words[1:4], 1):
-        name = name_of(word)
+        name = program_name(word)
         if _BY_PROGRAM.get(name) in CHECKS or name in ("manage.py", "playwright", "cypress"):
             return words[at:]
         if name not in _LEADS_TO_TASK and not name.startswith("-"):
@@ -183,7 +315,7 @@ def _launched(words: Sequence[str]) -> Sequence[str]:
 
 
 def _role(first: str, arguments: tuple[str, ...]) -> Role:
-    program = name_of(first)
+    program = program_name(first)
     operands = _operands(arguments)
     known_role = _known_role(first)
     if known_role in ("look", "memory"):
@@ -208,7 +340,7 @@ def _role(first: str, arguments: tuple[str, ...]) -> Role:
 def _known_role(first: str) -> Role | None:
     if first.endswith("/test"):  # a script, and not the shell's `test`
         return None
-    return _BY_PROGRAM.get(name_of(first))
+    return _BY_PROGRAM.get(program_name(first))
 
 
 def _operands(arguments: Sequence[str]) -> list[str]:
@@ -221,7 +353,7 @@ def _operands(arguments: Sequence[str]) -> list[str]:
     return found
 
 
-def _parts(name: str) -> list[str]:
+def _name_parts(name: str) -> list[str]:
     """`test:e2e`, `run_tests.sh` and `:app:testDebug` as their words."""
     spaced = "".join(f" {char}" if char.isupper() else char for char in name).lower()
     return "".join(char if char.isalnum() else " " for char in spaced).split()
@@ -244,7 +376,7 @@ def _is_format_task(operands: list[str]) -> bool:
     tasks = _tasks(operands)
     if not tasks or "/" in tasks[0]:
         return False
-    parts = _parts(tasks[0])
+    parts = _name_parts(tasks[0])
     return bool(parts) and parts[0] in ("fmt", "format")
 
 
@@ -274,7 +406,7 @@ def _task_role(program: str, arguments: tuple[str, ...], operands: list[str]) ->
 
 def _named_role(name: str) -> Role:
     """The role that the name of a task or a script suggests."""
-    parts = _parts(name)
+    parts = _name_parts(name)
     if any(part in _ACTION_WORDS for part in parts):
         return "action"
     roles = [_BY_TASK[part] for part in parts if part in _BY_TASK]
@@ -295,9 +427,9 @@ def _interpreter_role(arguments: tuple[str, ...], operands: list[str]) -> Role:
 
 
 def _script_role(path: str) -> Role:
-    if chains.is_outside(path):  # a throwaway, whatever its name
+    if is_outside_project(path):  # a throwaway, whatever its name
         return "action"
-    return _named_role(name_of(path))
+    return _named_role(program_name(path))
 
 
 def _changes_files(step: Step, program: str) -> bool:
@@ -312,5 +444,5 @@ def _folder(step: Step, arguments: tuple[str, ...]) -> str:
     for word, following in pairwise((*arguments, "")):
         flag, _, value = word.partition("=")
         if flag in _FOLDER_FLAGS and (value or following):
-            return chains.enter(step.folder, value or following)
+            return folder_after_cd(step.folder, value or following)
     return step.folder

@@ -1,1 +1,0 @@
-"""Journals of events, and the session records that they are merged into."""
