@@ -19,7 +19,7 @@ from memory_bank.facts import cues, curating
 from memory_bank.facts.store import Store
 from memory_bank.failures import tables
 from memory_bank.ops import show
-from memory_bank.search import index, semantic
+from memory_bank.search import index
 from memory_bank.stale import cache
 from memory_bank.store import FILE as STATE_FILE
 
@@ -345,7 +345,7 @@ def _scrub_caches(bank: Bank) -> None:
 
     for path in _temporary_files(bank):
         files.remove(path)
-    for name in (semantic.CACHE_FILE, f"{semantic.CACHE_FILE}-journal", VIEW_FILE, tables.WORKAROUNDS_FILE):
+    for name in (index.VECTORS_FILE, f"{index.VECTORS_FILE}-journal", VIEW_FILE, tables.WORKAROUNDS_FILE):
         files.remove(bank.private_file(name))
     index.discard(bank, keep_current=True)
     cache.clear(bank)

@@ -6,18 +6,18 @@ import sqlite3
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from memory_bank import files, store
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
-from memory_bank.failures import tables as cures
 from memory_bank.search import sources, vocabulary
 from memory_bank.search.vocabulary import NO_FTS5, Analyser, has_fts5
 
-# Most prompts only read it, so the modules that create and write it are imported where they are needed.
+if TYPE_CHECKING:
+    from memory_bank.search.indexing import Indexer
 
 T = TypeVar("T")
 
@@ -35,15 +35,44 @@ _ALSO_WEIGHED = 6  # chats with outdated weights that each update takes along
 _LARGEST_COPIED = 1024**3
 
 
-class Busy(MemoryBankError):
+# The cache of `semantic`, named here so that it can be deleted without that module's libraries.
+VECTORS_FILE = "vectors-1.sqlite"
+
+# Hooks index a bounded slice at a time. Commands do whatever is left.
+_PROMPT_BYTES = 16_000
+_STOP_BYTES = 120_000
+LARGEST_AT_STOP = 600_000
+_COST_PER_FILE = 600
+_LEAST_USEFUL_BUDGET = 4 * _COST_PER_FILE
+_NOTES_WATCHED = 150
+_CHATS_WATCHED_AT_PROMPT = 8
+_CHATS_WATCHED_AT_STOP = 16
+_MOST_REMOVED = 200
+_SMALL_BANK = 500  # sources; listing these costs too little to skip
+
+
+# In a sound index, none of these finds a row.
+_INCONSISTENCIES = (
+    "SELECT 1 WHERE (SELECT count(*) FROM totals) != 1",
+    "SELECT 1 FROM totals WHERE typeof(max(documents, passages, terms, chats)) != 'integer'",  # text sorts last
+    "SELECT 1 FROM totals WHERE min(documents, passages, terms, chats) < 0",
+    "SELECT 1 FROM vocabulary WHERE min(documents, occurrences, chats) < 0",
+    "SELECT 1 FROM profiles WHERE NOT json_valid(profile) OR row NOT IN (SELECT row FROM documents)",
+    "SELECT 1 FROM cures WHERE NOT json_valid(cure)",
+)
+
+
+class BusyError(MemoryBankError):
     """Another process holds the index's lock."""
 
 
-class Garbled(sqlite3.DatabaseError):
+class GarbledError(sqlite3.DatabaseError):
     """SQLite can read the index, but its rows are not what was written."""
 
 
 class Index:
+    """An open index, in which each document has a row number."""
+
     def __init__(self, bank: Bank, database: sqlite3.Connection, *, is_stored: bool = False) -> None:
         self.bank = bank
         self.database = database
@@ -52,25 +81,31 @@ class Index:
         self._is_stored = is_stored
         database.execute("PRAGMA synchronous = OFF")
         if database.execute("PRAGMA user_version").fetchone() != (_SCHEMA_VERSION,):
-            _create_tables(database, _SCHEMA_VERSION)
+            self.indexer().create_tables(_SCHEMA_VERSION)
+
+    def indexer(self) -> "Indexer":
+        """Return a new reader of sources and writer of tables for this index."""
+        from memory_bank.search.indexing import Indexer  # slow to load, and most prompts only read the index
+
+        return Indexer(self.bank, self.database, self.analyser)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """One consistent view, which no writer can change midway."""
+        """Hold one consistent view, which no writer can change midway."""
         with self.database:
             self.database.execute("BEGIN")
             self.database.execute("SELECT * FROM totals").fetchall()  # the first read takes the lock
             yield
 
     def one(self, query: str, *parameters: object) -> Any:
-        """A row that must exist."""
+        """Return a query's first row. Raise GarbledError if it has none."""
         row = self.database.execute(query, parameters).fetchone()
         if row is None:
-            raise Garbled("a row is missing")
+            raise GarbledError("a row is missing")
         return row
 
     def terms(self, row: int) -> str:
-        """A document's terms, a line for each passage."""
+        """Return a document's terms, a line for each passage."""
         terms: str = self.one("SELECT text FROM terms WHERE rowid = ?", row)[0]
         return terms
 
@@ -79,11 +114,12 @@ class Index:
         return str(text).split("\n")
 
     def ending(self, row: int) -> str:
+        """Return how a chat ended, or "" for any other document."""
         (ending,) = self.one("SELECT ending FROM passages WHERE row = ?", row)
         return str(ending)
 
     def stamp(self, source: str) -> int:
-        """The stamp that a source had when it was indexed; 0 if it is not indexed."""
+        """Return the stamp that a source had when it was indexed, or 0 if it is not indexed."""
         return self.stamps_of([source]).get(source, 0)
 
     def stamps_of(self, names: Sequence[str]) -> dict[str, int]:
@@ -109,11 +145,9 @@ class Index:
         names = [name for name in stamps if name.isprintable()]
         if not names:
             return
-        from memory_bank.search import indexing
-
         for start in range(0, len(names), _SOURCES_PER_COMMIT):
             batch = names[start : start + _SOURCES_PER_COMMIT]
-            indexing.write(self, {name: stamps[name] for name in batch})
+            self.problems += self.indexer().write({name: stamps[name] for name in batch})
             if on_progress:
                 on_progress(start + len(batch), len(names))
         chats = [name for name in names if sources.is_chat(name)]
@@ -127,21 +161,18 @@ class Index:
             return vocabulary.refresh_profiles(self.database, most)
 
     def save_workarounds(self) -> None:
+        """Save the recurring failures' cures for the brief, unless this index is only in memory."""
         if self._is_stored:
-            from memory_bank.failures import recurring, tables
-
-            tables.save_workarounds(self.bank, recurring.find_workarounds(self.database))
+            self.indexer().save_workarounds()
 
     def scrub(self) -> None:
         """Leave no trace of what was removed, in rows, old segments or free pages. No new source is indexed."""
-        from memory_bank.search import indexing
-
         current = sources.all_stamps(self.bank)
         # A log is compared even if it is unchanged, since a forgotten chat's entries are not searched.
         self.database.execute("DELETE FROM log_extent")
         outdated = {}
         for name, stamp in self.stamps().items():
-            if stamp != current.get(name) or indexing.is_log(self.bank, name):
+            if stamp != current.get(name) or sources.is_log(self.bank, name):
                 outdated[name] = current.get(name, 0)
         self.update(outdated)
         self.database.execute("INSERT INTO terms (terms) VALUES ('optimize')")
@@ -166,7 +197,7 @@ def on_disk(bank: Bank, work: Callable[[Index], T], *, timeout: float) -> T:
 
 
 def on_disk_or_in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
-    """As `on_disk`, but where nothing may be written, on a copy in memory."""
+    """Do some work with the stored index, or with a copy in memory where nothing may be written."""
     if not bank.awaits_init:
         try:
             return on_disk(bank, work, timeout=30)
@@ -178,55 +209,13 @@ def on_disk_or_in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
 
 
 def in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
-    """On a copy of the stored index, or on a new one. Nothing is written."""
+    """Do some work with a copy of the stored index, or with a new one. Nothing is written."""
     with suppress(sqlite3.DatabaseError, MemoryBankError, OSError, MemoryError):
         path = file_path(bank)
         if os.path.exists(path):
             return _on_copy(bank, work, path)
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         return _run(bank, database, work, is_stored=False)
-
-
-def _on_file(bank: Bank, work: Callable[[Index], T], timeout: float) -> T:
-    bank.private_dir()
-    path = file_path(bank)
-    if files.create(path):
-        discard(bank, keep_current=True)
-    try:
-        with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
-            return _run(bank, database, work, is_stored=True)
-    except sqlite3.DatabaseError as error:
-        if _primary_code(error) in _BUSY:
-            raise Busy("another process is writing the search index; try again") from None
-        raise
-
-
-def _on_copy(bank: Bank, work: Callable[[Index], T], path: str) -> T:
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.deserialize(files.read_bytes(path, limit=_LARGEST_COPIED) or b"")
-        return _run(bank, database, work, is_stored=False)
-
-
-def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *, is_stored: bool) -> T:
-    if not has_fts5():
-        raise MemoryBankError(NO_FTS5)
-    try:
-        index = Index(bank, database, is_stored=is_stored)
-        with closing(index.analyser):
-            return work(index)
-    except (ValueError, TypeError, IndexError) as error:
-        # Garbled rows raise these, but so do bugs, which must neither be hidden nor cost the index.
-        if _is_sound(database):
-            raise
-        raise Garbled(str(error)) from error
-
-
-def _primary_code(error: sqlite3.DatabaseError) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
-def _unusable(bank: Bank, error: sqlite3.DatabaseError) -> MemoryBankError:
-    return MemoryBankError(f"the search index {file_path(bank)} cannot be used: {error}")
 
 
 def file_path(bank: Bank) -> str:
@@ -240,18 +229,6 @@ def discard(bank: Bank, *, keep_current: bool = False) -> None:
             continue
         if name.startswith("index-"):
             files.remove(bank.private_file(name))
-
-
-_PROMPT_BYTES = 16_000
-_STOP_BYTES = 120_000
-LARGEST_AT_STOP = 600_000
-_COST_PER_FILE = 600
-_LEAST_USEFUL_BUDGET = 4 * _COST_PER_FILE
-_NOTES_WATCHED = 150
-_CHATS_WATCHED_AT_PROMPT = 8
-_CHATS_WATCHED_AT_STOP = 16
-_MOST_REMOVED = 200
-_SMALL_BANK = 500  # sources; listing these costs too little to skip
 
 
 def update_before_prompt(index: Index, own_key: str) -> None:
@@ -277,6 +254,48 @@ def update_after_turn(index: Index, own_key: str) -> None:
     _update_within(index, [*chats, *changed, *_unseen_chats(index)], _STOP_BYTES, largest=LARGEST_AT_STOP)
 
 
+def _on_file(bank: Bank, work: Callable[[Index], T], timeout: float) -> T:
+    bank.private_dir()
+    path = file_path(bank)
+    if files.create(path):
+        discard(bank, keep_current=True)
+    try:
+        with closing(sqlite3.connect(path, timeout=timeout, isolation_level=None)) as database:
+            return _run(bank, database, work, is_stored=True)
+    except sqlite3.DatabaseError as error:
+        if _primary_code(error) in _BUSY:
+            raise BusyError("another process is writing the search index; try again") from None
+        raise
+
+
+def _on_copy(bank: Bank, work: Callable[[Index], T], path: str) -> T:
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+        database.deserialize(files.read_bytes(path, limit=_LARGEST_COPIED) or b"")
+        return _run(bank, database, work, is_stored=False)
+
+
+def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *, is_stored: bool) -> T:
+    if not has_fts5():
+        raise MemoryBankError(NO_FTS5)
+    try:
+        index = Index(bank, database, is_stored=is_stored)
+        with closing(index.analyser):
+            return work(index)
+    except (ValueError, TypeError, IndexError) as error:
+        # Garbled rows raise these, but so do bugs, which must neither be hidden nor cost the index.
+        if _is_sound(database):
+            raise
+        raise GarbledError(str(error)) from error
+
+
+def _primary_code(error: sqlite3.DatabaseError) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def _unusable(bank: Bank, error: sqlite3.DatabaseError) -> MemoryBankError:
+    return MemoryBankError(f"the search index {file_path(bank)} cannot be used: {error}")
+
+
 def _update_within(index: Index, names: Sequence[str], budget: int, *, largest: int = 0) -> None:
     """Index the changed sources that fit the budget. One that does not goes alone, when nothing smaller is waiting."""
     indexed = index.stamps_of(names)
@@ -300,7 +319,7 @@ def _update_within(index: Index, names: Sequence[str], budget: int, *, largest: 
 
 
 def _unseen_chats(index: Index) -> list[str]:
-    """Only a new index has any: later chats come in as recent ones, or with the command that brought them."""
+    """Return the chats that a new index still lacks. Later ones come in as recent, or with their import."""
     if index.database.execute("SELECT 1 FROM milestones WHERE name = 'all chats'").fetchone():
         return []
     indexed = index.stamps()
@@ -311,40 +330,8 @@ def _unseen_chats(index: Index) -> list[str]:
     return unseen
 
 
-_TABLES = """
-CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
-CREATE TABLE IF NOT EXISTS documents (
-    row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
-    started REAL, ended REAL, is_retired INTEGER, branch TEXT, topic_passages INTEGER,
-    passage_count INTEGER, term_count INTEGER, checksum TEXT
-);
-CREATE INDEX IF NOT EXISTS by_source ON documents (source);
-CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
-CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT);
-CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
-CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
-CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
-CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
-CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
-"""
-# In a sound index, none of these finds a row.
-_INCONSISTENCIES = (
-    "SELECT 1 WHERE (SELECT count(*) FROM totals) != 1",
-    "SELECT 1 FROM totals WHERE typeof(max(documents, passages, terms, chats)) != 'integer'",  # text sorts last
-    "SELECT 1 FROM totals WHERE min(documents, passages, terms, chats) < 0",
-    "SELECT 1 FROM vocabulary WHERE min(documents, occurrences, chats) < 0",
-    "SELECT 1 FROM profiles WHERE NOT json_valid(profile) OR row NOT IN (SELECT row FROM documents)",
-    "SELECT 1 FROM cures WHERE NOT json_valid(cure)",
-)
-
-
-def _create_tables(database: sqlite3.Connection, version: int) -> None:
-    tables = _TABLES + vocabulary.USAGE_SCHEMA + vocabulary.PROFILES_SCHEMA + cures.SCHEMA
-    database.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {version}; COMMIT;")
-
-
 def _is_sound(database: sqlite3.Connection) -> bool:
-    """Whether the file and its rows are well formed. This reads the whole index, so it is for after a failure."""
+    """Return True if the file and its rows are well formed. This reads it all, so it is for after a failure."""
     try:
         if database.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             return False
@@ -357,7 +344,7 @@ def _is_sound(database: sqlite3.Connection) -> bool:
 
 
 def _type_checks(database: sqlite3.Connection) -> Iterator[str]:
-    """For each table, a query for the rows with a value that is not of its column's type."""
+    """Yield a query for each table, which finds the rows with a value that is not of its column's type."""
     tables = database.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'terms%'")
     for (table,) in tables.fetchall():
         columns = database.execute("SELECT name, lower(type) FROM pragma_table_info(?) WHERE type != ''", (table,))
@@ -367,7 +354,7 @@ def _type_checks(database: sqlite3.Connection) -> Iterator[str]:
 
 
 def _passages_have_terms(database: sqlite3.Connection) -> bool:
-    """Whether every document has a line of terms for each of its passages."""
+    """Return True if every document has a line of terms for each of its passages."""
     query = """SELECT passages.text, terms.text FROM documents
         LEFT JOIN passages USING (row) LEFT JOIN terms ON terms.rowid = documents.row"""
     for passages, terms in database.execute(query):

@@ -1,30 +1,64 @@
 """Filling the index: each source is read as documents, and these are written to the tables."""
 
 import os
+import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.bank import backlog, notes, numbering, progress
+from memory_bank.bank import (
+    backlog,
+    handovers,
+    instruction_files,
+    instruction_format,
+    merged,
+    notes,
+    numbering,
+    progress,
+)
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records, summaries
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import COMMANDS, DIALOGS, REMARKS, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import cures, recurring, tables
+from memory_bank.failures.tables import Cure, Failure, Pass, Sighting
 from memory_bank.search import sources, vocabulary
-from memory_bank.search.index import Index
+from memory_bank.stale import anchor
 from memory_bank.text import dates, markdown, redaction
 
-if TYPE_CHECKING:
-    from memory_bank.failures.tables import Cure, Failure, Pass, Sighting
-
+_TABLES = """
+CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS documents (
+    row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
+    started REAL, ended REAL, is_retired INTEGER, branch TEXT, topic_passages INTEGER,
+    passage_count INTEGER, term_count INTEGER, checksum TEXT
+);
+CREATE INDEX IF NOT EXISTS by_source ON documents (source);
+CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
+CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT);
+CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
+CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
+CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
+"""
 _PASSAGE_CHARS = 700
 _SHORTEST_PIECE = 200  # of a line that is split
 
 
+_TITLE_LENGTH = 160
+_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01 14:30
+_LOG_HEADING_CHARS = 160
+
+
+_PASSES_KEPT = 100
+
+
 class Document(NamedTuple):
+    """What search returns: a chat, a note, a plan, an entry of the log or a section of a page."""
+
     id: str
     kind: str  # chat, plan, log, page, adr, idea, or one of `notes.KINDS`
     title: str
@@ -40,14 +74,195 @@ class Document(NamedTuple):
     branch: str = ""
     topic_passages: int = 0  # those after these are its commands
     ending: str = ""
-    cures: tuple["Cure", ...] = ()
-    passes: tuple["Pass", ...] = ()
-    failures: tuple["Failure", ...] = ()
-    sightings: tuple["Sighting", ...] = ()
+    cures: tuple[Cure, ...] = ()
+    passes: tuple[Pass, ...] = ()
+    failures: tuple[Failure, ...] = ()
+    sightings: tuple[Sighting, ...] = ()
+
+
+class IndexedLogEntry(NamedTuple):
+    """An entry of the log that search covers. It costs far less to find than to make a document of."""
+
+    entry: progress.LogEntry
+    line: int
+    session_id: str
+
+    def checksum(self) -> str:
+        """Return a checksum of the entry, which stays the same when it moves to another line."""
+        data = "\n".join([self.session_id, self.entry.heading, *self.entry.lines]).encode(errors="replace")
+        return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
+
+
+class Indexer:
+    """Reads sources as documents, and puts them into the index's tables or takes them out."""
+
+    def __init__(self, bank: Bank, database: sqlite3.Connection, analyser: vocabulary.Analyser) -> None:
+        self._bank = bank
+        self._database = database
+        self._execute = database.execute
+        self._analyser = analyser
+        self._usage = vocabulary.UsageChanges()
+
+    def create_tables(self, version: int) -> None:
+        schema = _TABLES + vocabulary.USAGE_SCHEMA + vocabulary.PROFILES_SCHEMA + tables.SCHEMA
+        self._database.executescript(f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {version}; COMMIT;")
+
+    def read(self, source: str) -> list[Document]:
+        """Return a source's documents as they are now, redacted."""
+        return _cleaned(_unredacted_documents(self._bank, source))
+
+    def write(self, stamps: Mapping[str, int]) -> list[str]:
+        """Index these sources in one transaction, and return why any could not be read. Call this once."""
+        problems = []
+        with self._database:
+            self._execute("BEGIN IMMEDIATE")
+            for source, stamp in stamps.items():
+                try:
+                    self._update(source, stamp)
+                except (MemoryBankError, OSError) as error:
+                    problems.append(str(error))
+                    self._remove(source)
+            self._usage.write(self._database)
+        return problems
+
+    def save_workarounds(self) -> None:
+        tables.save_workarounds(self._bank, recurring.find_workarounds(self._database))
+
+    def _update(self, source: str, stamp: int) -> None:
+        if not stamp:  # the source is gone
+            self._remove(source)
+            return
+        if source == self._bank.layout.log:
+            self._update_log(source, stamp)
+        elif sources.is_log(self._bank, source):
+            self._compare_log(source)
+        else:
+            self._remove(source)
+            self._add_all(source, self.read(source))
+        self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
+
+    def _update_log(self, source: str, stamp: int) -> None:
+        growth = sources.log_growth(self._bank, self._log_extent())
+        if growth.added is None:
+            self._compare_log(source)
+        else:
+            self._add_all(source, _appended_log_documents(self._bank, growth.added, growth.lines_above))
+        self._execute("DELETE FROM log_extent")
+        # Not if it changed while it was being read, nor if what comes next would be private.
+        if growth.is_closed and sources.stamp(self._bank, source) == stamp:
+            self._execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
+
+    def _compare_log(self, source: str) -> None:
+        """Index the new entries and take out those that are gone. The others at most change their line."""
+        indexed: dict[str, list[tuple[int, int]]] = {}
+        query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
+        for checksum, row, line in self._execute(query, (source,)):
+            indexed.setdefault(checksum, []).append((row, line))
+        new = []
+        moved = []
+        for logged in _log_entries(self._bank, source):
+            same = indexed.get(logged.checksum())
+            if not same:
+                new.append(logged)
+                continue
+            row, line = same.pop()
+            if line != logged.line:
+                moved.append((log_id(source, logged.line), logged.line, row))
+        for gone in indexed.values():
+            for row, _ in gone:
+                self._remove_document(row)
+        self._database.executemany("UPDATE documents SET id = ?, line = ? WHERE row = ?", moved)
+        self._add_all(source, _log_documents(source, new))
+
+    def _log_extent(self) -> sources.LogExtent | None:
+        row = self._execute("SELECT size, checksum FROM log_extent").fetchone()
+        if row is None:
+            return None
+        return sources.LogExtent(*row)
+
+    def _remove(self, source: str) -> None:
+        for (row,) in self._execute("SELECT row FROM documents WHERE source = ?", (source,)).fetchall():
+            self._remove_document(row)
+        self._execute("DELETE FROM sources WHERE name = ?", (source,))
+        if source == self._bank.layout.log:
+            self._execute("DELETE FROM log_extent")
+
+    def _remove_document(self, row: int) -> None:
+        query = "SELECT kind, topic_passages, passage_count, term_count FROM documents WHERE row = ?"
+        kind, topic_passages, passage_count, term_count = self._execute(query, (row,)).fetchone()
+        (terms,) = self._execute("SELECT text FROM terms WHERE rowid = ?", (row,)).fetchone()
+        self._usage.remove(terms.split(), vocabulary.topic_terms(terms, topic_passages))
+        self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
+        for name in ("documents", "passages", "successions", "profiles"):
+            self._execute(f"DELETE FROM {name} WHERE row = ?", (row,))
+        self._change_totals(documents=-1, passages=-passage_count, terms=-term_count)
+        if kind == "chat":
+            tables.remove_chat(self._database, row)
+            self._change_totals(chats=-1)
+
+    def _add_all(self, source: str, found: Iterable[Document]) -> None:
+        for document in found:
+            self._add(source, document)
+
+    def _add(self, source: str, document: Document) -> None:
+        terms = "\n".join(self._analyser.lines(document.passages))
+        words = terms.split()
+        row = self._insert_document(source, document, len(words))
+        passages = "\n".join(document.passages)
+        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, passages, document.ending))
+        self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
+        for older in document.supersedes:
+            self._execute("INSERT INTO successions VALUES (?, ?)", (row, older))
+        if document.kind == "chat":
+            self._add_chat(row, document)
+        self._usage.add(words, vocabulary.topic_terms(terms, document.topic_passages))
+        self._change_totals(documents=1, passages=len(document.passages), terms=len(words))
+
+    def _insert_document(self, source: str, document: Document, term_count: int) -> int:
+        """Insert a document, and return its row."""
+        statement = """INSERT INTO documents VALUES (
+            NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
+            :topic_passages, :passage_count, :term_count, :checksum
+        )"""
+        values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=term_count)
+        return self._execute(statement, values).lastrowid or 0
+
+    def _add_chat(self, row: int, document: Document) -> None:
+        self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
+        tables.add_cures(self._database, row, document.cures, document.passes)
+        tables.add_failures(self._database, row, document.failures)
+        tables.add_sightings(self._database, row, document.sightings)
+        self._change_totals(chats=1)
+
+    def _change_totals(self, *, documents: int = 0, passages: int = 0, terms: int = 0, chats: int = 0) -> None:
+        change = "documents = documents + ?, passages = passages + ?, terms = terms + ?, chats = chats + ?"
+        self._execute(f"UPDATE totals SET {change}", (documents, passages, terms, chats))
+
+
+def log_id(source: str, line: int) -> str:
+    """Return the id by which search cites an entry of the log."""
+    return f"{source}:{line}"
+
+
+def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
+    if sources.is_chat(source):
+        return _chat_documents(bank, source)
+    if source.startswith(f"{notes.FOLDER}/"):
+        return [_note_document(notes.load(bank, source))]
+    if source.lower().startswith("handovers/"):
+        return _handover_documents(bank, source)
+    if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
+        return _instruction_documents(bank, source)
+    if sources.is_log(bank, source):
+        return (_log_document(source, logged) for logged in _log_entries(bank, source))
+    content = bank.read(source)
+    if "/" in source:
+        return [_whole_page(source, content)]
+    return _page_sections(source, merged.read(bank, source))
 
 
 def _split_passages(lines: Iterable[str]) -> Iterator[str]:
-    """Lines gathered, and long ones split, into pieces of about a paragraph."""
+    """Gather short lines, and split long ones, into pieces of about a paragraph."""
     gathered = ""
     for raw_line in lines:
         if gathered and len(gathered) + len(raw_line) > _PASSAGE_CHARS:
@@ -65,7 +280,7 @@ def _split_passages(lines: Iterable[str]) -> Iterator[str]:
 
 
 def _end_of_piece(line: str, start: int) -> int:
-    """After a sentence if possible, and otherwise after a word."""
+    """Return where to cut a long line: after a sentence if possible, and otherwise after a word."""
     earliest = start + _SHORTEST_PIECE
     latest = start + _PASSAGE_CHARS
     full_stop = line.rfind(". ", earliest, latest)
@@ -75,75 +290,6 @@ def _end_of_piece(line: str, start: int) -> int:
     if space >= 0:
         return space
     return latest
-
-
-_TITLE_LENGTH = 160
-_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01 14:30
-_LOG_HEADING_CHARS = 160
-
-
-class IndexedLogEntry(NamedTuple):
-    """An entry of the log that search covers. It costs far less to find than to make a document of."""
-
-    entry: progress.LogEntry
-    line: int
-    session_id: str
-
-    def checksum(self) -> str:
-        """Of all but its line."""
-        data = "\n".join([self.session_id, self.entry.heading, *self.entry.lines]).encode(errors="replace")
-        return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
-
-
-def read_documents(bank: Bank, source: str) -> list[Document]:
-    return _cleaned(_unredacted_documents(bank, source))
-
-
-def _appended_log_documents(bank: Bank, added: str, lines_above: int) -> list[Document]:
-    """The documents in text that was appended to the log."""
-
-    def has_record(key: str) -> bool:
-        return os.path.exists(records.path_of(bank, journal.chat_key(key)))
-
-    content = redaction.strip_private(added, keep_lines=True)
-    return _log_documents(bank.layout.log, _searched_log_entries(bank, content, has_record, lines_above))
-
-
-def is_log(bank: Bank, source: str) -> bool:
-    return source.lower() in (bank.layout.log, "progress-archive.md")
-
-
-def log_entries(bank: Bank, source: str) -> Iterator[IndexedLogEntry]:
-    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
-    recorded = set(records.keys(bank))
-    return _searched_log_entries(bank, content, has_record=lambda key: key in recorded)
-
-
-def _log_documents(source: str, entries: Iterable[IndexedLogEntry]) -> list[Document]:
-    return _cleaned(_log_document(source, logged) for logged in entries)
-
-
-def log_id(source: str, line: int) -> str:
-    return f"{source}:{line}"
-
-
-def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
-    if sources.is_chat(source):
-        return _chat_documents(bank, source)
-    if source.startswith(f"{notes.FOLDER}/"):
-        return [_note_document(notes.load(bank, source))]
-    if source.lower().startswith("handovers/"):
-        return _handover_documents(bank, source)
-    if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
-        return _instruction_documents(bank, source)
-    if is_log(bank, source):
-        return (_log_document(source, logged) for logged in log_entries(bank, source))
-    content = bank.read(source)
-    if "/" in source:
-        return [_whole_page(source, content)]
-    from memory_bank.bank import merged  # pages change less often than chats
-
-    return _page_sections(source, merged.read(bank, source))
 
 
 def _cleaned(found: Iterable[Document]) -> list[Document]:
@@ -176,8 +322,6 @@ def _plain_text(sections: Iterable[markdown.Section]) -> str:
 
 
 def _note_document(note: notes.Note) -> Document:
-    from memory_bank.stale import anchor
-
     content = _plain_text(markdown.sections(note.body, keep_code=True))
     if not content.startswith(note.title):
         content = f"{note.title}\n{content}"
@@ -197,8 +341,6 @@ def _note_document(note: notes.Note) -> Document:
 
 
 def _instruction_documents(bank: Bank, source: str) -> Iterator[Document]:
-    from memory_bank.bank import instruction_files, instruction_format
-
     if source == sources.OWN_INSTRUCTIONS:
         found = instruction_files.private(bank, [])
     else:
@@ -219,9 +361,7 @@ def _instruction_documents(bank: Bank, source: str) -> Iterator[Document]:
 
 
 def _handover_documents(bank: Bank, source: str) -> Iterator[Document]:
-    """It is history, as the log is. Its chat's key makes it one result with that chat and its entry in the log."""
-    from memory_bank.bank import handovers
-
+    """Yield a handover as history. Its chat's key makes it one result with that chat and its entry in the log."""
     handover = handovers.load(bank, source)
     if handover.chat_key and records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
         return
@@ -241,10 +381,30 @@ def _handover_documents(bank: Bank, source: str) -> Iterator[Document]:
     )
 
 
+def _log_entries(bank: Bank, source: str) -> Iterator[IndexedLogEntry]:
+    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
+    recorded = set(records.keys(bank))
+    return _searched_log_entries(bank, content, has_record=lambda key: key in recorded)
+
+
+def _appended_log_documents(bank: Bank, added: str, lines_above: int) -> list[Document]:
+    """Return the documents in text that was appended to the log."""
+
+    def has_record(key: str) -> bool:
+        return os.path.exists(records.path_of(bank, journal.chat_key(key)))
+
+    content = redaction.strip_private(added, keep_lines=True)
+    return _log_documents(bank.layout.log, _searched_log_entries(bank, content, has_record, lines_above))
+
+
+def _log_documents(source: str, entries: Iterable[IndexedLogEntry]) -> list[Document]:
+    return _cleaned(_log_document(source, logged) for logged in entries)
+
+
 def _searched_log_entries(
     bank: Bank, content: str, has_record: Callable[[str], bool], lines_above: int = 0
 ) -> Iterator[IndexedLogEntry]:
-    """An automatic entry says less than its chat's record, so it counts only where that record is not here."""
+    """Yield the log's entries, except those of forgotten chats and automatic ones whose record is here."""
     forgotten = bank.forgotten_keys()
     for position, block in enumerate(content.split("\n## ")):
         key = _chat_key(block)
@@ -262,7 +422,7 @@ def _searched_log_entries(
 
 
 def _chat_key(block: str) -> str:
-    """The third word of a block of the log, whose heading is `DATE TIME KEY` if a chat wrote it."""
+    """Return the third word of a block of the log, whose heading is `DATE TIME KEY` if a chat wrote it."""
     words = block[:_LOG_HEADING_CHARS].split(maxsplit=3)
     if len(words) < 3:
         return ""
@@ -326,18 +486,15 @@ def _section_kind(source: str, section: markdown.Section) -> str:
 
 
 def _is_empty_field(line: str) -> bool:
-    """A label with no value, as in a template: `**Focus:** —`."""
+    """Return True for a label with no value, as in a template: `**Focus:** —`."""
     if ":**" not in line:
         return False
     _, _, value = line.strip(" *—-").partition(":**")
     return not value
 
 
-_PASSES_KEPT = 100
-
-
 def _chat_documents(bank: Bank, source: str) -> list[Document]:
-    """A shared record gives none if its chat was forgotten here, or has a private record too."""
+    """Return a chat as one document. A shared record gives none if it was forgotten or has a private record."""
     if source.startswith(sources.CHAT):
         return [_chat_document(records.load_current(bank, source.removeprefix(sources.CHAT)))]
     chat = records.load_shared(bank, source)
@@ -373,7 +530,7 @@ def _chat_document(chat: Chat) -> Document:
 
 
 def _command_passages(entries: Sequence[Entry]) -> list[str]:
-    """A passage for each distinct command, so that a snippet is never a list of them."""
+    """Return a passage for each distinct command, so that a snippet is never a list of them."""
     found = []
     for entry in entries:
         if entry.kind not in COMMANDS:
@@ -386,151 +543,10 @@ def _command_passages(entries: Sequence[Entry]) -> list[str]:
 
 
 def _passes(entries: Sequence[Entry]) -> Iterator[tables.Pass]:
+    """Yield the folder, text and time of each command that passed lately."""
     passed = [entry for entry in entries if entry.kind == "passed"]
     for entry in passed[-_PASSES_KEPT:]:
         run = outcomes.judge(entry)
         if run.verdict == "passed":
             for call in run.calls:
                 yield call.folder, call.step.text, entry.time
-
-
-def write(index: Index, stamps: Mapping[str, int]) -> None:
-    """Read these sources again, in one transaction. A stamp of 0 takes one out."""
-    with index.database:
-        index.database.execute("BEGIN IMMEDIATE")
-        writer = Writer(index)
-        for source, stamp in stamps.items():
-            try:
-                writer.update(source, stamp)
-            except (MemoryBankError, OSError) as error:
-                index.problems.append(str(error))
-                writer.remove(source)
-        writer.vocabulary.write(index.database)
-
-
-class Writer:
-    def __init__(self, index: Index) -> None:
-        self.vocabulary = vocabulary.UsageChanges()
-        self._index = index
-        self._bank = index.bank
-        self._execute = index.database.execute
-
-    def update(self, source: str, stamp: int) -> None:
-        if not stamp:
-            self.remove(source)
-            return
-        if source == self._bank.layout.log:
-            self._update_log(source, stamp)
-        elif is_log(self._bank, source):
-            self._compare_log(source)
-        else:
-            self._replace(source)
-        self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
-
-    def _replace(self, source: str) -> None:
-        self.remove(source)
-        self._add_all(source, read_documents(self._bank, source))
-
-    def _update_log(self, source: str, stamp: int) -> None:
-        growth = sources.log_growth(self._bank, self._log_extent())
-        if growth.added is None:
-            self._compare_log(source)
-        else:
-            self._add_all(source, _appended_log_documents(self._bank, growth.added, growth.lines_above))
-        self._execute("DELETE FROM log_extent")
-        # Not if it changed while it was being read, nor if what comes next would be private.
-        if growth.is_closed and sources.stamp(self._bank, source) == stamp:
-            self._execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
-
-    def _compare_log(self, source: str) -> None:
-        """Index the new entries and take out those that are gone. The others at most change their line."""
-        indexed: dict[str, list[tuple[int, int]]] = {}
-        query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
-        for checksum, row, line in self._execute(query, (source,)):
-            indexed.setdefault(checksum, []).append((row, line))
-        new = []
-        moved = []
-        for logged in log_entries(self._bank, source):
-            same = indexed.get(logged.checksum())
-            if not same:
-                new.append(logged)
-                continue
-            row, line = same.pop()
-            if line != logged.line:
-                moved.append((log_id(source, logged.line), logged.line, row))
-        for gone in indexed.values():
-            for row, _ in gone:
-                self._remove_document(row)
-        self._index.database.executemany("UPDATE documents SET id = ?, line = ? WHERE row = ?", moved)
-        self._add_all(source, _log_documents(source, new))
-
-    def _log_extent(self) -> sources.LogExtent | None:
-        row = self._execute("SELECT size, checksum FROM log_extent").fetchone()
-        if row is None:
-            return None
-        return sources.LogExtent(*row)
-
-    def remove(self, source: str) -> None:
-        for (row,) in self._execute("SELECT row FROM documents WHERE source = ?", (source,)).fetchall():
-            self._remove_document(row)
-        self._execute("DELETE FROM sources WHERE name = ?", (source,))
-        if source == self._bank.layout.log:
-            self._execute("DELETE FROM log_extent")
-
-    def _remove_document(self, row: int) -> None:
-        query = "SELECT kind, topic_passages, passage_count, term_count FROM documents WHERE row = ?"
-        kind, topic_passages, passage_count, term_count = self._index.one(query, row)
-        terms = self._index.terms(row)
-        self.vocabulary.remove(terms.split(), vocabulary.topic_terms(terms, topic_passages))
-        self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
-        for name in ("documents", "passages", "successions", "profiles"):
-            self._execute(f"DELETE FROM {name} WHERE row = ?", (row,))
-        self._change_totals(documents=-1, passages=-passage_count, terms=-term_count)
-        if kind == "chat":
-            self._remove_chat(row)
-
-    def _remove_chat(self, row: int) -> None:
-        from memory_bank.failures import tables as cures
-
-        cures.remove_chat(self._index.database, row)
-        self._change_totals(chats=-1)
-
-    def _add_all(self, source: str, found: Iterable[Document]) -> None:
-        for document in found:
-            self._add(source, document)
-
-    def _add(self, source: str, document: Document) -> None:
-        terms = "\n".join(self._index.analyser.lines(document.passages))
-        words = terms.split()
-        row = self._insert_document(source, document, len(words))
-        passages = "\n".join(document.passages)
-        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, passages, document.ending))
-        self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
-        for older in document.supersedes:
-            self._execute("INSERT INTO successions VALUES (?, ?)", (row, older))
-        if document.kind == "chat":
-            self._add_chat(row, document)
-        self.vocabulary.add(words, vocabulary.topic_terms(terms, document.topic_passages))
-        self._change_totals(documents=1, passages=len(document.passages), terms=len(words))
-
-    def _insert_document(self, source: str, document: Document, term_count: int) -> int:
-        """Returns its row."""
-        statement = """INSERT INTO documents VALUES (
-            NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
-            :topic_passages, :passage_count, :term_count, :checksum
-        )"""
-        values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=term_count)
-        return self._execute(statement, values).lastrowid or 0
-
-    def _add_chat(self, row: int, document: Document) -> None:
-        from memory_bank.failures import tables as cures
-
-        self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
-        cures.add_cures(self._index.database, row, document.cures, document.passes)
-        cures.add_failures(self._index.database, row, document.failures)
-        cures.add_sightings(self._index.database, row, document.sightings)
-        self._change_totals(chats=1)
-
-    def _change_totals(self, *, documents: int = 0, passages: int = 0, terms: int = 0, chats: int = 0) -> None:
-        change = "documents = documents + ?, passages = passages + ?, terms = terms + ?, chats = chats + ?"
-        self._execute(f"UPDATE totals SET {change}", (documents, passages, terms, chats))

@@ -24,20 +24,178 @@ _WORDS_BEFORE_A_MONTH = ("in", "during", "of", "since")
 _MOST_PERIOD_CHARS = 2000
 
 
+MOST_TERMS = 48
+_MOST_CHARS = 4000
+_MOST_CORRECTED = 8  # terms; a longer query has enough that are spelt right
+_MOST_PHRASES = 3
+
+
+KINDS = ("chat", *notes.KINDS, "fact", "instruction", "adr", "idea", "task", "plan", "page", "log", "failure")
+# A chat's summary in the log names no branch, so it has its chat's.
+_ON_BRANCH = """(branch = :branch OR (branch = '' AND session_id != ''
+    AND session_id IN (SELECT session_id FROM documents WHERE branch = :branch)))"""
+
+
+_MOST_POSTINGS = 2500
+_LONGEST_UNQUOTED_PHRASE = 6
+_NO_CHATS = "AND (SELECT kind FROM documents WHERE row = terms.rowid) NOT IN ('chat', 'log')"
+
+
 class Period(NamedTuple):
+    """The span of time that a query names."""
+
     start: float
     end: float
 
     def closeness(self, started: float, ended: float) -> float:
-        """1 for a record within the period, fading over the next two weeks: people tell of things afterwards."""
+        """Return 1 for a record within the period, fading over two weeks: people tell of things afterwards."""
         if not started or ended < self.start - _DAY:
             return 0.0
         distance = max(started - self.end + _HOUR, self.start - ended, 0)
         return max(0.0, 1 - distance / _FADE)
 
 
-def period_named_in(query: str, latest: float) -> Period | None:
-    """A month or day with no year is the last one up to `latest`, the time of the newest record."""
+class Term(NamedTuple):
+    text: str
+    documents: int  # how many records hold it
+    record_weight: float
+    passage_weight: float
+
+
+class Phrase(NamedTuple):
+    """Words that the query has in quotes."""
+
+    wording: str  # in lower case
+    terms: str
+
+
+class Query(NamedTuple):
+    terms: list[Term]  # those that the index holds, rarest first
+    text: str
+    sequence: list[str]  # all its terms, in order
+    counts: dict[str, int]  # how often each occurs in the bank
+    weights: dict[str, float]  # each term's weight in a passage
+    pairs: set[tuple[str, str]]  # terms that stand next to each other
+    phrases: list[Phrase]
+    period: Period | None
+    passages: int  # in the whole bank
+    record_length: float  # the averages, in terms
+    passage_length: float
+
+
+class Filters(NamedTuple):
+    """Limits a search to some kinds of record, a time or a branch."""
+
+    kinds: tuple[str, ...] = ()
+    since: float | None = None
+    branch: str = ""
+
+    def in_words(self) -> str:
+        """Return the filters as words to follow "Nothing found", which show how the date was read."""
+        parts = []
+        if self.kinds:
+            parts.append(f" of kind {' or '.join(self.kinds)}")
+        if self.since is not None:
+            parts.append(f" since {dates.minute(self.since)}")
+        if self.branch:
+            parts.append(f" on branch {self.branch}")
+        return "".join(parts)
+
+    def rows(self, index: Index, task_lines: Iterable[tuple[str, int]] = ()) -> frozenset[int] | None:
+        """Return the rows that pass, or None if nothing is filtered.
+
+        A task or a failure is no document, so those kinds choose the section or the chat that holds one.
+        """
+        if self == NO_FILTERS:
+            return None
+        conditions = []
+        if self.since is not None:
+            conditions.append("ended > 0 AND ended >= :since")
+        if self.branch:
+            conditions.append(_ON_BRANCH)
+        query = f"SELECT row, kind FROM documents WHERE {' AND '.join(conditions) or 1}"
+        # Records keep times to the minute.
+        values = {"since": (self.since or 0) // 60 * 60, "branch": self.branch}
+        holders = _sections_at(index, task_lines)
+        if "failure" in self.kinds:
+            holders.update(row for (row,) in index.database.execute("SELECT DISTINCT row FROM failures"))
+        found = index.database.execute(query, values)
+        return frozenset(row for row, kind in found if not self.kinds or kind in self.kinds or row in holders)
+
+
+NO_FILTERS = Filters()
+
+
+def parse(index: Index, text: str, *, most_terms: int = MOST_TERMS, corrects_spelling: bool = False) -> Query:
+    """Turn text into a query, with each term weighted by its rarity in this index."""
+    documents, passages, length = index.one("SELECT documents, passages, terms FROM totals")
+    (latest,) = index.one("SELECT max(ended) FROM documents")
+    text = _shortened(text)
+    sequence = index.analyser.line(text).split()
+    if corrects_spelling and len(sequence) <= _MOST_CORRECTED:
+        sequence = _corrected(index, sequence)
+    known = vocabulary.usage(index.database, sequence)
+    terms = [weigh_term(word, usage, documents, passages) for word, usage in known.items()]
+    terms = _heaviest_first(terms, sequence)[:most_terms]
+    weights = {term.text: term.passage_weight for term in terms}
+    return Query(
+        terms=terms,
+        text=text,
+        sequence=sequence,
+        counts={word: known.get(word, vocabulary.UNUSED).occurrences for word in sequence},
+        passages=passages,
+        weights=weights,
+        pairs={(first, second) for first, second in pairwise(sequence) if first in weights and second in weights},
+        phrases=_quoted_phrases(index, text),
+        period=_period_named_in(text, latest or 0),
+        record_length=length / max(documents, 1),
+        passage_length=length / max(passages, 1),
+    )
+
+
+def weigh_term(word: str, usage: vocabulary.Usage, documents: int, passages: int) -> Term:
+    """Return a word as a term, weighted by its rarity among this many documents and passages."""
+    # The index counts occurrences, not passages; this is how many passages they would fill if spread at random.
+    filled = passages * -math.expm1(-usage.occurrences / passages)
+    return Term(word, usage.documents, _rarity(documents, usage.documents), _rarity(passages, filled))
+
+
+def _rarity(total: float, holding: float) -> float:
+    return math.log(1 + (max(total - holding, 0) + 0.5) / (holding + 0.5))
+
+
+def _shortened(text: str) -> str:
+    """Return both ends of a long prompt, which says what it wants at one or the other."""
+    if len(text) <= _MOST_CHARS:
+        return text
+    half = _MOST_CHARS // 2
+    return f"{text[:half]} {text[-half:]}"
+
+
+def _corrected(index: Index, sequence: list[str]) -> list[str]:
+    known = vocabulary.usage(index.database, sequence)
+    corrected = []
+    for word in sequence:
+        if word not in known:
+            word = vocabulary.correct_spelling(index.database, word) or word
+        corrected.append(word)
+    return corrected
+
+
+def _heaviest_first(terms: list[Term], sequence: list[str]) -> list[Term]:
+    repeats = Counter(sequence)
+    return sorted(terms, key=lambda term: -term.passage_weight * (1 + math.log(repeats[term.text])))
+
+
+def _quoted_phrases(index: Index, text: str) -> list[Phrase]:
+    parts = text.replace("“", '"').replace("”", '"').split('"')
+    quoted = [part.split() for part in parts[1:-1:2]]
+    wordings = [" ".join(words) for words in quoted if len(words) > 1]
+    return [Phrase(wording.lower(), index.analyser.line(wording)) for wording in wordings[:_MOST_PHRASES]]
+
+
+def _period_named_in(query: str, latest: float) -> Period | None:
+    """Return the period that a query names. With no year, it is the last one up to the time `latest`."""
     stamp = dates.find(query)
     if stamp:
         return _day_period(*stamp[:3])
@@ -54,7 +212,7 @@ def _relative_to_today(query: str) -> Period | None:
 
 
 def _by_month_name(query: str, latest: float) -> Period | None:
-    """As in "in march", "march 3rd" and "mar 2025"."""
+    """Read a period such as "in march", "march 3rd" or "mar 2025"."""
     if not any(month[:3] in query for month in dates.MONTHS):
         return None
     without_ordinals = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b", "", query[:_MOST_PERIOD_CHARS])
@@ -78,7 +236,7 @@ def _by_month_name(query: str, latest: float) -> Period | None:
 
 
 def _by_month_number(query: str) -> Period | None:
-    """As in "2025-03"."""
+    """Read a period such as "2025-03"."""
     if "20" not in query:  # spares compiling the pattern
         return None
     match = re.search(r"\b(20\d\d)-(0[1-9]|1[0-2])\b", query)
@@ -123,152 +281,16 @@ def _midnight(year: int, month: int, day: int = 1) -> float:
     return time.mktime((max(year, 1971), month, day, 0, 0, 0, 0, 0, -1))
 
 
-MOST_TERMS = 48
-_MOST_CHARS = 4000
-_MOST_CORRECTED = 8  # terms; a longer query has enough that are spelt right
-_MOST_PHRASES = 3
-
-
-class Term(NamedTuple):
-    text: str
-    documents: int  # how many records hold it
-    record_weight: float
-    passage_weight: float
-
-
-class Phrase(NamedTuple):
-    """Words that the query has in quotes."""
-
-    wording: str  # in lower case
-    terms: str
-
-
-class Query(NamedTuple):
-    terms: list[Term]  # those that the index holds, rarest first
-    text: str
-    sequence: list[str]  # all its terms, in order
-    counts: dict[str, int]  # how often each occurs in the bank
-    weights: dict[str, float]  # each term's weight in a passage
-    pairs: set[tuple[str, str]]  # terms that stand next to each other
-    phrases: list[Phrase]
-    period: Period | None
-    passages: int  # in the whole bank
-    record_length: float  # the averages, in terms
-    passage_length: float
-
-
-def _rarity(total: float, holding: float) -> float:
-    return math.log(1 + (max(total - holding, 0) + 0.5) / (holding + 0.5))
-
-
-def parse(index: Index, text: str, *, most_terms: int = MOST_TERMS, corrects_spelling: bool = False) -> Query:
-    documents, passages, length = index.one("SELECT documents, passages, terms FROM totals")
-    (latest,) = index.one("SELECT max(ended) FROM documents")
-    text = _shortened(text)
-    sequence = index.analyser.line(text).split()
-    if corrects_spelling and len(sequence) <= _MOST_CORRECTED:
-        sequence = _corrected(index, sequence)
-    known = vocabulary.usage(index.database, sequence)
-    terms = [weigh_term(word, usage, documents, passages) for word, usage in known.items()]
-    terms = _heaviest_first(terms, sequence)[:most_terms]
-    weights = {term.text: term.passage_weight for term in terms}
-    return Query(
-        terms=terms,
-        text=text,
-        sequence=sequence,
-        counts={word: known.get(word, vocabulary.UNUSED).occurrences for word in sequence},
-        passages=passages,
-        weights=weights,
-        pairs={(first, second) for first, second in pairwise(sequence) if first in weights and second in weights},
-        phrases=_quoted_phrases(index, text),
-        period=period_named_in(text, latest or 0),
-        record_length=length / max(documents, 1),
-        passage_length=length / max(passages, 1),
-    )
-
-
-def _shortened(text: str) -> str:
-    """Both ends of a long prompt, which says what it wants at one or the other."""
-    if len(text) <= _MOST_CHARS:
-        return text
-    half = _MOST_CHARS // 2
-    return f"{text[:half]} {text[-half:]}"
-
-
-def _corrected(index: Index, sequence: list[str]) -> list[str]:
-    known = vocabulary.usage(index.database, sequence)
-    corrected = []
-    for word in sequence:
-        if word not in known:
-            word = vocabulary.correct_spelling(index.database, word) or word
-        corrected.append(word)
-    return corrected
-
-
-def _heaviest_first(terms: list[Term], sequence: list[str]) -> list[Term]:
-    repeats = Counter(sequence)
-    return sorted(terms, key=lambda term: -term.passage_weight * (1 + math.log(repeats[term.text])))
-
-
-def weigh_term(word: str, usage: vocabulary.Usage, documents: int, passages: int) -> Term:
-    # The index counts occurrences, not passages; this is how many passages they would fill if spread at random.
-    filled = passages * -math.expm1(-usage.occurrences / passages)
-    return Term(word, usage.documents, _rarity(documents, usage.documents), _rarity(passages, filled))
-
-
-def _quoted_phrases(index: Index, text: str) -> list[Phrase]:
-    parts = text.replace("“", '"').replace("”", '"').split('"')
-    quoted = [part.split() for part in parts[1:-1:2]]
-    wordings = [" ".join(words) for words in quoted if len(words) > 1]
-    return [Phrase(wording.lower(), index.analyser.line(wording)) for wording in wordings[:_MOST_PHRASES]]
-
-
-KINDS = ("chat", *notes.KINDS, "fact", "instruction", "adr", "idea", "task", "plan", "page", "log", "failure")
-# A chat's summary in the log names no branch, so it has its chat's.
-_ON_BRANCH = """(branch = :branch OR (branch = '' AND session_id != ''
-    AND session_id IN (SELECT session_id FROM documents WHERE branch = :branch)))"""
-
-
-class Filters(NamedTuple):
-    kinds: tuple[str, ...] = ()
-    since: float | None = None
-    branch: str = ""
-
-    def in_words(self) -> str:
-        """To follow "Nothing found". It shows how the date was read."""
-        parts = []
-        if self.kinds:
-            parts.append(f" of kind {' or '.join(self.kinds)}")
-        if self.since is not None:
-            parts.append(f" since {dates.minute(self.since)}")
-        if self.branch:
-            parts.append(f" on branch {self.branch}")
-        return "".join(parts)
-
-    def rows(self, index: Index, task_lines: Iterable[tuple[str, int]] = ()) -> frozenset[int] | None:
-        """The rows that pass. None if nothing is filtered.
-
-        A task or a failure is no document, so those kinds choose the section or the chat that holds one.
-        """
-        if self == NO_FILTERS:
-            return None
-        conditions = []
-        if self.since is not None:
-            conditions.append("ended > 0 AND ended >= :since")
-        if self.branch:
-            conditions.append(_ON_BRANCH)
-        query = f"SELECT row, kind FROM documents WHERE {' AND '.join(conditions) or 1}"
-        # Records keep times to the minute.
-        values = {"since": (self.since or 0) // 60 * 60, "branch": self.branch}
-        holders = _sections_at(index, task_lines)
-        if "failure" in self.kinds:
-            holders.update(row for (row,) in index.database.execute("SELECT DISTINCT row FROM failures"))
-        found = index.database.execute(query, values)
-        return frozenset(row for row, kind in found if not self.kinds or kind in self.kinds or row in holders)
+def parse_filters(kinds: Iterable[str] = (), since: str = "", branch: str = "") -> Filters:
+    """Read the filters as they were typed. Each of `kinds` may hold several, with commas between them."""
+    moment = dates.parse_since(since) if since else None
+    names = [name.strip() for typed in kinds for name in typed.split(",")]
+    branch = printable(branch).strip().removeprefix("refs/heads/")
+    return Filters(tuple(_parse_kind(name) for name in names if name), moment, branch)
 
 
 def _sections_at(index: Index, lines: Iterable[tuple[str, int]]) -> set[int]:
-    """The rows of the sections that hold these lines, each given by its file and number."""
+    """Return the rows of the sections that hold these lines, each given by its file and number."""
     starts: dict[str, list[tuple[int, int]]] = {}
     query = "SELECT line, row FROM documents WHERE source = ? COLLATE NOCASE ORDER BY line"
     found = set()
@@ -280,21 +302,6 @@ def _sections_at(index: Index, lines: Iterable[tuple[str, int]]) -> set[int]:
     return found
 
 
-NO_FILTERS = Filters()
-
-
-def parse_filters(kinds: Iterable[str] = (), since: str = "", branch: str = "") -> Filters:
-    """From what was typed. Each of `kinds` may hold several, with commas between them."""
-    moment = None
-    if since:
-        from memory_bank.text import dates
-
-        moment = dates.parse_since(since)
-    names = [name.strip() for typed in kinds for name in typed.split(",")]
-    branch = printable(branch).strip().removeprefix("refs/heads/")
-    return Filters(tuple(_parse_kind(name) for name in names if name), moment, branch)
-
-
 def _parse_kind(name: str) -> str:
     kind = name.lower().removesuffix("s")
     if kind not in KINDS:
@@ -302,23 +309,18 @@ def _parse_kind(name: str) -> str:
     return kind
 
 
-_MOST_POSTINGS = 2500
-_LONGEST_UNQUOTED_PHRASE = 6
-_NO_CHATS = "AND (SELECT kind FROM documents WHERE row = terms.rowid) NOT IN ('chat', 'log')"
-
-
 def shortlist(index: Index, query: Query, most: int, *, with_chats: bool, among: Collection[int] | None) -> list[int]:
-    """Each way of matching gives up to `most` rows, all of them `among` those given."""
+    """Return the rows that are worth scoring. Each way of matching gives up to `most`, all `among` those given."""
     terms = {term.text: term.documents for term in query.terms}
     if not with_chats:
-        return rows_with_any_term(index, terms, most, _NO_CHATS)
+        return _rows_with_any_term(index, terms, most, _NO_CHATS)
     only = ""
     if among is not None:
         only = f"AND +rowid IN ({','.join(map(str, among))})"
-    rows = rows_with_any_term(index, terms, most, only)
+    rows = _rows_with_any_term(index, terms, most, only)
     if sum(terms.values()) > _MOST_POSTINGS:  # then common terms were left out
         if only and len(rows) < most:  # the records with the rare ones may all have been filtered out
-            rows += rows_with_any_term(index, dict.fromkeys(terms, 0), most, only)
+            rows += _rows_with_any_term(index, dict.fromkeys(terms, 0), most, only)
         rows += _newest_rows(index, _joined(terms, "AND"), most // 2, only)
         if len(query.sequence) <= _LONGEST_UNQUOTED_PHRASE:
             rows += _newest_rows(index, _quoted(" ".join(query.sequence)), most // 2, only)
@@ -329,8 +331,8 @@ def shortlist(index: Index, query: Query, most: int, *, with_chats: bool, among:
     return list(dict.fromkeys(rows))
 
 
-def rows_with_any_term(index: Index, terms: Mapping[str, int], most: int, condition: str = "") -> list[int]:
-    """The best rows for some terms, each given with the number of records that hold it."""
+def _rows_with_any_term(index: Index, terms: Mapping[str, int], most: int, condition: str = "") -> list[int]:
+    """Return the best rows for some terms, each given with the number of records that hold it."""
     if not terms:
         return []
     # `ORDER BY rank` gives the same order, but scores every match, even those that the condition rules out.
@@ -339,7 +341,7 @@ def rows_with_any_term(index: Index, terms: Mapping[str, int], most: int, condit
 
 
 def _rarest(terms: Mapping[str, int]) -> list[str]:
-    """In a big bank the commonest terms cost most and tell least; they still count in the scoring."""
+    """Return the terms without the commonest, which cost most and tell least. Those still count in the scoring."""
     chosen: list[str] = []
     postings = 0
     for term in sorted(terms, key=lambda term: terms[term]):
@@ -350,7 +352,7 @@ def _rarest(terms: Mapping[str, int]) -> list[str]:
 
 
 def _rows_with_phrase(index: Index, phrase: Phrase, most: int, condition: str) -> list[int]:
-    """Stop words are no terms, so where the terms leave many records, their text decides."""
+    """Return the rows that hold a phrase. Stop words are no terms, so among many records the text decides."""
     rows = []
     if phrase.terms:
         rows = _newest_rows(index, _quoted(phrase.terms), most, condition)
@@ -361,11 +363,13 @@ def _rows_with_phrase(index: Index, phrase: Phrase, most: int, condition: str) -
 
 
 def _rows_within(index: Index, period: Period, terms: Mapping[str, int], most: int, condition: str) -> list[int]:
-    """Any records of the period or just after it, and those of them that match best."""
+    """Return any rows of the period or just after it, and those of them that match best."""
     end = period.end + 3 * _DAY
     within = f"SELECT row FROM documents WHERE ended >= {period.start:f} AND started < {end:f} {condition}"
     # The plus keeps SQLite from running the match once for each row.
-    return _rows(index, f"{within} LIMIT ?", most) + rows_with_any_term(index, terms, most, f"AND +rowid IN ({within})")
+    return _rows(index, f"{within} LIMIT ?", most) + _rows_with_any_term(
+        index, terms, most, f"AND +rowid IN ({within})"
+    )
 
 
 def _newest_rows(index: Index, expression: str, most: int, condition: str) -> list[int]:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import text
+from memory_bank.bank import instruction_files, notes, progress
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, records
 from memory_bank.search import querying, sources, vocabulary
@@ -26,7 +27,20 @@ UNQUOTED_PHRASE_BOOST = 1.5
 _Counts = dict[int, dict[str, int]]  # for each passage that has any of the query's terms, how often it has each
 
 
+TITLE_WEIGHT = 0.06
+WHOLE_CHAT_WEIGHT = 0.3
+_SHORT_QUERY = 4  # distinct terms
+_LONG_QUERY = 12
+
+
+_WORD_CHARS = 14  # how far back a snippet goes to start at a word
+_ENDING_CHARS_COMPARED = 60
+_SHOWN_KINDS = {"adr": "page", "idea": "page"}  # filters tell them apart, but scripts know them as pages
+
+
 class Match(NamedTuple):
+    """A document that a query found, with its score."""
+
     row: int
     source: str
     id: str
@@ -41,13 +55,51 @@ class Match(NamedTuple):
     topic_passages: int
     score: float = 0.0
     passage: int = 0  # the best one
-    near: frozenset[str] = frozenset()  # the query's terms in or beside it
-    anywhere: frozenset[str] = frozenset()  # and those in the whole record
+    nearby_terms: frozenset[str] = frozenset()  # the query's terms in or beside it
+    matched_terms: frozenset[str] = frozenset()  # and those in the whole record
 
     @property
     def is_history(self) -> bool:
-        """A chat, or an entry of the log."""
+        """Return True for a chat or an entry of the log."""
         return self.kind in ("chat", "log")
+
+
+class Hit(NamedTuple):
+    """A match as people and models see it, with a snippet and a citation."""
+
+    id: str
+    path: str
+    title: str
+    snippet: str
+    score: float
+    session_id: str
+    kind: str
+    line: int
+    date: str
+    warning: str
+
+    def as_json(self) -> dict[str, object]:
+        return self._asdict() | {"session_id": self.session_id or None}
+
+    @property
+    def caution(self) -> str:
+        if not self.warning:
+            return ""
+        return f"[{self.warning}] "
+
+    @property
+    def label(self) -> str:
+        if not self.date:
+            return self.kind
+        return f"{self.kind} {self.date}"
+
+
+class BankSample(NamedTuple):
+    """What one bank knows of a query's words."""
+
+    query: Query
+    documents: int
+    typed: list[str]  # the query's terms before their spelling was corrected
 
 
 def load_match(index: Index, row: int) -> Match:
@@ -58,7 +110,7 @@ def load_match(index: Index, row: int) -> Match:
 def find(
     index: Index, query: Query, most: int, *, with_chats: bool = True, among: Collection[int] | None = None
 ) -> list[Match]:
-    """The matches, best first, from shortlists of `most`. Without chats, the log's entries are left out too."""
+    """Return the matches, best first, from shortlists of `most`. Without chats, the log is left out too."""
     matches = []
     for row in querying.shortlist(index, query, most, with_chats=with_chats, among=among):
         match = _scored(index, query, load_match(index, row))
@@ -69,12 +121,13 @@ def find(
 
 
 def ranked(matches: Iterable[Match]) -> list[Match]:
+    """Return the matches that scored, best first, and the latest first among equals."""
     found = (match for match in matches if match.score > 0)
     return sorted(found, key=lambda match: (-match.score, -match.ended, match.id))
 
 
 def _with_phrases(index: Index, query: Query, match: Match) -> Match:
-    """A quoted phrase raises the records that hold it, and filters none out."""
+    """Raise a match's score for each quoted phrase that it holds. A phrase filters nothing out."""
     passages = [passage.lower() for passage in index.passages(match.row)]
     for phrase in query.phrases:
         for position, passage in enumerate(passages):
@@ -85,6 +138,7 @@ def _with_phrases(index: Index, query: Query, match: Match) -> Match:
 
 
 def _scored(index: Index, query: Query, match: Match) -> Match:
+    """Return the match with its BM25 score: that of its best passage, plus half that of the whole record."""
     passages = [line.split() for line in index.terms(match.row).split("\n")]
     counts = _counts(query, passages)
     scores = {position: _passage_score(query, passages, counts, position) for position in counts}
@@ -96,7 +150,9 @@ def _scored(index: Index, query: Query, match: Match) -> Match:
     if query.period:
         closeness = query.period.closeness(match.started, match.ended)
         score = score * (1 + PERIOD_BOOST * closeness) + closeness
-    return match._replace(score=score, passage=best, near=frozenset(_window(counts, best)), anywhere=frozenset(totals))
+    return match._replace(
+        score=score, passage=best, nearby_terms=frozenset(_window(counts, best)), matched_terms=frozenset(totals)
+    )
 
 
 def _counts(query: Query, passages: list[list[str]]) -> _Counts:
@@ -135,7 +191,7 @@ def _holds_whole_query(query: Query, passage: list[str]) -> bool:
 
 
 def _window(counts: _Counts, position: int) -> dict[str, float]:
-    """How often each term stands in a passage, and for less, in its neighbours."""
+    """Count each term in a passage and, at a lower weight, in its neighbours."""
     window: dict[str, float] = {}
     for other in range(position - NEIGHBOURS, position + NEIGHBOURS + 1):
         if other not in counts:
@@ -147,12 +203,12 @@ def _window(counts: _Counts, position: int) -> dict[str, float]:
 
 
 def _saturated(count: float, relative_length: float) -> float:
-    """BM25's term frequency."""
+    """Return BM25's term frequency."""
     return count * (K1 + 1) / (count + K1 * (1 - B + B * relative_length))
 
 
 def successor(index: Index, match: Match) -> Match | None:
-    """The note that supersedes this one."""
+    """Return the note that supersedes this one, if any."""
     found = index.database.execute("SELECT row FROM successions WHERE older = ?", (match.id,)).fetchone()
     if found is None:
         return None
@@ -160,7 +216,7 @@ def successor(index: Index, match: Match) -> Match | None:
 
 
 def with_successors(index: Index, matches: Sequence[Match]) -> list[Match]:
-    """A superseded note falls back, and the note that replaced it takes its place, even without the query's words."""
+    """Lower each superseded note, and put its replacement in its place even without the query's words."""
     found = {match.row: match for match in matches}
     for match in matches:
         _add_successors(index, found, match.row)
@@ -186,21 +242,15 @@ def _add_successors(index: Index, found: dict[int, Match], row: int) -> None:
 
 
 def one_per_record(matches: Iterable[Match]) -> list[Match]:
-    """The first match of each record. A chat's summary in the log is the same record as the chat."""
+    """Return the first match of each record. A chat's summary in the log is the same record as the chat."""
     found: dict[str, Match] = {}
     for match in matches:
         found.setdefault(match.session_id or match.id, match)
     return list(found.values())
 
 
-TITLE_WEIGHT = 0.06
-WHOLE_CHAT_WEIGHT = 0.3
-_SHORT_QUERY = 4  # distinct terms
-_LONG_QUERY = 12
-
-
 def rerank(index: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
-    """The matches, which come best first, ranked again with their titles and whole chats counted in."""
+    """Rank the matches, which come best first, again with their titles and whole chats counted in."""
     if not matches:
         return []
     best = matches[0].score
@@ -217,7 +267,7 @@ def rerank(index: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
 
 
 def _whole_chat_weight(query: Query) -> float:
-    """A long query describes a piece of work, which no one passage holds. So there whole chats count for more."""
+    """Return how much whole chats count: more for a long query, whose subject no one passage holds."""
     length = (len(query.counts) - _SHORT_QUERY) / (_LONG_QUERY - _SHORT_QUERY)
     return WHOLE_CHAT_WEIGHT * min(max(length, 0), 1)
 
@@ -242,21 +292,18 @@ def _scaled(scores: Mapping[int, float], top: float) -> dict[int, float]:
     return {row: top * score / highest for row, score in scores.items()}
 
 
-class BankSample(NamedTuple):
-    """What one bank knows of a query's words."""
-
-    query: Query
-    documents: int
-    typed: list[str]  # the query's terms before their spelling was corrected
-
-
 def sample_bank(index: Index, parsed: Query) -> BankSample:
     (documents,) = index.one("SELECT documents FROM totals")
     return BankSample(parsed, documents, index.analyser.line(parsed.text).split())
 
 
 class BankPool:
-    """The banks taken as one."""
+    """Puts several banks' scores on one scale.
+
+    A word weighs by its rarity in its own bank, so the same match scores far less in a small bank than in a large one.
+    Each bank's scores are multiplied by what its best match's words would weigh if all the banks were one, over what
+    they did.
+    """
 
     def __init__(self, samples: Sequence[BankSample]) -> None:
         self._documents = sum(each.documents for each in samples)
@@ -269,10 +316,10 @@ class BankPool:
                 self._occurrences[term.text] += each.query.counts[term.text]
 
     def scores(self, of_bank: BankSample, matches: Sequence[Match]) -> list[float]:
-        """A score for each of a bank's matches, which keep their order. One that does not belong gets 0."""
+        """Return a score for each of a bank's matches, in order. One found only by a wrong correction gets 0."""
         guesses = self._wrong_guesses(of_bank)
-        meant = [match for match in matches if not match.anywhere or match.anywhere - guesses]
-        words = next((match.anywhere for match in meant if match.anywhere), frozenset())
+        meant = [match for match in matches if not match.matched_terms or match.matched_terms - guesses]
+        words = next((match.matched_terms for match in meant if match.matched_terms), frozenset())
         terms = [term for term in of_bank.query.terms if term.text in words]
         pooled = sum(_term_weight(self._pooled(term)) for term in terms if term.text not in guesses)
         own = sum(map(_term_weight, terms))
@@ -280,7 +327,7 @@ class BankPool:
         return [match.score * factor if match in meant else 0.0 for match in matches]
 
     def _wrong_guesses(self, of_bank: BankSample) -> set[str]:
-        """A bank takes a word that it lacks for a misspelling, but another bank may have it as it was typed."""
+        """Return this bank's corrections of words that another bank has just as they were typed."""
         pairs = zip(of_bank.typed, of_bank.query.sequence, strict=True)
         return {used for typed, used in pairs if used not in of_bank.typed and self._holding[typed]}
 
@@ -293,40 +340,8 @@ def _term_weight(term: Term) -> float:
     return term.passage_weight + RECORD_WEIGHT * term.record_weight
 
 
-_WORD_CHARS = 14  # how far back a snippet goes to start at a word
-_ENDING_CHARS_COMPARED = 60
-_SHOWN_KINDS = {"adr": "page", "idea": "page"}  # filters tell them apart, but scripts know them as pages
-
-
-class Hit(NamedTuple):
-    id: str
-    path: str
-    title: str
-    snippet: str
-    score: float
-    session_id: str
-    kind: str
-    line: int
-    date: str
-    warning: str
-
-    def as_json(self) -> dict[str, object]:
-        return self._asdict() | {"session_id": self.session_id or None}
-
-    @property
-    def caution(self) -> str:
-        if not self.warning:
-            return ""
-        return f"[{self.warning}] "
-
-    @property
-    def label(self) -> str:
-        if not self.date:
-            return self.kind
-        return f"{self.kind} {self.date}"
-
-
 def to_hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool = False) -> Hit:
+    """Return a match as it is shown, with a snippet of about `snippet_bytes`."""
     snippet = _snippet(index, match, snippet_bytes)
     if with_ending:  # what a chat said midway it may have taken back
         ending = index.ending(match.row)
@@ -347,27 +362,25 @@ def to_hit(index: Index, match: Match, snippet_bytes: int, *, with_ending: bool 
     )
 
 
-def _path(bank: Bank, match: Match) -> str:
-    if match.source.startswith(sources.CHAT):
-        return records.path_of(bank, match.id)
-    if match.source == bank.layout.log:
-        from memory_bank.bank import progress
-
-        return progress.path(bank)
-    return sources.locate(bank, match.source)
-
-
 def is_from_chat(match: Match, key: str) -> bool:
     return bool(match.session_id) and journal.chat_key(match.session_id) == key
 
 
+def _path(bank: Bank, match: Match) -> str:
+    if match.source.startswith(sources.CHAT):
+        return records.path_of(bank, match.id)
+    if match.source == bank.layout.log:
+        return progress.path(bank)
+    return sources.locate(bank, match.source)
+
+
 def _warning(index: Index, match: Match, snippet: str) -> str:
+    """Return why a match may no longer be true, or ""."""
     if match.is_retired:
         return "superseded"
     if match.is_history:  # it does not describe the code as it is, so it cannot go stale
         return ""
-    from memory_bank.bank import instruction_files, notes
-    from memory_bank.stale import verdicts
+    from memory_bank.stale import verdicts  # slow to load, and most prompts have no hit
 
     if match.kind in ("instruction", "fact"):  # what replaced it may stand in another file
         current = next((each for each in instruction_files.in_force(index.bank, []) if each.id == match.id), None)
@@ -382,7 +395,7 @@ def _warning(index: Index, match: Match, snippet: str) -> str:
 
 
 def _snippet(index: Index, match: Match, limit: int) -> str:
-    """The best passage from where the query's words are thickest; after a short one, what came next."""
+    """Return the best passage from where the query's words are densest, and after a short one what came next."""
     passages = index.passages(match.row)
     passage = passages[match.passage]
     if match.kind == "chat":
@@ -399,11 +412,11 @@ def _snippet(index: Index, match: Match, limit: int) -> str:
 
 
 def _densest_start(index: Index, match: Match, passage: str, limit: int) -> int:
-    """Where the stretch of a passage starts that has most of the query's terms."""
+    """Return the start of the part of a passage that has most of the query's terms."""
     chars_that_fit = limit * len(passage) // text.size(passage)
     step = max(chars_that_fit // 4, 1)
     windows = [passage[start : start + step * 3] for start in range(0, len(passage), step)]
-    counts = [len(match.near.intersection(line.split())) for line in index.analyser.lines(windows)]
+    counts = [len(match.nearby_terms.intersection(line.split())) for line in index.analyser.lines(windows)]
     start = counts.index(max(counts)) * step
     space = passage.rfind(" ", max(start - _WORD_CHARS, 0), start)
     if space < 0:

@@ -1,4 +1,4 @@
-"""Search by meaning, with all-MiniLM-L6-v2 through ONNX. An optional extra, which hooks never load."""
+"""Search by meaning, with all-MiniLM-L6-v2 through ONNX. Importing this needs the `semantic` extra."""
 
 import hashlib
 import os
@@ -13,12 +13,22 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.search import ranking
-from memory_bank.search.index import Index
+from memory_bank.search.index import VECTORS_FILE, Index
 from memory_bank.search.ranking import Match
+
+try:
+    import numpy
+    import onnxruntime
+    import tokenizers
+    from huggingface_hub import hf_hub_download
+except ImportError as error:
+    raise MemoryBankError(
+        f"--semantic needs the `semantic` extra ({error.name} is missing); "
+        f"run {sys.executable} -m pip install onnxruntime 'tokenizers>=1' huggingface-hub"
+    ) from None
 
 HUB_MODEL = "Xenova/all-MiniLM-L6-v2"
 FOLDER_VARIABLE = "MB_SEMANTIC_MODEL"
-CACHE_FILE = "vectors-1.sqlite"
 WEIGHT = 1.5
 _BATCH = 16
 _MOST_TOKENS = 256
@@ -26,52 +36,11 @@ _CONTEXT_CHARS = 300  # of the passage before
 _TABLE = "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
 
 
-def _model_files() -> tuple[str, str]:
-    """The paths of the model and of its tokenizer."""
-    folder = os.environ.get(FOLDER_VARIABLE)
-    if folder:
-        return _files_in(folder)
-    return _files_from_hub()
-
-
-def _files_in(folder: str) -> tuple[str, str]:
-    tokenizer = os.path.join(folder, "tokenizer.json")
-    for name in ("onnx/model.onnx", "model.onnx"):
-        model = os.path.join(folder, name)
-        if os.path.isfile(model) and os.path.isfile(tokenizer):
-            return model, tokenizer
-    raise MemoryBankError(f"{FOLDER_VARIABLE} names {folder}, which lacks model.onnx or tokenizer.json")
-
-
-def _files_from_hub() -> tuple[str, str]:
-    from huggingface_hub import hf_hub_download
-
-    def fetch(name: str) -> str:
-        with suppress(OSError):  # once it is here, search makes no request
-            return hf_hub_download(HUB_MODEL, name, local_files_only=True)
-        return hf_hub_download(HUB_MODEL, name)
-
-    try:
-        return fetch("onnx/model.onnx"), fetch("tokenizer.json")
-    except Exception as error:
-        cause = str(error).partition("\n")[0][:200]
-        raise MemoryBankError(
-            f"{HUB_MODEL} could not be downloaded ({cause}); or name a copy in {FOLDER_VARIABLE}"
-        ) from None
-
-
 class Model:
-    def __init__(self) -> None:
-        try:
-            import onnxruntime
-            import tokenizers
+    """The sentence model, which turns texts into vectors."""
 
-            model, tokenizer = _model_files()
-        except ImportError as error:
-            install = f"{sys.executable} -m pip install onnxruntime 'tokenizers>=1' huggingface-hub"
-            raise MemoryBankError(
-                f"--semantic needs the `semantic` extra ({error.name} is missing); run {install}"
-            ) from None
+    def __init__(self) -> None:
+        model, tokenizer = _model_files()
         self.name = str(os.path.getsize(model))
         self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
         definition = tokenizers.Tokenizer.from_file(tokenizer)
@@ -80,9 +49,7 @@ class Model:
         self._tokenizer = definition.compile()
 
     def embed(self, texts: Sequence[str]) -> Any:
-        """Unit vectors, a row for each text."""
-        import numpy
-
+        """Return unit vectors, a row for each text."""
         tokens = [self._tokenizer.encode(text).ids for text in texts]
         ids = numpy.zeros((len(tokens), max(map(len, tokens))), dtype=numpy.int64)
         mask = numpy.zeros_like(ids)
@@ -95,57 +62,10 @@ class Model:
         return (pooled / numpy.linalg.norm(pooled, axis=1, keepdims=True)).astype(numpy.float32)
 
 
-def _open_cache(bank: Bank) -> sqlite3.Connection:
-    """The cache of vectors; in memory where the stored one is corrupt or cannot be written."""
-    if not bank.awaits_init:
-        with suppress(MemoryBankError, OSError):
-            bank.private_dir()
-            path = bank.private_file(CACHE_FILE)
-            files.create(path)
-            cache = sqlite3.connect(path, timeout=30)
-            if _prepare(cache):
-                return cache
-            cache.close()
-            files.remove(path)
-    cache = sqlite3.connect(":memory:")
-    cache.execute(_TABLE)
-    return cache
-
-
-def _prepare(cache: sqlite3.Connection) -> bool:
-    """Create the table. Returns whether the cache can be used."""
-    try:
-        cache.execute(_TABLE)
-        return bool(cache.execute("PRAGMA quick_check").fetchone() == ("ok",))
-    except sqlite3.DatabaseError:
-        return False
-
-
-def _vectors(bank: Bank, model: Model, texts: Sequence[str]) -> list[bytes]:
-    """Each text's vector, in half precision. Only those that are not in the cache are computed."""
-    import numpy
-
-    keys = [hashlib.sha256(f"{model.name} {text}".encode()).digest()[:16] for text in texts]
-    with closing(_open_cache(bank)) as cache:
-        stored = dict(cache.execute("SELECT key, vector FROM vectors"))
-        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in stored}
-        by_length = sorted(missing, key=lambda key: (len(missing[key]), key))  # so that batches need little padding
-        for start in range(0, len(by_length), _BATCH):
-            batch = by_length[start : start + _BATCH]
-            vectors = model.embed([missing[key] for key in batch]).astype(numpy.float16)
-            fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
-            stored.update(fresh)
-            with suppress(sqlite3.OperationalError), cache:
-                cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
-    return [stored[key] for key in keys]
-
-
 class Meanings:
     """A vector for each passage of an index, read with the passage before it, and one for each whole record."""
 
     def __init__(self, index: Index, model: Model) -> None:
-        import numpy
-
         self._index = index
         self._model = model
         self._spans: dict[int, slice] = {}  # where each record's passages are among the vectors
@@ -164,7 +84,7 @@ class Meanings:
         self._wholes = sums / numpy.linalg.norm(sums, axis=1, keepdims=True)
 
     def fuse(self, query: str, matches: Sequence[Match], most: int, among: Collection[int] | None) -> list[Match]:
-        """The matches and the `most` records nearest in meaning, by the sum of the scaled word score and the cosine."""
+        """Return the matches and the `most` records nearest in meaning, ranked by word score plus cosine."""
         if not self._spans:
             return []
         meaning = self._model.embed([query])[0]
@@ -182,3 +102,78 @@ class Meanings:
         return ranking.ranked(
             match._replace(score=match.score / top + WEIGHT * max(by_record[row], 0)) for row, match in found.items()
         )
+
+
+def _model_files() -> tuple[str, str]:
+    """Return the paths of the model and of its tokenizer."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    if folder:
+        return _files_in(folder)
+    return _files_from_hub()
+
+
+def _files_in(folder: str) -> tuple[str, str]:
+    tokenizer = os.path.join(folder, "tokenizer.json")
+    for name in ("onnx/model.onnx", "model.onnx"):
+        model = os.path.join(folder, name)
+        if os.path.isfile(model) and os.path.isfile(tokenizer):
+            return model, tokenizer
+    raise MemoryBankError(f"{FOLDER_VARIABLE} names {folder}, which lacks model.onnx or tokenizer.json")
+
+
+def _files_from_hub() -> tuple[str, str]:
+    def fetch(name: str) -> str:
+        with suppress(OSError):  # once it is here, search makes no request
+            return hf_hub_download(HUB_MODEL, name, local_files_only=True)
+        return hf_hub_download(HUB_MODEL, name)
+
+    try:
+        return fetch("onnx/model.onnx"), fetch("tokenizer.json")
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise MemoryBankError(
+            f"{HUB_MODEL} could not be downloaded ({cause}); or name a copy in {FOLDER_VARIABLE}"
+        ) from None
+
+
+def _open_cache(bank: Bank) -> sqlite3.Connection:
+    """Open the cache of vectors, in memory if the stored one is corrupt or cannot be written."""
+    if not bank.awaits_init:
+        with suppress(MemoryBankError, OSError):
+            bank.private_dir()
+            path = bank.private_file(VECTORS_FILE)
+            files.create(path)
+            cache = sqlite3.connect(path, timeout=30)
+            if _prepare(cache):
+                return cache
+            cache.close()
+            files.remove(path)
+    cache = sqlite3.connect(":memory:")
+    cache.execute(_TABLE)
+    return cache
+
+
+def _prepare(cache: sqlite3.Connection) -> bool:
+    """Create the table, and return True if the cache can be used."""
+    try:
+        cache.execute(_TABLE)
+        return bool(cache.execute("PRAGMA quick_check").fetchone() == ("ok",))
+    except sqlite3.DatabaseError:
+        return False
+
+
+def _vectors(bank: Bank, model: Model, texts: Sequence[str]) -> list[bytes]:
+    """Return each text's vector, in half precision. Only those that are not in the cache are computed."""
+    keys = [hashlib.sha256(f"{model.name} {text}".encode()).digest()[:16] for text in texts]
+    with closing(_open_cache(bank)) as cache:
+        stored = dict(cache.execute("SELECT key, vector FROM vectors"))
+        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in stored}
+        by_length = sorted(missing, key=lambda key: (len(missing[key]), key))  # so that batches need little padding
+        for start in range(0, len(by_length), _BATCH):
+            batch = by_length[start : start + _BATCH]
+            vectors = model.embed([missing[key] for key in batch]).astype(numpy.float16)
+            fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
+            stored.update(fresh)
+            with suppress(sqlite3.OperationalError), cache:
+                cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
+    return [stored[key] for key in keys]

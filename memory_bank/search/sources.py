@@ -22,12 +22,35 @@ _DEEPEST = 8
 _TIMES = 0x1FFFFFFD  # how many values the hash of times can take
 
 
+class LogExtent(NamedTuple):
+    """The part of the log that is indexed."""
+
+    size: int
+    checksum: int
+
+
+class LogGrowth(NamedTuple):
+    """How the log has changed since it was indexed."""
+
+    extent: LogExtent
+    added: str | None  # None unless whole entries were appended and nothing else changed
+    lines_above: int  # the number of lines before `added`
+    is_closed: bool  # it does not end inside a private block
+
+
 def is_chat(source: str) -> bool:
     return source.startswith((CHAT, f"{records.SHARED_FOLDER}/"))
 
 
+def is_log(bank: Bank, source: str) -> bool:
+    return source.lower() in (bank.layout.log, "progress-archive.md")
+
+
 def stamp(bank: Bank, source: str) -> int:
-    """The size in the low 32 bits, and a hash of the times above them. 0 if the source is gone."""
+    """Return a number that changes whenever the source does, or 0 if it is gone.
+
+    It has the size in the low 32 bits, and a hash of the times above them.
+    """
     if source.startswith(CHAT):
         key = source.removeprefix(CHAT)
         of_record = _file_stamp(f"{bank.private}/{records.FOLDER}/{key}.md")
@@ -39,16 +62,14 @@ def stamp(bank: Bank, source: str) -> int:
 
 
 def locate(bank: Bank, source: str) -> str:
-    """Where a source that is no chat lies."""
+    """Return the path of a source that is not a chat."""
     if source == OWN_INSTRUCTIONS:
         return f"{bank.private}/{source.partition(':')[2]}"
     return bank.locate(source)
 
 
 def _log_stamp(bank: Bank) -> int:
-    """It changes with any file that holds part of the log, and has the size of the largest."""
-    from memory_bank.bank.log_files import LogFiles
-
+    """Return a stamp that changes with any file that holds part of the log, with the size of the largest."""
     try:
         stamps = [_file_stamp(path) for path in LogFiles(bank).existing()]
     except (MemoryBankError, OSError):  # reading it will say why
@@ -73,13 +94,14 @@ def size_of(stamp: int) -> int:
 
 
 def compare(current: dict[str, int], indexed: dict[str, int]) -> tuple[dict[str, int], list[str]]:
-    """The sources that are new or changed, with their stamps, and the names of those that are gone."""
+    """Return the sources that are new or changed, with their stamps, and the names of those that are gone."""
     gone = indexed.copy()
     changed = {name: stamp for name, stamp in current.items() if gone.pop(name, 0) != stamp}
     return changed, list(gone)
 
 
 def all_stamps(bank: Bank) -> dict[str, int]:
+    """Return the stamp of every source, chats included."""
     found = bank_file_stamps(bank)
     found.update(_record_stamps(bank))
     for key in journal.pending_keys(bank):
@@ -88,6 +110,7 @@ def all_stamps(bank: Bank) -> dict[str, int]:
 
 
 def bank_file_stamps(bank: Bank) -> dict[str, int]:
+    """Return the stamps of the bank's files, the log and the user's own instructions."""
     found = {name: _file_stamp(bank.locate(name)) for name in (*bank_files(bank), *bank.borrowed_notes)}
     if of_log := _log_stamp(bank):
         found[bank.layout.log] = of_log
@@ -97,7 +120,7 @@ def bank_file_stamps(bank: Bank) -> dict[str, int]:
 
 
 def _record_stamps(bank: Bank) -> dict[str, int]:
-    """Most of a search's time in a big bank goes here, and a path relative to an open folder halves it."""
+    """Return the stamps of the chats' records. A path relative to an open folder halves the time this takes."""
     path = bank.private_file(records.FOLDER)
     keys = records.keys(bank)
     if not keys or os.stat not in os.supports_dir_fd:
@@ -110,7 +133,7 @@ def _record_stamps(bank: Bank) -> dict[str, int]:
 
 
 def bank_files(bank: Bank, folder: str = "", *, depth: int = _DEEPEST) -> Iterator[str]:
-    """Markdown in the bank but for the log, top-level pages and notes first. Links to folders are not followed."""
+    """Yield the bank's Markdown files except the log, top-level pages and notes first, following no folder link."""
     try:
         with os.scandir(os.path.join(bank.path, folder)) as listing:
             entries = {entry.name: entry for entry in listing}
@@ -139,23 +162,8 @@ def _is_searched_folder(name: str) -> bool:
     return name not in _SKIPPED_FOLDERS and not any(sign in name for sign in _BACKUP_FOLDER_SIGNS)
 
 
-class LogExtent(NamedTuple):
-    """The part of the log that is indexed."""
-
-    size: int
-    checksum: int
-
-
-class LogGrowth(NamedTuple):
-    """How the log has changed since it was indexed."""
-
-    extent: LogExtent
-    added: str | None  # None unless whole entries were appended and nothing else changed
-    lines_above: int  # the number of lines before `added`
-    is_closed: bool  # it does not end inside a private block
-
-
 def log_growth(bank: Bank, known: LogExtent | None) -> LogGrowth:
+    """Return how the log differs from its indexed part. It grows for years, so only what was appended is read."""
     data = _log_bytes(bank)
     if known is not None:
         rest = data[known.size :]

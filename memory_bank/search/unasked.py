@@ -1,4 +1,9 @@
-"""Search as the prompt hook does it: only what clearly bears on the prompt, and without waiting for the index."""
+"""Search as the prompt hook does it: only what clearly bears on the prompt, and without waiting for the index.
+
+Unasked, a wrong memory costs more than a missing one.
+A match must account for a good share of what the prompt is about. Rare words count for more, and words that the bank
+has never seen count most, since they show that the prompt is about something else.
+"""
 
 import math
 import re
@@ -17,80 +22,6 @@ _SHORTLIST = 16
 _AS_GOOD = 0.85  # an earlier chat than the best is offered only if it matches about as well
 _SNIPPET_BYTES = 420
 
-
-def memories(bank: Bank, prompt: str, own_key: str, *, is_opening: bool) -> list[Hit]:
-    """Return the notes and pages that bear on the prompt. A question about the past gets chats too, latest first."""
-    asks = asks_about_the_past(prompt, is_opening=is_opening)
-
-    def look(opened: index.Index) -> list[Hit]:
-        index.update_before_prompt(opened, own_key)
-        with opened.reading():
-            found = _relevant_matches(opened, prompt, own_key, with_chats=asks)
-            if asks:
-                found.sort(key=lambda match: match.ended, reverse=True)
-            return [ranking.to_hit(opened, match, _SNIPPET_BYTES, with_ending=True) for match in found]
-
-    try:
-        return index.on_disk(bank, look, timeout=0.1)
-    except index.Busy:
-        return []
-
-
-def _relevant_matches(opened: index.Index, prompt: str, own_key: str, *, with_chats: bool) -> list[Match]:
-    asked = querying.parse(opened, prompt, most_terms=MOST_TERMS)
-    matches = []
-    for match in ranking.find(opened, asked, _SHORTLIST, with_chats=with_chats):
-        if not ranking.is_from_chat(match, own_key) and _is_worth_offering(match):
-            matches.append(match)
-    best = []
-    for match in clearly_relevant(opened, asked, ranking.one_per_record(matches)):
-        if not ranking.successor(opened, match) and _is_still_current(opened, match):
-            best.append(match)
-        if len(best) == MOST_OFFERED:
-            break
-    return _without_weaker_chats(best)
-
-
-def _without_weaker_chats(matches: list[Match]) -> list[Match]:
-    """Drop the chats that match much worse than the best one, unless they came later and so may have amended it."""
-    chats = [match for match in matches if match.is_history]
-    earlier = [chat for chat in chats[1:] if chat.ended < chats[0].ended]
-    weaker = [chat for chat in earlier if chat.score < _AS_GOOD * chats[0].score]
-    return [match for match in matches if match not in weaker]
-
-
-def _is_worth_offering(match: Match) -> bool:
-    """A question that nobody answered is no memory, however well it matches the same question. Nor is a command."""
-    if match.kind in ("instruction", "fact"):  # these have cues of their own
-        return False
-    if match.kind != "chat":
-        return True
-    return match.topic_passages > 1 and match.passage < match.topic_passages
-
-
-def _is_still_current(opened: index.Index, match: Match) -> bool:
-    """Whether the source still says this: it may have been edited or removed since it was indexed."""
-    stamp = sources.stamp(opened.bank, match.source)
-    if not stamp:
-        return False
-    if stamp == opened.stamp(match.source):
-        return True
-    if sources.size_of(stamp) > index.LARGEST_AT_STOP:
-        return False
-    from memory_bank.search import indexing
-
-    current = indexing.read_documents(opened.bank, match.source)
-    if match.kind == "chat":  # it may have gone on, and taken back what it said
-        return any(document.ending == opened.ending(match.row) for document in current)
-    said = set(opened.passages(match.row)[match.passage : match.passage + 3])
-    for document in current:
-        if document.id == match.id and not document.is_retired and said.issubset(document.passages):
-            return True
-    return False
-
-
-# A match must account for a good share of what the prompt is about. Rare words count for more, and words that the bank
-# has never seen count most, since they show that the prompt is about something else.
 
 MOST_TERMS = 12
 COVERAGE = 0.4
@@ -131,8 +62,90 @@ _ABOUT_NOW = frozenset(("i", "could", "would", "should", "failing", "broken"))  
 _LONGEST_QUESTION = 240
 
 
+class _Word(NamedTuple):
+    """A word of the prompt's subject."""
+
+    terms: list[str]  # of an identifier, the joined form and then the parts
+    weight: float
+
+    def share_in(self, present: frozenset[str]) -> float:
+        """Return how much of the word is present. An identifier counts whole in its joined form, else by parts."""
+        if self.terms[0] in present:
+            return 1.0
+        return len(present.intersection(self.terms)) / len(self.terms)
+
+
+def memories(bank: Bank, prompt: str, own_key: str, *, is_opening: bool) -> list[Hit]:
+    """Return the notes and pages that bear on the prompt. A question about the past gets chats too, latest first."""
+    asks = asks_about_the_past(prompt, is_opening=is_opening)
+
+    def look(opened: Index) -> list[Hit]:
+        index.update_before_prompt(opened, own_key)
+        with opened.reading():
+            found = _relevant_matches(opened, prompt, own_key, with_chats=asks)
+            if asks:
+                found.sort(key=lambda match: match.ended, reverse=True)
+            return [ranking.to_hit(opened, match, _SNIPPET_BYTES, with_ending=True) for match in found]
+
+    try:
+        return index.on_disk(bank, look, timeout=0.1)
+    except index.BusyError:
+        return []
+
+
+def _relevant_matches(opened: Index, prompt: str, own_key: str, *, with_chats: bool) -> list[Match]:
+    asked = querying.parse(opened, prompt, most_terms=MOST_TERMS)
+    matches = []
+    for match in ranking.find(opened, asked, _SHORTLIST, with_chats=with_chats):
+        if not ranking.is_from_chat(match, own_key) and _is_worth_offering(match):
+            matches.append(match)
+    best = []
+    for match in clearly_relevant(opened, asked, ranking.one_per_record(matches)):
+        if not ranking.successor(opened, match) and _is_still_current(opened, match):
+            best.append(match)
+        if len(best) == MOST_OFFERED:
+            break
+    return _without_weaker_chats(best)
+
+
+def _without_weaker_chats(matches: list[Match]) -> list[Match]:
+    """Drop the chats that match much worse than the best one, unless they came later and so may have amended it."""
+    chats = [match for match in matches if match.is_history]
+    earlier = [chat for chat in chats[1:] if chat.ended < chats[0].ended]
+    weaker = [chat for chat in earlier if chat.score < _AS_GOOD * chats[0].score]
+    return [match for match in matches if match not in weaker]
+
+
+def _is_worth_offering(match: Match) -> bool:
+    """Return False for an unanswered question or a command, however well it matches, and for a fact."""
+    if match.kind in ("instruction", "fact"):  # these have cues of their own
+        return False
+    if match.kind != "chat":
+        return True
+    return match.topic_passages > 1 and match.passage < match.topic_passages
+
+
+def _is_still_current(opened: Index, match: Match) -> bool:
+    """Return True if the source still says this. It may have been edited or removed since it was indexed."""
+    stamp = sources.stamp(opened.bank, match.source)
+    if not stamp:
+        return False
+    if stamp == opened.stamp(match.source):
+        return True
+    if sources.size_of(stamp) > index.LARGEST_AT_STOP:
+        return False
+    current = opened.indexer().read(match.source)
+    if match.kind == "chat":  # it may have gone on, and taken back what it said
+        return any(document.ending == opened.ending(match.row) for document in current)
+    said = set(opened.passages(match.row)[match.passage : match.passage + 3])
+    for document in current:
+        if document.id == match.id and not document.is_retired and said.issubset(document.passages):
+            return True
+    return False
+
+
 def asks_about_the_past(prompt: str, *, is_opening: bool) -> bool:
-    """Later in a chat most questions are about that chat, so only their wording can tell."""
+    """Return True if the prompt asks about earlier chats. After the opening, only its wording can tell."""
     if len(prompt) > _LONGEST_QUESTION:
         return False
     words = _words(prompt)
@@ -156,7 +169,7 @@ def _asks_in_past_tense(prompt: str, *, is_opening: bool) -> bool:
 
 
 def _points_at_this_chat(words: Sequence[str]) -> bool:
-    """As "did we miss this one?" does, and "did we see this before?" does not."""
+    """Return True for "did we miss this one?", but not for "did we see this before?"."""
     return not _POINTING.isdisjoint(words) and _LOOKING_BACK.isdisjoint(words)
 
 
@@ -173,25 +186,12 @@ def _space_unless_alphanumeric(char: str) -> str:
     return char if char.isalnum() else " "
 
 
-class _Word(NamedTuple):
-    """A word of the prompt's subject."""
-
-    terms: list[str]  # of an identifier, the joined form and then the parts
-    weight: float
-
-    def share_in(self, present: frozenset[str]) -> float:
-        """An identifier counts whole if its joined form is there, and otherwise by its parts."""
-        if self.terms[0] in present:
-            return 1.0
-        return len(present.intersection(self.terms)) / len(self.terms)
-
-
-def clearly_relevant(index: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
-    """The matches come best first."""
+def clearly_relevant(opened: Index, query: Query, matches: Sequence[Match]) -> list[Match]:
+    """Return those of the matches, which come best first, that clearly bear on the query."""
     current = [match for match in matches if not match.is_retired]
     if not current:
         return []
-    subject = _subject(index, query)
+    subject = _subject(opened, query)
     if not subject:
         return []
     least_score = _NEAR_THE_BEST * current[0].score
@@ -201,14 +201,14 @@ def clearly_relevant(index: Index, query: Query, matches: Sequence[Match]) -> li
     return [match for match in bearing if match.score >= least_score or (match.is_history and match.ended > settled)]
 
 
-def _subject(index: Index, query: Query) -> list[_Word]:
-    """The words that say what the prompt is about: those that the bank has seen, then some that it has not."""
-    generic = _request_terms(index, query)
+def _subject(opened: Index, query: Query) -> list[_Word]:
+    """Return the words that say what the prompt is about: those that the bank has seen, then some that it has not."""
+    generic = _request_terms(opened, query)
     searched = {term.text for term in query.terms}
-    names = set(index.analyser.lines(re.findall(_CAPITALISED_IN_MID_SENTENCE, query.text)))
+    names = set(opened.analyser.lines(re.findall(_CAPITALISED_IN_MID_SENTENCE, query.text)))
     seen = []
     unseen = []
-    for terms in index.analyser.by_word(query.text):
+    for terms in opened.analyser.by_word(query.text):
         count = query.counts.get(terms[0])
         if count is None or terms[0] in generic:
             continue
@@ -221,11 +221,11 @@ def _subject(index: Index, query: Query) -> list[_Word]:
     return seen + unseen[:MOST_TERMS]
 
 
-def _request_terms(index: Index, query: Query) -> set[str]:
+def _request_terms(opened: Index, query: Query) -> set[str]:
     words = REQUEST_WORDS.split()
     if query.text.isascii():  # spares an English prompt the import of the Russian stemmer
         words = [word for word in words if word.isascii()]
-    return set(index.analyser.line(" ".join(words)).split())
+    return set(opened.analyser.line(" ".join(words)).split())
 
 
 def _unseen_weight(query: Query, *, is_name: bool) -> float:
@@ -238,13 +238,13 @@ def _unseen_weight(query: Query, *, is_name: bool) -> float:
 
 
 def _bears_on(subject: Sequence[_Word], match: Match) -> bool:
-    together = sum(word.share_in(match.near) for word in subject)
+    together = sum(word.share_in(match.nearby_terms) for word in subject)
     is_one_identifier = len(subject) == 1 and len(subject[0].terms) > 1
     if is_one_identifier and together == 1:
         return True
     if together < 2:
         return False
-    weight_found = sum(word.weight * word.share_in(match.anywhere) for word in subject)
+    weight_found = sum(word.weight * word.share_in(match.matched_terms) for word in subject)
     coverage = weight_found / sum(word.weight for word in subject)
     if together >= _ENOUGH_WORDS:
         return coverage >= COVERAGE / 2

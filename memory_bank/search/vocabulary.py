@@ -4,6 +4,8 @@ import json
 import math
 import re
 import sqlite3
+import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import closing, suppress
@@ -36,18 +38,7 @@ _IRREGULAR = """become:became begin:began,begun break:broke,broken bring:brought
     rebuild:rebuilt rewrite:rewrote,rewritten run:ran say:said see:saw,seen sell:sold send:sent show:shown
     speak:spoke,spoken spend:spent stick:stuck take:took,taken teach:taught tell:told think:thought throw:threw,thrown
     understand:understood win:won write:wrote,written"""
-
-
-def _irregular_base_forms() -> dict[str, str]:
-    found = {}
-    for row in _IRREGULAR.split():
-        base, forms = row.split(":")
-        for form in forms.split(","):
-            found[form] = base
-    return found
-
-
-BASE_FORMS = _irregular_base_forms()
+BASE_FORMS = {form: row.partition(":")[0] for row in _IRREGULAR.split() for form in row.partition(":")[2].split(",")}
 
 
 NO_FTS5 = (
@@ -71,6 +62,51 @@ _IDENTIFIER_BOUNDARY = r"""(?x)
 """
 
 
+USAGE_SCHEMA = """
+CREATE TABLE IF NOT EXISTS vocabulary (
+    term TEXT PRIMARY KEY, documents INTEGER, occurrences INTEGER, chats INTEGER
+) WITHOUT ROWID;
+"""
+_ADD_USAGE = """INSERT INTO vocabulary VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    documents = documents + excluded.documents,
+    occurrences = occurrences + excluded.occurrences,
+    chats = chats + excluded.chats"""
+_SHORTEST_CORRECTED = 4
+_LIKENESS = 0.8
+
+
+# What a whole chat is about: the terms of its prompts, answers and edited paths, weighted by log count and rarity.
+Profile = dict[str, float]  # of unit length, the heaviest term first
+
+PROFILES_SCHEMA = """
+CREATE TABLE IF NOT EXISTS profiles (row INTEGER PRIMARY KEY, among INTEGER, profile TEXT);
+CREATE INDEX IF NOT EXISTS profiles_by_age ON profiles (among);
+"""
+_MOST_PROFILE_TERMS = 200
+_FEWEST_CHATS_ASSUMED = 6  # chats, so that a word is not common merely because the bank is new
+_GROWTH = 1.3  # rarity drifts, so a chat is weighed again once the bank has grown by this much
+
+
+class Usage(NamedTuple):
+    """How common a term is. FTS5 could say, but only by walking every place where a common term stands."""
+
+    documents: int
+    occurrences: int
+    chats: int  # those that are about it, by `topic_terms`
+
+
+UNUSED = Usage(documents=0, occurrences=0, chats=0)
+
+
+@cache
+def has_fts5() -> bool:
+    """Return True if this Python's SQLite has the full-text module that the index and the stemmer need."""
+    with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.OperationalError):
+        database.execute("CREATE VIRTUAL TABLE probe USING fts5(word)")
+        return True
+    return False
+
+
 class Analyser:
     """Turns text into terms. It remembers each word's terms, since a bank repeats its words endlessly."""
 
@@ -82,7 +118,7 @@ class Analyser:
         self._english.close()
 
     def lines(self, texts: Sequence[str]) -> list[str]:
-        """For each text, its terms with spaces between."""
+        """Return each text's terms, with spaces between. The index and queries both use this, so they agree."""
         if len(self._known) > _MOST_CACHED_WORDS:
             self._known.clear()
         words_by_text = [_words(text) for text in texts]
@@ -97,7 +133,7 @@ class Analyser:
         return self.lines([text])[0]
 
     def by_word(self, text: str) -> list[list[str]]:
-        """The terms of each distinct word. In text without spaces, each pair of characters counts as a word."""
+        """Return the terms of each distinct word. In text without spaces, each pair of characters is a word."""
         found: list[list[str]] = []
         for line in dict.fromkeys(self.lines(_words(text))):
             terms = line.split()
@@ -116,7 +152,7 @@ class Analyser:
             self._known[word] = " ".join([stems.get(piece, piece) for piece in pieces])
 
     def _stems(self, pieces: Collection[str]) -> dict[str, str]:
-        """Of the pieces in a script that has a stemmer."""
+        """Return the stem of each piece whose script has a stemmer."""
         latin = [piece for piece in pieces if max(piece) < "\u0250"]
         cyrillic = [piece for piece in pieces if "\u0400" <= max(piece) <= "\u04ff"]
         stems = self._english.stems(latin)
@@ -127,8 +163,6 @@ class Analyser:
 
 def _words(text: str) -> list[str]:
     if not text.isascii():
-        import unicodedata
-
         text = unicodedata.normalize("NFKD", text)
         # Often it is ASCII now, as when it only had an ellipsis, and these patterns are slow to compile.
         if not text.isascii():
@@ -144,7 +178,7 @@ def _is_unspaced(word: str) -> bool:
 
 
 def _pieces(word: str) -> list[str]:
-    """A word's terms, not yet stemmed."""
+    """Return a word's terms, not yet stemmed."""
     if word.isascii() and word.isalpha() and word.islower():  # most words, which have no parts
         return _base_forms([word[:_LONGEST_WORD]])
     if not _is_unspaced(word):
@@ -169,7 +203,7 @@ def _characters_and_pairs(run: str) -> list[str]:
 
 
 def _identifier_pieces(word: str) -> list[str]:
-    """`retryCount` and `retry_count` both give the joined form and the parts."""
+    """Split `retryCount` or `retry_count` into the joined form and then the parts."""
     is_one_case = word[1:].islower() or word.isupper() or word.isdigit()
     parts = word.split("_") if is_one_case else re.split(_IDENTIFIER_BOUNDARY, word)
     parts = [part.lower()[:_LONGEST_WORD] for part in parts if part]
@@ -179,17 +213,8 @@ def _identifier_pieces(word: str) -> list[str]:
 
 
 def _base_forms(words: list[str]) -> list[str]:
-    """Of those that are not stop words."""
+    """Return the base form of each word that is not a stop word."""
     return [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
-
-
-@cache
-def has_fts5() -> bool:
-    """Return True if this Python's SQLite has the full-text module that the index and the stemmer need."""
-    with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.OperationalError):
-        database.execute("CREATE VIRTUAL TABLE probe USING fts5(word)")
-        return True
-    return False
 
 
 class _PorterStemmer:
@@ -220,8 +245,7 @@ class _PorterStemmer:
 
 
 def _russian_stems(words: list[str]) -> dict[str, str]:
-    import importlib.util
-    import sys
+    import importlib.util  # slow to load, and only Russian needs it
 
     # The package imports all its thirty languages; registered without running it, it loads just this one.
     if "snowballstemmer" not in sys.modules:
@@ -232,28 +256,6 @@ def _russian_stems(words: list[str]) -> dict[str, str]:
 
     stems = RussianStemmer().stemWords([word.replace("ё", "е") for word in words])
     return dict(zip(words, stems, strict=True))
-
-
-USAGE_SCHEMA = """
-CREATE TABLE IF NOT EXISTS vocabulary (
-    term TEXT PRIMARY KEY, documents INTEGER, occurrences INTEGER, chats INTEGER
-) WITHOUT ROWID;
-"""
-_ADD_USAGE = """INSERT INTO vocabulary VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET
-    documents = documents + excluded.documents,
-    occurrences = occurrences + excluded.occurrences,
-    chats = chats + excluded.chats"""
-_SHORTEST_CORRECTED = 4
-_LIKENESS = 0.8
-
-
-class Usage(NamedTuple):
-    documents: int
-    occurrences: int
-    chats: int  # those that are about it, as `profiles` sees them
-
-
-UNUSED = Usage(documents=0, occurrences=0, chats=0)
 
 
 class _Tally:
@@ -289,7 +291,7 @@ class UsageChanges:
         self._removed.count(terms, topic)
 
     def write(self, database: sqlite3.Connection) -> None:
-        """Call this once."""
+        """Apply the changes to the table. Call this once."""
         net = self._added
         net.subtract(self._removed)
         rows = []
@@ -302,14 +304,14 @@ class UsageChanges:
 
 
 def usage(database: sqlite3.Connection, terms: Iterable[str]) -> dict[str, Usage]:
-    """The usage of those terms that the bank holds."""
+    """Return the usage of those terms that the bank holds."""
     query = "SELECT term, documents, occurrences, chats FROM vocabulary WHERE term IN (SELECT value FROM json_each(?))"
     rows = database.execute(query, (json.dumps(list(terms)),))
     return {term: Usage(documents, occurrences, chats) for term, documents, occurrences, chats in rows}
 
 
 def correct_spelling(database: sqlite3.Connection, term: str) -> str:
-    """The known term that an unknown one most likely misspells; "" if none is near."""
+    """Return the known term that an unknown one most likely misspells, or "" if none is near."""
     if len(term) < _SHORTEST_CORRECTED or not term.isalpha():
         return ""
     query = """SELECT term FROM vocabulary WHERE length(term) BETWEEN ? AND ?
@@ -319,7 +321,7 @@ def correct_spelling(database: sqlite3.Connection, term: str) -> str:
     swapped = _with_letters_swapped(term).intersection(known)
     if swapped:
         return min(swapped)
-    import difflib
+    import difflib  # only commands correct spelling
 
     close = difflib.get_close_matches(term, known, n=1, cutoff=_LIKENESS)
     if not close:
@@ -331,19 +333,8 @@ def _with_letters_swapped(term: str) -> set[str]:
     return {term[:at] + term[at + 1] + term[at] + term[at + 2 :] for at in range(len(term) - 1)}
 
 
-Profile = dict[str, float]  # of unit length, the heaviest term first
-
-PROFILES_SCHEMA = """
-CREATE TABLE IF NOT EXISTS profiles (row INTEGER PRIMARY KEY, among INTEGER, profile TEXT);
-CREATE INDEX IF NOT EXISTS profiles_by_age ON profiles (among);
-"""
-_MOST_PROFILE_TERMS = 200
-_FEWEST_CHATS_ASSUMED = 6  # chats, so that a word is not common merely because the bank is new
-_GROWTH = 1.3  # rarity drifts, so a chat is weighed again once the bank has grown by this much
-
-
 def profile_of(database: sqlite3.Connection, terms: Sequence[str]) -> Profile:
-    """The profile of a chat or a query with these terms."""
+    """Return the profile of a chat or a query with these terms."""
     counts = Counter(terms)
     (chats,) = database.execute("SELECT chats FROM totals").fetchone()
     known = usage(database, counts)
@@ -358,7 +349,7 @@ def profile_of(database: sqlite3.Connection, terms: Sequence[str]) -> Profile:
 
 
 def similarity(profile: Profile, other: Profile) -> float:
-    """The cosine."""
+    """Return the cosine of two profiles."""
     return sum(profile[term] * other[term] for term in profile.keys() & other.keys())
 
 
@@ -369,12 +360,12 @@ def load_profiles(database: sqlite3.Connection, rows: Iterable[int]) -> dict[int
 
 
 def topic_terms(terms_by_passage: str, passages: int) -> list[str]:
-    """The terms of a chat's first passages, which say what it is about; the rest are its commands."""
+    """Return the terms of a chat's first passages, which say what it is about. The rest are its commands."""
     return " ".join(terms_by_passage.split("\n")[:passages]).split()
 
 
 def refresh_profiles(database: sqlite3.Connection, most: int) -> int:
-    """Weigh the chats that are new or were weighed in a much smaller bank. Returns how many."""
+    """Weigh the chats that are new or were weighed in a much smaller bank, and return how many."""
     (chats,) = database.execute("SELECT chats FROM totals").fetchone()
     stale = database.execute("SELECT row FROM profiles WHERE among < ? LIMIT ?", (chats / _GROWTH, most)).fetchall()
     query = "SELECT text, topic_passages FROM documents JOIN terms ON terms.rowid = row WHERE row = ?"

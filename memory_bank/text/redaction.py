@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from memory_bank.text import secret_clues
 
 MARK = "[REDACTED]"
-VERSION = 3  # raise it, and the number of the search index, when the rules find more
+VERSION = 3  # raise it, and the number in `store.INDEX_FILE`, when the rules find more
 
 _Rule = tuple[tuple[str, ...], str]  # the substrings of which a match has at least one, and the pattern
 

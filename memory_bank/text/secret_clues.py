@@ -85,7 +85,7 @@ _NOT_SECRET_PREFIXES = frozenset({
     "first", "second", "unexpected", "eos", "bos", "pad", "forgot", "invalid", "missing", "bad",
 })  # fmt: skip
 # After one, these say that the value is only about the secret: PASSWORD_FILE.
-_METADATA_WORDS = frozenset({
+_METADATA = frozenset({
     "file", "path", "dir", "url", "uri", "endpoint", "host", "name", "names", "id", "ids", "arn", "ref", "env", "var",
     "type", "kind", "length", "len", "size", "min", "max", "count", "limit", "usage", "budget", "ttl", "expiry",
     "expires", "expiration", "timeout", "lifetime", "at", "label", "placeholder", "hint", "prompt", "field", "input",
@@ -142,7 +142,7 @@ _TECHNICAL = r"""(?x)
 """
 _VERSION_RANGE = r"(?:[~^=<>]{1,2} ?\d{1,3}(?:\.[\dx*]{1,3}){0,2}|v?\d{1,3}\.\d{1,3}\.\d{1,3})(?:-[a-z]++[.\d]*+)?"
 _NUMBERED = r"(?i)(?:issue|step|line|pr|bug|ticket|phase|stage|port)?[#_-]\d{1,5}"
-_ORDINARY = """
+_ORDINARY_TEXT = """
     true false none null nil undefined yes no on off str string int bool boolean bytes any number text object unknown
     required optional read write inherit include omit same-origin await new async function lambda return not the and
     for from with that this here there your what when then flag option value empty blank wrong incorrect correct right
@@ -152,7 +152,7 @@ _ORDINARY = """
     important sensitive simple random unique temporary ready done out now too also still never always only
     instead broken bcrypt scrypt test dummy fake example sample
 """
-_ORDINARY_WORDS = frozenset(_ORDINARY.split())
+_ORDINARY = frozenset(_ORDINARY_TEXT.split())
 
 
 class Name:
@@ -209,7 +209,7 @@ def name_words(name: str) -> list[str]:
 
 def is_metadata_word(word: str) -> bool:
     """Return True if this word after a name makes it something about the secret, as in "password prompt"."""
-    return word in _METADATA_WORDS
+    return word in _METADATA
 
 
 def _kind_of(word: str) -> Kind | None:
@@ -224,7 +224,7 @@ def _kind_of(word: str) -> Kind | None:
 
 def _kind_in_context(kind: Kind, before: list[str], after: list[str]) -> Kind | None:
     """Return a telling word's kind as the words before and after it change it, or None if they rule it out."""
-    if _METADATA_WORDS.intersection(after[-1:]) or _NOT_SECRET_PREFIXES.intersection(before[-1:]):
+    if _METADATA.intersection(after[-1:]) or _NOT_SECRET_PREFIXES.intersection(before[-1:]):
         return None
     if kind == "key" and _SECRET_KEYS.intersection(before[-1:]):
         kind = "token"
@@ -268,7 +268,7 @@ def grade(value: str, *, may_be_code: bool) -> int:
 
 def is_ordinary(value: str) -> bool:
     """Return True for bare punctuation, and for a word such as "true" or "wrong"."""
-    return not any(map(str.isalnum, value)) or value.lower() in _ORDINARY_WORDS
+    return not any(map(str.isalnum, value)) or value.lower() in _ORDINARY
 
 
 def is_placeholder(value: str) -> bool:

@@ -15,5 +15,5 @@ def handle(context: Context) -> None:
         return
     cache.refresh_subjects(context.bank, _NOTES_READ)
     cues.prepare(context.bank)
-    with suppress(index.Busy):  # whoever holds it is doing this same work
+    with suppress(index.BusyError):  # whoever holds it is doing this same work
         index.on_disk(context.bank, lambda opened: index.update_after_turn(opened, context.key), timeout=0.1)
