@@ -19,10 +19,8 @@ from memory_bank.run.model import ANY_CONTENT, Job
 
 _FILE_ENTRY_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
-
 _CHANGE_KINDS = ("write", "delete")
 _PERMISSION_CHOICES = "[y] allow once  [n] deny  [s] allow for this session:"
-
 
 MCP_SERVER_NAME = "memory-bank"
 _TOOL_KINDS: dict[str, ToolKind] = {

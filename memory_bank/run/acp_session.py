@@ -30,7 +30,6 @@ _LOGIN_REQUIRED = RequestError.auth_required().code
 # The SDK logs tracebacks for a broken connection, which we report in a line.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
-
 _Send = Callable[[str, Message], Awaitable[Message]]
 _Subject = Literal["mode", "model"]
 # What agents call each of our modes, best first. None of them is a mode that skips asking for permission.

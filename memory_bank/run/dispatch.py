@@ -27,11 +27,9 @@ _BOXES_LABEL = "Open boxes"
 _OPEN_BOXES_LINE = re.compile(rf"(?im)(?:^|(?<=[.!] ))[ \t>*_`#-]{{0,8}}{_BOXES_LABEL}[*_`]{{0,3}} ?[:：](.*)$")
 _NO_BOXES = re.compile(r"(?i)\W*(none|nothing|n/a|\[\])\W*(?:$|[-–—(,.;] ?all\b)")
 
-
 SUMMARIES_BYTES = 4000
 _MAX_SUMMARIES = 12
 _SUMMARIES_LEAD = "What the agents of the stages that yours builds on reported. The worktree shows what is so."
-
 
 _MAX_MEMORIES = 3
 _MEMORY_BYTES = 1500
@@ -41,7 +39,6 @@ _ASK_FOR_OPEN_BOXES = (
     f"Make your last line `{_BOXES_LABEL}: none`, "
     f"or else the numbers of all that are not, as in `{_BOXES_LABEL}: 2, 3`."
 )
-
 
 MAX_ARTIFACT_BYTES = 1024 * 1024
 _ARTIFACT_EXAMPLE = '{"status": "done", "summary": "what you did", "open_boxes": [], "decisions": [], "lessons": []}'

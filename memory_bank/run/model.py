@@ -28,7 +28,6 @@ from memory_bank.text import globs
 
 DEFAULT_AGENT_COMMAND = acp.default_command()
 
-
 Status = Literal[
     "waiting",
     "preparing",
@@ -48,7 +47,6 @@ STOPPED = ("failed", "conflict", "blocked")
 UNDER_WAY = ("preparing", "working", "checking")
 ANY_CONTENT = "any"  # in place of a blob: the user allowed the write itself
 _CLAIM_WAIT_SECONDS = 0.2  # `is_plan_claimed` holds the lock for a moment, so a run waits that long for it
-
 
 Mode = Literal["agent", "plan", "ask"]
 

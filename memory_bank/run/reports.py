@@ -34,7 +34,6 @@ _NEXT_STEP: dict[_Outcome, str] = {
     "failed": "The same command tries the unfinished stages again; --discard deletes their work first.",
 }
 
-
 _RunStatus = Literal["running", "dispatch", "interrupted", "failed", "partial", "waiting", "not started", "done"]
 # In order of urgency. With several plans, the most urgent status is the overall one.
 _STATUS_ADVICE: dict[_RunStatus, str] = {
@@ -48,9 +47,7 @@ _STATUS_ADVICE: dict[_RunStatus, str] = {
     "done": "It is done.",
 }
 
-
 _VerifyState = Literal["unchecked", "passed", "failed"]
-
 
 _COLOURS = {
     "done": "green",

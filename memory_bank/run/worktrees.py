@@ -29,7 +29,6 @@ _LEFTOVERS_FILE = "mb-leftovers.json"
 # Hooks and signing may wait for a person, and upkeep in the background would race with other stages.
 _GIT_SETTINGS = (f"core.hooksPath={os.devnull}", "commit.gpgSign=false", "gc.auto=0", "maintenance.auto=false")
 
-
 P = ParamSpec("P")
 T = TypeVar("T")
 _TAIL_BYTES = 64 * 1024

@@ -38,8 +38,39 @@ _PAGE_BYTES = 200_000
 _LINE_BYTES = 1_000
 
 
+T = TypeVar("T")
+
+_MAX_ROWS = 1000
+_LIST_TEXT_BYTES = 3_000_000
+
+_WHOLE_CHATS = 300
+_WHOLE_CHAT_BYTES = 8_000_000
+_MAX_STEPS = 1000
+_MAX_TOLD = 100
+_STEP_KINDS = (*MESSAGES, *DIALOGS, "done", "text", *ACTIONS)
+
+_FIXED_LATER = "fixed by a later chat"
+
+# These have views of their own.
+_NOT_PAGES = tuple(
+    f"{name}/" for name in (notes.FOLDER, handovers.FOLDER, records.SHARED_FOLDER, layouts.INSTRUCTIONS_FOLDER)
+)
+_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01_14-30
+
+_TITLE_BYTES = 160
+
+
+class ChatOutline(NamedTuple):
+    """What is kept of every chat, so that all chats are never in memory at once."""
+
+    source: str
+    time: float
+    row: Row
+    changes: dict[str, str]  # for each path, its last change: "edit" or "delete"
+
+
 def _render_strong(_renderer: object, tokens: Sequence[Token], index: int, _options: object, _env: object) -> str:
-    """Among programmers `__init__` is a name, and bold is written with stars."""
+    """Render bold only where it is written with stars, since among programmers `__init__` is a name."""
     token = tokens[index]
     if token.markup == "__":
         return "__"
@@ -53,38 +84,12 @@ _MARKDOWN.add_render_rule("strong_open", _render_strong)
 _MARKDOWN.add_render_rule("strong_close", _render_strong)
 
 
-def _redacted(content: str) -> str:
-    return redaction.redact(text.printable(content))
-
-
-def redacted_line(content: str) -> str:
-    """A title or a label."""
-    return text.one_line(_redacted(content), _LINE_BYTES)
-
-
-def _plain_text(content: str, limit: int) -> Row:
-    whole = _redacted(content)
-    kept = text.clip(whole, limit)
-    if kept == whole:
-        return {"text": whole}
-    return {"text": kept, "cut": {"shown": text.size(kept.removesuffix("…")), "total": text.size(whole)}}
-
-
-def _html_text(content: str, limit: int) -> Row:
-    """Markdown. A value under `html` is the only kind that the script reads as markup."""
-    row = _plain_text(content, limit)
-    row["html"] = str(_MARKDOWN.render(row.pop("text")))
-    return row
-
-
-T = TypeVar("T")
-
-_MAX_ROWS = 1000
-_LIST_TEXT_BYTES = 3_000_000
-
-
 def make_list(rows: list[Row], *, total: int | None = None, rest: str = "", whole: int | None = None) -> Row:
-    """`rest` lists all `total` rows. Those after the first `whole` have no text, which `mb show` has."""
+    """Return a list in the form that the script reads.
+
+    If rows were left out, `total` is their true number and `rest` is the command that lists them all. Only the first
+    `whole` rows have their texts.
+    """
     return {
         "rows": rows,
         "total": len(rows) if total is None else total,
@@ -93,10 +98,39 @@ def make_list(rows: list[Row], *, total: int | None = None, rest: str = "", whol
     }
 
 
+def redacted_line(content: str) -> str:
+    """Return a title or a label as one redacted line."""
+    return text.one_line(_redacted(content), _LINE_BYTES)
+
+
+def _redacted(content: str) -> str:
+    return redaction.redact(text.printable(content))
+
+
+def _plain_text(content: str, limit: int) -> Row:
+    """Return a redacted text of at most `limit` bytes, with its true size if it was cut."""
+    whole = _redacted(content)
+    kept = text.clip(whole, limit)
+    if kept == whole:
+        return {"text": whole}
+    return {"text": kept, "cut": {"shown": text.size(kept.removesuffix("…")), "total": text.size(whole)}}
+
+
+def _html_text(content: str, limit: int) -> Row:
+    """Return Markdown as HTML. A value under `html` is the only kind that the script reads as markup."""
+    row = _plain_text(content, limit)
+    row["html"] = str(_MARKDOWN.render(row.pop("text")))
+    return row
+
+
+def _markdown_body(content: str) -> Row:
+    return {"body": _html_text(markdown.without_comments(_redacted(content)).strip(), _PAGE_BYTES)}
+
+
 def _list_with_texts(
     rows: Iterable[tuple[Row, T]], texts_of: Callable[[T], Row], *, most: int = _MAX_ROWS, room: int = _LIST_TEXT_BYTES
 ) -> Row:
-    """Every row, and for the first ones what `texts_of` makes of their source, until `most` or `room` is reached."""
+    """Return a list of all the rows, with texts added to the first ones until `most` rows or `room` bytes are used."""
     found = []
     whole = 0
     for row, source in rows:
@@ -109,24 +143,8 @@ def _list_with_texts(
     return make_list(found, whole=whole)
 
 
-_WHOLE_CHATS = 300
-_WHOLE_CHAT_BYTES = 8_000_000
-_MAX_STEPS = 1000
-_MAX_TOLD = 100
-_STEP_KINDS = (*MESSAGES, *DIALOGS, "done", "text", *ACTIONS)
-
-
-class ChatOutline(NamedTuple):
-    """What is kept of every chat, so that all chats are never in memory at once."""
-
-    source: str
-    time: float
-    row: Row
-    changes: dict[str, str]  # for each path, its last change: "edit" or "delete"
-
-
 def read_chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
-    """Each chat once, with its source."""
+    """Yield each chat once, with its source. One that cannot be read is added to `problems`."""
     seen: set[str] = set()
     for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
         try:
@@ -154,7 +172,7 @@ def outline_chat(source: str, chat: Chat, *, is_failing: bool) -> ChatOutline:
 
 
 def chat_and_file_lists(bank: Bank, outlines: list[ChatOutline], problems: list[str]) -> dict[str, Row]:
-    """The lists of chats, newest first, and of files. A chat names its files by their places in that list."""
+    """Return the lists of chats, newest first, and of files. A chat names its files by their indexes in that list."""
     outlines = sorted(outlines, key=lambda each: each.time, reverse=True)
     file_rows = _file_rows(bank, outlines)
     places = {row["id"]: place for place, row in enumerate(file_rows)}
@@ -189,6 +207,7 @@ def _file_state(bank: Bank, path: str, last_change: str) -> str:
 
 
 def _chat_steps(chat: Chat) -> Row:
+    """Return a chat's entries as steps. Of a very long chat, only the start and the end are kept."""
     entries = [entry for entry in chat.entries if entry.kind in _STEP_KINDS]
     left_out = len(entries) - _MAX_STEPS
     if left_out <= 0:
@@ -232,11 +251,8 @@ def _told_texts(bank: Bank, key: str, problems: list[str]) -> Row:
     return {"told": rows, "toldTotal": len(injections), "toldPruned": sum(each.dropped_before for each in injections)}
 
 
-_FIXED_LATER = "fixed by a later chat"
-
-
 class FailureList:
-    """Give it each chat with `take`, and then ask for `held`."""
+    """The failures of `mb list failures`, each with its whole error and an id of its own."""
 
     def __init__(self, bank: Bank, problems: list[str]) -> None:
         try:
@@ -250,26 +266,27 @@ class FailureList:
         for row in self._rows:
             self._by_chat.setdefault(row["chat"], []).append(row)
 
-    def take(self, chat: Chat, still_failing: list[failing_checks.OpenFailure]) -> None:
+    def add_chat(self, chat: Chat, still_failing: list[failing_checks.OpenFailure]) -> None:
+        """Fill in the whole command and error of this chat's failures, and mark those that still fail."""
         rows = self._by_chat.get(chat.key)
         if not rows:
             return
         entries = {_failure_key(entry): entry for entry in chat.entries if entry.kind == "failed"}
-        open_signs = {_failure_key(failure.entry) for failure in still_failing if not failure.is_in_doubt}
+        open_keys = {_failure_key(failure.entry) for failure in still_failing if not failure.is_in_doubt}
         for row in rows:
-            sign = (row["when"], row["title"], row["summary"])
-            if entry := entries.get(sign):
+            key = (row["when"], row["title"], row["summary"])
+            if entry := entries.get(key):
                 row["command"] = _plain_text(entry.text, _OUTPUT_BYTES)
                 row["error"] = _plain_text(entry.detail, _OUTPUT_BYTES)
-            if sign in open_signs and not (row["cure"] or row["fixedBy"]):
+            if key in open_keys and not (row["cure"] or row["fixedBy"]):
                 row["state"] = "still failing"
 
-    def held(self) -> Row:
+    def as_list(self) -> Row:
         return make_list(self._rows, total=self._total, rest="mb list failures --limit 0")
 
 
 def _failure_key(entry: Entry) -> tuple[str, str, str]:
-    """An entry's time, command and error, as the list gives them."""
+    """Return an entry's time, command and error as the list gives them, to match it with its row."""
     return (
         dates.minute(entry.time),
         of_chats._safe_line(entry.text),
@@ -291,7 +308,7 @@ def _failure_row(listed: Row) -> Row:
 
 
 def _add_failure_ids(newest_first: list[Row]) -> list[Row]:
-    """Repeats are numbered from the oldest, so that an address still holds in a later snapshot."""
+    """Give each row an id. Repeats are numbered from the oldest, so that an address still holds in a later snapshot."""
     seen: Counter[str] = Counter()
     for row in reversed(newest_first):
         name = f"{row['chat']}/{zlib.crc32(row['title'].encode()):08x}"
@@ -300,19 +317,8 @@ def _add_failure_ids(newest_first: list[Row]) -> list[Row]:
     return newest_first
 
 
-# These have views of their own.
-_NOT_PAGES = tuple(
-    f"{name}/" for name in (notes.FOLDER, handovers.FOLDER, records.SHARED_FOLDER, layouts.INSTRUCTIONS_FOLDER)
-)
-_DATE_AND_TIME_CHARS = 16  # as in 2025-03-01_14-30
-
-
-def _markdown_body(content: str) -> Row:
-    return {"body": _html_text(markdown.without_comments(_redacted(content)).strip(), _PAGE_BYTES)}
-
-
 def _without_title(title: str, content: str) -> str:
-    """The text without its first line, if that only repeats the title."""
+    """Return the text without its first line, if that only repeats the title."""
     first, _, rest = content.strip().partition("\n")
     if first.startswith("# ") and markdown.plain(first[2:]) == title:
         return rest
@@ -333,7 +339,7 @@ def note_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
 
 
 def _note_row(note: notes.Note, superseded: set[str], findings: list[Finding]) -> Row:
-    """Nothing is known of a note with no anchor and no finding, so it has no state."""
+    """Return a note's row. One with no anchor and no finding has no state, since nothing is known of it."""
     paths = [_redacted(each.path) for each in anchor.in_note(note)]
     row: Row = {"id": _redacted(note.id), "title": redacted_line(note.title), "kind": note.kind}
     row["files"] = list(dict.fromkeys(paths))
@@ -363,7 +369,7 @@ def page_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
 
 
 def _page_rows(bank: Bank, findings: dict[str, list[Finding]], problems: list[str]) -> Iterator[tuple[Row, str]]:
-    """The pages that the brief draws on come first."""
+    """Yield each page's row and text. The pages that the brief draws on come first."""
     layout = bank.layout
     leading = [name.lower() for name in (*layout.status, *layout.roadmap, *layout.tasks, *layout.decisions)]
     names = [name for name in sources.bank_files(bank) if not name.lower().startswith(_NOT_PAGES)]
@@ -414,9 +420,6 @@ def instruction_list(bank: Bank, problems: list[str]) -> Row:
     return make_list(rows)
 
 
-_TITLE_BYTES = 160
-
-
 def task_list(bank: Bank) -> Row:
     rows = [
         {"id": task["id"], "title": task["text"], "state": task["state"], "isClosed": task["state"] in tasks.CLOSED}
@@ -444,15 +447,15 @@ def _backlog_list(bank: Bank, rows: list[Row]) -> Row:
 
 
 def log_list(bank: Bank, problems: list[str]) -> Row:
-    """The latest entries, and every handover's title."""
+    """Return the latest entries of the log together with every handover, newest first."""
     forgotten = bank.forgotten_keys()
     entries = [entry for entry in progress.entries(progress.read(bank, problems)) if entry.chat_key not in forgotten]
     entries.sort(key=lambda entry: (dates.epoch(entry.heading), entry.number), reverse=True)
     latest = entries[:_MAX_ROWS]
     found = [*(_log_row(bank, entry) for entry in latest), *_handover_rows(bank, forgotten, problems)]
     found.sort(key=lambda pair: pair[0]["when"], reverse=True)
-    held = _list_with_texts(found, lambda words: {"body": _plain_text(words, _MESSAGE_BYTES)}, most=len(found))
-    return held | {"total": len(found) + len(entries) - len(latest), "rest": f"mb show {bank.layout.log}"}
+    log = _list_with_texts(found, lambda words: {"body": _plain_text(words, _MESSAGE_BYTES)}, most=len(found))
+    return log | {"total": len(found) + len(entries) - len(latest), "rest": f"mb show {bank.layout.log}"}
 
 
 def _log_row(bank: Bank, entry: progress.LogEntry) -> tuple[Row, str]:

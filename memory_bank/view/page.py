@@ -41,28 +41,11 @@ _SCRIPTS = (
 )
 
 
-def _read_asset(name: str) -> str:
-    return (_FOLDER / name).read_text(encoding="utf-8")
-
-
-def _joined_script() -> str:
-    parts = [_read_asset(f"script/{name}.js") for name in _SCRIPTS]
-    return "\n".join(['"use strict";', *parts])
-
-
-def render(bank: Bank) -> str:
-    script = _joined_script()
-    return Template(_read_asset("page.html")).substitute(
-        style=_read_asset("page.css"),
-        script=script,
-        # The policy lets this one script run, and nothing load.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=json.dumps(page_data(bank), separators=(",", ":")).replace("<", "\\u003c"),
-    )
-
-
 def write(bank: Bank, output: str | None) -> str:
-    """Returns the page's path. It holds private chats, so it is the user's alone and never replaces a tracked file."""
+    """Write the page and return its path.
+
+    It holds private chats, so only the user may read it, and it never replaces a tracked file.
+    """
     path = os.path.abspath(output) if output else _default_path(bank)
     if not os.path.isdir(os.path.dirname(path)):
         raise MemoryBankError(f"there is no folder {os.path.dirname(path)}; create it first")
@@ -73,30 +56,20 @@ def write(bank: Bank, output: str | None) -> str:
     return path
 
 
-def _default_path(bank: Bank) -> str:
-    if not bank.awaits_init and os.access(bank.private, os.W_OK):
-        return bank.private_file(forget.VIEW_FILE)
-    return os.path.join(tempfile.mkdtemp(prefix="mb-"), "view.html")
-
-
-def _require_replaceable(bank: Bank, path: str, as_typed: str) -> None:
-    if bank.repository and _is_tracked(path):
-        raise MemoryBankError(f"git tracks {as_typed}, and the page holds private chats; choose another file")
-    has_content = os.path.isfile(path) and os.path.getsize(path) > 0
-    if has_content and not path.lower().endswith((".html", ".htm")):
-        raise MemoryBankError(f"{as_typed} exists and is no web page, so it is not replaced; choose another file")
-
-
-def _is_tracked(path: str) -> bool:
-    folder = os.path.realpath(os.path.dirname(path))
-    repository = git.find(folder)
-    if repository is None:
-        return False
-    relative = os.path.relpath(os.path.join(folder, os.path.basename(path)), repository.root)
-    return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", relative).data)
+def render(bank: Bank) -> str:
+    """Return the whole page as HTML."""
+    script = _joined_script()
+    return Template(_read_asset("page.html")).substitute(
+        style=_read_asset("page.css"),
+        script=script,
+        # The policy lets this one script run, and nothing load.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        data=json.dumps(page_data(bank), separators=(",", ":")).replace("<", "\\u003c"),
+    )
 
 
 def page_data(bank: Bank) -> Row:
+    """Return all that the page shows. A list that cannot be read is empty, and its error is among the problems."""
     report = check.check(bank)
     problems = [str(finding) for finding in report.findings if finding.state == "conflict"]
     stale = [finding for finding in (*report.findings, *report.warnings) if finding.state != "conflict"]
@@ -135,11 +108,43 @@ def _brief_list(bank: Bank) -> Row:
 
 
 def _history_lists(bank: Bank, problems: list[str]) -> dict[str, Row]:
-    """Chats, files and failures, from one pass over the records."""
+    """Return the lists of chats, files and failures, from one pass over the records."""
     failures = FailureList(bank, problems)
     outlines = []
     for source, chat in lists.read_chats(bank, problems):
         still_failing = failing_checks.failures_of(bank, chat)
-        failures.take(chat, still_failing)
+        failures.add_chat(chat, still_failing)
         outlines.append(lists.outline_chat(source, chat, is_failing=bool(still_failing)))
-    return lists.chat_and_file_lists(bank, outlines, problems) | {"failures": failures.held()}
+    return lists.chat_and_file_lists(bank, outlines, problems) | {"failures": failures.as_list()}
+
+
+def _read_asset(name: str) -> str:
+    return (_FOLDER / name).read_text(encoding="utf-8")
+
+
+def _joined_script() -> str:
+    parts = [_read_asset(f"script/{name}.js") for name in _SCRIPTS]
+    return "\n".join(['"use strict";', *parts])
+
+
+def _default_path(bank: Bank) -> str:
+    if not bank.awaits_init and os.access(bank.private, os.W_OK):
+        return bank.private_file(forget.VIEW_FILE)
+    return os.path.join(tempfile.mkdtemp(prefix="mb-"), "view.html")
+
+
+def _require_replaceable(bank: Bank, path: str, as_typed: str) -> None:
+    if bank.repository and _is_tracked(path):
+        raise MemoryBankError(f"git tracks {as_typed}, and the page holds private chats; choose another file")
+    has_content = os.path.isfile(path) and os.path.getsize(path) > 0
+    if has_content and not path.lower().endswith((".html", ".htm")):
+        raise MemoryBankError(f"{as_typed} exists and is no web page, so it is not replaced; choose another file")
+
+
+def _is_tracked(path: str) -> bool:
+    folder = os.path.realpath(os.path.dirname(path))
+    repository = git.find(folder)
+    if repository is None:
+        return False
+    relative = os.path.relpath(os.path.join(folder, os.path.basename(path)), repository.root)
+    return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", relative).data)
