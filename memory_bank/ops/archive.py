@@ -51,6 +51,8 @@ _MAX_KEY_BYTES = 200  # bytes
 
 @dataclass
 class MergeTally(Tally):
+    """What importing archives added, changed and removed."""
+
     erased: int = 0  # chats that were here, and that the archive says were forgotten
     log_entries: int = 0  # those added
     facts: int = 0  # those added
@@ -62,7 +64,7 @@ class MergeTally(Tally):
 
 
 class Part(NamedTuple):
-    """Its members are named `FOLDER/KEY` and a suffix."""
+    """One kind of content in an archive, such as chats. Its members are named `FOLDER/KEY` and a suffix."""
 
     folder: str
     suffix: str
@@ -74,7 +76,7 @@ class Part(NamedTuple):
         return f"{self.folder}/{key}{self.suffix}"
 
     def key_of(self, name: str) -> str | None:
-        """None unless the name is one of this part's, with a key that is safe as a file name."""
+        """Return the key in a member's name, or None if the name is not this part's or is unsafe as a file name."""
         key = name.removeprefix(f"{self.folder}/").removesuffix(self.suffix)
         if name != self.name_of(key) or not key.isprintable() or key.startswith("."):
             return None
@@ -95,6 +97,7 @@ TOLD = Part("told", ".jsonl", files.MAX_FILE_BYTES, lambda *_: iter(()), lambda 
 
 
 def export_archive(bank: Bank, path: str) -> Exported:
+    """Write the private memory to one file, which appears whole or not at all."""
     path = os.path.realpath(path)
     roots = archive_file.root_commits(bank)
     _check_destination(path, roots)
@@ -114,7 +117,7 @@ def export_archive(bank: Bank, path: str) -> Exported:
 
 
 def import_archives(bank: Bank, paths: Sequence[str]) -> MergeTally:
-    """If one archive is refused, none is merged."""
+    """Check all the archives, and only then merge them. If one is refused, none is merged."""
     roots = archive_file.root_commits(bank)
     tally = MergeTally()
     with ExitStack() as stack:
@@ -132,7 +135,7 @@ def import_archives(bank: Bank, paths: Sequence[str]) -> MergeTally:
 
 
 def check_archive(reader: archive_file.Reader, roots: list[str]) -> None:
-    """Read it through, and raise RefusedError unless all is sound and of the project with these root commits."""
+    """Read a whole archive, and raise RefusedError unless it is sound and shares one of these root commits."""
     if archive_file.is_other_project(roots, reader.manifest.roots):
         raise archive_file.RefusedError(
             "it is of another project (the two share no root commit); import it in a clone of that project"
@@ -147,6 +150,7 @@ def check_archive(reader: archive_file.Reader, roots: list[str]) -> None:
 
 
 def _named_members(bank: Bank, exported: Exported) -> Iterator[tuple[str, str]]:
+    """Yield the name and text of each member to write, and count them in `exported`."""
     for part in PARTS:
         for key, content in part.export(bank, exported.left_out):
             name = part.name_of(key)
@@ -158,6 +162,7 @@ def _named_members(bank: Bank, exported: Exported) -> Iterator[tuple[str, str]]:
 
 
 def _check_destination(path: str, roots: list[str]) -> None:
+    """Refuse a path whose folder is missing, or that holds anything but an archive of this project."""
     folder = os.path.dirname(path)
     if not os.path.isdir(folder):
         raise MemoryBankError(f"there is no folder {folder}; make it, or name another file")
@@ -178,7 +183,7 @@ def _is_own_archive(path: str, roots: list[str]) -> bool:
 
 
 def _read_back(path: str, roots: list[str]) -> None:
-    """A copy that cannot be imported must not replace one that can."""
+    """Check a new archive as an import would, so that a bad copy never replaces a good one."""
     try:
         with archive_file.open_archive(path) as reader:
             check_archive(reader, roots)
@@ -187,6 +192,7 @@ def _read_back(path: str, roots: list[str]) -> None:
 
 
 def _is_seen_by_git(path: str) -> bool:
+    """Return True if the path is in a checkout and git does not ignore it."""
     repository = git.find(os.path.dirname(path))
     if repository is None or files.is_within(path, repository.common_dir):
         return False
@@ -203,12 +209,14 @@ def _read_members(reader: archive_file.Reader, part: Part) -> Members:
 
 
 def _export_forgotten_chats(bank: Bank, _problems: list[str]) -> Members:
+    """Yield each forgotten chat's key and how often it was forgotten, with none of its text."""
     for key in sorted(bank.forgotten_keys()):
         if not key.startswith("."):
             yield key, str(records.times_forgotten(bank, key))
 
 
 def _merge_forgotten_chats(bank: Bank, members: Members, tally: MergeTally) -> None:
+    """Forget here each chat that the archive has forgotten more often than this clone has."""
     logged = _chats_in_log(progress.private_text(bank))
     # An import rewrites no log that the team shares.
     logged_for_team = _chats_in_log(files.read_text(progress.path(bank))) if progress.is_shared(bank) else set()
@@ -279,7 +287,7 @@ def _store_chats(bank: Bank, members: Members, tally: MergeTally) -> Iterator[re
 
 
 def _store_chat(bank: Bank, key: str, record: str, tally: MergeTally) -> records.CatalogRow | None:
-    """The caller holds the lock."""
+    """Merge an archive's record into ours, and return its catalog row if it changed. The caller holds the lock."""
     record = _portable_record(record)
     theirs = Chat(key, records.path_of(bank, key), record)
     if journal.chat_key(theirs.id) != key:
@@ -304,7 +312,7 @@ def _store_chat(bank: Bank, key: str, record: str, tally: MergeTally) -> records
 
 
 def _combine_chats(ours: Chat, theirs: Chat) -> Chat | None:
-    """None if theirs has nothing that ours lacks."""
+    """Return our chat with what only theirs has, or None if that is nothing."""
     our_text = ours.to_text()
     our_body = markdown.without_front_matter(our_text)
     their_fields, their_body = markdown.split_front_matter(theirs.to_text())
@@ -321,6 +329,7 @@ def _combine_chats(ours: Chat, theirs: Chat) -> Chat | None:
 
 
 def _take_state(chat: Chat, theirs: Chat) -> None:
+    """Copy their host, times and branch into the chat, where it has none or theirs are later."""
     chat.host = chat.host or theirs.host
     chat.started = min(filter(None, (chat.started, theirs.started)), default=0.0)
     if theirs.state.get("main"):
@@ -334,6 +343,7 @@ def _take_state(chat: Chat, theirs: Chat) -> None:
 
 
 def _portable_record(record: str) -> str:
+    """Return a record as it travels: redacted, and with only the state that holds on any machine."""
     record = text.printable(record.removeprefix("\ufeff"))
     fields, body = markdown.split_front_matter(record)
     state = _portable_state(markdown.field_text(fields, STATE_KEY))
@@ -343,7 +353,7 @@ def _portable_record(record: str) -> str:
 
 
 def _portable_state(saved: str) -> State:
-    """Values of the right type under a few keys. The rest names files and journals of one machine."""
+    """Return the valid values under a few keys. The rest names files and journals of one machine."""
     try:
         found = dict(json.loads(saved))
     except (ValueError, TypeError, RecursionError):
@@ -385,14 +395,17 @@ def _merge_log(bank: Bank, members: Members, tally: MergeTally) -> None:
 
 
 def _redact_log(log: str) -> str:
-    """Between the closing marks, so that none is taken for a secret's value."""
+    """Redact the text between the log's closing marks, so that no mark is taken for a secret's value."""
     pieces = _LOG_MARK.split(redaction.strip_blocks(text.printable(log)))
     pieces[::2] = map(redaction.redact, pieces[::2])
     return "".join(pieces)
 
 
 def _with_distinct_marks(theirs: str, ours: str) -> str:
-    """A chat that went on in both clones has logged two stretches under one number. Theirs gets a mark of its own."""
+    """Return their log without the entries that we have, and with a new mark for any whose mark we use too.
+
+    A chat that went on in both clones has logged two different entries under one number.
+    """
     our_marks = log_merge.marks(ours)
     our_stretches = {_log_entry_identity(entry) for entry in _LOG_ENTRY.finditer(ours)}
 
@@ -408,7 +421,7 @@ def _with_distinct_marks(theirs: str, ours: str) -> str:
 
 
 def _log_entry_identity(entry: re.Match[str]) -> str:
-    """What tells one stretch of a chat from another, even once its mark has been made distinct."""
+    """Return what tells a chat's log entries apart, even once a mark has been made distinct."""
     number = entry["part"].partition("_")[0]
     return " ".join([entry["chat"], number, entry["minute"], *_LOG_GOAL.findall(entry[0])])
 
@@ -456,6 +469,11 @@ def _merge_instructions(bank: Bank, members: Members, tally: MergeTally) -> None
 
 
 def _seal(content: str) -> str:
+    """Return a signature of the text that only this user, on this machine, can make.
+
+    Anyone can write an archive, so its evidence is believed only where it was made. The signature is the member's name.
+    Elsewhere the instructions arrive unconfirmed, with their quotes kept aside.
+    """
     path = os.path.join(keys_folder(), _SEAL_KEY_FILE)
     with Store(None).locked("user"):
         if not files.read_bytes(path):
@@ -464,14 +482,14 @@ def _seal(content: str) -> str:
 
 
 def _without_evidence(arriving: Instruction, known: dict[str, Instruction]) -> Instruction:
-    """Nor may it set aside a user-wide instruction, or a denial of the team's."""
+    """Return the instruction unconfirmed, and unable to supersede a user-wide instruction or a denial."""
     protected = {each.id for each in known.values() if each.scope == "user" or each.deny}
     supersedes = tuple(identifier for identifier in arriving.supersedes if identifier not in protected)
     return arriving.from_elsewhere()._replace(supersedes=supersedes)
 
 
 def _merge_instruction(store: Store, arriving: Instruction, known: dict[str, Instruction], tally: MergeTally) -> None:
-    """Each side gains the other's details. Where the wording differs, that of this clone stays."""
+    """Add an instruction, or add its details to our copy. Where the wording differs, ours stays."""
     own = known.get(arriving.id)
     if own is None:
         _add_instruction(store, arriving, known, tally)
@@ -509,7 +527,7 @@ def _add_instruction(store: Store, arriving: Instruction, known: dict[str, Instr
 
 
 def _is_same_instruction(own: Instruction, arriving: Instruction) -> bool:
-    """The same rule, saved in each clone under an id of its own."""
+    """Return True if ours already says all that the arriving one does, under another id."""
     if own.scope != "here" or own.superseded_by or (arriving.is_users_own and not own.is_users_own):
         return False
     is_same = (own.text, own.files, own.supersedes) == (arriving.text, arriving.files, arriving.supersedes)

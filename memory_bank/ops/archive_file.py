@@ -33,7 +33,7 @@ _LAST_EXPORT_FILE = "exported"
 
 
 class RefusedError(MemoryBankError):
-    """The message is the cause and the fix, without the file's name."""
+    """An archive cannot be used. The message gives the cause and the fix, without the file's name."""
 
 
 class Manifest(NamedTuple):
@@ -42,7 +42,7 @@ class Manifest(NamedTuple):
 
 
 class _BoundedFile(io.BufferedReader):
-    """`zipfile` reads a zip's directory in one call, whatever size the zip claims for it."""
+    """A file that refuses a huge read. `zipfile` reads a zip's directory in one call, whatever size it claims."""
 
     def read(self, size: int | None = -1, /) -> bytes:
         if size and size > _MAX_LISTING_BYTES:
@@ -63,10 +63,12 @@ class Reader:
         self.names = [name for name in zipped.namelist() if name != MANIFEST]
 
     def check_complete(self) -> None:
+        """Raise RefusedError unless the manifest lists exactly the members that are there."""
         if differing := self.manifest.checksums.keys() ^ set(self.names):
             raise _damaged(f"its manifest and its contents disagree about {min(differing)!r}")
 
     def read(self, name: str, limit: int) -> str:
+        """Return a member's text, if it is within `limit` bytes and matches its checksum."""
         data = self._unpack(name, limit)
         if hashlib.sha256(data).hexdigest() != self.manifest.checksums[name]:
             raise _damaged(f"{name} fails its checksum")
@@ -99,7 +101,7 @@ def unsafe_error(cause: str) -> RefusedError:
 
 
 def is_meant_as_archive(path: str) -> bool:
-    """Any zip, however damaged, so that it is refused and not read as a transcript."""
+    """Return True for any zip, however damaged, so that it is refused and not read as a transcript."""
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
@@ -110,7 +112,7 @@ def is_meant_as_archive(path: str) -> bool:
 
 
 def write(file: IO[bytes], members: Iterable[tuple[str, str]], roots: list[str]) -> None:
-    """`members` are names with their texts. Only one is held at a time."""
+    """Write an archive of `members`, which are names with their texts. Only one is in memory at a time."""
     checksums = {}
     with zipfile.ZipFile(file, "w") as zipped:
         for name, content in members:
@@ -123,6 +125,7 @@ def write(file: IO[bytes], members: Iterable[tuple[str, str]], roots: list[str])
 
 @contextmanager
 def open_archive(path: str) -> Iterator["Reader"]:
+    """Open an archive for reading, or raise RefusedError."""
     with _BoundedFile(io.FileIO(path)) as file:
         try:
             zipped = zipfile.ZipFile(file)
@@ -133,15 +136,20 @@ def open_archive(path: str) -> Iterator["Reader"]:
 
 
 def root_commits(bank: Bank) -> list[str]:
-    """None outside git, before the first commit, and in a shallow clone, whose oldest commits are no roots."""
+    """Return the project's root commits, which all its clones share.
+
+    There are none outside git, before the first commit, or in a shallow clone, whose oldest commits are not roots.
+    """
     return bank.repository.root_commits() if bank.repository else []
 
 
 def is_other_project(our_roots: list[str], their_roots: list[str]) -> bool:
+    """Return True if both sides know their root commits and share none."""
     return bool(our_roots and their_roots) and set(our_roots).isdisjoint(their_roots)
 
 
 def save_last_export(bank: Bank, path: str) -> None:
+    """Note where the memory was exported to, in a file whose own time says when."""
     with suppress(MemoryBankError, OSError), bank.locked(timeout=5):  # a bank that is only read can be exported too
         files.write_atomic(bank.private_file(_LAST_EXPORT_FILE), os.fsencode(path), mode=files.PRIVATE_FILE)
 

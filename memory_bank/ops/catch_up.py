@@ -24,7 +24,10 @@ _FILES_NAMED = 12
 
 
 def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
-    """With `own_key` this is that chat's hook: it closes finished chats too, and does a bounded share of the work."""
+    """Merge pending journals into their records.
+
+    A hook gives its chat's `own_key`. It then logs finished chats too, and merges only a few others.
+    """
     with bank.locked(timeout):
         keys = _keys_for_hook(bank, own_key) if own_key else journal.pending_keys(bank)
         failures = _merge_each(bank, keys, own_key)
@@ -37,7 +40,7 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
 
 
 def if_possible(bank: Bank) -> None:
-    """For commands that only read: they work in a sandbox and on a read-only bank too."""
+    """Merge pending journals and ignore failure, so that reading works in a sandbox or a read-only bank."""
     if not journal.pending_keys(bank) and not records.merged_journals(bank):
         return
     try:
@@ -81,7 +84,7 @@ def _prune_daily(bank: Bank) -> None:
 
 
 def _merge_each(bank: Bank, keys: list[str], own_key: str) -> list[Exception]:
-    """Returns what went wrong, since one spoilt record must not hold up the rest."""
+    """Merge these chats and return the errors, since one spoilt record must not hold up the rest."""
     if not keys:
         return []
     batch = records.MergeBatch(bank)
@@ -106,7 +109,7 @@ def _collect_errors(failures: list[Exception]) -> Iterator[None]:
 
 
 def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
-    """The hook's own chat, and a few others that have a journal or were left without an entry in the log."""
+    """Return the hook's own chat, and a few others that have a journal or were left without a log entry."""
     keys = [own_key, *journal.pending_keys(bank)]
     if progress.hooks_may_append(bank):
         for row in records.load_catalog(bank):
@@ -116,7 +119,7 @@ def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
 
 
 def _merge_one(bank: Bank, batch: records.MergeBatch, key: str, own_key: str, failures: list[Exception]) -> Chat:
-    """In a hook, this closes the chat too if it is finished."""
+    """Merge one chat's journal and save its facts. In a hook, also log the chat if it is finished."""
 
     def finish(chat: Chat) -> None:
         transcripts.add_missed_turns(bank, chat)
@@ -156,7 +159,7 @@ def _close_if_finished(bank: Bank, chat: Chat, *, is_own: bool) -> None:
 
 
 def _is_abandoned(bank: Bank, chat: Chat | records.CatalogRow, *, has_ended: bool = False) -> bool:
-    """Whether a chat whose work is now on this branch has ended or has long been idle."""
+    """Return True if a chat has ended or long been idle, and its work is now on this branch."""
     if not has_ended and time.time() - chat.updated <= IDLE_SECONDS:
         return False
     if chat.branch == bank.branch:
@@ -193,6 +196,7 @@ def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, momen
 
 
 def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
+    """Return the lines of a log entry for some work: its goal, files and outcome."""
     changed = f"Files: {_list_changed_files(stretch) or 'none changed'}"
     if not progress.may_quote_chats(bank):
         return [changed, f"Outcome: {_outcome(bank, chat, stretch, '', with_commands=False) or 'not shared'}"]
@@ -220,7 +224,10 @@ def _list_changed_files(stretch: Sequence[Entry]) -> str:
 
 
 def _without_commands(said: str, chat: Chat) -> str:
-    """Commands name servers and logins. A single word outside backticks may be prose, so it stays."""
+    """Replace the chat's commands in a text, since they name servers and logins.
+
+    A single word outside backticks may be prose, so it stays.
+    """
     commands = {entry.text.strip() for entry in chat.entries if entry.kind in TRIED}
     for command in sorted(commands, key=len, reverse=True):
         said = said.replace(f"`{command}`", "[command]")
@@ -230,7 +237,7 @@ def _without_commands(said: str, chat: Chat) -> str:
 
 
 def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, with_commands: bool) -> str:
-    """What still fails or else what passed, and then the last answer."""
+    """Say what still fails, or else what passed, followed by the gist of the last answer."""
     from memory_bank.chats import summaries
     from memory_bank.failures import failing_checks  # most `stop` hooks close no chat
 

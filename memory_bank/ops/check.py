@@ -28,6 +28,8 @@ _NON_MARKDOWN_FILES = (settings.BANK_FILE, "policy.json", ".gitattributes", ".gi
 
 
 class Finding(NamedTuple):
+    """A line of a bank file that no longer matches the code, or that has a merge conflict."""
+
     path: str  # the bank file
     line: int
     target: str  # the code's path; in a warning, its name; "" for a conflict
@@ -51,7 +53,7 @@ class Finding(NamedTuple):
 
     @property
     def with_cause(self) -> str:
-        """The cause has a line of its own, so that scripts can match the finding's line to its end."""
+        """The finding, and its cause on a line of its own, so that scripts can match the first line to its end."""
         if self.commit is None:
             return str(self)
         if self.commit == _UNCOMMITTED:
@@ -98,6 +100,8 @@ class Report(NamedTuple):
 
 
 class _Candidate(NamedTuple):
+    """A finding, with what `--since` needs to tell whether it is new."""
+
     finding: Finding
     file: str  # in the bank
     written: str  # what that file has to hold for the finding to arise
@@ -111,10 +115,10 @@ class Confirmed(NamedTuple):
 
 
 def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> Report:
-    """Also saves its verdicts for the hooks, where it can. If git fails, it raises `git.GitError` and saves none.
+    """Find the stale memories and merge conflicts, and save the verdicts for hooks if the bank can be written.
 
     `with_names` adds the warnings, which take a pass over history's diffs. With `since`, a git ref, the report has only
-    what went stale after HEAD left it.
+    what went stale after HEAD left it. If git fails, this raises `git.GitError` and saves nothing.
     """
     problems = history.limitations(bank)
     past = history.History(bank)
@@ -132,7 +136,10 @@ def check(bank: Bank, *, with_names: bool = False, since: str | None = None) -> 
 
 
 def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
-    """By the ids as they were given. If one of the notes cannot be confirmed, none is changed."""
+    """Anchor notes to the code as it is now, and return the results by the ids as given.
+
+    If one of the notes cannot be confirmed, none is changed.
+    """
     removed = _removed_names(bank, [notes.find(bank, each) for each in identifiers])  # too slow to hold the lock for
     with bank.locked():
         chosen = {each: notes.find(bank, each) for each in identifiers}
@@ -158,6 +165,7 @@ def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
 
 
 def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
+    """Return the claims about files and symbols that no longer hold, and save the verdicts for hooks."""
     by_anchor = judging.judge_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
     by_path = judging.judge_missing_paths(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
     anchor_causes = causes.of_stale_anchors(bank, by_anchor, past)
@@ -183,6 +191,7 @@ def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, proble
 
 
 def _stale_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
+    """Return a warning for each name in prose that the code has lost."""
     removed = causes.of_removed_names(bank, {claim.name for claim in claimed}, past, problems)
     found = []
     for claim in claimed:
@@ -194,13 +203,13 @@ def _stale_names(bank: Bank, claimed: list[Claim], past: history.History, proble
 
 
 def _without_repeats(warnings: list[Finding], findings: list[Finding]) -> list[Finding]:
-    """`Cart.java` is a path and holds a name, and one line about it is enough."""
+    """Drop the warnings that a finding covers: `Cart.java` is both a path and a name."""
     named = {(each.path, each.line, os.path.splitext(each.target)[0]) for each in findings}
     return [each for each in warnings if (each.path, each.line, each.target) not in named]
 
 
 def _is_new(bank: Bank, stale: _Candidate, changes: BranchChanges) -> bool:
-    """Whether the changes broke the memory, or wrote one that was stale from the start."""
+    """Return True if the changes broke the memory, or wrote one that was stale from the start."""
     page = changes.page_before(bank.relative(bank.file(stale.file)) or "")
     whole_word = re.compile(rf"(?<!\w){re.escape(stale.written)}(?!\w)", re.ASCII)
     if page is not None and not whole_word.search(page.replace("\\", "/")):
@@ -209,7 +218,7 @@ def _is_new(bank: Bank, stale: _Candidate, changes: BranchChanges) -> bool:
 
 
 def _conflicts(bank: Bank) -> list[_Candidate]:
-    """The first marker of each file, history and private blocks included."""
+    """Return the first conflict marker of each bank file, history and private blocks included."""
     found = []
     for name in (*sources.bank_files(bank), *_NON_MARKDOWN_FILES):
         with suppress(MemoryBankError, OSError):  # a page that cannot be read is named with the claims
@@ -238,7 +247,7 @@ def _finding(bank: Bank, claim: Claim, verdict: Verdict, cause: Cause | None) ->
 
 
 def _removed_names(bank: Bank, chosen: list[notes.Note]) -> dict[str, list[str]]:
-    """For each note's file, the names in its text that the code has lost."""
+    """Return, by each note's file, the names in its text that the code has lost."""
     claimed = [
         claim for note in chosen for claim in judging.name_claims_in_note(note, files.read_text(bank.file(note.file)))
     ]
@@ -251,7 +260,7 @@ def _removed_names(bank: Bank, chosen: list[notes.Note]) -> dict[str, list[str]]
 
 
 def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[str]:
-    """Its anchors renewed, and one more for each file in its text that has moved."""
+    """Return a note's anchors renewed, and one more for each file in its text that has moved."""
     moves = {finding.target: finding.moved_to for finding in findings if finding.moved_to}
     old = anchor.in_note(note)
     new = []
@@ -264,13 +273,13 @@ def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[
 
 
 def _known_gone(bank: Bank, note: notes.Note, findings: list[Finding], names: list[str]) -> list[str]:
-    """The text is the author's, so a missing path or name in it is accepted as it stands."""
+    """Return the missing paths and names to accept in a note, whose text is the author's and stays as it is."""
     missing = [each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)]
     return list(dict.fromkeys([*markdown.field_list(note.fields, anchor.KNOWN_GONE_KEY), *missing, *names]))
 
 
 def _renewed_anchor(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:
-    """None for an anchor without a fingerprint whose file is gone: it is just dropped."""
+    """Return the anchor for the code as it is now, or None if it has no fingerprint and its file is gone."""
     if not old.fingerprint:
         return old._replace(path=path) if anchor.exists(bank, path) else None
     try:

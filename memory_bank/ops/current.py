@@ -12,7 +12,10 @@ from memory_bank.ops.catch_up import IDLE_SECONDS
 
 
 def find(folder: str) -> Bank | None:
-    """The folder's own. In a nested repository that has none, the one around it, during a chat of that bank."""
+    """Return the folder's bank.
+
+    A nested repository without one gets the bank around it, but only during a chat of that bank.
+    """
     if bank := resolver.resolve(folder):
         Store(bank).sync_copy()
         return bank
@@ -29,7 +32,7 @@ def require(folder: str) -> Bank:
 
 
 def _is_in_chat(bank: Bank, nested: str) -> bool:
-    """Where the host does not name the chat, a running one that has worked in this repository stands for it."""
+    """Return True if the host names a chat of this bank, or a running one has worked in the nested repository."""
     named = [journal.chat_key(os.environ[name]) for name in hosts.chat_variables() if os.environ.get(name)]
     if any(_has_trace_of(bank, key) for key in named):
         return True

@@ -55,6 +55,7 @@ class Result(NamedTuple):
         return "\n".join([*lines, *(f"  {finding}" for finding in self.stale[:_MOST_STALE])])
 
     def _sharing(self) -> str:
+        """Say whether the team will get a handover, and if not, why."""
         if not self.handover:
             return f"No handover file was written: {self.unshared}. The summary is saved for your own next chat."
         if self.unshared:
@@ -77,6 +78,7 @@ class _Summary(NamedTuple):
 def done(
     bank: Bank, summary: str, *, next_step: str = "", decisions: Sequence[str] = (), lessons: Sequence[str] = ()
 ) -> Result:
+    """Log a summary, add it to the calling chat's record, write a handover, and keep decisions and lessons as notes."""
     said = _clean_summary(bank, summary, next_step, decisions, lessons)
     author = _git_author(bank)
     obstacle = _why_no_handover(bank)
@@ -108,7 +110,7 @@ def done(
 
 
 def keep_as_notes(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequence[str] = ()) -> list[notes.Note]:
-    """A note for each kind and text, unless a recent one says exactly that."""
+    """Write a note for each kind and text, unless a recent one says exactly that."""
     with bank.locked():
         superseded = cache.superseded_ids(bank)
         latest = notes.readable(bank, notes.list_files(bank)[:100], [])
@@ -143,6 +145,7 @@ def _clean_summary(
 
 
 def _is_repeat(chat: Chat, said: _Summary) -> bool:
+    """Return True if the chat's last summary is this one, and it has done no work since."""
     earlier = summaries.last_entry(chat.entries, "done")
     if not earlier or summaries.unlogged_entries(chat.entries):
         return False
@@ -150,7 +153,7 @@ def _is_repeat(chat: Chat, said: _Summary) -> bool:
 
 
 def _wrote_handover(chat: Chat, handover: Handover | None, said: _Summary) -> bool:
-    """Whether this very call wrote the handover before. Where chats are not recorded, its words have to tell."""
+    """Return True if the same call already wrote this handover. For an unrecorded chat, equal words suffice."""
     if not handover or handover.chat_key != chat.key:
         return False
     return not chat.entries or _is_repeat(chat, said)
@@ -176,7 +179,7 @@ def _note_anchors(bank: Bank, kind: str, paths: list[str]) -> list[str]:
 
 
 def _paths_named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
-    """The files that a text names. `pool.py` will do for `db/pool.py` if the chat touched, or git has, just one."""
+    """Return the files that a text names. `pool.py` stands for `db/pool.py` if the chat or git has just one."""
     found = []
     past = history.History(bank)
     for name in filter(anchor.is_local, prose.paths_in(content)):
@@ -198,7 +201,7 @@ def _tracked_paths(past: history.History) -> list[str]:
 
 
 def _stale_findings(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
-    """A move or a deletion through the shell shows only in the command's words."""
+    """Return the findings about files that the chat changed, or named in a command that may have moved them."""
     commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and summaries.has_effect(entry))
     touched = {*summaries.touched_paths(entries), *prose.paths_in(commands)}
     return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
@@ -209,7 +212,10 @@ def _chat_ids_in_environment() -> list[str]:
 
 
 def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
-    """With no word from the host: the chat last active on this branch, or an unrecorded one that just said the same."""
+    """Guess the calling chat's id when the host gives none.
+
+    It is an unrecorded chat that just said the same, or the one last active on this branch, or else a new id.
+    """
     if not bank.captures and same_words and same_words.branch == bank.branch and _is_recent(same_words.time):
         return same_words.chat_key
     rows = [row for row in records.load_catalog(bank) if row.branch or not bank.branch]  # an imported chat has none
@@ -248,7 +254,7 @@ def _add_to_log(bank: Bank, chat: Chat, said: _Summary) -> None:
 
 
 def _log_mark(chat: Chat, said: _Summary) -> str:
-    """The same for a repeat of the call, so that the log takes it once."""
+    """Return the log entry's mark, which is the same for a repeated call, so that the log takes it once."""
     number = sum(entry.kind == "done" for entry in chat.entries)
     if not _is_repeat(chat, said):
         number += 1
@@ -257,7 +263,7 @@ def _log_mark(chat: Chat, said: _Summary) -> str:
 
 
 def _why_no_handover(bank: Bank) -> str:
-    """Why no commit made here could carry a handover; "" if one can."""
+    """Say why no commit made here could carry a handover, or return "" if one can."""
     if bank.is_absent:
         return "the bank's folder is not in this checkout"
     if bank.storage == "global":
@@ -272,14 +278,14 @@ def _why_no_handover(bank: Bank) -> str:
 
 
 def _git_author(bank: Bank) -> str:
-    """Git's `user.name`, less any e-mail address that was put in it."""
+    """Return git's `user.name`, without any e-mail address that was put in it."""
     words = _git_output(bank.project, "config", "user.name").split()
     name = " ".join(word for word in words if "@" not in word) or "".join(words[:1]).partition("@")[0].lstrip("<")
     return text.one_line(cleaning.clean(name, bank), 100)
 
 
 def _write_handover(bank: Bank, chat: Chat, name: str, summary: str, next_step: str) -> Handover:
-    """The caller holds the lock and has cleaned the texts."""
+    """Write the chat's handover file. The caller holds the lock and has cleaned the texts."""
     own_folders = (f"{bank.cite(bank.path)}/", f"{layouts.NATIVE_FOLDER}/")
     changed = [path for path in summaries.touched_paths(chat.entries) if not path.startswith(own_folders)]
     draft = Handover(
@@ -302,7 +308,7 @@ def _is_ignored(bank: Bank, handover: Handover) -> bool:
 
 
 def _git_output(folder: str, *arguments: str) -> str:
-    """Git's answer, or "": a summary is worth keeping without it."""
+    """Return git's output, or "" if it fails: a summary is worth keeping without it."""
     try:
         return git.run(folder, *arguments).data.decode(errors="replace").strip()
     except git.GitError:

@@ -49,6 +49,8 @@ class AuditLog(Protocol):
 
 
 class Forgotten(NamedTuple):
+    """What forgetting removed, and what it had to leave."""
+
     id: str
     removed: list[str]
     log_entries_removed: int
@@ -63,6 +65,7 @@ class Forgotten(NamedTuple):
 
 
 def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
+    """Remove an instruction or a fact, with the caches and told texts that may quote it."""
     path = store.path_of(instruction)
     curating.forget(store, instruction)
     commits = []
@@ -102,7 +105,10 @@ def has_chat(bank: Bank, key: str) -> bool:
 
 
 def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str, ...]:
-    """A user-wide one was told in every project. Returns a sentence for each that could not be reached."""
+    """Erase what chats were told in each project that the instruction applied to.
+
+    Return a sentence for each project that could not be reached.
+    """
     banks = [store.bank] if store.bank else []
     if instruction.scope == "user":
         banks = known.banks(store.bank, [])
@@ -122,7 +128,7 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
 
 
 def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forgotten, list[str]]:
-    """Also returns the files that were in the bank itself."""
+    """Remove a chat, handover or note from this bank. Return the result, and the bank's own files that went."""
     replaced: list[str] = []
     unquoted: list[str] = []
     learnt: tuple[str, ...] = ()
@@ -160,7 +166,7 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
 
 
 def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_log: bool) -> tuple[Forgotten, list[str]]:
-    """In this bank, in the others that the chat worked in, and in our state folder."""
+    """Remove a chat from this bank, the others that it worked in, our state folder and the audit log."""
     key = chat.id
     worked_in, namesakes = _other_banks(bank, key)
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
@@ -190,7 +196,7 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_lo
 
 
 def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
-    """Returns what remains there."""
+    """Remove a chat from another bank, and return a sentence for each thing that remains there."""
     chat = _chat_by_key(bank, key)
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
     remains = []
@@ -202,7 +208,7 @@ def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
 
 
 def _erase_from_banks_that_only_told(bank: Bank, key: str) -> None:
-    """A project may have briefed the chat, or denied it a call, though the chat never worked there."""
+    """Remove a chat's state from projects that briefed it or denied it a call, though it never worked there."""
     for other in known.banks(bank, []):
         with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
             if not has_chat(other, key):
@@ -210,12 +216,14 @@ def _erase_from_banks_that_only_told(bank: Bank, key: str) -> None:
 
 
 def _erase_from_state(bank: Bank, key: str) -> None:
+    """Remove the files that the chat has in the user's state folder."""
     area = journal.waiting_area((bank.project,))
     files.remove(journal.path_of(area, key))
     files.remove(activity.path_of(area, key))
 
 
 def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
+    """Return the chat, handover or note with this id, or refuse an id of anything else."""
     key = journal.chat_key(identifier)
     # Its record may have gone at an earlier call, which left the log alone.
     if records.is_forgotten(bank, key):
@@ -236,7 +244,7 @@ def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
 
 
 def _chat_by_key(bank: Bank, key: str) -> show.Shown:
-    """With no text if it has no record that can be read."""
+    """Return the chat with this key, with no text if its record cannot be read."""
     if not has_chat(bank, key):
         return show.Shown(key, "chat", "", "")
     content = ""
@@ -257,7 +265,7 @@ def _describe(bank: Bank, forgotten: Forgotten) -> str:
 
 
 def _erase_chat(bank: Bank, key: str) -> list[str]:
-    """Returns the files that were in the bank itself."""
+    """Remove a chat's files and state, and return the paths of those that were in the bank's own folder."""
     # The mark comes first, so that an interrupted call still keeps imports from bringing the chat back.
     if has_chat(bank, key) or not records.is_forgotten(bank, key):
         records.mark_forgotten(bank, key, records.times_forgotten(bank, key) + 1)
@@ -285,7 +293,7 @@ def _erase_learnt(bank: Bank, key: str) -> tuple[str, ...]:
 
 
 def _marked_superseded(bank: Bank, ids: list[str]) -> list[str]:
-    """The others come back once the note that superseded them is gone."""
+    """Return those of the notes that are marked superseded. The rest come back once their successor is gone."""
     names = [name for name in notes.list_files(bank) if notes.id_of(name) in ids]
     return [note.id for note in notes.readable(bank, names, []) if note.fields.get("superseded_by")]
 
@@ -300,7 +308,7 @@ def _erase_with_copies(path: str) -> list[str]:
 
 
 def _erase_note(bank: Bank, note: notes.Note) -> str:
-    """Returns the path that it had."""
+    """Remove a note and its row in the bank's index, and return the path that it had."""
     path = bank.file(note.file)
     files.remove(path)
     # skill-memory-bank's index holds a summary of each note.
@@ -313,7 +321,7 @@ def _erase_note(bank: Bank, note: notes.Note) -> str:
 
 
 def _count_or_remove_log_entries(bank: Bank, key: str, *, remove: bool) -> int:
-    """How many entries the chat had in the log."""
+    """Return how many entries the chat has in the log, and with `remove` delete them."""
     # From our heading to our closing mark, so that what someone added below an entry stays.
     entry = rf"""
         (?:\r?\n)?
@@ -339,6 +347,8 @@ def _count_or_remove_log_entries(bank: Bank, key: str, *, remove: bool) -> int:
 
 
 def _scrub_caches(bank: Bank) -> None:
+    """Delete or rebuild each cache and temporary file that may hold forgotten text."""
+
     def scrub(opened: index.Index) -> None:
         opened.scrub()
         opened.save_workarounds()
@@ -416,6 +426,7 @@ def _banks_joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
 
 
 def _commits_holding(bank: Bank, shown: show.Shown, bank_files: list[str]) -> list[str]:
+    """Return the commits that still hold the item's files, log entries or handovers."""
     repository = git.find(bank.path)
     if repository is None:
         return []

@@ -57,6 +57,8 @@ _BlockKey = tuple[str, str, int]  # when, what, and how many such blocks came be
 
 @dataclass
 class Tally:
+    """How many chats an import added, updated or passed over, and what went wrong."""
+
     imported: int = 0
     updated: int = 0
     known: int = 0
@@ -72,7 +74,11 @@ class Tally:
 
 
 class _ReplayOwners:
-    """The caller holds the lock at each call."""
+    """Which chat holds each entry that a fork may replay, so that it is stored once in any order of imports.
+
+    The file has a line for each claim: a chat's key, then hashes. It is a cache, which importing again rebuilds. The
+    caller holds the lock at each call.
+    """
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
@@ -81,7 +87,7 @@ class _ReplayOwners:
         self._bytes_read = 0
 
     def refresh(self) -> None:
-        """Another import may be running."""
+        """Read the claims added since the last call, since another import may be running."""
         if not os.path.exists(self._path):
             return
         with open(self._path, "rb") as file:
@@ -92,7 +98,7 @@ class _ReplayOwners:
             self._bytes_read = file.tell()
 
     def is_anothers(self, each: str, key: str) -> bool:
-        """A forgotten chat keeps what it held, or its fork would bring that back."""
+        """Return True if another chat holds the entry. A forgotten one counts, or its fork would restore it."""
         owner = self._owners.get(each, key)
         if owner == key:
             return False
@@ -100,6 +106,7 @@ class _ReplayOwners:
         return any(map(os.path.exists, places)) or records.is_forgotten(self._bank, owner)
 
     def claim(self, marks: Iterable[str], key: str) -> None:
+        """Record that this chat holds those of the entries that no other does."""
         free = [each for each in marks if self._owners.get(each) != key and not self.is_anothers(each, key)]
         if not free:
             return
@@ -111,6 +118,8 @@ class _ReplayOwners:
 
 
 class _Block(NamedTuple):
+    """A piece of a record's body: a message, an action with its evidence, or a line added by hand."""
+
     source: str  # with the blank lines above it, and the "Work" heading if it is the first under one
     minute: str  # as the nearest heading at or above it gives it
     has_heading: bool
@@ -119,7 +128,7 @@ class _Block(NamedTuple):
 
 
 def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
-    """`advance` hears of each further stretch of bytes read."""
+    """Store the chats of these transcripts, and count them in `tally`. `advance` is given the bytes read."""
     shelf = ChatSorter(bank, READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}, advance)
     owners = _ReplayOwners(bank)
     store_in_batches(bank, (_store_chat(bank, group, owners, tally) for group in shelf.groups(sources)))
@@ -129,7 +138,10 @@ def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, adva
 
 
 def store_in_batches(bank: Bank, storing_chats: Iterator[records.CatalogRow | None]) -> None:
-    """Each step of the iterator stores a chat, under the lock, and gives its row if the brief should know it."""
+    """Run the iterator under the lock, a batch at a time, and add its rows to the catalog.
+
+    Each step stores a chat, and gives its row if the brief should know it.
+    """
     while True:
         # The lock is let go between batches, so that running chats are not held up.
         with bank.locked():
@@ -142,6 +154,7 @@ def store_in_batches(bank: Bank, storing_chats: Iterator[records.CatalogRow | No
 
 
 def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
+    """Save a chat's record, and count it as imported or updated."""
     _write_record(bank, chat)
     if was_known:
         tally.updated += 1
@@ -150,7 +163,10 @@ def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> 
 
 
 def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: str = "") -> str:
-    """Return our body with the blocks that only theirs has. Theirs is redacted, and both end with a line break.
+    """Return our record's body with the blocks that only theirs has.
+
+    Ours all stay, byte for byte, so that what was written by hand survives. Theirs go in after the last block that both
+    have, in order of time. Theirs is redacted, and both end with a line break.
 
     Without `trust_times`, blocks match by their words. A block of `merged_before` is not added, since if we lack it,
     someone edited or deleted it.
@@ -177,6 +193,7 @@ def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: st
 
 
 def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tally) -> records.CatalogRow | None:
+    """Bring one chat's record up to date, and return its catalog row if it changed. The caller holds the lock."""
     owners.refresh()
     if records.is_forgotten(bank, group.key):
         tally.forgotten += group.is_wanted
@@ -209,7 +226,7 @@ def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tall
 
 
 def _claim_for_forgotten(bank: Bank, key: str, parts: Sequence[Imported], owners: _ReplayOwners) -> None:
-    """What a forgotten chat held must not come back through a fork of it."""
+    """Claim a forgotten chat's entries for it, so that they do not come back through a fork."""
     chat = Chat(key, records.path_of(bank, key))
     replayable = [part for part in parts if part.may_replay]
     _claim_replayable(chat, past_chats.read_chat(bank, chat, replayable, faults=[]).found, owners)
@@ -218,6 +235,7 @@ def _claim_for_forgotten(bank: Bank, key: str, parts: Sequence[Imported], owners
 def _update_record(
     bank: Bank, chat: Chat, parts: Sequence[Imported], owners: _ReplayOwners, tally: Tally
 ) -> tuple[Chat, bool]:
+    """Merge transcripts into a chat that hooks did not record. Return it, and whether it changed."""
     progress_before = chat.state.get("parts")
     # A subagent that was imported as a chat of its own must not be stored twice.
     parts = [
@@ -248,19 +266,19 @@ def _copy_metadata(chat: Chat, group: ChatParts, main: Imported) -> None:
 
 
 def _write_record(bank: Bank, chat: Chat) -> None:
-    """The record gets the chat's own time, so that history does not pass for the latest work."""
+    """Save a record with the chat's own time, so that history does not pass for the latest work."""
     records.save(bank, chat)
     moment = min(chat.updated, time.time())
     os.utime(chat.path, (moment, moment))
 
 
 def _is_from_exports(chat: Chat) -> bool:
-    """Whether nothing better has written to it. An export knows no outcomes, so it must not correct what does."""
+    """Return True if only exported chats wrote the record. They know no outcomes, so any other source is better."""
     return bool(chat.state.get("export")) and not chat.state.get("main")
 
 
 def _seen_by_hooks(chat: Chat, found: Sequence[ReadEntry]) -> Sequence[ReadEntry]:
-    """Hooks saw a fork from its first new prompt on, so what it replays before that is not in its record."""
+    """Return the entries from the record's first prompt on. Hooks did not see what a fork replays before that."""
     first = next((entry for entry in chat.entries if entry.kind == "prompt"), Entry("prompt"))
     alike = [position for position, each in enumerate(found) if each.entry[:2] == first[:2]]
     start = min(alike, key=lambda position: abs(found[position].entry.time - first.time) // _SAME_MOMENT, default=0)
@@ -272,7 +290,7 @@ def _claim_replayable(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayOwn
 
 
 def _add_missed_replies(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayOwners) -> bool:
-    """Hooks may have missed these, and nothing else. Returns whether they had."""
+    """Add the user's replies to dialogs, which alone hooks may miss, and return True if any was new."""
     length_before = len(chat.entries)
     for each in found:
         if each.entry.kind in DIALOGS and each.is_witnessed and not owners.is_anothers(each.mark, chat.key):
@@ -284,7 +302,10 @@ def _add_missed_replies(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayO
 def _merge_transcripts(
     bank: Bank, chat: Chat, parts: Sequence[Imported], owners: _ReplayOwners, faults: list[str]
 ) -> tuple[Chat, bool]:
-    """Return the chat as it should be, and whether its entries or the evidence for them changed."""
+    """Return the chat as it should be, and whether its entries or the evidence for them changed.
+
+    A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries it lacks.
+    """
     found, progress = past_chats.read_chat(bank, chat, parts, faults)
     own = [each for each in found if not owners.is_anothers(each.mark, chat.key)]
     _claim_replayable(chat, own, owners)
@@ -320,7 +341,7 @@ def _read_before(chat: Chat, found: Sequence[ReadEntry]) -> list[ReadEntry]:
 
 
 def _add_typing_evidence(chat: Chat, found: Sequence[ReadEntry]) -> bool:
-    """Returns whether this is the first evidence that the user typed something in the record."""
+    """Note which entries the user is known to have typed. Return True if one in the record gained that evidence."""
     doubted = [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_witnessed(entry)]
     for each in found:
         if each.is_witnessed:
@@ -329,6 +350,7 @@ def _add_typing_evidence(chat: Chat, found: Sequence[ReadEntry]) -> bool:
 
 
 def _fill(chat: Chat, found: Sequence[ReadEntry]) -> Chat:
+    """Add the entries to an empty chat, and return it."""
     for each in found:
         chat.take(each.entry)
         chat.state.pop("seen", None)  # repeats were told by their marks, so the record need not remember ids
@@ -385,6 +407,7 @@ def _with_body(bank: Bank, chat: Chat, body: str, fresh: Chat) -> Chat:
 def _interleave_blocks(
     ours: list[_Block], shared: set[int], missing_after: dict[int, list[_Block]]
 ) -> Iterator[_Block]:
+    """Yield our blocks in order, with the missing ones placed by time after the shared block that they follow."""
     for anchor in (-1, *sorted(shared)):
         if anchor >= 0:
             yield ours[anchor]
@@ -410,7 +433,7 @@ def _join_blocks(blocks: Iterable[_Block], newline: str) -> str:
 
 
 def _split_blocks(body: str, trust_times: bool) -> list[_Block]:
-    """Their sources add up to the body, but for blank lines or a bare "Work" heading at its end."""
+    """Split a body into blocks, whose sources add up to it but for blank lines or a bare heading at its end."""
     blocks = []
     seen: Counter[tuple[str, str]] = Counter()
     minute = ""

@@ -19,20 +19,22 @@ Row = dict[str, Any]  # a JSON object
 
 
 class Listing(NamedTuple):
+    """The rows of one list."""
+
     rows: list[Row]
     total: int  # of all that pass the filters, shown or not
     problems: Sequence[str] = ()  # why something could not be read
 
 
 def safe_line(words: str) -> str:
-    """Files that were edited by hand may hold anything."""
+    """Return text as one printable line without secrets. A file that was edited by hand may hold anything."""
     return text.one_line(redaction.redact(text.printable(words)))
 
 
 def list_notes(
     bank: Bank, *, limit: int | None = None, kind: str = "", only_stale: bool = False, with_closed: bool = False
 ) -> Listing:
-    """Newest first. A note is "current", "may be stale", "stale" or "superseded", as the brief would call it."""
+    """List notes, newest first. Each is "current", "may be stale", "stale" or "superseded", as in the brief."""
     problems: list[str] = []
     superseded = cache.superseded_ids(bank)
     freshness = verdicts.Freshness(bank)
@@ -70,13 +72,13 @@ def list_instructions(
 
 
 def list_tasks(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
-    """In the order of their pages."""
+    """List tasks in the order of their pages."""
     found = [task for task in work_items.list_tasks(bank) if with_closed or task.state not in checklists.CLOSED]
     return Listing([work_items.task_row(task) for task in found[:limit]], len(found))
 
 
 def list_ideas(bank: Bank, *, limit: int | None = None, with_closed: bool = False, priority: str = "") -> Listing:
-    """The last in the backlog first."""
+    """List ideas, starting from the end of the backlog."""
     found = [
         item for item in _backlog_items(bank, "I-", with_closed=with_closed) if priority.upper() in ("", item.priority)
     ]
@@ -84,13 +86,13 @@ def list_ideas(bank: Bank, *, limit: int | None = None, with_closed: bool = Fals
 
 
 def list_adrs(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
-    """The last in the backlog first."""
+    """List decision records, starting from the end of the backlog."""
     found = _backlog_items(bank, "ADR-", with_closed=with_closed)
     return Listing([_backlog_row(item) for item in found[:limit]], len(found))
 
 
 def list_plans(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
-    """Newest first, going by the date that starts a name. Those in `plans/done` are closed."""
+    """List plans, newest first by the date that starts a name. Those in `plans/done` are closed."""
     problems = []
     rows = []
     names = _plans_in(bank, PLANS_FOLDER)
@@ -106,7 +108,7 @@ def list_plans(bank: Bank, *, limit: int | None = None, with_closed: bool = Fals
 
 
 def _notes_about_code(bank: Bank) -> list[str]:
-    """Only these can be stale."""
+    """Return the files of the notes that name code, since only those can be stale."""
     names = note_files.list_files(bank)
     if bank.awaits_init:  # telling them from the others writes a cache
         return names
@@ -115,7 +117,7 @@ def _notes_about_code(bank: Bank) -> list[str]:
 
 
 def _indexed_notes(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
-    """Each note's file, its kind and whether it is retired. Only notes that have changed are read."""
+    """Return each note's file, its kind and whether it is retired, reading only the notes that have changed."""
     from memory_bank.search import index, sources  # `mb status` does without the index
 
     names = note_files.list_files(bank)

@@ -31,6 +31,8 @@ _REORDERABLE_ENTRIES = 8
 
 
 class Source(NamedTuple):
+    """A transcript file."""
+
     format: str  # the name of its reader
     path: str
 
@@ -41,6 +43,8 @@ class Skipped(NamedTuple):
 
 
 class Transcripts(NamedTuple):
+    """The files that an import will read, and those that it will not."""
+
     sources: list[Source]
     skipped: list[Skipped]
     counts: dict[str, int]  # of the files in each format, copies included
@@ -48,6 +52,8 @@ class Transcripts(NamedTuple):
 
 
 class ChatParts(NamedTuple):
+    """One chat, with its own transcript and those of its subagents."""
+
     id: str
     path: str  # of its first part
     parts: list[Imported]  # the chat's own transcript first
@@ -59,12 +65,16 @@ class ChatParts(NamedTuple):
 
 
 class _PartLocation(NamedTuple):
+    """Where one part of a chat is."""
+
     source: Source
     position: int  # among the file's chats
     about: Imported  # without its entries
 
 
 class ChatSorter:
+    """Sorts an import's files into chats. A chat may be spread over several files, and a file may hold several."""
+
     def __init__(self, bank: Bank, readers: Mapping[str, Reader], advance: Callable[[int], None]) -> None:
         self.bad_lines = 0
         self.faults: list[str] = []
@@ -75,7 +85,10 @@ class ChatSorter:
         self._roots = histories.project_checkouts(bank.project)
 
     def groups(self, sources: Sequence[Source]) -> Iterator[ChatParts]:
-        """Each must be read before the next is asked for. The hosts' files are surveyed at once, outside the lock."""
+        """Return the chats, parents before their forks. Read each before asking for the next.
+
+        The hosts' files are surveyed during this call, so that it happens outside the lock.
+        """
         of_hosts = [source for source in sources if source.format in places.HOOKED_AGENTS]
         wanted = _by_chat(self._survey(of_hosts))
         chats = _by_chat(self._survey(self._settled_relatives(wanted))) | wanted
@@ -93,6 +106,7 @@ class ChatSorter:
         return read()
 
     def _survey(self, sources: Sequence[Source]) -> list[_PartLocation]:
+        """Locate each chat in these files and their companions, without keeping its entries."""
         found = []
         waiting = list(reversed(sources))
         seen = set()
@@ -113,15 +127,17 @@ class ChatSorter:
         return [source for source, name in named.items() if name not in wanted and self._is_settled(name)]
 
     def _is_settled(self, chat_id: str) -> bool:
+        """Return True if hooks recorded the chat or the user forgot it."""
         key = key_of(chat_id)
         return records.is_forgotten(self._bank, key) or is_from_hooks(records.load_current(self._bank, key))
 
     def _rank(self, chat_id: str, found: Sequence[_PartLocation]) -> tuple[bool, float, float]:
-        """The first chat to be stored gets the entries that several share, so a parent must come before its forks."""
+        """Return a sort key that puts a parent before its forks: the first one stored gets the shared entries."""
         main = found[0].about
         return not (main.may_replay and self._is_settled(chat_id)), main.started, main.ended
 
     def _opened(self, chat_id: str, found: Sequence[_PartLocation], *, is_wanted: bool) -> Iterator[ChatParts]:
+        """Yield one chat with its parts ready to read, and afterwards count their files as read."""
         parts = []
         read = []
         for place in found:
@@ -135,7 +151,7 @@ class ChatSorter:
             self._note_read(rows, reported=0)
 
     def _streamed(self, source: Source) -> Iterator[ChatParts]:
-        """One file may hold thousands of chats, each of them whole."""
+        """Yield the chats of one file as it is read. It may hold thousands, each of them whole."""
         rows = Rows(source.path)
         reported = 0
         has_chat = False
@@ -154,7 +170,7 @@ class ChatSorter:
         self.faults += rows.faults
 
     def _prepared(self, chat: Imported, source: Source) -> Imported:
-        """A file in another of the project's checkouts is a file of the project."""
+        """Return the chat with its source noted, and its paths relative to whichever checkout it worked in."""
         checkout = histories.checkout_of(chat.cwd, self._roots)
         return chat._replace(
             entries=histories.with_relative_paths(chat.entries, [checkout, *self._roots]),
@@ -184,7 +200,7 @@ def format_title(name: str) -> str:
 
 
 def discover(bank: Bank, only_format: str | None) -> Transcripts:
-    """This project's transcripts."""
+    """Find this project's transcripts where hosts keep them."""
     roots = histories.project_checkouts(bank.project)
     found: set[Source] = set()
     for agent in places.HOOKED_AGENTS:
@@ -196,7 +212,7 @@ def discover(bank: Bank, only_format: str | None) -> Transcripts:
 
 
 def identify(paths: Sequence[str], given_format: str | None) -> Transcripts:
-    """Each file named, and each transcript in a folder named."""
+    """Work out the format of each file named, and of each transcript in a folder named."""
     sources = []
     skipped = []
     barren = []
@@ -216,6 +232,7 @@ def identify(paths: Sequence[str], given_format: str | None) -> Transcripts:
 
 
 def is_from_hooks(chat: Chat) -> bool:
+    """Return True if hooks recorded the chat, and no import did."""
     return bool(chat.entries) and "imported" not in chat.state
 
 
@@ -224,6 +241,7 @@ def key_of(chat_id: str) -> str:
 
 
 def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[str]) -> ChatReading:
+    """Read the entries of all a chat's parts in order of time, flagging those that no earlier import saw."""
     progress = {}
     streams = []
     private: list[Hash] = []
@@ -240,11 +258,12 @@ def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[st
 
 
 def entry_hash(raw: Entry) -> str:
-    """The same in every file that repeats the entry."""
+    """Return a hash of the entry that is the same in every file that repeats it."""
     return hashlib.blake2b(ascii((raw.id, raw.time, raw.kind, raw.text)).encode(), digest_size=8).hexdigest()
 
 
 def storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
+    """Return a transcript's entry as a record holds it, or None if it is not kept."""
     if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
         call = ToolCall("shell", "", command=raw.text, cwd=_path_in_checkout(bank, part, folder))
         raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
@@ -255,6 +274,7 @@ def storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
 
 
 def _without_copies(sources: list[Source], skipped: list[Skipped]) -> Transcripts:
+    """Return the sources, skipping repeats and SpecStory files whose chat another file has in full."""
     sources = list(dict.fromkeys(sources))
     copies = specstory.find_copies([source.path for source in sources if source.format == specstory.NAME])
     return Transcripts(
@@ -311,7 +331,7 @@ def _absolute(source: Source) -> Source:
 
 
 def _by_chat(found: Sequence[_PartLocation]) -> dict[str, list[_PartLocation]]:
-    """A subagent's subagent joins the chat at the top."""
+    """Group parts by their chat. A subagent's subagent joins the chat at the top."""
     parents = {place.about.id: place.about.parent_id for place in found if place.about.parent_id}
     chats: dict[str, list[_PartLocation]] = {}
     for place in sorted(found, key=lambda place: (bool(place.about.parent_id), place.position)):
@@ -344,7 +364,7 @@ def _read_part(bank: Bank, part: Imported, private: list[Hash]) -> Iterator[Read
 
 
 def _relocated_file(bank: Bank, part: Imported, path: str) -> str:
-    """Where the chat's folder is gone, as on another machine, a file that this project has too is this project's."""
+    """Return this project's copy of a file, if the chat's folder is gone, as on another machine."""
     if part.checkout or not os.path.isabs(path) or os.path.isdir(part.cwd):
         return path
     here = _path_in_checkout(bank, part, path)
@@ -352,7 +372,7 @@ def _relocated_file(bank: Bank, part: Imported, path: str) -> str:
 
 
 def _path_in_checkout(bank: Bank, part: Imported, folder: str) -> str:
-    """The folder's place in this checkout. A chat from elsewhere, as another machine, counts as begun in the root."""
+    """Return a folder's place in this checkout. A chat from another machine counts as begun in the root."""
     if part.checkout and files.is_within(os.path.realpath(folder), part.checkout):
         return os.path.normpath(os.path.join(bank.project, os.path.relpath(os.path.realpath(folder), part.checkout)))
     if not part.cwd or bank.relative(part.cwd) or not files.is_within(folder, part.cwd):
@@ -361,6 +381,7 @@ def _path_in_checkout(bank: Bank, part: Imported, folder: str) -> str:
 
 
 def _flag_new_entries(found: list[ReadEntry], progress: object) -> list[ReadEntry]:
+    """Flag the entries after the point that the last import reached in this part."""
     count, _, last_mark = str(progress).partition(" ")
     known = int(count[:12]) if count.isdecimal() else 0
     if known > len(found):  # an older copy, or one written anew
@@ -371,7 +392,7 @@ def _flag_new_entries(found: list[ReadEntry], progress: object) -> list[ReadEntr
 
 
 def _merge_parts(streams: Sequence[list[ReadEntry]]) -> list[ReadEntry]:
-    """In the order of their times. What an earlier part holds too is left out, and so is a row written twice."""
+    """Merge the parts' entries by time, leaving out what an earlier part holds too and any row written twice."""
     known = {each.mark for stream in streams for each in stream if each.may_be_replayed and not each.is_new}
     earlier: set[str] = set()
     distinct = []

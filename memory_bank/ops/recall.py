@@ -33,7 +33,7 @@ class ProjectHit(NamedTuple):
 
     @property
     def command(self) -> str:
-        """What prints it whole, from any folder."""
+        """The shell command that prints the hit whole, from any folder."""
         bank = self.bank
         show = f"mb show {shlex.quote(self.hit.id)}"
         has_project = os.path.isdir(bank.project)
@@ -67,6 +67,7 @@ class _BankResult(NamedTuple):
 def recall(
     bank: Bank, text: str, *, limit: int = 5, semantic: bool = False, only: querying.Filters = querying.NO_FILTERS
 ) -> list[Hit]:
+    """Search the bank and its chats, and return the best hits."""
     found: list[list[Hit]] = []
     recall_each(bank, [text], found.append, limit=limit, semantic=semantic, only=only)
     return found[0]
@@ -119,7 +120,10 @@ def format_hits(found: Sequence[Hit], only: querying.Filters = querying.NO_FILTE
 def recall_everywhere(
     start: str, asked: str, *, limit: int, only: querying.Filters = querying.NO_FILTERS
 ) -> AllProjectsResult:
-    """`start` is the current folder, which need not be in a project."""
+    """Search every bank that this user has used here, and write to none of them.
+
+    `start` is the current folder, which need not be in a project.
+    """
     problems: list[str] = []
     answers = []
     for bank in known.banks(_current_bank(start, problems), problems):
@@ -144,7 +148,7 @@ def format_all_projects(result: AllProjectsResult, only: querying.Filters = quer
 
 
 def list_chats(bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "") -> Listing:
-    """Newest first."""
+    """List chats, newest first. They come from the index, so no record is read unless it has changed."""
     values = {"since": since, "branch": branch, "limit": limit or -1}
 
     def read(opened: index.Index) -> Listing:
@@ -162,7 +166,7 @@ def list_chats(bank: Bank, *, limit: int | None = None, since: float = 0, branch
 def list_failures(
     bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "", only_unfixed: bool = False
 ) -> Listing:
-    """Newest first. A row's id is its chat's, and its state is "fixed", "fixed later" or "no fix seen"."""
+    """List failures, newest first, each with its chat's id and as "fixed", "fixed later" or "no fix seen"."""
 
     def read(opened: index.Index) -> Listing:
         found, total = tables.list_failures(
@@ -181,6 +185,7 @@ def _search(
 
 
 def _task_lines(bank: Bank) -> list[tuple[str, int]]:
+    """Return the file and line of each task that has not been removed."""
     from memory_bank.brief import pages
 
     kept = [task for task in pages.every_task(bank) if task.state != "removed"]
@@ -235,6 +240,7 @@ def _search_bank(bank: Bank, asked: str, limit: int, only: querying.Filters) -> 
 
 
 def _rank_together(answers: Sequence[_BankResult]) -> list[ProjectHit]:
+    """Score all the banks' hits on one scale, and return them best first."""
     pool = ranking.BankPool([answer.sample for answer in answers])
     found = []
     for answer in answers:
@@ -269,6 +275,7 @@ def _failure_row(failure: tables.ListedFailure) -> Row:
 
 
 def _read_index(bank: Bank, read: Callable[[index.Index], T]) -> T:
+    """Bring records and the index up to date, and return what `read` finds there."""
     if journal.pending_keys(bank):
         from memory_bank.ops import catch_up
 

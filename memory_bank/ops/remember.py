@@ -27,6 +27,8 @@ _QUOTE_NOT_FOUND = (
 
 
 class Request(NamedTuple):
+    """An instruction or a fact, as someone asked us to keep it."""
+
     text: str
     scope: Scope = "here"
     said: str = ""
@@ -37,6 +39,8 @@ class Request(NamedTuple):
 
 
 class Remembered(NamedTuple):
+    """What came of a request to remember."""
+
     request: Request
     saved: saving.Saved
     path: str
@@ -48,7 +52,7 @@ class Remembered(NamedTuple):
 
     @property
     def added(self) -> list[str]:
-        """What a copy added to the one that was there."""
+        """What the request added to an instruction that was kept already."""
         return _additions(self.saved.twin or self.instruction, self.instruction)
 
     def as_json(self) -> dict[str, object]:
@@ -89,6 +93,7 @@ class Remembered(NamedTuple):
         return lines
 
     def _standing(self) -> list[str]:
+        """Return the lines that say on whose word the instruction stands, and how to confirm or share it."""
         kept = self.instruction
         if self.request.scope == "team":
             lines = [f"It is in {self.path}; commit that to share it."]
@@ -107,6 +112,7 @@ class Remembered(NamedTuple):
         return lines
 
     def _replacement(self) -> list[str]:
+        """Return the lines that say what the instruction superseded, or why it could not."""
         if self.saved.standing:
             old = self.saved.standing[0]
             consent = f"forget {old.id}" if self.instruction.scope == "team" else f"confirm {self.instruction.id}"
@@ -122,7 +128,10 @@ class Remembered(NamedTuple):
 
 
 def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) -> Remembered:
-    """Without `may_loosen`, as in a call that no guard asks about, user-wide instructions and denials stay."""
+    """Keep an instruction or a fact, unless it is kept already.
+
+    Without `may_loosen`, as in a call that no guard asks about, it cannot replace a user-wide instruction or a denial.
+    """
     store = Store(bank)
     new = _new_instruction(bank, request)
     old = [store.require(request.supersedes)] if request.supersedes else []
@@ -150,10 +159,11 @@ def add_note(
     supersedes: str | None = None,
     warn: Callable[[str], None] = lambda _: None,
 ) -> notes.Note:
-    """`targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` are stored as they are.
+    """Write a note, anchored to the code that it is about.
 
-    Unless they are given, the kind and the targets are those of the note that this one supersedes.
-    `warn` is told of each of those targets that is no longer there.
+    `targets` are `PATH` or `PATH::SYMBOL`, absolute or relative to the project. `named` are stored as they are. Unless
+    given, the kind and the targets are those of the note that this one supersedes, and `warn` is told of each of those
+    targets that is no longer there.
     """
     title = text.one_line(cleaning.clean_or_refuse(title, "title", bank))
     given, bare_body = markdown.split_front_matter(cleaning.clean_or_refuse(body, "body", bank))
@@ -214,7 +224,7 @@ def _project_path(bank: Bank | None, path: str) -> str:
 
 
 def _require_storable(value: str, what: str) -> str:
-    """A path or a token must match as it was given, so it is refused where a rule would be cleaned."""
+    """Return a path or a token unchanged, or refuse it. Cleaning it would stop it from matching."""
     if redaction.redact(value) != value:
         raise MemoryBankError(f"a {what} holds what looks like a secret; put * in its place")
     if "`" in value or not value.isprintable() or len(value) > host_formats.MAX_TOKEN_CHARS:
@@ -245,7 +255,7 @@ def _is_related(kept: Instruction, new: Instruction) -> bool:
 
 
 def _inherited_anchors(bank: Bank, old: notes.Note, warn: Callable[[str], None]) -> list[str]:
-    """Its anchors, for the code as it is now: where it has moved to, and without what is gone."""
+    """Return an old note's anchors for the code as it is now: following moves, and without what is gone."""
     anchors = anchor.in_note(old)
     if not anchors:
         return []
@@ -265,7 +275,7 @@ def _inherited_anchors(bank: Bank, old: notes.Note, warn: Callable[[str], None])
 
 
 def _current_anchor(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
-    """A symbol that is gone leaves its file."""
+    """Return the anchor for today's code: the whole file if its symbol is gone, and None if the file is."""
     if not anchor.exists(bank, old.path):
         return None
     if not old.fingerprint and not old.symbol:
@@ -277,7 +287,10 @@ def _current_anchor(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
 
 
 def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
-    """A note that git tracks is left alone, or two branches would conflict. The new note's `supersedes` retires it."""
+    """Write the successor's id into the old note, unless git tracks it and two branches would conflict.
+
+    The new note's `supersedes` retires it either way.
+    """
     path = bank.file(old.file)
     repository = git.find(bank.path)
     if repository is None or not repository.may_track(path):
@@ -297,7 +310,7 @@ def _parse_anchor(bank: Bank, target: str) -> anchor.Anchor:
 
 
 def _unused_note_name(bank: Bank, title: str) -> str:
-    """The random ending keeps two branches from giving different notes one name."""
+    """Return a new file name, whose random ending keeps two branches from giving different notes one name."""
     slug = text.slug(title) or "note"
     while True:
         name = f"{notes.FOLDER}/{time.strftime('%Y-%m-%d_%H-%M')}_{slug}-{os.urandom(2).hex()}.md"

@@ -28,6 +28,8 @@ _LINE_FLAG_EDITORS = ("idea", "pycharm", "webstorm", "goland", "clion", "rider",
 
 
 class Shown(NamedTuple):
+    """The whole text of one item, and where it is kept."""
+
     id: str
     kind: Literal["chat", "note", "page", "handover", "instruction", "fact"]
     path: str
@@ -42,6 +44,8 @@ class Shown(NamedTuple):
 
 
 class Location(NamedTuple):
+    """The line at which to open an editor."""
+
     id: str
     path: str  # absolute
     line: int
@@ -49,12 +53,13 @@ class Location(NamedTuple):
 
 
 def show(bank: Bank, identifier: str) -> Shown:
+    """Return an item redacted, by any id that `mb recall`, the brief or a list gave."""
     shown = find(bank, identifier)
     return shown._replace(path=bank.cite(shown.path), text=redaction.redact(text.printable(shown.text)).strip())
 
 
 def find(bank: Bank, identifier: str) -> Shown:
-    """With its absolute path, and not yet redacted."""
+    """Return an item with its absolute path, and not yet redacted."""
     identifier = identifier.strip()
     name, line = _split_line(identifier)
     shown = (
@@ -71,7 +76,7 @@ def find(bank: Bank, identifier: str) -> Shown:
 
 
 def show_instruction(bank: Bank | None, identifier: str) -> Shown | None:
-    """A user-wide one needs no bank."""
+    """Return the instruction or fact with this id, if there is one. A user-wide one needs no bank."""
     store = Store(bank)
     found = curating.find_by_id(store, identifier)
     if found is None:
@@ -81,7 +86,7 @@ def show_instruction(bank: Bank | None, identifier: str) -> Shown | None:
 
 
 def match_chat_key(keys: set[str], identifier: str) -> str | None:
-    """The key that an id, or the start of one, stands for."""
+    """Return the key that an id, or the start of one, stands for. Refuse a start that several share."""
     key = journal.chat_key(identifier)
     if key in keys:
         return key
@@ -93,7 +98,7 @@ def match_chat_key(keys: set[str], identifier: str) -> str | None:
 
 
 def locate_instruction(bank: Bank | None, identifier: str) -> Location | None:
-    """A user-wide one needs no bank."""
+    """Return where an instruction or fact is written, if one has this id. A user-wide one needs no bank."""
     store = Store(bank)
     instruction = curating.find_by_id(store, identifier)
     if instruction is None:
@@ -107,7 +112,7 @@ def locate_instruction(bank: Bank | None, identifier: str) -> Location | None:
 
 
 def locate_item(bank: Bank, identifier: str) -> Location:
-    """By any id that `mb show` takes, but for what is history."""
+    """Return where an item is written, by any id that `mb show` takes. Refuse chats and the log."""
     shown = find(bank, identifier)
     if shown.kind == "chat":
         raise MemoryBankError(f"{shown.id} is a chat, which is history; `mb show` reads it and `mb forget` erases it")
@@ -121,7 +126,7 @@ def locate_item(bank: Bank, identifier: str) -> Location:
 
 
 def user_editor() -> list[str]:
-    """The user's editor and its arguments; none if they have not named one."""
+    """Return the user's editor and its arguments, or an empty list if they have not named one."""
     setting = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip()
     if os.path.isfile(setting):  # a path with spaces needs no quotes
         return [setting]
@@ -136,7 +141,10 @@ def needs_terminal(words: list[str]) -> bool:
 
 
 def editor_command(words: list[str], place: Location) -> list[str]:
-    """An editor that we do not know gets only the file, since it might take `+12` for another."""
+    """Return the command that opens the editor at a line.
+
+    An editor that we do not know gets only the file, since it might take `+12` for another file.
+    """
     name = _editor_name(words)
     if name in _PLUS_LINE_EDITORS:
         return [*words, f"+{place.line}", place.path]
@@ -150,7 +158,7 @@ def editor_command(words: list[str], place: Location) -> list[str]:
 
 
 def _split_line(identifier: str) -> tuple[str, int | None]:
-    """`status.md:12` as its file and line."""
+    """Split `status.md:12` into its file and line."""
     name, colon, line = identifier.rpartition(":")
     if colon and line.isdecimal() and name.lower().endswith(".md"):
         return name, int(line[:9])
@@ -180,7 +188,7 @@ def _show_log(bank: Bank, identifier: str, line: int | None) -> Shown:
 
 
 def _find_handover(bank: Bank, name: str) -> Shown | None:
-    """By its id or its path. It is history, so it is never stale."""
+    """Find a handover by its id or its path. It is history, so it is never stale."""
     file = _name_in_bank(bank, name) or _name_in_bank(bank, f"{handovers.FOLDER}/{name.removesuffix('.md')}.md")
     if not file or not handovers.is_handover(file):
         return None
@@ -201,7 +209,7 @@ def _find_note(bank: Bank, name: str) -> Shown | None:
 
 
 def _name_in_bank(bank: Bank, name: str) -> str | None:
-    """A Markdown file's name in the bank, from that name or from its citation."""
+    """Return an existing Markdown file's name in the bank, given that name or its citation."""
     if not name.lower().endswith(".md") or not name.isprintable():
         return None
     name = name.removeprefix(bank.cite(bank.path) + "/")
@@ -245,7 +253,7 @@ def _is_prefix(identifier: str, key: str) -> bool:
 
 
 def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
-    """An earlier release may have labelled a command by less evidence than we ask for now."""
+    """Return a chat's record with its commands judged afresh, since an earlier release asked for less evidence."""
     content = relabel_commands(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
     content = redacted_body(content)
@@ -254,7 +262,7 @@ def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
 
 
 def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
-    """An idea, decision record, lesson, agreement or task, by its number."""
+    """Find an idea, decision record, lesson, agreement or task by its number."""
     if item := work_items.find_numbered(bank, identifier):
         warning = verdicts.Freshness(bank).warning_for_text(item.text)
         return Shown(item.id, "page", bank.file(item.file), item.text, warning, item.line)
@@ -282,7 +290,7 @@ def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
 
 
 def _section_at(content: str, number: int) -> str:
-    """The section that holds a line, with its subsections unless it is the page's title or opening."""
+    """Return the section that holds a line, with its subsections unless it is the page's title or opening."""
     sections = markdown.sections(content)
     own = sections[0]
     for section in sections:
@@ -296,5 +304,5 @@ def _section_at(content: str, number: int) -> str:
 
 
 def _editor_name(words: list[str]) -> str:
-    """`vim` for /usr/bin/vim.basic, and `code` for Code.exe."""
+    """Return a program's bare name: `vim` for /usr/bin/vim.basic, and `code` for Code.exe."""
     return re.split(r"[/\\]", words[0])[-1].partition(".")[0].lower()

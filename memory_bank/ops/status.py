@@ -23,6 +23,8 @@ _ROW_BYTES = 88
 
 
 class Status(NamedTuple):
+    """The state of a project's memory, on one screen."""
+
     bank: Row
     last_chat: Row | None
     failing: list[str]
@@ -58,6 +60,8 @@ class Status(NamedTuple):
 
 
 class ToldReport(NamedTuple):
+    """Everything that hooks gave one chat."""
+
     chat: str  # "" if there is no chat yet
     injections: list[Injection]
     is_kept: bool  # whether hooks keep what they tell, as things are set now
@@ -94,6 +98,7 @@ class ToldReport(NamedTuple):
 
 
 def status(bank: Bank) -> Status:
+    """Gather the status. This reads only the latest chats, and never the search index."""
     problems: list[str] = []
 
     def attempt(read: Callable[[], Listing]) -> Listing:
@@ -131,7 +136,7 @@ def status(bank: Bank) -> Status:
 
 
 def told_report(bank: Bank, identifier: str = "") -> ToldReport:
-    """Without an id, of the latest chat."""
+    """Return what hooks gave the chat with this id, or else the latest chat."""
     key = _chat_named(bank, identifier.strip()) if identifier.strip() else _latest_chat(bank)
     injections = injected.of_chat(bank, key) if key else []
     return ToldReport(key, [injected.redacted(each) for each in injections], bank.captures)
@@ -144,7 +149,7 @@ def _count_remembered(rows: list[Row]) -> dict[str, int]:
 
 
 def _stale_pages(bank: Bank) -> Listing:
-    """Of the pages in the brief, those that name what the last check found gone, and a status page that is old."""
+    """List the brief's pages that name what the last check found gone, and the status page if it is old."""
     layout = bank.layout
     freshness = verdicts.Freshness(bank)
     rows = []
@@ -264,7 +269,7 @@ def _chat_named(bank: Bank, identifier: str) -> str:
 
 
 def _latest_chat(bank: Bank) -> str:
-    """The chat that last did something or was told something."""
+    """Return the key of the chat that last did something or was told something."""
     candidates = [(row.updated, row.key) for row in records.load_catalog(bank)[:1]]
     for key in journal.pending_keys(bank)[:1]:
         rows = journal.read(journal.path_of(bank, key)).rows(0)

@@ -26,6 +26,8 @@ _CLOSING_LABELS = {"answer": "Answered", "done": "Summary"}
 
 
 class Reason(NamedTuple):
+    """One commit, chat, note or other record that bears on the code."""
+
     kind: str  # commit, chat, handover, log, or a note's kind
     id: str
     time: float
@@ -46,6 +48,8 @@ class Reason(NamedTuple):
 
 
 class Explanation(NamedTuple):
+    """The reasons behind some code, newest first."""
+
     target: str
     names: list[str]  # the file's, the latest first; a folder's end with a slash
     reasons: list[Reason]
@@ -79,7 +83,7 @@ _ALWAYS = (_Period(-math.inf, math.inf),)
 
 
 def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
-    """`target` is `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, absolute or relative to the project."""
+    """Gather the reasons behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, absolute or relative to the project."""
     path, lines = _parse_target(bank, target)
     if path.endswith("/"):
         changes, names = history.commits_of_folder(bank, path)
@@ -111,7 +115,7 @@ def _format_target(path: str, lines: range | None) -> str:
 
 
 def _parse_target(bank: Bank, target: str) -> tuple[str, range | None]:
-    """A folder comes back with a closing slash."""
+    """Split a target into its path and lines. A folder's path gets a closing slash."""
     name = target.partition("::")[0]
     numbered = None if anchor.exists(bank, name) else _WITH_LINES.fullmatch(name)
     if numbered:
@@ -131,7 +135,7 @@ def _is_folder(bank: Bank, path: str, typed: str) -> bool:
 
 
 def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
-    """A range that runs past the end of the file stops there."""
+    """Return the lines asked for, stopping at the end of the file."""
     if os.path.isdir(os.path.join(bank.project, path)):
         raise MemoryBankError(f"{path} is a folder, so it has no lines; leave them out, or name a file")
     start, end = int(first[:9]), int(last[:9])
@@ -144,6 +148,7 @@ def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
 
 
 def _present_name(bank: Bank, path: str) -> str:
+    """Return the path that a file has now, if it was moved."""
     if anchor.exists(bank, path):
         return path
     return history.History(bank).moved_to(path) or path
@@ -163,7 +168,7 @@ def _from_commit(commit: Commit) -> Reason:
 
 
 def _narrow_to_lines(bank: Bank, path: str, lines: range, of_file: list[Commit]) -> tuple[list[Commit], list[_Period]]:
-    """The commits that changed some lines, and for each the time since the file's commit before it."""
+    """Return the commits that changed some lines, and for each the period since the file's commit before it."""
     of_lines, has_changes = history.commits_of_lines(bank, path, lines)
     time_before = {newer.id: older.time for newer, older in pairwise(of_file)}
     periods = [_Period(time_before.get(commit.id, 0), commit.time) for commit in of_lines]
@@ -190,19 +195,22 @@ def _chat_reasons(bank: Bank, names: Sequence[str], periods: Sequence[_Period]) 
 
 
 def _record_names_any(bank: Bank, source: str, names: Sequence[str]) -> bool:
-    """A quick look that spares parsing most records. A source is a shared record's file, or a chat's key."""
+    """Return True if a record's bytes hold one of the names, which spares parsing most records.
+
+    `source` is a shared record's file, or a chat's key.
+    """
     path = bank.file(source) if "/" in source else records.path_of(bank, source)
     data = files.read_bytes(path) or b""
     return any(_search_text(name).encode() in data for name in names)
 
 
 def _search_text(name: str) -> str:
-    """What any text holds that names this file, or anything in this folder."""
+    """Return the string that any mention of this file, or of anything in this folder, contains."""
     return "" if name == history.ROOT_FOLDER else name.removesuffix("/")
 
 
 def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> Reason | None:
-    """The prompts that led to an edit of the file, each with the answer that closed its turn."""
+    """Return a chat's prompts that led to an edit of the file, each with the answer that closed its turn."""
     details = []
     prompt = ""
     last_edit = 0.0
@@ -271,7 +279,7 @@ def _decision_reasons(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
 
 
 def _handover_and_log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> list[Reason]:
-    """Chats that are not `told` already, each once: by its latest handover about the file, or else by the log."""
+    """Return a reason for each chat not yet `listed`: its latest handover about the file, or its log entries."""
     by_chat: dict[str, Reason] = {}
     for handover in handovers.readable(bank, handovers.list_files(bank), []):
         if handover.chat_key in told or records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
@@ -289,7 +297,7 @@ def _from_handover(handover: handovers.Handover) -> Reason:
 
 
 def _log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
-    """Entries of chats that are not `told` already."""
+    """Yield the log entries that name the file, but for those of chats already `listed`."""
     for entry in progress.entries(progress.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.

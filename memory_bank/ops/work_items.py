@@ -19,6 +19,8 @@ Verb = Literal["remove", "reopen"]
 
 
 class NumberedItem(NamedTuple):
+    """A task, idea or decision record, as its page has it."""
+
     id: str
     file: str
     text: str
@@ -36,7 +38,7 @@ def list_tasks(bank: Bank) -> list[tasks.Item]:
 
 
 def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
-    """The tasks as `mb task list --json` gives them."""
+    """Return the tasks as `mb task list --json` gives them."""
     hidden = ("removed",) if with_done else tasks.CLOSED
     return [task_row(task) for task in list_tasks(bank) if task.state not in hidden]
 
@@ -53,6 +55,7 @@ def format_tasks(rows: list[dict[str, str]]) -> str:
 
 
 def add_task(bank: Bank, title: str) -> str:
+    """Add a task to the checklist, and return its id."""
     title = _clean_line(title, "task", bank)
     name = bank.layout.checklist
     with bank.locked():
@@ -71,7 +74,7 @@ def add_task(bank: Bank, title: str) -> str:
 
 
 def finish_task(bank: Bank, wanted: str) -> tasks.Item:
-    """By id, or by words that only one open task has."""
+    """Tick a task, given its id or words that only one open task has."""
     with bank.locked():
         task = _require_task(bank, wanted, ("open", "under way", "paused"), "open task")
         if not task.copies[0].mark:
@@ -84,7 +87,7 @@ def finish_task(bank: Bank, wanted: str) -> tasks.Item:
 
 
 def find_numbered(bank: Bank, identifier: str) -> NumberedItem | None:
-    """The task, idea or decision record with this id. A number that several have is refused."""
+    """Return the task, idea or decision record with this id. A number that several have is refused."""
     if identifier.upper().startswith("T-"):
         return _numbered_task(bank, identifier)
     if not identifier.upper().startswith(backlog.PREFIXES):
@@ -100,6 +103,7 @@ def find_numbered(bank: Bank, identifier: str) -> NumberedItem | None:
 
 
 def add_idea(bank: Bank, title: str, *, priority: str = "MED", body: str = "") -> str:
+    """Add an idea to the backlog, and return its id."""
     paragraphs = []
     if body.strip():
         paragraph = _clean_line(body, "body", bank)
@@ -111,7 +115,7 @@ def add_idea(bank: Bank, title: str, *, priority: str = "MED", body: str = "") -
 
 
 def add_adr(bank: Bank, title: str, parts: Mapping[str, str]) -> str:
-    """`parts` maps context, options, decision, rationale and consequences to their text."""
+    """Add a decision record and return its id. `parts` maps headings such as "context" to their text."""
     paragraphs = [
         f"**{name.capitalize()}:** {_clean_line(value, name, bank)}" for name, value in parts.items() if value.strip()
     ]
@@ -129,7 +133,7 @@ def add_log_entry(bank: Bank, message: str) -> str:
 
 
 def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
-    """By id, or by words that only one task has."""
+    """Remove or reopen a task, given its id or words that only one task has."""
     with bank.locked():
         if verb == "remove":
             task = _require_task(bank, wanted, ("open", "under way", "paused", "done"), "task")
@@ -141,7 +145,7 @@ def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
 
 
 def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
-    """An idea or a decision record, by its id."""
+    """Remove or reopen an idea or a decision record. Only its own line changes: see `bank.revisions`."""
     with bank.locked():
         item = _require_backlog_item(bank, identifier)
         if verb == "remove" and item.state == "removed":
@@ -163,7 +167,7 @@ def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
 
 
 def _clean_line(value: str, what: str, bank: Bank) -> str:
-    """A user's text as one line that opens no comment. `what` names it in a refusal."""
+    """Return a user's text as one line that opens no comment. `what` names it in a refusal."""
     return revisions.escaped(text.one_line(cleaning.clean_or_refuse(value, what, bank)).replace("<!--", "&lt;!--"))
 
 
@@ -174,7 +178,7 @@ def _next_id(prefix: str, content: str) -> str:
 
 
 def _insert(content: str, addition: str, before_line: int | None = None) -> str:
-    """The content with `addition` before a line, or else at the end, in the content's own line endings."""
+    """Return the content with `addition` before a line, or else at the end, in the content's own line endings."""
     newline = files.newline_of(content)
     head = content
     if before_line is not None:
@@ -190,7 +194,7 @@ def _insert(content: str, addition: str, before_line: int | None = None) -> str:
 
 
 def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
-    """The end of a long checklist may be "Done" or "See also", where a new task does not belong."""
+    """Return True if a new task belongs at the end of the checklist, which may be "Done" or "See also"."""
     last = sections[-1]
     if last.level < 2 or last.title == "Tasks":
         return True
@@ -198,7 +202,7 @@ def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
 
 
 def _revise_task(bank: Bank, task: tasks.Item, change: revisions.Change) -> None:
-    """The caller holds the lock."""
+    """Label each copy of a task with the change. The caller holds the lock."""
     file = task.copies[0].file
     revision = task.furthest.revision.then(change)
     found = files.read_exact(bank.file(file))
@@ -223,7 +227,7 @@ def _require_visible_label(file: str, content: str, line: int, revision: revisio
 
 
 def _require_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: str) -> tasks.Item:
-    """The task in one of these states that has this id or these words. `what` names such a task in a refusal."""
+    """Return the one task in these states with this id or these words. `what` names such a task in a refusal."""
     matches = _tasks_matching(bank, wanted, states)
     listing = "mb task list" if "done" not in states else "mb list tasks --all"
     if not matches:
@@ -236,7 +240,7 @@ def _require_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: 
 
 
 def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> list[tasks.Item]:
-    """An id matches its task in any state."""
+    """Return the task with this id in any state, or else those in these states that have these words."""
     name = wanted.strip().lower()
     if name.isdecimal():
         name = f"t-{name.lstrip('0'):0>3}"
@@ -253,7 +257,7 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> l
 
 
 def _task_with_id(every: list[tasks.Item], identifier: str) -> tasks.Item | None:
-    """Finished tasks count too: whoever gives a shared number may mean the one that is done."""
+    """Return the task with this id, finished or not: whoever gives a shared number may mean the one that is done."""
     matches = [task for task in every if _has_id(task, identifier)]
     numbering.refuse_ambiguous(identifier, [task.text for task in matches])
     return matches[0] if matches else None
@@ -295,7 +299,7 @@ def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragr
 
 
 def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | None) -> bool:
-    """Whether the entry will be the first under its heading, with another section above that."""
+    """Return True if the entry will be the first under its heading, with another section above that."""
     if home is None:
         return any(part.level == 2 for part in sections)
     is_empty = not home.lines and not any(home.title in part.parents for part in sections)
