@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import arrivals, notes
+from memory_bank.bank import model, notes
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown
@@ -28,8 +28,8 @@ _PARTS = {
     "changed files": _FILES,
 }
 _FILES_NAMED = 50
-_SPARE = 3  # read beyond what is asked for, since a wrong clock or an edit by hand makes a name mislead
-_MOST_READ = 60
+_EXTRA_READ = 3  # read beyond what is asked for, since a wrong clock or an edit by hand makes a name mislead
+_MAX_READ = 60
 
 
 class Handover(NamedTuple):
@@ -60,29 +60,29 @@ def list_files(bank: Bank) -> list[str]:
 
 def latest(bank: Bank, problems: list[str], most: int) -> list[Handover]:
     """Return the latest handovers of any branch, newest first. Why a file cannot be read is added to `problems`."""
-    names = _listed(bank, problems)
-    return _newest(readable(bank, _worth_reading(names, most), problems))[:most]
+    names = _list_or_report(bank, problems)
+    return _newest_first(readable(bank, _worth_reading(names, most), problems))[:most]
 
 
 def of_branches(bank: Bank, branches: Collection[str], problems: list[str], most: int) -> list[Handover]:
     """Return the latest handovers of these branches, newest first, however many newer ones other branches have."""
-    names = _listed(bank, problems)
+    names = _list_or_report(bank, problems)
     slugs = tuple(f"_{_slug(branch)}" for branch in branches)
     named_so = [name for name in names if name.rpartition("_")[0].endswith(slugs)]
     found = []
-    for handover in readable(bank, named_so[:_MOST_READ], problems):
+    for handover in readable(bank, named_so[:_MAX_READ], problems):
         if handover.branch in branches:  # two branches may have one slug
             found.append(handover)
-        if len(found) == most + _SPARE:
+        if len(found) == most + _EXTRA_READ:
             break
     others = [name for name in _worth_reading(names, 0) if name not in named_so]
     found += [handover for handover in readable(bank, others, problems) if handover.branch in branches]
-    return _newest(found)[:most]
+    return _newest_first(found)[:most]
 
 
 def of_chat(bank: Bank, key: str) -> list[Handover]:
     """Return all of one chat's handovers, newest first. This opens every file, so it is not for hooks."""
-    return _newest(handover for handover in readable(bank, list_files(bank), []) if handover.chat_key == key)
+    return _newest_first(handover for handover in readable(bank, list_files(bank), []) if handover.chat_key == key)
 
 
 def readable(bank: Bank, names: Iterable[str], problems: list[str]) -> Iterator[Handover]:
@@ -99,7 +99,7 @@ def readable(bank: Bank, names: Iterable[str], problems: list[str]) -> Iterator[
 
 def load(bank: Bank, file: str) -> Handover:
     handover = parse(file, bank.read(file))
-    return handover._replace(time=arrivals.believable(bank, bank.file(file), handover.time))
+    return handover._replace(time=model.clamp_timestamp(bank, bank.file(file), handover.time))
 
 
 def parse(file: str, content: str) -> Handover:
@@ -116,7 +116,7 @@ def parse(file: str, content: str) -> Handover:
         author=text.one_line(markdown.field_text(fields, "author"), 100),
         branch=text.one_line(markdown.field_text(fields, "branch")),
         commit=commit,
-        time=_moment(markdown.field_text(fields, "time")) or _moment_in_name(identifier),
+        time=_parse_time(markdown.field_text(fields, "time")) or _time_in_name(identifier),
         chat_key=text.one_line(markdown.field_text(fields, "chat")),
         summary="\n".join(parts[_SUMMARY]).strip(),
         next_step="\n".join(parts[_NEXT]).strip(),
@@ -124,10 +124,10 @@ def parse(file: str, content: str) -> Handover:
     )
 
 
-def saying(bank: Bank, author: str, summary: str, next_step: str) -> Handover | None:
+def find_duplicate(bank: Bank, author: str, summary: str, next_step: str) -> Handover | None:
     """Return the latest handover that was written with just these words, even if it has been edited since."""
     sign = _fingerprint(author, summary, next_step)
-    names = [name for name in _listed(bank, []) if name.rpartition("_")[2].startswith(sign)]
+    names = [name for name in _list_or_report(bank, []) if name.rpartition("_")[2].startswith(sign)]
     return next(readable(bank, names, []), None)
 
 
@@ -150,7 +150,7 @@ def write(bank: Bank, draft: Handover) -> Handover:
     return draft._replace(id=notes.id_of(file), file=file)
 
 
-def _listed(bank: Bank, problems: list[str]) -> list[str]:
+def _list_or_report(bank: Bank, problems: list[str]) -> list[str]:
     try:
         return list_files(bank)
     except (MemoryBankError, OSError) as error:
@@ -163,10 +163,10 @@ def _worth_reading(names: list[str], most: int) -> list[str]:
     start = len(FOLDER) + 1
     dated = [name for name in names if name[start : start + 4].isdecimal()]
     undated = [name for name in names if not name[start : start + 4].isdecimal()]
-    return dated[: most + _SPARE] + undated[:_MOST_READ]
+    return dated[: most + _EXTRA_READ] + undated[:_MAX_READ]
 
 
-def _newest(handovers: Iterable[Handover]) -> list[Handover]:
+def _newest_first(handovers: Iterable[Handover]) -> list[Handover]:
     return sorted(handovers, key=lambda handover: (handover.time, handover.id), reverse=True)
 
 
@@ -195,7 +195,7 @@ def _part_named_by(row: str) -> str:
     return _PARTS.get(row.strip("#*: \t").lower(), "")
 
 
-def _moment(stated: str) -> float:
+def _parse_time(stated: str) -> float:
     from datetime import datetime
 
     try:
@@ -204,9 +204,9 @@ def _moment(stated: str) -> float:
         return dates.epoch(stated)
 
 
-def _moment_in_name(identifier: str) -> float:
+def _time_in_name(identifier: str) -> float:
     day, _, rest = identifier.partition("_")
-    return _moment(f"{day}T{rest[:8].replace('-', ':')}+00:00")
+    return _parse_time(f"{day}T{rest[:8].replace('-', ':')}+00:00")
 
 
 def _slug(branch: str) -> str:

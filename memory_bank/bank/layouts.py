@@ -1,4 +1,4 @@
-"""Which file plays which role, in each kind of bank that we read. No file is ever renamed."""
+"""Which file plays which role in each kind of bank that we read. No file is ever renamed."""
 
 import os
 
@@ -119,3 +119,7 @@ def recognise(path: str) -> Layout | None:
         if present.intersection(sign.lower() for sign in layout.signs):
             return layout
     return None
+
+
+PLANS_FOLDER = "plans"  # in the bank
+RUNS_FOLDER = "runs"  # in the private folder

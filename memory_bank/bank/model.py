@@ -1,4 +1,4 @@
-"""A resolved bank, and the only way to reach its files: nothing here follows a link out of it."""
+"""The `Bank` class, through which all of a bank's files are reached. It follows no link out of the bank."""
 
 import os
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ INITIALISED = "initialised"
 SHARES_SESSIONS = "shares-sessions"
 SHARES_LOG = "shares-log"
 # A folder there, with copies of the files that must hold while git has the bank put away.
-LAST_SEEN = "last-seen"
+LAST_SEEN_FOLDER = "last-seen"
 _KEPT_FILES = (settings.BANK_FILE, "policy.json")
 
 
@@ -164,9 +164,8 @@ class Bank:
             return []
         if not files.is_within(self.path, repository.root):
             return []
-        from memory_bank.bank import checkouts
 
-        paths = [root + self.path.removeprefix(repository.root) for root in checkouts.leading(repository)]
+        paths = [root + self.path.removeprefix(repository.root) for root in parent_checkouts(repository)]
         return [path for path in paths if os.path.realpath(path) == path]
 
     @cached_property
@@ -174,9 +173,7 @@ class Bank:
         """Return the paths, by name, of other checkouts' uncommitted notes, which git cannot bring here."""
         found: dict[str, str] = {}
         for copy in self.other_copies:
-            from memory_bank.bank import checkouts
-
-            for name in checkouts.uncommitted_notes(copy, unless_in=self.path):
+            for name in _uncommitted_notes(copy, unless_in=self.path):
                 found.setdefault(name, os.path.join(copy, name))
         return found
 
@@ -216,9 +213,9 @@ class Bank:
     def _text(self, name: str) -> str:
         if name.lower() not in (self.layout.log, self.layout.log_archive):
             return files.read_text(self.file(name))
-        from memory_bank.bank import log_tears
+        from memory_bank.bank import log_format
 
-        return log_tears.read_text(self.file(name))
+        return log_format.read_text(self.file(name))
 
     @property
     def _absence(self) -> str:
@@ -237,13 +234,13 @@ class Bank:
             )
 
     def _kept_copy(self, name: str) -> str:
-        return self.private_file(LAST_SEEN, os.path.basename(self.path), name)
+        return self.private_file(LAST_SEEN_FOLDER, os.path.basename(self.path), name)
 
     @property
     def deletion_mark(self) -> str:
         """Return the path of a file that exists while the bank is known to be deleted from this checkout."""
         checkout = os.path.basename(self.repository.git_dir) if self.repository else ""
-        return self.private_file(LAST_SEEN, f"deleted-from-{checkout}")
+        return self.private_file(LAST_SEEN_FOLDER, f"deleted-from-{checkout}")
 
     def note_seen(self) -> None:
         """Copy the settings and the policy to the private folder, so that they apply while git has the bank away."""
@@ -263,7 +260,7 @@ class Bank:
         if content is None:
             files.remove(copy)
             return
-        self.private_dir(LAST_SEEN, os.path.basename(self.path))
+        self.private_dir(LAST_SEEN_FOLDER, os.path.basename(self.path))
         files.write_atomic(copy, content, mode=files.PRIVATE_FILE)
 
     def private_file(self, *parts: str) -> str:
@@ -361,3 +358,60 @@ def _without_conflicts(name: str, content: str, problems: list[str]) -> str:
     if line := markdown.conflict_line(content):
         problems.append(f"{name} has conflict markers on line {line}, so both sides are read; resolve the conflict")
     return markdown.without_conflict_markers(content)
+
+
+ARRIVALS_FOLDER = "arrivals"
+
+
+def clamp_timestamp(bank: Bank, path: str, stated: float) -> float:
+    """Cap a timestamp from another machine's clock at the time when its file first arrived here.
+
+    Each checkout writes the file anew, so the first arrival is remembered in the private folder.
+    """
+    moment = files.no_later_than_written(path, stated)
+    name = f"{os.path.basename(path)[:150]}.{stated:.0f}"
+    with suppress(MemoryBankError, OSError, ValueError):  # in a sandbox, the file's own time has to do
+        if remembered := files.read_text(bank.private_file(ARRIVALS_FOLDER, name)):
+            return float(remembered)
+        if moment < stated and not bank.awaits_init:
+            files.create(os.path.join(bank.private_dir(ARRIVALS_FOLDER), name), str(moment))
+    return moment
+
+
+def other_checkouts(repository: git.Repository) -> list[str]:
+    """Return the roots of all the repository's checkouts but this one, the main one first."""
+    return list(dict.fromkeys([*parent_checkouts(repository), *_linked_worktrees(repository)]))
+
+
+def parent_checkouts(repository: git.Repository) -> list[str]:
+    """Return where a linked worktree looks for a bank: the main checkout, or a bare repository's other worktrees."""
+    if repository.git_dir == repository.common_dir:
+        return []
+    is_bare = not os.path.exists(os.path.join(repository.common_dir, "index"))
+    found = [repository.main_root] if repository.main_root else []
+    return found + _linked_worktrees(repository) if is_bare else found
+
+
+def _uncommitted_notes(bank_path: str, *, unless_in: str) -> list[str]:
+    """Return the uncommitted notes of another checkout's bank, unless the bank at `unless_in` has them too."""
+    folder = os.path.join(bank_path, "notes")
+    own = set(files.names_in(os.path.join(unless_in, "notes")))
+    lacking = [name for name in files.names_in(folder) if name not in own and name.lower().endswith(".md")]
+    repository = git.find(bank_path)
+    if not lacking or repository is None or os.path.islink(folder):
+        return []
+    listed = repository.ask("ls-tree", "-rz", "--name-only", "HEAD", "--", folder)
+    committed = set(map(os.path.basename, listed.split("\0")))
+    names = [name for name in lacking if name not in committed and not name.startswith(".")]
+    return [f"notes/{name}" for name in names if not os.path.islink(os.path.join(folder, name))]
+
+
+def _linked_worktrees(repository: git.Repository) -> list[str]:
+    folder = os.path.join(repository.common_dir, "worktrees")
+    roots = []
+    for name in sorted(files.names_in(folder)):
+        dot_git = os.fsdecode(files.read_bytes(os.path.join(folder, name, "gitdir")) or b"").strip()
+        root = os.path.dirname(os.path.realpath(os.path.join(folder, name, dot_git)))
+        if dot_git and root != repository.root and not bank_around_worktree(root):
+            roots.append(root)
+    return roots

@@ -1,16 +1,153 @@
-"""A plan as its Markdown gives it. A line that might be misread is refused, since commands hang on it."""
+"""Parsing a plan's Markdown into stages. A line that might be misread is refused, since plans run commands."""
 
 import graphlib
 import os
 import re
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import plan_headings, tasks
+from memory_bank.bank import item_lists
 from memory_bank.bank.model import Bank
-from memory_bank.bank.plan_source import Source
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import markdown, redaction
+
+# **Verify:** `make test`, or __After__: 1, 2
+_FIELD = re.compile(
+    r"""
+    (?P<emphasis>[*_]{0,2})
+    (?P<name>after|depends[ ]on|verify|setup|status|before)
+    [*_]{0,2} \s? [:：] (?P=emphasis)?      # the emphasis may close on either side of the colon
+    \s* (?P<value>.*)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_MARKER = re.compile(r"<!--\s*/?mb-(?:stage|task):\s*\w{1,12}\s*-->")  # <!-- mb-stage:2 -->
+_RULE = re.compile(r"\s*(?:-{3,}|={3,})\s*")
+_NONE = ("none", "nothing", "-", "—", "–", "n/a")
+
+
+class _Field(NamedTuple):
+    line: int
+    name: str  # in lower case
+    value: str
+
+
+class _Source:
+    """A plan's text, line by line, from which its sections and fields such as Verify and After are read."""
+
+    def __init__(self, file: str, content: str) -> None:
+        self.file = file
+        self.front_matter, body = markdown.split_front_matter(content)
+        lines_above = content.count("\n", 0, len(content) - len(body))
+        self.rows = [""] * lines_above + body.split("\n")  # padded, so that line numbers are the file's
+
+    def error(self, line: int, message: str) -> MemoryBankError:
+        return MemoryBankError(f"{self.file}:{line}: {message}")
+
+    def sections(self) -> list[markdown.Section]:
+        content = "\n".join(_without_rules(self.rows))
+        last = markdown.sections(f"{content}\n\n# end")[-1]
+        if last.number <= len(self.rows):  # the added heading was taken for code
+            seen = last.lines[-1].number if last.lines else last.number
+            raise self.error(seen, "a code fence from here on is never closed, and hides the rest; close it")
+        return markdown.sections(content)
+
+    def between(self, first: int, stop: int) -> str:
+        """Return the text from line `first` up to line `stop`."""
+        return _MARKER.sub("", "\n".join(self.rows[first - 1 : stop - 1])).strip()
+
+    def fields(self, sections: list[markdown.Section]) -> list[_Field]:
+        found = []
+        for section in sections:
+            for line in section.lines:
+                raw = self.rows[line.number - 1]  # not the section's text: a command may hold `<!--`
+                if match := _FIELD.match(markdown.without_bullet(raw.strip().lstrip(">"))):
+                    found.append(_Field(line.number, match["name"].lower(), match["value"].strip()))
+        return found
+
+    def commands(self, field: _Field) -> list[str]:
+        """Return the command of a Setup or Verify field in a list, which is empty if the field says "none"."""
+        if field.value.lower().strip("`. ") in _NONE:
+            return []
+        command = self._inline_code(field) if field.value else self._fenced_code(field.line)
+        if not command or "\0" in command:
+            name = field.name.title()
+            raise self.error(field.line, f"{name} needs a command in backticks, as in **{name}:** `make`")
+        return [command]
+
+    def _inline_code(self, field: _Field) -> str:
+        opened = field.value.lstrip("`")
+        ticks = field.value.removesuffix(opened)
+        if not ticks or ticks not in opened:
+            return ""
+        command, _, rest = opened.partition(ticks)
+        if "`" in rest:
+            name = field.name.title()
+            raise self.error(field.line, f"{name} has more than one piece of code; give each command its own line")
+        return command.strip()
+
+    def _fenced_code(self, line: int) -> str:
+        """Return the code block that follows this line, as a script that stops at its first failure."""
+        script = "\n".join(_leading_block(self.rows[line:])).strip()
+        if "\n" in script and os.name == "posix":
+            return f"set -e\n{script}"
+        return script
+
+    def dependencies(self, field: _Field) -> list[str]:
+        """Return the ids of the stages that an After field names."""
+        value = field.value.partition("<!--")[0].lower().strip("`*_. ")
+        without_remarks = re.sub(r"\([^()]*\)", "", value)
+        words = re.findall(r"[^\s,;&+#`\[\]]+", without_remarks)
+        if len(words) == 1 and words[0] in _NONE:
+            return []
+        found = _stage_ids(words)
+        if not found:
+            given = text.one_line(value, 40)
+            raise self.error(field.line, f"After has {given!r}; give stage numbers, as in 1, 2, or none")
+        return found
+
+
+def _without_rules(rows: list[str]) -> list[str]:
+    """Blank out horizontal rules, since Markdown would read a field just above one as a heading."""
+    kept = []
+    previous = ""
+    for row in rows:
+        if _RULE.fullmatch(row) and not _parse_heading(previous.lstrip("# ")):
+            kept.append("")
+        else:
+            kept.append(row)
+        previous = row
+    return kept
+
+
+def _leading_block(rows: list[str]) -> list[str]:
+    """Return the rows inside the closed code fence that these rows begin with, after any blank ones."""
+    start = next((index for index, row in enumerate(rows) if row.strip()), None)
+    if start is None:
+        return []
+    fence = markdown.fence_after(rows[start])
+    if not fence:
+        return []
+    for end in range(start + 1, len(rows)):
+        if not markdown.fence_after(rows[end], fence):
+            return rows[start + 1 : end]
+    return []
+
+
+def _stage_ids(words: list[str]) -> list[str]:
+    """Return the ids in words such as "stages 1-3 and 5", or none at all if one word is not understood."""
+    found: list[str] = []
+    for word in words:
+        if span := re.fullmatch(r"(\d{1,3})[-–—](\d{1,3})", word):
+            first, last = sorted(map(int, span.groups()))
+            found += map(str, range(first, last + 1))
+        elif re.fullmatch(_STAGE_NUMBER, word):
+            found.append(_stage_id(word))
+        elif word != "and" and word.removesuffix("s") not in _STAGE_KINDS:
+            return []
+    return found
+
 
 MAX_PLAN_BYTES = 1024 * 1024
 MAX_STAGES = 500
@@ -31,7 +168,7 @@ _GIVEN_UP = re.compile(r"(?i)\W{0,8}(abandoned|cancell?ed|superseded|archived)\b
 class Stage:
     """One unit of work in a plan, with its tasks, the stages that it waits for and the commands that verify it."""
 
-    def __init__(self, *, id: str, title: str, line: int, text: str, items: list[tasks.Task]) -> None:
+    def __init__(self, *, id: str, title: str, line: int, text: str, items: list[item_lists.TaskLine]) -> None:
         self.id = id
         self.title = title
         self.line = line
@@ -49,13 +186,13 @@ class Stage:
         return f"Stage {self.id}: {self.title}".removesuffix(": ")
 
     @property
-    def open_items(self) -> list[tasks.Task]:
+    def open_items(self) -> list[item_lists.TaskLine]:
         return [item for item in self.items if item.state != "done"]
 
 
 class Plan:
     def __init__(
-        self, *, file: str, title: str, introduction: str, stages: list[Stage], items: list[tasks.Task]
+        self, *, file: str, title: str, introduction: str, stages: list[Stage], items: list[item_lists.TaskLine]
     ) -> None:
         self.file = file  # within the bank
         self.title = title
@@ -102,16 +239,16 @@ def read(bank: Bank, name: str) -> Plan:
 
 def parse(file: str, content: str) -> Plan:
     """Parse a plan. Raise, naming the line, if it has no stages, a bad field or a cycle."""
-    source = Source(file, content)
+    source = _Source(file, content)
     sections = source.sections()
-    spans = plan_headings.stage_spans(sections)
+    spans = _stage_spans(sections)
     if not spans:
         raise MemoryBankError(f"{file} has no stages; start each with a heading such as `### Stage 1: title`")
     if len(spans) > MAX_STAGES:
         line = sections[spans[MAX_STAGES].start].number
         raise source.error(line, f"the limit is {MAX_STAGES} stages; split the plan")
 
-    stages = [_stage(source, sections, span) for span in spans]
+    stages = [_parse_stage(source, sections, span) for span in spans]
     for previous, stage in pairwise(stages):
         if not stage.after_line:
             stage.after = [previous.id]
@@ -120,10 +257,10 @@ def parse(file: str, content: str) -> Plan:
     outside = [section for index, section in enumerate(sections) if index not in inside]
     plan = Plan(
         file=file,
-        title=_title(outside),
+        title=_plan_title(outside),
         introduction=source.between(1, stages[0].line),
         stages=stages,
-        items=tasks.parse(file, outside),
+        items=item_lists.task_lines(file, outside),
     )
     plan.title = plan.title or plan.name
     _read_plan_fields(source, outside, plan)
@@ -132,27 +269,27 @@ def parse(file: str, content: str) -> Plan:
     return plan
 
 
-def _title(sections: list[markdown.Section]) -> str:
+def _plan_title(sections: list[markdown.Section]) -> str:
     for section in sections:
         if section.level == 1:
             return re.sub(r"(?i)^plan:\s*", "", markdown.plain(section.title))
     return ""
 
 
-def _stage(source: Source, sections: list[markdown.Section], span: range) -> Stage:
+def _parse_stage(source: _Source, sections: list[markdown.Section], span: range) -> Stage:
     own = sections[span.start : span.stop]
     opening = own[0]
-    heading = plan_headings.of(opening)
+    heading = _heading_of(opening)
     assert heading
     stop = len(source.rows) + 1
     if span.stop < len(sections):
         stop = sections[span.stop].number
     stage = Stage(
-        id=plan_headings.stage_id(heading.number),
+        id=_stage_id(heading.number),
         title=heading.title,
         line=opening.number,
         text=source.between(opening.number, stop),
-        items=tasks.parse(source.file, own),
+        items=item_lists.task_lines(source.file, own),
     )
     is_all_ticked = bool(stage.items) and not stage.open_items
     stage.is_marked_done = "✅" in opening.title or is_all_ticked
@@ -161,7 +298,7 @@ def _stage(source: Source, sections: list[markdown.Section], span: range) -> Sta
     return stage
 
 
-def _read_stage_fields(source: Source, sections: list[markdown.Section], stage: Stage) -> None:
+def _read_stage_fields(source: _Source, sections: list[markdown.Section], stage: Stage) -> None:
     previous = ""
     for found in source.fields(sections):
         if found.name == "verify":
@@ -180,7 +317,7 @@ def _read_stage_fields(source: Source, sections: list[markdown.Section], stage: 
         previous = found.name
 
 
-def _read_plan_fields(source: Source, sections: list[markdown.Section], plan: Plan) -> None:
+def _read_plan_fields(source: _Source, sections: list[markdown.Section], plan: Plan) -> None:
     status = markdown.field_text(source.front_matter, "status")
     for found in source.fields(sections):
         if found.name == "status" and found.line < plan.stages[0].line:
@@ -194,7 +331,7 @@ def _read_plan_fields(source: Source, sections: list[markdown.Section], plan: Pl
         plan.warnings.append(f"{plan.file}: depends_on is not followed; merge those plans' work first")
 
 
-def _check_numbers(source: Source, plan: Plan) -> None:
+def _check_numbers(source: _Source, plan: Plan) -> None:
     lines: dict[str, int] = {}
     for stage in plan.stages:
         if stage.id in lines:
@@ -206,7 +343,7 @@ def _check_numbers(source: Source, plan: Plan) -> None:
                 raise source.error(stage.after_line, f"After names unknown stage {other}; correct or remove it")
 
 
-def _check_for_cycles(source: Source, plan: Plan) -> None:
+def _check_for_cycles(source: _Source, plan: Plan) -> None:
     try:
         plan.waves()
     except graphlib.CycleError as error:
@@ -214,3 +351,81 @@ def _check_for_cycles(source: Source, plan: Plan) -> None:
         line = min(stage.after_line for stage in plan.stages if stage.id in cycle and stage.after_line)
         order = " after ".join(reversed(cycle))
         raise source.error(line, f"the stages form a cycle ({order}); remove one of these dependencies") from None
+
+
+# Where a plan mixes these, the first kind present is the unit of work, and the rest group or divide it.
+_STAGE_KINDS = ("stage", "этап", "task", "задача", "step", "phase", "фаза", "sprint")
+_STAGE_NUMBER = r"\d{1,6}(?:\.\d{1,3}){0,3}[a-z]?"  # 2, 2.1 or 2b
+# ✅ Stage #2.1: Add the basket
+_HEADING = re.compile(
+    rf"""
+    \W{{0,8}}                       # an emoji or other decoration
+    (?P<kind>{"|".join(_STAGE_KINDS)})
+    \s{{0,3}} \#?
+    (?P<number>{_STAGE_NUMBER}) (?!\w)
+    [\s:：.)—–-]*
+    (?P<title>.*)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class _Heading(NamedTuple):
+    kind: str
+    number: str  # as written
+    title: str
+
+
+def _parse_heading(title: str) -> _Heading | None:
+    match = _HEADING.match(title)
+    if not match:
+        return None
+    return _Heading(match["kind"].lower(), match["number"], match["title"].strip())
+
+
+def _heading_of(section: markdown.Section) -> _Heading | None:
+    return _parse_heading(markdown.plain(section.title))
+
+
+def _stage_id(number: str) -> str:
+    """Return the standard spelling of a stage's number: `02B` becomes `2b`."""
+    return re.sub(r"^\d+", lambda digits: str(int(digits[0])), number.lower())
+
+
+def _stage_spans(sections: list[markdown.Section]) -> list[range]:
+    """Return the indexes of each stage's sections."""
+    kinds = [_heading_kind(section) for section in sections]
+    if _has_own_title(sections) and any(kinds[2:]):
+        kinds[1] = ""  # the plan's own title, such as "Stage 2 of the migration"
+    unit = next((kind for kind in _STAGE_KINDS if kind in kinds), None)
+
+    spans: list[range] = []
+    opening = None  # the first section of the stage that we are in
+    for index, section in enumerate(sections):
+        if kinds[index] == unit and not (opening and _is_part_of(section, opening)):
+            spans.append(range(index, index + 1))
+            opening = section
+        elif opening and section.level > opening.level:
+            spans[-1] = range(spans[-1].start, index + 1)
+        else:
+            opening = None
+    return spans
+
+
+def _heading_kind(section: markdown.Section) -> str:
+    heading = _heading_of(section)
+    return heading.kind if heading else ""
+
+
+def _has_own_title(sections: list[markdown.Section]) -> bool:
+    """Return True if the first heading is the only one at the top level. Section 0 is the text above it."""
+    return len(sections) > 1 and sections[1].level == 1 and all(section.level > 1 for section in sections[2:])
+
+
+def _is_part_of(section: markdown.Section, opening: markdown.Section) -> bool:
+    """Return True if a deeper heading belongs to the open stage, as "Stage 2.1" does to Stage 2 and "Stage 3" not."""
+    inner = _heading_of(section)
+    outer = _heading_of(opening)
+    if not inner or not outer or section.level <= opening.level:
+        return False
+    return bool(re.match(rf"{re.escape(outer.number)}(?!\d)", inner.number))

@@ -1,12 +1,12 @@
-"""`mb init`: scaffold a bank, or take up the one that is there. It overwrites nothing."""
+"""`mb init`: create a bank or adopt the one that is there, and make its log private or shared."""
 
 import os
 from typing import NamedTuple
 
 from memory_bank import files, git, places
-from memory_bank.bank import layouts, log_files, log_sharing, notes, registration, registry, resolver, settings
-from memory_bank.bank.log_files import LogFiles
-from memory_bank.bank.model import INITIALISED, SHARES_SESSIONS, Bank
+from memory_bank.bank import known_banks, layouts, log_format, notes, progress_log, resolver, settings
+from memory_bank.bank.model import INITIALISED, SHARES_LOG, SHARES_SESSIONS, Bank
+from memory_bank.bank.progress_log import LogFiles
 from memory_bank.errors import MemoryBankError
 
 _ATTRIBUTES_FILE = ".gitattributes"
@@ -20,7 +20,7 @@ _PAGES = {
 }
 
 
-class Result(NamedTuple):
+class InitResult(NamedTuple):
     bank: Bank
     created: list[str]
     staged: list[str]  # for the commit that makes a tracked log private
@@ -33,12 +33,12 @@ def init(
     agent: str | None = None,
     share_sessions: bool = False,
     share_log: bool | None = None,
-) -> Result:
+) -> InitResult:
     """Create or adopt the bank for a folder, and add the files that it lacks. Nothing is overwritten.
 
     With `share_log` unset, a new local bank gets a private log, and any other keeps what it has.
     """
-    agent = agent or registry.default_agent()
+    agent = agent or resolver.default_registry_agent()
     if storage == "global":
         _refuse_log_choice(share_log)
     bank = _find_or_make(start, storage, agent)
@@ -49,7 +49,7 @@ def init(
     bank.private_dir()
     with files.locked(bank.private_file("lock")):
         present = files.names_in(bank.path)
-        staged = _choose_log(bank, share_log)
+        staged = _set_log_sharing(bank, share_log)
         _scaffold(bank, agent)
         if staged:
             git.run(bank.path, "add", "--force", "--", _ATTRIBUTES_FILE)
@@ -62,7 +62,7 @@ def init(
         created += _write_rule(bank.project)
     if bank.is_adopted:
         bank.note_seen()  # or the private folder would pass for that of a `.memory-bank/` that git has put away
-    return Result(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
+    return InitResult(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
 
 
 def _refuse_log_choice(share_log: bool | None) -> None:
@@ -70,22 +70,22 @@ def _refuse_log_choice(share_log: bool | None) -> None:
         raise MemoryBankError("a global bank is outside git, so its log is private; drop --share-log or --private-log")
 
 
-def _choose_log(bank: Bank, share_log: bool | None) -> list[str]:
+def _set_log_sharing(bank: Bank, share_log: bool | None) -> list[str]:
     """Make the log shared or private, as asked or by default. Return the files that this staged."""
     if bank.storage == "global":
         return []
     if share_log:
-        log_sharing.make_shared(bank)
+        _make_log_shared(bank)
         return []
     if share_log is False or _is_private_by_default(bank):
-        return log_sharing.make_private(bank)
+        return _make_log_private(bank)
     return []
 
 
 def _is_private_by_default(bank: Bank) -> bool:
     """Return True if the bank has never had a log, or its log is private already."""
     log = LogFiles(bank)
-    if log_files.is_tracked(log.own):
+    if progress_log.is_tracked(log.own):
         return False
     if log.is_private:
         return True
@@ -111,7 +111,7 @@ def _find_or_make(start: str, storage: str | None, agent: str) -> Bank:
         return bank
     root = resolver.project_root(start)
     if storage == "global":
-        registration.register(root, agent)
+        known_banks.register(root, agent)
     else:
         _make_local_folder(root)
     return resolver.require(start, agent)
@@ -132,7 +132,7 @@ def _scaffold(bank: Bank, agent: str) -> None:
     if log.is_private:
         log.target()  # which makes or restores its file
     elif bank.layout is layouts.NATIVE:
-        files.create(log.own, log_files.BLANK, mode=log.new_file_mode)
+        files.create(log.own, progress_log.EMPTY_LOG, mode=log.new_file_mode)
     if bank.layout is layouts.NATIVE:
         _create_pages(bank)
     _add_settings(bank, agent)
@@ -197,3 +197,64 @@ def _write_rule(project: str) -> list[str]:
     if files.create(path, places.adapter_text("cursor/rule.mdc"), mode=0o666):
         return [places.RULE_FILE]
     return []
+
+
+def _make_log_private(bank: Bank) -> list[str]:
+    """Keep the log out of git from now on, and return the files that this staged.
+
+    Git deletes a file from every clone that pulls its removal. So what was committed stays, under another name.
+    Git takes that for a rename, and merges the entries of older branches into it.
+    """
+    log = LogFiles(bank)
+    is_tracked = progress_log.is_tracked(log.own)
+    if is_tracked:
+        _require_git_idle(log)
+    if not log.is_private and os.path.exists(log.own):
+        log.keep_copy_of(log.own)
+    staged = []
+    if is_tracked:
+        staged = _untrack_log(bank, log)
+    progress_log.add_to_gitignore(bank)
+    files.remove(bank.private_file(SHARES_LOG))
+    if staged:
+        git.run(bank.path, "add", "--force", "--", progress_log.IGNORE_FILE)
+    return staged
+
+
+def _make_log_shared(bank: Bank) -> None:
+    """Let git see the log. Entries that were written in private stay in the private folder, and are still read."""
+    files.create(bank.private_file(SHARES_LOG))
+    log = LogFiles(bank)
+    if not log.is_private:
+        progress_log.stop_ignoring(bank)
+        return
+    for path in log.parts():
+        if path not in (log.held, log.archive):
+            log.merge(log.held, log_format.read_exact(path))
+    for path in {log.file, log.own}:
+        if path and not progress_log.is_tracked(path):
+            files.remove(path)
+    progress_log.stop_ignoring(bank)
+    files.remove(log.copy)
+
+
+def _require_git_idle(log: LogFiles) -> None:
+    if log.is_git_busy:
+        raise MemoryBankError("git is in a rebase, merge, cherry-pick or bisect; finish it, then run this again")
+
+
+def _untrack_log(bank: Bank, log: LogFiles) -> list[str]:
+    """Stage the log's removal, with its committed entries in the archive. Return the files that changed."""
+    name = os.path.relpath(log.own, bank.path)
+    committed = git.run(bank.path, "cat-file", "blob", f"HEAD:./{name}", codes=(0, 128)).data.decode(errors="replace")
+    if log.is_private and os.path.exists(log.own):  # an older branch, whose file may have uncommitted entries
+        log.merge(log.held, log_format.read_exact(log.own))
+        files.remove(log.own)
+    git.run(bank.path, "--literal-pathspecs", "rm", "--cached", "--force", "--quiet", "--", name)
+    if not committed:
+        return [log.own, bank.file(progress_log.IGNORE_FILE)]
+    files.write_atomic(
+        log.archive, progress_log.join_logs([log_format.read_exact(log.archive) or committed, committed])
+    )
+    git.run(bank.path, "--literal-pathspecs", "add", "--force", "--", log.archive)
+    return [log.own, log.archive, bank.file(progress_log.IGNORE_FILE)]

@@ -7,9 +7,9 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from memory_bank import files, places, text
-from memory_bank.bank import cleaning, notes, progress, tasks
+from memory_bank.bank import cleaning, item_lists, notes, progress_log
+from memory_bank.bank.layouts import PLANS_FOLDER, RUNS_FOLDER
 from memory_bank.bank.model import Bank
-from memory_bank.bank.plan_folders import PLANS_FOLDER, RUNS_FOLDER
 from memory_bank.brief import budget, chats
 from memory_bank.brief.budget import Section
 from memory_bank.brief.pages import Pages
@@ -219,7 +219,7 @@ def _note_line(note: notes.Note) -> str:
 
 def _log_section(bank: Bank, told: set[str], problems: list[str]) -> Section:
     """Entries that the chats and handovers above do not cover: teammates', and those written by hand."""
-    entries = progress.entries(_ends_of_log(bank, problems))
+    entries = progress_log.entries(_ends_of_log(bank, problems))
     lines = []
     for entry in dates.newest_first(entries, lambda entry: entry.heading):
         if entry.chat_key not in told and _is_news(bank, entry):
@@ -234,7 +234,7 @@ def _log_section(bank: Bank, told: set[str], problems: list[str]) -> Section:
 def _ends_of_log(bank: Bank, problems: list[str]) -> str:
     """A long log without its middle: the latest entries are at one end or the other."""
     try:
-        content = progress.read(bank, problems)
+        content = progress_log.read(bank, problems)
     except (MemoryBankError, OSError) as error:
         problems.append(str(error))
         return ""
@@ -246,7 +246,7 @@ def _ends_of_log(bank: Bank, problems: list[str]) -> str:
     return head + tail[first_heading:]
 
 
-def _is_news(bank: Bank, entry: progress.LogEntry) -> bool:
+def _is_news(bank: Bank, entry: progress_log.LogEntry) -> bool:
     """Neither the automatic entry of a chat recorded here, nor any entry of a forgotten one."""
     key = journal.chat_key(entry.chat_key)
     if entry.is_automatic and os.path.exists(records.path_of(bank, key)):
@@ -254,7 +254,7 @@ def _is_news(bank: Bank, entry: progress.LogEntry) -> bool:
     return not records.is_forgotten(bank, key)
 
 
-def _log_line(entry: progress.LogEntry) -> str:
+def _log_line(entry: progress_log.LogEntry) -> str:
     heading = entry.heading
     if entry.is_ours:
         heading = heading.removesuffix(entry.chat_key).strip()
@@ -262,7 +262,7 @@ def _log_line(entry: progress.LogEntry) -> str:
     return f"- {heading}: {' · '.join(rows[:4])}".rstrip(": ")
 
 
-def _latest_bullets(entries: Iterable[progress.LogEntry]) -> list[str]:
+def _latest_bullets(entries: Iterable[progress_log.LogEntry]) -> list[str]:
     """For a log of dated bullets, with no heading for each."""
     bullets: list[str] = []
     for entry in entries:
@@ -275,7 +275,7 @@ def _latest_bullets(entries: Iterable[progress.LogEntry]) -> list[str]:
 _PLANS_READ = 12
 _MOST_PLAN_BYTES = 192 * 1024  # of all plans together, beyond the latest
 _MOST_PLANS_NAMED = 2
-_SIGNS_OF_WORK = ("status", *(mark for mark, meaning in tasks.MARKS.items() if meaning.state != "open"))
+_SIGNS_OF_WORK = ("status", *(mark for mark, meaning in item_lists.BOXES.items() if meaning.state != "open"))
 
 
 def _plans_section(bank: Bank) -> Section:

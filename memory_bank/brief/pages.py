@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.bank import backlog, revisions, tasks
+from memory_bank.bank import item_lists
 from memory_bank.bank.model import Bank
 from memory_bank.brief import page_parts
 from memory_bank.brief.budget import Section
@@ -40,7 +40,7 @@ class Pages:
         names = self._bank.layout.tasks
         found: _RowsByFile = {name: [] for name in names}
         total = 0
-        for item in tasks.items({name: self._parts(name) for name in names}):
+        for item in item_lists.tasks({name: self._parts(name) for name in names}):
             self._taken.update((copy.file, copy.line) for copy in item.copies if not self._is_status_news(copy))
             if item.state == "done":
                 continue
@@ -56,7 +56,7 @@ class Pages:
             found = self._gather(names, choose, each=14)
         return self._section("tasks", heading, found, share=17, line_bytes=170)
 
-    def _is_status_news(self, task: tasks.Task) -> bool:
+    def _is_status_news(self, task: item_lists.TaskLine) -> bool:
         """On a status page, a line such as `✅ Payments are live` says where things stand."""
         status_pages = self._bank.layout.status
         if task.mark != "✅" or task.file not in status_pages:
@@ -122,12 +122,10 @@ class Pages:
         except (MemoryBankError, OSError) as error:
             self._problems.append(str(error))
             return []
-        if name == backlog.FILE:
+        if name == item_lists.BACKLOG_FILE:
             content = _decision_records(content)
-        elif revisions.SIGN in content:
-            from memory_bank.bank import merged
-
-            content = merged.tasks_once(name, content)
+        elif item_lists.REVISION_PREFIX in content:
+            content = item_lists.deduplicate_tasks(name, content)
         return _current_parts(self._bank, content)
 
     def _take(self, name: str, part: markdown.Section) -> None:
@@ -204,7 +202,7 @@ def _decision_records(content: str) -> str:
     if "ADR-" not in content:
         return ""
     records = [block for block in content.split("\n### ") if block.startswith("ADR-")]
-    return backlog.read_once("".join("\n### " + record.partition("\n## ")[0] for record in records))
+    return item_lists.deduplicate_backlog("".join("\n### " + record.partition("\n## ")[0] for record in records))
 
 
 def _before_legacy(parts: list[markdown.Section]) -> list[markdown.Section]:
@@ -240,7 +238,7 @@ def _display_line(row: str) -> str:
     return f"- {line}"
 
 
-def _task_line(task: tasks.Item) -> str:
+def _task_line(task: item_lists.Task) -> str:
     bullet = "  -" if task.copies[0].is_nested else "-"
     if task.state == "open":
         return f"{bullet} {task.text}"
@@ -312,12 +310,12 @@ def _gist(lines: list[str]) -> str:
     return markdown.plain(lines[0])
 
 
-def every_task(bank: Bank) -> list[tasks.Item]:
+def every_task(bank: Bank) -> list[item_lists.Task]:
     """Finished and removed ones too. Where no box is open, the bullets under "Next steps" and the like are tasks."""
     parts = {name: _current_parts(bank, bank.read(name)) for name in bank.layout.tasks}
-    found = tasks.items(parts, with_bullets=True)
+    found = item_lists.tasks(parts, with_bullets=True)
     listed: set[tuple[str, int]] = set()
-    if not any(task.copies[0].mark and task.state not in tasks.CLOSED for task in found):
+    if not any(task.copies[0].mark and task.state not in item_lists.CLOSED_TASK_STATES for task in found):
         listed = _listed_lines(parts, is_adopted=bank.has_foreign_pages)
     return [task for task in found if _is_task(task, listed)]
 
@@ -330,8 +328,8 @@ def _listed_lines(parts: dict[str, list[markdown.Section]], *, is_adopted: bool)
     return found
 
 
-def _is_task(item: tasks.Item, listed: set[tuple[str, int]]) -> bool:
-    if item.copies[0].mark or item.state in tasks.CLOSED:
+def _is_task(item: item_lists.Task, listed: set[tuple[str, int]]) -> bool:
+    if item.copies[0].mark or item.state in item_lists.CLOSED_TASK_STATES:
         return True
     return any((copy.file, copy.line) in listed for copy in item.copies)
 

@@ -163,10 +163,10 @@ def _inserts(key: str, injections: list[Injection]) -> list[store.Statement]:
 def redacted(injection: Injection) -> Injection:
     """Return a copy without secrets and private values."""
     # Every hook loads this module, and most tell nothing.
-    from memory_bank.bank import private_values
+    from memory_bank.bank import cleaning
     from memory_bank.text import redaction
 
-    text, detail = (redaction.redact(private_values.hide(each)) for each in (injection.text, injection.detail))
+    text, detail = (redaction.redact(cleaning.hide_private_values(each)) for each in (injection.text, injection.detail))
     return injection._replace(text=text, detail=detail)
 
 

@@ -63,7 +63,7 @@ def shared_files(bank: Bank) -> list[str]:
 
 
 def load_shared(bank: Bank, name: str) -> Chat:
-    from memory_bank.bank import arrivals  # few banks share records
+    from memory_bank.bank import model  # few banks share records
 
     # The state names a file to read, so a bank's copy of it is never believed.
     content = markdown.update_front_matter(bank.read(name), {STATE_KEY: None})
@@ -71,7 +71,7 @@ def load_shared(bank: Bank, name: str) -> Chat:
     chat.key = journal.chat_key(chat.id)
     if chat.updated:
         chat.shift(_zone_difference(content, chat.updated))
-        chat.correct_times(lambda path, stated: arrivals.believable(bank, path, stated))
+        chat.correct_times(lambda path, stated: model.clamp_timestamp(bank, path, stated))
     return chat
 
 

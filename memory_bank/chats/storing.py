@@ -5,8 +5,8 @@ import re
 from itertools import pairwise
 
 from memory_bank import files
+from memory_bank.bank.cleaning import ValueHash
 from memory_bank.bank.model import Bank
-from memory_bank.bank.private_values import Hash
 from memory_bank.chats import command_lines
 from memory_bank.chats.journal import FILES, NO_OUTPUT, REMARKS, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
@@ -45,13 +45,13 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
     return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS))
 
 
-def without_private_values(entry: Entry, hashes: "list[Hash]") -> Entry:
+def without_private_values(entry: Entry, hashes: "list[ValueHash]") -> Entry:
     """Hide the values that a transcript has marked as private so far, and add those of this entry to `hashes`."""
-    from memory_bank.bank import private_values
+    from memory_bank.bank import cleaning
 
     if entry.kind in TYPED:
-        hashes += private_values.hashes_in(entry.text)
-    text, detail = (private_values.hide(each, hashes) for each in (entry.text, entry.detail))
+        hashes += cleaning.private_value_hashes(entry.text)
+    text, detail = (cleaning.hide_private_values(each, hashes) for each in (entry.text, entry.detail))
     return entry._replace(text=text, detail=detail)
 
 
@@ -140,7 +140,7 @@ def _storable_command(entry: Entry, bank: Bank) -> Entry:
 
     lines = cleaning.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
     command = f" {command_lines.NEWLINE} ".join(line.strip() for line in lines if line.strip())
-    output = text.printable(cleaning.without_blocks(entry.detail, _MOST_SCANNED_CHARS))
+    output = text.printable(cleaning.strip_and_shorten(entry.detail, _MOST_SCANNED_CHARS))
     entry = outcomes.with_evidence(entry._replace(text=command, detail=output))
     if entry.kind != "failed" and _may_name_pull_request(command):
         entry = _with_pull_request(entry, output)

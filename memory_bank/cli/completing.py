@@ -8,7 +8,7 @@ from contextlib import suppress
 import click
 
 from memory_bank import files
-from memory_bank.bank import backlog, instruction_files, notes, resolver, tasks
+from memory_bank.bank import instruction_files, item_lists, notes, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
@@ -54,15 +54,15 @@ def instruction_ids(bank: Bank) -> list[str]:
 
 
 def open_task_ids(bank: Bank) -> list[str]:
-    return [task.id for task in work_items.list_tasks(bank) if task.state not in tasks.CLOSED]
+    return [task.id for task in work_items.list_tasks(bank) if task.state not in item_lists.CLOSED_TASK_STATES]
 
 
 def closed_task_ids(bank: Bank) -> list[str]:
-    return [task.id for task in work_items.list_tasks(bank) if task.state in tasks.CLOSED]
+    return [task.id for task in work_items.list_tasks(bank) if task.state in item_lists.CLOSED_TASK_STATES]
 
 
 def backlog_ids(bank: Bank) -> list[str]:
-    return [item.id for item in backlog.items(bank.read(backlog.FILE))]
+    return [item.id for item in item_lists.backlog_items(bank.read(item_lists.BACKLOG_FILE))]
 
 
 def plan_files(bank: Bank) -> list[str]:

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Literal, NamedTuple
 
 from memory_bank import files, hosts, places
-from memory_bank.bank import log_files, notes, progress, registration, resolver, settings
-from memory_bank.bank.log_files import LogFiles
+from memory_bank.bank import known_banks, notes, progress_log, resolver, settings
 from memory_bank.bank.model import Bank
+from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats import health, journal
 from memory_bank.config_edits import steps
 from memory_bank.diagnose import scripted_host
@@ -202,7 +202,7 @@ def _check_bank(start: str) -> Iterator[Finding]:
         return
     yield Finding("ok", "bank", f"{bank.path} ({bank.storage}, {bank.layout.name} layout): {bank.why}")
     if bank.moved_from:
-        relink = partial(registration.relink, bank.project, bank.moved_from, places.current_agent())
+        relink = partial(known_banks.relink, bank.project, bank.moved_from, places.current_agent())
         yield Finding("note", "bank", "the registry has the project's old path; `mb doctor --fix` relinks it", relink)
     bank.require_known_format()
     if bank.awaits_init:
@@ -248,7 +248,7 @@ def _check_leftovers(start: str) -> Iterator[Finding]:
 
 def _explain_missing_bank(start: str) -> Iterator[Finding]:
     yield Finding("note", "bank", f"none for {start}, so chats get only the rules; `mb init` makes one")
-    for former in registration.likely_former_roots(resolver.project_root(start), places.current_agent())[:3]:
+    for former in known_banks.likely_former_roots(resolver.project_root(start), places.current_agent())[:3]:
         command = f"mb doctor --relink {bundle.quoted(former)}"
         yield Finding("note", "bank", f"a global bank was left behind by {former}; if this is that project: {command}")
 
@@ -274,7 +274,7 @@ def _check_pages(bank: Bank) -> Iterator[Finding]:
     for name in dict.fromkeys((*layout.status, *layout.tasks, *layout.roadmap, *layout.decisions, layout.log)):
         try:
             if name == layout.log:
-                progress.read(bank, problems)
+                progress_log.read(bank, problems)
             else:
                 bank.read(name, problems)
         except (MemoryBankError, OSError) as error:
@@ -289,7 +289,7 @@ def _check_recording(bank: Bank) -> Iterator[Finding]:
         value, source = settings.effective(key, bank.config)
         if value != default:
             yield Finding("note", "bank", f"{key} is {value} (from {source})")
-    if bank.setting("auto_capture") == "auto" and not progress.hooks_may_append(bank):
+    if bank.setting("auto_capture") == "auto" and not progress_log.hooks_may_append(bank):
         message = f"chats are remembered, but hooks leave {bank.layout.log} alone until you run `mb init`"
         yield Finding("note", "bank", message)
     if waiting := journal.pending_keys(bank):
@@ -303,7 +303,7 @@ def _check_log(bank: Bank) -> Iterator[Finding]:
         log = LogFiles(bank)
     except MemoryBankError:  # `_pages` has named it
         return
-    is_tracked = log.repository is not None and log_files.is_tracked(log.own)
+    is_tracked = log.repository is not None and progress_log.is_tracked(log.own)
     if log.is_private and is_tracked:
         message = (
             f"this branch tracks {name}, but your log is private, so new entries go to {bank.cite(log.held)}; "

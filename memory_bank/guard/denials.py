@@ -140,7 +140,7 @@ class Builtins:
         if not path.lower().endswith(bank.layout.log):
             return None
 
-        from memory_bank.bank.log_files import LogFiles
+        from memory_bank.bank.progress_log import LogFiles
 
         edit = self._call.arguments if act.how == "edit" else None
         try:
@@ -175,7 +175,7 @@ def _is_config_or_in_its_top(path: str) -> bool:
 
 def _has_private_copy(bank: Bank, path: str) -> bool:
     """Return True if this is the private log, and its copy would bring all of it back."""
-    from memory_bank.bank.log_files import LogFiles
+    from memory_bank.bank.progress_log import LogFiles
 
     log = LogFiles(bank)
     return is_within(path, log.own) and files.read_bytes(path) == files.read_bytes(log.copy)

@@ -1,7 +1,7 @@
 """How a call is named in the log, and what a model is told when it is stopped."""
 
 from memory_bank import text
-from memory_bank.bank import private_values
+from memory_bank.bank import cleaning
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision
 from memory_bank.text import frame, redaction
@@ -36,7 +36,7 @@ def describe_call(call: ToolCall) -> str:
 
 def redact_and_clip(content: str, limit: int) -> str:
     """The text redacted, printable and within `limit` bytes."""
-    content = private_values.hide(_cut_between_words(redaction.strip_blocks(content), limit * 8))
+    content = cleaning.hide_private_values(_cut_between_words(redaction.strip_blocks(content), limit * 8))
     # The bracket that closes a token is not part of a secret before it.
     redacted = redaction.redact(text.printable(content.removesuffix(")")))
     if content.endswith(")"):

@@ -13,15 +13,15 @@ def add_missed_turns(bank: Bank, chat: Chat) -> None:
         return
     if not hosts.get(chat.host).may_skip_prompt_hook:
         return
-    from memory_bank.bank import private_values
+    from memory_bank.bank import cleaning
     from memory_bank.chats import storing
 
     found: list[Entry] = []
-    private: list[private_values.Hash] = []
+    private: list[cleaning.ValueHash] = []
     answer_position = None
     for raw in hosts.history(chat.host).running_entries(str(chat.state.get("transcript", "")), bank.project, chat.key):
         if raw.kind == "prompt":
-            private_values.note_prompt(chat.key, raw.text)
+            cleaning.remember_private_values(chat.key, raw.text)
         entry = storing.storable(storing.without_private_values(raw, private), bank)
         if not entry:
             continue
@@ -51,11 +51,11 @@ def add_missed_replies(bank: Bank, chat: Chat) -> None:
         chat.state["heard"] = end
     if not found:
         return
-    from memory_bank.bank import private_values
+    from memory_bank.bank import cleaning
     from memory_bank.chats import storing
 
     for raw in found:
-        private_values.note_prompt(chat.key, raw.text)
+        cleaning.remember_private_values(chat.key, raw.text)
         if reply := storing.storable(raw._replace(time=raw.time or chat.updated), bank):
             chat.take(reply)
             chat.witness(reply)

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.bank import instruction_files, instruction_format, log_merge, progress
+from memory_bank.bank import instruction_files, instruction_format, log_format, progress_log
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.chats import injected, journal, records, summaries
@@ -217,9 +217,9 @@ def _export_forgotten_chats(bank: Bank, _problems: list[str]) -> Members:
 
 def _merge_forgotten_chats(bank: Bank, members: Members, tally: MergeTally) -> None:
     """Forget here each chat that the archive has forgotten more often than this clone has."""
-    logged = _chats_in_log(progress.private_text(bank))
+    logged = _chats_in_log(progress_log.read_with_private_blocks(bank))
     # An import rewrites no log that the team shares.
-    logged_for_team = _chats_in_log(files.read_text(progress.path(bank))) if progress.is_shared(bank) else set()
+    logged_for_team = _chats_in_log(files.read_text(progress_log.path(bank))) if progress_log.is_shared(bank) else set()
     shared_records = records.shared_files(bank)
     for key, content in members:
         times = int(content) if content.isdecimal() else 1
@@ -236,7 +236,7 @@ def _merge_forgotten_chats(bank: Bank, members: Members, tally: MergeTally) -> N
 
 
 def _chats_in_log(log: str) -> set[str]:
-    return {mark.partition(":")[0] for mark in log_merge.marks(log)}
+    return {mark.partition(":")[0] for mark in log_format.entry_marks(log)}
 
 
 def _erase_chat(bank: Bank, key: str, tally: MergeTally, *, with_log: bool) -> None:
@@ -376,22 +376,22 @@ def _portable_state(saved: str) -> State:
 
 def _export_log(bank: Bank, problems: list[str]) -> Members:
     try:
-        log = _redact_log(progress.private_text(bank))
+        log = _redact_log(progress_log.read_with_private_blocks(bank))
     except MemoryBankError as error:
         problems.append(str(error))
         return
     forgotten = bank.forgotten_keys()
     log = _LOG_ENTRY.sub(lambda entry: "" if entry["chat"] in forgotten else entry[0], log)
-    if log_merge.missing("", log):
+    if log_format.missing_entries("", log):
         yield _LOG_KEY, log
 
 
 def _merge_log(bank: Bank, members: Members, tally: MergeTally) -> None:
     for _, theirs in members:
         with bank.locked():
-            ours = _redact_log(progress.private_text(bank))  # as it comes back from a round trip
-            lacking = log_merge.missing(ours, _with_distinct_marks(_redact_log(theirs), ours))
-            tally.log_entries += progress.merge_in(bank, "\n\n".join(lacking))
+            ours = _redact_log(progress_log.read_with_private_blocks(bank))  # as it comes back from a round trip
+            lacking = log_format.missing_entries(ours, _with_distinct_marks(_redact_log(theirs), ours))
+            tally.log_entries += progress_log.merge_in(bank, "\n\n".join(lacking))
 
 
 def _redact_log(log: str) -> str:
@@ -406,7 +406,7 @@ def _with_distinct_marks(theirs: str, ours: str) -> str:
 
     A chat that went on in both clones has logged two different entries under one number.
     """
-    our_marks = log_merge.marks(ours)
+    our_marks = log_format.entry_marks(ours)
     our_stretches = {_log_entry_identity(entry) for entry in _LOG_ENTRY.finditer(ours)}
 
     def marked(entry: re.Match[str]) -> str:

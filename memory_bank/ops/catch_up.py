@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from memory_bank import files, text
-from memory_bank.bank import progress
+from memory_bank.bank import progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import activity, injected, journal, messages, records, summaries
 from memory_bank.chats.chat import Chat
@@ -34,7 +34,7 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
         failures += _merge_each(bank, records.sweep_merged_journals(bank), own_key="")
         _prune_daily(bank)
         if own_key:
-            progress.catch_up(bank)
+            progress_log.sync(bank)
         if failures:
             raise failures[0]
 
@@ -111,7 +111,7 @@ def _collect_errors(failures: list[Exception]) -> Iterator[None]:
 def _keys_for_hook(bank: Bank, own_key: str) -> list[str]:
     """Return the hook's own chat, and a few others that have a journal or were left without a log entry."""
     keys = [own_key, *journal.pending_keys(bank)]
-    if progress.hooks_may_append(bank):
+    if progress_log.hooks_may_append(bank):
         for row in records.load_catalog(bank):
             if row.is_unlogged and _is_abandoned(bank, row):
                 keys.append(row.key)
@@ -171,7 +171,7 @@ def _is_abandoned(bank: Bank, chat: Chat | records.CatalogRow, *, has_ended: boo
 
 def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
     """Log the chat's unlogged work. With `with_stub`, a chat that never had any gets an entry that says so."""
-    if chat.is_subagent or not progress.hooks_may_append(bank):
+    if chat.is_subagent or not progress_log.hooks_may_append(bank):
         return
     stretch = summaries.unlogged_entries(chat.entries)
     earlier_parts = [entry for entry in chat.entries if entry.kind in ("logged", "done")]
@@ -180,27 +180,27 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
         lines = _log_lines(bank, chat, stretch)
         part = len(earlier_parts) + 1
         # A number is taken if the record's save failed after its entry was logged. Of two that differ, both stay.
-        while progress.lines_under(bank, f"{chat.key}:{part}") not in (None, lines):
+        while progress_log.lines_of_entry(bank, f"{chat.key}:{part}") not in (None, lines):
             part += 1
         _append_to_log(bank, chat, lines, part=part, moment=moment)
         chat.entries += [Entry("logged", time=moment)] * (part - len(earlier_parts))
     elif with_stub and not earlier_parts:
-        _append_to_log(bank, chat, [progress.EMPTY_CHAT], part=0, moment=moment)
+        _append_to_log(bank, chat, [progress_log.EMPTY_CHAT], part=0, moment=moment)
 
 
 def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, moment: float) -> None:
     short_id = records.short_id(chat.key, [row.key for row in records.load_catalog(bank)])
-    topic = f"{progress.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
+    topic = f"{progress_log.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
     mark = f"{chat.key}:{part}"
-    progress.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
+    progress_log.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
 
 
 def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
     """Return the lines of a log entry for some work: its goal, files and outcome."""
     changed = f"Files: {_list_changed_files(stretch) or 'none changed'}"
-    if not progress.may_quote_chats(bank):
+    if not progress_log.may_quote_chats(bank):
         return [changed, f"Outcome: {_outcome(bank, chat, stretch, '', with_commands=False) or 'not shared'}"]
-    is_shared = progress.is_shared(bank)
+    is_shared = progress_log.is_shared(bank)
     goal = summaries.goal(stretch) or chat.goal
     answers = [turn.answer for turn in summaries.without_closing_chores(stretch) if turn.answer]
     answer = answers[-1] if answers else ""

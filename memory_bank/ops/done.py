@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from memory_bank import git, hosts, text
-from memory_bank.bank import cleaning, handovers, layouts, notes, progress
+from memory_bank.bank import cleaning, handovers, layouts, notes, progress_log
 from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
 from memory_bank.chats import activity, branch_work, journal, records, summaries
@@ -84,7 +84,7 @@ def done(
     obstacle = _why_no_handover(bank)
     with bank.locked():
         catch_up.if_possible(bank)
-        earlier = handovers.saying(bank, author, said.summary, said.next_step)
+        earlier = handovers.find_duplicate(bank, author, said.summary, said.next_step)
         chat_id = activity.find_done_caller(
             bank, summary, [next_step, *decisions, *lessons], _chat_ids_in_environment()
         )
@@ -100,7 +100,7 @@ def done(
         if not handover and not obstacle:
             handover = _write_handover(bank, chat, author, said.summary, said.next_step)
         written = keep_as_notes(bank, said.learnt, summaries.touched_paths(chat.entries, FILES))
-    result = Result(chat.key, bank.cite(progress.path(bank)), written, stale=[], unshared=obstacle)
+    result = Result(chat.key, bank.cite(progress_log.path(bank)), written, stale=[], unshared=obstacle)
     if handover:
         result = _with_handover(bank, result, handover)
     try:
@@ -250,7 +250,7 @@ def _add_to_log(bank: Bank, chat: Chat, said: _Summary) -> None:
     if changed := summaries.touched_paths(summaries.unlogged_entries(chat.entries)):
         lines.append(f"Files: {', '.join(changed[:20])}")
     lines += [*said.learnt_lines, f"Next: {text.one_line(said.next_step) or 'nothing noted'}"]
-    progress.append(bank, key=chat.key, mark=_log_mark(chat, said), topic=topic, lines=lines)
+    progress_log.append(bank, key=chat.key, mark=_log_mark(chat, said), topic=topic, lines=lines)
 
 
 def _log_mark(chat: Chat, said: _Summary) -> str:

@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from memory_bank import errors, files, git
-from memory_bank.bank import handovers, hash_chain, instruction_files, known, log_tears, notes, progress, resolver
+from memory_bank.bank import handovers, instruction_files, known_banks, log_format, notes, progress_log, resolver
 from memory_bank.bank.instruction_format import Instruction
-from memory_bank.bank.log_files import LogFiles
+from memory_bank.bank.layouts import RUNS_FOLDER
 from memory_bank.bank.model import Bank
-from memory_bank.bank.plan_folders import RUNS_FOLDER
+from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats import activity, injected, journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues, curating
@@ -111,7 +111,7 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
     """
     banks = [store.bank] if store.bank else []
     if instruction.scope == "user":
-        banks = known.banks(store.bank, [])
+        banks = known_banks.open_all(store.bank, [])
     remains = []
     for bank in banks:
         try:
@@ -201,7 +201,7 @@ def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
     remains = []
     if forgotten.log_entries_left:
-        remains.append(f"{progress.path(bank)} still has its entry; to remove that too: mb forget {key} --progress")
+        remains.append(f"{progress_log.path(bank)} still has its entry; to remove that too: mb forget {key} --progress")
     if commits := _commits_holding(bank, chat, bank_files):
         remains.append(f"The git history of {bank.project} still holds it, in {', '.join(commits[:10])}.")
     return remains
@@ -209,7 +209,7 @@ def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
 
 def _erase_from_banks_that_only_told(bank: Bank, key: str) -> None:
     """Remove a chat's state from projects that briefed it or denied it a call, though it never worked there."""
-    for other in known.banks(bank, []):
+    for other in known_banks.open_all(bank, []):
         with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
             if not has_chat(other, key):
                 other.state.forget(key)
@@ -312,11 +312,11 @@ def _erase_note(bank: Bank, note: notes.Note) -> str:
     path = bank.file(note.file)
     files.remove(path)
     # skill-memory-bank's index holds a summary of each note.
-    listing = hash_chain.load_index(bank)
+    listing = progress_log.load_index(bank)
     rows = listing.get("notes", [])
     kept = [row for row in rows if not isinstance(row, dict) or row.get("path") != note.file]
     if len(kept) < len(rows):
-        bank.write(hash_chain.INDEX_FILE, json.dumps(listing | {"notes": kept}, indent=2, ensure_ascii=False) + "\n")
+        bank.write(progress_log.INDEX_FILE, json.dumps(listing | {"notes": kept}, indent=2, ensure_ascii=False) + "\n")
     return path
 
 
@@ -330,19 +330,19 @@ def _count_or_remove_log_entries(bank: Bank, key: str, *, remove: bool) -> int:
         .*<!--[ ]mb:{re.escape(key)}:\w+[ ]-->\r?\n?           # "<!-- mb:KEY:3fa9c1 -->"
     """
     pattern = re.compile(entry, re.MULTILINE | re.VERBOSE)
-    whole = progress.private_text(bank)
-    count = len(pattern.findall(whole)) + log_tears.count_torn(whole, key)
+    whole = progress_log.read_with_private_blocks(bank)
+    count = len(pattern.findall(whole)) + log_format.count_torn(whole, key)
     if not remove:
         return count
     log = LogFiles(bank)
     for path in log.existing():  # the copy too, which may still hold what was deleted by hand
-        before = log_tears.read_exact(path)
-        after = pattern.sub("", log_tears.without_torn(before, key))
+        before = log_format.read_exact(path)
+        after = pattern.sub("", log_format.without_torn(before, key))
         if after == before:
             continue
         files.write_atomic(path, after)
         if path == log.own:
-            hash_chain.drop_missing(bank, before, after)
+            progress_log.drop_from_hash_chain(bank, before, after)
     return count
 
 
@@ -392,7 +392,7 @@ def _copies_of_chat(bank: Bank, key: str) -> list[str]:
 
 def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
     """Return the banks that the chat worked in too, and those that merely have a chat with its id."""
-    candidates = {each.private: each for each in known.banks(bank, [])}
+    candidates = {each.private: each for each in known_banks.open_all(bank, [])}
     joined = {bank.private}
     for keeper in [*candidates.values(), journal.waiting_area((bank.project,))]:
         together = _banks_joined_from(keeper, key)

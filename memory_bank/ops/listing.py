@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import backlog, instruction_files
+from memory_bank.bank import instruction_files, item_lists
+from memory_bank.bank import item_lists as checklists
 from memory_bank.bank import notes as note_files
-from memory_bank.bank import tasks as checklists
 from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank.layouts import PLANS_FOLDER
 from memory_bank.bank.model import Bank
-from memory_bank.bank.plan_folders import PLANS_FOLDER
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import work_items
 from memory_bank.stale import cache, verdicts
@@ -73,7 +73,9 @@ def list_instructions(
 
 def list_tasks(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
     """List tasks in the order of their pages."""
-    found = [task for task in work_items.list_tasks(bank) if with_closed or task.state not in checklists.CLOSED]
+    found = [
+        task for task in work_items.list_tasks(bank) if with_closed or task.state not in checklists.CLOSED_TASK_STATES
+    ]
     return Listing([work_items.task_row(task) for task in found[:limit]], len(found))
 
 
@@ -156,13 +158,15 @@ def _instruction_row(bank: Bank | None, instruction: Instruction, *, is_supersed
     }
 
 
-def _backlog_items(bank: Bank, prefix: str, *, with_closed: bool) -> list[backlog.Item]:
-    found = [item for item in backlog.items(bank.read(backlog.FILE)) if item.id.startswith(prefix)]
+def _backlog_items(bank: Bank, prefix: str, *, with_closed: bool) -> list[item_lists.BacklogItem]:
+    found = [
+        item for item in item_lists.backlog_items(bank.read(item_lists.BACKLOG_FILE)) if item.id.startswith(prefix)
+    ]
     found.sort(key=lambda item: item.copies[0].lines.start, reverse=True)
     return [item for item in found if with_closed or not item.is_closed]
 
 
-def _backlog_row(item: backlog.Item) -> Row:
+def _backlog_row(item: item_lists.BacklogItem) -> Row:
     return {"id": item.id, "state": item.state, "title": safe_line(item.words)}
 
 

@@ -12,8 +12,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from memory_bank import files, hosts, places, text
+from memory_bank.bank.cleaning import ValueHash
 from memory_bank.bank.model import Bank
-from memory_bank.bank.private_values import Hash
 from memory_bank.chats import journal, records, storing
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import ACTIONS, FILES, TRIED, Entry
@@ -244,7 +244,7 @@ def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[st
     """Read the entries of all a chat's parts in order of time, flagging those that no earlier import saw."""
     progress = {}
     streams = []
-    private: list[Hash] = []
+    private: list[ValueHash] = []
     for part in parts:
         name = f"{zlib.crc32(ascii((part.id, part.file_name)).encode()):08x}"
         found: list[ReadEntry] = []
@@ -351,7 +351,7 @@ def _is_in_hosts_folder(source: Source) -> bool:
     return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.history(source.format).folders())
 
 
-def _read_part(bank: Bank, part: Imported, private: list[Hash]) -> Iterator[ReadEntry]:
+def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator[ReadEntry]:
     moment = part.started
     for untimed in part.entries:
         moment = untimed.time or moment  # an entry without a time has that of the one before it

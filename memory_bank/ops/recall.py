@@ -8,7 +8,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from memory_bank import errors, files
-from memory_bank.bank import known, resolver
+from memory_bank.bank import known_banks, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal
 from memory_bank.errors import MemoryBankError
@@ -126,7 +126,7 @@ def recall_everywhere(
     """
     problems: list[str] = []
     answers = []
-    for bank in known.banks(_current_bank(start, problems), problems):
+    for bank in known_banks.open_all(_current_bank(start, problems), problems):
         try:
             answer = _search_bank(bank, asked, limit, only)
         except (MemoryBankError, OSError) as error:

@@ -6,7 +6,7 @@ import shlex
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import handovers, instruction_files, instruction_format, merged, notes, progress
+from memory_bank.bank import handovers, instruction_files, instruction_format, item_lists, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records
 from memory_bank.chats.chat import STATE_KEY, Chat, redacted_body, relabel_commands
@@ -117,7 +117,7 @@ def locate_item(bank: Bank, identifier: str) -> Location:
     if shown.kind == "chat":
         raise MemoryBankError(f"{shown.id} is a chat, which is history; `mb show` reads it and `mb forget` erases it")
     is_log = os.path.basename(shown.path).lower() in (bank.layout.log, bank.layout.log_archive)
-    if shown.path == progress.path(bank) or (is_log and os.path.dirname(shown.path) == bank.path):
+    if shown.path == progress_log.path(bank) or (is_log and os.path.dirname(shown.path) == bank.path):
         raise MemoryBankError("the log is append-only; add a correction with `mb log TEXT`")
     # The guard knows an instruction by its id, so no other name may lead to one.
     if instruction_files.is_instruction_path(shown.path, bank):
@@ -166,12 +166,12 @@ def _split_line(identifier: str) -> tuple[str, int | None]:
 
 
 def _find_page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | None:
-    if name.lower() == bank.layout.log or name == bank.cite(progress.path(bank)):
+    if name.lower() == bank.layout.log or name == bank.cite(progress_log.path(bank)):
         return _show_log(bank, identifier, line)
     file = _name_in_bank(bank, name)
     if not file or file.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
         return None
-    content = merged.read(bank, file)
+    content = item_lists.read_page(bank, file)
     if line is not None:
         content = _section_at(content, line)
     warning = ""
@@ -181,10 +181,10 @@ def _find_page(bank: Bank, identifier: str, name: str, line: int | None) -> Show
 
 
 def _show_log(bank: Bank, identifier: str, line: int | None) -> Shown:
-    content = progress.read(bank)
+    content = progress_log.read(bank)
     if line is not None:
         content = _section_at(content, line)
-    return Shown(identifier, "page", progress.path(bank), content)
+    return Shown(identifier, "page", progress_log.path(bank), content)
 
 
 def _find_handover(bank: Bank, name: str) -> Shown | None:

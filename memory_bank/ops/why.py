@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import handovers, merged, notes, progress
+from memory_bank.bank import handovers, item_lists, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, messages, records
 from memory_bank.chats.chat import Chat
@@ -269,7 +269,7 @@ def _from_note(note: notes.Note, warning: str) -> Reason:
 
 def _decision_reasons(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
     for page in bank.layout.decisions:
-        for section in markdown.sections(merged.read(bank, page)):
+        for section in markdown.sections(item_lists.read_page(bank, page)):
             if page == "backlog.md" and not section.title.startswith("ADR"):
                 continue
             rows = [markdown.plain(row.text) for row in section.lines if _mentions_any(row.text, names)]
@@ -298,7 +298,7 @@ def _from_handover(handover: handovers.Handover) -> Reason:
 
 def _log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
     """Yield the log entries that name the file, but for those of chats already `listed`."""
-    for entry in progress.entries(progress.read(bank)):
+    for entry in progress_log.entries(progress_log.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.
         if not any(_search_text(name) in content for name in names) or not _mentions_any(content, names):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import backlog, cleaning, numbering, progress, revisions, tasks
+from memory_bank.bank import cleaning, item_lists, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.brief import pages
 from memory_bank.errors import MemoryBankError
@@ -33,17 +33,17 @@ class Changed(NamedTuple):
     text: str
 
 
-def list_tasks(bank: Bank) -> list[tasks.Item]:
+def list_tasks(bank: Bank) -> list[item_lists.Task]:
     return pages.every_task(bank)
 
 
 def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
     """Return the tasks as `mb task list --json` gives them."""
-    hidden = ("removed",) if with_done else tasks.CLOSED
+    hidden = ("removed",) if with_done else item_lists.CLOSED_TASK_STATES
     return [task_row(task) for task in list_tasks(bank) if task.state not in hidden]
 
 
-def task_row(task: tasks.Item) -> dict[str, str]:
+def task_row(task: item_lists.Task) -> dict[str, str]:
     title = task.text.removeprefix(task.id).strip()
     return {"id": task.id, "state": task.state, "text": redaction.redact(text.printable(title))}
 
@@ -73,7 +73,7 @@ def add_task(bank: Bank, title: str) -> str:
     return identifier
 
 
-def finish_task(bank: Bank, wanted: str) -> tasks.Item:
+def finish_task(bank: Bank, wanted: str) -> item_lists.Task:
     """Tick a task, given its id or words that only one open task has."""
     with bank.locked():
         task = _require_task(bank, wanted, ("open", "under way", "paused"), "open task")
@@ -82,7 +82,7 @@ def finish_task(bank: Bank, wanted: str) -> tasks.Item:
             return task
         file = task.copies[0].file
         found = files.read_exact(bank.file(file))
-        bank.write(file, "".join(tasks.ticked(found, task.copies)), was=found)
+        bank.write(file, "".join(item_lists.ticked(found, task.copies)), was=found)
     return task
 
 
@@ -90,15 +90,18 @@ def find_numbered(bank: Bank, identifier: str) -> NumberedItem | None:
     """Return the task, idea or decision record with this id. A number that several have is refused."""
     if identifier.upper().startswith("T-"):
         return _numbered_task(bank, identifier)
-    if not identifier.upper().startswith(backlog.PREFIXES):
+    if not identifier.upper().startswith(item_lists.BACKLOG_PREFIXES):
         return None
-    content = bank.read(backlog.FILE)
-    matches = [item for item in backlog.items(content) if item.name.answers_to(identifier)]
-    numbering.refuse_ambiguous(identifier, [item.title for item in matches])
+    content = bank.read(item_lists.BACKLOG_FILE)
+    matches = [item for item in item_lists.backlog_items(content) if item.name.answers_to(identifier)]
+    item_lists.refuse_ambiguous(identifier, [item.title for item in matches])
     if not matches:
         return None
     return NumberedItem(
-        matches[0].id, backlog.FILE, backlog.text_of(matches[0], content), matches[0].latest.lines.start
+        matches[0].id,
+        item_lists.BACKLOG_FILE,
+        item_lists.backlog_item_text(matches[0], content),
+        matches[0].latest.lines.start,
     )
 
 
@@ -128,7 +131,7 @@ def add_log_entry(bank: Bank, message: str) -> str:
     lines = [markdown.without_bullet(row) for row in rows if row.strip()]
     key = f"log-{os.urandom(3).hex()}"
     with bank.locked():
-        progress.append(bank, key=key, mark=key, topic="Note", lines=lines)
+        progress_log.append(bank, key=key, mark=key, topic="Note", lines=lines)
     return key
 
 
@@ -139,7 +142,7 @@ def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
             task = _require_task(bank, wanted, ("open", "under way", "paused", "done"), "task")
             _revise_task(bank, task, "removed")
         else:
-            task = _require_task(bank, wanted, tasks.CLOSED, "finished or removed task")
+            task = _require_task(bank, wanted, item_lists.CLOSED_TASK_STATES, "finished or removed task")
             _revise_task(bank, task, "reopened")
     return Changed(task.id, "removed" if verb == "remove" else "open", _safe(task.text.removeprefix(task.id)))
 
@@ -153,22 +156,24 @@ def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
         if verb == "reopen" and not item.is_closed:
             raise MemoryBankError(f"{item.id} is neither closed nor removed, so there is nothing to reopen")
         revision = item.revision.then("removed" if verb == "remove" else "reopened")
-        found = files.read_exact(bank.file(backlog.FILE))
-        rows = tasks.rows_of(found)
+        found = files.read_exact(bank.file(item_lists.BACKLOG_FILE))
+        rows = item_lists.split_lines(found)
         for copy in item.copies:
             row = rows[copy.lines.start - 1]
             if verb == "reopen" and item.state != "removed":  # a removed one comes back as it was
-                row = backlog.with_status_reset(row, item)
-            rows[copy.lines.start - 1] = revisions.labelled(row, revision)
-        _require_visible_label(backlog.FILE, "".join(rows), item.copies[0].lines.start, revision)
-        bank.write(backlog.FILE, "".join(rows), was=found)
+                row = item_lists.with_status_reset(row, item)
+            rows[copy.lines.start - 1] = item_lists.with_revision(row, revision)
+        _require_visible_label(item_lists.BACKLOG_FILE, "".join(rows), item.copies[0].lines.start, revision)
+        bank.write(item_lists.BACKLOG_FILE, "".join(rows), was=found)
         now = _require_backlog_item(bank, identifier)
     return Changed(now.id, now.state, _safe(now.words))
 
 
 def _clean_line(value: str, what: str, bank: Bank) -> str:
     """Return a user's text as one line that opens no comment. `what` names it in a refusal."""
-    return revisions.escaped(text.one_line(cleaning.clean_or_refuse(value, what, bank)).replace("<!--", "&lt;!--"))
+    return item_lists.escape_revisions(
+        text.one_line(cleaning.clean_or_refuse(value, what, bank)).replace("<!--", "&lt;!--")
+    )
 
 
 def _next_id(prefix: str, content: str) -> str:
@@ -198,35 +203,35 @@ def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
     last = sections[-1]
     if last.level < 2 or last.title == "Tasks":
         return True
-    return any(task.state != "done" for task in tasks.parse(name, [last]))
+    return any(task.state != "done" for task in item_lists.task_lines(name, [last]))
 
 
-def _revise_task(bank: Bank, task: tasks.Item, change: revisions.Change) -> None:
+def _revise_task(bank: Bank, task: item_lists.Task, change: item_lists.RevisionChange) -> None:
     """Label each copy of a task with the change. The caller holds the lock."""
     file = task.copies[0].file
     revision = task.furthest.revision.then(change)
     found = files.read_exact(bank.file(file))
-    rows = tasks.rows_of(found)
+    rows = item_lists.split_lines(found)
     for copy in task.copies:
         row = rows[copy.line - 1]
         if change == "reopened":
-            row = tasks.unticked(row, copy.mark)
-        rows[copy.line - 1] = revisions.labelled(row, revision)
+            row = item_lists.unticked(row, copy.mark)
+        rows[copy.line - 1] = item_lists.with_revision(row, revision)
     _require_visible_label(file, "".join(rows), task.copies[0].line, revision)
     bank.write(file, "".join(rows), was=found)
 
 
-def _require_visible_label(file: str, content: str, line: int, revision: revisions.Revision) -> None:
+def _require_visible_label(file: str, content: str, line: int, revision: item_lists.Revision) -> None:
     """Refuse an edit whose label no reader would see."""
     visible = redaction.strip_private(files.normalised(content), keep_lines=True)
     for section in markdown.sections(visible):
         rows = {section.number: section.title} | dict(section.lines)
-        if revisions.of(rows.get(line, "")) == revision:
+        if item_lists.revision_of(rows.get(line, "")) == revision:
             return
     raise MemoryBankError(f"{file}:{line} ends inside a comment or a private tag; change it with `mb edit`")
 
 
-def _require_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: str) -> tasks.Item:
+def _require_task(bank: Bank, wanted: str, states: Sequence[item_lists.TaskState], what: str) -> item_lists.Task:
     """Return the one task in these states with this id or these words. `what` names such a task in a refusal."""
     matches = _tasks_matching(bank, wanted, states)
     listing = "mb task list" if "done" not in states else "mb list tasks --all"
@@ -239,7 +244,7 @@ def _require_task(bank: Bank, wanted: str, states: Sequence[tasks.State], what: 
     return matches[0]
 
 
-def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> list[tasks.Item]:
+def _tasks_matching(bank: Bank, wanted: str, states: Sequence[item_lists.TaskState]) -> list[item_lists.Task]:
     """Return the task with this id in any state, or else those in these states that have these words."""
     name = wanted.strip().lower()
     if name.isdecimal():
@@ -256,14 +261,14 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[tasks.State]) -> l
     return [task for task in fitting if name in task.text.lower() or name in task.copies[0].text.lower()]
 
 
-def _task_with_id(every: list[tasks.Item], identifier: str) -> tasks.Item | None:
+def _task_with_id(every: list[item_lists.Task], identifier: str) -> item_lists.Task | None:
     """Return the task with this id, finished or not: whoever gives a shared number may mean the one that is done."""
     matches = [task for task in every if _has_id(task, identifier)]
-    numbering.refuse_ambiguous(identifier, [task.text for task in matches])
+    item_lists.refuse_ambiguous(identifier, [task.text for task in matches])
     return matches[0] if matches else None
 
 
-def _has_id(task: tasks.Item, identifier: str) -> bool:
+def _has_id(task: item_lists.Task, identifier: str) -> bool:
     if task.name:
         return task.name.answers_to(identifier)
     return any(identifier.lower() == f"{copy.file}:{copy.line}".lower() for copy in task.copies)
@@ -280,11 +285,11 @@ def _numbered_task(bank: Bank, identifier: str) -> NumberedItem | None:
 
 def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragraphs: list[str]) -> str:
     with bank.locked():
-        found = files.read_exact(bank.file(backlog.FILE))
+        found = files.read_exact(bank.file(item_lists.BACKLOG_FILE))
         content = found or "# Backlog\n"
         identifier = _next_id(prefix, content)
-        addition = "\n" + backlog.written(f"{identifier} — {title}", paragraphs)
-        sections = markdown.sections(bank.read(backlog.FILE))
+        addition = "\n" + item_lists.format_backlog_entry(f"{identifier} — {title}", paragraphs)
+        sections = markdown.sections(bank.read(item_lists.BACKLOG_FILE))
         parts = [part for part in sections if part.level in (1, 2)]
         home = next((part for part in parts if part.title.lower() == heading.lower()), None)
         if _needs_spacer(sections, home) and _SPACER not in content:
@@ -294,7 +299,7 @@ def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragr
         else:
             next_heading = next((part.number for part in parts if part.number > home.number), None)
             content = _insert(content, addition, before_line=next_heading)
-        bank.write(backlog.FILE, content, was=found)
+        bank.write(item_lists.BACKLOG_FILE, content, was=found)
     return identifier
 
 
@@ -306,9 +311,13 @@ def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | Non
     return is_empty and any(part.level == 2 and part.number < home.number for part in sections)
 
 
-def _require_backlog_item(bank: Bank, identifier: str) -> backlog.Item:
-    matches = [item for item in backlog.items(bank.read(backlog.FILE)) if item.name.answers_to(identifier)]
-    numbering.refuse_ambiguous(identifier, [item.title for item in matches])
+def _require_backlog_item(bank: Bank, identifier: str) -> item_lists.BacklogItem:
+    matches = [
+        item
+        for item in item_lists.backlog_items(bank.read(item_lists.BACKLOG_FILE))
+        if item.name.answers_to(identifier)
+    ]
+    item_lists.refuse_ambiguous(identifier, [item.title for item in matches])
     if not matches:
         raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb list ideas` and `mb list adrs` show ids")
     return matches[0]

@@ -16,9 +16,9 @@ from typing import Literal, Protocol
 from pydantic import BaseModel, Field, ValidationError
 
 from memory_bank import files
+from memory_bank.bank.layouts import RUNS_FOLDER
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
-from memory_bank.bank.plan_folders import RUNS_FOLDER
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.guard.policy_file import PolicyFile

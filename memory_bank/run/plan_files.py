@@ -5,10 +5,10 @@ import re
 from collections.abc import Collection
 
 from memory_bank import files, text
-from memory_bank.bank import cleaning, tasks
+from memory_bank.bank import cleaning, item_lists
+from memory_bank.bank.layouts import PLANS_FOLDER
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage, read
-from memory_bank.bank.plan_folders import PLANS_FOLDER
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, markdown
 
@@ -89,7 +89,7 @@ def tick(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collectio
         left = _boxes_left_open(stage, finished)
         ticks = [item for item in stage.open_items if item not in left]
         found = files.read_exact(bank.file(plan.file))
-        rows = tasks.ticked(found, ticks)
+        rows = item_lists.ticked(found, ticks)
         newline = files.newline_of("".join(rows))
         status = f"**Status:** ✅ {remark}"
         if left:
@@ -123,7 +123,7 @@ def _partial_matches(stems: dict[str, str], wanted: str) -> list[str]:
     return still_open or matches
 
 
-def _boxes_left_open(stage: Stage, finished: Collection[str]) -> list[tasks.Task]:
+def _boxes_left_open(stage: Stage, finished: Collection[str]) -> list[item_lists.TaskLine]:
     """Return the boxes that stay open: the unfinished ones, and those with an open box nested under them."""
     left = []
     has_open_part = False
@@ -152,7 +152,7 @@ def _add_under_heading(rows: list[str], stage: Stage, line: str, newline: str) -
     rows[last] += newline + line + newline
 
 
-def _tick_checklist(bank: Bank, plan: Plan, stage: Stage, ticks: list[tasks.Task], *, is_whole: bool) -> None:
+def _tick_checklist(bank: Bank, plan: Plan, stage: Stage, ticks: list[item_lists.TaskLine], *, is_whole: bool) -> None:
     """Tick the same boxes in the checklist, where skill-memory-bank mirrors each stage of a plan."""
     name = bank.layout.checklist
     content = bank.read(name)
@@ -163,10 +163,10 @@ def _tick_checklist(bank: Bank, plan: Plan, stage: Stage, ticks: list[tasks.Task
         opening = "".join(rows[max(section.number - 3, 0) : section.number])
         if markdown.plain(section.title) == stage.name and marker in opening:
             mirrors.append(section)
-    waiting = [task for task in tasks.parse(name, mirrors) if task.state != "done"]
+    waiting = [task for task in item_lists.task_lines(name, mirrors) if task.state != "done"]
     if not is_whole:
         finished = {item.text for item in ticks}
         waiting = [task for task in waiting if task.text in finished]
     if waiting:
         found = files.read_exact(bank.file(name))
-        bank.write(name, "".join(tasks.ticked(found, waiting)), was=found)
+        bank.write(name, "".join(item_lists.ticked(found, waiting)), was=found)

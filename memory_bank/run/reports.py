@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from memory_bank import errors, text
-from memory_bank.bank import cleaning, tasks
+from memory_bank.bank import cleaning, item_lists
 from memory_bank.bank import plan as plans
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
@@ -342,7 +342,7 @@ async def _run_checks(
     return results
 
 
-def _item_data(item: tasks.Task) -> _OpenItem:
+def _item_data(item: item_lists.TaskLine) -> _OpenItem:
     return {"line": item.line, "text": _sanitize(item.text)}
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from memory_bank import errors, text
-from memory_bank.bank import cleaning, progress
+from memory_bank.bank import cleaning, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, records, storing, summaries
 from memory_bank.chats.journal import Entry
@@ -125,9 +125,9 @@ def _log_outcome(job: Job, outcome: str, changed: list[str]) -> None:
         lines.append(f"Files: {', '.join(changed[:_LOGGED_FILES])} and more")
     elif changed:
         lines.append(f"Files: {', '.join(changed)}")
-    if state.summary and progress.may_quote_chats(job.run.bank):
+    if state.summary and progress_log.may_quote_chats(job.run.bank):
         lines.append(f"Agent: {text.one_line(state.summary, 300)}")
     # The log takes a mark once: success is logged once, and each failure anew.
     occasion = "done" if state.status in MERGED else os.urandom(3).hex()
     topic = text.one_line(clean(job, f"{job.stage.name} ({job.run.plan.file})"), 300)
-    progress.append(job.run.bank, key=state.chat_id, mark=f"{state.chat_id}:{occasion}", topic=topic, lines=lines)
+    progress_log.append(job.run.bank, key=state.chat_id, mark=f"{state.chat_id}:{occasion}", topic=topic, lines=lines)

@@ -76,9 +76,9 @@ def _replies(name: str, host: "Host", events: list[Event]) -> list[Sourced]:
 def _note_private_values(prompt: Event) -> None:
     """This needs no bank, since the guard's log is written without one too."""
     with boundary(prompt.name):
-        from memory_bank.bank import private_values
+        from memory_bank.bank import cleaning
 
-        private_values.note_prompt(journal.chat_key(prompt.main_chat_id), prompt.text)
+        cleaning.remember_private_values(journal.chat_key(prompt.main_chat_id), prompt.text)
 
 
 def _with_questions_settled(name: str, host: "Host", events: list[Event], replies: list[Sourced]) -> list[Sourced]:

@@ -7,16 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.bank import (
-    backlog,
-    handovers,
-    instruction_files,
-    instruction_format,
-    merged,
-    notes,
-    numbering,
-    progress,
-)
+from memory_bank.bank import handovers, instruction_files, instruction_format, item_lists, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records, summaries
 from memory_bank.chats.chat import Chat
@@ -83,7 +74,7 @@ class Document(NamedTuple):
 class IndexedLogEntry(NamedTuple):
     """An entry of the log that search covers. It costs far less to find than to make a document of."""
 
-    entry: progress.LogEntry
+    entry: progress_log.LogEntry
     line: int
     session_id: str
 
@@ -258,7 +249,7 @@ def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
     content = bank.read(source)
     if "/" in source:
         return [_whole_page(source, content)]
-    return _page_sections(source, merged.read(bank, source))
+    return _page_sections(source, item_lists.read_page(bank, source))
 
 
 def _split_passages(lines: Iterable[str]) -> Iterator[str]:
@@ -382,7 +373,7 @@ def _handover_documents(bank: Bank, source: str) -> Iterator[Document]:
 
 
 def _log_entries(bank: Bank, source: str) -> Iterator[IndexedLogEntry]:
-    content = progress.read(bank) if source == bank.layout.log else bank.read(source)
+    content = progress_log.read(bank) if source == bank.layout.log else bank.read(source)
     recorded = set(records.keys(bank))
     return _searched_log_entries(bank, content, has_record=lambda key: key in recorded)
 
@@ -409,14 +400,14 @@ def _searched_log_entries(
     for position, block in enumerate(content.split("\n## ")):
         key = _chat_key(block)
         is_recorded = has_record(key)
-        is_redundant = is_recorded and progress.AUTO_CAPTURE in block
+        is_redundant = is_recorded and progress_log.AUTO_CAPTURE in block
         if key not in forgotten and not is_redundant:
             # A teammate's summary has its chat's key too, which makes it one result with their handover.
-            is_summary = f"<!-- mb:{key}:" in block and progress.AUTO_CAPTURE not in block
+            is_summary = f"<!-- mb:{key}:" in block and progress_log.AUTO_CAPTURE not in block
             session_id = key if is_recorded or is_summary else ""
             if position > 0:
                 block = f"## {block}"
-            for entry in progress.entries(block):
+            for entry in progress_log.entries(block):
                 yield IndexedLogEntry(entry, lines_above + entry.number, session_id)
         lines_above += block.count("\n") + 1
 
@@ -477,9 +468,9 @@ def _page_sections(source: str, content: str) -> Iterator[Document]:
 
 
 def _section_kind(source: str, section: markdown.Section) -> str:
-    if source != backlog.FILE:
+    if source != item_lists.BACKLOG_FILE:
         return "page"
-    number = numbering.leading(markdown.plain(section.title), backlog.PREFIXES)
+    number = item_lists.leading_number(markdown.plain(section.title), item_lists.BACKLOG_PREFIXES)
     if not number:
         return "page"
     return "adr" if number.startswith("ADR-") else "idea"

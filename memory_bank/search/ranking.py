@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.bank import instruction_files, notes, progress
+from memory_bank.bank import instruction_files, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, records
 from memory_bank.search import querying, sources, vocabulary
@@ -370,7 +370,7 @@ def _path(bank: Bank, match: Match) -> str:
     if match.source.startswith(sources.CHAT):
         return records.path_of(bank, match.id)
     if match.source == bank.layout.log:
-        return progress.path(bank)
+        return progress_log.path(bank)
     return sources.locate(bank, match.source)
 
 

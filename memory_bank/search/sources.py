@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.bank import notes, progress
-from memory_bank.bank.log_files import LogFiles
+from memory_bank.bank import notes, progress_log
 from memory_bank.bank.model import Bank
+from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import redaction
@@ -188,7 +188,7 @@ def _log_bytes(bank: Bank) -> bytes:
     parts = LogFiles(bank).parts()
     if len(parts) == 1:  # as nearly always, and then it need not be decoded
         return files.read_bytes(parts[0]) or b""
-    return progress.private_text(bank).encode()
+    return progress_log.read_with_private_blocks(bank).encode()
 
 
 def _decoded(data: bytes) -> str:

@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from memory_bank import files, git
-from memory_bank.bank import handovers, merged, notes, tasks
+from memory_bank.bank import handovers, item_lists, notes
 from memory_bank.bank.model import Bank
 from memory_bank.chats import records
 from memory_bank.errors import MemoryBankError
@@ -48,7 +48,7 @@ def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False)
         if _is_history(bank, name):
             continue
         try:
-            content = merged.read(bank, name)
+            content = item_lists.read_page(bank, name)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue
@@ -75,7 +75,7 @@ def _is_finished_plan(name: str, content: str) -> bool:
     if not name.lower().startswith("plans/"):
         return False
     sections = markdown.sections(content)
-    if {task.state for task in tasks.parse("", sections)} == {"done"}:
+    if {task.state for task in item_lists.task_lines("", sections)} == {"done"}:
         return True
     fields, _ = markdown.split_front_matter(content)
     stated = [markdown.field_text(fields, "status")]
@@ -137,7 +137,7 @@ def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tup
         return
     sections = markdown.sections(content, keep_code=keep_code)
     raw_rows = content.split("\n")
-    ticked = {task.line for task in tasks.parse(name, sections) if task.state == "done"}
+    ticked = {task.line for task in item_lists.task_lines(name, sections) if task.state == "done"}
     for section in sections:
         if prose.is_history_section(section):
             continue

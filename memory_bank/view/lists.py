@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from memory_bank import text
-from memory_bank.bank import backlog, handovers, layouts, merged, notes, progress, tasks
+from memory_bank.bank import handovers, item_lists, layouts, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import injected, journal, messages, outcomes, records
 from memory_bank.chats.chat import Chat
@@ -376,7 +376,7 @@ def _page_rows(bank: Bank, findings: dict[str, list[Finding]], problems: list[st
     names.sort(key=lambda name: [*leading, name.lower()].index(name.lower()))
     for name in names:
         try:
-            content = markdown.without_front_matter(merged.read(bank, name))
+            content = markdown.without_front_matter(item_lists.read_page(bank, name))
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
             continue
@@ -422,7 +422,12 @@ def instruction_list(bank: Bank, problems: list[str]) -> Row:
 
 def task_list(bank: Bank) -> Row:
     rows = [
-        {"id": task["id"], "title": task["text"], "state": task["state"], "isClosed": task["state"] in tasks.CLOSED}
+        {
+            "id": task["id"],
+            "title": task["text"],
+            "state": task["state"],
+            "isClosed": task["state"] in item_lists.CLOSED_TASK_STATES,
+        }
         for task in listing.list_tasks(bank, with_closed=True).rows
     ]
     return make_list(sorted(rows, key=lambda row: row["isClosed"]))
@@ -437,11 +442,11 @@ def adr_list(bank: Bank) -> Row:
 
 
 def _backlog_list(bank: Bank, rows: list[Row]) -> Row:
-    content = bank.read(backlog.FILE)
-    items = {item.id: item for item in backlog.items(content)}
+    content = bank.read(item_lists.BACKLOG_FILE)
+    items = {item.id: item for item in item_lists.backlog_items(content)}
 
     def below_title(identifier: str) -> Row:
-        return _markdown_body(backlog.text_of(items[identifier], content).partition("\n")[2])
+        return _markdown_body(item_lists.backlog_item_text(items[identifier], content).partition("\n")[2])
 
     return _list_with_texts(((row, row["id"]) for row in rows if row["id"] in items), below_title)
 
@@ -449,7 +454,9 @@ def _backlog_list(bank: Bank, rows: list[Row]) -> Row:
 def log_list(bank: Bank, problems: list[str]) -> Row:
     """Return the latest entries of the log together with every handover, newest first."""
     forgotten = bank.forgotten_keys()
-    entries = [entry for entry in progress.entries(progress.read(bank, problems)) if entry.chat_key not in forgotten]
+    entries = [
+        entry for entry in progress_log.entries(progress_log.read(bank, problems)) if entry.chat_key not in forgotten
+    ]
     entries.sort(key=lambda entry: (dates.epoch(entry.heading), entry.number), reverse=True)
     latest = entries[:_MAX_ROWS]
     found = [*(_log_row(bank, entry) for entry in latest), *_handover_rows(bank, forgotten, problems)]
@@ -458,7 +465,7 @@ def log_list(bank: Bank, problems: list[str]) -> Row:
     return log | {"total": len(found) + len(entries) - len(latest), "rest": f"mb show {bank.layout.log}"}
 
 
-def _log_row(bank: Bank, entry: progress.LogEntry) -> tuple[Row, str]:
+def _log_row(bank: Bank, entry: progress_log.LogEntry) -> tuple[Row, str]:
     words = _redacted("\n".join(entry.lines))
     title = entry.heading
     if entry.is_ours and entry.lines:  # its first line only says what wrote it

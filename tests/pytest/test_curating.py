@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_bank.bank import backlog, merged, resolver, revisions
+from memory_bank.bank import item_lists, resolver
 from memory_bank.brief.pages import Pages
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import listing, remember, show, work_items
@@ -89,7 +89,7 @@ def test_removing_changes_one_line_and_keeps_its_number_taken(project, bank):
     work_items.change_task(bank, "T-002", "remove")
     assert path.read_bytes() == before.replace(b"Pay", b"Pay [mb: removed]")
     assert open_tasks(bank) == briefed_tasks(bank) == ["By hand"]
-    assert "Pay" not in merged.read(bank, "checklist.md")
+    assert "Pay" not in item_lists.read_page(bank, "checklist.md")
     assert work_items.add_task(bank, "Explain [mb: removed]") == "T-003"
     work_items.change_task(bank, "1", "reopen")
     work_items.change_task(bank, "pay", "reopen")
@@ -148,17 +148,17 @@ def test_removing_and_reopening_survive_a_union_merge(project, bank):
 )
 def test_reopening_resets_a_closed_status(project, bank, row, reopened):
     path = write(project.bank / "backlog.md", f"# Backlog\n\n{row}\n")
-    work_items.change_backlog_item(bank, backlog.items(row)[0].id, "reopen")
+    work_items.change_backlog_item(bank, item_lists.backlog_items(row)[0].id, "reopen")
     assert path.read_text() == f"# Backlog\n\n{reopened}\n"
 
 
 @settings(derandomize=True, max_examples=100)
 @given(st.text("ab #-[]:\t", max_size=20), st.sampled_from(["", "\n", "\r\n"]), st.integers(1, 999))
 def test_a_label_is_read_back_and_leaves_every_other_byte(words, ending, number):
-    revision = revisions.Revision(number, "removed")
-    row = revisions.labelled(words + ending, revision)
-    assert revisions.of(row) == revision
-    assert revisions.without_label(row) == words + ending
+    revision = item_lists.Revision(number, "removed")
+    row = item_lists.with_revision(words + ending, revision)
+    assert item_lists.revision_of(row) == revision
+    assert item_lists.without_revision(row) == words + ending
 
 
 def test_a_cline_banks_next_steps_are_its_tasks(project, bank):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from memory_bank.bank import private_values
+from memory_bank.bank import cleaning
 from memory_bank.text.redaction import MARK, redact
 from support.cursor_transcript import answered, asked, transcript, used
 from support.machine import snapshot
@@ -71,21 +71,21 @@ def test_without_a_prompt_hook_the_record_hides_it(project):
     ],
 )
 def test_only_the_value_goes(block, form, value):
-    hashes = private_values.hashes_in(f"Use <private> {block} </private> here")
-    assert private_values.hide(form.format(value), hashes) == form.format(MARK)
+    hashes = cleaning.private_value_hashes(f"Use <private> {block} </private> here")
+    assert cleaning.hide_private_values(form.format(value), hashes) == form.format(MARK)
 
 
 def test_a_mention_hides_nothing():
     prompt = "Put `<private>` before the value and `</private>` after it"
     assert redact(prompt) == prompt
-    assert private_values.hashes_in(prompt) == []
+    assert cleaning.private_value_hashes(prompt) == []
 
 
 def test_a_quiet_chats_values_count_again_once_it_goes_on(tmp_path, monkeypatch):
     monkeypatch.setenv("MB_STATE_DIR", str(tmp_path))
-    private_values.note_prompt("chat", f"<private>{VALUE}</private>")
-    (path,) = Path(private_values.folder()).iterdir()
+    cleaning.remember_private_values("chat", f"<private>{VALUE}</private>")
+    (path,) = Path(cleaning.private_values_folder()).iterdir()
     os.utime(path, (time.time() - 2 * 86400,) * 2)
-    assert private_values.hide(VALUE) == VALUE
-    private_values.note_prompt("chat", "Go on")
-    assert private_values.hide(VALUE) == MARK
+    assert cleaning.hide_private_values(VALUE) == VALUE
+    cleaning.remember_private_values("chat", "Go on")
+    assert cleaning.hide_private_values(VALUE) == MARK

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import click
 
 from memory_bank import files, guard, places
-from memory_bank.bank import known, layouts, progress, registration, resolver, scaffold
-from memory_bank.bank.log_files import LogFiles
+from memory_bank.bank import known_banks, layouts, progress_log, resolver, scaffold
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
+from memory_bank.bank.progress_log import LogFiles
 from memory_bank.cli.common import (
     PATH,
     dry_run_option,
@@ -97,7 +97,7 @@ def init_command(
     bank, created, staged = scaffold.init(
         os.getcwd(), storage=storage, agent=agent, share_sessions=share_sessions, share_log=choice
     )
-    known.note(bank)
+    known_banks.remember(bank)
     lines = [f"Bank: {bank.path} ({bank.storage})"]
     if created:
         lines.append(f"Created: {', '.join(created)}")
@@ -111,7 +111,7 @@ def init_command(
     lines += _describe_staged(bank, staged)
     lines += _describe_denials(bank)
     data: dict[str, object] = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
-    data |= {"log": "shared" if progress.is_shared(bank) else "private", "staged": staged}
+    data |= {"log": "shared" if progress_log.is_shared(bank) else "private", "staged": staged}
     data["not_taken"] = [{"folder": folder, "why": _NOT_IN_USE} for folder in not_taken]
     report(data, "\n".join(lines), as_json=as_json)
 
@@ -120,8 +120,10 @@ def _describe_recording(bank: Bank) -> list[str]:
     where = f"{bank.cite(bank.private)}/, which git never tracks"
     if bank.has_mark(SHARES_SESSIONS):
         where += f", and copied to {bank.cite(bank.file('session'))}/"
-    log = bank.cite(progress.path(bank))
-    entry = "its goal, files and outcome" if progress.may_quote_chats(bank) else "its files and whether checks passed"
+    log = bank.cite(progress_log.path(bank))
+    entry = (
+        "its goal, files and outcome" if progress_log.may_quote_chats(bank) else "its files and whether checks passed"
+    )
     return [
         f"Chats are recorded, with secrets redacted, in {where}.",
         f"When a chat ends, {entry} are appended to {log}.",
@@ -146,7 +148,7 @@ def _describe_sharing(bank: Bank) -> list[str]:
     rest = f"Committing {bank.cite(bank.path)}/ shares its pages, tasks, notes and the handovers of /mb done"
     if log.is_private:
         return [f"{rest}. New entries of {name} stay private: git does not see them."]
-    if progress.may_quote_chats(bank):
+    if progress_log.may_quote_chats(bank):
         lines = [f"{rest}, and {name} with each chat's goal and outcome. To keep that private: mb init --private-log"]
     else:
         lines = [f"{rest}, and {name} with no words of your chats. To add goals and outcomes: mb init --share-log"]
@@ -198,7 +200,7 @@ def _other_banks(bank: Bank) -> list[str]:
 def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
     """Check the hooks and this project's bank. Exits 1 on a problem."""
     if former:
-        registration.relink(resolver.project_root(os.getcwd()), former, places.current_agent())
+        known_banks.relink(resolver.project_root(os.getcwd()), former, places.current_agent())
     findings = doctor.fix(os.getcwd()) if fix else doctor.examine(os.getcwd())
     rows = [{"level": finding.level, "topic": finding.topic, "message": finding.message} for finding in findings]
     lines = [f"{each.level:7} {each.topic:9} {each.message}" for each in findings]

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from memory_bank.bank import progress
+from memory_bank.bank import progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.cli import completing
 from memory_bank.cli.common import (
@@ -173,13 +173,13 @@ def log_command(text: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 def _append_to_log(bank: Bank, text: str, *, as_json: bool) -> None:
     key = work_items.add_log_entry(bank, text)
-    log = bank.cite(progress.path(bank))
+    log = bank.cite(progress_log.path(bank))
     report({"id": key}, f"Logged in {log}.", as_json=as_json)
 
 
 def _show_latest_entries(bank: Bank, limit: int, *, as_json: bool) -> None:
     catch_up.if_possible(bank)
-    entries = progress.entries(progress.read(bank))
+    entries = progress_log.entries(progress_log.read(bank))
     latest = dates.newest_first(entries, lambda entry: entry.heading)[:limit]
     rows = []
     blocks = []

@@ -97,9 +97,9 @@ def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
     if context.event.name == "preToolUse":
         return []
     if tool.kind == "other" and (replies := context.host.dialog_replies(context.event)):
-        from memory_bank.bank import private_values
+        from memory_bank.bank import cleaning
 
-        private_values.note_prompt(context.key, "\n".join(reply.text for reply in replies))
+        cleaning.remember_private_values(context.key, "\n".join(reply.text for reply in replies))
         return _storable(context, replies)
     if tool.kind in _FILE_KINDS and tool.outcome == "passed":
         return _storable(context, [Entry(_FILE_KINDS[tool.kind], path) for path in tool.paths])
