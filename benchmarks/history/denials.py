@@ -19,6 +19,7 @@ from benchmarks.history.events import ROOT, Event, Kind, squeezed
 from benchmarks.history.sources import HistoryError, Source, read_sources
 from memory_bank.bank import resolver
 from memory_bank.events import ToolCall
+from memory_bank.guard import POLICY_FILE
 from memory_bank.guard import decide, policy, policy_file
 from memory_bank.guard.policy_file import PolicyFile
 
@@ -82,7 +83,7 @@ def main() -> None:
         assert bank is not None
         _report("Built-in denials", policy.Policy(bank, str(project), []), commands, project)
         with_starter = policy.Policy(
-            bank, str(project), [PolicyFile(bank.file(policy.FILE), "bank", policy_file.STARTER)]
+            bank, str(project), [PolicyFile(bank.file(POLICY_FILE), "bank", policy_file.STARTER)]
         )
         with_starter.builtins = []
         _report("Starter policy", with_starter, commands, project)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 else:
     Mode = str
 
+POLICY_FILE = "policy.json"
+TRUST_FOLDER = "trusted"  # this and the next are in the state folder
+APPROVALS_FOLDER = "approvals"
 MODES: tuple[Mode, ...] = ("allow", "ask", "deny")  # from loosest to strictest
 RISKS = ("low", "medium", "high")
 BUILTINS = {

@@ -5,13 +5,14 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from memory_bank import files, places
 from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import Decision, Mode, audit, policy_file, wording
+from memory_bank.guard import APPROVALS_FOLDER, Decision, Mode, audit, wording
+from memory_bank.guard.policy_file import digest
 from memory_bank.text.host_formats import mcp_name
 
 # An approval is a file named `CALL.ID.STATE`. Its state changes by renaming, so of several racing callers exactly one
@@ -38,12 +39,6 @@ _GRANT_DESCRIPTIONS = {
 }
 
 
-# Writers append to the log without a lock, so no part of it is replaced: each line is overwritten where it stands.
-
-FORGOTTEN = "[forgotten]"
-_KEPT_FIELDS = ("time", "agent", "rule", "decision", "project", "approval", "grant", "call")
-
-
 class Approval(NamedTuple):
     id: str
     state: State
@@ -65,7 +60,7 @@ class Asker(NamedTuple):
 
     @property
     def scope(self) -> str:
-        return policy_file.digest(json.dumps([self.agent, self.project]))
+        return digest(json.dumps([self.agent, self.project]))
 
 
 class _Stored(NamedTuple):
@@ -77,7 +72,7 @@ class _Stored(NamedTuple):
 
 
 def folder() -> str:
-    return os.path.join(places.state_dir(), "approvals")
+    return os.path.join(places.state_dir(), APPROVALS_FOLDER)
 
 
 def request(call: ToolCall, *, agent: str, rule: str, project: str) -> Approval:
@@ -138,7 +133,7 @@ def _consume(call: ToolCall, asker: Asker) -> Approval | None:
 
 def _event_digest(call: ToolCall, asker: Asker) -> str:
     if call.id and asker.checkpoint != GATE:
-        return policy_file.digest(call.id)[:16]
+        return digest(call.id)[:16]
     return ""
 
 
@@ -248,7 +243,7 @@ def _fingerprint(call: ToolCall, project: str) -> str:
         parts = [call.paths, call.glob]
     else:
         parts = [call.paths, call.url]
-    return policy_file.digest(json.dumps([call.kind, parts], sort_keys=True))
+    return digest(json.dumps([call.kind, parts], sort_keys=True))
 
 
 def _lifetime(state: str) -> int:
@@ -347,69 +342,20 @@ def _grant_subject(call: ToolCall, decision: Decision, project: str) -> str:
         parts = [mcp_name(call.server), mcp_name(call.name)]
     else:
         parts = [call.paths, call.url]
-    return policy_file.digest(json.dumps([call.kind, parts, sorted(set(decision.questions))]))
+    return digest(json.dumps([call.kind, parts, sorted(set(decision.questions))]))
 
 
 def erase_chat(key: str) -> int:
     """Returns how many entries lost their text."""
     # Not every approval that it used is its own: a grant for an hour may be another chat's.
-    asked = (row for row in _stored_rows() if row.get("chat") == key and row.get("decision") == "ask")
+    asked = (row for row in audit.stored_rows() if row.get("chat") == key and row.get("decision") == "ask")
     requests = {str(row["approval"]) for row in asked if row.get("approval")}
     requests.update(each.id for each in list_recent() if each.chat == key)
     for name in files.names_in(folder()):
         if requests.intersection(name.split(".")) or name.endswith(".tmp"):  # a killed writer's may be its too
             files.remove(os.path.join(folder(), name))
-    erased = 0
-    for part in _each_part():
-        with suppress(FileNotFoundError):  # rotated just now, so it comes again under its new name
-            erased += _erase_in(part, key, requests)
-    return erased
+    return audit.erase_chat(key, requests)
 
 
 def has_chat(key: str) -> bool:
-    return any(row.get("chat") == key for row in _stored_rows())
-
-
-def _each_part() -> Iterator[str]:
-    """Also those that a rotation makes meanwhile."""
-    done: set[str] = set()
-    while waiting := [part for part in audit.log_files() if part not in done]:
-        done.update(waiting)
-        yield from waiting
-
-
-def _stored_rows() -> Iterator[dict[str, Any]]:
-    for part in _each_part():
-        yield from map(_parse_row, (files.read_bytes(part) or b"").split(b"\n"))
-
-
-def _parse_row(line: bytes) -> dict[str, Any]:
-    try:
-        return dict(json.loads(line))
-    except (ValueError, TypeError, RecursionError):
-        return {}
-
-
-def _erase_in(part: str, key: str, requests: set[str]) -> int:
-    tag = f'"chat": {json.dumps(key)}'.encode()  # it opens its line, so a torn line has it too
-    erased = 0
-    position = 0
-    with open(part, "r+b") as file:
-        for line in file.read().split(b"\n"):
-            row = _parse_row(line)
-            is_answer = str(row.get("approval")) in requests and row.get("chat") in (None, key)
-            if tag in line or is_answer:
-                file.seek(position)
-                file.write(_without_text(row, len(line)))
-                erased += 1
-            position += len(line) + 1
-    return erased
-
-
-def _without_text(row: dict[str, Any], length: int) -> bytes:
-    """A line of exactly this length. A damaged one becomes blank."""
-    kept = {field: row[field] for field in _KEPT_FIELDS if field in row}
-    line = json.dumps(kept | {"action": FORGOTTEN}, separators=(",", ":")).encode()
-    if not row or len(line) > length:
-        line = b""
-    return line.ljust(length)
+    return any(row.get("chat") == key for row in audit.stored_rows())

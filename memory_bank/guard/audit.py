@@ -9,13 +9,16 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from memory_bank import files, places
-from memory_bank.guard import policy_file, wording
+from memory_bank.guard import wording
+from memory_bank.guard.policy_file import digest
 
 PART_BYTES = 1024 * 1024
 KEPT_BYTES = 8 * PART_BYTES
 _CURRENT = "current.jsonl"
 _ACTION_BYTES = 2000
 _LABEL_BYTES = 200
+FORGOTTEN = "[forgotten]"
+_KEPT_FIELDS = ("time", "agent", "rule", "decision", "project", "approval", "grant", "call")
 
 
 class Entry(NamedTuple):
@@ -60,7 +63,7 @@ def record(
     if chat:  # first, so that `mb forget` knows a torn line by it too
         row = {"chat": chat, **row}
     if call_id:
-        row["call"] = policy_file.digest(call_id)[:16]
+        row["call"] = digest(call_id)[:16]
 
     path = os.path.join(folder(), _CURRENT)
     files.make_private_dir(folder())
@@ -154,3 +157,61 @@ def _parse_entry(row: dict[str, Any]) -> Entry:
         approval=str(row.get("approval", "")),
         grant=str(row.get("grant", "")),
     )
+
+
+def erase_chat(key: str, requests: set[str]) -> int:
+    """Remove the text of a chat's entries and of the answers to its requests, and return how many there were.
+
+    That something was decided stays on record. Writers append without a lock, so no file is replaced: each line is
+    overwritten where it stands.
+    """
+    erased = 0
+    for part in _each_part():
+        with suppress(FileNotFoundError):  # rotated just now, so it comes again under its new name
+            erased += _erase_in(part, key, requests)
+    return erased
+
+
+def stored_rows() -> Iterator[dict[str, Any]]:
+    for part in _each_part():
+        yield from map(_parse_row, (files.read_bytes(part) or b"").split(b"\n"))
+
+
+def _each_part() -> Iterator[str]:
+    """Also those that a rotation makes meanwhile."""
+    done: set[str] = set()
+    while waiting := [part for part in log_files() if part not in done]:
+        done.update(waiting)
+        yield from waiting
+
+
+def _parse_row(line: bytes) -> dict[str, Any]:
+    try:
+        return dict(json.loads(line))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+
+
+def _erase_in(part: str, key: str, requests: set[str]) -> int:
+    tag = f'"chat": {json.dumps(key)}'.encode()  # it opens its line, so a torn line has it too
+    erased = 0
+    position = 0
+    with open(part, "r+b") as file:
+        for line in file.read().split(b"\n"):
+            row = _parse_row(line)
+            is_answer = str(row.get("approval")) in requests and row.get("chat") in (None, key)
+            if tag in line or is_answer:
+                file.seek(position)
+                file.write(_without_text(row, len(line)))
+                erased += 1
+            position += len(line) + 1
+    return erased
+
+
+def _without_text(row: dict[str, Any], length: int) -> bytes:
+    """A line of exactly this length. A damaged one becomes blank."""
+    kept = {field: row[field] for field in _KEPT_FIELDS if field in row}
+    line = json.dumps(kept | {"action": FORGOTTEN}, separators=(",", ":")).encode()
+    if not row or len(line) > length:
+        line = b""
+    return line.ljust(length)

@@ -1,5 +1,7 @@
 """Reading a bash command without running it, to find the simple commands and the redirections in it."""
 
+from __future__ import annotations
+
 import os
 import re
 import shlex
@@ -9,8 +11,7 @@ from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import PathFinder
 from itertools import pairwise
-
-from tree_sitter import Language, Node, Parser
+from typing import TYPE_CHECKING
 
 from memory_bank import places
 from memory_bank.chats import command_lines
@@ -21,13 +22,16 @@ from memory_bank.guard.programs import BREAK, DOWNLOAD, STREAM, UNKNOWN
 from memory_bank.guard.targets import FileUse
 from memory_bank.text import globs
 
+if TYPE_CHECKING:
+    from tree_sitter import Node, Parser
+
 _LITERALS = ("word", "number", "regex", "extglob_pattern")
 
 
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 
 
-_Word = list[Node]  # its pieces
+_Word = list["Node"]  # its pieces
 
 _GRAMMAR = "tree_sitter_bash"
 _ASCII_ONLY = bytes(min(byte, 127) for byte in range(256))
@@ -50,11 +54,11 @@ def analyse_bash(command: str, folder: str) -> list[Act]:
     return walker.acts
 
 
-# It reads words, quotes, lists, pipes and redirections, and stops at the first thing that needs more.
-
-
 def analyse_without_parser(command: str, folder: str) -> list[Act]:
-    """What the plain start of a command would do."""
+    """Return the acts of a command's plain start, so that plain denials still hold where the parser is broken.
+
+    This reads words, quotes, lists, pipes and redirections, and stops at the first thing that needs more.
+    """
     reader = _PlainReader(folder)
     reader.script(command, "")
     return reader.acts
@@ -415,6 +419,8 @@ def _literal_word(token: str) -> str | None:
 
 @cache
 def _parser() -> Parser:
+    from tree_sitter import Language, Parser  # here, so that `analyse_without_parser` works where this import fails
+
     # The grammar's package imports importlib.resources, which costs more than a whole hook. Only its binding is needed.
     package = PathFinder.find_spec(_GRAMMAR, sys.path)
     missing = ImportError(f"{_GRAMMAR} is not installed")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from memory_bank.bank import layouts
-from memory_bank.bank.layouts import user_instructions
+from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import USUAL_SHELL, ToolCall
 from memory_bank.guard import MODES, Decision, programs
@@ -14,9 +14,9 @@ from memory_bank.guard.policy import Policy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.guard.effects import SimulatedShell
     from memory_bank.guard.matching import Act
 
+    Judge = Callable[[Act], list[Decision]]
 
 _STRICTNESS = ("", *MODES)
 _TOKEN_KINDS = {"read": "Read", "search": "Read", "fetch": "WebFetch", "mcp": "Mcp"}
@@ -32,6 +32,7 @@ _WORDS_OF_BUILTIN = {
     "progress-log": programs.DELETERS,
     "self-approval": {"approvals", "trust", "trusted", "policy.json", *programs.DELETERS},
 }
+_GUARDED_GIT_COMMANDS = frozenset(("clean", "push", "switch", "checkout"))
 _INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit", "approvals")
 
 
@@ -53,141 +54,36 @@ def decide(
 def explain(
     policy: Policy, call: ToolCall, *, agent: str = "", risk: str = "high", is_last_check: bool = True
 ) -> "list[tuple[Act, Decision]]":
-    """Each thing that the call does, with the decision on it. One check that breaks leaves the others in force."""
+    """Return each act of the call, with the decision on it. One check that breaks leaves the others in force."""
+    if call.kind == "shell" and not _command_could_match(policy, call.command, is_bash=not _may_be_powershell(call)):
+        return []
+
+    from memory_bank.guard import matching
+
     steps = []
     faults: list[Exception] = []
     try:
-        acts = _acts_of_call(policy, call, faults)
+        if call.kind == "shell":
+            acts = _acts_of_command(policy, call, faults)
+        else:
+            acts = matching.acts_of_tool(call) + _acts_of_arguments(policy, call)
     except Exception as error:
-        from memory_bank.guard.matching import acts_of_tool
+        label, decision = _unchecked(error) if isinstance(error, MemoryBankError) else _broken(error)
+        steps.append((matching.Act("", (label,)), decision))
+        acts = matching.acts_of_tool(call)  # a denial of the tool itself still holds
 
-        steps.append(_unchecked(error) if isinstance(error, MemoryBankError) else _broken(error))
-        acts = acts_of_tool(call)  # a denial of the tool itself still holds
-
-    judges: list[Callable[[Act], list[Decision]]] = [
-        lambda act: _by_instructions(policy, call, act, is_last_check=is_last_check)
-    ]
-    if policy.builtins and any(act.kind in ("Shell", "Write") for act in acts):
-        with _collect_faults(faults):
-            from memory_bank.guard import denials
-
-            judges.append(denials.Builtins(policy, call).decisions)
+    judges: list[Judge] = []
+    with _collect_faults(faults):
+        judges += _denial_judges(policy, call, acts, faults, is_last_check=is_last_check)
     if policy.sources and acts:
         with _collect_faults(faults):
-            from memory_bank.guard import matching
-
             judges.append(matching.Rules(policy, agent=agent, risk=risk, is_last_check=is_last_check).decisions)
 
-    for act in acts:
-        decisions = []
-        for judge in judges:
-            with _collect_faults(faults):
-                decisions += judge(act)
-        steps.append((act, strictest(decisions)))
+    steps += [(act, _judge(act, judges, faults)) for act in acts]
     if faults:
-        steps.append(_broken(faults[0]))
+        label, decision = _broken(faults[0])
+        steps.append((matching.Act("", (label,)), decision))
     return steps
-
-
-@contextmanager
-def _collect_faults(faults: list[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        faults.append(error)
-
-
-def _by_instructions(policy: Policy, call: ToolCall, act: "Act", *, is_last_check: bool) -> list[Decision]:
-    found = []
-    if any(kind == act.kind for kind, _ in policy.denials):
-        from memory_bank.guard import denials
-
-        found += denials.judge_by_instructions(policy, act, is_last_check=is_last_check)
-    if policy.guards_instructions and _may_change_instructions(call, act):
-        from memory_bank.guard import denials
-
-        found += denials.judge_instruction_change(policy.bank, call, act)
-    return found
-
-
-def _may_change_instructions(call: ToolCall, act: "Act") -> bool:
-    """Spares an ordinary edit the imports."""
-    if act.kind == "Write":
-        is_named = any("instruction" in path.lower() for path in act.words)
-        return is_named or act.with_contents or os.path.islink(user_instructions())
-    if act.kind == "Shell":
-        from memory_bank.guard import programs
-
-        return bool(programs.mb_arguments(act.words))
-    return "supersedes" in call.arguments
-
-
-def _acts_of_call(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[Act]":
-    if call.kind != "shell":
-        return _acts_of_tool(policy, call)
-
-    may_be_powershell = (call.shell or USUAL_SHELL) == "powershell"
-    if not _command_could_match(policy, call.command, is_bash=not may_be_powershell):
-        return []
-    if may_be_powershell:
-        from memory_bank.guard import powershell
-
-        acts = powershell.analyse_powershell(
-            call.command, call.cwd or policy.project, _bash, may_be_bash=not call.shell
-        )
-        if acts is not None:
-            return acts
-    try:
-        from memory_bank.guard import bash
-
-        return bash.analyse_bash(call.command, call.cwd or policy.project)
-    except MemoryBankError:  # the command is past the limits
-        raise
-    except Exception as error:
-        faults.append(error)
-
-    from memory_bank.guard import bash
-
-    return bash.analyse_without_parser(call.command, call.cwd or policy.project)
-
-
-def _bash(folder: str) -> "SimulatedShell":
-    from memory_bank.guard import bash  # most PowerShell needs no parser of bash
-
-    return bash.BashReader(folder)
-
-
-def _broken(error: Exception) -> "tuple[Act, Decision]":
-    from memory_bank.chats import health
-    from memory_bank.guard.matching import Act
-
-    fault = health.describe_error(error)
-    if isinstance(error, ImportError):
-        fault = f"{error}; run `./install.sh` again"
-    return Act("", (f"what the guard could not check: {fault}",)), Decision(fault=fault)
-
-
-def _acts_of_tool(policy: Policy, call: ToolCall) -> "list[Act]":
-    from memory_bank.guard import matching
-
-    found = matching.acts_of_tool(call)
-    if call.kind == "mcp" and call.arguments:
-        found += matching.acts_of_mcp_arguments(call, policy.project)
-    if call.kind == "search" and call.glob and (patterns := _restricted_read_patterns(policy)):
-        found += matching.acts_of_glob(call, policy.project, patterns)
-    return found
-
-
-def _restricted_read_patterns(policy: Policy) -> list[str]:
-    tokens = [rule.token for source in policy.sources for rule in source.rules if rule.mode != "allow"]
-    return [pattern for kind, pattern in (*tokens, *policy.denials) if kind == "Read"]
-
-
-def _unchecked(error: MemoryBankError) -> "tuple[Act, Decision]":
-    from memory_bank.guard.matching import Act
-
-    reason = f"a rule may apply to this command, but it cannot be checked: {error}"
-    return Act("", ("the whole command",)), Decision("ask", "built-in:unchecked", reason, "built-in")
 
 
 def combine(steps: "list[tuple[Act, Decision]]") -> Decision:
@@ -201,15 +97,137 @@ def combine(steps: "list[tuple[Act, Decision]]") -> Decision:
     return decision._replace(fault=fault, questions=questions)
 
 
+def strictest(decisions: list[Decision]) -> Decision:
+    """Of those that are equally strict, the first."""
+    return max(decisions, key=lambda decision: _STRICTNESS.index(decision.mode), default=Decision())
+
+
+def _acts_of_command(policy: Policy, call: ToolCall, faults: list[Exception]) -> "list[Act]":
+    from memory_bank.guard import bash, powershell
+
+    folder = call.cwd or policy.project
+    if _may_be_powershell(call):
+        acts = powershell.analyse_powershell(call.command, folder, bash.BashReader, may_be_bash=not call.shell)
+        if acts is not None:
+            return acts
+    try:
+        return bash.analyse_bash(call.command, folder)
+    except MemoryBankError:  # the command is past the limits
+        raise
+    except Exception as error:
+        faults.append(error)
+    return bash.analyse_without_parser(call.command, folder)
+
+
+def _may_be_powershell(call: ToolCall) -> bool:
+    return (call.shell or USUAL_SHELL) == "powershell"
+
+
+def _acts_of_arguments(policy: Policy, call: ToolCall) -> "list[Act]":
+    """Return the acts that an MCP call's arguments or a search's glob imply."""
+    patterns = _restricted_read_patterns(policy) if call.kind == "search" and call.glob else []
+    if not patterns and not (call.kind == "mcp" and call.arguments):
+        return []
+
+    from memory_bank.guard import tool_arguments
+
+    if patterns:
+        return tool_arguments.acts_of_glob(call, policy.project, patterns)
+    return tool_arguments.acts_of_mcp_arguments(call, policy.project)
+
+
+def _restricted_read_patterns(policy: Policy) -> list[str]:
+    tokens = [rule.token for source in policy.sources for rule in source.rules if rule.mode != "allow"]
+    return [pattern for kind, pattern in (*tokens, *policy.denials) if kind == "Read"]
+
+
+def _denial_judges(
+    policy: Policy, call: ToolCall, acts: "list[Act]", faults: list[Exception], *, is_last_check: bool
+) -> "list[Judge]":
+    """Return the checks for built-in and instruction denials, or none if no act can meet one, as for most edits."""
+    is_needed = False
+    for act in acts:
+        with _collect_faults(faults):
+            is_needed |= (
+                _may_meet_builtin(policy, act)
+                or _may_change_instructions(policy, call, act)
+                or act.is_denied_by_instruction(policy, is_last_check=is_last_check)
+            )
+    if not is_needed and not faults:
+        return []
+
+    from memory_bank.guard import denials
+
+    def judge_change(act: "Act") -> list[Decision]:
+        if not _may_change_instructions(policy, call, act):
+            return []
+        return denials.judge_instruction_change(policy.bank, call, act)
+
+    return [
+        lambda act: denials.judge_by_instructions(policy, act, is_last_check=is_last_check),
+        judge_change,
+        denials.Builtins(policy, call).decisions,
+    ]
+
+
+def _may_meet_builtin(policy: Policy, act: "Act") -> bool:
+    """Return True if a check of `denials.Builtins` may object to the act, or needs to see it."""
+    if not policy.builtins or act.kind not in ("Shell", "Write"):
+        return False
+    if act.kind == "Shell":
+        is_guarded_git = not _GUARDED_GIT_COMMANDS.isdisjoint(act.words)
+        return act.how == "download" or is_guarded_git or bool(programs.mb_arguments(act.words))
+    if act.with_contents or (policy.bank and act.words[-1].lower().endswith(policy.bank.layout.log)):
+        return True
+    return any(map(act.is_within, policy.protected_paths()))
+
+
+def _may_change_instructions(policy: Policy, call: ToolCall, act: "Act") -> bool:
+    """Return True if instructions are guarded, and the act may write, remove or supersede one."""
+    if not policy.guards_instructions:
+        return False
+    if act.kind == "Write":
+        is_named = any("instruction" in path.lower() for path in act.words)
+        return is_named or act.with_contents or os.path.islink(layouts.user_instructions())
+    if act.kind == "Shell":
+        return bool(programs.mb_arguments(act.words))
+    return "supersedes" in call.arguments
+
+
+def _judge(act: "Act", judges: "list[Judge]", faults: list[Exception]) -> Decision:
+    decisions = []
+    for judge in judges:
+        with _collect_faults(faults):
+            decisions += judge(act)
+    return strictest(decisions)
+
+
+def _broken(error: Exception) -> tuple[str, Decision]:
+    """Return the label and the decision of a step that a fault in the guard left unchecked."""
+    fault = health.describe_error(error)
+    if isinstance(error, ImportError):
+        fault = f"{error}; run `./install.sh` again"
+    return f"what the guard could not check: {fault}", Decision(fault=fault)
+
+
+def _unchecked(error: MemoryBankError) -> tuple[str, Decision]:
+    """Return the label and the decision of a call that is too large to check."""
+    reason = f"a rule may apply to this command, but it cannot be checked: {error}"
+    return "the whole command", Decision("ask", "built-in:unchecked", reason, "built-in")
+
+
+@contextmanager
+def _collect_faults(faults: list[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        faults.append(error)
+
+
 def _rule_and_subject(act: "Act", decision: Decision) -> tuple[str, str]:
     if act.kind in ("Shell", "Mcp"):  # the call itself names these
         return decision.rule, ""
     return decision.rule, act.words[-1]
-
-
-def strictest(decisions: list[Decision]) -> Decision:
-    """Of those that are equally strict, the first."""
-    return max(decisions, key=lambda decision: _STRICTNESS.index(decision.mode), default=Decision())
 
 
 def _command_could_match(policy: Policy, command: str, *, is_bash: bool = True) -> bool:

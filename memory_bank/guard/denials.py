@@ -11,12 +11,14 @@ from memory_bank import files, places
 from memory_bank.bank import instruction_files, instruction_format, resolver
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
+from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats.journal import chat_key
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import Decision, policy, policy_file, programs
+from memory_bank.guard import Decision, programs, targets
 from memory_bank.guard.matching import Act, comparable, is_within
-from memory_bank.guard.policy import Policy, instruction_denials
+from memory_bank.guard.policy import Policy, denial_cache_folder, instruction_denials
+from memory_bank.guard.wording import redact_and_clip
 from memory_bank.text import host_formats
 
 _USER_ONLY_COMMANDS = (["approvals", "approve"], ["policy", "trust"])
@@ -61,10 +63,13 @@ _QUOTE_BYTES = 900
 
 
 class Builtins:
-    """The checks for one call, whose acts must come in order."""
+    """The built-in checks for one call, whose acts must come in order. Each returns its reason if it objects.
 
-    def __init__(self, rules: policy.Policy, call: ToolCall) -> None:
-        self._policy = rules
+    They run only for a call that `decide._may_meet_builtin` lets through: a new check needs a case there.
+    """
+
+    def __init__(self, policy: Policy, call: ToolCall) -> None:
+        self._policy = policy
         self._call = call
         self._switched_to = ""  # the branch that an earlier part of the same command checked out
 
@@ -107,8 +112,6 @@ class Builtins:
         if not _is_git(act) or not bank or not bank.repository:
             return False
 
-        from memory_bank.guard import targets
-
         cleaned = (
             path for path in targets.git_cleaned_files(act) if is_within(path, bank.path) or is_within(bank.path, path)
         )
@@ -117,8 +120,6 @@ class Builtins:
     def _force_push(self, act: Act) -> str | None:
         if not _is_git(act):
             return None
-
-        from memory_bank.guard import targets
 
         branch = targets.branch_switched_to(act)
         if branch is not None:
@@ -140,8 +141,6 @@ class Builtins:
         if not path.lower().endswith(bank.layout.log):
             return None
 
-        from memory_bank.bank.progress_log import LogFiles
-
         edit = self._call.arguments if act.how == "edit" else None
         try:
             is_log = any(is_within(path, part) for part in LogFiles(bank).existing())
@@ -159,11 +158,9 @@ class Builtins:
         return None
 
     def _changes_policy_or_approval(self, act: Act) -> bool:
-        protected = [policy.user_file(), policy_file.trust_folder(), os.path.join(places.state_dir(), "approvals")]
-        protected.extend(source.path for source in self._policy.sources)
         if act.with_contents and _is_config_or_in_its_top(act.words[-1]):
             return True
-        return any(is_within(act.words[-1], os.path.realpath(path)) for path in protected)
+        return any(map(act.is_within, self._policy.protected_paths()))
 
 
 def _is_config_or_in_its_top(path: str) -> bool:
@@ -175,8 +172,6 @@ def _is_config_or_in_its_top(path: str) -> bool:
 
 def _has_private_copy(bank: Bank, path: str) -> bool:
     """Return True if this is the private log, and its copy would bring all of it back."""
-    from memory_bank.bank.progress_log import LogFiles
-
     log = LogFiles(bank)
     return is_within(path, log.own) and files.read_bytes(path) == files.read_bytes(log.copy)
 
@@ -363,7 +358,7 @@ def _names_instruction(target: str, instruction: Instruction) -> bool:
 
 
 def _judge_write(bank: Bank | None, call: ToolCall, act: Act) -> list[Decision]:
-    if any(is_within(path, os.path.realpath(policy.denial_cache_folder())) for path in act.words):
+    if any(is_within(path, os.path.realpath(denial_cache_folder())) for path in act.words):
         return [_DENY_LIFTING]
     if bank and act.with_contents and _removes_private_instructions(bank, act):
         return [_DENY_FORGING]
@@ -396,17 +391,11 @@ def _lifts_denial(bank: Bank, call: ToolCall, act: Act) -> bool:
 
 def judge_by_instructions(policy: Policy, act: Act, *, is_last_check: bool) -> list[Decision]:
     """A denial that quotes the first instruction against the act, if there is one."""
-
-    def covers(kind: str, pattern: str) -> bool:
-        return act.is_covered_by(kind, pattern, policy.project, widely=True, is_last_check=is_last_check)
-
-    if not any(covers(kind, pattern) for kind, pattern in policy.denials):
+    if not act.is_denied_by_instruction(policy, is_last_check=is_last_check):
         return []
 
-    from memory_bank.guard.wording import redact_and_clip
-
     for instruction, token in instruction_denials(policy.bank, []):
-        if not covers(token.kind, token.pattern):
+        if not act.is_covered_by(*token, policy.project, widely=True, is_last_check=is_last_check):
             continue
         rule = f"instruction:{instruction.id}"
         reason = f'"{redact_and_clip(instruction.text, _QUOTE_BYTES)}" It denies {redact_and_clip(str(token), 200)}.'

@@ -3,19 +3,22 @@
 A rule that restricts is read `widely`, and one that allows is read narrowly, so that doubt never lets a call through.
 """
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from memory_bank.events import ToolCall
 from memory_bank.guard import MODES, RISKS, Decision, programs
-from memory_bank.guard.policy import Policy
-from memory_bank.guard.policy_file import PolicyFile, Rule
 from memory_bank.guard.programs import is_flag, module_command, names_without_version, program_name
 from memory_bank.text import globs
-from memory_bank.text.globs import matches_token
 from memory_bank.text.host_formats import Token, mcp_name
+
+if TYPE_CHECKING:  # an edit in a project with no policy file loads this module too
+    from memory_bank.guard.policy import Policy
+    from memory_bank.guard.policy_file import PolicyFile, Rule
 
 ActKind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp", ""]
 How = Literal["", "read", "edit", "append", "replace", "move", "remove", "download"]
@@ -82,6 +85,16 @@ class Act:
             return programs.display_word(subject)
         return programs.display_word(f"{self.kind}({subject})")
 
+    def is_within(self, path: str) -> bool:
+        """Return True if the act's file is `path` or lies under it, once links are resolved."""
+        return is_within(self.words[-1], os.path.realpath(path))
+
+    def is_denied_by_instruction(self, policy: Policy, *, is_last_check: bool) -> bool:
+        return any(
+            self.is_covered_by(kind, pattern, policy.project, widely=True, is_last_check=is_last_check)
+            for kind, pattern in policy.denials
+        )
+
     def is_covered_by(self, kind: str, pattern: str, project: str, *, widely: bool, is_last_check: bool) -> bool:
         """Whether a token matches. One that restricts is read `widely`."""
         if kind != self.kind:
@@ -120,27 +133,6 @@ def acts_of_tool(call: ToolCall) -> list[Act]:
             Act("Write", path_spellings(path, follow=False), how="remove", with_contents=True) for path in call.paths
         ]
     return []
-
-
-def acts_of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
-    """The files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
-    from memory_bank.guard import tool_arguments
-
-    found = []
-    for use, path, with_contents in tool_arguments.files_in_arguments(call, call.cwd or project):
-        kind: ActKind = "Read" if use == "read" else "Write"
-        spellings = path_spellings(path, follow=use not in ("remove", "move"))
-        found.append(Act(kind, spellings, how=use, is_implied=True, with_contents=with_contents))
-    hosts = dict.fromkeys(map(host_of, tool_arguments.urls_in_arguments(call)))
-    return found + [Act("WebFetch", (host,), is_implied=True) for host in hosts]
-
-
-def acts_of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
-    """The reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
-    from memory_bank.guard import tool_arguments
-
-    paths = tool_arguments.files_in_globs(call, project, patterns)
-    return [Act("Read", path_spellings(path)) for path in paths]
 
 
 class Rules:
@@ -196,9 +188,6 @@ def rank_rules(rules: list[Rule], agent: str, risk: str) -> list[Rule]:
 def _rule_decision(source: PolicyFile, rule: Rule) -> Decision:
     reason = rule.reason or f"the {_OWNERS[source.owner]} policy {_VERBS[rule.mode]} {rule.token}"
     return Decision(rule.mode, rule.name, reason, source.owner)
-
-
-# A rule that restricts is read `widely`, and one that allows is read narrowly, so that doubt never lets a call through.
 
 
 def comparable(path: str) -> str:
@@ -349,13 +338,15 @@ def parse_shell_pattern(pattern: str) -> Iterator[ShellPattern]:
 
 
 def _covers_exactly(reading: ShellPattern, words: Sequence[str]) -> bool:
-    return matches_token(reading.program, words[0]) and _matches_in_order(reading.leading, reading.rest, words[1:])
+    return globs.matches_token(reading.program, words[0]) and _matches_in_order(
+        reading.leading, reading.rest, words[1:]
+    )
 
 
 def _covers_widely(reading: ShellPattern, words: Sequence[str]) -> bool:
     name = program_name(words[0])
-    is_named = any(matches_token(program_name(reading.program), each) for each in names_without_version(name))
-    if not is_named and not matches_token(reading.program, words[0]):
+    is_named = any(globs.matches_token(program_name(reading.program), each) for each in names_without_version(name))
+    if not is_named and not globs.matches_token(reading.program, words[0]):
         return False
     given = words[1:]
     if _is_cmdlet(name):
@@ -371,9 +362,9 @@ def _is_cmdlet(name: str) -> bool:
 
 
 def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[str]) -> bool:
-    if len(given) < len(leading) or not all(map(matches_token, leading, given)):
+    if len(given) < len(leading) or not all(map(globs.matches_token, leading, given)):
         return False
-    return rest is None or matches_token(rest, " ".join(given[len(leading) :]))
+    return rest is None or globs.matches_token(rest, " ".join(given[len(leading) :]))
 
 
 def _matches_loosely(reading: ShellPattern, name: str, given: Sequence[str]) -> bool:
@@ -385,7 +376,7 @@ def _matches_loosely(reading: ShellPattern, name: str, given: Sequence[str]) -> 
         wanted_flags.add("--")  # it is all that tells `git checkout --` from any checkout
     given_flags = _normal_flags(name, given).union(filter(is_flag, given))
     for wanted in wanted_flags:
-        if not any(matches_token(wanted, flag) for flag in given_flags):
+        if not any(globs.matches_token(wanted, flag) for flag in given_flags):
             return False
 
     if rest is not None:

@@ -7,25 +7,18 @@ from contextlib import suppress
 from memory_bank import files, places
 from memory_bank.bank import layouts
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import BUILTINS
+from memory_bank.guard import APPROVALS_FOLDER, BUILTINS, POLICY_FILE, TRUST_FOLDER
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.model import Bank
-    from memory_bank.guard.policy_file import Owner, PolicyFile
+    from memory_bank.guard.policy_file import PolicyFile
 
-
-# Reading every instruction would cost each tool call too much. So their tokens are cached, and the instructions
-# themselves are read only once a token has matched. The cache holds none of their text.
 
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_files import Instruction
     from memory_bank.bank.model import Bank
     from memory_bank.text.host_formats import Token
-
-
-FILE = "policy.json"
-MAX_POLICY_BYTES = 1024 * 1024
 
 _DENIAL_CACHE_FORMAT = 1
 
@@ -45,13 +38,99 @@ class Policy:
         self.guards_instructions = "self-approval" in self.builtins or not (bank or sources)
         self.denials = _denied_tokens(bank)  # the kind and pattern of each token that an instruction denies
 
+    def protected_paths(self) -> list[str]:
+        """Return the policy files, and the folders of trust and approvals: only the user may change these."""
+        folders = [os.path.join(places.state_dir(), name) for name in (TRUST_FOLDER, APPROVALS_FOLDER)]
+        return [user_file(), *folders, *(source.path for source in self.sources)]
+
+
+def load(bank: "Bank | None", project: str) -> Policy:
+    """Never raises for a file's fault: that goes into `problems`. Relative paths in rules start at the project."""
+    if bank:
+        project = bank.project
+    elif project:
+        project = os.path.realpath(project)
+    return Policy(bank, project, _read_files(bank))
+
+
+def user_file() -> str:
+    return os.path.join(places.config_dir(), POLICY_FILE)
+
+
+def broken_file_warnings(bank: "Bank | None") -> list[str]:
+    """For the brief: a line for each broken file."""
+    return [
+        f"The policy is broken, so not all of it is enforced (`mb policy check`): {source.problems[0]}"
+        for source in _read_files(bank)
+        if source.problems
+    ]
+
+
+def denial_problems(bank: "Bank | None") -> list[str]:
+    """Why some denial may not be enforced, fit to be shown."""
+    from memory_bank.guard import wording
+
+    found: list[str] = []
+    instruction_denials(bank, found)
+    return [wording.redact_and_clip(problem, 500) for problem in found]
+
+
+def instruction_denials(bank: "Bank | None", problems: list[str]) -> "list[tuple[Instruction, Token]]":
+    """Each token with its instruction, the user's own first. One that a hand edit broke is named in `problems`."""
+    from memory_bank.bank import instruction_files
+    from memory_bank.text import host_formats
+
+    found = []
+    for instruction in instruction_files.in_force(bank, problems):
+        for written in instruction.deny:
+            try:
+                found.append((instruction, host_formats.parse_token(written)))
+            except MemoryBankError as error:
+                problems.append(f"a denial of instruction {instruction.id} is not enforced: {error}")
+    return sorted(found, key=lambda pair: not pair[0].is_users_own)
+
+
+def denial_cache_folder() -> str:
+    """Not the private folder: that may arrive with a clone, and a project need not have one."""
+    return os.path.join(places.state_dir(), "instruction-denials")
+
+
+def _read_files(bank: "Bank | None") -> "list[PolicyFile]":
+    """Return the policy files that exist, the user's first."""
+    has_bank_file = bank and os.path.lexists(os.path.join(bank.path, POLICY_FILE))
+    if not has_bank_file and not os.path.lexists(user_file()):
+        return []
+
+    from memory_bank.guard import policy_file
+
+    found = [policy_file.read_file(user_file(), "user"), policy_file.read_bank_file(bank) if bank else None]
+    return [source for source in found if source]
+
 
 def _denied_tokens(bank: "Bank | None") -> list[tuple[str, str]]:
+    """Return the kind and pattern of each token that an instruction denies.
+
+    Reading every instruction would cost each tool call too much. So their tokens are cached, and the instructions
+    themselves are read only once a token has matched. The cache holds none of their text.
+    """
     stamps = _instruction_stamps(bank)
     if not stamps:
         return []
 
-    return _cached_denials(bank, stamps)
+    owner = bank.path if bank else ""
+    # Any short name will do, since the file says whose it is. A real checksum would cost an import.
+    path = os.path.join(denial_cache_folder(), f"{hash(int.from_bytes(os.fsencode(owner))):x}.json")
+    key = [_DENIAL_CACHE_FORMAT, owner, hash(tuple(stamps))]
+    with suppress(MemoryBankError, OSError, ValueError, TypeError):
+        saved_key, saved = json.loads(files.read_text(path))
+        if saved_key == key:
+            return [(kind, pattern) for kind, pattern in saved]
+
+    found: list[tuple[str, str]] = [(token.kind, token.pattern) for _, token in instruction_denials(bank, [])]
+    with suppress(OSError):  # without a cache, calls are only slower
+        files.make_private_dir(denial_cache_folder())
+        files.write_atomic(path, json.dumps([key, found]), mode=files.PRIVATE_FILE)
+    return found
 
 
 def _instruction_stamps(bank: "Bank | None") -> list[int]:
@@ -78,113 +157,3 @@ def _builtins_in_force(sources: "list[PolicyFile]") -> list[str]:
         if source.may_loosen:
             switches.update(source.builtins)
     return [name for name in BUILTINS if switches.get(name, True)]
-
-
-def user_file() -> str:
-    return os.path.join(places.config_dir(), FILE)
-
-
-def load(bank: "Bank | None", project: str) -> Policy:
-    """Never raises for a file's fault: that goes into `problems`. Relative paths in rules start at the project."""
-    if bank:
-        project = bank.project
-    elif project:
-        project = os.path.realpath(project)
-    return Policy(bank, project, _read_files(bank))
-
-
-def _read_files(bank: "Bank | None") -> "list[PolicyFile]":
-    found = [_read(user_file(), "user"), _read_bank_file(bank) if bank else None]
-    return [source for source in found if source]
-
-
-def broken_file_warnings(bank: "Bank | None") -> list[str]:
-    """For the brief: a line for each broken file."""
-    return [
-        f"The policy is broken, so not all of it is enforced (`mb policy check`): {source.problems[0]}"
-        for source in _read_files(bank)
-        if source.problems
-    ]
-
-
-def _read_bank_file(bank: "Bank") -> "PolicyFile | None":
-    try:
-        path = bank.file(FILE)
-    except (MemoryBankError, OSError) as error:
-        return _unreadable(os.path.join(bank.path, FILE), "bank", str(error))
-
-    source = _read(path, "bank")
-    if source and source.loosens:
-        from memory_bank.guard import policy_file
-
-        source.is_trusted = policy_file.is_trusted(bank, source.text)
-    return source
-
-
-def _read(path: str, owner: "Owner") -> "PolicyFile | None":
-    if not os.path.lexists(path):
-        return None
-
-    from memory_bank.guard import policy_file
-
-    try:
-        if os.path.getsize(path) > MAX_POLICY_BYTES:
-            raise MemoryBankError(f"{path} is over the limit of {MAX_POLICY_BYTES // 1024**2} MiB; shorten it")
-        return policy_file._parse_cached(path, owner, files.read_text(path))
-    except (MemoryBankError, OSError) as error:
-        return _unreadable(path, owner, str(error))
-
-
-def _unreadable(path: str, owner: "Owner", problem: str) -> "PolicyFile":
-    from memory_bank.guard.policy_file import PolicyFile
-
-    source = PolicyFile(path, owner)
-    source.problems.append(problem)
-    return source
-
-
-def denial_cache_folder() -> str:
-    """Not the private folder: that may arrive with a clone, and a project need not have one."""
-    return os.path.join(places.state_dir(), "instruction-denials")
-
-
-def _cached_denials(bank: "Bank | None", stamps: list[int]) -> list[tuple[str, str]]:
-    """The kind and pattern of each token in force. `stamps` change whenever a file of instructions does."""
-    owner = bank.path if bank else ""
-    # Any short name will do, since the file says whose it is. A real checksum would cost an import.
-    path = os.path.join(denial_cache_folder(), f"{hash(int.from_bytes(os.fsencode(owner))):x}.json")
-    key = [_DENIAL_CACHE_FORMAT, owner, hash(tuple(stamps))]
-    with suppress(MemoryBankError, OSError, ValueError, TypeError):
-        saved_key, saved = json.loads(files.read_text(path))
-        if saved_key == key:
-            return [(kind, pattern) for kind, pattern in saved]
-
-    found: list[tuple[str, str]] = [(token.kind, token.pattern) for _, token in instruction_denials(bank, [])]
-    with suppress(OSError):  # without a cache, calls are only slower
-        files.make_private_dir(denial_cache_folder())
-        files.write_atomic(path, json.dumps([key, found]), mode=files.PRIVATE_FILE)
-    return found
-
-
-def denial_problems(bank: "Bank | None") -> list[str]:
-    """Why some denial may not be enforced, fit to be shown."""
-    from memory_bank.guard import wording
-
-    found: list[str] = []
-    instruction_denials(bank, found)
-    return [wording.redact_and_clip(problem, 500) for problem in found]
-
-
-def instruction_denials(bank: "Bank | None", problems: list[str]) -> "list[tuple[Instruction, Token]]":
-    """Each token with its instruction, the user's own first. One that a hand edit broke is named in `problems`."""
-    from memory_bank.bank import instruction_files
-    from memory_bank.text import host_formats
-
-    found = []
-    for instruction in instruction_files.in_force(bank, problems):
-        for written in instruction.deny:
-            try:
-                found.append((instruction, host_formats.parse_token(written)))
-            except MemoryBankError as error:
-                problems.append(f"a denial of instruction {instruction.id} is not enforced: {error}")
-    return sorted(found, key=lambda pair: not pair[0].is_users_own)

@@ -12,10 +12,10 @@ from memory_bank import files, git, places, text
 from memory_bank.config_edits.documents import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import MODES, matching, programs
+from memory_bank.guard import MODES, POLICY_FILE, matching, programs
 from memory_bank.guard.matching import Act
-from memory_bank.guard.policy import FILE, MAX_POLICY_BYTES, Policy, user_file
-from memory_bank.guard.policy_file import FENCE, PolicyFile, Rule
+from memory_bank.guard.policy import Policy, user_file
+from memory_bank.guard.policy_file import FENCE, MAX_POLICY_BYTES, PolicyFile, Rule
 from memory_bank.hosts.payloads import mapping, sequence
 from memory_bank.text import globs, host_formats, redaction
 from memory_bank.text.host_formats import parse_token
@@ -292,7 +292,7 @@ def _markdown_pages(policy: Policy) -> Iterator[tuple[str, str]]:
     proper_place = user_file()
     yield from ((page, proper_place) for page in _markdown_in(places.config_dir()))
     if policy.bank:
-        proper_place = os.path.join(policy.bank.path, FILE)
+        proper_place = os.path.join(policy.bank.path, POLICY_FILE)
         log = os.path.join(policy.bank.path, policy.bank.layout.log)  # it tells of the past, and cannot be changed
         yield from ((page, proper_place) for page in _markdown_in(policy.bank.path) if page != log)
     if policy.project:

@@ -14,12 +14,13 @@ from typing import Any, Literal, NamedTuple, TypeVar
 from memory_bank import files, places
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import BUILTINS, MODES, RISKS, Mode
+from memory_bank.guard import BUILTINS, MODES, POLICY_FILE, RISKS, TRUST_FOLDER, Mode
 from memory_bank.text import host_formats
 
 Owner = Literal["user", "bank"]
 _Choice = TypeVar("_Choice", bound=str)
 
+MAX_POLICY_BYTES = 1024 * 1024
 FENCE = r"(?m)^[ \t]*(?:```|~~~).*$"  # a line that opens or closes a block of code in Markdown
 
 _SECTIONS = ("permissions", "rules", "builtins")
@@ -260,6 +261,38 @@ class PolicyFile:
             self.problems.append(f"{self.path}, {place}: {message}")
 
 
+def read_bank_file(bank: Bank) -> PolicyFile | None:
+    """Return the bank's policy, if it has one. It may loosen rules only if the user has trusted this very text."""
+    try:
+        path = bank.file(POLICY_FILE)
+    except (MemoryBankError, OSError) as error:
+        return _unreadable(os.path.join(bank.path, POLICY_FILE), "bank", str(error))
+
+    source = read_file(path, "bank")
+    if source and source.loosens:
+        source.is_trusted = is_trusted(bank, source.text)
+    return source
+
+
+def read_file(path: str, owner: Owner) -> PolicyFile | None:
+    """Return the policy at `path`, or None if there is no file. An unreadable one has no rules, and a problem."""
+    if not os.path.lexists(path):
+        return None
+
+    try:
+        if os.path.getsize(path) > MAX_POLICY_BYTES:
+            raise MemoryBankError(f"{path} is over the limit of {MAX_POLICY_BYTES // 1024**2} MiB; shorten it")
+        return _parse_cached(path, owner, files.read_text(path))
+    except (MemoryBankError, OSError) as error:
+        return _unreadable(path, owner, str(error))
+
+
+def _unreadable(path: str, owner: Owner, problem: str) -> PolicyFile:
+    source = PolicyFile(path, owner)
+    source.problems.append(problem)
+    return source
+
+
 def _normal_key(key: str) -> str:
     return key.strip().lower().replace("-", "").replace("_", "")
 
@@ -269,8 +302,6 @@ def _decode(text: str) -> object:
     try:
         return json.loads(text, object_pairs_hook=tuple)
     except json.JSONDecodeError:  # only now look for comments, which few files have
-        from memory_bank.text import host_formats
-
         plain = host_formats.strip_json_comments(text)
     if not plain.strip():
         return ()
@@ -327,17 +358,13 @@ def _parse_choice(key: str, value: object, choices: tuple[_Choice, ...]) -> _Cho
     raise MemoryBankError(f'"{key}" should be one of {", ".join(choices)}')
 
 
-def trust_folder() -> str:
-    return os.path.join(places.state_dir(), "trusted")
-
-
 def digest(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=20).hexdigest()
 
 
 def _bank_trust_folder(bank: Bank) -> str:
     """It holds an empty file for each trusted text. Worktrees share the private folder, and so their trust."""
-    return os.path.join(trust_folder(), digest(bank.private))
+    return os.path.join(places.state_dir(), TRUST_FOLDER, digest(bank.private))
 
 
 def is_trusted(bank: Bank, text: str) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import matching
+from memory_bank.guard.matching import Act, ActKind
 from memory_bank.text import globs, host_formats
 from memory_bank.text.host_formats import mcp_name
 
@@ -95,6 +96,23 @@ class _Tool(NamedTuple):
     has_target: bool  # it takes from one path and puts at another
 
 
+def acts_of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
+    """The files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
+    found = []
+    for use, path, with_contents in files_in_arguments(call, call.cwd or project):
+        kind: ActKind = "Read" if use == "read" else "Write"
+        spellings = matching.path_spellings(path, follow=use not in ("remove", "move"))
+        found.append(Act(kind, spellings, how=use, is_implied=True, with_contents=with_contents))
+    hosts = dict.fromkeys(map(matching.host_of, urls_in_arguments(call)))
+    return found + [Act("WebFetch", (host,), is_implied=True) for host in hosts]
+
+
+def acts_of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
+    """The reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
+    paths = _files_in_globs(call, project, patterns)
+    return [Act("Read", matching.path_spellings(path)) for path in paths]
+
+
 def files_in_arguments(call: ToolCall, start: str) -> list[NamedFile]:
     """Relative paths begin at `start`. Raises MemoryBankError past `MAX_FILES`."""
     if _is_our_own_tool(call):
@@ -120,7 +138,7 @@ def urls_in_arguments(call: ToolCall) -> list[str]:
     return [value for name, value, _ in _text_arguments(call.arguments) if _is_address(name, value.strip())]
 
 
-def files_in_globs(call: ToolCall, project: str, patterns: list[str]) -> list[str]:
+def _files_in_globs(call: ToolCall, project: str, patterns: list[str]) -> list[str]:
     """Return each glob as a path, and those of its matches that one of the rules' `patterns` may cover."""
     roots = call.paths or (call.cwd or project,)
     found = []

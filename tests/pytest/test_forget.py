@@ -135,13 +135,13 @@ def test_older_parts_and_torn_lines_are_erased_and_a_concurrent_entry_is_kept(mo
     record(f"{WORD} torn", "one")
     current = Path(audit.log_files()[0])
     current.write_bytes(current.read_bytes().partition(b" torn")[0])
-    without_text = approvals._without_text
+    without_text = audit._without_text
 
     def while_another_writes(row, length):
         record("meanwhile", "two")
         return without_text(row, length)
 
-    monkeypatch.setattr(approvals, "_without_text", while_another_writes)
+    monkeypatch.setattr(audit, "_without_text", while_another_writes)
     assert approvals.erase_chat("one") == 5
     assert not any(WORD in Path(part).read_text() for part in audit.log_files())
     actions = sorted(entry.action for entry in audit.read())

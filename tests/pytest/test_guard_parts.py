@@ -19,8 +19,11 @@ def guard_modules(project, event, **fields):
 def test_without_a_policy_file_a_harmless_call_loads_little_of_the_guard(project):
     for_command = guard_modules(project, "preToolUse", tool_name="Shell", tool_input={"command": "pytest -q"})
     for_read = guard_modules(project, "preToolUse", tool_name="Read", tool_input={"file_path": f"{project.path}/a.py"})
-    assert {"screen"} <= for_command <= {"policy", "decide", "screen", "programs"}
-    assert for_read <= {"policy", "decide"}
+    assert {"decide"} <= for_command <= {"policy", "decide", "programs"}
+    assert for_read <= {"policy", "decide", "programs"}
+    edit = {"file_path": f"{project.path}/a.py", "content": "a"}
+    for_edit = guard_modules(project, "preToolUse", tool_name="Write", tool_input=edit)
+    assert for_edit <= {"policy", "decide", "programs", "matching"}
     assert guard_modules(project, "sessionStart") <= {"policy"}
 
 

@@ -17,7 +17,17 @@ from memory_bank.cli.common import (
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Shell
-from memory_bank.guard import RISKS, approvals, audit, decide, policy, policy_commands, policy_file, wording
+from memory_bank.guard import (
+    POLICY_FILE,
+    RISKS,
+    approvals,
+    audit,
+    decide,
+    policy,
+    policy_commands,
+    policy_file,
+    wording,
+)
 from memory_bank.text import dates
 
 
@@ -51,7 +61,7 @@ def policy_init(for_user: bool, only_print: bool, as_json: bool) -> None:
         report({"text": policy_file.STARTER}, policy_file.STARTER.rstrip(), as_json=as_json)
         return
     bank = None if for_user else resolver.resolve(os.getcwd())
-    path = bank.file(policy.FILE) if bank else policy.user_file()
+    path = bank.file(POLICY_FILE) if bank else policy.user_file()
     policy_file.write_starter(path)
     reach = "this project" if bank else "all your projects"
     report({"path": path}, f"Wrote {path}, which now holds for {reach}. Edit it as you like.", as_json=as_json)
@@ -133,7 +143,7 @@ def policy_trust(revoke: bool) -> None:
         return
     source = next((each for each in policy.load(bank, "").sources if each.owner == "bank"), None)
     if source is None:
-        raise MemoryBankError(f"{bank.path} has no {policy.FILE}; write one first")
+        raise MemoryBankError(f"{bank.path} has no {POLICY_FILE}; write one first")
     if source.problems:
         raise MemoryBankError(source.problems[0])
     policy_file.grant_trust(bank, source.text)
