@@ -64,23 +64,17 @@ _META_INFO = "io.modelcontextprotocol/clientInfo"
 _META_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 _META_NOT_FORWARDED = (_META_VERSION, _META_INFO, _META_CAPABILITIES, "progressToken")
 
-
 BLOCKED = -32003  # in JSON-RPC's range for a server's own errors
 APPROVAL_KEY = "memory-bank/approval"
 
 Risk = Literal["low", "medium", "high"]
 ListTools = Callable[[], Awaitable[Json]]
 
-
-# An older client can be sent a request at any time. A newer one is asked by a result that says "input required", and
-# answers by repeating its request; meanwhile the upstream's call waits here.
-
 Context = ServerRequestContext[Any, Any]
 Work = Callable[[ProgressFnT | None], Awaitable[Json]]
 
 _USER_SECONDS = 600
 _METHODS_THAT_CAN_ASK = ("tools/call", "prompts/get", "resources/read")
-
 
 MAX_MESSAGE_BYTES = 256 * 1024 * 1024
 
@@ -116,10 +110,16 @@ class _Exchange:
 
 
 class Peer:
+    """One client of the gate, with its own upstream, and the ways back to it in both generations of the protocol.
+
+    An older client can be sent a request at any time. A newer one is asked by a result that says "input required", and
+    answers by repeating its request; meanwhile the upstream's call waits here.
+    """
+
     def __init__(self, target: Target, introduction: Introduction, ctx: Context) -> None:
         self.upstream = Upstream(target, introduction, self._ask, self._notify)
         self.events = InMemorySubscriptionBus()
-        self.latest = ctx
+        self.latest_ctx = ctx
         self._timeout = target.timeout
         self._waiting: list[_Exchange] = []  # those that the client is waiting for now
         self._parked: dict[str, _Exchange] = {}  # those that wait for the client's answers, by `requestState`
@@ -197,7 +197,7 @@ class Peer:
 
     async def _ask(self, method: str, params: Json) -> Json:
         """Pass a request from the upstream to the client, and return the answer."""
-        ctx = self._waiting[-1].ctx if self._waiting else self.latest
+        ctx = self._waiting[-1].ctx if self._waiting else self.latest_ctx
         is_for_user = method != "roots/list"
         if is_for_user:
             self._questions_for_user += 1
@@ -231,8 +231,8 @@ class Peer:
             self._questions.pop(key, None)
 
     async def _notify(self, notification: Any) -> None:
-        if not is_modern(self.latest):
-            await self.latest.session.send_notification(notification)
+        if not is_modern(self.latest_ctx):
+            await self.latest_ctx.session.send_notification(notification)
             return
         event = event_from_wire(notification.method, as_json(notification.params))
         if event:
@@ -240,6 +240,8 @@ class Peer:
 
 
 class Gate:
+    """The MCP server that clients connect to. It offers the upstream's capabilities as its own."""
+
     def __init__(self, target: Target, project: str) -> None:
         self._target = target
         self._project = project
@@ -292,7 +294,7 @@ class Gate:
         await loopback.serve(app, port)
 
     async def _peer(self, ctx: Context) -> tuple[Peer, str]:
-        """The client behind a request, and its agent's name.
+        """Return the client behind a request, and its agent's name.
 
         Clients that differ in name or capabilities get an upstream each, so that roots and questions stay apart.
         """
@@ -303,14 +305,14 @@ class Gate:
         if peer is None:
             peer = Peer(self._target, introduction, ctx)
         self._peers[key] = peer
-        peer.latest = ctx
+        peer.latest_ctx = ctx
         if len(self._peers) > _MAX_PEERS:
             oldest = self._peers.pop(next(iter(self._peers)))
             await oldest.upstream.close()
         return peer, agent
 
     async def _offer_upstream_capabilities(self, ctx: Context, call_next: CallNext) -> HandlerResult:
-        """Middleware that puts the upstream's capabilities and instructions in the answer to a handshake."""
+        """Put the upstream's capabilities and instructions in the answer to a handshake."""
         result = await call_next(ctx)
         if ctx.method not in ("initialize", "server/discover") or not isinstance(result, dict):
             return result
@@ -402,7 +404,7 @@ class _OneLineLog(logging.Handler):
 
 
 async def check_call(project: str, call: ToolCall, agent: str, list_tools: ListTools) -> Json | None:
-    """None to forward the call, or the result to give instead. Raises to block it."""
+    """Return None to forward the call, or the result to give in its place. Raise MCPError to block it."""
     try:
         rules = require_policy(project, call, agent)
         risk = await _risk_of_call(rules, call, list_tools)
@@ -442,7 +444,7 @@ async def check_call(project: str, call: ToolCall, agent: str, list_tools: ListT
 
 
 async def check_resource(project: str, uri: str, agent: str, list_tools: ListTools) -> None:
-    """Raises to block the reading of a resource. One that is a file comes under the rules for reading it."""
+    """Raise MCPError if the resource may not be read. One that is a file comes under the rules for reading it."""
     path = host_formats.file_uri_path(uri)
     if not path:
         require_policy(project)
@@ -453,7 +455,7 @@ async def check_resource(project: str, uri: str, agent: str, list_tools: ListToo
 
 
 def require_policy(project: str, call: ToolCall | None = None, agent: str = "") -> policy.Policy:
-    """The project's policy, read for each request so that an edit counts at once. Raises if it is broken."""
+    """Return the project's policy, read for each request so that an edit counts at once. Raises if it is broken."""
     try:
         bank, root = _find_bank(project, int(time.monotonic()))
         rules = policy.load(bank, root)
@@ -475,12 +477,12 @@ def require_policy(project: str, call: ToolCall | None = None, agent: str = "") 
 
 @lru_cache(maxsize=1)
 def _find_bank(project: str, _second: int) -> tuple[Bank | None, str]:
-    """The project's bank and root. A bank seldom comes or goes, so calls within one second look for it once."""
+    """Return the project's bank and root. A bank seldom comes or goes, so calls within one second look for it once."""
     return resolver.resolve(project), resolver.project_root(project)
 
 
 async def _risk_of_call(rules: policy.Policy, call: ToolCall, list_tools: ListTools) -> Risk:
-    """High, unless the upstream says otherwise. It is asked only when some rule depends on the answer."""
+    """Return the tool's risk: high, unless the upstream says otherwise. It is asked only if some rule depends on it."""
     if not _depends_on_risk(rules):
         return "high"
     listing = await list_tools()
@@ -507,6 +509,7 @@ def is_modern(ctx: Context) -> bool:
     return ctx.protocol_version in MODERN_PROTOCOL_VERSIONS
 
 
+# Stdio runs on the event loop. The SDK's own goes through threads, which costs more than a whole call to the upstream.
 class _StdinProtocol(asyncio.StreamReaderProtocol):
     def __init__(self, reader: asyncio.StreamReader, on_close: Callable[[], None]) -> None:
         super().__init__(reader)
@@ -540,7 +543,10 @@ def _is_pipe_or_socket(descriptor: int) -> bool:
 
 
 async def _open_stdio(on_close: Callable[[], None]) -> tuple[Any, Any]:
-    """The input and output for `stdio_server`. Both are None for files, terminals and Windows, which it handles."""
+    """Return the input and output for `stdio_server`.
+
+    Both are None for files, terminals and Windows, which it handles.
+    """
     if os.name == "nt" or not (_is_pipe_or_socket(0) and _is_pipe_or_socket(1)):
         return None, None
     loop = asyncio.get_running_loop()

@@ -46,7 +46,6 @@ _VARIABLE = re.compile(
 
 Transport = Literal["stdio", "http", "sse"]
 
-
 Json = dict[str, Any]
 
 TOOLS_CACHE_SECONDS = 60
@@ -72,7 +71,7 @@ class _CachedTools(NamedTuple):
 
 
 def expand_headers(headers: Iterable[str], by_variable: Iterable[str]) -> dict[str, str]:
-    """HTTP headers by name, from `Name: text with ${VAR}` and from `Name=VAR`."""
+    """Return HTTP headers by name, from `Name: text with ${VAR}` and from `Name=VAR`."""
     lines = list(headers)
     for pair in by_variable:
         name, _, variable = pair.partition("=")
@@ -111,7 +110,7 @@ class Target:
 
     @property
     def transports(self) -> tuple[Transport, ...]:
-        """The transports to try, in order."""
+        """Return the transports to try, in order."""
         if self.command:
             return ("stdio",)
         if self.transport != "auto":
@@ -132,8 +131,8 @@ class Target:
             async with stdio_client(self._process()) as streams:
                 yield streams
 
-    def cause(self, error: BaseException) -> str:
-        """Why connecting failed, in words that are safe to show."""
+    def describe_failure(self, error: BaseException) -> str:
+        """Return why connecting failed, in words that are safe to show."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if self._last_status in (401, 403):
@@ -162,7 +161,10 @@ class Target:
 
 
 def ssl_context(bundle: str, project: str) -> ssl.SSLContext | bool:
-    """What `httpx2` takes as `verify`. `bundle` is PEM text or a file of it; without one, the system's are used."""
+    """Return what `httpx2` takes as `verify`.
+
+    `bundle` is PEM text or a file of it; without one, the system's are used.
+    """
     if not bundle:
         return True
     is_text = "-----BEGIN" in bundle
@@ -183,12 +185,17 @@ def as_json(model: Any) -> Json:
 
 
 def carried_extensions(capabilities: Json | None) -> Json:
-    """MCP Apps needs only tools and resources, which pass through. Other extensions have methods of their own."""
+    """Return the extensions that work through the gate.
+
+    MCP Apps needs only tools and resources, which pass through. Other extensions have methods of their own.
+    """
     extensions = (capabilities or {}).get("extensions") or {}
     return {name: settings for name, settings in extensions.items() if name == apps.EXTENSION_ID}
 
 
 class Upstream:
+    """One connection to the upstream, made when it is needed and again after it dies."""
+
     def __init__(
         self,
         target: Target,
@@ -210,7 +217,7 @@ class Upstream:
         return MCPError(types.INTERNAL_ERROR, f"The MCP server {self._target.name} is not working: {cause}.")
 
     async def client(self) -> Client:
-        """The connected client. Connects first if there is no live connection."""
+        """Return the connected client. Connects first if there is no live connection."""
         if self._ready is None or self._connection is None or self._connection.done():
             self._tools = None
             self._ready = asyncio.get_running_loop().create_future()
@@ -232,7 +239,7 @@ class Upstream:
                             ready.set_result(client)
                             await anyio.sleep_forever()
                     except Exception as error:
-                        first_cause = first_cause or self._target.cause(error)
+                        first_cause = first_cause or self._target.describe_failure(error)
                         if ready.done() or isinstance(error, MemoryBankError):
                             break
         if not ready.done():
@@ -240,7 +247,7 @@ class Upstream:
             ready.set_result(f"it could not be started or reached ({cause})")
 
     def _client_options(self) -> Json:
-        """Options for the SDK's client, so that it offers the upstream only what our own client offers us."""
+        """Return options for the SDK's client, so that it offers the upstream only what our own client offers us."""
         offered = types.ClientCapabilities.model_validate(self._introduction.capabilities or {})
         extensions = carried_extensions(self._introduction.capabilities)
         options: Json = {
@@ -262,7 +269,7 @@ class Upstream:
         return options
 
     def _relay(self, method: str, answer_type: Any) -> Callable[..., Awaitable[Any]]:
-        """A callback that passes one kind of request from the upstream on to our client."""
+        """Return a callback that passes one kind of request from the upstream on to our client."""
 
         async def callback(_: object, params: Any = None) -> Any:
             answer = await self._ask(method, as_json(params))
@@ -298,7 +305,7 @@ class Upstream:
         raise self.failure("it keeps asking for input")
 
     async def _answer_questions(self, result: Json) -> Json:
-        """What to add to a request's params, after a result that says "input required"."""
+        """Return what to add to a request's params, after a result that says "input required"."""
         questions = result.get("inputRequests") or {}
         responses = {}
         for key, question in questions.items():
@@ -309,7 +316,7 @@ class Upstream:
         return answers
 
     async def tools(self) -> Json:
-        """The upstream's list of tools, with all its pages joined."""
+        """Return the upstream's list of tools, with all its pages joined."""
         await self.client()  # reconnecting empties the cache
         if self._tools and time.monotonic() - self._tools.fetched_at < TOOLS_CACHE_SECONDS:
             return self._tools.listing

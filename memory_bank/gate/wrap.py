@@ -40,7 +40,7 @@ def unwrap(server: str, project: str, file: str | None) -> list[str]:
 
 
 def _needs_oauth(entry: dict[str, Any], project: str) -> bool:
-    """It says so, or it has no headers and turns away a request without any."""
+    """Return True if the entry says that it uses OAuth, or has no headers and its server answers 401."""
     if "auth" in entry or "oauth" in entry:
         return True
     url = entry.get("url")

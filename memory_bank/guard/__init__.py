@@ -1,7 +1,10 @@
 """One policy for shell commands, files and MCP tools, with approvals and an audit log.
 
-A hook runs before every tool call, and most calls meet no rule. So `policy`, `decide` and `screen` import the other
-modules only once there is a file to read or a call to examine, and the names that they all share are kept here.
+A hook runs before every tool call, and most calls meet no rule. So `policy` and `decide` import the other modules
+only once there is a file to read or a call to examine, and the names that they all share are kept here.
+
+A call goes from `decide` to `bash`, `powershell` or `tool_arguments`, which split it into acts. `matching` and
+`denials` judge each act, `approvals` applies the user's answers, and `audit` records the outcome.
 """
 
 from __future__ import annotations
@@ -54,5 +57,8 @@ class Decision(Value):
 
     @property
     def is_asked_each_time(self) -> bool:
-        """Where a built-in asks, it cannot tell what the call does, and that may differ next time."""
+        """Return True if no grant can cover the call.
+
+        Where a built-in asks, it cannot tell what the call does, and that may differ next time.
+        """
         return any(rule.startswith("built-in:") for rule, _ in self.questions)

@@ -1,4 +1,9 @@
-"""Approvals: the user's permission for one exact call, good once; or, as a grant, for a chat or an hour."""
+"""Approvals: the user's permission for one exact call, good once; or, as a grant, for a chat or an hour.
+
+An approval is a file named `CALL.ID.STATE`. Its state changes by renaming, so of several racing callers exactly one
+wins, and nobody takes a lock. Once used, its state is `used-EVENT-CHECKPOINT-CHECKPOINT…`: a digest of the id of the
+event that used it, and each checkpoint that the call has passed. A grant's state is `chat` or `hour`.
+"""
 
 import json
 import os
@@ -15,10 +20,6 @@ from memory_bank.guard import APPROVALS_FOLDER, Decision, Mode, audit, wording
 from memory_bank.guard.policy_file import digest
 from memory_bank.text.host_formats import mcp_name
 
-# An approval is a file named `CALL.ID.STATE`. Its state changes by renaming, so of several racing callers exactly one
-# wins, and nobody takes a lock. Once used, its state is `used-EVENT-CHECKPOINT-CHECKPOINT…`: a digest of the id of the
-# event that used it, and each checkpoint that the call has passed. A grant's state is `chat` or `hour`.
-
 LIFETIME_SECONDS = 3600
 GATE = "gate"
 _ONWARD_SECONDS = 300  # for a call to get from one checkpoint to the next, past the host's own prompt
@@ -30,7 +31,6 @@ Answer = Literal["approved", "denied", "chat", "hour", "revoked"]
 State = Literal["pending", "approved", "denied", "chat", "hour", "revoked", "used", "expired"]
 GRANTS = ("chat", "hour")
 REVOCABLE = ("approved", *GRANTS)
-
 
 _GRANT_DESCRIPTIONS = {
     "shell": "this very command, in the same folder",
@@ -76,7 +76,7 @@ def folder() -> str:
 
 
 def request(call: ToolCall, *, agent: str, rule: str, project: str) -> Approval:
-    """The open request for a call that takes no grant, made if there is none. It is pending, or denied."""
+    """Return the open request for a call that takes no grant, made if there is none. It is pending, or denied."""
     asker = Asker(agent, project)
     for approval in _earlier_requests(call, asker):
         if approval.state in ("pending", "denied"):
@@ -138,7 +138,7 @@ def _event_digest(call: ToolCall, asker: Asker) -> str:
 
 
 def _pass_checkpoint(stored: _Stored, scope: str, event: str, checkpoint: str) -> bool:
-    """Whether the approval holds at this checkpoint. If so, the checkpoint is added to its state."""
+    """Return True if the approval holds at this checkpoint. If so, the checkpoint is added to its state."""
     approval = stored.approval
     if approval.state == "approved" and stored.scope == scope:
         return _set_state(stored, f"used-{event}-{checkpoint}")
@@ -155,7 +155,7 @@ def _pass_checkpoint(stored: _Stored, scope: str, event: str, checkpoint: str) -
 
 
 def apply_answers(decision: Decision, call: ToolCall, asker: Asker) -> tuple[Mode, Approval | None]:
-    """What becomes of a call once the user's answers are counted, and the approval concerned. None beats a denial."""
+    """Return the call's mode once the user's answers count, and the approval concerned. No approval beats a denial."""
     if decision.mode != "ask":
         return decision.mode or "allow", None
     if approval := _consume(call, asker):
@@ -226,12 +226,15 @@ def _audit_answer(approval: Approval, state: Answer) -> None:
 
 
 def list_recent() -> list[Approval]:
-    """The approvals of the last day, newest first."""
+    """Return the approvals of the last day, newest first."""
     return sorted((stored.approval for stored in _load_requests()), key=lambda approval: -approval.expires)
 
 
 def _fingerprint(call: ToolCall, project: str) -> str:
-    """A digest of what every checkpoint sees alike. Some do not know an MCP tool's server: that is compared apart."""
+    """Return a digest of what every checkpoint sees alike.
+
+    Some do not know an MCP tool's server: that is compared apart.
+    """
     parts: list[object]
     if call.kind == "shell":
         parts = [call.command, os.path.realpath(call.cwd or project)]
@@ -251,12 +254,12 @@ def _lifetime(state: str) -> int:
 
 
 def _age(approval: Approval) -> float:
-    """Seconds since its state last changed."""
+    """Return the seconds since the approval's state last changed."""
     return time.time() - approval.expires + LIFETIME_SECONDS
 
 
 def _set_state(stored: _Stored, state: str) -> bool:
-    """False if another caller changed the state first."""
+    """Rename the approval's file to the new state. Return False if another caller changed the state first."""
     stem = stored.path.rpartition(".")[0]
     try:
         os.utime(stored.path)
@@ -327,14 +330,14 @@ def _remove_old() -> None:
 
 
 def _describe_grant(call: ToolCall, decision: Decision) -> str:
-    """In words. Nothing if the call can be approved only once."""
+    """Return what a grant would cover, in words, or "" if the call can be approved only once."""
     if decision.is_asked_each_time:
         return ""
     return _GRANT_DESCRIPTIONS.get(call.kind, "this same call")
 
 
 def _grant_subject(call: ToolCall, decision: Decision, project: str) -> str:
-    """A digest that is the same for all the calls which one grant covers."""
+    """Return a digest that is the same for all the calls which one grant covers."""
     parts: list[object]
     if call.kind == "shell":
         parts = [call.command, os.path.realpath(call.cwd or project)]
@@ -346,7 +349,7 @@ def _grant_subject(call: ToolCall, decision: Decision, project: str) -> str:
 
 
 def erase_chat(key: str) -> int:
-    """Returns how many entries lost their text."""
+    """Delete a chat's approvals and its text in the audit log, and return how many entries lost their text."""
     # Not every approval that it used is its own: a grant for an hour may be another chat's.
     asked = (row for row in audit.stored_rows() if row.get("chat") == key and row.get("decision") == "ask")
     requests = {str(row["approval"]) for row in asked if row.get("approval")}

@@ -48,7 +48,7 @@ def record(
     call_id: str = "",
     chat: str = "",
 ) -> None:
-    """Add an entry. `action` is what `wording.action` gives. Entries that share a host's `call_id` are read as one."""
+    """Add an entry. `action` comes from `wording.describe_call`. Entries that share a `call_id` are read as one."""
     entry = Entry(
         time=time.time(),
         agent=_redact_label(agent),
@@ -76,7 +76,7 @@ def record(
 
 @lru_cache(maxsize=8)
 def _redact_label(name: str) -> str:
-    """The gate logs the same few names again and again."""
+    """Return a name redacted and clipped. It is cached, since the gate logs the same few again and again."""
     return wording.redact_and_clip(name, _LABEL_BYTES)
 
 
@@ -90,7 +90,10 @@ def read(
     since: float = 0,
     limit: int | None = None,
 ) -> list[Entry]:
-    """Newest first. `agent`, `action` and `rule` match any part of the text, in any letter case."""
+    """Return the entries that match, newest first.
+
+    `agent`, `action` and `rule` match any part of the text, in any letter case.
+    """
     found: list[Entry] = []
     for entry in _read_entries():
         is_in_scope = project in (None, entry.project) and decision in ("", entry.decision) and entry.time >= since
@@ -107,7 +110,7 @@ def _contains(whole: str, part: str) -> bool:
 
 
 def log_files() -> list[str]:
-    """The log's files, newest first."""
+    """Return the log's files, newest first."""
     names = (name for name in files.names_in(folder()) if name.endswith(".jsonl"))
     return [os.path.join(folder(), name) for name in sorted(names, reverse=True)]
 
@@ -124,7 +127,7 @@ def _rotate(path: str) -> None:
 
 
 def _read_entries() -> Iterator[Entry]:
-    """Newest first, without damaged lines, and once for a call that several hooks decided alike."""
+    """Yield the entries newest first, skipping damaged lines, and once for a call that several hooks decided alike."""
     seen = set()
     for line in _read_lines():
         try:
@@ -178,7 +181,7 @@ def stored_rows() -> Iterator[dict[str, Any]]:
 
 
 def _each_part() -> Iterator[str]:
-    """Also those that a rotation makes meanwhile."""
+    """Yield each file of the log, also those that a rotation makes meanwhile."""
     done: set[str] = set()
     while waiting := [part for part in log_files() if part not in done]:
         done.update(waiting)
@@ -209,7 +212,7 @@ def _erase_in(part: str, key: str, requests: set[str]) -> int:
 
 
 def _without_text(row: dict[str, Any], length: int) -> bytes:
-    """A line of exactly this length. A damaged one becomes blank."""
+    """Return the row without its call's text, padded to exactly `length` bytes. A damaged row becomes blank."""
     kept = {field: row[field] for field in _KEPT_FIELDS if field in row}
     line = json.dumps(kept | {"action": FORGOTTEN}, separators=(",", ":")).encode()
     if not row or len(line) > length:

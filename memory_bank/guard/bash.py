@@ -27,9 +27,7 @@ if TYPE_CHECKING:
 
 _LITERALS = ("word", "number", "regex", "extglob_pattern")
 
-
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-
 
 _Word = list["Node"]  # its pieces
 
@@ -47,7 +45,7 @@ _COMMAND_START = r"""
 
 
 def analyse_bash(command: str, folder: str) -> list[Act]:
-    """All that a command would do, in order. Raises MemoryBankError past the limits."""
+    """Return the acts of a command, in order. Raise MemoryBankError if it is too large or too deeply nested."""
     refuse_oversized(command)
     walker = BashReader(folder)
     walker.script(command.replace("\r\n", "\n").replace("\0", ""), "")
@@ -65,7 +63,7 @@ def analyse_without_parser(command: str, folder: str) -> list[Act]:
 
 
 class _WordExpander(SimulatedShell):
-    """The part of the imagined shell that turns nodes into text. A word may hold commands, which `walk` follows."""
+    """The part of the simulated shell that turns nodes into text. A word may hold commands, which `walk` follows."""
 
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
@@ -79,7 +77,7 @@ class _WordExpander(SimulatedShell):
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
 
     def word(self, pieces: Sequence[Node]) -> str:
-        """What a word expands to. If that is several words, BREAK stands between them."""
+        """Return what a word expands to. If that is several words, BREAK stands between them."""
         word = "".join([self.value(piece) for piece in pieces])
         raw = "".join(map(self.text, pieces)).lstrip("\n")
         has_quotes = "'" in raw or '"' in raw
@@ -90,7 +88,7 @@ class _WordExpander(SimulatedShell):
         return word
 
     def value(self, node: Node, *, is_quoted: bool = False) -> str:
-        """What one piece of a word expands to."""
+        """Return what one piece of a word expands to."""
         raw = self.text(node)
         with self.nested():
             if node.type in _LITERALS or not node.is_named:
@@ -135,7 +133,7 @@ class _WordExpander(SimulatedShell):
         return _unescape(self.source[start:end].decode(errors="replace"), '$`"\\')
 
     def _expansion(self, node: Node, raw: str) -> str:
-        """The value of something that starts with `$` or a backtick."""
+        """Return the value of something that starts with `$` or a backtick."""
         if raw.startswith("`"):
             with self.subshell():
                 return self.script(_unescape(raw[1:-1], "$`\\"), "").rstrip("\n")
@@ -161,7 +159,7 @@ class _WordExpander(SimulatedShell):
 
 
 def _keeps_value(modifier: str) -> bool:
-    """Whether `${NAME<modifier>}` is as good as `$NAME` for a variable that is set: `${HOME:?}`, `${DIR%/}`."""
+    """Return True if `${NAME<modifier>}` is as good as `$NAME` for a variable that is set: `${HOME:?}`, `${DIR%/}`."""
     return modifier in ("", "%/") or modifier.lstrip(":").startswith(("?", "-", "="))
 
 
@@ -172,7 +170,7 @@ def _expand_tilde(word: str) -> str:
 
 
 class BashReader(_WordExpander):
-    """The part of the imagined shell that follows statements and redirections."""
+    """The part of the simulated shell that follows statements and redirections."""
 
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
@@ -193,7 +191,7 @@ class BashReader(_WordExpander):
         return powershell.follow_windows_shell(self, name, words, BashReader)
 
     def _follow_fragments(self, root: Node, stdin: str) -> None:
-        """Text that does not parse may still run, so each piece of it is tried as a command."""
+        """Try each piece of text that does not parse as a command, since it may still run."""
         self.acts.append(Act("", ("text that does not parse as bash",)))
         parts = [root] if root.is_error else root.children
         for part in parts:
@@ -245,7 +243,7 @@ class BashReader(_WordExpander):
         self.variables[self.text(name) if name else ""] = expanded
 
     def _for_loop(self, node: Node, stdin: str) -> str:
-        """The body is followed once, with the variable standing for all of its values."""
+        """Follow a loop's body once, with the variable standing for all of its values."""
         statements = _statements_in(node)
         variable = node.child_by_field_name("variable")
         if not variable:
@@ -255,7 +253,10 @@ class BashReader(_WordExpander):
         return self._sequence(statements[-1:], stdin)
 
     def _redirected(self, node: Node, redirects: list[Node], stdin: str) -> str:
-        """The grammar hangs a redirection on the whole of `a && b | c`, where the shell gives it to `c`."""
+        """Follow a statement that has redirections.
+
+        The grammar hangs a redirection on the whole of `a && b | c`, where the shell gives it to `c`.
+        """
         body = node.child_by_field_name("body")
         if body is None:
             return self._redirect_output(redirects, self._redirect_input(redirects, ""))
@@ -288,7 +289,7 @@ class BashReader(_WordExpander):
         return [self.word(word) for word in words]
 
     def _words_after(self, redirects: list[Node]) -> list[_Word]:
-        """Words after a redirection are the command's too: the `b` of `rm a 2>log b`."""
+        """Return the command's words that stand after a redirection: the `b` of `rm a 2>log b`."""
         words = []
         for redirect in redirects:
             words += self._words_of(redirect, "destination")[1:]
@@ -296,11 +297,11 @@ class BashReader(_WordExpander):
         return words
 
     def _words_of(self, redirect: Node, field: str) -> list[_Word]:
-        """A redirection's words. Lines that the grammar ran into it are followed apart, by `_file_redirect`."""
+        """Return a redirection's words. Lines that the grammar ran into it are followed apart, by `_file_redirect`."""
         return _split_lines(redirect.children_by_field_name(field), self.source)[0]
 
     def _redirect_input(self, redirects: Sequence[Node], stdin: str) -> str:
-        """What the command reads, after its redirections."""
+        """Return what the command reads, after its redirections."""
         for redirect in redirects:
             if redirect.type == "herestring_redirect":
                 stdin = self.word(redirect.named_children[-1:])
@@ -314,7 +315,7 @@ class BashReader(_WordExpander):
 
     def _read_from(self, source: _Word) -> str:
         path = self.word(source)
-        self.touch(FileUse("read", path))
+        self.note_file_use(FileUse("read", path))
         if path.startswith(STREAM):
             return path.removeprefix(STREAM)
         return UNKNOWN
@@ -361,7 +362,7 @@ class BashReader(_WordExpander):
         path = self.word(target)
         if operator.endswith("&") and path.isdecimal():  # 2>&1 names no file
             return
-        self.touch(FileUse("append" if ">>" in operator else "replace", path), is_implied=False)
+        self.note_file_use(FileUse("append" if ">>" in operator else "replace", path), is_implied=False)
 
 
 def _redirects_in(node: Node) -> list[Node]:
@@ -400,9 +401,9 @@ class _PlainReader(SimulatedShell):
         if not redirect:
             return [word]
         if "<" in redirect:
-            self.touch(FileUse("read", word))
+            self.note_file_use(FileUse("read", word))
         else:
-            self.touch(FileUse("append" if ">>" in redirect else "replace", word), is_implied=False)
+            self.note_file_use(FileUse("append" if ">>" in redirect else "replace", word), is_implied=False)
         return []
 
 
@@ -437,7 +438,7 @@ def _parser() -> Parser:
 
 
 def _parse_tree(source: bytes) -> Node:
-    """The tree gives positions only: read a node's text from `source`.
+    """Return the root of the syntax tree. It gives positions only: read a node's text from `source`.
 
     The grammar's scanner crashes on some characters beyond ASCII. None of those is shell syntax, so it sees a filler.
     """
@@ -445,7 +446,10 @@ def _parse_tree(source: bytes) -> Node:
 
 
 def _statements_in(node: Node) -> list[Node]:
-    """A node's parts in order. `a && b && c` nests to the left, and is flattened so that its length costs no depth."""
+    """Return a node's parts in order.
+
+    `a && b && c` nests to the left, and is flattened so that its length costs no depth.
+    """
     found = []
     pending = node.named_children[::-1]
     while pending:
@@ -458,7 +462,7 @@ def _statements_in(node: Node) -> list[Node]:
 
 
 def _split_lines(nodes: Sequence[Node], source: bytes) -> list[list[_Word]]:
-    """A command's nodes as the shell sees them: one or more lines, each a list of words.
+    """Return a command's nodes as the shell sees them: one or more lines, each a list of words.
 
     The grammar runs some lines together (after a long pipeline, or before a backslash) and cuts some words in two.
     """
@@ -495,7 +499,7 @@ def _unescape(raw: str, escapable: str = "") -> str:
 
 
 def _heredoc_commands(body: str) -> list[str]:
-    """The commands in a here-document that expands. The grammar misses those in backticks or after an indent."""
+    """Return the commands in a here-document that expands. The grammar misses those in backticks or after an indent."""
     if "$(" not in body and "`" not in body:
         return []
     found = re.findall(_SUBSTITUTION, body, re.VERBOSE | re.DOTALL)
@@ -504,12 +508,12 @@ def _heredoc_commands(body: str) -> list[str]:
 
 
 def _split_unparsed(broken: str) -> list[str]:
-    """Text that did not parse, cut wherever a command could start."""
+    """Split text that did not parse wherever a command could start."""
     return [piece for piece in re.split(_COMMAND_START, broken, flags=re.VERBOSE) if piece.strip()]
 
 
 def _redirect_operator(redirect: Node) -> str:
-    """Such as `<`, `>>` or `>&`."""
+    """Return a redirection's operator, such as `<`, `>>` or `>&`."""
     for child in redirect.children:
         if not child.is_named:
             return child.type

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 _STRICTNESS = ("", *MODES)
 _TOKEN_KINDS = {"read": "Read", "search": "Read", "fetch": "WebFetch", "mcp": "Mcp"}
 
-
 _DROP_QUOTES = str.maketrans("", "", "'\"\\")
 _BLANK_SEPARATORS = str.maketrans(dict.fromkeys(";&|(){}<>`$=/,!", " "))
 # A built-in denial can apply only to a command that holds one of its words, or that writes to a file of ours.
@@ -39,7 +38,7 @@ _INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit", "approvals")
 def decide(
     policy: Policy, call: ToolCall, *, agent: str = "", risk: str = "high", is_last_check: bool = True
 ) -> Decision:
-    """The decision on a whole call. `risk` is low, medium or high.
+    """Return the decision on a whole call. `risk` is low, medium or high.
 
     An MCP call is `ToolCall("mcp", name=..., server=..., arguments=...)`. Without `is_last_check`, one that names no
     server is denied only if it would be for every server.
@@ -87,7 +86,7 @@ def explain(
 
 
 def combine(steps: "list[tuple[Act, Decision]]") -> Decision:
-    """The strictest decision of the steps. A call is allowed only if all that it does is."""
+    """Return the strictest decision of the steps. A call is allowed only if all that it does is."""
     decision = strictest([each for _, each in steps])
     has_unmatched_act = any(not each.mode and not act.is_implied for act, each in steps)
     if decision.mode == "allow" and has_unmatched_act:
@@ -98,7 +97,7 @@ def combine(steps: "list[tuple[Act, Decision]]") -> Decision:
 
 
 def strictest(decisions: list[Decision]) -> Decision:
-    """Of those that are equally strict, the first."""
+    """Return the strictest decision, or the first of several that are equally strict."""
     return max(decisions, key=lambda decision: _STRICTNESS.index(decision.mode), default=Decision())
 
 
@@ -257,7 +256,7 @@ def _builtin_could_match(policy: Policy, text: str, words: set[str]) -> bool:
 
 
 def _possible_program_names(text: str) -> set[str]:
-    """Everything that could be a program's name, however it is quoted or nested."""
+    """Return everything that could be a program's name, however it is quoted or nested."""
     if "\\n" in text:  # a line break to printf, but a plain `n` to the shell
         text += " " + text.replace("\\n", " ")
     words = text.translate(_DROP_QUOTES).translate(_BLANK_SEPARATORS).split()

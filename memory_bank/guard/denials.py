@@ -23,10 +23,8 @@ from memory_bank.text import host_formats
 
 _USER_ONLY_COMMANDS = (["approvals", "approve"], ["policy", "trust"])
 
-
 # A title, a comment or a merge's marker is no entry.
 _NOT_ENTRIES = ("# ", "<!--", "<<<<<<<", "=======", ">>>>>>>", "|||||||")
-
 
 _SELF_APPROVAL = "built-in:self-approval"
 _MB_VALUED_FLAGS = "--said --file --deny --supersedes"
@@ -58,7 +56,6 @@ _ASK_SAVING_EVERYWHERE = Decision(
     "ask", _SELF_APPROVAL, "this would save an instruction for all the user's projects", "built-in"
 )
 
-
 _QUOTE_BYTES = 900
 
 
@@ -74,7 +71,7 @@ class Builtins:
         self._switched_to = ""  # the branch that an earlier part of the same command checked out
 
     def decisions(self, act: Act) -> list[Decision]:
-        """A denial for each check that objects."""
+        """Return a denial for each check that objects."""
         if act.kind not in ("Shell", "Write"):
             return []
         checks = {
@@ -163,8 +160,31 @@ class Builtins:
         return any(map(act.is_within, self._policy.protected_paths()))
 
 
+def judge_by_instructions(policy: Policy, act: Act, *, is_last_check: bool) -> list[Decision]:
+    """Return a denial that quotes the first instruction against the act, if there is one."""
+    if not act.is_denied_by_instruction(policy, is_last_check=is_last_check):
+        return []
+
+    for instruction, token in instruction_denials(policy.bank, []):
+        if not act.is_covered_by(*token, policy.project, widely=True, is_last_check=is_last_check):
+            continue
+        rule = f"instruction:{instruction.id}"
+        reason = f'"{redact_and_clip(instruction.text, _QUOTE_BYTES)}" It denies {redact_and_clip(str(token), 200)}.'
+        if not instruction.is_users_own:
+            return [Decision("deny", rule, reason, "saved-instruction")]
+        if instruction.said:
+            reason += (
+                f' The user\'s words, which win where they differ: "{redact_and_clip(instruction.said, _QUOTE_BYTES)}"'
+            )
+        return [Decision("deny", rule, reason, "own-instruction")]
+    return []
+
+
 def _is_config_or_in_its_top(path: str) -> bool:
-    """On macOS and Windows it is the state folder too, and the worktrees of runs in that are no part of it."""
+    """Return True if the path is our config folder or directly in it.
+
+    On macOS and Windows that is the state folder too, so the worktrees of runs in it are left out.
+    """
     if is_within(path, os.path.realpath(places.worktrees_dir())):
         return False
     return comparable(os.path.realpath(places.config_dir())) in (comparable(path), comparable(os.path.dirname(path)))
@@ -181,7 +201,7 @@ def _is_git(act: Act) -> bool:
 
 
 def _removal_wipes(path: str, folder: str) -> bool:
-    """Whether removing `path` takes the folder itself, or all that is in it, as `FOLDER/*` does."""
+    """Return True if removing `path` takes the folder itself, or all that is in it, as `FOLDER/*` does."""
     if is_within(folder, path):
         return True
     parent, name = os.path.split(path)
@@ -198,7 +218,10 @@ def _is_user_only_command(words: tuple[str, ...]) -> bool:
 
 
 def drops_log_entries(path: str, arguments: Mapping[str, Any] | None) -> bool:
-    """`arguments` are an editing tool's. None means that the file is removed, or replaced by unknown text."""
+    """Return True if an edit would lose lines of the log.
+
+    `arguments` are the editing tool's; None means that the file is removed, or replaced by unknown text.
+    """
     before = files.read_text(path)
     if arguments is None:
         return _loses_lines(before, "")
@@ -221,7 +244,7 @@ def _entry_lines(text: str) -> Counter[str]:
 
 
 def _after_edits(text: str, arguments: Mapping[str, Any]) -> str:
-    """The text after one replacement of `old_string` by `new_string`, or after a list of such `edits`."""
+    """Return the text after one replacement of `old_string` by `new_string`, or after a list of such `edits`."""
     edits = arguments.get("edits")
     if not isinstance(edits, list):
         edits = [arguments]
@@ -270,7 +293,7 @@ def judge_instruction_change(bank: Bank | None, call: ToolCall, act: Act) -> lis
 
 
 def _banks_reached(own: Bank | None, folder: str) -> list[Bank | None]:
-    """The policy's bank, and that of the folder which the act reaches into."""
+    """Return the policy's bank, and that of the folder which the act reaches into."""
     if os.path.isabs(folder):
         with suppress(MemoryBankError, OSError, ValueError):
             other = resolver.resolve(folder, may_run_git=False)
@@ -334,7 +357,10 @@ def _names_chat(target: str, chat: str) -> bool:
 
 
 def _judge_edit(target: str) -> list[Decision]:
-    """The editor may be any program, and it gets the whole file, with every other instruction in it."""
+    """Judge `mb edit`.
+
+    The editor may be any program, and it gets the whole file, with every other instruction in it.
+    """
     if instruction_format.is_own_id(target):
         return [_DENY_EDITING]
     if not programs.is_known(target):
@@ -343,7 +369,7 @@ def _judge_edit(target: str) -> list[Decision]:
 
 
 def _may_name_instruction(banks: list[Bank | None], targets: list[str]) -> bool:
-    """An earlier part of the same command may be about to save it."""
+    """Return True if a target may be an instruction's id, even of one that the same command is about to save."""
     if any(not programs.is_known(target) or re.fullmatch(_GENERATED_ID, target.strip()) for target in targets):
         return True
     return any(_names_instruction(target, instruction) for instruction in _instructions_in(banks) for target in targets)
@@ -380,30 +406,10 @@ def _is_in_team_folder(bank: Bank, act: Act) -> bool:
 
 
 def _lifts_denial(bank: Bank, call: ToolCall, act: Act) -> bool:
-    """By changing the file that has it, or by writing another that supersedes it."""
+    """Return True if the write changes the file of an instruction with a denial, or supersedes that instruction."""
     denying = {instruction.id for instruction in instruction_files.in_force(bank, []) if instruction.deny}
     for path, instruction in instruction_files.stored(bank, []):
         if instruction.id in denying and is_within(os.path.realpath(path), act.words[-1]):
             return True
     written = f"{call.command} {dict(call.arguments)}".lower()
     return "supersedes" in written and any(identifier.lower() in written for identifier in denying)
-
-
-def judge_by_instructions(policy: Policy, act: Act, *, is_last_check: bool) -> list[Decision]:
-    """A denial that quotes the first instruction against the act, if there is one."""
-    if not act.is_denied_by_instruction(policy, is_last_check=is_last_check):
-        return []
-
-    for instruction, token in instruction_denials(policy.bank, []):
-        if not act.is_covered_by(*token, policy.project, widely=True, is_last_check=is_last_check):
-            continue
-        rule = f"instruction:{instruction.id}"
-        reason = f'"{redact_and_clip(instruction.text, _QUOTE_BYTES)}" It denies {redact_and_clip(str(token), 200)}.'
-        if not instruction.is_users_own:
-            return [Decision("deny", rule, reason, "saved-instruction")]
-        if instruction.said:
-            reason += (
-                f' The user\'s words, which win where they differ: "{redact_and_clip(instruction.said, _QUOTE_BYTES)}"'
-            )
-        return [Decision("deny", rule, reason, "own-instruction")]
-    return []

@@ -32,7 +32,6 @@ _MAX_PATH_CHARS = 4096
 _KEYWORDS = ("!", "{", "if", "then", "elif", "else", "do", "while", "until")
 _NO_FILES = ("", "-", "/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty")
 
-
 _GIT_ANSWERS = {"branch --show-current": "HEAD", "rev-parse --abbrev-ref HEAD": "HEAD"}
 
 
@@ -42,7 +41,7 @@ def refuse_oversized(command: str) -> None:
 
 
 class SimulatedShell(ABC):
-    """The state of an imagined shell, and the acts found so far. Nothing is really run.
+    """The state of a simulated shell, and the acts found so far. Nothing is really run.
 
     Each step takes what a command would get on stdin, and returns what it would print, as far as that is known.
     """
@@ -55,7 +54,7 @@ class SimulatedShell(ABC):
         self.variables: dict[str, str] = {}
         self._earlier_folder = UNKNOWN
         self._depth = 0
-        self._spent = 0
+        self._work_done = 0
 
     @abstractmethod
     def script(self, text: str, stdin: str) -> str:
@@ -69,28 +68,28 @@ class SimulatedShell(ABC):
     def nested(self, size: int = 0) -> Iterator[None]:
         """Count a level, and `size` characters of work, against the limits."""
         self._depth += 1
-        self._spent += size
+        self._work_done += size
         if self._depth > MAX_DEPTH:
             raise MemoryBankError(f"it is nested more than {MAX_DEPTH} deep")
-        if self._spent > _MAX_EXPANDED:
+        if self._work_done > _MAX_EXPANDED:
             raise MemoryBankError("it expands too far")
         yield
         self._depth -= 1
 
     @contextmanager
     def subshell(self) -> Iterator[None]:
-        """A change of folder lasts only to the end of this block."""
+        """Undo any change of folder at the end of this block."""
         folder = self.folder
         yield
         self.folder = folder
 
     @contextmanager
-    def followed_by(self, inner: "SimulatedShell") -> Iterator[None]:
-        """A shell of another language adds to these acts, within the same limits."""
+    def handed_to(self, inner: "SimulatedShell") -> Iterator[None]:
+        """Let a shell of another language add to these acts, within the same limits."""
         inner.acts = self.acts
-        inner._depth, inner._spent = self._depth, self._spent
+        inner._depth, inner._work_done = self._depth, self._work_done
         yield
-        self._spent = inner._spent
+        self._work_done = inner._work_done
 
     def run(self, words: list[str], stdin: str) -> str:
         """Follow one simple command."""
@@ -106,7 +105,7 @@ class SimulatedShell(ABC):
 
         with self.nested(sum(map(len, words)) + len(stdin)):
             for use in targets.file_uses(name, rest, self.folder):
-                self.touch(use)
+                self.note_file_use(use)
             if name in programs.DOWNLOADERS:
                 for url in targets.downloaded_urls(name, rest):
                     self.acts.append(Act("WebFetch", (matching.host_of(url),), is_implied=True))
@@ -116,7 +115,7 @@ class SimulatedShell(ABC):
             return self._run_plain(name, rest, stdin)
         return output
 
-    def touch(self, use: FileUse, *, is_implied: bool = True) -> None:
+    def note_file_use(self, use: FileUse, *, is_implied: bool = True) -> None:
         """Note a use of a file, and of each file that its wildcards match."""
         if use.path in _NO_FILES or use.path.startswith(STREAM):
             return
@@ -132,7 +131,7 @@ class SimulatedShell(ABC):
             self.acts.append(Act(kind, spellings, how=use.how, is_implied=is_implied, with_contents=use.with_contents))
 
     def _spell_out_checkout(self, rest: list[str]) -> None:
-        """`git checkout a.py` means `git checkout -- a.py`, which a rule can tell from a change of branch."""
+        """Note `git checkout a.py` as `git checkout -- a.py` too, which a rule can tell from a change of branch."""
         paths = targets.paths_checked_out(rest, self.folder)
         if paths:
             self.acts.append(Act("Shell", ("git", "checkout", "--", *paths), folder=self.folder, is_implied=True))
@@ -169,7 +168,7 @@ class SimulatedShell(ABC):
         return self.script(text, stdin)
 
     def _script_file(self, path: str, stdin: str) -> str:
-        """A script's text is known only if it comes through a pipe."""
+        """Follow a script that is given as a file. Its text is known only if it comes through a pipe."""
         text = ""
         if path.startswith(STREAM):
             text = path.removeprefix(STREAM)
@@ -244,7 +243,7 @@ class SimulatedShell(ABC):
 
 
 def _with_drive(path: str) -> str:
-    """Git Bash writes `C:/work` as `/c/work`."""
+    """Return `C:/work` for `/c/work` on Windows, where Git Bash writes it so."""
     if os.name == "nt" and path[:1] == "/" and path[1:2].isalpha() and path[2:3] in ("", "/"):
         return f"{path[1]}:/{path[3:]}"
     return path

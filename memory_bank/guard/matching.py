@@ -23,10 +23,8 @@ if TYPE_CHECKING:  # an edit in a project with no policy file loads this module 
 ActKind = Literal["Shell", "Read", "Write", "WebFetch", "Mcp", ""]
 How = Literal["", "read", "edit", "append", "replace", "move", "remove", "download"]
 
-
 _VERBS = {"allow": "allows", "ask": "asks the user about", "deny": "denies"}
 _OWNERS = {"user": "user's", "bank": "project's"}
-
 
 _FLAG_SYNONYMS = {
     "rm": {"--recursive": "-r", "-R": "-r", "--force": "-f"},
@@ -96,7 +94,7 @@ class Act:
         )
 
     def is_covered_by(self, kind: str, pattern: str, project: str, *, widely: bool, is_last_check: bool) -> bool:
-        """Whether a token matches. One that restricts is read `widely`."""
+        """Return True if a token matches. One that restricts is read `widely`."""
         if kind != self.kind:
             return False
         if kind == "Shell":
@@ -119,7 +117,7 @@ def _covers_unnamed_server(pattern: str, *, widely: bool, is_last_check: bool) -
 
 
 def acts_of_tool(call: ToolCall) -> list[Act]:
-    """The acts of any call but a shell command."""
+    """Return the acts of any call but a shell command."""
     if call.kind == "mcp":
         return [Act("Mcp", (call.server, call.name))]
     if call.kind == "fetch":
@@ -147,7 +145,7 @@ class Rules:
         self._ranked = {source: rank_rules(source.rules_in_force, agent.lower(), risk) for source in policy.sources}
 
     def decisions(self, act: Act) -> list[Decision]:
-        """One for each file that has a rule for the act: that of its first such rule."""
+        """Return the decision of the first matching rule in each policy file."""
         found = []
         for source, rules in self._ranked.items():
             for rule in rules:
@@ -169,7 +167,7 @@ class Rules:
 
 
 def _in_any_folder(exception: Token) -> Token:
-    """`**/` reaches outside the project in an exception, as it does in the denial."""
+    """Return the exception with a leading `**/` made to reach outside the project, as it does in the denial."""
     if exception.kind in ("Read", "Write") and exception.pattern.startswith("**/"):
         return exception._replace(pattern=f"/{exception.pattern}")
     return exception
@@ -191,7 +189,7 @@ def _rule_decision(source: PolicyFile, rule: Rule) -> Decision:
 
 
 def comparable(path: str) -> str:
-    """The path with forward slashes, and in lower case where file names usually ignore it."""
+    """Return the path with forward slashes, and in lower case where file names usually ignore it."""
     path = path.replace(os.sep, "/")
     if sys.platform in ("darwin", "win32"):
         path = path.lower()
@@ -199,7 +197,7 @@ def comparable(path: str) -> str:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Whether `path` is the folder or lies under it, by their spelling alone."""
+    """Return True if `path` is the folder or lies under it, by their spelling alone."""
     return comparable(path) == comparable(folder) or _is_under(comparable(path), comparable(folder))
 
 
@@ -208,7 +206,10 @@ def _is_under(path: str, folder: str) -> bool:
 
 
 def path_spellings(path: str, *, follow: bool = True) -> tuple[str, ...]:
-    """An absolute path as it was written, and last with its links resolved. Removing a link does not `follow` it."""
+    """Return an absolute path as it was written, and last with its links resolved.
+
+    Removing a link does not `follow` it.
+    """
     written = os.path.normpath(path)
     real = _resolve_links(path, follow=follow)
     if written == real:
@@ -229,7 +230,7 @@ def is_bare_name(pattern: str) -> bool:
 
 
 def rooted_pattern(pattern: str, project: str) -> str:
-    """The pattern over absolute paths. As in .gitignore, a name with no slash counts at any depth."""
+    """Return the pattern over absolute paths. As in .gitignore, a name with no slash counts at any depth."""
     pattern = pattern.replace(os.sep, "/")
     if is_bare_name(pattern):
         pattern = f"**/{pattern}"
@@ -238,7 +239,10 @@ def rooted_pattern(pattern: str, project: str) -> str:
 
 
 def covers_path(pattern: str, project: str, paths: tuple[str, ...], *, widely: bool, with_contents: bool) -> bool:
-    """`paths` are one file's spellings. `with_contents` means that everything under it is touched too."""
+    """Return True if the pattern covers the file.
+
+    `paths` are one file's spellings. `with_contents` means that everything under it is touched too.
+    """
     absolute = _absolute_pattern(pattern, project, widely=widely)
     prefix = _literal_prefix(absolute)
     forms = {comparable(absolute)}
@@ -264,7 +268,7 @@ def _absolute_pattern(pattern: str, project: str, *, widely: bool) -> str:
 
 
 def _literal_prefix(pattern: str) -> str:
-    """The path before the first name that has a wildcard: `/app/src` for `/app/src/test_*.py`."""
+    """Return the path before the first name that has a wildcard: `/app/src` for `/app/src/test_*.py`."""
     literal, wildcard, _ = pattern.replace("?", "*").partition("*")
     if not wildcard:
         return pattern
@@ -272,12 +276,12 @@ def _literal_prefix(pattern: str) -> str:
 
 
 def _covers_file(pattern: str, path: str) -> bool:
-    """Whether the pattern names the path or a folder above it."""
+    """Return True if the pattern names the path or a folder above it."""
     return globs.matches_token(pattern, path) or globs.matches_token(pattern.rstrip("/") + "/*", path)
 
 
 def _covers_contents(pattern: str, folder: str) -> bool:
-    """Whether the pattern names all that is in the folder, as `dist/**` does for `dist`."""
+    """Return True if the pattern names all that is in the folder, as `dist/**` does for `dist`."""
     return pattern.endswith(("/*", "/**")) and globs.matches_token(pattern, f"{folder}/")
 
 
@@ -316,7 +320,10 @@ def server_and_tool(pattern: str) -> tuple[str, str]:
 
 
 def covers_command(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
-    """Cursor's reading; and `widely`, also however the program is started and with its flags in any order or place."""
+    """Return True if the pattern covers the command as Cursor reads it.
+
+    With `widely`, it also does however the program is started, and with its flags in any order or place.
+    """
     if not widely:
         return any(_covers_exactly(reading, words) for reading in parse_shell_pattern(pattern))
     if ":" not in pattern:
@@ -326,7 +333,10 @@ def covers_command(pattern: str, words: Sequence[str], *, widely: bool) -> bool:
 
 
 def parse_shell_pattern(pattern: str) -> Iterator[ShellPattern]:
-    """A colon starts the glob for the rest. After the first word it may also be text: `npm run db:drop`."""
+    """Yield each way to read a `Shell(…)` pattern.
+
+    A colon starts the glob for the rest. After the first word it may also be text: `npm run db:drop`.
+    """
     command, colon, rest = pattern.partition(":")
     if colon:
         name, *leading = command.split()
@@ -356,7 +366,7 @@ def _covers_widely(reading: ShellPattern, words: Sequence[str]) -> bool:
 
 
 def _is_cmdlet(name: str) -> bool:
-    """Its parameters are whole words, and letter case means nothing to it."""
+    """Return True for a PowerShell cmdlet, whose parameters are whole words in any letter case."""
     verb, dash, _ = name.partition("-")
     return bool(dash) and verb in _CMDLET_VERBS
 
@@ -368,7 +378,7 @@ def _matches_in_order(leading: Sequence[str], rest: str | None, given: Sequence[
 
 
 def _matches_loosely(reading: ShellPattern, name: str, given: Sequence[str]) -> bool:
-    """Whether the pattern's flags are all there, in any spelling or place, and its operands match in order."""
+    """Return True if the pattern's flags are all there, in any spelling or place, and its operands match in order."""
     rest = reading.rest
     wanted_words = reading.leading + (rest or "").split()
     wanted_flags = _normal_flags(name, wanted_words)
@@ -388,7 +398,10 @@ def _matches_loosely(reading: ShellPattern, name: str, given: Sequence[str]) -> 
 
 
 def _without_flags(rest: str) -> str:
-    """A star on the last flag still leaves the end open: `push --force*` becomes `push*`."""
+    """Return a glob without its flags.
+
+    A star on the last flag still leaves the end open: `push --force*` becomes `push*`.
+    """
     words = rest.split()
     operands = " ".join(word for word in words if not is_flag(word))
     if rest.endswith("*") and is_flag(words[-1]):
@@ -397,7 +410,7 @@ def _without_flags(rest: str) -> str:
 
 
 def _normal_flags(name: str, words: Sequence[str]) -> set[str]:
-    """The flags among a program's words, each in one spelling: `rm -R --force` has `-r` and `-f`."""
+    """Return the flags among a program's words, each in one spelling: `rm -R --force` has `-r` and `-f`."""
     if "--" in words:
         words = words[: words.index("--")]
     flags: set[str] = set()
@@ -413,7 +426,10 @@ def _normal_flags(name: str, words: Sequence[str]) -> set[str]:
 
 
 def _operand_lists(words: Sequence[str]) -> Iterator[list[str]]:
-    """What the operands may be. A word after a flag may be its value, as in `git -C app push`, or not."""
+    """Yield each list that the operands may be.
+
+    A word after a flag may be its value, as in `git -C app push`, or not.
+    """
     possible = []
     certain = []
     leading_values = 0  # how many of the possible operands come before the first certain one

@@ -11,13 +11,9 @@ from memory_bank.guard import APPROVALS_FOLDER, BUILTINS, POLICY_FILE, TRUST_FOL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.bank.model import Bank
-    from memory_bank.guard.policy_file import PolicyFile
-
-
-if TYPE_CHECKING:
     from memory_bank.bank.instruction_files import Instruction
     from memory_bank.bank.model import Bank
+    from memory_bank.guard.policy_file import PolicyFile
     from memory_bank.text.host_formats import Token
 
 _DENIAL_CACHE_FORMAT = 1
@@ -45,7 +41,7 @@ class Policy:
 
 
 def load(bank: "Bank | None", project: str) -> Policy:
-    """Never raises for a file's fault: that goes into `problems`. Relative paths in rules start at the project."""
+    """Return the policy in force. A file's faults go into `problems`, and relative paths start at the project."""
     if bank:
         project = bank.project
     elif project:
@@ -58,7 +54,7 @@ def user_file() -> str:
 
 
 def broken_file_warnings(bank: "Bank | None") -> list[str]:
-    """For the brief: a line for each broken file."""
+    """Return a line for the brief about each broken policy file."""
     return [
         f"The policy is broken, so not all of it is enforced (`mb policy check`): {source.problems[0]}"
         for source in _read_files(bank)
@@ -67,7 +63,7 @@ def broken_file_warnings(bank: "Bank | None") -> list[str]:
 
 
 def denial_problems(bank: "Bank | None") -> list[str]:
-    """Why some denial may not be enforced, fit to be shown."""
+    """Return the reasons why an instruction's denial may not be enforced, redacted for display."""
     from memory_bank.guard import wording
 
     found: list[str] = []
@@ -76,7 +72,10 @@ def denial_problems(bank: "Bank | None") -> list[str]:
 
 
 def instruction_denials(bank: "Bank | None", problems: list[str]) -> "list[tuple[Instruction, Token]]":
-    """Each token with its instruction, the user's own first. One that a hand edit broke is named in `problems`."""
+    """Return each token with its instruction, the user's own first.
+
+    One that a hand edit broke is named in `problems`.
+    """
     from memory_bank.bank import instruction_files
     from memory_bank.text import host_formats
 
@@ -91,7 +90,10 @@ def instruction_denials(bank: "Bank | None", problems: list[str]) -> "list[tuple
 
 
 def denial_cache_folder() -> str:
-    """Not the private folder: that may arrive with a clone, and a project need not have one."""
+    """Return the folder of cached tokens.
+
+    It is not in the private folder, which may come with a clone or be missing.
+    """
     return os.path.join(places.state_dir(), "instruction-denials")
 
 
@@ -134,7 +136,7 @@ def _denied_tokens(bank: "Bank | None") -> list[tuple[str, str]]:
 
 
 def _instruction_stamps(bank: "Bank | None") -> list[int]:
-    """Numbers that change with any file of instructions. There are none if there is no such file."""
+    """Return numbers that change with any file of instructions. There are none if there is no such file."""
     paths = [layouts.user_instructions()]
     if bank:
         paths.append(os.path.join(bank.private, layouts.INSTRUCTIONS_FILE))

@@ -24,10 +24,8 @@ Place = tuple[str | int, ...]
 Faults = Iterator[tuple[Place, str]]
 _FaultFinder = Callable[[str, Any], Faults]  # takes the path and the data
 
-
 _ANYTHING = "\x01\x02\x01"  # text that only a wildcard matches
 _PROJECT_PAGES = ("AGENTS.md", "CLAUDE.md", "policy.md")
-
 
 Lists = Mapping[tuple[str, ...], list[str]]
 
@@ -56,7 +54,7 @@ class NotExpressible(Exception):
 
 
 def parse_call(action: str, folder: str) -> ToolCall:
-    """`Read(PATH)`, `Write(PATH)`, `WebFetch(URL)`, `Mcp(SERVER:TOOL)` or `Shell(COMMAND)`; else a bare command."""
+    """Return the call that an action such as `Read(PATH)` or `Mcp(SERVER:TOOL)` stands for. Other text is a command."""
     bare_command = ToolCall("shell", command=action, cwd=folder)
     name, _, rest = action.strip().partition("(")
     if not rest.endswith(")"):
@@ -149,7 +147,7 @@ def _token_fault(item: object, project: str) -> str:
 
 
 def _matches_above(pattern: str, project: str) -> bool:
-    """Whether a pattern for any depth takes the whole project because of where it lies, and not on purpose."""
+    """Return True if a pattern for any depth takes the whole project because of where it lies, and not on purpose."""
     is_for_any_depth = pattern.startswith("**/") and bool(pattern.strip("*/"))
     return is_for_any_depth and _covers_whole_project(pattern, project)
 
@@ -171,7 +169,7 @@ def _allowlist_faults(_: str, data: Any) -> Faults:
 
 
 def _server_values(entry: Any) -> Iterator[tuple[Place, str, object]]:
-    """Each value of a server's entry, with its place and the name or argument that stands before it."""
+    """Yield each value of a server's entry, with its place and the name or argument that stands before it."""
     for key in ("command", "url", "cwd", "envFile"):
         if key in entry:
             yield (key,), "", entry[key]
@@ -210,7 +208,7 @@ def _server_faults(name: str, entry: Any, *, is_tracked: bool) -> Faults:
 
 
 def ineffective_rules(policy: Policy) -> Iterator[tuple[str, str]]:
-    """Each is a file's path and a message."""
+    """Yield a file's path and a message for each rule that is well formed and still does nothing."""
     for source in policy.sources:
         for rule in source.rules:
             if rule.mode != "deny" and (cause := _why_overridden(policy, source, rule)):
@@ -223,7 +221,7 @@ def ineffective_rules(policy: Policy) -> Iterator[tuple[str, str]]:
 
 
 def _why_overridden(policy: Policy, source: PolicyFile, rule: Rule) -> str:
-    """What beats the rule on every call that it matches, and the remedy; or ""."""
+    """Return what beats the rule on every call that it matches, and the remedy; or ""."""
     samples = _sample_acts(rule.token, policy.project)
 
     def covered(kind: str, pattern: str) -> list[bool]:
@@ -258,7 +256,7 @@ def _suggested_exception(rule: Rule, rival: Rule) -> str:
 
 
 def _sample_acts(token: host_formats.Token, project: str) -> list[Act]:
-    """Calls at the edges of what a token matches. A rule that covers them all covers the token."""
+    """Return calls at the edges of what a token matches. A rule that covers them all covers the token."""
     kind, pattern = token
     if kind == "Shell":
         return [Act(kind, tuple(command.split())) for command in _sample_commands(pattern)]
@@ -288,7 +286,7 @@ def _fill_wildcards(pattern: str) -> str:
 
 
 def _markdown_pages(policy: Policy) -> Iterator[tuple[str, str]]:
-    """Markdown files in which someone may have put a policy, each with the place where it would count."""
+    """Yield Markdown files in which someone may have put a policy, each with the place where it would count."""
     proper_place = user_file()
     yield from ((page, proper_place) for page in _markdown_in(places.config_dir()))
     if policy.bank:
@@ -316,7 +314,10 @@ def _fenced_rules(page: str) -> list[Rule]:
 
 
 def export(policy: Policy, *, to_user: bool, with_allowlists: bool, dry_run: bool) -> Export:
-    """The user's files get the user's policy alone: one project's rules must not reach the others."""
+    """Merge the policy into Cursor's own files, in forms that Cursor really matches.
+
+    The user's files get the user's policy alone: one project's rules must not reach the others.
+    """
     if policy.problems:
         raise MemoryBankError(f"{policy.problems[0]}; nothing was exported")
     project = None if to_user else policy.project
@@ -352,7 +353,7 @@ def _exported_rules(policy: Policy, project: str | None) -> Iterator[tuple[Polic
 
 
 def _write_lists(wanted: Mapping[str, Lists], project: str | None, *, dry_run: bool) -> dict[str, list[str]]:
-    """Returns what was added to each file. All are merged before any is written."""
+    """Write the lists, and return what was added to each file. All are merged before any is written."""
     merged = {path: _merge_lists(path, lists, project) for path, lists in wanted.items()}
     for path, (content, added) in merged.items():
         if added and not dry_run:
@@ -368,7 +369,7 @@ def _exported_patterns(rule: Rule, source: PolicyFile, project: str, *, to_user:
 
 
 def _why_not_exportable(rule: Rule, source: PolicyFile) -> str:
-    """Why a rule cannot be exported whatever its pattern, or ""."""
+    """Return why a rule cannot be exported whatever its pattern, or ""."""
     if rule.mode == "ask":
         return "Cursor's files cannot ask, so the hooks do"
     if rule.agent != "*" or rule.min_risk != "low":
@@ -397,7 +398,7 @@ def _build_allowlists(allowances: list[str], restrictions: list[Rule]) -> Lists:
 
 
 def _merge_lists(path: str, lists: Lists, project: str | None) -> tuple[str, list[str]]:
-    """The file's new text, and what was added to it."""
+    """Return the file's new text, and what was added to it."""
     if project:
         files.unlinked(path)
     document = Document(files.read_exact(path), path)
@@ -419,7 +420,10 @@ def _merge_lists(path: str, lists: Lists, project: str | None) -> tuple[str, lis
 
 
 def cursor_patterns(rule: Rule, project: str, *, to_user: bool) -> list[str]:
-    """The patterns to export. The user's file holds in every project, so nothing in it may start from `project`."""
+    """Return the patterns to export.
+
+    The user's file holds in every project, so nothing in it may start from `project`.
+    """
     kind, pattern = rule.token
     if "?" in pattern:
         raise NotExpressible("Cursor has no ? wildcard")
@@ -433,18 +437,21 @@ def cursor_patterns(rule: Rule, project: str, *, to_user: bool) -> list[str]:
 
 
 def _reaches_other_projects(rule: Rule, forms: list[str]) -> bool:
-    """Whether a name that we look for in the project was exported as a name anywhere."""
+    """Return True if a name that we look for in the project was exported as a name anywhere."""
     is_path = rule.token.kind in ("Read", "Write")
     return is_path and matching.is_bare_name(rule.token.pattern) and forms[0].startswith("**/")
 
 
 def _covers_whole_project(pattern: str, project: str) -> bool:
-    """Whether, in Cursor, the pattern takes every file of the project, as `**/src/**` does in `~/src/shop`."""
+    """Return True if in Cursor the pattern takes every file of the project, as `**/src/**` does in `~/src/shop`."""
     return globs.matches_token(matching.comparable(pattern), f"{matching.comparable(project)}/\0")
 
 
 def _absolute_pattern(rule: Rule, project: str, *, to_user: bool) -> str:
-    """Cursor tests absolute paths, so `**/src/**` would also match a `src` above the project."""
+    """Return a rule's path pattern as Cursor needs it.
+
+    Cursor tests absolute paths, so `**/src/**` would also match a `src` above the project.
+    """
     pattern = rule.token.pattern.rstrip("/") or "/*"
     if pattern.startswith(("/", "~")):
         return pattern
@@ -460,7 +467,10 @@ def _absolute_pattern(rule: Rule, project: str, *, to_user: bool) -> str:
 
 
 def _with_contents(pattern: str) -> list[str]:
-    """In Cursor `a/**/b` misses `a/b`, and a folder's name does not cover what is in it."""
+    """Return the patterns that cover a path and all that is under it.
+
+    In Cursor `a/**/b` misses `a/b`, and a folder's name does not cover what is in it.
+    """
     forms = []
     for form in dict.fromkeys((pattern, pattern.replace("/**/", "/"))):
         forms.append(form)
@@ -486,7 +496,10 @@ def _command_forms(pattern: str, *, is_denial: bool) -> list[str]:
 
 
 def _shell_pattern_forms(reading: matching.ShellPattern) -> list[str]:
-    """Cursor takes plain leading words, or one program, a colon and a glob. So `git push:*` matches no push there."""
+    """Return Cursor's forms of a shell pattern.
+
+    Cursor takes plain leading words, or one program, a colon and a glob. So `git push:*` matches no push there.
+    """
     program, leading, rest = reading
     if not leading:
         return [program if rest is None else f"{program}:{rest}"]
@@ -505,7 +518,7 @@ def _shell_pattern_forms(reading: matching.ShellPattern) -> list[str]:
 
 
 def _cursor_cli_file(project: str | None) -> str:
-    """The project's, or with None the user's."""
+    """Return the project's permission file for Cursor's CLI, or with None the user's."""
     if project:
         return os.path.join(project, ".cursor", "cli.json")
     return os.path.join(_cursor_cli_folder(), "cli-config.json")

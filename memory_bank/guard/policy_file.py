@@ -32,7 +32,6 @@ _STRING_OR_TRAILING_COMMA = r"""
     | , (?= \s*+ [\]}] )                # the comma of ["a",]
 """
 
-
 STARTER = """\
 // What coding agents must ask about, and what they may not do. Change it as you like.
 // `mb policy check` validates this file, and `mb policy test 'git reset --hard'` explains a decision.
@@ -174,7 +173,7 @@ class PolicyFile:
         return [rule for rule in self.rules if rule.mode != "allow" or self.may_loosen]
 
     def _read_without_trailing_commas(self, text: str) -> bool:
-        """Whether that was the only fault in the JSON. A trailing comma leaves no doubt about what is denied."""
+        """Return True if that was the only fault in the JSON. A trailing comma leaves no doubt about what is denied."""
         try:
             self._read(_decode(re.sub(_STRING_OR_TRAILING_COMMA, r"\1", text, flags=re.VERBOSE)))
         except (RecursionError, ValueError):
@@ -207,7 +206,7 @@ class PolicyFile:
                 self._add_problem(f"builtins.{name}", "this should be true or false, without quotes")
 
     def _members(self, value: object, place: str, known: tuple[str, ...]) -> Iterator[tuple[str, object]]:
-        """An object's members, a repeated key's too. Keys match in any letter case, with - or _."""
+        """Yield an object's members, a repeated key's too. Keys match in any letter case, with - or _."""
         if not isinstance(value, tuple):
             self._add_problem(place, "this should be an object, in { }")
             return
@@ -220,7 +219,7 @@ class PolicyFile:
                 self._add_problem(place, f"{key[:40]!r} is not known; use {', '.join(known)}")
 
     def _items(self, value: object, place: str) -> Iterator[tuple[str, object]]:
-        """A list's items, each with its place. A text or an object that stands for the list is its one item."""
+        """Yield a list's items, each with its place. A text or an object that stands for the list is its one item."""
         if isinstance(value, list):
             for index, item in enumerate(value):
                 yield f"{place}[{index}]", item
@@ -244,7 +243,7 @@ class PolicyFile:
         self.rules.append(rule._replace(exceptions=tuple(exceptions)))
 
     def _exceptions(self, value: object, place: str, kind: host_formats.TokenKind) -> Iterator[host_formats.Token]:
-        """A faulty one is left out, so the rule holds without it."""
+        """Yield a rule's exceptions. A faulty one is left out, so the rule holds without it."""
         for item_place, item in self._items(value, place):
             try:
                 token = host_formats.parse_token(item)
@@ -298,7 +297,7 @@ def _normal_key(key: str) -> str:
 
 
 def _decode(text: str) -> object:
-    """Objects come as tuples of pairs, so that a second "deny" does not silently replace the first."""
+    """Parse JSON with comments. Objects come as tuples of pairs, so that a second "deny" does not replace the first."""
     try:
         return json.loads(text, object_pairs_hook=tuple)
     except json.JSONDecodeError:  # only now look for comments, which few files have
@@ -310,7 +309,7 @@ def _decode(text: str) -> object:
 
 @lru_cache(maxsize=2)
 def _parse_cached(path: str, owner: Owner, text: str) -> PolicyFile:
-    """The gate reads the user's file and the bank's for every call, and they seldom change."""
+    """Parse a policy once for each text: the gate reads both files for every call, and they seldom change."""
     return PolicyFile(path, owner, text)
 
 
@@ -359,11 +358,15 @@ def _parse_choice(key: str, value: object, choices: tuple[_Choice, ...]) -> _Cho
 
 
 def digest(text: str) -> str:
+    """Return the hash by which the guard's stored files know a text."""
     return blake2b(text.encode(errors="surrogatepass"), digest_size=20).hexdigest()
 
 
 def _bank_trust_folder(bank: Bank) -> str:
-    """It holds an empty file for each trusted text. Worktrees share the private folder, and so their trust."""
+    """Return the folder that holds an empty file for each text that the user trusts.
+
+    It is outside the bank, where no clone reaches. Worktrees share the private folder, and so their trust.
+    """
     return os.path.join(places.state_dir(), TRUST_FOLDER, digest(bank.private))
 
 

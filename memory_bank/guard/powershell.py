@@ -1,4 +1,7 @@
-"""Reading a PowerShell or `cmd` command without running it, to the same acts that a bash command gives."""
+"""Reading a PowerShell or `cmd` command without running it, to the same acts that a bash command gives.
+
+Any text gives a result: what is left open ends where the text does. BREAK stands between the items of an array.
+"""
 
 import binascii
 import os
@@ -13,9 +16,7 @@ from memory_bank.guard.matching import Act
 from memory_bank.guard.programs import BREAK, DOWNLOAD, UNKNOWN, has_flag
 from memory_bank.guard.targets import FileUse
 
-# Any text gives a result: what is left open ends where the text does. BREAK stands between the items of an array.
-
-StartBash = Callable[[str], SimulatedShell]  # starts an imagined bash in a folder, for what `bash -c` is given
+StartBash = Callable[[str], SimulatedShell]  # starts a simulated bash in a folder, for what `bash -c` is given
 
 _SINGLE = "'‘’‚‛"
 _DOUBLE = '"“”„'
@@ -35,7 +36,6 @@ _CONSTANTS = {"null": "", "true": "True", "false": "False"}
 _FOLDER_VARIABLES = ("env:localappdata", "env:appdata", "env:systemdrive", "env:homedrive", "env:homepath")
 _SAME_VALUE = (".path", ".fullname", ".content", ".tostring", ".trim")
 _LAUNCH_VALUED = ("executionpolicy", "ep", "windowstyle", "inputformat", "outputformat", "version", "configurationname")
-
 
 _ALIASES = {
     "remove-item": "rm ri del erase rd rmdir",
@@ -137,7 +137,7 @@ def analyse_powershell(command: str, folder: str, bash: StartBash, *, may_be_bas
 def follow_windows_shell(outer: SimulatedShell, name: str, words: Sequence[str], bash: StartBash) -> str:
     """Follow what a shell gives to `pwsh`, `powershell` or `cmd`, and return what it prints."""
     reader = _PowerShellReader(outer.folder, bash)
-    with outer.followed_by(reader):
+    with outer.handed_to(reader):
         if name != "cmd":
             return reader.code(_script_in(name, words)) or UNKNOWN
         for command in re.findall(r'(?:"[^"]*+"?|\^.|[^&|"])++', _cmd_text(words)):
@@ -146,7 +146,7 @@ def follow_windows_shell(outer: SimulatedShell, name: str, words: Sequence[str],
 
 
 class _PowerShellReader(SimulatedShell):
-    """An imagined PowerShell, which follows each command as soon as it has read it."""
+    """A simulated PowerShell, which follows each command as soon as it has read it."""
 
     wildcards_take_any_name = True
     has_input_redirect = False
@@ -161,7 +161,7 @@ class _PowerShellReader(SimulatedShell):
     def script(self, text: str, stdin: str) -> str:
         """Follow what a program such as `bash -c` is given, which is no PowerShell."""
         inner = self._bash(self.folder)
-        with self.followed_by(inner):
+        with self.handed_to(inner):
             return inner.script(text, stdin)
 
     def windows_script(self, name: str, words: list[str]) -> str:
@@ -178,8 +178,8 @@ class _PowerShellReader(SimulatedShell):
         self._text, self._position = outer
         return BREAK.join(outputs)
 
-    def touch(self, use: FileUse, *, is_implied: bool = True) -> None:
-        super().touch(use._replace(path=_native_path(use.path)), is_implied=is_implied)
+    def note_file_use(self, use: FileUse, *, is_implied: bool = True) -> None:
+        super().note_file_use(use._replace(path=_native_path(use.path)), is_implied=is_implied)
 
     def cmd_command(self, words: list[str]) -> None:
         name = programs.first(words).lower()
@@ -188,7 +188,7 @@ class _PowerShellReader(SimulatedShell):
         if name in ("rd", "rmdir", "del", "erase"):
             self.acts.append(Act("Shell", tuple(words), folder=self.folder))
             for path in operands:
-                self.touch(FileUse("remove", path, with_contents="s" in "".join(switches).lower()))
+                self.note_file_use(FileUse("remove", path, with_contents="s" in "".join(switches).lower()))
         elif name in ("cd", "chdir", "pushd"):
             self.run(["cd", _native_path(" ".join(operands)) or "."], "")
         else:
@@ -248,7 +248,9 @@ class _PowerShellReader(SimulatedShell):
             elif self._take(r"[\d*]? >&\d"):  # 2>&1 names no file
                 continue
             elif redirect := self._take(rf"[\d*]? (>>?) {_BLANK}"):
-                self.touch(FileUse("append" if redirect[1] == ">>" else "replace", self._word()), is_implied=False)
+                self.note_file_use(
+                    FileUse("append" if redirect[1] == ">>" else "replace", self._word()), is_implied=False
+                )
             elif verbatim := self._take(r"--% \s ([^\n|]*+)"):
                 words += [_Argument(word.strip('"')) for word in verbatim[1].split()]
             else:
@@ -318,7 +320,7 @@ class _PowerShellReader(SimulatedShell):
 
     def _cmdlet(self, call: _CmdletCall, piped: str) -> str:
         for use in _cmdlet_file_uses(call, self.folder):
-            self.touch(use)
+            self.note_file_use(use)
         target = programs.first(call.operands, UNKNOWN)
         if call.name in _DOWNLOADERS:
             self.acts.append(Act("WebFetch", (matching.host_of(target),), is_implied=True))

@@ -28,7 +28,6 @@ READERS = frozenset((*SCRIPTED, *VIEWERS, *GIT_VIEWERS, *COPIERS, *DOWNLOADERS, 
 DELETERS = frozenset((*REMOVERS, *MIRRORS, "find"))
 WRITERS = frozenset((*DELETERS, *COPIERS, *OPERAND_WRITERS, *DOWNLOADERS, "sed", "perl", "dd"))
 
-
 # Private-use characters, so that they survive being parsed again inside `sh -c`.
 UNKNOWN = "\ue000"
 DOWNLOAD = "\ue001"  # whatever curl or wget prints
@@ -57,7 +56,7 @@ def decode_escapes(raw: str) -> str:
 
 
 def program_name(word: str) -> str:
-    """The program that a command's first word names: `/usr/bin/Git.exe` is `git`, and `npm.cmd` is `npm`."""
+    """Return the program that a command's first word names: `/usr/bin/Git.exe` is `git`, and `npm.cmd` is `npm`."""
     return word.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".exe").removesuffix(".cmd")
 
 
@@ -93,7 +92,7 @@ def first(words: Sequence[str], default: str = "") -> str:
 
 
 def split_flags(words: Sequence[str], valued: str = "", *, stop: bool = False) -> tuple[Flags, list[str]]:
-    """Flags with their values, and operands, as getopt reads them.
+    """Return flags with their values, and operands, as getopt reads them.
 
     `valued` lists the flags that take a value. With `stop`, flags end at the first operand.
     """
@@ -117,7 +116,7 @@ def split_flags(words: Sequence[str], valued: str = "", *, stop: bool = False) -
 
 
 def _long_flag(word: str, takes_value: list[str], rest: Iterator[str]) -> Flags:
-    """`--force`, `--user=root` or `--user root`."""
+    """Read one long flag: `--force`, `--user=root` or `--user root`."""
     name, equals, value = word.partition("=")
     if name in takes_value and not equals:
         value = next(rest, "")
@@ -125,7 +124,7 @@ def _long_flag(word: str, takes_value: list[str], rest: Iterator[str]) -> Flags:
 
 
 def _short_flags(word: str, takes_value: list[str], rest: Iterator[str]) -> Flags:
-    """`-rf`, `-uroot` or `-u root`."""
+    """Read one cluster of short flags: `-rf`, `-uroot` or `-u root`."""
     flags = {}
     for end, letter in enumerate(word[1:], start=2):
         name = f"-{letter}"
@@ -137,7 +136,7 @@ def _short_flags(word: str, takes_value: list[str], rest: Iterator[str]) -> Flag
 
 
 def flag_value(flags: Flags, names: str) -> str | None:
-    """The value of the first of `names` that was given, as in `value_of(flags, "-o --output")`."""
+    """Return the value of the first of `names` that was given, as in `value_of(flags, "-o --output")`."""
     for name in names.split():
         if name in flags:
             return flags[name]
@@ -149,7 +148,7 @@ def has_flag(flags: Flags, names: str) -> bool:
 
 
 def mb_arguments(words: Sequence[str]) -> Sequence[str]:
-    """The arguments, if the command may be `mb`, however it is started. Otherwise none."""
+    """Return the command's arguments if it may be `mb`, however that is started, and otherwise none."""
     name = program_name(words[0])
     if name == "mb" or not is_known(name):
         return words[1:]
@@ -161,6 +160,6 @@ def mb_arguments(words: Sequence[str]) -> Sequence[str]:
 
 
 def split_git_command(words: Sequence[str]) -> tuple[str, str, list[str]]:
-    """The folder given with -C, the subcommand, and its arguments."""
+    """Return the folder given with -C, the subcommand, and its arguments."""
     flags, rest = split_flags(words, "-C -c --git-dir --work-tree --namespace --config-env", stop=True)
     return flags.get("-C", ""), first(rest), rest[1:]

@@ -31,13 +31,11 @@ _DOWNLOADER_VALUED = {
 _GLOB_FLAGS = {"rg": "-g --glob --iglob", **dict.fromkeys(("grep", "egrep", "fgrep"), "--include")}
 _DOWNLOADER_OUTPUT = {"curl": "-o --output", "wget": "-O --output-document"}
 
-
 _MIRROR_VALUED = (
     "-e -f -T -B -M --rsh --filter --exclude --include --exclude-from --include-from --files-from --rsync-path "
     "--backup-dir --link-dest --log-file --chmod --chown --bwlimit --port --timeout --transfers --config"
 )
 _UNREAD_FILTERS = "-f -F --filter --include --exclude-from --include-from --files-from"
-
 
 _GIT_VALUED = "-o --push-option --repo --receive-pack --exec -b -B -c -C"  # of push, checkout and switch
 
@@ -55,7 +53,7 @@ def downloaded_urls(downloader: str, words: Sequence[str]) -> list[str]:
 
 
 def file_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
-    """What the program `name` does to each file among its arguments, when run in `folder`."""
+    """Return what the program `name` does to each file among its arguments, when run in `folder`."""
     if name == "git":
         return _git_uses(words, folder)
     if name in programs.MIRRORS:
@@ -194,7 +192,7 @@ def _scripted_uses(name: str, words: Sequence[str]) -> list[FileUse]:
 
 
 def _repeated_flag_values(words: Sequence[str], names: str) -> list[str]:
-    """The values of flags that may be repeated."""
+    """Return the values of flags that may be repeated."""
     flags = names.split()
     found = [value for flag, value in pairwise(words) if flag in flags]
     for word in words:
@@ -205,14 +203,14 @@ def _repeated_flag_values(words: Sequence[str], names: str) -> list[str]:
 
 
 def _globs_as_paths(patterns: list[str], folders: list[str]) -> Iterator[str]:
-    """A search's globs as paths. One that takes any name, or leaves files out, asks for no file."""
+    """Yield a search's globs as paths. One that takes any name, or leaves files out, asks for no file."""
     for pattern in patterns:
         if os.path.basename(pattern).strip("*.") and not pattern.startswith("!"):
             yield from (os.path.join(folder, pattern.replace("**/", "")) for folder in folders or ["."])
 
 
 def _curl_uploads(words: Sequence[str]) -> list[str]:
-    """The files that curl sends: `-T FILE`, `-d @FILE` and `-F name=@FILE;type=…`."""
+    """Return the files that curl sends: `-T FILE`, `-d @FILE` and `-F name=@FILE;type=…`."""
     paths = _repeated_flag_values(words, "-T --upload-file")
     paths += [
         data[1:] for data in _repeated_flag_values(words, "-d --data --data-binary --json") if data.startswith("@")
@@ -223,7 +221,10 @@ def _curl_uploads(words: Sequence[str]) -> list[str]:
 
 
 def _without_jq_options(words: Sequence[str]) -> list[str]:
-    """`--arg NAME VALUE` takes two words, and `-e` gives no script. Either would make `.env` look like a file."""
+    """Return jq's arguments without its options.
+
+    `--arg NAME VALUE` takes two words, and `-e` gives no script. Either would make `.env` look like a file.
+    """
     kept = []
     rest = iter(words)
     for word in rest:
@@ -236,7 +237,10 @@ def _without_jq_options(words: Sequence[str]) -> list[str]:
 
 
 def expand_wildcards(pattern: str, *, any_name: bool = False) -> list[str]:
-    """What the shell would expand an absolute pattern to. The glob module is too slow to import, and has no bound."""
+    """Return what the shell would expand an absolute pattern to.
+
+    The glob module is too slow to import, and has no bound.
+    """
     if not globs.has_shell_wildcard(pattern):
         return []
     drive, rest = os.path.splitdrive(pattern)
@@ -261,7 +265,7 @@ def _matching_children(folders: list[str], pattern: str, *, any_name: bool) -> I
 
 
 def _emptied_by_mirror(name: str, words: Sequence[str], folder: str) -> list[str]:
-    """The paths that may lose all that is in them."""
+    """Return the paths that may lose all that is in them."""
     flags, operands = split_flags(words, _MIRROR_VALUED)
     if has_flag(flags, "-n --dry-run --list-only --help"):
         return []
@@ -280,7 +284,10 @@ def _emptied_by_mirror(name: str, words: Sequence[str], folder: str) -> list[str
 
 
 def _rsync_targets(operands: list[str]) -> list[str]:
-    """`rsync a/ b` makes `b` like `a`, but `rsync a b` touches only `b/a`."""
+    """Return the folders that rsync would mirror into.
+
+    `rsync a/ b` makes `b` like `a`, but `rsync a b` touches only `b/a`.
+    """
     targets = []
     for source in operands[:-1]:
         name = os.path.basename(source.rpartition(":")[2])
@@ -302,7 +309,10 @@ def _exclusions(words: Sequence[str]) -> list[str]:
 
 
 def _not_excluded(path: str, excluded: list[str]) -> list[str]:
-    """A few exclusions may well spare a bank, but they do not save a home folder."""
+    """Return the parts of a path that no exclusion spares.
+
+    A few exclusions may well spare a bank, but they do not save a home folder.
+    """
     if not is_known(path) or is_within(os.path.realpath(places.home()), os.path.realpath(path)):
         return [path]
     if not os.path.isdir(path):
@@ -347,7 +357,7 @@ def _listing_flags(options: list[tuple[str, str]], paths: list[str]) -> list[str
 
 
 def branch_switched_to(act: Act) -> str | None:
-    """The branch that `git switch` or `git checkout` names. None if the command leaves the branch as it is."""
+    """Return the branch that `git switch` or `git checkout` names. None if the command leaves the branch as it is."""
     inside, subcommand, rest = split_git_command(act.words[1:])
     flags, operands = split_flags(rest, _GIT_VALUED)
     name = flag_value(flags, "-b -B -c -C") or first(operands)
@@ -361,7 +371,7 @@ def branch_switched_to(act: Act) -> str | None:
 
 
 def paths_checked_out(words: Sequence[str], folder: str) -> list[str]:
-    """The paths whose changes `git checkout` would discard, where no `--` marks them as paths."""
+    """Return the paths whose changes `git checkout` would discard, where no `--` marks them as paths."""
     inside, subcommand, rest = split_git_command(words)
     flags, operands = split_flags(rest, "--conflict")
     if (
@@ -378,7 +388,10 @@ def paths_checked_out(words: Sequence[str], folder: str) -> list[str]:
 
 
 def _names_files(word: str, folder: str) -> bool:
-    """To git, a name that is both a branch's and a folder's means the branch."""
+    """Return True if an operand of `git checkout` names files.
+
+    To git, a name that is both a branch's and a folder's means the branch.
+    """
     if word == "." or word.startswith(("./", "../", ":/")) or "*" in word:
         return True
     if not os.path.lexists(os.path.join(folder, word)):
@@ -388,7 +401,7 @@ def _names_files(word: str, folder: str) -> bool:
 
 
 def overwrites_main(act: Act, switched_to: str) -> bool:
-    """Whether this force-pushes or deletes the main branch. `switched_to`, if any, is the branch by then."""
+    """Return True if this force-pushes or deletes the main branch. `switched_to`, if any, is the branch by then."""
     inside, subcommand, rest = split_git_command(act.words[1:])
     flags, operands = split_flags(rest, _GIT_VALUED)
     if subcommand != "push" or has_flag(flags, "-n --dry-run -h --help"):
@@ -422,7 +435,7 @@ def _default_refspecs(flags: Flags) -> list[str]:
 
 
 def _target_branch(refspec: str, current: str) -> str:
-    """The remote's side of a refspec: `main` for `+fix:refs/heads/main`."""
+    """Return the remote's side of a refspec: `main` for `+fix:refs/heads/main`."""
     target = refspec.lstrip("+").rpartition(":")[2].removeprefix("refs/").removeprefix("heads/")
     if target in ("HEAD", "@"):
         return current

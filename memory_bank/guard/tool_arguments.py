@@ -1,4 +1,8 @@
-"""The files and web addresses that an MCP call's arguments or a search tool's globs name."""
+"""The files and web addresses that an MCP call's arguments or a search tool's globs name.
+
+A search of a whole folder is no use of any one file, and neither is one with a glob such as `*.py` that merely
+reaches into a denied folder: refusing those would stop most searches.
+"""
 
 import os
 import re
@@ -13,8 +17,6 @@ from memory_bank.guard import matching
 from memory_bank.guard.matching import Act, ActKind
 from memory_bank.text import globs, host_formats
 from memory_bank.text.host_formats import mcp_name
-
-# No schema says which argument is a path, so this goes by the words in the names of the tool and of its arguments.
 
 Use = Literal["read", "edit", "append", "move", "remove"]
 
@@ -67,10 +69,6 @@ _FILE_VERBS = _word_set(
     "read cat head tail open view stat write edit save append touch mkdir move mv copy cp rm unlink"
 )
 
-
-# A search of a whole folder is no use of any one file, and neither is one with a glob such as `*.py` that merely
-# reaches into a denied folder: refusing those would stop most searches.
-
 _MAX_GLOB_CHARS = 64 * 1024  # with its braces expanded
 _MAX_MATCHES = 500  # in one folder
 
@@ -97,7 +95,7 @@ class _Tool(NamedTuple):
 
 
 def acts_of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
-    """The files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
+    """Return the files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
     found = []
     for use, path, with_contents in files_in_arguments(call, call.cwd or project):
         kind: ActKind = "Read" if use == "read" else "Write"
@@ -108,13 +106,17 @@ def acts_of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
 
 
 def acts_of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
-    """The reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
+    """Return the reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
     paths = _files_in_globs(call, project, patterns)
     return [Act("Read", matching.path_spellings(path)) for path in paths]
 
 
 def files_in_arguments(call: ToolCall, start: str) -> list[NamedFile]:
-    """Relative paths begin at `start`. Raises MemoryBankError past `MAX_FILES`."""
+    """Return the files that a call names, with relative paths from `start`.
+
+    Raise MemoryBankError past `MAX_FILES`. No schema says which argument is a path, so this goes by the words in the
+    names of the tool and its arguments.
+    """
     if _is_our_own_tool(call):
         return []
     tool = _classify_tool(call)
@@ -132,7 +134,7 @@ def files_in_arguments(call: ToolCall, start: str) -> list[NamedFile]:
 
 
 def urls_in_arguments(call: ToolCall) -> list[str]:
-    """The arguments that are web addresses. One that prose mentions is not fetched."""
+    """Return the arguments that are web addresses. One that prose mentions is not fetched."""
     if _is_our_own_tool(call):
         return []
     return [value for name, value, _ in _text_arguments(call.arguments) if _is_address(name, value.strip())]
@@ -211,7 +213,10 @@ def _use_of_argument(tool: _Tool, name: tuple[str, ...]) -> Use:
 
 
 def _text_arguments(arguments: Mapping[str, Any]) -> Iterator[_Argument]:
-    """A list's items go by the list's name. There is no recursion, since the depth is the caller's choice."""
+    """Yield each text among the arguments, however deep.
+
+    A list's items go by the list's name. There is no recursion, since the depth is the caller's choice.
+    """
     pending: list[tuple[tuple[str, ...], object, str]] = [((), arguments, "")]
     while pending:
         name, value, folder = pending.pop()
@@ -239,7 +244,7 @@ def _object_members(
 
 
 def _folder_among(members: Mapping[str, Any]) -> str:
-    """The folder in which the other arguments' paths lie: `repo_path` beside `files`, or `dir` beside `filename`."""
+    """Return the folder in which the other arguments' paths lie, such as `repo_path` beside `files`."""
     for key, value in members.items():
         words = _words_in(key)
         if not isinstance(value, str) or not _could_be_path(value) or not words:
@@ -264,7 +269,7 @@ def _paths_in(argument: _Argument, start: str, tool: _Tool) -> list[str]:
 
 
 def _is_path_by_its_form(argument: _Argument, path: str, tool: _Tool) -> bool:
-    """For a name that leaves it open: `source` may be a file, a branch or a sentence."""
+    """Return True if a value looks like a file where its name leaves that open: `source` may be a branch too."""
     value = argument.value
     has_direction = not (_SOURCES | _OUTPUTS | _TARGETS).isdisjoint(argument.name[-1:])
     if has_direction and tool.is_about_files and (" " not in value or value.startswith(("/", "~/"))):
@@ -287,7 +292,7 @@ def _says_file(name: tuple[str, ...]) -> bool:
 
 
 def _says_data(name: tuple[str, ...]) -> bool:
-    """A place inside a record: `field`, `column_name` or `json_path`, but not `output_json_path`."""
+    """Return True if the name is of a place in a record: `field` or `json_path`, but not `output_json_path`."""
     return bool(name) and name[0] in _DATA_NOUNS and name[1:] in ((), ("name",), ("path",))
 
 
@@ -310,7 +315,10 @@ def _looks_like_path(value: str) -> bool:
 
 
 def _split_globs(text: str) -> list[str]:
-    """`*.{pem,key} .env,!*.md` has three. Hosts split at spaces and commas, and `!` leaves files out."""
+    """Return the separate globs in a text: `*.{pem,key} .env,!*.md` has three.
+
+    Hosts split at spaces and commas, and `!` leaves files out.
+    """
     found = []
     for piece in dict.fromkeys([text, *text.split()]):
         for expanded in globs.expand_braces(piece, _MAX_GLOB_CHARS):
@@ -322,7 +330,10 @@ def _split_globs(text: str) -> list[str]:
 
 
 def _matching_files(root: str, glob: str, project: str, patterns: list[str]) -> Iterator[str]:
-    """Walking the tree would take too long, so this looks where the glob starts and in the folders that rules name."""
+    """Yield the files that a glob matches.
+
+    Walking the tree would take too long, so this looks where the glob starts and in the folders that rules name.
+    """
     above, name = os.path.split(glob)
     if _takes_any_name(name):
         return
@@ -339,7 +350,10 @@ def _matching_files(root: str, glob: str, project: str, patterns: list[str]) -> 
 
 
 def _folder_of_rule(pattern: str, project: str, name: str) -> str:
-    """Where the files of a rule lie. A rule for a whole folder counts only against a name without wildcards."""
+    """Return the folder in which a rule's files lie.
+
+    A rule for a whole folder counts only against a name without wildcards.
+    """
     path = matching.rooted_pattern(pattern, project)
     folder, last = os.path.split(path.replace("/**/", "/"))
     if not _takes_any_name(last) and not os.path.isdir(path):

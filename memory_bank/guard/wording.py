@@ -21,7 +21,7 @@ _INSTRUCTION_LEADS = {
 
 
 def describe_call(call: ToolCall) -> str:
-    """The call in the form of a token. It is not yet redacted."""
+    """Return the call in the form of a token. It is not yet redacted."""
     if call.kind == "shell":
         return f"Shell({call.command})"
     if call.kind == "mcp":
@@ -35,7 +35,7 @@ def describe_call(call: ToolCall) -> str:
 
 
 def redact_and_clip(content: str, limit: int) -> str:
-    """The text redacted, printable and within `limit` bytes."""
+    """Return the text redacted, printable and within `limit` bytes."""
     content = cleaning.hide_private_values(_cut_between_words(redaction.strip_blocks(content), limit * 8))
     # The bracket that closes a token is not part of a secret before it.
     redacted = redaction.redact(text.printable(content.removesuffix(")")))
@@ -45,7 +45,7 @@ def redact_and_clip(content: str, limit: int) -> str:
 
 
 def _cut_between_words(content: str, length: int) -> str:
-    """Half a secret would no longer be recognised, so the last word goes whole."""
+    """Cut the text to `length` at a space, since half a secret would no longer be recognised."""
     if len(content) <= length:
         return content
     pieces = content[:length].rsplit(None, 1)
@@ -76,7 +76,7 @@ def approval_message(decision: Decision, approval_id: str, state: str = "pending
 
 
 def prompt_message(decision: Decision) -> str:
-    """For a host's own prompt."""
+    """Return the question for a host that shows a prompt of its own."""
     return _with_rule("This call needs the user's approval.", decision)
 
 

@@ -19,15 +19,15 @@ from memory_bank.guard.programs import (
 
 
 class Wrapper(NamedTuple):
-    """Each text lists flags, with blanks between them."""
+    """Says where the command starts among a wrapper's arguments. Each text lists flags, with blanks between them."""
 
     valued: str = ""  # take a value; those in `chdir` and `script` do too
     chdir: str = ""  # name the folder that the command runs in
     script: str = ""  # give the command as shell text
-    idle: str = ""  # with one of these, nothing is run
+    runs_nothing: str = ""  # with one of these, nothing is run
     operands: int = 0  # its own, before the command: the 5 of `timeout 5 make`
-    dashes: bool = False  # all before a `--` is its own, as in `mise exec node@22 -- make`
-    joins: bool = False  # it joins the command's words, and gives them to a shell
+    ends_at_dashes: bool = False  # all before a `--` is its own, as in `mise exec node@22 -- make`
+    joins_words: bool = False  # it joins the command's words, and gives them to a shell
     program: str = ""  # what it stands for, if its arguments do not name a program
 
 
@@ -36,7 +36,7 @@ def _for_names(names: str, wrapper: Wrapper) -> dict[str, Wrapper]:
 
 
 _PLAIN = Wrapper()
-_DASHES = Wrapper(dashes=True)
+_DASHES = Wrapper(ends_at_dashes=True)
 _UV = "--with --with-editable --with-requirements --from -p --python --index --index-url --env-file --config-file"
 
 _SYSTEM = {
@@ -45,18 +45,18 @@ _SYSTEM = {
     "pkexec": Wrapper("--user"),
     "runuser": Wrapper("-u -g --user --group", script="-c --command"),
     "env": Wrapper("-u -P --unset", chdir="-C --chdir", script="-S --split-string"),
-    "command": Wrapper(idle="-v -V"),
+    "command": Wrapper(runs_nothing="-v -V"),
     "xargs": Wrapper("-I -J -n -P -L -d -E -s -a --max-args --max-procs --delimiter --arg-file"),
     "nice": Wrapper("-n --adjustment"),
     "ionice": Wrapper("-c -n --class --classdata"),
     "stdbuf": Wrapper("-i -o -e"),
     "exec": Wrapper("-a"),
     "flock": Wrapper("-w -E --timeout", operands=1),
-    "watch": Wrapper("-n --interval", joins=True),
-    "watchexec": Wrapper("-e -w -i -f --exts --watch --ignore --filter", joins=True),
+    "watch": Wrapper("-n --interval", joins_words=True),
+    "watchexec": Wrapper("-e -w -i -f --exts --watch --ignore --filter", joins_words=True),
     "caffeinate": Wrapper("-t -w"),
     "arch": Wrapper(),
-    "xcrun": Wrapper("--sdk --toolchain", idle="-f --find"),
+    "xcrun": Wrapper("--sdk --toolchain", runs_nothing="-f --find"),
     "xvfb-run": Wrapper("-n -s -e -f --server-num --server-args"),
     "systemd-run": Wrapper("-u -p -E --unit --property --setenv", chdir="--working-directory"),
     "sshpass": Wrapper("-p -f -d -P"),
@@ -69,12 +69,14 @@ _SYSTEM = {
 }
 _OUTPUT_FILTERS = {
     **_for_names("rtk, rtk proxy", _PLAIN),
-    **_for_names("rtk err, rtk test, rtk summary", Wrapper(joins=True)),
-    "rtk run": Wrapper(script="-c --command", joins=True),
+    **_for_names("rtk err, rtk test, rtk summary", Wrapper(joins_words=True)),
+    "rtk run": Wrapper(script="-c --command", joins_words=True),
     "rtk read": Wrapper("-l -m --level --max-lines --tail-lines", program="cat"),
 }
 _ENVIRONMENTS = {
-    **_for_names("mise exec, mise x, rtx exec, rtx x", Wrapper(chdir="-C --cd", script="-c --command", dashes=True)),
+    **_for_names(
+        "mise exec, mise x, rtx exec, rtx x", Wrapper(chdir="-C --cd", script="-c --command", ends_at_dashes=True)
+    ),
     **_for_names("asdf exec, pyenv exec, rbenv exec, nodenv exec, goenv exec, jenv exec, plenv exec", _PLAIN),
     **_for_names("direnv exec, nvm exec, rustup run", Wrapper(operands=1)),
     **_for_names(
@@ -84,12 +86,12 @@ _ENVIRONMENTS = {
     "fnm exec": Wrapper("--using"),
     "volta run": Wrapper("--node --npm --pnpm --yarn --env"),
     "opam exec": Wrapper("--switch"),
-    "nix-shell": Wrapper(script="--run --command", dashes=True),
+    "nix-shell": Wrapper(script="--run --command", ends_at_dashes=True),
     "devbox run": Wrapper("-c -e --config --env --env-file"),
     "devenv shell": _PLAIN,
     "pkgx": _PLAIN,
     "cross-env": _PLAIN,
-    "cross-env-shell": Wrapper(joins=True),
+    "cross-env-shell": Wrapper(joins_words=True),
 }
 _PROJECT_RUNNERS = {
     "uv run": Wrapper(f"{_UV} --project --package --extra --group --only-group --no-group", chdir="--directory"),
@@ -108,10 +110,10 @@ _SECRET_INJECTORS = {
     **_for_names("dotenv, dotenv run", Wrapper("-e -f -c -v --file")),
     "env-cmd": Wrapper("-f -e -r --file --environments --rc-file"),
     "op run": Wrapper("--env-file --account"),
-    "doppler run": Wrapper("-p -c -t --project --config --token", script="--command", dashes=True),
-    "infisical run": Wrapper("--env --path --projectId", script="-c --command", dashes=True),
-    "aws-vault exec": Wrapper("-d -t --duration --mfa-token --region --backend", operands=1, dashes=True),
-    "sops exec-env": Wrapper(operands=1, joins=True),
+    "doppler run": Wrapper("-p -c -t --project --config --token", script="--command", ends_at_dashes=True),
+    "infisical run": Wrapper("--env --path --projectId", script="-c --command", ends_at_dashes=True),
+    "aws-vault exec": Wrapper("-d -t --duration --mfa-token --region --backend", operands=1, ends_at_dashes=True),
+    "sops exec-env": Wrapper(operands=1, joins_words=True),
     "railway run": Wrapper("-s -e --service --environment"),
     "summon": Wrapper("-p -f -e -D --provider --environment --yaml"),
     **_for_names("envchain, envdir", Wrapper(operands=1)),
@@ -124,18 +126,17 @@ WRAPPERS = _SYSTEM | _OUTPUT_FILTERS | _ENVIRONMENTS | _PROJECT_RUNNERS | _SECRE
 # These take the command from the words after a flag, wherever that stands: `nix develop .#ci -c make`.
 COMMAND_AFTER = {"nix": ("-c", "--command"), "rvm": ("do",)}
 
-
 _FIND_UNSELECTIVE = ("-delete", "-depth", "-xdev", "-mindepth", "-maxdepth", "-type", "-print", "-print0")
 _FIND_BY_NAME = ("-name", "-iname", "-path", "-ipath")
 _FIND_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 
 
 class _Interpreter(NamedTuple):
-    """Each text lists flags, with blanks between them."""
+    """Says how an interpreter is given its program. Each text lists flags, with blanks between them."""
 
     code: str = ""  # give the program's text
     valued: str = ""  # take some other value
-    idle: str = ""  # the program comes from elsewhere, or is only checked
+    runs_nothing: str = ""  # the program comes from elsewhere, or is only checked
 
 
 _NODE = _Interpreter("-e -p --eval --print", "-r --require --import --loader --input-type", "-c --check -v --test")
@@ -180,7 +181,7 @@ class Find(NamedTuple):
 
 
 def unwrap(name: str, words: Sequence[str]) -> Wrapped:
-    """Nothing is run if this is no wrapper."""
+    """Return what a wrapper such as `sudo` runs, which is nothing if the program is no wrapper."""
     if name in COMMAND_AFTER:
         return Wrapped({}, list(dropwhile(lambda word: word not in COMMAND_AFTER[name], words))[1:])
     for key in sorted((key for key in WRAPPERS if key.partition(" ")[0] == name), key=len, reverse=True):
@@ -195,7 +196,10 @@ def _valued_flags(wrapper: Wrapper) -> str:
 
 
 def _without_subcommands(subcommands: list[str], words: Sequence[str], wrapper: Wrapper) -> list[str] | None:
-    """None if they are not there. Flags may stand before them: `pnpm -C web exec`."""
+    """Return the words without the wrapper's subcommands, or None if those are not there.
+
+    Flags may stand before them: `pnpm -C web exec`.
+    """
     if not subcommands:
         return list(words)
     _, operands = split_flags(words, _valued_flags(wrapper), stop=True)
@@ -206,7 +210,7 @@ def _without_subcommands(subcommands: list[str], words: Sequence[str], wrapper: 
 
 def _read_wrapper(name: str, wrapper: Wrapper, words: list[str]) -> Wrapped:
     flags, command = _split_own_flags(wrapper, words)
-    if has_flag(flags, f"{wrapper.idle} --help"):
+    if has_flag(flags, f"{wrapper.runs_nothing} --help"):
         return Wrapped(flags, [])
     if name == "uv" and first(command) == "-":  # a script on stdin
         command = ["python", *command]
@@ -218,13 +222,13 @@ def _read_wrapper(name: str, wrapper: Wrapper, words: list[str]) -> Wrapped:
     script = flag_value(flags, wrapper.script)
     if script:
         return Wrapped(flags, [], " ".join([script, *command]), folder)
-    if wrapper.joins and not has_flag(flags, "-x --exec"):
+    if wrapper.joins_words and not has_flag(flags, "-x --exec"):
         return Wrapped(flags, [], " ".join(command), folder)
     return Wrapped(flags, command, "", folder)
 
 
 def _split_own_flags(wrapper: Wrapper, words: list[str]) -> tuple[Flags, list[str]]:
-    if wrapper.dashes and "--" in words:
+    if wrapper.ends_at_dashes and "--" in words:
         end = words.index("--")
         flags, _ = split_flags(words[:end], _valued_flags(wrapper))
         return flags, words[end + 1 :]
@@ -233,7 +237,7 @@ def _split_own_flags(wrapper: Wrapper, words: list[str]) -> tuple[Flags, list[st
     command = command[wrapper.operands :]
     if wrapper.operands and first(command) == "--":
         return flags, command[1:]
-    if wrapper.dashes and wrapper.script:  # `mise exec node@22 -c 'make'`
+    if wrapper.ends_at_dashes and wrapper.script:  # `mise exec node@22 -c 'make'`
         all_flags, _ = split_flags(words, _valued_flags(wrapper))
         if has_flag(all_flags, wrapper.script):
             return all_flags, []
@@ -245,7 +249,7 @@ def _sets_environment(word: str) -> bool:
 
 
 def shell_script(words: Sequence[str], stdin: str) -> tuple[str, list[str]]:
-    """The text that a shell runs, and its `$0`, `$1` and so on. A script in a file has no text, and is `$0`."""
+    """Return the text that a shell runs, and its `$0`, `$1` and so on. A script in a file has no text, and is `$0`."""
     flags, rest = split_flags([_plus_as_dash(word) for word in words], "-o -O --rcfile", stop=True)
     if has_flag(flags, "-n --version --help"):
         return "", []
@@ -257,7 +261,7 @@ def shell_script(words: Sequence[str], stdin: str) -> tuple[str, list[str]]:
 
 
 def _plus_as_dash(word: str) -> str:
-    """To a shell, `+x` is a flag as `-x` is."""
+    """Return `-x` for `+x`, which to a shell is a flag too."""
     if word.startswith("+"):
         return "-" + word[1:]
     return word
@@ -289,7 +293,10 @@ def _is_find_root(word: str) -> bool:
 
 
 def interprets_download(name: str, words: Sequence[str], stdin: str) -> bool:
-    """A download that is only a part of the program's text is taken for data, as in `json.loads('$(curl …)')`."""
+    """Return True if an interpreter such as `node` would run a download.
+
+    A download that is only a part of the program's text is taken for data, as in `json.loads('$(curl …)')`.
+    """
     name = name.rstrip("0123456789.")  # python3.12
     if name not in _INTERPRETERS:
         return False
@@ -297,11 +304,11 @@ def interprets_download(name: str, words: Sequence[str], stdin: str) -> bool:
 
 
 def _program_text(name: str, words: Sequence[str], stdin: str) -> str:
-    """Empty if it is in a file."""
+    """Return the text of the program that an interpreter would run, or "" if that is in a file."""
     interpreter = _INTERPRETERS[name]
     words = _as_getopt(name, words)
     flags, operands = split_flags(words, f"{interpreter.code} {interpreter.valued}", stop=True)
-    if has_flag(flags, f"{interpreter.idle} -h --help --version"):
+    if has_flag(flags, f"{interpreter.runs_nothing} -h --help --version"):
         return ""
 
     code = flag_value(flags, interpreter.code)
@@ -316,7 +323,7 @@ def _program_text(name: str, words: Sequence[str], stdin: str) -> str:
 
 
 def _as_getopt(name: str, words: Sequence[str]) -> Sequence[str]:
-    """The arguments of those that are called in a way of their own, as the others would take them."""
+    """Return the arguments of those that are called in a way of their own, as the others would take them."""
     if name in ("deno", "bun") and first(words) == "run":
         return words[1:]
     if name == "deno" and first(words) == "eval":

@@ -33,7 +33,7 @@ async def serve(app: ASGIApp, port: int) -> None:
 
 
 def _load_key() -> tuple[str, str]:
-    """The key, and where the user finds it. The first use creates one."""
+    """Return the key, and where the user finds it. The first use creates one."""
     given = os.environ.get(KEY_VARIABLE, "").strip()
     if given:
         return given, KEY_VARIABLE
@@ -67,7 +67,7 @@ def _require_key(app: ASGIApp, key: str) -> ASGIApp:
 
 
 async def _refusal(request: Request, key: str) -> Response | None:
-    """The answer to a request from a foreign host or origin, or to one without the key."""
+    """Return the answer to a request from a foreign host or origin, or to one without the key."""
     refusal = await TransportSecurityMiddleware(_SECURITY).validate_request(request)
     if refusal:
         return refusal

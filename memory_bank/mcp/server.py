@@ -35,7 +35,6 @@ _INSTRUCTIONS = (
 _READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
-
 MAX_RESULT_BYTES = 16_000
 _CUT_NOTICE_BYTES = 200
 _LEAD = "Memory Bank."
@@ -80,7 +79,7 @@ def serve(project: str, port: int | None) -> None:
 
 
 class Tools:
-    """One method a tool. Its name, signature and docstring become the schema that the model reads."""
+    """Holds the MCP tools, a method each. Its name, signature and docstring become the schema that the model reads."""
 
     def __init__(self, default_project: str) -> None:
         self._default_project = default_project
@@ -246,7 +245,7 @@ def _as_list(value: Texts) -> list[str]:
 
 
 def _frame_result(content: str, *, offset: int = 0, hint: str = "ask for less") -> str:
-    """As much of the content as fits, from `offset` on, framed as data. `hint` says how to get the rest."""
+    """Return as much of the content as fits, from `offset` on, framed as data. `hint` says how to get the rest."""
     content = frame.safe(content)
     room = frame.room(_LEAD, MAX_RESULT_BYTES) - _CUT_NOTICE_BYTES
     part = content[offset : offset + room].encode()[:room].decode(errors="ignore")
@@ -260,7 +259,10 @@ def _frame_result(content: str, *, offset: int = 0, hint: str = "ask for less") 
 
 
 async def _client_roots(ctx: Context) -> list[str]:
-    """The client's workspace folders. Only clients of the older protocol can be asked; newer ones start us there."""
+    """Return the client's workspace folders.
+
+    Only clients of the older protocol can be asked; newer ones start us there.
+    """
     session = ctx.request_context.session
     if not (session.can_send_request and session.client_capabilities and session.client_capabilities.roots):
         return []
@@ -272,8 +274,9 @@ async def _client_roots(ctx: Context) -> list[str]:
     return [url2pathname(urlparse(str(root.uri)).path) for root in listed.roots]
 
 
+# Cursor starts a user's server in the home folder, and calls name no chat, so the project must be found by hints.
 def bank_for_call(argument: str, roots: Sequence[str], option: str) -> Bank:
-    """The bank for a call, from its `project` argument, the client's roots and the server's `--project` option."""
+    """Return a call's bank, from its `project` argument, the client's roots or the server's `--project` option."""
     if argument:
         argument = os.path.expanduser(argument)
         _check_folder(argument)
@@ -293,7 +296,10 @@ def _check_folder(path: str) -> None:
 
 
 def _candidate_folders(argument: str, roots: Sequence[str], option: str) -> list[str]:
-    """The first hint that is given decides, so that nothing is written to some other project's bank."""
+    """Return the folders to look in.
+
+    The first hint given decides, so that nothing is written to another project's bank.
+    """
     cwd = os.getcwd()
     if argument:
         return [argument]

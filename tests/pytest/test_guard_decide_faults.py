@@ -77,8 +77,8 @@ def test_any_text_can_be_read_without_the_parser(text):
 
 def test_one_broken_check_leaves_the_others_in_force(monkeypatch, decision_on):
     monkeypatch.setattr(denials.Builtins, "decisions", fail)
-    assert decision_on("rm a; dropdb shop").mode == "deny"
-    assert decision_on("rm a").mode == "" and "a bug" in decision_on("rm a").fault
+    assert decision_on("rm -r a; dropdb shop").mode == "deny"
+    assert decision_on("rm -r a").mode == "" and "a bug" in decision_on("rm -r a").fault
 
 
 def test_another_python_blocks_nothing_and_the_user_is_told(machine, guarded):
