@@ -19,8 +19,7 @@ from benchmarks.history.events import ROOT, Event, Kind, squeezed
 from benchmarks.history.sources import HistoryError, Source, read_sources
 from memory_bank.bank import resolver
 from memory_bank.events import ToolCall
-from memory_bank.guard import POLICY_FILE
-from memory_bank.guard import decide, policy, policy_file
+from memory_bank.guard import POLICY_FILE, decide, policy, policy_file
 from memory_bank.guard.policy_file import PolicyFile
 
 SHOWN_CHARS = 200
