@@ -32,6 +32,7 @@ _CODE = r"`([^`]+)`"
 _PATH = r"(?=.*(?:/|\.[A-Za-z]))[\w.@*?/\\-]+"
 # Whole spans are skipped, so that the prose between two of them is not taken for code.
 _COMMAND_IN_CODE = r"^[^`]*+(?:`[^`]*+`[^`]*+)*?`(?:[A-Z_]+=\S* )*[a-z./][\w./-]* [^`]+`"
+_CLASS = r"(?:\w+(?:\.|::))*(?P<last>[A-Z]\w*)"
 _SUBCOMMAND = r"[a-z][\w:-]*"
 
 Ids = dict[str, list[str]]  # for each cue, the ids of the facts that it calls for, the newest first
@@ -60,13 +61,17 @@ def clear(bank: Bank) -> None:
 
 
 def for_files(bank: Bank, paths: Iterable[str]) -> list[str]:
-    """Return the ids of those about these files, and then of one about their nearest folder that has any."""
+    """Return the ids of those about these files, of one about the class that each is named after, and of one about
+    its nearest folder that has any.
+    """
     index = _cached(bank, cache.FACT_CUES, _index_cues)
     found = []
     for path in paths:
         found += _lookup(index["patterns"], [pattern for pattern in index["patterns"] if _covers(pattern, path)])
         found += _lookup(index["paths"], _endings(path))
-        folders = path.split("/")[:-1]
+        *folders, name = path.split("/")
+        stem = name.partition(".")[0]
+        found += _lookup(index["classes"], [_letters(stem), _letters("".join(folders[-1:]) + stem)])[:1]
         nearest_first = ["/".join(folders[:end]) for end in range(len(folders), 0, -1)]
         found += _lookup(index["paths"], [name for folder in nearest_first for name in _endings(folder)])[:1]
     return found
@@ -123,6 +128,11 @@ def _endings(path: str) -> list[str]:
     return ["/".join(names[start:]) for start in range(len(names))]
 
 
+def _letters(name: str) -> str:
+    """Return what `TaxRate`, `tax_rate` and `tax.Rate` have in common."""
+    return "".join(filter(str.isalnum, name)).lower()
+
+
 def _covers(pattern: str, path: str) -> bool:
     """Return True if a path is this file, is in this folder, or matches this glob."""
     if pattern in (path, ".") or path.startswith(f"{pattern}/"):
@@ -163,7 +173,7 @@ def _read_facts(bank: Bank) -> tuple[list[Instruction], list[str]]:
 
 
 def _index_cues(bank: Bank) -> dict[str, Ids]:
-    index: dict[str, Ids] = {"patterns": {}, "paths": {}, "commands": {}, "phrases": {}}
+    index: dict[str, Ids] = {"patterns": {}, "paths": {}, "classes": {}, "commands": {}, "phrases": {}}
     for fact in in_force(bank, []):
         for kind, cue in dict.fromkeys(_cues_of(bank, fact)):
             index[kind].setdefault(cue, []).append(fact.id)
@@ -173,6 +183,8 @@ def _index_cues(bank: Bank) -> dict[str, Ids]:
 def _cues_of(bank: Bank, fact: Instruction) -> list[tuple[str, str]]:
     found = [("patterns", _as_path(bank, name)) for name in fact.files]
     for code in re.findall(_CODE, fact.text):
+        if named := re.fullmatch(_CLASS, code):
+            found += [("classes", _letters(code)), ("classes", _letters(named["last"]))]
         if re.fullmatch(_PATH, code):
             kind = "patterns" if "*" in code else "paths"
             found += [(kind, _as_path(bank, code)), ("commands", command_lines.program_name(code))]

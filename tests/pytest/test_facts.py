@@ -209,6 +209,8 @@ def test_a_chat_is_told_only_the_id_of_its_own_line(project):
     [
         ("`billing/tax.py` is generated.", ("read", "billing/rates.py"), ("read", "billing/tax.py")),
         ("`tax.py` is generated.", ("read", "syntax.py"), ("edit", "src/billing/tax.py")),
+        ("`Billing::TaxRate` is cached.", ("read", "app/tax.rb"), ("read", "app/models/tax_rate.rb")),
+        ("`tax.Rate` is cached.", ("read", "tax/rates.go"), ("read", "internal/tax/rate.go")),
         ("Amounts in `billing/` are cents.", ("read", "billing.py"), ("read", "billing/eu/vat.py")),
         ("Never edit `**/*.pb.go`.", ("read", "api/a.go"), ("read", "api/a.pb.go")),
         ("Use `npm run lint -- --quiet`.", ("shell", "npm run build"), ("shell", "cd web && npm run lint | tail")),
