@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from memory_bank import files, hosts, places
+from memory_bank import files, hosts, places, user_handlers
 from memory_bank.bank import known_banks, notes, progress_log, resolver, settings
 from memory_bank.bank.model import Bank
 from memory_bank.bank.progress_log import LogFiles
@@ -22,7 +22,7 @@ from memory_bank.install import bundle, hook_entries, installer
 from memory_bank.ops import archive_file, catch_up
 from memory_bank.search import vocabulary
 from memory_bank.text import dates, redaction
-from memory_bank.user_handlers import launch, listing
+from memory_bank.user_handlers import launch
 
 
 class Finding(NamedTuple):
@@ -134,7 +134,7 @@ def _check_guard() -> Iterator[Finding]:
 
 
 def _check_handlers() -> Iterator[Finding]:
-    for result in launch.run(listing.paths()):
+    for result in launch.run(user_handlers.paths()):
         for fault in result.faults:
             yield Finding("problem", "handlers", fault)
         if result.events:

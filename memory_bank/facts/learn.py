@@ -27,11 +27,6 @@ from memory_bank.text import dates, frame
 Printed = dict[str, list[str]]  # for each chat that was looked through, the marks of the sentences that were printed
 
 
-def unread_chat_count(bank: Bank) -> int:
-    """Return how many chats came after the last `mb learn` that was marked as done. It opens no record."""
-    return len(set(records.keys(bank)) - {key for (key,) in bank.state.read("SELECT DISTINCT chat FROM learnt")})
-
-
 def _read_sentence_ids(bank: Bank, key: str) -> set[str]:
     return {each for (each,) in bank.state.read("SELECT mark FROM learnt WHERE chat = ?", key)}
 

@@ -9,7 +9,7 @@ from memory_bank import text
 from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.chats import injected
+from memory_bank.chats import injected, records
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues
 from memory_bank.text import frame
@@ -96,14 +96,6 @@ def fit(bank: Bank | None, wanted: list[Instruction], budget: int, *, facts_budg
     return Told(outside, inside, [*own_rows, *other_rows, *fact_rows])
 
 
-def _most_useful_first(newest_first: list[Instruction]) -> list[Instruction]:
-    """Put the newest facts first, and favour those about a command, whose cue comes only after it has run."""
-    distances = {}
-    for age, fact in enumerate(newest_first, _NEWEST_ALIKE):
-        distances[fact.id] = age / _COMMAND_WEIGHT if cues.names_command(fact.text) else age
-    return sorted(newest_first, key=lambda fact: distances[fact.id])
-
-
 def message(lead: str, told: Told) -> str:
     """Return our own `lead` and what is told, with no frame unless some of it needs one."""
     head = lines(lead, told.outside)
@@ -135,6 +127,19 @@ def in_full(bank: Bank | None) -> str:
 
 def lines(*parts: str) -> str:
     return "\n".join(filter(None, parts))
+
+
+def unread_chat_count(bank: Bank) -> int:
+    """Return how many chats came after the last `mb learn` that was marked as done. It opens no record."""
+    return len(set(records.keys(bank)) - {key for (key,) in bank.state.read("SELECT DISTINCT chat FROM learnt")})
+
+
+def _most_useful_first(newest_first: list[Instruction]) -> list[Instruction]:
+    """Put the newest facts first, and favour those about a command, whose cue comes only after it has run."""
+    distances = {}
+    for age, fact in enumerate(newest_first, _NEWEST_ALIKE):
+        distances[fact.id] = age / _COMMAND_WEIGHT if cues.names_command(fact.text) else age
+    return sorted(newest_first, key=lambda fact: distances[fact.id])
 
 
 def _block(heading: str, rows: Iterable[str]) -> str:

@@ -301,3 +301,12 @@ def _may_name_our_files(text: str, words: set[str]) -> bool:
     if "progress" in text or _names_a_bank(text) or "*" in text:
         return True
     return any(".md" in word for word in words)
+
+
+def decide_all(policies: list[Policy], call: ToolCall, *, agent: str, is_last_check: bool) -> tuple[Decision, str]:
+    """Return the strictest decision of these policies, and the project whose policy gave it."""
+    verdicts = {decide(each, call, agent=agent, is_last_check=is_last_check): each for each in policies}
+    decision = strictest(list(verdicts))
+    questions = tuple(question for each in verdicts for question in each.questions)
+    fault = max(each.fault for each in verdicts)
+    return decision._replace(questions=questions, fault=fault), verdicts[decision].project

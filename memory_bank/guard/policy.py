@@ -5,8 +5,10 @@ import os
 from contextlib import suppress
 
 from memory_bank import files, places
-from memory_bank.bank import layouts
+from memory_bank.bank import layouts, resolver
+from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
+from memory_bank.events import Event, ToolCall
 from memory_bank.guard import APPROVALS_FOLDER, BUILTINS, POLICY_FILE, TRUST_FOLDER
 
 TYPE_CHECKING = False
@@ -159,3 +161,29 @@ def _builtins_in_force(sources: "list[PolicyFile]") -> list[str]:
         if source.may_loosen:
             switches.update(source.builtins)
     return [name for name in BUILTINS if switches.get(name, True)]
+
+
+def in_force(event: Event, call: ToolCall, bank: "Bank | None", place: str) -> list[Policy]:
+    """Return the policies for a call that acts in the folder `place`: the workspace's, and those of that project."""
+    root = next(
+        (each for each in event.roots if files.is_within(place, each)), event.roots[0] if event.roots else place
+    )
+    banks = {bank.path: bank} if bank else {}
+    without_bank = []
+    for folder in dict.fromkeys((root, call.cwd)):
+        if not folder or (bank and bank.project == folder):
+            continue
+        if found := _bank_at(folder, event):
+            banks.setdefault(found.path, found)
+        elif folder == root:
+            without_bank.append(load(None, resolver.project_root(root)))
+    policies = [load(each, each.project) for each in banks.values()] + without_bank
+    return policies or [load(None, "")]
+
+
+def _bank_at(folder: str, event: Event) -> "Bank | None":
+    try:
+        return resolver.resolve(folder, may_run_git=False)
+    except Exception as error:  # the user's policy still holds
+        health.log_error(event.name, error)
+        return None

@@ -5,13 +5,13 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from memory_bank import files, hosts, places
+from memory_bank import files, hosts, places, user_handlers
 from memory_bank.config_edits import steps
 from memory_bank.config_edits.steps import Edit, Ledger, MoveAside, Step, StepResult, combine_if_same_file
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.install import bundle, hook_entries, mcp_entries
-from memory_bank.user_handlers import launch, listing
+from memory_bank.user_handlers import launch
 
 _LOCK_SECONDS = 120
 _HOST_FOLDER = re.compile(r"'([^']*)[/\\]skills[/\\]memory-bank[/\\]hooks[/\\]")  # in a hook's command
@@ -224,7 +224,7 @@ def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
 def _extra_events(*, guard: bool) -> set[str]:
     """Return the optional events that the user's handlers or the guard need."""
     events: set[str] = set()
-    for result in launch.run(listing.paths()):
+    for result in launch.run(user_handlers.paths()):
         events.update(result.events or ())
     if guard:
         for agent in places.HOOKED_AGENTS:

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from memory_bank.bank import resolver
-from memory_bank.facts import evidence, learn
+from memory_bank.facts import evidence, telling
 from support.machine import write
 from support.systems import use_home
 
@@ -257,9 +257,9 @@ def test_done_marks_only_what_was_printed(project):
     chat.prompt(WISH)
     chat.stop()
     bank = resolver.require(str(project.path))
-    assert learnt(project) == [WISH] and learn.unread_chat_count(bank) == 1
+    assert learnt(project) == [WISH] and telling.unread_chat_count(bank) == 1
     chat.prompt("Always squash before you merge")
-    assert project.json("learn", "--done") == {"marked": 1} and learn.unread_chat_count(bank) == 0
+    assert project.json("learn", "--done") == {"marked": 1} and telling.unread_chat_count(bank) == 0
     assert learnt(project) == ["Always squash before you merge"]
     assert WISH in learnt(project, "--all")
     chat.prompt(WISH)

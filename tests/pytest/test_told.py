@@ -12,8 +12,7 @@ from memory_bank.events import Event, Reply
 from memory_bank.hosts.claude_code import HOST as claude_code
 from memory_bank.hosts.codex import HOST as codex
 from memory_bank.hosts.cursor import HOST as cursor
-from memory_bank.runtime import keeping
-from memory_bank.runtime.replies import Sourced, merge
+from memory_bank.runtime.context import Sourced, keep_told, merge_replies
 from support.machine import write
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -78,7 +77,9 @@ ASK = Reply("Context", "ask", "Reason")
 def test_only_what_the_answer_carried_is_kept(project, host, name, replies, expected):
     bank = bank_of(project)
     sourced = [Sourced(reply, "handler", bank) for reply in replies]
-    keeping.keep(Event(name, host.name, "child", parent_id="parent"), sourced, host.render(name, merge(sourced)))
+    keep_told(
+        bank, Event(name, host.name, "child", parent_id="parent"), sourced, host.render(name, merge_replies(sourced))
+    )
     found = injected.of_chat(bank, "parent")
     assert [(each.text, each.decision) for each in found] == expected
     assert all(each.subagent == "child" for each in found)

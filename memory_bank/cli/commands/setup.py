@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import click
 
-from memory_bank import files, guard, places
+from memory_bank import files, guard, places, user_handlers
 from memory_bank.bank import known_banks, layouts, progress_log, resolver, scaffold
 from memory_bank.bank.model import SHARES_SESSIONS, Bank
 from memory_bank.bank.progress_log import LogFiles
@@ -21,7 +21,7 @@ from memory_bank.diagnose import demo, doctor, scripted_host
 from memory_bank.events import EVENT_NAMES
 from memory_bank.guard import policy
 from memory_bank.install import installer
-from memory_bank.user_handlers import launch, listing
+from memory_bank.user_handlers import launch
 
 _NOT_IN_USE = "it is not the one in use; to use it, name it in MB_PATH"
 
@@ -54,7 +54,7 @@ def _install_notes(agents: Sequence[str], *, is_for_project: bool) -> list[str]:
     notes = []
     for agent in agents:
         notes += installer.advice(agent)
-    for result in launch.run(listing.paths()):
+    for result in launch.run(user_handlers.paths()):
         notes += [f"a handler file did not load: {fault}" for fault in result.faults]
     if is_for_project:
         notes.append("commit the project's files, so that teammates and cloud agents get them")

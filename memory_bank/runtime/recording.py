@@ -1,12 +1,27 @@
-"""Events into the chat's journal."""
+"""Recording events in the chat's journal.
 
+In a workspace with no bank of its own, what a chat says is held in our state folder until it acts in a project there.
+"""
+
+from __future__ import annotations
+
+import os
 import time
+from contextlib import suppress
+from itertools import chain
 
+from memory_bank import files
+from memory_bank.bank import resolver
+from memory_bank.bank.model import Bank
 from memory_bank.chats import activity, journal
 from memory_bank.chats.journal import FOLLOW_UP, MESSAGES, Entry, Kind
-from memory_bank.events import ToolCall
-from memory_bank.runtime.boundary import boundary
-from memory_bank.runtime.context import Context
+from memory_bank.events import Event, ToolCall
+from memory_bank.runtime import routing
+from memory_bank.runtime.context import Context, boundary
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from memory_bank.hosts.base import Host
 
 _KINDS: dict[str, Kind] = {
     "sessionStart": "start",
@@ -15,23 +30,54 @@ _KINDS: dict[str, Kind] = {
     "stop": "stop",
     "sessionEnd": "end",
 }
+EVENTS = (*_KINDS, "preToolUse", "postToolUse", "postToolUseFailure", "afterFileEdit")
 _LOCK_SECONDS = 3
 _BETWEEN_TURNS = ("beforeSubmitPrompt", "stop", "sessionEnd")
 _FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
 
-def handle(context: Context) -> None:
+_HELD_SECONDS = 86400
+
+
+_ACTIVITY_KEPT_SECONDS = 30 * 86400
+
+
+def record(context: Context) -> None:
+    """Append the event to the chat's journal, and note when each tool call starts and ends."""
     event = context.event
     if context.records:
-        _record(context)
+        _record_event(context)
     if event.tool and context.bank.captures:
         with boundary(event.name):  # the call itself is recorded
             _note_call(context, event.tool)
 
 
-def _record(context: Context) -> None:
+def hold(event: Event, workspace: tuple[str, ...], host: Host) -> None:
+    """Keep a prompt, an answer or a command until the chat enters a project. The chat's end discards them."""
+    context = Context(event, journal.waiting_area(workspace), host, can_tell=False)
+    path = journal.path_of(context.bank, context.key)
+    if event.name == "sessionEnd":
+        files.remove(path)
+        _prune_held(context.bank)
+    elif event.name == "beforeSubmitPrompt":
+        _prune_held(context.bank)
+        roots = [resolver.resolve(root, may_run_git=False) for root in workspace]
+        if any(bank and bank.captures for bank in chain(roots, routing.banks_below(workspace))):
+            record(context)
+    elif event.name != "preCompact" and os.path.exists(path):
+        record(context)
+
+
+def note_private_values(key: str, typed: str) -> None:
+    """Note the values that the user marked as private in a message, so that they are redacted wherever they recur."""
+    from memory_bank.bank import cleaning
+
+    cleaning.remember_private_values(key, typed)
+
+
+def _record_event(context: Context) -> None:
     event = context.event
-    entries = _of_tool(context, event.tool) if event.tool else _of_chat(context)
+    entries = _tool_entries(context, event.tool) if event.tool else _chat_entries(context)
     if entries and context.bank.captures:
         context.bank.require_valid_settings()
         _append(context, entries)
@@ -42,8 +88,6 @@ def _record(context: Context) -> None:
     if event.tool:
         _follow_done_call(context, event.tool)
     elif event.name in _BETWEEN_TURNS and not event.is_subagent:
-        from memory_bank.chats import activity
-
         activity.withdraw_done_call(context.bank, context.key)  # some hosts report a refusal in no other way
 
 
@@ -55,6 +99,7 @@ def _note_call(context: Context, tool: ToolCall) -> None:
 
 
 def _append_unreported_edits(context: Context) -> None:
+    """Append the edits that the turn's commands made, which no hook names."""
     if edits := _storable(context, activity.take_unreported_edits(context.bank, context.key)):
         journal.append(
             context.bank, journal.Origin(context.event.main_chat_id, context.event.host, context.bank.branch), edits
@@ -82,7 +127,7 @@ def _keep_facts(context: Context, entry: Entry) -> None:
         catch_up.all_chats(context.bank, own_key=context.key, timeout=_LOCK_SECONDS)
 
 
-def _of_chat(context: Context) -> list[Entry]:
+def _chat_entries(context: Context) -> list[Entry]:
     event = context.event
     kind = _KINDS[event.name]
     if kind == "prompt" and event.is_subagent:  # its task, which the user did not type
@@ -93,13 +138,11 @@ def _of_chat(context: Context) -> list[Entry]:
     return _storable(context, [Entry(kind, said, id=event.turn_id)])
 
 
-def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
+def _tool_entries(context: Context, tool: ToolCall) -> list[Entry]:
     if context.event.name == "preToolUse":
         return []
     if tool.kind == "other" and (replies := context.host.dialog_replies(context.event)):
-        from memory_bank.bank import cleaning
-
-        cleaning.remember_private_values(context.key, "\n".join(reply.text for reply in replies))
+        note_private_values(context.key, "\n".join(reply.text for reply in replies))
         return _storable(context, replies)
     if tool.kind in _FILE_KINDS and tool.outcome == "passed":
         return _storable(context, [Entry(_FILE_KINDS[tool.kind], path) for path in tool.paths])
@@ -107,6 +150,7 @@ def _of_tool(context: Context, tool: ToolCall) -> list[Entry]:
 
 
 def _storable(context: Context, entries: list[Entry]) -> list[Entry]:
+    """Return the entries as they may be stored: redacted, and without those that must not be kept."""
     from memory_bank.chats import storing
 
     stored = [storing.storable(entry, context.bank) for entry in entries]
@@ -115,10 +159,6 @@ def _storable(context: Context, entries: list[Entry]) -> list[Entry]:
 
 def _follow_done_call(context: Context, tool: ToolCall) -> None:
     """Announce a call of `mb done` before it runs, and withdraw that once it has run or was refused."""
-    if tool.name != "done" and "--summary" not in tool.command:  # spares nearly every call the import
-        return
-    from memory_bank.chats import activity
-
     if not activity.is_done_call(tool) or not context.bank.captures:
         return
     if context.event.name == "preToolUse":
@@ -126,3 +166,15 @@ def _follow_done_call(context: Context, tool: ToolCall) -> None:
             activity.announce_done_call(context.bank, context.event.main_chat_id, tool)
     else:
         activity.withdraw_done_call(context.bank, context.key)
+
+
+def _prune_held(area: Bank) -> None:
+    """Delete what has been held for long, since not every chat reports its end."""
+    if not os.path.isdir(area.private):
+        return
+    for key in journal.pending_keys(area):
+        path = journal.path_of(area, key)
+        with suppress(FileNotFoundError):  # another hook was first
+            if time.time() - os.path.getmtime(path) > _HELD_SECONDS:
+                files.remove(path)
+    activity.prune(area, time.time() - _ACTIVITY_KEPT_SECONDS)
