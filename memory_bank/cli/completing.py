@@ -10,9 +10,9 @@ import click
 from memory_bank import files
 from memory_bank.bank import instruction_files, item_lists, notes, resolver
 from memory_bank.bank.model import Bank
+from memory_bank.brief import pages
 from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import work_items
 
 # Bash puts a completion on the command line unquoted, and a clone chooses its own file names. It splits at a colon.
 _SHELL_WORD = r"\w[\w.+@/-]*"
@@ -54,11 +54,11 @@ def instruction_ids(bank: Bank) -> list[str]:
 
 
 def open_task_ids(bank: Bank) -> list[str]:
-    return [task.id for task in work_items.list_tasks(bank) if task.state not in item_lists.CLOSED_TASK_STATES]
+    return [task.id for task in pages.every_task(bank) if task.state not in item_lists.CLOSED_TASK_STATES]
 
 
 def closed_task_ids(bank: Bank) -> list[str]:
-    return [task.id for task in work_items.list_tasks(bank) if task.state in item_lists.CLOSED_TASK_STATES]
+    return [task.id for task in pages.every_task(bank) if task.state in item_lists.CLOSED_TASK_STATES]
 
 
 def backlog_ids(bank: Bank) -> list[str]:

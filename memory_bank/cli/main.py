@@ -26,7 +26,7 @@ SECTIONS = {
         "recall": _Listed("search", "Search the bank and past chats"),
         "list": _Listed("search", "List chats, notes, facts, tasks, plans, failures and more"),
         "show": _Listed("reports", "Print a memory whole, by its id"),
-        "why": _Listed("reports", "Show the chats, decisions and commits behind some code"),
+        "why": _Listed("memories", "Show the chats, decisions and commits behind some code"),
         "context": _Listed("reports", "Print what a new chat here would be told"),
         "told": _Listed("reports", "Show what a past chat was told"),
         "view": _Listed("serving", "Open the memory as a page"),
@@ -42,7 +42,7 @@ SECTIONS = {
         "done": _Listed("memories", "Store a summary of the current chat"),
     },
     "Keep it true": {
-        "check": _Listed("reports", "List memories whose code has changed, moved or gone"),
+        "check": _Listed("memories", "List memories whose code has changed, moved or gone"),
         "confirm": _Listed("memories", "Say that a note still holds, or that an instruction is yours"),
         "edit": _Listed("memories", "Correct a memory in your editor"),
         "forget": _Listed("memories", "Remove a chat, a note, a fact or an instruction"),

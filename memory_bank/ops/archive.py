@@ -41,12 +41,9 @@ _LOG_ENTRY = re.compile(
     """
 )
 _LOG_GOAL = re.compile(r"(?m)^- Goal: .*")
-# Anyone can write an archive, so its evidence is believed only where it was made: the member's name is a seal that
-# takes a key in this user's state folder. Elsewhere the instructions arrive unconfirmed, with their quotes kept aside.
-
 _SEAL_KEY_FILE = "archive.key"
 _SHOWN_CHARS = 500
-_MAX_KEY_BYTES = 200  # bytes
+_MAX_KEY_BYTES = 200
 
 
 @dataclass
@@ -92,10 +89,6 @@ class Exported(NamedTuple):
     is_seen_by_git: bool
 
 
-# Older archives have what chats were told. It may quote what has been forgotten since, so it is passed over.
-TOLD = Part("told", ".jsonl", files.MAX_FILE_BYTES, lambda *_: iter(()), lambda *_: None)
-
-
 def export_archive(bank: Bank, path: str) -> Exported:
     """Write the private memory to one file, which appears whole or not at all."""
     path = os.path.realpath(path)
@@ -125,7 +118,7 @@ def import_archives(bank: Bank, paths: Sequence[str]) -> MergeTally:
         for path in paths:
             try:
                 readers.append(stack.enter_context(archive_file.open_archive(path)))
-                check_archive(readers[-1], roots)
+                _check_archive(readers[-1], roots)
             except archive_file.RefusedError as error:
                 raise MemoryBankError(f"nothing was imported from {path}: {error}") from None
         for part in PARTS:
@@ -134,7 +127,7 @@ def import_archives(bank: Bank, paths: Sequence[str]) -> MergeTally:
     return tally
 
 
-def check_archive(reader: archive_file.Reader, roots: list[str]) -> None:
+def _check_archive(reader: archive_file.Reader, roots: list[str]) -> None:
     """Read a whole archive, and raise RefusedError unless it is sound and shares one of these root commits."""
     if archive_file.is_other_project(roots, reader.manifest.roots):
         raise archive_file.RefusedError(
@@ -186,7 +179,7 @@ def _read_back(path: str, roots: list[str]) -> None:
     """Check a new archive as an import would, so that a bad copy never replaces a good one."""
     try:
         with archive_file.open_archive(path) as reader:
-            check_archive(reader, roots)
+            _check_archive(reader, roots)
     except archive_file.RefusedError as error:
         raise MemoryBankError(f"nothing was exported, since `mb import` would refuse the result: {error}") from None
 
@@ -206,6 +199,9 @@ def _read_members(reader: archive_file.Reader, part: Part) -> Members:
     for name in reader.names:
         if key := part.key_of(name):
             yield key, reader.read(name, part.limit)
+
+
+# Forgotten chats
 
 
 def _export_forgotten_chats(bank: Bank, _problems: list[str]) -> Members:
@@ -248,6 +244,9 @@ def _erase_chat(bank: Bank, key: str, tally: MergeTally, *, with_log: bool) -> N
     tally.erased += 1
     if forgotten.log_entries_left:
         tally.left_in_shared_log.append(key)
+
+
+# Chats' records
 
 
 def _export_chats(bank: Bank, problems: list[str]) -> Members:
@@ -374,6 +373,9 @@ def _portable_state(saved: str) -> State:
     return state
 
 
+# The log
+
+
 def _export_log(bank: Bank, problems: list[str]) -> Members:
     try:
         log = _redact_log(progress_log.read_with_private_blocks(bank))
@@ -424,6 +426,9 @@ def _log_entry_identity(entry: re.Match[str]) -> str:
     """Return what tells a chat's log entries apart, even once a mark has been made distinct."""
     number = entry["part"].partition("_")[0]
     return " ".join([entry["chat"], number, entry["minute"], *_LOG_GOAL.findall(entry[0])])
+
+
+# Instructions and facts
 
 
 def _export_forgotten_instructions(bank: Bank, _problems: list[str]) -> Members:
@@ -534,6 +539,7 @@ def _is_same_instruction(own: Instruction, arriving: Instruction) -> bool:
     return is_same and set(arriving.deny) <= set(own.deny)
 
 
+# The parts of an archive. A new part is one more row, and a new `archive_file.VERSION`.
 FORGOTTEN = Part("forgotten", "", 3, _export_forgotten_chats, _merge_forgotten_chats)
 CHATS = Part("sessions", ".md", records.MAX_RECORD_BYTES, _export_chats, _merge_chats)
 LOG = Part("log", ".md", files.MAX_FILE_BYTES, _export_log, _merge_log)
@@ -543,5 +549,7 @@ FORGOTTEN_INSTRUCTIONS = Part(
 INSTRUCTIONS = Part(
     "instructions", ".md", 2 * instruction_files.MAX_FILE_BYTES, _export_instructions, _merge_instructions
 )
+# Older archives have what chats were told. It may quote what has been forgotten since, so it is passed over.
+TOLD = Part("told", ".jsonl", files.MAX_FILE_BYTES, lambda *_: iter(()), lambda *_: None)
 # In the order of merging. What was forgotten comes first, so that no later part brings it back.
 PARTS = (FORGOTTEN, FORGOTTEN_INSTRUCTIONS, CHATS, LOG, INSTRUCTIONS, TOLD)

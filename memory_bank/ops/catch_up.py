@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from memory_bank import files, text
 from memory_bank.bank import progress_log
 from memory_bank.bank.model import Bank
-from memory_bank.chats import activity, injected, journal, messages, records, summaries
+from memory_bank.chats import activity, branch_work, injected, journal, messages, records, summaries
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import TRIED, Entry
 from memory_bank.errors import MemoryBankError
@@ -164,8 +164,6 @@ def _is_abandoned(bank: Bank, chat: Chat | records.CatalogRow, *, has_ended: boo
         return False
     if chat.branch == bank.branch:
         return True
-    from memory_bank.chats import branch_work
-
     return branch_work.belongs_in_this_log(bank, chat)
 
 
@@ -173,11 +171,11 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
     """Log the chat's unlogged work. With `with_stub`, a chat that never had any gets an entry that says so."""
     if chat.is_subagent or not progress_log.hooks_may_append(bank):
         return
-    stretch = summaries.unlogged_entries(chat.entries)
+    work = summaries.unlogged_entries(chat.entries)
     earlier_parts = [entry for entry in chat.entries if entry.kind in ("logged", "done")]
     moment = chat.updated or time.time()
-    if stretch:
-        lines = _log_lines(bank, chat, stretch)
+    if work:
+        lines = _log_lines(bank, chat, work)
         part = len(earlier_parts) + 1
         # A number is taken if the record's save failed after its entry was logged. Of two that differ, both stay.
         while progress_log.lines_of_entry(bank, f"{chat.key}:{part}") not in (None, lines):
@@ -195,19 +193,19 @@ def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, momen
     progress_log.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
 
 
-def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
+def _log_lines(bank: Bank, chat: Chat, work: Sequence[Entry]) -> list[str]:
     """Return the lines of a log entry for some work: its goal, files and outcome."""
-    changed = f"Files: {_list_changed_files(stretch) or 'none changed'}"
+    changed = f"Files: {_list_changed_files(work) or 'none changed'}"
     if not progress_log.may_quote_chats(bank):
-        return [changed, f"Outcome: {_outcome(bank, chat, stretch, '', with_commands=False) or 'not shared'}"]
+        return [changed, f"Outcome: {_outcome(bank, chat, work, '', with_commands=False) or 'not shared'}"]
     is_shared = progress_log.is_shared(bank)
-    goal = summaries.goal(stretch) or chat.goal
-    answers = [turn.answer for turn in summaries.without_closing_chores(stretch) if turn.answer]
+    goal = summaries.goal(work) or chat.goal
+    answers = [turn.answer for turn in summaries.without_closing_chores(work) if turn.answer]
     answer = answers[-1] if answers else ""
     if is_shared:
         goal = _without_commands(goal, chat)
         answer = _without_commands(answer, chat)
-    outcome = _outcome(bank, chat, stretch, answer, with_commands=not is_shared)
+    outcome = _outcome(bank, chat, work, answer, with_commands=not is_shared)
     return [
         f"Goal: {text.one_line(goal, 160) or 'not stated'}",
         changed,
@@ -215,8 +213,8 @@ def _log_lines(bank: Bank, chat: Chat, stretch: Sequence[Entry]) -> list[str]:
     ]
 
 
-def _list_changed_files(stretch: Sequence[Entry]) -> str:
-    changed = summaries.touched_paths(stretch)
+def _list_changed_files(work: Sequence[Entry]) -> str:
+    changed = summaries.touched_paths(work)
     listed = ", ".join(changed[:_FILES_NAMED])
     if len(changed) > _FILES_NAMED:
         listed += f" and {len(changed) - _FILES_NAMED} more"
@@ -236,9 +234,8 @@ def _without_commands(said: str, chat: Chat) -> str:
     return said
 
 
-def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, with_commands: bool) -> str:
+def _outcome(bank: Bank, chat: Chat, work: Sequence[Entry], answer: str, *, with_commands: bool) -> str:
     """Say what still fails, or else what passed, followed by the gist of the last answer."""
-    from memory_bank.chats import summaries
     from memory_bank.failures import failing_checks  # most `stop` hooks close no chat
 
     def named(command: str) -> str:
@@ -246,11 +243,11 @@ def _outcome(bank: Bank, chat: Chat, stretch: Sequence[Entry], answer: str, *, w
 
     sentences = []
     for failure in failing_checks.failures_of(bank, chat, is_saved=False):
-        if failure.entry in stretch:
+        if failure.entry in work:
             sentences.append(
                 f"{named(failure.entry.text)} {'failed when last run' if failure.is_in_doubt else 'still fails'}."
             )
-    if not sentences and (passed := failing_checks.last_pass(stretch)):
+    if not sentences and (passed := failing_checks.last_pass(work)):
         sentences.append(f"{named(passed)} passed." if with_commands else "A check passed.")
     if answer:
         sentences.append(summaries.shorten_answer(answer, 199))

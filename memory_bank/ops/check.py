@@ -167,11 +167,8 @@ def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
 def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:
     """Return the claims about files and symbols that no longer hold, and save the verdicts for hooks."""
     by_anchor = judging.judge_anchors(bank, {claim.anchor for claim in claimed if not claim.is_prose}, past, problems)
-    by_path = judging.judge_missing_paths(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
+    claimed, by_path = _judge_prose(bank, claimed, past)
     anchor_causes = causes.of_stale_anchors(bank, by_anchor, past)
-    short_forms = judging.abbreviated_claims(bank, claimed, by_path, past)
-    claimed = [claim for claim in claimed if claim not in short_forms]
-    by_path = {claim.anchor.path: by_path[claim.anchor.path] for claim in claimed if claim.anchor.path in by_path}
     found = []
     for claim in claimed:
         verdict = by_path.get(claim.anchor.path) if claim.is_prose else by_anchor.get(claim.anchor)
@@ -183,11 +180,27 @@ def _stale_paths(bank: Bank, claimed: list[Claim], past: history.History, proble
         written = claim.written or claim.anchor.fingerprint or claim.anchor.target
         found.append(_Candidate(_finding(bank, claim, verdict, cause), claim.file, written, cause))
 
+    _save_verdicts(bank, found, by_anchor, by_path)
+    return found
+
+
+def _judge_prose(bank: Bank, claimed: list[Claim], past: history.History) -> tuple[list[Claim], dict[str, Verdict]]:
+    """Return the claims that do not merely abbreviate a path, and the verdicts on their paths in prose."""
+    by_path = judging.judge_missing_paths(bank, {claim.anchor.path for claim in claimed if claim.is_prose}, past)
+    short_forms = judging.abbreviated_claims(bank, claimed, by_path, past)
+    claimed = [claim for claim in claimed if claim not in short_forms]
+    by_path = {claim.anchor.path: by_path[claim.anchor.path] for claim in claimed if claim.anchor.path in by_path}
+    return claimed, by_path
+
+
+def _save_verdicts(
+    bank: Bank, found: list[_Candidate], by_anchor: dict[Anchor, Verdict], by_path: dict[str, Verdict]
+) -> None:
+    """Save the verdicts for hooks, if the bank can be written."""
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
             verdicts.save(bank, {each.file for each in found if each.finding.note}, by_anchor, by_path)
             cache.refresh_subjects(bank)
-    return found
 
 
 def _stale_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:

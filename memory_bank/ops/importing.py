@@ -29,15 +29,8 @@ READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
 }
 _CHATS_PER_LOCK = 50
 _ALREADY_RECORDED = "its chat is here already, from hooks or the host's own transcript"
-# A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries that it lacks.
-
 _SAME_MOMENT = 120  # seconds between a hook and the row of its event
-# The file has a line for each claim: a chat's key, then hashes. It is a cache, which importing again rebuilds.
-
 _OWNERS_FILE = "replays.txt"
-# A body is a list of blocks: a message, an action with its evidence, or a line added by hand. Ours all stay, byte for
-# byte. Those of theirs that we lack go in after the last block that both have, in order of time.
-
 _MINUTE = r"\d{4}-\d\d-\d\d[ ]\d\d:\d\d"
 _BLOCK = re.compile(
     rf"""(?ix)
@@ -68,7 +61,7 @@ class Tally:
     skipped: list[Skipped] = field(default_factory=list)
 
     @property
-    def has_met_a_chat(self) -> bool:
+    def has_any_chat(self) -> bool:
         is_any_recorded = any(each.why == _ALREADY_RECORDED for each in self.skipped)
         return bool(self.imported or self.updated or self.known or self.forgotten or is_any_recorded)
 
@@ -93,21 +86,21 @@ class _ReplayOwners:
         with open(self._path, "rb") as file:
             file.seek(self._bytes_read)
             for line in file:
-                key, *marks = line.decode(errors="replace").rstrip().split(" ")
-                self._owners.update(dict.fromkeys(marks, key))
+                key, *hashes = line.decode(errors="replace").rstrip().split(" ")
+                self._owners.update(dict.fromkeys(hashes, key))
             self._bytes_read = file.tell()
 
-    def is_anothers(self, each: str, key: str) -> bool:
+    def is_held_by_other(self, entry_hash: str, key: str) -> bool:
         """Return True if another chat holds the entry. A forgotten one counts, or its fork would restore it."""
-        owner = self._owners.get(each, key)
+        owner = self._owners.get(entry_hash, key)
         if owner == key:
             return False
         places = (records.path_of(self._bank, owner), journal.path_of(self._bank, owner))
         return any(map(os.path.exists, places)) or records.is_forgotten(self._bank, owner)
 
-    def claim(self, marks: Iterable[str], key: str) -> None:
+    def claim(self, hashes: Iterable[str], key: str) -> None:
         """Record that this chat holds those of the entries that no other does."""
-        free = [each for each in marks if self._owners.get(each) != key and not self.is_anothers(each, key)]
+        free = [each for each in hashes if self._owners.get(each) != key and not self.is_held_by_other(each, key)]
         if not free:
             return
         self._bank.private_dir(records.FOLDER)
@@ -129,12 +122,12 @@ class _Block(NamedTuple):
 
 def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """Store the chats of these transcripts, and count them in `tally`. `advance` is given the bytes read."""
-    shelf = ChatSorter(bank, READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}, advance)
+    sorter = ChatSorter(bank, READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}, advance)
     owners = _ReplayOwners(bank)
-    store_in_batches(bank, (_store_chat(bank, group, owners, tally) for group in shelf.groups(sources)))
-    tally.bad_lines += shelf.bad_lines
-    tally.faults += shelf.faults
-    tally.skipped += shelf.skipped
+    store_in_batches(bank, (_store_chat(bank, chat_parts, owners, tally) for chat_parts in sorter.chats(sources)))
+    tally.bad_lines += sorter.bad_lines
+    tally.faults += sorter.faults
+    tally.skipped += sorter.skipped
 
 
 def store_in_batches(bank: Bank, storing_chats: Iterator[records.CatalogRow | None]) -> None:
@@ -162,64 +155,34 @@ def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> 
         tally.imported += 1
 
 
-def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: str = "") -> str:
-    """Return our record's body with the blocks that only theirs has.
-
-    Ours all stay, byte for byte, so that what was written by hand survives. Theirs go in after the last block that both
-    have, in order of time. Theirs is redacted, and both end with a line break.
-
-    Without `trust_times`, blocks match by their words. A block of `merged_before` is not added, since if we lack it,
-    someone edited or deleted it.
-    """
-    our_blocks = _split_blocks(ours, trust_times)
-    positions = {block.key: position for position, block in enumerate(our_blocks)}
-    # Our own text comes back redacted from a round trip.
-    also_known = {block.key for block in _split_blocks(redacted_body(ours), trust_times)}
-    also_known.update(block.key for block in _split_blocks(merged_before, trust_times))
-    newline = files.newline_of(ours)
-    shared = set()
-    missing_after: dict[int, list[_Block]] = {}
-    anchor = -1
-    for block in _split_blocks(theirs, trust_times):
-        if block.key in positions:
-            anchor = positions[block.key]
-            shared.add(anchor)
-        elif block.key not in also_known:
-            missing_after.setdefault(anchor, []).append(block._replace(source=block.source.replace("\n", newline)))
-    if not missing_after:
-        return ours
-    merged = _interleave_blocks(our_blocks, shared, missing_after)
-    return _join_blocks(merged, newline) + ours[sum(len(block.source) for block in our_blocks) :]
-
-
-def _store_chat(bank: Bank, group: ChatParts, owners: _ReplayOwners, tally: Tally) -> records.CatalogRow | None:
+def _store_chat(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally: Tally) -> records.CatalogRow | None:
     """Bring one chat's record up to date, and return its catalog row if it changed. The caller holds the lock."""
     owners.refresh()
-    if records.is_forgotten(bank, group.key):
-        tally.forgotten += group.is_wanted
-        _claim_for_forgotten(bank, group.key, group.parts, owners)
+    if records.is_forgotten(bank, chat_parts.key):
+        tally.forgotten += chat_parts.is_wanted
+        _claim_for_forgotten(bank, chat_parts.key, chat_parts.parts, owners)
         return None
-    parts = [part for part in group.parts if not records.is_forgotten(bank, key_of(part.id))]
+    parts = [part for part in chat_parts.parts if not records.is_forgotten(bank, key_of(part.id))]
     if not parts:
-        tally.forgotten += group.is_wanted
+        tally.forgotten += chat_parts.is_wanted
         return None
-    chat = records.load_current(bank, group.key)
+    chat = records.load_current(bank, chat_parts.key)
     was_known = bool(chat.entries)
     if parts[0].is_export and was_known and not _is_from_exports(chat):
-        tally.skipped.append(Skipped(group.path, _ALREADY_RECORDED))
+        tally.skipped.append(Skipped(chat_parts.path, _ALREADY_RECORDED))
         return None
     if is_from_hooks(chat):
         found = _seen_by_hooks(chat, past_chats.read_chat(bank, chat, parts, tally.faults).found)
         _claim_replayable(chat, found, owners)
-        has_changed = group.is_wanted and _add_missed_replies(chat, found, owners)
+        has_changed = chat_parts.is_wanted and _add_missed_replies(chat, found, owners)
     else:
         chat, has_changed = _update_record(bank, chat, parts, owners, tally)
     if not has_changed:
-        tally.known += was_known and group.is_wanted
-        if group.is_wanted and not was_known:
-            tally.skipped.append(Skipped(group.path, "it has no message, file or command of its own"))
+        tally.known += was_known and chat_parts.is_wanted
+        if chat_parts.is_wanted and not was_known:
+            tally.skipped.append(Skipped(chat_parts.path, "it has no message, file or command of its own"))
         return None
-    _copy_metadata(chat, group, parts[0])
+    _copy_metadata(chat, chat_parts, parts[0])
     catch_up.keep_facts(bank, chat)
     save_and_count(bank, chat, tally, was_known=was_known)
     return records.catalog_row(chat) if chat.is_worth_telling else None
@@ -249,7 +212,7 @@ def _update_record(
     return chat, has_changed
 
 
-def _copy_metadata(chat: Chat, group: ChatParts, main: Imported) -> None:
+def _copy_metadata(chat: Chat, chat_parts: ChatParts, main: Imported) -> None:
     if main.is_subagent and not main.parent_id:
         chat.state["delegated"] = True
     if main.is_scripted:
@@ -258,7 +221,7 @@ def _copy_metadata(chat: Chat, group: ChatParts, main: Imported) -> None:
         chat.state["export"] = True
     else:
         chat.state.pop("export", None)
-    chat.id = group.id
+    chat.id = chat_parts.id
     chat.host = chat.host or main.host
     if not chat.state.get("main") and not main.parent_id:
         chat.branch = main.branch or chat.branch
@@ -286,14 +249,14 @@ def _seen_by_hooks(chat: Chat, found: Sequence[ReadEntry]) -> Sequence[ReadEntry
 
 
 def _claim_replayable(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayOwners) -> None:
-    owners.claim([each.mark for each in found if each.may_be_replayed], chat.key)
+    owners.claim([each.hash for each in found if each.may_be_replayed], chat.key)
 
 
 def _add_missed_replies(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayOwners) -> bool:
     """Add the user's replies to dialogs, which alone hooks may miss, and return True if any was new."""
     length_before = len(chat.entries)
     for each in found:
-        if each.entry.kind in DIALOGS and each.is_witnessed and not owners.is_anothers(each.mark, chat.key):
+        if each.entry.kind in DIALOGS and each.is_witnessed and not owners.is_held_by_other(each.hash, chat.key):
             chat.take(each.entry)
             chat.witness(each.entry)
     return len(chat.entries) > length_before
@@ -307,7 +270,7 @@ def _merge_transcripts(
     A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries it lacks.
     """
     found, progress = past_chats.read_chat(bank, chat, parts, faults)
-    own = [each for each in found if not owners.is_anothers(each.mark, chat.key)]
+    own = [each for each in found if not owners.is_held_by_other(each.hash, chat.key)]
     _claim_replayable(chat, own, owners)
     chat.expect_imports()
     has_changed = _add_typing_evidence(chat, own)
@@ -353,7 +316,7 @@ def _fill(chat: Chat, found: Sequence[ReadEntry]) -> Chat:
     """Add the entries to an empty chat, and return it."""
     for each in found:
         chat.take(each.entry)
-        chat.state.pop("seen", None)  # repeats were told by their marks, so the record need not remember ids
+        chat.state.pop("seen", None)  # repeats were told by their hashes, so the record need not remember ids
     if chat.entries:
         chat.entries.append(Entry("logged", time=chat.updated))  # history gets no entry in the log
     return chat
@@ -402,6 +365,39 @@ def _with_body(bank: Bank, chat: Chat, body: str, fresh: Chat) -> Chat:
     if records.shared_name(new) != records.shared_name(chat):  # it is named for its start
         files.remove(bank.file(records.shared_name(chat)))
     return new
+
+
+# Merging two copies of a record's body, which importing an archive does too
+
+
+def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: str = "") -> str:
+    """Return our record's body with the blocks that only theirs has.
+
+    Ours all stay, byte for byte, so that what was written by hand survives. Theirs go in after the last block that both
+    have, in order of time. Theirs is redacted, and both end with a line break.
+
+    Without `trust_times`, blocks match by their words. A block of `merged_before` is not added, since if we lack it,
+    someone edited or deleted it.
+    """
+    our_blocks = _split_blocks(ours, trust_times)
+    positions = {block.key: position for position, block in enumerate(our_blocks)}
+    # Our own text comes back redacted from a round trip.
+    also_known = {block.key for block in _split_blocks(redacted_body(ours), trust_times)}
+    also_known.update(block.key for block in _split_blocks(merged_before, trust_times))
+    newline = files.newline_of(ours)
+    shared = set()
+    missing_after: dict[int, list[_Block]] = {}
+    anchor = -1
+    for block in _split_blocks(theirs, trust_times):
+        if block.key in positions:
+            anchor = positions[block.key]
+            shared.add(anchor)
+        elif block.key not in also_known:
+            missing_after.setdefault(anchor, []).append(block._replace(source=block.source.replace("\n", newline)))
+    if not missing_after:
+        return ours
+    merged = _interleave_blocks(our_blocks, shared, missing_after)
+    return _join_blocks(merged, newline) + ours[sum(len(block.source) for block in our_blocks) :]
 
 
 def _interleave_blocks(

@@ -1,7 +1,7 @@
-"""`mb list`: notes, instructions, tasks, ideas and plans, as rows whose `id` `mb show` takes."""
+"""`mb list`: chats, failures, notes, instructions, tasks, ideas and plans, as rows whose `id` `mb show` takes."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from memory_bank import files, text
 from memory_bank.bank import instruction_files, item_lists
@@ -10,12 +10,18 @@ from memory_bank.bank import notes as note_files
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.layouts import PLANS_FOLDER
 from memory_bank.bank.model import Bank
+from memory_bank.brief import pages
+from memory_bank.chats import journal
 from memory_bank.errors import MemoryBankError
-from memory_bank.ops import work_items
+from memory_bank.failures import tables
+from memory_bank.ops import catch_up, work_items
+from memory_bank.search import index, sources
 from memory_bank.stale import cache, verdicts
-from memory_bank.text import markdown, redaction
+from memory_bank.text import dates, markdown, redaction
 
 Row = dict[str, Any]  # a JSON object
+T = TypeVar("T")
+_FROM_CHATS = "FROM documents WHERE kind = 'chat' AND ended >= :since AND :branch IN ('', branch)"
 
 
 class Listing(NamedTuple):
@@ -29,6 +35,36 @@ class Listing(NamedTuple):
 def safe_line(words: str) -> str:
     """Return text as one printable line without secrets. A file that was edited by hand may hold anything."""
     return text.one_line(redaction.redact(text.printable(words)))
+
+
+def list_chats(bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "") -> Listing:
+    """List chats, newest first. They come from the index, so no record is read unless it has changed."""
+    values = {"since": since, "branch": branch, "limit": limit or -1}
+
+    def read(opened: index.Index) -> Listing:
+        (total,) = opened.database.execute(f"SELECT count(*) {_FROM_CHATS}", values).fetchone()
+        query = f"SELECT id, ended, branch, title {_FROM_CHATS} ORDER BY ended DESC LIMIT :limit"
+        rows = [
+            {"id": key, "when": dates.minute(ended), "branch": safe_line(name), "title": title}
+            for key, ended, name, title in opened.database.execute(query, values)
+        ]
+        return Listing(rows, total, opened.problems)
+
+    return _read_index(bank, read)
+
+
+def list_failures(
+    bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "", only_unfixed: bool = False
+) -> Listing:
+    """List failures, newest first, each with its chat's id and as "fixed", "fixed later" or "no fix seen"."""
+
+    def read(opened: index.Index) -> Listing:
+        found, total = tables.list_failures(
+            opened.database, since=since, branch=branch, unfixed=only_unfixed, limit=limit
+        )
+        return Listing([_failure_row(each) for each in found], total, opened.problems)
+
+    return _read_index(bank, read)
 
 
 def list_notes(
@@ -73,9 +109,7 @@ def list_instructions(
 
 def list_tasks(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
     """List tasks in the order of their pages."""
-    found = [
-        task for task in work_items.list_tasks(bank) if with_closed or task.state not in checklists.CLOSED_TASK_STATES
-    ]
+    found = [task for task in pages.every_task(bank) if with_closed or task.state not in checklists.CLOSED_TASK_STATES]
     return Listing([work_items.task_row(task) for task in found[:limit]], len(found))
 
 
@@ -109,6 +143,37 @@ def list_plans(bank: Bank, *, limit: int | None = None, with_closed: bool = Fals
     return Listing(found[:limit], len(found), problems)
 
 
+def _read_index(bank: Bank, read: Callable[[index.Index], T]) -> T:
+    """Bring records and the index up to date, and return what `read` finds there."""
+    if journal.pending_keys(bank):
+        catch_up.if_possible(bank)
+
+    def work(opened: index.Index) -> T:
+        opened.refresh()
+        with opened.reading():
+            return read(opened)
+
+    return index.on_disk_or_in_memory(bank, work)
+
+
+def _failure_row(failure: tables.ListedFailure) -> Row:
+    state = "no fix seen"
+    if failure.fix:
+        state = "fixed"
+    elif failure.fixed_in:
+        state = "fixed later"
+    return {
+        "id": failure.chat,
+        "when": dates.minute(failure.time),
+        "branch": safe_line(failure.branch),
+        "state": state,
+        "command": failure.command,
+        "error": failure.error,
+        "fix": failure.fix,
+        "fixed_in": failure.fixed_in,
+    }
+
+
 def _notes_about_code(bank: Bank) -> list[str]:
     """Return the files of the notes that name code, since only those can be stale."""
     names = note_files.list_files(bank)
@@ -120,8 +185,6 @@ def _notes_about_code(bank: Bank) -> list[str]:
 
 def _indexed_notes(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
     """Return each note's file, its kind and whether it is retired, reading only the notes that have changed."""
-    from memory_bank.search import index, sources  # `mb status` does without the index
-
     names = note_files.list_files(bank)
 
     def read(opened: index.Index) -> list[tuple[str, str, bool]]:

@@ -48,7 +48,7 @@ class Transcripts(NamedTuple):
     sources: list[Source]
     skipped: list[Skipped]
     counts: dict[str, int]  # of the files in each format, copies included
-    barren: Sequence[str] = ()  # the folders named that have no transcript
+    empty_folders: Sequence[str] = ()  # the folders named that have no transcript
 
 
 class ChatParts(NamedTuple):
@@ -69,7 +69,7 @@ class _PartLocation(NamedTuple):
 
     source: Source
     position: int  # among the file's chats
-    about: Imported  # without its entries
+    header: Imported  # without its entries
 
 
 class ChatSorter:
@@ -84,24 +84,28 @@ class ChatSorter:
         self._advance = advance
         self._roots = histories.project_checkouts(bank.project)
 
-    def groups(self, sources: Sequence[Source]) -> Iterator[ChatParts]:
+    def chats(self, sources: Sequence[Source]) -> Iterator[ChatParts]:
         """Return the chats, parents before their forks. Read each before asking for the next.
 
         The hosts' files are surveyed during this call, so that it happens outside the lock.
         """
         of_hosts = [source for source in sources if source.format in places.HOOKED_AGENTS]
         wanted = _by_chat(self._survey(of_hosts))
-        chats = _by_chat(self._survey(self._settled_relatives(wanted))) | wanted
-        chats = {chat_id: found for chat_id, found in chats.items() if chat_id in wanted or self._is_settled(chat_id)}
+        chats = _by_chat(self._survey(self._possible_parents(wanted))) | wanted
+        chats = {
+            chat_id: found
+            for chat_id, found in chats.items()
+            if chat_id in wanted or self._is_recorded_or_forgotten(chat_id)
+        }
         in_order = sorted(chats, key=lambda chat_id: self._rank(chat_id, chats[chat_id]))
 
         def read() -> Iterator[ChatParts]:
             for chat_id in in_order:
-                yield from self._opened(chat_id, chats[chat_id], is_wanted=chat_id in wanted)
+                yield from self._open_chat(chat_id, chats[chat_id], is_wanted=chat_id in wanted)
             placed = {place.source for found in wanted.values() for place in found}
             for source in sources:
                 if _absolute(source) not in placed:
-                    yield from self._streamed(source)
+                    yield from self._stream_chats(source)
 
         return read()
 
@@ -120,56 +124,56 @@ class ChatSorter:
                 waiting += [Source(source.format, path) for path in chat.companions if os.path.isfile(path)]
         return found
 
-    def _settled_relatives(self, wanted: Mapping[str, list[_PartLocation]]) -> list[Source]:
+    def _possible_parents(self, wanted: Mapping[str, list[_PartLocation]]) -> list[Source]:
         """Return the transcripts of chats that hooks recorded or the user forgot, which these may be forks of."""
-        forkable = [place.source for found in wanted.values() for place in found if place.about.may_replay]
+        forkable = [place.source for found in wanted.values() for place in found if place.header.may_replay]
         named = {source: os.path.basename(source.path).removesuffix(".jsonl") for source in _neighbours(forkable)}
-        return [source for source, name in named.items() if name not in wanted and self._is_settled(name)]
+        return [source for source, name in named.items() if name not in wanted and self._is_recorded_or_forgotten(name)]
 
-    def _is_settled(self, chat_id: str) -> bool:
+    def _is_recorded_or_forgotten(self, chat_id: str) -> bool:
         """Return True if hooks recorded the chat or the user forgot it."""
         key = key_of(chat_id)
         return records.is_forgotten(self._bank, key) or is_from_hooks(records.load_current(self._bank, key))
 
     def _rank(self, chat_id: str, found: Sequence[_PartLocation]) -> tuple[bool, float, float]:
         """Return a sort key that puts a parent before its forks: the first one stored gets the shared entries."""
-        main = found[0].about
-        return not (main.may_replay and self._is_settled(chat_id)), main.started, main.ended
+        main = found[0].header
+        return not (main.may_replay and self._is_recorded_or_forgotten(chat_id)), main.started, main.ended
 
-    def _opened(self, chat_id: str, found: Sequence[_PartLocation], *, is_wanted: bool) -> Iterator[ChatParts]:
+    def _open_chat(self, chat_id: str, found: Sequence[_PartLocation], *, is_wanted: bool) -> Iterator[ChatParts]:
         """Yield one chat with its parts ready to read, and afterwards count their files as read."""
         parts = []
         read = []
         for place in found:
             rows = Rows(place.source.path)
             for chat in islice(self._readers[place.source.format](rows), place.position, place.position + 1):
-                parts.append(self._prepared(chat, place.source))
+                parts.append(self._prepare(chat, place.source))
             if place.position == 0 and is_wanted:
                 read.append(rows)
         yield ChatParts(chat_id, found[0].source.path, parts, is_wanted)
         for rows in read:
-            self._note_read(rows, reported=0)
+            self._count_as_read(rows, reported=0)
 
-    def _streamed(self, source: Source) -> Iterator[ChatParts]:
+    def _stream_chats(self, source: Source) -> Iterator[ChatParts]:
         """Yield the chats of one file as it is read. It may hold thousands, each of them whole."""
         rows = Rows(source.path)
         reported = 0
         has_chat = False
         for chat in self._readers[source.format](rows):
             has_chat = True
-            yield ChatParts(chat.parent_id or chat.id, source.path, [self._prepared(chat, source)])
+            yield ChatParts(chat.parent_id or chat.id, source.path, [self._prepare(chat, source)])
             self._advance(rows.position - reported)
             reported = rows.position
         if not has_chat and not rows.faults:
             self.skipped.append(Skipped(source.path, "it holds no chat"))
-        self._note_read(rows, reported)
+        self._count_as_read(rows, reported)
 
-    def _note_read(self, rows: Rows, reported: int) -> None:
+    def _count_as_read(self, rows: Rows, reported: int) -> None:
         self._advance(os.path.getsize(rows.path) - reported)
         self.bad_lines += rows.bad
         self.faults += rows.faults
 
-    def _prepared(self, chat: Imported, source: Source) -> Imported:
+    def _prepare(self, chat: Imported, source: Source) -> Imported:
         """Return the chat with its source noted, and its paths relative to whichever checkout it worked in."""
         checkout = histories.checkout_of(chat.cwd, self._roots)
         return chat._replace(
@@ -182,7 +186,7 @@ class ChatSorter:
 
 class ReadEntry(NamedTuple):
     entry: Entry  # fit to store
-    mark: str
+    hash: str  # from `_entry_hash`
     may_be_replayed: bool
     is_new: bool
     is_witnessed: bool
@@ -190,7 +194,7 @@ class ReadEntry(NamedTuple):
 
 class ChatReading(NamedTuple):
     found: list[ReadEntry]
-    progress: dict[str, str]  # by part, how many entries it has and the mark of the last
+    progress: dict[str, str]  # by part, how many entries it has and the hash of the last
 
 
 def format_title(name: str) -> str:
@@ -215,7 +219,7 @@ def identify(paths: Sequence[str], given_format: str | None) -> Transcripts:
     """Work out the format of each file named, and of each transcript in a folder named."""
     sources = []
     skipped = []
-    barren = []
+    empty_folders = []
     for path in paths:
         if not os.path.isdir(path):
             sources.append(Source(given_format or _format_of(path), path))
@@ -225,10 +229,10 @@ def identify(paths: Sequence[str], given_format: str | None) -> Transcripts:
         for file in filter(_is_chat_or_names_its_parent, transcripts):
             sources.append(Source(given_format or _format_of(file), file))
         if not transcripts:
-            barren.append(path)
+            empty_folders.append(path)
         if others := len(inside) - len(transcripts):
             skipped.append(Skipped(path, f"{count(others, 'file')} in it did not look like a transcript"))
-    return _without_copies(sources, skipped)._replace(barren=barren)
+    return _without_copies(sources, skipped)._replace(empty_folders=empty_folders)
 
 
 def is_from_hooks(chat: Chat) -> bool:
@@ -253,13 +257,8 @@ def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[st
         except MemoryBankError as error:  # what was read before the fault is kept
             faults.append(str(error))
         streams.append(_flag_new_entries(found, chat.state.get("parts", {}).get(name)))
-        progress[name] = f"{len(found)} {found[-1].mark if found else ''}"
+        progress[name] = f"{len(found)} {found[-1].hash if found else ''}"
     return ChatReading(_merge_parts(streams), progress)
-
-
-def entry_hash(raw: Entry) -> str:
-    """Return a hash of the entry that is the same in every file that repeats it."""
-    return hashlib.blake2b(ascii((raw.id, raw.time, raw.kind, raw.text)).encode(), digest_size=8).hexdigest()
 
 
 def storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
@@ -271,6 +270,11 @@ def storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
         raw = raw._replace(text=_relocated_file(bank, part, raw.text))
     by_subagent = raw.by_subagent or bool(part.parent_id)
     return storing.storable(raw._replace(by_subagent=by_subagent, time=min(raw.time, time.time())), bank)
+
+
+def _entry_hash(raw: Entry) -> str:
+    """Return a hash of the entry that is the same in every file that repeats it."""
+    return hashlib.blake2b(ascii((raw.id, raw.time, raw.kind, raw.text)).encode(), digest_size=8).hexdigest()
 
 
 def _without_copies(sources: list[Source], skipped: list[Skipped]) -> Transcripts:
@@ -332,12 +336,12 @@ def _absolute(source: Source) -> Source:
 
 def _by_chat(found: Sequence[_PartLocation]) -> dict[str, list[_PartLocation]]:
     """Group parts by their chat. A subagent's subagent joins the chat at the top."""
-    parents = {place.about.id: place.about.parent_id for place in found if place.about.parent_id}
+    parents = {place.header.id: place.header.parent_id for place in found if place.header.parent_id}
     chats: dict[str, list[_PartLocation]] = {}
-    for place in sorted(found, key=lambda place: (bool(place.about.parent_id), place.position)):
-        line = [place.about.id]
-        if place.about.parent_id:
-            line.append(place.about.parent_id)
+    for place in sorted(found, key=lambda place: (bool(place.header.parent_id), place.position)):
+        line = [place.header.id]
+        if place.header.parent_id:
+            line.append(place.header.parent_id)
             while line[-1] in parents and parents[line[-1]] not in line:
                 line.append(parents[line[-1]])
         chats.setdefault(line[-1], []).append(place)
@@ -360,7 +364,7 @@ def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator
             continue
         if entry := storable_entry(bank, part, storing.without_private_values(raw, private)):
             may_be_replayed = part.may_replay and bool(raw.id)
-            yield ReadEntry(entry, entry_hash(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
+            yield ReadEntry(entry, _entry_hash(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
 
 
 def _relocated_file(bank: Bank, part: Imported, path: str) -> str:
@@ -382,28 +386,28 @@ def _path_in_checkout(bank: Bank, part: Imported, folder: str) -> str:
 
 def _flag_new_entries(found: list[ReadEntry], progress: object) -> list[ReadEntry]:
     """Flag the entries after the point that the last import reached in this part."""
-    count, _, last_mark = str(progress).partition(" ")
+    count, _, last_hash = str(progress).partition(" ")
     known = int(count[:12]) if count.isdecimal() else 0
     if known > len(found):  # an older copy, or one written anew
         known = 0
-    elif known and found[known - 1].mark != last_mark:
+    elif known and found[known - 1].hash != last_hash:
         known -= _REORDERABLE_ENTRIES
     return [each._replace(is_new=position >= known) for position, each in enumerate(found)]
 
 
 def _merge_parts(streams: Sequence[list[ReadEntry]]) -> list[ReadEntry]:
     """Merge the parts' entries by time, leaving out what an earlier part holds too and any row written twice."""
-    known = {each.mark for stream in streams for each in stream if each.may_be_replayed and not each.is_new}
+    known = {each.hash for stream in streams for each in stream if each.may_be_replayed and not each.is_new}
     earlier: set[str] = set()
     distinct = []
     for stream in streams:
         own = []
         for each in stream:
-            if each.mark in earlier:
+            if each.hash in earlier:
                 continue
-            own.append(each._replace(is_new=False) if each.mark in known else each)
+            own.append(each._replace(is_new=False) if each.hash in known else each)
             if each.may_be_replayed:
-                earlier.add(each.mark)
-        earlier.update(each.mark for each in stream)
+                earlier.add(each.hash)
+        earlier.update(each.hash for each in stream)
         distinct.append(own)
     return list(heapq.merge(*distinct, key=lambda each: each.entry.time))

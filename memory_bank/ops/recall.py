@@ -1,30 +1,28 @@
-"""What the search index answers: `mb recall` in one project or in all, and the lists of chats and failures."""
+"""`mb recall`: searching the bank and its chats, in one project or in all."""
 
 import os
 import shlex
 import sqlite3
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import errors, files
 from memory_bank.bank import known_banks, resolver
 from memory_bank.bank.model import Bank
+from memory_bank.brief import pages
 from memory_bank.chats import journal
 from memory_bank.errors import MemoryBankError
-from memory_bank.failures import tables
-from memory_bank.ops.listing import Listing, Row, safe_line
+from memory_bank.ops import catch_up
 from memory_bank.search import index, querying, ranking
 from memory_bank.search.ranking import Hit, Match
-from memory_bank.text import dates, printable
+from memory_bank.text import printable
 
 if TYPE_CHECKING:
     from memory_bank.search.semantic import Meanings
 
 _SNIPPET_BYTES = 320
 _SHORTLIST = 60
-T = TypeVar("T")
-_FROM_CHATS = "FROM documents WHERE kind = 'chat' AND ended >= :since AND :branch IN ('', branch)"
 
 
 class ProjectHit(NamedTuple):
@@ -85,8 +83,6 @@ def recall_each(
 ) -> None:
     """Answer each query as it arrives, with one refresh of the index for them all."""
     if journal.pending_keys(bank):
-        from memory_bank.ops import catch_up
-
         catch_up.if_possible(bank)
     model = None
     if semantic:
@@ -147,36 +143,6 @@ def format_all_projects(result: AllProjectsResult, only: querying.Filters = quer
     return "\n\n".join(_format_project_hit(number, each) for number, each in enumerate(result.found, 1))
 
 
-def list_chats(bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "") -> Listing:
-    """List chats, newest first. They come from the index, so no record is read unless it has changed."""
-    values = {"since": since, "branch": branch, "limit": limit or -1}
-
-    def read(opened: index.Index) -> Listing:
-        (total,) = opened.database.execute(f"SELECT count(*) {_FROM_CHATS}", values).fetchone()
-        query = f"SELECT id, ended, branch, title {_FROM_CHATS} ORDER BY ended DESC LIMIT :limit"
-        rows = [
-            {"id": key, "when": dates.minute(ended), "branch": safe_line(name), "title": title}
-            for key, ended, name, title in opened.database.execute(query, values)
-        ]
-        return Listing(rows, total, opened.problems)
-
-    return _read_index(bank, read)
-
-
-def list_failures(
-    bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "", only_unfixed: bool = False
-) -> Listing:
-    """List failures, newest first, each with its chat's id and as "fixed", "fixed later" or "no fix seen"."""
-
-    def read(opened: index.Index) -> Listing:
-        found, total = tables.list_failures(
-            opened.database, since=since, branch=branch, unfixed=only_unfixed, limit=limit
-        )
-        return Listing([_failure_row(each) for each in found], total, opened.problems)
-
-    return _read_index(bank, read)
-
-
 def _search(
     opened: index.Index, asked: str, meanings: "Meanings | None", limit: int, only: querying.Filters
 ) -> list[Hit]:
@@ -186,8 +152,6 @@ def _search(
 
 def _task_lines(bank: Bank) -> list[tuple[str, int]]:
     """Return the file and line of each task that has not been removed."""
-    from memory_bank.brief import pages
-
     kept = [task for task in pages.every_task(bank) if task.state != "removed"]
     return [(copy.file, copy.line) for task in kept for copy in task.copies]
 
@@ -254,36 +218,3 @@ def _rank_together(answers: Sequence[_BankResult]) -> list[ProjectHit]:
 def _format_project_hit(number: int, found: ProjectHit) -> str:
     hit = found.hit._replace(title=f"{os.path.basename(found.bank.project)}: {found.hit.title}")
     return printable(f"{_format_hit(number, hit)}\n   open: {found.command}")
-
-
-def _failure_row(failure: tables.ListedFailure) -> Row:
-    state = "no fix seen"
-    if failure.fix:
-        state = "fixed"
-    elif failure.fixed_in:
-        state = "fixed later"
-    return {
-        "id": failure.chat,
-        "when": dates.minute(failure.time),
-        "branch": safe_line(failure.branch),
-        "state": state,
-        "command": failure.command,
-        "error": failure.error,
-        "fix": failure.fix,
-        "fixed_in": failure.fixed_in,
-    }
-
-
-def _read_index(bank: Bank, read: Callable[[index.Index], T]) -> T:
-    """Bring records and the index up to date, and return what `read` finds there."""
-    if journal.pending_keys(bank):
-        from memory_bank.ops import catch_up
-
-        catch_up.if_possible(bank)
-
-    def work(opened: index.Index) -> T:
-        opened.refresh()
-        with opened.reading():
-            return read(opened)
-
-    return index.on_disk_or_in_memory(bank, work)

@@ -278,16 +278,16 @@ def _decision_reasons(bank: Bank, names: Sequence[str]) -> Iterator[Reason]:
                 yield Reason("decision", f"{page}:{section.number}", written, section.title or page, rows[:3])
 
 
-def _handover_and_log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> list[Reason]:
+def _handover_and_log_reasons(bank: Bank, names: Sequence[str], listed: set[str]) -> list[Reason]:
     """Return a reason for each chat not yet `listed`: its latest handover about the file, or its log entries."""
     by_chat: dict[str, Reason] = {}
     for handover in handovers.readable(bank, handovers.list_files(bank), []):
-        if handover.chat_key in told or records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
+        if handover.chat_key in listed or records.is_forgotten(bank, journal.chat_key(handover.chat_key)):
             continue
         said = f"{handover.summary}\n{handover.next_step}"
         if any(history.is_under(path, names) for path in handover.files) or _mentions_any(said, names):
             by_chat.setdefault(handover.chat_key or handover.id, _from_handover(handover))
-    return [*by_chat.values(), *_log_reasons(bank, names, {*told, *by_chat})]
+    return [*by_chat.values(), *_log_reasons(bank, names, {*listed, *by_chat})]
 
 
 def _from_handover(handover: handovers.Handover) -> Reason:
@@ -296,14 +296,14 @@ def _from_handover(handover: handovers.Handover) -> Reason:
     return Reason("handover", handover.id, handover.time, handover.summary, details)
 
 
-def _log_reasons(bank: Bank, names: Sequence[str], told: set[str]) -> Iterator[Reason]:
+def _log_reasons(bank: Bank, names: Sequence[str], listed: set[str]) -> Iterator[Reason]:
     """Yield the log entries that name the file, but for those of chats already `listed`."""
     for entry in progress_log.entries(progress_log.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.
         if not any(_search_text(name) in content for name in names) or not _mentions_any(content, names):
             continue
-        if entry.chat_key in told or records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
+        if entry.chat_key in listed or records.is_forgotten(bank, journal.chat_key(entry.chat_key)):
             continue
         title, *rest = entry.lines[1:] if entry.is_automatic and not entry.is_torn else entry.lines
         yield Reason("log", f"{bank.layout.log}:{entry.number}", dates.epoch(entry.heading), title, rest[:4])

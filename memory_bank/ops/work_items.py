@@ -33,14 +33,10 @@ class Changed(NamedTuple):
     text: str
 
 
-def list_tasks(bank: Bank) -> list[item_lists.Task]:
-    return pages.every_task(bank)
-
-
 def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
     """Return the tasks as `mb task list --json` gives them."""
     hidden = ("removed",) if with_done else item_lists.CLOSED_TASK_STATES
-    return [task_row(task) for task in list_tasks(bank) if task.state not in hidden]
+    return [task_row(task) for task in pages.every_task(bank) if task.state not in hidden]
 
 
 def task_row(task: item_lists.Task) -> dict[str, str]:
@@ -144,7 +140,7 @@ def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
         else:
             task = _require_task(bank, wanted, item_lists.CLOSED_TASK_STATES, "finished or removed task")
             _revise_task(bank, task, "reopened")
-    return Changed(task.id, "removed" if verb == "remove" else "open", _safe(task.text.removeprefix(task.id)))
+    return Changed(task.id, "removed" if verb == "remove" else "open", _safe_line(task.text.removeprefix(task.id)))
 
 
 def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
@@ -166,7 +162,7 @@ def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
         _require_visible_label(item_lists.BACKLOG_FILE, "".join(rows), item.copies[0].lines.start, revision)
         bank.write(item_lists.BACKLOG_FILE, "".join(rows), was=found)
         now = _require_backlog_item(bank, identifier)
-    return Changed(now.id, now.state, _safe(now.words))
+    return Changed(now.id, now.state, _safe_line(now.words))
 
 
 def _clean_line(value: str, what: str, bank: Bank) -> str:
@@ -251,7 +247,7 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[item_lists.TaskSta
         name = f"t-{name.lstrip('0'):0>3}"
     if not name:
         return []
-    every = list_tasks(bank)
+    every = pages.every_task(bank)
     if task := _task_with_id(every, name):
         return [task]
     fitting = [task for task in every if task.state in states]
@@ -275,7 +271,7 @@ def _has_id(task: item_lists.Task, identifier: str) -> bool:
 
 
 def _numbered_task(bank: Bank, identifier: str) -> NumberedItem | None:
-    task = _task_with_id(list_tasks(bank), identifier)
+    task = _task_with_id(pages.every_task(bank), identifier)
     if task is None or task.name is None:
         return None
     copy = task.furthest
@@ -323,5 +319,5 @@ def _require_backlog_item(bank: Bank, identifier: str) -> item_lists.BacklogItem
     return matches[0]
 
 
-def _safe(words: str) -> str:
+def _safe_line(words: str) -> str:
     return text.one_line(redaction.redact(text.printable(words)))

@@ -23,7 +23,7 @@ from memory_bank.facts.store import Store
 from memory_bank.failures import failing_checks
 from memory_bank.failures import recurring as of_chats
 from memory_bank.guard import audit
-from memory_bank.ops import listing, recall
+from memory_bank.ops import listing
 from memory_bank.ops.check import Finding
 from memory_bank.ops.listing import Listing
 from memory_bank.search import indexing, sources
@@ -256,12 +256,12 @@ class FailureList:
 
     def __init__(self, bank: Bank, problems: list[str]) -> None:
         try:
-            listing = recall.list_failures(bank, limit=_MAX_ROWS)
+            failed = listing.list_failures(bank, limit=_MAX_ROWS)
         except (MemoryBankError, OSError, sqlite3.Error) as error:
-            listing = Listing([], 0, [f"failures are not listed: {error}"])
-        problems += listing.problems
-        self._total = listing.total
-        self._rows = _add_failure_ids([_failure_row(listed) for listed in listing.rows])
+            failed = Listing([], 0, [f"failures are not listed: {error}"])
+        problems += failed.problems
+        self._total = failed.total
+        self._rows = _add_failure_ids([_failure_row(listed) for listed in failed.rows])
         self._by_chat: dict[str, list[Row]] = {}
         for row in self._rows:
             self._by_chat.setdefault(row["chat"], []).append(row)

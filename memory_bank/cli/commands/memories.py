@@ -1,4 +1,4 @@
-"""The commands that keep, correct and remove notes, facts, instructions and summaries."""
+"""The commands that keep, check, correct and remove memories, and that trace code back to them."""
 
 import os
 import shutil
@@ -25,7 +25,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, learn
 from memory_bank.facts.store import Store
 from memory_bank.guard import approvals
-from memory_bank.ops import check, done, forget, remember, show
+from memory_bank.ops import check, done, forget, remember, show, why
 from memory_bank.stale import fingerprint
 from memory_bank.text import count
 
@@ -294,3 +294,25 @@ def _describe_forgotten(result: forget.Forgotten, log_file: str) -> str:
         lines.append("Git history holds none of it.")
     lines.append(f"Not touched: {', '.join(forget.NOT_TOUCHED)}.")
     return "\n".join(lines)
+
+
+@click.command("why", epilog=examples("mb why src/pay.py", "mb why src/pay.py:40-60", "mb why src/"))
+@click.argument("target", type=PATH, metavar="PATH[:LINE[-LINE]]")
+@click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="The most results to give.")
+@json_option
+def why_command(target: str, limit: int, as_json: bool) -> None:
+    """Show the chats, decisions and commits behind a folder, a file or some of its lines."""
+    story = why.why(current_bank(), os.path.join(os.getcwd(), target), limit=limit)
+    report(story.as_json(), str(story), as_json=as_json)
+
+
+@click.command("check", epilog=examples("mb check", "mb check --since origin/main --strict", "mb check --json"))
+@click.option("--since", metavar="REF", help="Only what went stale since this branch left REF, such as origin/main.")
+@click.option("--strict", is_flag=True, help="Exit 1 on warnings too: names in prose that the code has lost.")
+@json_option
+def check_command(since: str | None, strict: bool, as_json: bool) -> None:
+    """List memories whose code has changed, moved or gone. Exits 1 on any finding."""
+    result = check.check(current_bank(), with_names=True, since=since)
+    report(result.as_json(), str(result), as_json=as_json, colours={r"^\S+:\d+(?=: )": "cyan"})
+    has_failed = result.findings or (strict and result.warnings)
+    raise SystemExit(1 if has_failed else 0)

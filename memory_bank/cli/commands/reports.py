@@ -1,4 +1,4 @@
-"""The commands that report on the memory: status, context, show, told, why and check."""
+"""`mb status`, `context`, `show` and `told`. They start quickly, since none of them parses code."""
 
 import os
 
@@ -8,7 +8,6 @@ from memory_bank import text
 from memory_bank.brief import compose
 from memory_bank.cli import completing
 from memory_bank.cli.common import (
-    PATH,
     bank_if_any,
     current_bank,
     examples,
@@ -17,7 +16,7 @@ from memory_bank.cli.common import (
 )
 from memory_bank.facts import telling
 from memory_bank.guard import policy
-from memory_bank.ops import catch_up, check, current, show, status, why
+from memory_bank.ops import catch_up, current, show, status
 
 
 @click.command("status", epilog=examples("mb status"))
@@ -69,25 +68,3 @@ def told_command(chat: str, as_json: bool) -> None:
     """
     account = status.told_report(current_bank(), chat)
     report(account.as_json(), str(account), as_json=as_json)
-
-
-@click.command("why", epilog=examples("mb why src/pay.py", "mb why src/pay.py:40-60", "mb why src/"))
-@click.argument("target", type=PATH, metavar="PATH[:LINE[-LINE]]")
-@click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="The most results to give.")
-@json_option
-def why_command(target: str, limit: int, as_json: bool) -> None:
-    """Show the chats, decisions and commits behind a folder, a file or some of its lines."""
-    story = why.why(current_bank(), os.path.join(os.getcwd(), target), limit=limit)
-    report(story.as_json(), str(story), as_json=as_json)
-
-
-@click.command("check", epilog=examples("mb check", "mb check --since origin/main --strict", "mb check --json"))
-@click.option("--since", metavar="REF", help="Only what went stale since this branch left REF, such as origin/main.")
-@click.option("--strict", is_flag=True, help="Exit 1 on warnings too: names in prose that the code has lost.")
-@json_option
-def check_command(since: str | None, strict: bool, as_json: bool) -> None:
-    """List memories whose code has changed, moved or gone. Exits 1 on any finding."""
-    result = check.check(current_bank(), with_names=True, since=since)
-    report(result.as_json(), str(result), as_json=as_json, colours={r"^\S+:\d+(?=: )": "cyan"})
-    has_failed = result.findings or (strict and result.warnings)
-    raise SystemExit(1 if has_failed else 0)

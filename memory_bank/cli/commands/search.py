@@ -135,7 +135,7 @@ def list_command() -> None:
 @json_option
 def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
     """List past chats, newest first."""
-    found = recall.list_chats(current_bank(), limit=limit or None, **filters)
+    found = listing.list_chats(current_bank(), limit=limit or None, **filters)
     _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]), as_json=as_json)
 
 
@@ -147,7 +147,7 @@ def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
 @json_option
 def list_failures(limit: int, as_json: bool, **filters: Any) -> None:
     """List failed checks and cured errors, each with the id of its chat."""
-    found = recall.list_failures(current_bank(), limit=limit or None, **filters)
+    found = listing.list_failures(current_bank(), limit=limit or None, **filters)
     _print_listing("failures", found, _failure_cells, as_json=as_json)
 
 

@@ -58,9 +58,9 @@ def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) ->
     report(data, "\n".join(lines), as_json=as_json)
 
     for folder in filter(os.path.isdir, paths):
-        if folder in findings.barren or not tally.has_met_a_chat:
+        if folder in findings.empty_folders or not tally.has_any_chat:
             raise MemoryBankError(f"no chat could be read in {folder}; {_describe_formats()}")
-    if tally.faults and not tally.has_met_a_chat:
+    if tally.faults and not tally.has_any_chat:
         raise SystemExit(1)
 
 
