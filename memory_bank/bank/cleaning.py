@@ -10,9 +10,19 @@ from contextlib import suppress
 from memory_bank import files, places, text
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import redaction
+from memory_bank.text import redaction, secret_clues
 
 MAX_TEXT_CHARS = 200_000
+
+# A value's length, a one-byte checksum of its start that spares most hashing, a salt, and its digest.
+ValueHash = tuple[int, int, str, str]
+
+_DAY = 86400
+_KEPT_DAYS = 30
+_MIN_VALUE_CHARS = 3
+# Anywhere but inside a word, unless that starts with a flag or an escape: `-pVALUE`, `\nVALUE`, `%20VALUE`.
+_VALUE_START = r"(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=[-\\][A-Za-z])|(?<=%[0-9A-F]{2}))\S"
+_QUOTES = "\"'`“”‘’"
 
 
 def clean(content: str, bank: Bank | None, limit: int | None = None) -> str:
@@ -82,19 +92,11 @@ def _abbreviate(content: str, folder: str, *, as_prefix: str, alone: str) -> str
     return re.sub(rf"{start}(?![\w-]|\.\w)", alone, content)
 
 
-# Each hook is a new process, so a chat's values are kept, as salted hashes. A command, an MCP call and some subagents
-# do not say which chat they serve, so the values of all chats with a prompt in the last day apply to all that is
-# stored.
-
-# A value's length, a one-byte checksum of its start that spares most hashing, a salt, and its digest.
-ValueHash = tuple[int, int, str, str]
-
-_DAY = 86400
-_KEPT_DAYS = 30
-_MIN_VALUE_CHARS = 3
-# Anywhere but inside a word, unless that starts with a flag or an escape: `-pVALUE`, `\nVALUE`, `%20VALUE`.
-_VALUE_START = r"(?:(?<![A-Za-z0-9])|(?![A-Za-z0-9])|(?<=[-\\][A-Za-z])|(?<=%[0-9A-F]{2}))\S"
-_QUOTES = "\"'`“”‘’"
+# Private values
+#
+# What the user puts in `<private>` stays hidden when the agent repeats it without the tags. Each hook is a new process,
+# so a chat's values are kept, as salted hashes. Commands, MCP calls and some subagents do not say which chat they
+# serve, so the values of every chat with a prompt in the last day are hidden in all that is stored.
 
 
 def private_values_folder() -> str:
@@ -162,8 +164,6 @@ def _values_in_block(block: str) -> set[str]:
     """Return a block's lines and its words that look like values, also as a URL, JSON or a shell spells them."""
     from urllib.parse import quote
 
-    from memory_bank.text import secret_clues
-
     found = {line.strip().strip(_QUOTES) for line in block.splitlines()}
     without_secrets = set(_words(redaction.redact(block)))
     found.update(word for word in _words(block) if _looks_like_value(word) or word not in without_secrets)
@@ -181,8 +181,6 @@ def _values_in_block(block: str) -> set[str]:
 
 
 def _looks_like_value(word: str) -> bool:
-    from memory_bank.text import secret_clues
-
     is_address = len(word) >= 8 and word.count(".") + word.count("/") >= 2
     return is_address or secret_clues.is_mixed(word)
 

@@ -5,7 +5,9 @@ So names sort by time in every zone, and a branch's handovers are found without 
 """
 
 import os
+import zlib
 from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from memory_bank import files, text
@@ -133,8 +135,6 @@ def find_duplicate(bank: Bank, author: str, summary: str, next_step: str) -> Han
 
 def write(bank: Bank, draft: Handover) -> Handover:
     """Save a draft, and return it with its id and file. The caller holds the lock and has redacted it."""
-    from datetime import UTC, datetime
-
     moment = datetime.fromtimestamp(draft.time, UTC)
     stamp = f"{moment:%Y-%m-%d_%H-%M-%S}-{moment.microsecond // 1000:03}"
     ending = _fingerprint(draft.author, draft.summary, draft.next_step) + os.urandom(4).hex()
@@ -196,8 +196,6 @@ def _part_named_by(row: str) -> str:
 
 
 def _parse_time(stated: str) -> float:
-    from datetime import datetime
-
     try:
         return max(datetime.fromisoformat(stated.strip()).timestamp(), 0.0)
     except (ValueError, OverflowError, OSError):
@@ -214,8 +212,6 @@ def _slug(branch: str) -> str:
 
 
 def _fingerprint(*words: str) -> str:
-    import zlib
-
     return f"{zlib.crc32(repr(words).encode()):08x}"
 
 

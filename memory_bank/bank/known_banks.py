@@ -26,6 +26,14 @@ class _KnownBank(NamedTuple):
     removal: str  # how the user takes it off the list
 
 
+class Orphan(NamedTuple):
+    """A global bank whose project is no longer where it was."""
+
+    agent: str
+    root: str
+    remote: str
+
+
 def remember(bank: Bank) -> None:
     """Add a bank to the list of those used on this machine.
 
@@ -122,12 +130,7 @@ def _registered_banks(problems: list[str]) -> Iterator[_KnownBank]:
                 )
 
 
-class Orphan(NamedTuple):
-    """A global bank whose project is no longer where it was."""
-
-    agent: str
-    root: str
-    remote: str
+# Writing to the hosts' registries
 
 
 def project_id(root: str) -> str:

@@ -7,6 +7,8 @@ from memory_bank import files, places
 NATIVE_FOLDER = ".memory-bank"
 INSTRUCTIONS_FILE = "instructions.md"  # in the private folder, and in the config folder
 INSTRUCTIONS_FOLDER = "instructions"  # the team's, in the bank
+PLANS_FOLDER = "plans"  # in the bank
+RUNS_FOLDER = "runs"  # in the private folder
 ADOPTED_FOLDER = "memory-bank"
 CLINE_DOCS = "cline_docs"
 ADOPTED_NAMES = (ADOPTED_FOLDER, CLINE_DOCS)
@@ -119,7 +121,3 @@ def recognise(path: str) -> Layout | None:
         if present.intersection(sign.lower() for sign in layout.signs):
             return layout
     return None
-
-
-PLANS_FOLDER = "plans"  # in the bank
-RUNS_FOLDER = "runs"  # in the private folder

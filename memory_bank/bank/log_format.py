@@ -6,18 +6,111 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from memory_bank import files
-from memory_bank.text import redaction
+from memory_bank.text import dates, markdown, redaction
 
-# Our own entries are known by their closing mark, and what was written by hand by its lines.
+AUTO_CAPTURE = "Auto-capture"
+EMPTY_CHAT = "No activity was recorded."
+_TORN_HEADINGS = ("#", "##", "###")
+# How the contentless auto-capture stubs of this tool and of skill-memory-bank begin.
+_STUB_LINES = (
+    EMPTY_CHAT.lower(),
+    "session ended",
+    "summary auto-captured",
+    "details will be",
+    "commit made without",
+    "сессия заверш",
+    "детали будут",
+)
 
 _MARK = re.compile(r"<!-- mb:(\S+) -->")
 _LOOSE_HEADING = "## Added by hand"
+
+TORN_LABEL = "(incomplete) "
+_NEXT_BLOCK = "\n## "
+_ENTRY_OPENING = r"""(?x)
+    (?:\#\#[ ])? \d{4}-\d\d-\d\d [ ] \d\d:\d\d [ ] (?P<key>\S+) (?:[ ]\(part[ ]\d+\))?   # "## 2026-01-02 10:00 KEY"
+    \r?\n\r?\n \#\#\#[ ]                                                                # and the topic's "### "
+"""
+_GENERATED_KEY = r"-[0-9a-f]{6}|[0-9a-f]{8}-"  # a UUID or `log-3fa9c1`, where a person would write "standup"
+_HEADING_IN_LINE = r"(?<![#\n])(?=## \d{4}-\d\d-\d\d)"  # another writer's, on the torn line
+
+
+class LogEntry(NamedTuple):
+    heading: str
+    number: int  # the heading's line
+    lines: list[str]  # plain text, sub-headings included
+
+    @property
+    def chat_key(self) -> str:
+        """Return the heading's third word, which in our own entries is the chat's key."""
+        words = self.heading.split()
+        if len(words) < 3:
+            return ""
+        return words[2]
+
+    @property
+    def is_ours(self) -> bool:
+        """Return True if the heading is a date, a time and a key, as we write it."""
+        words = self.heading.split()
+        return len(words) == 3 and ":" in words[1] and words[1][-1].isdecimal()
+
+    @property
+    def is_automatic(self) -> bool:
+        return bool(self.lines) and self.lines[0].removeprefix(TORN_LABEL).startswith(AUTO_CAPTURE)
+
+    @property
+    def is_torn(self) -> bool:
+        return bool(self.lines) and self.lines[0].startswith(TORN_LABEL.strip())
 
 
 class _Block(NamedTuple):
     heading: str  # empty for lines above the first entry, or below a closing mark
     rows: list[str]
     mark: str
+
+
+def entries(text: str) -> list[LogEntry]:
+    """Return a log's entries in order, without stubs. A heading with no date belongs to the dated one above it."""
+    found: list[LogEntry] = []
+    entry_level = 0  # deeper headings belong to the last entry; 0 if it takes none
+    for section in markdown.sections(_with_torn_labelled(text)):
+        lines = [markdown.plain(line.text) for line in section.lines if line.text.strip() not in _TORN_HEADINGS]
+        if _is_stub(section.title, lines):
+            continue
+        heading = markdown.plain(section.title)
+        if entry_level and section.level > entry_level:
+            found[-1].lines.extend([heading, *lines])
+            continue
+        found.append(LogEntry(heading, section.number, lines))
+        entry_level = section.level if _takes_subheadings(section) else 0
+    return [entry for entry in found if _has_content(entry)]
+
+
+def _is_stub(title: str, lines: list[str]) -> bool:
+    if not title.startswith(AUTO_CAPTURE):
+        return False
+    if any(line.startswith(("Goal:", "Files:", "Outcome:")) for line in lines):
+        return False
+    return not lines or any(line.lower().startswith(_STUB_LINES) for line in lines)
+
+
+def _takes_subheadings(section: markdown.Section) -> bool:
+    if section.level <= 2:
+        return section.level == 2
+    return dates.find(section.title) is not None
+
+
+def _has_content(entry: LogEntry) -> bool:
+    """Return True if an entry has lines, or a hand-written heading that is more than a date and a time."""
+    if entry.lines:
+        return True
+    words = entry.heading.split()
+    if len(words) == 2 and words[0][:4].isdecimal() and not words[1].strip("0123456789:"):  # a torn heading
+        return False
+    return len(words) > 1 and not entry.is_ours
+
+
+# Merging two versions of a log
 
 
 def entry_marks(log: str) -> set[str]:
@@ -110,18 +203,10 @@ def _entry_text(heading: str, rows: list[str]) -> str:
     return "\n".join([heading or _LOOSE_HEADING, *rows]).rstrip()
 
 
-# Others append to the log without our lock, so half an entry is never taken back: that could cut off their text too.
-# It stays, and is known by having our heading and no closing mark.
-
-TORN_LABEL = "(incomplete) "
-_NEXT_BLOCK = "\n## "
-_ENTRY_OPENING = r"""(?x)
-    (?:\#\#[ ])? \d{4}-\d\d-\d\d [ ] \d\d:\d\d [ ] (?P<key>\S+) (?:[ ]\(part[ ]\d+\))?   # "## 2026-01-02 10:00 KEY"
-    \r?\n\r?\n \#\#\#[ ]                                                                # and the topic's "### "
-"""
-_GENERATED_KEY = r"-[0-9a-f]{6}|[0-9a-f]{8}-"  # a UUID or `log-3fa9c1`, where a person would write "standup"
-_HEADING_IN_LINE = r"(?<![#\n])(?=## \d{4}-\d\d-\d\d)"  # another writer's, on the torn line
-_ANY_MARK = r"<!-- mb:\S+ -->"
+# Torn entries
+#
+# A full disk can cut an entry short. Others append to the log without our lock, so half an entry is never taken back:
+# that could cut off their text too. It stays, and is recognised by having our heading and no closing mark.
 
 
 def read_exact(path: str) -> str:
@@ -138,12 +223,6 @@ def read_exact(path: str) -> str:
 def read_text(path: str) -> str:
     """Return a log file's text with LF endings and no BOM."""
     return files.normalised(read_exact(path))
-
-
-def _label_torn_entries(log: str) -> str:
-    """Prepare a log for parsing: label each torn entry, and keep it from swallowing what was written after it."""
-    log = re.sub(r"\n(?:#|## ?)- ", "\n- ", log)  # another writer's item, where our heading was about to start
-    return _NEXT_BLOCK.join(map(_label_if_torn, log.split(_NEXT_BLOCK)))
 
 
 def count_torn(log: str, key: str) -> int:
@@ -176,6 +255,12 @@ def rest_of_character(log: bytes) -> bytes:
     return filler * (length - len(begun))
 
 
+def _with_torn_labelled(log: str) -> str:
+    """Prepare a log for parsing: label each torn entry, and keep it from swallowing what was written after it."""
+    log = re.sub(r"\n(?:#|## ?)- ", "\n- ", log)  # another writer's item, where our heading was about to start
+    return _NEXT_BLOCK.join(map(_label_if_torn, log.split(_NEXT_BLOCK)))
+
+
 def _without_cut_character(block: bytes) -> bytes:
     try:
         block.decode()
@@ -187,7 +272,7 @@ def _without_cut_character(block: bytes) -> bytes:
 
 def _torn_topic_start(block: str) -> int:
     """Return where the topic starts if the block is an entry of ours without a closing mark, and otherwise 0."""
-    if re.search(_ANY_MARK, block):
+    if _MARK.search(block):
         return 0
     opening = re.match(_ENTRY_OPENING, block)
     if not opening:

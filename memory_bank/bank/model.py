@@ -19,6 +19,8 @@ SHARES_LOG = "shares-log"
 LAST_SEEN_FOLDER = "last-seen"
 _KEPT_FILES = (settings.BANK_FILE, "policy.json")
 
+ARRIVALS_FOLDER = "arrivals"
+
 
 class Bank:
     """A project's memory: a folder of Markdown, and a private folder for what hooks write."""
@@ -242,7 +244,7 @@ class Bank:
         checkout = os.path.basename(self.repository.git_dir) if self.repository else ""
         return self.private_file(LAST_SEEN_FOLDER, f"deleted-from-{checkout}")
 
-    def note_seen(self) -> None:
+    def back_up_settings(self) -> None:
         """Copy the settings and the policy to the private folder, so that they apply while git has the bank away."""
         if self.is_absent or files.is_within(self.private, self.path) or not os.path.isdir(self.private):
             return
@@ -318,7 +320,7 @@ class Bank:
         path = self.file(name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         files.write_atomic(path, text, was=was)
-        self.note_seen()  # or this file, if git leaves it behind, would pass for a new bank
+        self.back_up_settings()  # or this file, if git leaves it behind, would pass for a new bank
 
     def relative(self, path: str) -> str | None:
         """Return a code path relative to the project, as we store it, or None if it lies outside."""
@@ -350,19 +352,6 @@ def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[s
     return [f"{name} has an unclosed private tag on line {line}, which hides the rest; close it"]
 
 
-def _without_conflicts(name: str, content: str, problems: list[str]) -> str:
-    if "<<<<<<<" not in content and ">>>>>>>" not in content:  # spares a hook the import
-        return content
-    from memory_bank.text import markdown
-
-    if line := markdown.conflict_line(content):
-        problems.append(f"{name} has conflict markers on line {line}, so both sides are read; resolve the conflict")
-    return markdown.without_conflict_markers(content)
-
-
-ARRIVALS_FOLDER = "arrivals"
-
-
 def clamp_timestamp(bank: Bank, path: str, stated: float) -> float:
     """Cap a timestamp from another machine's clock at the time when its file first arrived here.
 
@@ -390,6 +379,16 @@ def parent_checkouts(repository: git.Repository) -> list[str]:
     is_bare = not os.path.exists(os.path.join(repository.common_dir, "index"))
     found = [repository.main_root] if repository.main_root else []
     return found + _linked_worktrees(repository) if is_bare else found
+
+
+def _without_conflicts(name: str, content: str, problems: list[str]) -> str:
+    if "<<<<<<<" not in content and ">>>>>>>" not in content:  # spares a hook the import
+        return content
+    from memory_bank.text import markdown
+
+    if line := markdown.conflict_line(content):
+        problems.append(f"{name} has conflict markers on line {line}, so both sides are read; resolve the conflict")
+    return markdown.without_conflict_markers(content)
 
 
 def _uncommitted_notes(bank_path: str, *, unless_in: str) -> list[str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import markdown
+from memory_bank.text import markdown, redaction
 
 FOLDER = "notes"
 KINDS = ("note", "decision", "lesson")
@@ -45,8 +45,6 @@ class Note(NamedTuple):
     @property
     def gist(self) -> str:
         """Return the first lines of the body, redacted and on one line."""
-        from memory_bank.text import redaction
-
         title = redaction.redact(self.title)
         rows = []
         # Redacted while lines are still lines: some secrets are known by standing alone on one.
@@ -58,7 +56,7 @@ class Note(NamedTuple):
         return " ".join(rows[:_GIST_LINES])
 
     @property
-    def said(self) -> str:
+    def summary(self) -> str:
         """Return the title and the gist on one line, without repeating the title."""
         gist = self.gist
         if gist.startswith(self.title.rstrip("…")):

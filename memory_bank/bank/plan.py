@@ -26,11 +26,109 @@ _MARKER = re.compile(r"<!--\s*/?mb-(?:stage|task):\s*\w{1,12}\s*-->")  # <!-- mb
 _RULE = re.compile(r"\s*(?:-{3,}|={3,})\s*")
 _NONE = ("none", "nothing", "-", "—", "–", "n/a")
 
+MAX_PLAN_BYTES = 1024 * 1024
+MAX_STAGES = 500
+
+_NOT_IN_BRANCH_NAMES = re.compile(
+    r"""
+      [\x00-\x20\x7f~^:?*\[\\]+     # control characters, spaces and git's operators
+    | \.{2,} | @\{                  # a..b, a@{1}
+    | ^\. | \.(?=(?:lock)?$)        # the dot of .a, a. and a.lock
+    """,
+    re.VERBOSE,
+)
+_DONE = re.compile(r"(?i)\W{0,8}(done|completed?)\b|✅")
+_BEGUN = re.compile(r"(?i)\W{0,8}(in[ _-]progress|under ?way|started|wip)\b|🔄")
+_GIVEN_UP = re.compile(r"(?i)\W{0,8}(abandoned|cancell?ed|superseded|archived)\b")
+
+# Where a plan mixes these, the first kind present is the unit of work, and the rest group or divide it.
+_STAGE_KINDS = ("stage", "этап", "task", "задача", "step", "phase", "фаза", "sprint")
+_STAGE_NUMBER = r"\d{1,6}(?:\.\d{1,3}){0,3}[a-z]?"  # 2, 2.1 or 2b
+# ✅ Stage #2.1: Add the basket
+_HEADING = re.compile(
+    rf"""
+    \W{{0,8}}                       # an emoji or other decoration
+    (?P<kind>{"|".join(_STAGE_KINDS)})
+    \s{{0,3}} \#?
+    (?P<number>{_STAGE_NUMBER}) (?!\w)
+    [\s:：.)—–-]*
+    (?P<title>.*)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
 
 class _Field(NamedTuple):
     line: int
     name: str  # in lower case
     value: str
+
+
+class _Heading(NamedTuple):
+    kind: str
+    number: str  # as written
+    title: str
+
+
+class Stage:
+    """One unit of work in a plan, with its tasks, the stages that it waits for and the commands that verify it."""
+
+    def __init__(self, *, id: str, title: str, line: int, text: str, items: list[item_lists.TaskLine]) -> None:
+        self.id = id
+        self.title = title
+        self.line = line
+        self.text = text  # as written, heading included
+        self.items = items
+        self.after: list[str] = []
+        self.after_line = 0
+        self.verify: list[str] = []
+        self.status_line = 0
+        self.is_marked_done = False
+        self.is_marked_begun = False
+
+    @property
+    def name(self) -> str:
+        return f"Stage {self.id}: {self.title}".removesuffix(": ")
+
+    @property
+    def open_items(self) -> list[item_lists.TaskLine]:
+        return [item for item in self.items if item.state != "done"]
+
+
+class Plan:
+    def __init__(
+        self, *, file: str, title: str, introduction: str, stages: list[Stage], items: list[item_lists.TaskLine]
+    ) -> None:
+        self.file = file  # within the bank
+        self.title = title
+        self.introduction = introduction
+        self.stages = stages
+        self.items = items  # those outside every stage
+        self.setup: list[str] = []
+        self.warnings: list[str] = []
+        self.is_closed = False  # its own status says that it is done or given up
+
+    @property
+    def name(self) -> str:
+        return name_of(self.file)
+
+    @property
+    def branch(self) -> str:
+        return f"mb/run/{self.name}"
+
+    def stage_branch(self, number: str) -> str:
+        return f"mb/stage/{self.name}/{number}"
+
+    def waves(self) -> list[list[Stage]]:
+        """Group the stages into waves, each of which depends only on the waves before it."""
+        place = {stage.id: index for index, stage in enumerate(self.stages)}
+        sorter = graphlib.TopologicalSorter({stage.id: stage.after for stage in self.stages})
+        sorter.prepare()
+        waves = []
+        while ready := sorter.get_ready():
+            waves.append([self.stages[index] for index in sorted(place[found] for found in ready)])
+            sorter.done(*ready)
+        return waves
 
 
 class _Source:
@@ -108,124 +206,6 @@ class _Source:
         return found
 
 
-def _without_rules(rows: list[str]) -> list[str]:
-    """Blank out horizontal rules, since Markdown would read a field just above one as a heading."""
-    kept = []
-    previous = ""
-    for row in rows:
-        if _RULE.fullmatch(row) and not _parse_heading(previous.lstrip("# ")):
-            kept.append("")
-        else:
-            kept.append(row)
-        previous = row
-    return kept
-
-
-def _leading_block(rows: list[str]) -> list[str]:
-    """Return the rows inside the closed code fence that these rows begin with, after any blank ones."""
-    start = next((index for index, row in enumerate(rows) if row.strip()), None)
-    if start is None:
-        return []
-    fence = markdown.fence_after(rows[start])
-    if not fence:
-        return []
-    for end in range(start + 1, len(rows)):
-        if not markdown.fence_after(rows[end], fence):
-            return rows[start + 1 : end]
-    return []
-
-
-def _stage_ids(words: list[str]) -> list[str]:
-    """Return the ids in words such as "stages 1-3 and 5", or none at all if one word is not understood."""
-    found: list[str] = []
-    for word in words:
-        if span := re.fullmatch(r"(\d{1,3})[-–—](\d{1,3})", word):
-            first, last = sorted(map(int, span.groups()))
-            found += map(str, range(first, last + 1))
-        elif re.fullmatch(_STAGE_NUMBER, word):
-            found.append(_stage_id(word))
-        elif word != "and" and word.removesuffix("s") not in _STAGE_KINDS:
-            return []
-    return found
-
-
-MAX_PLAN_BYTES = 1024 * 1024
-MAX_STAGES = 500
-
-_NOT_IN_BRANCH_NAMES = re.compile(
-    r"""
-      [\x00-\x20\x7f~^:?*\[\\]+     # control characters, spaces and git's operators
-    | \.{2,} | @\{                  # a..b, a@{1}
-    | ^\. | \.(?=(?:lock)?$)        # the dot of .a, a. and a.lock
-    """,
-    re.VERBOSE,
-)
-_DONE = re.compile(r"(?i)\W{0,8}(done|completed?)\b|✅")
-_BEGUN = re.compile(r"(?i)\W{0,8}(in[ _-]progress|under ?way|started|wip)\b|🔄")
-_GIVEN_UP = re.compile(r"(?i)\W{0,8}(abandoned|cancell?ed|superseded|archived)\b")
-
-
-class Stage:
-    """One unit of work in a plan, with its tasks, the stages that it waits for and the commands that verify it."""
-
-    def __init__(self, *, id: str, title: str, line: int, text: str, items: list[item_lists.TaskLine]) -> None:
-        self.id = id
-        self.title = title
-        self.line = line
-        self.text = text  # as written, heading included
-        self.items = items
-        self.after: list[str] = []
-        self.after_line = 0
-        self.verify: list[str] = []
-        self.status_line = 0
-        self.is_marked_done = False
-        self.is_marked_begun = False
-
-    @property
-    def name(self) -> str:
-        return f"Stage {self.id}: {self.title}".removesuffix(": ")
-
-    @property
-    def open_items(self) -> list[item_lists.TaskLine]:
-        return [item for item in self.items if item.state != "done"]
-
-
-class Plan:
-    def __init__(
-        self, *, file: str, title: str, introduction: str, stages: list[Stage], items: list[item_lists.TaskLine]
-    ) -> None:
-        self.file = file  # within the bank
-        self.title = title
-        self.introduction = introduction
-        self.stages = stages
-        self.items = items  # those outside every stage
-        self.setup: list[str] = []
-        self.warnings: list[str] = []
-        self.is_closed = False  # its own status says that it is done or given up
-
-    @property
-    def name(self) -> str:
-        return name_of(self.file)
-
-    @property
-    def branch(self) -> str:
-        return f"mb/run/{self.name}"
-
-    def stage_branch(self, number: str) -> str:
-        return f"mb/stage/{self.name}/{number}"
-
-    def waves(self) -> list[list[Stage]]:
-        """Group the stages into waves, each of which depends only on the waves before it."""
-        place = {stage.id: index for index, stage in enumerate(self.stages)}
-        sorter = graphlib.TopologicalSorter({stage.id: stage.after for stage in self.stages})
-        sorter.prepare()
-        waves = []
-        while ready := sorter.get_ready():
-            waves.append([self.stages[index] for index in sorted(place[found] for found in ready)])
-            sorter.done(*ready)
-        return waves
-
-
 def name_of(file: str) -> str:
     """Return a plan's name: its file's stem, without what git forbids in a branch's name."""
     stem = os.path.splitext(os.path.basename(file))[0]
@@ -267,6 +247,47 @@ def parse(file: str, content: str) -> Plan:
     _check_numbers(source, plan)
     _check_for_cycles(source, plan)
     return plan
+
+
+def _without_rules(rows: list[str]) -> list[str]:
+    """Blank out horizontal rules, since Markdown would read a field just above one as a heading."""
+    kept = []
+    previous = ""
+    for row in rows:
+        if _RULE.fullmatch(row) and not _parse_heading(previous.lstrip("# ")):
+            kept.append("")
+        else:
+            kept.append(row)
+        previous = row
+    return kept
+
+
+def _leading_block(rows: list[str]) -> list[str]:
+    """Return the rows inside the closed code fence that these rows begin with, after any blank ones."""
+    start = next((index for index, row in enumerate(rows) if row.strip()), None)
+    if start is None:
+        return []
+    fence = markdown.fence_after(rows[start])
+    if not fence:
+        return []
+    for end in range(start + 1, len(rows)):
+        if not markdown.fence_after(rows[end], fence):
+            return rows[start + 1 : end]
+    return []
+
+
+def _stage_ids(words: list[str]) -> list[str]:
+    """Return the ids in words such as "stages 1-3 and 5", or none at all if one word is not understood."""
+    found: list[str] = []
+    for word in words:
+        if span := re.fullmatch(r"(\d{1,3})[-–—](\d{1,3})", word):
+            first, last = sorted(map(int, span.groups()))
+            found += map(str, range(first, last + 1))
+        elif re.fullmatch(_STAGE_NUMBER, word):
+            found.append(_stage_id(word))
+        elif word != "and" and word.removesuffix("s") not in _STAGE_KINDS:
+            return []
+    return found
 
 
 def _plan_title(sections: list[markdown.Section]) -> str:
@@ -351,29 +372,6 @@ def _check_for_cycles(source: _Source, plan: Plan) -> None:
         line = min(stage.after_line for stage in plan.stages if stage.id in cycle and stage.after_line)
         order = " after ".join(reversed(cycle))
         raise source.error(line, f"the stages form a cycle ({order}); remove one of these dependencies") from None
-
-
-# Where a plan mixes these, the first kind present is the unit of work, and the rest group or divide it.
-_STAGE_KINDS = ("stage", "этап", "task", "задача", "step", "phase", "фаза", "sprint")
-_STAGE_NUMBER = r"\d{1,6}(?:\.\d{1,3}){0,3}[a-z]?"  # 2, 2.1 or 2b
-# ✅ Stage #2.1: Add the basket
-_HEADING = re.compile(
-    rf"""
-    \W{{0,8}}                       # an emoji or other decoration
-    (?P<kind>{"|".join(_STAGE_KINDS)})
-    \s{{0,3}} \#?
-    (?P<number>{_STAGE_NUMBER}) (?!\w)
-    [\s:：.)—–-]*
-    (?P<title>.*)
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-class _Heading(NamedTuple):
-    kind: str
-    number: str  # as written
-    title: str
 
 
 def _parse_heading(title: str) -> _Heading | None:

@@ -1,71 +1,48 @@
-"""Reading and appending to the log, `progress.md`, and keeping the files that hold it in step."""
+"""Reading and appending to the log, `progress.md`, and keeping the files that hold it in step.
 
-import hashlib
+A shared log is the bank's own file. A private log is an ignored file in the main checkout, which git may remove or
+replace at any time. So the private folder keeps a backup copy of it, and queues the entries that cannot go into it yet.
+"""
+
 import json
 import os
 import re
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from memory_bank import files, git
 from memory_bank.bank import log_format
 from memory_bank.bank.model import INITIALISED, SHARES_LOG, Bank, unclosed_tag_problems
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import dates, markdown
+from memory_bank.text import dates, redaction
 
-AUTO_CAPTURE = "Auto-capture"
-EMPTY_CHAT = "No activity was recorded."
-_TORN_HEADINGS = ("#", "##", "###")
-# How the contentless auto-capture stubs of this tool and of skill-memory-bank begin.
-_STUB_LINES = (
-    EMPTY_CHAT.lower(),
-    "session ended",
-    "summary auto-captured",
-    "details will be",
-    "commit made without",
-    "сессия заверш",
-    "детали будут",
+EMPTY_LOG = "# Progress\n\n<!-- Append-only: add entries at the end, each under a new `## date` line. -->\n"
+_PRIVATE_LOG_FOLDER = "log"
+_GIT_OPERATION_FILES = (
+    "rebase-merge",
+    "rebase-apply",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "CHERRY_PICK_HEAD",
+    "sequencer",
+    "BISECT_LOG",
 )
 
+IGNORE_FILE = ".gitignore"
+_SYNC_COPY_ENDINGS = (" [0-9(]*.md", ".sync-conflict-*.md")  # as sync services name their copies
 
-class LogEntry(NamedTuple):
-    heading: str
-    number: int  # the heading's line
-    lines: list[str]  # plain text, sub-headings included
-
-    @property
-    def chat_key(self) -> str:
-        """Return the heading's third word, which in our own entries is the chat's key."""
-        words = self.heading.split()
-        if len(words) < 3:
-            return ""
-        return words[2]
-
-    @property
-    def is_ours(self) -> bool:
-        """Return True if the heading is a date, a time and a key, as we write it."""
-        words = self.heading.split()
-        return len(words) == 3 and ":" in words[1] and words[1][-1].isdecimal()
-
-    @property
-    def is_automatic(self) -> bool:
-        return bool(self.lines) and self.lines[0].removeprefix(log_format.TORN_LABEL).startswith(AUTO_CAPTURE)
-
-    @property
-    def is_torn(self) -> bool:
-        return bool(self.lines) and self.lines[0].startswith(log_format.TORN_LABEL.strip())
+INDEX_FILE = "index.json"
 
 
 def path(bank: Bank) -> str:
     """Return the path of the file that has the latest entries."""
-    return LogFiles(bank).shown()
+    return LogFiles(bank).path_to_show()
 
 
 def read(bank: Bank, problems: list[str] | None = None) -> str:
     """Return the log's text without its private blocks. This takes no lock and writes nothing."""
-    from memory_bank.text import redaction
-
     log = LogFiles(bank)
     parts = log.parts()
     if parts in ([], [log.own]):
@@ -106,25 +83,8 @@ def may_quote_chats(bank: Bank) -> bool:
 def sync(bank: Bank) -> None:
     """Restore a removed file, copy hand edits, and write the entries that had to wait. The caller holds the lock."""
     log = LogFiles(bank)
-    if log.needs_care():
+    if log.needs_sync():
         log.target(may_wait=True)
-
-
-def entries(text: str) -> list[LogEntry]:
-    """Return a log's entries in order, without stubs. A heading with no date belongs to the dated one above it."""
-    found: list[LogEntry] = []
-    entry_level = 0  # deeper headings belong to the last entry; 0 if it takes none
-    for section in markdown.sections(log_format._label_torn_entries(text)):
-        lines = [markdown.plain(line.text) for line in section.lines if line.text.strip() not in _TORN_HEADINGS]
-        if _is_stub(section.title, lines):
-            continue
-        heading = markdown.plain(section.title)
-        if entry_level and section.level > entry_level:
-            found[-1].lines.extend([heading, *lines])
-            continue
-        found.append(LogEntry(heading, section.number, lines))
-        entry_level = section.level if _takes_subheadings(section) else 0
-    return [entry for entry in found if _has_content(entry)]
 
 
 def append(
@@ -187,30 +147,6 @@ def _read_parts(parts: list[str]) -> str:
     return join_logs([log_format.read_text(part) for part in parts])
 
 
-def _is_stub(title: str, lines: list[str]) -> bool:
-    if not title.startswith(AUTO_CAPTURE):
-        return False
-    if any(line.startswith(("Goal:", "Files:", "Outcome:")) for line in lines):
-        return False
-    return not lines or any(line.lower().startswith(_STUB_LINES) for line in lines)
-
-
-def _takes_subheadings(section: markdown.Section) -> bool:
-    if section.level <= 2:
-        return section.level == 2
-    return dates.find(section.title) is not None
-
-
-def _has_content(entry: LogEntry) -> bool:
-    """Return True if an entry has lines, or a hand-written heading that is more than a date and a time."""
-    if entry.lines:
-        return True
-    words = entry.heading.split()
-    if len(words) == 2 and words[0][:4].isdecimal() and not words[1].strip("0123456789:"):  # a torn heading
-        return False
-    return len(words) > 1 and not entry.is_ours
-
-
 def _text_before_entry(log: bytes, newline: str) -> bytes:
     """Return the title or line break that a log needs before it can take an entry."""
     if not log:
@@ -237,20 +173,7 @@ def _unused_heading(wanted: str, log: bytes, newline: str) -> str:
     return heading
 
 
-# A shared log is the bank's own file. A private log is an ignored file in the main checkout, which git may remove or
-# replace at any time. So the private folder has a copy of it, and takes the entries that cannot go into it just now.
-
-EMPTY_LOG = "# Progress\n\n<!-- Append-only: add entries at the end, each under a new `## date` line. -->\n"
-_PRIVATE_LOG_FOLDER = "log"
-_GIT_OPERATION_FILES = (
-    "rebase-merge",
-    "rebase-apply",
-    "MERGE_HEAD",
-    "MERGE_MSG",
-    "CHERRY_PICK_HEAD",
-    "sequencer",
-    "BISECT_LOG",
-)
+# The files that hold the log
 
 
 class LogFiles:
@@ -305,12 +228,12 @@ class LogFiles:
         if not self.is_private:
             return _existing([self.own, self.archive, self.held, self.deferred])
         main = [self.file]
-        if not self._is_in_step() and self._was_replaced(is_in_git=is_tracked(self.file)):
+        if not self._is_copy_current() and self._was_replaced(is_in_git=is_tracked(self.file)):
             main = [self.copy, self.file]
-        inherited = [path for path in self._inherited() if not os.path.exists(self._taken_mark(path))]
+        inherited = [path for path in self._inherited() if not os.path.exists(self._taken_in_marker(path))]
         return _existing([*main, *inherited, self.held, self.deferred])
 
-    def shown(self) -> str:
+    def path_to_show(self) -> str:
         """Return the path to show to a reader, which is where the latest entries are."""
         if self.is_private and os.path.exists(self.held):
             return self.held
@@ -318,7 +241,7 @@ class LogFiles:
             return self.copy
         return self.file or self.own
 
-    def _is_in_step(self) -> bool:
+    def _is_copy_current(self) -> bool:
         """Return True if the backup copy is current. It is given the file's time, so neither has to be read."""
         try:
             file, copy = os.stat(self.file), os.stat(self.copy)
@@ -348,13 +271,11 @@ class LogFiles:
         """Return the files that a private log takes in: the team's earlier shared log, and a worktree's own."""
         return [path for path in _existing([self.archive, self.own]) if path != self.file]
 
-    def _taken_mark(self, path: str) -> str:
+    def _taken_in_marker(self, path: str) -> str:
         """Return the path of the marker that says that this version of an inherited file was taken in.
 
         Each version is taken in only once, so that an entry deleted by hand stays deleted.
         """
-        import zlib
-
         return self._bank.private_file(_PRIVATE_LOG_FOLDER, f"taken-{zlib.crc32(files.read_bytes(path) or b''):08x}")
 
     def target(self, *, may_wait: bool = False) -> str:
@@ -367,11 +288,11 @@ class LogFiles:
             self._move_in(self.deferred)
         return self.own
 
-    def needs_care(self) -> bool:
+    def needs_sync(self) -> bool:
         """Return True if entries are queued or the backup copy differs. This costs only a few `stat` calls."""
         if os.path.exists(self.deferred):
             return True
-        return os.path.exists(self.copy) and (os.path.exists(self.held) or not self._is_in_step())
+        return os.path.exists(self.copy) and (os.path.exists(self.held) or not self._is_copy_current())
 
     def _restore(self) -> bool:
         """Make a private log's file whole and its copy current. Return False if git would see that file."""
@@ -382,14 +303,14 @@ class LogFiles:
             if os.path.exists(self.file) and is_tracked(self.file):
                 files.create(self._displaced)
             return False
-        if not self._is_in_step():
+        if not self._is_copy_current():
             self._reconcile()
         files.remove(self._displaced)
         with suppress(OSError):  # some file systems have no modes
             if os.stat(self.file).st_mode & 0o077:
                 os.chmod(self.file, files.PRIVATE_FILE)
         for path in self._inherited():
-            mark = self._taken_mark(path)
+            mark = self._taken_in_marker(path)
             if not os.path.exists(mark):
                 self.merge(self.file, _read_lossless(path))
                 files.create(mark)
@@ -439,13 +360,6 @@ class LogFiles:
                 self.keep_copy_of(target)
 
 
-def _read_appendable(path: str) -> bytes:
-    """Return a log file's bytes. Raise if it is UTF-16, which our entries would spoil."""
-    data = files.read_bytes(path) or b""
-    files.refuse_utf16(path, data)
-    return data
-
-
 def join_logs(texts: list[str]) -> str:
     """Return the first text, followed by the entries that only the later ones have."""
     log = texts[0] if texts else ""
@@ -458,6 +372,13 @@ def is_tracked(path: str) -> bool:
     """Return True if git tracks the file, or cannot say."""
     repository = git.find(os.path.dirname(path)) if path else None
     return repository is not None and repository.may_track(path)
+
+
+def _read_appendable(path: str) -> bytes:
+    """Return a log file's bytes. Raise if it is UTF-16, which our entries would spoil."""
+    data = files.read_bytes(path) or b""
+    files.refuse_utf16(path, data)
+    return data
 
 
 def _in_main_checkout(bank: Bank, repository: git.Repository | None) -> Bank | None:
@@ -493,10 +414,23 @@ def _encode_lossless(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-# The bank's `.gitignore` tells every clone. `.git/info/exclude` still holds when git has taken that file away.
+# Hiding a private log from git
 
-IGNORE_FILE = ".gitignore"
-_SYNC_COPY_ENDINGS = (" [0-9(]*.md", ".sync-conflict-*.md")  # as sync services name their copies
+
+def add_to_gitignore(bank: Bank) -> None:
+    """Name the log in the bank's `.gitignore`, which keeps it private in every clone."""
+    if not _is_in_gitignore(bank):
+        _add_line(bank.file(IGNORE_FILE), f"/{_log_name(bank)}")
+
+
+def stop_ignoring(bank: Bank) -> None:
+    """Take the log out of both `.gitignore` and `.git/info/exclude`."""
+    ignore_file = bank.file(IGNORE_FILE)
+    _drop_lines(ignore_file, [line for line in _read_ignore_file(ignore_file).splitlines() if _names_log(bank, line)])
+    if files.read_bytes(ignore_file) == b"":
+        files.remove(ignore_file)
+    if repository := git.find(bank.path):
+        _drop_lines(_exclude_file(repository), [_exclude_pattern(bank, repository)])
 
 
 def _is_in_gitignore(bank: Bank) -> bool:
@@ -506,12 +440,6 @@ def _is_in_gitignore(bank: Bank) -> bool:
         if _names_log(bank, line.removeprefix("!")):
             ignored = not line.startswith("!")
     return ignored
-
-
-def add_to_gitignore(bank: Bank) -> None:
-    """Name the log in the bank's `.gitignore`, which keeps it private in every clone."""
-    if not _is_in_gitignore(bank):
-        _add_line(bank.file(IGNORE_FILE), f"/{_log_name(bank)}")
 
 
 def _add_to_git_exclude(bank: Bank) -> None:
@@ -526,16 +454,6 @@ def _add_to_git_exclude(bank: Bank) -> None:
         if line not in present:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             _add_line(path, line)
-
-
-def stop_ignoring(bank: Bank) -> None:
-    """Take the log out of both `.gitignore` and `.git/info/exclude`."""
-    ignore_file = bank.file(IGNORE_FILE)
-    _drop_lines(ignore_file, [line for line in _read_ignore_file(ignore_file).splitlines() if _names_log(bank, line)])
-    if files.read_bytes(ignore_file) == b"":
-        files.remove(ignore_file)
-    if repository := git.find(bank.path):
-        _drop_lines(_exclude_file(repository), [_exclude_pattern(bank, repository)])
 
 
 def _log_name(bank: Bank) -> str:
@@ -578,7 +496,9 @@ def _drop_lines(path: str, unwanted: list[str]) -> None:
         files.write_atomic(path, os.fsencode("".join(kept)))
 
 
-INDEX_FILE = "index.json"
+# skill-memory-bank's `index.json`
+#
+# It holds hashes of the latest entries. They stay valid when we append, since each entry starts a new `## date` block.
 
 
 def load_index(bank: Bank) -> dict[str, Any]:
@@ -606,6 +526,8 @@ def drop_from_hash_chain(bank: Bank, log_before: str, log_after: str) -> None:
 
 
 def _entry_hashes(log: str) -> set[str]:
+    import hashlib  # slow to load, and only forgetting needs it
+
     entries = re.split(r"(?m)^(?=## \d{4}-\d\d-\d\d)", log.replace("\r\n", "\n"))[1:]
     return {hashlib.sha256(entry.rstrip("\n").encode()).hexdigest() for entry in entries}
 

@@ -7,17 +7,27 @@ import os
 from collections.abc import Iterator
 
 from memory_bank import files, git, migrations, places
-from memory_bank.bank import layouts, model, settings
-from memory_bank.bank.model import INITIALISED, LAST_SEEN_FOLDER, PRIVATE_FOLDER, Bank, bank_around_worktree
+from memory_bank.bank import layouts, settings
+from memory_bank.bank.model import (
+    INITIALISED,
+    LAST_SEEN_FOLDER,
+    PRIVATE_FOLDER,
+    Bank,
+    bank_around_worktree,
+    other_checkouts,
+    parent_checkouts,
+)
 from memory_bank.errors import MemoryBankError
 
 TYPE_CHECKING = False  # every hook loads this module, and `typing` is slow to import
 if TYPE_CHECKING:
     from typing import Any
 
-# In order: `MB_PATH`, the project's own, the main checkout's, the registries, an absent one, then other tools' folders.
-
 _INNER_BANKS = "banks"
+
+# What git ignores in a bank, and so leaves behind.
+_IGNORED_BY_GIT = (layouts.NATIVE.log, "tmp", ".private", ".ds_store")
+_MAX_STASHES = 50
 
 
 def resolve(start: str, agent: str | None = None, *, may_run_git: bool = True) -> Bank | None:
@@ -236,9 +246,7 @@ def _checkouts_to_search(repository: git.Repository) -> Iterator[str]:
             roots.insert(0, outer.root)
     yield from roots
     if repository.git_dir != repository.common_dir:
-        from memory_bank.bank import model
-
-        yield from model.parent_checkouts(repository)
+        yield from parent_checkouts(repository)
 
 
 def _worktree_note(owner: str, project: str) -> str:
@@ -379,6 +387,9 @@ def _move_private_folder(source: str, target: str) -> str:
     return target
 
 
+# Reading the hosts' registries of global banks
+
+
 def registry_path(agent: str) -> str:
     """Return the path of a host's `registry.json`, which maps projects' real paths to their global banks.
 
@@ -412,14 +423,6 @@ def load_registry(agent: str) -> dict[str, Any]:
     return document
 
 
-def _registry_entry(projects: dict[str, Any], root: str) -> object:
-    """Return a project's entry, or None. On a disk that ignores letter case, its key may be in another case."""
-    if root in projects:
-        return projects[root]
-    lowered = root.lower()
-    return next((projects[key] for key in projects if key.lower() == lowered and files.as_stored(key) == root), None)
-
-
 def registered_bank_path(entry: object) -> str | None:
     """Return the path that a registry entry names. An entry is an object with a `bank_path`, or the path alone."""
     if isinstance(entry, dict):
@@ -429,12 +432,18 @@ def registered_bank_path(entry: object) -> str | None:
     return None
 
 
+def _registry_entry(projects: dict[str, Any], root: str) -> object:
+    """Return a project's entry, or None. On a disk that ignores letter case, its key may be in another case."""
+    if root in projects:
+        return projects[root]
+    lowered = root.lower()
+    return next((projects[key] for key in projects if key.lower() == lowered and files.as_stored(key) == root), None)
+
+
+# A bank whose folder is not in the checkout
+#
 # It is put away while git can give it back: from a stash, from the current commit, from another worktree, or from
 # another branch unless this branch's own history removed it. Otherwise it is deleted.
-
-# What git ignores in a bank, and so leaves behind.
-_IGNORED_BY_GIT = (layouts.NATIVE.log, "tmp", ".private", ".ds_store")
-_MAX_STASHES = 50
 
 
 def _is_missing_or_empty(path: str) -> bool:
@@ -497,7 +506,7 @@ def _git_can_restore(bank: Bank) -> bool:
         return False
     root = repository.root
     folder = files.relative(bank.path, root)
-    if any(not _is_missing_or_empty(os.path.join(other, folder)) for other in model.other_checkouts(repository)):
+    if any(not _is_missing_or_empty(os.path.join(other, folder)) for other in other_checkouts(repository)):
         return True
     stashes = [f"refs/stash@{{{number}}}" for number in range(_stash_count(root))]
     tips = git.run(root, "for-each-ref", "--format=%(objectname)", "refs/heads", "refs/remotes").text.split()

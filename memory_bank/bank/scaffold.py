@@ -61,7 +61,7 @@ def init(
     if bank.storage == "local":
         created += _write_rule(bank.project)
     if bank.is_adopted:
-        bank.note_seen()  # or the private folder would pass for that of a `.memory-bank/` that git has put away
+        bank.back_up_settings()  # or the private folder would pass for that of a `.memory-bank/` that git has put away
     return InitResult(resolver.require(start, agent), created, [bank.cite(path) for path in staged])
 
 
@@ -152,7 +152,7 @@ def _create_pages(bank: Bank) -> None:
     for name, content in _PAGES.items():
         if name not in present:
             files.create(bank.file(name), content, mode=0o666)
-    for folder in (notes.FOLDER, "plans"):
+    for folder in (notes.FOLDER, layouts.PLANS_FOLDER):
         os.makedirs(bank.file(folder), exist_ok=True)
 
 
@@ -197,6 +197,9 @@ def _write_rule(project: str) -> list[str]:
     if files.create(path, places.adapter_text("cursor/rule.mdc"), mode=0o666):
         return [places.RULE_FILE]
     return []
+
+
+# Making the log private or shared. The caller holds the bank's lock.
 
 
 def _make_log_private(bank: Bank) -> list[str]:

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from memory_bank import files, places, text
-from memory_bank.bank import cleaning, item_lists, notes, progress_log
+from memory_bank.bank import cleaning, item_lists, log_format, notes, progress_log
 from memory_bank.bank.layouts import PLANS_FOLDER, RUNS_FOLDER
 from memory_bank.bank.model import Bank
 from memory_bank.brief import budget, chats
@@ -214,12 +214,12 @@ def _note_line(note: notes.Note) -> str:
     day = note.id[:10]
     if dates.find(day):
         label += f" {day}"
-    return f"- {label}: {note.said}"
+    return f"- {label}: {note.summary}"
 
 
 def _log_section(bank: Bank, told: set[str], problems: list[str]) -> Section:
     """Entries that the chats and handovers above do not cover: teammates', and those written by hand."""
-    entries = progress_log.entries(_ends_of_log(bank, problems))
+    entries = log_format.entries(_ends_of_log(bank, problems))
     lines = []
     for entry in dates.newest_first(entries, lambda entry: entry.heading):
         if entry.chat_key not in told and _is_news(bank, entry):
@@ -246,7 +246,7 @@ def _ends_of_log(bank: Bank, problems: list[str]) -> str:
     return head + tail[first_heading:]
 
 
-def _is_news(bank: Bank, entry: progress_log.LogEntry) -> bool:
+def _is_news(bank: Bank, entry: log_format.LogEntry) -> bool:
     """Neither the automatic entry of a chat recorded here, nor any entry of a forgotten one."""
     key = journal.chat_key(entry.chat_key)
     if entry.is_automatic and os.path.exists(records.path_of(bank, key)):
@@ -254,7 +254,7 @@ def _is_news(bank: Bank, entry: progress_log.LogEntry) -> bool:
     return not records.is_forgotten(bank, key)
 
 
-def _log_line(entry: progress_log.LogEntry) -> str:
+def _log_line(entry: log_format.LogEntry) -> str:
     heading = entry.heading
     if entry.is_ours:
         heading = heading.removesuffix(entry.chat_key).strip()
@@ -262,7 +262,7 @@ def _log_line(entry: progress_log.LogEntry) -> str:
     return f"- {heading}: {' · '.join(rows[:4])}".rstrip(": ")
 
 
-def _latest_bullets(entries: Iterable[progress_log.LogEntry]) -> list[str]:
+def _latest_bullets(entries: Iterable[log_format.LogEntry]) -> list[str]:
     """For a log of dated bullets, with no heading for each."""
     bullets: list[str] = []
     for entry in entries:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
-from memory_bank.bank import item_lists
+from memory_bank.bank import item_lists, union_merge
 from memory_bank.text import dates, markdown
 
 # "" is any other heading. "dated" has no words: the brief gives it to a heading with a date.
@@ -199,7 +199,7 @@ def _open_lines(part: markdown.Section, *, is_finished: bool) -> tuple[list[mark
     leftovers = _next_step_lines(finished_part)
     for task in item_lists.task_lines("", [finished_part]):
         # `mb task add` appends to whatever the checklist ends with, so a task with its number is newer than the status.
-        if task.state == "done" or item_lists.leading_number(task.text, ("T-",)):
+        if task.state == "done" or union_merge.leading_number(task.text, ("T-",)):
             leftovers.discard(task.line)
         else:
             leftovers.add(task.line)

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.bank import item_lists
+from memory_bank.bank import item_lists, union_merge
 from memory_bank.bank.model import Bank
 from memory_bank.brief import page_parts
 from memory_bank.brief.budget import Section
@@ -124,7 +124,7 @@ class Pages:
             return []
         if name == item_lists.BACKLOG_FILE:
             content = _decision_records(content)
-        elif item_lists.REVISION_PREFIX in content:
+        elif union_merge.REVISION_PREFIX in content:
             content = item_lists.deduplicate_tasks(name, content)
         return _current_parts(self._bank, content)
 

@@ -194,6 +194,9 @@ def _find_children(plain: str, node: _Node) -> _Node:
     return node
 
 
+# TOML
+
+
 def load_toml(text: str, path: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.lstrip("\ufeff"))

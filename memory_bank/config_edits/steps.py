@@ -21,6 +21,25 @@ Splice = tuple[int, int, str]  # start, end, and the text that belongs between t
 _EXACT_DIFF_WORDS = 3000
 
 
+class StepResult(NamedTuple):
+    """What a step changed, or would change."""
+
+    path: str
+    summary: str
+
+    def __str__(self) -> str:
+        return f"{self.path}: {self.summary}"
+
+
+class Change(NamedTuple):
+    """A file's text with our entries put in, and what is needed to take them out again."""
+
+    text: str
+    summary: str
+    displaced: tuple[Any, ...] = ()  # JSON values that `take_out` needs to put back what this removed
+    found: tuple[str, ...] = ()  # the lists and objects that were there already
+
+
 class EditRecord(pydantic.BaseModel):
     """How to undo one edit. It holds the differences and no copy, since hosts' settings contain secrets."""
 
@@ -67,62 +86,6 @@ class Ledger(pydantic.BaseModel):
                 os.rmdir(folder)
 
 
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
-
-
-def _undo_splices(after: str, before: str) -> list[Splice]:
-    """Return the splices that turn `after` into `before`."""
-    head = _common_prefix_length(after, before)
-    tail = _common_prefix_length(after[head:][::-1], before[head:][::-1])
-    new = _words(after[head : len(after) - tail])
-    old = _words(before[head : len(before) - tail])
-    offsets = list(itertools.accumulate(map(len, new), initial=head))
-    changes = difflib.SequenceMatcher(None, new, old, autojunk=len(old) > _EXACT_DIFF_WORDS).get_opcodes()
-    splices = []
-    for kind, new_start, new_end, old_start, old_end in changes:
-        if kind != "equal":
-            splices.append((offsets[new_start], offsets[new_end], "".join(old[old_start:old_end])))
-    return splices
-
-
-def ledger_path(project: str = "") -> str:
-    if project:
-        return os.path.join(places.state_dir(), "projects", f"{_digest(project)[:16]}.json")
-    return os.path.join(places.state_dir(), "installed.json")
-
-
-def load_ledger(project: str = "") -> Ledger:
-    """Return the user's ledger, or a project's. It is empty if nothing was installed."""
-    saved = files.read_text(ledger_path(project))
-    if not saved:
-        return Ledger(project=project)
-    try:
-        return Ledger.model_validate_json(saved)
-    except pydantic.ValidationError:
-        raise MemoryBankError(
-            f"{ledger_path(project)} is corrupt; move it away (uninstall then removes only our entries)"
-        ) from None
-
-
-def _common_prefix_length(first: str, second: str) -> int:
-    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are not paths)
-
-
-def _words(text: str) -> list[str]:
-    return re.findall(r"\w+|\s+|.", text)
-
-
-class StepResult(NamedTuple):
-    """What a step changed, or would change."""
-
-    path: str
-    summary: str
-
-    def __str__(self) -> str:
-        return f"{self.path}: {self.summary}"
-
-
 class Step(Protocol):
     """One reversible part of an installation. With `dry_run` it only checks that it could go ahead."""
 
@@ -132,15 +95,6 @@ class Step(Protocol):
     def apply(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]: ...
 
     def revert(self, ledger: Ledger, *, dry_run: bool) -> list[StepResult]: ...
-
-
-class Change(NamedTuple):
-    """A file's text with our entries put in, and what is needed to take them out again."""
-
-    text: str
-    summary: str
-    displaced: tuple[Any, ...] = ()  # JSON values that `take_out` needs to put back what this removed
-    found: tuple[str, ...] = ()  # the lists and objects that were there already
 
 
 @dataclass(frozen=True)
@@ -252,6 +206,25 @@ class MoveAside:
         return [StepResult(self.path, f"put back {self.what}")]
 
 
+def ledger_path(project: str = "") -> str:
+    if project:
+        return os.path.join(places.state_dir(), "projects", f"{_digest(project)[:16]}.json")
+    return os.path.join(places.state_dir(), "installed.json")
+
+
+def load_ledger(project: str = "") -> Ledger:
+    """Return the user's ledger, or a project's. It is empty if nothing was installed."""
+    saved = files.read_text(ledger_path(project))
+    if not saved:
+        return Ledger(project=project)
+    try:
+        return Ledger.model_validate_json(saved)
+    except pydantic.ValidationError:
+        raise MemoryBankError(
+            f"{ledger_path(project)} is corrupt; move it away (uninstall then removes only our entries)"
+        ) from None
+
+
 def combine_if_same_file(first: Edit, second: Edit) -> list[Edit]:
     """Combine two edits if they change one file, or upgrading either would spoil the other's undo record."""
     if first.path != second.path:
@@ -270,3 +243,30 @@ def combine_if_same_file(first: Edit, second: Edit) -> list[Edit]:
         return first.take_out(path, rest, record)
 
     return [Edit(first.name, first.path, put_in, take_out, first.mode or second.mode)]
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
+
+
+def _undo_splices(after: str, before: str) -> list[Splice]:
+    """Return the splices that turn `after` into `before`."""
+    head = _common_prefix_length(after, before)
+    tail = _common_prefix_length(after[head:][::-1], before[head:][::-1])
+    new = _words(after[head : len(after) - tail])
+    old = _words(before[head : len(before) - tail])
+    offsets = list(itertools.accumulate(map(len, new), initial=head))
+    changes = difflib.SequenceMatcher(None, new, old, autojunk=len(old) > _EXACT_DIFF_WORDS).get_opcodes()
+    splices = []
+    for kind, new_start, new_end, old_start, old_end in changes:
+        if kind != "equal":
+            splices.append((offsets[new_start], offsets[new_end], "".join(old[old_start:old_end])))
+    return splices
+
+
+def _common_prefix_length(first: str, second: str) -> int:
+    return len(os.path.commonprefix([first, second]))  # noqa: RUF071 (these are not paths)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+|\s+|.", text)

@@ -24,6 +24,12 @@ from memory_bank.search import vocabulary
 from memory_bank.text import dates, redaction
 from memory_bank.user_handlers import launch
 
+_ERROR_DAYS = 7
+_ERRORS_SHOWN = 8
+_USUAL_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "stop", "sessionEnd")
+
+_LOW_SPACE = 1024 * 1024
+
 
 class Finding(NamedTuple):
     """One line of `mb doctor`."""
@@ -80,9 +86,7 @@ def _checks(start: str) -> list[tuple[str, Check]]:
     ]
 
 
-_ERROR_DAYS = 7
-_ERRORS_SHOWN = 8
-_USUAL_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "stop", "sessionEnd")
+# Checks of this machine
 
 
 def _check_bundles() -> Iterator[Finding]:
@@ -125,7 +129,7 @@ def _check_guard() -> Iterator[Finding]:
     for fault in filter(None, (health.changed_python(), health.unwritable_state())):
         yield Finding("problem", "guard", fault)
     try:
-        from memory_bank.guard import bash
+        from memory_bank.guard import bash  # its parser may be what is broken
 
         bash.analyse_bash("true", "")
     except Exception as error:
@@ -192,7 +196,7 @@ def _installation_fault(agent: str) -> str:
     return ""
 
 
-_LOW_SPACE = 1024 * 1024
+# Checks of one project
 
 
 def _check_bank(start: str) -> Iterator[Finding]:
@@ -301,7 +305,7 @@ def _check_log(bank: Bank) -> Iterator[Finding]:
     name = bank.layout.log
     try:
         log = LogFiles(bank)
-    except MemoryBankError:  # `_pages` has named it
+    except MemoryBankError:  # `_check_pages` has named it
         return
     is_tracked = log.repository is not None and progress_log.is_tracked(log.own)
     if log.is_private and is_tracked:
@@ -311,7 +315,7 @@ def _check_log(bank: Bank) -> Iterator[Finding]:
         )
         yield Finding("note", "log", message)
     elif log.is_private:
-        yield Finding("ok", "log", f"{bank.cite(log.shown())} is private: git does not see it")
+        yield Finding("ok", "log", f"{bank.cite(log.path_to_show())} is private: git does not see it")
     elif is_tracked:
         message = (
             f"git tracks {name}, so its entries are shared, and each new one can block a checkout or a pull; "

@@ -29,6 +29,12 @@ class HookResult(NamedTuple):
     printed: str
 
 
+class HookTrial(NamedTuple):
+    agent: str  # the host that was played
+    result: HookResult
+    errors: list[str]  # those that the hook logged
+
+
 class ScriptedHost:
     """Plays a host in a scratch project. It has its own state folder, so no event counts as really delivered."""
 
@@ -136,22 +142,6 @@ def in_scratch_project(agent: str = "") -> Iterator[ScriptedHost]:
         yield ScriptedHost(Path(folder).resolve(), agent)
 
 
-def _inherited_environment() -> dict[str, str]:
-    """Return our environment without the variables that would lead a hook to the real project or chat."""
-    prefixes = ("MB_", "GIT_", *(hosts.get(agent).variable_prefix for agent in places.HOOKED_AGENTS))
-    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
-
-
-def _last_line(output: str) -> str:
-    return output.strip().rpartition("\n")[2]
-
-
-class HookTrial(NamedTuple):
-    agent: str  # the host that was played
-    result: HookResult
-    errors: list[str]  # those that the hook logged
-
-
 def try_hook(event: str, *, agent: str = "", text: str = "", file: str = "") -> HookTrial:
     """Send one sample event through the installed hook and the user's handlers. `file` is copied, never touched."""
     with in_scratch_project(agent) as host:
@@ -162,3 +152,13 @@ def try_hook(event: str, *, agent: str = "", text: str = "", file: str = "") -> 
         host.new_chat()
         result = host.send(event, **samples.event_fields(event, text=text, path=str(path)))
         return HookTrial(host.agent, result, host.errors())
+
+
+def _inherited_environment() -> dict[str, str]:
+    """Return our environment without the variables that would lead a hook to the real project or chat."""
+    prefixes = ("MB_", "GIT_", *(hosts.get(agent).variable_prefix for agent in places.HOOKED_AGENTS))
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+
+
+def _last_line(output: str) -> str:
+    return output.strip().rpartition("\n")[2]

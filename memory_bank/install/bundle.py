@@ -23,6 +23,19 @@ _STAGING = ".memory-bank.new"
 _OLD = ".memory-bank.old"
 _SKILL_MARK = "<!-- Written by mb install, which replaces it on every upgrade. -->"
 
+_LAUNCHER_PATH = "/skills/memory-bank/scripts/mb"
+_PYTHON_FLAGS = ["-I", "-S"]
+_WINDOWS_SCRIPT = """import os
+import sys
+
+sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+
+import memory_bank.__main__
+"""
+
+_AT_FDCWD = -100
+_SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+
 
 @dataclass(frozen=True)
 class Bundle:
@@ -173,20 +186,31 @@ def _remove_leftovers(folder: Path) -> None:
         shutil.rmtree(folder.with_name(name), ignore_errors=True)
 
 
-_LAUNCHER_PATH = "/skills/memory-bank/scripts/mb"
-_PYTHON_FLAGS = ["-I", "-S"]
-_WINDOWS_SCRIPT = """import os
-import sys
-
-sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-
-import memory_bank.__main__
-"""
+# Launchers
 
 
 def launcher_path(agent: str) -> str:
     """Return the path of a bundle's `mb`, which works whatever PATH holds."""
     return os.path.join(places.bundle_dir(agent), "scripts", "mb.cmd" if os.name == "nt" else "mb")
+
+
+def launcher_arguments(words: list[object]) -> list[object] | None:
+    """Return the arguments that a command line passes to a bundle's `mb`, or None if it starts something else."""
+    start = 1 + len(_PYTHON_FLAGS) if words[1:3] == _PYTHON_FLAGS else 0
+    if start < len(words) and _LAUNCHER_PATH in str(words[start]).replace("\\", "/"):
+        return words[start + 1 :]
+    return None
+
+
+def batch_file(python: str, home: str) -> bytes:
+    """Return the content of `mb.cmd`. cmd reads it in a code page that may lack the letters of the user's name."""
+    spelt = python.replace("%", "%%")
+    if home and python.lower().startswith(f"{home.lower()}\\"):
+        spelt = "%USERPROFILE%" + python[len(home) :].replace("%", "%%")
+    line = f'@"{spelt}" {" ".join(_PYTHON_FLAGS)} "%~dp0mb.py" %*\r\n'
+    if not line.isascii():
+        line = f"@chcp 65001 >nul\r\n{line}"
+    return line.encode()
 
 
 def _launcher_for_shell(agent: str) -> str:
@@ -204,14 +228,6 @@ def _launcher_words(agent: str, python: str) -> list[str]:
     return [python, *_PYTHON_FLAGS, os.path.join(places.bundle_dir(agent), "scripts", "mb.py")]
 
 
-def launcher_arguments(words: list[object]) -> list[object] | None:
-    """Return the arguments that a command line passes to a bundle's `mb`, or None if it starts something else."""
-    start = 1 + len(_PYTHON_FLAGS) if words[1:3] == _PYTHON_FLAGS else 0
-    if start < len(words) and _LAUNCHER_PATH in str(words[start]).replace("\\", "/"):
-        return words[start + 1 :]
-    return None
-
-
 def _write_windows_launchers(scripts: Path, python: str) -> None:
     flags = " ".join(_PYTHON_FLAGS)
     (scripts / "mb.py").write_bytes(_WINDOWS_SCRIPT.encode())
@@ -220,19 +236,7 @@ def _write_windows_launchers(scripts: Path, python: str) -> None:
     (scripts / "mb").write_bytes(f'#!/bin/sh\nexec {for_bash} {flags} "$(dirname "$0")/mb.py" "$@"\n'.encode())
 
 
-def batch_file(python: str, home: str) -> bytes:
-    """Return the content of `mb.cmd`. cmd reads it in a code page that may lack the letters of the user's name."""
-    spelt = python.replace("%", "%%")
-    if home and python.lower().startswith(f"{home.lower()}\\"):
-        spelt = "%USERPROFILE%" + python[len(home) :].replace("%", "%%")
-    line = f'@"{spelt}" {" ".join(_PYTHON_FLAGS)} "%~dp0mb.py" %*\r\n'
-    if not line.isascii():
-        line = f"@chcp 65001 >nul\r\n{line}"
-    return line.encode()
-
-
-_AT_FDCWD = -100
-_SWAP = 2  # RENAME_EXCHANGE on Linux, RENAME_SWAP on macOS
+# Swapping folders
 
 
 def _swap_in(new: Path, folder: Path, old: Path) -> None:

@@ -1,4 +1,7 @@
-"""Our entries in a host's hooks file, for the user and for a project: which events are wired, and what each runs."""
+"""Our entries in a host's hooks file, for the user and for a project: which events are wired, and what each runs.
+
+The text of Codex's commands must never change, since Codex ties its trust to it.
+"""
 
 import json
 import os
@@ -12,6 +15,16 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.hosts.hook_files import Hook
 from memory_bank.install import bundle
+
+# Python exits 2 on a missing script, and 2 blocks the user. This runs the script if it is there, and else answers {}.
+_IF_PRESENT = (
+    "import os,sys;__file__=sys.argv.pop(1);exec(open(__file__).read()) if os.path.isfile(__file__) else print({})"
+)
+# Without the bundle or its Python the shell exits 127. Gemini CLI then refuses the prompt, and Claude Code shows an
+# error at each event. Cursor passes over it, and Copilot CLI's entries have an ending of their own.
+_WITH_QUIET_ENDING = ("claude-code", "gemini")
+
+_EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
 
 
 def guard_events(agent: str) -> list[str]:
@@ -27,21 +40,6 @@ def hooks_step(agent: str, path: str, entry: Callable[[str, str], Hook], extra: 
             if group == "always" or event in extra:
                 hooks[event] = entry(agent, event) | options
     return installers.get(agent).hooks_step(path, hooks)
-
-
-def _event_table(agent: str) -> dict[str, dict[str, Hook]]:
-    """Return a host's events from `adapters/HOST/hooks.json`, in three groups: "always", "guard" and "on_demand"."""
-    path = os.path.join(places.shipped_dir(), "adapters", agent, "hooks.json")
-    return dict(json.loads(files.read_text(path)))
-
-
-# Python exits 2 on a missing script, and 2 blocks the user. This runs the script if it is there, and else answers {}.
-_IF_PRESENT = (
-    "import os,sys;__file__=sys.argv.pop(1);exec(open(__file__).read()) if os.path.isfile(__file__) else print({})"
-)
-# Without the bundle or its Python the shell exits 127. Gemini CLI then refuses the prompt, and Claude Code shows an
-# error at each event. Cursor passes over it, and Copilot CLI's entries have an ending of their own.
-_WITH_QUIET_ENDING = ("claude-code", "gemini")
 
 
 def user_entry(agent: str, event: str) -> Hook:
@@ -60,6 +58,22 @@ def windows_entry(agent: str, python: str, script: str) -> Hook:
     return installers.get(agent).windows_entry([python, "-I", "-S", "-c", _IF_PRESENT, script, agent])
 
 
+def project_steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
+    """Return the steps of `mb install --project`, which writes the files that a team commits."""
+    if project == os.path.realpath(places.home()):
+        raise MemoryBankError("your home folder is not a project; run this in the project's folder")
+    found: list[Step] = [_project_hooks_step(project, agent, guard=guard) for agent in agents]
+    for agent in agents:
+        found += installers.get(agent).project_steps(project)
+    return found
+
+
+def _event_table(agent: str) -> dict[str, dict[str, Hook]]:
+    """Return a host's events from `adapters/HOST/hooks.json`, in three groups: "always", "guard" and "on_demand"."""
+    path = os.path.join(places.shipped_dir(), "adapters", agent, "hooks.json")
+    return dict(json.loads(files.read_text(path)))
+
+
 def _project_entry(agent: str, event: str) -> Hook:
     """Return the entry for a project's hooks file. It is the same everywhere, and answers {} if we are not installed.
 
@@ -70,19 +84,6 @@ def _project_entry(agent: str, event: str) -> Hook:
     call = f"MB_AGENT={agent} exec {python} -I -S {script} {hosts.PROJECT_ARGUMENT}"
     skills = f"$HOME/{places.AGENT_FOLDERS[agent]}/skills"
     return {"command": f"""sh -c 's="{skills}"; test -x {python} && {call}; echo "{{}}"'"""}
-
-
-_EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
-
-
-def project_steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
-    """Return the steps of `mb install --project`, which writes the files that a team commits."""
-    if project == os.path.realpath(places.home()):
-        raise MemoryBankError("your home folder is not a project; run this in the project's folder")
-    found: list[Step] = [_project_hooks_step(project, agent, guard=guard) for agent in agents]
-    for agent in agents:
-        found += installers.get(agent).project_steps(project)
-    return found
 
 
 def _project_hooks_step(project: str, agent: str, *, guard: bool) -> Edit:

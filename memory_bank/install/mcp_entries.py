@@ -20,6 +20,12 @@ from memory_bank.install import bundle
 SERVER_NAME = "memory-bank"
 _SUMMARY = f"the {SERVER_NAME} MCP server"
 
+_GATE_STEP = "gate"
+_HEADER_VARIABLE = "MB_GATE_HEADER_"
+_ORIGINAL_VARIABLE = "MB_GATE_ORIGINAL"
+_CONNECTION_KEYS = ("type", "transport", "tls")
+_TRANSPORTS = {"sse": "sse", "http": "http", "streamablehttp": "http"}
+
 
 def server_step(agent: str) -> Edit:
     """Return the step that registers `mb mcp`. It keeps keys that the user added, and another server of that name."""
@@ -109,11 +115,7 @@ def _remove_server(config: McpConfig, path: str, text: str, record: EditRecord) 
     return document.text
 
 
-_GATE_STEP = "gate"
-_HEADER_VARIABLE = "MB_GATE_HEADER_"
-_ORIGINAL_VARIABLE = "MB_GATE_ORIGINAL"
-_CONNECTION_KEYS = ("type", "transport", "tls")
-_TRANSPORTS = {"sse": "sse", "http": "http", "streamablehttp": "http"}
+# Putting a server behind the gate
 
 
 def find_server(server: str, project: str, chosen: str | None) -> tuple[str, dict[str, Any]]:

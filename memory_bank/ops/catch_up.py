@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from memory_bank import files, text
-from memory_bank.bank import progress_log
+from memory_bank.bank import log_format, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import activity, branch_work, injected, journal, messages, records, summaries
 from memory_bank.chats.chat import Chat
@@ -183,12 +183,12 @@ def _close(bank: Bank, chat: Chat, *, with_stub: bool) -> None:
         _append_to_log(bank, chat, lines, part=part, moment=moment)
         chat.entries += [Entry("logged", time=moment)] * (part - len(earlier_parts))
     elif with_stub and not earlier_parts:
-        _append_to_log(bank, chat, [progress_log.EMPTY_CHAT], part=0, moment=moment)
+        _append_to_log(bank, chat, [log_format.EMPTY_CHAT], part=0, moment=moment)
 
 
 def _append_to_log(bank: Bank, chat: Chat, lines: list[str], *, part: int, moment: float) -> None:
     short_id = records.short_id(chat.key, [row.key for row in records.load_catalog(bank)])
-    topic = f"{progress_log.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
+    topic = f"{log_format.AUTO_CAPTURE} {dates.day(moment)} (session {short_id})"
     mark = f"{chat.key}:{part}"
     progress_log.append(bank, key=chat.key, mark=mark, topic=topic, lines=lines, moment=moment, may_wait=True)
 

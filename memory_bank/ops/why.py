@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import handovers, item_lists, notes, progress_log
+from memory_bank.bank import handovers, item_lists, log_format, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, messages, records
 from memory_bank.chats.chat import Chat
@@ -298,7 +298,7 @@ def _from_handover(handover: handovers.Handover) -> Reason:
 
 def _log_reasons(bank: Bank, names: Sequence[str], listed: set[str]) -> Iterator[Reason]:
     """Yield the log entries that name the file, but for those of chats already `listed`."""
-    for entry in progress_log.entries(progress_log.read(bank)):
+    for entry in log_format.entries(progress_log.read(bank)):
         content = " ".join(entry.lines)
         # The plain search is much the faster, and rules out most entries.
         if not any(_search_text(name) in content for name in names) or not _mentions_any(content, names):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import cleaning, item_lists, progress_log
+from memory_bank.bank import cleaning, item_lists, progress_log, union_merge
 from memory_bank.bank.model import Bank
 from memory_bank.brief import pages
 from memory_bank.errors import MemoryBankError
@@ -90,7 +90,7 @@ def find_numbered(bank: Bank, identifier: str) -> NumberedItem | None:
         return None
     content = bank.read(item_lists.BACKLOG_FILE)
     matches = [item for item in item_lists.backlog_items(content) if item.name.answers_to(identifier)]
-    item_lists.refuse_ambiguous(identifier, [item.title for item in matches])
+    union_merge.refuse_ambiguous(identifier, [item.title for item in matches])
     if not matches:
         return None
     return NumberedItem(
@@ -158,7 +158,7 @@ def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
             row = rows[copy.lines.start - 1]
             if verb == "reopen" and item.state != "removed":  # a removed one comes back as it was
                 row = item_lists.with_status_reset(row, item)
-            rows[copy.lines.start - 1] = item_lists.with_revision(row, revision)
+            rows[copy.lines.start - 1] = union_merge.with_revision(row, revision)
         _require_visible_label(item_lists.BACKLOG_FILE, "".join(rows), item.copies[0].lines.start, revision)
         bank.write(item_lists.BACKLOG_FILE, "".join(rows), was=found)
         now = _require_backlog_item(bank, identifier)
@@ -167,7 +167,7 @@ def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
 
 def _clean_line(value: str, what: str, bank: Bank) -> str:
     """Return a user's text as one line that opens no comment. `what` names it in a refusal."""
-    return item_lists.escape_revisions(
+    return union_merge.escape_revisions(
         text.one_line(cleaning.clean_or_refuse(value, what, bank)).replace("<!--", "&lt;!--")
     )
 
@@ -202,27 +202,27 @@ def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
     return any(task.state != "done" for task in item_lists.task_lines(name, [last]))
 
 
-def _revise_task(bank: Bank, task: item_lists.Task, change: item_lists.RevisionChange) -> None:
+def _revise_task(bank: Bank, task: item_lists.Task, change: union_merge.RevisionChange) -> None:
     """Label each copy of a task with the change. The caller holds the lock."""
     file = task.copies[0].file
-    revision = task.furthest.revision.then(change)
+    revision = task.latest.revision.then(change)
     found = files.read_exact(bank.file(file))
     rows = item_lists.split_lines(found)
     for copy in task.copies:
         row = rows[copy.line - 1]
         if change == "reopened":
             row = item_lists.unticked(row, copy.mark)
-        rows[copy.line - 1] = item_lists.with_revision(row, revision)
+        rows[copy.line - 1] = union_merge.with_revision(row, revision)
     _require_visible_label(file, "".join(rows), task.copies[0].line, revision)
     bank.write(file, "".join(rows), was=found)
 
 
-def _require_visible_label(file: str, content: str, line: int, revision: item_lists.Revision) -> None:
+def _require_visible_label(file: str, content: str, line: int, revision: union_merge.Revision) -> None:
     """Refuse an edit whose label no reader would see."""
     visible = redaction.strip_private(files.normalised(content), keep_lines=True)
     for section in markdown.sections(visible):
         rows = {section.number: section.title} | dict(section.lines)
-        if item_lists.revision_of(rows.get(line, "")) == revision:
+        if union_merge.revision_of(rows.get(line, "")) == revision:
             return
     raise MemoryBankError(f"{file}:{line} ends inside a comment or a private tag; change it with `mb edit`")
 
@@ -260,7 +260,7 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[item_lists.TaskSta
 def _task_with_id(every: list[item_lists.Task], identifier: str) -> item_lists.Task | None:
     """Return the task with this id, finished or not: whoever gives a shared number may mean the one that is done."""
     matches = [task for task in every if _has_id(task, identifier)]
-    item_lists.refuse_ambiguous(identifier, [task.text for task in matches])
+    union_merge.refuse_ambiguous(identifier, [task.text for task in matches])
     return matches[0] if matches else None
 
 
@@ -274,7 +274,7 @@ def _numbered_task(bank: Bank, identifier: str) -> NumberedItem | None:
     task = _task_with_id(pages.every_task(bank), identifier)
     if task is None or task.name is None:
         return None
-    copy = task.furthest
+    copy = task.latest
     row = bank.read(copy.file).split("\n")[copy.line - 1]
     return NumberedItem(task.id, copy.file, row.replace(task.name.number, task.id, 1), copy.line)
 
@@ -313,7 +313,7 @@ def _require_backlog_item(bank: Bank, identifier: str) -> item_lists.BacklogItem
         for item in item_lists.backlog_items(bank.read(item_lists.BACKLOG_FILE))
         if item.name.answers_to(identifier)
     ]
-    item_lists.refuse_ambiguous(identifier, [item.title for item in matches])
+    union_merge.refuse_ambiguous(identifier, [item.title for item in matches])
     if not matches:
         raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb list ideas` and `mb list adrs` show ids")
     return matches[0]

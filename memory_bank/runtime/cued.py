@@ -197,7 +197,7 @@ def _notes_message(bank: Bank, told: list[Note], closing: str) -> str:
     bytes_each = (frame.room(_NOTES_LEAD, _NOTES_BUDGET) - text.size(closing)) // len(told) - 2
     rows = []
     for note in told:
-        said = note.said
+        said = note.summary
         if warning := freshness.warning_for_note(note):
             said = f"[{warning}] {said}"
         label = f" ({note.kind}, id {note.id})"

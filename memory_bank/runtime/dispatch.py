@@ -231,7 +231,7 @@ def _run_handlers(event: Event, bank: Bank, host: Host, *, can_carry: bool, reco
                 yield from _recording_warning(event, host, faults[0])
     if not event.tool:  # tool hooks are too frequent for it
         with boundary(event.name):
-            bank.note_seen()
+            bank.back_up_settings()
 
 
 def _recording_warning(event: Event, host: Host, fault: Exception) -> Iterator[Sourced]:

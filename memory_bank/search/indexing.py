@@ -7,7 +7,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.bank import handovers, instruction_files, instruction_format, item_lists, notes, progress_log
+from memory_bank.bank import (
+    handovers,
+    instruction_files,
+    instruction_format,
+    item_lists,
+    log_format,
+    notes,
+    progress_log,
+    union_merge,
+)
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records, summaries
 from memory_bank.chats.chat import Chat
@@ -74,7 +83,7 @@ class Document(NamedTuple):
 class IndexedLogEntry(NamedTuple):
     """An entry of the log that search covers. It costs far less to find than to make a document of."""
 
-    entry: progress_log.LogEntry
+    entry: log_format.LogEntry
     line: int
     session_id: str
 
@@ -400,14 +409,14 @@ def _searched_log_entries(
     for position, block in enumerate(content.split("\n## ")):
         key = _chat_key(block)
         is_recorded = has_record(key)
-        is_redundant = is_recorded and progress_log.AUTO_CAPTURE in block
+        is_redundant = is_recorded and log_format.AUTO_CAPTURE in block
         if key not in forgotten and not is_redundant:
             # A teammate's summary has its chat's key too, which makes it one result with their handover.
-            is_summary = f"<!-- mb:{key}:" in block and progress_log.AUTO_CAPTURE not in block
+            is_summary = f"<!-- mb:{key}:" in block and log_format.AUTO_CAPTURE not in block
             session_id = key if is_recorded or is_summary else ""
             if position > 0:
                 block = f"## {block}"
-            for entry in progress_log.entries(block):
+            for entry in log_format.entries(block):
                 yield IndexedLogEntry(entry, lines_above + entry.number, session_id)
         lines_above += block.count("\n") + 1
 
@@ -470,7 +479,7 @@ def _page_sections(source: str, content: str) -> Iterator[Document]:
 def _section_kind(source: str, section: markdown.Section) -> str:
     if source != item_lists.BACKLOG_FILE:
         return "page"
-    number = item_lists.leading_number(markdown.plain(section.title), item_lists.BACKLOG_PREFIXES)
+    number = union_merge.leading_number(markdown.plain(section.title), item_lists.BACKLOG_PREFIXES)
     if not number:
         return "page"
     return "adr" if number.startswith("ADR-") else "idea"

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from memory_bank import text
-from memory_bank.bank import handovers, item_lists, layouts, notes, progress_log
+from memory_bank.bank import handovers, item_lists, layouts, log_format, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import injected, journal, messages, outcomes, records
 from memory_bank.chats.chat import Chat
@@ -455,7 +455,7 @@ def log_list(bank: Bank, problems: list[str]) -> Row:
     """Return the latest entries of the log together with every handover, newest first."""
     forgotten = bank.forgotten_keys()
     entries = [
-        entry for entry in progress_log.entries(progress_log.read(bank, problems)) if entry.chat_key not in forgotten
+        entry for entry in log_format.entries(progress_log.read(bank, problems)) if entry.chat_key not in forgotten
     ]
     entries.sort(key=lambda entry: (dates.epoch(entry.heading), entry.number), reverse=True)
     latest = entries[:_MAX_ROWS]
@@ -465,7 +465,7 @@ def log_list(bank: Bank, problems: list[str]) -> Row:
     return log | {"total": len(found) + len(entries) - len(latest), "rest": f"mb show {bank.layout.log}"}
 
 
-def _log_row(bank: Bank, entry: progress_log.LogEntry) -> tuple[Row, str]:
+def _log_row(bank: Bank, entry: log_format.LogEntry) -> tuple[Row, str]:
     words = _redacted("\n".join(entry.lines))
     title = entry.heading
     if entry.is_ours and entry.lines:  # its first line only says what wrote it

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from memory_bank import files
-from memory_bank.bank import progress_log, resolver
+from memory_bank.bank import log_format, progress_log, resolver
 from memory_bank.chats import journal, records
 from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
@@ -79,7 +79,7 @@ def every_tear(bank, log, meanwhile=""):
 
 
 def shown(bank):
-    return [" ".join([entry.heading, *entry.lines]) for entry in progress_log.entries(progress_log.read(bank))]
+    return [" ".join([entry.heading, *entry.lines]) for entry in log_format.entries(progress_log.read(bank))]
 
 
 @pytest.mark.parametrize("theirs", [BY_HAND, f"\n{BY_HAND}", "- walrus\n"])

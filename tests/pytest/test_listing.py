@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memory_bank.bank import item_lists, resolver
+from memory_bank.bank import item_lists, resolver, union_merge
 from memory_bank.brief.pages import Pages
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import listing, remember, show, work_items
@@ -155,10 +155,10 @@ def test_reopening_resets_a_closed_status(project, bank, row, reopened):
 @settings(derandomize=True, max_examples=100)
 @given(st.text("ab #-[]:\t", max_size=20), st.sampled_from(["", "\n", "\r\n"]), st.integers(1, 999))
 def test_a_label_is_read_back_and_leaves_every_other_byte(words, ending, number):
-    revision = item_lists.Revision(number, "removed")
-    row = item_lists.with_revision(words + ending, revision)
-    assert item_lists.revision_of(row) == revision
-    assert item_lists.without_revision(row) == words + ending
+    revision = union_merge.Revision(number, "removed")
+    row = union_merge.with_revision(words + ending, revision)
+    assert union_merge.revision_of(row) == revision
+    assert union_merge.without_revision(row) == words + ending
 
 
 def test_a_cline_banks_next_steps_are_its_tasks(project, bank):

@@ -46,7 +46,7 @@ def _store_setting(key: str, value: str, *, for_user: bool) -> None:
         bank.require_present()
         with bank.locked():
             settings.store(bank.file(settings.BANK_FILE), key, value)
-            bank.note_seen()
+            bank.back_up_settings()
 
 
 def _parse_setting(key: str, value: str) -> str:

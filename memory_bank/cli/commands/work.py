@@ -4,7 +4,7 @@ import re
 
 import click
 
-from memory_bank.bank import progress_log
+from memory_bank.bank import log_format, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.cli import completing
 from memory_bank.cli.common import (
@@ -179,7 +179,7 @@ def _append_to_log(bank: Bank, text: str, *, as_json: bool) -> None:
 
 def _show_latest_entries(bank: Bank, limit: int, *, as_json: bool) -> None:
     catch_up.if_possible(bank)
-    entries = progress_log.entries(progress_log.read(bank))
+    entries = log_format.entries(progress_log.read(bank))
     latest = dates.newest_first(entries, lambda entry: entry.heading)[:limit]
     rows = []
     blocks = []
