@@ -43,8 +43,9 @@ def test_a_malformed_header_is_refused(header):
         expand_headers([header], [])
 
 
-def test_recall_starts_without_the_heavy_libraries():
-    script = "import sys, memory_bank.cli.main, memory_bank.cli.commands.search; print(*sys.modules)"
+@pytest.mark.parametrize("module", ["search", "reports"])
+def test_recall_and_status_start_without_the_heavy_libraries(module):
+    script = f"import sys, memory_bank.cli.main, memory_bank.cli.commands.{module}; print(*sys.modules)"
     process = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
     heavy = {"asyncio", "filelock", "markdown_it", "mcp", "numpy", "pydantic", "rich", "tree_sitter"}
     assert not heavy & set(process.stdout.split())
