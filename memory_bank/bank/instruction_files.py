@@ -28,7 +28,7 @@ Stored = list[tuple[str, Instruction]]  # each with the path of its file
 
 
 def in_force(bank: Bank | None, problems: list[str]) -> list[Instruction]:
-    """All three scopes, newest first, without the superseded. Why a file cannot be read is added to `problems`."""
+    """Return all scopes' instructions in force, newest first. Why a file cannot be read is added to `problems`."""
     every = [instruction for _, instruction in stored(bank, problems)]
     replaced = superseded(every)
     current = [instruction for instruction in reversed(every) if instruction.id not in replaced]
@@ -46,13 +46,6 @@ def superseded(every: list[Instruction]) -> dict[str, str]:
             if _can_replace(instruction, by_id.get(old)):
                 found[old] = instruction.id
     return found
-
-
-def _can_replace(new: Instruction, old: Instruction | None) -> bool:
-    """The team's replace only the team's, and the user's own give way only to the user's own."""
-    if old is None or old is new or new.scope not in ("here", old.scope):
-        return False
-    return new.is_users_own or not old.is_users_own
 
 
 def sources(bank: Bank) -> list[str]:
@@ -82,7 +75,7 @@ def staleness(bank: Bank | None, instruction: Instruction) -> str:
 
 
 def stored(bank: Bank | None, problems: list[str]) -> Stored:
-    """Superseded ones too. No two have one id."""
+    """Return every instruction with its file, superseded ones too. No two have one id."""
     found = _attempt(lambda: _in_file(layouts.user_instructions(), "user"), problems)
     if bank:
         found += _attempt(lambda: _private(bank), problems)
@@ -93,12 +86,12 @@ def stored(bank: Bank | None, problems: list[str]) -> Stored:
 
 
 def private(bank: Bank, problems: list[str]) -> list[Instruction]:
-    """The user's for this project, superseded ones too."""
+    """Return the user's instructions for this project, superseded ones too."""
     return [instruction for _, instruction in _with_unique_ids(_attempt(lambda: _private(bank), problems))]
 
 
 def is_instruction_path(path: str, bank: Bank | None) -> bool:
-    """Whether changing this absolute path could change the instructions, in any scope."""
+    """Return True if changing this absolute path could change the instructions, in any scope."""
     kept = [layouts.user_instructions(), *(os.path.join(places.state_dir(), name) for name in (OWN_KEYS, COPIES))]
     if bank:
         kept += [os.path.join(bank.private, name) for name in (FILE, KEY_FILE)]
@@ -108,10 +101,18 @@ def is_instruction_path(path: str, bank: Bank | None) -> bool:
 
 
 def is_own_private_folder(bank: Bank) -> bool:
+    """Return True if this user made the private folder, and it did not arrive with a copy of the bank."""
     if bank.storage == "global" or not files.is_within(bank.private, bank.path):
         return True
     key = files.read_text(bank.private_file(KEY_FILE)).strip()
     return key.isalnum() and os.path.isfile(os.path.join(places.state_dir(), OWN_KEYS, key))
+
+
+def _can_replace(new: Instruction, old: Instruction | None) -> bool:
+    """Return True if `new` may replace `old`: the team's replace only the team's, and only the user's own theirs."""
+    if old is None or old is new or new.scope not in ("here", old.scope):
+        return False
+    return new.is_users_own or not old.is_users_own
 
 
 def _attempt(read: Callable[[], Stored], problems: list[str]) -> Stored:
@@ -157,14 +158,12 @@ def _is_team_file(name: str) -> bool:
 def _agreements(bank: Bank, problems: list[str]) -> Stored:
     if AGREEMENTS not in map(str.lower, files.names_in(bank.path)):
         return []
-    from memory_bank.bank import instruction_format
-
     path = bank.file(AGREEMENTS)
     return [(path, instruction) for instruction in instruction_format.parse_agreements(bank.read(AGREEMENTS, problems))]
 
 
 def _with_unique_ids(found: Stored) -> Stored:
-    """The user's come first and keep their ids, so a clone cannot take one over. A doubled entry counts once."""
+    """Give a new id to each whose id is taken, and drop doubles. The user's come first, so they keep theirs."""
     by_id: dict[str, tuple[str, Instruction]] = {}
     for path, instruction in found:
         first = by_id.setdefault(instruction.id, (path, instruction))[1]

@@ -11,15 +11,9 @@ The active entries of skill-memory-bank's `agreements.md` are read as the team's
 import re
 import time
 from typing import Literal, NamedTuple
+from zlib import crc32
 
-from memory_bank.text import dates, markdown
-
-#     - Use uv, never pip.
-#       - Id: R-3fa9c1d2
-#       - Said: we use uv here, so please stop running pip
-#       - Deny: `Shell(pip)`
-#
-# Tool hooks read this, so what only a hand-written file needs is imported when it is met.
+from memory_bank.text import dates, markdown, redaction
 
 Scope = Literal["here", "user", "team"]
 
@@ -45,8 +39,14 @@ _NAMES = {
 }
 
 
+# AGR-001 (2026-01-31, user-confirmed): text
+_AGREEMENT = r"(?i)(?P<id>AGR-\d{1,9})\b\s*(?:\((?P<about>[^()]*)\))?[\s:—–-]*(?P<text>.*)"
+_SUPERSEDES = r"(?i)\s*\[supersedes (AGR-\d+)\]"
+_RETIRED = r"(?i)\[(?:superseded|rejected)"
+
+
 class Instruction(NamedTuple):
-    """Its text has no private blocks, but may have been edited by hand: redact whatever you pass on."""
+    """An instruction or a fact. Its text may have been edited by hand, so redact whatever you pass on."""
 
     id: str
     scope: Scope
@@ -101,7 +101,7 @@ class Item:
         self.last_row = row
 
     def add_text(self, row: int, text: str, *, is_wrapped: bool) -> None:
-        """A wrapped row goes on with the row above it. Any other is more of the rule."""
+        """Add a row of text to the rule, or to the detail above it if the row is wrapped from that."""
         name = self.detail_rows.get(self.last_row)
         if is_wrapped and name in ("Said", "Said elsewhere", "File", "Deny"):
             self.details[name][-1] = f"{self.details[name][-1]} {text}".strip()
@@ -143,12 +143,12 @@ class Item:
 
 
 def parse(content: str, scope: Scope) -> list[Instruction]:
-    """In the order of the file."""
+    """Return a file's instructions, in its order."""
     return [item.instruction(scope) for item in items(content)]
 
 
 def items(content: str) -> list[Item]:
-    """`content` has LF endings. A paragraph is an instruction only if details follow it."""
+    """Return the items of a text with LF endings. A paragraph is an instruction only if details follow it."""
     found: list[Item] = []
     item = None
     for number, row in enumerate(_visible_rows(content)):
@@ -167,99 +167,19 @@ def items(content: str) -> list[Item]:
     return [item for item in found if item.text and (item.has_bullet or item.details)]
 
 
-def _extend(item: Item, number: int, indent: int, text: str, *, has_bullet: bool) -> bool:
-    """Add a row to the item above it, unless it starts one of its own."""
-    is_indented = indent > item.indent
-    if has_bullet and not is_indented:
-        return False
-    label, colon, value = text.partition(":")
-    name = _NAMES.get(label.strip("*_ ").lower())
-    if name and colon:
-        if label.startswith("**") and not label.endswith("**"):
-            value = value.removeprefix("**")
-        item.add_detail(number, name, value.strip())
-        return True
-    if has_bullet and not item.has_bullet:  # a list under a line of prose
-        return False
-    is_adjacent = number == item.last_row + 1
-    if not is_indented and (item.details or not is_adjacent):
-        return False
-    item.add_text(number, text, is_wrapped=not has_bullet)
-    return True
-
-
-def _visible_rows(content: str) -> list[str]:
-    """Private blocks, conflict markers, comments, code and dividers are left blank, so rows keep their numbers."""
-    if "<p" in content or "<P" in content:
-        from memory_bank.text import redaction
-
-        content = redaction.strip_private(content, keep_lines=True)
-    if "<<<<<<<" in content:
-        from memory_bank.text import markdown
-
-        content = markdown.without_conflict_markers(content)
-    rows = content.replace("\u00a0", " ").split("\n")
-    if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
-        return rows
-    from memory_bank.text import markdown
-
-    is_in_comment = False
-    fence = ""
-    for number, row in enumerate(map(str.strip, rows)):
-        if not fence and (is_in_comment or row.startswith("<!--")):
-            is_in_comment = "-->" not in row
-        elif fence or markdown.fence_after(row):
-            fence = markdown.fence_after(row, fence)
-        elif row.strip("-*"):
-            continue
-        rows[number] = ""
-    return rows
-
-
-def _without_bullet(row: str) -> str:
-    if row.startswith("- "):
-        return row[2:].lstrip()
-    from memory_bank.text import markdown
-
-    return markdown.without_bullet(row)
-
-
-def _values(row: str, name: str) -> list[str]:
-    """What a row lists: each in backticks, or else between commas."""
-    if row.startswith("`") and row.endswith("`") and row.count("`") == 2:
-        return [row[1:-1]]
-    if row.startswith("`"):
-        values = row.split("`")[1::2]
-    elif name == "Deny":  # a pattern may hold commas of its own
-        values = row.replace("),", ")\n").split("\n")
-    else:
-        values = row.split(",")
-    return [value.strip() for value in values if value.strip()]
-
-
-def _as_id(value: str) -> str:
-    """Ids are shown to models and name files, so anything but a short word is none."""
-    value = value.strip("`")
-    if len(value) > _LONGEST_ID or not value.isascii() or not value.replace("-", "").isalnum():
-        return ""
-    return canonical_id(value)
-
-
 def is_own_id(value: str) -> bool:
-    """Only our prefix counts, so that no instruction can take the id of a chat, a note or a task."""
+    """Return True for an id with our prefix, so that no instruction takes the id of a chat, a note or a task."""
     return _as_id(value.strip()).startswith(ID_PREFIX)
 
 
 def canonical_id(value: str) -> str:
-    """As we spell it: R-3fa9c1d2, AGR-001."""
+    """Return an id as we spell it: R-3fa9c1d2, AGR-001."""
     prefix, hyphen, rest = value.strip().partition("-")
     return prefix.upper() + hyphen + rest.lower()
 
 
 def id_for(text: str) -> str:
-    """For an instruction that was written by hand without one."""
-    from zlib import crc32
-
+    """Return an id that is derived from a text, as for an instruction that was written by hand without one."""
     return f"{ID_PREFIX}{crc32(text.encode()):08x}"
 
 
@@ -268,21 +188,8 @@ def time_of(moment: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(moment))
 
 
-def _as_time(value: str) -> str:
-    if not value:
-        return ""
-    if len(value) == len("2026-01-31 09:30:05") and value[4:17:3] == "-- ::" and value.strip("0123456789-: ") == "":
-        return value
-    from memory_bank.text import dates
-
-    stamp = dates.find(value[:100])
-    if stamp is None:
-        return ""
-    return "{:04}-{:02}-{:02} {:02}:{:02}".format(*stamp).removesuffix(" 00:00")
-
-
 def details(instruction: Instruction) -> dict[str, list[str]]:
-    """What stands under an instruction, by name, as it is written."""
+    """Return the details that stand under an instruction, by name, as they are written."""
     found = {
         "Id": [instruction.id],
         "Kind": ["fact"] if instruction.is_fact else [],
@@ -308,19 +215,14 @@ def render(instruction: Instruction) -> str:
     return "\n".join([f"- {instruction.text}", *detail_rows(details(instruction)), ""])
 
 
-# AGR-001 (2026-01-31, user-confirmed): text
-_AGREEMENT = r"(?i)(?P<id>AGR-\d{1,9})\b\s*(?:\((?P<about>[^()]*)\))?[\s:—–-]*(?P<text>.*)"
-_SUPERSEDES = r"(?i)\s*\[supersedes (AGR-\d+)\]"
-_RETIRED = r"(?i)\[(?:superseded|rejected)"
-
-
 def is_active_agreements(section: markdown.Section) -> bool:
-    """Whether it is "Active" or a part of that. The page's own title does not pass the word down."""
+    """Return True if a section is "Active" or a part of that. The page's own title does not count."""
     titles = (*section.parents, section.title) if section.level > 2 else (section.title,)
     return any(re.match(r"(?i)\W*active\b", title) for title in titles)
 
 
 def parse_agreements(content: str) -> list[Instruction]:
+    """Return the active entries of an `agreements.md` as the team's instructions."""
     entries = [
         entry
         for section in markdown.sections(content)
@@ -331,8 +233,89 @@ def parse_agreements(content: str) -> list[Instruction]:
     return [instruction for instruction in found if instruction.text]
 
 
+def _extend(item: Item, number: int, indent: int, text: str, *, has_bullet: bool) -> bool:
+    """Add a row to the item above it, unless it starts one of its own."""
+    is_indented = indent > item.indent
+    if has_bullet and not is_indented:
+        return False
+    label, colon, value = text.partition(":")
+    name = _NAMES.get(label.strip("*_ ").lower())
+    if name and colon:
+        if label.startswith("**") and not label.endswith("**"):
+            value = value.removeprefix("**")
+        item.add_detail(number, name, value.strip())
+        return True
+    if has_bullet and not item.has_bullet:  # a list under a line of prose
+        return False
+    is_adjacent = number == item.last_row + 1
+    if not is_indented and (item.details or not is_adjacent):
+        return False
+    item.add_text(number, text, is_wrapped=not has_bullet)
+    return True
+
+
+def _visible_rows(content: str) -> list[str]:
+    """Return the rows, with private blocks, conflict markers, comments, code and dividers left blank."""
+    if "<p" in content or "<P" in content:
+        content = redaction.strip_private(content, keep_lines=True)
+    if "<<<<<<<" in content:
+        content = markdown.without_conflict_markers(content)
+    rows = content.replace("\u00a0", " ").split("\n")
+    if not any(sign in content for sign in ("<!--", "```", "~~~", "---", "***")):
+        return rows
+    is_in_comment = False
+    fence = ""
+    for number, row in enumerate(map(str.strip, rows)):
+        if not fence and (is_in_comment or row.startswith("<!--")):
+            is_in_comment = "-->" not in row
+        elif fence or markdown.fence_after(row):
+            fence = markdown.fence_after(row, fence)
+        elif row.strip("-*"):
+            continue
+        rows[number] = ""
+    return rows
+
+
+def _without_bullet(row: str) -> str:
+    if row.startswith("- "):
+        return row[2:].lstrip()
+    return markdown.without_bullet(row)
+
+
+def _values(row: str, name: str) -> list[str]:
+    """Return the values that a row lists: each in backticks, or else between commas."""
+    if row.startswith("`") and row.endswith("`") and row.count("`") == 2:
+        return [row[1:-1]]
+    if row.startswith("`"):
+        values = row.split("`")[1::2]
+    elif name == "Deny":  # a pattern may hold commas of its own
+        values = row.replace("),", ")\n").split("\n")
+    else:
+        values = row.split(",")
+    return [value.strip() for value in values if value.strip()]
+
+
+def _as_id(value: str) -> str:
+    """Return a value as an id, or "" unless it is a short word, since ids are shown to models and name files."""
+    value = value.strip("`")
+    if len(value) > _LONGEST_ID or not value.isascii() or not value.replace("-", "").isalnum():
+        return ""
+    return canonical_id(value)
+
+
+def _as_time(value: str) -> str:
+    if not value:
+        return ""
+    if len(value) == len("2026-01-31 09:30:05") and value[4:17:3] == "-- ::" and value.strip("0123456789-: ") == "":
+        return value
+    stamp = dates.find(value[:100])
+    if stamp is None:
+        return ""
+    return "{:04}-{:02}-{:02} {:02}:{:02}".format(*stamp).removesuffix(" 00:00")
+
+
 def _agreement_entries(section: markdown.Section) -> list[str]:
-    """Each with the rows that go on with it."""
+    """Return a section's entries, each joined with the rows that go on with it."""
     entries: list[str] = []
     indent = 0
     last_number = 0

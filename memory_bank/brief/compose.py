@@ -54,7 +54,7 @@ def compose(
     asks = [_SUGGEST_LEARN] if suggests_learning else []
     if not is_scripted and not is_unrecorded:
         asks.append(_how_to_save(bank))
-    Store(bank).sync_copy()
+    Store(bank).sync_backup()
     try:
         return _compose(bank, current_key, asks, [*warnings], with_files=with_files, is_unrecorded=is_unrecorded)
     except (MemoryBankError, OSError) as error:

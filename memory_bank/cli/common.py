@@ -51,7 +51,7 @@ def port_to_serve(http: bool, port: int | None) -> int | None:
 def bank_if_any() -> Bank | None:
     bank = resolver.resolve(os.getcwd())
     if bank:
-        Store(bank).sync_copy()
+        Store(bank).sync_backup()
     return bank
 
 

@@ -39,12 +39,16 @@ Ids = dict[str, list[str]]  # for each cue, the ids of the facts that it calls f
 
 
 def in_force(bank: Bank, problems: list[str]) -> list[Instruction]:
-    """Return what `instruction_files.in_force` does, from the cache."""
-    from memory_bank.bank.instruction_format import Instruction
+    """Return the instructions and facts in force, as `instruction_files.in_force` does, but from the cache."""
+    from memory_bank.bank import instruction_files
 
-    rows, unreadable = _cached(bank, cache.FACTS, _read_facts)
+    def read(bank: Bank) -> tuple[list[Instruction], list[str]]:
+        unreadable: list[str] = []
+        return instruction_files.in_force(bank, unreadable), unreadable
+
+    rows, unreadable = _cached(bank, cache.FACTS, read)
     problems += unreadable
-    return [Instruction(*row) for row in rows]
+    return [instruction_files.Instruction(*row) for row in rows]
 
 
 def prepare(bank: Bank) -> None:
@@ -153,6 +157,7 @@ def _command_name(call: command_lines.Call) -> str:
 
 
 def _cached(bank: Bank, kind: str, build: Callable[[Bank], Any]) -> Any:
+    """Return what `build` gives, from the cache unless a file of instructions has changed."""
     with suppress(MemoryBankError, OSError, ValueError):
         return json.loads(cache.read_if_current(bank, kind) or "")
     from memory_bank.bank import instruction_files
@@ -165,13 +170,6 @@ def _cached(bank: Bank, kind: str, build: Callable[[Bank], Any]) -> Any:
     return built
 
 
-def _read_facts(bank: Bank) -> tuple[list[Instruction], list[str]]:
-    from memory_bank.bank import instruction_files
-
-    problems: list[str] = []
-    return instruction_files.in_force(bank, problems), problems
-
-
 def _index_cues(bank: Bank) -> dict[str, Ids]:
     index: dict[str, Ids] = {"patterns": {}, "paths": {}, "classes": {}, "commands": {}, "phrases": {}}
     for fact in in_force(bank, []):
@@ -181,6 +179,7 @@ def _index_cues(bank: Bank) -> dict[str, Ids]:
 
 
 def _cues_of(bank: Bank, fact: Instruction) -> list[tuple[str, str]]:
+    """Return the kind and text of each cue of a fact: its paths, patterns, commands and phrases."""
     found = [("patterns", _as_path(bank, name)) for name in fact.files]
     for code in re.findall(_CODE, fact.text):
         if named := re.fullmatch(_CLASS, code):

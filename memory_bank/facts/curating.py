@@ -16,13 +16,14 @@ REACH: dict[Scope, str] = {
 
 
 def find_by_id(store: Store, identifier: str) -> Instruction | None:
-    """The instruction with this id, if it is an id of ours. No other id costs a read."""
+    """Return the instruction or fact with this id, or None. An id of another kind costs no read."""
     if not instruction_format.is_own_id(identifier):
         return None
     return store.find(identifier)
 
 
 def describe(instruction: Instruction) -> str:
+    """Return the text that `mb show` prints for an instruction or a fact."""
     what = "A fact" if instruction.is_fact else "A standing instruction"
     if instruction.only_retires:
         what = "A record of what was retired"
@@ -37,11 +38,12 @@ def how_to_confirm(instruction: Instruction) -> str:
 
 
 def redacted(content: str) -> str:
-    """Files that were edited by hand may hold anything."""
+    """Return a text without secrets or control characters, since a file edited by hand may hold anything."""
     return redaction.redact(text.printable(content))
 
 
 def confirm(store: Store, instruction: Instruction) -> None:
+    """Make an instruction or a fact the user's own, and retire those that it was waiting to replace."""
     if instruction.scope == "team":
         raise MemoryBankError(
             f"{instruction.id} is the team's, and anyone who can commit can change it; "
@@ -81,5 +83,5 @@ def drop_quotes(store: Store, chat_text: str) -> list[str]:
 
 
 def _letters_and_digits(content: str) -> str:
-    """Letters and digits alone, since a record quotes and wraps what was said."""
+    """Return a text's letters and digits alone, since a record quotes and wraps what was said."""
     return "".join(filter(str.isalnum, content.lower()))

@@ -26,112 +26,8 @@ _SENTENCE_BYTES = 2000
 _MINUTE = 60  # records keep times to the minute
 
 
-def find_in_project(bank: Bank | None, quote: str, later_than: Sequence[Instruction] = ()) -> str:
-    """Return what `sentence_in` finds in the latest of this project's chats that has the quote, or ""."""
-    if bank is None:
-        return ""
-    quote = cleaning.clean(quote, bank)
-    keys = private_chat_keys(bank)
-    running = running_keys(bank, keys)
-    for key in keys:
-        try:
-            if key not in running and not _may_hold(bank, key, quote):
-                continue
-            chat = load_chat(bank, key, is_running=key in running)
-        except (MemoryBankError, OSError):  # `mb show` on it says why
-            continue
-        if found := find_in_chat(chat, quote, later_than):
-            return found
-    return ""
-
-
-def find_in_chat(chat: Chat, quote: str, later_than: Sequence[Instruction] = ()) -> str:
-    """Return the whole of the latest sentence that the user typed in a chat and that holds the quote, or "".
-
-    A quote of several sentences gives them all, if one message holds them all.
-    """
-    parts = _split_sentences(" ".join(quote.split()))
-    for message in filter(chat.is_witnessed, reversed(user_messages(chat))):
-        if not all(_is_later(message, instruction) for instruction in later_than):
-            break
-        found = _sentences_holding(message.text, parts)
-        if found and _is_long_enough(parts, found):
-            return text.one_line(found, _SENTENCE_BYTES)
-    return ""
-
-
-def _is_later(message: Entry, instruction: Instruction) -> bool:
-    if instruction.said and _padded_words(instruction.said) in _padded_words(message.text):
-        return False
-    return message.time >= dates.epoch(instruction.time) // _MINUTE * _MINUTE
-
-
-def _is_long_enough(parts: list[str], found: str) -> bool:
-    """A short quote could be cut out of anything, so it must be a whole sentence, and more than "yes, do it"."""
-    if any(word_count(part) >= FEWEST_QUOTED_WORDS for part in parts):
-        return True
-    return _padded_words(" ".join(parts)) == _padded_words(found) and bool(messages.requested_work(found))
-
-
-def _may_hold(bank: Bank, key: str, quote: str) -> bool:
-    """A quick test that parses nothing."""
-    record = _folded(files.read_exact(records.path_of(bank, key), records.MAX_RECORD_BYTES))
-    return all(word in record for word in words(quote))
-
-
-def _sentences_holding(message: str, parts: list[str]) -> str:
-    typed = {_padded_words(sentence): sentence for sentence in typed_sentences(message)}
-    found = []
-    for part in filter(str.strip, map(_padded_words, parts)):
-        holder = next((sentence for words, sentence in typed.items() if part in words), None)
-        if holder is None:
-            return ""
-        found.append(holder)
-    return " ".join(dict.fromkeys(found))
-
-
-def _padded_words(sentence: str) -> str:
-    """Return its words with a space at each end, so that only whole words match."""
-    return f" {' '.join(words(sentence))} "
-
-
 _MAY_BE_RUNNING = 8  # of the latest chats, though a command has merged their journals
 
-
-def private_chat_keys(bank: Bank) -> list[str]:
-    """Of the private chats, the latest first."""
-    written = {}
-    for key in records.keys(bank):
-        with suppress(FileNotFoundError):
-            written[key] = os.path.getmtime(records.path_of(bank, key))
-    recorded = sorted(written, key=lambda key: (written[key], key), reverse=True)
-    found = dict.fromkeys([*journal.pending_keys(bank), *recorded])
-    return [key for key in found if not records.is_forgotten(bank, key)]
-
-
-def running_keys(bank: Bank, latest_first: list[str]) -> set[str]:
-    """The chats of which the record may not hold everything yet."""
-    return {*journal.pending_keys(bank), *latest_first[:_MAY_BE_RUNNING]}
-
-
-def load_chat(bank: Bank, key: str, *, is_running: bool) -> Chat:
-    """A running chat comes with what was typed seconds ago, which only its transcript may have."""
-    chat = records.load_current(bank, key)
-    if is_running:
-        transcripts.add_missed_turns(bank, chat)
-        transcripts.add_missed_replies(bank, chat)
-    return chat
-
-
-def user_messages(chat: Chat) -> list[Entry]:
-    """Prompts and replies, without those that a program sent in the user's name."""
-    is_automatic = chat.host not in places.HOOKED_AGENTS and "imported" not in chat.state  # as a plan's run is
-    if is_automatic or chat.is_scripted or chat.state.get("delegated"):
-        return []
-    return [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_follow_up(entry)]
-
-
-# No host marks a paste, so its shape must tell. In doubt, text is not the user's.
 
 _LONGEST_TYPED = 2000  # characters of a message outside its blocks; of a longer one, only the opening line was typed
 _LONGEST_OPENING = 600
@@ -189,8 +85,75 @@ _QUOTE_MARKS = re.compile("['\"`‘’‚“”„«»‹›ʼ]")
 _NO_LETTER = re.compile(r"[^\w\s]|_")
 
 
+def find_in_project(bank: Bank | None, quote: str, later_than: Sequence[Instruction] = ()) -> str:
+    """Return what `find_in_chat` finds in the latest of this project's chats that has the quote, or ""."""
+    if bank is None:
+        return ""
+    quote = cleaning.clean(quote, bank)
+    keys = private_chat_keys(bank)
+    running = running_keys(bank, keys)
+    for key in keys:
+        try:
+            if key not in running and not _may_hold(bank, key, quote):
+                continue
+            chat = load_chat(bank, key, is_running=key in running)
+        except (MemoryBankError, OSError):  # `mb show` on it says why
+            continue
+        if found := find_in_chat(chat, quote, later_than):
+            return found
+    return ""
+
+
+def find_in_chat(chat: Chat, quote: str, later_than: Sequence[Instruction] = ()) -> str:
+    """Return the whole of the latest sentence that the user typed in a chat and that holds the quote, or "".
+
+    A quote of several sentences gives them all, if one message holds them all.
+    """
+    parts = _split_sentences(" ".join(quote.split()))
+    for message in filter(chat.is_witnessed, reversed(user_messages(chat))):
+        if not all(_is_later(message, instruction) for instruction in later_than):
+            break
+        found = _sentences_holding(message.text, parts)
+        if found and _is_long_enough(parts, found):
+            return text.one_line(found, _SENTENCE_BYTES)
+    return ""
+
+
+def private_chat_keys(bank: Bank) -> list[str]:
+    """Return the keys of the private chats, the latest first."""
+    written = {}
+    for key in records.keys(bank):
+        with suppress(FileNotFoundError):
+            written[key] = os.path.getmtime(records.path_of(bank, key))
+    recorded = sorted(written, key=lambda key: (written[key], key), reverse=True)
+    found = dict.fromkeys([*journal.pending_keys(bank), *recorded])
+    return [key for key in found if not records.is_forgotten(bank, key)]
+
+
+def running_keys(bank: Bank, latest_first: list[str]) -> set[str]:
+    """Return the keys of the chats whose records may not hold everything yet."""
+    return {*journal.pending_keys(bank), *latest_first[:_MAY_BE_RUNNING]}
+
+
+def load_chat(bank: Bank, key: str, *, is_running: bool) -> Chat:
+    """Load a chat. A running one comes with what was typed seconds ago, which only its transcript may have."""
+    chat = records.load_current(bank, key)
+    if is_running:
+        transcripts.add_missed_turns(bank, chat)
+        transcripts.add_missed_replies(bank, chat)
+    return chat
+
+
+def user_messages(chat: Chat) -> list[Entry]:
+    """Return a chat's prompts and replies, without those that a program sent in the user's name."""
+    is_automatic = chat.host not in places.HOOKED_AGENTS and "imported" not in chat.state  # as a plan's run is
+    if is_automatic or chat.is_scripted or chat.state.get("delegated"):
+        return []
+    return [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_follow_up(entry)]
+
+
 def typed_sentences(message: str) -> list[str]:
-    """Each on one line, in order."""
+    """Return the sentences of a message that its sender typed, each on one line: no pastes, plans or code."""
     message = messages.without_command(messages.typed_text(message))
     if messages.is_plan(message):
         return []
@@ -200,8 +163,63 @@ def typed_sentences(message: str) -> list[str]:
     return found
 
 
+def words(sentence: str) -> list[str]:
+    """Return the words of a sentence, folded and without punctuation. In a script without spaces each letter is one."""
+    plain = _folded(sentence)
+    if plain.isascii():
+        return _NO_LETTER.sub(" ", plain).split()
+    return "".join(map(_spaced_char, plain)).split()
+
+
+def word_count(sentence: str) -> float:
+    """Return how many words a sentence has. A path or a hyphenated name is one."""
+    count = 0.0
+    for piece in sentence.split():
+        unspaced = sum(map(messages.is_unspaced_letter, piece))
+        has_other = any(char.isalnum() and not messages.is_unspaced_letter(char) for char in piece)
+        count += unspaced / _LETTERS_A_WORD + has_other
+    return count
+
+
+def _is_later(message: Entry, instruction: Instruction) -> bool:
+    """Return True if a message was typed after an instruction was saved, and is not the one that it quotes."""
+    if instruction.said and _padded_words(instruction.said) in _padded_words(message.text):
+        return False
+    return message.time >= dates.epoch(instruction.time) // _MINUTE * _MINUTE
+
+
+def _is_long_enough(parts: list[str], found: str) -> bool:
+    """Return True if a quote has several words, or is a whole sentence that is more than "yes, do it"."""
+    if any(word_count(part) >= FEWEST_QUOTED_WORDS for part in parts):
+        return True
+    return _padded_words(" ".join(parts)) == _padded_words(found) and bool(messages.requested_work(found))
+
+
+def _may_hold(bank: Bank, key: str, quote: str) -> bool:
+    """Return False if a chat's record lacks a word of the quote. This is quick, and parses nothing."""
+    record = _folded(files.read_exact(records.path_of(bank, key), records.MAX_RECORD_BYTES))
+    return all(word in record for word in words(quote))
+
+
+def _sentences_holding(message: str, parts: list[str]) -> str:
+    """Return the message's typed sentences that hold the parts of a quote, or "" if a part is missing."""
+    typed = {_padded_words(sentence): sentence for sentence in typed_sentences(message)}
+    found = []
+    for part in filter(str.strip, map(_padded_words, parts)):
+        holder = next((sentence for words, sentence in typed.items() if part in words), None)
+        if holder is None:
+            return ""
+        found.append(holder)
+    return " ".join(dict.fromkeys(found))
+
+
+def _padded_words(sentence: str) -> str:
+    """Return a sentence's words with a space at each end, so that only whole words match."""
+    return f" {' '.join(words(sentence))} "
+
+
 def _typed_lines(message: str) -> Iterator[str]:
-    """Up to where a paste starts, since nothing shows where one ends unless it is in a block."""
+    """Yield the lines up to where a paste starts. Nothing shows where one ends, unless it is in a block."""
     prose = _BLOCK.sub("\n\n>\n\n", message).strip()
     lines = prose.split("\n")
     if len(prose) > _LONGEST_TYPED:
@@ -227,7 +245,7 @@ def _following(lines: list[str], number: int) -> str:
 
 
 def _opens_own_text(line: str, following: str) -> bool:
-    """What stands below a colon was pasted, unless it is a list or a block, or is announced as a wish."""
+    """Return True if what follows a colon is a list, a block or an announced wish. Anything else was pasted."""
     return bool(_OWN_HEADING.search(line) or _BULLET.match(following.lstrip())) or _is_set_off(following)
 
 
@@ -238,13 +256,13 @@ def _opening(line: str) -> str:
 
 
 def _is_set_off(line: str) -> bool:
-    """Quoted, or indented as code is."""
+    """Return True if a line is quoted, or indented as code is."""
     content = line.lstrip()
     return content.startswith(">") or (line.startswith(("    ", "\t")) and not _BULLET.match(content))
 
 
 def _lead_in(line: str) -> str:
-    """The line up to where it announces a paste; "" if it announces none."""
+    """Return the line up to where it announces a paste, or "" if it announces none."""
     for match in _LEAD_IN.finditer(line):
         before = line[: match.start()]
         is_own = match[0].lower().startswith(("said", "feedback")) and _OWN_WORDS.search(before)
@@ -254,7 +272,7 @@ def _lead_in(line: str) -> str:
 
 
 def _unwrapped(lines: Iterator[str]) -> list[str]:
-    """A line that carries on the sentence above it is joined to that."""
+    """Join each line that carries on a sentence to the line above it."""
     joined = [""]
     for line in lines:
         is_open = joined[-1][-1:].isalnum() or joined[-1].endswith(",")
@@ -266,7 +284,7 @@ def _unwrapped(lines: Iterator[str]) -> list[str]:
 
 
 def _with_negations(lines: list[str]) -> Iterator[str]:
-    """Lines without their bullets. An item under "Never do these:" keeps those words, or it would say the opposite."""
+    """Yield lines without bullets. An item under "Never do these:" keeps those words, which turn its sense."""
     heading = ""
     for line in lines:
         if bullet := _BULLET.match(line):
@@ -290,16 +308,8 @@ def _is_prose(sentence: str) -> bool:
 
 
 def _folded(content: str) -> str:
-    """The same whatever its case and quote marks."""
+    """Return a text in one letter case and without quote marks."""
     return _QUOTE_MARKS.sub("", unicodedata.normalize("NFKC", content).casefold())
-
-
-def words(sentence: str) -> list[str]:
-    """Folded, and without punctuation. In a script without spaces, each letter stands alone."""
-    plain = _folded(sentence)
-    if plain.isascii():
-        return _NO_LETTER.sub(" ", plain).split()
-    return "".join(map(_spaced_char, plain)).split()
 
 
 def _spaced_char(char: str) -> str:
@@ -308,13 +318,3 @@ def _spaced_char(char: str) -> str:
     if char.isalnum() or unicodedata.category(char).startswith("M"):
         return char
     return " "
-
-
-def word_count(sentence: str) -> float:
-    """A path or a hyphenated name is one word."""
-    count = 0.0
-    for piece in sentence.split():
-        unspaced = sum(map(messages.is_unspaced_letter, piece))
-        has_other = any(char.isalnum() and not messages.is_unspaced_letter(char) for char in piece)
-        count += unspaced / _LETTERS_A_WORD + has_other
-    return count

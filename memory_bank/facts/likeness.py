@@ -15,7 +15,7 @@ _SHARED_TO_BE_RELATED = 0.5
 
 
 def is_copy(first: str, second: str) -> bool:
-    """The same words in the same order, but for fillers, plurals and a clause that has moved to the front."""
+    """Return True for the same words in the same order, but for fillers, plurals and a clause moved to the front."""
     lowered = second.lower()
     if not all(word in lowered for word in _plain_words(first)):  # spares comparing thousands word by word
         return False
@@ -27,25 +27,25 @@ def fingerprint(rule: str) -> str:
     return " ".join(_readings(rule)[-1])
 
 
+def is_related(first: str, second: str) -> bool:
+    """Return True if two rules are about the same thing: another wording, or a change of mind."""
+    ours = set(_words(first)) - {"not"}
+    theirs = set(_words(second)) - {"not"}
+    shared = ours & theirs
+    return len(shared) > 1 and len(shared) >= _SHARED_TO_BE_RELATED * len(ours | theirs)
+
+
 @lru_cache(maxsize=1)
 def _plain_words(rule: str) -> list[str]:
     return [word for word in _words(rule) if word.isalpha() and word != "not"]
 
 
 def _readings(rule: str) -> list[list[str]]:
-    """As it stands, and with its opening clause last: "For Python, use uv" also reads "use uv for Python"."""
+    """Return a rule's words as they stand, and with an opening clause last: "For Python, use uv" has both."""
     opening, _, rest = rule.partition(", ")
     if _words(opening)[0] not in _CONDITIONS:
         return [_words(rule)]
     return [_words(rule), _words(f"{rest} {opening}")]
-
-
-def is_related(first: str, second: str) -> bool:
-    """About the same thing: another wording, or a change of mind."""
-    ours = set(_words(first)) - {"not"}
-    theirs = set(_words(second)) - {"not"}
-    shared = ours & theirs
-    return len(shared) > 1 and len(shared) >= _SHARED_TO_BE_RELATED * len(ours | theirs)
 
 
 def _words(rule: str) -> list[str]:

@@ -23,39 +23,63 @@ _CODE_OR_QUOTE = r"""`[^`]*`|"([^"]+)"|“([^”]+)”|«([^»]+)»|「([^」]+)
 
 
 class Saved(NamedTuple):
+    """What came of saving an instruction or a fact."""
+
     instruction: Instruction  # as it is now kept
-    twin: Instruction | None  # the copy that was there already, as it was
+    duplicate: Instruction | None  # the copy that was there already, as it was
     replaced: list[Instruction]
-    standing: list[Instruction]  # the user's own, which it would replace if they agreed
+    unreplaced: list[Instruction]  # the user's own, which it would replace if they agreed
 
 
 def save(store: Store, new: Instruction, old: Sequence[Instruction]) -> Saved:
     """Add `new`, or merge it into its copy, and retire those of `old` that it may. The caller holds the lock."""
-    standing = [each for each in old if each.is_users_own and not new.said]
-    replaced = [each for each in old if each not in standing]
+    unreplaced = [each for each in old if each.is_users_own and not new.said]
+    replaced = [each for each in old if each not in unreplaced]
     superseded = [identifier for each in replaced for identifier in _superseded_ids(each, new.scope)]
     if new.scope == "team":  # its file is tracked, so it gets none of the user's words and names nothing private
         new = new.without_evidence()
     else:
-        superseded += [each.id for each in standing]
+        superseded += [each.id for each in unreplaced]
     new = new._replace(supersedes=unique([*new.supersedes, *superseded]), is_fact=new.is_fact and not new.said)
-    kept, twin = _add_once(store, new, old)
+    kept, duplicate = _add_once(store, new, old)
     for each in replaced:
         store.retire(each, by=kept)
-    return Saved(kept, twin, replaced, standing)
+    return Saved(kept, duplicate, replaced, unreplaced)
+
+
+def unique(values: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(values))
+
+
+def existing_paths(bank: Bank | None, fact: str) -> tuple[str, ...]:
+    """Return the project's files and folders that a fact names in backticks."""
+    if bank is None:
+        return ()
+    inside = filter(None, map(bank.relative, cues.named_paths(fact)))
+    return unique(path for path in inside if os.path.lexists(os.path.join(bank.project, path)))[:_MOST_MENTIONS]
+
+
+def harvest(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> None:
+    """Save the facts that these answers of a chat declare. Doing it again changes nothing."""
+    if not bank.keeps_facts or chat.state.get("delegated"):
+        return
+    store = Store(bank)
+    for answer in answers:
+        for line in messages.declared_facts(answer.text)[:_MOST_AN_ANSWER]:
+            _save_line(store, chat, line, answer.time)
 
 
 def _add_once(store: Store, new: Instruction, old: Sequence[Instruction]) -> tuple[Instruction, Instruction | None]:
     """Return what is now kept, and the copy that was there already, if there was one."""
-    twin = next((each for each in store.in_force() if each not in old and _can_absorb(store, each, new)), None)
-    if twin is None:
+    duplicate = next((each for each in store.in_force() if each not in old and _can_absorb(store, each, new)), None)
+    if duplicate is None:
         store.add(new)
         return new, None
-    kept = _merged(twin, new)
-    if twin.scope == "here":  # said again, it is the latest word
-        kept = kept._replace(time=max(twin.time, new.time))
-    store.update(twin, kept)
-    return kept, twin
+    kept = _merged(duplicate, new)
+    if duplicate.scope == "here":  # said again, it is the latest word
+        kept = kept._replace(time=max(duplicate.time, new.time))
+    store.update(duplicate, kept)
+    return kept, duplicate
 
 
 def _superseded_ids(old: Instruction, scope: Scope) -> tuple[str, ...]:
@@ -89,29 +113,8 @@ def _merged(kept: Instruction, new: Instruction) -> Instruction:
     )
 
 
-def unique(values: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(values))
-
-
-def existing_paths(bank: Bank | None, fact: str) -> tuple[str, ...]:
-    """Return the project's files and folders that a fact names in backticks."""
-    if bank is None:
-        return ()
-    inside = filter(None, map(bank.relative, cues.named_paths(fact)))
-    return unique(path for path in inside if os.path.lexists(os.path.join(bank.project, path)))[:_MOST_MENTIONS]
-
-
-def harvest(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> None:
-    """Save the facts that these answers of a chat declare. Doing it again changes nothing."""
-    if not bank.keeps_facts or chat.state.get("delegated"):
-        return
-    store = Store(bank)
-    for answer in answers:
-        for line in messages.declared_facts(answer.text)[:_MOST_AN_ANSWER]:
-            _save_line(store, chat, line, answer.time)
-
-
 def _save_line(store: Store, chat: Chat, line: messages.DeclaredFact, moment: float) -> None:
+    """Save one `For later chats` line, unless it is known, was forgotten or has been said again since."""
     named = unique(map(instruction_format.canonical_id, line.replaces))
     new = Instruction(
         # The same line always gets the same id, so that the ids in an imported `replaces` still mean something.
@@ -137,7 +140,7 @@ def _save_line(store: Store, chat: Chat, line: messages.DeclaredFact, moment: fl
 
 
 def _has_later_copy(new: Instruction, known: Iterable[Instruction]) -> bool:
-    """An old line that is imported after its copy must not bring back what has been replaced since."""
+    """Return True if the same was saved later. An old line that is imported must not undo a replacement."""
     return any(each.time > new.time and likeness.is_copy(new.text, each.text) for each in known)
 
 

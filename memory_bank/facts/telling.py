@@ -42,6 +42,8 @@ _NEWEST_ALIKE = 3
 
 
 class Told(NamedTuple):
+    """Instructions and facts as they are worded for a chat, with the ids of those that fitted."""
+
     outside: str  # the user's own, and how many instructions did not fit
     inside: str  # for the data frame
     ids: list[str]
@@ -162,12 +164,13 @@ def _rows(wanted: Iterable[Instruction], word: Callable[[Instruction], str], roo
 
 
 def _least_bytes(instruction: Instruction) -> int:
+    """Return a size below which an instruction's row cannot be."""
     size = text.size(instruction.text + instruction.said + instruction.time[:10]) + _LABEL_BYTES
     return size if instruction.is_users_own else min(size, _ROW_BYTES)
 
 
 def _own_row(bank: Bank | None, instruction: Instruction) -> str:
-    """Never clipped, since half a sentence can mean the opposite. No rule can fake the line under it."""
+    """Word one of the user's own instructions. It is never clipped, since half a sentence can mean the opposite."""
     rule = f"- {_caveats(bank, instruction)}{_safe(instruction.text)} ({_id_and_day(instruction)})"
     if not instruction.said:
         return f"{rule}\n  Confirmed by the user."
@@ -175,6 +178,7 @@ def _own_row(bank: Bank | None, instruction: Instruction) -> str:
 
 
 def _row(bank: Bank | None, instruction: Instruction) -> str:
+    """Word a fact, or an instruction that is not the user's own, for the data frame."""
     label = _id_and_day(instruction)
     if instruction.scope == "team":
         label = f"Team ({label})"

@@ -17,7 +17,7 @@ def find(folder: str) -> Bank | None:
     A nested repository without one gets the bank around it, but only during a chat of that bank.
     """
     if bank := resolver.resolve(folder):
-        Store(bank).sync_copy()
+        Store(bank).sync_backup()
         return bank
     for nested in resolver.nested_repositories(folder):
         if bank := resolver.resolve(os.path.dirname(nested)):

@@ -73,7 +73,7 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
         with store.bank.locked():
             _scrub_caches(store.bank)
     remains = _erase_told_instruction(store, instruction)
-    if instruction.scope == "here" and (outdated := store.sync_copy()):
+    if instruction.scope == "here" and (outdated := store.sync_backup()):
         remains += (outdated,)
     if store.bank and instruction.chat and has_chat(store.bank, journal.chat_key(instruction.chat)):
         key = journal.chat_key(instruction.chat)
@@ -172,7 +172,7 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_lo
     forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
 
     remains = []
-    if outdated := Store(bank).sync_copy():
+    if outdated := Store(bank).sync_backup():
         remains.append(outdated)
     other_projects = []
     for other in worked_in:

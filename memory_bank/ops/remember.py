@@ -53,7 +53,7 @@ class Remembered(NamedTuple):
     @property
     def added(self) -> list[str]:
         """What the request added to an instruction that was kept already."""
-        return _additions(self.saved.twin or self.instruction, self.instruction)
+        return _additions(self.saved.duplicate or self.instruction, self.instruction)
 
     def as_json(self) -> dict[str, object]:
         kept = self.instruction
@@ -67,7 +67,7 @@ class Remembered(NamedTuple):
             "files": list(map(curating.redacted, kept.files)),
             "deny": list(map(curating.redacted, kept.deny)),
             "path": self.path,
-            "duplicate": bool(self.saved.twin),
+            "duplicate": bool(self.saved.duplicate),
             "added": self.added,
             "superseded": self.saved.replaced[0].id if self.saved.replaced else None,
             "related": [each.id for each in self.related],
@@ -82,7 +82,7 @@ class Remembered(NamedTuple):
 
     def _outcome(self) -> list[str]:
         kept = self.instruction
-        opening = "Already kept" if self.saved.twin else "Kept"
+        opening = "Already kept" if self.saved.duplicate else "Kept"
         lines = [f"{opening} as {kept.id}, {curating.REACH[kept.scope]}: {text.clip(kept.text, 2000)}"]
         if self.added:
             lines.append(f"Added to it: {', '.join(self.added)}.")
@@ -113,8 +113,8 @@ class Remembered(NamedTuple):
 
     def _replacement(self) -> list[str]:
         """Return the lines that say what the instruction superseded, or why it could not."""
-        if self.saved.standing:
-            old = self.saved.standing[0]
+        if self.saved.unreplaced:
+            old = self.saved.unreplaced[0]
             consent = f"forget {old.id}" if self.instruction.scope == "team" else f"confirm {self.instruction.id}"
             return [f"{old.id} is the user's own, and stands until they say otherwise or run `mb {consent}`."]
         if not self.saved.replaced:
@@ -143,7 +143,7 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     with store.locked(new.scope):
         saved = saving.save(store, new, [store.require(each.id) for each in old])
     kept = saved.instruction
-    others = [each for each in store.in_force() if each.id != kept.id and each not in saved.standing]
+    others = [each for each in store.in_force() if each.id != kept.id and each not in saved.unreplaced]
     related = [each for each in others if _is_related(each, new)][:_MOST_RELATED]
     return Remembered(request, saved, store.cite(store.path_of(kept)), related)
 

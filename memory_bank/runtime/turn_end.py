@@ -34,7 +34,7 @@ _REFRESH_LOCK_SECONDS = 0.1  # a reader holds the lock for a moment, to see whet
 def write_records(context: Context) -> None:
     """Merge the journals into records and write the log."""
     known_banks.remember(context.bank)  # for `mb recall --all-projects`
-    Store(context.bank).sync_copy()  # for edits by hand
+    Store(context.bank).sync_backup()  # for edits by hand
     if context.bank.captures:
         catch_up.all_chats(context.bank, own_key=context.key, timeout=_MERGE_LOCK_SECONDS[context.event.name])
 
