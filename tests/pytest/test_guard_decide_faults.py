@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
+import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -36,7 +37,8 @@ def rebake(machine, *, with_click=True, **changes):
     packages = machine.root / "site-packages"
     packages.mkdir()
     if with_click:
-        (packages / "click").symlink_to(Path(click.__file__).parent)
+        for pure in (click, tomlkit):
+            (packages / pure.__name__).symlink_to(Path(pure.__file__).parent)
     path = machine.bundle / ".runtime/paths.json"
     paths = json.loads(path.read_text()) | {"site_packages": [str(packages)]} | changes
     path.unlink()
