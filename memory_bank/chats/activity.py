@@ -218,7 +218,7 @@ class Announcement(Value):
 def is_done_call(tool: ToolCall) -> bool:
     if tool.kind == "mcp":
         return tool.name == "done"
-    return bool(re.search(_DONE_CALL, tool.command))
+    return "--summary" in tool.command and bool(re.search(_DONE_CALL, tool.command))  # compiling it takes time
 
 
 def announce_done_call(bank: Bank, chat_id: str, tool: ToolCall) -> None:

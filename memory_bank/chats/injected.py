@@ -49,13 +49,6 @@ class Marks:
         """Remove the mark whose name is this word, or with `kind:*` all of a kind."""
         self._bank.state.delete("marks", "chat = ? AND name GLOB ?", self._key, pattern)
 
-    def take(self, name: str) -> str:
-        """Remove a mark, and return what it held."""
-        content = self.read(name)
-        if content:
-            self.release(name)
-        return content
-
     def _matching(self, pattern: str) -> list[str]:
         rows = self._bank.state.read("SELECT content FROM marks WHERE chat = ? AND name GLOB ?", self._key, pattern)
         return [str(content) for (content,) in rows]

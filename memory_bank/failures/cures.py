@@ -15,6 +15,7 @@ from memory_bank.chats.command_lines import Call
 from memory_bank.chats.journal import CHANGES, COMMANDS, NO_ERROR_SHOWN, Entry, Kind
 from memory_bank.failures import tables
 from memory_bank.failures.tables import Cure, command_step, word_shapes
+from memory_bank.text import dates
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -468,3 +469,18 @@ def _explanation(rest: Sequence[Entry]) -> str:
             said = messages.without_declared_lines(entry.text)
             return text.one_line(said) if len(said) < _SHORT_ANSWER_CHARS else ""
     return ""
+
+
+def is_real_failure(command: Entry) -> bool:
+    """Return True if a command went wrong, and did not merely end with a code other than 0."""
+    return outcomes.judge(command).verdict == "failed"
+
+
+def describe_cure(cure: Cure) -> str:
+    """Return when a chat met the error and what got it past, as lines for the data frame."""
+
+    when = f"On {dates.day(cure.time)}, in chat {cure.chat}"
+    rows = [f"{when}, `{text.clip(cure.failed, 120)}` failed this way; {cure.advice}."]
+    if cure.explanation:
+        rows.append(f"It then said: {cure.explanation}")
+    return "\n".join(rows)

@@ -72,9 +72,14 @@ class Context:
         if self.noted(name) != value:
             activity.add(self.bank, self._reader, name, value)
 
-    def awaits_brief(self) -> bool:
-        """Return True unless this chat is known to have had its brief, or this subagent its instructions."""
-        if not self.can_tell or self.bank.awaits_init or self.noted(injected.BRIEF_MARK):
+    def needs_briefing(self) -> bool:
+        """Return False if the chat has had its brief and any reminder, or the subagent its instructions."""
+        if not self.can_tell or self.event.name in ("sessionStart", "subagentStart"):
+            return self.can_tell
+        if not self.event.tool:
+            is_reminded = self.host.keeps_start_context or self.noted(injected.HINT_MARK)
+            return not (is_reminded and self.noted(injected.BRIEF_MARK))
+        if self.bank.awaits_init or self.noted(injected.BRIEF_MARK):
             return False
         return not self.noted(injected.INSTRUCTED_MARK) or (not self.event.is_subagent and self.is_main())
 

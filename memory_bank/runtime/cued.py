@@ -1,4 +1,4 @@
-"""Telling a chat what its work calls for: facts, the notes about a file, and what cured an error before.
+"""Telling a chat what its work calls for: facts, notes about a file, memories for a prompt, and cures for an error.
 
 Most tool calls call for nothing, so what reads and words these is imported only once there is something to tell.
 """
@@ -14,13 +14,13 @@ from memory_bank.events import Reply
 from memory_bank.facts import cues
 from memory_bank.runtime.context import Context
 from memory_bank.stale import cache
-from memory_bank.text import frame
+from memory_bank.text import frame, redaction
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.bank.instruction_format import Instruction
     from memory_bank.bank.notes import Note
-    from memory_bank.failures.tables import Cure
+    from memory_bank.search.ranking import Hit
 
 _FACTS_BUDGET = 2500
 _FACTS_AT_ONCE = 2
@@ -41,6 +41,18 @@ _INVITATION = (
     "Memory Bank: this error has come up before. If you learn how to avoid it, "
     "end your answer with `For later chats: FACT`."
 )
+
+
+_OFFER_BUDGET = 1500
+
+
+_TITLE_BYTES = 120
+
+
+_FIRST_PROMPT = "prompt:0"
+
+
+_OFFER_LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the whole)."
 
 
 def tell_facts(context: Context) -> Reply | None:
@@ -82,19 +94,38 @@ def tell_known_fix(context: Context) -> Reply | None:
     failure = context.command
     if not failure or failure.kind != "failed":
         return None
-    from memory_bank.chats import outcomes
     from memory_bank.failures import cures
 
-    if outcomes.judge(failure).verdict != "failed":
+    if not cures.is_real_failure(failure):
         return None
     told = []
     cure = cures.best_cure(context.bank, failure, context.key)
     if cure and not cure.is_suggested_by(failure.detail) and context.first_time(f"fix:{cure.gist}"):
-        told.append(_fix_message(cure))
+        told.append(frame.wrap(_FIX_LEAD, cures.describe_cure(cure), _FIX_BUDGET))
     is_recurring = context.asks_for_lines and cures.was_met_before(context.bank, failure, context.key)
     if is_recurring and not _cued_by_tool(context) and context.first_time("invitation"):
         told.append(_INVITATION)
     return Reply(context="\n".join(told)) if told else None
+
+
+def offer_memories(context: Context) -> Reply | None:
+    """Return the notes that clearly bear on a prompt, and the earlier chats that it asks about."""
+    if not context.can_tell or context.bank.awaits_init or context.event.is_subagent:
+        return None
+    from memory_bank.chats import messages
+    from memory_bank.search import unasked
+
+    prompt = messages.typed_text(text.printable(redaction.strip_private(context.event.text)))
+    if not prompt:
+        return None
+    is_opening = context.first_time(_FIRST_PROMPT)
+    request = messages.requested_work(prompt)
+    if not request:
+        return None
+
+    found = unasked.memories(context.bank, request, context.key, is_opening=is_opening)
+    hits = [hit for hit in found if context.first_time(f"memory:{hit.id}")]
+    return Reply(context=_offer_message(hits)) if hits else None
 
 
 def _cued_by_tool(context: Context) -> list[str]:
@@ -207,21 +238,22 @@ def _notes_message(bank: Bank, told: list[Note], closing: str) -> str:
     return frame.wrap(_NOTES_LEAD, "\n".join(rows), _NOTES_BUDGET)
 
 
-def _fix_message(cure: Cure) -> str:
-
-    from memory_bank.text import dates
-
-    when = f"On {dates.day(cure.time)}, in chat {cure.chat}"
-    rows = [f"{when}, `{text.clip(cure.failed, 120)}` failed this way; {cure.advice}."]
-    if cure.explanation:
-        rows.append(f"It then said: {cure.explanation}")
-    return frame.wrap(_FIX_LEAD, "\n".join(rows), _FIX_BUDGET)
+def _offer_message(hits: list[Hit]) -> str:
+    lead = _OFFER_LEAD
+    if len(hits) > 1 and any(hit.kind in ("chat", "log") for hit in hits):
+        lead += " The latest is first, and may amend the others."
+    share = frame.room(lead, _OFFER_BUDGET) // len(hits) - 1
+    rows = []
+    for hit in hits:
+        row = f"- {hit.caution}{text.clip(hit.title, _TITLE_BYTES)} ({hit.label}, id {hit.id}): {hit.snippet}"
+        rows.append(text.clip(row, share))
+    return frame.wrap(lead, "\n".join(rows), _OFFER_BUDGET)
 
 
 # Each event's handlers in order, with their names in `mb told`.
 HANDLERS: dict[str, list[tuple[str, Callable[[Context], Reply | None]]]] = {
     "sessionStart": [("facts", tell_facts)],
-    "beforeSubmitPrompt": [("facts", tell_facts)],
+    "beforeSubmitPrompt": [("facts", tell_facts), ("offer", offer_memories)],
     "postToolUse": [("facts", tell_facts), ("file", tell_file_notes), ("fix", tell_known_fix)],
     "postToolUseFailure": [("facts", tell_facts), ("fix", tell_known_fix)],
 }

@@ -32,7 +32,7 @@ Handler = Callable[[Context], Reply | None]
 
 _GUARDED = ("preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution")
 _CUEING = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "postToolUseFailure")
-_BRIEFING = (*_CUEING, "preToolUse", "subagentStart", "preCompact", "sessionEnd")
+_BRIEFING = (*_CUEING, "preToolUse", "subagentStart")
 _ENDING = ("stop", "sessionEnd")
 _NO = ("0", "off", "false", "no")
 
@@ -195,8 +195,10 @@ def _handlers(context: Context) -> Iterator[tuple[str, Handler]]:
     name = context.event.name
     if name in recording.EVENTS:
         yield "record", recording.record
+    if name in ("preCompact", "sessionEnd"):
+        yield "", recording.note_lost_context
     with boundary(name):
-        if name in _BRIEFING and (not context.event.tool or context.awaits_brief()):
+        if name in _BRIEFING and context.needs_briefing():
             from memory_bank.runtime import briefing
 
             yield "brief", briefing.brief_once
@@ -205,8 +207,6 @@ def _handlers(context: Context) -> Iterator[tuple[str, Handler]]:
             from memory_bank.runtime import cued
 
             yield from cued.HANDLERS[name]
-        if name == "beforeSubmitPrompt":
-            yield "offer", briefing.offer_memories
         if name in _ENDING:
             from memory_bank.runtime import turn_end
 

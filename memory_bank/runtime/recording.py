@@ -13,7 +13,7 @@ from itertools import chain
 from memory_bank import files
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
-from memory_bank.chats import activity, journal
+from memory_bank.chats import activity, injected, journal
 from memory_bank.chats.journal import FOLLOW_UP, MESSAGES, Entry, Kind
 from memory_bank.events import Event, ToolCall
 from memory_bank.runtime import routing
@@ -73,6 +73,19 @@ def note_private_values(key: str, typed: str) -> None:
     from memory_bank.bank import cleaning
 
     cleaning.remember_private_values(key, typed)
+
+
+def note_lost_context(context: Context) -> None:
+    """Forget what the chat was told, if compaction or its end has taken that from it."""
+    if context.bank.awaits_init:
+        return
+    activity.add_once(context.bank, context.key, activity.MAIN)
+    if context.event.name == "preCompact" or not context.host.keeps_start_context:
+        for name in (injected.BRIEF_MARK, injected.INSTRUCTED_MARK, injected.FACTS_DUE_MARK):
+            context.note(name, "")
+        context.marks.release(injected.BRIEF_MARK)
+        context.marks.release(injected.INSTRUCTED_MARK)
+        context.marks.release(f"{injected.FACT_MARK}:*")
 
 
 def _record_event(context: Context) -> None:

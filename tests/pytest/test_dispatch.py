@@ -140,7 +140,7 @@ def test_sqlite_without_fts5(machine, project):
 
 
 @pytest.mark.parametrize("event", ["preToolUse", "postToolUse", "afterFileEdit"])
-def test_a_tool_hook_with_nothing_to_say_does_not_import_typing(project, event):
+def test_a_tool_hook_with_nothing_to_say_imports_neither_typing_nor_sqlite(project, event):
     chat = project.chat().work("Fill the caches")
     path = str(project.path / "a.py")
     command = chat.commands(event)[0].replace(" -I -S ", " -I -S -X importtime ")
@@ -148,4 +148,4 @@ def test_a_tool_hook_with_nothing_to_say_does_not_import_typing(project, event):
         payload = chat.payload(event, tool_name=tool, tool_input=arguments, file_path=path)
         trace = project.machine.run("/bin/sh", "-c", command, stdin=json.dumps(payload)).stderr
         imported = [line.rpartition("|")[2].strip() for line in trace.split("\n")]
-        assert "memory_bank.runtime.dispatch" in imported and "typing" not in imported
+        assert "memory_bank.runtime.dispatch" in imported and {"typing", "sqlite3"}.isdisjoint(imported)
