@@ -100,6 +100,7 @@ def _abbreviate(content: str, folder: str, *, as_prefix: str, alone: str) -> str
 
 
 def private_values_folder() -> str:
+    """Return the folder that has a file of hashes for each chat with private values."""
     return os.path.join(places.state_dir(), "private-values")
 
 

@@ -50,6 +50,7 @@ class Handover(NamedTuple):
 
 
 def is_handover(file: str) -> bool:
+    """Return True if a path within the bank is in the handovers' folder."""
     return file.lower().startswith(f"{FOLDER}/")
 
 
@@ -100,6 +101,7 @@ def readable(bank: Bank, names: Iterable[str], problems: list[str]) -> Iterator[
 
 
 def load(bank: Bank, file: str) -> Handover:
+    """Read and parse a handover. A time in the future is capped at when its file arrived."""
     handover = parse(file, bank.read(file))
     return handover._replace(time=model.clamp_timestamp(bank, bank.file(file), handover.time))
 

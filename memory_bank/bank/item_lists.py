@@ -39,7 +39,7 @@ class BoxMeaning(NamedTuple):
     """What a checklist box such as `[ ]` or `✅` stands for."""
 
     state: TaskState
-    when_done: str  # the mark that replaces this one
+    when_done: str  # the box that replaces this one
 
 
 BOXES = {
@@ -65,7 +65,7 @@ class TaskLine(NamedTuple):
     line: int
     text: str
     state: TaskState
-    mark: str  # "" for a bullet with no box
+    box: str  # "" for a bullet with no box
     group: str  # the heading above it
     is_nested: bool
     revision: Revision
@@ -182,7 +182,7 @@ def tasks(pages: Mapping[str, list[markdown.Section]], *, with_bullets: bool = F
         firsts = _first_copies(sections, found)
         for task in found:
             key: ItemKey | str = f"{file}:{firsts.get(task.line, task.line)}"
-            if task.mark and (number := union_merge.leading_number(task.text, ("T-",))):
+            if task.box and (number := union_merge.leading_number(task.text, ("T-",))):
                 key = ItemKey(number, f"{file}\n{task.text}")
             copies.setdefault(key, []).append(task)
     ids = union_merge.assign_ids([key for key in copies if not isinstance(key, str)])
@@ -204,10 +204,10 @@ def deduplicate_tasks(file: str, content: str) -> str:
     rows = content.split("\n")
     for item in tasks({file: markdown.sections(content)}, with_bullets=REVISION_PREFIX in content):
         first, *others = item.copies
-        if not first.mark and not item.latest.revision.number:
+        if not first.box and not item.latest.revision.number:
             continue
-        row = union_merge.without_revision(rows[first.line - 1]).replace(first.mark, item.latest.mark, 1)
-        if not first.mark and item.state == "done":
+        row = union_merge.without_revision(rows[first.line - 1]).replace(first.box, item.latest.box, 1)
+        if not first.box and item.state == "done":
             words = markdown.without_bullet(row)
             row = row.replace(words, f"[x] {words}", 1)
         if item.name:
@@ -223,20 +223,20 @@ def split_lines(content: str) -> list[str]:
     return re.split(r"(?<=\n)|(?<=\r)(?!\n)", content)
 
 
-def unticked(row: str, mark: str) -> str:
+def unticked(row: str, box: str) -> str:
     """Return a line with its ticked box made empty."""
-    if mark not in _UNTICKED:
+    if box not in _UNTICKED:
         return row
-    return re.sub(re.escape(mark) + f"{_EMOJI_STYLE}?", _UNTICKED[mark], row, count=1)
+    return re.sub(re.escape(box) + f"{_EMOJI_STYLE}?", _UNTICKED[box], row, count=1)
 
 
 def ticked(content: str, finished: Iterable[TaskLine]) -> list[str]:
     """Return the file's lines, with their endings, and with these tasks marked done."""
     rows = split_lines(content)
     for task in finished:
-        mark = re.escape(task.mark).replace("\\ ", r"\s") + f"{_EMOJI_STYLE}?"
+        box = re.escape(task.box).replace("\\ ", r"\s") + f"{_EMOJI_STYLE}?"
         index = task.line - 1
-        rows[index] = re.sub(mark, BOXES[task.mark].when_done, rows[index], count=1)
+        rows[index] = re.sub(box, BOXES[task.box].when_done, rows[index], count=1)
     return rows
 
 
@@ -245,7 +245,7 @@ def _first_copies(sections: list[markdown.Section], found: list[TaskLine]) -> di
     if len({task.text for task in found}) == len(found):
         return {}
 
-    return union_merge.first_copy_lines(sections, {task.line: task.mark for task in found})
+    return union_merge.first_copy_lines(sections, {task.line: task.box for task in found})
 
 
 def _task_lines_in(file: str, section: markdown.Section, *, with_bullets: bool) -> list[TaskLine]:
@@ -254,23 +254,21 @@ def _task_lines_in(file: str, section: markdown.Section, *, with_bullets: bool) 
     found = []
     for line in section.lines:
         row = union_merge.without_revision(line.text)
-        mark, text = _box_and_text(row)
-        if with_bullets and not mark and markdown.is_item(row):
+        box, text = _box_and_text(row)
+        if with_bullets and not box and markdown.is_item(row):
             text = markdown.plain(row)
         if text:
             revision = union_merge.revision_of(line.text)
             is_nested = markdown.indent_of(line.text) > margin
-            found.append(
-                TaskLine(file, line.number, text, _task_state(mark, revision), mark, group, is_nested, revision)
-            )
+            found.append(TaskLine(file, line.number, text, _task_state(box, revision), box, group, is_nested, revision))
     return found
 
 
-def _task_state(mark: str, revision: Revision) -> TaskState:
+def _task_state(box: str, revision: Revision) -> TaskState:
     if revision.change == "removed":
         return "removed"
-    if mark:
-        return BOXES[mark].state
+    if box:
+        return BOXES[box].state
     return "done" if revision.change == "done" else "open"
 
 
@@ -281,11 +279,11 @@ def _box_and_text(row: str) -> tuple[str, str]:
         item = item[1:]
     if not item.startswith(tuple(BOXES)):
         return "", ""
-    mark = next(mark for mark in BOXES if item.startswith(mark))
-    rest = item.removeprefix(mark).lstrip(_EMOJI_STYLE)
+    box = next(box for box in BOXES if item.startswith(box))
+    rest = item.removeprefix(box).lstrip(_EMOJI_STYLE)
     if rest.startswith("("):  # a link, such as [x](url)
         return "", ""
-    return mark, markdown.plain(rest)
+    return box, markdown.plain(rest)
 
 
 # Ideas and decision records

@@ -36,6 +36,8 @@ _HEADING_IN_LINE = r"(?<![#\n])(?=## \d{4}-\d\d-\d\d)"  # another writer's, on t
 
 
 class LogEntry(NamedTuple):
+    """One entry of the log, whether we wrote it or a person did."""
+
     heading: str
     number: int  # the heading's line
     lines: list[str]  # plain text, sub-headings included

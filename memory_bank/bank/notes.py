@@ -20,6 +20,8 @@ class AmbiguousError(MemoryBankError):
 
 
 class Note(NamedTuple):
+    """One parsed note."""
+
     id: str
     file: str  # relative to the bank
     title: str
@@ -67,11 +69,13 @@ class Note(NamedTuple):
 
 
 def id_of(name: str) -> str:
+    """Return a note's id from its path or file name."""
     name = os.path.basename(name)
     return name[:-3] if name.lower().endswith(".md") else name
 
 
 def parse(file: str, text: str) -> Note:
+    """Parse a note. Its title comes from the front matter, else the first heading, else the id."""
     fields, body = markdown.split_front_matter(text)
     title = " ".join(markdown.field_text(fields, "title").splitlines()) or _first_heading(body) or id_of(file)
     kind = (markdown.field_text(fields, "type") or markdown.field_text(fields, "kind")).lower()
@@ -81,6 +85,7 @@ def parse(file: str, text: str) -> Note:
 
 
 def load(bank: Bank, file: str, problems: list[str] | None = None) -> Note:
+    """Read and parse a note. Conflict markers and unclosed private tags are named in `problems`."""
     return parse(file, bank.read(file, [] if problems is None else problems))
 
 

@@ -96,6 +96,8 @@ class Stage:
 
 
 class Plan:
+    """A parsed plan: its stages, and the setup commands and tasks that belong to none of them."""
+
     def __init__(
         self, *, file: str, title: str, introduction: str, stages: list[Stage], items: list[item_lists.TaskLine]
     ) -> None:
@@ -213,6 +215,7 @@ def name_of(file: str) -> str:
 
 
 def read(bank: Bank, name: str) -> Plan:
+    """Read and parse a plan of the bank, without its private blocks."""
     content = text.without_colours(files.read_text(bank.file(name), MAX_PLAN_BYTES))
     return parse(name, redaction.strip_private(content, keep_lines=True))
 

@@ -72,6 +72,7 @@ def merge_in(bank: Bank, text: str) -> int:
 
 
 def is_shared(bank: Bank) -> bool:
+    """Return True if git tracks the log, or will once it is added."""
     return LogFiles(bank).is_shared
 
 

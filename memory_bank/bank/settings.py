@@ -23,6 +23,7 @@ _ON = ("on", "auto", "true", "yes", "1")
 
 
 def user_file() -> str:
+    """Return the path of the user's config file."""
     return os.path.join(places.config_dir(), "config")
 
 

@@ -68,7 +68,7 @@ class _OutlineRow(NamedTuple):
     line: int
     depth: int
     words: str
-    mark: str
+    box: str
 
     def reads_as(self, other: "_OutlineRow") -> bool:
         return self.depth == other.depth and self.words == other.words
@@ -78,6 +78,7 @@ class _OutlineRow(NamedTuple):
 
 
 def digest(words: str) -> str:
+    """Return the SHA-256 of some text, in hex."""
     import hashlib  # hooks need it only after a merge
 
     return hashlib.sha256(words.encode()).hexdigest()
@@ -133,6 +134,7 @@ def revision_of(row: str) -> Revision:
 
 
 def without_revision(row: str) -> str:
+    """Return text without its revision labels."""
     if REVISION_PREFIX not in row:
         return row
     return re.sub(_REVISION, "", row)
@@ -166,25 +168,25 @@ def escape_revisions(words: str) -> str:
 #     - [x] Restyle
 
 
-def first_copy_lines(sections: list[markdown.Section], marks: Mapping[int, str]) -> dict[int, int]:
-    """Map each line to the line of its first copy. `marks` has the box of each task, by its line."""
-    rows = list(_outline(sections, marks))
+def first_copy_lines(sections: list[markdown.Section], boxes: Mapping[int, str]) -> dict[int, int]:
+    """Map each line to the line of its first copy. `boxes` has the box of each task, by its line."""
+    rows = list(_outline(sections, boxes))
     as_it_stands = _first_copies_by_parent(rows, {})
     return _first_copies_by_parent(rows, _misplaced_rows(rows, as_it_stands))
 
 
-def _outline(sections: list[markdown.Section], marks: Mapping[int, str]) -> Iterator[_OutlineRow]:
+def _outline(sections: list[markdown.Section], boxes: Mapping[int, str]) -> Iterator[_OutlineRow]:
     """Yield every heading and line with its depth in the page's outline."""
     for section in sections:
         if section.level:
             yield _OutlineRow(section.number, section.level, section.title, "")
         for line in section.lines:
-            mark = marks.get(line.number, "")
+            box = boxes.get(line.number, "")
             depth = _LABEL_DEPTH + markdown.indent_of(line.text)
-            if mark or markdown.is_item(line.text):
+            if box or markdown.is_item(line.text):
                 depth += 1
-            words = without_revision(line.text.partition(mark)[2] if mark else line.text)
-            yield _OutlineRow(line.number, depth, " ".join(words.lstrip("\ufe0f").split()), mark)
+            words = without_revision(line.text.partition(box)[2] if box else line.text)
+            yield _OutlineRow(line.number, depth, " ".join(words.lstrip("\ufe0f").split()), box)
 
 
 def _first_copies_by_parent(rows: list[_OutlineRow], displaced: Mapping[int, int]) -> dict[int, int]:
@@ -199,7 +201,7 @@ def _first_copies_by_parent(rows: list[_OutlineRow], displaced: Mapping[int, int
             firsts[row.line] = firsts[displaced[row.line]]
         else:
             parent = firsts[parents[-1].line] if parents else 0
-            firsts[row.line] = seen.setdefault((parent, row.words, bool(row.mark)), row.line)
+            firsts[row.line] = seen.setdefault((parent, row.words, bool(row.box)), row.line)
         parents.append(row)
     return firsts
 
@@ -227,6 +229,6 @@ def _repeats_before(rows: list[_OutlineRow], earlier: int, later: int) -> Iterat
             return
         # Every parent may have a "Write tests". Git doubles a stretch only from a line on which the sides differ.
         below = rows[index + period : index + period + 1]
-        if below and row.reads_as(below[0]) and (row.mark == above.mark or row.mark != below[0].mark):
+        if below and row.reads_as(below[0]) and (row.box == above.box or row.box != below[0].box):
             return
         yield row.line, above.line

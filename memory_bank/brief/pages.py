@@ -59,7 +59,7 @@ class Pages:
     def _is_status_news(self, task: item_lists.TaskLine) -> bool:
         """On a status page, a line such as `✅ Payments are live` says where things stand."""
         status_pages = self._bank.layout.status
-        if task.mark != "✅" or task.file not in status_pages:
+        if task.box != "✅" or task.file not in status_pages:
             return False
         topic = page_parts.topic_of(task.group)
         return topic == "focus" or (task.file == status_pages[0] and topic != "next")
@@ -315,7 +315,7 @@ def every_task(bank: Bank) -> list[item_lists.Task]:
     parts = {name: _current_parts(bank, bank.read(name)) for name in bank.layout.tasks}
     found = item_lists.tasks(parts, with_bullets=True)
     listed: set[tuple[str, int]] = set()
-    if not any(task.copies[0].mark and task.state not in item_lists.CLOSED_TASK_STATES for task in found):
+    if not any(task.copies[0].box and task.state not in item_lists.CLOSED_TASK_STATES for task in found):
         listed = _listed_lines(parts, is_adopted=bank.has_foreign_pages)
     return [task for task in found if _is_task(task, listed)]
 
@@ -329,7 +329,7 @@ def _listed_lines(parts: dict[str, list[markdown.Section]], *, is_adopted: bool)
 
 
 def _is_task(item: item_lists.Task, listed: set[tuple[str, int]]) -> bool:
-    if item.copies[0].mark or item.state in item_lists.CLOSED_TASK_STATES:
+    if item.copies[0].box or item.state in item_lists.CLOSED_TASK_STATES:
         return True
     return any((copy.file, copy.line) in listed for copy in item.copies)
 

@@ -198,6 +198,7 @@ def _find_children(plain: str, node: _Node) -> _Node:
 
 
 def load_toml(text: str, path: str) -> dict[str, Any]:
+    """Parse TOML, allowing a BOM."""
     try:
         return tomllib.loads(text.lstrip("\ufeff"))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -218,6 +219,7 @@ def with_toml_values(text: str, path: str, parent: str, name: str, values: Mappi
 
 
 def without_toml_table(text: str, path: str, parent: str, name: str) -> str:
+    """Return the text without the table `parent.name`."""
     document: Any = tomlkit.parse(text.lstrip("\ufeff"))
     del document[parent][name]
     return _checked_toml(tomlkit.dumps(document), path)

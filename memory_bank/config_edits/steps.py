@@ -207,6 +207,7 @@ class MoveAside:
 
 
 def ledger_path(project: str = "") -> str:
+    """Return the path of the user's ledger, or of a project's."""
     if project:
         return os.path.join(places.state_dir(), "projects", f"{_digest(project)[:16]}.json")
     return os.path.join(places.state_dir(), "installed.json")

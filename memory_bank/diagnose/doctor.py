@@ -15,7 +15,7 @@ from memory_bank.chats import health, journal
 from memory_bank.config_edits import steps
 from memory_bank.diagnose import scripted_host
 from memory_bank.errors import MemoryBankError
-from memory_bank.guard import policy
+from memory_bank.guard import bash, policy
 from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import installers
 from memory_bank.install import bundle, hook_entries, installer
@@ -129,8 +129,6 @@ def _check_guard() -> Iterator[Finding]:
     for fault in filter(None, (health.changed_python(), health.unwritable_state())):
         yield Finding("problem", "guard", fault)
     try:
-        from memory_bank.guard import bash  # its parser may be what is broken
-
         bash.analyse_bash("true", "")
     except Exception as error:
         message = f"the shell parser fails, so only plain commands are checked: {error}; run `./install.sh` again"

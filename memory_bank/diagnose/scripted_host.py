@@ -23,6 +23,8 @@ _HOOK_SECONDS = 60
 
 
 class HookResult(NamedTuple):
+    """What one hook was sent, what it answered and printed, and how long it took."""
+
     payload: dict[str, Any]
     answer: dict[str, Any]
     seconds: float
@@ -30,6 +32,8 @@ class HookResult(NamedTuple):
 
 
 class HookTrial(NamedTuple):
+    """The outcome of `mb hook test`."""
+
     agent: str  # the host that was played
     result: HookResult
     errors: list[str]  # those that the hook logged

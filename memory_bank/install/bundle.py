@@ -110,6 +110,7 @@ def is_ours(folder: str) -> bool:
 
 
 def is_our_skill(folder: str) -> bool:
+    """Return True if a folder holds the `mb` skill that we wrote."""
     return not os.path.islink(folder) and _SKILL_MARK.encode() in (files.read_bytes(f"{folder}/SKILL.md") or b"")
 
 

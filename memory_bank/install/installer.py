@@ -35,6 +35,7 @@ def advice(agent: str) -> list[str]:
 
 
 def lock_file() -> str:
+    """Return the file to lock while changing the ledger or the hosts' settings."""
     return os.path.join(places.state_dir(), "install.lock")
 
 

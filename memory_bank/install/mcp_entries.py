@@ -129,6 +129,7 @@ def find_server(server: str, project: str, chosen: str | None) -> tuple[str, dic
 
 
 def is_wrapped(entry: object) -> bool:
+    """Return True if a server's entry starts our gate."""
     return (_mb_arguments(entry) or [])[:2] == ["gate", "--name"]
 
 
@@ -160,6 +161,7 @@ def gate_launcher(agent: str, path: str, *, is_shared: bool) -> list[str]:
 
 
 def ca_bundle(entry: Mapping[str, Any]) -> str:
+    """Return the file of certificates that a server's entry names, or ""."""
     return string(mapping(entry.get("tls")), "caBundle")
 
 

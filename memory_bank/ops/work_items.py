@@ -73,7 +73,7 @@ def finish_task(bank: Bank, wanted: str) -> item_lists.Task:
     """Tick a task, given its id or words that only one open task has."""
     with bank.locked():
         task = _require_task(bank, wanted, ("open", "under way", "paused"), "open task")
-        if not task.copies[0].mark:
+        if not task.copies[0].box:
             _revise_task(bank, task, "done")
             return task
         file = task.copies[0].file
@@ -211,7 +211,7 @@ def _revise_task(bank: Bank, task: item_lists.Task, change: union_merge.Revision
     for copy in task.copies:
         row = rows[copy.line - 1]
         if change == "reopened":
-            row = item_lists.unticked(row, copy.mark)
+            row = item_lists.unticked(row, copy.box)
         rows[copy.line - 1] = union_merge.with_revision(row, revision)
     _require_visible_label(file, "".join(rows), task.copies[0].line, revision)
     bank.write(file, "".join(rows), was=found)

@@ -1,144 +1,262 @@
-"""Installing where a host's folder is moved, read-only or another home's, and under a Python that will not last."""
+"""Installing for Cursor, and taking it all back."""
 
 import json
 import shutil
-import sys
-import textwrap
-from pathlib import Path
+import subprocess
+import time
 
 import pytest
 
-from support import faults
+from support.cursor import EVENTS, discovered_skills, load_hooks
 from support.machine import REPO, Machine, snapshot, write
 from support.systems import STATE, posix_only
 
-pytestmark = [pytest.mark.real_processes, posix_only("a POSIX shell")]
-
-
-def start_command(path):
-    return json.loads(path.read_text())["hooks"]["SessionStart"][0]["hooks"][0]["command"]
-
-
-@pytest.mark.parametrize(("agent", "folder"), [("claude-code", ".claude"), ("gemini", ".gemini")])
-def test_hooks_answer_nothing_without_their_script_python_or_bundle(bare_machine, agent, folder):
-    bare_machine.mb("install", "--agent", agent)
-    command = start_command(bare_machine.home / folder / "settings.json")
-    bundle = bare_machine.home / folder / "skills/memory-bank"
-    for lost in ("hooks", ".runtime", ""):
-        shutil.rmtree(bundle / lost)
-        result = bare_machine.run("sh", "-c", command, stdin="{}")
-        assert (result.stdout, result.stderr) == ("{}\n", "")
-
-
-def test_install_says_when_it_takes_over_another_homes_entries(bare_machine):
-    bare_machine.mb("install", "--agent", "claude-code")
-    container = Machine(bare_machine.root, "container")
-    shutil.move(bare_machine.home / ".claude", container.home)
-
-    assert f"took over the entries of {bare_machine.home}/.claude" in container.mb("install").stdout
-    assert str(container.home) in start_command(container.home / ".claude/settings.json")
-    assert "took over" not in container.mb("install").stdout
-
-
-def test_moved_folders_are_wired_and_uninstalled_without_their_variables(bare_machine):
-    moved = bare_machine.root / "moved"
-    env = {name: str(moved / name) for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "COPILOT_HOME")}
-    write(moved / "CLAUDE_CONFIG_DIR/settings.json", '{"model": "mine"}')
-    before = snapshot(moved)
-
-    bare_machine.mb("install", env=env)
-
-    wired = ("CLAUDE_CONFIG_DIR/settings.json", "CLAUDE_CONFIG_DIR/.claude.json", "CODEX_HOME/hooks.json")
-    wired += ("CODEX_HOME/config.toml", "GEMINI_CLI_HOME/.gemini/settings.json", "COPILOT_HOME/hooks/memory-bank.json")
-    assert all(str(moved / name.partition("/")[0]) in (moved / name).read_text() for name in wired)
-    assert snapshot(bare_machine.home, without=(STATE,)) == {}
-    bare_machine.mb("uninstall")
-    assert snapshot(moved) == before
-
-
-def test_an_upgrade_reaches_every_profile(bare_machine):
-    usual, work = bare_machine.home / ".claude", bare_machine.home / "work"
-    bare_machine.mb("install", "--agent", "claude-code")
-    bare_machine.mb("install", "--agent", "claude-code", env={"CLAUDE_CONFIG_DIR": str(work)})
-    for env, other in (({}, work), ({"CLAUDE_CONFIG_DIR": str(work)}, usual)):
-        version = write(other / "skills/memory-bank/VERSION", "0.0.1")
-        bare_machine.mb("install", env=env)
-        assert version.read_text() == (REPO / "VERSION").read_text()
-
-
-def test_a_variable_that_leads_to_the_usual_folder_changes_no_entry(bare_machine):
-    bare_machine.mb("install", "--agent", "codex")
-    before = (bare_machine.home / ".codex/hooks.json").read_text()
-    (bare_machine.root / "link").symlink_to(bare_machine.home / ".codex")
-    bare_machine.mb("install", env={"CODEX_HOME": str(bare_machine.root / "link")})
-    assert (bare_machine.home / ".codex/hooks.json").read_text() == before
-
-
-@faults.needs_mounts
-def test_read_only_settings_are_left_alone_and_their_entries_are_printed(bare_machine):
-    home = bare_machine.home
-    managed = write(bare_machine.root / "store/settings.json", '{"model": "mine"}')
-    for folder in (".claude", ".codex", ".gemini"):
-        (home / folder).mkdir()
-    (home / ".claude/settings.json").symlink_to(managed)
-    mb = [*faults.read_only(managed.parent, home / ".codex"), *bare_machine.mb_command]
-
-    said = bare_machine.run(*mb, "install").stdout
-
-    assert "MB_AGENT=gemini" in start_command(home / ".gemini/settings.json")
-    assert f"{home}/.codex/skills: read-only" in said and managed.read_text() == '{"model": "mine"}'
-    entries, _ = json.JSONDecoder().raw_decode(said[said.index("{") :])
-    write(managed, json.dumps(entries, sort_keys=True))
-    assert ".claude/settings.json" not in bare_machine.run(*mb, "install").stdout
-    assert "settings.json: read-only" in bare_machine.run(*mb, "uninstall").stdout
-    assert not (home / ".gemini/settings.json").exists()
-    assert "read-only" in bare_machine.run(*mb, "install", "--agent", "codex", code=1).stderr
-
-
-@pytest.mark.parametrize(("present", "holder"), [([".codex"], ".codex"), ([], ".agents")])
-def test_a_global_bank_makes_no_folder_for_a_host_that_is_absent(bare_machine, present, holder):
-    for folder in present:
-        (bare_machine.home / folder).mkdir()
-    project = bare_machine.project(storage="global")
-    bank = project.bank
-    assert bank.is_relative_to(bare_machine.home / holder) and not (bare_machine.home / ".cursor").exists()
-    (bare_machine.home / ".cursor").mkdir()
-    assert project.json("context", env={"CODEX_HOME": str(bare_machine.root / "tmp")})["bank"] == str(bank)
+CHIME = '{"version":1,"x":7,"hooks":{"stop":[{"command":"./chime.sh"}]}}'
+pytestmark = pytest.mark.real_processes
+OUR_STATE = (STATE,)
+WIRED = {
+    *("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "afterFileEdit"),
+    *("afterAgentResponse", "preCompact", "stop", "sessionEnd"),
+}
 
 
 @pytest.fixture
-def conda(bare_machine):
-    """An active conda environment. Its `venv` module makes an environment that needs no packages."""
-    prefix = bare_machine.root / "envs/science"
-    (prefix / "conda-meta").mkdir(parents=True)
-    (prefix / "bin").mkdir()
-    shutil.copy(Path(sys.executable).resolve(), prefix / "bin/python3")
-    (prefix / "lib").symlink_to(Path(sys.base_prefix, "lib"))
-    tools = bare_machine.root / "tools"
-    tools.mkdir()
-    for name in ("git", "dirname", "readlink", "mkdir", "ln"):
-        (tools / name).symlink_to(shutil.which(name))
-    # A module in the working folder comes first.
-    venv = """
-        import os, pathlib, sys
-        programs = pathlib.Path(sys.argv[-1], "bin")
-        programs.mkdir(parents=True, exist_ok=True)
-        for name, text in (("python", ""), ("mb", f'exec "{os.path.realpath(sys.executable)}" -c "print(42)"')):
-            (programs / name).write_text("#!/bin/sh\\n" + text)
-            (programs / name).chmod(0o755)
-    """
-    write(bare_machine.home / "venv.py", textwrap.dedent(venv))
-    bare_machine.env |= {"PATH": f"{prefix}/bin:{tools}", "CONDA_PREFIX": str(prefix)}
-    return prefix
+def templates():
+    """None: installing is the subject here, so every test runs the real commands."""
 
 
-def test_the_install_script_outlives_an_active_conda_environment(bare_machine, conda):
-    (bare_machine.root / "tools/python3").symlink_to(sys.executable)
-    bare_machine.run(REPO / "install.sh")
-    shutil.rmtree(conda)
-    assert bare_machine.run(bare_machine.home / ".local/bin/mb").stdout == "42\n"
+def ours(machine):
+    return [
+        (event, entry)
+        for event, rows in load_hooks(machine.hooks_file).items()
+        for entry in rows
+        if entry.get("_mb_owned")
+    ]
 
 
-def test_the_install_script_uses_a_conda_environment_only_when_told_to(bare_machine, conda):
-    assert "MB_PYTHON" in bare_machine.run(REPO / "install.sh", code=1).stderr
-    assert "42" in bare_machine.run(REPO / "install.sh", env={"MB_PYTHON": str(conda / "bin/python3")}).stdout
+def test_each_wired_event_runs_its_own_entry_point(machine):
+    assert {event for event, _ in ours(machine)} == WIRED
+    python = f"'{machine.bundle}/.runtime/python' -I -S"
+    for event, entry in ours(machine):
+        assert entry["command"] == f"MB_AGENT=cursor {python} '{machine.bundle}/hooks/{event}.py'"
+
+
+def test_every_event_has_an_entry_point():
+    assert {path.stem for path in (REPO / "hooks").glob("*.py")} == EVENTS
+    for event in EVENTS:
+        assert f'main("{event}")' in (REPO / "hooks" / f"{event}.py").read_text()
+
+
+def test_the_docs_list_every_wired_event():
+    table = [line for line in (REPO / "docs" / "hosts.md").read_text().split("\n") if line.startswith("|")]
+    assert {event for event in WIRED if any(f"`{event}`" in row for row in table)} == WIRED
+
+
+def test_cursor_discovers_each_skill_once(machine):
+    assert discovered_skills(machine.home) == ["mb", "memory-bank"]
+
+
+@pytest.mark.parametrize(
+    ("original", "kept"),
+    [
+        (CHIME, ['"x":7', "./chime.sh"]),
+        (
+            "// mine\n" + CHIME.replace("}]", "} /* ding */ // dong\n]"),
+            ["// mine", '"./chime.sh"}, /* ding */ // dong'],
+        ),
+        ("\ufeff" + CHIME, ["./chime.sh"]),
+        (CHIME.replace('"version":1,', ""), ["./chime.sh"]),
+        ("", []),
+        ("// nothing yet", ["// nothing yet"]),
+        (CHIME.replace("./chime.sh", r"curl http:\/\/localhost"), [r"http:\/\/localhost"]),
+        (json.dumps(json.loads(CHIME), indent="\t").replace("\n", "\r\n"), ['\r\n\t"x": 7,\r\n']),
+        (CHIME.replace('"}', '","matcher":"(?<tool>Shell)|\\\\p{L}"}'), ["(?<tool>Shell)"]),
+    ],
+)
+def test_foreign_content_is_kept_and_uninstall_restores_the_bytes(bare_machine, original, kept):
+    write(bare_machine.hooks_file, original)
+    before = snapshot(bare_machine.home)
+    bare_machine.mb("install")
+    once = bare_machine.hooks_file.read_bytes()
+    bare_machine.mb("install")
+    assert bare_machine.hooks_file.read_bytes() == once
+    assert len(ours(bare_machine)) == 10
+    assert all(piece.encode() in once for piece in kept)
+    bare_machine.mb("uninstall")
+    assert snapshot(bare_machine.home, without=OUR_STATE) == before
+
+
+def test_linked_hooks_file_stays_a_link(bare_machine):
+    target = write(bare_machine.home / "dotfiles" / "hooks.json", CHIME)
+    bare_machine.hooks_file.parent.mkdir()
+    bare_machine.hooks_file.symlink_to(target)
+    bare_machine.mb("install")
+    assert bare_machine.hooks_file.is_symlink() and len(ours(bare_machine)) == 10
+    bare_machine.mb("uninstall")
+    assert bare_machine.hooks_file.is_symlink() and target.read_text() == CHIME
+
+
+@pytest.mark.parametrize(
+    ("broken", "advice"),
+    [
+        (CHIME[:-9], "cut short"),
+        (CHIME.replace("stop", "onStop"), "remove it"),
+        (CHIME.replace("stop", "Stop"), "rename it to stop"),
+        ('{"version":1,"hooks":{"stop":{"command":"./chime.sh"}}}', "wrap it in [ ]"),
+        (CHIME.replace("}]", "},]"), "trailing comma"),
+        (CHIME.replace("./chime.sh", "curl http://localhost"), r"\/\/"),
+        (CHIME.replace('"}', '","matcher":"*.py"}'), "regular expression"),
+        (CHIME.replace('"}', '","loop_limit":0}'), "greater than 0"),
+        ("[]", "one JSON object"),
+    ],
+)
+def test_a_file_that_cursor_rejects_is_refused_untouched(bare_machine, broken, advice):
+    write(bare_machine.hooks_file, broken)
+    before = snapshot(bare_machine.home)
+    message = bare_machine.mb("install", code=1).stderr
+    assert f"{bare_machine.hooks_file}, line 1" in message and advice in message and message.count("\n") == 1
+    assert snapshot(bare_machine.home) == before
+
+
+def test_dry_run_changes_nothing(bare_machine):
+    assert "hooks.json" in bare_machine.mb("install", "--dry-run").stdout
+    assert snapshot(bare_machine.home) == {}
+
+
+@posix_only("a POSIX shell")
+def test_uninstall_keeps_later_edits_and_every_bank(bare_machine):
+    write(bare_machine.hooks_file, CHIME)
+    write(bare_machine.hooks_file.with_name("chime.sh"), "#!/bin/sh\necho {}\n").chmod(0o755)
+    bare_machine.mb("install")
+    project = bare_machine.project(storage="global")
+    project.chat().work("Paint the shed").end()
+    bank = project.bank
+    edited = bare_machine.hooks_file.read_text().replace('"x":7', '"x":8 /* later */')
+    write(bare_machine.hooks_file, edited)
+    bare_machine.mb("install")
+    bare_machine.mb("uninstall")
+    assert load_hooks(bare_machine.hooks_file) == {"stop": [{"command": "./chime.sh"}]}
+    assert '"x":8 /* later */' in bare_machine.hooks_file.read_text()
+    assert "Paint the shed" in (bank / "progress.md").read_text()
+
+
+def test_uninstall_works_without_its_ledger(machine):
+    shutil.rmtree(machine.state)
+    machine.mb("uninstall")
+    assert ours(machine) == [] and not machine.bundle.exists()
+
+
+@pytest.mark.parametrize("lost", ["", ".runtime/python"])
+def test_a_deleted_bundle_or_interpreter_blocks_nothing(machine, lost):
+    commands = [entry["command"] for _, entry in ours(machine)]
+    if lost:
+        (machine.bundle / lost).unlink()
+    else:
+        shutil.rmtree(machine.bundle)
+    assert {machine.run("/bin/sh", "-c", command, stdin="{}", code=None).returncode for command in commands} == {127}
+    assert "mb install" in machine.mb("doctor", code=1).stdout
+    machine.mb("doctor", "--fix")
+
+
+@pytest.mark.parametrize("home", ["Zoë K", "o'brien $x", "star/*"])
+@posix_only("a POSIX shell")
+def test_awkward_home(tmp_path, home):
+    (tmp_path / "star").mkdir()
+    machine = Machine(tmp_path, home)
+    machine.mb("install")
+    project = machine.project(storage="global")
+    project.chat().work("Polish the brass")
+    assert "Polish the brass" in project.chat().start()
+    assert "Polish the brass" in machine.run(machine.bundle / "scripts" / "mb", "context", cwd=project.path).stdout
+
+
+@pytest.fixture
+def with_predecessor(bare_machine):
+    home = bare_machine.home
+    checkout = write(home / "src" / "smb" / "SKILL.md", "theirs").parent
+    bare_machine.bundle.parent.mkdir(parents=True)
+    bare_machine.bundle.symlink_to(checkout)
+    old = {"command": f'MB_AGENT=cursor bash "{bare_machine.bundle}/hooks/old.sh"', "_mb_owned": True}
+    hooks = {"sessionStart": [old, {"command": "./mine.sh"}], "beforeShellExecution": [old]}
+    write(bare_machine.hooks_file, json.dumps({"version": 1, "hooks": hooks}, indent=2))
+    write(home / ".cursor" / "commands" / "mb.md", "their command")
+    write(
+        home / ".cursor" / "AGENTS.md",
+        "Mine\n<!-- memory-bank-cursor:start -->\ntheir rules\n<!-- memory-bank-cursor:end -->\nMore\n",
+    )
+    handlers = [
+        {"type": "command", "command": "old.sh # [memory-bank-skill]"},
+        {"type": "command", "command": "say done"},
+    ]
+    write(
+        home / ".claude" / "settings.json",
+        json.dumps({"hooks": {"Stop": [{"hooks": handlers}], "PreCompact": [{"hooks": handlers[:1]}]}}),
+    )
+    return bare_machine
+
+
+def test_takeover_is_announced_and_fully_undone(with_predecessor):
+    machine, home = with_predecessor, with_predecessor.home
+    before = snapshot(home)
+    said = machine.mb("install", "--agent", "cursor").stdout
+    assert all(
+        name in said for name in ("skills/memory-bank: replaced", "commands/mb.md", "AGENTS.md", "settings.json")
+    )
+    assert snapshot(home / "src") == {"smb/SKILL.md": b"theirs"}
+    assert len(ours(machine)) == 10 and "old.sh" not in machine.hooks_file.read_text()
+    assert (home / ".cursor" / "AGENTS.md").read_text() == "Mine\nMore\n"
+    claude = (home / ".claude" / "settings.json").read_text()
+    assert "say done" in claude and "old.sh" not in claude
+    machine.mb("install", "--agent", "cursor")
+    machine.mb("uninstall")
+    assert snapshot(home, without=OUR_STATE) == before
+
+
+def test_takeover_is_undone_around_later_edits(with_predecessor):
+    machine = with_predecessor
+    machine.mb("install", "--agent", "cursor")
+    edited = (machine.hooks_file, machine.home / ".claude" / "settings.json", machine.home / ".cursor" / "AGENTS.md")
+    for path in edited:
+        write(path, path.read_text().replace("mine.sh", "new.sh").replace("say done", "say new").replace("More", "new"))
+    machine.mb("uninstall")
+    assert all("new" in path.read_text() for path in edited)
+    assert [path.read_text().count("old.sh") for path in edited[:2]] == [2, 2]
+    assert "their rules" in edited[2].read_text()
+
+
+def test_doctor_names_leftover_project_hooks(project):
+    project.write(".cursor/hooks.json", '{"version":1,"hooks":{"stop":[{"command":"bash old.sh","_mb_owned":true}]}}')
+    assert f"{project.path}/.cursor/hooks.json" in project.mb("doctor", code=1).stdout
+
+
+def test_doctor_shows_only_events_that_really_arrived(project):
+    assert "last arrived" not in project.mb("doctor").stdout
+    project.chat().prompt("Hello there, parser")
+    report = project.mb("doctor").stdout
+    assert report.count("last arrived") == 1 and "beforeSubmitPrompt last arrived" in report
+    assert f"{project.bank} (local" in report
+
+
+def test_an_interrupted_upgrade_never_leaves_half_a_bundle(machine):
+    def shipped():
+        return {name for name in snapshot(machine.bundle) if "__pycache__" not in name}
+
+    whole, chat = shipped(), machine.project().chat()
+    staging = machine.bundle.with_name(".memory-bank.new")
+    for awaited in ("", "hooks", ".runtime"):
+        shutil.rmtree(staging, ignore_errors=True)
+        with subprocess.Popen([*machine.mb_command, "install"], env=machine.env, stdout=subprocess.DEVNULL) as upgrade:
+            while upgrade.poll() is None and not (staging / awaited).exists():
+                time.sleep(0.001)
+            upgrade.kill()
+        assert shipped() == whole and discovered_skills(machine.home) == ["mb", "memory-bank"]
+        chat.prompt("Still answered")
+    machine.mb("install")
+    assert sorted(path.name for path in machine.bundle.parent.iterdir()) == ["mb", "memory-bank"]
+
+
+@posix_only("a POSIX shell")
+def test_the_bundles_launcher_works_through_a_link(machine, project):
+    link = machine.home / "mb"
+    link.symlink_to(machine.bundle / "scripts/mb")
+    assert "[MEMORY BANK: ACTIVE]" in machine.run(link, "context", cwd=project.path).stdout
