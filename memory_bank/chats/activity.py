@@ -1,4 +1,8 @@
-"""Tracks each chat's tool calls: when and where they ran, which files they changed, and who runs `mb done`."""
+"""Tracks each chat's tool calls: when and where they ran, which files they changed, and who runs `mb done`.
+
+The notes are a file a chat, appended without a lock: they decide what is recorded, and recording must not wait.
+Announcements of `mb done` are in the state file.
+"""
 
 import json
 import os
@@ -15,11 +19,9 @@ from memory_bank.chats.journal import FOUND_LATER, Entry
 from memory_bank.events import ToolCall, Value
 from memory_bank.store import StoreError
 
-# These notes decide what is recorded and where. Recording must not wait, so they are not in the state file.
-
 FOLDER = "activity"
 
-# What happened. `changes` has the words for calls.
+# What a note says has happened. `_ABOUT_CALLS` has the words for tool calls.
 AWAY = "away"  # the chat has acted in a root that has no bank
 JOINED = "joined"  # it works in another bank too; the subject is that bank's project
 MAIN = "main"  # it is no subagent
@@ -27,12 +29,48 @@ NESTED = "nested"  # it has acted in a repository inside the project; the subjec
 
 Note = tuple[float, str, str, str]  # when, what happened, its subject, and the project
 
+_CallNote = tuple[float, str, str]  # when, what happened, and the call's id or the checksum of a path
+_Span = tuple[float, float]
+
+_ABOUT_CALLS = ("start", "edit", "wrote", "end", "stop")
+_TICK = 0.01  # a file's time can lag the clock by this much
+_LONGEST_CALL = 600  # seconds; a chat that has been silent for longer is taken to run nothing
+_MOST_FILES = 100
+_GIT_THAT_RESTORES_NOTHING = ("add", "apply", "mv", "rm", "push", "fetch", "branch", "tag")
+
+# An approval can wait for hours, but only the call's own words prove that it did.
+_KEPT_SECONDS = 12 * 3600
+_UNPROVEN_SECONDS = 30 * 60
+_SHARE_THAT_PROVES = 0.8
+# Examples: `mb done`, `"/opt/my tools/mb" --json done`, `python -m memory_bank done`, `$MB done`
+_DONE_CALL = r"""(?ix)
+    (?<![\w.-]) (?: mb (?:\.exe|\.cmd)? | memory_bank )
+    [\s"'\\}]+ (?: -[\w-]* [\s"'\\]+ )* done\b
+"""
+# Examples: `--summary "$(cat notes)"`, `--summary -`
+_INDIRECT_SUMMARY = r"""--summary[\s=]+["']?(?:[$`]|-(?!\w))"""
+
+
+class Announcement(Value):
+    """A chat's notice that it is about to run `mb done`. The state file stores these fields by position."""
+
+    def __init__(
+        self, chat_id: str, project: str, time: float, words: list[int], is_mcp: bool, is_indirect: bool
+    ) -> None:
+        self.chat_id = chat_id
+        self.project = project
+        self.time = time
+        self.words = words  # as short checksums, which tell two calls apart and give no text away
+        self.is_mcp = is_mcp
+        self.is_indirect = is_indirect  # the summary is not in the command
+
 
 def path_of(bank: Bank, key: str) -> str:
     return bank.private_file(FOLDER, key)
 
 
 def add(bank: Bank, key: str, what: str, subject: str = "") -> Note:
+    """Append a note to a chat's file, and return it."""
     note = (time.time(), what, subject, bank.project)
     bank.private_dir(FOLDER)
     files.append(path_of(bank, key), f"\n{json.dumps(note)}".encode())
@@ -75,25 +113,14 @@ def prune(bank: Bank, before: float) -> None:
         files.remove(path_of(bank, key))
 
 
-# Tool hooks note when each call starts and ends. At the end of a turn git lists the changed files, and a file is the
-# chat's if it was last written during one of its calls that can write, and during no call of another chat.
-
-_CallNote = tuple[float, str, str]  # when, what happened, and the call's id or the checksum of a path
-_Span = tuple[float, float]
-
-_ABOUT_CALLS = ("start", "edit", "wrote", "end", "stop")
-_TICK = 0.01  # a file's time can lag the clock by this much
-_LONGEST_CALL = 600  # seconds; a chat that has been silent for longer is taken to run nothing
-_MOST_FILES = 100
-_GIT_THAT_RESTORES_NOTHING = ("add", "apply", "mv", "rm", "push", "fetch", "branch", "tag")
-
-
 def note_call_start(bank: Bank, key: str, tool: ToolCall) -> None:
+    """Note the start of a call that may change files without naming them."""
     if tool.kind in ("shell", "mcp"):
         add(bank, key, "start", tool.id)
 
 
 def note_call_end(bank: Bank, key: str, tool: ToolCall, command: Entry | None) -> None:
+    """Note the files that an edit named, or the end of a call and whether it can have written any."""
     if tool.kind == "write":
         for path in tool.paths:
             add(bank, key, "edit", _path_checksum(path))
@@ -104,7 +131,7 @@ def note_call_end(bank: Bank, key: str, tool: ToolCall, command: Entry | None) -
 
 def may_write(command: str) -> bool:
     """Return True for a command that can edit files. What a checkout or a stash brings back is nobody's edit."""
-    from memory_bank.chats import command_lines
+    from memory_bank.chats import command_lines  # a hook before a call does without
 
     calls = command_lines.calls(command)
     if any(call.role == "git" and call.verb not in _GIT_THAT_RESTORES_NOTHING for call in calls):
@@ -112,17 +139,12 @@ def may_write(command: str) -> bool:
     return any(call.role in ("action", "git") or call.program == "tee" or call.fixes_code for call in calls)
 
 
-def _call_notes(bank: Bank, key: str) -> list[_CallNote]:
-    """Return the notes of a chat's calls in this checkout. Worktrees share a private folder, but no files."""
-    return [note[:3] for note in notes(bank, key) if note[1] in _ABOUT_CALLS and note[3] == bank.project]
-
-
-def _path_checksum(path: str) -> str:
-    return f"{zlib.crc32(os.fsencode(os.path.realpath(path))):08x}"
-
-
 def take_unreported_edits(bank: Bank, key: str) -> list[Entry]:
-    """Return the edits since this was last called, each with its time. They are not yet fit to store."""
+    """Return the edits that commands and MCP tools made since the last call of this. They are not yet fit to store.
+
+    Git lists the changed files. A file is the chat's if it was last written during one of its calls that can write,
+    and during no call of another chat.
+    """
     notes = _call_notes(bank, key)
     turn = notes[max((at + 1 for at, note in enumerate(notes) if note[1] == "stop"), default=0) :]
     if not turn:
@@ -136,6 +158,66 @@ def take_unreported_edits(bank: Bank, key: str) -> list[Entry]:
     if not written:
         return []
     others = [_call_notes(bank, other) for other in active_since(bank, since - _LONGEST_CALL) - {key}]
+    return _unclaimed_edits(written, turn, others)
+
+
+def is_done_call(tool: ToolCall) -> bool:
+    if tool.kind == "mcp":
+        return tool.name == "done"
+    return "--summary" in tool.command and bool(re.search(_DONE_CALL, tool.command))  # compiling it takes time
+
+
+def announce_done_call(bank: Bank, chat_id: str, tool: ToolCall) -> None:
+    """Note that a chat is about to run `mb done`, so that the call can find its chat by its own words.
+
+    A chat has at most one announcement, which lasts until the call runs or fails, or the turn ends.
+    """
+    is_mcp = tool.kind == "mcp"
+    said = tool.command
+    if is_mcp:
+        said = " ".join(str(value) for value in tool.arguments.values())
+    is_indirect = bool(re.search(_INDIRECT_SUMMARY, tool.command))
+    announcement = Announcement(chat_id, bank.project, time.time(), sorted(_word_checksums(said)), is_mcp, is_indirect)
+    saved = json.dumps(list(vars(announcement).values()))
+    bank.state.write(("REPLACE INTO announced VALUES (?, ?)", (journal.chat_key(chat_id), saved)))
+
+
+def withdraw_done_call(bank: Bank, key: str) -> None:
+    """Note that the chat is no longer about to run `mb done`."""
+    with suppress(StoreError):  # the announcement then lapses with time
+        bank.state.delete("announced", "chat = ?", key)
+
+
+def find_done_caller(bank: Bank, summary: str, other_texts: Sequence[str], named_by_shell: Sequence[str]) -> str:
+    """Return the id of the chat that is running `mb done`, or "" if nothing says. Pass the texts uncleaned.
+
+    A shell knows its own chat. An MCP server outlives chats, so what it inherited gives way to an announcement.
+    """
+    standing = sorted(_current_announcements(bank), key=lambda each: each.time, reverse=True)
+    proven = _with_these_words(standing, summary, other_texts)
+    if named_by_shell:
+        found = [each for each in proven if each.is_mcp or each.chat_id in named_by_shell]
+        found += [each for each in standing if each.chat_id in named_by_shell]
+    else:
+        found = proven or _recent_in_checkout(bank, standing)
+    chat_ids = [*(each.chat_id for each in found), *named_by_shell]
+    if not chat_ids:
+        return ""
+    withdraw_done_call(bank, journal.chat_key(chat_ids[0]))
+    return chat_ids[0]
+
+
+def _call_notes(bank: Bank, key: str) -> list[_CallNote]:
+    """Return the notes of a chat's calls in this checkout. Worktrees share a private folder, but no files."""
+    return [note[:3] for note in notes(bank, key) if note[1] in _ABOUT_CALLS and note[3] == bank.project]
+
+
+def _path_checksum(path: str) -> str:
+    return f"{zlib.crc32(os.fsencode(os.path.realpath(path))):08x}"
+
+
+def _unclaimed_edits(written: dict[str, float], turn: list[_CallNote], others: list[list[_CallNote]]) -> list[Entry]:
+    """Return an edit for each written file that no hook has reported since, and that no other chat can have written."""
     # The added note ends the calls that still run.
     busy = [span for each in others for span in _spans([*each, (time.time(), "stop", "")], "wrote", "end", "stop")]
     reported = [note for each in (turn, *others) for note in each if note[1] == "edit"]
@@ -185,80 +267,8 @@ def _changed_files(bank: Bank, since: float) -> dict[str, float]:
     return written
 
 
-# A chat has at most one announcement, which lasts until the call runs or fails, or the turn ends. Words are kept as
-# short checksums, which tell two calls apart and give no text away.
-
-# An approval can wait for hours, but only the call's own words prove that it did.
-_KEPT_SECONDS = 12 * 3600
-_UNPROVEN_SECONDS = 30 * 60
-_SHARE_THAT_PROVES = 0.8
-# Examples: `mb done`, `"/opt/my tools/mb" --json done`, `python -m memory_bank done`, `$MB done`
-_DONE_CALL = r"""(?ix)
-    (?<![\w.-]) (?: mb (?:\.exe|\.cmd)? | memory_bank )
-    [\s"'\\}]+ (?: -[\w-]* [\s"'\\]+ )* done\b
-"""
-# Examples: `--summary "$(cat notes)"`, `--summary -`
-_INDIRECT_SUMMARY = r"""--summary[\s=]+["']?(?:[$`]|-(?!\w))"""
-
-
-class Announcement(Value):
-    """A chat's notice that it is about to run `mb done`. The state file stores these fields by position."""
-
-    def __init__(
-        self, chat_id: str, project: str, time: float, words: list[int], is_mcp: bool, is_indirect: bool
-    ) -> None:
-        self.chat_id = chat_id
-        self.project = project
-        self.time = time
-        self.words = words  # as short checksums, which tell two calls apart and give no text away
-        self.is_mcp = is_mcp
-        self.is_indirect = is_indirect  # the summary is not in the command
-
-
-def is_done_call(tool: ToolCall) -> bool:
-    if tool.kind == "mcp":
-        return tool.name == "done"
-    return "--summary" in tool.command and bool(re.search(_DONE_CALL, tool.command))  # compiling it takes time
-
-
-def announce_done_call(bank: Bank, chat_id: str, tool: ToolCall) -> None:
-    is_mcp = tool.kind == "mcp"
-    said = tool.command
-    if is_mcp:
-        said = " ".join(str(value) for value in tool.arguments.values())
-    is_indirect = bool(re.search(_INDIRECT_SUMMARY, tool.command))
-    announcement = Announcement(chat_id, bank.project, time.time(), sorted(_word_checksums(said)), is_mcp, is_indirect)
-    saved = json.dumps(list(vars(announcement).values()))
-    bank.state.write(("REPLACE INTO announced VALUES (?, ?)", (journal.chat_key(chat_id), saved)))
-
-
-def withdraw_done_call(bank: Bank, key: str) -> None:
-    """Note that the chat is no longer about to run `mb done`."""
-    with suppress(StoreError):  # the announcement then lapses with time
-        bank.state.delete("announced", "chat = ?", key)
-
-
 def _word_checksums(said: str) -> set[int]:
     return {zlib.crc32(word.encode()) & 0xFFFF for word in re.findall(r"\w+", said.replace("\\n", " "))}
-
-
-def find_done_caller(bank: Bank, summary: str, other_texts: Sequence[str], named_by_shell: Sequence[str]) -> str:
-    """The id of the chat that makes this call, or "" if nothing says. The texts are as given, not yet cleaned.
-
-    A shell knows its own chat. An MCP server outlives chats, so what it inherited gives way to an announcement.
-    """
-    standing = sorted(_current_announcements(bank), key=lambda each: each.time, reverse=True)
-    proven = _with_these_words(standing, summary, other_texts)
-    if named_by_shell:
-        found = [each for each in proven if each.is_mcp or each.chat_id in named_by_shell]
-        found += [each for each in standing if each.chat_id in named_by_shell]
-    else:
-        found = proven or _recent_in_checkout(bank, standing)
-    chat_ids = [*(each.chat_id for each in found), *named_by_shell]
-    if not chat_ids:
-        return ""
-    withdraw_done_call(bank, journal.chat_key(chat_ids[0]))
-    return chat_ids[0]
 
 
 def _current_announcements(bank: Bank) -> Iterator[Announcement]:
@@ -274,7 +284,7 @@ def _age(announcement: Announcement) -> float:
 
 
 def _with_these_words(standing: list[Announcement], summary: str, other_texts: Sequence[str]) -> list[Announcement]:
-    """Those that hold the summary, the closest to the whole call first."""
+    """Return the announcements that hold the summary's words, the closest to the whole call first."""
     wanted = _word_checksums(summary)
     whole = _word_checksums(" ".join([summary, *other_texts]))
     least = max(len(wanted) * _SHARE_THAT_PROVES, 1)
@@ -283,6 +293,6 @@ def _with_these_words(standing: list[Announcement], summary: str, other_texts: S
 
 
 def _recent_in_checkout(bank: Bank, standing: list[Announcement]) -> list[Announcement]:
-    """Recent ones from this checkout. The summary came from a file or a pipe, or else the user edited the command."""
+    """Return this checkout's recent announcements, for a summary that came from a file or that the user edited."""
     recent = [each for each in standing if each.project == bank.project and _age(each) < _UNPROVEN_SECONDS]
     return sorted(recent, key=lambda each: not each.is_indirect)

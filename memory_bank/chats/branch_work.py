@@ -1,4 +1,7 @@
-"""Finds which earlier chats belong to a branch, by git's reflogs, and what they left to do."""
+"""Finds which earlier chats belong to a branch, by git's reflogs, and what they left to do.
+
+Work is known by the branch that it was done on and by its time. Where git has no evidence, the name decides.
+"""
 
 import os
 import time
@@ -14,8 +17,6 @@ from memory_bank.chats import journal, records
 from memory_bank.chats.chat import Chat, LeftToDo
 from memory_bank.errors import MemoryBankError
 
-# Work is known by the branch that it was done on and by its time. Where git has no evidence, the name decides.
-
 # How work came to a branch; empty if it did not.
 Route = Literal["", "same", "renamed", "cut", "detached", "merged"]
 
@@ -28,6 +29,12 @@ _STARTED = ("branch: Created from ", "branch: Reset to ")
 _RENAMED = "Branch: renamed refs/heads/"
 _SWITCHED = "checkout: moving from "
 _COMMITTED = ("commit", "cherry-pick", "revert", "am:")
+
+_LATEST_READ = 5
+_MOST_LEFT = 3
+_JOURNALS_READ = 24
+_SHARED_READ = 6
+_MERGES_TRIED = 12
 
 
 class _Move(NamedTuple):
@@ -205,6 +212,90 @@ def branch_history(repository: git.Repository, branch: str) -> BranchHistory:
     return BranchHistory(repository, branch)
 
 
+def history_in(bank: Bank, branch: str) -> BranchHistory | None:
+    """Return the history of a branch of the bank's repository, or None if it has no repository."""
+    return branch_history(bank.repository, branch) if bank.repository else None
+
+
+def routes(bank: Bank, branch: str, chats: Iterable[Chat | records.CatalogRow]) -> dict[str, Route]:
+    """Return how the work of each chat came to this branch, by key, for the chats whose work did."""
+    line = history_in(bank, branch)
+    if not line:
+        return {chat.key: "same" for chat in chats}
+    found: dict[str, Route] = {}
+    tried: set[str] = set()
+    has_lead = False  # merges cost most to find, and matter little behind later work
+    for chat in sorted(chats, key=lambda chat: chat.updated, reverse=True):
+        route = line.route(chat.branch, chat.updated)
+        if not route and not has_lead and len(tried | {chat.branch}) <= _MERGES_TRIED:
+            tried.add(chat.branch)
+            route = "merged" if line.was_merged(chat.branch, chat.updated) else ""
+        if route:
+            found[chat.key] = route
+            has_lead = has_lead or (chat.did_work and not chat.is_scripted)
+    return found
+
+
+def belongs_in_this_log(bank: Bank, chat: Chat | records.CatalogRow) -> bool:
+    """Return True if this branch's log is the place for a chat: its work is here, or its own branch is gone."""
+    if chat.branch == bank.branch or not bank.repository:
+        return True
+    branches = bank.repository.branches  # none, if git cannot say
+    if not chat.branch or (branches and chat.branch not in branches):
+        return True
+    return routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "merged")
+
+
+def latest_chats(
+    bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat], None] | None = None
+) -> list[Chat]:
+    """Return enough chats to find where work on a branch stopped, newest first.
+
+    `complete` is called with each chat that still has a journal.
+    """
+    recorded = _keys_to_read(bank, records.load_catalog(bank), branch)
+    pending = journal.pending_keys(bank)[:_JOURNALS_READ]
+    shared = records.shared_files(bank)[:_SHARED_READ]
+    found: dict[str, Chat] = {}
+    for source in dict.fromkeys([*pending, *recorded, *shared]):
+        try:
+            chat = records.load_source(bank, source)
+            if complete and source in pending:
+                complete(chat)
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if chat.is_worth_telling:
+            found.setdefault(chat.key, chat)
+    return sorted(found.values(), key=lambda chat: chat.updated, reverse=True)
+
+
+def open_left_to_do(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[LeftToDo]:
+    """Return the `Left to do` lines that stand on this branch, the latest first.
+
+    A line stands until its branch is merged, or until a chat that was briefed after it writes another.
+    """
+    if bank.is_off("facts"):
+        return []
+    loaded = {chat.key: chat.left_to_do for chat in chats}
+    written = {row.key: row.left for row in records.load_catalog(bank)} | loaded
+    lines = [line for line in written.values() if line and _is_on_branch(bank, line)]
+    standing = []
+    last_briefed = 0.0
+    for line in sorted(lines, key=lambda line: (line.time, line.briefed), reverse=True):
+        if line.time <= last_briefed:
+            break
+        last_briefed = max(last_briefed, line.briefed)
+        try:
+            whole = line if line.key in loaded else records.load_current(bank, line.key).left_to_do
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+            continue
+        if whole and whole.text and not _is_merged(bank, whole):
+            standing.append(whole)
+    return standing[:_MOST_LEFT]
+
+
 def _is_commit(name: str) -> bool:
     """Return True for a commit's id, or for its first 8 digits, under which work on a detached HEAD is filed."""
     return len(name) in (8, 40, 64) and not name.strip("0123456789abcdef")
@@ -265,67 +356,6 @@ def _added_on_branch(repository: git.Repository, folder: str) -> set[str]:
     return set(map(os.path.basename, listed.split("\0")))
 
 
-_LATEST_READ = 5
-_MOST_LEFT = 3
-_JOURNALS_READ = 24
-_SHARED_READ = 6
-_MERGES_TRIED = 12
-
-
-def history_in(bank: Bank, branch: str) -> BranchHistory | None:
-    return branch_history(bank.repository, branch) if bank.repository else None
-
-
-def routes(bank: Bank, branch: str, chats: Iterable[Chat | records.CatalogRow]) -> dict[str, Route]:
-    """The chats whose work is this branch's, by key, and how it came here."""
-    line = history_in(bank, branch)
-    if not line:
-        return {chat.key: "same" for chat in chats}
-    found: dict[str, Route] = {}
-    tried: set[str] = set()
-    has_lead = False  # merges cost most to find, and matter little behind later work
-    for chat in sorted(chats, key=lambda chat: chat.updated, reverse=True):
-        route = line.route(chat.branch, chat.updated)
-        if not route and not has_lead and len(tried | {chat.branch}) <= _MERGES_TRIED:
-            tried.add(chat.branch)
-            route = "merged" if line.was_merged(chat.branch, chat.updated) else ""
-        if route:
-            found[chat.key] = route
-            has_lead = has_lead or (chat.did_work and not chat.is_scripted)
-    return found
-
-
-def belongs_in_this_log(bank: Bank, chat: Chat | records.CatalogRow) -> bool:
-    """Whether this branch's log is the place for a chat: its work is here, or its own branch is gone."""
-    if chat.branch == bank.branch or not bank.repository:
-        return True
-    branches = bank.repository.branches  # none, if git cannot say
-    if not chat.branch or (branches and chat.branch not in branches):
-        return True
-    return routes(bank, bank.branch, [chat]).get(chat.key) in ("renamed", "merged")
-
-
-def latest_chats(
-    bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat], None] | None = None
-) -> list[Chat]:
-    """Enough chats to find where work on a branch stopped, newest first. `complete` gets those not yet in a record."""
-    recorded = _keys_to_read(bank, records.load_catalog(bank), branch)
-    pending = journal.pending_keys(bank)[:_JOURNALS_READ]
-    shared = records.shared_files(bank)[:_SHARED_READ]
-    found: dict[str, Chat] = {}
-    for source in dict.fromkeys([*pending, *recorded, *shared]):
-        try:
-            chat = records.load_source(bank, source)
-            if complete and source in pending:
-                complete(chat)
-        except (MemoryBankError, OSError) as error:
-            problems.append(str(error))
-            continue
-        if chat.is_worth_telling:
-            found.setdefault(chat.key, chat)
-    return sorted(found.values(), key=lambda chat: chat.updated, reverse=True)
-
-
 def _keys_to_read(bank: Bank, rows: list[records.CatalogRow], branch: str) -> list[str]:
     """Return the branch's latest chats, and the latest in which a person did work. With none, the latest of all."""
     ours = routes(bank, branch, rows)
@@ -333,32 +363,6 @@ def _keys_to_read(bank: Bank, rows: list[records.CatalogRow], branch: str) -> li
     by_people = [row for row in here if not row.is_scripted]
     with_work = [row for row in by_people if row.did_work]
     return [row.key for row in here[:_LATEST_READ] + by_people[:1] + with_work[:2] or rows[:1]]
-
-
-def open_left_to_do(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[LeftToDo]:
-    """Return the `Left to do` lines that stand on this branch, the latest first.
-
-    A line stands until its branch is merged, or until a chat that was briefed after it writes another.
-    """
-    if bank.is_off("facts"):
-        return []
-    loaded = {chat.key: chat.left_to_do for chat in chats}
-    written = {row.key: row.left for row in records.load_catalog(bank)} | loaded
-    lines = [line for line in written.values() if line and _is_on_branch(bank, line)]
-    standing = []
-    last_briefed = 0.0
-    for line in sorted(lines, key=lambda line: (line.time, line.briefed), reverse=True):
-        if line.time <= last_briefed:
-            break
-        last_briefed = max(last_briefed, line.briefed)
-        try:
-            whole = line if line.key in loaded else records.load_current(bank, line.key).left_to_do
-        except (MemoryBankError, OSError) as error:
-            problems.append(str(error))
-            continue
-        if whole and whole.text and not _is_merged(bank, whole):
-            standing.append(whole)
-    return standing[:_MOST_LEFT]
 
 
 def _is_on_branch(bank: Bank, left: LeftToDo) -> bool:

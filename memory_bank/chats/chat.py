@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 import zlib
 from collections.abc import Callable, Iterable
@@ -31,6 +30,35 @@ _REMEMBERED_REPEATS = 24
 _FILES_LOOKED_BACK = 499
 _MINUTE = 60
 
+LATEST_TIME = 2**33
+_LARGEST_COUNT = 2**53
+_COUNTS = ("imported", "facts_from", "heard")
+_CHECKSUM_LISTS = ("witnessed", "replies", "follow_ups")
+
+_HEADINGS: dict[Kind, str] = {
+    "prompt": "Prompt",
+    "answer": "Answer",
+    "reply": "Reply",
+    "choice": "Choice",
+    "done": "Summary",
+}
+_DETAIL_LABELS: dict[Kind, str] = {"done": "Next:", "reply": "Asked:", "choice": "Asked:"}
+_ACTION_LABELS: dict[Kind, str] = {
+    "read": "Read",
+    "edit": "Edited",
+    "delete": "Deleted",
+    "passed": "Passed",
+    "failed": "Failed",
+    "ran": "Ran",
+    "refused": "Refused",
+}
+_HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
+_ACTION_KINDS = {word.lower(): kind for kind, word in _ACTION_LABELS.items()}
+_WORK = "Work"
+_LOGGED = "Closed."
+_SUBAGENT = " (subagent)"
+_LONGEST_PAUSE = 1800  # seconds; after a longer one, work gets a new heading with its time
+
 
 class LeftToDo(NamedTuple):
     """A chat's last `Left to do` line."""
@@ -43,8 +71,10 @@ class LeftToDo(NamedTuple):
 
 
 class Chat:
+    """One chat: the entries that its record holds, and those taken in since it was loaded."""
+
     def __init__(self, key: str, path: str, source: str = "") -> None:
-        """`source` is the record's text, which `to_text` keeps byte for byte and adds to."""
+        """Parse `source`, the record's text, which `to_text` keeps byte for byte and adds to."""
         self.key = key
         self.path = path
         self._source = source
@@ -66,23 +96,6 @@ class Chat:
         elif self.state.get("redaction") != redaction.VERSION:
             self.entries = [_redacted_anew(entry) for entry in self.entries]
 
-    def correct_times(self, believable: Callable[[str, float], float]) -> None:
-        """A wrong clock must not keep a chat ahead of later work. `believable` takes a file and a time that it states.
-
-        `started` stays, since it names the shared record.
-        """
-        latest = max([self.updated, *(entry.time for entry in self.entries)])
-        limit = believable(self.path, latest)
-        if limit < latest:
-            self.updated = min(self.updated, limit)
-            self.entries = [entry._replace(time=min(entry.time, self.updated or limit)) for entry in self.entries]
-
-    def shift(self, seconds: float) -> None:
-        """Move a record's times, which are those of its writer's zone, into ours."""
-        self.started += seconds
-        self.updated += seconds
-        self.entries = [entry._replace(time=entry.time + seconds) for entry in self.entries]
-
     @property
     def unsaved_entries(self) -> list[Entry]:
         return self.entries[self._stored :]
@@ -101,7 +114,7 @@ class Chat:
 
     @property
     def is_subagent(self) -> bool:
-        """Known only through its tool calls."""
+        """Return True if the chat is known only through its tool calls."""
         return not self.state.get("main") and all(entry.kind in ACTIONS for entry in self.entries)
 
     @property
@@ -171,14 +184,14 @@ class Chat:
             offsets[pending.identity] = len(pending.data)
 
     def _note_who_asks(self, origin: journal.Origin) -> None:
-        """A person's chat stays theirs when a script resumes it, and a script's becomes theirs when they do."""
+        """Note whether a script runs the chat. Once a person has prompted it, it stays theirs."""
         if not origin.is_scripted:
             self.state.pop("scripted", None)
         elif not summaries.last_entry(self.entries, "prompt"):
             self.state["scripted"] = True
 
     def take(self, entry: Entry) -> bool:
-        """Add an entry, and say whether it was new activity. One dated ahead, as an import may be, happened by now."""
+        """Add an entry, and return True if it was new activity. A time in the future becomes the present."""
         now = time.time()
         if entry.time > now:
             entry = entry._replace(time=now)
@@ -207,26 +220,27 @@ class Chat:
             self.state.setdefault("follow_ups", []).append(_checksum(prompt.text))
 
     def is_follow_up(self, prompt: Entry) -> bool:
-        """Whether a hook sent this prompt in the user's name."""
+        """Return True if a hook sent this prompt in the user's name."""
         return _checksum(prompt.text) in self.state.get("follow_ups", ())
 
     def is_witnessed(self, message: Entry) -> bool:
-        """Whether a prompt or reply came from a hook, or from a host's own transcript on this machine."""
+        """Return True if a prompt or reply came from a hook, or from a host's own transcript on this machine."""
         if "witnessed" in self.state:
             return _checksum(message.text) in self.state["witnessed"]
         return "imported" not in self.state
 
     def witness(self, entry: Entry) -> None:
+        """Note that the user typed this message on this machine."""
         if entry.kind in TYPED and not self.is_witnessed(entry):
             self.state.setdefault("witnessed", []).append(_checksum(entry.text))
 
     def expect_imports(self) -> None:
-        """From here on, a message counts as witnessed only if `witness` is told of it."""
+        """Start listing the messages that were typed here, since imported ones are about to join them."""
         typed = [entry for entry in self.entries if entry.kind in TYPED]
         self.state.setdefault("witnessed", [_checksum(entry.text) for entry in typed if self.is_witnessed(entry)])
 
     def _take_reply(self, reply: Entry) -> None:
-        """Once, though a hook, the transcript and an import may all bring it. One found late goes where it happened."""
+        """Insert a dialog's reply where it happened, once, though a hook, the transcript and an import may bring it."""
         taken = self.state.setdefault("replies", [])
         checksum = _checksum(reply.id, reply.text, reply.detail)
         if checksum in taken:
@@ -250,7 +264,7 @@ class Chat:
         self.state.pop("ended", None)
 
     def _is_repeat(self, entry: Entry) -> bool:
-        """The same event again, with no other run of that command or message of that kind since."""
+        """Return True if this event came before, with no other run of that command or message of that kind since."""
         if entry.kind in FILES or not entry.id:
             return False
         subject = entry.kind if entry.kind in MESSAGES else _checksum(entry.text)
@@ -271,7 +285,7 @@ class Chat:
         return (last.kind, last.text, last.detail) == (entry.kind, entry.text, entry.detail)
 
     def _has_file(self, entry: Entry) -> bool:
-        """A file stands once between two commands or messages, however often it was touched."""
+        """Return True if the file is already listed since the last command or message."""
         for earlier in reversed(self.entries[-_FILES_LOOKED_BACK:]):
             if earlier.kind in DIALOGS:
                 continue
@@ -324,36 +338,6 @@ class Chat:
         return markdown.update_front_matter(stored + added, fields)
 
 
-def _left_to_do_in(entry: Entry) -> str | None:
-    return messages.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
-
-
-def _redacted_anew(entry: Entry) -> Entry:
-    """An earlier release knew fewer secrets, and once a text is cut or joined into one line, so do we."""
-    if entry.kind in FILES or entry.kind in SIGNALS:
-        return entry
-    return entry._replace(text=redaction.redact(entry.text), detail=redaction.redact(entry.detail))
-
-
-def _ready_to_append(source: str) -> str:
-    closing = ""
-    if redaction.has_open_private(source):  # added by hand, it would swallow all that follows it
-        closing = "</private>\n" * source.lower().count("<private")
-    if not source.endswith("\n"):
-        source += "\n"
-    return source + closing
-
-
-def _checksum(*parts: str) -> str:
-    return f"{zlib.crc32(repr(parts).encode(errors='replace')):08x}"
-
-
-LATEST_TIME = 2**33
-_LARGEST_COUNT = 2**53
-_COUNTS = ("imported", "facts_from", "heard")
-_CHECKSUM_LISTS = ("witnessed", "replies", "follow_ups")
-
-
 class State(TypedDict, total=False):
     """Bookkeeping, kept as JSON in a record's front matter. Keys that are not listed here are kept too."""
 
@@ -382,8 +366,70 @@ class State(TypedDict, total=False):
     updated: float
 
 
+def render_entries(entries: Iterable[Entry], previous: Entry | None = None) -> str:
+    """Return the Markdown to append to a record whose last entry is `previous`."""
+    parts = []
+    for entry in entries:
+        if entry.kind in _HEADINGS:
+            parts.append(_render_message(entry))
+        elif entry.kind in _ACTION_LABELS:
+            if _starts_work(entry, previous):
+                parts.append(f"\n### {_WORK} · {dates.minute(entry.time)}\n\n")
+            parts.append(_render_action(entry))
+        elif entry.kind == "logged":
+            parts.append(f"\n{_LOGGED}\n")
+        previous = entry
+    return "".join(parts)
+
+
+def parse_entries(body: str, started: float = 0.0) -> list[Entry]:
+    parser = _Parser(started)
+    for row in body.split("\n"):
+        if line := row.lstrip():
+            parser.read(line)
+    parser.end_quote()
+    return parser.entries
+
+
+def relabel_commands(body: str, kind_of: Callable[[Entry], Kind]) -> str:
+    """Return a record's body with each command labelled as `kind_of` says."""
+    commands = (entry for entry in parse_entries(body) if entry.kind in COMMANDS)
+    rows = []
+    for row in body.split("\n"):
+        action = _parse_action(row.strip(), 0.0)
+        if action and action.kind in COMMANDS:
+            with_detail = next(commands, action)
+            row = row.replace(_ACTION_LABELS[action.kind], _ACTION_LABELS[kind_of(with_detail)], 1)
+        rows.append(row)
+    return "\n".join(rows)
+
+
+def _left_to_do_in(entry: Entry) -> str | None:
+    return messages.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
+
+
+def _redacted_anew(entry: Entry) -> Entry:
+    """Redact a stored entry again: an earlier release knew fewer secrets, and cutting a text can bare one."""
+    if entry.kind in FILES or entry.kind in SIGNALS:
+        return entry
+    return entry._replace(text=redaction.redact(entry.text), detail=redaction.redact(entry.detail))
+
+
+def _ready_to_append(source: str) -> str:
+    closing = ""
+    if redaction.has_open_private(source):  # added by hand, it would swallow all that follows it
+        closing = "</private>\n" * source.lower().count("<private")
+    if not source.endswith("\n"):
+        source += "\n"
+    return source + closing
+
+
+def _checksum(*parts: str) -> str:
+    return f"{zlib.crc32(repr(parts).encode(errors='replace')):08x}"
+
+
 def _parse_state(saved: str) -> State:
-    """What cannot be repaired counts as empty: at worst, a journal or a transcript is then read twice."""
+    """Parse a record's state, repairing values of the wrong type. At worst, a journal is then read twice."""
     try:
         found = dict(json.loads(saved or "{}"))
     except (ValueError, TypeError, RecursionError):
@@ -413,61 +459,12 @@ def _mapping(value: object) -> dict[str, object]:
 
 
 def _number(value: object, limit: int) -> float:
-    """Also one in quotes. 0 for anything else, and for a number out of range."""
+    """Return a number, also one in quotes, or 0 for anything else and for a number out of range."""
     try:
         number = float(str(value))
     except ValueError:
         return 0.0
     return number if 0 <= number < limit else 0.0
-
-
-_HEADINGS: dict[Kind, str] = {
-    "prompt": "Prompt",
-    "answer": "Answer",
-    "reply": "Reply",
-    "choice": "Choice",
-    "done": "Summary",
-}
-_DETAIL_LABELS: dict[Kind, str] = {"done": "Next:", "reply": "Asked:", "choice": "Asked:"}
-_ACTION_LABELS: dict[Kind, str] = {
-    "read": "Read",
-    "edit": "Edited",
-    "delete": "Deleted",
-    "passed": "Passed",
-    "failed": "Failed",
-    "ran": "Ran",
-    "refused": "Refused",
-}
-_HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
-_ACTION_KINDS = {word.lower(): kind for kind, word in _ACTION_LABELS.items()}
-_WORK = "Work"
-_LOGGED = "Closed."
-_SUBAGENT = " (subagent)"
-_LONGEST_PAUSE = 1800  # seconds; after a longer one, work gets a new heading with its time
-# Each piece is redacted as the text that it holds, so that our marks neither hide a secret nor pass for one.
-_PIECE = r"""(?mx)
-    (?P<quote> (?: ^[ ]*> .*\n )++ )                 # "> Fix the totals"
-    | ^(?P<label> -[ ][A-Z][a-z]{2,6}[ ]`++ )        # "- Passed `pytest -q` (subagent)"
-      (?P<code> .*[^`\n] )
-      (?P<closing> `++ (?:[ ]\(subagent\))? \n )
-    | ^.+\n (?: ^(?![ ]*>|-[ ]|\#) .+\n )*+          # a heading, or a paragraph added by hand
-"""
-
-
-def render_entries(entries: Iterable[Entry], previous: Entry | None = None) -> str:
-    """Markdown to append to a record whose last entry is `previous`."""
-    parts = []
-    for entry in entries:
-        if entry.kind in _HEADINGS:
-            parts.append(_render_message(entry))
-        elif entry.kind in _ACTION_LABELS:
-            if _starts_work(entry, previous):
-                parts.append(f"\n### {_WORK} · {dates.minute(entry.time)}\n\n")
-            parts.append(_render_action(entry))
-        elif entry.kind == "logged":
-            parts.append(f"\n{_LOGGED}\n")
-        previous = entry
-    return "".join(parts)
 
 
 def _starts_work(entry: Entry, previous: Entry | None) -> bool:
@@ -510,15 +507,6 @@ def _code_span(content: str) -> str:
     while fence in content:
         fence += "`"
     return f"{fence} {content} {fence}"
-
-
-def parse_entries(body: str, started: float = 0.0) -> list[Entry]:
-    parser = _Parser(started)
-    for row in body.split("\n"):
-        if line := row.lstrip():
-            parser.read(line)
-    parser.end_quote()
-    return parser.entries
 
 
 class _Parser:
@@ -573,7 +561,7 @@ class _Parser:
 
 
 def _parse_action(line: str, moment: float) -> Entry | None:
-    """A line such as "- Edited `src/app.py` (subagent)"."""
+    """Parse a line such as "- Edited `src/app.py` (subagent)"."""
     word, _, rest = markdown.without_bullet(line).partition(" ")
     kind = _ACTION_KINDS.get(word.lower())
     code = rest.removesuffix(_SUBAGENT)
@@ -586,7 +574,7 @@ def _parse_action(line: str, moment: float) -> Entry | None:
 
 
 def _parse_foreign(line: str, moment: float) -> list[Entry]:
-    """A line added by hand, or a turn as skill-memory-bank logged it."""
+    """Parse a line added by hand, or a turn as skill-memory-bank logged it."""
     _, is_turn, rest = line.partition(' — User: "')
     if not is_turn:
         return [Entry("text", line, time=moment)]
@@ -597,41 +585,3 @@ def _parse_foreign(line: str, moment: float) -> list[Entry]:
         if path.strip(" -—") not in ("", "(none)"):
             found.append(Entry("edit", path.strip(), time=moment))
     return found
-
-
-def relabel_commands(body: str, kind_of: Callable[[Entry], Kind]) -> str:
-    """The same text, with each command's label as `kind_of` gives it."""
-    commands = (entry for entry in parse_entries(body) if entry.kind in COMMANDS)
-    rows = []
-    for row in body.split("\n"):
-        action = _parse_action(row.strip(), 0.0)
-        if action and action.kind in COMMANDS:
-            with_detail = next(commands, action)
-            row = row.replace(_ACTION_LABELS[action.kind], _ACTION_LABELS[kind_of(with_detail)], 1)
-        rows.append(row)
-    return "\n".join(rows)
-
-
-def redacted_body(body: str) -> str:
-    """Return a record's body without its secrets, ending with a line break."""
-    body = redaction.strip_blocks(text.printable(body))
-    if not body.endswith("\n"):
-        body += "\n"
-    return re.sub(_PIECE, _redacted_piece, body)
-
-
-def _redacted_piece(piece: re.Match[str]) -> str:
-    if piece["quote"]:
-        return _redacted_quote(piece["quote"])
-    if piece["label"]:
-        return piece["label"] + redaction.redact(piece["code"]) + piece["closing"]
-    return redaction.redact(piece[0].removesuffix("\n")) + "\n"
-
-
-def _redacted_quote(quote: str) -> str:
-    said = "\n".join(line.lstrip()[1:].removeprefix(" ") for line in quote[:-1].split("\n"))
-    redacted = redaction.redact(said)
-    if redacted == said:
-        return quote
-    indent = quote.partition(">")[0]
-    return "".join(f"{indent}> {line}".rstrip() + "\n" for line in redacted.split("\n"))

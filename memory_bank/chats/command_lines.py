@@ -1,4 +1,8 @@
-"""Splits a recorded command line into simple commands, and says what each is for: a check, a look or an action."""
+"""Splits a recorded command line into simple commands, and says what each is for: a check, a look or an action.
+
+This reads everyday shell well enough to say what was run. The guard has a real parser, and uses this only when that
+is broken.
+"""
 
 from __future__ import annotations
 
@@ -10,8 +14,15 @@ from itertools import pairwise
 
 from memory_bank.events import Value
 
-# This reads everyday shell well enough to say what was run. The guard has a real parser, and uses this only when that
-# is broken.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Literal
+
+    CheckKind = Literal["test", "lint", "types", "build", "check"]
+    Role = CheckKind | Literal["look", "commit", "git", "memory", "action"]
+else:
+    CheckKind = Role = str
+
 
 NEWLINE = "⏎"  # a record keeps each command on one line
 
@@ -25,125 +36,6 @@ _TOKEN = r"""(?x)
 _SHELL_SIGNS = frozenset("\\#<>&|;⏎()'\"")
 _SAME_AS = {NEWLINE: ";", "|&": "|"}
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!")
-
-
-class Step(Value):
-    """One simple command of a line."""
-
-    def __init__(self, words: tuple[str, ...], folder: str, before: str, after: str, output_file: str = "") -> None:
-        self.words = words  # with their quotes, and without redirections
-        self.folder = folder  # relative to the project, unless it lies outside
-        self.before = before  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
-        self.after = after
-        self.output_file = output_file  # where its standard output is redirected to
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.words)
-
-
-def split_steps(command: str) -> list[Step]:
-    """`cd` is no step: it shows in the folders of those that follow."""
-    steps: list[Step] = []
-    folders = ["."]  # one more for each open subshell
-    for step in _simple_commands(command):
-        if step.before == "(":
-            folders.append(folders[-1])
-        if step.words and step.words[0] in ("cd", "pushd"):
-            folders[-1] = folder_after_cd(folders[-1], step.words[-1])
-        elif step.words:
-            steps.append(step._replace(folder=folders[-1]))
-        elif step.before == ")" and steps:
-            steps[-1] = steps[-1]._replace(after=step.after)
-        if step.after == ")" and len(folders) > 1:
-            folders.pop()
-    return steps
-
-
-def _simple_commands(command: str) -> Iterator[Step]:
-    """The stretches between operators, empty ones too."""
-    words: list[str] = []
-    before = ""
-    output_file = ""
-    redirect = ""  # one that still waits for its file
-    for kind, token in tokens(command):
-        if kind == "redirect":
-            redirect = token if takes_file(token) else ""
-        elif kind == "word" and redirect:
-            if _redirects_output(redirect):
-                output_file = token
-            redirect = ""
-        elif kind == "word" and (words or token not in _KEYWORDS):
-            words.append(token)
-        elif kind == "operator" and (words or token != NEWLINE):
-            operator = _SAME_AS.get(token, token)
-            yield Step(tuple(words), ".", before, operator, output_file)
-            words = []
-            before = operator
-            output_file = ""
-    yield Step(tuple(words), ".", before, "", output_file)
-
-
-def takes_file(redirect: str) -> bool:
-    """Return True if a file's name follows, as it does `2>` and `&>`, but not `2>&1`."""
-    return "&" not in redirect[1:]
-
-
-def _redirects_output(redirect: str) -> bool:
-    return redirect.lstrip("1&").startswith(">")
-
-
-def tokens(command: str) -> list[tuple[str | None, str]]:
-    """Return each piece of a line with its kind: word, operator, redirect or ignored."""
-    if _SHELL_SIGNS.isdisjoint(command):  # spares a hook compiling the pattern
-        return [("word", word) for word in command.split()]
-    return [(match.lastgroup, match[0]) for match in re.finditer(_TOKEN, command)]
-
-
-def folder_after_cd(folder: str, target: str) -> str:
-    """Where `cd target` leads from a folder."""
-    target = target.strip("\"'")
-    if target == "cd":  # the last word of a `cd` with no argument
-        return "~"
-    if target == "-":
-        return "."
-    if target.startswith(("~", "$")):
-        return target
-    return posixpath.normpath(posixpath.join(folder, target))
-
-
-def is_outside_project(path: str) -> bool:
-    return path.startswith(("/", "~", "$", "../")) or path == ".."
-
-
-def folders_overlap(folder: str, other: str) -> bool:
-    """Whether one folder is, or holds, the other."""
-    if "." in (folder, other):
-        return not is_outside_project(folder) and not is_outside_project(other)
-    return f"{folder}/".startswith(f"{other}/") or f"{other}/".startswith(f"{folder}/")
-
-
-def sets_exit_code(steps: Sequence[Step], position: int) -> bool:
-    """Whether the line exits 0 only if this step does. Not so in `a | tail`, `a || true`, `a; b` or `a &`."""
-    step = steps[position]
-    if step.before == "||" or steps[-1].after == "&":
-        return False
-    if position == len(steps) - 1:
-        return True
-    has_pipefail = any("pipefail" in earlier.words for earlier in steps[:position])
-    if step.after == "|" and not has_pipefail:
-        return False
-    return all(later.after in ("&&", "|") for later in steps[position:-1])
-
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Literal
-
-    CheckKind = Literal["test", "lint", "types", "build", "check"]
-    Role = CheckKind | Literal["look", "commit", "git", "memory", "action"]
-else:
-    CheckKind = Role = str
 
 # "check" is for a task such as `make check`, which may be any of the others.
 CHECKS: tuple[CheckKind, ...] = ("test", "lint", "types", "build", "check")
@@ -208,8 +100,23 @@ _FLAGS_WITH_VALUE = (*_FOLDER_FLAGS, "--filter", "-F", "--workspace", "-pl", "-s
 _DEEPEST_WRAPPER = 6  # words, as in `docker compose run --rm app pytest`
 
 
+class Step(Value):
+    """One simple command of a line."""
+
+    def __init__(self, words: tuple[str, ...], folder: str, before: str, after: str, output_file: str = "") -> None:
+        self.words = words  # with their quotes, and without redirections
+        self.folder = folder  # relative to the project, unless it lies outside
+        self.before = before  # the operator on each side: &&, ||, |, ; or &, or "" at an end of the line
+        self.after = after
+        self.output_file = output_file  # where its standard output is redirected to
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.words)
+
+
 class Call(Value):
-    """A step, seen through whatever wraps it."""
+    """A step with its real program, seen through wrappers such as `uv run`, and the role that it plays."""
 
     def __init__(self, step: Step, role: Role, program: str, arguments: tuple[str, ...], folder: str) -> None:
         self.step = step
@@ -237,12 +144,13 @@ class Call(Value):
 
     @property
     def verb(self) -> str:
+        """Return the first operand, such as the `commit` of `git commit`."""
         operands = self.operands
         return operands[0] if operands else ""
 
     @property
     def fixes_code(self) -> bool:
-        """A formatter, or a linter that is told to fix what it can."""
+        """Return True for a formatter, or a linter that is told to fix what it can."""
         if "--check" in self.arguments:
             return False
         for word in (self.program, *self.arguments[:4]):
@@ -251,10 +159,113 @@ class Call(Value):
         return False
 
 
+def split_steps(command: str) -> list[Step]:
+    """Return the simple commands of a line. `cd` is not among them: it shows in the folders of those that follow."""
+    steps: list[Step] = []
+    folders = ["."]  # one more for each open subshell
+    for step in _simple_commands(command):
+        if step.before == "(":
+            folders.append(folders[-1])
+        if step.words and step.words[0] in ("cd", "pushd"):
+            folders[-1] = folder_after_cd(folders[-1], step.words[-1])
+        elif step.words:
+            steps.append(step._replace(folder=folders[-1]))
+        elif step.before == ")" and steps:
+            steps[-1] = steps[-1]._replace(after=step.after)
+        if step.after == ")" and len(folders) > 1:
+            folders.pop()
+    return steps
+
+
+def takes_file(redirect: str) -> bool:
+    """Return True if a file's name follows, as it does `2>` and `&>`, but not `2>&1`."""
+    return "&" not in redirect[1:]
+
+
+def tokens(command: str) -> list[tuple[str | None, str]]:
+    """Return each piece of a line with its kind: word, operator, redirect or ignored."""
+    if _SHELL_SIGNS.isdisjoint(command):  # spares a hook compiling the pattern
+        return [("word", word) for word in command.split()]
+    return [(match.lastgroup, match[0]) for match in re.finditer(_TOKEN, command)]
+
+
+def folder_after_cd(folder: str, target: str) -> str:
+    """Return the folder to which `cd target` leads."""
+    target = target.strip("\"'")
+    if target == "cd":  # the last word of a `cd` with no argument
+        return "~"
+    if target == "-":
+        return "."
+    if target.startswith(("~", "$")):
+        return target
+    return posixpath.normpath(posixpath.join(folder, target))
+
+
+def is_outside_project(path: str) -> bool:
+    return path.startswith(("/", "~", "$", "../")) or path == ".."
+
+
+def folders_overlap(folder: str, other: str) -> bool:
+    """Return True if one folder is, or holds, the other."""
+    if "." in (folder, other):
+        return not is_outside_project(folder) and not is_outside_project(other)
+    return f"{folder}/".startswith(f"{other}/") or f"{other}/".startswith(f"{folder}/")
+
+
+def sets_exit_code(steps: Sequence[Step], position: int) -> bool:
+    """Return True if the line exits 0 only when this step does. Not so in `a | tail`, `a || true`, `a; b` or `a &`."""
+    step = steps[position]
+    if step.before == "||" or steps[-1].after == "&":
+        return False
+    if position == len(steps) - 1:
+        return True
+    has_pipefail = any("pipefail" in earlier.words for earlier in steps[:position])
+    if step.after == "|" and not has_pipefail:
+        return False
+    return all(later.after in ("&&", "|") for later in steps[position:-1])
+
+
 @lru_cache(maxsize=512)
 def calls(command: str) -> list[Call]:
-    """The steps of a recorded command line, each with its role."""
+    """Return the steps of a recorded command line, each with its role."""
     return [_call(step) for step in split_steps(command)]
+
+
+def program_name(word: str) -> str:
+    return word.strip("\"'").rpartition("/")[2]
+
+
+def is_assignment(word: str) -> bool:
+    name, sign, _ = word.partition("=")
+    return bool(sign) and name.isidentifier()
+
+
+def _simple_commands(command: str) -> Iterator[Step]:
+    """Yield what stands between the operators of a line, even where that is nothing."""
+    words: list[str] = []
+    before = ""
+    output_file = ""
+    redirect = ""  # one that still waits for its file
+    for kind, token in tokens(command):
+        if kind == "redirect":
+            redirect = token if takes_file(token) else ""
+        elif kind == "word" and redirect:
+            if _redirects_output(redirect):
+                output_file = token
+            redirect = ""
+        elif kind == "word" and (words or token not in _KEYWORDS):
+            words.append(token)
+        elif kind == "operator" and (words or token != NEWLINE):
+            operator = _SAME_AS.get(token, token)
+            yield Step(tuple(words), ".", before, operator, output_file)
+            words = []
+            before = operator
+            output_file = ""
+    yield Step(tuple(words), ".", before, "", output_file)
+
+
+def _redirects_output(redirect: str) -> bool:
+    return redirect.lstrip("1&").startswith(">")
 
 
 def _call(step: Step) -> Call:
@@ -267,17 +278,8 @@ def _call(step: Step) -> Call:
     return Call(step, role, program, arguments, _folder(step, arguments))
 
 
-def program_name(word: str) -> str:
-    return word.strip("\"'").rpartition("/")[2]
-
-
-def is_assignment(word: str) -> bool:
-    name, sign, _ = word.partition("=")
-    return bool(sign) and name.isidentifier()
-
-
 def _unwrapped(words: Sequence[str]) -> Sequence[str]:
-    """The words from the real program on. Wrappers are countless, so any unknown program before a known one is one."""
+    """Return the words from the real program on. Any unknown program before a known one is taken for a wrapper."""
     start = 0
     while start < len(words) and is_assignment(words[start]):
         start += 1
@@ -304,7 +306,7 @@ def _asks_about(before: str, word: str) -> bool:
 
 
 def _launched(words: Sequence[str]) -> Sequence[str]:
-    """What a launcher starts, as in `pnpm exec vitest`, `python -m pytest` or `python manage.py test`."""
+    """Return what a launcher starts, as in `pnpm exec vitest`, `python -m pytest` or `python manage.py test`."""
     for at, word in enumerate(words[1:4], 1):
         name = program_name(word)
         if _BY_PROGRAM.get(name) in CHECKS or name in ("manage.py", "playwright", "cypress"):
@@ -344,7 +346,7 @@ def _known_role(first: str) -> Role | None:
 
 
 def _operands(arguments: Sequence[str]) -> list[str]:
-    """The arguments that are no flag, no flag's value and no assignment."""
+    """Return the arguments that are no flag, no flag's value and no assignment."""
     found = []
     for before, word in pairwise(("", *arguments)):
         if word.startswith(("-", "+")) or before in _FLAGS_WITH_VALUE or "=" in word:
@@ -354,7 +356,7 @@ def _operands(arguments: Sequence[str]) -> list[str]:
 
 
 def _name_parts(name: str) -> list[str]:
-    """`test:e2e`, `run_tests.sh` and `:app:testDebug` as their words."""
+    """Split a name such as `test:e2e`, `run_tests.sh` or `:app:testDebug` into its words."""
     spaced = "".join(f" {char}" if char.isupper() else char for char in name).lower()
     return "".join(char if char.isalnum() else " " for char in spaced).split()
 
@@ -405,7 +407,7 @@ def _task_role(program: str, arguments: tuple[str, ...], operands: list[str]) ->
 
 
 def _named_role(name: str) -> Role:
-    """The role that the name of a task or a script suggests."""
+    """Return the role that the name of a task or a script suggests."""
     parts = _name_parts(name)
     if any(part in _ACTION_WORDS for part in parts):
         return "action"

@@ -35,18 +35,6 @@ class HookError:
         return not self.folders or any(files.is_within(ours, each) or files.is_within(each, ours) for each in theirs)
 
 
-def _main_checkout(folder: str) -> str:
-    folder = files.real_path(folder)
-    with suppress(MemoryBankError, OSError):
-        if repository := git.find(folder):
-            return repository.main_root or repository.root
-    return folder
-
-
-def _deliveries() -> str:
-    return os.path.join(places.state_dir(), "delivered")
-
-
 def error_log() -> str:
     return os.path.join(places.state_dir(), "errors.jsonl")
 
@@ -56,6 +44,7 @@ def set_aside_log() -> str:
 
 
 def note_delivery(host: str, event: str) -> None:
+    """Note that a host's event has just arrived."""
     path = os.path.join(_deliveries(), f"{host}.{event}")
     try:
         os.utime(path)
@@ -65,7 +54,7 @@ def note_delivery(host: str, event: str) -> None:
 
 
 def deliveries(host: str) -> dict[str, float]:
-    """When each of a host's events last arrived."""
+    """Return when each of a host's events last arrived."""
     found = {}
     for name in files.names_in(_deliveries()):
         if name.startswith(f"{host}."):
@@ -75,7 +64,7 @@ def deliveries(host: str) -> dict[str, float]:
 
 
 def describe_error(error: BaseException) -> str:
-    """An error in one line. For a fault of ours it says where, since that is what a report needs."""
+    """Return an error in one line. For a fault of ours it says where, since that is what a report needs."""
     if isinstance(error, MemoryBankError | OSError):
         return str(error)
     frame = error.__traceback__
@@ -88,26 +77,11 @@ def describe_error(error: BaseException) -> str:
 
 
 def log_error(event: str, error: BaseException) -> None:
+    """Add an error to the log, redacted. This never raises."""
     try:
         _append_error(event, error)
     except Exception:  # as on a full disk; `mb doctor` then finds the cause by trying a write of its own
         return
-
-
-def _append_error(event: str, error: BaseException) -> None:
-    from memory_bank.bank import cleaning
-    from memory_bank.text import redaction
-
-    files.make_private_dir(places.state_dir())
-    if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
-        os.replace(error_log(), set_aside_log())
-    message = redaction.redact(cleaning.hide_private_values(describe_error(error)[:4000]))[:600]
-    _append(HookError(time.time(), event, message, workspace))
-
-
-def _append(error: HookError) -> None:
-    row = json.dumps([error.time, error.event, error.message, *error.folders])
-    files.append(error_log(), f"\n{row}\n".encode())
 
 
 def set_errors_aside(project: str) -> None:
@@ -128,6 +102,7 @@ def recent_errors(seconds: float, project: str) -> list[HookError]:
 
 
 def errors_in(path: str) -> list[HookError]:
+    """Return the errors in a log file, oldest first."""
     found = []
     for line in files.read_text(path).splitlines():
         try:
@@ -162,12 +137,12 @@ def claim_warning(chat_id: str, *, if_unknown: bool) -> bool:
 
 
 def log_guard_fault(fault: str) -> None:
-    """A broken guard lets pass what it cannot decide, so the next brief names this."""
+    """Log that the guard could not decide a call. It lets such a call pass, so the next brief says so."""
     log_error(_GUARD, MemoryBankError(fault))
 
 
 def changed_python() -> str:
-    """What to say if the bundle now runs on another Python than its dependencies were installed for."""
+    """Return a warning if the bundle runs on another Python than its dependencies were installed for, or else ""."""
     installed_for = places.baked().get("python_version", places.python_version())
     if installed_for == places.python_version():
         return ""
@@ -178,7 +153,7 @@ def changed_python() -> str:
 
 
 def unwritable_state() -> str:
-    """What to say if no approval could be stored."""
+    """Return a warning if no approval could be stored, or else ""."""
     wanted = os.path.join(places.state_dir(), "approvals")
     nearest = next(filter(os.path.lexists, files.ancestors(os.path.abspath(wanted))))
     if os.path.isdir(nearest) and os.access(nearest, os.W_OK | os.X_OK):
@@ -187,7 +162,7 @@ def unwritable_state() -> str:
 
 
 def guard_faults(project: str) -> list[str]:
-    """For the brief: what is wrong now, or else what last went wrong since the bundle was installed."""
+    """Return what is wrong with the guard now, or else what last went wrong since the bundle was installed."""
     current = list(filter(None, (changed_python(), unwritable_state())))
     if current:
         return current
@@ -196,6 +171,34 @@ def guard_faults(project: str) -> list[str]:
             if error.event == _GUARD and error.time > _installed_at():
                 return [f"In the last day the guard could not check a call in full (`mb doctor`): {error.message}"]
     return []
+
+
+def _main_checkout(folder: str) -> str:
+    folder = files.real_path(folder)
+    with suppress(MemoryBankError, OSError):
+        if repository := git.find(folder):
+            return repository.main_root or repository.root
+    return folder
+
+
+def _deliveries() -> str:
+    return os.path.join(places.state_dir(), "delivered")
+
+
+def _append_error(event: str, error: BaseException) -> None:
+    from memory_bank.bank import cleaning
+    from memory_bank.text import redaction
+
+    files.make_private_dir(places.state_dir())
+    if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
+        os.replace(error_log(), set_aside_log())
+    message = redaction.redact(cleaning.hide_private_values(describe_error(error)[:4000]))[:600]
+    _append(HookError(time.time(), event, message, workspace))
+
+
+def _append(error: HookError) -> None:
+    row = json.dumps([error.time, error.event, error.message, *error.folders])
+    files.append(error_log(), f"\n{row}\n".encode())
 
 
 def _installed_at() -> float:

@@ -16,9 +16,41 @@ FACTS_SEEN_MARK = "facts-seen"  # the ids of all that were in force when the cha
 HINT_MARK = "hint"
 INSTRUCTED_MARK = "instructed"  # a subagent has had the standing instructions
 
+KEPT_DAYS = 30
+MAX_CHAT_BYTES = 1024**2
+MAX_TOTAL_BYTES = 20 * 1024**2
+_DAY = 86400
+_LATEST_TIME = 2**33
+_INJECTION_FIELDS = (
+    "chat",
+    "time",
+    "host",
+    "event",
+    "source",
+    "text",
+    "size",
+    "decision",
+    "detail",
+    "subagent",
+    "dropped_before",
+)
+
+# By `Injection.source`.
+SOURCES = {
+    "brief": "the brief",
+    "reminder": "a reminder of the brief",
+    "instructions": "instructions and facts",
+    "facts": "facts and instructions that were due",
+    "offer": "memories for a prompt",
+    "file": "notes about a file",
+    "fix": "a hint about an error",
+    "guard": "the guard",
+    "handler": "your handler",
+}
+
 
 class Marks:
-    """One chat's marks. A name is a word, or `kind:anything`."""
+    """The marks of one chat, each of which says that it was told something. A name is a word, or `kind:anything`."""
 
     def __init__(self, bank: Bank, key: str) -> None:
         self._bank = bank
@@ -57,50 +89,6 @@ class Marks:
         return self._key, _stored_name(name), content, time.time()
 
 
-def _stored_name(name: str) -> str:
-    """Return the name with a checksum for its subject, which may quote a chat that is later forgotten."""
-    kind, colon, subject = name.partition(":")
-    return f"{kind}:{zlib.crc32(subject.encode(errors='replace')):08x}" if colon else kind
-
-
-def prune_marks(bank: Bank, before: float) -> None:
-    """Drop the marks of the chats that got their last one before a time."""
-    bank.state.delete("marks", "chat IN (SELECT chat FROM marks GROUP BY chat HAVING max(time) < ?)", before)
-
-
-KEPT_DAYS = 30
-MAX_CHAT_BYTES = 1024**2
-MAX_TOTAL_BYTES = 20 * 1024**2
-_DAY = 86400
-_LATEST_TIME = 2**33
-_INJECTION_FIELDS = (
-    "chat",
-    "time",
-    "host",
-    "event",
-    "source",
-    "text",
-    "size",
-    "decision",
-    "detail",
-    "subagent",
-    "dropped_before",
-)
-
-# By `Injection.source`.
-SOURCES = {
-    "brief": "the brief",
-    "reminder": "a reminder of the brief",
-    "instructions": "instructions and facts",
-    "facts": "facts and instructions that were due",
-    "offer": "memories for a prompt",
-    "file": "notes about a file",
-    "fix": "a hint about an error",
-    "guard": "the guard",
-    "handler": "your handler",
-}
-
-
 class Injection(Value):
     """One text that a hook's answer carried."""
 
@@ -132,7 +120,7 @@ class Injection(Value):
 
     @property
     def label(self) -> str:
-        """Where it came from, in words."""
+        """Return where it came from, in words."""
         source = SOURCES.get(self.source, self.source)
         if self.detail:
             source = f"{source} ({self.detail})"
@@ -143,14 +131,14 @@ class Injection(Value):
         return source
 
 
+def prune_marks(bank: Bank, before: float) -> None:
+    """Drop the marks of the chats that got their last one before a time."""
+    bank.state.delete("marks", "chat IN (SELECT chat FROM marks GROUP BY chat HAVING max(time) < ?)", before)
+
+
 def append(bank: Bank, key: str, injections: Sequence[Injection]) -> None:
-    """Redact them, and add them in one write."""
+    """Redact what a chat was told, and store it in one write."""
     bank.state.write(*_inserts(key, list(map(redacted, injections))))
-
-
-def _inserts(key: str, injections: list[Injection]) -> list[store.Statement]:
-    rows = [(key, max(each.time for each in injections), to_text(injections))] if injections else []
-    return store.inserts("told", rows)
 
 
 def redacted(injection: Injection) -> Injection:
@@ -164,30 +152,15 @@ def redacted(injection: Injection) -> Injection:
 
 
 def to_text(injections: Iterable[Injection]) -> str:
+    """Return the injections as JSON, one a line."""
     lines = "".join(json.dumps(vars(each), ensure_ascii=False) + "\n" for each in injections)
     return lines.encode(errors="replace").decode()  # a lone surrogate cannot be stored
 
 
 def parse(content: str, key: str) -> list[Injection]:
-    """Oldest first, without lines that are torn or not ours."""
+    """Return the injections in a text, oldest first, without lines that are torn or not ours."""
     found = [_from_line(line, key) for line in content.split("\n") if line]
     return sorted(filter(None, found), key=lambda each: each.time)
-
-
-def _from_line(line: str, key: str) -> Injection | None:
-    try:
-        row = dict(json.loads(line))
-        found = Injection(**{name: row[name] for name in _INJECTION_FIELDS if name in row})
-    except (ValueError, TypeError, RecursionError):
-        return None
-    texts = (found.host, found.event, found.source, found.text, found.decision, found.detail, found.subagent)
-    if not all(isinstance(each, str) for each in texts):
-        return None
-    if not isinstance(found.size, int) or not isinstance(found.dropped_before, int):
-        return None
-    if not isinstance(found.time, int | float) or not 0 <= found.time < _LATEST_TIME:
-        return None
-    return found._replace(chat=key)
 
 
 def of_chat(bank: Bank, key: str) -> list[Injection]:
@@ -198,11 +171,6 @@ def of_chat(bank: Bank, key: str) -> list[Injection]:
 def since(bank: Bank, moment: float) -> list[Injection]:
     """Return what every chat was told since then, oldest first."""
     return [each for each in _matching(bank, "time >= ?", moment) if each.time >= moment]
-
-
-def _matching(bank: Bank, where: str, parameter: object) -> list[Injection]:
-    rows = bank.state.read(f"SELECT chat, lines FROM told WHERE {where} ORDER BY rowid", parameter)
-    return sorted((each for key, lines in rows for each in parse(str(lines), key)), key=lambda each: each.time)
 
 
 def keys(bank: Bank) -> list[str]:
@@ -231,7 +199,7 @@ def prune_injections(bank: Bank) -> None:
 
 
 def newest_that_fit(injections: list[Injection]) -> list[Injection]:
-    """The first of them says how many are gone."""
+    """Return the latest injections that fit a chat's limit. The first of them counts those that were dropped."""
     room = MAX_CHAT_BYTES - 20  # for the digits of that count
     start = len(injections)
     while start:
@@ -244,3 +212,35 @@ def newest_that_fit(injections: list[Injection]) -> list[Injection]:
         dropped = start + sum(each.dropped_before for each in injections[: start + 1])
         kept[0] = kept[0]._replace(dropped_before=dropped)
     return kept
+
+
+def _stored_name(name: str) -> str:
+    """Return the name with a checksum for its subject, which may quote a chat that is later forgotten."""
+    kind, colon, subject = name.partition(":")
+    return f"{kind}:{zlib.crc32(subject.encode(errors='replace')):08x}" if colon else kind
+
+
+def _inserts(key: str, injections: list[Injection]) -> list[store.Statement]:
+    rows = [(key, max(each.time for each in injections), to_text(injections))] if injections else []
+    return store.inserts("told", rows)
+
+
+def _from_line(line: str, key: str) -> Injection | None:
+    try:
+        row = dict(json.loads(line))
+        found = Injection(**{name: row[name] for name in _INJECTION_FIELDS if name in row})
+    except (ValueError, TypeError, RecursionError):
+        return None
+    texts = (found.host, found.event, found.source, found.text, found.decision, found.detail, found.subagent)
+    if not all(isinstance(each, str) for each in texts):
+        return None
+    if not isinstance(found.size, int) or not isinstance(found.dropped_before, int):
+        return None
+    if not isinstance(found.time, int | float) or not 0 <= found.time < _LATEST_TIME:
+        return None
+    return found._replace(chat=key)
+
+
+def _matching(bank: Bank, where: str, parameter: object) -> list[Injection]:
+    rows = bank.state.read(f"SELECT chat, lines FROM told WHERE {where} ORDER BY rowid", parameter)
+    return sorted((each for key, lines in rows for each in parse(str(lines), key)), key=lambda each: each.time)

@@ -61,6 +61,10 @@ NO_OUTPUT = "No output: refused, still running, or silent"
 NO_ERROR_SHOWN = "Printed no error; its exit code was hidden"
 REMARKS = (ZERO_EXIT, NO_OUTPUT, NO_ERROR_SHOWN)
 
+FOLDER = "journal"
+SUFFIX = ".jsonl"
+_SAFE = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
+
 
 class Entry(namedtuple("Entry", "kind text detail time id by_subagent", defaults=("", "", 0.0, "", False))):
     """One thing that was said or done in a chat. It is a tuple, since a journal stores it as a row."""
@@ -72,11 +76,6 @@ class Entry(namedtuple("Entry", "kind text detail time id by_subagent", defaults
     time: float
     id: str  # the host's id for the turn or tool call, by which a repeat is known
     by_subagent: bool
-
-
-FOLDER = "journal"
-SUFFIX = ".jsonl"
-_SAFE = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_")
 
 
 class Origin(namedtuple("Origin", "chat_id host branch transcript is_scripted", defaults=("", "", False))):
@@ -91,7 +90,7 @@ class Origin(namedtuple("Origin", "chat_id host branch transcript is_scripted", 
 
 
 class Journal:
-    """A journal file as it was read. Every hook loads this module, and a NamedTuple is slow to define."""
+    """A journal file as it was read, without a torn last line."""
 
     def __init__(self, identity: str, data: bytes, path: str) -> None:
         self.path = path
@@ -99,10 +98,11 @@ class Journal:
         self.data = data  # whole lines only
 
     def may_hold(self, kind: Kind) -> bool:
-        """A quick test that parses no line."""
+        """Return False, without parsing, if no row is of this kind."""
         return f'["{kind}"'.encode() in self.data
 
     def rows(self, offset: int) -> list[tuple[Origin, Entry]]:
+        """Return the rows that follow a byte offset."""
         found = []
         for line in self.data[offset:].split(b"\n"):
             if not line:
@@ -117,7 +117,7 @@ class Journal:
 
 
 def chat_key(chat_id: str) -> str:
-    """An id as a file name: itself if it is plain, else a plain form with a checksum that keeps it distinct."""
+    """Return a chat's id as a file name. An id with unsafe characters gets a checksum that keeps it distinct."""
     if not chat_id:
         return "unknown"
     if len(chat_id) <= 100 and _SAFE.issuperset(chat_id):
@@ -127,16 +127,12 @@ def chat_key(chat_id: str) -> str:
     return f"{plain}-{checksum}"
 
 
-def _checksum(data: bytes) -> str:
-    return f"{zlib.crc32(data):08x}"
-
-
 def path_of(bank: Bank, key: str) -> str:
     return bank.private_file(FOLDER, key + SUFFIX)
 
 
 def append(bank: Bank, origin: Origin, entries: list[Entry]) -> None:
-    """The entries must have been through `storing.storable`."""
+    """Add entries to a chat's journal. They must have been through `storing.storable`."""
     bank.private_dir(FOLDER)
     lines = (json.dumps([origin, entry], ensure_ascii=False) for entry in entries)
     # The leading newline keeps these lines apart from a torn one before them.
@@ -153,7 +149,7 @@ def read(path: str) -> Journal:
 
 
 def pending_keys(bank: Bank) -> list[str]:
-    """Chats with a journal, the most recently written first."""
+    """Return the keys of the chats that have a journal, the most recently written first."""
     folder = bank.private_file(FOLDER)
     stamped = []
     for name in files.names_in(folder):
@@ -168,7 +164,7 @@ def pending_keys(bank: Bank) -> list[str]:
 
 
 def waiting_area(workspace: tuple[str, ...]) -> Bank:
-    """It has the shape of a bank so that journals and notes of activity work in it."""
+    """Return a stand-in bank that holds a chat's journal until the chat enters a project with a real one."""
     folder = places.waiting_dir()
     waiting = Bank(
         path=folder,
@@ -181,3 +177,7 @@ def waiting_area(workspace: tuple[str, ...]) -> Bank:
     )
     waiting.workspace = workspace
     return waiting
+
+
+def _checksum(data: bytes) -> str:
+    return f"{zlib.crc32(data):08x}"

@@ -96,9 +96,34 @@ _CHORE_DETAILS = _word_set(
 _UNSPACED_CHORES = ("コミット", "プッシュ", "提交", "推送", "커밋", "푸시")
 _READ_CHARS = 300
 
+_LABELLED = r"""(?ix)
+    [#*_ ]*
+    (?: (?P<fact> for[ ]later[ ]chats ) [*_ ]* (?: \( [*_ ]* replaces (?P<ids> [^()]{1,500} ) \) )? | left[ ]to[ ]do )
+    [*_ ]* (?: [:：] (?P<text> .* ) )?
+"""
+# What introduces someone else's words, as in "The README says:".
+_INTRODUCES_QUOTE = r"(?i)\b(?:says?|said|reads|contains?|contents?|shows|prints|printed|output|quote)\b[^.]{0,80}:$"
+_NOTHING = r"(?i)(?:nothing|none|n/a)(?:\W*|(?: \w+)?\s*[.(—–].*)"
+
+
+class DeclaredFact(NamedTuple):
+    """What a `For later chats` line says, and the ids of the facts that it replaces."""
+
+    text: str  # empty if the line only retires others
+    replaces: tuple[str, ...]
+
+
+class _DeclaredLine(NamedTuple):
+    """A labelled line. If nothing follows the label, the items of the list below it are its texts."""
+
+    is_fact: bool
+    ids: str
+    texts: list[str]
+    rows: list[int]
+
 
 def typed_text(prompt: str) -> str:
-    """The part of a prompt that the user wrote; "" if the host wrote it all."""
+    """Return the part of a prompt that the user wrote, or "" if the host wrote it all."""
     prompt = _without_host_tags_at_start(prompt.strip())
     if prompt.startswith("#"):
         prompt = _without_host_tags_at_start(_without_ide_context(prompt))
@@ -114,16 +139,6 @@ def typed_text(prompt: str) -> str:
     return "" if _is_hosts_message(prompt) else prompt
 
 
-def _is_hosts_message(prompt: str) -> bool:
-    if build := _build_button(prompt):
-        return not build["title"]
-    return prompt.startswith(_HOST_MESSAGES) or prompt.rstrip(".") in _WHOLE_HOST_MESSAGES or is_background_task(prompt)
-
-
-def _build_button(prompt: str) -> re.Match[str] | None:
-    return re.match(_BUILD_BUTTON, prompt) if "Implement the plan as" in prompt[:_READ_CHARS] else None
-
-
 def is_background_task(prompt: str) -> bool:
     """Return True if a prompt opens a thread that Codex runs for itself."""
     return prompt.lstrip().removeprefix("# Overview").lstrip().startswith(_BACKGROUND_TASK)
@@ -134,8 +149,122 @@ def is_hosts_answer(answer: str) -> bool:
     return answer.startswith(_HOST_ANSWERS) and "\n" not in answer.strip()
 
 
+def requested_work(prompt: str) -> str:
+    """Return the work that a prompt asks for; "" for "continue", "commit and push" or a bare slash command."""
+    asked = _without_slash_command(typed_text(prompt))
+    if is_plan(asked):
+        return _plan_title(asked) or asked
+    if is_chore(asked) or not _says_something(asked):
+        return ""
+    return asked
+
+
+def is_reply(request: str) -> bool:
+    """Return True if a request names no subject, and so means nothing without the answer before it."""
+    words = _words_in(request)
+    return not _names_a_task(words) and all(word in _REPLY_WORDS for word in words if _is_meaningful(word))
+
+
+def stands_alone(prompt: str) -> bool:
+    """Return True if a prompt can open a task: a plan, or a request that is no question and points back at nothing."""
+    asked = requested_work(prompt)
+    if is_plan(_without_slash_command(prompt)):
+        return True
+    if not asked[:1].isalpha():  # something pasted
+        return False
+    words = _words_in(asked)
+    if "?" in asked[:_READ_CHARS] and words[:2] not in (["can", "you"], ["could", "you"]):
+        return False
+    subject = [word for word in words if _is_meaningful(word) and word not in _REPLY_WORDS]
+    return (len(subject) > 2 or _is_unspaced(asked)) and _POINTING_BACK.isdisjoint(words[:_OPENING_WORDS])
+
+
+def is_plan(prompt: str) -> bool:
+    """Return True if a prompt hands over a plan, which the agent wrote."""
+    return prompt[:40].lower().startswith(_PLAN_OPENINGS) or bool(_build_button(prompt))
+
+
+def without_command(prompt: str) -> str:
+    """Return what follows any slash command. `/mb remember` counts as one."""
+    command = _slash_command(prompt)
+    rest = prompt.removeprefix(command).lstrip()
+    if command == "/mb":
+        return rest.removeprefix("remember ")
+    return rest
+
+
+def task_command(prompt: str) -> str:
+    """Return the prompt's slash command if it starts work, as `/review` does, or else ""."""
+    command = _slash_command(typed_text(prompt))
+    if command in _HOUSEKEEPING_COMMANDS:
+        return ""
+    return command
+
+
+def is_chore(prompt: str) -> bool:
+    """Return True if a prompt asks only to commit, push or open a pull request."""
+    if prompt.startswith((_GIT_COMMAND, _GIT_BUTTON)):
+        return True
+    words = _words_in(prompt)
+    opening = prompt[:_READ_CHARS]
+    if any(chore in opening for chore in _UNSPACED_CHORES):
+        rest = _without_unspaced("".join(words), (*_UNSPACED_CHORES, *_UNSPACED_FILLER, "して"))
+        return len(rest) <= 3
+    if _CHORES.isdisjoint(words) and "pull request" not in " ".join(words):
+        return False
+    return all(word in _CHORES or word in _CHORE_DETAILS or word in _FILLER for word in words)
+
+
+def is_unspaced_letter(char: str) -> bool:
+    """Return True for a letter of a script that puts no spaces between words."""
+    is_east_asian = char >= "\u3040"
+    is_thai_to_burmese = "\u0e00" <= char <= "\u109f"
+    return char.isalpha() and (is_east_asian or is_thai_to_burmese)
+
+
+def may_have_facts(answer: str) -> bool:
+    """Return False, without parsing, for an answer that has no `For later chats` line."""
+    return "for later chats" in answer.lower()
+
+
+def declared_facts(answer: str) -> list[DeclaredFact]:
+    """Return what the `For later chats` lines say, in order."""
+    found = []
+    for line in _declared_lines(answer):
+        if line.is_fact:
+            replaces = tuple(re.findall(r"\w+-\w+", line.ids))
+            found += [DeclaredFact(_unless_nothing(text), replaces) for text in line.texts]
+    return [fact for fact in found if fact.text or fact.replaces]
+
+
+def left_to_do(answer: str) -> str | None:
+    """Return what the `Left to do` lines say: "" if nothing is left, and None if there is no such line."""
+    texts = [text for line in _declared_lines(answer) if not line.is_fact for text in line.texts]
+    if not texts:
+        return None
+    return "; ".join(filter(None, map(_unless_nothing, texts)))
+
+
+def without_declared_lines(answer: str) -> str:
+    """Return the answer without its `For later chats` and `Left to do` lines, for quoting it."""
+    declared = {number for line in _declared_lines(answer) for number in line.rows}
+    if not declared:
+        return answer
+    return "\n".join(row for number, row in enumerate(answer.split("\n")) if number not in declared).strip()
+
+
+def _is_hosts_message(prompt: str) -> bool:
+    if build := _build_button(prompt):
+        return not build["title"]
+    return prompt.startswith(_HOST_MESSAGES) or prompt.rstrip(".") in _WHOLE_HOST_MESSAGES or is_background_task(prompt)
+
+
+def _build_button(prompt: str) -> re.Match[str] | None:
+    return re.match(_BUILD_BUTTON, prompt) if "Implement the plan as" in prompt[:_READ_CHARS] else None
+
+
 def _without_ide_context(prompt: str) -> str:
-    """Codex puts open files, a selection or attachments first, under headings. They may quote its last heading."""
+    """Remove the open files, selection and attachments that Codex puts first. They may quote its last heading."""
     is_context = prompt.startswith(_IDE_CONTEXTS)
     if not is_context and f"\n{_FOR_CODEX}" not in f"\n{prompt}":
         return prompt
@@ -166,7 +295,7 @@ def _without_host_tags_at_end(prompt: str) -> str:
 
 
 def _tagged_command(prompt: str) -> str:
-    """A slash command and its arguments, which Claude Code sends in tags."""
+    """Return the slash command and its arguments, which Claude Code sends in tags."""
     command = f"{_tag_content(prompt, 'command-name')} {_tag_content(prompt, 'command-args')}".strip()
     if command in _HOUSEKEEPING_COMMANDS:
         return ""
@@ -177,60 +306,8 @@ def _tag_content(prompt: str, tag: str) -> str:
     return prompt.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
 
 
-def requested_work(prompt: str) -> str:
-    """The work that a prompt asks for; "" for "continue", "commit and push", a bare slash command and their like."""
-    asked = _without_slash_command(typed_text(prompt))
-    if is_plan(asked):
-        return _plan_title(asked) or asked
-    if is_chore(asked) or not _says_something(asked):
-        return ""
-    return asked
-
-
-def is_reply(request: str) -> bool:
-    """Return True if a request names no subject, and so means nothing without the answer before it."""
-    words = _words_in(request)
-    return not _names_a_task(words) and all(word in _REPLY_WORDS for word in words if _is_meaningful(word))
-
-
-def stands_alone(prompt: str) -> bool:
-    """Return True if a prompt can open a task: a plan, or a request that is no question and points back at nothing."""
-    asked = requested_work(prompt)
-    if is_plan(_without_slash_command(prompt)):
-        return True
-    if not asked[:1].isalpha():  # something pasted
-        return False
-    words = _words_in(asked)
-    if "?" in asked[:_READ_CHARS] and words[:2] not in (["can", "you"], ["could", "you"]):
-        return False
-    subject = [word for word in words if _is_meaningful(word) and word not in _REPLY_WORDS]
-    return (len(subject) > 2 or _is_unspaced(asked)) and _POINTING_BACK.isdisjoint(words[:_OPENING_WORDS])
-
-
-def is_plan(prompt: str) -> bool:
-    """Whether a prompt hands over a plan, which the agent wrote."""
-    return prompt[:40].lower().startswith(_PLAN_OPENINGS) or bool(_build_button(prompt))
-
-
-def without_command(prompt: str) -> str:
-    """What follows a slash command, whichever it is. `/mb remember` counts as one."""
-    command = _slash_command(prompt)
-    rest = prompt.removeprefix(command).lstrip()
-    if command == "/mb":
-        return rest.removeprefix("remember ")
-    return rest
-
-
-def task_command(prompt: str) -> str:
-    """A slash command that starts work, such as `/review`."""
-    command = _slash_command(typed_text(prompt))
-    if command in _HOUSEKEEPING_COMMANDS:
-        return ""
-    return command
-
-
 def _slash_command(prompt: str) -> str:
-    """`/review` of `/review the export`, but not `/etc/hosts`."""
+    """Return the `/review` of `/review the export`, and "" for a path such as `/etc/hosts`."""
     if not prompt.lstrip().startswith("/"):
         return ""
     first = prompt.split(None, 1)[0]
@@ -259,7 +336,7 @@ def _words_in(prompt: str) -> list[str]:
 
 
 def _says_something(prompt: str) -> bool:
-    """Whether a prompt is more than a reply or a nudge. In any language, one word alone is not."""
+    """Return True if a prompt is more than a reply or a nudge. In any language, one word alone is not."""
     words = _words_in(prompt)
     telling = [word for word in words if _is_meaningful(word)]
     if _is_unspaced(prompt):
@@ -268,7 +345,7 @@ def _says_something(prompt: str) -> bool:
 
 
 def _names_a_task(words: list[str]) -> bool:
-    """As "start working on task 003" does, though none of its words says anything alone."""
+    """Return True for a prompt such as "start working on task 003", though none of its words says anything alone."""
     return any(word == "task" and following.isdecimal() for word, following in pairwise(words))
 
 
@@ -276,29 +353,9 @@ def _is_meaningful(word: str) -> bool:
     return len(word) > 1 and word not in _FILLER and not word.isdecimal()
 
 
-def is_chore(prompt: str) -> bool:
-    """Whether a prompt asks only to commit, push or open a pull request."""
-    if prompt.startswith((_GIT_COMMAND, _GIT_BUTTON)):
-        return True
-    words = _words_in(prompt)
-    opening = prompt[:_READ_CHARS]
-    if any(chore in opening for chore in _UNSPACED_CHORES):
-        rest = _without_unspaced("".join(words), (*_UNSPACED_CHORES, *_UNSPACED_FILLER, "して"))
-        return len(rest) <= 3
-    if _CHORES.isdisjoint(words) and "pull request" not in " ".join(words):
-        return False
-    return all(word in _CHORES or word in _CHORE_DETAILS or word in _FILLER for word in words)
-
-
 def _is_unspaced(prompt: str) -> bool:
     opening = prompt[:_READ_CHARS]
     return not opening.isascii() and any(map(is_unspaced_letter, opening))
-
-
-def is_unspaced_letter(char: str) -> bool:
-    is_east_asian = char >= "\u3040"
-    is_thai_to_burmese = "\u0e00" <= char <= "\u109f"
-    return char.isalpha() and (is_east_asian or is_thai_to_burmese)
 
 
 def _without_unspaced(letters: str, pieces: tuple[str, ...]) -> str:
@@ -307,64 +364,8 @@ def _without_unspaced(letters: str, pieces: tuple[str, ...]) -> str:
     return letters
 
 
-# They count only in the answer's own voice. Bold, bullets, headings and letter case make no difference.
-
-_LABELLED = r"""(?ix)
-    [#*_ ]*
-    (?: (?P<fact> for[ ]later[ ]chats ) [*_ ]* (?: \( [*_ ]* replaces (?P<ids> [^()]{1,500} ) \) )? | left[ ]to[ ]do )
-    [*_ ]* (?: [:：] (?P<text> .* ) )?
-"""
-# What introduces someone else's words, as in "The README says:".
-_INTRODUCES_QUOTE = r"(?i)\b(?:says?|said|reads|contains?|contents?|shows|prints|printed|output|quote)\b[^.]{0,80}:$"
-_NOTHING = r"(?i)(?:nothing|none|n/a)(?:\W*|(?: \w+)?\s*[.(—–].*)"
-
-
-class DeclaredFact(NamedTuple):
-    text: str  # empty if the line only retires others
-    replaces: tuple[str, ...]
-
-
-class _DeclaredLine(NamedTuple):
-    """A labelled line. If nothing follows the label, the items of the list below it are its texts."""
-
-    is_fact: bool
-    ids: str
-    texts: list[str]
-    rows: list[int]
-
-
-def may_have_facts(answer: str) -> bool:
-    """Return False, without parsing, for an answer that has no `For later chats` line."""
-    return "for later chats" in answer.lower()
-
-
-def declared_facts(answer: str) -> list[DeclaredFact]:
-    """Return what the `For later chats` lines say, in order."""
-    found = []
-    for line in _declared_lines(answer):
-        if line.is_fact:
-            replaces = tuple(re.findall(r"\w+-\w+", line.ids))
-            found += [DeclaredFact(_unless_nothing(text), replaces) for text in line.texts]
-    return [fact for fact in found if fact.text or fact.replaces]
-
-
-def left_to_do(answer: str) -> str | None:
-    """Return what the `Left to do` lines say: "" if nothing is left, and None if there is no such line."""
-    texts = [text for line in _declared_lines(answer) if not line.is_fact for text in line.texts]
-    if not texts:
-        return None
-    return "; ".join(filter(None, map(_unless_nothing, texts)))
-
-
-def without_declared_lines(answer: str) -> str:
-    """Return the answer without either kind of line, for quoting it."""
-    declared = {number for line in _declared_lines(answer) for number in line.rows}
-    if not declared:
-        return answer
-    return "\n".join(row for number, row in enumerate(answer.split("\n")) if number not in declared).strip()
-
-
 def _declared_lines(answer: str) -> list[_DeclaredLine]:
+    """Return an answer's `For later chats` and `Left to do` lines, whatever their bold, bullets or letter case."""
     if not may_have_facts(answer) and "left to do" not in answer.lower():
         return []
     found: list[_DeclaredLine] = []

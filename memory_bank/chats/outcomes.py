@@ -1,4 +1,7 @@
-"""Judges from its exit code and its output whether a command passed, and finds the lines that say why not."""
+"""Judges from its exit code and its output whether a command passed, and finds the lines that say why not.
+
+Hooks and import store a command through `with_evidence`, and every reader judges a stored one through `judge`.
+"""
 
 from __future__ import annotations
 
@@ -11,9 +14,6 @@ from memory_bank import text
 from memory_bank.chats import command_lines
 from memory_bank.chats.command_lines import Call, CheckKind
 from memory_bank.chats.journal import NO_ERROR_SHOWN, NO_OUTPUT, ZERO_EXIT, Entry
-
-# Hooks and import store a command through `with_evidence`, and every reader judges a stored one through `judge`.
-# Most commands pass and are no check, so the table of runners is imported only where an output must be read.
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,195 +37,6 @@ _SELDOM_FAILING = ("echo", "export", "source")
 _ERROR_WORDS = ("error", "fatal", "fail", "not found")
 _OPENING_LINES = 4
 _LONGEST_HIDDEN_ERROR = 40  # lines; a usage text fits
-
-
-class Run:
-    """A stored command, judged."""
-
-    def __init__(self, verdict: Verdict, calls: list[Call], failing_checks: list[Call]) -> None:
-        self.verdict = verdict
-        self.calls = calls
-        self.failing_checks = failing_checks  # at least one of these ran, and found fault with the project
-
-    @property
-    def checks(self) -> list[Call]:
-        return _checks_among(self.calls)
-
-
-def with_evidence(entry: Entry) -> Entry:
-    """Takes the kind that the exit code gave and the whole output, and keeps only the output that shows the result.
-
-    The output of a command that worked is, often enough, a file's contents.
-    """
-    if entry.kind in ("ran", "refused"):
-        if entry.detail == NO_OUTPUT:
-            return entry
-        return entry._replace(detail="")
-    if entry.kind == "failed":
-        return _failure_with_evidence(entry)
-    calls = command_lines.calls(entry.text)
-    hidden = _with_hidden_exit_code(calls)
-    if commit := _commit_made(calls, entry.detail):
-        return entry._replace(kind="ran" if hidden else "passed", detail=commit)
-    if _checks_among(calls):
-        return _check_with_evidence(entry, calls, _checks_among(hidden))
-    if not hidden:
-        return entry._replace(detail=ZERO_EXIT)
-    if complaint := _hidden_error(hidden, entry.detail):
-        return entry._replace(kind="failed", detail=complaint)
-    return _with_unknown_result(entry)
-
-
-def _failure_with_evidence(entry: Entry) -> Entry:
-
-    if says_refused(entry.detail):
-        return entry._replace(kind="ran", detail=NO_OUTPUT)
-    return entry
-
-
-def _commit_made(calls: Sequence[Call], output: str) -> str:
-    """The line in which git names a new commit. By it, search leads from a commit to its chat."""
-    if not any(call.role == "commit" for call in calls):
-        return ""
-    made = re.search(_COMMIT_LINE, output)
-    return made[0] if made else ""
-
-
-def _checks_among(calls: Sequence[Call]) -> list[Call]:
-    return [call for call in calls if call.is_check]
-
-
-def _with_hidden_exit_code(calls: Sequence[Call]) -> list[Call]:
-    steps = [call.step for call in calls]
-    return [call for position, call in enumerate(calls) if not command_lines.sets_exit_code(steps, position)]
-
-
-def _check_with_evidence(entry: Entry, calls: list[Call], hidden_checks: list[Call]) -> Entry:
-    """For a line that exited 0 and ran a check."""
-
-    said = find_summaries(entry.detail)
-    if _with_result(said, "failed"):
-        in_background = any(check.step.after == "&" for check in hidden_checks)
-        if hidden_checks and not in_background:
-            return entry._replace(kind="failed")
-        # Where the exit code is the check's own and the summary contradicts it, neither is believed.
-        return entry._replace(kind="ran", detail="")
-    passes = _with_result(said, "passed")
-    if all(_is_shown_to_pass(check, calls, passes) for check in hidden_checks):
-        lines = dict.fromkeys(each.line for each in passes)
-        return entry._replace(detail="\n".join(lines) or ZERO_EXIT)
-    if _never_ran(entry.detail, said):
-        return entry._replace(kind="failed")
-    return _with_unknown_result(entry)
-
-
-def _with_unknown_result(entry: Entry) -> Entry:
-    opening = entry.detail.strip().lower()[:200]
-    if opening and not any(word in opening for word in _ERROR_WORDS):
-        return entry._replace(kind="ran", detail=NO_ERROR_SHOWN)
-    return entry._replace(kind="ran", detail="")
-
-
-def _with_result(said: Sequence[SummaryLine], result: Verdict) -> list[SummaryLine]:
-    return [each for each in said if each.summary.result == result]
-
-
-def _is_shown_to_pass(check: Call, calls: list[Call], passes: list[SummaryLine]) -> bool:
-    """One package's "ok" counts only if the end of the output was seen too."""
-    filters = [call.program for call in calls[calls.index(check) :] if call.step.before == "|"]
-    sees_end = all(program in _WHOLE_OUTPUT_FILTERS for program in filters)
-    for summary in (each.summary for each in passes):
-        if summary.kind != check.role and "check" not in (summary.kind, check.role):
-            continue
-        if summary.scope == "closing":
-            return True
-        shows_only_a_build = check.role == "test" and summary.kind != "test"
-        if sees_end and not shows_only_a_build:
-            return True
-    return False
-
-
-def _hidden_error(hidden: Sequence[Call], output: str) -> str:
-    """The error of a command whose exit code a filter hid. A look at a log may quote any error, so it must be named."""
-    lines = output.strip().split("\n", _LONGEST_HIDDEN_ERROR)
-    if len(lines) > _LONGEST_HIDDEN_ERROR:
-        return ""
-    own_prefixes = tuple(f"{call.program}: " for call in hidden)
-    for line in (lines[0], lines[-1]):
-        if line.startswith(own_prefixes) and "warning" not in line.lower():
-            return line
-    if _may_quote_errors(hidden):
-        return ""
-    if len(lines) <= _OPENING_LINES and lines[0].lower().startswith(("error: ", "fatal: ")):
-        return lines[0]
-
-    if says_bad_usage(lines[0]):
-        return lines[0]
-    return ""
-
-
-def _may_quote_errors(calls: Sequence[Call]) -> bool:
-    if all(call.program in command_lines.READERS for call in calls):
-        return True
-    return any("logs" in call.arguments or "log" in call.arguments for call in calls)
-
-
-def _never_ran(output: str, said: Sequence[SummaryLine]) -> bool:
-    """Whether an output says that the check could not start."""
-
-    lines = [line for line in output.split("\n") if line.strip()]
-    has_summary = any(each.summary.kind != "check" or each.summary.scope == "cause" for each in said)
-    if not has_summary:
-        both_ends = lines[:_OPENING_LINES] + lines[-_OPENING_LINES:]
-        return any(map(says_not_run, both_ends))
-    # A test may print "no such file" too, so beside a runner's own summary only the opening lines count.
-    return "[setup failed]" in output or any(map(says_bad_usage, lines[:2]))
-
-
-def never_started(entry: Entry) -> bool:
-    """The line's one check could not be run, as when its program is missing, so it says nothing of the project."""
-    if entry.kind != "failed" or len(judge(entry).checks) != 1:
-        return False
-
-    return _never_ran(entry.detail, find_summaries(entry.detail))
-
-
-@lru_cache(maxsize=512)
-def judge(entry: Entry) -> Run:
-    """A stored command, whichever release stored it. A pass with no evidence beside it is unknown."""
-    calls = command_lines.calls(entry.text)
-    if entry.kind == "failed":
-        return _judge_failure(calls, entry.detail)
-    if entry.kind == "passed" and entry.detail:
-        return Run("passed", calls, [])
-    return Run("ran", calls, [])
-
-
-def _judge_failure(calls: list[Call], output: str) -> Run:
-
-    if says_refused(output) or says_timed_out(output):
-        return Run("ran", calls, [])
-    checks = _checks_among(calls)
-    if not checks:
-        return Run("failed", calls, [])
-    said = find_summaries(output)
-    if _never_ran(output, said):
-        return Run("failed", calls, [])
-    if failures := _with_result(said, "failed"):
-        return Run("failed", calls, _checks_that_failed(checks, failures))
-    hidden = _with_hidden_exit_code(calls)
-    if _checks_among(hidden):  # the exit code may be the filter's
-        return Run("ran", calls, [])
-    suspects = [call for call in calls if call not in hidden and call.program not in _SELDOM_FAILING]
-    if suspects != checks:  # another step may have failed
-        return Run("failed", calls, [])
-    return Run("failed", calls, checks)
-
-
-def _checks_that_failed(checks: list[Call], failures: list[SummaryLine]) -> list[Call]:
-    """The checks of the kinds whose summaries say that they failed; all of them if none is."""
-    kinds = {each.summary.kind for each in failures}
-    return [check for check in checks if check.role in kinds] or checks
 
 
 class Summary:
@@ -363,70 +174,6 @@ _PREFIX = r"""(?x)
 _READ_CHARS = 20_000
 _SUMMARY_CHARS = 300
 
-
-class SummaryLine:
-    """A summary, and the line of an output that gave it."""
-
-    def __init__(self, summary: Summary, line: str) -> None:
-        self.summary = summary
-        self.line = line
-
-
-def find_summaries(output: str) -> list[SummaryLine]:
-    """For each summary that the end of a run's output holds, the last line that gives it."""
-    output = output[-_READ_CHARS:]
-    lines = [line.strip()[:_SUMMARY_CHARS] for line in reversed(output.split("\n"))]
-    found = []
-    for summary in SUMMARIES:
-        if summary.marker not in output:
-            continue
-        for line in lines:
-            if _matches_summary(summary, line):
-                found.append(SummaryLine(summary, line))
-                break
-    return found
-
-
-def closing_summary(line: str) -> Summary | None:
-    """The row for a line that sums up a run, and so ends many different ones."""
-    for summary in SUMMARIES:
-        if summary.scope != "cause" and _matches_summary(summary, line):
-            return summary
-    return None
-
-
-def _matches_summary(summary: Summary, line: str) -> bool:
-    if summary.marker not in line:
-        return False
-    return bool(re.match(summary.pattern, line) or re.match(summary.pattern, _without_prefix(line)))
-
-
-def _without_prefix(line: str) -> str:
-    if line.startswith("[") or ": " in line:  # otherwise a hook need not compile the pattern
-        line = re.sub(_PREFIX, "", line)
-    return line.lstrip()
-
-
-def says_not_run(line: str) -> bool:
-    lowered = line.lower()
-    return any(sign in lowered for sign in _NOT_RUN_SIGNS)
-
-
-def says_refused(output: str) -> bool:
-    """The host or the user kept the command from running."""
-    opening = output.lstrip().partition("\n")[0][:_SUMMARY_CHARS].lower()
-    return any(sign in opening for sign in _REFUSAL_SIGNS)
-
-
-def says_timed_out(output: str) -> bool:
-    return "command timed out" in f"{output[:_SUMMARY_CHARS]} {output[-_SUMMARY_CHARS:]}".lower()
-
-
-def says_bad_usage(line: str) -> bool:
-    lowered = line.lower()
-    return any(sign in lowered for sign in _USAGE_SIGNS)
-
-
 _FAULT_SIGNS = (
     *("error", "fail", "fatal", "exception", "panic", "assert", "expected", "received", "undefined", "conflict"),
     *("cannot", "can't", "could not", "couldn't", "unable", "not found", "no such", "invalid", "denied", "refused"),
@@ -446,21 +193,128 @@ _LAST_CAUSES = 8
 _LINE_CHARS = 300
 
 
+class Run:
+    """A stored command with its verdict, its calls, and the checks among them that failed."""
+
+    def __init__(self, verdict: Verdict, calls: list[Call], failing_checks: list[Call]) -> None:
+        self.verdict = verdict
+        self.calls = calls
+        self.failing_checks = failing_checks  # at least one of these ran, and found fault with the project
+
+    @property
+    def checks(self) -> list[Call]:
+        return _checks_among(self.calls)
+
+
+class SummaryLine:
+    """A summary, and the line of an output that gave it."""
+
+    def __init__(self, summary: Summary, line: str) -> None:
+        self.summary = summary
+        self.line = line
+
+
+def with_evidence(entry: Entry) -> Entry:
+    """Return a command with its true result, and with only the part of its output that shows that result.
+
+    The entry comes with the kind that its exit code gave. The output of a command that worked is often a file's text.
+    """
+    if entry.kind in ("ran", "refused"):
+        if entry.detail == NO_OUTPUT:
+            return entry
+        return entry._replace(detail="")
+    if entry.kind == "failed":
+        return _failure_with_evidence(entry)
+    calls = command_lines.calls(entry.text)
+    hidden = _with_hidden_exit_code(calls)
+    if commit := _commit_made(calls, entry.detail):
+        return entry._replace(kind="ran" if hidden else "passed", detail=commit)
+    if _checks_among(calls):
+        return _check_with_evidence(entry, calls, _checks_among(hidden))
+    if not hidden:
+        return entry._replace(detail=ZERO_EXIT)
+    if complaint := _hidden_error(hidden, entry.detail):
+        return entry._replace(kind="failed", detail=complaint)
+    return _with_unknown_result(entry)
+
+
+def never_started(entry: Entry) -> bool:
+    """Return True if the line's one check could not be run, as when its program is missing."""
+    if entry.kind != "failed" or len(judge(entry).checks) != 1:
+        return False
+
+    return _never_ran(entry.detail, find_summaries(entry.detail))
+
+
+@lru_cache(maxsize=512)
+def judge(entry: Entry) -> Run:
+    """Return the verdict on a stored command. A pass with no evidence beside it counts as unknown."""
+    calls = command_lines.calls(entry.text)
+    if entry.kind == "failed":
+        return _judge_failure(calls, entry.detail)
+    if entry.kind == "passed" and entry.detail:
+        return Run("passed", calls, [])
+    return Run("ran", calls, [])
+
+
+def find_summaries(output: str) -> list[SummaryLine]:
+    """Return each summary that the end of an output holds, with the last line that gives it."""
+    output = output[-_READ_CHARS:]
+    lines = [line.strip()[:_SUMMARY_CHARS] for line in reversed(output.split("\n"))]
+    found = []
+    for summary in SUMMARIES:
+        if summary.marker not in output:
+            continue
+        for line in lines:
+            if _matches_summary(summary, line):
+                found.append(SummaryLine(summary, line))
+                break
+    return found
+
+
+def closing_summary(line: str) -> Summary | None:
+    """Return the summary that a line gives, if it sums up a run and names no cause."""
+    for summary in SUMMARIES:
+        if summary.scope != "cause" and _matches_summary(summary, line):
+            return summary
+    return None
+
+
+def says_not_run(line: str) -> bool:
+    lowered = line.lower()
+    return any(sign in lowered for sign in _NOT_RUN_SIGNS)
+
+
+def says_refused(output: str) -> bool:
+    """Return True if an output says that the host or the user kept the command from running."""
+    opening = output.lstrip().partition("\n")[0][:_SUMMARY_CHARS].lower()
+    return any(sign in opening for sign in _REFUSAL_SIGNS)
+
+
+def says_timed_out(output: str) -> bool:
+    return "command timed out" in f"{output[:_SUMMARY_CHARS]} {output[-_SUMMARY_CHARS:]}".lower()
+
+
+def says_bad_usage(line: str) -> bool:
+    lowered = line.lower()
+    return any(sign in lowered for sign in _USAGE_SIGNS)
+
+
 def cause_lines(output: str) -> list[str]:
-    """The first and the last lines that name a fault. Never a runner's closing line, which every failure shares."""
+    """Return the first and the last lines that name a fault, but no closing summary, which all failures share."""
     lines = _lines(output)
     return list(dict.fromkeys(lines[index] for index in _cause_positions(lines)))
 
 
 def last_lines(output: str) -> list[str]:
-    """The last lines that say anything, for an output in which no line is known to name a fault."""
+    """Return the last lines that say anything, for an output in which no line is known to name a fault."""
     ending = [line for line in _lines(output)[-6:] if not _is_wordless(line)]
     telling = [line for line in ending if not _is_noise(line) and not closing_summary(line)]
     return telling[-3:]
 
 
 def main_cause(output: str) -> str:
-    """The last cause. One that names no fault by itself comes after the line that announces it with a colon."""
+    """Return the last cause. If it names no fault by itself, the line that announces it with a colon comes first."""
     lines = cause_lines(output) or last_lines(output)
     if len(lines) > 1 and lines[-2].endswith(":") and not _names_a_fault(lines[-1]):
         return " ".join(lines[-2:])
@@ -468,7 +322,7 @@ def main_cause(output: str) -> str:
 
 
 def error_headline(output: str, limit: int) -> str:
-    """The names of the tests that failed, or else the causes, or else the runner's count."""
+    """Return one line with the tests that failed, or else the causes, or else the runner's count."""
     failures = [each for each in find_summaries(output) if each.summary.result == "failed"]
     named = [each.line for each in failures if each.summary.scope == "cause"]
     counts = [each.line for each in failures if each.summary.scope != "cause"]
@@ -477,7 +331,7 @@ def error_headline(output: str, limit: int) -> str:
 
 
 def condense_output(output: str) -> str:
-    """A long output's two ends, and between them the lines that name a fault or give a runner's summary."""
+    """Return a long output's two ends, and between them the lines that name a fault or give a summary."""
     lines = _lines(output)
     every = range(len(lines))
     kept = {*every[:3], *_cause_positions(lines), *_summary_positions(lines, output), *every[-5:]}
@@ -490,8 +344,151 @@ def condense_output(output: str) -> str:
     return "\n".join(rows)
 
 
+def _failure_with_evidence(entry: Entry) -> Entry:
+
+    if says_refused(entry.detail):
+        return entry._replace(kind="ran", detail=NO_OUTPUT)
+    return entry
+
+
+def _commit_made(calls: Sequence[Call], output: str) -> str:
+    """Return the line in which git names a new commit. By it, search leads from a commit to its chat."""
+    if not any(call.role == "commit" for call in calls):
+        return ""
+    made = re.search(_COMMIT_LINE, output)
+    return made[0] if made else ""
+
+
+def _checks_among(calls: Sequence[Call]) -> list[Call]:
+    return [call for call in calls if call.is_check]
+
+
+def _with_hidden_exit_code(calls: Sequence[Call]) -> list[Call]:
+    steps = [call.step for call in calls]
+    return [call for position, call in enumerate(calls) if not command_lines.sets_exit_code(steps, position)]
+
+
+def _check_with_evidence(entry: Entry, calls: list[Call], hidden_checks: list[Call]) -> Entry:
+    """Judge a line that exited 0 and ran a check by the summaries that it printed."""
+    said = find_summaries(entry.detail)
+    if _with_result(said, "failed"):
+        in_background = any(check.step.after == "&" for check in hidden_checks)
+        if hidden_checks and not in_background:
+            return entry._replace(kind="failed")
+        # Where the exit code is the check's own and the summary contradicts it, neither is believed.
+        return entry._replace(kind="ran", detail="")
+    passes = _with_result(said, "passed")
+    if all(_is_shown_to_pass(check, calls, passes) for check in hidden_checks):
+        lines = dict.fromkeys(each.line for each in passes)
+        return entry._replace(detail="\n".join(lines) or ZERO_EXIT)
+    if _never_ran(entry.detail, said):
+        return entry._replace(kind="failed")
+    return _with_unknown_result(entry)
+
+
+def _with_unknown_result(entry: Entry) -> Entry:
+    opening = entry.detail.strip().lower()[:200]
+    if opening and not any(word in opening for word in _ERROR_WORDS):
+        return entry._replace(kind="ran", detail=NO_ERROR_SHOWN)
+    return entry._replace(kind="ran", detail="")
+
+
+def _with_result(said: Sequence[SummaryLine], result: Verdict) -> list[SummaryLine]:
+    return [each for each in said if each.summary.result == result]
+
+
+def _is_shown_to_pass(check: Call, calls: list[Call], passes: list[SummaryLine]) -> bool:
+    """Return True if a summary says that a check passed. One package's "ok" counts only if the output is whole."""
+    filters = [call.program for call in calls[calls.index(check) :] if call.step.before == "|"]
+    sees_end = all(program in _WHOLE_OUTPUT_FILTERS for program in filters)
+    for summary in (each.summary for each in passes):
+        if summary.kind != check.role and "check" not in (summary.kind, check.role):
+            continue
+        if summary.scope == "closing":
+            return True
+        shows_only_a_build = check.role == "test" and summary.kind != "test"
+        if sees_end and not shows_only_a_build:
+            return True
+    return False
+
+
+def _hidden_error(hidden: Sequence[Call], output: str) -> str:
+    """Return the error of a command whose exit code a filter hid, or "". An error that a log quotes is none."""
+    lines = output.strip().split("\n", _LONGEST_HIDDEN_ERROR)
+    if len(lines) > _LONGEST_HIDDEN_ERROR:
+        return ""
+    own_prefixes = tuple(f"{call.program}: " for call in hidden)
+    for line in (lines[0], lines[-1]):
+        if line.startswith(own_prefixes) and "warning" not in line.lower():
+            return line
+    if _may_quote_errors(hidden):
+        return ""
+    if len(lines) <= _OPENING_LINES and lines[0].lower().startswith(("error: ", "fatal: ")):
+        return lines[0]
+
+    if says_bad_usage(lines[0]):
+        return lines[0]
+    return ""
+
+
+def _may_quote_errors(calls: Sequence[Call]) -> bool:
+    if all(call.program in command_lines.READERS for call in calls):
+        return True
+    return any("logs" in call.arguments or "log" in call.arguments for call in calls)
+
+
+def _never_ran(output: str, said: Sequence[SummaryLine]) -> bool:
+    """Return True if an output says that the check could not start."""
+    lines = [line for line in output.split("\n") if line.strip()]
+    has_summary = any(each.summary.kind != "check" or each.summary.scope == "cause" for each in said)
+    if not has_summary:
+        both_ends = lines[:_OPENING_LINES] + lines[-_OPENING_LINES:]
+        return any(map(says_not_run, both_ends))
+    # A test may print "no such file" too, so beside a runner's own summary only the opening lines count.
+    return "[setup failed]" in output or any(map(says_bad_usage, lines[:2]))
+
+
+def _judge_failure(calls: list[Call], output: str) -> Run:
+
+    if says_refused(output) or says_timed_out(output):
+        return Run("ran", calls, [])
+    checks = _checks_among(calls)
+    if not checks:
+        return Run("failed", calls, [])
+    said = find_summaries(output)
+    if _never_ran(output, said):
+        return Run("failed", calls, [])
+    if failures := _with_result(said, "failed"):
+        return Run("failed", calls, _checks_that_failed(checks, failures))
+    hidden = _with_hidden_exit_code(calls)
+    if _checks_among(hidden):  # the exit code may be the filter's
+        return Run("ran", calls, [])
+    suspects = [call for call in calls if call not in hidden and call.program not in _SELDOM_FAILING]
+    if suspects != checks:  # another step may have failed
+        return Run("failed", calls, [])
+    return Run("failed", calls, checks)
+
+
+def _checks_that_failed(checks: list[Call], failures: list[SummaryLine]) -> list[Call]:
+    """Return the checks of the kinds that the summaries say have failed, or else all of them."""
+    kinds = {each.summary.kind for each in failures}
+    return [check for check in checks if check.role in kinds] or checks
+
+
+def _matches_summary(summary: Summary, line: str) -> bool:
+    if summary.marker not in line:
+        return False
+    return bool(re.match(summary.pattern, line) or re.match(summary.pattern, _without_prefix(line)))
+
+
+def _without_prefix(line: str) -> str:
+    if line.startswith("[") or ": " in line:  # otherwise a hook need not compile the pattern
+        line = re.sub(_PREFIX, "", line)
+    return line.lstrip()
+
+
 def _summary_positions(lines: list[str], output: str) -> list[int]:
-    """The last place of each line that is a runner's summary."""
+    """Return the last position of each line that is a runner's summary."""
     summaries = {each.line for each in find_summaries(output)}
     last_places = {line: index for index, line in enumerate(lines) if line in summaries}
     return list(last_places.values())
@@ -510,7 +507,7 @@ def _lines(output: str) -> list[str]:
 
 
 def _cause_positions(lines: list[str]) -> list[int]:
-    """The places of the first and the last lines that name a fault."""
+    """Return the positions of the first and the last lines that name a fault."""
     found = _fault_positions(lines)
     # Tests that pass log errors too, so a log's lines count only where there is nothing else.
     not_logged = [index for index in found if not _starts_with_time(lines[index])]
@@ -521,7 +518,7 @@ def _cause_positions(lines: list[str]) -> list[int]:
 
 
 def _fault_positions(lines: list[str]) -> list[int]:
-    """A line that ends in a colon brings the next three. What came before a runner's "all passed" is no cause."""
+    """Return the positions of all faults since the last "all passed". One that ends in a colon brings three more."""
     found: list[int] = []
     following = 0
     for index, whole in enumerate(lines):
@@ -546,7 +543,7 @@ def _fault_positions(lines: list[str]) -> list[int]:
 
 
 def _starts_with_time(line: str) -> bool:
-    """Whether a line starts with a date or a time."""
+    """Return True if a line starts with a date or a time, as a log's lines do."""
     start = line.lstrip("[")[:8]
     separators = [char for char in start if char in ":/-"]
     return start[:2].isdecimal() and len(separators) == 2
@@ -560,7 +557,7 @@ def _names_a_fault(line: str) -> bool:
 
 
 def _is_diagnostic(line: str) -> bool:
-    """As in `cart.go:3:1: x is unused`, also after a task runner's prefix."""
+    """Return True for a line such as `cart.go:3:1: x is unused`, also after a task runner's prefix."""
     for word in line.split(None, 2)[:2]:
         path, *numbers = word.removesuffix(":").split(":")
         if "." in path and len(numbers) == 2 and all(number.isdecimal() for number in numbers):
@@ -576,11 +573,11 @@ def _is_noise(line: str) -> bool:
 
 
 def _is_wordless(line: str) -> bool:
-    """A rule, a row of carets, or the `--` between grep's matches."""
+    """Return True for a rule, a row of carets, or the `--` between grep's matches."""
     return not any(map(str.isalnum, line))
 
 
 def _is_tally(line: str) -> bool:
-    """As in `Tests: 2 failed, 7 passed`."""
+    """Return True for a line such as `Tests: 2 failed, 7 passed`."""
     words = line.lower().replace(",", " ").split()
     return any(first.isdecimal() and second in _COUNTED for first, second in pairwise(words[:4]))

@@ -4,15 +4,12 @@ import os
 import re
 from itertools import pairwise
 
-from memory_bank import files
-from memory_bank.bank.cleaning import ValueHash
+from memory_bank import files, text
+from memory_bank.bank import cleaning
 from memory_bank.bank.model import Bank
 from memory_bank.chats import command_lines
 from memory_bank.chats.journal import FILES, NO_OUTPUT, REMARKS, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
-
-# Every hook loads this module and many store no text, so the functions import what they need.
-
 
 MAX_MESSAGE_CHARS = 60_000
 MAX_COMMAND_CHARS = 600
@@ -25,9 +22,21 @@ _HERE_DOCUMENT = r"""(?x)
   | <<-? [ \t]* (?P<word> (?: '[^']+' | "[^"]+" | [^\s'";&|()<>] )++ )
 """
 
+_PULL_REQUEST_LEAD = "Pull request of "
+# An address alone on its line, or as the value of a field named `url`.
+_PULL_REQUEST_ADDRESS = r"""(?xm)
+    (?: ^[ \t]* | \burl"?:\s*"? )
+    ( https://[\w.:-]+/[\w./-]+/(?:pull|pulls|merge_requests|pull-requests)/\d+ )
+    (?: " | \s*$ )
+"""
+_OTHER_BRANCH_FLAGS = ("--head", "-H", "--source-branch", "-s", "--repo", "-R")
+
 
 def storable(entry: Entry, bank: Bank) -> Entry | None:
-    """None if nothing is left. A command comes with the kind that its exit code gave, and its whole output."""
+    """Return the entry as it may be stored, or None if nothing is left of it.
+
+    A command comes with the kind that its exit code gave, and its whole output.
+    """
     if entry.kind in SIGNALS:
         return entry
     if entry.kind in FILES:
@@ -40,15 +49,11 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
         return None
     if not entry.detail:
         return entry
-    from memory_bank.bank import cleaning
-
     return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS))
 
 
-def without_private_values(entry: Entry, hashes: "list[ValueHash]") -> Entry:
+def without_private_values(entry: Entry, hashes: list[cleaning.ValueHash]) -> Entry:
     """Hide the values that a transcript has marked as private so far, and add those of this entry to `hashes`."""
-    from memory_bank.bank import cleaning
-
     if entry.kind in TYPED:
         hashes += cleaning.private_value_hashes(entry.text)
     text, detail = (cleaning.hide_private_values(each, hashes) for each in (entry.text, entry.detail))
@@ -56,7 +61,7 @@ def without_private_values(entry: Entry, hashes: "list[ValueHash]") -> Entry:
 
 
 def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
-    """Not yet fit to store. None for another tool, and for a command that the host says never ran."""
+    """Return a shell call as an entry, not yet fit to store; None for another tool or a denied command."""
     entry = with_outcome(tool)
     if not entry:
         return None
@@ -67,12 +72,8 @@ def command_entry(tool: ToolCall, bank: Bank) -> Entry | None:
     return entry
 
 
-def _may_name_pull_request(command: str) -> bool:
-    return " pr " in command or " mr " in command
-
-
 def with_outcome(tool: ToolCall) -> Entry | None:
-    """As `command_entry`, for a transcript's reader, which has no bank to name the folder from."""
+    """Return a shell call as `command_entry` does, but without its folder, for a reader that has no bank."""
     if tool.kind != "shell" or tool.outcome == "denied":
         return None
     if tool.outcome in ("passed", "failed"):
@@ -82,8 +83,21 @@ def with_outcome(tool: ToolCall) -> Entry | None:
     return Entry("ran", tool.command)
 
 
+def read_pull_request(command: str, detail: str) -> tuple[str, str] | None:
+    """Return the branch and the address of the pull request that a command's evidence names, if it does."""
+    last_line = detail.rpartition("\n")[2]
+    if not last_line.startswith(_PULL_REQUEST_LEAD) or not _asks_about_this_branch(command):
+        return None
+    branch, _, address = last_line.removeprefix(_PULL_REQUEST_LEAD).partition(": ")
+    return (branch, address) if re.fullmatch(_PULL_REQUEST_ADDRESS, address) else None
+
+
+def _may_name_pull_request(command: str) -> bool:
+    return " pr " in command or " mr " in command
+
+
 def _with_folder(tool: ToolCall, bank: Bank) -> str:
-    """The command, after a `cd` if it did not start in the project's root."""
+    """Return the command, after a `cd` if it did not start in the project's root."""
     if not tool.cwd:
         return tool.command
     folder = _in_workspace(tool.cwd, bank) or tool.cwd
@@ -95,7 +109,7 @@ def _with_folder(tool: ToolCall, bank: Bank) -> str:
 
 
 def _in_workspace(path: str, bank: Bank) -> str:
-    """A path relative to the project, such as `../kit/a.css` in another of the chat's roots; "" outside them all."""
+    """Return a path relative to the project, as in `../kit/a.css`, or "" if it is outside all the chat's roots."""
     if inside := bank.relative(path):
         return inside
     if not any(files.is_within(path, root) for root in bank.workspace):
@@ -104,7 +118,7 @@ def _in_workspace(path: str, bank: Bank) -> str:
 
 
 def _enters_folder_itself(command: str, folder: str) -> bool:
-    """A host whose shell lives on may report the folder that the command ended in."""
+    """Return True if the command starts with a `cd` there. Some hosts report the folder that it ended in."""
     if not command.startswith("cd "):
         return False
     words = command.split()
@@ -114,8 +128,6 @@ def _enters_folder_itself(command: str, folder: str) -> bool:
 
 
 def _storable_file(entry: Entry, bank: Bank) -> Entry:
-    from memory_bank import text
-    from memory_bank.bank import cleaning
 
     if not entry.text:
         return entry
@@ -124,8 +136,7 @@ def _storable_file(entry: Entry, bank: Bank) -> Entry:
 
 
 def _storable_message(entry: Entry, bank: Bank) -> Entry:
-    from memory_bank.bank import cleaning
-    from memory_bank.chats import messages
+    from memory_bank.chats import messages  # tool hooks do without
 
     content = messages.typed_text(entry.text) if entry.kind in TYPED else entry.text
     if entry.kind == "answer" and messages.is_hosts_answer(content):
@@ -134,9 +145,7 @@ def _storable_message(entry: Entry, bank: Bank) -> Entry:
 
 
 def _storable_command(entry: Entry, bank: Bank) -> Entry:
-    from memory_bank import text
-    from memory_bank.bank import cleaning
-    from memory_bank.chats import command_lines, outcomes
+    from memory_bank.chats import outcomes  # a hook for a read or an edit does without
 
     lines = cleaning.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
     command = f" {command_lines.NEWLINE} ".join(line.strip() for line in lines if line.strip())
@@ -146,13 +155,11 @@ def _storable_command(entry: Entry, bank: Bank) -> Entry:
         entry = _with_pull_request(entry, output)
     if len(entry.detail) <= WHOLE_ERROR_CHARS:
         return entry
-    from memory_bank.chats import outcomes
-
     return entry._replace(detail=outcomes.condense_output(entry.detail))
 
 
 def _without_file_contents(command: str) -> str:
-    """The command without the bodies of its here-documents and patches, through which agents write files."""
+    """Return the command without the bodies of its here-documents and patches, through which agents write files."""
     command = _without_here_documents(command)
     if "*** " not in command:  # spares nearly every command the import
         return command
@@ -191,18 +198,8 @@ def _after_body(lines: list[str], delimiter: str, *, is_quoted: bool) -> list[st
     return lines if is_quoted else []
 
 
-_PULL_REQUEST_LEAD = "Pull request of "
-# An address alone on its line, or as the value of a field named `url`.
-_PULL_REQUEST_ADDRESS = r"""(?xm)
-    (?: ^[ \t]* | \burl"?:\s*"? )
-    ( https://[\w.:-]+/[\w./-]+/(?:pull|pulls|merge_requests|pull-requests)/\d+ )
-    (?: " | \s*$ )
-"""
-_OTHER_BRANCH_FLAGS = ("--head", "-H", "--source-branch", "-s", "--repo", "-R")
-
-
 def _pull_request_line(command: str, output: str, branch: str) -> str:
-    """Return the line to keep, or "" unless the output names just one pull request, which is this branch's."""
+    """Return a line of evidence with the branch's pull request, or "" unless the output names just that one."""
     addresses = set(re.findall(_PULL_REQUEST_ADDRESS, output))
     if len(addresses) != 1 or not branch or not _asks_about_this_branch(command):
         return ""
@@ -210,21 +207,12 @@ def _pull_request_line(command: str, output: str, branch: str) -> str:
 
 
 def _with_pull_request(entry: Entry, output: str) -> Entry:
-    """Add the `note` that ends a command's output to the little that is kept of it."""
+    """Add the pull request's line, which ends a command's output, to the little that is kept of that output."""
     if not read_pull_request(entry.text, output):
         return entry
     evidence = "" if entry.detail in REMARKS else entry.detail
     last_line = output.rpartition("\n")[2]
     return entry._replace(detail=f"{evidence}\n{last_line}".strip())
-
-
-def read_pull_request(command: str, detail: str) -> tuple[str, str] | None:
-    """Return the branch and the address from the `note` that ends a command's evidence."""
-    last_line = detail.rpartition("\n")[2]
-    if not last_line.startswith(_PULL_REQUEST_LEAD) or not _asks_about_this_branch(command):
-        return None
-    branch, _, address = last_line.removeprefix(_PULL_REQUEST_LEAD).partition(": ")
-    return (branch, address) if re.fullmatch(_PULL_REQUEST_ADDRESS, address) else None
 
 
 def _asks_about_this_branch(command: str) -> bool:

@@ -3,18 +3,37 @@
 import re
 from collections.abc import Sequence
 from itertools import accumulate, groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank import layouts
-from memory_bank.chats import messages
+from memory_bank.chats import command_lines, messages
 from memory_bank.chats.journal import CHANGES, COMMANDS, Entry, Kind
-
-if TYPE_CHECKING:
-    from memory_bank.chats.command_lines import Role
 
 _ERRAND_FILES = 2
 _LONGEST_ASIDE = 200  # characters of an answer
+
+# The verb opens a clause. Elsewhere, as in "add a rollback command", it names a feature.
+_REVERSAL = r"""(?xm)
+    (?: ^ | [.,;:!?—]\ | [。，] | 请 | \b(?:please|let['’]?s|just|now|then|ok|okay|actually|you|we|i|i['’]ve|should)[ ]
+      | \b(?:want|need|have)\ to[ ] )
+    (?: (?: revert(?:ed|ing)? | undo | undid | roll(?:ed)?\ (?:it\ |that\ )?back | rollback\ (?:the|that|this|it|to)
+          | back(?:ed)?\ out | go\ back\ to | scrap | abandon(?:ed)? | never\ mind
+          | (?:take|rip)\ (?:it|that)\ out | remove\ (?:it|that)
+        ) (?![\w(/-]) (?!\ (?:is|does|doesn|fails|button|command)\b)
+      | откати | верни | отмени | revierte | deshaz | 撤销 | 回滚
+    )
+    | rückgängig | 元に戻して | 取り消して  # these verbs come last
+"""
+_BOLD = r"""(?x)
+    (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
+    | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
+"""
+_SENTENCE_END = r"(?<=\D[.!?]) "  # not the number of a list's item
+_GAP = "[…]"
+_LONGEST_CODE = 100
+_SHORTEST_WITH_BOTH_ENDS = 200
+_FILES_NAMED = 3
 
 
 class Turn(NamedTuple):
@@ -25,7 +44,7 @@ class Turn(NamedTuple):
 
     @property
     def request(self) -> str:
-        """A bare slash command, such as `/review`, asks for work too."""
+        """Return the work that the prompt asks for. A bare slash command, such as `/review`, asks for work too."""
         return messages.requested_work(self.prompt) or messages.task_command(self.prompt)
 
     @property
@@ -39,7 +58,7 @@ class Turn(NamedTuple):
 
 
 def turns(entries: Sequence[Entry]) -> list[Turn]:
-    """A host's own message, which earlier releases recorded as a prompt, starts no turn."""
+    """Split a chat into turns. A host's own message, which earlier releases recorded as a prompt, starts none."""
     found = [Turn("", [])]
     for entry in entries:
         if entry.kind != "prompt":
@@ -50,37 +69,15 @@ def turns(entries: Sequence[Entry]) -> list[Turn]:
 
 
 def without_closing_chores(entries: Sequence[Entry]) -> list[Turn]:
-    """The turns up to the last that was more than "commit and push" or "thanks"."""
+    """Return the turns up to the last that was more than "commit and push" or "thanks"."""
     found = turns(entries)
     while len(found) > 1 and _is_aside(found[-1]):
         found.pop()
     return found
 
 
-def _is_aside(turn: Turn) -> bool:
-    if messages.is_chore(turn.prompt) or _only_commits(turn):
-        return True
-    if turn.prompt.endswith("?"):  # "are you sure?" may turn the last answer round
-        return False
-    if turn.request or len(turn.answer) > _LONGEST_ASIDE:
-        return False
-    return not any(map(advances_work, turn.entries))
-
-
-def _only_commits(turn: Turn) -> bool:
-    """Return True if the turn made a commit and edited nothing, so that its answer is a receipt."""
-    if last_entry(turn.entries, *CHANGES):
-        return False
-    commands = [entry.text for entry in turn.entries if entry.kind in COMMANDS and "commit" in entry.text]
-    if not commands:
-        return False
-    from memory_bank.chats import command_lines
-
-    return any(call.role == "commit" for command in commands for call in command_lines.calls(command))
-
-
 def goal(entries: Sequence[Entry]) -> str:
-    """The first real request. After a bare slash command that got an answer, that is a reply, so both are given."""
+    """Return the first real request. If it follows a bare slash command that got an answer, both are given."""
     command = ""
     answered_command = ""
     for entry in entries:
@@ -108,27 +105,8 @@ def current_task(entries: Sequence[Entry]) -> str:
     return in_hand
 
 
-def _tasks(entries: Sequence[Entry]) -> list[tuple[str, set[str]]]:
-    """Return the goal, and each request that stands on its own and moved the work to other files, with their files."""
-    tasks: list[tuple[str, set[str]]] = [(goal(entries), set())]
-    proposed = ""
-    for turn in turns(entries):
-        if not messages.is_reply(messages.requested_work(turn.prompt)):
-            proposed = turn.request if messages.stands_alone(turn.prompt) else ""
-        changed = set(touched_paths(turn.entries))
-        if not changed:
-            continue
-        request, its_files = tasks[-1]
-        if proposed not in request and its_files.isdisjoint(changed):
-            tasks.append((proposed, changed))
-        else:
-            its_files.update(changed)
-        proposed = ""
-    return tasks
-
-
 def topic_texts(entries: Sequence[Entry]) -> list[str]:
-    """The texts that show what a chat is about: all that was said in it, and then the files that it changed."""
+    """Return the texts that show what a chat is about: all that was said in it, then the files that it changed."""
     said = []
     for entry in entries:
         if entry.kind == "prompt":
@@ -148,7 +126,7 @@ def last_entry(entries: Sequence[Entry], *kinds: Kind) -> Entry | None:
 
 
 def position_after(entries: Sequence[Entry], *kinds: Kind) -> int:
-    """The index that follows the last entry of these kinds; 0 if there is none."""
+    """Return the index that follows the last entry of these kinds, or 0 if there is none."""
     for index in reversed(range(len(entries))):
         if entries[index].kind in kinds:
             return index + 1
@@ -156,47 +134,37 @@ def position_after(entries: Sequence[Entry], *kinds: Kind) -> int:
 
 
 def touched_paths(entries: Sequence[Entry], kinds: Sequence[Kind] = CHANGES) -> list[str]:
-    """Each path once, the most recently touched first."""
+    """Return each path once, the most recently touched first."""
     return list(dict.fromkeys(entry.text for entry in reversed(entries) if entry.kind in kinds))
 
 
 def changes_project(entries: Sequence[Entry]) -> bool:
-    """Whether a file outside the bank was edited or deleted."""
+    """Return True if a file outside the bank was edited or deleted."""
     return any(is_work(entry) for entry in entries if entry.kind in CHANGES)
 
 
 def is_work(entry: Entry) -> bool:
-    """A change or a command, other than keeping the memory."""
+    """Return True for a change or a command, other than keeping the memory."""
     return _does_more_than(entry, "memory")
 
 
 def has_effect(entry: Entry) -> bool:
-    """Work other than looking around."""
+    """Return True for work other than looking around."""
     return _does_more_than(entry, "memory", "look")
 
 
 def advances_work(entry: Entry) -> bool:
-    """Work other than looking around and committing what was done before."""
+    """Return True for work other than looking around and committing what was done before."""
     return _does_more_than(entry, "memory", "look", "git", "commit")
 
 
-def _does_more_than(entry: Entry, *roles: "Role") -> bool:
-    if entry.kind in CHANGES:
-        return not entry.text.startswith(layouts.NATIVE_FOLDER + "/")
-    if entry.kind not in COMMANDS:
-        return False
-    from memory_bank.chats import command_lines
-
-    return any(call.role not in roles for call in command_lines.calls(entry.text))
-
-
 def has_work_after_summary(entries: Sequence[Entry]) -> bool:
-    """Such work may have undone the summary, and its next step with it."""
+    """Return True if work followed the last `mb done`, and so may have undone its summary and next step."""
     return bool(unlogged_entries([entry for entry in entries if entry.kind != "logged"]))
 
 
 def unlogged_entries(entries: Sequence[Entry]) -> Sequence[Entry]:
-    """The stretch of work since the log last heard of this chat; empty if nothing in it is worth an entry."""
+    """Return the entries since the chat was last logged, or none if they are not worth logging."""
     start = position_after(entries, "logged", "done")
     stretch = entries[start:]
     if changes_project(stretch) or goal(stretch):
@@ -208,29 +176,6 @@ def unlogged_entries(entries: Sequence[Entry]) -> Sequence[Entry]:
     if any(map(is_work, stretch)):
         return stretch
     return ()
-
-
-# The verb opens a clause. Elsewhere, as in "add a rollback command", it names a feature.
-_REVERSAL = r"""(?xm)
-    (?: ^ | [.,;:!?—]\ | [。，] | 请 | \b(?:please|let['’]?s|just|now|then|ok|okay|actually|you|we|i|i['’]ve|should)[ ]
-      | \b(?:want|need|have)\ to[ ] )
-    (?: (?: revert(?:ed|ing)? | undo | undid | roll(?:ed)?\ (?:it\ |that\ )?back | rollback\ (?:the|that|this|it|to)
-          | back(?:ed)?\ out | go\ back\ to | scrap | abandon(?:ed)? | never\ mind
-          | (?:take|rip)\ (?:it|that)\ out | remove\ (?:it|that)
-        ) (?![\w(/-]) (?!\ (?:is|does|doesn|fails|button|command)\b)
-      | откати | верни | отмени | revierte | deshaz | 撤销 | 回滚
-    )
-    | rückgängig | 元に戻して | 取り消して  # these verbs come last
-"""
-_BOLD = r"""(?x)
-    (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
-    | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
-"""
-_SENTENCE_END = r"(?<=\D[.!?]) "  # not the number of a list's item
-_GAP = "[…]"
-_LONGEST_CODE = 100
-_SHORTEST_WITH_BOTH_ENDS = 200
-_FILES_NAMED = 3
 
 
 def shorten_answer(answer: str, limit: int) -> str:
@@ -255,6 +200,77 @@ def shorten_answer(answer: str, limit: int) -> str:
     if text.size(start) < room // 3:  # "Done." alone says nothing
         start = text.clip(line, room).removesuffix("…")
     return f"{start} {_GAP} {end}"
+
+
+def describe_ending(entries: Sequence[Entry]) -> str:
+    """Return how a chat ended: any reversal, then its summary or last exchange, then the files that it changed."""
+    turns = without_closing_chores(entries)
+    if not turns:
+        return ""
+    *earlier, final = turns
+    parts = []
+    reversals = [turn for turn in earlier[1:] if _is_reversal(turn)]
+    if reversals:
+        parts.append(_describe_exchange("Later asked", reversals[-1], 160))
+    done = last_entry(entries, "done")
+    if done and not has_work_after_summary(entries):
+        parts.append(f"Summary: {text.one_line(done.text, 400)}")
+    elif final.prompt and any(turn.request for turn in earlier):
+        parts.append(_describe_exchange("Towards the end, asked", final, 360))
+    elif final.answer:
+        parts.append(f"Ended: {shorten_answer(final.answer, 420)}")
+    if changed := _describe_changes(entries):
+        parts.append(changed)
+    return " ".join(parts)
+
+
+def _is_aside(turn: Turn) -> bool:
+    if messages.is_chore(turn.prompt) or _only_commits(turn):
+        return True
+    if turn.prompt.endswith("?"):  # "are you sure?" may turn the last answer round
+        return False
+    if turn.request or len(turn.answer) > _LONGEST_ASIDE:
+        return False
+    return not any(map(advances_work, turn.entries))
+
+
+def _only_commits(turn: Turn) -> bool:
+    """Return True if the turn made a commit and edited nothing, so that its answer is a receipt."""
+    if last_entry(turn.entries, *CHANGES):
+        return False
+    commands = [entry.text for entry in turn.entries if entry.kind in COMMANDS and "commit" in entry.text]
+    if not commands:
+        return False
+
+    return any(call.role == "commit" for command in commands for call in command_lines.calls(command))
+
+
+def _tasks(entries: Sequence[Entry]) -> list[tuple[str, set[str]]]:
+    """Return the goal, and each request that stands on its own and moved the work to other files, with their files."""
+    tasks: list[tuple[str, set[str]]] = [(goal(entries), set())]
+    proposed = ""
+    for turn in turns(entries):
+        if not messages.is_reply(messages.requested_work(turn.prompt)):
+            proposed = turn.request if messages.stands_alone(turn.prompt) else ""
+        changed = set(touched_paths(turn.entries))
+        if not changed:
+            continue
+        request, its_files = tasks[-1]
+        if proposed not in request and its_files.isdisjoint(changed):
+            tasks.append((proposed, changed))
+        else:
+            its_files.update(changed)
+        proposed = ""
+    return tasks
+
+
+def _does_more_than(entry: Entry, *roles: command_lines.Role) -> bool:
+    if entry.kind in CHANGES:
+        return not entry.text.startswith(layouts.NATIVE_FOLDER + "/")
+    if entry.kind not in COMMANDS:
+        return False
+
+    return any(call.role not in roles for call in command_lines.calls(entry.text))
 
 
 def _sentences_that_fit(sentences: Sequence[str], limit: int) -> list[str]:
@@ -304,28 +320,6 @@ def _without_bold(line: str) -> str:
     if "**" not in line:  # spares a hook compiling the pattern
         return line
     return re.sub(_BOLD, lambda found: found["code"] or found["words"], line)
-
-
-def describe_ending(entries: Sequence[Entry]) -> str:
-    """Any reversal, and then the summary or else the last exchange, and the files changed."""
-    turns = without_closing_chores(entries)
-    if not turns:
-        return ""
-    *earlier, final = turns
-    parts = []
-    reversals = [turn for turn in earlier[1:] if _is_reversal(turn)]
-    if reversals:
-        parts.append(_describe_exchange("Later asked", reversals[-1], 160))
-    done = last_entry(entries, "done")
-    if done and not has_work_after_summary(entries):
-        parts.append(f"Summary: {text.one_line(done.text, 400)}")
-    elif final.prompt and any(turn.request for turn in earlier):
-        parts.append(_describe_exchange("Towards the end, asked", final, 360))
-    elif final.answer:
-        parts.append(f"Ended: {shorten_answer(final.answer, 420)}")
-    if changed := _describe_changes(entries):
-        parts.append(changed)
-    return " ".join(parts)
 
 
 def _describe_changes(entries: Sequence[Entry]) -> str:

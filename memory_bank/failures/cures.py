@@ -2,11 +2,12 @@
 
 import os
 import re
+import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from itertools import product, takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from memory_bank import store, text
 from memory_bank.bank.model import Bank
@@ -17,70 +18,39 @@ from memory_bank.failures import tables
 from memory_bank.failures.tables import Cure, command_step, word_shapes
 from memory_bank.text import dates
 
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-    from typing import TypeVar
-
-    T = TypeVar("T")
+T = TypeVar("T")
 
 _JOURNALS_READ = 3
 
-
-def best_cure(bank: Bank, failure: Entry, own_key: str) -> Cure | None:
-    """The cure that most chats used, a command before an edit, and of those the latest."""
-    causes = error_signature(failure.detail)
-    if not causes:
-        return None
-    calls = command_lines.calls(failure.text)
-    fitting = []
-    for cure in [
-        *_query_index(bank, lambda database: tables.cures_for_causes(database, causes)),
-        *_cures_in_journals(bank, own_key),
-    ]:
-        if cure.chat != own_key and cure.applies_to(calls, causes) and not _is_forgotten(bank, cure):
-            fitting.append(cure)
-    return tables.most_used_cure(fitting) if fitting else None
-
-
-def was_met_before(bank: Bank, failure: Entry, own_key: str) -> bool:
-    """Return True if the same program failed for the same cause in another chat."""
-    key = FailedCommand(failure).key
-    chats = _query_index(bank, lambda database: tables.chats_that_met(database, key)) if key else []
-    return any(chat != own_key for chat in chats)
-
-
-def _is_forgotten(bank: Bank, cure: Cure) -> bool:
-    from memory_bank.chats import records  # slow to load, and most failures have no cure
-
-    return records.is_forgotten(bank, cure.chat)
-
-
-def _query_index(bank: Bank, query: "Callable[[Connection], list[T]]") -> "list[T]":
-    path = bank.private_file(store.INDEX_FILE)
-    if not os.path.exists(path):
-        return []
-    import _sqlite3 as sqlite3  # the package adds only date adapters, at the price of importing datetime
-
-    try:
-        with closing(sqlite3.connect(path, timeout=0.1)) as database:
-            return query(database)
-    except (sqlite3.DatabaseError, ValueError, TypeError):  # the next `stop` rebuilds it
-        return []
-
-
-def _cures_in_journals(bank: Bank, own_key: str) -> Iterator[Cure]:
-    """The cures of chats that never reached `stop`."""
-    others = [key for key in journal.pending_keys(bank) if key != own_key]
-    for key in others[:_JOURNALS_READ]:
-        if not journal.read(journal.path_of(bank, key)).may_hold("failed"):
-            continue
-        from memory_bank.chats import records
-
-        for lesson in find_cures(records.load_current(bank, key).entries):
-            yield lesson.cure._replace(chat=key)
-
-
 _LOOKAHEAD = 30  # entries; a pass that comes later has too many possible reasons
+
+QUIET_FLAGS = frozenset(("-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "-count=1", "time"))
+# These silence a safeguard. Whoever allowed one did so for that once.
+OVERRIDES = frozenset(("--force", "--force-with-lease", "--no-verify", "--insecure", "--admin", "sudo", "HUSKY=0"))
+
+# What differs between two runs of one error.
+_VARYING = r"""(?x)
+    (?<!\S) \S++\ ->\ \S++ (?=\ \()                                                        # two branches of a push
+  | (?P<temporary> (?:/private)? (?:/tmp|/var/folders|/var/tmp|[A-Z]:\\\S*?\\Temp) [/\\] [^\s'":,)\]]* )
+  | (?P<folders> (?<![\w.]) (?:file://|~|[A-Z]:|[\w.@+-]++)? (?:[/\\][\w.@+-]++(?=[/\\]))* [/\\] (?=[\w.@+-]) )
+  | \d{4}-\d\d-\d\d (?:[T\ ]\d\d[:_]\d\d[:_]\d\d[\d.,_]*Z?)? | \d\d?:\d\d:\d\d[\d.,]*      # dates and times
+  | \b\d[\d.]*+\ ?(?:ms|s|secs?|seconds)\b                                                 # durations
+  | 0x[0-9a-fA-F]* | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b(?=[a-f]*\d)[0-9a-f]{7,64}\b
+  | \b(?:\d{1,3}\.){3}\d{1,3}\b (?:['"]?,\ ?\d+)?                                          # addresses
+  | (?i:\b(?:pid|process|port|line|column|col|thread|goroutine|seed|not\ ok)\b) [\ :=\#'"(]{0,3} \d+
+  | (?<='\ )\(\d+\)                                                                        # thread 'main' (4312)
+  | (?<=\S):\d+ | \[\d+\] | \(\d+,\d+\) | ^\d+\ (?=\|)                                     # places in a file
+"""
+
+_TRIES = 3  # commands after a failure among which its replacement stands
+_MOST_CHANGED_WORDS = 4
+_COMPLAINT_CHARS = 400
+
+_MOST_STEPS = 3
+_SHORT_ANSWER_CHARS = 400
+_VERBS: dict[Kind, str] = {"edit": "edited", "delete": "deleted"}
+_GIT_REPAIRS = ("pull", "fetch", "merge", "rebase", "submodule", "read-tree", "update-index", "gc", "prune", "lfs")
+_OTHER_CODE = ("stash", "checkout", "switch", "restore", "reset", "revert", "clean")  # git then tests something else
 
 
 class CuredFailure(NamedTuple):
@@ -90,33 +60,9 @@ class CuredFailure(NamedTuple):
     cure: Cure
 
 
-def find_cures(entries: Sequence[Entry]) -> Iterator[CuredFailure]:
-    entries = [entry for entry in entries if entry.kind != "read"]
-    for position, entry in enumerate(entries):
-        if entry.kind != "failed":
-            continue
-        later = entries[position + 1 : position + 1 + _LOOKAHEAD]
-        cure = _cure_for(entry, later)
-        if cure and cure.causes:
-            yield CuredFailure(entry, cure)
-
-
-def _cure_for(failure: Entry, later: Sequence[Entry]) -> Cure | None:
-    if not any(entry.kind in COMMANDS for entry in later):  # spares a hook these imports
-        return None
-
-    failed = FailedCommand(failure)
-    if failed.run.verdict != "failed":
-        return None
-    return _find_replacement(failed, later) or _find_repair(failed, later)
-
-
-QUIET_FLAGS = frozenset(("-q", "-qq", "-v", "-vv", "-x", "-s", "--quiet", "--verbose", "-count=1", "time"))
-# These silence a safeguard. Whoever allowed one did so for that once.
-OVERRIDES = frozenset(("--force", "--force-with-lease", "--no-verify", "--insecure", "--admin", "sudo", "HUSKY=0"))
-
-
 class FailedCommand:
+    """A failed command line, with the calls of which one is to blame."""
+
     def __init__(self, entry: Entry) -> None:
         self.output = entry.detail
         self.run = outcomes.judge(entry)
@@ -138,7 +84,7 @@ class FailedCommand:
         return any(map(outcomes.says_bad_usage, self.output.split("\n")[:4]))
 
     def rerun_in(self, run: outcomes.Run) -> Call | None:
-        """The step that failed, if another line runs it again."""
+        """Return the call that failed, if another line runs it again."""
         if not self.suspects:
             return None
         suspect = self.suspects[-1]
@@ -148,7 +94,7 @@ class FailedCommand:
         return None
 
     def cure(self, call: Call, steps: list[str], worked: Entry) -> Cure:
-        """The cure of one of this line's steps."""
+        """Return a cure for one of this line's calls."""
         return Cure(
             kind="command",
             causes=error_signature(self.output),
@@ -161,8 +107,94 @@ class FailedCommand:
         )
 
 
+def best_cure(bank: Bank, failure: Entry, own_key: str) -> Cure | None:
+    """Return the best cure that another chat found for this failure. This never waits for the index, nor builds it."""
+    causes = error_signature(failure.detail)
+    if not causes:
+        return None
+    calls = command_lines.calls(failure.text)
+    fitting = []
+    for cure in [
+        *_query_index(bank, lambda database: tables.cures_for_causes(database, causes)),
+        *_cures_in_journals(bank, own_key),
+    ]:
+        if cure.chat != own_key and cure.applies_to(calls, causes) and not _is_forgotten(bank, cure):
+            fitting.append(cure)
+    return tables.most_used_cure(fitting) if fitting else None
+
+
+def was_met_before(bank: Bank, failure: Entry, own_key: str) -> bool:
+    """Return True if the same program failed for the same cause in another chat."""
+    key = FailedCommand(failure).key
+    chats = _query_index(bank, lambda database: tables.chats_that_met(database, key)) if key else []
+    return any(chat != own_key for chat in chats)
+
+
+def find_cures(entries: Sequence[Entry]) -> Iterator[CuredFailure]:
+    """Yield each failure of a chat that it got past, with the cure."""
+    entries = [entry for entry in entries if entry.kind != "read"]
+    for position, entry in enumerate(entries):
+        if entry.kind != "failed":
+            continue
+        later = entries[position + 1 : position + 1 + _LOOKAHEAD]
+        cure = _cure_for(entry, later)
+        if cure and cure.causes:
+            yield CuredFailure(entry, cure)
+
+
+def plain_words(call: Call) -> list[str]:
+    """Return a call's words without flags such as `-v`. A look keeps them, since to `grep -v` they matter."""
+    if call.role == "look":
+        return list(call.step.words)
+    return [word for word in call.step.words if word not in QUIET_FLAGS]
+
+
+def error_signature(output: str) -> list[str]:
+    """Return a checksum for each line that names a cause, whatever its times, pids, ports, lines and folders."""
+    lines = outcomes.cause_lines(output) or outcomes.last_lines(output)
+    return [_checksum(_without_varying_parts(line)) for line in lines]
+
+
+def _is_forgotten(bank: Bank, cure: Cure) -> bool:
+    from memory_bank.chats import records  # slow to load, and most failures have no cure
+
+    return records.is_forgotten(bank, cure.chat)
+
+
+def _query_index(bank: Bank, query: Callable[[sqlite3.Connection], list[T]]) -> list[T]:
+    path = bank.private_file(store.INDEX_FILE)
+    if not os.path.exists(path):
+        return []
+
+    try:
+        with closing(sqlite3.connect(path, timeout=0.1)) as database:
+            return query(database)
+    except (sqlite3.DatabaseError, ValueError, TypeError):  # the next `stop` rebuilds it
+        return []
+
+
+def _cures_in_journals(bank: Bank, own_key: str) -> Iterator[Cure]:
+    """Yield the cures of chats that never reached `stop`."""
+    others = [key for key in journal.pending_keys(bank) if key != own_key]
+    for key in others[:_JOURNALS_READ]:
+        if not journal.read(journal.path_of(bank, key)).may_hold("failed"):
+            continue
+        from memory_bank.chats import records
+
+        for cured in find_cures(records.load_current(bank, key).entries):
+            yield cured.cure._replace(chat=key)
+
+
+def _cure_for(failure: Entry, later: Sequence[Entry]) -> Cure | None:
+
+    failed = FailedCommand(failure)
+    if failed.run.verdict != "failed":
+        return None
+    return _find_replacement(failed, later) or _find_repair(failed, later)
+
+
 def _suspects(run: outcomes.Run, output: str) -> list[Call]:
-    """The steps of which one failed."""
+    """Return the calls of which one failed."""
     if run.failing_checks:
         return run.failing_checks
     named_in_output = [call for call in run.calls if f"\n{call.program}: " in f"\n{output}"]
@@ -170,36 +202,8 @@ def _suspects(run: outcomes.Run, output: str) -> list[Call]:
     return named_in_output or doing_something or run.calls[:1]
 
 
-def plain_words(call: Call) -> list[str]:
-    """A call's words, without those that change only how much it says. To a look, as in `grep -v`, they matter."""
-    if call.role == "look":
-        return list(call.step.words)
-    return [word for word in call.step.words if word not in QUIET_FLAGS]
-
-
-# What differs between two runs of one error.
-_VARYING = r"""(?x)
-    (?<!\S) \S++\ ->\ \S++ (?=\ \()                                                        # two branches of a push
-  | (?P<temporary> (?:/private)? (?:/tmp|/var/folders|/var/tmp|[A-Z]:\\\S*?\\Temp) [/\\] [^\s'":,)\]]* )
-  | (?P<folders> (?<![\w.]) (?:file://|~|[A-Z]:|[\w.@+-]++)? (?:[/\\][\w.@+-]++(?=[/\\]))* [/\\] (?=[\w.@+-]) )
-  | \d{4}-\d\d-\d\d (?:[T\ ]\d\d[:_]\d\d[:_]\d\d[\d.,_]*Z?)? | \d\d?:\d\d:\d\d[\d.,]*      # dates and times
-  | \b\d[\d.]*+\ ?(?:ms|s|secs?|seconds)\b                                                 # durations
-  | 0x[0-9a-fA-F]* | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b(?=[a-f]*\d)[0-9a-f]{7,64}\b
-  | \b(?:\d{1,3}\.){3}\d{1,3}\b (?:['"]?,\ ?\d+)?                                          # addresses
-  | (?i:\b(?:pid|process|port|line|column|col|thread|goroutine|seed|not\ ok)\b) [\ :=\#'"(]{0,3} \d+
-  | (?<='\ )\(\d+\)                                                                        # thread 'main' (4312)
-  | (?<=\S):\d+ | \[\d+\] | \(\d+,\d+\) | ^\d+\ (?=\|)                                     # places in a file
-"""
-
-
-def error_signature(output: str) -> list[str]:
-    """A checksum for each line that names a cause, in order, whatever its times, pids, ports, lines and folders."""
-    lines = outcomes.cause_lines(output) or outcomes.last_lines(output)
-    return [_checksum(_without_varying_parts(line)) for line in lines]
-
-
 def _without_varying_parts(line: str) -> str:
-    """A line without what varies, as `error: db.py# took #` for `error: src/db.py:4 took 31ms`."""
+    """Return a line without what varies, as `error: db.py# took #` for `error: src/db.py:4 took 31ms`."""
     if line.endswith("..."):  # pytest cuts its summary to the terminal's width; the whole stands on another line
         line = line.partition(" - ")[0]
     line = re.sub(_VARYING, _placeholder, line[:300]).strip("=_- ")
@@ -217,7 +221,7 @@ def _placeholder(match: re.Match[str]) -> str:
 
 
 def _is_chosen_name(name: str) -> bool:
-    """`db.py` is, and a generated name such as `tmpa8x2.py` is not."""
+    """Return True for a name such as `db.py`, and False for a generated one such as `tmpa8x2.py`."""
     stem, _, suffix = name.partition(".")
     if stem.startswith("tmp") or not stem.islower():
         return False
@@ -229,13 +233,8 @@ def _checksum(line: str) -> str:
     return f"{zlib.crc32(data):08x}{zlib.adler32(data):08x}"
 
 
-_TRIES = 3  # commands after a failure among which its replacement stands
-_MOST_CHANGED_WORDS = 4
-_COMPLAINT_CHARS = 400
-
-
 def _find_replacement(failed: FailedCommand, later: Sequence[Entry]) -> Cure | None:
-    """Return the replacement that differs least from the command that failed."""
+    """Return the cure by a nearly equal command that worked soon after, with no edit between."""
     found: list[Cure] = []
     for entry in _next_commands(failed, later)[:_TRIES]:
         if not _got_further(failed, entry):
@@ -294,7 +293,7 @@ def _next_commands(failed: FailedCommand, entries: Sequence[Entry]) -> list[Entr
 
 
 def _is_subject(word: str) -> bool:
-    """A path, a number or a quoted text: what a command is run on, and not how."""
+    """Return True for a path, a number or a quoted text: what a command is run on, and not how."""
     if word.startswith("-") or command_lines.is_assignment(word):
         return False
     return any(sign in word for sign in "/.'\"$") or word.isdecimal()
@@ -334,7 +333,7 @@ def _is_small_change(dropped: list[str], added: list[str]) -> bool:
 
 
 def _corrects(failed: FailedCommand, bad: Call, good: Call, dropped: list[str]) -> bool:
-    """Whether `good` does what `bad` was meant to do."""
+    """Return True if `good` does what `bad` was meant to do."""
     has_same_purpose = bad.role == good.role or (bad.is_check and good.is_check)
     if bad.folder != good.folder or not has_same_purpose:
         return False
@@ -355,7 +354,7 @@ def _operands_of(call: Call) -> set[str]:
 
 
 def _runs_the_same_check(bad: Call, good: Call) -> bool:
-    """A test or a lint that passes with other arguments may just have left the fault out."""
+    """Return True if both check the same. A run that passes with other arguments may have left the fault out."""
     if bad.program != good.program or bad.role == "lint":
         return False
     if bad.role == "build":
@@ -365,7 +364,7 @@ def _runs_the_same_check(bad: Call, good: Call) -> bool:
 
 
 def _answers_complaint(output: str, bad: Call, good: Call, dropped: list[str]) -> bool:
-    """The word that the error names is gone, and the rest is alike."""
+    """Return True if the word that the error names is gone, and the rest is alike."""
     complaint = output[:_COMPLAINT_CHARS]
     if not any(_bare_name(word) in complaint for word in dropped):
         return False
@@ -378,18 +377,12 @@ def _answers_complaint(output: str, bad: Call, good: Call, dropped: list[str]) -
 
 
 def _bare_name(word: str) -> str:
-    """`color` for `--color=auto`, as an error would name it."""
+    """Return `color` for `--color=auto`, as an error would name it."""
     return command_lines.program_name(word).lstrip("-").partition("=")[0]
 
 
-_MOST_STEPS = 3
-_SHORT_ANSWER_CHARS = 400
-_VERBS: dict[Kind, str] = {"edit": "edited", "delete": "deleted"}
-_GIT_REPAIRS = ("pull", "fetch", "merge", "rebase", "submodule", "read-tree", "update-index", "gc", "prune", "lfs")
-_OTHER_CODE = ("stash", "checkout", "switch", "restore", "reset", "revert", "clean")  # git then tests something else
-
-
 def _find_repair(failed: FailedCommand, later: Sequence[Entry]) -> Cure | None:
+    """Return the cure by a few edits or commands, after which the command that failed passed."""
     between: list[Entry | Call] = []  # edits and calls, in order
     for position, entry in enumerate(later):
         if entry.kind in CHANGES and summaries.is_work(entry):
@@ -414,7 +407,7 @@ def _calls_before(rerun: Call | None, calls: list[Call]) -> list[Call]:
 
 
 def _repair_from(failed: FailedCommand, rerun: Call, between: list[Entry | Call], rest: Sequence[Entry]) -> Cure | None:
-    """`rest` starts with the line that passed."""
+    """Return the cure that the steps between a failure and its pass make. `rest` starts with the line that passed."""
     calls = [each for each in between if isinstance(each, Call)]
     edited = [each.text for each in between if isinstance(each, Entry)]
     if any(map(_changes_code_unseen, calls)):
@@ -437,7 +430,7 @@ def _changes_code_unseen(call: Call) -> bool:
 
 
 def _repair_steps(failed: FailedCommand, between: list[Entry | Call], *, has_edits: bool) -> list[str]:
-    """What can have mattered, in words, and each thing once."""
+    """Return what can have mattered, in words, and each thing once."""
     steps = []
     for done in between:
         if isinstance(done, Entry):
@@ -448,7 +441,7 @@ def _repair_steps(failed: FailedCommand, between: list[Entry | Call], *, has_edi
 
 
 def _can_have_mattered(call: Call, failed: FailedCommand, *, has_edits: bool) -> bool:
-    """Not so a look, another check, or what the failed line had run already."""
+    """Return True unless the call is a look, another check, or one that the failed line had run already."""
     if any(earlier.step.words == call.step.words for earlier in failed.run.calls):
         return False
     if not OVERRIDES.isdisjoint(call.step.words):
@@ -461,7 +454,7 @@ def _can_have_mattered(call: Call, failed: FailedCommand, *, has_edits: bool) ->
 
 
 def _explanation(rest: Sequence[Entry]) -> str:
-    """What the chat said next, if that was short and came before the next prompt."""
+    """Return what the chat said next, if that was short and came before the next prompt."""
     for entry in rest:
         if entry.kind == "prompt":
             break

@@ -26,6 +26,8 @@ class _TimedEntry(NamedTuple):
 
 
 class OpenFailure(NamedTuple):
+    """A failed check that no later run has shown to pass."""
+
     chat_key: str
     entry: Entry
     was_edited_since: bool
@@ -35,6 +37,7 @@ class OpenFailure(NamedTuple):
         return outcomes.error_headline(self.entry.detail, limit)
 
     def line(self, remarks: Sequence[str] = ()) -> str:
+        """Return the line that the brief and the log give for it."""
         if self.was_edited_since and not self.is_in_doubt:
             remarks = [*remarks, "not rerun since later edits"]
         line = "Failed when last run" if self.is_in_doubt else "Still failing"
@@ -75,18 +78,35 @@ def still_failing(bank: Bank, chats: Sequence[Chat], branch: str) -> list[OpenFa
     committed = branch_work.branch_history(bank.repository, branch).last_commit_time() if bank.repository else 0.0
     newest_first = sorted(chats, key=lambda chat: chat.updated, reverse=True)
     last_work = next((chat.updated for chat in newest_first if chat.did_work and not chat.is_scripted), 0.0)
-    history = _newest_first([chat for chat in newest_first if chat.updated >= min(committed, last_work)])
-    # What came before the earliest failure cannot bear on any.
-    while history and history[-1].entry.kind != "failed":
-        history.pop()
-    if not history:
-        return []
+    history = _since_first_failure([chat for chat in newest_first if chat.updated >= min(committed, last_work)])
     current = {chat.key for chat in chats if chat.updated >= last_work}
     found: list[OpenFailure] = []
     for failure in _open_failures(history, committed):
         if not failure.is_in_doubt or (failure.chat_key in current and not _is_repeat(failure, found)):
             found.append(failure)
     return found[:MOST_FAILURES]
+
+
+def last_pass(entries: Sequence[Entry]) -> str:
+    """Return the checks of the last line that ran any, if it passed and no edit followed, or else ""."""
+    since_last_edit = entries[summaries.position_after(entries, *CHANGES) :]
+    if not summaries.last_entry(since_last_edit, "passed"):
+        return ""
+    for entry in reversed(since_last_edit):
+        if entry.kind not in COMMANDS:
+            continue
+        run = outcomes.judge(entry)
+        if run.checks:
+            return _as_command(run.checks) if run.verdict == "passed" else ""
+    return ""
+
+
+def _since_first_failure(chats: Sequence[Chat]) -> list[_TimedEntry]:
+    """Return the chats' entries, newest first, back to the earliest failure. What came before cannot bear on any."""
+    history = _newest_first(chats)
+    while history and history[-1].entry.kind != "failed":
+        history.pop()
+    return history
 
 
 def _is_repeat(failure: OpenFailure, later: Sequence[OpenFailure]) -> bool:
@@ -111,20 +131,6 @@ def _open_failures(history: Sequence[_TimedEntry], committed: float) -> Iterator
             was_committed = True
         if not outcomes.never_started(entry):
             later_checks += [check for check in run.checks if _may_have_run(check, entry)]
-
-
-def last_pass(entries: Sequence[Entry]) -> str:
-    """The checks of the last line that ran any, if it passed and no edit followed."""
-    since_last_edit = entries[summaries.position_after(entries, *CHANGES) :]
-    if not summaries.last_entry(since_last_edit, "passed"):
-        return ""
-    for entry in reversed(since_last_edit):
-        if entry.kind not in COMMANDS:
-            continue
-        run = outcomes.judge(entry)
-        if run.checks:
-            return _as_command(run.checks) if run.verdict == "passed" else ""
-    return ""
 
 
 def _as_command(checks: Sequence[Call]) -> str:
@@ -185,6 +191,6 @@ def _may_have_committed(run: Run) -> bool:
 
 
 def _may_have_run(check: Call, entry: Entry) -> bool:
-    """Test runners always print, so one that printed nothing was refused or is still going."""
+    """Return False for a test that printed nothing. Test runners always print, so it was refused or is still going."""
     is_unfiltered_test = check.role == "test" and check.step.after != "|" and not check.step.output_file
     return not (is_unfiltered_test and entry.detail == NO_OUTPUT)

@@ -1,16 +1,18 @@
-"""Lists the failures and sightings of each chat, and finds the errors, lint rules and cures that chats share."""
+"""Lists the failures and sightings of each chat, and finds the errors, lint rules and cures that chats share.
 
-from __future__ import annotations
+This runs when the index takes in a chat.
+"""
 
 import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from sqlite3 import Connection
+from typing import NamedTuple, TypeVar
 
 from memory_bank import text
-from memory_bank.chats import command_lines, outcomes, storing
+from memory_bank.chats import command_lines, outcomes, storing, summaries
 from memory_bank.chats.command_lines import Call
 from memory_bank.chats.journal import COMMANDS, Entry
 from memory_bank.failures import cures, tables
@@ -18,16 +20,57 @@ from memory_bank.failures.cures import CuredFailure, FailedCommand, plain_words
 from memory_bank.failures.tables import Cure, Failure, Sighting, Workaround
 from memory_bank.text import dates, redaction
 
+T = TypeVar("T")
+
 _MOST_OF_A_CHAT = 100
 
+_CODE = r"[A-Z]{1,5}\d{3,5}"  # F401, TS2345, SC2086
+_NAME = r"@?[A-Za-z][\w-]*(?:(?:[/.]|::)[\w-]+)*"  # errcheck, no-undef, Style/For, clippy::ptr_arg
+_PLACE = r"(?<!\S)\S+\.\w+(?::\d+(?::\d+)?|\(\d+,\d+\))"  # a.py:3, a.go:3:1, a.ts(3,1)
+_LEVEL = r"(?:(?i:error|warning|note|info|style)|[CWEF])"
+# One shape a line, each with the tools that print it. The first that fits a line counts.
+_RULE_PATTERNS = (
+    # mypy, pyright, pylint, golangci-lint, swiftlint, clang-tidy
+    rf"{_PLACE}:? (?:- )?(?:{_LEVEL}: )?(?P<says>[^:].+?) +[(\[](?P<rule>{_NAME})[)\]]$",
+    rf"{_PLACE}:? (?:- )?(?:{_LEVEL}:? )?(?P<rule>{_CODE}):? (?:\[\*\] )?(?P<says>.+)",  # flake8, tsc, dotnet
+    rf"^(?P<rule>{_CODE}) (?:\[\*\] )?(?P<says>.+)",  # ruff
+    rf"\^[-^]* (?P<rule>{_CODE})(?: \(\w+\))?: (?P<says>.+)",  # shellcheck
+    rf"{_PLACE}: {_LEVEL}: (?:\[\w+\] )?(?P<rule>[A-Z]\w+(?:/\w+)+): (?P<says>.+)",  # rubocop
+    rf"(?:^|\s)\d+:\d+ +(?:error|✖) +(?P<says>.+?)  +(?P<rule>{_NAME})$",  # eslint, stylelint
+    r"(?:^|\] )\* (?P<rule>[a-z]\w+): \d+(?P<says>)$",  # golangci-lint's count, which is all that `| tail` leaves
+    rf"{_PLACE} (?P<rule>\w+(?:/\w+)+) (?P<says>)",  # biome
+    rf"^[×x] \w[\w-]*\((?P<rule>{_NAME})\): (?P<says>.+)",  # oxlint
+    rf"^= (?:note|help): .*#\[(?:warn|deny|allow)\((?P<rule>(?!warnings){_NAME})\)\](?P<says>)",  # clippy, rustc
+)
+_LINE_CHARS = 300
 
-def failures_in(entries: Sequence[Entry], lessons: Iterable[CuredFailure]) -> list[Failure]:
-    """In order. A command that fails again before it has passed counts once, as its last failure."""
-    if not any(entry.kind == "failed" for entry in entries):
+_FEWEST_CHATS = 2
+_MOST_CURES = 3
+_MOST_RULES = 12
+_RULES_BYTES = 260  # messages are added while the names leave room
+_RULE_MESSAGE_BYTES = 70
+_RULE_CHATS = 60  # a rule that none of the latest chats broke is learnt, or switched off
+_FAILING_SECONDS = 14 * 86400
+
+
+class RecurringError(NamedTuple):
+    """An error or a lint rule that several chats met."""
+
+    command: str
+    error: str
+    chats: int
+    cure: str  # empty if none was seen
+
+
+def failures_in(entries: Sequence[Entry], cured: Iterable[CuredFailure]) -> list[Failure]:
+    """Return a chat's failed checks and cured errors, in order.
+
+    A command that fails again before it has passed counts once, as its last failure.
+    """
+    if not summaries.last_entry(entries, "failed"):  # spares judging every command
         return []
-    from memory_bank.chats import outcomes
 
-    advice = {id(lesson.failure): lesson.cure.advice for lesson in lessons}
+    advice = {id(each.failure): each.cure.advice for each in cured}
     found: list[Failure] = []
     passed_later: set[tuple[str, str]] = set()
     failed_later: set[tuple[tuple[str, str], ...]] = set()
@@ -53,10 +96,6 @@ def failures_in(entries: Sequence[Entry], lessons: Iterable[CuredFailure]) -> li
     return found[::-1]
 
 
-def _safe_line(words: str) -> str:
-    return text.one_line(redaction.redact(text.printable(words)), 500)
-
-
 def sightings_in(entries: Sequence[Entry]) -> list[Sighting]:
     """Return the chat's last sighting of each error, lint rule, check and pull request."""
     last: dict[tuple[str, str], Sighting] = {}
@@ -67,6 +106,42 @@ def sightings_in(entries: Sequence[Entry]) -> list[Sighting]:
             last.pop((each.kind, each.key), None)  # keeps them in order
             last[each.kind, each.key] = each._replace(command=_safe_line(each.command), says=_safe_line(each.says))
     return list(last.values())
+
+
+def lint_rules_in(output: str) -> dict[str, str]:
+    """Return each rule with the first message that it gave, which may be empty."""
+    rules: dict[str, str] = {}
+    for row in output.split("\n"):
+        line = row.strip()[:_LINE_CHARS]
+        for shape in _RULE_PATTERNS:
+            if found := re.search(shape, line):
+                rules.setdefault(found["rule"], text.one_line(found["says"]))
+                break
+    return rules
+
+
+def find_workarounds(database: Connection) -> list[Workaround]:
+    """Return the lines for the brief, the most useful first."""
+    found = [Workaround(_cure_line(group)) for group in _shared_cures(tables.cures_without_edits(database))]
+    found += _rule_lines(tables.read_sightings(database, "rule", latest_chats=_RULE_CHATS))
+    found += _failing_lines(tables.read_sightings(database, "check"))
+    for branch, seen in _grouped(tables.read_sightings(database, "pull request"), lambda each: each.key).items():
+        found.append(Workaround(f"- This branch's pull request: {seen[0].says}", branch))
+    return found
+
+
+def recurring_errors(database: Connection) -> list[RecurringError]:
+    """Return the errors and the lint rules that several chats met, the most frequent first."""
+    found = []
+    for seen in _in_several_chats(tables.read_sightings(database, "error")):
+        found.append(RecurringError(seen[0].command, seen[0].says, len(seen), _advice(database, seen[0])))
+    for seen in _in_several_chats(tables.read_sightings(database, "rule")):
+        found.append(RecurringError(seen[0].command, f"rule {seen[0].key}: {seen[0].says}".rstrip(": "), len(seen), ""))
+    return sorted(found, key=lambda each: (bool(each.cure), each.chats), reverse=True)
+
+
+def _safe_line(words: str) -> str:
+    return text.one_line(redaction.redact(text.printable(words)), 500)
 
 
 def _error_sightings(entry: Entry) -> Iterator[Sighting]:
@@ -107,83 +182,6 @@ def _with_folder(call: Call) -> str:
     return command if call.step.folder == "." else f"cd {call.step.folder} && {command}"
 
 
-_CODE = r"[A-Z]{1,5}\d{3,5}"  # F401, TS2345, SC2086
-_NAME = r"@?[A-Za-z][\w-]*(?:(?:[/.]|::)[\w-]+)*"  # errcheck, no-undef, Style/For, clippy::ptr_arg
-_PLACE = r"(?<!\S)\S+\.\w+(?::\d+(?::\d+)?|\(\d+,\d+\))"  # a.py:3, a.go:3:1, a.ts(3,1)
-_LEVEL = r"(?:(?i:error|warning|note|info|style)|[CWEF])"
-# One shape a line, each with the tools that print it. The first that fits a line counts.
-_RULE_PATTERNS = (
-    # mypy, pyright, pylint, golangci-lint, swiftlint, clang-tidy
-    rf"{_PLACE}:? (?:- )?(?:{_LEVEL}: )?(?P<says>[^:].+?) +[(\[](?P<rule>{_NAME})[)\]]$",
-    rf"{_PLACE}:? (?:- )?(?:{_LEVEL}:? )?(?P<rule>{_CODE}):? (?:\[\*\] )?(?P<says>.+)",  # flake8, tsc, dotnet
-    rf"^(?P<rule>{_CODE}) (?:\[\*\] )?(?P<says>.+)",  # ruff
-    rf"\^[-^]* (?P<rule>{_CODE})(?: \(\w+\))?: (?P<says>.+)",  # shellcheck
-    rf"{_PLACE}: {_LEVEL}: (?:\[\w+\] )?(?P<rule>[A-Z]\w+(?:/\w+)+): (?P<says>.+)",  # rubocop
-    rf"(?:^|\s)\d+:\d+ +(?:error|✖) +(?P<says>.+?)  +(?P<rule>{_NAME})$",  # eslint, stylelint
-    r"(?:^|\] )\* (?P<rule>[a-z]\w+): \d+(?P<says>)$",  # golangci-lint's count, which is all that `| tail` leaves
-    rf"{_PLACE} (?P<rule>\w+(?:/\w+)+) (?P<says>)",  # biome
-    rf"^[×x] \w[\w-]*\((?P<rule>{_NAME})\): (?P<says>.+)",  # oxlint
-    rf"^= (?:note|help): .*#\[(?:warn|deny|allow)\((?P<rule>(?!warnings){_NAME})\)\](?P<says>)",  # clippy, rustc
-)
-_LINE_CHARS = 300
-
-
-def lint_rules_in(output: str) -> dict[str, str]:
-    """Return each rule with the first message that it gave, which may be empty."""
-    rules: dict[str, str] = {}
-    for row in output.split("\n"):
-        line = row.strip()[:_LINE_CHARS]
-        for shape in _RULE_PATTERNS:
-            if found := re.search(shape, line):
-                rules.setdefault(found["rule"], text.one_line(found["says"]))
-                break
-    return rules
-
-
-# This runs when the index takes in a chat, and `workarounds` keeps its lines for the brief.
-
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-    from typing import TypeVar
-
-    T = TypeVar("T")
-
-_FEWEST_CHATS = 2
-_MOST_CURES = 3
-_MOST_RULES = 12
-_RULES_BYTES = 260  # messages are added while the names leave room
-_RULE_MESSAGE_BYTES = 70
-_RULE_CHATS = 60  # a rule that none of the latest chats broke is learnt, or switched off
-_FAILING_SECONDS = 14 * 86400
-
-
-class RecurringError(NamedTuple):
-    command: str
-    error: str
-    chats: int
-    cure: str  # empty if none was seen
-
-
-def find_workarounds(database: Connection) -> list[Workaround]:
-    """Return the lines for the brief, the most useful first."""
-    found = [Workaround(_cure_line(group)) for group in _shared_cures(tables.cures_without_edits(database))]
-    found += _rule_lines(tables.read_sightings(database, "rule", latest_chats=_RULE_CHATS))
-    found += _failing_lines(tables.read_sightings(database, "check"))
-    for branch, seen in _grouped(tables.read_sightings(database, "pull request"), lambda each: each.key).items():
-        found.append(Workaround(f"- This branch's pull request: {seen[0].says}", branch))
-    return found
-
-
-def recurring_errors(database: Connection) -> list[RecurringError]:
-    """Return the errors and the lint rules that several chats met, the most frequent first."""
-    found = []
-    for seen in _in_several_chats(tables.read_sightings(database, "error")):
-        found.append(RecurringError(seen[0].command, seen[0].says, len(seen), _advice(database, seen[0])))
-    for seen in _in_several_chats(tables.read_sightings(database, "rule")):
-        found.append(RecurringError(seen[0].command, f"rule {seen[0].key}: {seen[0].says}".rstrip(": "), len(seen), ""))
-    return sorted(found, key=lambda each: (bool(each.cure), each.chats), reverse=True)
-
-
 def _advice(database: Connection, error: Sighting) -> str:
     """Return what cured an error by commands. Which files a chat edited says nothing that lasts."""
     causes = error.key.split()[-1:]
@@ -208,7 +206,7 @@ def _in_several_chats(sightings: Iterable[Sighting]) -> list[list[Sighting]]:
 def _shared_cures(cures: Sequence[Cure]) -> list[list[Cure]]:
     """Return, for each error, the cure that most chats used."""
     by_error: dict[str, list[Cure]] = {}
-    for group in sorted(_grouped(cures, lambda cure: str(cure.gist)).values(), key=_count_chats, reverse=True):
+    for group in sorted(_grouped(cures, lambda cure: str(cure.action_key)).values(), key=_count_chats, reverse=True):
         if _count_chats(group) >= _FEWEST_CHATS:
             by_error.setdefault(group[0].causes[-1], group)
     return list(by_error.values())[:_MOST_CURES]

@@ -5,87 +5,15 @@ import re
 import time
 import zlib
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from sqlite3 import Connection
+from typing import Literal, NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank.model import Bank
+from memory_bank.chats.command_lines import Call
 from memory_bank.errors import MemoryBankError
 
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-    from memory_bank.chats.command_lines import Call
-
 _SHARED_CAUSES = 0.5
-
-
-def command_step(command: str) -> str:
-    """A command as it stands among a cure's steps."""
-    return f"ran `{command}`"
-
-
-def word_shapes(words: Sequence[str]) -> list[str]:
-    """Return a command's words without their numbers, and without the texts that it quotes."""
-    return [re.sub(r"\d+", "#", word) for word in words if not any(quote in word for quote in "'\"")]
-
-
-class Cure(NamedTuple):
-    """The index stores these fields by position."""
-
-    # "replacement": another command worked. "command": the same one passed after others. "edit": after an edit.
-    kind: Literal["replacement", "command", "edit"]
-    causes: list[str]  # the error's signature
-    error: str  # its most telling line
-    program: str
-    folder: str
-    failed: str
-    steps: list[str]  # the command that worked, or what was done before the pass
-    time: float
-    dropped: Sequence[str] = ()  # the words that a replacement left out, and those that it brought
-    added: Sequence[str] = ()
-    explanation: str = ""  # what the chat then said, if that was short
-    chat: str = ""
-
-    def applies_to(self, calls: "Sequence[Call]", causes: Sequence[str]) -> bool:
-        """Return True for the same error or, for a cure by commands, for one that shares half of the causes."""
-        if self.kind == "edit":
-            return set(causes) == set(self.causes)
-        shared = set(causes).intersection(self.causes)
-        if not shared or len(shared) < _SHARED_CAUSES * min(len(set(causes)), len(set(self.causes))):
-            return False
-        if self.kind == "replacement":
-            return any(self.is_mistake_in(call) for call in calls)
-        was_tried = any(command_step(call.step.text) in self.steps for call in calls)
-        return not was_tried
-
-    def is_mistake_in(self, call: "Call") -> bool:
-        """Whether a call still has what this replacement corrected."""
-        words = {*call.step.words, *word_shapes(call.step.words)}
-        if call.program != self.program or not words.issuperset(self.dropped):
-            return False
-        is_corrected = bool(self.added) and words.issuperset(self.added)
-        return not is_corrected
-
-    def is_suggested_by(self, error: str) -> bool:
-        """Many programs answer a wrong word with "Did you mean …?", which needs no repeating."""
-        suggestion = error.lower().partition("did you mean")[2][:200]
-        return bool(self.added) and all(word.lower() in suggestion for word in self.added)
-
-    @property
-    def gist(self) -> tuple[str, ...]:
-        """The same for the cures of several chats that did the same thing."""
-        if self.kind != "replacement":
-            return (self.program, *self.steps)
-        if self.dropped:  # a wrong word is the same mistake in any program
-            return ("", *self.dropped, "→", *self.added)
-        return (self.program, "→", *self.added)
-
-    @property
-    def advice(self) -> str:
-        if self.kind == "replacement":
-            return f"the chat ran `{text.clip(self.steps[0], 200)}` instead, and got past it"
-        return f"it passed after the chat {text.clip('; '.join(self.steps), 420)}"
-
 
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS cures (id INTEGER PRIMARY KEY, row INTEGER, kind TEXT, time REAL, failed INTEGER, cure TEXT);
@@ -128,8 +56,70 @@ _MOST_SIGHTINGS = 600
 
 Pass = tuple[str, str, float]  # a folder, a command that worked there, and when
 
+WORKAROUNDS_FILE = "workarounds.json"
+
+
+class Cure(NamedTuple):
+    """What got one chat past an error. The index stores these fields by position."""
+
+    # "replacement": another command worked. "command": the same one passed after others. "edit": after an edit.
+    kind: Literal["replacement", "command", "edit"]
+    causes: list[str]  # the error's signature
+    error: str  # its most telling line
+    program: str
+    folder: str
+    failed: str
+    steps: list[str]  # the command that worked, or what was done before the pass
+    time: float
+    dropped: Sequence[str] = ()  # the words that a replacement left out, and those that it brought
+    added: Sequence[str] = ()
+    explanation: str = ""  # what the chat then said, if that was short
+    chat: str = ""
+
+    def applies_to(self, calls: Sequence[Call], causes: Sequence[str]) -> bool:
+        """Return True for the same error or, for a cure by commands, for one that shares half of the causes."""
+        if self.kind == "edit":
+            return set(causes) == set(self.causes)
+        shared = set(causes).intersection(self.causes)
+        if not shared or len(shared) < _SHARED_CAUSES * min(len(set(causes)), len(set(self.causes))):
+            return False
+        if self.kind == "replacement":
+            return any(self.is_mistake_in(call) for call in calls)
+        was_tried = any(command_step(call.step.text) in self.steps for call in calls)
+        return not was_tried
+
+    def is_mistake_in(self, call: Call) -> bool:
+        """Return True if a call still has what this replacement corrected."""
+        words = {*call.step.words, *word_shapes(call.step.words)}
+        if call.program != self.program or not words.issuperset(self.dropped):
+            return False
+        is_corrected = bool(self.added) and words.issuperset(self.added)
+        return not is_corrected
+
+    def is_suggested_by(self, error: str) -> bool:
+        """Return True if the error already gives this cure, as in "Did you mean …?"."""
+        suggestion = error.lower().partition("did you mean")[2][:200]
+        return bool(self.added) and all(word.lower() in suggestion for word in self.added)
+
+    @property
+    def action_key(self) -> tuple[str, ...]:
+        """Return a key that is the same for the cures of all chats that did the same thing."""
+        if self.kind != "replacement":
+            return (self.program, *self.steps)
+        if self.dropped:  # a wrong word is the same mistake in any program
+            return ("", *self.dropped, "→", *self.added)
+        return (self.program, "→", *self.added)
+
+    @property
+    def advice(self) -> str:
+        if self.kind == "replacement":
+            return f"the chat ran `{text.clip(self.steps[0], 200)}` instead, and got past it"
+        return f"it passed after the chat {text.clip('; '.join(self.steps), 420)}"
+
 
 class Failure(NamedTuple):
+    """A failed command of one chat, as the index stores it."""
+
     time: float
     command: str
     error: str  # its most telling line
@@ -150,6 +140,8 @@ class Sighting(NamedTuple):
 
 
 class ListedFailure(NamedTuple):
+    """A failure as it is read from the index, with its chat and what became of it."""
+
     chat: str
     branch: str
     time: float
@@ -159,11 +151,25 @@ class ListedFailure(NamedTuple):
     fixed_in: str  # the first later chat on its branch in which all its checks passed
 
 
-def _checksum(folder: str, command: str) -> int:
-    return zlib.crc32(f"{folder} {command}".encode(errors="replace"))
+class Workaround(NamedTuple):
+    """A line for the brief. These are kept in a small file, so that the brief opens no index."""
+
+    text: str
+    branch: str = ""  # the only one on which it is told
+    until: float = 0.0  # when it is too old to tell
 
 
-def add_cures(database: "Connection", row: int, cures: Iterable[Cure], passes: Iterable[Pass]) -> None:
+def command_step(command: str) -> str:
+    """Return a command as it stands among a cure's steps."""
+    return f"ran `{command}`"
+
+
+def word_shapes(words: Sequence[str]) -> list[str]:
+    """Return a command's words without their numbers, and without the texts that it quotes."""
+    return [re.sub(r"\d+", "#", word) for word in words if not any(quote in word for quote in "'\"")]
+
+
+def add_cures(database: Connection, row: int, cures: Iterable[Cure], passes: Iterable[Pass]) -> None:
     """Store the cures and the passes of the chat that has this row in the index."""
     for cure in cures:
         values = (row, cure.kind, cure.time, _checksum(cure.folder, cure.failed), json.dumps(cure))
@@ -173,18 +179,18 @@ def add_cures(database: "Connection", row: int, cures: Iterable[Cure], passes: I
     database.executemany("INSERT OR REPLACE INTO passes VALUES (?, ?, ?)", rows)
 
 
-def add_failures(database: "Connection", row: int, found: Iterable[Failure]) -> None:
+def add_failures(database: Connection, row: int, found: Iterable[Failure]) -> None:
     for failure in found:
         checks = json.dumps(sorted({_checksum(*check) for check in failure.checks}))
         values = (row, failure.time, failure.command, failure.error, failure.fix, checks)
         database.execute("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?)", values)
 
 
-def add_sightings(database: "Connection", row: int, found: Iterable[Sighting]) -> None:
+def add_sightings(database: Connection, row: int, found: Iterable[Sighting]) -> None:
     database.executemany("INSERT INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", ((row, *each[:6]) for each in found))
 
 
-def read_sightings(database: "Connection", kind: str, *, latest_chats: int = 0) -> list[Sighting]:
+def read_sightings(database: Connection, kind: str, *, latest_chats: int = 0) -> list[Sighting]:
     """Return the sightings of a kind, the latest first. `latest_chats` leaves out those of earlier chats."""
     since = 0.0
     if latest_chats:
@@ -196,15 +202,15 @@ def read_sightings(database: "Connection", kind: str, *, latest_chats: int = 0) 
     return [Sighting(*row) for row in database.execute(query, (kind, since, _MOST_SIGHTINGS))]
 
 
-def chats_that_met(database: "Connection", error_key: str) -> list[str]:
+def chats_that_met(database: Connection, error_key: str) -> list[str]:
     query = "SELECT id FROM sightings JOIN documents USING (row) WHERE key = ? LIMIT ?"
     return [chat for (chat,) in database.execute(query, (error_key, _MOST_FOR_A_CAUSE))]
 
 
 def list_failures(
-    database: "Connection", *, since: float, branch: str, unfixed: bool, limit: int | None
+    database: Connection, *, since: float, branch: str, unfixed: bool, limit: int | None
 ) -> tuple[list[ListedFailure], int]:
-    """The latest, and how many there are in all."""
+    """Return the latest failures, and how many there are in all."""
     values = {"since": since, "branch": branch, "limit": limit or -1}
     chosen = "FROM failures JOIN documents AS own USING (row) WHERE time >= :since AND :branch IN ('', own.branch)"
     if unfixed:
@@ -217,7 +223,7 @@ def list_failures(
     return [ListedFailure._make([*row, later or ""]) for *row, later in database.execute(query, values)], total
 
 
-def remove_chat(database: "Connection", row: int) -> None:
+def remove_chat(database: Connection, row: int) -> None:
     database.execute("DELETE FROM causes WHERE cure IN (SELECT id FROM cures WHERE row = ?)", (row,))
     database.execute("DELETE FROM cures WHERE row = ?", (row,))
     database.execute("DELETE FROM failures WHERE row = ?", (row,))
@@ -225,7 +231,7 @@ def remove_chat(database: "Connection", row: int) -> None:
     database.execute("DELETE FROM passes WHERE row = ?", (row,))
 
 
-def cures_for_causes(database: "Connection", causes: Sequence[str]) -> list[Cure]:
+def cures_for_causes(database: Connection, causes: Sequence[str]) -> list[Cure]:
     """Return the latest cures of errors that had any of these causes."""
     query = """SELECT cure FROM cures WHERE id IN (
         SELECT cure FROM causes WHERE cause IN (SELECT value FROM json_each(?))
@@ -235,23 +241,14 @@ def cures_for_causes(database: "Connection", causes: Sequence[str]) -> list[Cure
 
 def most_used_cure(cures: Sequence[Cure]) -> Cure:
     """Return the cure that most chats used, a command before an edit, and of those the latest."""
-    gists = [cure.gist for cure in cures]
-    return max(cures, key=lambda cure: (cure.kind != "edit", gists.count(cure.gist), cure.time))
+    keys = [cure.action_key for cure in cures]
+    return max(cures, key=lambda cure: (cure.kind != "edit", keys.count(cure.action_key), cure.time))
 
 
-def cures_without_edits(database: "Connection") -> list[Cure]:
-    """The cures that needed no edit and are still needed, the latest first."""
+def cures_without_edits(database: Connection) -> list[Cure]:
+    """Return the cures that needed no edit and are still needed, the latest first."""
     query = f"SELECT cure FROM cures WHERE kind != 'edit' AND {_STILL_NEEDED} ORDER BY time DESC LIMIT ?"
     return [Cure(*json.loads(cure)) for (cure,) in database.execute(query, (_MOST_FOR_THE_BRIEF,))]
-
-
-WORKAROUNDS_FILE = "workarounds.json"
-
-
-class Workaround(NamedTuple):
-    text: str
-    branch: str = ""  # the only one on which it is told
-    until: float = 0.0  # when it is too old to tell
 
 
 def load_workarounds(bank: Bank) -> list[str]:
@@ -273,6 +270,10 @@ def save_workarounds(bank: Bank, lines: Sequence[Workaround]) -> None:
         files.remove(path)
     elif (content := json.dumps(lines)).encode() != files.read_bytes(path):
         files.write_atomic(path, content, mode=files.PRIVATE_FILE)
+
+
+def _checksum(folder: str, command: str) -> int:
+    return zlib.crc32(f"{folder} {command}".encode(errors="replace"))
 
 
 def _owner_and_name(url: str) -> str:

@@ -17,7 +17,7 @@ from memory_bank.bank import instruction_files, instruction_format, log_format, 
 from memory_bank.bank.instruction_format import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.chats import injected, journal, records, summaries
-from memory_bank.chats.chat import LATEST_TIME, STATE_KEY, Chat, State, redacted_body
+from memory_bank.chats.chat import LATEST_TIME, STATE_KEY, Chat, State
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues, curating
 from memory_bank.facts.store import Store, keys_folder
@@ -348,7 +348,9 @@ def _portable_record(record: str) -> str:
     state = _portable_state(markdown.field_text(fields, STATE_KEY))
     # The goal is derived from the body again whenever a record is saved.
     head = markdown.update_front_matter(record.removesuffix(body), {STATE_KEY: None, "goal": None})
-    return markdown.update_front_matter(redaction.redact(head) + redacted_body(body), {STATE_KEY: json.dumps(state)})
+    return markdown.update_front_matter(
+        redaction.redact(head) + records.redacted_body(body), {STATE_KEY: json.dumps(state)}
+    )
 
 
 def _portable_state(saved: str) -> State:

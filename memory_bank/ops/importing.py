@@ -15,7 +15,7 @@ from typing import NamedTuple
 from memory_bank import files, hosts, places
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, messages, records, summaries
-from memory_bank.chats.chat import Chat, parse_entries, redacted_body
+from memory_bank.chats.chat import Chat, parse_entries
 from memory_bank.chats.journal import DIALOGS, TRIED, TYPED, Entry
 from memory_bank.hosts import histories, specstory
 from memory_bank.hosts.histories import Imported, Rows
@@ -382,7 +382,7 @@ def merge_bodies(ours: str, theirs: str, *, trust_times: bool, merged_before: st
     our_blocks = _split_blocks(ours, trust_times)
     positions = {block.key: position for position, block in enumerate(our_blocks)}
     # Our own text comes back redacted from a round trip.
-    also_known = {block.key for block in _split_blocks(redacted_body(ours), trust_times)}
+    also_known = {block.key for block in _split_blocks(records.redacted_body(ours), trust_times)}
     also_known.update(block.key for block in _split_blocks(merged_before, trust_times))
     newline = files.newline_of(ours)
     shared = set()

@@ -9,7 +9,7 @@ from memory_bank import files, text
 from memory_bank.bank import handovers, instruction_files, instruction_format, item_lists, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records
-from memory_bank.chats.chat import STATE_KEY, Chat, redacted_body, relabel_commands
+from memory_bank.chats.chat import STATE_KEY, Chat, relabel_commands
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
@@ -256,7 +256,7 @@ def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
     """Return a chat's record with its commands judged afresh, since an earlier release asked for less evidence."""
     content = relabel_commands(redaction.strip_private(record), lambda entry: outcomes.judge(entry).verdict)
     # Quoted, the lines of a secret's name and of its value would no longer be seen to belong together.
-    content = redacted_body(content)
+    content = records.redacted_body(content)
     failures = [failure.line() for failure in failing_checks.failures_of(bank, chat)]
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 

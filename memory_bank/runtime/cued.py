@@ -100,7 +100,7 @@ def tell_known_fix(context: Context) -> Reply | None:
         return None
     told = []
     cure = cures.best_cure(context.bank, failure, context.key)
-    if cure and not cure.is_suggested_by(failure.detail) and context.first_time(f"fix:{cure.gist}"):
+    if cure and not cure.is_suggested_by(failure.detail) and context.first_time(f"fix:{cure.action_key}"):
         told.append(frame.wrap(_FIX_LEAD, cures.describe_cure(cure), _FIX_BUDGET))
     is_recurring = context.asks_for_lines and cures.was_met_before(context.bank, failure, context.key)
     if is_recurring and not _cued_by_tool(context) and context.first_time("invitation"):

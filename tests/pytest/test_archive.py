@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
-from memory_bank.chats.chat import redacted_body
+from memory_bank.chats.records import redacted_body
 from memory_bank.ops import importing
 from memory_bank.ops.archive import import_archives
 from support.machine import Project, snapshot
