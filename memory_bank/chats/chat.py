@@ -174,7 +174,7 @@ class Chat:
             if entry.kind in ("start", "prompt"):
                 self._note_who_asks(origin)
             is_activity = self.take(entry._replace(time=min(entry.time, latest)))
-            self.witness(entry)
+            self.note_typed_here(entry)
             if is_activity or not self.entries:
                 self.branch = origin.branch
             if is_activity and _left_to_do_in(entry) is not None:
@@ -223,21 +223,21 @@ class Chat:
         """Return True if a hook sent this prompt in the user's name."""
         return _checksum(prompt.text) in self.state.get("follow_ups", ())
 
-    def is_witnessed(self, message: Entry) -> bool:
+    def is_typed_here(self, message: Entry) -> bool:
         """Return True if a prompt or reply came from a hook, or from a host's own transcript on this machine."""
         if "witnessed" in self.state:
             return _checksum(message.text) in self.state["witnessed"]
         return "imported" not in self.state
 
-    def witness(self, entry: Entry) -> None:
+    def note_typed_here(self, entry: Entry) -> None:
         """Note that the user typed this message on this machine."""
-        if entry.kind in TYPED and not self.is_witnessed(entry):
+        if entry.kind in TYPED and not self.is_typed_here(entry):
             self.state.setdefault("witnessed", []).append(_checksum(entry.text))
 
     def expect_imports(self) -> None:
         """Start listing the messages that were typed here, since imported ones are about to join them."""
         typed = [entry for entry in self.entries if entry.kind in TYPED]
-        self.state.setdefault("witnessed", [_checksum(entry.text) for entry in typed if self.is_witnessed(entry)])
+        self.state.setdefault("witnessed", [_checksum(entry.text) for entry in typed if self.is_typed_here(entry)])
 
     def _take_reply(self, reply: Entry) -> None:
         """Insert a dialog's reply where it happened, once, though a hook, the transcript and an import may bring it."""
@@ -247,9 +247,9 @@ class Chat:
             return
         taken.append(checksum)
         alike = [entry for entry in self.entries if entry[:3] == reply[:3]]
-        if reply.kind == "choice":  # none is ever witnessed, and one question may get the same answer all day
+        if reply.kind == "choice":  # a choice is never typed, and one question may get the same answer all day
             alike = [entry for entry in alike if entry.time // 60 == reply.time // 60]
-        if alike and not self.is_witnessed(reply):
+        if alike and not self.is_typed_here(reply):
             return  # an archive brought it, without its id
         self._insert_by_time(reply)
 
@@ -303,7 +303,7 @@ class Chat:
         """Fill in what no hook reported: prompts and answers, and the tool calls too if hooks saw none."""
         missing = self._unreported(transcript)
         for entry in missing:
-            self.witness(entry)
+            self.note_typed_here(entry)
         unsaved = self.unsaved_entries
         latest = self.updated or self.started
         earliest = unsaved[0].time if unsaved else latest

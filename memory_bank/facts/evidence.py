@@ -110,7 +110,7 @@ def find_in_chat(chat: Chat, quote: str, later_than: Sequence[Instruction] = ())
     A quote of several sentences gives them all, if one message holds them all.
     """
     parts = _split_sentences(" ".join(quote.split()))
-    for message in filter(chat.is_witnessed, reversed(user_messages(chat))):
+    for message in filter(chat.is_typed_here, reversed(user_messages(chat))):
         if not all(_is_later(message, instruction) for instruction in later_than):
             break
         found = _sentences_holding(message.text, parts)

@@ -98,7 +98,7 @@ class Occurrence(NamedTuple):
     time: float
     is_read: bool
     is_reply: bool
-    is_witnessed: bool
+    is_typed_here: bool
     opens_chat: bool  # so it states a task rather than corrects how one was done
     message: str  # the whole of it
     sentences_in_message: int
@@ -121,8 +121,8 @@ class Sentence:
         return not all(occurrence.is_read for occurrence in self.occurrences)
 
     @property
-    def is_witnessed(self) -> bool:
-        return any(occurrence.is_witnessed for occurrence in self.occurrences)
+    def is_typed_here(self) -> bool:
+        return any(occurrence.is_typed_here for occurrence in self.occurrences)
 
 
 class KeptFact(NamedTuple):
@@ -248,7 +248,7 @@ def _collect_sentences(bank: Bank, problems: list[str]) -> tuple[list[Sentence],
 def _add_chat(found: dict[str, Sentence], chat: Chat, read: set[str]) -> None:
     times_said: Counter[str] = Counter()
     for number, message in enumerate(evidence.user_messages(chat)):
-        is_witnessed = chat.is_witnessed(message)
+        is_typed_here = chat.is_typed_here(message)
         typed = evidence.typed_sentences(message.text)
         for sentence in filter(_could_instruct, typed):
             words = evidence.words(sentence)
@@ -263,7 +263,7 @@ def _add_chat(found: dict[str, Sentence], chat: Chat, read: set[str]) -> None:
                 time=message.time,
                 is_read=mark in read,
                 is_reply=message.kind == "reply",
-                is_witnessed=is_witnessed,
+                is_typed_here=is_typed_here,
                 opens_chat=number == 0,
                 message=message.text,
                 sentences_in_message=len(typed),
@@ -367,7 +367,7 @@ def _sentence_row(sentence: Sentence) -> dict[str, object]:
         "times": len(times),
         "first": dates.day(min(times)),
         "last": dates.day(max(times)),
-        "is_evidence": sentence.is_witnessed,
+        "is_evidence": sentence.is_typed_here,
     }
 
 
@@ -377,7 +377,7 @@ def _sentence_line(sentence: Sentence) -> str:
     label = "..".join(dict.fromkeys((str(row["first"]), str(row["last"]))))
     if len(sentence.occurrences) > 1:
         label += f" {row['times']}×"
-    if not sentence.is_witnessed:
+    if not sentence.is_typed_here:
         label += f" {_FROM_FILE}"
     return f"{label} {sentence.text}"
 

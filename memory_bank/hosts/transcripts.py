@@ -58,4 +58,4 @@ def add_missed_replies(bank: Bank, chat: Chat) -> None:
         cleaning.remember_private_values(chat.key, raw.text)
         if reply := storing.storable(raw._replace(time=raw.time or chat.updated), bank):
             chat.take(reply)
-            chat.witness(reply)
+            chat.note_typed_here(reply)

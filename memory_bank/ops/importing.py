@@ -256,9 +256,9 @@ def _add_missed_replies(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayO
     """Add the user's replies to dialogs, which alone hooks may miss, and return True if any was new."""
     length_before = len(chat.entries)
     for each in found:
-        if each.entry.kind in DIALOGS and each.is_witnessed and not owners.is_held_by_other(each.hash, chat.key):
+        if each.entry.kind in DIALOGS and each.is_typed_here and not owners.is_held_by_other(each.hash, chat.key):
             chat.take(each.entry)
-            chat.witness(each.entry)
+            chat.note_typed_here(each.entry)
     return len(chat.entries) > length_before
 
 
@@ -305,11 +305,11 @@ def _read_before(chat: Chat, found: Sequence[ReadEntry]) -> list[ReadEntry]:
 
 def _add_typing_evidence(chat: Chat, found: Sequence[ReadEntry]) -> bool:
     """Note which entries the user is known to have typed. Return True if one in the record gained that evidence."""
-    doubted = [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_witnessed(entry)]
+    doubted = [entry for entry in chat.entries if entry.kind in TYPED and not chat.is_typed_here(entry)]
     for each in found:
-        if each.is_witnessed:
-            chat.witness(each.entry)
-    return any(map(chat.is_witnessed, doubted))
+        if each.is_typed_here:
+            chat.note_typed_here(each.entry)
+    return any(map(chat.is_typed_here, doubted))
 
 
 def _fill(chat: Chat, found: Sequence[ReadEntry]) -> Chat:

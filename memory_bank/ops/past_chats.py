@@ -189,7 +189,7 @@ class ReadEntry(NamedTuple):
     hash: str  # from `_entry_hash`
     may_be_replayed: bool
     is_new: bool
-    is_witnessed: bool
+    is_typed_here: bool
 
 
 class ChatReading(NamedTuple):
@@ -364,7 +364,9 @@ def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator
             continue
         if entry := storable_entry(bank, part, storing.without_private_values(raw, private)):
             may_be_replayed = part.may_replay and bool(raw.id)
-            yield ReadEntry(entry, _entry_hash(raw), may_be_replayed, is_new=True, is_witnessed=part.is_in_hosts_folder)
+            yield ReadEntry(
+                entry, _entry_hash(raw), may_be_replayed, is_new=True, is_typed_here=part.is_in_hosts_folder
+            )
 
 
 def _relocated_file(bank: Bank, part: Imported, path: str) -> str:

@@ -1,11 +1,11 @@
-"""What a command is, and whether it passed: tables for the heuristics."""
+"""What a command is, whether it passed, what is stored beside it, and which lines of its output name the cause."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.chats import command_lines, messages, outcomes
-from memory_bank.chats.journal import Entry
+from memory_bank.chats.journal import NO_ERROR_SHOWN, NO_OUTPUT, ZERO_EXIT, Entry
 from memory_bank.failures import cures
 
 # A line as the tool prints it, for each row of the table.
@@ -261,3 +261,158 @@ def test_any_line_that_exits_0_and_prints_no_failure_is_no_failing_check(command
     stored = outcomes.with_evidence(Entry("passed", command, output))
     assert all(step.words for step in command_lines.split_steps(command))
     assert not outcomes.judge(stored).failing_checks
+
+
+COMMIT = "[main 1a2b3c4] Page the export"
+CARGO_BUILT = "Finished `dev` profile [unoptimized] target(s) in 0.4s"
+
+
+@pytest.mark.parametrize(
+    ("kind", "command", "output", "stored"),
+    [
+        ("ran", "pytest", "half of it", ("ran", "")),
+        ("ran", "pytest", NO_OUTPUT, ("ran", NO_OUTPUT)),
+        ("failed", "rm a", "rm: a: busy", ("failed", "rm: a: busy")),
+        ("failed", "rm a", "This command requires approval", ("ran", NO_OUTPUT)),
+        ("passed", "mkdir a", "", ("passed", ZERO_EXIT)),
+        ("passed", "git commit -m a", f"{COMMIT}\n 1 file changed", ("passed", COMMIT)),
+        ("passed", "git commit -m a | tail", COMMIT, ("ran", COMMIT)),
+        ("passed", "cat log.txt", COMMIT, ("passed", ZERO_EXIT)),
+        ("passed", "pytest", "...\n3 passed in 0.1s", ("passed", "3 passed in 0.1s")),
+        ("passed", "pytest & wait", "1 failed in 0.1s", ("ran", "")),
+        ("passed", "pytest | tail", "sh: pytest: not found", ("failed", "sh: pytest: not found")),
+        ("passed", "pytest | tail", "All checks passed!", ("ran", NO_ERROR_SHOWN)),
+        ("passed", "cargo build | tail", CARGO_BUILT, ("passed", CARGO_BUILT)),
+        ("passed", "cargo test | tail", CARGO_BUILT, ("ran", NO_ERROR_SHOWN)),
+        ("passed", "git push | tail", "fatal: no upstream", ("failed", "fatal: no upstream")),
+        ("passed", "git push | tail", "fatal: a\nb\nc\nd\ne", ("ran", "")),
+        ("passed", "deploy --fast | tail", "Unknown flag --fast", ("failed", "Unknown flag --fast")),
+        ("passed", "docker logs api | tail", "error: no disk", ("ran", "")),
+        ("passed", "tar xf a | tail", "tar: warning: old", ("ran", NO_ERROR_SHOWN)),
+        ("passed", "ls | head", "", ("ran", "")),
+    ],
+)
+def test_only_the_output_that_shows_the_result_is_stored(kind, command, output, stored):
+    entry = outcomes.with_evidence(Entry(kind, command, output))
+    assert (entry.kind, entry.detail) == stored
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "blamed"),
+    [
+        ("mypy . && pytest", "1 failed in 0.1s", ["pytest"]),
+        ("mypy . && pytest", "something odd", ["mypy", "pytest"]),
+        ("echo start && pytest", "something odd", ["pytest"]),
+        ("make db && pytest", "something odd", []),
+        ("go test ./...", "FAIL\tshop/cart [setup failed]", []),
+    ],
+)
+def test_the_checks_that_a_failure_is_blamed_on(command, output, blamed):
+    run = outcomes.judge(Entry("failed", command, output))
+    assert [check.program for check in run.failing_checks] == blamed
+
+
+def test_a_stored_pass_without_evidence_is_unknown():
+    assert outcomes.judge(Entry("passed", "pytest")).verdict == "ran"
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "never_started"),
+    [
+        ("pytest", "bash: pytest: command not found", True),
+        ("pytest", "No such file or directory\n1 failed in 0.1s", False),
+        ("mypy . && pytest", "bash: pytest: command not found", False),
+        ("deploy", "bash: deploy: command not found", False),
+    ],
+)
+def test_a_single_check_that_could_not_start(command, output, never_started):
+    assert outcomes.never_started(Entry("failed", command, output)) == never_started
+
+
+@pytest.mark.parametrize(
+    ("output", "causes"),
+    [
+        pytest.param("", [], id="no output"),
+        pytest.param("starting\n  fatal: bad object  \ndone", ["fatal: bad object"], id="a word for a fault"),
+        pytest.param("E   1 != 2", ["E   1 != 2"], id="pytest's mark"),
+        pytest.param("cart.go:3:1: x is unused", ["cart.go:3:1: x is unused"], id="a place in a file"),
+        pytest.param("[vet] a.go:3:1: x is unused", ["[vet] a.go:3:1: x is unused"], id="a place after a prefix"),
+        pytest.param("warning: unknown key", [], id="a warning"),
+        pytest.param("at fail (a.js:1)\nraise ValueError\nhint: cannot", [], id="frames, source and advice"),
+        pytest.param("12 | throw new Error()", [], id="quoted source"),
+        pytest.param("[lint] $ check --fail-fast", [], id="an echoed command"),
+        pytest.param("Specs: 2 failed, 7 passed", [], id="a tally"),
+        pytest.param("make: *** [test] Error 1", [], id="a closing line"),
+        pytest.param("error: a\nerror: a", ["error: a"], id="a repeat"),
+        pytest.param("Errors:\na\nb\nc\nd", ["Errors:", "a", "b", "c"], id="three lines after a colon"),
+        pytest.param("Errors:\na\nat main\nb", ["Errors:", "a"], id="noise ends them"),
+        pytest.param("Errors:\n=======\na\n^^^", ["Errors:", "a"], id="rules and carets"),
+        pytest.param("× Bad format:\n--\nFound 1 error.", ["× Bad format:"], id="the gap between grep's matches"),
+        pytest.param("10:00:01 job failed\nerror: no disk", ["error: no disk"], id="a log beside an error"),
+        pytest.param("10:00:01 job failed", ["10:00:01 job failed"], id="a log alone"),
+        pytest.param("error: a\n 0 fail\nerror: b", ["error: b"], id="what came before a pass"),
+    ],
+)
+def test_the_causes_in_an_output(output, causes):
+    assert outcomes.cause_lines(output) == causes
+
+
+def test_of_many_causes_the_first_six_and_the_last_eight_are_kept():
+    lines = [f"error: number {number}" for number in range(30)]
+    assert outcomes.cause_lines("\n".join(lines)) == lines[:6] + lines[-8:]
+
+
+@pytest.mark.parametrize(
+    ("output", "last_words"),
+    [
+        ("a\nb\nc\nd", ["b", "c", "d"]),
+        ("a\n\nexit status 1\nmake: *** [test] Error 1", ["a"]),
+        ("a" + "\nat frame" * 6, []),
+        ("a\n-----", ["a"]),
+    ],
+)
+def test_the_last_words_leave_out_noise_and_closing_lines(output, last_words):
+    assert outcomes.last_lines(output) == last_words
+
+
+@pytest.mark.parametrize(
+    ("output", "headline"),
+    [
+        pytest.param("E  boom\nFAILED t.py::test_a\n1 failed in 0.1s", "FAILED t.py::test_a", id="the test's name"),
+        pytest.param("error: a\nerror: b\nerror: c\n1 failed in 0.1s", "error: b | error: c", id="two causes"),
+        pytest.param("collecting\n1 failed in 0.1s", "1 failed in 0.1s", id="the count"),
+        pytest.param("something odd", "something odd", id="the last words"),
+        pytest.param("error: " + "word " * 20, "error: word word word word word word…", id="clipped"),
+    ],
+)
+def test_the_headline_is_the_most_telling_line(output, headline):
+    assert outcomes.error_headline(output, 40) == headline
+
+
+@pytest.mark.parametrize(
+    ("output", "line"),
+    [
+        ("", ""),
+        ("error: a\nerror: b", "error: b"),
+        ("error: bad format:\nerror: b", "error: b"),
+        ("the lock file is stale; to update it:\n\tpack lock", "the lock file is stale; to update it: pack lock"),
+    ],
+)
+def test_the_last_cause_comes_with_the_line_that_announces_it(output, line):
+    assert outcomes.main_cause(output) == line
+
+
+def test_condensing_keeps_both_ends_and_counts_what_it_leaves_out():
+    lines = [f"line {number}" for number in range(40)]
+    lines[20] = "error: no disk"
+    assert outcomes.condense_output("\n".join(lines)).split("\n") == [
+        *lines[:3],
+        "[… 17 lines left out …]",
+        "error: no disk",
+        "[… 14 lines left out …]",
+        *lines[-5:],
+    ]
+
+
+def test_a_long_line_is_cut_between_words():
+    assert outcomes.condense_output("error: token " + "x" * 400) == "error: token …"
