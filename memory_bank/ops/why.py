@@ -251,7 +251,7 @@ def _note_reasons(bank: Bank, names: Sequence[str], lines: range | None) -> Iter
     for note in notes.readable(bank, notes.list_files(bank), []):
         if source and lines and _is_about_other_lines(note, names, source, lines):
             continue
-        if any(subject in keys or history.is_under(subject, names) for subject in cache.subjects_of(note)):
+        if any(subject in keys or history.is_under(subject, names) for subject in anchor.subjects_of(note)):
             warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
             yield _from_note(note, warning)
 

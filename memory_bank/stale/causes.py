@@ -22,6 +22,22 @@ from memory_bank.stale.verdicts import Verdict
 
 _MOST_EDITS = 50  # judged for each file
 
+MOST_COMMITS = 3000
+_MOST_VERSIONS = 8  # parsed for each name
+_MOST_BYTES = 512 * 1024  # a larger source file is seldom written by hand
+_PROSE_ENDINGS = (".md", ".mdx", ".mdc", ".markdown", ".rst", ".txt", ".adoc", ".log", ".jsonl", ".patch", ".diff")
+_FOREIGN_FOLDERS = ("node_modules", "vendor", "third_party", "dist", ".venv", "venv", "site-packages")
+_PATCH = (
+    *("-p", "-U0", "--full-index", "-M100%", "--diff-filter=MD", "--no-ext-diff", "--no-textconv"),
+    *("--src-prefix=a/", "--dst-prefix=b/", "--relative"),
+)
+_WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
+_ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
+_COMMENT_LINE = re.compile(rb"^[ \t]*(?://|#+ |\* |/\*(?!.*\*/[ \t]*\S)).*", re.MULTILINE)
+_DEFINING_WORD = rb"\b(?:class|interface|enum|struct|record|trait|type|object|module|def|fn|fun|func|function|const)\s+"
+_TEST_PATH = re.compile(r"(?:^|[/._-])(?:tests?|specs?|mocks?|fixtures?)[/._-]|Tests?\.")
+_IMPORTS = re.compile(r"=\s*(?:await\s+)?(?:require|import)\(")
+
 
 class _Edit(NamedTuple):
     cause: Cause
@@ -29,8 +45,40 @@ class _Edit(NamedTuple):
     after: str
 
 
+class Removal(NamedTuple):
+    """Where a name was defined, and the change that removed it."""
+
+    path: str  # the file that defined the name
+    cause: Cause
+
+
+class _Version(NamedTuple):
+    """A file as it was before a change that took lines out of it."""
+
+    path: str
+    blob: str
+    cause: Cause
+
+
+class _ParsedBlobs:
+    """One file's past contents, each parsed at most once."""
+
+    def __init__(self, path: str, blobs: Mapping[str, bytes]) -> None:
+        self.path = path
+        self._blobs = blobs
+        self._sources: dict[str, Source] = {}
+
+    def __getitem__(self, blob: str) -> Source:
+        if blob not in self._sources:
+            self._sources[blob] = Source(self.path, anchor.with_plain_endings(self._blobs.get(blob, b"")))
+        return self._sources[blob]
+
+
 def of_stale_anchors(bank: Bank, judged: Mapping[Anchor, Verdict], past: History) -> dict[Anchor, Cause | None]:
-    """For each stale anchor. None where history does not show it."""
+    """Return the change that made each anchor stale, or None where history does not show it.
+
+    It is found by fingerprinting the past versions of the anchor's file.
+    """
     if not past.has_commits:
         return {}
     stale = sorted(each for each, verdict in judged.items() if verdict.state != "fresh")
@@ -48,18 +96,36 @@ def of_stale_anchors(bank: Bank, judged: Mapping[Anchor, Verdict], past: History
     return found
 
 
-class _ParsedBlobs:
-    """One file's past contents, each parsed at most once."""
+def of_removed_names(bank: Bank, names: Collection[str], past: History, problems: list[str]) -> dict[str, Removal]:
+    """Return the removal of each name that the code once defined and no longer has.
 
-    def __init__(self, path: str, blobs: Mapping[str, bytes]) -> None:
-        self.path = path
-        self._blobs = blobs
-        self._sources: dict[str, Source] = {}
-
-    def __getitem__(self, blob: str) -> Source:
-        if blob not in self._sources:
-            self._sources[blob] = Source(self.path, anchor.with_plain_endings(self._blobs.get(blob, b"")))
-        return self._sources[blob]
+    One pass over the files rules out the names that are still there. One pass over the diffs finds the versions that
+    lost a line with one of the others, and the parser says which of those versions defined it.
+    """
+    if not names or not past.has_commits:
+        return {}
+    missing = _not_in_code(bank, {name.encode() for name in names}, past)
+    if not missing:
+        return {}
+    if history.is_partial(bank):
+        problems.append("this clone is partial, so names in prose were not checked; clone without `--filter`")
+        return {}
+    try:
+        suspects = _versions_that_lost(bank, missing, problems)
+        blobs = past.read({version.blob for versions in suspects.values() for version in versions})
+    except git.GitError as error:  # warnings never decide the exit code, so neither does a failure to find them
+        problems.append(f"names in prose were not checked: {error}")
+        return {}
+    defined: dict[str, set[str]] = {}
+    found = {}
+    for name, versions in suspects.items():
+        for version in versions:
+            if version.blob not in defined:
+                defined[version.blob] = _defined_in(version.path, blobs.get(version.blob, b""))
+            if name in defined[version.blob]:
+                found[name] = Removal(version.path, version.cause)
+                break
+    return found
 
 
 def _cause_of_edit(each: Anchor, now: Source | None, edits: list[_Edit], versions: _ParsedBlobs) -> Cause | None:
@@ -90,7 +156,7 @@ def _fingerprint_in(each: Anchor, source: Source) -> str | None:
 
 
 def _edits_by_path(bank: Bank, paths: set[str]) -> dict[str, list[_Edit]]:
-    """Newest first. The paths go through standard input, as there may be thousands."""
+    """Return each file's edits, newest first. The paths go through standard input, as there may be thousands."""
     listed = "".join(f"{path}\n" for path in ["HEAD", "--", *sorted(paths)])
     options = ("--topo-order", "--checksum", "--no-abbrev", "--no-renames", "--relative", "-z", history.CAUSE_FORMAT)
     # With `-c`, a merge is listed for the files that differ from all its parents.
@@ -102,7 +168,7 @@ def _edits_by_path(bank: Bank, paths: set[str]) -> dict[str, list[_Edit]]:
 
 
 def _parse_edits(log: str) -> Iterator[tuple[str, _Edit]]:
-    """After a commit's line come pairs of `:MODE MODE BLOB BLOB STATUS` and a path."""
+    """Yield each path and its edit. After a commit's line come pairs of `:MODE MODE BLOB BLOB STATUS` and path."""
     cause = UNCOMMITTED
     fields = filter(None, (field.strip("\n") for field in log.split("\0")))
     for field in fields:
@@ -113,73 +179,12 @@ def _parse_edits(log: str) -> Iterator[tuple[str, _Edit]]:
             cause = history.parse_cause(field) or cause
 
 
-# One pass over the files rules out the names that are still there. One pass over the diffs finds the versions that lost
-# a line with one of the others, and the parser says which of those versions defined it.
-
-MOST_COMMITS = 3000
-_MOST_VERSIONS = 8  # parsed for each name
-_MOST_BYTES = 512 * 1024  # a larger source file is seldom written by hand
-_PROSE_ENDINGS = (".md", ".mdx", ".mdc", ".markdown", ".rst", ".txt", ".adoc", ".log", ".jsonl", ".patch", ".diff")
-_FOREIGN_FOLDERS = ("node_modules", "vendor", "third_party", "dist", ".venv", "venv", "site-packages")
-_PATCH = (
-    *("-p", "-U0", "--full-index", "-M100%", "--diff-filter=MD", "--no-ext-diff", "--no-textconv"),
-    *("--src-prefix=a/", "--dst-prefix=b/", "--relative"),
-)
-_WORD_BYTES = (string.ascii_letters + string.digits + "_").encode()
-_ONLY_WORDS = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
-_COMMENT_LINE = re.compile(rb"^[ \t]*(?://|#+ |\* |/\*(?!.*\*/[ \t]*\S)).*", re.MULTILINE)
-_DEFINING_WORD = rb"\b(?:class|interface|enum|struct|record|trait|type|object|module|def|fn|fun|func|function|const)\s+"
-_TEST_PATH = re.compile(r"(?:^|[/._-])(?:tests?|specs?|mocks?|fixtures?)[/._-]|Tests?\.")
-_IMPORTS = re.compile(r"=\s*(?:await\s+)?(?:require|import)\(")
-
-
-class Removal(NamedTuple):
-    path: str  # the file that defined the name
-    cause: Cause
-
-
-class _Version(NamedTuple):
-    """A file as it was before a change that took lines out of it."""
-
-    path: str
-    blob: str
-    cause: Cause
-
-
-def of_removed_names(bank: Bank, names: Collection[str], past: History, problems: list[str]) -> dict[str, Removal]:
-    """Leaves out the names that the code still has, and those that it never defined."""
-    if not names or not past.has_commits:
-        return {}
-    missing = _not_in_code(bank, {name.encode() for name in names}, past)
-    if not missing:
-        return {}
-    if history.is_partial(bank):
-        problems.append("this clone is partial, so names in prose were not checked; clone without `--filter`")
-        return {}
-    try:
-        suspects = _versions_that_lost(bank, missing, problems)
-        blobs = past.read({version.blob for versions in suspects.values() for version in versions})
-    except git.GitError as error:  # warnings never decide the exit code, so neither does a failure to find them
-        problems.append(f"names in prose were not checked: {error}")
-        return {}
-    defined: dict[str, set[str]] = {}
-    found = {}
-    for name, versions in suspects.items():
-        for version in versions:
-            if version.blob not in defined:
-                defined[version.blob] = _defined_in(version.path, blobs.get(version.blob, b""))
-            if name in defined[version.blob]:
-                found[name] = Removal(version.path, version.cause)
-                break
-    return found
-
-
 def _words(data: bytes) -> list[bytes]:
     return data.translate(_ONLY_WORDS).split()
 
 
 def _not_in_code(bank: Bank, names: set[bytes], past: History) -> set[bytes]:
-    """A name that is used anywhere may now come from a library, a macro or a language that is not parsed."""
+    """Return the names that no code uses. One that is used may come from a library, macro or unparsed language."""
     missing = set(names)
     for path in past.present:
         if not missing:
@@ -197,7 +202,7 @@ def _not_in_code(bank: Bank, names: set[bytes], past: History) -> set[bytes]:
 
 
 def _versions_that_lost(bank: Bank, names: set[bytes], problems: list[str]) -> dict[str, list[_Version]]:
-    """For each name, newest first. Those whose lost line looks like its definition come before the rest."""
+    """Return the versions that lost a line with each name: likely definitions first, each kind newest first."""
     likely: dict[bytes, list[_Version]] = {}
     others: dict[bytes, list[_Version]] = {}
     for version, lost in _removed_lines(_patches(bank, problems)):
@@ -211,12 +216,12 @@ def _versions_that_lost(bank: Bank, names: set[bytes], problems: list[str]) -> d
 
 
 def _looks_defined(name: bytes, lost: bytes) -> bool:
-    """`class Cart`, or `int total(int n) {`."""
+    """Return True if the lines seem to define the name, as `class Cart` and `int total(int n) {` do."""
     return bool(re.search(rb"%s%s\b|[^.\w]%s\(.{0,300}\{\s*$" % (_DEFINING_WORD, name, name), lost, re.MULTILINE))
 
 
 def _patches(bank: Bank, problems: list[str]) -> Iterator[bytes]:
-    """The lines of the uncommitted diff, then those of each commit's. They go through a file, as they may be many."""
+    """Yield the lines of the uncommitted diff, then of each commit's. They may be many, so they go through a file."""
     sources = [f"*{ending}" for ending in parsing.FILE_ENDINGS]
     sources += [f":(exclude,glob)**/{folder}/**" for folder in _FOREIGN_FOLDERS]
     settings = ("-c", f"core.bigFileThreshold={_MOST_BYTES}", "-c", "core.quotePath=false")
@@ -235,6 +240,7 @@ def _patches(bank: Bank, problems: list[str]) -> Iterator[bytes]:
 
 
 def _removed_lines(patches: Iterable[bytes]) -> Iterator[tuple[_Version, bytes]]:
+    """Yield each version of a file in the patches, with the lines that it lost."""
     version = _Version("", "", UNCOMMITTED)
     lost: list[bytes] = []
     for line in patches:
@@ -253,7 +259,7 @@ def _removed_lines(patches: Iterable[bytes]) -> Iterator[tuple[_Version, bytes]]
 
 
 def _defined_in(path: str, data: bytes) -> set[str]:
-    """The names that prose could mean, each without its owner."""
+    """Return the names that a file defines and prose could mean, each without its owner."""
     if ".min." in posixpath.basename(path):
         return set()
     is_test = bool(_TEST_PATH.search(path))
@@ -268,7 +274,7 @@ def _defined_in(path: str, data: bytes) -> set[str]:
 
 
 def _is_own_definition(node: Node) -> bool:
-    """Not an option passed to a library, an attribute set on its object, or a name imported from it."""
+    """Return False for an option passed to a library, an attribute set on its object, or an import."""
     if node.type == "pair":
         return any("function" in child.type for child in node.named_children)
     target = node.child_by_field_name("left") or node.child_by_field_name("name")

@@ -1,4 +1,9 @@
-"""Finding the definitions in a syntax tree, by their dotted names. Hooks never import this."""
+"""Finding the definitions in a syntax tree, by their dotted names. Hooks never import this.
+
+In Python, JavaScript, TypeScript, Go and Rust, one field of a node holds its name: see `find_by_field`. The other
+grammars use the same node types for different things, so each has a table: see `find_by_table`.
+`fingerprint.Source.definitions` answers for a file in any language.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -7,8 +12,6 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from memory_bank.stale.parsing import node_text
-
-# `declarations` has the other languages. `fingerprint.Source.definitions` answers for a file in any of them.
 
 _PYTHON = ("function_definition", "class_definition")
 _JAVASCRIPT = (
@@ -37,14 +40,30 @@ _VALUES = ("assignment", "assignment_expression", "variable_declarator", "const_
 _FUNCTION_VALUES = ("arrow_function", "function_expression", "lambda")
 _ATTACHED_ABOVE = ("attribute_item", "decorator", "line_comment")
 
+Namer = Callable[[Node], list[str]]
+
+_OPERATOR = re.compile(r"\boperator\b.*", re.DOTALL)
+_RUBY_ACCESSORS = ("attr", "attr_reader", "attr_writer", "attr_accessor")
+_C_TYPES = ("struct_specifier", "union_specifier", "enum_specifier", "class_specifier")
+_C_WRAPPERS = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
+
+
+class Table(NamedTuple):
+    """Which node types define something in a grammar, each with the function that gives its names."""
+
+    scopes: Mapping[str, Namer]  # definitions that may hold others
+    members: Mapping[str, Namer]  # definitions in which everything is local
+    local: tuple[str, ...] = ()  # other nodes in which everything is
+    local_types: tuple[str, ...] = ()  # scopes that count even there
+
 
 def dotted_name(symbol: str) -> str:
-    """`Pool::get`, `Pool#get` and `(*Pool).get()` are all `Pool.get`."""
+    """Return a symbol with dots between its parts: `Pool::get`, `Pool#get` and `(*Pool).get()` give `Pool.get`."""
     return ".".join(word for word in re.findall(r"[\w$]+", symbol) if word not in ("prototype", "exports", "module"))
 
 
 def find_by_field(root: Node) -> dict[str, list[Node]]:
-    """Several nodes share a name where there are overloads, decorators, attributes or `impl` blocks."""
+    """Map each defined name to its nodes. Overloads, decorators, attributes and `impl` blocks give several."""
     found: dict[str, list[Node]] = {}
     pending = [(root, "", False)]
     while pending:
@@ -60,11 +79,61 @@ def find_by_field(root: Node) -> dict[str, list[Node]]:
 
 
 def names_matching(symbol: str, names: dict[str, list[Node]]) -> list[str]:
-    """The name itself if it is defined, or else every name that ends with it."""
+    """Return the symbol's own name if it is defined, or else every name that ends with it."""
     wanted = dotted_name(symbol)
     if wanted in names:
         return [wanted]
     return [name for name in names if name.endswith(f".{wanted}")]
+
+
+def find_by_table(root: Node, grammar: str) -> dict[str, list[Node]]:
+    """Map each defined name to its nodes. Overloads, prototypes, extensions and reopened classes give several."""
+    table = TABLES[grammar]
+    found: dict[str, list[Node]] = {}
+    pending = [(root, "", False)]
+    while pending:
+        node, scope, is_local = pending.pop()
+        kind = node.type
+        namer = table.scopes.get(kind) or table.members.get(kind)
+        is_local = is_local and kind not in table.local_types
+        written = namer(node) if namer and not is_local else []
+        names = [f"{scope}.{name}".lstrip(".") for name in map(_dotted_table_name, written) if name]
+        for name in names:
+            found.setdefault(name, []).append(node)
+        is_local = is_local or kind in table.members or kind in table.local
+        if is_local and not table.local_types:
+            continue
+        if names and not _has_tagged_type(node):
+            scope = names[0]
+        pending += [(child, scope, is_local) for child in reversed(node.named_children)]
+    return found
+
+
+def table_names_matching(symbol: str, names: Mapping[str, list[Node]], source: bytes) -> list[str]:
+    """Do as `names_matching` for a language with a table, where a symbol may start with its package."""
+    wanted = _dotted_table_name(symbol)
+    spellings = [wanted]
+    for package in re.findall(rb"\b(?:package|namespace)[ \t]+([\w.\\]+)", source):
+        spellings.append(wanted.removeprefix(_dotted_table_name(package.decode()) + "."))
+    for spelling in dict.fromkeys(spellings):
+        if spelling in names:
+            return [spelling]
+        found = [name for name in names if name.endswith(f".{spelling}")]
+        if found:
+            return [name for name in found if not _is_covered(name, found, names)]
+    return []
+
+
+def extent(node: Node) -> tuple[Node, Node]:
+    """Return the first and last node of a definition, with the parts that a grammar puts beside it."""
+    while node.parent and node.parent.type == "template_declaration":
+        node = node.parent
+    first = last = node
+    while (above := first.prev_named_sibling) and above.type == "annotated_expression":
+        first = above
+    while (below := _next_node(last)) and below.type in ("heredoc_body", "getter", "setter"):
+        last = below
+    return first, last
 
 
 def _defined_name(node: Node) -> str:
@@ -95,25 +164,8 @@ def _with_decorators(node: Node) -> list[Node]:
     return nodes
 
 
-# These grammars use the same node types for different things, so each has a table of its own.
-
-Namer = Callable[[Node], list[str]]
-
-_OPERATOR = re.compile(r"\boperator\b.*", re.DOTALL)
-_RUBY_ACCESSORS = ("attr", "attr_reader", "attr_writer", "attr_accessor")
-_C_TYPES = ("struct_specifier", "union_specifier", "enum_specifier", "class_specifier")
-_C_WRAPPERS = ("reference_declarator", "parenthesized_declarator", "attributed_declarator")
-
-
-class Table(NamedTuple):
-    scopes: Mapping[str, Namer]  # definitions that may hold others
-    members: Mapping[str, Namer]  # definitions in which everything is local
-    local: tuple[str, ...] = ()  # other nodes in which everything is
-    local_types: tuple[str, ...] = ()  # scopes that count even there
-
-
 def _dotted_table_name(symbol: str) -> str:
-    r"""`Pool<T>::get(int)`, `Pool#get`, `Pool->get` and `\Pool::$get` are all `Pool.get`. `get?` is another name."""
+    r"""Return `Pool.get` for `Pool<T>::get(int)`, `Pool->get` or `\Pool::$get`. `get?` is another name."""
     operator = ""
     if found := _OPERATOR.search(symbol):
         operator = re.sub(r"(?<!^operator)\([^()]*\)$", "", "".join(found[0].split()))
@@ -123,61 +175,11 @@ def _dotted_table_name(symbol: str) -> str:
     return ".".join(part for part in (*parts, operator) if part not in ("", "self", "Companion"))
 
 
-def find_by_table(root: Node, grammar: str) -> dict[str, list[Node]]:
-    """Several nodes share a name where there are overloads, prototypes, extensions or reopened classes."""
-    table = TABLES[grammar]
-    found: dict[str, list[Node]] = {}
-    pending = [(root, "", False)]
-    while pending:
-        node, scope, is_local = pending.pop()
-        kind = node.type
-        namer = table.scopes.get(kind) or table.members.get(kind)
-        is_local = is_local and kind not in table.local_types
-        written = namer(node) if namer and not is_local else []
-        names = [f"{scope}.{name}".lstrip(".") for name in map(_dotted_table_name, written) if name]
-        for name in names:
-            found.setdefault(name, []).append(node)
-        is_local = is_local or kind in table.members or kind in table.local
-        if is_local and not table.local_types:
-            continue
-        if names and not _has_tagged_type(node):
-            scope = names[0]
-        pending += [(child, scope, is_local) for child in reversed(node.named_children)]
-    return found
-
-
-def table_names_matching(symbol: str, names: Mapping[str, list[Node]], source: bytes) -> list[str]:
-    """The name itself if it is defined, or else every name that ends with it. It may start with the file's package."""
-    wanted = _dotted_table_name(symbol)
-    spellings = [wanted]
-    for package in re.findall(rb"\b(?:package|namespace)[ \t]+([\w.\\]+)", source):
-        spellings.append(wanted.removeprefix(_dotted_table_name(package.decode()) + "."))
-    for spelling in dict.fromkeys(spellings):
-        if spelling in names:
-            return [spelling]
-        found = [name for name in names if name.endswith(f".{spelling}")]
-        if found:
-            return [name for name in found if not _is_covered(name, found, names)]
-    return []
-
-
 def _is_covered(name: str, found: list[str], names: Mapping[str, list[Node]]) -> bool:
-    """`Pool` is the class, and not also its constructor. `Pool.Dispose` includes `Pool.IDisposable.Dispose`."""
+    """Return True if another match includes this one: a class its constructor, `Dispose` an explicit overload."""
     if name.rpartition(".")[0] in found:
         return True
     return any(len(other) < len(name) and names[name][0] in names[other] for other in found)
-
-
-def extent(node: Node) -> tuple[Node, Node]:
-    """The first and last node of a definition, with the parts that a grammar puts beside it."""
-    while node.parent and node.parent.type == "template_declaration":
-        node = node.parent
-    first = last = node
-    while (above := first.prev_named_sibling) and above.type == "annotated_expression":
-        first = above
-    while (below := _next_node(last)) and below.type in ("heredoc_body", "getter", "setter"):
-        last = below
-    return first, last
 
 
 def _next_node(node: Node) -> Node | None:
@@ -187,7 +189,7 @@ def _next_node(node: Node) -> Node | None:
 
 
 def _has_tagged_type(node: Node) -> bool:
-    """In `typedef struct tag {…} name`, the fields are those of `tag`."""
+    """Return True for `typedef struct tag {…} name`, whose fields belong to `tag`."""
     inner = node.child_by_field_name("type")
     return inner is not None and inner.type in _C_TYPES and inner.child_by_field_name("name") is not None
 
@@ -209,14 +211,14 @@ def _first_child(*kinds: str) -> Namer:
 
 
 def _variables(node: Node) -> list[str]:
-    """`int a = 1, b;` defines two."""
+    """Return the names that a declaration defines: two for `int a = 1, b;`."""
     holder = next(iter(_children(node, "variable_declaration")), node)
     declared = _children(holder, "variable_declarator", "property_element", "const_element")
     return [node_text(each.named_child(0)) for each in declared if each.named_child_count]
 
 
 def _c_sharp_member(namer: Namer) -> Namer:
-    """`void IDisposable.Dispose()` is one of the overloads of `Dispose`, and is `IDisposable.Dispose` alone."""
+    """Wrap a namer so that `void IDisposable.Dispose()` is both `Dispose` and `IDisposable.Dispose`."""
 
     def names(node: Node) -> list[str]:
         plain = namer(node)
@@ -231,7 +233,7 @@ def _c_sharp_operator(node: Node) -> list[str]:
 
 
 def _c_type(node: Node) -> list[str]:
-    """Without a body, `struct pool` only mentions the type."""
+    """Return the name of a type with a body. Without one, `struct pool` only mentions the type."""
     return _name_field(node) if node.child_by_field_name("body") else []
 
 
@@ -240,7 +242,7 @@ def _c_declared(node: Node) -> list[str]:
 
 
 def _c_declarator(node: Node) -> str:
-    """The name in the middle of `*(*name[2])(int)`."""
+    """Return the name in the middle of a declarator such as `*(*name[2])(int)`."""
     while node.type.endswith("_declarator"):
         inner = node.child_by_field_name("declarator")
         if node.type in _C_WRAPPERS and node.named_child_count:
@@ -252,7 +254,7 @@ def _c_declarator(node: Node) -> str:
 
 
 def _c_function(node: Node) -> list[str]:
-    """A body after a macro, as in `TEST(Pool, Grows) {…}`, goes by the macro's arguments: `Pool.Grows`."""
+    """Return a function's name. A body after a macro, as in `TEST(Pool, Grows) {…}`, is `Pool.Grows`."""
     names = _c_declared(node)
     written = node_text(node.child_by_field_name("declarator"))
     macro = re.fullmatch(r"[A-Z][A-Z_]+\((\w+),\s*(\w+)\)", written)
@@ -287,7 +289,7 @@ def _kotlin_parameter(node: Node) -> list[str]:
 
 
 def _kotlin_extension(namer: Namer) -> Namer:
-    """`fun Pool.get()` is `Pool.get`."""
+    """Wrap a namer so that `fun Pool.get()` is `Pool.get`."""
 
     def names(node: Node) -> list[str]:
         receivers = [node_text(child.prev_sibling) for child in node.children if child.type == "."]
@@ -300,7 +302,7 @@ def _kotlin_extension(namer: Namer) -> Namer:
 
 
 def _swift_names(node: Node) -> list[str]:
-    """`case a, b` and `let a = 1, b = 2` define two."""
+    """Return the names that a node defines: two for `case a, b` or `let a = 1, b = 2`."""
     named = [each for each in node.children_by_field_name("name") if each.type in ("pattern", "simple_identifier")]
     return [node_text(each.child_by_field_name("bound_identifier") or each) for each in named]
 
@@ -309,6 +311,7 @@ def _by_name_field(*kinds: str) -> dict[str, Namer]:
     return dict.fromkeys(kinds, _name_field)
 
 
+# The tables are made of the functions above, so they come last.
 _TYPES = _by_name_field("class_declaration", "interface_declaration", "enum_declaration", "record_declaration")
 _C = Table(
     scopes={

@@ -1,4 +1,9 @@
-"""Fingerprints of code, which formatting leaves unchanged. Hooks never import this."""
+"""Fingerprints of code, which formatting leaves unchanged. Hooks never import this.
+
+A fingerprint is the hash of a form: the code without its layout, comments or quoting. It starts with the name of its
+method, and is only ever compared with one made the same way. So once a method is released, what it gives must never
+change.
+"""
 
 import hashlib
 import re
@@ -15,19 +20,42 @@ from memory_bank.stale import anchor, definitions, parsing
 from memory_bank.stale.anchor import Anchor
 from memory_bank.stale.parsing import node_text
 
-# A fingerprint starts with the name of its method, and is only ever compared with one made the same way. So once a
-# method is released, what it gives must never change.
-
-# The first method has no name, and releases that know no other still read it: the syntax tree in these languages, and
+# The tree method has no name, and releases that know no other still read it: the syntax tree in these languages, and
 # the whole file's words in any other, whichever grammars are added later.
 TREE_METHOD = ""
 _TREE_GRAMMARS = ("python", "javascript", "typescript", "tsx", "go", "rust")
-TOKEN_METHOD = "t1"  # a definition's tokens, in the languages of `declarations`
+TOKEN_METHOD = "t1"  # a definition's tokens, in the languages of `definitions.TABLES`
 _DIGITS = 12
+
+_MAX_DEPTH = 200
+# The nesting already says what these say.
+_PUNCTUATION = frozenset((",", ";", "(", ")", "\n", "\0"))
+_LAYOUT = frozenset(("comment", "line_comment", "block_comment", "line_continuation", "string_start", "string_end"))
+_WRAPPERS = frozenset(("parenthesized_expression", "parenthesized_type", "generic_type_with_turbofish"))
+# With one member and no comma, these are just that member.
+_LISTS = frozenset(("tuple", "tuple_pattern", "union_type", "intersection_type", "or_pattern"))
+_NUMBERS = frozenset(("integer", "float", "number", "int_literal", "float_literal", "imaginary_literal"))
+_SORTED_LISTS = frozenset(("import_spec_list", "use_list"))
+_SORTED_ITEMS = frozenset(("use_declaration", "extern_crate_declaration"))
+_JUMPS = frozenset(("return_expression", "break_expression", "continue_expression"))
+_KEYED = frozenset(("pair", "pair_pattern", "property_signature", "method_definition", "enum_assignment"))
+_LOGICAL_OPERATORS = ("&&", "||", "??")
+_ESCAPE = r"""(?sx)
+    \\(
+        ['"]
+      | [xuU][0-9a-fA-F]{2,8}    # \xFF, \u00e9
+      | N\{[^}]*\}               # \N{EM DASH}
+      | .
+    )
+"""
 
 
 class NotChecked(Exception):
-    """Nothing can be told about an anchor here. The message says why."""
+    """An anchor cannot be judged here. The message says why."""
+
+
+class _TooDeep(Exception):
+    """The code is nested more deeply than recursion can follow."""
 
 
 class Source:
@@ -45,7 +73,7 @@ class Source:
 
     @cached_property
     def definitions(self) -> dict[str, list[Node]]:
-        """By their dotted names. Empty for a file that is not parsed."""
+        """Map the dotted name of each definition to its nodes. A file that is not parsed has none."""
         if self._root is None:
             return {}
         if self._grammar in _TREE_GRAMMARS:
@@ -53,27 +81,27 @@ class Source:
         return definitions.find_by_table(self._root, self._grammar)
 
     def defined_as(self, symbol: str) -> list[str]:
-        """The full names of the definitions that a symbol could mean."""
+        """Return the full names of the definitions that a symbol could mean."""
         if self._grammar in _TREE_GRAMMARS:
             return definitions.names_matching(symbol, self.definitions)
         return definitions.table_names_matching(symbol, self.definitions, self.data)
 
     def spans(self, symbol: str, line: int) -> bool:
-        """Whether the line lies in the symbol. True where that cannot be told."""
+        """Return True if the line lies in the symbol, or if that cannot be told."""
         nodes = self._nodes(symbol)
         return not nodes or any(self._line(node.start_byte) <= line <= self._line(node.end_byte) for node in nodes)
 
     def anchor(self, symbol: str = "") -> Anchor:
-        """By the best method that there is for it. A symbol that is only a word of the file covers all of it."""
+        """Make an anchor by the best method for this file. A symbol that is only a word in it covers all of it."""
         names = self.defined_as(symbol) if symbol else [""]
-        if len(names) > 1 and self._has_tree:
+        if len(names) > 1 and self._uses_tree:
             raise MemoryBankError(f"{symbol} could be {' or '.join(names[:4])} in {self.path}; give the full name")
         if len(names) == 1:
             symbol = names[0]
-        if names and self._root and not self._has_tree:
+        if names and self._root and not self._uses_tree:
             code = self._by_tokens(symbol)
         else:
-            code = self._by_first(symbol)
+            code = self._by_tree(symbol)
         if not code:
             raise MemoryBankError(
                 f"{self.path} does not define {symbol}; check the name, or leave it out to anchor the file"
@@ -81,7 +109,10 @@ class Source:
         return Anchor(self.path, symbol, code, self.checksum)
 
     def fingerprint_like(self, old: Anchor) -> str:
-        """Its fingerprint now, by the method that made it. Empty if its symbol is not here. Raises `NotChecked`."""
+        """Return an anchor's present fingerprint by its own method, or "" if its symbol is not here.
+
+        Raise `NotChecked` if that method cannot be used.
+        """
         method = _method_of(old.fingerprint)
         if method not in (TREE_METHOD, TOKEN_METHOD):
             raise NotChecked("a later release made its fingerprint; upgrade Memory Bank")
@@ -89,14 +120,14 @@ class Source:
         if needs_parser and self._root is None:
             raise NotChecked(self._why_unparsed)
         if method == TREE_METHOD:
-            return self._by_first(old.symbol)
+            return self._by_tree(old.symbol)
         code = self._by_tokens(old.symbol)
         if not code and self._may_be_misread(old.symbol):
             raise NotChecked("the file has syntax that the parser cannot read")
         return code
 
     def warning(self, symbol: str) -> str:
-        """Why an anchor to this symbol covers more than one definition, or ""."""
+        """Return why an anchor to this symbol covers more than one definition, or ""."""
         names = self.defined_as(symbol)
         if len(names) > 1:
             return f"{symbol} could be {' or '.join(names[:4])} in {self.path}, so the note is anchored to them all"
@@ -110,8 +141,8 @@ class Source:
         return len(self.data) <= parsing.MAX_PARSED_BYTES
 
     @property
-    def _has_tree(self) -> bool:
-        """Whether the first method parses this file."""
+    def _uses_tree(self) -> bool:
+        """Return True if the tree method parses this file."""
         return self._grammar in _TREE_GRAMMARS and self._root is not None
 
     @property
@@ -126,14 +157,14 @@ class Source:
         return self.data.count(b"\n", 0, position) + 1
 
     def _may_be_misread(self, symbol: str) -> bool:
-        """A definition is not gone while a file with syntax errors still has its name."""
+        """Return True if the file has syntax errors and still holds the name, which may then be defined."""
         if self._root is None or not self._root.has_error:
             return False
         code = parsing.token_form(self.data, self._root, 0, len(self.data), self._grammar)
         return _has_last_word(symbol, code.encode("latin-1"))
 
-    def _by_first(self, symbol: str) -> str:
-        if not self._has_tree:
+    def _by_tree(self, symbol: str) -> str:
+        if not self._uses_tree:
             if symbol and not _has_last_word(symbol, self.data):
                 return ""
             return _digest(_text_form(self.path, self.data))
@@ -161,9 +192,37 @@ class Source:
             return []
         if not symbol:
             return [self._root]
-        if self._has_tree:
+        if self._uses_tree:
             return self.definitions.get(definitions.dotted_name(symbol), [])
         return [node for name in self.defined_as(symbol) for node in self.definitions[name]]
+
+
+def load_source(bank: Bank, path: str) -> Source | None:
+    """Read a project file for fingerprinting. Return None if the path is not a file of the project."""
+    data = anchor.read_file(bank, path)
+    return None if data is None else Source(path, data)
+
+
+def make_anchor(bank: Bank, path: str, symbol: str = "") -> Anchor:
+    """Return an anchor to a file, symbol or folder as it is now. A folder's has no fingerprint."""
+    if not anchor.exists(bank, path):
+        raise MemoryBankError(f"there is no {path} in {bank.project}; name a file or folder that exists")
+    source = load_source(bank, path)
+    if source is None:
+        if symbol:
+            raise MemoryBankError(f"{path} is not a file of this project, so it has no {symbol}; leave the symbol out")
+        return Anchor(path)
+    return source.anchor(symbol)
+
+
+def warnings(bank: Bank, note: Note) -> list[str]:
+    """Return a warning for each symbol of a newly anchored note that covers more than was asked for."""
+    found = []
+    for each in anchor.in_note(note):
+        source = load_source(bank, each.path) if each.symbol and each.fingerprint else None
+        if source and (warning := source.warning(each.symbol)):
+            found.append(warning)
+    return found
 
 
 def _method_of(code: str) -> str:
@@ -181,63 +240,8 @@ def _digest(form: str) -> str:
     return hashlib.sha256(form.encode()).hexdigest()[:_DIGITS]
 
 
-def load_source(bank: Bank, path: str) -> Source | None:
-    data = anchor.read_file(bank, path)
-    return None if data is None else Source(path, data)
-
-
-def make_anchor(bank: Bank, path: str, symbol: str = "") -> Anchor:
-    """A folder's anchor has no fingerprint."""
-    if not anchor.exists(bank, path):
-        raise MemoryBankError(f"there is no {path} in {bank.project}; name a file or folder that exists")
-    source = load_source(bank, path)
-    if source is None:
-        if symbol:
-            raise MemoryBankError(f"{path} is not a file of this project, so it has no {symbol}; leave the symbol out")
-        return Anchor(path)
-    return source.anchor(symbol)
-
-
-def warnings(bank: Bank, note: Note) -> list[str]:
-    """For a note that was just anchored: which of its symbols cover more than was asked for."""
-    found = []
-    for each in anchor.in_note(note):
-        source = load_source(bank, each.path) if each.symbol and each.fingerprint else None
-        if source and (warning := source.warning(each.symbol)):
-            found.append(warning)
-    return found
-
-
-# No node's type is part of the form, so a grammar that renames one changes no fingerprint.
-
-_MAX_DEPTH = 200
-# The nesting already says what these say.
-_PUNCTUATION = frozenset((",", ";", "(", ")", "\n", "\0"))
-_LAYOUT = frozenset(("comment", "line_comment", "block_comment", "line_continuation", "string_start", "string_end"))
-_WRAPPERS = frozenset(("parenthesized_expression", "parenthesized_type", "generic_type_with_turbofish"))
-# With one member and no comma, these are just that member.
-_LISTS = frozenset(("tuple", "tuple_pattern", "union_type", "intersection_type", "or_pattern"))
-_NUMBERS = frozenset(("integer", "float", "number", "int_literal", "float_literal", "imaginary_literal"))
-_SORTED_LISTS = frozenset(("import_spec_list", "use_list"))
-_SORTED_ITEMS = frozenset(("use_declaration", "extern_crate_declaration"))
-_JUMPS = frozenset(("return_expression", "break_expression", "continue_expression"))
-_KEYED = frozenset(("pair", "pair_pattern", "property_signature", "method_definition", "enum_assignment"))
-_LOGICAL_OPERATORS = ("&&", "||", "??")
-_ESCAPE = r"""(?sx)
-    \\(
-        ['"]
-      | [xuU][0-9a-fA-F]{2,8}    # \xFF, \u00e9
-      | N\{[^}]*\}               # \N{EM DASH}
-      | .
-    )
-"""
-
-
-class _TooDeep(Exception):
-    """The code is nested more deeply than recursion can follow."""
-
-
 def _tree_form(nodes: Sequence[Node]) -> str:
+    """Return the nodes' tokens and nesting. Node types are left out, so that a grammar may rename them."""
     return _joined([_node_form(node, 0) for node in nodes])
 
 
@@ -262,7 +266,7 @@ def _node_form(node: Node, depth: int) -> str:
 
 
 def _leaf_form(node: Node, depth: int) -> str | None:
-    """The form of a node that is taken whole. None for one that is made of parts."""
+    """Return the form of a node that is taken whole, or None for one that is made of parts."""
     kind = node.type
     if kind in ("string", "concatenated_string") and node.is_named:
         return _string_form(node, depth)
@@ -276,12 +280,9 @@ def _leaf_form(node: Node, depth: int) -> str | None:
 
 
 def _child_forms(node: Node, depth: int) -> list[str]:
+    """Return the forms of a node's parts, the same for all spellings that mean the same."""
     kind = node.type
-    parts = []
-    # Formatters sort imports.
-    for is_sorted, run in groupby(node.children, key=lambda child: kind in _SORTED_LISTS or _is_sorted_item(child)):
-        forms = [_node_form(child, depth) for child in run]
-        parts += sorted(forms) if is_sorted else forms
+    parts = _forms_with_imports_sorted(node, depth)
     if kind in _KEYED and node.children[0].type == "string":  # `{"a": 1}` is `{a: 1}`
         parts[0] = parts[0][1:-1]
     elif kind == "array_expression":  # `[0; 3]` is not `[0, 3]`
@@ -298,8 +299,18 @@ def _child_forms(node: Node, depth: int) -> list[str]:
     return parts
 
 
+def _forms_with_imports_sorted(node: Node, depth: int) -> list[str]:
+    """Return the forms of a node's children, with each run of imports sorted, since formatters reorder them."""
+    is_sorted_list = node.type in _SORTED_LISTS
+    parts = []
+    for is_sorted, run in groupby(node.children, key=lambda child: is_sorted_list or _is_sorted_item(child)):
+        forms = [_node_form(child, depth) for child in run]
+        parts += sorted(forms) if is_sorted else forms
+    return parts
+
+
 def _ungrouped(operand: Node, form: str, operator: str) -> str:
-    """`a && (b && c)` is `a && b && c`."""
+    """Drop the brackets round an operand with the same operator, so that `a && (b && c)` is `a && b && c`."""
     if _operator(operand) == operator:
         return form[1:-1]
     return form
@@ -322,7 +333,7 @@ def _is_sorted_item(node: Node) -> bool:
 
 
 def _is_transparent(node: Node, member: Node) -> bool:
-    """Whether the node adds nothing to its one member."""
+    """Return True if the node adds nothing to its one member."""
     kind = node.type
     above = _parent_kind(node)
     if kind in _LISTS:
@@ -349,7 +360,7 @@ def _jumps(statement: Node) -> bool:
 
 
 def _is_empty(node: Node, members: Sequence[Node]) -> bool:
-    """`class A():`, `new A()`, a stray `;` and JSX's `{" "}`."""
+    """Return True for what formatters add or drop: `()` in `class A():` and `new A()`, a stray `;`, JSX's `{" "}`."""
     above = _parent_kind(node)
     if node.type == "jsx_expression":
         return above != "jsx_attribute" and [node_text(member)[1:-1] for member in members] == [" "]
@@ -359,7 +370,7 @@ def _is_empty(node: Node, members: Sequence[Node]) -> bool:
 
 
 def _string_form(node: Node, depth: int) -> str:
-    """One string in double quotes, however it was quoted or split."""
+    """Return a string in double quotes, however it was quoted or split."""
     literals = node.named_children if node.type == "concatenated_string" else [node]
     pieces = []
     prefix = ""
@@ -379,7 +390,7 @@ def _string_form(node: Node, depth: int) -> str:
 
 
 def _unquoted(content: str, opening: str) -> str:
-    """`opening` is the string's prefix and first quote, such as `rf"`."""
+    """Return a string's content with uniform escapes. `opening` is its prefix and first quote, such as `rf"`."""
     if "f" in opening:
         content = content.replace("{{", "{").replace("}}", "}")
     if "r" in opening:
@@ -411,7 +422,7 @@ def _number_form(literal: str) -> str:
 
 
 def _text_form(path: str, source: bytes) -> str:
-    """For other languages: words and signs, without spacing, quote style or trailing commas."""
+    """Return an unparsed file's words and signs, without spacing, quote style or trailing commas."""
     content = source.decode("latin-1")
     if "\0" in content:
         return content
@@ -422,7 +433,7 @@ def _text_form(path: str, source: bytes) -> str:
 
 
 def _with_depths(content: str) -> str:
-    """Where indentation is structure, its depth counts and its width does not."""
+    """Start each line of YAML with its depth, so that nesting counts and the width of an indent does not."""
     rows = []
     open_indents = [0]
     for row in content.split("\n"):

@@ -1,4 +1,8 @@
-"""What git knows of the project's files: their moves and deletions, their commits, and a branch's changes."""
+"""What git knows of the project's files: their moves and deletions, their commits, and a branch's changes.
+
+Paths are relative to the project. With no repository, no commit or no git, history is empty. Any other failure of git
+raises `git.GitError`.
+"""
 
 import io
 import os
@@ -17,11 +21,20 @@ from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.stale import anchor
 
-# With no repository, no commit or no git, history is empty. Any other failure of git raises `git.GitError`.
-
 _SETTINGS = ("log.showSignature=false", "core.fsmonitor=false", "color.ui=never")
 _MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")
 CAUSE_FORMAT = "--format=%x01%H %s"
+
+
+_SHALLOW_ADVICE = "this clone is shallow, so run `git fetch --unshallow`, or in GitHub Actions set `fetch-depth: 0`"
+
+# Each commit starts with \x01, and \x02 ends each field. The names that `--name-only` adds come last.
+_COMMIT_FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"
+_BARE_DIFF = ("-U0", "--inter-hunk-context=0", "-M", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
+_MOST_NAMES = 200
+ROOT_FOLDER = "./"
+
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
 
 
 class Cause(NamedTuple):
@@ -39,8 +52,241 @@ class _Move(NamedTuple):
     cause: Cause
 
 
+class Commit(NamedTuple):
+    id: str
+    time: float
+    subject: str
+    body: str
+    file: str  # what the file was called then, from the repository's root; "" if that was not asked
+
+
+class CommittedLines(NamedTuple):
+    """Where a range of a file's present lines lies in its committed version."""
+
+    lines: range  # empty if all of them are new
+    has_changes: bool  # some of the range is not committed yet
+
+
+class History:
+    """The project's moves and deletions, read when first needed, with a few processes however many paths there are."""
+
+    def __init__(self, bank: Bank) -> None:
+        self._bank = bank
+        self._root = bank.repository.root if bank.repository else ""
+
+    @cached_property
+    def tracked(self) -> list[str]:
+        return [self._from_root(path) for path in self._fields("ls-files", "-z")]
+
+    @cached_property
+    def present(self) -> list[str]:
+        """List the tracked files, and the new ones that git does not ignore."""
+        listed = self._fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return [self._from_root(path) for path in listed]
+
+    @cached_property
+    def has_commits(self) -> bool:
+        return has_commits(self._bank)
+
+    def read(self, objects: Collection[str]) -> dict[str, bytes]:
+        """Return the contents of blobs, named by id or as `COMMIT:./PATH`. Those that git lacks are left out."""
+        if not objects:
+            return {}
+        listed = list(objects)
+        request = "".join(f"{name}\n" for name in listed)
+        output = io.BytesIO(git.run(self._bank.project, "cat-file", "--batch", stdin=request).data)
+        found = {}
+        for name in listed:
+            size = output.readline().split()[-1]
+            if size.isdigit():
+                found[name] = output.read(int(size))
+                output.readline()
+        return found
+
+    def times_of(self, commits: Collection[str]) -> dict[str, int]:
+        """Return the time at which each commit was made."""
+        if not commits:
+            return {}
+        rows = self._fields("log", "--no-walk", "-z", "--format=%H %ct", "--stdin", stdin="\n".join(commits) + "\n")
+        return {commit: int(time) for commit, time in map(str.split, rows)}
+
+    def cause_of_loss(self, path: str) -> Cause | None:
+        """Return the change that moved or deleted a missing file, or the last file of a missing folder."""
+        last = next(iter(self._lost_by_folder.get(path, ())), path)
+        change = self._last_move.get(last)
+        return change.cause if change else None
+
+    @cached_property
+    def by_name(self) -> dict[str, list[str]]:
+        """Group the tracked files by the last part of their path."""
+        found: dict[str, list[str]] = {}
+        for path in self.tracked:
+            found.setdefault(posixpath.basename(path), []).append(path)
+        return found
+
+    def has_lost(self, path: str) -> bool:
+        """Return True if this file, or one in this folder, was ever moved or deleted."""
+        return path in self._last_move or path in self._lost_by_folder
+
+    def ignored(self, paths: Collection[str]) -> set[str]:
+        """Return the paths that git ignores. Such a file may well exist on a developer's machine."""
+        # Each may be a file or a folder. Git refuses the whole list if one path leads through a link.
+        listed = "".join(f"{path}\0{path}/\0" for path in paths if not self._has_link(path))
+        arguments = ("-C", self._bank.project, "check-ignore", "--no-index", "--stdin", "-z")
+        return {path.rstrip("/") for path in self._fields(*arguments, stdin=listed, codes=(0, 1))}
+
+    def moved_to(self, path: str) -> str:
+        """Return where a missing file or folder is now, or ""."""
+        if path in self._last_move:
+            return self._follow_file(path)
+        return self._follow_folder(path)
+
+    def _follow_file(self, path: str) -> str:
+        seen = set()
+        while path not in seen:
+            seen.add(path)
+            change = self._last_move.get(path)
+            if change is None or not change.new_path:
+                break
+            path = change.new_path
+            if path not in seen and anchor.exists(self._bank, path):
+                return path
+        return ""
+
+    def _follow_folder(self, folder: str) -> str:
+        """Return the folder that took at least half of the files that still exist, or ""."""
+        homes: Counter[str] = Counter()
+        survivors = 0
+        for old in self._lost_by_folder.get(folder, ()):
+            new = self._follow_file(old)
+            if not new:
+                continue
+            survivors += 1
+            inner_path = old[len(folder) :]
+            if new.endswith(inner_path):
+                homes[new.removesuffix(inner_path)] += 1
+        if not homes:
+            return ""
+        home, count = homes.most_common(1)[0]
+        return home if count * 2 >= survivors else ""
+
+    @cached_property
+    def _last_move(self) -> dict[str, _Move]:
+        """Map each path that was ever moved or deleted to the last time that it was, newest first."""
+        if self._bank.repository is None or not self.has_commits:
+            return {}
+        committed = self._fields("log", "--topo-order", CAUSE_FORMAT, *_MOVES, "HEAD", "--")
+        uncommitted = self._uncommitted(self._bank.repository)
+        found: dict[str, _Move] = {}
+        for path, change in self._parse_moves([*uncommitted, *committed]):
+            found.setdefault(path, change)
+        return found
+
+    @cached_property
+    def _lost_by_folder(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._last_move:
+            for folder in files.ancestors(posixpath.dirname(path)):
+                found.setdefault(folder, []).append(path)
+        return found
+
+    def _uncommitted(self, repository: git.Repository) -> list[str]:
+        """List uncommitted moves and deletions. New files go into a copy of the index, so `mv` counts too."""
+        index = os.path.join(repository.git_dir, "index")
+        with tempfile.TemporaryDirectory(prefix="mb-") as folder:
+            copy = os.path.join(folder, "index")
+            if os.path.exists(index):
+                shutil.copy2(index, copy)
+            env = os.environ | {"GIT_INDEX_FILE": copy}
+            # This fails where .git is read-only, as in a sandbox. The file is then still reported, as gone.
+            with suppress(git.GitError):
+                self._fields("add", "--intent-to-add", "--ignore-removal", "--ignore-errors", ".", env=env)
+            return self._fields("diff", *_MOVES, "HEAD", "--", env=env)
+
+    def _parse_moves(self, fields: list[str]) -> Iterator[tuple[str, _Move]]:
+        """Yield each old path and its move, from `R100 OLD NEW` and `D OLD` under the line of their commit."""
+        cause = UNCOMMITTED
+        rest = iter(fields)
+        for status in rest:
+            if commit := parse_cause(status):
+                cause = commit
+                continue
+            old = self._from_root(next(rest, ""))
+            if status.strip().startswith("R"):
+                yield old, _Move(self._from_root(next(rest, "")), cause)
+            else:
+                yield old, _Move("", cause)
+
+    def _fields(
+        self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
+    ) -> list[str]:
+        """Run a git command that was given `-z`, and split its output."""
+        if not self._root:
+            return []
+        output = ask_git(self._root, *arguments, stdin=stdin, env=env, codes=codes)
+        return [field for field in output.split("\0") if field]
+
+    def _from_root(self, path: str) -> str:
+        if self._root == self._bank.project:
+            return path
+        return os.path.relpath(os.path.join(self._root, path), self._bank.project).replace(os.sep, "/")
+
+    def _has_link(self, path: str) -> bool:
+        return any(os.path.islink(os.path.join(self._bank.project, step)) for step in files.ancestors(path) if step)
+
+
+class BranchChanges:
+    """The commits and edits since the merge base of `ref` and HEAD, which `mb check --since` may blame."""
+
+    def __init__(self, bank: Bank, ref: str, past: History) -> None:
+        if not shutil.which("git") or not past.has_commits:
+            raise MemoryBankError("--since needs git and a repository with a commit; leave it out to check everything")
+        self._bank = bank
+        self._past = past
+        self._base = _merge_base(bank, ref)
+
+    def caused(self, cause: Cause | None, path: str) -> bool:
+        """Return True if the branch made a memory about `path` stale. With no known cause, touching it counts."""
+        if cause is None:
+            return path in self._touched
+        return not cause.commit or cause.commit in self._commits
+
+    def page_before(self, path: str) -> str | None:
+        """Return what a file of the bank held at the base: "" if it is new, and None if it is unchanged."""
+        old_path = self._old_paths.get(path)
+        if old_path is None:
+            return None
+        return self._old_pages.get(f"{self._base}:./{old_path}", b"").decode(errors="replace")
+
+    @cached_property
+    def _commits(self) -> set[str]:
+        return set(ask_git(self._bank.project, "rev-list", f"{self._base}..HEAD", "--").split())
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        paths = {*self._old_paths, *self._old_paths.values()}
+        return paths | {folder for path in paths for folder in files.ancestors(posixpath.dirname(path))}
+
+    @cached_property
+    def _old_paths(self) -> dict[str, str]:
+        """Map each file that differs from the base to what it was called there."""
+        options = ("-M", "--name-status", "--relative", "-z", "--no-ext-diff")
+        fields = iter(ask_git(self._bank.project, "diff", *options, self._base, "--").split("\0")[:-1])
+        found = {}
+        for status in fields:
+            old = next(fields)
+            found[next(fields) if status.startswith("R") else old] = old
+        return found
+
+    @cached_property
+    def _old_pages(self) -> dict[str, bytes]:
+        project, bank = self._bank.project, self._bank.path
+        pages = [old for new, old in self._old_paths.items() if files.is_within(os.path.join(project, new), bank)]
+        return self._past.read({f"{self._base}:./{page}" for page in pages if page.isprintable()})
+
+
 def parse_cause(line: str) -> Cause | None:
-    """None unless git printed the line for `CAUSE_FORMAT`."""
+    """Return the commit in a line that git printed for `CAUSE_FORMAT`, or None for any other line."""
     if not line.startswith("\x01"):
         return None
     commit, _, subject = line[1:].partition(" ")
@@ -50,7 +296,7 @@ def parse_cause(line: str) -> Cause | None:
 def ask_git(
     cwd: str, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
 ) -> str:
-    """Git's output, fit to print and with LF endings. Empty if git is not installed."""
+    """Run git, and return its output as text with LF endings, or "" if git is not installed."""
     try:
         output = git.run(cwd, *arguments, settings=_SETTINGS, env=env, stdin=stdin, codes=codes)
     except git.NotInstalledError:
@@ -73,13 +319,13 @@ def is_shallow(bank: Bank) -> bool:
 
 
 def is_partial(bank: Bank) -> bool:
-    """Whether old versions of files are still on the server, from where git would fetch them one by one."""
+    """Return True if old versions of files are only on the server, from where git would fetch them one by one."""
     packs = files.names_in(os.path.join(bank.repository.common_dir, "objects", "pack")) if bank.repository else []
     return any(name.endswith(".promisor") for name in packs)
 
 
 def limitations(bank: Bank) -> list[str]:
-    """What cannot be known here."""
+    """Return messages on what cannot be checked here, for want of git or of history."""
     without_git = "so a moved file shows as gone, and paths and names in prose were not checked"
     if bank.repository is None:
         return [f"this is not a git repository, {without_git}"]
@@ -93,257 +339,8 @@ def limitations(bank: Bank) -> list[str]:
     return []
 
 
-class History:
-    """The project's moves and deletions. Paths are relative to the project. Nothing is run until it is needed."""
-
-    def __init__(self, bank: Bank) -> None:
-        self._bank = bank
-        self._root = bank.repository.root if bank.repository else ""
-
-    @cached_property
-    def tracked(self) -> list[str]:
-        return [self._from_root(path) for path in self._fields("ls-files", "-z")]
-
-    @cached_property
-    def present(self) -> list[str]:
-        """Tracked files, and new ones that git does not ignore."""
-        listed = self._fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return [self._from_root(path) for path in listed]
-
-    @cached_property
-    def has_commits(self) -> bool:
-        return has_commits(self._bank)
-
-    def read(self, objects: Collection[str]) -> dict[str, bytes]:
-        """The contents of blobs, named by id or as `COMMIT:./PATH`. Those that git does not have are left out."""
-        if not objects:
-            return {}
-        listed = list(objects)
-        request = "".join(f"{name}\n" for name in listed)
-        output = io.BytesIO(git.run(self._bank.project, "cat-file", "--batch", stdin=request).data)
-        found = {}
-        for name in listed:
-            size = output.readline().split()[-1]
-            if size.isdigit():
-                found[name] = output.read(int(size))
-                output.readline()
-        return found
-
-    def times_of(self, commits: Collection[str]) -> dict[str, int]:
-        """Return the time at which each commit was made."""
-        if not commits:
-            return {}
-        rows = self._fields("log", "--no-walk", "-z", "--format=%H %ct", "--stdin", stdin="\n".join(commits) + "\n")
-        return {commit: int(time) for commit, time in map(str.split, rows)}
-
-    def cause_of_loss(self, path: str) -> Cause | None:
-        """What took a missing file from its place, or the last file from a missing folder."""
-        last = next(iter(self._by_folder.get(path, ())), path)
-        change = self._last_change.get(last)
-        return change.cause if change else None
-
-    @cached_property
-    def by_name(self) -> dict[str, list[str]]:
-        """Tracked files, by the last part of their path."""
-        found: dict[str, list[str]] = {}
-        for path in self.tracked:
-            found.setdefault(posixpath.basename(path), []).append(path)
-        return found
-
-    def has_lost(self, path: str) -> bool:
-        """Whether this file, or one in this folder, was ever moved or deleted."""
-        return path in self._last_change or path in self._by_folder
-
-    def ignored(self, paths: Collection[str]) -> set[str]:
-        """Those that git ignores. Such a file may well exist on a developer's machine."""
-        # Each may be a file or a folder. Git refuses the whole list if one path leads through a link.
-        listed = "".join(f"{path}\0{path}/\0" for path in paths if not self._has_link(path))
-        arguments = ("-C", self._bank.project, "check-ignore", "--no-index", "--stdin", "-z")
-        return {path.rstrip("/") for path in self._fields(*arguments, stdin=listed, codes=(0, 1))}
-
-    def moved_to(self, path: str) -> str:
-        """Where a missing file or folder is now, or ""."""
-        if path in self._last_change:
-            return self._follow(path)
-        return self._follow_folder(path)
-
-    def _follow(self, path: str) -> str:
-        seen = set()
-        while path not in seen:
-            seen.add(path)
-            change = self._last_change.get(path)
-            if change is None or not change.new_path:
-                break
-            path = change.new_path
-            if path not in seen and anchor.exists(self._bank, path):
-                return path
-        return ""
-
-    def _follow_folder(self, folder: str) -> str:
-        """The folder that took at least half of the files that still exist."""
-        homes: Counter[str] = Counter()
-        survivors = 0
-        for old in self._by_folder.get(folder, ()):
-            new = self._follow(old)
-            if not new:
-                continue
-            survivors += 1
-            inner_path = old[len(folder) :]
-            if new.endswith(inner_path):
-                homes[new.removesuffix(inner_path)] += 1
-        if not homes:
-            return ""
-        home, count = homes.most_common(1)[0]
-        return home if count * 2 >= survivors else ""
-
-    @cached_property
-    def _last_change(self) -> dict[str, _Move]:
-        """For each path that ever left its place, the last time that it did. Newest first."""
-        if self._bank.repository is None or not self.has_commits:
-            return {}
-        committed = self._fields("log", "--topo-order", CAUSE_FORMAT, *_MOVES, "HEAD", "--")
-        uncommitted = self._uncommitted(self._bank.repository)
-        found: dict[str, _Move] = {}
-        for path, change in self._changes([*uncommitted, *committed]):
-            found.setdefault(path, change)
-        return found
-
-    @cached_property
-    def _by_folder(self) -> dict[str, list[str]]:
-        found: dict[str, list[str]] = {}
-        for path in self._last_change:
-            for folder in files.ancestors(posixpath.dirname(path)):
-                found.setdefault(folder, []).append(path)
-        return found
-
-    def _uncommitted(self, repository: git.Repository) -> list[str]:
-        """A plain `mv` counts too: in a copy of the index, new files are marked as about to be added."""
-        index = os.path.join(repository.git_dir, "index")
-        with tempfile.TemporaryDirectory(prefix="mb-") as folder:
-            copy = os.path.join(folder, "index")
-            if os.path.exists(index):
-                shutil.copy2(index, copy)
-            env = os.environ | {"GIT_INDEX_FILE": copy}
-            # This fails where .git is read-only, as in a sandbox. The file is then still reported, as gone.
-            with suppress(git.GitError):
-                self._fields("add", "--intent-to-add", "--ignore-removal", "--ignore-errors", ".", env=env)
-            return self._fields("diff", *_MOVES, "HEAD", "--", env=env)
-
-    def _changes(self, fields: list[str]) -> Iterator[tuple[str, _Move]]:
-        """Each old path and its change, from `R100 OLD NEW` and `D OLD` under the line of their commit."""
-        cause = UNCOMMITTED
-        rest = iter(fields)
-        for status in rest:
-            if commit := parse_cause(status):
-                cause = commit
-                continue
-            old = self._from_root(next(rest, ""))
-            if status.strip().startswith("R"):
-                yield old, _Move(self._from_root(next(rest, "")), cause)
-            else:
-                yield old, _Move("", cause)
-
-    def _fields(
-        self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
-    ) -> list[str]:
-        """The output of a command that was given `-z`."""
-        if not self._root:
-            return []
-        output = ask_git(self._root, *arguments, stdin=stdin, env=env, codes=codes)
-        return [field for field in output.split("\0") if field]
-
-    def _from_root(self, path: str) -> str:
-        if self._root == self._bank.project:
-            return path
-        return os.path.relpath(os.path.join(self._root, path), self._bank.project).replace(os.sep, "/")
-
-    def _has_link(self, path: str) -> bool:
-        return any(os.path.islink(os.path.join(self._bank.project, step)) for step in files.ancestors(path) if step)
-
-
-_SHALLOW_ADVICE = "this clone is shallow, so run `git fetch --unshallow`, or in GitHub Actions set `fetch-depth: 0`"
-
-
-class BranchChanges:
-    """The commits and the edits, committed or not, since the merge base of `ref` and HEAD."""
-
-    def __init__(self, bank: Bank, ref: str, past: History) -> None:
-        if not shutil.which("git") or not past.has_commits:
-            raise MemoryBankError("--since needs git and a repository with a commit; leave it out to check everything")
-        self._bank = bank
-        self._past = past
-        self._base = _merge_base(bank, ref)
-
-    def caused(self, cause: Cause | None, path: str) -> bool:
-        """Whether they made a memory about `path` stale. With no known cause, it is enough that they touched it."""
-        if cause is None:
-            return path in self._touched
-        return not cause.commit or cause.commit in self._commits
-
-    def page_before(self, path: str) -> str | None:
-        """What a file of the bank held at the base: "" if it is new, and None if they left it alone."""
-        old_path = self._old_paths.get(path)
-        if old_path is None:
-            return None
-        return self._old_pages.get(f"{self._base}:./{old_path}", b"").decode(errors="replace")
-
-    @cached_property
-    def _commits(self) -> set[str]:
-        return set(ask_git(self._bank.project, "rev-list", f"{self._base}..HEAD", "--").split())
-
-    @cached_property
-    def _touched(self) -> set[str]:
-        paths = {*self._old_paths, *self._old_paths.values()}
-        return paths | {folder for path in paths for folder in files.ancestors(posixpath.dirname(path))}
-
-    @cached_property
-    def _old_paths(self) -> dict[str, str]:
-        """Each file that differs from the base, and what it was called there."""
-        options = ("-M", "--name-status", "--relative", "-z", "--no-ext-diff")
-        fields = iter(ask_git(self._bank.project, "diff", *options, self._base, "--").split("\0")[:-1])
-        found = {}
-        for status in fields:
-            old = next(fields)
-            found[next(fields) if status.startswith("R") else old] = old
-        return found
-
-    @cached_property
-    def _old_pages(self) -> dict[str, bytes]:
-        project, bank = self._bank.project, self._bank.path
-        pages = [old for new, old in self._old_paths.items() if files.is_within(os.path.join(project, new), bank)]
-        return self._past.read({f"{self._base}:./{page}" for page in pages if page.isprintable()})
-
-
-def _merge_base(bank: Bank, ref: str) -> str:
-    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
-    commit = ask_git(bank.project, *verify, codes=(0, 1, 128)).strip()
-    if not commit.isalnum():
-        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give a branch, tag or commit, such as origin/main"
-        raise MemoryBankError(f"--since: git knows no commit {ref!r} here, and it may need fetching; {advice}")
-    base = ask_git(bank.project, "merge-base", commit, "HEAD", codes=(0, 1)).strip()
-    if not base:
-        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give the branch that this one started from"
-        raise MemoryBankError(f"--since: {ref!r} and HEAD have no commit in common here; {advice}")
-    return base
-
-
-# Each commit starts with \x01, and \x02 ends each field. The names that `--name-only` adds come last.
-_COMMIT_FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"
-_BARE_DIFF = ("-U0", "--inter-hunk-context=0", "-M", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
-_MOST_NAMES = 200
-ROOT_FOLDER = "./"
-
-
-class Commit(NamedTuple):
-    id: str
-    time: float
-    subject: str
-    body: str
-    file: str  # what the file was called then, from the repository's root; "" if that was not asked
-
-
 def commits_of_file(bank: Bank, path: str) -> tuple[list[Commit], list[str]]:
-    """The file's commits and the names that it has had, both latest first."""
+    """Return a file's commits and the names that it has had, both latest first."""
     if bank.repository is None or not has_commits(bank):
         return [], [path]
     committed = _committed_name(bank, path)
@@ -358,7 +355,7 @@ def commits_of_file(bank: Bank, path: str) -> tuple[list[Commit], list[str]]:
 
 
 def commits_of_line(bank: Bank, path: str, line: int) -> list[Commit] | None:
-    """Latest first. None if the line is not committed yet."""
+    """Return the commits that changed a line, latest first, or None if the line is not committed yet."""
     if bank.repository is None or not _can_blame(bank, path, line):
         return None
     blame = _ask_with_paths(
@@ -375,7 +372,7 @@ def commits_of_line(bank: Bank, path: str, line: int) -> list[Commit] | None:
 
 
 def commits_of_lines(bank: Bank, path: str, lines: range) -> tuple[list[Commit], bool]:
-    """Latest first, and whether some of the lines are not committed yet."""
+    """Return the commits that changed these lines, latest first, and whether some are not committed yet."""
     if len(lines) == 1:
         found = commits_of_line(bank, path, lines.start)
         return found or [], found is None
@@ -391,13 +388,14 @@ def commits_of_lines(bank: Bank, path: str, lines: range) -> tuple[list[Commit],
 
 
 def was_folder(bank: Bank, path: str) -> bool:
+    """Return True if some commit had a folder at this path."""
     if bank.repository is None or not has_commits(bank):
         return False
     return bool(_ask_with_paths(bank, "log", "-1", "--format=%h", "--", f"{path}/"))
 
 
 def commits_of_folder(bank: Bank, folder: str) -> tuple[list[Commit], list[str]]:
-    """Its commits, latest first, and its names: its own, then those of the folders and files that moved into it.
+    """Return a folder's commits, latest first, and its name followed by those of what moved into it.
 
     A folder's name ends with a slash.
     """
@@ -412,12 +410,43 @@ def commits_of_folder(bank: Bank, folder: str) -> tuple[list[Commit], list[str]]
 
 
 def is_under(path: str, names: Iterable[str]) -> bool:
-    """Whether a path is one of these files or folders, or lies in one."""
+    """Return True if a path is one of these files or folders, or lies in one."""
     return any(name in (path, ROOT_FOLDER) or (name.endswith("/") and f"{path}/".startswith(name)) for name in names)
 
 
+def committed_lines(lines: range, diff: str) -> CommittedLines:
+    """Map present lines to committed ones, by a diff from the commit to the present with no context lines."""
+    start, stop = lines.start, lines.stop
+    has_changes = False
+    for hunk in _HUNK.finditer(diff):
+        old = _hunk_side(hunk[1], hunk[2])
+        new = _hunk_side(hunk[3], hunk[4])
+        if new.stop <= lines.start:
+            start = lines.start + old.stop - new.stop
+            stop = lines.stop + old.stop - new.stop
+        elif new.start < lines.stop:
+            has_changes = True
+            if new.start <= lines.start:
+                start = old.start
+            stop = old.stop + max(lines.stop - new.stop, 0)
+    return CommittedLines(range(start, stop), has_changes)
+
+
+def _merge_base(bank: Bank, ref: str) -> str:
+    verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    commit = ask_git(bank.project, *verify, codes=(0, 1, 128)).strip()
+    if not commit.isalnum():
+        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give a branch, tag or commit, such as origin/main"
+        raise MemoryBankError(f"--since: git knows no commit {ref!r} here, and it may need fetching; {advice}")
+    base = ask_git(bank.project, "merge-base", commit, "HEAD", codes=(0, 1)).strip()
+    if not base:
+        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give the branch that this one started from"
+        raise MemoryBankError(f"--since: {ref!r} and HEAD have no commit in common here; {advice}")
+    return base
+
+
 def _moved_into(bank: Bank, names: list[str]) -> list[str]:
-    """Without names that are in use again, since their later history is another file's."""
+    """Return the former names of what moved here, except those in use again, whose history is another file's."""
     renames = ("--full-diff", "--relative", "-M", "--diff-filter=R", "--name-status", "-z", "--format=")
     fields = _ask_with_paths(bank, "log", *renames, "--", *names).split("\0")
     found = []
@@ -428,7 +457,7 @@ def _moved_into(bank: Bank, names: list[str]) -> list[str]:
 
 
 def _former_folder(bank: Bank, old: str, new: str, names: list[str]) -> str:
-    """`billing/` for `billing/a.py`, which is now `pay/a.py`, unless `billing/` is still there."""
+    """Return `billing/` where `billing/a.py` became `pay/a.py`, or "" if `billing/` is still there."""
     folder = next(name for name in names if is_under(new, [name]))
     former = old.removesuffix(new.removeprefix(folder))
     if former.endswith("/") and not anchor.exists(bank, former):
@@ -437,7 +466,7 @@ def _former_folder(bank: Bank, old: str, new: str, names: list[str]) -> str:
 
 
 def _committed_name(bank: Bank, path: str) -> str:
-    """The name before a rename that is staged and not yet committed."""
+    """Return the name that a file had before a rename that is staged and not yet committed."""
     fields = _ask_with_paths(
         bank, "diff", "--cached", "--relative", "-M", "--diff-filter=R", "--name-status", "-z"
     ).split("\0")
@@ -446,7 +475,7 @@ def _committed_name(bank: Bank, path: str) -> str:
 
 
 def _can_blame(bank: Bank, path: str, line: int) -> bool:
-    """Git fails on an untracked file, and on a line that it does not count: in a link, or after a bare CR."""
+    """Return False where `git blame` would fail: on an untracked file, in a link, or after a bare CR."""
     if os.path.realpath(os.path.join(bank.project, path)) != os.path.normpath(os.path.join(bank.project, path)):
         return False
     content = anchor.read_file(bank, path) or b""
@@ -456,7 +485,7 @@ def _can_blame(bank: Bank, path: str, line: int) -> bool:
 
 
 def _unquoted(name: str) -> str:
-    """Git writes a name that holds a quote or a backslash as a C string."""
+    """Decode a name that git wrote as a C string, as it does if the name holds a quote or a backslash."""
     if not name.startswith('"'):
         return name
     return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
@@ -474,34 +503,8 @@ def _ask_with_paths(bank: Bank, *arguments: str) -> str:
     return ask_git(bank.project, "--literal-pathspecs", *arguments)
 
 
-_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
-
-
-class CommittedLines(NamedTuple):
-    lines: range  # empty if all of them are new
-    has_changes: bool  # some of the range is not committed yet
-
-
-def committed_lines(lines: range, diff: str) -> CommittedLines:
-    """`diff` leads from the committed file to the present one, and has no lines of context."""
-    start, stop = lines.start, lines.stop
-    has_changes = False
-    for hunk in _HUNK.finditer(diff):
-        old = _hunk_side(hunk[1], hunk[2])
-        new = _hunk_side(hunk[3], hunk[4])
-        if new.stop <= lines.start:
-            start = lines.start + old.stop - new.stop
-            stop = lines.stop + old.stop - new.stop
-        elif new.start < lines.stop:
-            has_changes = True
-            if new.start <= lines.start:
-                start = old.start
-            stop = old.stop + max(lines.stop - new.stop, 0)
-    return CommittedLines(range(start, stop), has_changes)
-
-
 def _hunk_side(first: str, count: str | None) -> range:
-    """Git numbers an empty side by the line before it."""
+    """Return the lines of one side of a hunk. Git numbers an empty side by the line before it."""
     if count == "0":
         return range(int(first) + 1, int(first) + 1)
     return range(int(first), int(first) + int(count or 1))

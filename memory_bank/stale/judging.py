@@ -1,4 +1,7 @@
-"""Collecting what the bank claims about code, and judging each claim with git and a parser."""
+"""Collecting what the bank claims about code, and judging each claim with git and a parser.
+
+No hook imports this, but for the detached process that `stop` leaves to run `refresh_verdicts`.
+"""
 
 import os
 import posixpath
@@ -25,8 +28,16 @@ IGNORE_COMMENT = "<!-- mb:ignore -->"
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
 _PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done", "reflection", "reflections")
 
+_MOST_NAMESAKES = 5
+
+_REFRESH_ROUNDS = 3  # a turn that ends meanwhile starts no second child, so its changes are taken up here
+_NOTES_PER_SAVE = 100
+_LOCK_SECONDS = 5
+
 
 class Claim(NamedTuple):
+    """A place where the bank refers to code: an anchor of a current note, or a missing path or code name in prose."""
+
     file: str  # in the bank
     line: int
     anchor: Anchor
@@ -40,7 +51,7 @@ class Claim(NamedTuple):
 
 
 def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False) -> list[Claim]:
-    """Those of pages, then those of notes. Why a file cannot be read is added to `problems`."""
+    """Return the claims of pages, then those of notes. Why a file cannot be read is added to `problems`."""
     superseded = cache.superseded_ids(bank)
     found: list[Claim] = []
     by_note: dict[str, list[Claim]] = {}
@@ -66,6 +77,98 @@ def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False)
     return found
 
 
+def name_claims_in_note(note: notes.Note, content: str) -> list[Claim]:
+    """Return a claim for each code name's first mention, unless it is anchored or listed as gone."""
+    first_mentions = {claim.name: claim for claim in reversed(list(_name_claims(note.file, content)))}
+    accounted_for = anchor.paths_accounted_for(note)
+    accounted_for.update(part for each in anchor.in_note(note) for part in each.symbol.split("."))
+    return [claim for name, claim in first_mentions.items() if name not in accounted_for]
+
+
+def judge_anchors(bank: Bank, anchors: set[Anchor], past: History, problems: list[str]) -> dict[Anchor, Verdict]:
+    """Return a verdict on each anchor whose file is not byte for byte as it was.
+
+    Why one cannot be judged is added to `problems`.
+    """
+    found = {}
+    for _, group in groupby(sorted(anchors), key=lambda each: each.path):
+        try:
+            found.update(_judge_anchors_of_file(bank, list(group), past, problems))
+        except git.GitError:
+            raise
+        except (MemoryBankError, OSError) as error:
+            problems.append(str(error))
+    return found
+
+
+def judge_missing_paths(bank: Bank, missing: set[str], past: History) -> dict[str, Verdict]:
+    """Return a verdict on each missing path that git once had. The others may not be paths at all."""
+    known = {path for path in missing if past.has_lost(path)}
+    if not known:
+        return {}
+    # `utils.py` or `api/routes.py` may be short for a file that is still here.
+    short_for: Counter[str] = Counter()
+    for path in past.tracked:
+        if anchor.exists(bank, path):
+            short_for.update(_path_endings(path))
+    found = {}
+    for path in known - past.ignored(known):
+        new_path = past.moved_to(path)
+        is_short_for_new_path = short_for[path] == 1 and path in _path_endings(new_path)
+        if not short_for[path] or is_short_for_new_path:
+            found[path] = Verdict("moved" if new_path else "gone", new_path)
+    return found
+
+
+def abbreviated_claims(bank: Bank, claimed: list[Claim], verdicts: dict[str, Verdict], past: History) -> set[Claim]:
+    """Return the claims that say `app.ts` for `src/app.ts`, and were written after the file moved there."""
+    moves = {}
+    for claim in claimed:
+        path = claim.anchor.path
+        if claim.is_prose and path in verdicts and path in _path_endings(verdicts[path].moved_to):
+            moves[claim] = (past.cause_of_loss(path) or UNCOMMITTED).commit
+    pages_before = {
+        claim: f"{commit + '^' if commit else 'HEAD'}:./{page}"
+        for claim, commit in moves.items()
+        if (page := bank.relative(bank.locate(claim.file))) and page.isprintable()
+    }
+    contents = past.read(set(pages_before.values()))
+    times = past.times_of(set(moves.values()) - {""})
+    found = set()
+    for claim, commit in moves.items():
+        before = contents.get(pages_before.get(claim, ""), b"").decode(errors="replace")
+        if claim.written in prose.paths_in(before):
+            continue
+        # A page may be outside git. A rename sets the change time, and a commit's time is rounded down.
+        moved_at = os.stat(os.path.join(bank.project, verdicts[claim.anchor.path].moved_to)).st_ctime
+        if commit:
+            moved_at = min(moved_at, times[commit] + 1)
+        if os.path.getmtime(bank.locate(claim.file)) >= moved_at:
+            found.add(claim)
+    return found
+
+
+def refresh_verdicts(bank: Bank) -> None:
+    """Judge the anchors of the notes that are due, and save the verdicts."""
+    for _ in range(_REFRESH_ROUNDS):
+        watch = AnchorWatch(bank)
+        due = watch.due()
+        if not due:
+            return
+        past = History(bank)
+        superseded = cache.superseded_ids(bank, quickly=True)
+        while due:
+            names, due = due[:_NOTES_PER_SAVE], due[_NOTES_PER_SAVE:]
+            current = [note for note in notes.readable(bank, names, []) if note.is_current(superseded)]
+            found = judge_anchors(bank, {each for note in current for each in anchor.in_note(note)}, past, [])
+            if not os.path.isdir(bank.private):  # the project was deleted meanwhile, and must stay so
+                return
+            with bank.locked(_LOCK_SECONDS):
+                not_forgotten = [note for note in current if os.path.exists(bank.locate(note.file))]
+                verdicts.update(bank, not_forgotten, found)
+                watch.mark_judged(all_but=due)
+
+
 def _is_history(bank: Bank, name: str) -> bool:
     *folders, base = name.lower().split("/")
     return base in (*_LOGS, bank.layout.log) or any(folder in _PAST_FOLDERS for folder in folders)
@@ -84,7 +187,7 @@ def _is_finished_plan(name: str, content: str) -> bool:
 
 
 def _claims_in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:
-    """Its anchors, and the first mention of each other path."""
+    """Return a claim for each of a note's anchors, and for the first mention of each other missing path."""
     front_matter = content[: len(content) - len(note.body)]
     anchored = [Claim(note.file, _line_of_anchor(each, front_matter), each) for each in anchor.in_note(note)]
     mentions_last_first = reversed(list(_missing_path_claims(bank, note.file, content)))
@@ -93,16 +196,8 @@ def _claims_in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:
     return anchored + [claim for path, claim in first_mentions.items() if path not in accounted_for]
 
 
-def name_claims_in_note(note: notes.Note, content: str) -> list[Claim]:
-    """The first mention of each name, unless an anchor answers for it or the note knows it gone."""
-    first_mentions = {claim.name: claim for claim in reversed(list(_name_claims(note.file, content)))}
-    accounted_for = anchor.paths_accounted_for(note)
-    accounted_for.update(part for each in anchor.in_note(note) for part in each.symbol.split("."))
-    return [claim for name, claim in first_mentions.items() if name not in accounted_for]
-
-
 def _name_claims(name: str, content: str) -> Iterator[Claim]:
-    """Fenced code is left out: examples make up names."""
+    """Yield a claim for each code name outside fenced code, where examples make up names."""
     for number, row in _lines_to_check(name, content, keep_code=False):
         for word in prose.code_names_in(row):
             yield Claim(name, number, Anchor(""), name=word)
@@ -118,7 +213,7 @@ def _line_of_anchor(each: Anchor, front_matter: str) -> int:
 
 
 def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]:
-    """Paths that exist neither from the project, nor from the page's folder, nor from the bank."""
+    """Yield a claim for each path that is not found from the project, the page's folder or the bank."""
     folder = os.path.dirname(os.path.join(bank.path, name))
     bases = (bank.project, folder, bank.path)
     for number, row in _lines_to_check(name, content, keep_code=True):
@@ -132,7 +227,7 @@ def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]
 
 
 def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tuple[int, str]]:
-    """Headings and lines with their numbers, apart from history, ticked tasks and lines marked to be ignored."""
+    """Yield numbered headings and lines, apart from history, ticked tasks and lines marked to be ignored."""
     if prose.is_history_page(name):
         return
     sections = markdown.sections(content, keep_code=keep_code)
@@ -145,22 +240,6 @@ def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tup
         for number, row in [*heading, *prose.lines_without_history(section.lines)]:
             if row and number not in ticked and IGNORE_COMMENT not in raw_rows[number - 1]:
                 yield number, row
-
-
-_MOST_NAMESAKES = 5
-
-
-def judge_anchors(bank: Bank, anchors: set[Anchor], past: History, problems: list[str]) -> dict[Anchor, Verdict]:
-    """Leaves out those whose file is byte for byte as it was. Why one cannot be judged is added to `problems`."""
-    found = {}
-    for _, group in groupby(sorted(anchors), key=lambda each: each.path):
-        try:
-            found.update(_judge_anchors_of_file(bank, list(group), past, problems))
-        except git.GitError:
-            raise
-        except (MemoryBankError, OSError) as error:
-            problems.append(str(error))
-    return found
 
 
 def _judge_anchors_of_file(
@@ -216,7 +295,7 @@ def _judge_moved(each: Anchor, new_path: str, source: Source | None) -> Verdict:
 
 
 def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
-    """The one tracked file with the same name and code, or "".
+    """Return the one tracked file with the same name and fingerprint, or "".
 
     Git sees no rename where a small file was reformatted too, or before a shallow clone begins.
     """
@@ -234,79 +313,7 @@ def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:
     return same[0] if len(same) == 1 else ""
 
 
-def judge_missing_paths(bank: Bank, missing: set[str], past: History) -> dict[str, Verdict]:
-    """Leaves out the paths that git never knew: they may not be paths at all."""
-    known = {path for path in missing if past.has_lost(path)}
-    if not known:
-        return {}
-    # `utils.py` or `api/routes.py` may be short for a file that is still here.
-    short_for: Counter[str] = Counter()
-    for path in past.tracked:
-        if anchor.exists(bank, path):
-            short_for.update(_path_endings(path))
-    found = {}
-    for path in known - past.ignored(known):
-        new_path = past.moved_to(path)
-        is_short_for_new_path = short_for[path] == 1 and path in _path_endings(new_path)
-        if not short_for[path] or is_short_for_new_path:
-            found[path] = Verdict("moved" if new_path else "gone", new_path)
-    return found
-
-
-def abbreviated_claims(bank: Bank, claimed: list[Claim], verdicts: dict[str, Verdict], past: History) -> set[Claim]:
-    """Return the claims that say `app.ts` for `src/app.ts`, and were written after the file moved there."""
-    moves = {}
-    for claim in claimed:
-        path = claim.anchor.path
-        if claim.is_prose and path in verdicts and path in _path_endings(verdicts[path].moved_to):
-            moves[claim] = (past.cause_of_loss(path) or UNCOMMITTED).commit
-    pages_before = {
-        claim: f"{commit + '^' if commit else 'HEAD'}:./{page}"
-        for claim, commit in moves.items()
-        if (page := bank.relative(bank.locate(claim.file))) and page.isprintable()
-    }
-    contents = past.read(set(pages_before.values()))
-    times = past.times_of(set(moves.values()) - {""})
-    found = set()
-    for claim, commit in moves.items():
-        before = contents.get(pages_before.get(claim, ""), b"").decode(errors="replace")
-        if claim.written in prose.paths_in(before):
-            continue
-        # A page may be outside git. A rename sets the change time, and a commit's time is rounded down.
-        moved_at = os.stat(os.path.join(bank.project, verdicts[claim.anchor.path].moved_to)).st_ctime
-        if commit:
-            moved_at = min(moved_at, times[commit] + 1)
-        if os.path.getmtime(bank.locate(claim.file)) >= moved_at:
-            found.add(claim)
-    return found
-
-
 def _path_endings(path: str) -> list[str]:
-    """For `a/b/c.py`, `c.py` and `b/c.py`."""
+    """Return the shorter ways to write a path: `c.py` and `b/c.py` for `a/b/c.py`."""
     folders = files.ancestors(posixpath.dirname(path))
     return [path[len(folder) + 1 :] for folder in folders if folder.strip("/")]
-
-
-_REFRESH_ROUNDS = 3  # a turn that ends meanwhile starts no second child, so its changes are taken up here
-_NOTES_PER_SAVE = 100
-_LOCK_SECONDS = 5
-
-
-def refresh_verdicts(bank: Bank) -> None:
-    for _ in range(_REFRESH_ROUNDS):
-        watch = AnchorWatch(bank)
-        due = watch.due()
-        if not due:
-            return
-        past = History(bank)
-        superseded = cache.superseded_ids(bank, quickly=True)
-        while due:
-            names, due = due[:_NOTES_PER_SAVE], due[_NOTES_PER_SAVE:]
-            current = [note for note in notes.readable(bank, names, []) if note.is_current(superseded)]
-            found = judge_anchors(bank, {each for note in current for each in anchor.in_note(note)}, past, [])
-            if not os.path.isdir(bank.private):  # the project was deleted meanwhile, and must stay so
-                return
-            with bank.locked(_LOCK_SECONDS):
-                not_forgotten = [note for note in current if os.path.exists(bank.locate(note.file))]
-                verdicts.update(bank, not_forgotten, found)
-                watch.mark_judged(all_but=due)

@@ -35,24 +35,67 @@ _LOADERS = {
     "php": ("php", "language_php"),
 }
 
+# What trips up a parser is blanked out, so that every other byte keeps its place.
+_ATTRIBUTES = rb"""(?mx)
+    \b(?:class|struct)[ ]+ ([A-Z][A-Z0-9_]++) (?=[ ]+\w++\s*+(?:final\b|[:{]))    # class DLL_EXPORT Pool {
+  | (?:\)|\bconst|\boverride|\bnoexcept)\s++
+    ([A-Z]++_[A-Z0-9_]++(?:\([^()]*+\))?) (?=\s*+[;{])                           # void get() LOCKS_EXCLUDED(mu);
+  | \w\s++ ([A-Z_]+_BY\([^()]*+\))                                               # int size GUARDED_BY(mu);
+  | ^[ ]*+ ([A-Z0-9_]+_(?:EXPORT|API)) (?=[ ]+\w)                                # DLL_EXPORT int get();
+"""
+_IF_DIRECTIVE = re.compile(rb"[ \t]*#[ \t]*(if|el|endif)")
+# At the top of a file, Kotlin's grammar takes `@Target(CLASS) annotation class A` for an expression. A modifier
+# stands in for the annotation, so that the definition still starts there.
+_TOP_ANNOTATION = rb"(?m)^@[\w.]{3,}+(?!:)(?:\((?:[^()]|\([^()]*+\))*+\))?\s*+"
+# Nor can it read a primary constructor on a line of its own.
+_BEFORE_CONSTRUCTOR = rb"(\bclass \w++(?:<[^\n]*>)?)(\s++)(?=(?:@?\w++\s++){0,4}constructor\b)"
+# Nor an annotated getter or setter on one.
+_BEFORE_ACCESSOR = rb"(?<=\S)()(\s++)(?=(?:@\w++(?:\([^()]*+\))?\s++){1,4}(?:(?!fun )\w++ )?[gs]et\()"
+# Early Swift gave a protocol's associated type as `typealias Item: Base`.
+_BARE_ALIAS = rb"\btypealias[ ]++\w++[ ]*+:"
+_TYPE_WORDS = (b"class", b"struct", b"interface", b"enum", b"object", b"protocol", b"extension", b"actor")
+_BRACKET_OR_KEYWORD = re.compile(rb"[(){}]|\b(?:fun|func|va[lr]|let|init|%s)\b" % b"|".join(_TYPE_WORDS))
+
+_COMMENTS = frozenset(("comment", "line_comment", "block_comment", "multiline_comment"))
+_STRINGS = frozenset(
+    (
+        *("string", "string_literal", "encapsed_string", "raw_string_literal", "verbatim_string_literal"),
+        *("interpolated_string_expression", "line_string_literal", "multi_line_string_literal"),
+        *("multiline_string_literal", "char_literal", "character_literal", "character", "regex", "regex_literal"),
+        *("heredoc", "nowdoc", "heredoc_body", "subshell", "shell_command_expression", "text"),
+    )
+)
+# Comments and strings are here too, since the parser leaves the body of a `#define` whole.
+_TOKEN = re.compile(
+    r"""(?x)
+        //.* | /\*(?s:.*?)(?:\*/|\Z) | \\\n
+      | ^[ \t]*\#[ \t]*(?:end)?region\b.*      # C# folds
+      | ( "(?:\\.|[^"\\\n])*+"? | '(?:\\.|[^'\\\n])' | \w+ | \+\+ | -- | \S )
+    """,
+    re.MULTILINE | re.ASCII,
+)
+# The grammars of Kotlin and Swift lose track of strings after an error, so these are read without them.
+_COMMENT_OR_STRING = re.compile(
+    rb"""(?x)
+        (?P<comment> //.* | /\*(?s:.*?)(?:\*/|\Z) )
+      | (?<!\#)(?P<fence>\#++)"(?s:.*?)(?:"(?P=fence)|\Z)                  # #"raw"#
+      | "{3}(?s:.*?)(?:"{3,}|\Z)
+      | "(?: \$\{[^{}\n]*+\} | \\\([^()\n]*+(?:\([^()\n]*+\))?              # "${f("a")}", "\(f("a"))"
+           | \\. | [^"\\\n] )*+"?
+      | '(?:\\.|[^'\\\n])' | `[^`\n]*+`
+    """
+)
+_OPTIONAL_SEMICOLONS = ("ruby", "kotlin", "swift")
+_TWO_QUOTES = ("ruby", "php")
+
 
 def grammar_of(path: str) -> str:
-    """The name of the file's grammar, or ""."""
+    """Return the name of the file's grammar, or ""."""
     return _GRAMMARS.get(os.path.splitext(path)[1].lower(), "")
 
 
-@cache
-def _parser(grammar: str) -> Parser | None:
-    package, function = _LOADERS.get(grammar, (grammar, "language"))
-    try:
-        module = importlib.import_module(f"tree_sitter_{package}")
-        return Parser(Language(getattr(module, function)()))
-    except (ImportError, ValueError):  # not installed, or built for another tree-sitter
-        return None
-
-
 def parse(path: str, source: bytes) -> Node | None:
-    """None for another language, one whose grammar is not installed, or a file too large to parse.
+    """Return a file's syntax tree, or None if it has no installed grammar or is too large.
 
     Macros may be blanked out in the nodes' text. Their positions are those in `source`.
     """
@@ -64,6 +107,46 @@ def parse(path: str, source: bytes) -> Node | None:
             return root
         flawed.append(root)
     return min(flawed, key=_bytes_in_error, default=None)
+
+
+def node_text(node: Node | None) -> str:
+    if node is None:
+        return ""
+    return (node.text or b"").decode(errors="replace")
+
+
+def token_form(source: bytes, root: Node, start: int, end: int, grammar: str) -> str:
+    """Return `source[start:end]` as a row of tokens, without layout or comments.
+
+    The parser at most tells where comments and strings are. So a macro that it cannot read still counts, and the shape
+    of its trees is no part of a fingerprint.
+    """
+    found: list[str] = []
+    if grammar in ("kotlin", "swift"):
+        pieces = ((*each.span(), not each["comment"]) for each in _COMMENT_OR_STRING.finditer(source, start, end))
+    else:
+        nodes = _comments_and_strings(root, start, end)
+        pieces = ((node.start_byte, node.end_byte, node.type in _STRINGS) for node in nodes)
+    for piece_start, piece_end, is_string in pieces:
+        found += _code_tokens(source[start:piece_start])
+        if is_string:
+            found.append(_string_token(source[piece_start:piece_end].decode("latin-1"), grammar))
+        start = piece_end
+    found += _code_tokens(source[start:end])
+    if grammar in _OPTIONAL_SEMICOLONS:
+        found = [token for token in found if token != ";"]
+    pairs = zip(found, [*found[1:], ""], strict=False)
+    return "\0".join(token for token, following in pairs if token != "," or following not in (")", "]", "}", ";"))
+
+
+@cache
+def _parser(grammar: str) -> Parser | None:
+    package, function = _LOADERS.get(grammar, (grammar, "language"))
+    try:
+        module = importlib.import_module(f"tree_sitter_{package}")
+        return Parser(Language(getattr(module, function)()))
+    except (ImportError, ValueError):  # not installed, or built for another tree-sitter
+        return None
 
 
 def _parse_attempts(path: str, source: bytes) -> Iterator[Node]:
@@ -88,35 +171,8 @@ def _bytes_in_error(root: Node) -> int:
     return total
 
 
-def node_text(node: Node | None) -> str:
-    if node is None:
-        return ""
-    return (node.text or b"").decode(errors="replace")
-
-
-_ATTRIBUTES = rb"""(?mx)
-    \b(?:class|struct)[ ]+ ([A-Z][A-Z0-9_]++) (?=[ ]+\w++\s*+(?:final\b|[:{]))    # class DLL_EXPORT Pool {
-  | (?:\)|\bconst|\boverride|\bnoexcept)\s++
-    ([A-Z]++_[A-Z0-9_]++(?:\([^()]*+\))?) (?=\s*+[;{])                           # void get() LOCKS_EXCLUDED(mu);
-  | \w\s++ ([A-Z_]+_BY\([^()]*+\))                                               # int size GUARDED_BY(mu);
-  | ^[ ]*+ ([A-Z0-9_]+_(?:EXPORT|API)) (?=[ ]+\w)                                # DLL_EXPORT int get();
-"""
-_IF_DIRECTIVE = re.compile(rb"[ \t]*#[ \t]*(if|el|endif)")
-# At the top of a file, Kotlin's grammar takes `@Target(CLASS) annotation class A` for an expression. A modifier
-# stands in for the annotation, so that the definition still starts there.
-_TOP_ANNOTATION = rb"(?m)^@[\w.]{3,}+(?!:)(?:\((?:[^()]|\([^()]*+\))*+\))?\s*+"
-# Nor can it read a primary constructor on a line of its own.
-_BEFORE_CONSTRUCTOR = rb"(\bclass \w++(?:<[^\n]*>)?)(\s++)(?=(?:@?\w++\s++){0,4}constructor\b)"
-# Nor an annotated getter or setter on one.
-_BEFORE_ACCESSOR = rb"(?<=\S)()(\s++)(?=(?:@\w++(?:\([^()]*+\))?\s++){1,4}(?:(?!fun )\w++ )?[gs]et\()"
-# Early Swift gave a protocol's associated type as `typealias Item: Base`.
-_BARE_ALIAS = rb"\btypealias[ ]++\w++[ ]*+:"
-_TYPE_WORDS = (b"class", b"struct", b"interface", b"enum", b"object", b"protocol", b"extension", b"actor")
-_BRACKET_OR_KEYWORD = re.compile(rb"[(){}]|\b(?:fun|func|va[lr]|let|init|%s)\b" % b"|".join(_TYPE_WORDS))
-
-
 def _parsable_versions(grammar: str, source: bytes) -> Iterator[bytes]:
-    """Ways to read a file, the most faithful first."""
+    """Yield versions of a file with more and more blanked out, for a parser to try in turn."""
     has_conditions = grammar in ("c", "cpp", "c_sharp", "swift") and _IF_DIRECTIVE.search(source)
     if grammar in ("c", "cpp"):
         source = re.sub(_ATTRIBUTES, _without_attribute, source)
@@ -142,6 +198,7 @@ def _blank(code: bytes) -> bytes:
 
 
 def _without_text(match: re.Match[bytes]) -> bytes:
+    """Blank out a comment, or fill a string with underscores."""
     if match["comment"]:
         return _blank(match[0])
     if match[0].startswith((b"`", b"'")) or len(match[0]) < 2:
@@ -150,7 +207,7 @@ def _without_text(match: re.Match[bytes]) -> bytes:
 
 
 def _without_bodies(source: bytes) -> bytes:
-    """Only the braces of types keep their content, so a statement that cannot be read loses no definition."""
+    """Blank out all in braces but the members of types, so that an unreadable statement loses no definition."""
     kept = bytearray(source)
     keyword = b""
     parentheses = depth = start = 0
@@ -179,14 +236,17 @@ def _as_alias(match: re.Match[bytes]) -> bytes:
 
 
 def _stands_alone(branch: list[bytes]) -> bool:
-    """Whether these lines are whole statements or definitions, so that others can follow them."""
+    """Return True if these lines are whole statements or definitions, so that others can follow them."""
     code = _COMMENT_OR_STRING.sub(_without_text, b"\n".join(branch)).strip()
     is_balanced = code.count(b"(") == code.count(b")") and code.count(b"{") == code.count(b"}")
     return is_balanced and code[-1:] in (b"", b";", b"}", b",")
 
 
 def _without_conditions(source: bytes, *, keeps_next: Callable[[list[bytes]], bool]) -> bytes:
-    """Where both branches of an `#if` open the same brace, only one can stay. `keeps_next` judges by the one before."""
+    """Blank out the `#if` directives, and each branch that `keeps_next` rejects when given the one before.
+
+    Where both branches of an `#if` open the same brace, only one can stay.
+    """
     lines: list[bytes] = []
     starts: list[int] = []  # the first line of each open branch
     hidden_from = 0  # the depth of the `#else` that is being blanked
@@ -210,62 +270,6 @@ def _without_conditions(source: bytes, *, keeps_next: Callable[[list[bytes]], bo
     return b"\n".join(lines)
 
 
-# The parser at most tells where comments and strings are. So a macro that it cannot read still counts, and the shape of
-# its trees is no part of a fingerprint.
-
-_COMMENTS = frozenset(("comment", "line_comment", "block_comment", "multiline_comment"))
-_STRINGS = frozenset(
-    (
-        *("string", "string_literal", "encapsed_string", "raw_string_literal", "verbatim_string_literal"),
-        *("interpolated_string_expression", "line_string_literal", "multi_line_string_literal"),
-        *("multiline_string_literal", "char_literal", "character_literal", "character", "regex", "regex_literal"),
-        *("heredoc", "nowdoc", "heredoc_body", "subshell", "shell_command_expression", "text"),
-    )
-)
-# Comments and strings are here too, since the parser leaves the body of a `#define` whole.
-_TOKEN = re.compile(
-    r"""(?x)
-        //.* | /\*(?s:.*?)(?:\*/|\Z) | \\\n
-      | ^[ \t]*\#[ \t]*(?:end)?region\b.*      # C# folds
-      | ( "(?:\\.|[^"\\\n])*+"? | '(?:\\.|[^'\\\n])' | \w+ | \+\+ | -- | \S )
-    """,
-    re.MULTILINE | re.ASCII,
-)
-# The grammars of Kotlin and Swift lose track of strings after an error, so these are read without them.
-_COMMENT_OR_STRING = re.compile(
-    rb"""(?x)
-        (?P<comment> //.* | /\*(?s:.*?)(?:\*/|\Z) )
-      | (?<!\#)(?P<fence>\#++)"(?s:.*?)(?:"(?P=fence)|\Z)                  # #"checksum"#
-      | "{3}(?s:.*?)(?:"{3,}|\Z)
-      | "(?: \$\{[^{}\n]*+\} | \\\([^()\n]*+(?:\([^()\n]*+\))?              # "${f("a")}", "\(f("a"))"
-           | \\. | [^"\\\n] )*+"?
-      | '(?:\\.|[^'\\\n])' | `[^`\n]*+`
-    """
-)
-_OPTIONAL_SEMICOLONS = ("ruby", "kotlin", "swift")
-_TWO_QUOTES = ("ruby", "php")
-
-
-def token_form(source: bytes, root: Node, start: int, end: int, grammar: str) -> str:
-    """The form of `source[start:end]`."""
-    found: list[str] = []
-    if grammar in ("kotlin", "swift"):
-        pieces = ((*each.span(), not each["comment"]) for each in _COMMENT_OR_STRING.finditer(source, start, end))
-    else:
-        nodes = _comments_and_strings(root, start, end)
-        pieces = ((node.start_byte, node.end_byte, node.type in _STRINGS) for node in nodes)
-    for piece_start, piece_end, is_string in pieces:
-        found += _code_tokens(source[start:piece_start])
-        if is_string:
-            found.append(_string_token(source[piece_start:piece_end].decode("latin-1"), grammar))
-        start = piece_end
-    found += _code_tokens(source[start:end])
-    if grammar in _OPTIONAL_SEMICOLONS:
-        found = [token for token in found if token != ";"]
-    pairs = zip(found, [*found[1:], ""], strict=False)
-    return "\0".join(token for token, following in pairs if token != "," or following not in (")", "]", "}", ";"))
-
-
 def _comments_and_strings(root: Node, start: int, end: int) -> Iterator[Node]:
     pending = [root.descendant_for_byte_range(start, end) or root]
     while pending:
@@ -283,6 +287,7 @@ def _code_tokens(code: bytes) -> list[str]:
 
 
 def _string_token(literal: str, grammar: str) -> str:
+    """Return a string literal without what a formatter may change: its indentation and its kind of quotes."""
     opening, newline, rest = literal.partition("\n")
     if newline and (not opening or opening.endswith('"""') or opening.startswith("<<<")):
         return f"{opening}\n{textwrap.dedent(rest)}"  # a block of text moves with the code around it

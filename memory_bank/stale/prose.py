@@ -1,4 +1,8 @@
-"""Finding the paths and code names that prose mentions, apart from prose that recounts the past."""
+"""Finding the paths and code names that prose mentions, and leaving out prose that recounts the past.
+
+Only the project's files and history can say which mentions are real. Only prose that says how things are can go stale.
+Hooks load this module, so its patterns are compiled when first used.
+"""
 
 import posixpath
 import re
@@ -11,70 +15,13 @@ _EDGES = "`'\"()[]{}<>*,;!?|“”‘’«»（）、。「」："
 _SEPARATED = dict.fromkeys(map(ord, _EDGES + "=→—–"), " ")
 _LONGEST_PATH = 300
 
-
-def paths_in(content: str) -> list[str]:
-    """In order, each once, without a line number, symbol or fragment."""
-    if "." not in content and "/" not in content and "file" not in content:
-        return []
-    words = []
-    for number, span in enumerate(content.split("`")):
-        # In backticks a path may hold spaces and brackets, as in `app/(shop)/[id].tsx`.
-        in_backticks = number % 2 == 1
-        if in_backticks and "/" in span and "\n" not in span and "://" not in span:
-            words.append(span.strip())
-        for word in span.split():
-            if "://" not in word and ("." in word or "/" in word or "\\" in word or "file" in word):
-                words += _split_word(word)
-    paths = [path for path in map(_as_path, words) if path]
-    return list(dict.fromkeys(paths))
-
-
-def _split_word(word: str) -> list[str]:
-    pieces = word.translate(_SEPARATED).split()
-    if not word.isascii():  # Japanese and Chinese put no space around a path
-        pieces += re.findall(r"[A-Za-z0-9_./-]+", word)
-    return pieces
-
-
-def _as_path(word: str) -> str:
-    """The word as a relative path, or "" if it cannot be one."""
-    path = word.replace("\\", "/").partition(":")[0].partition("#")[0].rstrip(".").removeprefix("@")
-    if len(path) > _LONGEST_PATH or path.startswith(("/", "~", "-", "$")) or not path.isprintable():
-        return ""
-    if not path.strip("./"):
-        return ""
-    if "/" in path or path in _BARE_NAMES or _has_extension(path):
-        return posixpath.normpath(path)
-    return ""
-
-
-def _has_extension(name: str) -> bool:
-    """`app.py` has one, and `3.11` has not."""
-    _, dot, extension = name.rpartition(".")
-    return bool(dot) and extension[:1].isalpha()
-
-
 _SHORTEST_NAME = 4
-_WORD = re.compile(r"[A-Za-z0-9_]+")
+_WORD = r"[A-Za-z0-9_]+"
 # OrderService, getTotal, HTTPClient, get_total, MAX_SIZE; but not Order, HTTP or APIs.
-_UNLIKE_A_WORD = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_+[A-Za-z0-9]")
+_UNLIKE_A_WORD = r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_+[A-Za-z0-9]"
 # `Order`, `Order.total` or `total()`, where the backticks or the brackets say that it is code.
-_WHOLE_SPAN = re.compile(r"[@<]?(?:([A-Z][a-z]\w*)(?:(?:\.|::|#)\w+)*>?|(?:\w+\.)*(\w+)\(.*\))", re.ASCII)
-_PATH_OR_URL = re.compile(r"://|/.*\.[A-Za-z]|^\W*[a-z_.-]*/")
-
-
-def code_names_in(row: str) -> list[str]:
-    """In order, each once. The parts of a path or a URL are left out."""
-    found = []
-    for number, span in enumerate(row.split("`")):
-        in_backticks = number % 2 == 1
-        if in_backticks and (whole := _WHOLE_SPAN.fullmatch(span[:300])):
-            found.append(whole[1] or whole[2])
-        for chunk in span.split():
-            if "/" not in chunk or not _PATH_OR_URL.search(chunk[:300]):
-                found += [word for word in _WORD.findall(chunk) if _UNLIKE_A_WORD.search(word)]
-    return [name for name in dict.fromkeys(found) if len(name) >= _SHORTEST_NAME and not name[0].isdigit()]
-
+_WHOLE_SPAN = r"(?a)[@<]?(?:([A-Z][a-z]\w*)(?:(?:\.|::|#)\w+)*>?|(?:\w+\.)*(\w+)\(.*\))"
+_PATH_OR_URL = r"://|/.*\.[A-Za-z]|^\W*[a-z_.-]*/"
 
 _ENDING_VERBS = (
     *("deleted", "removed", "dropped", "retired", "renamed", "replaced", "superseded", "eliminated", "inlined"),
@@ -84,32 +31,29 @@ _ENDING_VERBS = (
 _ENDED = f"(?:{'|'.join(map(re.escape, _ENDING_VERBS))})"
 _ADVERBS = r"(?:(?:\w+ly|also|since|now|then|later|just|already|all|both|long)\s){0,2}"
 _REVISION = r"(?:(?:pr\s|commit\s)?(?:\w*\#\d+|[0-9a-f]{7,40})|v\d[\d.]*|\d{4}-\d\d[\d-]*)(?![\w-]|\.\d)"
-_TELLS_HISTORY = re.compile(
-    rf"""
-      (?<!that\s)(?<!which\s)\b(?:we|i|they|we've|i've|was|were|been|got|has|have|had)\s{_ADVERBS}{_ENDED}\b
-    | (?:^[\W\d]*|[:(—–]\s?|\s-\s){_ADVERBS}(?!split){_ENDED}\b     # Removed a.py; a.py (deleted); May 3: dropped a.py
-    | (?:,|\band)\s{_ADVERBS}(?:deleted|removed|dropped|renamed|replaced)\s(?:`|\w+\.\w|the\b)
-    | \|\s?(?:deleted|removed|renamed|replaced)\b                   # a table's cell
-    | (?:\#\d+|\b[0-9a-f]{{7,40}}|\bv?\d+\.\d+|\bcommit|\brefactor|\brewrite|\brelease)\)?\s{_ENDED}\b
-    | \b{_ENDED}\s(?:in|since|on)\s(?:v?\d|\#|pr\b|commit\b|favou?r\b)
-    | (?<!\bis\s)(?<!\bare\s)(?<!\bbe\s)\b(?:renamed|moved|migrated)\sfrom\s`      # `Basket`, renamed from `Cart`
-    | \b(?:until|before|prior\sto)\s{_REVISION}(?!\s(?:is|gets|has|lands|ships)\b)  # Until #12 this called `Cart`
-      .{{0,120}}\b(?:\w+ed|was|were|had)\b
-    | \b(?:deleted|removed|former|defunct|obsolete|late|old)\s`     # the old `Cart`
-    | \b(?:is|are)\s(?:now\s|long\s)?gone\b
-    | \bno\slonger\s(?:exists?|used?|needed|have|has|there|present|in\b)
-    | \bthere\sis\sno\s(?:longer|more|`)
-    | \bdoes(?:\snot|n't)\sexist\sany
-    | \b(?:formerly|originally|historically|previously(?!\s\w+ed\s[a-z]))\b
-    | \bused\sto\s(?:be|live|have)\b | (?:\b(?:we|i|it)|`)\sused\sto\b
-    | `\s(?:is\snow|became|replaces|replaced|supersedes)\s(?:called\s|the\s)?`
-    | \(was:?\s | \b(?:was|were)\s`
-    | \bthe\s(?:former|(?:original|previous|old)\s(?:implementation|design|version|code|approach))\b
-    | \bудал(?:ил[аи]?|[её]н[аоы]?)\b | \b(?:переименова|замени|убра)(?:л[аи]?|н[аоы]?)\b | \bраньше\b
-    | (?:削除|廃止)(?:し(?:まし)?た|され(?:まし)?た|済) | 已(?:删除|移除|废弃) | (?:删除|移除)了
-    """,
-    re.VERBOSE,
-)
+_TELLS_HISTORY = rf"""(?x)
+    (?<!that\s)(?<!which\s)\b(?:we|i|they|we've|i've|was|were|been|got|has|have|had)\s{_ADVERBS}{_ENDED}\b
+  | (?:^[\W\d]*|[:(—–]\s?|\s-\s){_ADVERBS}(?!split){_ENDED}\b     # Removed a.py; a.py (deleted); May 3: dropped a.py
+  | (?:,|\band)\s{_ADVERBS}(?:deleted|removed|dropped|renamed|replaced)\s(?:`|\w+\.\w|the\b)
+  | \|\s?(?:deleted|removed|renamed|replaced)\b                   # a table's cell
+  | (?:\#\d+|\b[0-9a-f]{{7,40}}|\bv?\d+\.\d+|\bcommit|\brefactor|\brewrite|\brelease)\)?\s{_ENDED}\b
+  | \b{_ENDED}\s(?:in|since|on)\s(?:v?\d|\#|pr\b|commit\b|favou?r\b)
+  | (?<!\bis\s)(?<!\bare\s)(?<!\bbe\s)\b(?:renamed|moved|migrated)\sfrom\s`      # `Basket`, renamed from `Cart`
+  | \b(?:until|before|prior\sto)\s{_REVISION}(?!\s(?:is|gets|has|lands|ships)\b)  # Until #12 this called `Cart`
+    .{{0,120}}\b(?:\w+ed|was|were|had)\b
+  | \b(?:deleted|removed|former|defunct|obsolete|late|old)\s`     # the old `Cart`
+  | \b(?:is|are)\s(?:now\s|long\s)?gone\b
+  | \bno\slonger\s(?:exists?|used?|needed|have|has|there|present|in\b)
+  | \bthere\sis\sno\s(?:longer|more|`)
+  | \bdoes(?:\snot|n't)\sexist\sany
+  | \b(?:formerly|originally|historically|previously(?!\s\w+ed\s[a-z]))\b
+  | \bused\sto\s(?:be|live|have)\b | (?:\b(?:we|i|it)|`)\sused\sto\b
+  | `\s(?:is\snow|became|replaces|replaced|supersedes)\s(?:called\s|the\s)?`
+  | \(was:?\s | \b(?:was|were)\s`
+  | \bthe\s(?:former|(?:original|previous|old)\s(?:implementation|design|version|code|approach))\b
+  | \bудал(?:ил[аи]?|[её]н[аоы]?)\b | \b(?:переименова|замени|убра)(?:л[аи]?|н[аоы]?)\b | \bраньше\b
+  | (?:削除|廃止)(?:し(?:まし)?た|され(?:まし)?た|済) | 已(?:删除|移除|废弃) | (?:删除|移除)了
+"""
 # Every match above holds one of these. Most sentences have none, and this finds that out far sooner.
 _HISTORY_CUES = (
     *_ENDING_VERBS,
@@ -119,48 +63,73 @@ _HISTORY_CUES = (
     *("удал", "переименова", "замени", "убра", "раньше", "削除", "廃止", "删除", "移除", "废弃"),
 )
 # "`Cart` was slow" and "OrderService had a cache", but not "asks whether `Cart` was saved".
-_NAME_IN_THE_PAST = re.compile(r"(?:`|(?:[a-z][A-Z]|\w[_.]\w)\w{0,80}+)\s(?:was|were|had)\b")
-_CONDITION = re.compile(r"\b(?:if|whether|when|unless|once|after|that|which)\b", re.IGNORECASE)
+_NAME_IN_THE_PAST = r"(?:`|(?:[a-z][A-Z]|\w[_.]\w)\w{0,80}+)\s(?:was|were|had)\b"
+_CONDITION = r"(?i)\b(?:if|whether|when|unless|once|after|that|which)\b"
 # "- The cache: OBSOLETE since May. It keeps…" is history to the end of the item.
-_OBSOLETE_LABEL = re.compile(r"(?:^[^\w`]*|[:—–(\[]\s?\**)(?:OBSOLETE|SUPERSEDED|RETIRED|REMOVED|MOOT|HISTORICAL)\b")
+_OBSOLETE_LABEL = r"(?:^[^\w`]*|[:—–(\[]\s?\**)(?:OBSOLETE|SUPERSEDED|RETIRED|REMOVED|MOOT|HISTORICAL)\b"
 # A page's name or a heading, in lower case and with only its words.
-_ABOUT_THE_PAST = re.compile(
-    r"""
-      .*\b(?:retros?|retrospectives?|post\ ?mortems?|change\ ?log|release\ notes|incident\ report)\b.*
-    | (?:(?:project|version|revision|change|migration)\ )?history
-    | (?:what\ (?:was|we)\ |(?:files?|code|classes)\ )?(?:removed|deleted|renamed)(?:\ (?:files?|code|classes|in\b.*))?
-    | historical\b.* | what\ (?:was\ |we\ )?changed
-    """,
-    re.VERBOSE,
-)
+_ABOUT_THE_PAST = r"""(?x)
+    .*\b(?:retros?|retrospectives?|post\ ?mortems?|change\ ?log|release\ notes|incident\ report)\b.*
+  | (?:(?:project|version|revision|change|migration)\ )?history
+  | (?:what\ (?:was|we)\ |(?:files?|code|classes)\ )?(?:removed|deleted|renamed)(?:\ (?:files?|code|classes|in\b.*))?
+  | historical\b.* | what\ (?:was\ |we\ )?changed
+"""
 # Pages that set the old names beside the new. As a heading, "Upgrading" is more often a procedure.
-_ABOUT_RELEASES = re.compile(r"news|upgrading|upgrade|.*\b(?:migration|upgrade) guides?")
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|(?<=。)")
-_STARTS_BLOCK = re.compile(r"\s*(?:[-*+•]\s|\d+[.)]\s|\|)")
+_ABOUT_RELEASES = r"news|upgrading|upgrade|.*\b(?:migration|upgrade) guides?"
+_SENTENCE_END = r"(?<=[.!?;])(?<!e\.g\.)(?<!i\.e\.)(?<!\d\.)\s+|(?<=。)"
+_STARTS_BLOCK = r"\s*(?:[-*+•]\s|\d+[.)]\s|\|)"
+
+
+def paths_in(content: str) -> list[str]:
+    """Return what may be paths in the text: in order, each once, without a line number, symbol or fragment."""
+    if "." not in content and "/" not in content and "file" not in content:
+        return []
+    words = []
+    for number, span in enumerate(content.split("`")):
+        # In backticks a path may hold spaces and brackets, as in `app/(shop)/[id].tsx`.
+        in_backticks = number % 2 == 1
+        if in_backticks and "/" in span and "\n" not in span and "://" not in span:
+            words.append(span.strip())
+        for word in span.split():
+            if _may_hold_path(word):
+                words += _split_word(word)
+    paths = [path for path in map(_as_path, words) if path]
+    return list(dict.fromkeys(paths))
+
+
+def code_names_in(row: str) -> list[str]:
+    """Return the words that may be names from the code, in order and each once, apart from paths and URLs."""
+    found = []
+    for number, span in enumerate(row.split("`")):
+        in_backticks = number % 2 == 1
+        if in_backticks and (whole := re.fullmatch(_WHOLE_SPAN, span[:300])):
+            found.append(whole[1] or whole[2])
+        for chunk in span.split():
+            if "/" not in chunk or not re.search(_PATH_OR_URL, chunk[:300]):
+                found += [word for word in re.findall(_WORD, chunk) if re.search(_UNLIKE_A_WORD, word)]
+    return [name for name in dict.fromkeys(found) if len(name) >= _SHORTEST_NAME and not name[0].isdigit()]
 
 
 def is_history_page(name: str) -> bool:
-    """`retros/sprint-4.md`, `2026-03-postmortem.md` and `UPGRADING.md` are such names."""
+    """Return True for a page about the past, such as `retros/sprint-4.md` or `UPGRADING.md`."""
     titles = [_plain_title(part) for part in posixpath.splitext(name)[0].split("/")]
-    return any(map(_ABOUT_THE_PAST.fullmatch, titles)) or bool(_ABOUT_RELEASES.fullmatch(titles[-1]))
+    is_about_the_past = any(re.fullmatch(_ABOUT_THE_PAST, title) for title in titles)
+    return is_about_the_past or bool(re.fullmatch(_ABOUT_RELEASES, titles[-1]))
 
 
 def is_history_section(section: Section) -> bool:
-    return any(_ABOUT_THE_PAST.fullmatch(_plain_title(title)) for title in (*section.parents, section.title))
-
-
-def _plain_title(title: str) -> str:
-    return " ".join(re.findall(r"[^\W\d_]+", title.lower())[:20])
+    """Return True if the section's heading, or one above it, is about the past."""
+    return any(re.fullmatch(_ABOUT_THE_PAST, _plain_title(title)) for title in (*section.parents, section.title))
 
 
 def lines_without_history(lines: Sequence[Line]) -> Iterator[Line]:
-    """What is left of each line without the sentences and items that tell history, and the lists they introduce."""
+    """Yield the lines without the sentences and items that tell history, and the lists that those introduce."""
     lead_in: Line | None = None
     for block in _blocks(lines):
         if lead_in and _is_listed_under(block[0], lead_in):
             continue
         lead_in = None
-        if _OBSOLETE_LABEL.search(block[0].text):
+        if re.search(_OBSOLETE_LABEL, block[0].text):
             continue
         kept: dict[int, list[str]] = {}
         for sentence in _sentences(block):
@@ -174,19 +143,52 @@ def lines_without_history(lines: Sequence[Line]) -> Iterator[Line]:
 
 
 def text_without_history(content: str) -> str:
-    """`without_history` for a piece of text."""
+    """Return the text without the sentences and items that tell history."""
     lines = [Line(number, row) for number, row in enumerate(content.split("\n"), 1) if row.strip()]
     return "\n".join(line.text for line in lines_without_history(lines))
 
 
+def _may_hold_path(word: str) -> bool:
+    return "://" not in word and ("." in word or "/" in word or "\\" in word or "file" in word)
+
+
+def _split_word(word: str) -> list[str]:
+    pieces = word.translate(_SEPARATED).split()
+    if not word.isascii():  # Japanese and Chinese put no space around a path
+        pieces += re.findall(r"[A-Za-z0-9_./-]+", word)
+    return pieces
+
+
+def _as_path(word: str) -> str:
+    """Return the word as a relative path, or "" if it cannot be one."""
+    path = word.replace("\\", "/").partition(":")[0].partition("#")[0].rstrip(".").removeprefix("@")
+    if len(path) > _LONGEST_PATH or path.startswith(("/", "~", "-", "$")) or not path.isprintable():
+        return ""
+    if not path.strip("./"):
+        return ""
+    if "/" in path or path in _BARE_NAMES or _has_extension(path):
+        return posixpath.normpath(path)
+    return ""
+
+
+def _has_extension(name: str) -> bool:
+    """Return True for `app.py`, and False for `3.11`."""
+    _, dot, extension = name.rpartition(".")
+    return bool(dot) and extension[:1].isalpha()
+
+
+def _plain_title(title: str) -> str:
+    return " ".join(re.findall(r"[^\W\d_]+", title.lower())[:20])
+
+
 def _sentence_text(sentence: list[Line]) -> str:
-    """Without emphasis, and with single spaces."""
+    """Join a sentence's parts with single spaces, without emphasis."""
     return " ".join(" ".join(part.text for part in sentence).replace("*", "").split())
 
 
 def _tells_history(words: str) -> bool:
     lowered = words.lower()
-    if any(cue in lowered for cue in _HISTORY_CUES) and _TELLS_HISTORY.search(lowered):
+    if any(cue in lowered for cue in _HISTORY_CUES) and re.search(_TELLS_HISTORY, lowered):
         return True
     return _puts_a_name_in_the_past(words)
 
@@ -194,14 +196,14 @@ def _tells_history(words: str) -> bool:
 def _puts_a_name_in_the_past(words: str) -> bool:
     if not any(verb in words for verb in (" was", " were", " had")):
         return False
-    found = _NAME_IN_THE_PAST.search(words)
-    return found is not None and not _CONDITION.search(words, 0, found.start())
+    found = re.search(_NAME_IN_THE_PAST, words)
+    return found is not None and not re.search(_CONDITION, words[: found.start()])
 
 
 def _is_listed_under(line: Line, lead_in: Line) -> bool:
-    if not _STARTS_BLOCK.match(line.text):
+    if not re.match(_STARTS_BLOCK, line.text):
         return False
-    return not _STARTS_BLOCK.match(lead_in.text) or _indent(line) > _indent(lead_in)
+    return not re.match(_STARTS_BLOCK, lead_in.text) or _indent(line) > _indent(lead_in)
 
 
 def _indent(line: Line) -> int:
@@ -209,7 +211,7 @@ def _indent(line: Line) -> int:
 
 
 def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
-    """Paragraphs, list items and table rows."""
+    """Group lines into paragraphs, list items and table rows."""
     blocks: list[list[Line]] = []
     for line in lines:
         if blocks and _continues(blocks[-1][-1], line):
@@ -220,17 +222,17 @@ def _blocks(lines: Sequence[Line]) -> list[list[Line]]:
 
 
 def _continues(above: Line, line: Line) -> bool:
-    """A capital letter more often starts a line of its own than continues a wrapped one."""
-    if line.number != above.number + 1 or _STARTS_BLOCK.match(line.text):
+    """Return True if the line continues the one above. A capital letter more often starts a line of its own."""
+    if line.number != above.number + 1 or re.match(_STARTS_BLOCK, line.text):
         return False
     return not line.text.strip()[:1].isupper()
 
 
 def _sentences(block: list[Line]) -> list[list[Line]]:
-    """Each as its parts, one for each line that it runs over."""
+    """Split a block into sentences, each with a part for every line that it runs over."""
     sentences: list[list[Line]] = [[]]
     for line in block:
-        first, *others = _SENTENCE_END.split(line.text + " ")
+        first, *others = re.split(_SENTENCE_END, line.text + " ")
         sentences[-1].append(Line(line.number, first))
         sentences += [[Line(line.number, other)] if other.strip() else [] for other in others]
     return sentences
