@@ -158,7 +158,7 @@ def _fingerprint_in(each: Anchor, source: Source) -> str | None:
 def _edits_by_path(bank: Bank, paths: set[str]) -> dict[str, list[_Edit]]:
     """Return each file's edits, newest first. The paths go through standard input, as there may be thousands."""
     listed = "".join(f"{path}\n" for path in ["HEAD", "--", *sorted(paths)])
-    options = ("--topo-order", "--checksum", "--no-abbrev", "--no-renames", "--relative", "-z", history.CAUSE_FORMAT)
+    options = ("--topo-order", "--raw", "--no-abbrev", "--no-renames", "--relative", "-z", history.CAUSE_FORMAT)
     # With `-c`, a merge is listed for the files that differ from all its parents.
     log = history.ask_git(bank.project, "--literal-pathspecs", "log", "-c", *options, "--stdin", stdin=listed)
     found: dict[str, list[_Edit]] = {}
