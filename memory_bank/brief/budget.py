@@ -11,6 +11,8 @@ _NOTE_BYTES = 330  # kept free for the "left out" line
 
 
 class Section(NamedTuple):
+    """One part of the brief, with its heading, its lines and its share of the budget."""
+
     name: str  # what the "left out" line calls it
     heading: str
     lines: Sequence[str]  # most important first
@@ -56,7 +58,7 @@ class _Filling:
         return used
 
     def _peek(self) -> str:
-        """The next line. It is redacted before it is clipped, and only now, since most lines are never shown."""
+        """Return the next line, redacted. That comes before clipping, and only now, as most lines are never shown."""
         if self._next_line is None:
             line = self.section.lines[len(self.rows)]
             self._next_line = frame.safe(line[: self.section.line_bytes * 3 + 400])
@@ -73,7 +75,7 @@ class _Filling:
 
 
 def fit(sections: Sequence[Section], budget: int) -> str:
-    """The sections as text of at most `budget` UTF-8 bytes, which ends by naming what was left out."""
+    """Return the sections as text of at most `budget` UTF-8 bytes, which ends by naming what was left out."""
     fillings = [_Filling(section) for section in sections if section.lines]
     room = budget - _NOTE_BYTES
     all_shares = sum(section.share for section in sections)

@@ -4,10 +4,11 @@ import os
 import time
 from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import resolver
+from memory_bank.bank import handovers, resolver
+from memory_bank.bank.handovers import Handover
 from memory_bank.bank.model import Bank
 from memory_bank.brief.budget import Section
 from memory_bank.chats import branch_work, journal, messages, outcomes, records, summaries
@@ -20,17 +21,31 @@ from memory_bank.failures.failing_checks import OpenFailure
 from memory_bank.hosts import transcripts
 from memory_bank.text import dates, frame
 
-if TYPE_CHECKING:
-    from memory_bank.bank.handovers import Handover
-
 _HANDOVERS_OF_ANY_BRANCH = 8
 _HANDOVERS_OF_THIS_BRANCH = 3
 
+_LEAD_SHARE = 32
+_HANDOVERS_SHARE = 14
+_DAY_SECONDS = 86400
+_HANDOVERS_LISTED = 3
+_CAME_BY: dict[Route, str] = {
+    "renamed": "since renamed to {}",
+    "merged": "since merged into {}",
+    "cut": "which {} continues",
+    "detached": "a detached HEAD that is now at {}",
+}
+
+_GOAL_BYTES = 200
+_REQUEST_BYTES = 140
+_ANSWER_BYTES = 280
+_FILES_BYTES = 160
+_FILES_NAMED = 8
+
 
 class BranchHandover(NamedTuple):
-    """A handover, and how its work came to this branch."""
+    """A handover that `mb done` left in this clone or another, and how its work came to this branch."""
 
-    handover: "Handover"
+    handover: Handover
     route: Route
 
     @property
@@ -56,60 +71,6 @@ class BranchHandover(NamedTuple):
         return gist.strip()
 
 
-def _redact_and_clip(words: str, limit: int) -> str:
-    """Redacted first, since half a secret is not recognised."""
-    return text.one_line(frame.safe(words[: limit * 3 + 400]), limit)
-
-
-def recent_handovers(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[BranchHandover]:
-    """Return each chat's last handover, newest first, except those of forgotten chats and of our recent ones."""
-    own = {chat.key for chat in chats if files.is_within(chat.path, bank.private)}
-    by_chat: dict[str, BranchHandover] = {}
-    for found in sorted(_read_handovers(bank, problems), key=lambda found: found.time, reverse=True):
-        left = BranchHandover(found, "")
-        if left.key in own or (left.key and records.is_forgotten(bank, left.key)):
-            continue
-        if (left.key or found.id) not in by_chat:
-            by_chat[left.key or found.id] = left._replace(route=_handover_route(bank, found))
-    return list(by_chat.values())
-
-
-def _read_handovers(bank: Bank, problems: list[str]) -> "list[Handover]":
-    if not any(name.lower() == "handovers" for name in files.names_in(bank.path)):
-        return []  # spares the import
-    from memory_bank.bank import handovers
-
-    line = branch_work.history_in(bank, bank.branch)
-    names = line.names() if line else {bank.branch}
-    of_this_branch = handovers.of_branches(bank, names, problems, _HANDOVERS_OF_THIS_BRANCH)
-    return of_this_branch + handovers.latest(bank, problems, _HANDOVERS_OF_ANY_BRANCH)
-
-
-def _handover_route(bank: Bank, found: "Handover") -> Route:
-    line = branch_work.history_in(bank, bank.branch)
-    if not line:
-        return "same"
-    try:
-        route = line.route_of_file(bank.file(found.file), found.branch, found.time)
-    except MemoryBankError:
-        return ""
-    if not route and line.was_merged(found.branch, found.time):
-        return "merged"
-    return route
-
-
-_LEAD_SHARE = 32
-_HANDOVERS_SHARE = 14
-_DAY_SECONDS = 86400
-_HANDOVERS_LISTED = 3
-_CAME_BY: dict[Route, str] = {
-    "renamed": "since renamed to {}",
-    "merged": "since merged into {}",
-    "cut": "which {} continues",
-    "detached": "a detached HEAD that is now at {}",
-}
-
-
 class _Lead(NamedTuple):
     """The chat or handover that is told in full."""
 
@@ -118,6 +79,19 @@ class _Lead(NamedTuple):
     lines: list[str]
     source: str
     handover: BranchHandover | None = None
+
+
+def recent_handovers(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> list[BranchHandover]:
+    """Return each chat's last handover, newest first, except those of forgotten chats and of our recent ones."""
+    own = {chat.key for chat in chats if files.is_within(chat.path, bank.private)}
+    by_chat: dict[str, BranchHandover] = {}
+    for found in sorted(_read_handovers(bank, problems), key=lambda found: found.time, reverse=True):
+        shared = BranchHandover(found, "")
+        if shared.key in own or (shared.key and records.is_forgotten(bank, shared.key)):
+            continue
+        if (shared.key or found.id) not in by_chat:
+            by_chat[shared.key or found.id] = shared._replace(route=_handover_route(bank, found))
+    return list(by_chat.values())
 
 
 def recent_chats(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
@@ -131,7 +105,7 @@ def recent_chats(bank: Bank, current_key: str, problems: list[str]) -> list[Chat
 
 
 def sections(
-    bank: Bank, chats: Sequence[Chat], handovers: Sequence[BranchHandover], current_key: str, problems: list[str]
+    bank: Bank, chats: Sequence[Chat], shared: Sequence[BranchHandover], current_key: str, problems: list[str]
 ) -> list[Section]:
     """Return an account of the latest work on this branch, and a line for each other handover from `mb done`."""
     routes = branch_work.routes(bank, bank.branch, chats)
@@ -141,11 +115,10 @@ def sections(
     keys = [row.key for row in records.load_catalog(bank)] + [chat.key for chat in chats]
     failures = failing_checks.failures_on(bank, bank.branch, here)
     left_to_do = branch_work.open_left_to_do(bank, chats, problems)
-    if own:  # what other chats have done since it began is not its work
-        failures = [failure for failure in failures if failure.chat_key == own.key]
-        left_to_do = [left for left in left_to_do if left.key == own.key or left.time <= own.briefed]
+    if own:
+        failures, left_to_do = _without_later_chats(own, failures, left_to_do)
         lead = _chat_lead(bank, own, by_people, routes.get(own.key, ""), keys, failures, is_own=True)
-    elif leading := _leading_handover(handovers, by_people):
+    elif leading := _leading_handover(shared, by_people):
         lead = _handover_lead(bank, leading, failures)
     elif by_people:
         chat = _latest_with_work(by_people)
@@ -153,13 +126,9 @@ def sections(
     else:
         lead = _Lead("", "Where work stopped", [], "`mb status`")
     lines = [*(_left_to_do_line(left, lead.key, keys) for left in left_to_do), *lead.lines]
-
-    rest = [left for left in handovers if left is not lead.handover and (not left.key or left.key != lead.key)]
-    rest = sorted(rest, key=lambda left: not left.route)[:_HANDOVERS_LISTED]
-    gists = [f"- {left.author}, {_handover_label(bank, left)}: {left.gist()}" for left in rest]
     return [
         Section("the last chat", lead.heading, lines, _LEAD_SHARE, lead.source, line_bytes=620),
-        Section("handovers", "Handovers", gists, _HANDOVERS_SHARE if gists else 0, "handovers/", line_bytes=480),
+        _other_handovers_section(bank, shared, lead),
     ]
 
 
@@ -177,18 +146,59 @@ def sections_of_other_roots(bank: Bank, current_key: str, problems: list[str]) -
     return found
 
 
-def kept_out_of_log(
-    bank: Bank, chats: Sequence[Chat], handovers: Sequence[BranchHandover], current_key: str
-) -> set[str]:
+def kept_out_of_log(bank: Bank, chats: Sequence[Chat], shared: Sequence[BranchHandover], current_key: str) -> set[str]:
     """Return the chats whose entries the brief's log leaves out: those told above it, and after compaction all."""
-    keys = {left.key for left in handovers if left.key}
+    keys = {each.key for each in shared if each.key}
     if any(chat.key == current_key for chat in chats):
         return keys | {chat.key for chat in chats}
     routes = branch_work.routes(bank, bank.branch, chats)
     by_people = [chat for chat in chats if chat.key in routes and not chat.is_scripted]
-    if by_people and not _leading_handover(handovers, by_people):
+    if by_people and not _leading_handover(shared, by_people):
         keys.add(_latest_with_work(by_people).key)
     return keys
+
+
+def _redact_and_clip(words: str, limit: int) -> str:
+    """Return the words as one short line. They are redacted first, since half a secret is not recognised."""
+    return text.one_line(frame.safe(words[: limit * 3 + 400]), limit)
+
+
+def _read_handovers(bank: Bank, problems: list[str]) -> list[Handover]:
+    if not any(name.lower() == handovers.FOLDER for name in files.names_in(bank.path)):
+        return []  # spares looking up the former names of the branch
+    line = branch_work.history_in(bank, bank.branch)
+    names = line.names() if line else {bank.branch}
+    of_this_branch = handovers.of_branches(bank, names, problems, _HANDOVERS_OF_THIS_BRANCH)
+    return of_this_branch + handovers.latest(bank, problems, _HANDOVERS_OF_ANY_BRANCH)
+
+
+def _handover_route(bank: Bank, found: Handover) -> Route:
+    line = branch_work.history_in(bank, bank.branch)
+    if not line:
+        return "same"
+    try:
+        route = line.route_of_file(bank.file(found.file), found.branch, found.time)
+    except MemoryBankError:
+        return ""
+    if not route and line.was_merged(found.branch, found.time):
+        return "merged"
+    return route
+
+
+def _without_later_chats(
+    own: Chat, failures: Sequence[OpenFailure], left_to_do: Sequence[LeftToDo]
+) -> tuple[list[OpenFailure], list[LeftToDo]]:
+    """Keep a resumed chat's own failures and what it was left to do: other chats' later work is not its own."""
+    own_failures = [failure for failure in failures if failure.chat_key == own.key]
+    return own_failures, [left for left in left_to_do if left.key == own.key or left.time <= own.briefed]
+
+
+def _other_handovers_section(bank: Bank, shared: Sequence[BranchHandover], lead: _Lead) -> Section:
+    """Return a line for each handover that is not told in full, those of this branch first."""
+    rest = [each for each in shared if each is not lead.handover and (not each.key or each.key != lead.key)]
+    rest = sorted(rest, key=lambda each: not each.route)[:_HANDOVERS_LISTED]
+    gists = [f"- {each.author}, {_handover_label(bank, each)}: {each.gist()}" for each in rest]
+    return Section("handovers", "Handovers", gists, _HANDOVERS_SHARE if gists else 0, "handovers/", line_bytes=480)
 
 
 def _left_to_do_line(left: LeftToDo, lead_key: str, keys: Sequence[str]) -> str:
@@ -198,9 +208,9 @@ def _left_to_do_line(left: LeftToDo, lead_key: str, keys: Sequence[str]) -> str:
     return f"Left to do ({label}): {text.one_line(left.text, 560)}"
 
 
-def _leading_handover(handovers: Sequence[BranchHandover], here: Sequence[Chat]) -> BranchHandover | None:
+def _leading_handover(shared: Sequence[BranchHandover], here: Sequence[Chat]) -> BranchHandover | None:
     """Return the branch's latest handover, unless a chat has worked here since."""
-    latest = next((left for left in handovers if left.route), None)
+    latest = next((each for each in shared if each.route), None)
     if not latest:
         return None
     for chat in here:
@@ -209,10 +219,10 @@ def _leading_handover(handovers: Sequence[BranchHandover], here: Sequence[Chat])
     return latest
 
 
-def _handover_lead(bank: Bank, left: BranchHandover, failures: Sequence[OpenFailure]) -> _Lead:
-    lines = left.lines(bank) + [_failure_line(failure, left.key) for failure in failures]
-    heading = f"Where work stopped (handover from {left.author}, {_handover_label(bank, left)})"
-    return _Lead(left.key, frame.safe(heading), lines, frame.safe(left.handover.file), left)
+def _handover_lead(bank: Bank, shared: BranchHandover, failures: Sequence[OpenFailure]) -> _Lead:
+    lines = shared.lines(bank) + [_failure_line(failure, shared.key) for failure in failures]
+    heading = f"Where work stopped (handover from {shared.author}, {_handover_label(bank, shared)})"
+    return _Lead(shared.key, frame.safe(heading), lines, frame.safe(shared.handover.file), shared)
 
 
 def _chat_lead(
@@ -236,7 +246,7 @@ def _chat_lead(
 
 
 def _branch_label(bank: Bank, branch: str, route: Route) -> str:
-    """Where work was done, and how it came here."""
+    """Return words for the branch where work was done, and how it came to this one."""
     if not branch:
         return ""
     name = text.one_line(branch, 60)
@@ -256,22 +266,15 @@ def _when_and_where(moment: float, place: str) -> list[str]:
     return [*parts, place] if place else parts
 
 
-def _handover_label(bank: Bank, left: BranchHandover) -> str:
-    place = _branch_label(bank, left.handover.branch, left.route)
-    return ", ".join(_when_and_where(left.handover.time, place)) or "undated"
-
-
-_GOAL_BYTES = 200
-_REQUEST_BYTES = 140
-_ANSWER_BYTES = 280
-_FILES_BYTES = 160
-_FILES_NAMED = 8
+def _handover_label(bank: Bank, shared: BranchHandover) -> str:
+    place = _branch_label(bank, shared.handover.branch, shared.route)
+    return ", ".join(_when_and_where(shared.handover.time, place)) or "undated"
 
 
 def _chat_lines(
     bank: Bank, chat: Chat, chats: Sequence[Chat], failures: Sequence[failing_checks.OpenFailure]
 ) -> list[str]:
-    """`chats` are the recent ones of the same work, newest first."""
+    """Return a chat's goal, files, failing checks and last words. `chats` are those of the same work, newest first."""
     task = summaries.current_task(chat.entries)
     checks = [_failure_line(failure, chat.key) for failure in failures]
     return [
@@ -283,7 +286,7 @@ def _chat_lines(
 
 
 def _latest_with_work(chats: Sequence[Chat]) -> Chat:
-    """The newest chat that did any work, or else the newest."""
+    """Return the newest chat that did any work, or else the newest."""
     for chat in chats:
         if chat.did_work:
             return chat
@@ -331,7 +334,7 @@ def _failure_line(failure: failing_checks.OpenFailure, lead_key: str) -> str:
 
 
 def _conclusion_lines(chat: Chat, task: str) -> list[str]:
-    """The chat's summary, and its last exchange unless the summary came after all the work."""
+    """Return the chat's summary, and its last exchange unless the summary came after all the work."""
     done = summaries.last_entry(chat.entries, "done")
     if not done:
         return _last_exchange(chat, task)
@@ -370,7 +373,7 @@ def _unanswered_reply(turn: summaries.Turn) -> list[str]:
 
 
 def _commit_outcome(chores: Sequence[summaries.Turn]) -> list[str]:
-    """Whether the work was committed matters, and more so if that went wrong."""
+    """Return a line on the closing request to commit or push, if it made a commit or went wrong."""
     entries: list[Entry] = []
     for turn in chores:
         entries += turn.entries

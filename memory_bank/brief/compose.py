@@ -1,6 +1,8 @@
 """Putting the brief together, with its opening, its smaller sections and the engineering rules."""
 
+import json
 import os
+import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import zip_longest
@@ -33,6 +35,13 @@ _NOTES_READ = 12
 _LOG_END_CHARS = 8_000
 _LOG_LINES = 4
 
+_PLANS_READ = 12
+_MOST_PLAN_BYTES = 192 * 1024  # of all plans together, beyond the latest
+_MOST_PLANS_NAMED = 2
+_SIGNS_OF_WORK = ("status", *(mark for mark, meaning in item_lists.BOXES.items() if meaning.state != "open"))
+
+ABSENT = "[MEMORY BANK: ABSENT]"
+
 
 def compose(
     bank: Bank,
@@ -61,6 +70,31 @@ def compose(
         problems = [f"Earlier chats, and your own instructions and facts, cannot be read: {error}", *warnings]
         readable = bank.without_private_folder()
         return _compose(readable, "", asks, problems, with_files=with_files, is_unrecorded=is_unrecorded)
+
+
+def user_rules_file() -> str:
+    return os.path.join(places.config_dir(), "rules.md")
+
+
+def engineering_rules(limit: int) -> str:
+    """Return the user's own rules if they have a file of them, even an empty one, or else those that we ship."""
+    if not os.path.exists(user_rules_file()):
+        return places.adapter_text("rules.md").strip()
+    rules = frame.safe(files.read_text(user_rules_file())).strip()
+    if text.size(rules) <= limit:
+        return rules
+    rest = f"\n(Read the rest of the rules in {user_rules_file()}.)"
+    return text.clip(rules, limit - text.size(rest)) + rest
+
+
+def without_bank() -> str:
+    """Return what a chat is told in a project that has no bank."""
+    lead = f"{ABSENT} This project has no memory, and nothing is recorded. Create one (`/mb init`) only if asked."
+    problems: list[str] = []
+    instructions = telling.at_start(None, problems)
+    warnings = [f"Tell the user: {text.one_line(frame.safe(problem), 200)}" for problem in problems[:1]]
+    told = telling.message(telling.lines(lead, telling.SAVE_FOR_USER, *warnings), instructions)
+    return f"{told}\n\n{engineering_rules(5000)}".strip()
 
 
 def _compose(
@@ -129,8 +163,6 @@ def _where_mb_is() -> str:
     is_on_path = any(os.path.isfile(os.path.join(folder, name)) for folder in os.get_exec_path() for name in names)
     if is_on_path or not places.baked():
         return ""
-    import shlex
-
     return f" `mb` is not on the PATH, so run it as `{shlex.quote(launcher)}`."
 
 
@@ -153,7 +185,7 @@ def _workarounds_section(bank: Bank) -> Section:
 
 
 def _with_warning(line: str, warning: str) -> str:
-    """The warning goes at the front, where clipping cannot take it."""
+    """Put a warning at the front of a line, where clipping cannot take it."""
     if not warning:
         return line
     start = len(line) - len(line.lstrip(" -"))
@@ -170,8 +202,6 @@ def _decisions_section(bank: Bank, pages: Pages, freshness: verdicts.Freshness, 
     current = [note for note in notes.readable(bank, names[:_NOTES_READ], problems) if note.is_current(superseded)]
     current.sort(key=lambda note: note.kind == "note")  # decisions and lessons first
     if any(map(freshness.awaits_verdict, current)):
-        from memory_bank.stale import verdicts
-
         verdicts.wait_for_refresh(bank)  # the last chat may have ended a moment ago
         freshness = verdicts.Freshness(bank)
     warnings = {note.file: freshness.warning_for_note(note) for note in current}
@@ -194,7 +224,7 @@ def _decisions_section(bank: Bank, pages: Pages, freshness: verdicts.Freshness, 
 
 
 def _interleaved(groups: Iterable[list[str]]) -> list[str]:
-    """The first line of each group, then the second of each, so that no source crowds out another."""
+    """Return the first line of each group, then the second of each, so that no source crowds out another."""
     lines = []
     for rank in zip_longest(*groups):
         lines += [line for line in rank if line]
@@ -218,7 +248,7 @@ def _note_line(note: notes.Note) -> str:
 
 
 def _log_section(bank: Bank, told: set[str], problems: list[str]) -> Section:
-    """Entries that the chats and handovers above do not cover: teammates', and those written by hand."""
+    """Return the log's entries that chats and handovers do not cover: teammates', and those written by hand."""
     entries = log_format.entries(_ends_of_log(bank, problems))
     lines = []
     for entry in dates.newest_first(entries, lambda entry: entry.heading):
@@ -232,7 +262,7 @@ def _log_section(bank: Bank, told: set[str], problems: list[str]) -> Section:
 
 
 def _ends_of_log(bank: Bank, problems: list[str]) -> str:
-    """A long log without its middle: the latest entries are at one end or the other."""
+    """Read the log, without its middle if it is long: the latest entries are at one end or the other."""
     try:
         content = progress_log.read(bank, problems)
     except (MemoryBankError, OSError) as error:
@@ -247,7 +277,7 @@ def _ends_of_log(bank: Bank, problems: list[str]) -> str:
 
 
 def _is_news(bank: Bank, entry: log_format.LogEntry) -> bool:
-    """Neither the automatic entry of a chat recorded here, nor any entry of a forgotten one."""
+    """Return False for the automatic entry of a chat recorded here, and for any entry of a forgotten one."""
     key = journal.chat_key(entry.chat_key)
     if entry.is_automatic and os.path.exists(records.path_of(bank, key)):
         return False
@@ -263,7 +293,7 @@ def _log_line(entry: log_format.LogEntry) -> str:
 
 
 def _latest_bullets(entries: Iterable[log_format.LogEntry]) -> list[str]:
-    """For a log of dated bullets, with no heading for each."""
+    """Return the latest lines of a log that has dated bullets in place of dated headings."""
     bullets: list[str] = []
     for entry in entries:
         if not dates.find(entry.heading):
@@ -272,13 +302,8 @@ def _latest_bullets(entries: Iterable[log_format.LogEntry]) -> list[str]:
     return [f"- {line}" for line in newest_first[:_LOG_LINES]]
 
 
-_PLANS_READ = 12
-_MOST_PLAN_BYTES = 192 * 1024  # of all plans together, beyond the latest
-_MOST_PLANS_NAMED = 2
-_SIGNS_OF_WORK = ("status", *(mark for mark, meaning in item_lists.BOXES.items() if meaning.state != "open"))
-
-
 def _plans_section(bank: Bank) -> Section:
+    """Return the section that names each plan in progress and its next stage."""
     lines = []
     for name in _latest_plan_files(bank):
         with suppress(MemoryBankError, OSError):  # `mb run` says what is wrong with a plan
@@ -308,7 +333,7 @@ def _plan_line(bank: Bank, name: str) -> str:
     content = bank.read(name).lower()
     if not any(sign in content for sign in _SIGNS_OF_WORK) and not files.names_in(bank.private_file(RUNS_FOLDER)):
         return ""
-    from memory_bank.bank.plan import read
+    from memory_bank.bank.plan import read  # slow to load, and most banks have no plan under way
 
     plan = read(bank, name)
     waiting = [stage for wave in plan.waves() for stage in wave if not stage.is_marked_done]
@@ -327,9 +352,7 @@ def _is_begun(stage: "Stage") -> bool:
 
 
 def _has_run_under_way(bank: Bank, plan: "Plan") -> bool:
-    """A run leaves no mark in the plan until a stage is done, but it keeps a worktree for each that it began."""
-    import json
-
+    """Return True if a run has a worktree for a stage. The plan shows nothing until a stage is done."""
     try:
         stages = json.loads(files.read_text(bank.private_file(RUNS_FOLDER, f"{plan.name}.json")))["stages"]
         return any(stage["worktree"] for stage in stages.values())
@@ -338,34 +361,7 @@ def _has_run_under_way(bank: Bank, plan: "Plan") -> bool:
 
 
 def _next_stage(plan: "Plan", waiting: "list[Stage]") -> "Stage":
-    """Of those that wait for no other, one that is begun, or else the first."""
+    """Return a stage that waits for no other: one that is begun, or else the first."""
     unfinished = {stage.id for stage in waiting}
     ready = [stage for stage in plan.stages if stage.id in unfinished and unfinished.isdisjoint(stage.after)]
     return next(filter(_is_begun, ready), ready[0])
-
-
-ABSENT = "[MEMORY BANK: ABSENT]"
-
-
-def user_rules_file() -> str:
-    return os.path.join(places.config_dir(), "rules.md")
-
-
-def engineering_rules(limit: int) -> str:
-    """An empty file of the user's means no rules."""
-    if not os.path.exists(user_rules_file()):
-        return places.adapter_text("rules.md").strip()
-    rules = frame.safe(files.read_text(user_rules_file())).strip()
-    if text.size(rules) <= limit:
-        return rules
-    rest = f"\n(Read the rest of the rules in {user_rules_file()}.)"
-    return text.clip(rules, limit - text.size(rest)) + rest
-
-
-def without_bank() -> str:
-    lead = f"{ABSENT} This project has no memory, and nothing is recorded. Create one (`/mb init`) only if asked."
-    problems: list[str] = []
-    instructions = telling.at_start(None, problems)
-    warnings = [f"Tell the user: {text.one_line(frame.safe(problem), 200)}" for problem in problems[:1]]
-    told = telling.message(telling.lines(lead, telling.SAVE_FOR_USER, *warnings), instructions)
-    return f"{told}\n\n{engineering_rules(5000)}".strip()

@@ -23,6 +23,18 @@ _LOGS_OF_LESSONS = ("lessons.md", "decisionLog.md")  # they hold nothing else, s
 _RowsByFile = dict[str, list[str]]
 _Chooser = Callable[[list[markdown.Section]], list[markdown.Section]]
 
+OLD_DAYS = 30
+OLD_COMMITS = 50
+_MOST_COMMITS = 300  # beyond them, an age is a lower bound
+_DAY_SECONDS = 24 * 60 * 60
+_YEAR_2000 = 946_684_800  # archives and build tools give files such dates as 1970 and 1980
+
+
+class _Commit(NamedTuple):
+    time: int
+    is_merge: bool
+    changed: list[str]  # the bank's files, from the repository's root
+
 
 class Pages:
     """Reads each file once, and gives each of its parts to one section of the brief."""
@@ -57,7 +69,7 @@ class Pages:
         return self._section("tasks", heading, found, share=17, line_bytes=170)
 
     def _is_status_news(self, task: item_lists.TaskLine) -> bool:
-        """On a status page, a line such as `✅ Payments are live` says where things stand."""
+        """Return True for a line such as `✅ Payments are live` on a status page, which is news and no task."""
         status_pages = self._bank.layout.status
         if task.box != "✅" or task.file not in status_pages:
             return False
@@ -77,11 +89,11 @@ class Pages:
         return self._section("status", "Status", found, share=15, line_bytes=320)
 
     def decisions(self) -> dict[str, list[str]]:
-        """For each file, its decisions and lessons, the latest first."""
+        """Return each file's decisions and lessons, the latest first."""
         return {name: self._decisions_of(name) for name in self._bank.layout.decisions}
 
     def cited(self, names: Iterable[str]) -> str:
-        """For a heading: these pages, each old one with its age. A name that ends in a slash is a folder."""
+        """List these pages for a heading, each old one with its age. A name that ends in a slash is a folder."""
         citations = []
         for name in names:
             if name.endswith("/"):
@@ -142,7 +154,7 @@ class Pages:
         return section
 
     def _gather(self, names: Iterable[str], choose: _Chooser, *, each: int) -> _RowsByFile:
-        """`each` lines of every chosen part. Only when parts are few does one of them get more."""
+        """Return `each` lines of every chosen part, by file. Only when parts are few does one of them get more."""
         return {name: self._page_rows(name, choose(self._parts(name)), each) for name in names}
 
     def _page_rows(self, name: str, chosen: list[markdown.Section], each: int) -> list[str]:
@@ -185,173 +197,12 @@ class Pages:
         return [_display_line(line) for line in islice(filter(_has_content, lines), most)]
 
 
-def _current_parts(bank: Bank, content: str) -> list[markdown.Section]:
-    """A page's sections, without what is only a template, a former text or the leftovers of finished work."""
-    parts = _before_legacy(markdown.sections(content))
-    if bank.has_foreign_pages and _is_template(parts):
-        return []
-    return page_parts.without_finished_work([page_parts.without_footer(part) for part in parts])
-
-
-def _topic_chooser(*wanted: Topic) -> _Chooser:
-    return partial(page_parts.ranked_by_topic, wanted=wanted)
-
-
-def _decision_records(content: str) -> str:
-    """Of the backlog, only the decision records belong in a brief."""
-    if "ADR-" not in content:
-        return ""
-    records = [block for block in content.split("\n### ") if block.startswith("ADR-")]
-    return item_lists.deduplicate_backlog("".join("\n### " + record.partition("\n## ")[0] for record in records))
-
-
-def _before_legacy(parts: list[markdown.Section]) -> list[markdown.Section]:
-    """skill-memory-bank's migration keeps a page's whole former text at its end, "current focus" and all."""
-    for index, part in enumerate(parts):
-        if part.title.startswith("Legacy content"):
-            return parts[:index]
-    return parts
-
-
-def _is_template(parts: list[markdown.Section]) -> bool:
-    return any(part.level == 1 and "template" in part.title.lower() for part in parts)
-
-
-def _has_content(row: str) -> bool:
-    """Not a template's prompt, an unset field or a table's rule."""
-    line = markdown.plain(row)
-    is_in_italics = len(line) > 1 and line[0] == line[-1] and line[0] in "_*"
-    if is_in_italics or not any(map(str.isalnum, line)):
-        return False
-    is_field = line.count(":") == 1 and "**" in row and not markdown.is_item(row)
-    if is_field:
-        line = line.partition(":")[2]
-    return line.strip(" .").lower() not in _UNSET
-
-
-def _display_line(row: str) -> str:
-    line = markdown.plain(row)
-    if not markdown.is_item(row):
-        return line
-    if markdown.indent_of(row) > 1:
-        return f"  - {line}"
-    return f"- {line}"
-
-
-def _task_line(task: item_lists.Task) -> str:
-    bullet = "  -" if task.copies[0].is_nested else "-"
-    if task.state == "open":
-        return f"{bullet} {task.text}"
-    return f"{bullet} ({task.state}) {task.text}"
-
-
-def _decisions_in(part: markdown.Section, *, with_prose: bool) -> list[str]:
-    """A list of decisions gives its top bullets; a part that is one decision gives its title and gist.
-
-    A dated entry is a decision of its own, wherever it was appended.
-    """
-    lines = [line.text for line in part.lines if _has_content(line.text)]
-    if part.level < 3 and not dates.find(part.title):
-        if with_prose:
-            return _entries_and_sentences(part)
-        return [markdown.plain(line) for line in lines if _is_entry(line)]
-    entries = [markdown.plain(line) for line in lines if _is_dated_entry(line)]
-    own_lines = [line for line in lines if not _is_dated_entry(line)]
-    title = markdown.plain(part.title)
-    if own_lines:
-        return [f"{title} — {_gist(own_lines)}", *entries]
-    if entries:
-        return [f"{entry} ({title})" for entry in entries]
-    return [title]
-
-
-def _entries_and_sentences(part: markdown.Section) -> list[str]:
-    """Sentences above the first bullet or dated entry introduce the list, and are left out."""
-    rows = page_parts.join_wrapped_lines([line for line in part.lines if _has_content(line.text)])
-    start = next((index for index, row in enumerate(rows) if _is_entry(row)), None)
-    if start is not None:
-        rows = rows[start:]
-    elif rows and part.level < 2 and page_parts.describes_page(rows[0]):
-        rows = rows[1:]
-    found = []
-    for row in rows:
-        if _is_entry(row):
-            found.append(markdown.plain(row))
-        elif page_parts.is_statement(row) and not row.endswith(_ROO_TEMPLATE_ENTRY):
-            # A sentence may make no sense without its heading.
-            heading = f" ({markdown.plain(part.title)})" if part.level > 1 else ""
-            found.append(markdown.plain(row) + heading)
-    return found
-
-
-def _is_entry(row: str) -> bool:
-    return _is_top_bullet(row) or _is_dated_entry(row)
-
-
-def _is_top_bullet(row: str) -> bool:
-    return markdown.is_item(row) and markdown.indent_of(row) < 2
-
-
-def _is_dated_entry(row: str) -> bool:
-    """Such as `[2026-03-09 09:30] - text`, with or without a bullet."""
-    line = markdown.plain(row).lstrip("[(`_*")
-    first_word = line.partition(" ")[0]
-    may_start_with_date = line[:1].isdigit() or dates.month_number(first_word.rstrip("."))
-    if not may_start_with_date or markdown.indent_of(row) > 1 or not dates.find(line[:20]):
-        return False
-    has_text = any(map(str.isalpha, line[len(first_word) :]))
-    return has_text and not line.endswith(_ROO_TEMPLATE_ENTRY)
-
-
-def _gist(lines: list[str]) -> str:
-    for line in map(markdown.plain, lines):
-        if line.lower().startswith(("lesson:", "decision:")):
-            return line
-    return markdown.plain(lines[0])
-
-
-def every_task(bank: Bank) -> list[item_lists.Task]:
-    """Finished and removed ones too. Where no box is open, the bullets under "Next steps" and the like are tasks."""
-    parts = {name: _current_parts(bank, bank.read(name)) for name in bank.layout.tasks}
-    found = item_lists.tasks(parts, with_bullets=True)
-    listed: set[tuple[str, int]] = set()
-    if not any(task.copies[0].box and task.state not in item_lists.CLOSED_TASK_STATES for task in found):
-        listed = _listed_lines(parts, is_adopted=bank.has_foreign_pages)
-    return [task for task in found if _is_task(task, listed)]
-
-
-def _listed_lines(parts: dict[str, list[markdown.Section]], *, is_adopted: bool) -> set[tuple[str, int]]:
-    found: set[tuple[str, int]] = set()
-    for name, sections in parts.items():
-        for part in page_parts.listed_tasks(sections, is_adopted=is_adopted):
-            found.update((name, line.number) for line in part.lines if _has_content(line.text))
-    return found
-
-
-def _is_task(item: item_lists.Task, listed: set[tuple[str, int]]) -> bool:
-    if item.copies[0].box or item.state in item_lists.CLOSED_TASK_STATES:
-        return True
-    return any((copy.file, copy.line) in listed for copy in item.copies)
-
-
-# A clone dates every file now, so a page that is as it was committed goes by its last commit. Any other goes by its
-# file's time.
-
-OLD_DAYS = 30
-OLD_COMMITS = 50
-_MOST_COMMITS = 300  # beyond them, an age is a lower bound
-_DAY_SECONDS = 24 * 60 * 60
-_YEAR_2000 = 946_684_800  # archives and build tools give files such dates as 1970 and 1980
-
-
-class _Commit(NamedTuple):
-    time: int
-    is_merge: bool
-    changed: list[str]  # the bank's files, from the repository's root
-
-
 class PageAges:
-    """The ages of a bank's pages. Git is asked once for all of them."""
+    """How long each page has gone unchanged. Git is asked once for all of them.
+
+    A clone dates every file now, so a page that is as it was committed goes by its last commit. Any other goes by its
+    file's time.
+    """
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
@@ -364,14 +215,14 @@ class PageAges:
             by_file = _age_label(os.path.getmtime(path))
             if repository is None or not files.is_within(path, repository.root):
                 return by_file
-            by_history = self._by_history(repository, path)
+            by_history = self._label_from_git(repository, path)
         except (MemoryBankError, OSError):  # whoever reads the page reports it
             return ""
         if by_history in (None, by_file) or f" {files.relative(path, repository.root)}\0" in self._status:
             return by_file
         return by_history or ""
 
-    def _by_history(self, repository: git.Repository, path: str) -> str | None:
+    def _label_from_git(self, repository: git.Repository, path: str) -> str | None:
         """Return the label of a page as it was last committed, or None if it never was."""
         relative = files.relative(path, repository.root)
         history = self._history
@@ -403,6 +254,158 @@ class PageAges:
     def _ask(self, *arguments: str) -> str:
         assert self._bank.repository
         return self._bank.repository.ask(*arguments, "--", self._bank.path)
+
+
+def every_task(bank: Bank) -> list[item_lists.Task]:
+    """Return the tasks for `mb task list`, closed ones too. The open ones are those that the brief tells.
+
+    Where no box is open, the bullets under "Next steps" and the like are tasks.
+    """
+    parts = {name: _current_parts(bank, bank.read(name)) for name in bank.layout.tasks}
+    found = item_lists.tasks(parts, with_bullets=True)
+    listed: set[tuple[str, int]] = set()
+    if not any(task.copies[0].box and task.state not in item_lists.CLOSED_TASK_STATES for task in found):
+        listed = _listed_lines(parts, is_adopted=bank.has_foreign_pages)
+    return [task for task in found if _is_task(task, listed)]
+
+
+def _current_parts(bank: Bank, content: str) -> list[markdown.Section]:
+    """Return a page's sections, without a template, a former text or what is left of finished work."""
+    parts = _before_legacy(markdown.sections(content))
+    if bank.has_foreign_pages and _is_template(parts):
+        return []
+    return page_parts.without_finished_work([page_parts.without_footer(part) for part in parts])
+
+
+def _topic_chooser(*wanted: Topic) -> _Chooser:
+    return partial(page_parts.ranked_by_topic, wanted=wanted)
+
+
+def _decision_records(content: str) -> str:
+    """Return only the decision records of the backlog."""
+    if "ADR-" not in content:
+        return ""
+    records = [block for block in content.split("\n### ") if block.startswith("ADR-")]
+    return item_lists.deduplicate_backlog("".join("\n### " + record.partition("\n## ")[0] for record in records))
+
+
+def _before_legacy(parts: list[markdown.Section]) -> list[markdown.Section]:
+    """Drop the page's former text, which skill-memory-bank's migration keeps at its end."""
+    for index, part in enumerate(parts):
+        if part.title.startswith("Legacy content"):
+            return parts[:index]
+    return parts
+
+
+def _is_template(parts: list[markdown.Section]) -> bool:
+    return any(part.level == 1 and "template" in part.title.lower() for part in parts)
+
+
+def _has_content(row: str) -> bool:
+    """Return False for a template's prompt, an unset field or a table's rule."""
+    line = markdown.plain(row)
+    is_in_italics = len(line) > 1 and line[0] == line[-1] and line[0] in "_*"
+    if is_in_italics or not any(map(str.isalnum, line)):
+        return False
+    is_field = line.count(":") == 1 and "**" in row and not markdown.is_item(row)
+    if is_field:
+        line = line.partition(":")[2]
+    return line.strip(" .").lower() not in _UNSET
+
+
+def _display_line(row: str) -> str:
+    line = markdown.plain(row)
+    if not markdown.is_item(row):
+        return line
+    if markdown.indent_of(row) > 1:
+        return f"  - {line}"
+    return f"- {line}"
+
+
+def _task_line(task: item_lists.Task) -> str:
+    bullet = "  -" if task.copies[0].is_nested else "-"
+    if task.state == "open":
+        return f"{bullet} {task.text}"
+    return f"{bullet} ({task.state}) {task.text}"
+
+
+def _decisions_in(part: markdown.Section, *, with_prose: bool) -> list[str]:
+    """Return the top bullets of a list of decisions, or the title and gist of a part that is one decision.
+
+    A dated entry is a decision of its own, wherever it was appended.
+    """
+    lines = [line.text for line in part.lines if _has_content(line.text)]
+    if part.level < 3 and not dates.find(part.title):
+        if with_prose:
+            return _entries_and_sentences(part)
+        return [markdown.plain(line) for line in lines if _is_entry(line)]
+    entries = [markdown.plain(line) for line in lines if _is_dated_entry(line)]
+    own_lines = [line for line in lines if not _is_dated_entry(line)]
+    title = markdown.plain(part.title)
+    if own_lines:
+        return [f"{title} — {_gist(own_lines)}", *entries]
+    if entries:
+        return [f"{entry} ({title})" for entry in entries]
+    return [title]
+
+
+def _entries_and_sentences(part: markdown.Section) -> list[str]:
+    """Return a part's entries and bare sentences, apart from those that introduce the list."""
+    rows = page_parts.join_wrapped_lines([line for line in part.lines if _has_content(line.text)])
+    start = next((index for index, row in enumerate(rows) if _is_entry(row)), None)
+    if start is not None:
+        rows = rows[start:]
+    elif rows and part.level < 2 and page_parts.describes_page(rows[0]):
+        rows = rows[1:]
+    found = []
+    for row in rows:
+        if _is_entry(row):
+            found.append(markdown.plain(row))
+        elif page_parts.is_statement(row) and not row.endswith(_ROO_TEMPLATE_ENTRY):
+            # A sentence may make no sense without its heading.
+            heading = f" ({markdown.plain(part.title)})" if part.level > 1 else ""
+            found.append(markdown.plain(row) + heading)
+    return found
+
+
+def _is_entry(row: str) -> bool:
+    return _is_top_bullet(row) or _is_dated_entry(row)
+
+
+def _is_top_bullet(row: str) -> bool:
+    return markdown.is_item(row) and markdown.indent_of(row) < 2
+
+
+def _is_dated_entry(row: str) -> bool:
+    """Return True for a line such as `[2026-03-09 09:30] - text`, with or without a bullet."""
+    line = markdown.plain(row).lstrip("[(`_*")
+    first_word = line.partition(" ")[0]
+    may_start_with_date = line[:1].isdigit() or dates.month_number(first_word.rstrip("."))
+    if not may_start_with_date or markdown.indent_of(row) > 1 or not dates.find(line[:20]):
+        return False
+    has_text = any(map(str.isalpha, line[len(first_word) :]))
+    return has_text and not line.endswith(_ROO_TEMPLATE_ENTRY)
+
+
+def _gist(lines: list[str]) -> str:
+    for line in map(markdown.plain, lines):
+        if line.lower().startswith(("lesson:", "decision:")):
+            return line
+    return markdown.plain(lines[0])
+
+
+def _listed_lines(parts: dict[str, list[markdown.Section]], *, is_adopted: bool) -> set[tuple[str, int]]:
+    found: set[tuple[str, int]] = set()
+    for name, sections in parts.items():
+        for part in page_parts.listed_tasks(sections, is_adopted=is_adopted):
+            found.update((name, line.number) for line in part.lines if _has_content(line.text))
+    return found
+
+
+def _is_task(item: item_lists.Task, listed: set[tuple[str, int]]) -> bool:
+    if item.copies[0].box or item.state in item_lists.CLOSED_TASK_STATES:
+        return True
+    return any((copy.file, copy.line) in listed for copy in item.copies)
 
 
 def _age_label(changed: float, commits: int = 0, *, may_be_older: bool = False, has_merges: bool = False) -> str:
