@@ -286,7 +286,7 @@ class Chat:
 
     def _has_file(self, entry: Entry) -> bool:
         """Return True if the file is already listed since the last command or message."""
-        for earlier in reversed(self.entries[-_FILES_LOOKED_BACK:]):
+        for earlier in self.entries[-_FILES_LOOKED_BACK:][::-1]:
             if earlier.kind in DIALOGS:
                 continue
             if earlier.kind not in FILES:

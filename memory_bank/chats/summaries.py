@@ -119,10 +119,8 @@ def topic_texts(entries: Sequence[Entry]) -> list[str]:
 
 
 def last_entry(entries: Sequence[Entry], *kinds: Kind) -> Entry | None:
-    for entry in reversed(entries):
-        if entry.kind in kinds:
-            return entry
-    return None
+    position = position_after(entries, *kinds)
+    return entries[position - 1] if position else None
 
 
 def position_after(entries: Sequence[Entry], *kinds: Kind) -> int:
