@@ -144,7 +144,7 @@ def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
 
 
 def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
-    """Remove or reopen an idea or a decision record. Only its own line changes: see `bank.revisions`."""
+    """Remove or reopen an idea or a decision record. Only its own line changes: see `bank.union_merge`."""
     with bank.locked():
         item = _require_backlog_item(bank, identifier)
         if verb == "remove" and item.state == "removed":

@@ -195,9 +195,9 @@ def test_merging_in_is_repeatable_and_never_touches_a_tracked_file(machine, proj
     project.mb("log", "Private heron")
     other = project.progress() + "- Loose\n\n## 2026-01-01\n- Open\n<private>\n## Inner\nhidden\n</private>\n"
     script = (
-        "import sys; from memory_bank.bank import progress, resolver; "
+        "import sys; from memory_bank.bank import progress_log, resolver; "
         "bank, text = resolver.require('.'), sys.stdin.read(); "
-        "print([progress.merge_in(bank, text), progress.merge_in(bank, text)])"
+        "print([progress_log.merge_in(bank, text), progress_log.merge_in(bank, text)])"
     )
     team = sharing(machine)
     assert json.loads(machine.run(sys.executable, "-c", script, cwd=team.path, stdin=other).stdout) == [3, 0]
