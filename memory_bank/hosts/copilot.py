@@ -94,7 +94,7 @@ class Copilot(Host):
     keeps_start_context = False  # it is not saved with the chat
     asks_user = True
     also_runs_hooks_of = "claude-code"
-    native_names = _NATIVE_NAMES
+    native_names: Mapping[str, str] = _NATIVE_NAMES
 
     def parse(self, name: str, payload: Mapping[str, Any]) -> list[Event]:
         if name == "beforeSubmitPrompt" and string(payload, "prompt").startswith(_OWN_PROMPTS):
