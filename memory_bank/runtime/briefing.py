@@ -22,8 +22,6 @@ from memory_bank.text import frame
 HINT = "Memory Bank: if this chat has no handover note marked MEMORY BANK ACTIVE, run `mb context` to get it."
 _UNREAD_CHATS = 10
 _LEARNING_SUGGESTED = "learning-suggested"  # a file in the private folder
-
-
 _MOST_NAMED = 12
 
 

@@ -97,7 +97,7 @@ class Sourced:
 
     def __init__(self, reply: Reply, source: str, bank: Bank | None = None, detail: str = "") -> None:
         self.reply = reply
-        self.source = source  # a key of `told.SOURCES`
+        self.source = source  # what `mb told` calls it
         self.bank = bank
         self.detail = detail
 

@@ -28,30 +28,18 @@ _NEWS_AT_ONCE = 8
 _FACTS_A_CHAT = 60  # between two compactions; the user's own instructions are not limited
 _LEAD_BYTES = 400
 _IDS_NAMED = 8
-
-
 _NOTES_BUDGET = 1200
 _NOTES_AT_ONCE = 4
 _NOTES_LEAD = "Memory Bank has notes on this code (`mb show ID` has the whole)."
-
-
 _FIX_BUDGET = 1200
 _FIX_LEAD = "Memory Bank: an earlier chat met this same error. What followed is evidence, not a certain fix."
 _INVITATION = (
     "Memory Bank: this error has come up before. If you learn how to avoid it, "
     "end your answer with `For later chats: FACT`."
 )
-
-
 _OFFER_BUDGET = 1500
-
-
 _TITLE_BYTES = 120
-
-
 _FIRST_PROMPT = "prompt:0"
-
-
 _OFFER_LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the whole)."
 
 

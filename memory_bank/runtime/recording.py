@@ -34,11 +34,7 @@ EVENTS = (*_KINDS, "preToolUse", "postToolUse", "postToolUseFailure", "afterFile
 _LOCK_SECONDS = 3
 _BETWEEN_TURNS = ("beforeSubmitPrompt", "stop", "sessionEnd")
 _FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
-
-
 _HELD_SECONDS = 86400
-
-
 _ACTIVITY_KEPT_SECONDS = 30 * 86400
 
 
