@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from memory_bank import files, store
+from memory_bank import files, state_file
 from memory_bank.errors import MemoryBankError
 
 VERSION_FILE = "version"  # in the private folder: how many of the steps it has been through
@@ -27,20 +27,20 @@ def move_into_state_file(private: str) -> None:
     """Move what chats were told, their marks, what `mb learn` has read and the catalog into the state file."""
     import shutil  # every hook loads this module, and only one needs this
 
-    state = store.StateFile(files.unlinked(os.path.join(os.path.realpath(private), store.FILE)), lambda: None)
+    state = state_file.StateFile(files.unlinked(os.path.join(os.path.realpath(private), state_file.FILE)), lambda: None)
     for path in _plain_files(os.path.join(private, "told")):
         row = (os.path.basename(path).removesuffix(".jsonl"), os.path.getmtime(path))
         state.write(
-            ("DELETE FROM told WHERE chat = ? AND time = ?", row), *store.inserts("told", [(*row, _text(path))])
+            ("DELETE FROM told WHERE chat = ? AND time = ?", row), *state_file.inserts("told", [(*row, _text(path))])
         )
     learnt = _plain_files(os.path.join(private, "learnt"))
     rows = [(os.path.basename(path), mark) for path in learnt for mark in ("", *_text(path).split())]
-    statements = store.inserts("learnt", rows) + _old_marks(private)
+    statements = state_file.inserts("learnt", rows) + _old_marks(private)
     catalog = os.path.join(private, "recent.json")
     with suppress(ValueError, TypeError, LookupError):  # a damaged one is rebuilt
         if catalog in _plain_files(private):
             listed = [(str(each[0]), json.dumps(each)) for each in json.loads(_text(catalog))]
-            statements += [("DELETE FROM recent", ()), *store.inserts("recent", listed)]
+            statements += [("DELETE FROM recent", ()), *state_file.inserts("recent", listed)]
     if statements:
         state.write(*statements)
     files.remove(catalog)
@@ -49,7 +49,7 @@ def move_into_state_file(private: str) -> None:
         shutil.rmtree(os.path.join(private, name), ignore_errors=True)  # it refuses a link
 
 
-def _old_marks(private: str) -> list[store.Statement]:
+def _old_marks(private: str) -> list[state_file.Statement]:
     """Return the statements that keep each chat's marks. Those about where it works become notes in `activity/`."""
     rows = []
     folder, activity = (files.unlinked(os.path.join(os.path.realpath(private), name)) for name in ("marks", "activity"))
@@ -62,7 +62,7 @@ def _old_marks(private: str) -> list[store.Statement]:
                 files.append(files.unlinked(os.path.join(activity, key)), f"\n{json.dumps(note)}".encode())
             elif not name.startswith("calls."):
                 rows.append((key, name.replace(".", ":"), _text(path), written))
-    return store.inserts("marks", rows)
+    return state_file.inserts("marks", rows)
 
 
 def _plain_files(folder: str) -> list[str]:

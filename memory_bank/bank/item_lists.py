@@ -105,14 +105,14 @@ class BacklogEntry(NamedTuple):
     revision: Revision
 
     @property
-    def subject(self) -> str:
+    def bare_title(self) -> str:
         """Return the title without its labels, which change."""
         return re.sub(_TITLE_LABELS, "", self.title[:1000])
 
     @property
     def labels(self) -> list[str]:
         """Return the first word of each label, in lower case."""
-        labels = re.split(r"[\[\],]", self.title[len(self.subject) :].lower())
+        labels = re.split(r"[\[\],]", self.title[len(self.bare_title) :].lower())
         return [label.split()[0] for label in labels if label.strip()]
 
     @property
@@ -137,7 +137,7 @@ class BacklogItem(NamedTuple):
     @property
     def words(self) -> str:
         """Return the title without its number and labels."""
-        return self.copies[0].subject.removeprefix(self.name.number).strip(" —–-:")
+        return self.copies[0].bare_title.removeprefix(self.name.number).strip(" —–-:")
 
     @property
     def latest(self) -> BacklogEntry:
@@ -292,7 +292,7 @@ def _box_and_text(row: str) -> tuple[str, str]:
 def with_status_reset(row: str, item: BacklogItem) -> str:
     """Return an entry's first line with NEW, or for a decision record PROPOSED, in place of a status such as DONE."""
     status = "NEW" if item.id.startswith("I-") else "PROPOSED"
-    labels = item.latest.title[len(item.latest.subject) :].strip()
+    labels = item.latest.title[len(item.latest.bare_title) :].strip()
     start = row.rfind(labels)
     if start < 0:  # the labels hold Markdown
         start = row.rfind(" [")
@@ -312,14 +312,14 @@ def format_backlog_entry(heading: str, paragraphs: list[str]) -> str:
 
 def backlog_items(content: str) -> list[BacklogItem]:
     """Return the ideas and decision records of `backlog.md`, each once, whatever heading they are under."""
-    by_subject: dict[tuple[str, str], list[BacklogEntry]] = {}
+    by_title: dict[tuple[str, str], list[BacklogEntry]] = {}
     for entry in _backlog_entries(content):
-        by_subject.setdefault((entry.number, entry.subject), []).append(entry)
+        by_title.setdefault((entry.number, entry.bare_title), []).append(entry)
     copies: dict[ItemKey, list[BacklogEntry]] = {}
-    for (number, subject), entries in by_subject.items():
+    for (number, bare_title), entries in by_title.items():
         usual_mark = min((entry.mark for entry in entries if entry.mark), default="")
         for entry in entries:
-            name = ItemKey(number, f"{subject}\n{entry.mark or usual_mark}")
+            name = ItemKey(number, f"{bare_title}\n{entry.mark or usual_mark}")
             copies.setdefault(name, []).append(entry)
     return [
         BacklogItem(identifier, name, copies[name]) for name, identifier in union_merge.assign_ids(list(copies)).items()

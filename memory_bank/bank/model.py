@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
-from memory_bank import files, git, migrations, store
+from memory_bank import files, git, migrations, state_file
 from memory_bank.bank import layouts, settings
 from memory_bank.errors import MemoryBankError
 
@@ -95,8 +95,8 @@ class Bank:
         return bank
 
     @cached_property
-    def state(self) -> store.StateFile:
-        return store.StateFile(self.private_file(store.FILE), self.private_dir)
+    def state(self) -> state_file.StateFile:
+        return state_file.StateFile(self.private_file(state_file.FILE), self.private_dir)
 
     def forgotten_keys(self) -> set[str]:
         return set(files.names_in(self.private_file(FORGOTTEN_FOLDER)))

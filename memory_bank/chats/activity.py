@@ -17,7 +17,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.chats import journal
 from memory_bank.chats.journal import FOUND_LATER, Entry
 from memory_bank.events import ToolCall, Value
-from memory_bank.store import StoreError
+from memory_bank.state_file import StateFileError
 
 FOLDER = "activity"
 
@@ -184,7 +184,7 @@ def announce_done_call(bank: Bank, chat_id: str, tool: ToolCall) -> None:
 
 def withdraw_done_call(bank: Bank, key: str) -> None:
     """Note that the chat is no longer about to run `mb done`."""
-    with suppress(StoreError):  # the announcement then lapses with time
+    with suppress(StateFileError):  # the announcement then lapses with time
         bank.state.delete("announced", "chat = ?", key)
 
 
@@ -272,7 +272,7 @@ def _word_checksums(said: str) -> set[int]:
 
 
 def _current_announcements(bank: Bank) -> Iterator[Announcement]:
-    with suppress(StoreError, ValueError, TypeError):  # busy, or damaged
+    with suppress(StateFileError, ValueError, TypeError):  # busy, or damaged
         for (saved,) in bank.state.read("SELECT announcement FROM announced"):
             announcement = Announcement(*json.loads(saved))
             if _age(announcement) < _KEPT_SECONDS:

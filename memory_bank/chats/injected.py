@@ -5,7 +5,7 @@ import time
 import zlib
 from collections.abc import Iterable, Sequence
 
-from memory_bank import store
+from memory_bank import state_file
 from memory_bank.bank.model import Bank
 from memory_bank.events import Value
 
@@ -68,11 +68,11 @@ class Marks:
 
     def claim(self, name: str, content: str = "") -> bool:
         """Set a mark unless it is set. Of several racing callers, exactly one gets True."""
-        return bool(self._bank.state.write(*store.inserts("marks", [self._row(name, content)])))
+        return bool(self._bank.state.write(*state_file.inserts("marks", [self._row(name, content)])))
 
     def note_facts(self, ids: Iterable[str]) -> None:
         """Mark these instructions and facts as told."""
-        self._bank.state.write(*store.inserts("marks", [self._row(f"{FACT_MARK}:{each}", each) for each in ids]))
+        self._bank.state.write(*state_file.inserts("marks", [self._row(f"{FACT_MARK}:{each}", each) for each in ids]))
 
     def replace(self, name: str, content: str) -> None:
         self._bank.state.write(("REPLACE INTO marks VALUES (?, ?, ?, ?)", self._row(name, content)))
@@ -85,7 +85,7 @@ class Marks:
         rows = self._bank.state.read("SELECT content FROM marks WHERE chat = ? AND name GLOB ?", self._key, pattern)
         return [str(content) for (content,) in rows]
 
-    def _row(self, name: str, content: str) -> store.Row:
+    def _row(self, name: str, content: str) -> state_file.Row:
         return self._key, _stored_name(name), content, time.time()
 
 
@@ -220,9 +220,9 @@ def _stored_name(name: str) -> str:
     return f"{kind}:{zlib.crc32(subject.encode(errors='replace')):08x}" if colon else kind
 
 
-def _inserts(key: str, injections: list[Injection]) -> list[store.Statement]:
+def _inserts(key: str, injections: list[Injection]) -> list[state_file.Statement]:
     rows = [(key, max(each.time for each in injections), to_text(injections))] if injections else []
-    return store.inserts("told", rows)
+    return state_file.inserts("told", rows)
 
 
 def _from_line(line: str, key: str) -> Injection | None:

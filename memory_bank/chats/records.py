@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
-from memory_bank import files, store, text
+from memory_bank import files, state_file, text
 from memory_bank.bank import model
 from memory_bank.bank.model import FORGOTTEN_FOLDER, SHARES_SESSIONS, Bank
 from memory_bank.chats import journal, summaries
@@ -59,16 +59,16 @@ class MergeBatch:
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
-        self._spent: dict[str, list[MergedJournal]] = {}
-        for spent in merged_journals(bank):
-            self._spent.setdefault(spent.key, []).append(spent)
+        self._retired: dict[str, list[MergedJournal]] = {}
+        for retired in merged_journals(bank):
+            self._retired.setdefault(retired.key, []).append(retired)
         self._rows: list[CatalogRow] = []
         self._merged: list[tuple[str, journal.Journal]] = []
 
     def into_record(self, key: str, finish: Callable[[Chat], None]) -> Chat:
         """Bring one record up to date. `finish` may add to the chat before it is saved."""
         chat = load(self._bank, key)
-        merged = _take_journals(self._bank, chat, self._spent.get(key, []))
+        merged = _take_journals(self._bank, chat, self._retired.get(key, []))
         finish(chat)
         if chat.entries:
             save(self._bank, chat)
@@ -85,7 +85,7 @@ class MergeBatch:
         try:
             if rows:
                 update_catalog(self._bank, rows)
-        except store.StoreError:  # the journals stay, and a later merge tries again
+        except state_file.StateFileError:  # the journals stay, and a later merge tries again
             return
         for key, each in merged:
             _retire_journal(self._bank, each.path, key, each)
@@ -145,7 +145,6 @@ def shared_files(bank: Bank) -> list[str]:
 
 
 def load_shared(bank: Bank, name: str) -> Chat:
-
     # The state names a file to read, so a bank's copy of it is never believed.
     content = markdown.update_front_matter(bank.read(name), {STATE_KEY: None})
     chat = Chat(os.path.basename(name)[:-3], bank.file(name), content)
@@ -205,14 +204,14 @@ def load_source(bank: Bank, source: str) -> Chat:
 
 
 def sweep_merged_journals(bank: Bank) -> list[str]:
-    """Delete spent journals, and return the chats for which something arrived late. The caller holds the lock."""
+    """Delete retired journals, and return the chats for which something arrived late. The caller holds the lock."""
     late = []
-    for spent in merged_journals(bank):
-        if _has_grown(spent):
-            late.append(spent.key)
-        elif time.time() - spent.retired_at > _GRACE_SECONDS:
+    for retired in merged_journals(bank):
+        if _has_grown(retired):
+            late.append(retired.key)
+        elif time.time() - retired.retired_at > _GRACE_SECONDS:
             with suppress(*files.IN_USE):
-                files.remove(spent.path)
+                files.remove(retired.path)
     return list(dict.fromkeys(late))
 
 
@@ -244,7 +243,7 @@ def load_catalog(bank: Bank) -> list[CatalogRow]:
     """Return the rows, newest first. While the state file cannot be read they come from the records."""
     try:
         return _saved_catalog(bank)
-    except store.StoreError:
+    except state_file.StateFileError:
         return _rebuild_catalog(bank)
 
 
@@ -265,7 +264,7 @@ def update_catalog(bank: Bank, changed: Iterable[CatalogRow] = (), *, without: s
         if is_kept:
             kept.append(row)
     saved = [(row.key, json.dumps(row)) for row in kept[:_MOST_ROWS]]
-    bank.state.write(("DELETE FROM recent", ()), *store.inserts("recent", saved))
+    bank.state.write(("DELETE FROM recent", ()), *state_file.inserts("recent", saved))
 
 
 def redacted_body(body: str) -> str:
@@ -298,25 +297,25 @@ def _retire_journal(bank: Bank, path: str, key: str, merged: journal.Journal) ->
         files.replace(path, f"{stem}.{second}")
 
 
-def _has_grown(spent: MergedJournal) -> bool:
-    if os.path.getsize(spent.path) <= spent.merged_bytes:
+def _has_grown(retired: MergedJournal) -> bool:
+    if os.path.getsize(retired.path) <= retired.merged_bytes:
         return False
-    return len(journal.read(spent.path).data) > spent.merged_bytes  # a torn last line does not count
+    return len(journal.read(retired.path).data) > retired.merged_bytes  # a torn last line does not count
 
 
-def _take_journals(bank: Bank, chat: Chat, own_spent: list[MergedJournal]) -> dict[str, journal.Journal]:
-    """Give a chat the late lines of its spent journals, and then its live one. Returns those journals by path."""
-    paths = [spent.path for spent in own_spent if _has_grown(spent)]
+def _take_journals(bank: Bank, chat: Chat, own_retired: list[MergedJournal]) -> dict[str, journal.Journal]:
+    """Give a chat the late lines of its retired journals, and then its live one. Returns those journals by path."""
+    paths = [retired.path for retired in own_retired if _has_grown(retired)]
     live = journal.path_of(bank, chat.key)
     if os.path.exists(live):
         paths.append(live)
 
     offsets = chat.state.setdefault("journals", {})
-    offsets.update({spent.identity: max(spent.merged_bytes, offsets.get(spent.identity, 0)) for spent in own_spent})
+    offsets.update({each.identity: max(each.merged_bytes, offsets.get(each.identity, 0)) for each in own_retired})
     pending = {path: journal.read(path) for path in paths}
     for each in pending.values():
         chat.take_journal(each)
-    # The other offsets can go: the names of spent journals hold them.
+    # The other offsets can go: the names of retired journals hold them.
     chat.state["journals"] = {each.identity: len(each.data) for each in pending.values() if each.data}
     return pending
 

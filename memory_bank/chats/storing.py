@@ -1,4 +1,4 @@
-"""Makes an entry fit to store: redacted, bounded, and relative to the project."""
+"""Makes an entry fit to store: redacted, bounded, and relative to the project. `journal.py` does the writing."""
 
 import os
 import re
@@ -128,7 +128,6 @@ def _enters_folder_itself(command: str, folder: str) -> bool:
 
 
 def _storable_file(entry: Entry, bank: Bank) -> Entry:
-
     if not entry.text:
         return entry
     path = _in_workspace(entry.text, bank)

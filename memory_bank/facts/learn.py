@@ -1,4 +1,7 @@
-"""`mb learn`: what is kept, and the recurring errors and the user's sentences from which a model may draw more."""
+"""`mb learn`: what is kept, and the recurring errors and the user's sentences from which a model may draw more.
+
+It saves no fact; `saving.py` does.
+"""
 
 import hashlib
 import json
@@ -11,7 +14,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
-from memory_bank import store, text
+from memory_bank import state_file, text
 from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
@@ -223,7 +226,7 @@ def _note_printed(bank: Bank, printed: Printed) -> None:
     with bank.locked():
         keys = [key for key in printed if not records.is_forgotten(bank, key)]
         rows = [(key, each) for key in keys for each in ("", *printed[key])]
-        bank.state.write(("DELETE FROM printed", ()), *store.inserts("printed", [("", ""), *rows]))
+        bank.state.write(("DELETE FROM printed", ()), *state_file.inserts("printed", [("", ""), *rows]))
 
 
 def _sentence_id(checksum: str, occurrence: int) -> str:

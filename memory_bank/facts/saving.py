@@ -59,7 +59,7 @@ def existing_paths(bank: Bank | None, fact: str) -> tuple[str, ...]:
     return unique(path for path in inside if os.path.lexists(os.path.join(bank.project, path)))[:_MOST_MENTIONS]
 
 
-def harvest(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> None:
+def save_declared_facts(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> None:
     """Save the facts that these answers of a chat declare. Doing it again changes nothing."""
     if not bank.keeps_facts or chat.state.get("delegated"):
         return

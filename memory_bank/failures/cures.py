@@ -9,7 +9,7 @@ from contextlib import closing
 from itertools import product, takewhile
 from typing import NamedTuple, TypeVar
 
-from memory_bank import store, text
+from memory_bank import state_file, text
 from memory_bank.bank.model import Bank
 from memory_bank.chats import command_lines, journal, messages, outcomes, summaries
 from memory_bank.chats.command_lines import Call
@@ -162,7 +162,7 @@ def _is_forgotten(bank: Bank, cure: Cure) -> bool:
 
 
 def _query_index(bank: Bank, query: Callable[[sqlite3.Connection], list[T]]) -> list[T]:
-    path = bank.private_file(store.INDEX_FILE)
+    path = bank.private_file(state_file.INDEX_FILE)
     if not os.path.exists(path):
         return []
 
@@ -292,7 +292,7 @@ def _next_commands(failed: FailedCommand, entries: Sequence[Entry]) -> list[Entr
     return tries
 
 
-def _is_subject(word: str) -> bool:
+def _is_target(word: str) -> bool:
     """Return True for a path, a number or a quoted text: what a command is run on, and not how."""
     if word.startswith("-") or command_lines.is_assignment(word):
         return False
@@ -301,7 +301,7 @@ def _is_subject(word: str) -> bool:
 
 def _words_only_in(call: Call, other: Call) -> list[str]:
     others = plain_words(other)
-    return [word for word in plain_words(call) if word not in others and not _is_subject(word)]
+    return [word for word in plain_words(call) if word not in others and not _is_target(word)]
 
 
 def _shapes_only_in(call: Call, other: Call) -> list[str]:
@@ -316,8 +316,8 @@ def _call_purpose(call: Call) -> tuple[str, ...]:
 
 def _keeps_every_name(bad: Call, worked: Entry) -> bool:
     """Return True if each part of the failed call's paths and addresses is still in the line that worked."""
-    subjects = " ".join(word for word in bad.arguments if _is_subject(word) and word_shapes([word]))
-    names = set(re.findall(r"\w+", subjects))
+    targets = " ".join(word for word in bad.arguments if _is_target(word) and word_shapes([word]))
+    names = set(re.findall(r"\w+", targets))
     return bool(names) and names <= set(re.findall(r"\w+", worked.text))
 
 
@@ -358,8 +358,8 @@ def _runs_the_same_check(bad: Call, good: Call) -> bool:
     if bad.program != good.program or bad.role == "lint":
         return False
     if bad.role == "build":
-        subjects = {operand for operand in _operands_of(bad) if _is_subject(operand)}
-        return bool(subjects) and subjects <= _operands_of(good)
+        targets = {operand for operand in _operands_of(bad) if _is_target(operand)}
+        return bool(targets) and targets <= _operands_of(good)
     return set(bad.arguments) - QUIET_FLAGS == set(good.arguments) - QUIET_FLAGS
 
 
@@ -371,7 +371,7 @@ def _answers_complaint(output: str, bad: Call, good: Call, dropped: list[str]) -
     if bad.program != good.program:
         return bool(bad.arguments) and bad.arguments == good.arguments
     if all(word.startswith("-") for word in dropped):
-        verbs = [operand for operand in bad.operands[:2] if not _is_subject(operand)]
+        verbs = [operand for operand in bad.operands[:2] if not _is_target(operand)]
         return verbs == good.operands[: len(verbs)]
     return True
 

@@ -68,7 +68,7 @@ class _Stored(NamedTuple):
     approval: Approval
     server: str
     scope: str
-    subject: str  # see `grants.subject`
+    subject: str  # see `_grant_subject`
 
 
 def folder() -> str:

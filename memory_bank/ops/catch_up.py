@@ -13,7 +13,7 @@ from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import TRIED, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import transcripts
-from memory_bank.store import StoreError
+from memory_bank.state_file import StateFileError
 from memory_bank.text import dates
 
 IDLE_SECONDS = 30 * 60
@@ -66,7 +66,7 @@ def keep_facts(bank: Bank, chat: Chat) -> None:
     if any(messages.may_have_facts(answer.text) for answer in answers):
         from memory_bank.facts import saving  # most answers have none
 
-        saving.harvest(bank, chat, answers)
+        saving.save_declared_facts(bank, chat, answers)
     del chat.state["facts_from"]
 
 
@@ -78,7 +78,7 @@ def _prune_daily(bank: Bank) -> None:
     files.write_atomic(stamp, "", mode=files.PRIVATE_FILE)
     before = time.time() - injected.KEPT_DAYS * _DAY
     activity.prune(bank, before)
-    with suppress(StoreError):  # tomorrow will do
+    with suppress(StateFileError):  # tomorrow will do
         injected.prune_marks(bank, before)
         injected.prune_injections(bank)
 
@@ -145,7 +145,7 @@ def _save_briefing_time(bank: Bank, chat: Chat) -> None:
     if "briefed" in chat.state or not chat.entries:
         return
     briefs = []
-    with suppress(StoreError):  # the record must be saved all the same
+    with suppress(StateFileError):  # the record must be saved all the same
         briefs = [each for each in injected.of_chat(bank, chat.key) if each.source == "brief" and not each.subagent]
     chat.state["briefed"] = briefs[0].time if briefs else chat.started
 

@@ -200,7 +200,7 @@ def _save_verdicts(
     if not bank.awaits_init:
         with suppress(MemoryBankError, OSError):
             verdicts.save(bank, {each.file for each in found if each.finding.note}, by_anchor, by_path)
-            cache.refresh_subjects(bank)
+            cache.refresh_note_paths(bank)
 
 
 def _stale_names(bank: Bank, claimed: list[Claim], past: history.History, problems: list[str]) -> list[_Candidate]:

@@ -21,7 +21,7 @@ from memory_bank.failures import tables
 from memory_bank.ops import show
 from memory_bank.search import index
 from memory_bank.stale import cache
-from memory_bank.store import FILE as STATE_FILE
+from memory_bank.state_file import FILE as STATE_FILE
 
 VIEW_FILE = "view.html"
 # Where a chat's words may still be. These are not ours alone to change, and are not searched.
@@ -276,8 +276,8 @@ def _erase_chat(bank: Bank, key: str) -> list[str]:
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
     shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]
-    spent = [each.path for each in records.merged_journals(bank) if each.key == key]
-    for path in (journal.path_of(bank, key), *spent, records.path_of(bank, key), *shared):
+    retired = [each.path for each in records.merged_journals(bank) if each.key == key]
+    for path in (journal.path_of(bank, key), *retired, records.path_of(bank, key), *shared):
         files.remove(path)
     files.remove(activity.path_of(bank, key))
     bank.state.forget(key)

@@ -179,7 +179,7 @@ def _notes_about_code(bank: Bank) -> list[str]:
     names = note_files.list_files(bank)
     if bank.awaits_init:  # telling them from the others writes a cache
         return names
-    wanted = cache.refresh_subjects(bank).notes_with_any()
+    wanted = cache.refresh_note_paths(bank).notes_with_any()
     return [name for name in names if name in wanted]
 
 

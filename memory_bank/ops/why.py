@@ -244,14 +244,14 @@ def _is_edit(entry: Entry, names: Sequence[str], periods: Sequence[_Period]) -> 
 def _note_reasons(bank: Bank, names: Sequence[str], lines: range | None) -> Iterator[Reason]:
     keys: set[str] = set()
     for name in names:
-        keys.update(cache.subjects_covering(name))
+        keys.update(cache.paths_covering(name))
     freshness = verdicts.Freshness(bank)
     superseded = cache.superseded_ids(bank)
     source = fingerprint.load_source(bank, names[0]) if lines else None
     for note in notes.readable(bank, notes.list_files(bank), []):
         if source and lines and _is_about_other_lines(note, names, source, lines):
             continue
-        if any(subject in keys or history.is_under(subject, names) for subject in anchor.subjects_of(note)):
+        if any(path in keys or history.is_under(path, names) for path in anchor.paths_of_note(note)):
             warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
             yield _from_note(note, warning)
 

@@ -70,8 +70,8 @@ def tell_file_notes(context: Context) -> Reply | None:
     if context.room < _NOTES_BUDGET:  # after a long brief, they wait for the next call
         return None
     paths = [path for path in map(bank.relative, tool.paths) if path]
-    known = cache.subjects_for_tool_hook(bank)
-    names = known.notes_for(_subject_keys(bank, paths))
+    known = cache.note_paths_for_tool_hook(bank)
+    names = known.notes_for(_paths_to_look_up(bank, paths))
     return Reply(context=_tell_notes(context, names, known.superseded(), paths[0])) if names else None
 
 
@@ -179,13 +179,13 @@ def _chosen_facts(context: Context, cued: list[str], surely: list[str]) -> list[
     return [each for each in current if each.id in chosen]
 
 
-def _subject_keys(bank: Bank, paths: list[str]) -> list[str]:
+def _paths_to_look_up(bank: Bank, paths: list[str]) -> list[str]:
     """Return what a note may call these files: their present and former paths, and then their folders."""
     saved_verdicts = cache.read(bank, cache.VERDICTS)
     keys = []
     for path in paths:
         for name in (path, *cache.former_paths(saved_verdicts, path)):
-            keys += cache.subjects_covering(name)
+            keys += cache.paths_covering(name)
     return sorted(keys, key=lambda key: key.endswith("/"))
 
 

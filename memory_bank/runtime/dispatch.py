@@ -27,7 +27,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memory_bank.hosts.base import Host
 
-# What `mb told` calls each built-in handler's reply.
 Handler = Callable[[Context], Reply | None]
 
 _GUARDED = ("preToolUse", "beforeShellExecution", "beforeReadFile", "beforeMCPExecution")

@@ -43,7 +43,7 @@ def update_indexes(context: Context) -> None:
     """Do one bounded slice of work on the search index, and on what calls for each note and fact."""
     if context.bank.awaits_init:
         return
-    cache.refresh_subjects(context.bank, _NOTES_INDEXED)
+    cache.refresh_note_paths(context.bank, _NOTES_INDEXED)
     cues.prepare(context.bank)
     with suppress(index.BusyError):  # whoever holds it is doing this same work
         index.on_disk(context.bank, lambda opened: index.update_after_turn(opened, context.key), timeout=0.1)

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from memory_bank import files, store
+from memory_bank import files, state_file
 from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, records
@@ -219,13 +219,13 @@ def in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
 
 
 def file_path(bank: Bank) -> str:
-    return bank.private_file(store.INDEX_FILE)
+    return bank.private_file(state_file.INDEX_FILE)
 
 
 def discard(bank: Bank, *, keep_current: bool = False) -> None:
     """Delete the index. An earlier release's goes too: it would keep the text of chats that are forgotten later."""
     for name in files.names_in(bank.private):
-        if keep_current and name.startswith(store.INDEX_FILE):
+        if keep_current and name.startswith(state_file.INDEX_FILE):
             continue
         if name.startswith("index-"):
             files.remove(bank.private_file(name))

@@ -57,7 +57,7 @@ def paths_accounted_for(note: Note) -> set[str]:
     return {*markdown.field_list(note.fields, KNOWN_GONE_KEY), *(anchor.path for anchor in in_note(note))}
 
 
-def subjects_of(note: Note) -> list[str]:
+def paths_of_note(note: Note) -> list[str]:
     """Return the paths that a note is about: those of its anchors, and those that its text names.
 
     An anchor may be a folder, so each is listed again with a closing slash.
@@ -68,12 +68,12 @@ def subjects_of(note: Note) -> list[str]:
 
 
 def read_references(bank: Bank, name: str) -> tuple[list[str], list[str]]:
-    """Read a note's file, and return the ids that it supersedes and its subjects. A retired note has no subjects."""
+    """Read a note's file, and return the ids that it supersedes and its paths. A retired note has no paths."""
     try:
         note = notes.load(bank, name)
     except (MemoryBankError, OSError):  # `mb check` names it
         return [], []
-    return list(note.supersedes), [] if note.is_retired else subjects_of(note)
+    return list(note.supersedes), [] if note.is_retired else paths_of_note(note)
 
 
 def is_local(path: str) -> bool:

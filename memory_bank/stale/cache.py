@@ -19,7 +19,7 @@ from memory_bank.errors import MemoryBankError
 FOLDER = "anchors"
 VERDICTS = "verdicts"
 # The number rises when the rows change their meaning, so that releases never read each other's.
-SUBJECTS = "subjects-2"
+NOTE_PATHS = "subjects-2"
 FACTS = "facts"  # these three hold JSON; see `facts.cues`
 FACT_CUES = "fact-cues"
 FACT_WORDS = "fact-words"
@@ -29,16 +29,16 @@ _CHANGE_TIME_NS = f"{files.CHANGE_TIME}_ns"
 _NOTES_FOLDER = "notes"
 _NOTES_PER_TOOL_HOOK = 100
 _NOTES_ALWAYS_WATCHED = 60
-# No subject starts with a slash, so these fields cannot be taken for one.
+# No path starts with a slash, so these fields cannot be taken for one.
 _SUPERSEDES = "/supersedes/"  # then an id
-_UNREAD = "/unread"  # in place of subjects that are still to be read
+_UNREAD = "/unread"  # in place of paths that are still to be read
 
 
-class Subjects:
-    """The cache of which paths each note is about (its subjects), and which notes it supersedes.
+class NotePaths:
+    """The cache of which paths each note is about, and which notes it supersedes.
 
     The first line holds the notes folder and its stamp. Then each note has a line, newest first: its file, its stamp,
-    the notes that it supersedes, and its subjects.
+    the notes that it supersedes, and its paths.
     """
 
     def __init__(self, content: str) -> None:
@@ -54,7 +54,7 @@ class Subjects:
         return {fields[0] for fields in rows if any(fields[2:])}
 
     def notes_for(self, keys: Iterable[str]) -> list[str]:
-        """Return the files of the notes about any of these subjects, by subject and then newest first."""
+        """Return the files of the notes about any of these paths, by path and then newest first."""
         found = []
         for key in keys:
             position = self._content.find(f"\t{key}\t")
@@ -119,8 +119,8 @@ def former_paths(saved_verdicts: str, path: str) -> list[str]:
     return found
 
 
-def subjects_covering(path: str) -> list[str]:
-    """Return the subjects that cover a file: its path, then its folders from the nearest up."""
+def paths_covering(path: str) -> list[str]:
+    """Return the paths by which a note can be about a file: its own, then its folders from the nearest up."""
     folders = [f"{folder}/" for folder in files.ancestors(posixpath.dirname(path)) if folder]
     return [path, *folders]
 
@@ -131,31 +131,31 @@ def superseded_ids(bank: Bank, *, quickly: bool = False) -> set[str]:
     `quickly` is for hooks: it trusts the cache as far as `_looks_current` does.
     """
     try:
-        saved = _saved_subjects(bank)
+        saved = _read_note_paths(bank)
         if quickly and _looks_current(bank, saved):
-            return Subjects(saved).superseded()
-        return Subjects(_updated_subjects(bank, saved, most_read=0)).superseded()
+            return NotePaths(saved).superseded()
+        return NotePaths(_updated_note_paths(bank, saved, most_read=0)).superseded()
     except (MemoryBankError, OSError):  # the folder cannot be listed, which whoever reads the notes will report
         return set()
 
 
-def subjects_for_tool_hook(bank: Bank) -> Subjects:
-    """Return the subjects, after reading at most as many changed notes as a tool hook can afford."""
-    saved = _saved_subjects(bank)
+def note_paths_for_tool_hook(bank: Bank) -> NotePaths:
+    """Return the cache, after reading at most as many changed notes as a tool hook can afford."""
+    saved = _read_note_paths(bank)
     if _looks_current(bank, saved):
-        return Subjects(saved)
-    return refresh_subjects(bank, _NOTES_PER_TOOL_HOOK)
+        return NotePaths(saved)
+    return refresh_note_paths(bank, _NOTES_PER_TOOL_HOOK)
 
 
-def refresh_subjects(bank: Bank, most_read: int | None = None) -> Subjects:
+def refresh_note_paths(bank: Bank, most_read: int | None = None) -> NotePaths:
     """Bring the cache up to date. Beyond `most_read` changed notes, only what they supersede is looked for."""
-    saved = _saved_subjects(bank)
-    content = _updated_subjects(bank, saved, most_read)
+    saved = _read_note_paths(bank)
+    content = _updated_note_paths(bank, saved, most_read)
     has_notes = content.count("\n") > 1
     if content != saved and (saved or has_notes):
         with suppress(MemoryBankError, OSError):  # it works unsaved, only more slowly
-            write(bank, SUBJECTS, content)
-    return Subjects(content)
+            write(bank, NOTE_PATHS, content)
+    return NotePaths(content)
 
 
 def _source_stamp(path: str) -> str:
@@ -166,9 +166,9 @@ def _source_stamp(path: str) -> str:
     return f"{info.st_mtime_ns} {info.st_ctime_ns} {info.st_size} {info.st_ino}"
 
 
-def _saved_subjects(bank: Bank) -> str:
+def _read_note_paths(bank: Bank) -> str:
     try:
-        return read(bank, SUBJECTS)
+        return read(bank, NOTE_PATHS)
     except (MemoryBankError, OSError):  # the notes themselves are then read
         return ""
 
@@ -187,7 +187,7 @@ def _looks_current(bank: Bank, saved: str) -> bool:
     return all(line.startswith(_line_start(bank, line.partition("\t")[0])) for line in newest)
 
 
-def _updated_subjects(bank: Bank, saved: str, most_read: int | None) -> str:
+def _updated_note_paths(bank: Bank, saved: str, most_read: int | None) -> str:
     """Return the cache's new content, keeping the lines of unchanged notes."""
     # The stamp is taken before the listing, so that a note added meanwhile is not missed for good.
     folder_stamp = _folder_stamp(bank)
@@ -202,7 +202,7 @@ def _updated_subjects(bank: Bank, saved: str, most_read: int | None) -> str:
             lines.append(line)
         elif notes_read != most_read:
             notes_read += 1
-            lines.append(start + _line_end(_read_fields(bank, name, with_subjects=not _is_in_subfolder(name))))
+            lines.append(start + _line_end(_read_fields(bank, name, with_paths=not _is_in_subfolder(name))))
         else:
             folder_stamp = "unfinished"
             lines.append(line if is_unchanged else start + _line_end([*_supersedes_fields(bank, name), _UNREAD]))
@@ -223,13 +223,13 @@ def _note_files(bank: Bank) -> list[str]:
     return [name for name in names if name.isprintable()]
 
 
-def _read_fields(bank: Bank, name: str, *, with_subjects: bool) -> list[str]:
-    """Read a note, and return the fields of its line: what it supersedes, then its subjects."""
+def _read_fields(bank: Bank, name: str, *, with_paths: bool) -> list[str]:
+    """Read a note, and return the fields of its line: what it supersedes, then its paths."""
     from memory_bank.stale import anchor
 
-    superseded, subjects = anchor.read_references(bank, name)
+    superseded, paths = anchor.read_references(bank, name)
     fields = [_SUPERSEDES + identifier for identifier in superseded if identifier.isprintable()]
-    return fields + subjects if with_subjects else fields
+    return fields + paths if with_paths else fields
 
 
 def _supersedes_fields(bank: Bank, name: str) -> list[str]:
@@ -240,7 +240,7 @@ def _supersedes_fields(bank: Bank, name: str) -> list[str]:
         return []
     if b"supersedes" not in data.lower():
         return []
-    return _read_fields(bank, name, with_subjects=False)
+    return _read_fields(bank, name, with_paths=False)
 
 
 def _is_in_subfolder(name: str) -> bool:

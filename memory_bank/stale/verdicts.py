@@ -151,7 +151,7 @@ class AnchorWatch:
         self._digests: dict[str, str] = {}
         self._latest_change: dict[str, float] = {}
         states: dict[str, tuple[float, int]] = {}
-        for name, stamp, paths in cache.Subjects(cache.read(bank, cache.SUBJECTS)).anchored():
+        for name, stamp, paths in cache.NotePaths(cache.read(bank, cache.NOTE_PATHS)).anchored():
             for path in paths:
                 if path not in states:
                     states[path] = _time_and_size(os.path.join(bank.project, path))

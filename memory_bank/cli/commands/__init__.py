@@ -1,1 +1,1 @@
-"""One module a command, each offering `command`."""
+"""The commands, grouped by subject. `mb NAME` is the function `NAME_command`."""

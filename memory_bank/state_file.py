@@ -1,7 +1,7 @@
 """The state file: one SQLite database in the private folder, for what is noted about chats beside their records.
 
-Recording does not need it. A call waits a second for other processes and then raises StoreError, which leaves a hook
-with nothing to tell. A damaged file is set aside and begun anew, and deleted rows are overwritten.
+Recording does not need it. A call waits a second for other processes and then raises StateFileError, which leaves a
+hook with nothing to tell. A damaged file is set aside and begun anew, and deleted rows are overwritten.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ Row = Sequence[object]
 Statement = tuple[str, Row]  # SQL and its parameters
 
 
-class StoreError(MemoryBankError):
+class StateFileError(MemoryBankError):
     """The state file is busy, read-only or on a full disk."""
 
 
@@ -91,11 +91,11 @@ class StateFile:
                 database.commit()
                 return rows, database.total_changes
         except OSError as error:
-            raise StoreError(explain(error)) from None
+            raise StateFileError(explain(error)) from None
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:  # the message may quote broken bytes
             if not may_renew or not getattr(error, "sqlite_errorname", "SQLITE_CORRUPT").startswith(_DAMAGE):
                 self._wait = 0  # a hook makes several calls, and must not wait in each
-                raise StoreError(f"{self._path} cannot be used ({error}); check it, or try again") from None
+                raise StateFileError(f"{self._path} cannot be used ({error}); check it, or try again") from None
         with suppress(FileNotFoundError):  # another process was first
             files.replace(self._path, self._path + _DAMAGED_SUFFIX)
         return self._run(begin, statements, may_renew=False)

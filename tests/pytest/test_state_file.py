@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from memory_bank import store
+from memory_bank import state_file
 from memory_bank.bank import resolver
 from memory_bank.chats import activity, injected
 
@@ -18,7 +18,7 @@ BRIEF = "MEMORY BANK: ACTIVE"
 def test_while_it_is_busy_a_chat_is_recorded_and_told_only_the_brief(project):
     project.chat().work("Paint the shed")
     chat = project.chat()
-    with closing(sqlite3.connect(project.private / store.FILE)) as holder:
+    with closing(sqlite3.connect(project.private / state_file.FILE)) as holder:
         holder.execute("BEGIN EXCLUSIVE")
         assert "Paint the shed" in chat.start()
         assert not chat.prompt("Round the invoice totals")
@@ -31,14 +31,14 @@ def test_while_it_is_busy_a_chat_is_recorded_and_told_only_the_brief(project):
 @pytest.mark.parametrize("sound_bytes", [0, 150, 4096])
 def test_a_damaged_file_is_set_aside_until_something_is_forgotten(project, sound_bytes):
     earlier = project.chat().work("Paint the shed")
-    path = project.private / store.FILE
+    path = project.private / state_file.FILE
     path.write_bytes(path.read_bytes()[:sound_bytes].ljust(path.stat().st_size, b"\xee"))
     chat = project.chat()
     assert "Paint the shed" in chat.start()
     assert BRIEF in project.mb("told", chat.id).stdout
     assert path.with_suffix(".sqlite.damaged").exists()
     project.mb("forget", earlier.id)
-    assert [each.name for each in project.private.glob("state.*")] == [store.FILE]
+    assert [each.name for each in project.private.glob("state.*")] == [state_file.FILE]
 
 
 def test_a_hook_that_only_records_does_not_load_sqlite(project):
@@ -46,7 +46,7 @@ def test_a_hook_that_only_records_does_not_load_sqlite(project):
     command = chat.commands("afterFileEdit")[0].replace(" -I -S ", " -I -S -X importtime ")
     payload = json.dumps(chat.payload("afterFileEdit", file_path=str(project.path / "shed.py")))
     trace = project.machine.run("/bin/sh", "-c", command, stdin=payload).stderr
-    assert "memory_bank.store" in trace and "sqlite3" not in trace and "typing" not in trace
+    assert "memory_bank.state_file" in trace and "sqlite3" not in trace and "typing" not in trace
 
 
 def test_of_eight_racing_claims_one_wins(project):
@@ -61,5 +61,5 @@ def test_forgetting_a_chat_overwrites_its_rows_and_keeps_the_others(project):
     injected.Marks(bank, "gone").claim("hint", "zeppelin " * 5000)
     injected.Marks(bank, "kept").claim("hint", "walrus")
     bank.state.forget("gone")
-    assert b"zeppelin" not in (project.private / store.FILE).read_bytes()
+    assert b"zeppelin" not in (project.private / state_file.FILE).read_bytes()
     assert injected.Marks(bank, "kept").read("hint") == "walrus"
