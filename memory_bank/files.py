@@ -86,6 +86,7 @@ def read_exact(path: str, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def decoded(path: str, data: bytes) -> str:
+    """Decode a file's bytes as UTF-8, or raise an error that says how to save it."""
     refuse_utf16(path, data)
     try:
         return data.decode()
@@ -111,6 +112,7 @@ def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def normalised(text: str) -> str:
+    """Return the text without a BOM, and with LF line endings."""
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

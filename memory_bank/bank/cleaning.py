@@ -58,7 +58,7 @@ def _without_middle(content: str, limit: int | None) -> str:
 
 
 def _without_cut_end(head: str) -> str:
-    """Drop the last word, which the cut may have split."""
+    """Drop the last word, which the cut may have split, unless the text ends in a character that is not ASCII."""
     if not head[-1].isascii():  # no token, and perhaps a script without spaces
         return head
     last_gap = max(head.rfind("\n"), head.rfind(" "), 0)

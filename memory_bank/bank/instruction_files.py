@@ -76,18 +76,18 @@ def staleness(bank: Bank | None, instruction: Instruction) -> str:
 
 def stored(bank: Bank | None, problems: list[str]) -> Stored:
     """Return every instruction with its file, superseded ones too. No two have one id."""
-    found = _attempt(lambda: _in_file(layouts.user_instructions(), "user"), problems)
+    found = _read_or_report(lambda: _in_file(layouts.user_instructions(), "user"), problems)
     if bank:
-        found += _attempt(lambda: _private(bank), problems)
-        team = _attempt(lambda: _agreements(bank, problems), problems)
-        team += _attempt(lambda: _team(bank, problems), problems)
+        found += _read_or_report(lambda: _read_private(bank), problems)
+        team = _read_or_report(lambda: _agreements(bank, problems), problems)
+        team += _read_or_report(lambda: _read_team(bank, problems), problems)
         found += [(path, instruction.without_evidence()) for path, instruction in team]
     return _with_unique_ids(found)
 
 
 def private(bank: Bank, problems: list[str]) -> list[Instruction]:
     """Return the user's instructions for this project, superseded ones too."""
-    return [instruction for _, instruction in _with_unique_ids(_attempt(lambda: _private(bank), problems))]
+    return [instruction for _, instruction in _with_unique_ids(_read_or_report(lambda: _read_private(bank), problems))]
 
 
 def is_instruction_path(path: str, bank: Bank | None) -> bool:
@@ -115,7 +115,8 @@ def _can_replace(new: Instruction, old: Instruction | None) -> bool:
     return new.is_users_own or not old.is_users_own
 
 
-def _attempt(read: Callable[[], Stored], problems: list[str]) -> Stored:
+def _read_or_report(read: Callable[[], Stored], problems: list[str]) -> Stored:
+    """Return what `read` gives, or add its error to `problems` and return nothing."""
     try:
         return read()
     except (MemoryBankError, OSError) as error:
@@ -128,14 +129,15 @@ def _in_file(path: str, scope: Scope) -> Stored:
     return [(path, instruction) for instruction in instruction_format.parse(content, scope)]
 
 
-def _private(bank: Bank) -> Stored:
+def _read_private(bank: Bank) -> Stored:
+    """Read the private file. In a private folder that is not this user's, nothing counts as their word."""
     found = _in_file(bank.private_file(FILE), "here")
     if not found or is_own_private_folder(bank):
         return found
     return [(path, instruction.from_elsewhere()._replace(supersedes=())) for path, instruction in found]
 
 
-def _team(bank: Bank, problems: list[str]) -> Stored:
+def _read_team(bank: Bank, problems: list[str]) -> Stored:
     if not os.path.isdir(os.path.join(bank.path, TEAM_FOLDER)):
         return []
     with os.scandir(bank.file(TEAM_FOLDER)) as listing:

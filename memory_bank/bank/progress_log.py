@@ -112,8 +112,8 @@ def append(
         return
     newline = "\r\n" if b"\r\n" in existing[:4096] else "\n"
     rows = ["", f"### {topic}", *(f"- {line}" for line in lines)]
-    body = newline.join(map(_escaped, rows)) + ending + newline
-    heading = _unused_heading(_escaped(f"## {dates.minute(moment)} {key}"), existing + elsewhere, newline)
+    body = newline.join(map(_escape_comments, rows)) + ending + newline
+    heading = _unused_heading(_escape_comments(f"## {dates.minute(moment)} {key}"), existing + elsewhere, newline)
     entry = newline.join(["", heading, body]).encode()
     log.append(target, log_format.rest_of_character(existing) + _text_before_entry(existing, newline) + entry)
 
@@ -161,7 +161,7 @@ def _closing_mark(mark: str) -> str:
     return f" <!-- mb:{mark} -->"
 
 
-def _escaped(row: str) -> str:
+def _escape_comments(row: str) -> str:
     return row.replace("<!--", "&lt;!--")
 
 

@@ -88,7 +88,7 @@ def fit(sections: Sequence[Section], budget: int) -> str:
     for filling in fillings:
         left -= filling.fill(left)
     parts = [filling.text() for filling in fillings]
-    parts.append(_left_out(fillings))
+    parts.append(_left_out_note(fillings))
     return "\n\n".join(part for part in parts if part)
 
 
@@ -101,7 +101,7 @@ def _share_out(fillings: list[_Filling], left: int) -> int:
     return left
 
 
-def _left_out(fillings: list[_Filling]) -> str:
+def _left_out_note(fillings: list[_Filling]) -> str:
     cut = [f"{filling.section.name} ({filling.section.source})" for filling in fillings if filling.is_cut]
     if not cut:
         return ""

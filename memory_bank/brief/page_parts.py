@@ -65,7 +65,10 @@ def topic_of(title: str) -> Topic:
 
 
 def ranked_by_topic(parts: list[markdown.Section], wanted: Sequence[Topic]) -> list[markdown.Section]:
-    """Return the parts on the wanted topics, in that order. "" stands for any other heading."""
+    """Return the parts on the wanted topics, in that order. "" stands for any other heading.
+
+    The page's opening fields and its newest dated part go first. Parts about the past, and an older focus, are dropped.
+    """
     dated = dates.newest_first([part for part in parts if part.level > 1], lambda part: part.title)
     dated_numbers = {part.number for part in dated}
     series_seen = set()
@@ -181,7 +184,7 @@ def _is_past_heading(title: str) -> bool:
 
 
 def _with_newest_first(parts: list[markdown.Section], dated: list[markdown.Section]) -> list[markdown.Section]:
-    """Return the parts with the dated ones trading places, so that the newest comes first."""
+    """Return the parts with the dated ones trading places, newest first. Only `MOST_LINES` dated ones are kept."""
     dated_numbers = {part.number for part in dated}
     newest = dated[:MOST_LINES]
     ordered = []

@@ -242,5 +242,6 @@ def _from_line(line: str, key: str) -> Injection | None:
 
 
 def _matching(bank: Bank, where: str, parameter: object) -> list[Injection]:
+    """Return the texts told whose rows meet an SQL condition, oldest first."""
     rows = bank.state.read(f"SELECT chat, lines FROM told WHERE {where} ORDER BY rowid", parameter)
     return sorted((each for key, lines in rows for each in parse(str(lines), key)), key=lambda each: each.time)

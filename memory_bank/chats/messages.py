@@ -418,4 +418,5 @@ def _without_emphasis(text: str, line: str) -> str:
 
 
 def _unless_nothing(text: str) -> str:
+    """Return the text, or "" if it only says that there is nothing."""
     return "" if re.fullmatch(_NOTHING, text.strip("`*_")) else text

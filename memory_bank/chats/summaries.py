@@ -336,6 +336,7 @@ def _is_reversal(turn: Turn) -> bool:
 
 
 def _describe_exchange(label: str, turn: Turn, limit: int) -> str:
+    """Return what a turn asked, and its answer cut to `limit`."""
     asked = f"{label}: “{text.one_line(turn.request or turn.prompt, 160)}”"
     if not turn.answer:
         return f"{asked} (no answer recorded)"

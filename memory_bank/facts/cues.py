@@ -215,6 +215,7 @@ def _index_words(bank: Bank) -> tuple[list[str], list[float], dict[str, list[int
 
 
 def _rarity(holders: int, facts: int) -> float:
+    """Return the weight of a word that `holders` of all the facts have: the fewer, the heavier."""
     return math.log(1 + facts / holders)
 
 

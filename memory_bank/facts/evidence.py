@@ -168,7 +168,7 @@ def words(sentence: str) -> list[str]:
     plain = _folded(sentence)
     if plain.isascii():
         return _NO_LETTER.sub(" ", plain).split()
-    return "".join(map(_spaced_char, plain)).split()
+    return "".join(map(_char_for_word_split, plain)).split()
 
 
 def word_count(sentence: str) -> float:
@@ -230,17 +230,17 @@ def _typed_lines(message: str) -> Iterator[str]:
             yield ""
         elif lead_in := _lead_in(line):
             yield lead_in
-            if lead_in != line or not _is_set_off(_following(lines, number)):
+            if lead_in != line or not _is_set_off(_next_nonblank_line(lines, number)):
                 return
         elif _MACHINE_LINE.search(line):
             return
         else:
             yield line
-            if line.endswith((":", "：")) and not _opens_own_text(line, _following(lines, number)):
+            if line.endswith((":", "：")) and not _opens_own_text(line, _next_nonblank_line(lines, number)):
                 return
 
 
-def _following(lines: list[str], number: int) -> str:
+def _next_nonblank_line(lines: list[str], number: int) -> str:
     return next(filter(str.strip, lines[number + 1 :]), "")
 
 
@@ -312,7 +312,8 @@ def _folded(content: str) -> str:
     return _QUOTE_MARKS.sub("", unicodedata.normalize("NFKC", content).casefold())
 
 
-def _spaced_char(char: str) -> str:
+def _char_for_word_split(char: str) -> str:
+    """Return a space for punctuation, and put spaces around a letter of a script that is written without them."""
     if messages.is_unspaced_letter(char):
         return f" {char} "
     if char.isalnum() or unicodedata.category(char).startswith("M"):

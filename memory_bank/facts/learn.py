@@ -193,7 +193,7 @@ def digest(bank: Bank, *, with_read: bool, as_json: bool) -> Digest:
 
     errors = _fitting(_recurring_errors(bank, problems), _error_row if as_json else _error_line, _ERRORS_BYTES)
     kept = _fitting(in_force, _kept_row if as_json else _kept_line, _KEPT_BYTES)
-    found = Digest(kept, len(in_force) - len(kept), [], 0, list(map(_problem, problems[:_PROBLEMS_NAMED])), errors)
+    found = Digest(kept, len(in_force) - len(kept), [], 0, list(map(_problem_line, problems[:_PROBLEMS_NAMED])), errors)
     room = MAX_BYTES - _size(found.as_json() if as_json else str(found)) - _COUNTS_BYTES - _PROBLEM_BYTES * 2
     render_fact, render_sentence = (_fact_row, _sentence_row) if as_json else (_fact_line, _sentence_line)
     first_facts = _fitting(facts, render_fact, _FACTS_BYTES)
@@ -203,7 +203,7 @@ def digest(bank: Bank, *, with_read: bool, as_json: bool) -> Digest:
     try:
         _note_printed(bank, _printed_ids(shown, keys))
     except (MemoryBankError, OSError) as error:  # as in a sandbox, where reading is still of use
-        found.problems.append(_problem(f"`mb learn --done` cannot mark these: {error}"))
+        found.problems.append(_problem_line(f"`mb learn --done` cannot mark these: {error}"))
     return found._replace(sentences=shown, left_out=len(wanted) - len(shown))
 
 
@@ -298,6 +298,7 @@ def _recurring_errors(bank: Bank, problems: list[str]) -> list[RecurringError]:
 
 
 def _fitting(items: Sequence[T], render: Callable[[T], object], room: int) -> list[T]:
+    """Return the first items whose rendered sizes together fit in `room` bytes."""
     for count, item in enumerate(items):
         room -= _size(render(item))
         if room < 0:
@@ -324,7 +325,7 @@ def _printed_ids(shown: list[Sentence], keys: list[str]) -> Printed:
     return marks
 
 
-def _problem(problem: str) -> str:
+def _problem_line(problem: str) -> str:
     return text.one_line(frame.safe(problem), _PROBLEM_BYTES)
 
 
@@ -338,15 +339,15 @@ def _kept_line(instruction: Instruction) -> str:
 
 
 def _fact_row(kept: KeptFact) -> dict[str, object]:
-    return _kept_row(kept.fact) | {"date": frame.safe(kept.fact.time[:10]), "missing_paths": _missing(kept)}
+    return _kept_row(kept.fact) | {"date": frame.safe(kept.fact.time[:10]), "missing_paths": _missing_paths_shown(kept)}
 
 
 def _fact_line(kept: KeptFact) -> str:
-    mark = f" [may be stale: {', '.join(_missing(kept))} is gone]" if kept.missing_paths else ""
+    mark = f" [may be stale: {', '.join(_missing_paths_shown(kept))} is gone]" if kept.missing_paths else ""
     return "- {id} {date} ({scope}){mark}: {text}".format(mark=mark, **_fact_row(kept))
 
 
-def _missing(kept: KeptFact) -> list[str]:
+def _missing_paths_shown(kept: KeptFact) -> list[str]:
     return [text.one_line(frame.safe(path), _PATH_BYTES) for path in kept.missing_paths[:_PATHS_NAMED]]
 
 

@@ -50,11 +50,12 @@ def _readings(rule: str) -> list[list[str]]:
 
 def _words(rule: str) -> list[str]:
     rule = re.sub(_PHRASES, " ", rule.replace("’", "'")).replace("rather than", "not")
-    words = [_plain(word) for word in rule.split()]
+    words = [_normalise_word(word) for word in rule.split()]
     return [word for word in words if word] or [rule.lower()]
 
 
-def _plain(word: str) -> str:
+def _normalise_word(word: str) -> str:
+    """Return a word as it is compared: "" for filler, "not" for any negation, and else without case or plural."""
     word = word.lstrip(_EDGES).rstrip(f"{_EDGES}.,")
     if word.startswith("-"):  # letter case counts in a flag
         return word

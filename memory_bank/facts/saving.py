@@ -104,6 +104,7 @@ def _can_absorb(store: Store, kept: Instruction, new: Instruction) -> bool:
 
 
 def _merged(kept: Instruction, new: Instruction) -> Instruction:
+    """Return `kept` with the quote, files, denials and replaced ids that its copy `new` brings."""
     return kept._replace(
         said=kept.said or new.said,
         is_fact=kept.is_fact and new.is_fact,

@@ -196,13 +196,13 @@ def _caveats(bank: Bank | None, instruction: Instruction) -> str:
     """Return what goes before the text: the paths that are gone, and the files that it is limited to."""
     caveats = ""
     if missing := instruction_files.missing_paths(bank, instruction):
-        caveats = f"[may be stale: {_listed(missing)} is gone] "
+        caveats = f"[may be stale: {_path_list(missing)} is gone] "
     if instruction.files:
-        caveats += f"For {_listed(instruction.files)}: "
+        caveats += f"For {_path_list(instruction.files)}: "
     return caveats
 
 
-def _listed(paths: Iterable[str]) -> str:
+def _path_list(paths: Iterable[str]) -> str:
     return text.clip(_safe(", ".join(paths)), _FILES_BYTES)
 
 

@@ -194,6 +194,7 @@ def _may_change_instructions(policy: Policy, call: ToolCall, act: "Act") -> bool
 
 
 def _judge(act: "Act", judges: "list[Judge]", faults: list[Exception]) -> Decision:
+    """Return the strictest of the judges' decisions on an act, and add their errors to `faults`."""
     decisions = []
     for judge in judges:
         with _collect_faults(faults):

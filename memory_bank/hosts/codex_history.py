@@ -278,17 +278,17 @@ def _script_patches(script: str) -> Iterator[str]:
     """Yield the patches that are spelt out in a script for the `exec` tool."""
     for found in _SCRIPT_STRING.finditer(script):
         if host_formats.PATCH_BEGIN in found["string"]:
-            yield _unquoted(found["string"])
+            yield _string_literal_value(found["string"])
 
 
 def _script_commands(script: str) -> Iterator[str]:
     for found in _SCRIPT_STRING.finditer(script):
         is_template = found["string"].startswith("`") and "${" in found["string"]
         if found["is_command"] and not is_template and host_formats.PATCH_BEGIN not in found["string"]:
-            yield _unquoted(found["string"])
+            yield _string_literal_value(found["string"])
 
 
-def _unquoted(literal: str) -> str:
+def _string_literal_value(literal: str) -> str:
     try:
         return str(json.loads(literal))
     except ValueError:

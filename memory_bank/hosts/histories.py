@@ -91,7 +91,7 @@ class Rows:
                 elif (row := _decode_line(line)) is not None:
                     yield row
                 elif line.strip(b"\xef\xbb\xbf \t\r\n"):
-                    self.skip(_describe_fault(line))
+                    self.skip(_explain_bad_line(line))
 
 
 def _decode_line(line: bytes) -> dict[str, Any] | None:
@@ -102,7 +102,7 @@ def _decode_line(line: bytes) -> dict[str, Any] | None:
     return row if isinstance(row, dict) else None
 
 
-def _describe_fault(line: bytes) -> str:
+def _explain_bad_line(line: bytes) -> str:
     if b"}\r{" in line:
         return "its lines end with CR alone; save it with LF or CRLF"
     if line.lstrip(b"\xef\xbb\xbf ").startswith(b"[") or line.strip() == b"{":

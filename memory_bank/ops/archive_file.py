@@ -65,17 +65,17 @@ class Reader:
     def check_complete(self) -> None:
         """Raise RefusedError unless the manifest lists exactly the members that are there."""
         if differing := self.manifest.checksums.keys() ^ set(self.names):
-            raise _damaged(f"its manifest and its contents disagree about {min(differing)!r}")
+            raise _damaged_error(f"its manifest and its contents disagree about {min(differing)!r}")
 
     def read(self, name: str, limit: int) -> str:
         """Return a member's text, if it is within `limit` bytes and matches its checksum."""
         data = self._unpack(name, limit)
         if hashlib.sha256(data).hexdigest() != self.manifest.checksums[name]:
-            raise _damaged(f"{name} fails its checksum")
+            raise _damaged_error(f"{name} fails its checksum")
         try:
             return data.decode()
         except UnicodeDecodeError:
-            raise _damaged(f"{name} is not UTF-8") from None
+            raise _damaged_error(f"{name} is not UTF-8") from None
 
     def _unpack(self, name: str, limit: int) -> bytearray:
         if self._zipped.getinfo(name).file_size > limit:
@@ -87,7 +87,7 @@ class Reader:
                 while step := member.read(MIB):
                     data += step
         except _ZIP_ERRORS:
-            raise _damaged(f"{name} fails its checksum") from None
+            raise _damaged_error(f"{name} fails its checksum") from None
         return data
 
 
@@ -130,7 +130,7 @@ def open_archive(path: str) -> Iterator["Reader"]:
         try:
             zipped = zipfile.ZipFile(file)
         except _ZIP_ERRORS:
-            raise _damaged("cut short, or not a zip file") from None
+            raise _damaged_error("cut short, or not a zip file") from None
         with zipped:
             yield Reader(zipped, os.fstat(file.fileno()).st_size)
 
@@ -162,7 +162,7 @@ def load_last_export(bank: Bank) -> LastExport | None:
     return LastExport(os.fsdecode(path), os.path.getmtime(mark))
 
 
-def _damaged(cause: str) -> RefusedError:
+def _damaged_error(cause: str) -> RefusedError:
     return RefusedError(f"it is damaged ({text.one_line(text.printable(cause), 200)}); copy or export it again")
 
 
@@ -211,11 +211,11 @@ def _parse_manifest(data: bytearray) -> Manifest:
         raise _not_an_archive()
     version = fields.get("version")
     if not isinstance(version, int) or version < 1:
-        raise _damaged("its manifest gives no version")
+        raise _damaged_error("its manifest gives no version")
     if version > VERSION:
         raise RefusedError(f"it has the newer version {version}, and this release reads {VERSION}; upgrade Memory Bank")
     roots = fields.get("roots")
     checksums = fields.get("sha256")
     if not isinstance(roots, list) or not isinstance(checksums, dict):
-        raise _damaged("its manifest is incomplete")
+        raise _damaged_error("its manifest is incomplete")
     return Manifest([str(root) for root in roots], checksums)

@@ -97,7 +97,7 @@ def forget(bank: Bank, identifier: str, *, with_log: bool = False, audit: AuditL
     try:
         return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
     except git.GitError as error:
-        raise git.GitError(f"{_describe(bank, forgotten)} Git history may still hold it: {error}") from None
+        raise git.GitError(f"{_describe_forgotten(bank, forgotten)} Git history may still hold it: {error}") from None
 
 
 def has_chat(bank: Bank, key: str) -> bool:
@@ -253,7 +253,7 @@ def _chat_by_key(bank: Bank, key: str) -> show.Shown:
     return show.Shown(key, "chat", bank.cite(records.path_of(bank, key)), content)
 
 
-def _describe(bank: Bank, forgotten: Forgotten) -> str:
+def _describe_forgotten(bank: Bank, forgotten: Forgotten) -> str:
     sentences = [f"Forgot {forgotten.id}."]
     if forgotten.removed:
         sentences.append(f"Removed {', '.join(forgotten.removed)}.")

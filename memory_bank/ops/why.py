@@ -102,7 +102,7 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
 
     found.sort(key=lambda reason: reason.time, reverse=True)
-    shown = [_shortened(reason) for reason in found[:limit]]
+    shown = [_with_safe_lines(reason) for reason in found[:limit]]
     return Explanation(_format_target(path, lines), names, shown, len(found) - len(shown))
 
 
@@ -154,7 +154,7 @@ def _present_name(bank: Bank, path: str) -> str:
     return history.History(bank).moved_to(path) or path
 
 
-def _shortened(reason: Reason) -> Reason:
+def _with_safe_lines(reason: Reason) -> Reason:
     return reason._replace(title=_safe_line(reason.title), details=[_safe_line(detail) for detail in reason.details])
 
 

@@ -342,10 +342,10 @@ def _read_artifact(job: Job) -> Artifact:
     except MemoryBankError as error:
         raise TurnError(f"the artifact is malformed ({error})") from None
     except ValidationError as error:
-        raise TurnError(f"the artifact is malformed ({_describe_invalid(error)})") from None
+        raise TurnError(f"the artifact is malformed ({_describe_validation_error(error)})") from None
 
 
-def _describe_invalid(error: ValidationError) -> str:
+def _describe_validation_error(error: ValidationError) -> str:
     faults = []
     for fault in error.errors()[:3]:
         field = ".".join(map(str, fault["loc"]))

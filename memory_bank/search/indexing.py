@@ -293,6 +293,7 @@ def _end_of_piece(line: str, start: int) -> int:
 
 
 def _cleaned(found: Iterable[Document]) -> list[Document]:
+    """Return the documents redacted, without those that have no passage."""
     return [_redacted(document) for document in found if document.passages]
 
 

@@ -133,7 +133,7 @@ def parse(index: Index, text: str, *, most_terms: int = MOST_TERMS, corrects_spe
     text = _shortened(text)
     sequence = index.analyser.line(text).split()
     if corrects_spelling and len(sequence) <= _MOST_CORRECTED:
-        sequence = _corrected(index, sequence)
+        sequence = _with_spelling_corrected(index, sequence)
     known = vocabulary.usage(index.database, sequence)
     terms = [weigh_term(word, usage, documents, passages) for word, usage in known.items()]
     terms = _heaviest_first(terms, sequence)[:most_terms]
@@ -172,7 +172,7 @@ def _shortened(text: str) -> str:
     return f"{text[:half]} {text[-half:]}"
 
 
-def _corrected(index: Index, sequence: list[str]) -> list[str]:
+def _with_spelling_corrected(index: Index, sequence: list[str]) -> list[str]:
     known = vocabulary.usage(index.database, sequence)
     corrected = []
     for word in sequence:
@@ -321,9 +321,9 @@ def shortlist(index: Index, query: Query, most: int, *, with_chats: bool, among:
     if sum(terms.values()) > _MOST_POSTINGS:  # then common terms were left out
         if only and len(rows) < most:  # the records with the rare ones may all have been filtered out
             rows += _rows_with_any_term(index, dict.fromkeys(terms, 0), most, only)
-        rows += _newest_rows(index, _joined(terms, "AND"), most // 2, only)
+        rows += _newest_rows(index, _fts_expression(terms, "AND"), most // 2, only)
         if len(query.sequence) <= _LONGEST_UNQUOTED_PHRASE:
-            rows += _newest_rows(index, _quoted(" ".join(query.sequence)), most // 2, only)
+            rows += _newest_rows(index, _fts_phrase(" ".join(query.sequence)), most // 2, only)
     for phrase in query.phrases:
         rows += _rows_with_phrase(index, phrase, most, only)
     if query.period:
@@ -337,7 +337,7 @@ def _rows_with_any_term(index: Index, terms: Mapping[str, int], most: int, condi
         return []
     # `ORDER BY rank` gives the same order, but scores every match, even those that the condition rules out.
     query = f"SELECT rowid FROM terms WHERE terms MATCH ? {condition} ORDER BY bm25(terms), rowid LIMIT ?"
-    return _rows(index, query, _joined(_rarest(terms), "OR"), most)
+    return _rows(index, query, _fts_expression(_rarest(terms), "OR"), most)
 
 
 def _rarest(terms: Mapping[str, int]) -> list[str]:
@@ -355,7 +355,7 @@ def _rows_with_phrase(index: Index, phrase: Phrase, most: int, condition: str) -
     """Return the rows that hold a phrase. Stop words are no terms, so among many records the text decides."""
     rows = []
     if phrase.terms:
-        rows = _newest_rows(index, _quoted(phrase.terms), most, condition)
+        rows = _newest_rows(index, _fts_phrase(phrase.terms), most, condition)
         if len(rows) < most:
             return rows
     query = f"SELECT row FROM passages WHERE instr(lower(text), ?) {condition} ORDER BY row DESC LIMIT ?"
@@ -381,10 +381,10 @@ def _rows(index: Index, query: str, *parameters: object) -> list[int]:
     return [row for (row,) in index.database.execute(query, parameters)]
 
 
-def _joined(terms: Iterable[str], operator: str) -> str:
-    return f" {operator} ".join(_quoted(term) for term in terms)
+def _fts_expression(terms: Iterable[str], operator: str) -> str:
+    return f" {operator} ".join(_fts_phrase(term) for term in terms)
 
 
-def _quoted(words: str) -> str:
+def _fts_phrase(words: str) -> str:
     escaped = words.replace('"', '""')
     return f'"{escaped}"'

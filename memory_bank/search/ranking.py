@@ -288,6 +288,7 @@ def _title_scores(index: Index, query: Query, matches: Sequence[Match]) -> dict[
 
 
 def _scaled(scores: Mapping[int, float], top: float) -> dict[int, float]:
+    """Scale the scores so that the highest is `top`."""
     highest = max(scores.values(), default=0) or 1
     return {row: top * score / highest for row, score in scores.items()}
 

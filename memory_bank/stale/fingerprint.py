@@ -343,11 +343,11 @@ def _is_transparent(node: Node, member: Node) -> bool:
     if kind == "block":  # rustfmt adds and drops these braces
         if above not in ("match_arm", "closure_expression"):
             return False
-        return member.type != "expression_statement" or _jumps(member)
+        return member.type != "expression_statement" or _is_jump_or_block(member)
     if kind == "expression_statement":
         # Only at the end of a Rust block does a semicolon mean something.
         is_last = above == "block" and node.next_sibling is not None and node.next_sibling.type == "}"
-        return not is_last or _jumps(node)
+        return not is_last or _is_jump_or_block(node)
     if kind == "argument_list":
         return member.type == "generator_expression"
     if kind in ("parameter_list", "parameter_declaration"):
@@ -355,7 +355,7 @@ def _is_transparent(node: Node, member: Node) -> bool:
     return kind in _WRAPPERS
 
 
-def _jumps(statement: Node) -> bool:
+def _is_jump_or_block(statement: Node) -> bool:
     return statement.named_children[0].type in _JUMPS or node_text(statement).endswith("}")
 
 

@@ -198,7 +198,7 @@ def _blank(code: bytes) -> bytes:
 
 
 def _without_text(match: re.Match[bytes]) -> bytes:
-    """Blank out a comment, or fill a string with underscores."""
+    """Blank out a comment, or fill a double-quoted string with underscores. Other strings stay."""
     if match["comment"]:
         return _blank(match[0])
     if match[0].startswith((b"`", b"'")) or len(match[0]) < 2:

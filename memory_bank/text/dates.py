@@ -81,7 +81,7 @@ def find(text: str, *, day_first: bool = True) -> Stamp | None:
     """Return the first date in a text. `day_first` decides only what the date leaves open, as in 01/02/2026."""
     if not _has_year(text):
         return None
-    stamp = _iso(text) or _numeric(text, day_first=day_first) or _worded(text)
+    stamp = _iso(text) or _numeric(text, day_first=day_first) or _find_date_with_month_name(text)
     if stamp is None:
         return None
     _, month, day, _, _ = stamp
@@ -124,7 +124,7 @@ def _numeric(text: str, *, day_first: bool) -> Stamp | None:
     return int(match["year"]), month, day, int(match["hour"] or 0), int(match["minute"] or 0)
 
 
-def _worded(text: str) -> Stamp | None:
+def _find_date_with_month_name(text: str) -> Stamp | None:
     match = re.search(_WORDED, text)
     if not match:
         return None

@@ -394,13 +394,13 @@ def _render_field(key: str, value: str | list[str] | None) -> list[str]:
     if value is None:
         return []
     if isinstance(value, str):
-        return [f"{key}: {_quoted(value)}"]
+        return [f"{key}: {_quote_if_needed(value)}"]
     if not value:
         return [f"{key}: []"]
-    return [f"{key}:", *(f"  - {_quoted(item)}" for item in value)]
+    return [f"{key}:", *(f"  - {_quote_if_needed(item)}" for item in value)]
 
 
-def _quoted(value: str) -> str:
+def _quote_if_needed(value: str) -> str:
     is_word = value[:1].isalnum() and all(char.isalnum() or char in "_-./" for char in value)
     if is_word and value not in _NULLS:
         return value

@@ -182,6 +182,7 @@ _GRANT_LABELS = {"chat": "approved for its chat", "hour": "approved for an hour"
 
 
 def _describe_approval(approval: approvals.Approval) -> str:
+    """Return the lines that list an approval: its state, call and rule, and what a grant covers or would cover."""
     state = _GRANT_LABELS.get(approval.state, approval.state)
     if approval.state != "revoked":
         state += f" until {dates.minute(approval.expires)}"

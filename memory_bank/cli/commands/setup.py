@@ -141,6 +141,7 @@ def _describe_facts_setting(bank: Bank) -> str:
 
 
 def _describe_sharing(bank: Bank) -> list[str]:
+    """Return lines on what committing the bank shares, and the command that changes that."""
     if bank.storage == "global":
         return ["Nothing is shared: the bank is outside the project."]
     log = LogFiles(bank)
@@ -158,6 +159,7 @@ def _describe_sharing(bank: Bank) -> list[str]:
 
 
 def _describe_staged(bank: Bank, staged: list[str]) -> list[str]:
+    """Return lines on how to commit what making the log private has staged."""
     if not staged:
         return []
     lines = [f"Staged: {', '.join(staged)}", 'Commit that with: git commit -m "Keep the log private"']
@@ -168,6 +170,7 @@ def _describe_staged(bank: Bank, staged: list[str]) -> list[str]:
 
 
 def _describe_denials(bank: Bank) -> list[str]:
+    """Return lines that list the built-in denials in force, and say how to switch one off."""
     example = '{"builtins": {"NAME": false}}'
     lines = [f"Agents are denied these; to switch one off, put {example} in {policy.user_file()}:"]
     for name in policy.load(bank, "").builtins:

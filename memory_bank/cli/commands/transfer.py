@@ -52,7 +52,7 @@ def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) ->
         used_count = len(archives) + _count_not_skipped(findings.sources, tally.skipped)
         lines = [*_describe_found(findings), *_describe_import(tally, used_count), *_describe_skipped(tally)]
     else:
-        lines = ["No transcripts of this project were found.", _describe_search(source)]
+        lines = ["No transcripts of this project were found.", _describe_formats_searched(source)]
     if not paths:
         lines.append("Chats of a worktree that git no longer lists are imported only if you name their files.")
     report(data, "\n".join(lines), as_json=as_json)
@@ -78,6 +78,7 @@ def _import_with_progress(bank: Bank, sources: list[Source], tally: importing.Ta
 
 
 def _describe_formats() -> str:
+    """Return the hint on which files `mb import` reads."""
     titles = ", ".join(map(past_chats.format_title, places.HOOKED_AGENTS))
     return (
         f"a folder is searched for .jsonl files ({titles} or the exchange format) and SpecStory's .md files. "
@@ -85,7 +86,7 @@ def _describe_formats() -> str:
     )
 
 
-def _describe_search(source: str | None) -> str:
+def _describe_formats_searched(source: str | None) -> str:
     names = [source] if source else [*places.HOOKED_AGENTS, specstory.NAME]
     titles = ", ".join(map(past_chats.format_title, names))
     return f"Looked for those of: {titles}. For files elsewhere, run `mb import PATH`."
@@ -114,6 +115,7 @@ def _describe_import(tally: importing.Tally, file_count: int) -> list[str]:
 
 
 def _describe_skipped(tally: importing.Tally) -> list[str]:
+    """Return a line for each reason that files were skipped, and then the first faults."""
     by_reason: dict[str, list[Skipped]] = {}
     for each in tally.skipped:
         by_reason.setdefault(each.why, []).append(each)
