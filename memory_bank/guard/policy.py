@@ -101,14 +101,21 @@ def denial_cache_folder() -> str:
 
 def _read_files(bank: "Bank | None") -> "list[PolicyFile]":
     """Return the policy files that exist, the user's first."""
-    has_bank_file = bank and os.path.lexists(os.path.join(bank.path, POLICY_FILE))
-    if not has_bank_file and not os.path.lexists(user_file()):
+    if not (bank and _may_have_file(bank)) and not os.path.lexists(user_file()):
         return []
 
     from memory_bank.guard import policy_file
 
     found = [policy_file.read_file(user_file(), "user"), policy_file.read_bank_file(bank) if bank else None]
     return [source for source in found if source]
+
+
+def _may_have_file(bank: "Bank") -> bool:
+    """Return False if the bank has no policy file, in any letter case, nor a copy kept from another branch."""
+    try:
+        return os.path.lexists(bank.file(POLICY_FILE))
+    except (MemoryBankError, OSError):  # reading it says why
+        return True
 
 
 def _denied_tokens(bank: "Bank | None") -> list[tuple[str, str]]:
