@@ -211,6 +211,7 @@ def _without_varying_parts(line: str) -> str:
 
 
 def _placeholder(match: re.Match[str]) -> str:
+    """Return "#" for a part that varies between runs, but drop folders, and keep a temporary file's chosen name."""
     if match["folders"]:
         return ""
     if match["temporary"]:

@@ -42,7 +42,7 @@ def clean(job: Job, content: str, limit: int = storing.WHOLE_ERROR_CHARS) -> str
 
 
 def record(job: Job, *happened: Entry) -> None:
-    """Add entries to the stage's record."""
+    """Append entries to the journal of the stage's chat, from which a later merge writes its record."""
     bank = stage_bank(job)
     kept = []
     for entry in happened:
