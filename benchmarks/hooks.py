@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks import harness
 from benchmarks.harness import Machine, Run, Verdict
-from memory_bank.bank.instruction_format import Instruction, render, time_of
+from memory_bank.bank.instruction_files import Instruction, render, time_of
 
 LIMITS = {
     "sessionStart": 5.5,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
-from memory_bank.bank import instruction_format, item_lists, union_merge
+from memory_bank.bank import instruction_files, item_lists, union_merge
 from memory_bank.text import dates, markdown
 
 # "" is any other heading. "dated" has no words: the brief gives it to a heading with a date.
@@ -221,7 +221,7 @@ def _other_agreements(parts: list[markdown.Section]) -> list[markdown.Section]:
     return [
         part
         for part in parts
-        if "question" not in part.title.lower() and not instruction_format.is_active_agreements(part)
+        if "question" not in part.title.lower() and not instruction_files.is_active_agreements(part)
     ]
 
 

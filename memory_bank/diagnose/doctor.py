@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from memory_bank import files, hosts, places, user_handlers
+from memory_bank import config_edits, files, hosts, places, user_handlers
 from memory_bank.bank import known_banks, notes, progress_log, resolver, settings
 from memory_bank.bank.model import Bank
 from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats import health, journal
-from memory_bank.config_edits import steps
 from memory_bank.diagnose import scripted_host
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import bash, policy
 from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import installers
-from memory_bank.install import bundle, hook_entries, installer
+from memory_bank.install import bundle, installer
 from memory_bank.ops import archive_file, catch_up
 from memory_bank.search import vocabulary
 from memory_bank.text import dates, redaction
@@ -230,10 +229,10 @@ def _check_policy(start: str) -> Iterator[Finding]:
         Rule(instruction.id, token, "deny") for instruction, token in policy.instruction_denials(in_force.bank, [])
     ]
     gated_rules += filter(_needs_gates, denied)
-    if not gated_rules or steps.load_ledger().guard:
+    if not gated_rules or config_edits.load_ledger().guard:
         return
     rule = gated_rules[0]
-    for agent in filter(hook_entries.guard_events, installer.installed_agents()):
+    for agent in filter(installer.guard_events, installer.installed_agents()):
         host = hosts.get(agent).title
         message = f"in {host}, {rule.mode} {rule.token} needs the gates to hold fully; run `mb install --guard`"
         yield Finding("problem", "policy", redaction.redact(message))

@@ -22,7 +22,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from memory_bank.bank.instruction_format import Instruction
+    from memory_bank.bank.instruction_files import Instruction
 
 _FEWEST_SHARED_WORDS = 2
 _LEAST_SHARE = 0.25  # of a fact's words, weighed by rarity, that a prompt must have

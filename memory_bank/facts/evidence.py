@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from memory_bank import files, places, text
 from memory_bank.bank import cleaning
-from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, messages, records
 from memory_bank.chats.chat import Chat

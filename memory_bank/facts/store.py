@@ -1,28 +1,38 @@
-"""Adding, changing and removing instructions and facts in their files, and the backup that outlives a clone.
-
-An edit touches only the rows that change. A backup knows its project by what no commit can set: its `origin` in git's
-own configuration, and its first commit.
-"""
+"""Adding, changing and removing instructions and facts in their files, and the backup that outlives a clone."""
 
 import json
 import os
 import re
 import zlib
 from contextlib import AbstractContextManager, suppress
+from functools import lru_cache
 from typing import NamedTuple
 
 from memory_bank import errors, files, git, places, text
-from memory_bank.bank import instruction_files, instruction_format, layouts, model
-from memory_bank.bank.instruction_format import Instruction, Item, Scope
+from memory_bank.bank import instruction_files, layouts, model
+from memory_bank.bank.instruction_files import Instruction, Item, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.chats import records
 from memory_bank.errors import MemoryBankError
-from memory_bank.facts import likeness
+
+# An edit touches only the rows that change. A backup knows its project by what no commit can set: its `origin` in git's
+# own configuration, and its first commit.
 
 FORGOTTEN_FOLDER = "forgotten-instructions"  # in the private folder: an empty file for each id
 _LOCK_SECONDS = 3
 _HEADING = "# Standing instructions\n\n"
 _ROW = r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+"
+
+
+_FILLER = frozenset(
+    ("a", "an", "the", "always", "please", "just", "should", "must", "you", "we", "do", "of", "ever", "всегда")
+)
+_NEGATIONS = frozenset(("never", "don't", "dont", "no", "not", "instead", "никогда", "не"))
+_CONDITIONS = ("for", "in", "on", "when", "if", "before", "after")
+_PHRASES = r"(?i)\b(?:make sure (?:to|that)|be sure to|remember to|from now on)\b"
+# Marks inside a word stay, since they tell `-f` from `--force` and C from C++.
+_EDGES = "\"'`“”‘«»()*!?;:—–。"
+_SHARED_TO_BE_RELATED = 0.5
 
 
 class Backup(NamedTuple):
@@ -51,7 +61,7 @@ class Store:
         return instruction_files.in_force(self.bank, [])
 
     def find(self, identifier: str) -> Instruction | None:
-        wanted = instruction_format.canonical_id(identifier)
+        wanted = instruction_files.canonical_id(identifier)
         return next((instruction for instruction in self.every() if instruction.id == wanted), None)
 
     def require(self, identifier: str) -> Instruction:
@@ -101,7 +111,7 @@ class Store:
             content = _HEADING
         elif content and not content.endswith(("\n", "\r")):
             content += newline
-        content += instruction_format.render(instruction).replace("\n", newline)
+        content += instruction_files.render(instruction).replace("\n", newline)
         if not _items_of(instruction, _rows(content)):
             raise MemoryBankError(f"{path} ends inside a comment, a code block or a private tag; close it")
         if text.size(content) > instruction_files.MAX_FILE_BYTES:
@@ -343,7 +353,7 @@ def _checksum(name: str) -> str:
 
 def _wording_id(rule: str) -> str:
     """Return an id that is the same for a rule and for all that say the same."""
-    return instruction_format.id_for(likeness.fingerprint(rule))
+    return instruction_files.id_for(fingerprint(rule))
 
 
 def _rows(content: str) -> list[str]:
@@ -352,7 +362,7 @@ def _rows(content: str) -> list[str]:
 
 
 def _items(rows: list[str]) -> list[Item]:
-    return instruction_format.items("\n".join(row.rstrip("\r\n") for row in rows).lstrip("\ufeff"))
+    return instruction_files.items("\n".join(row.rstrip("\r\n") for row in rows).lstrip("\ufeff"))
 
 
 def _items_of(instruction: Instruction, rows: list[str]) -> list[Item]:
@@ -364,13 +374,68 @@ def _items_of(instruction: Instruction, rows: list[str]) -> list[Item]:
 def _set_details(rows: list[str], item: Item, new: Instruction) -> None:
     """Rewrite an item's changed details. Rows keep their places, so that other items' row numbers stay right."""
     newline = files.newline_of(rows[0])
-    before = instruction_format.details(item.instruction(new.scope))
+    before = instruction_files.details(item.instruction(new.scope))
     if "Id" not in item.details:  # written out, it outlasts a change of wording
         before["Id"] = []
-    changed = {name: values for name, values in instruction_format.details(new).items() if values != before[name]}
+    changed = {name: values for name, values in instruction_files.details(new).items() if values != before[name]}
     if not rows[item.last_row].endswith(("\n", "\r")):
         rows[item.last_row] += newline
     for number, name in item.detail_rows.items():
         if name in changed:
             rows[number] = ""
-    rows[item.last_row] += "".join(" " * item.indent + row + newline for row in instruction_format.detail_rows(changed))
+    rows[item.last_row] += "".join(" " * item.indent + row + newline for row in instruction_files.detail_rows(changed))
+
+
+def is_copy(first: str, second: str) -> bool:
+    """Return True for the same words in the same order, but for fillers, plurals and a clause moved to the front."""
+    lowered = second.lower()
+    if not all(word in lowered for word in _plain_words(first)):  # spares comparing thousands word by word
+        return False
+    return any(reading in _readings(second) for reading in _readings(first))
+
+
+def fingerprint(rule: str) -> str:
+    """Return a text that is the same for a rule and its copies."""
+    return " ".join(_readings(rule)[-1])
+
+
+def is_related(first: str, second: str) -> bool:
+    """Return True if two rules are about the same thing: another wording, or a change of mind."""
+    ours = set(_words(first)) - {"not"}
+    theirs = set(_words(second)) - {"not"}
+    shared = ours & theirs
+    return len(shared) > 1 and len(shared) >= _SHARED_TO_BE_RELATED * len(ours | theirs)
+
+
+@lru_cache(maxsize=1)
+def _plain_words(rule: str) -> list[str]:
+    return [word for word in _words(rule) if word.isalpha() and word != "not"]
+
+
+def _readings(rule: str) -> list[list[str]]:
+    """Return a rule's words as they stand, and with an opening clause last: "For Python, use uv" has both."""
+    opening, _, rest = rule.partition(", ")
+    if _words(opening)[0] not in _CONDITIONS:
+        return [_words(rule)]
+    return [_words(rule), _words(f"{rest} {opening}")]
+
+
+def _words(rule: str) -> list[str]:
+    rule = re.sub(_PHRASES, " ", rule.replace("’", "'")).replace("rather than", "not")
+    words = [_normalise_word(word) for word in rule.split()]
+    return [word for word in words if word] or [rule.lower()]
+
+
+def _normalise_word(word: str) -> str:
+    """Return a word as it is compared: "" for filler, "not" for any negation, and else without case or plural."""
+    word = word.lstrip(_EDGES).rstrip(f"{_EDGES}.,")
+    if word.startswith("-"):  # letter case counts in a flag
+        return word
+    word = word.lower()
+    if word in _FILLER:
+        return ""
+    if word in _NEGATIONS:
+        return "not"
+    if word.isalpha() and len(word) > 2 and word not in ("https", "ftps") and not word.endswith("ss"):
+        return word.removesuffix("s")
+    return word

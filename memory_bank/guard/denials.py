@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from memory_bank import files, places
-from memory_bank.bank import instruction_files, instruction_format, resolver
+from memory_bank.bank import instruction_files, resolver
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.bank.progress_log import LogFiles
@@ -361,7 +361,7 @@ def _judge_edit(target: str) -> list[Decision]:
 
     The editor may be any program, and it gets the whole file, with every other instruction in it.
     """
-    if instruction_format.is_own_id(target):
+    if instruction_files.is_own_id(target):
         return [_DENY_EDITING]
     if not programs.is_known(target):
         return [_ASK_EDITING]

@@ -9,14 +9,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from memory_bank import files, git, places, text
-from memory_bank.config_edits.documents import Document
+from memory_bank.config_edits import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import MODES, POLICY_FILE, matching, programs
 from memory_bank.guard.matching import Act
 from memory_bank.guard.policy import Policy, user_file
 from memory_bank.guard.policy_file import FENCE, MAX_POLICY_BYTES, PolicyFile, Rule
-from memory_bank.hosts.payloads import mapping, sequence
+from memory_bank.hosts.base import mapping, sequence
 from memory_bank.text import globs, host_formats, redaction
 from memory_bank.text.host_formats import parse_token
 

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from memory_bank.chats.journal import Entry
 from memory_bank.events import Event, Outcome, Shell, ToolCall, ToolKind
-from memory_bank.hosts.base import Host
-from memory_bank.hosts.payloads import (
+from memory_bank.hosts.base import (
+    Host,
     content_blocks,
     mapping,
     native_path,

@@ -11,8 +11,8 @@ from memory_bank import places
 from memory_bank.chats import messages
 from memory_bank.chats.journal import NO_OUTPUT, Entry
 from memory_bank.hosts import claude_code
+from memory_bank.hosts.base import content_blocks, mapping, output_of, parse_time, string
 from memory_bank.hosts.histories import MAX_LINE_BYTES, History, Imported, Row, Rows
-from memory_bank.hosts.payloads import content_blocks, mapping, output_of, parse_time, string
 
 _MAX_ANCESTORS = 50
 _SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")

@@ -9,8 +9,7 @@ import time
 from collections.abc import Mapping
 
 from memory_bank.events import Event, Outcome, ToolCall, ToolKind
-from memory_bank.hosts.base import Host
-from memory_bank.hosts.payloads import mapping, native_paths, sequence, string
+from memory_bank.hosts.base import Host, mapping, native_paths, sequence, string
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`
 if TYPE_CHECKING:

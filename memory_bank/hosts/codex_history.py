@@ -15,8 +15,8 @@ from memory_bank import files, git, places
 from memory_bank.chats import messages
 from memory_bank.chats.journal import NO_OUTPUT, Entry
 from memory_bank.hosts import codex, patches
+from memory_bank.hosts.base import mapping, native_path, output_of, parse_time, sequence, string
 from memory_bank.hosts.histories import History, Imported, Row, Rows, checkout_of, is_gone
-from memory_bank.hosts.payloads import mapping, native_path, output_of, parse_time, sequence, string
 from memory_bank.text import host_formats
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")

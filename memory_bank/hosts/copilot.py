@@ -14,8 +14,7 @@ from memory_bank import files, places
 from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Outcome, Reply, Shell, ToolCall, ToolKind
-from memory_bank.hosts.base import Host
-from memory_bank.hosts.payloads import mapping, native_path, native_paths, output_of, read_tail, sequence, string
+from memory_bank.hosts.base import Host, mapping, native_path, native_paths, output_of, read_tail, sequence, string
 from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`

@@ -9,8 +9,8 @@ from memory_bank.chats import storing
 from memory_bank.chats.journal import Entry, Kind
 from memory_bank.events import ToolCall
 from memory_bank.hosts import copilot
+from memory_bank.hosts.base import mapping, native_path, parse_time, string
 from memory_bank.hosts.histories import History, Imported, Rows
-from memory_bank.hosts.payloads import mapping, native_path, parse_time, string
 
 _OWN_ROWS = ("session.start", "user.message", "assistant.message", "tool.execution_start")
 _FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}

@@ -9,8 +9,16 @@ from collections.abc import Mapping
 
 from memory_bank import files, hosts, places
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
-from memory_bank.hosts.base import TOOL_EVENTS, Host
-from memory_bank.hosts.payloads import content_blocks, mapping, native_path, native_paths, sequence, string
+from memory_bank.hosts.base import (
+    TOOL_EVENTS,
+    Host,
+    content_blocks,
+    mapping,
+    native_path,
+    native_paths,
+    sequence,
+    string,
+)
 from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`

@@ -11,8 +11,8 @@ from memory_bank import files
 from memory_bank.chats import journal
 from memory_bank.chats.journal import FILES, Entry, Kind
 from memory_bank.hosts import cursor, patches
+from memory_bank.hosts.base import content_blocks, mapping, string
 from memory_bank.hosts.histories import History, Imported, Rows
-from memory_bank.hosts.payloads import content_blocks, mapping, string
 from memory_bank.text import dates
 
 # Transcripts have tool names that hooks never see.

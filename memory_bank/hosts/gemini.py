@@ -7,8 +7,7 @@ from collections.abc import Mapping
 
 from memory_bank.chats.journal import Entry
 from memory_bank.events import Event, Outcome, Reply, ToolCall, ToolKind
-from memory_bank.hosts.base import Host
-from memory_bank.hosts.payloads import TAIL_BYTES, mapping, native_path, read_tail, sequence, string
+from memory_bank.hosts.base import TAIL_BYTES, Host, mapping, native_path, read_tail, sequence, string
 from memory_bank.text import host_formats
 
 TYPE_CHECKING = False  # spares hooks the import of `typing`

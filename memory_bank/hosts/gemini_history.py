@@ -12,8 +12,8 @@ from memory_bank.chats import storing
 from memory_bank.chats.journal import Entry
 from memory_bank.events import ToolCall
 from memory_bank.hosts import gemini
+from memory_bank.hosts.base import mapping, native_path, parse_time, sequence, string
 from memory_bank.hosts.histories import History, Imported, Row, Rows
-from memory_bank.hosts.payloads import mapping, native_path, parse_time, sequence, string
 
 _ENDED = ("success", "error", "cancelled")
 # Gemini CLI sends these as if the user had typed them.

@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 from memory_bank import files, git, text
 from memory_bank.chats.journal import FILES, Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts.payloads import mapping, parse_time, sequence, string
+from memory_bank.hosts.base import mapping, parse_time, sequence, string
 from memory_bank.text import dates
 
 Row = Mapping[str, Any]

@@ -14,11 +14,10 @@ from typing import Any, Literal, NamedTuple, Self
 import pydantic
 
 from memory_bank import files, hosts
-from memory_bank.config_edits.documents import Document
-from memory_bank.config_edits.steps import Change, EditRecord
+from memory_bank.config_edits import Change, Document, EditRecord
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import EVENT_NAMES
-from memory_bank.hosts.payloads import sequence, string
+from memory_bank.hosts.base import sequence, string
 from memory_bank.text import host_formats
 
 Hook = dict[str, Any]  # "command", and the event's options from `adapters/HOST/hooks.json`

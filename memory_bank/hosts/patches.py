@@ -5,7 +5,7 @@ import os
 from memory_bank.chats import command_lines
 from memory_bank.chats.journal import Entry
 from memory_bank.events import ToolCall
-from memory_bank.hosts.payloads import native_paths
+from memory_bank.hosts.base import native_paths
 from memory_bank.text import host_formats
 
 _PROGRAMS = ("apply_patch", "applypatch")

@@ -10,8 +10,7 @@ from memory_bank import hosts
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, ToolCall
 from memory_bank.hosts import cursor, gemini
-from memory_bank.hosts.base import Host
-from memory_bank.hosts.payloads import mapping, string
+from memory_bank.hosts.base import Host, mapping, string
 from memory_bank.text import host_formats
 
 _TOP_LEVEL_CONTEXT = {"cursor": "additional_context", "copilot": "additionalContext"}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memory_bank.chats.journal import NO_OUTPUT, Entry, Kind
 from memory_bank.hosts import claude_code
-from memory_bank.hosts.payloads import mapping, parse_time, string
+from memory_bank.hosts.base import mapping, parse_time, string
 from memory_bank.text import markdown
 
 # Example: `_**Agent - sidechain (some-model 2026-01-16 16:48:38Z)**_`

@@ -1,20 +1,44 @@
-"""Running the steps. All are checked before any is taken, so a refusal changes nothing."""
+"""Installing and uninstalling, with our entries in each host's hooks file. A refusal of any step changes nothing."""
 
+import json
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 
-from memory_bank import files, hosts, places, user_handlers
-from memory_bank.config_edits import steps
-from memory_bank.config_edits.steps import Edit, Ledger, MoveAside, Step, StepResult, combine_if_same_file
+from memory_bank import config_edits, files, hosts, places, user_handlers
+from memory_bank.config_edits import (
+    Document,
+    Edit,
+    EditRecord,
+    Ledger,
+    MoveAside,
+    Step,
+    StepResult,
+    combine_if_same_file,
+)
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
-from memory_bank.install import bundle, hook_entries, mcp_entries
+from memory_bank.hosts.hook_files import Hook
+from memory_bank.install import bundle, mcp_entries
 from memory_bank.user_handlers import launch
 
 _LOCK_SECONDS = 120
 _HOST_FOLDER = re.compile(r"'([^']*)[/\\]skills[/\\]memory-bank[/\\]hooks[/\\]")  # in a hook's command
+
+
+# The text of Codex's commands must never change, since Codex ties its trust to it.
+
+# Python exits 2 on a missing script, and 2 blocks the user. This runs the script if it is there, and else answers {}.
+_IF_PRESENT = (
+    "import os,sys;__file__=sys.argv.pop(1);exec(open(__file__).read()) if os.path.isfile(__file__) else print({})"
+)
+# Without the bundle or its Python the shell exits 127. Gemini CLI then refuses the prompt, and Claude Code shows an
+# error at each event. Cursor passes over it, and Copilot CLI's entries have an ending of their own.
+_WITH_QUIET_ENDING = ("claude-code", "gemini")
+
+_EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
 
 
 def present_agents() -> list[str]:
@@ -25,7 +49,7 @@ def present_agents() -> list[str]:
 
 def installed_agents() -> list[str]:
     """Return the hosts that we are installed in."""
-    recorded = steps.load_ledger().agents
+    recorded = config_edits.load_ledger().agents
     return [agent for agent in places.HOOKED_AGENTS if agent in recorded or hosts.is_installed(agent)]
 
 
@@ -51,17 +75,17 @@ def install(
     if project:
         project_agents = list(dict.fromkeys(agents or [places.DEFAULT_AGENT]))
     agents = agents or [*present_agents(), *project_agents]
-    guard_is_on = guard or steps.load_ledger().guard
+    guard_is_on = guard or config_edits.load_ledger().guard
     extra_events = _extra_events(guard=guard_is_on)
-    project_steps = hook_entries.project_steps(project, project_agents, guard=guard) if project else []
-    planned = _apply(_user_steps(agents, extra_events), steps.load_ledger(), dry_run=True)
-    planned += _apply(project_steps, steps.load_ledger(project), dry_run=True)
+    project_steps = project_hook_steps(project, project_agents, guard=guard) if project else []
+    planned = _apply(_user_steps(agents, extra_events), config_edits.load_ledger(), dry_run=True)
+    planned += _apply(project_steps, config_edits.load_ledger(project), dry_run=True)
     if dry_run:
         return planned + _takeover_notices(agents)
     agents, refusals = _split_by_writable(agents)
     notes = [*_takeover_notices(agents), *refusals]
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
-        record = steps.load_ledger()
+        record = config_edits.load_ledger()
         record.agents = sorted({*record.agents, *(agent for agent in agents if not _is_moved(agent))})
         if (variables := _folder_variables()) and variables not in record.moved_hosts:
             record.moved_hosts.append(variables)
@@ -70,19 +94,19 @@ def install(
         done = _apply(_user_steps(agents, extra_events), record, dry_run=False)
         if is_for_all:
             done += _upgrade_other_profiles(record, extra_events, done)
-        return done + _apply(project_steps, steps.load_ledger(project), dry_run=False) + notes
+        return done + _apply(project_steps, config_edits.load_ledger(project), dry_run=False) + notes
 
 
 def uninstall(*, project: str = "", dry_run: bool = False) -> list[StepResult]:
     """Undo the installation, or with a `project` only its committed files. Return what changed or would."""
-    planned = _revert_all(steps.load_ledger(project), dry_run=True)
+    planned = _revert_all(config_edits.load_ledger(project), dry_run=True)
     if dry_run:
         return planned
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
-        record = steps.load_ledger(project)
+        record = config_edits.load_ledger(project)
         done = _revert_all(record, dry_run=False)
         record.remove_empty_folders()
-        files.remove(steps.ledger_path(project))
+        files.remove(config_edits.ledger_path(project))
     return done
 
 
@@ -104,7 +128,7 @@ def _upgrade_other_profiles(
 def _revert_all(record: Ledger, *, dry_run: bool) -> list[StepResult]:
     if record.project:
         agents = [agent for agent in places.HOOKED_AGENTS if hosts.is_in_project(agent, [record.project])]
-        return _revert(hook_entries.project_steps(record.project, agents, guard=False), record, dry_run=dry_run)
+        return _revert(project_hook_steps(record.project, agents, guard=False), record, dry_run=dry_run)
     done = _revert(mcp_entries.recorded_gate_steps(record), record, dry_run=dry_run)
     for variables in [*record.moved_hosts, _folder_variables(), {}]:
         with _hosts_moved_by(variables):
@@ -211,7 +235,7 @@ def _user_steps(agents: Collection[str], extra_events: Collection[str] = ()) -> 
 def _host_steps(agent: str, extra_events: Collection[str]) -> list[Step]:
     """Return one host's steps, with the bundle before the hooks that run it."""
     skill = bundle.CommandSkill(agent)
-    hooks = hook_entries.hooks_step(agent, hosts.user_hooks_file(agent), hook_entries.user_entry, extra_events)
+    hooks = hooks_step(agent, hosts.user_hooks_file(agent), user_hook_entry, extra_events)
     return [
         MoveAside(places.bundle_dir(agent), "the earlier bundle", lambda path: not bundle.is_ours(path)),
         bundle.Bundle(agent),
@@ -229,5 +253,84 @@ def _extra_events(*, guard: bool) -> set[str]:
         events.update(result.events or ())
     if guard:
         for agent in places.HOOKED_AGENTS:
-            events.update(hook_entries.guard_events(agent))
+            events.update(guard_events(agent))
     return events
+
+
+def guard_events(agent: str) -> list[str]:
+    """Return the events that are wired only when the guard is on."""
+    return list(_event_table(agent).get("guard", ()))
+
+
+def hooks_step(agent: str, path: str, entry: Callable[[str, str], Hook], extra: Collection[str]) -> Edit:
+    """Return the step that wires the events that memory needs, and those of `extra` that this host has."""
+    hooks = {}
+    for group, events in _event_table(agent).items():
+        for event, options in events.items():
+            if group == "always" or event in extra:
+                hooks[event] = entry(agent, event) | options
+    return installers.get(agent).hooks_step(path, hooks)
+
+
+def user_hook_entry(agent: str, event: str) -> Hook:
+    """Return the entry for the user's own hooks file. It does not block the user if the bundle is deleted."""
+    folder = places.bundle_dir(agent)
+    python = bundle.interpreter(folder)
+    script = os.path.join(folder, "hooks", f"{event}.py")
+    if os.name == "nt":
+        return windows_hook_entry(agent, python, script)
+    ending = hosts.QUIET_ENDING if agent in _WITH_QUIET_ENDING else ""
+    return {"command": f"MB_AGENT={agent} {bundle.quoted(python)} -I -S {bundle.quoted(script)}{ending}"}
+
+
+def windows_hook_entry(agent: str, python: str, script: str) -> Hook:
+    """Return a hook's entry for Windows. The host's name is an argument, since PowerShell has no `VAR=x command`."""
+    return installers.get(agent).windows_entry([python, "-I", "-S", "-c", _IF_PRESENT, script, agent])
+
+
+def project_hook_steps(project: str, agents: Sequence[str], *, guard: bool) -> list[Step]:
+    """Return the steps of `mb install --project`, which writes the files that a team commits."""
+    if project == os.path.realpath(places.home()):
+        raise MemoryBankError("your home folder is not a project; run this in the project's folder")
+    found: list[Step] = [_project_hooks_step(project, agent, guard=guard) for agent in agents]
+    for agent in agents:
+        found += installers.get(agent).project_steps(project)
+    return found
+
+
+def _event_table(agent: str) -> dict[str, dict[str, Hook]]:
+    """Return a host's events from `adapters/HOST/hooks.json`, in three groups: "always", "guard" and "on_demand"."""
+    path = os.path.join(places.shipped_dir(), "adapters", agent, "hooks.json")
+    return dict(json.loads(files.read_text(path)))
+
+
+def _project_entry(agent: str, event: str) -> Hook:
+    """Return the entry for a project's hooks file. It is the same everywhere, and answers {} if we are not installed.
+
+    On Windows it never finds the link to Python, and the user's own hooks do the work.
+    """
+    python = f'"$s{hosts.COMMAND_MARK}"'
+    script = f'"$s/memory-bank/hooks/{event}.py"'
+    call = f"MB_AGENT={agent} exec {python} -I -S {script} {hosts.PROJECT_ARGUMENT}"
+    skills = f"$HOME/{places.AGENT_FOLDERS[agent]}/skills"
+    return {"command": f"""sh -c 's="{skills}"; test -x {python} && {call}; echo "{{}}"'"""}
+
+
+def _project_hooks_step(project: str, agent: str, *, guard: bool) -> Edit:
+    """Return the step for a project's hooks file. Undoing it removes a file that is left empty."""
+    path = files.unlinked(hosts.project_hooks_file(agent, project))
+    gates = guard_events(agent)
+    if gates and not guard:  # a teammate who runs this without --guard does not take the guard away from the team
+        wired = installers.get(agent).wired(path)
+        gates = [event for event in gates if event in wired]
+    edit = hooks_step(agent, path, _project_entry, gates)
+
+    def take_out(path: str, text: str, record: EditRecord) -> str | None:
+        rest = edit.take_out(path, text, record)
+        if rest is None or rest == text or record.found:
+            return rest
+        if Document(rest, path).data in _EMPTY_FILES:
+            return None
+        return rest
+
+    return replace(edit, take_out=take_out)

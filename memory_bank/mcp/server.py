@@ -16,7 +16,7 @@ from pydantic import Field
 
 from memory_bank import errors, hosts, places, text
 from memory_bank.bank import resolver
-from memory_bank.bank.instruction_format import Scope
+from memory_bank.bank.instruction_files import Scope
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.errors import MemoryBankError

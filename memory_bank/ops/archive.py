@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.bank import instruction_files, instruction_format, log_format, progress_log
-from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank import instruction_files, log_format, progress_log
+from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.chats import injected, journal, records, summaries
 from memory_bank.chats.chat import LATEST_TIME, STATE_KEY, Chat, State
@@ -437,13 +437,13 @@ def _export_forgotten_instructions(bank: Bank, _problems: list[str]) -> Members:
     store = Store(bank)
     written_again = {instruction.id for instruction in store.every()}
     for identifier in sorted(store.forgotten_ids() - written_again):
-        if instruction_format.is_own_id(identifier):
+        if instruction_files.is_own_id(identifier):
             yield identifier, ""
 
 
 def _merge_forgotten_instructions(bank: Bank, members: Members, tally: MergeTally) -> None:
     store = Store(bank)
-    for identifier in (key for key, _ in members if instruction_format.is_own_id(key)):
+    for identifier in (key for key, _ in members if instruction_files.is_own_id(key)):
         with bank.locked():
             instruction = store.find(identifier)
             if store.mark_forgotten(identifier) and instruction and instruction.scope == "here":
@@ -455,7 +455,7 @@ def _merge_forgotten_instructions(bank: Bank, members: Members, tally: MergeTall
 
 def _export_instructions(bank: Bank, problems: list[str]) -> Members:
     if private := instruction_files.private(bank, problems):
-        content = curating.redacted("".join(map(instruction_format.render, private)))
+        content = curating.redacted("".join(map(instruction_files.render, private)))
         yield _seal(content), content
 
 
@@ -467,7 +467,7 @@ def _merge_instructions(bank: Bank, members: Members, tally: MergeTally) -> None
             forgotten = store.forgotten_ids()
             forgotten_chats = set(bank.forgotten_keys())
             known = {instruction.id: instruction for instruction in store.every()}
-            for arriving in instruction_format.parse(curating.redacted(content), "here"):
+            for arriving in instruction_files.parse(curating.redacted(content), "here"):
                 # Wording bars only what a chat wrote: the user may have saved the same again on purpose.
                 is_barred = arriving.chat and (arriving.chat in forgotten_chats or store.is_forgotten(arriving))
                 if arriving.id in forgotten or (is_barred and arriving.id not in known):

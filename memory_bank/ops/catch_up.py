@@ -64,9 +64,9 @@ def keep_facts(bank: Bank, chat: Chat) -> None:
     # This stays in the record if saving fails, so that the next merge starts from the same answer.
     answers = every[chat.state.setdefault("facts_from", len(every) - new) :]
     if any(messages.may_have_facts(answer.text) for answer in answers):
-        from memory_bank.facts import saving  # most answers have none
+        from memory_bank.facts import curating  # most answers have none
 
-        saving.save_declared_facts(bank, chat, answers)
+        curating.save_declared_facts(bank, chat, answers)
     del chat.state["facts_from"]
 
 

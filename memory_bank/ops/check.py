@@ -13,10 +13,10 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.ops import listing
 from memory_bank.ops.listing import Row
 from memory_bank.search import sources
-from memory_bank.stale import anchor, cache, causes, fingerprint, history, judging, verdicts
-from memory_bank.stale.anchor import Anchor
+from memory_bank.stale import cache, causes, fingerprint, history, judging, references, verdicts
 from memory_bank.stale.history import BranchChanges, Cause, History
 from memory_bank.stale.judging import Claim
+from memory_bank.stale.references import Anchor
 from memory_bank.stale.verdicts import State, Verdict
 from memory_bank.text import dates, markdown, redaction
 
@@ -151,13 +151,15 @@ def confirm(bank: Bank, identifiers: Sequence[str]) -> dict[str, Confirmed]:
             anchors = _new_anchors(bank, note, findings)
             accepted = _known_gone(bank, note, findings, removed.get(note.file, []))
             changes = {
-                anchor.FILES_KEY: anchors or None,
-                anchor.KNOWN_GONE_KEY: accepted or None,
+                references.FILES_KEY: anchors or None,
+                references.KNOWN_GONE_KEY: accepted or None,
                 "confirmed": dates.minute(),
             }
             content = files.read_exact(bank.file(note.file))
             rewrites[note.file] = (content, markdown.update_front_matter(content, changes))
-            results[identifier] = Confirmed(note.id, [anchor.parse(each).target for each in anchors], accepted)
+            results[identifier] = Confirmed(
+                note.id, [references.parse_anchor(each).target for each in anchors], accepted
+            )
         for file, (content, updated) in rewrites.items():
             bank.write(file, updated, was=content)
         check(bank)  # so that hooks stop warning
@@ -275,7 +277,7 @@ def _removed_names(bank: Bank, chosen: list[notes.Note]) -> dict[str, list[str]]
 def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[str]:
     """Return a note's anchors renewed, and one more for each file in its text that has moved."""
     moves = {finding.target: finding.moved_to for finding in findings if finding.moved_to}
-    old = anchor.in_note(note)
+    old = references.anchors_in_note(note)
     new = []
     for each in old:
         if renewed := _renewed_anchor(bank, note, each, moves.get(each.path, each.path)):
@@ -287,14 +289,16 @@ def _new_anchors(bank: Bank, note: notes.Note, findings: list[Finding]) -> list[
 
 def _known_gone(bank: Bank, note: notes.Note, findings: list[Finding], names: list[str]) -> list[str]:
     """Return the missing paths and names to accept in a note, whose text is the author's and stays as it is."""
-    missing = [each.target for each in findings if each.target in note.body and not anchor.exists(bank, each.target)]
-    return list(dict.fromkeys([*markdown.field_list(note.fields, anchor.KNOWN_GONE_KEY), *missing, *names]))
+    missing = [
+        each.target for each in findings if each.target in note.body and not references.exists(bank, each.target)
+    ]
+    return list(dict.fromkeys([*markdown.field_list(note.fields, references.KNOWN_GONE_KEY), *missing, *names]))
 
 
 def _renewed_anchor(bank: Bank, note: notes.Note, old: Anchor, path: str) -> Anchor | None:
     """Return the anchor for the code as it is now, or None if it has no fingerprint and its file is gone."""
     if not old.fingerprint:
-        return old._replace(path=path) if anchor.exists(bank, path) else None
+        return old._replace(path=path) if references.exists(bank, path) else None
     try:
         return fingerprint.make_anchor(bank, path, old.symbol)
     except MemoryBankError:

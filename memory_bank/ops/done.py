@@ -15,7 +15,7 @@ from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import COMMANDS, FILES, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import catch_up, check, remember
-from memory_bank.stale import anchor, cache, fingerprint, history, prose
+from memory_bank.stale import cache, fingerprint, history, references
 
 _MOST_STALE = 30
 _CHATS_COMPARED = 4
@@ -182,13 +182,13 @@ def _paths_named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
     """Return the files that a text names. `pool.py` stands for `db/pool.py` if the chat or git has just one."""
     found = []
     past = history.History(bank)
-    for name in filter(anchor.is_local, prose.paths_in(content)):
-        if anchor.exists(bank, name):
+    for name in filter(references.is_local, references.paths_in(content)):
+        if references.exists(bank, name):
             found.append(name)
             continue
         matches = [path for path in touched if path.endswith(f"/{name}")]
         matches = matches or [path for path in _tracked_paths(past) if path.endswith(f"/{name}")]
-        if len(matches) == 1 and anchor.exists(bank, matches[0]) and anchor.is_local(matches[0]):
+        if len(matches) == 1 and references.exists(bank, matches[0]) and references.is_local(matches[0]):
             found.append(matches[0])
     return found
 
@@ -203,7 +203,7 @@ def _tracked_paths(past: history.History) -> list[str]:
 def _stale_findings(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
     """Return the findings about files that the chat changed, or named in a command that may have moved them."""
     commands = " ".join(entry.text for entry in entries if entry.kind in COMMANDS and summaries.has_effect(entry))
-    touched = {*summaries.touched_paths(entries), *prose.paths_in(commands)}
+    touched = {*summaries.touched_paths(entries), *references.paths_in(commands)}
     return [finding for finding in check.check(bank).findings if touched & {finding.target, finding.moved_to}]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from memory_bank import errors, files, git
 from memory_bank.bank import handovers, instruction_files, known_banks, log_format, notes, progress_log, resolver
-from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.layouts import RUNS_FOLDER
 from memory_bank.bank.model import Bank
 from memory_bank.bank.progress_log import LogFiles

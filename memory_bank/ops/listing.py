@@ -7,7 +7,7 @@ from memory_bank import files, text
 from memory_bank.bank import instruction_files, item_lists
 from memory_bank.bank import item_lists as checklists
 from memory_bank.bank import notes as note_files
-from memory_bank.bank.instruction_format import Instruction
+from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.layouts import PLANS_FOLDER
 from memory_bank.bank.model import Bank
 from memory_bank.brief import pages

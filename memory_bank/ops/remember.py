@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.bank import cleaning, instruction_format, notes
-from memory_bank.bank.instruction_format import Instruction, Scope
+from memory_bank.bank import cleaning, instruction_files, notes
+from memory_bank.bank.instruction_files import Instruction, Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.facts import curating, evidence, likeness, saving
-from memory_bank.facts.store import Store
-from memory_bank.stale import anchor, fingerprint, history, judging, verdicts
+from memory_bank.facts import curating, evidence
+from memory_bank.facts.store import Store, is_copy, is_related
+from memory_bank.stale import fingerprint, history, judging, references, verdicts
 from memory_bank.text import dates, host_formats, markdown, redaction
 
 MAX_RULE_CHARS = 500
@@ -42,7 +42,7 @@ class Remembered(NamedTuple):
     """What came of a request to remember."""
 
     request: Request
-    saved: saving.Saved
+    saved: curating.Saved
     path: str
     related: list[Instruction]
 
@@ -141,7 +141,7 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
         said = evidence.find_in_project(bank, quote, later_than=[each for each in old if each.is_users_own])
         new = new._replace(said=cleaning.clean(said, bank))
     with store.locked(new.scope):
-        saved = saving.save(store, new, [store.require(each.id) for each in old])
+        saved = curating.save(store, new, [store.require(each.id) for each in old])
     kept = saved.instruction
     others = [each for each in store.in_force() if each.id != kept.id and each not in saved.unreplaced]
     related = [each for each in others if _is_related(each, new)][:_MOST_RELATED]
@@ -170,12 +170,12 @@ def add_note(
     fields: markdown.Fields = {**given, "type": kind or "note", "created": dates.minute()}
     if targets or named:
         anchors = [str(_parse_anchor(bank, target)) for target in targets]
-        fields[anchor.FILES_KEY] = list(dict.fromkeys([*anchors, *named]))
+        fields[references.FILES_KEY] = list(dict.fromkeys([*anchors, *named]))
     if supersedes:
         replaced = notes.find(bank, supersedes)
         fields["type"] = kind or replaced.kind
-        if anchor.FILES_KEY not in fields and (inherited := _inherited_anchors(bank, replaced, warn)):
-            fields[anchor.FILES_KEY] = inherited
+        if references.FILES_KEY not in fields and (inherited := _inherited_anchors(bank, replaced, warn)):
+            fields[references.FILES_KEY] = inherited
     with bank.locked():
         old = notes.find(bank, supersedes) if supersedes else None
         same, edited = notes.copies(bank, old) if old else ([], [])
@@ -201,16 +201,16 @@ def _new_instruction(bank: Bank | None, request: Request) -> Instruction:
     if max(len(request.files), len(request.deny)) > MOST_DETAILS:
         raise MemoryBankError(f"an instruction takes at most {MOST_DETAILS} files and as many denials; use a wildcard")
     return Instruction(
-        id=instruction_format.ID_PREFIX + os.urandom(4).hex(),
+        id=instruction_files.ID_PREFIX + os.urandom(4).hex(),
         scope=request.scope,
         text=rule,
-        files=saving.unique([_project_path(bank, path) for path in request.files]),
-        deny=saving.unique(
+        files=curating.unique([_project_path(bank, path) for path in request.files]),
+        deny=curating.unique(
             [_require_storable(str(host_formats.parse_token(token)), "token") for token in request.deny]
         ),
-        time=instruction_format.time_of(time.time()),
+        time=instruction_files.time_of(time.time()),
         is_fact=request.is_fact,
-        mentions=saving.existing_paths(project, rule),
+        mentions=curating.existing_paths(project, rule),
     )
 
 
@@ -251,12 +251,12 @@ def _additions(before: Instruction, after: Instruction) -> list[str]:
 
 
 def _is_related(kept: Instruction, new: Instruction) -> bool:
-    return likeness.is_related(kept.text, new.text) or likeness.is_copy(kept.text, new.text)
+    return is_related(kept.text, new.text) or is_copy(kept.text, new.text)
 
 
 def _inherited_anchors(bank: Bank, old: notes.Note, warn: Callable[[str], None]) -> list[str]:
     """Return an old note's anchors for the code as it is now: following moves, and without what is gone."""
-    anchors = anchor.in_note(old)
+    anchors = references.anchors_in_note(old)
     if not anchors:
         return []
     judged = judging.judge_anchors(bank, set(anchors), history.History(bank), [])
@@ -274,16 +274,16 @@ def _inherited_anchors(bank: Bank, old: notes.Note, warn: Callable[[str], None])
     return list(dict.fromkeys(found))
 
 
-def _current_anchor(bank: Bank, old: anchor.Anchor) -> anchor.Anchor | None:
+def _current_anchor(bank: Bank, old: references.Anchor) -> references.Anchor | None:
     """Return the anchor for today's code: the whole file if its symbol is gone, and None if the file is."""
-    if not anchor.exists(bank, old.path):
+    if not references.exists(bank, old.path):
         return None
     if not old.fingerprint and not old.symbol:
         return old
     for symbol in (old.symbol, ""):
         with suppress(MemoryBankError):
             return fingerprint.make_anchor(bank, old.path, symbol)
-    return anchor.Anchor(old.path)
+    return references.Anchor(old.path)
 
 
 def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
@@ -299,12 +299,12 @@ def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
     verdicts.drop_note(bank, old.file)
 
 
-def _parse_anchor(bank: Bank, target: str) -> anchor.Anchor:
+def _parse_anchor(bank: Bank, target: str) -> references.Anchor:
     name, _, symbol = target.partition("::")
     if re.search(r":\d+$", name):
         raise MemoryBankError("lines shift, so a note is not anchored to one; give PATH or PATH::SYMBOL")
     path = bank.relative(name)
-    if path is None or path == "." or not anchor.is_local(path):
+    if path is None or path == "." or not references.is_local(path):
         raise MemoryBankError(f"{name} is not inside the project; name a file or folder in {bank.project}")
     return fingerprint.make_anchor(bank, path, symbol.strip())
 

@@ -6,7 +6,7 @@ import shlex
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
-from memory_bank.bank import handovers, instruction_files, instruction_format, item_lists, notes, progress_log
+from memory_bank.bank import handovers, instruction_files, item_lists, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records
 from memory_bank.chats.chat import STATE_KEY, Chat, relabel_commands
@@ -104,7 +104,7 @@ def locate_instruction(bank: Bank | None, identifier: str) -> Location | None:
     if instruction is None:
         return None
     path = store.path_of(instruction)
-    items = instruction_format.items(files.read_text(path))
+    items = instruction_files.items(files.read_text(path))
     worded = [item for item in items if item.instruction(instruction.scope).text == instruction.text]
     same = [item for item in worded if item.instruction(instruction.scope).id == instruction.id] or worded
     line = same[0].text_rows[0] + 1 if same else 1

@@ -14,7 +14,7 @@ from memory_bank.chats import journal, messages, records
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
-from memory_bank.stale import anchor, cache, fingerprint, history, prose, verdicts
+from memory_bank.stale import cache, fingerprint, history, references, verdicts
 from memory_bank.stale.history import Commit
 from memory_bank.text import dates, markdown, redaction
 
@@ -98,7 +98,7 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
     found = [*map(_from_commit, changes), *chats, *_note_reasons(bank, names, lines), *_decision_reasons(bank, names)]
     if lines is None:
         found += _handover_and_log_reasons(bank, names, {chat.id for chat in chats})
-    if not found and not anchor.exists(bank, path):
+    if not found and not references.exists(bank, path):
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
 
     found.sort(key=lambda reason: reason.time, reverse=True)
@@ -117,7 +117,7 @@ def _format_target(path: str, lines: range | None) -> str:
 def _parse_target(bank: Bank, target: str) -> tuple[str, range | None]:
     """Split a target into its path and lines. A folder's path gets a closing slash."""
     name = target.partition("::")[0]
-    numbered = None if anchor.exists(bank, name) else _WITH_LINES.fullmatch(name)
+    numbered = None if references.exists(bank, name) else _WITH_LINES.fullmatch(name)
     if numbered:
         name = numbered["name"]
     path = bank.relative(name)
@@ -129,7 +129,7 @@ def _parse_target(bank: Bank, target: str) -> tuple[str, range | None]:
 
 
 def _is_folder(bank: Bank, path: str, typed: str) -> bool:
-    if anchor.exists(bank, path):
+    if references.exists(bank, path):
         return os.path.isdir(os.path.join(bank.project, path))
     return typed.endswith("/") or history.was_folder(bank, path)
 
@@ -141,7 +141,7 @@ def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
     start, end = int(first[:9]), int(last[:9])
     if end < start:
         raise MemoryBankError(f"the range {start}-{end} runs backwards; write {end}-{start}")
-    count = len((anchor.read_file(bank, path) or b"").splitlines())
+    count = len((references.read_file(bank, path) or b"").splitlines())
     if not 0 < start <= count:
         raise MemoryBankError(f"{path} has no line {start}")
     return range(start, min(end, count) + 1)
@@ -149,7 +149,7 @@ def _line_range(bank: Bank, path: str, first: str, last: str) -> range:
 
 def _present_name(bank: Bank, path: str) -> str:
     """Return the path that a file has now, if it was moved."""
-    if anchor.exists(bank, path):
+    if references.exists(bank, path):
         return path
     return history.History(bank).moved_to(path) or path
 
@@ -251,13 +251,13 @@ def _note_reasons(bank: Bank, names: Sequence[str], lines: range | None) -> Iter
     for note in notes.readable(bank, notes.list_files(bank), []):
         if source and lines and _is_about_other_lines(note, names, source, lines):
             continue
-        if any(path in keys or history.is_under(path, names) for path in anchor.paths_of_note(note)):
+        if any(path in keys or history.is_under(path, names) for path in references.paths_of_note(note)):
             warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
             yield _from_note(note, warning)
 
 
 def _is_about_other_lines(note: notes.Note, names: Sequence[str], source: fingerprint.Source, lines: range) -> bool:
-    symbols = [each.symbol for each in anchor.in_note(note) if each.path in names]
+    symbols = [each.symbol for each in references.anchors_in_note(note) if each.path in names]
     return bool(symbols) and not any(source.spans(symbol, line) for symbol in symbols for line in lines)
 
 
@@ -310,4 +310,4 @@ def _log_reasons(bank: Bank, names: Sequence[str], listed: set[str]) -> Iterator
 
 
 def _mentions_any(content: str, names: Sequence[str]) -> bool:
-    return any(history.is_under(path, names) for path in prose.paths_in(content))
+    return any(history.is_under(path, names) for path in references.paths_in(content))

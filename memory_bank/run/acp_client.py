@@ -14,7 +14,7 @@ from memory_bank.events import ToolCall, ToolKind
 from memory_bank.guard import audit, decide, policy, wording
 from memory_bank.hosts import acp
 from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
-from memory_bank.run import write_back
+from memory_bank.run import bank_files
 from memory_bank.run.model import ANY_CONTENT, Job
 
 _FILE_ENTRY_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
@@ -75,7 +75,7 @@ class Client:
         """Record and return what the agent said last, with any plan that it drew up."""
         self._is_in_turn = False
         said = f"{self._plan}\n\n{self._said}".strip()
-        write_back.record(self._job, Entry("answer", said))
+        bank_files.record(self._job, Entry("answer", said))
         return said
 
     async def handle(self, method: str, message: Any, is_notification: bool) -> Message | None:
@@ -145,9 +145,9 @@ class Client:
         has_failed = described["status"] == "failed" or bool(code)
         if call.kind == "shell":
             outcome = _command_entry_kind(code, has_failed=has_failed)
-            write_back.record(self._job, Entry(outcome, call.command, _call_output(described)))
+            bank_files.record(self._job, Entry(outcome, call.command, _call_output(described)))
         elif call.kind in _FILE_ENTRY_KINDS and not has_failed:
-            write_back.record(self._job, *(Entry(_FILE_ENTRY_KINDS[call.kind], path) for path in call.paths))
+            bank_files.record(self._job, *(Entry(_FILE_ENTRY_KINDS[call.kind], path) for path in call.paths))
 
     async def _answer_permission(self, request: Message) -> Message:
         call = parse_tool_call(self._merge_update(object_at(request, "toolCall")), self._job.folder)
@@ -180,7 +180,7 @@ class _Permissions:
         self._job = job
         self._ask = ask
         # Read once, from the user's bank: nothing that the agent edits can loosen it.
-        self._policy = policy.load(write_back.stage_bank(job), job.folder)
+        self._policy = policy.load(bank_files.stage_bank(job), job.folder)
         self._remembered: set[str] = set()
 
     async def allows(self, call: ToolCall, agent: str) -> bool:
@@ -197,7 +197,7 @@ class _Permissions:
             chat=self._job.state.chat_id,
         )
         if not is_allowed:
-            told = text.one_line(write_back.clean(self._job, action), 160)
+            told = text.one_line(bank_files.clean(self._job, action), 160)
             self._job.run.warn(f"{self._job.label}: denied {told} ({rule}) {instruction}".rstrip())
         return is_allowed
 

@@ -15,7 +15,7 @@ from memory_bank import places, text
 from memory_bank.bank.model import Bank
 from memory_bank.hosts import acp as dialects
 from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
-from memory_bank.run import acp_client, dispatch, worktrees, write_back
+from memory_bank.run import acp_client, bank_files, dispatch, worktrees
 from memory_bank.run.acp_client import Client
 from memory_bank.run.model import Agent, Job, Mode, RunError, TurnError, Worker
 
@@ -134,7 +134,7 @@ class _Session:
             prompt = await asyncio.to_thread(dispatch.follow_up_prompt, job)
         else:
             prompt = await asyncio.to_thread(dispatch.opening_prompt, job)
-        write_back.record_request(job)
+        bank_files.record_request(job)
         self._client.begin_turn()
         try:
             async with asyncio.timeout(timeout) as self._timeout:
@@ -266,7 +266,7 @@ class _Session:
         if isinstance(error, RequestError):
             detail = text.one_line(f"{error} {text_at(error.data, 'details', 'message')}", 300)
             if error.code == _LOGIN_REQUIRED or (not was_open and dialects.says_logged_out(detail)):
-                return RunError(f"the agent is not logged in ({write_back.clean(self._job, detail)}); {advice}")
+                return RunError(f"the agent is not logged in ({bank_files.clean(self._job, detail)}); {advice}")
             return TurnError(f"the agent answered with an error ({detail})", output)
         if not was_open and dialects.says_logged_out(output):
             return RunError(f"the agent is not logged in; {advice}")

@@ -16,7 +16,7 @@ from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.ops import done, recall
-from memory_bank.run import write_back
+from memory_bank.run import bank_files
 from memory_bank.run.model import Job, Pause, Run, TurnError, Worker
 from memory_bank.run.worktrees import TMP_FOLDER, ChildProcesses, tmp_dir
 from memory_bank.text import frame
@@ -298,11 +298,11 @@ class _Subagent:
             raise Pause
         job.state.is_dispatched = False
         artifact = _read_artifact(job)
-        write_back.record(job, Entry("answer", artifact.summary))
+        bank_files.record(job, Entry("answer", artifact.summary))
         if artifact.status == "failed":
             raise TurnError(f"the subagent gave up: {artifact.summary}")
-        with write_back.warn_on_failure(job, "a note"):
-            done.keep_as_notes(write_back.stage_bank(job), _artifact_notes(job, artifact))
+        with bank_files.warn_on_failure(job, "a note"):
+            done.keep_as_notes(bank_files.stage_bank(job), _artifact_notes(job, artifact))
         if artifact.open_boxes is None:
             return artifact.summary
         return f"{artifact.summary}\n{open_boxes_line(artifact.open_boxes, job.boxes)}"
@@ -313,7 +313,7 @@ def _artifact_notes(job: Job, artifact: Artifact) -> list[tuple[str, str]]:
     notes = []
     for kind, items in (("decision", artifact.decisions), ("lesson", artifact.lessons)):
         for item in items:
-            if cleaned := write_back.clean(job, item):
+            if cleaned := bank_files.clean(job, item):
                 notes.append((kind, cleaned))
     return notes
 
@@ -367,7 +367,7 @@ def _write_wave(run: Run, jobs: list[Job]) -> str:
     files.remove(path)
     files.write_atomic(path, json.dumps(wave, ensure_ascii=False, indent=2) + "\n", mode=files.PRIVATE_FILE)
     for job in jobs:
-        write_back.record_request(job)
+        bank_files.record_request(job)
         job.state.is_dispatched = True
         job.state.agent = ""
         job.set_status("dispatched")
@@ -384,7 +384,7 @@ def _dispatch_data(job: Job, wave_id: str) -> dict[str, object]:
         "stage": job.stage.id,
         "attempt": job.state.attempts + 1,
         "subagent_type": "generalPurpose",
-        "description": text.one_line(write_back.clean(job, job.stage.name), 80),
+        "description": text.one_line(bank_files.clean(job, job.stage.name), 80),
         "worktree": job.folder,
         "expected_artifact": _artifact_path(job),
         "prompt": opening_prompt(job, ask_for_summary=ask_for_summary, ask_for_boxes=_ASK_FOR_OPEN_BOXES_IN_JSON),

@@ -14,7 +14,7 @@ from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import Decision, approvals, audit, decide, policy, policy_file, wording
-from memory_bank.run import dispatch, model, worktrees, write_back
+from memory_bank.run import bank_files, dispatch, model, worktrees
 from memory_bank.run.model import (
     ANY_CONTENT,
     FINISHED,
@@ -174,7 +174,7 @@ def _complete_write_back(repository: Repository, job: Job) -> None:
         job.folder = repository.project_in(job.state.worktree)
         _finish_stage(job, repository)
     elif job.state.status == "done" and not job.stage.is_marked_done:
-        write_back.tick_boxes(job)
+        bank_files.tick_boxes(job)
 
 
 def _reopen_stage(job: Job) -> None:
@@ -242,7 +242,7 @@ class _StageRunner:
         self.children = children
         self.executor = executor
         self.branch = job.run.plan.branch
-        self.message = text.one_line(write_back.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
+        self.message = text.one_line(bank_files.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
         self.is_untouched = False  # the worktree was made in this call, and no agent has worked in it
 
     async def carry_out(self) -> None:
@@ -273,8 +273,8 @@ class _StageRunner:
         self.job.set_status(self.state.status)
 
     def _set_problem(self, problem: str, output: str = "") -> None:
-        self.state.problem = text.one_line(write_back.clean(self.job, problem), 600)
-        self.state.output = write_back.clean(self.job, output)
+        self.state.problem = text.one_line(bank_files.clean(self.job, problem), 600)
+        self.state.output = bank_files.clean(self.job, output)
 
     async def _prepare(self) -> None:
         """Make the stage's worktree and run Setup in it, unless that has been done."""
@@ -305,7 +305,7 @@ class _StageRunner:
             result = await self.children.shell(command, self.job.folder, self.options.check_timeout, self.job.variables)
             await to_thread(self.repository.note_leftovers, self.state.worktree)
             if name != "Setup":
-                write_back.record(self.job, _check_entry(result))
+                bank_files.record(self.job, _check_entry(result))
             if not result.passed:
                 raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
 
@@ -346,7 +346,7 @@ class _StageRunner:
             self.is_untouched = was_untouched and not self.state.session_id
             raise
         self.state.attempts += 1
-        self.state.summary = write_back.clean(self.job, said, 20_000)
+        self.state.summary = bank_files.clean(self.job, said, 20_000)
         self.state.is_submitted = not self.options.is_read_only
         if self.state.is_submitted:
             if not said.strip() and not self.job.stage.verify:
@@ -373,7 +373,7 @@ class _StageRunner:
         commit = await self._commit_work()
         changes = await to_thread(self.repository.changes, self.branch, commit)
         paths = [os.path.join(worktree, change.path) for change in changes]
-        await to_thread(write_back.record_changes, job, paths)
+        await to_thread(bank_files.record_changes, job, paths)
         await _enforce_policy(job, self.repository, commit, changes)
         self._check_limits(paths)
         await self._run_commands("Verify", job.stage.verify)
@@ -428,8 +428,8 @@ def _finish_stage(job: Job, repository: Repository, *, keeps_work: bool = False)
     If that is cut short after a merge, the next run repeats it.
     """
     if job.state.status in MERGED:
-        write_back.tick_boxes(job)
-    write_back.record_outcome(job)
+        bank_files.tick_boxes(job)
+    bank_files.record_outcome(job)
     if not keeps_work:
         _remove_worktree(job, repository)
 
@@ -529,7 +529,7 @@ async def _get_approval(job: Job, asked: list[_PolicyFinding]) -> None:
         paths=tuple(finding.call.paths[0] for finding in asked),
         arguments={"merge": job.branch, "contents": contents},
     )
-    if approval := approvals.consume(call, agent=write_back.HOST, project=project):
+    if approval := approvals.consume(call, agent=bank_files.HOST, project=project):
         _audit_findings(job, asked, "allow", approval.id)
         return
 
@@ -540,7 +540,7 @@ async def _get_approval(job: Job, asked: list[_PolicyFinding]) -> None:
             _audit_findings(job, asked, "approved")
             return
 
-    approval = approvals.request(call, agent=write_back.HOST, rule=asked[0].decision.rule, project=project)
+    approval = approvals.request(call, agent=bank_files.HOST, rule=asked[0].decision.rule, project=project)
     if approval.state == "denied":
         _audit_findings(job, asked, "deny", approval.id)
         raise TurnError(f"the user refused its changes ({_describe_findings(asked)}); undo them")
@@ -560,10 +560,10 @@ def _describe_findings(findings: list[_PolicyFinding]) -> str:
 
 
 def _audit_findings(job: Job, findings: list[_PolicyFinding], decision: str, approval: str = "") -> None:
-    with write_back.warn_on_failure(job, "the audit log"):
+    with bank_files.warn_on_failure(job, "the audit log"):
         for finding in findings[:_MAX_AUDITED_FILES]:
             audit.record(
-                agent=job.state.agent or write_back.HOST,
+                agent=job.state.agent or bank_files.HOST,
                 action=f"{wording.describe_call(finding.call)} in the diff of {job.label}",
                 rule=finding.decision.rule,
                 decision=decision,

@@ -20,7 +20,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
 from memory_bank.chats.storing import WHOLE_ERROR_CHARS
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import engine, model, plan_files, worktrees
+from memory_bank.run import bank_files, engine, model, worktrees
 from memory_bank.run.model import MERGED, Job, Options, Run
 from memory_bank.run.worktrees import CommandResult, Repository, external_worktrees_dir
 from memory_bank.text import redaction
@@ -228,7 +228,7 @@ def status(bank: Bank, named: Sequence[Plan], warn: Callable[[str], None]) -> Re
 
 def _open_saved_runs(repository: Repository | None, bank: Bank, warn: Callable[[str], None]) -> list[Run]:
     """Return the run of every plan that has one. A run that cannot be read gives a warning."""
-    files = {plans.name_of(file): file for file in reversed(plan_files.list_files(bank))}
+    files = {plans.name_of(file): file for file in reversed(bank_files.list_plans(bank))}
     runs = []
     for name in model.saved_plan_names(bank):
         if name not in files:

@@ -18,7 +18,7 @@ from memory_bank.text import frame, redaction
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memory_bank.bank.instruction_format import Instruction
+    from memory_bank.bank.instruction_files import Instruction
     from memory_bank.bank.notes import Note
     from memory_bank.search.ranking import Hit
 

@@ -19,7 +19,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.chats import health, journal
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
-from memory_bank.hosts import payloads
+from memory_bank.hosts import base
 from memory_bank.runtime import recording, routing
 from memory_bank.runtime.context import Context, Sourced, boundary, keep_told, merge_replies
 
@@ -49,7 +49,7 @@ def main(name: str) -> None:
         places.add_site_packages()
         if sys.argv[-1] in places.HOOKED_AGENTS:  # on Windows, where an entry cannot set a variable
             os.environ["MB_AGENT"] = sys.argv[-1]
-        payload = payloads.decode(sys.stdin.buffer.read(payloads.MAX_PAYLOAD_BYTES + 1))
+        payload = base.decode(sys.stdin.buffer.read(base.MAX_PAYLOAD_BYTES + 1))
         host = hosts.for_payload(places.current_agent(), payload)
         events = host.parse(name, payload)
         if scripted := os.environ.get("MB_SCRIPTED"):  # Cursor, Gemini CLI and Copilot CLI do not say

@@ -7,16 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank import text
-from memory_bank.bank import (
-    handovers,
-    instruction_files,
-    instruction_format,
-    item_lists,
-    log_format,
-    notes,
-    progress_log,
-    union_merge,
-)
+from memory_bank.bank import handovers, instruction_files, item_lists, log_format, notes, progress_log, union_merge
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records, summaries
 from memory_bank.chats.chat import Chat
@@ -25,7 +16,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.failures import cures, recurring, tables
 from memory_bank.failures.tables import Cure, Failure, Pass, Sighting
 from memory_bank.search import sources, vocabulary
-from memory_bank.stale import anchor
+from memory_bank.stale import references
 from memory_bank.text import dates, markdown, redaction
 
 _TABLES = """
@@ -327,7 +318,7 @@ def _note_document(note: notes.Note) -> Document:
     if not content.startswith(note.title):
         content = f"{note.title}\n{content}"
     tags = markdown.field_text(note.fields, "tags")
-    targets = [each.target for each in anchor.in_note(note)]
+    targets = [each.target for each in references.anchors_in_note(note)]
     written = dates.epoch(note.id[:_DATE_AND_TIME_CHARS])
     return Document(
         id=note.id,
@@ -345,7 +336,7 @@ def _instruction_documents(bank: Bank, source: str) -> Iterator[Document]:
     if source == sources.OWN_INSTRUCTIONS:
         found = instruction_files.private(bank, [])
     else:
-        found = [each.without_evidence() for each in instruction_format.parse(bank.read(source), "team")]
+        found = [each.without_evidence() for each in instruction_files.parse(bank.read(source), "team")]
     if not found and source != sources.OWN_INSTRUCTIONS:
         yield _whole_page(source, bank.read(source))
     for instruction in (each for each in found if not each.only_retires):

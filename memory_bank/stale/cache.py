@@ -225,9 +225,9 @@ def _note_files(bank: Bank) -> list[str]:
 
 def _read_fields(bank: Bank, name: str, *, with_paths: bool) -> list[str]:
     """Read a note, and return the fields of its line: what it supersedes, then its paths."""
-    from memory_bank.stale import anchor
+    from memory_bank.stale import references
 
-    superseded, paths = anchor.read_references(bank, name)
+    superseded, paths = references.read_references(bank, name)
     fields = [_SUPERSEDES + identifier for identifier in superseded if identifier.isprintable()]
     return fields + paths if with_paths else fields
 

@@ -14,10 +14,10 @@ from tree_sitter import Node
 from memory_bank import git
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.stale import anchor, fingerprint, history, parsing
-from memory_bank.stale.anchor import Anchor
+from memory_bank.stale import fingerprint, history, parsing, references
 from memory_bank.stale.fingerprint import NotChecked, Source
 from memory_bank.stale.history import UNCOMMITTED, Cause, History
+from memory_bank.stale.references import Anchor
 from memory_bank.stale.verdicts import Verdict
 
 _MOST_EDITS = 50  # judged for each file
@@ -70,7 +70,7 @@ class _ParsedBlobs:
 
     def __getitem__(self, blob: str) -> Source:
         if blob not in self._sources:
-            self._sources[blob] = Source(self.path, anchor.with_plain_endings(self._blobs.get(blob, b"")))
+            self._sources[blob] = Source(self.path, references.with_plain_endings(self._blobs.get(blob, b"")))
         return self._sources[blob]
 
 
@@ -82,7 +82,7 @@ def of_stale_anchors(bank: Bank, judged: Mapping[Anchor, Verdict], past: History
     if not past.has_commits:
         return {}
     stale = sorted(each for each, verdict in judged.items() if verdict.state != "fresh")
-    edited = [each for each in stale if anchor.exists(bank, each.path)]
+    edited = [each for each in stale if references.exists(bank, each.path)]
     found = {each: past.cause_of_loss(each.path) for each in set(stale).difference(edited)}
     if not edited:
         return found
@@ -189,13 +189,13 @@ def _not_in_code(bank: Bank, names: set[bytes], past: History) -> set[bytes]:
     for path in past.present:
         if not missing:
             break
-        if path.lower().endswith(_PROSE_ENDINGS) or not anchor.is_local(path):
+        if path.lower().endswith(_PROSE_ENDINGS) or not references.is_local(path):
             continue
         with suppress(MemoryBankError, OSError):
             if os.path.getsize(os.path.join(bank.project, path)) > parsing.MAX_PARSED_BYTES:
                 continue
             missing.difference_update(_words(path.encode()))
-            data = anchor.read_file(bank, path) or b""
+            data = references.read_file(bank, path) or b""
             if b"\0" not in data[:8000] and not missing.isdisjoint(_words(data)):
                 missing.difference_update(_words(_COMMENT_LINE.sub(b"", data)))
     return missing

@@ -16,9 +16,9 @@ from tree_sitter import Node
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
-from memory_bank.stale import anchor, definitions, parsing
-from memory_bank.stale.anchor import Anchor
+from memory_bank.stale import definitions, parsing, references
 from memory_bank.stale.parsing import node_text
+from memory_bank.stale.references import Anchor
 
 # The tree method has no name, and releases that know no other still read it: the syntax tree in these languages, and
 # the whole file's words in any other, whichever grammars are added later.
@@ -64,7 +64,7 @@ class Source:
     def __init__(self, path: str, data: bytes) -> None:
         self.path = path
         self.data = data
-        self.checksum = anchor.checksum(data)
+        self.checksum = references.checksum(data)
         self._grammar = parsing.grammar_of(path)
 
     @cached_property
@@ -199,13 +199,13 @@ class Source:
 
 def load_source(bank: Bank, path: str) -> Source | None:
     """Read a project file for fingerprinting. Return None if the path is not a file of the project."""
-    data = anchor.read_file(bank, path)
+    data = references.read_file(bank, path)
     return None if data is None else Source(path, data)
 
 
 def make_anchor(bank: Bank, path: str, symbol: str = "") -> Anchor:
     """Return an anchor to a file, symbol or folder as it is now. A folder's has no fingerprint."""
-    if not anchor.exists(bank, path):
+    if not references.exists(bank, path):
         raise MemoryBankError(f"there is no {path} in {bank.project}; name a file or folder that exists")
     source = load_source(bank, path)
     if source is None:
@@ -218,7 +218,7 @@ def make_anchor(bank: Bank, path: str, symbol: str = "") -> Anchor:
 def warnings(bank: Bank, note: Note) -> list[str]:
     """Return a warning for each symbol of a newly anchored note that covers more than was asked for."""
     found = []
-    for each in anchor.in_note(note):
+    for each in references.anchors_in_note(note):
         source = load_source(bank, each.path) if each.symbol and each.fingerprint else None
         if source and (warning := source.warning(each.symbol)):
             found.append(warning)

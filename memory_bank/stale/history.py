@@ -19,7 +19,7 @@ from typing import NamedTuple
 from memory_bank import files, git
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.stale import anchor
+from memory_bank.stale import references
 
 _SETTINGS = ("log.showSignature=false", "core.fsmonitor=false", "color.ui=never")
 _MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")
@@ -149,7 +149,7 @@ class History:
             if change is None or not change.new_path:
                 break
             path = change.new_path
-            if path not in seen and anchor.exists(self._bank, path):
+            if path not in seen and references.exists(self._bank, path):
                 return path
         return ""
 
@@ -451,7 +451,7 @@ def _moved_into(bank: Bank, names: list[str]) -> list[str]:
     fields = _ask_with_paths(bank, "log", *renames, "--", *names).split("\0")
     found = []
     for old, new in zip(fields[1::3], fields[2::3], strict=False):
-        if is_under(new, names) and not is_under(old, names) and not anchor.exists(bank, old):
+        if is_under(new, names) and not is_under(old, names) and not references.exists(bank, old):
             found.append(_former_folder(bank, old, new, names) or old)
     return list(dict.fromkeys(found))
 
@@ -460,7 +460,7 @@ def _former_folder(bank: Bank, old: str, new: str, names: list[str]) -> str:
     """Return `billing/` where `billing/a.py` became `pay/a.py`, or "" if `billing/` is still there."""
     folder = next(name for name in names if is_under(new, [name]))
     former = old.removesuffix(new.removeprefix(folder))
-    if former.endswith("/") and not anchor.exists(bank, former):
+    if former.endswith("/") and not references.exists(bank, former):
         return former
     return ""
 
@@ -478,7 +478,7 @@ def _can_blame(bank: Bank, path: str, line: int) -> bool:
     """Return False where `git blame` would fail: on an untracked file, in a link, or after a bare CR."""
     if os.path.realpath(os.path.join(bank.project, path)) != os.path.normpath(os.path.join(bank.project, path)):
         return False
-    content = anchor.read_file(bank, path) or b""
+    content = references.read_file(bank, path) or b""
     if line > content.removesuffix(b"\n").count(b"\n") + 1:
         return False
     return bool(_ask_with_paths(bank, "ls-files", "--", path) or _ask_with_paths(bank, "ls-tree", "HEAD", "--", path))

@@ -17,10 +17,10 @@ from memory_bank.bank.model import Bank
 from memory_bank.chats import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.search import sources
-from memory_bank.stale import anchor, cache, fingerprint, prose, verdicts
-from memory_bank.stale.anchor import Anchor
+from memory_bank.stale import cache, fingerprint, references, verdicts
 from memory_bank.stale.fingerprint import NotChecked, Source
 from memory_bank.stale.history import UNCOMMITTED, History
+from memory_bank.stale.references import Anchor
 from memory_bank.stale.verdicts import AnchorWatch, Verdict
 from memory_bank.text import markdown
 
@@ -80,8 +80,8 @@ def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False)
 def name_claims_in_note(note: notes.Note, content: str) -> list[Claim]:
     """Return a claim for each code name's first mention, unless it is anchored or listed as gone."""
     first_mentions = {claim.name: claim for claim in reversed(list(_name_claims(note.file, content)))}
-    accounted_for = anchor.paths_accounted_for(note)
-    accounted_for.update(part for each in anchor.in_note(note) for part in each.symbol.split("."))
+    accounted_for = references.paths_accounted_for(note)
+    accounted_for.update(part for each in references.anchors_in_note(note) for part in each.symbol.split("."))
     return [claim for name, claim in first_mentions.items() if name not in accounted_for]
 
 
@@ -109,7 +109,7 @@ def judge_missing_paths(bank: Bank, missing: set[str], past: History) -> dict[st
     # `utils.py` or `api/routes.py` may be short for a file that is still here.
     short_for: Counter[str] = Counter()
     for path in past.tracked:
-        if anchor.exists(bank, path):
+        if references.exists(bank, path):
             short_for.update(_path_endings(path))
     found = {}
     for path in known - past.ignored(known):
@@ -137,7 +137,7 @@ def abbreviated_claims(bank: Bank, claimed: list[Claim], verdicts: dict[str, Ver
     found = set()
     for claim, commit in moves.items():
         before = contents.get(pages_before.get(claim, ""), b"").decode(errors="replace")
-        if claim.written in prose.paths_in(before):
+        if claim.written in references.paths_in(before):
             continue
         # A page may be outside git. A rename sets the change time, and a commit's time is rounded down.
         moved_at = os.stat(os.path.join(bank.project, verdicts[claim.anchor.path].moved_to)).st_ctime
@@ -160,7 +160,9 @@ def refresh_verdicts(bank: Bank) -> None:
         while due:
             names, due = due[:_NOTES_PER_SAVE], due[_NOTES_PER_SAVE:]
             current = [note for note in notes.readable(bank, names, []) if note.is_current(superseded)]
-            found = judge_anchors(bank, {each for note in current for each in anchor.in_note(note)}, past, [])
+            found = judge_anchors(
+                bank, {each for note in current for each in references.anchors_in_note(note)}, past, []
+            )
             if not os.path.isdir(bank.private):  # the project was deleted meanwhile, and must stay so
                 return
             with bank.locked(_LOCK_SECONDS):
@@ -189,17 +191,19 @@ def _is_finished_plan(name: str, content: str) -> bool:
 def _claims_in_note(bank: Bank, note: notes.Note, content: str) -> list[Claim]:
     """Return a claim for each of a note's anchors, and for the first mention of each other missing path."""
     front_matter = content[: len(content) - len(note.body)]
-    anchored = [Claim(note.file, _line_of_anchor(each, front_matter), each) for each in anchor.in_note(note)]
+    anchored = [
+        Claim(note.file, _line_of_anchor(each, front_matter), each) for each in references.anchors_in_note(note)
+    ]
     mentions_last_first = reversed(list(_missing_path_claims(bank, note.file, content)))
     first_mentions = {claim.anchor.path: claim for claim in mentions_last_first}
-    accounted_for = anchor.paths_accounted_for(note)
+    accounted_for = references.paths_accounted_for(note)
     return anchored + [claim for path, claim in first_mentions.items() if path not in accounted_for]
 
 
 def _name_claims(name: str, content: str) -> Iterator[Claim]:
     """Yield a claim for each code name outside fenced code, where examples make up names."""
     for number, row in _lines_to_check(name, content, keep_code=False):
-        for word in prose.code_names_in(row):
+        for word in references.code_names_in(row):
             yield Claim(name, number, Anchor(""), name=word)
 
 
@@ -217,7 +221,7 @@ def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]
     folder = os.path.dirname(os.path.join(bank.path, name))
     bases = (bank.project, folder, bank.path)
     for number, row in _lines_to_check(name, content, keep_code=True):
-        paths = prose.paths_in(row)
+        paths = references.paths_in(row)
         for written in paths:
             path: str | None = written
             if written.startswith("../"):
@@ -228,16 +232,16 @@ def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]
 
 def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tuple[int, str]]:
     """Yield numbered headings and lines, apart from history, ticked tasks and lines marked to be ignored."""
-    if prose.is_history_page(name):
+    if references.is_history_page(name):
         return
     sections = markdown.sections(content, keep_code=keep_code)
     raw_rows = content.split("\n")
     ticked = {task.line for task in item_lists.task_lines(name, sections) if task.state == "done"}
     for section in sections:
-        if prose.is_history_section(section):
+        if references.is_history_section(section):
             continue
-        heading = prose.lines_without_history([markdown.Line(section.number, section.title)])
-        for number, row in [*heading, *prose.lines_without_history(section.lines)]:
+        heading = references.lines_without_history([markdown.Line(section.number, section.title)])
+        for number, row in [*heading, *references.lines_without_history(section.lines)]:
             if row and number not in ticked and IGNORE_COMMENT not in raw_rows[number - 1]:
                 yield number, row
 
@@ -246,7 +250,7 @@ def _judge_anchors_of_file(
     bank: Bank, anchors: list[Anchor], past: History, problems: list[str]
 ) -> dict[Anchor, Verdict]:
     path = anchors[0].path
-    if anchor.exists(bank, path):
+    if references.exists(bank, path):
         source = fingerprint.load_source(bank, path)
         if source is None:
             return {}

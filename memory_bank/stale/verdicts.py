@@ -15,8 +15,8 @@ from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.bank.notes import Note
 from memory_bank.errors import MemoryBankError
-from memory_bank.stale import anchor, cache, prose
-from memory_bank.stale.anchor import Anchor
+from memory_bank.stale import cache, references
+from memory_bank.stale.references import Anchor
 
 # Only a hook says "edited": the file's bytes differ, and no check has yet told whether its code does.
 State = Literal["fresh", "changed", "moved", "gone", "edited"]
@@ -66,18 +66,18 @@ class Freshness:
 
     def warning_for_note(self, note: Note) -> str:
         """Return a short warning if one of the note's anchors or paths may be stale, or else ""."""
-        found = {each.target: self._of_anchor(each) for each in anchor.in_note(note)}
+        found = {each.target: self._of_anchor(each) for each in references.anchors_in_note(note)}
         return _warning(found | self.of_mentioned_paths(note))
 
     def of_mentioned_paths(self, note: Note) -> dict[str, Verdict]:
         """Return the verdicts on the paths that a note mentions without anchoring them."""
-        accounted_for = anchor.paths_accounted_for(note)
+        accounted_for = references.paths_accounted_for(note)
         return {path: verdict for path, verdict in self._in_prose(note.body).items() if path not in accounted_for}
 
     def awaits_verdict(self, note: Note) -> bool:
         """Return True if one of the note's anchored files was edited or went missing after the last check."""
-        for each in anchor.in_note(note):
-            if anchor.exists(self._bank, each.path):
+        for each in references.anchors_in_note(note):
+            if references.exists(self._bank, each.path):
                 if self._of_anchor(each).state == "edited":
                     return True
                 continue
@@ -87,7 +87,7 @@ class Freshness:
         return False
 
     def _of_anchor(self, each: Anchor) -> Verdict:
-        if not anchor.exists(self._bank, each.path):
+        if not references.exists(self._bank, each.path):
             return self._of_missing(each)
         if not each.fingerprint:
             return Verdict("fresh")
@@ -102,7 +102,7 @@ class Freshness:
 
     def _of_missing(self, each: Anchor) -> Verdict:
         last = self._saved_verdict(str(each))
-        if last and last.moved_to and anchor.exists(self._bank, last.moved_to):
+        if last and last.moved_to and references.exists(self._bank, last.moved_to):
             return last
         return Verdict("gone")
 
@@ -110,14 +110,14 @@ class Freshness:
         if f"\n{_PROSE} " not in self._saved:
             return {}
         found = {}
-        for path in prose.paths_in(content):
+        for path in references.paths_in(content):
             last = self._saved_verdict(f"{_PROSE} {path}")
-            if last and not anchor.exists(self._bank, path):
+            if last and not references.exists(self._bank, path):
                 found[path] = last
         if not found:
             return {}
         # Another page may name as current the path that this text says was deleted.
-        current = prose.paths_in(prose.text_without_history(content))
+        current = references.paths_in(references.text_without_history(content))
         return {path: verdict for path, verdict in found.items() if path in current}
 
     @cached_property
@@ -185,7 +185,7 @@ def save(bank: Bank, stale_notes: Iterable[str], anchors: dict[Anchor, Verdict],
 def update(bank: Bank, judged: list[Note], found: dict[Anchor, Verdict]) -> None:
     """Replace the verdicts on these notes' anchors, and keep all others."""
     before = Freshness(bank)
-    anchors = {each for note in judged for each in anchor.in_note(note)}
+    anchors = {each for note in judged for each in references.anchors_in_note(note)}
     keys = set(map(str, anchors))
     rows = cache.read(bank, cache.VERDICTS).split("\n")[1:-1]
     lines = [f"{row}\n" for row in rows if row.partition("\t")[0] not in keys]
@@ -193,7 +193,7 @@ def update(bank: Bank, judged: list[Note], found: dict[Anchor, Verdict]) -> None
     stale_anchors = {each for each, verdict in found.items() if verdict.state != "fresh"}
     stale_notes = before.stale_notes - {note.file for note in judged}
     for note in judged:
-        if stale_anchors.intersection(anchor.in_note(note)) or before.of_mentioned_paths(note):
+        if stale_anchors.intersection(references.anchors_in_note(note)) or before.of_mentioned_paths(note):
             stale_notes.add(note.file)
     cache.write(bank, cache.VERDICTS, cache.format_line(stale_notes) + "".join(lines))
 
@@ -224,10 +224,10 @@ def _affordable_checksum(bank: Bank, path: str) -> str:
     try:
         if os.path.getsize(os.path.join(bank.project, path)) > _MOST_HASHED_BYTES:
             return ""
-        data = anchor.read_file(bank, path)
+        data = references.read_file(bank, path)
     except (OSError, MemoryBankError):
         return ""
-    return "" if data is None else anchor.checksum(data)
+    return "" if data is None else references.checksum(data)
 
 
 def _warning(verdicts: dict[str, Verdict]) -> str:

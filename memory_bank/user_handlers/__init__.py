@@ -10,7 +10,7 @@ import os
 from collections.abc import Collection, Mapping
 
 from memory_bank import files, places
-from memory_bank.hosts.payloads import mapping
+from memory_bank.hosts.base import mapping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -18,7 +18,7 @@ from typing import Any, TypedDict
 
 from memory_bank import places
 from memory_bank.events import Event, Reply
-from memory_bank.hosts.payloads import mapping
+from memory_bank.hosts.base import mapping
 
 SECONDS = 5  # hosts give the whole hook ten
 SHOW_PRINTS = "MB_SHOW_PRINTS"

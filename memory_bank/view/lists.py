@@ -27,7 +27,7 @@ from memory_bank.ops import listing
 from memory_bank.ops.check import Finding
 from memory_bank.ops.listing import Listing
 from memory_bank.search import indexing, sources
-from memory_bank.stale import anchor, cache
+from memory_bank.stale import cache, references
 from memory_bank.text import dates, markdown, redaction
 
 Row = dict[str, Any]  # a JSON object, as the script reads it
@@ -340,7 +340,7 @@ def note_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
 
 def _note_row(note: notes.Note, superseded: set[str], findings: list[Finding]) -> Row:
     """Return a note's row. One with no anchor and no finding has no state, since nothing is known of it."""
-    paths = [_redacted(each.path) for each in anchor.in_note(note)]
+    paths = [_redacted(each.path) for each in references.anchors_in_note(note)]
     row: Row = {"id": _redacted(note.id), "title": redacted_line(note.title), "kind": note.kind}
     row["files"] = list(dict.fromkeys(paths))
     if written := dates.epoch(note.id[:_DATE_AND_TIME_CHARS]):

@@ -7,7 +7,7 @@ import pytest
 
 from memory_bank import hosts
 from memory_bank.hosts import installers
-from memory_bank.install import hook_entries
+from memory_bank.install import installer
 from memory_bank.text import host_formats
 from support.machine import snapshot, write
 from support.systems import STATE
@@ -218,7 +218,7 @@ def test_on_windows_the_entry_is_powershell_that_cannot_deny_by_failing(tmp_path
     script = r"C:\Users\Zoë O'Neil\.copilot\skills\memory-bank\hooks\preToolUse.py"
     path = tmp_path / "memory-bank.json"
     step = installers.get("copilot").hooks_step(
-        str(path), {"preToolUse": hook_entries.windows_entry("copilot", python, script)}
+        str(path), {"preToolUse": installer.windows_hook_entry("copilot", python, script)}
     )
 
     write(path, step.put_in(str(path), "").text)

@@ -6,8 +6,8 @@ import zipfile
 
 import pytest
 
-from memory_bank.bank import instruction_format
-from memory_bank.facts import likeness
+from memory_bank.bank import instruction_files
+from memory_bank.facts import store
 from support.machine import Project, write
 from support.mcp import talk, text_of
 
@@ -136,7 +136,7 @@ def test_a_private_folder_that_came_with_the_project_is_no_evidence(machine):
     ],
 )
 def test_what_counts_as_a_copy(first, second, is_copy):
-    assert likeness.is_copy(first, second) == likeness.is_copy(second, first) == is_copy
+    assert store.is_copy(first, second) == store.is_copy(second, first) == is_copy
 
 
 def test_a_copy_is_not_doubled_and_what_it_adds_is_kept(project):
@@ -206,7 +206,7 @@ def test_a_rule_is_not_written_where_it_would_be_hidden(project):
 
 def test_comments_code_and_prose_are_no_instructions():
     content = "# Mine\n\nSome words:\n-\u00a0Use uv\n<!--\n- Old\n-->\n```\n- Example\n```\n---\n- Be brief\n"
-    assert [each.text for each in instruction_format.parse(content, "here")] == ["Use uv", "Be brief"]
+    assert [each.text for each in instruction_files.parse(content, "here")] == ["Use uv", "Be brief"]
 
 
 AGREEMENTS = """# Agreements
@@ -228,7 +228,7 @@ AGREEMENTS = """# Agreements
 
 
 def test_active_agreements_are_the_teams_instructions(project):
-    assert [(each.id, each.text) for each in instruction_format.parse_agreements(AGREEMENTS)] == [
+    assert [(each.id, each.text) for each in instruction_files.parse_agreements(AGREEMENTS)] == [
         ("AGR-002", "Money is in whole cents")
     ]
     path = write(project.bank / "agreements.md", AGREEMENTS)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from memory_bank.bank import resolver
 from memory_bank.bank.plan import MAX_STAGES, parse
 from memory_bank.errors import MemoryBankError
-from memory_bank.run import plan_files
+from memory_bank.run import bank_files
 from support.machine import snapshot, write
 from support.plans import Workshop, stage
 
@@ -143,10 +143,10 @@ def test_ticking_keeps_every_other_byte(shop):
     before = ("\ufeff" + PREDECESSOR.replace("**DoD:**", "<private>\nkeep\n</private>")).replace("\n", "\r\n")
     path = write(shop.bank / "plans" / "basket.md", before)
     bank = resolver.require(str(shop.project.path))
-    plan = plan_files.load(bank, "basket")
+    plan = bank_files.load_plan(bank, "basket")
 
     for _ in range(2):
-        plan_files.tick(bank, plan, plan.stages[1], "done")
+        bank_files.tick_plan(bank, plan, plan.stages[1], "done")
 
     after = before.replace("⬜", "✅").replace(": Totals\r\n", ": Totals\r\n\r\n**Status:** ✅ done\r\n")
     assert path.read_bytes() == after.encode()

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory_bank.install import hook_entries
+from memory_bank.install import installer
 from memory_bank.text import host_formats
 from support.machine import write
 
@@ -44,7 +44,7 @@ def test_powershell_itself_runs_a_hosts_line(bare_machine, agent, key):
     """On any system that has it. The script stands for an entrypoint, and answers with what it was given."""
     source = "import json, sys; print(json.dumps([__file__, sys.argv[1:], sys.stdin.buffer.read().decode()]))"
     script = write(bare_machine.home / "Zoë O'Neil’s $HOME `a; (b) & [c]" / "stop.py", source)
-    line = hook_entries.windows_entry(agent, sys.executable, str(script))[key]
+    line = installer.windows_hook_entry(agent, sys.executable, str(script))[key]
     bare_machine.env |= {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
 
     def answer():

@@ -3,7 +3,7 @@
 import pytest
 from test_stale_definitions import source
 
-from memory_bank.stale import anchor, parsing
+from memory_bank.stale import parsing, references
 from memory_bank.stale.fingerprint import NotChecked
 
 # Made from the samples by release a75a895, which had no grammar for them.
@@ -22,7 +22,7 @@ RELEASED = {
 
 @pytest.mark.parametrize("path", RELEASED)
 def test_an_anchor_from_before_its_grammar_keeps_its_verdicts(path):
-    old = anchor.parse(RELEASED[path])
+    old = references.parse_anchor(RELEASED[path])
     assert source(path, "\n  ", "\n\t").fingerprint_like(old) == old.fingerprint
     assert source(path, "222", "999").fingerprint_like(old) not in (old.fingerprint, "")
     assert source(path, "total", "grand").fingerprint_like(old) == ""

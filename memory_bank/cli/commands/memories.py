@@ -9,7 +9,7 @@ import click
 
 from memory_bank import hosts, text
 from memory_bank.bank import notes
-from memory_bank.bank.instruction_format import Scope
+from memory_bank.bank.instruction_files import Scope
 from memory_bank.cli import completing
 from memory_bank.cli.common import (
     PATH,

@@ -17,7 +17,7 @@ from memory_bank.cli.common import (
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.run import engine, model, plan_files, reports
+from memory_bank.run import bank_files, engine, model, reports
 from memory_bank.run.dispatch import InChatExecutor
 from memory_bank.run.model import DEFAULT_AGENT_COMMAND, Agent, Executor, Options, Run
 from memory_bank.run.reports import Terminal
@@ -156,7 +156,7 @@ def _load_plans(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
     """Load each plan once, however often it was named."""
     by_name: dict[str, Plan] = {}
     for argument in wanted:
-        plan = plan_files.load(bank, argument)
+        plan = bank_files.load_plan(bank, argument)
         first = by_name.setdefault(plan.name, plan)
         if first.file != plan.file:
             raise MemoryBankError(f"{first.file} and {plan.file} would share the branch {plan.branch}; rename one")
@@ -214,7 +214,7 @@ def _execute(repository: Repository, runs: list[Run], executor: Executor, termin
 def verify_command(plan: str, on_branch: bool, check_timeout: float, as_json: bool) -> None:
     """Run a plan's Verify commands and list its open items."""
     bank = current_bank()
-    loaded = plan_files.load(bank, plan)
+    loaded = bank_files.load_plan(bank, plan)
     for warning in loaded.warnings:
         click.echo(f"Warning: {warning}", err=True)
     data, text = reports.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)

@@ -139,9 +139,9 @@ def _project_folder(option: str) -> str:
 @_file_option
 def gate_wrap(server: str, file: str | None) -> None:
     """Put an entry of mcp.json behind the gate."""
-    from memory_bank.gate import wrap
+    from memory_bank.gate import upstream
 
-    lines = wrap.wrap(server, resolver.project_root(os.getcwd()), file)
+    lines = upstream.wrap(server, resolver.project_root(os.getcwd()), file)
     click.echo("\n".join(lines))
 
 
@@ -150,9 +150,9 @@ def gate_wrap(server: str, file: str | None) -> None:
 @_file_option
 def gate_unwrap(server: str, file: str | None) -> None:
     """Restore an entry that was put behind the gate."""
-    from memory_bank.gate import wrap
+    from memory_bank.gate import upstream
 
-    lines = wrap.unwrap(server, resolver.project_root(os.getcwd()), file)
+    lines = upstream.unwrap(server, resolver.project_root(os.getcwd()), file)
     click.echo("\n".join(lines))
 
 

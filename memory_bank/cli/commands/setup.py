@@ -17,7 +17,7 @@ from memory_bank.cli.common import (
     json_option,
     report,
 )
-from memory_bank.diagnose import demo, doctor, scripted_host
+from memory_bank.diagnose import doctor, scripted_host
 from memory_bank.events import EVENT_NAMES
 from memory_bank.guard import policy
 from memory_bank.install import installer
@@ -216,7 +216,7 @@ def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
 @click.command("demo", epilog=examples("mb demo"))
 def demo_command() -> None:
     """Play two chats through the installed hooks, in a temporary project."""
-    for caption, told in demo.play():
+    for caption, told in scripted_host.play_demo():
         click.secho(f"\n{caption}", bold=True)
         if told:
             click.echo(f"\n{told}")

@@ -204,10 +204,10 @@ def _show_latest_entries(bank: Bank, limit: int, *, as_json: bool) -> None:
 @json_option
 def plan_command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
     """Start a plan that `mb run` can carry out."""
-    from memory_bank.run import plan_files  # the other commands here do without its parsers
+    from memory_bank.run import bank_files  # the other commands here do without its parsers
 
     refuse_subcommand_words(title, "mb list plans")
     bank = current_bank()
-    written = plan_files.scaffold(bank, title_from(title), kind)
+    written = bank_files.scaffold_plan(bank, title_from(title), kind)
     path = bank.cite(bank.file(written))
     report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)

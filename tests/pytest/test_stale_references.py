@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from memory_bank.stale import prose
+from memory_bank.stale import references
 
 SHOP = """\
 class OrderService:
@@ -123,7 +123,7 @@ def test_confirming_a_note_accepts_its_names(shop):
     ],
 )
 def test_names_in_text(row, names):
-    assert prose.code_names_in(row) == names
+    assert references.code_names_in(row) == names
 
 
 def test_a_note_that_tells_history_is_not_shown_as_stale(shop):
@@ -164,7 +164,7 @@ def test_a_note_that_tells_history_is_not_shown_as_stale(shop):
     ],
 )
 def test_history_is_left_out(page):
-    assert "old.py" not in prose.text_without_history(page)
+    assert "old.py" not in references.text_without_history(page)
 
 
 @pytest.mark.parametrize(
@@ -190,7 +190,7 @@ def test_history_is_left_out(page):
     ],
 )
 def test_the_present_is_kept(page):
-    assert "old.py" in prose.text_without_history(page)
+    assert "old.py" in references.text_without_history(page)
 
 
 def test_no_word_is_lost_where_nothing_tells_history():
@@ -198,4 +198,4 @@ def test_no_word_is_lost_where_nothing_tells_history():
     pieces = ["alpha", "`Beta`", "a.py", ".", ";", ":", "\n", "\n\n", "\n- ", " ", "。", "1. "]
     for _ in range(300):
         page = "".join(chance.choices(pieces, k=20))
-        assert "".join(prose.text_without_history(page).split()) == "".join(page.split())
+        assert "".join(references.text_without_history(page).split()) == "".join(page.split())

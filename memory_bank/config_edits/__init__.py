@@ -1,1 +1,0 @@
-"""Reversible edits of other tools' configuration files."""
