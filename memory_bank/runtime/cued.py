@@ -5,7 +5,7 @@ Most tool calls call for nothing, so what reads and words these is imported only
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from memory_bank import text
 from memory_bank.bank.model import Bank
@@ -45,9 +45,9 @@ _OFFER_LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the w
 
 def tell_facts(context: Context) -> Reply | None:
     """Return the instructions and facts that a prompt, file or command calls for, and news of changes to them."""
-    if (
-        not context.can_tell or context.bank.awaits_init or context.room < _FACTS_BUDGET
-    ):  # after a long brief, they wait
+    if not context.can_tell or context.bank.awaits_init:
+        return None
+    if context.room < _FACTS_BUDGET:  # after a long brief, they wait for the next call
         return None
     if context.event.tool:
         due = context.noted(injected.FACTS_DUE_MARK).split()
@@ -125,8 +125,9 @@ def _cued_by_tool(context: Context) -> list[str]:
     return []
 
 
-def _untold_facts(context: Context, ids: Iterable[str]) -> list[str]:
-    return [each for each in dict.fromkeys(ids) if not context.marks.has(f"{injected.FACT_MARK}:{each}")]
+def _untold_facts(context: Context, ids: list[str]) -> list[str]:
+    told = set(context.marks.contents(injected.FACT_MARK)) if ids else set()  # most calls need no state file
+    return [each for each in dict.fromkeys(ids) if each not in told]
 
 
 def _news(context: Context) -> tuple[list[str], str]:

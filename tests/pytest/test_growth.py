@@ -42,8 +42,8 @@ def say(bank, key, text, *, ago=0):
 def test_open_chats_are_merged_without_a_listing_or_a_catalog_for_each(bank, monkeypatch):
     for number in range(150):
         say(bank, f"chat-{number}", f"Fix the rounding of invoice {number}", ago=150 - number)
-    listings = counted(monkeypatch, records, "spent_journals")
-    updates = counted(monkeypatch, records, "update")
+    listings = counted(monkeypatch, records, "merged_journals")
+    updates = counted(monkeypatch, records, "update_catalog")
     catch_up.all_chats(bank)
     assert len(listings) <= 3 and len(updates) <= 2
     assert len(records.keys(bank)) == 150 and not journal.pending_keys(bank)
@@ -56,7 +56,7 @@ def test_journals_stay_until_the_catalog_lists_their_chats(bank, monkeypatch):
 
     say(bank, "one", "Fix the rounding of invoices")
     with monkeypatch.context() as patch:
-        patch.setattr(records, "update", refuse)
+        patch.setattr(records, "update_catalog", refuse)
         catch_up.if_possible(bank)
     assert journal.pending_keys(bank) == ["one"]
     catch_up.all_chats(bank)
