@@ -202,8 +202,8 @@ def test_uninstalling_after_an_upgrade_gives_the_old_bytes(bare_machine, origina
         path.write_bytes(original.encode())
     # An earlier release, whose hooks had other options.
     earlier = (
-        "from memory_bank.install import hook_entries, installer\n"
-        "hook_entries._event_table = lambda agent: {'always': {'stop': {'timeout': 5}}}\n"
+        "from memory_bank.install import installer\n"
+        "installer._event_table = lambda agent: {'always': {'stop': {'timeout': 5}}}\n"
         "installer.install(['gemini'])"
     )
     bare_machine.run(bare_machine.mb_command[0], "-c", earlier)
