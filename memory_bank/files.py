@@ -205,6 +205,13 @@ def remove(path: str) -> None:
         _retry(IN_USE, _MOVING_SECONDS, os.unlink, path)
 
 
+def sha256(data: bytes) -> str:
+    """Return the SHA-256 of some bytes, in hex."""
+    import hashlib  # slow to load, and most hooks hash nothing
+
+    return hashlib.sha256(data).hexdigest()
+
+
 def names_in(folder: str) -> list[str]:
     try:
         return os.listdir(folder)

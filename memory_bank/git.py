@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
-from memory_bank import files
+from memory_bank import files, text
 from memory_bank.errors import MemoryBankError
 
 NO_HOOKS = ("core.fsmonitor=",)  # or reading the index starts a program that the repository names
@@ -81,8 +81,6 @@ def run(
 
 
 def _failure(code: int, stderr: bytes) -> GitError:
-    from memory_bank import text
-
     message = text.one_line(stderr.decode(errors="replace"), 400) or f"exit code {code}"
     return GitError(f"git failed: {message}")
 

@@ -124,6 +124,11 @@ def private_value_hashes(prompt: str) -> list[ValueHash]:
     return list(map(_hash, _private_values_in(prompt)))
 
 
+def redact_all(content: str) -> str:
+    """Return the text without secrets, and without the private values of recent chats."""
+    return redaction.redact(hide_private_values(content))
+
+
 def hide_private_values(content: str, hashes: list[ValueHash] | None = None) -> str:
     """Replace the values that have these hashes, or by default those of recent chats, in any letter case."""
     if hashes is None:
@@ -198,9 +203,7 @@ def _prefix_checksum(value: str) -> int:
 
 
 def _digest(salt: str, value: str) -> str:
-    import hashlib  # slow to load, and most hooks hash nothing
-
-    return hashlib.sha256(f"{salt}{value.lower()}".encode(errors="replace")).hexdigest()[:12]
+    return files.sha256(f"{salt}{value.lower()}".encode(errors="replace"))[:12]
 
 
 def _read_hashes(path: str) -> list[ValueHash]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from memory_bank import files
 from memory_bank.bank import union_merge
 from memory_bank.bank.model import Bank
 from memory_bank.bank.union_merge import REVISION_PREFIX, ItemKey, Revision
@@ -304,7 +305,7 @@ def format_backlog_entry(heading: str, paragraphs: list[str]) -> str:
     """Return a new entry's Markdown. Its lines get a mark, or a union merge would fold equal lines of two entries."""
     if not paragraphs:
         return f"### {heading}\n"
-    digest = union_merge.digest("\n".join([heading, *paragraphs]))
+    digest = files.sha256("\n".join([heading, *paragraphs]).encode())
     mark = f"<!-- mb:{digest[:6]} -->"
     body = "".join(f"\n{paragraph} {mark}\n" for paragraph in paragraphs)
     return f"{mark}\n### {heading}\n{body}"

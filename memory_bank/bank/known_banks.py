@@ -135,14 +135,12 @@ def _registered_banks(problems: list[str]) -> Iterator[_KnownBank]:
 
 def project_id(root: str) -> str:
     """Return the id that skill-memory-bank gives a project, so that the two tools agree."""
-    import hashlib  # slow to load, and hooks register nothing
-
     slug = re.sub(r"[^a-z0-9.-]", "", os.path.basename(root).lower().replace(" ", "-"))
     slug = re.sub(r"-+", "-", slug).strip(".") or "project"
     key = root
     if origin := _origin_url(root):
         key += f"|{origin}"
-    return f"{slug}-{hashlib.sha256(os.fsencode(key)).hexdigest()[:12]}"
+    return f"{slug}-{files.sha256(os.fsencode(key))[:12]}"
 
 
 def register(root: str, agent: str, *, moved_from: str | None = None) -> str:

@@ -209,7 +209,7 @@ class Bank:
             return content
         if self.is_absent and self._absence_notice not in problems:
             problems.append(self._absence_notice)
-        problems += unclosed_tag_problems(name, whole, content)
+        problems += redaction.unclosed_tag_problems(name, whole, content)
         return _without_conflicts(name, content, problems)
 
     def _text(self, name: str) -> str:
@@ -340,16 +340,6 @@ def bank_around_worktree(root: str) -> str:
     """Return the bank that holds this checkout if `mb run` made it inside one, and otherwise ""."""
     bank = root.rpartition(f"{os.sep}tmp{os.sep}worktrees{os.sep}")[0]
     return bank if bank.endswith(layouts.ADOPTED_NAMES) else ""
-
-
-def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[str]:
-    """Return a warning, in a list, if a `<private>` tag is never closed and so hides the rest of a file."""
-    from memory_bank.text import redaction
-
-    if not without_private.endswith(redaction.MARK) or not redaction.has_open_private(whole):
-        return []
-    line = without_private.count("\n") + 1
-    return [f"{name} has an unclosed private tag on line {line}, which hides the rest; close it"]
 
 
 def clamp_timestamp(bank: Bank, path: str, stated: float) -> float:

@@ -14,7 +14,7 @@ from typing import Any
 
 from memory_bank import files, git
 from memory_bank.bank import log_format
-from memory_bank.bank.model import INITIALISED, SHARES_LOG, Bank, unclosed_tag_problems
+from memory_bank.bank.model import INITIALISED, SHARES_LOG, Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import dates, redaction
 
@@ -53,7 +53,7 @@ def read(bank: Bank, problems: list[str] | None = None) -> str:
     whole = _read_parts(parts)
     content = redaction.strip_private(whole, keep_lines=True)
     if problems is not None:
-        problems += unclosed_tag_problems(bank.layout.log, whole, content)
+        problems += redaction.unclosed_tag_problems(bank.layout.log, whole, content)
     return content
 
 
@@ -527,10 +527,8 @@ def drop_from_hash_chain(bank: Bank, log_before: str, log_after: str) -> None:
 
 
 def _entry_hashes(log: str) -> set[str]:
-    import hashlib  # slow to load, and only forgetting needs it
-
     entries = re.split(r"(?m)^(?=## \d{4}-\d\d-\d\d)", log.replace("\r\n", "\n"))[1:]
-    return {hashlib.sha256(entry.rstrip("\n").encode()).hexdigest() for entry in entries}
+    return {files.sha256(entry.rstrip("\n").encode()) for entry in entries}
 
 
 def _is_among(link: object, hashes: set[str]) -> bool:

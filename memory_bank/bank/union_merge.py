@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, cast
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import markdown, redaction
 
@@ -33,7 +33,7 @@ class ItemKey(NamedTuple):
 
     @property
     def longest_id(self) -> str:
-        return f"{self.number}-{digest(self.words)}"
+        return f"{self.number}-{files.sha256(self.words.encode())}"
 
     def answers_to(self, identifier: str) -> bool:
         """Return True if an id means this item. One with a suffix also works where the number is not shared."""
@@ -75,13 +75,6 @@ class _OutlineRow(NamedTuple):
 
 
 # Ids
-
-
-def digest(words: str) -> str:
-    """Return the SHA-256 of some text, in hex."""
-    import hashlib  # hooks need it only after a merge
-
-    return hashlib.sha256(words.encode()).hexdigest()
 
 
 def leading_number(title: str, prefixes: tuple[str, ...]) -> str:

@@ -187,12 +187,11 @@ def _deliveries() -> str:
 
 def _append_error(event: str, error: BaseException) -> None:
     from memory_bank.bank import cleaning
-    from memory_bank.text import redaction
 
     files.make_private_dir(places.state_dir())
     if os.path.exists(error_log()) and os.path.getsize(error_log()) > MAX_LOG_BYTES:
         os.replace(error_log(), set_aside_log())
-    message = redaction.redact(cleaning.hide_private_values(describe_error(error)[:4000]))[:600]
+    message = cleaning.redact_all(describe_error(error)[:4000])[:600]
     _append(HookError(time.time(), event, message, workspace))
 
 

@@ -145,10 +145,8 @@ def redacted(injection: Injection) -> Injection:
     """Return a copy without secrets and private values."""
     # Every hook loads this module, and most tell nothing.
     from memory_bank.bank import cleaning
-    from memory_bank.text import redaction
 
-    text, detail = (redaction.redact(cleaning.hide_private_values(each)) for each in (injection.text, injection.detail))
-    return injection._replace(text=text, detail=detail)
+    return injection._replace(text=cleaning.redact_all(injection.text), detail=cleaning.redact_all(injection.detail))
 
 
 def to_text(injections: Iterable[Injection]) -> str:

@@ -10,6 +10,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.chats import command_lines
 from memory_bank.chats.journal import FILES, NO_OUTPUT, REMARKS, SIGNALS, TRIED, TYPED, Entry
 from memory_bank.events import ToolCall
+from memory_bank.text import host_formats
 
 MAX_MESSAGE_CHARS = 60_000
 MAX_COMMAND_CHARS = 600
@@ -160,10 +161,8 @@ def _storable_command(entry: Entry, bank: Bank) -> Entry:
 def _without_file_contents(command: str) -> str:
     """Return the command without the bodies of its here-documents and patches, through which agents write files."""
     command = _without_here_documents(command)
-    if "*** " not in command:  # spares nearly every command the import
+    if "*** " not in command:
         return command
-    from memory_bank.text import host_formats
-
     return host_formats.without_patches(command)
 
 

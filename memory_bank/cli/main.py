@@ -29,7 +29,7 @@ SECTIONS = {
         "why": _Listed("memories", "Show the chats, decisions and commits behind some code"),
         "context": _Listed("reports", "Print what a new chat here would be told"),
         "told": _Listed("reports", "Show what a past chat was told"),
-        "view": _Listed("serving", "Open the memory as a page"),
+        "view": _Listed("transfer", "Open the memory as a page"),
     },
     "Add to it": {
         "remember": _Listed("memories", "Keep a standing instruction or a fact"),
@@ -48,7 +48,7 @@ SECTIONS = {
         "forget": _Listed("memories", "Remove a chat, a note, a fact or an instruction"),
     },
     "Carry out plans": {
-        "plan": _Listed("work", "Start a plan"),
+        "plan": _Listed("plans", "Start a plan"),
         "run": _Listed("plans", "Carry out plans with parallel agents"),
         "verify": _Listed("plans", "Run a plan's checks and list its open items"),
     },

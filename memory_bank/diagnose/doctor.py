@@ -15,6 +15,7 @@ from memory_bank.chats import health, journal
 from memory_bank.diagnose import scripted_host
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import bash, policy
+from memory_bank.guard.denials import denial_problems
 from memory_bank.guard.policy_file import Rule
 from memory_bank.hosts import installers
 from memory_bank.install import bundle, installer
@@ -218,7 +219,7 @@ def _check_bank(start: str) -> Iterator[Finding]:
 
 def _check_policy(start: str) -> Iterator[Finding]:
     in_force = policy.load(resolver.resolve(start), resolver.project_root(start))
-    for problem in in_force.problems + policy.denial_problems(in_force.bank):
+    for problem in in_force.problems + denial_problems(in_force.bank):
         yield Finding("problem", "policy", problem)
     gated_rules: list[Rule] = []
     for source in in_force.sources:

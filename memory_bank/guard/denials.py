@@ -180,6 +180,13 @@ def judge_by_instructions(policy: Policy, act: Act, *, is_last_check: bool) -> l
     return []
 
 
+def denial_problems(bank: Bank | None) -> list[str]:
+    """Return the reasons why an instruction's denial may not be enforced, redacted for display."""
+    found: list[str] = []
+    instruction_denials(bank, found)
+    return [redact_and_clip(problem, 500) for problem in found]
+
+
 def _is_config_or_in_its_top(path: str) -> bool:
     """Return True if the path is our config folder or directly in it.
 

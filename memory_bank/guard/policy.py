@@ -10,6 +10,7 @@ from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, ToolCall
 from memory_bank.guard import APPROVALS_FOLDER, BUILTINS, POLICY_FILE, TRUST_FOLDER
+from memory_bank.text import host_formats
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -64,22 +65,12 @@ def broken_file_warnings(bank: "Bank | None") -> list[str]:
     ]
 
 
-def denial_problems(bank: "Bank | None") -> list[str]:
-    """Return the reasons why an instruction's denial may not be enforced, redacted for display."""
-    from memory_bank.guard import wording
-
-    found: list[str] = []
-    instruction_denials(bank, found)
-    return [wording.redact_and_clip(problem, 500) for problem in found]
-
-
 def instruction_denials(bank: "Bank | None", problems: list[str]) -> "list[tuple[Instruction, Token]]":
     """Return each token with its instruction, the user's own first.
 
     One that a hand edit broke is named in `problems`.
     """
     from memory_bank.bank import instruction_files
-    from memory_bank.text import host_formats
 
     found = []
     for instruction in instruction_files.in_force(bank, problems):

@@ -282,13 +282,13 @@ def _split_mcp_name(name: str, cwd: str) -> tuple[str, str]:
 
     The longest configured server that fits wins. Without one, the last hyphen divides them.
     """
-    from memory_bank.text.host_formats import mcp_name
-
     paths = [os.path.join(places.agent_dir(HOST.name), MCP_FILE)]
     if cwd:
         paths += [os.path.join(folder, file) for folder in files.ancestors(cwd) for file in _PROJECT_MCP_FILES]
     servers = [*_USUAL_SERVERS, *(server for path in paths for server in _servers_in(path))]
-    fitting = [server for server in servers if mcp_name(name).startswith(mcp_name(f"{server}-"))]
+    fitting = [
+        server for server in servers if host_formats.mcp_name(name).startswith(host_formats.mcp_name(f"{server}-"))
+    ]
     server = max(fitting, key=len, default=name.rpartition("-")[0])
     return server, name[len(server) + 1 :] if server else name
 

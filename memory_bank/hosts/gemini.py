@@ -184,11 +184,7 @@ def _resolve_path(path: str, root: str) -> str:
     path = path.replace("\0", "")
     if path.startswith("@") and not os.path.exists(os.path.join(root, path.replace("\\", "/").partition("/")[0])):
         path = path[1:].lstrip("/\\")
-    if "%" in path:
-        from urllib.parse import unquote
-
-        path = unquote(path)
-    return native_path(path, root)
+    return native_path(host_formats.percent_decode(path), root)
 
 
 def text_of(content: object) -> str:

@@ -1,8 +1,9 @@
 """Reading a running chat's transcript for what its hooks did not report."""
 
 from memory_bank import hosts, places
+from memory_bank.bank import cleaning
 from memory_bank.bank.model import Bank
-from memory_bank.chats import records
+from memory_bank.chats import records, storing
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import Entry
 
@@ -13,9 +14,6 @@ def add_missed_turns(bank: Bank, chat: Chat) -> None:
         return
     if not hosts.get(chat.host).may_skip_prompt_hook:
         return
-    from memory_bank.bank import cleaning
-    from memory_bank.chats import storing
-
     found: list[Entry] = []
     private: list[cleaning.ValueHash] = []
     answer_position = None
@@ -49,11 +47,6 @@ def add_missed_replies(bank: Bank, chat: Chat) -> None:
     found, end = hosts.get(chat.host).transcript_replies(path, chat.state.get("heard", 0))
     if end:
         chat.state["heard"] = end
-    if not found:
-        return
-    from memory_bank.bank import cleaning
-    from memory_bank.chats import storing
-
     for raw in found:
         cleaning.remember_private_values(chat.key, raw.text)
         if reply := storing.storable(raw._replace(time=raw.time or chat.updated), bank):

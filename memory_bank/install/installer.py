@@ -27,9 +27,7 @@ from memory_bank.user_handlers import launch
 _LOCK_SECONDS = 120
 _HOST_FOLDER = re.compile(r"'([^']*)[/\\]skills[/\\]memory-bank[/\\]hooks[/\\]")  # in a hook's command
 
-
 # The text of Codex's commands must never change, since Codex ties its trust to it.
-
 # Python exits 2 on a missing script, and 2 blocks the user. This runs the script if it is there, and else answers {}.
 _IF_PRESENT = (
     "import os,sys;__file__=sys.argv.pop(1);exec(open(__file__).read()) if os.path.isfile(__file__) else print({})"

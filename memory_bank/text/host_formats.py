@@ -195,18 +195,25 @@ def _powershell_unquote(word: str) -> str:
     return re.sub(f"[{_POWERSHELL_QUOTES}]([{_POWERSHELL_QUOTES}])", r"\1", word[1:-1])
 
 
+def percent_decode(path: str) -> str:
+    """Return the path with escapes such as `%20` decoded."""
+    if "%" not in path:
+        return path
+    from urllib.parse import unquote  # slow to import, and seldom needed
+
+    return unquote(path)
+
+
 def file_uri_path(uri: str) -> str:
     """Return the absolute path in `file:///a%20b`, `file://localhost/a` or `file:/a`, or "" for other text."""
     if uri[:6].lower() != "file:/":
         return ""
 
-    from urllib.parse import unquote  # slow to import, and seldom needed
-
     path = uri[len("file:") :].partition("#")[0].partition("?")[0]
     if path.startswith("//"):
         _host, _, rest = path[2:].partition("/")
         path = f"/{rest}"
-    path = unquote(path)
+    path = percent_decode(path)
     if os.name == "nt" and path[2:3] == ":":
         path = path[1:]
     if "\0" in path:

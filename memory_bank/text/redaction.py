@@ -278,6 +278,14 @@ def private_blocks(text: str) -> list[str]:
     return [re.sub(_PRIVATE_TAG, "\n", text[start:end]) for start, end in _private_spans(text)]
 
 
+def unclosed_tag_problems(name: str, whole: str, without_private: str) -> list[str]:
+    """Return a warning, in a list, if a `<private>` tag is never closed and so hides the rest of a file."""
+    if not without_private.endswith(MARK) or not has_open_private(whole):
+        return []
+    line = without_private.count("\n") + 1
+    return [f"{name} has an unclosed private tag on line {line}, which hides the rest; close it"]
+
+
 def has_open_private(text: str) -> bool:
     """Return True if the text ends inside a `<private>` block, which would hide what is added to it."""
     return not strip_private(text + "\nx").endswith("x")

@@ -28,6 +28,7 @@ from memory_bank.guard import (
     policy_file,
     wording,
 )
+from memory_bank.guard.denials import denial_problems
 from memory_bank.text import dates
 
 
@@ -102,7 +103,7 @@ def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | N
         or "no rule covers all of it, so the host decides"
     )
     lines = [f"{decision.mode or 'none'}: {reason}", *("  {decision:5} {action}  {rule}".format(**row) for row in rows)]
-    problems = rules.problems + policy.denial_problems(rules.bank)
+    problems = rules.problems + denial_problems(rules.bank)
     lines += [*(f"Broken: {problem}" for problem in problems), *_untrusted_notes(rules)]
     data = {"decision": decision.mode or "none", "rule": decision.rule, "reason": reason, "source": decision.source}
     report(data | {"steps": rows, "problems": problems}, "\n".join(map(str.rstrip, lines)), as_json=as_json)
@@ -115,9 +116,7 @@ def policy_check(as_json: bool) -> None:
     """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
     rules = _current_policy()
     findings = policy_commands.check(rules)
-    findings += [
-        policy_commands.Finding("instructions", None, problem) for problem in policy.denial_problems(rules.bank)
-    ]
+    findings += [policy_commands.Finding("instructions", None, problem) for problem in denial_problems(rules.bank)]
     lines = [f"{source.path}: {len(source.rules)} rules" for source in rules.sources]
     if not rules.sources:
         lines.append(f"There is no policy file; yours would be {policy.user_file()}")

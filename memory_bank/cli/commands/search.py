@@ -78,8 +78,6 @@ def recall_command(
 
 
 def _search_everywhere(queries: Iterable[str], limit: int, only: querying.Filters, *, as_json: bool) -> None:
-    from memory_bank.ops import recall
-
     for asked in queries:
         result = recall.recall_everywhere(os.getcwd(), asked, limit=limit, only=only)
         for problem in result.problems:

@@ -1,11 +1,7 @@
-"""The commands that offer the memory to other programs: the MCP server, the gate and the page.
+"""The commands that serve MCP: the bank's own server, and the gate in front of another."""
 
-Each imports its own package when it runs, since all three are slow to import.
-"""
-
+import asyncio
 import os
-import webbrowser
-from pathlib import Path
 from typing import Literal
 
 import click
@@ -14,14 +10,14 @@ from memory_bank import places
 from memory_bank.bank import resolver
 from memory_bank.cli.common import (
     PATH,
-    current_bank,
     examples,
     http_option,
-    json_option,
     port_option,
     port_to_serve,
-    report,
 )
+from memory_bank.gate.server import Gate
+from memory_bank.gate.upstream import Target, expand_headers, ssl_context, unwrap, wrap
+from memory_bank.mcp.server import serve
 
 
 @click.command("mcp", epilog=examples("mb mcp", "mb mcp --port 8765"))
@@ -30,9 +26,7 @@ from memory_bank.cli.common import (
 @port_option
 def mcp_command(project: str, http: bool, port: int | None) -> None:
     """Serve the bank as MCP tools, on stdio or over HTTP."""
-    from memory_bank.mcp import server
-
-    server.serve(project, port_to_serve(http, port))
+    serve(project, port_to_serve(http, port))
 
 
 _file_option = click.option(
@@ -102,11 +96,6 @@ def gate_serve(
     """Serve an upstream's tools, each call checked against the policy."""
     if not _names_one_upstream(url, upstream):
         raise click.UsageError("give either --url with an http or https address, or a command after --")
-    import asyncio
-
-    from memory_bank.gate.server import Gate
-    from memory_bank.gate.upstream import Target, expand_headers, ssl_context
-
     folder = _project_folder(project)
     target = Target(
         name=name,
@@ -139,9 +128,7 @@ def _project_folder(option: str) -> str:
 @_file_option
 def gate_wrap(server: str, file: str | None) -> None:
     """Put an entry of mcp.json behind the gate."""
-    from memory_bank.gate import upstream
-
-    lines = upstream.wrap(server, resolver.project_root(os.getcwd()), file)
+    lines = wrap(server, resolver.project_root(os.getcwd()), file)
     click.echo("\n".join(lines))
 
 
@@ -150,25 +137,5 @@ def gate_wrap(server: str, file: str | None) -> None:
 @_file_option
 def gate_unwrap(server: str, file: str | None) -> None:
     """Restore an entry that was put behind the gate."""
-    from memory_bank.gate import upstream
-
-    lines = upstream.unwrap(server, resolver.project_root(os.getcwd()), file)
+    lines = unwrap(server, resolver.project_root(os.getcwd()), file)
     click.echo("\n".join(lines))
-
-
-@click.command("view", epilog=examples("mb view", "mb view --output ~/memory.html"))
-@click.option(
-    "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Write the page here, and do not open it."
-)
-@json_option
-def view_command(output: str | None, as_json: bool) -> None:
-    """Open the memory as one self-contained page."""
-    from memory_bank.view import page
-
-    path = page.write(current_bank(), output)
-    message = f"Wrote {path}"
-    if output:
-        message += ". It holds your private chats, so keep it out of git."
-    report({"path": path}, message, as_json=as_json)
-    if not output and not as_json:
-        webbrowser.open(Path(path).as_uri())

@@ -1,7 +1,9 @@
-"""`mb import` and `mb export`, which bring chats in and write them out."""
+"""`mb import`, `export` and `view`, which bring chats in and write the memory out, as an archive or a page."""
 
 import os
+import webbrowser
 from dataclasses import asdict
+from pathlib import Path
 
 import click
 from rich.console import Console
@@ -23,6 +25,7 @@ from memory_bank.ops.archive import MergeTally
 from memory_bank.ops.past_chats import Skipped, Source
 from memory_bank.search import index
 from memory_bank.text import count
+from memory_bank.view import page
 
 _MAX_FAULTS_SHOWN = 10
 
@@ -193,3 +196,19 @@ def _describe_export(exported: archive.Exported) -> str:
     lines.append(f"Instructions saved with --user are not in it; to move those, copy {layouts.user_instructions()}.")
     lines += [f"Left out: {cause}" for cause in exported.left_out]
     return "\n".join(lines)
+
+
+@click.command("view", epilog=examples("mb view", "mb view --output ~/memory.html"))
+@click.option(
+    "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Write the page here, and do not open it."
+)
+@json_option
+def view_command(output: str | None, as_json: bool) -> None:
+    """Open the memory as one self-contained page."""
+    path = page.write(current_bank(), output)
+    message = f"Wrote {path}"
+    if output:
+        message += ". It holds your private chats, so keep it out of git."
+    report({"path": path}, message, as_json=as_json)
+    if not output and not as_json:
+        webbrowser.open(Path(path).as_uri())

@@ -1,4 +1,4 @@
-"""The commands that keep tasks, ideas, decision records, plans and the log."""
+"""The commands that keep tasks, ideas, decision records and the log."""
 
 import re
 
@@ -20,7 +20,6 @@ from memory_bank.ops import catch_up, work_items
 from memory_bank.text import dates, redaction
 
 _ADR_PARTS = ("context", "options", "decision", "rationale", "consequences")
-_PLAN_TYPES = ("feature", "fix", "refactor", "experiment")
 _BACKLOG_VERBS = ("remove", "reopen")
 
 
@@ -189,25 +188,3 @@ def _show_latest_entries(bank: Bank, limit: int, *, as_json: bool) -> None:
         rows.append({"heading": heading, "text": body})
         blocks.append(f"{heading}\n{body}")
     report({"entries": rows}, "\n\n".join(blocks) or "The log is empty.", as_json=as_json)
-
-
-@click.command("plan", epilog=examples("mb plan 'Gift cards'", "mb plan 'Rounding of totals' --type fix"))
-@click.argument("title", nargs=-1, required=True)
-@click.option(
-    "--type",
-    "kind",
-    type=click.Choice(_PLAN_TYPES),
-    default="feature",
-    show_default=True,
-    help="Its file's label.",
-)
-@json_option
-def plan_command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
-    """Start a plan that `mb run` can carry out."""
-    from memory_bank.run import bank_files  # the other commands here do without its parsers
-
-    refuse_subcommand_words(title, "mb list plans")
-    bank = current_bank()
-    written = bank_files.scaffold_plan(bank, title_from(title), kind)
-    path = bank.cite(bank.file(written))
-    report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)
