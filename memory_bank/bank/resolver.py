@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from collections.abc import Iterator
 
 from memory_bank import files, git, migrations, places
@@ -353,8 +354,6 @@ def _private_folder_in_git(repository: git.Repository, owner: str) -> str:
     private = os.path.join(repository.common_dir, "memory-bank")
     if owner == repository.root or not files.is_within(owner, repository.root):
         return private
-    import zlib
-
     # Each bank of a monorepo keeps its own chats.
     checksum = zlib.crc32(os.fsencode(os.path.relpath(owner, repository.root)))
     return os.path.join(private, _INNER_BANKS, f"{os.path.basename(owner)}-{checksum:08x}")
