@@ -107,10 +107,10 @@ def test_a_call_that_meets_no_denial_reads_no_instruction(kept):
         payload = chat.payload("preToolUse", tool_name=tool, tool_input=arguments, tool_use_id=os.urandom(4).hex())
         return chat.spawn(command).communicate(json.dumps(payload).encode())[1].decode()
 
-    assert "instruction_format" in imports("Shell", command="pip list")
+    assert "instruction_files" in imports("Shell", command="pip list")
     loaded = imports("Shell", command="git commit -m edit") + imports("Read", file_path="a")
     loaded += imports("Write", file_path="a")
-    assert "instruction_format" not in loaded and "tree_sitter" not in loaded
+    assert "instruction_files" not in loaded and "tree_sitter" not in loaded
 
 
 def test_doctor_names_a_broken_token_and_the_need_for_gates(project):

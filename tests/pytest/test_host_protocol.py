@@ -29,7 +29,7 @@ def test_loading_a_host_imports_neither_its_history_nor_anything_heavy(agent):
     script = f"import sys; from memory_bank import hosts; hosts.get({agent!r}); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-S", "-c", script], cwd=REPO, text=True).split()
     ours = {name.rpartition(".")[2] for name in loaded if name.startswith("memory_bank.hosts.")}
-    assert ours == {"base", "payloads", agent.replace("-", "_")}
+    assert ours == {"base", agent.replace("-", "_")}
     assert not {"typing", "dataclasses", "datetime"}.intersection(loaded)
 
 
