@@ -143,6 +143,6 @@ def test_real_hosts_list_and_call_the_tools(machine, host):
     )
     with MockModel() as model:
         run = host(machine, model).run(project.path, "Keep this", *steps, options=options)
-    listed = "mcp__memory-bank__why" if host is ClaudeCode else "Search notes, pages and past chats"
+    listed = "mcp__memory-bank__why" if host is ClaudeCode else "Search facts, notes, pages and past chats"
     assert listed in run.told and "1. Zeppelin (note" in run.told
     assert "It flies" in next((project.bank / "notes").iterdir()).read_text()
