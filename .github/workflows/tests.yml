@@ -43,7 +43,7 @@ jobs:
 
       - name: First tier, on macOS
         if: runner.os == 'macOS'
-        run: scripts/test --quick
+        run: scripts/test --quick && .venv/bin/python -m pytest --quiet -m slow
 
       - name: Install, on Windows
         if: runner.os == 'Windows'

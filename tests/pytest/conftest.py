@@ -1,5 +1,8 @@
 import compileall
+import gc
 import sys
+import tempfile
+from pathlib import Path
 
 import platformdirs
 import pytest
@@ -33,6 +36,12 @@ def pytest_make_parametrize_id(val, argname):
 def pytest_sessionstart():
     # Spares every command and every installed bundle the compiling.
     compileall.compile_dir(REPO / "memory_bank", quiet=2)
+    sys.dont_write_bytecode = False  # pytest would otherwise rewrite every test file in every run
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # no later collection of garbage need walk through the tests and their libraries
 
 
 def pytest_collection_modifyitems(items):
@@ -41,9 +50,15 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.timeout(SECOND_TIER_TIMEOUT))
 
 
+@pytest.fixture(scope="session")
+def _unused_homes(tmp_path_factory):
+    """One folder holds them all, since pytest lists its temporary folders whenever it makes another."""
+    return tmp_path_factory.mktemp("unused-homes")
+
+
 @pytest.fixture(autouse=True)
-def _no_real_home(tmp_path_factory, monkeypatch):
-    home = tmp_path_factory.mktemp("unused-home")
+def _no_real_home(_unused_homes, monkeypatch):
+    home = Path(tempfile.mkdtemp(dir=_unused_homes))
     use_home(monkeypatch, home)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_PATH", "MB_AGENT", "MB_CONFIG_DIR", "MB_STATE_DIR"):
         monkeypatch.delenv(name, raising=False)

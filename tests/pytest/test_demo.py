@@ -1,5 +1,7 @@
 """`mb demo`, which plays two chats through the installed hooks."""
 
+import pytest
+
 from support.machine import REPO
 
 START, TESTS, REFUSED = "$ docker compose up -d postgres", "$ pytest -q", "Connection refused"
@@ -21,6 +23,7 @@ def test_a_fact_from_the_first_chat_spares_the_second_a_wrong_step(machine):
     assert len(pieces) > 10 and [piece for piece in pieces if piece not in f"{first}Chat 2 opens{second}"] == []
 
 
+@pytest.mark.slow
 def test_a_second_chat_that_is_told_no_fact_takes_the_wrong_step(machine):
     (machine.bundle / "hooks/sessionStart.py").write_text("print('{}')\n")
     _, second = chats(machine)

@@ -56,6 +56,13 @@ def test_a_forked_command_prints_and_exits_as_a_real_one(project, arguments):
 
 
 @forked
+def test_doctor_finds_the_same_with_forked_hooks_as_with_real_ones(project):
+    fork = project.mb("doctor").stdout
+    project.machine.forks = None
+    assert fork == project.mb("doctor").stdout and "the hooks told one chat what the last one did" in fork
+
+
+@forked
 def test_each_fork_has_its_own_time_zone(project, without_new_processes):
     def start_in(zone):
         chat = project.chat(env={"TZ": zone}).work(f"Page the export in {zone}")

@@ -145,6 +145,7 @@ def test_named_rules_by_agent_risk_and_priority_over_http_and_sse(machine, proje
 
 @posix_only("ps and signals")
 @pytest.mark.real_processes
+@pytest.mark.slow
 def test_an_upstream_that_dies_or_hangs_gives_a_clear_error_and_no_orphan(machine):
     async def conversation(client):
         assert "exited" in await outcome(client, "die")
@@ -176,6 +177,7 @@ def test_a_killed_gate_leaves_no_orphan(machine):
 )
 @posix_only("false and sleep")
 @pytest.mark.real_processes
+@pytest.mark.slow
 def test_an_upstream_that_never_starts(machine, command, cause):
     said = talk(machine, [*GATE, "--timeout", "5", "--", *command], lambda client: outcome(client, "look"))
     assert "db is not working" in said and cause in said
@@ -349,6 +351,7 @@ def test_an_argument_marked_as_a_header_is_sent_as_one(machine, project):
 
 
 @posix_only("the gate's own pipes")
+@pytest.mark.slow
 def test_the_gate_leaves_with_its_client_while_the_upstream_is_silent(machine, project):
     silent = "import os, sys, time; input(); print(os.getpid(), file=sys.stderr, flush=True); time.sleep(300)"
     hello = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "c", "version": "1"}}

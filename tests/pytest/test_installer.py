@@ -237,6 +237,7 @@ def test_doctor_shows_only_events_that_really_arrived(project):
     assert f"{project.bank} (local" in report
 
 
+@pytest.mark.slow
 def test_an_interrupted_upgrade_never_leaves_half_a_bundle(machine):
     def shipped():
         return {name for name in snapshot(machine.bundle) if "__pycache__" not in name}

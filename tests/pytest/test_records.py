@@ -167,6 +167,7 @@ def test_sessions_are_shared_only_on_request(project):
 
 
 @posix_only("process groups")
+@pytest.mark.slow
 def test_200_hook_runs_with_a_tenth_killed(project):
     chat, dice = project.chat(), random.Random(7)
 
@@ -194,6 +195,7 @@ def test_200_hook_runs_with_a_tenth_killed(project):
     assert str(project.machine.bundle) not in running
 
 
+@pytest.mark.slow
 def test_32_chats_with_alike_ids_end_at_once(project):
     chats = [project.chat(f"abcdef12-{number}") for number in range(32)]
     with ThreadPoolExecutor(32) as pool:
@@ -202,6 +204,7 @@ def test_32_chats_with_alike_ids_end_at_once(project):
     assert sorted(re.findall("Goal: Errand of (.*)", project.progress())) == sorted(chat.id for chat in chats)
 
 
+@pytest.mark.slow
 def test_300_edits_of_a_big_file_make_a_small_record(project):
     chat, content = project.chat(), "FILE-CONTENT " * 160_000
     chat.prompt("Regenerate the table")

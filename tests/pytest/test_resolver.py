@@ -145,6 +145,7 @@ def test_init_refuses_a_second_kind_of_storage(project):
     assert "already has a local bank" in project.mb("init", "--storage", "global", code=1).stderr
 
 
+@pytest.mark.slow
 def test_sixteen_global_inits_at_once(bare_machine):
     projects = [bare_machine.project(f"p{number}", storage=None, git=False) for number in range(16)]
     with ThreadPoolExecutor(16) as pool:

@@ -188,6 +188,7 @@ def test_what_the_policy_leaves_open_is_asked_at_the_terminal(shop):
     assert any("there is no input" in warning for warning in report["warnings"])
 
 
+@pytest.mark.slow
 def test_waiting_for_the_user_does_not_time_the_agent_out(shop):
     shop.plan(stage(1))
     with shop.start("--timeout", "2") as process:

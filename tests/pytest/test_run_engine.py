@@ -181,6 +181,7 @@ def test_crash_garbage_and_an_early_stop_lose_nothing(shop):
     assert shop.survivors() == []
 
 
+@pytest.mark.slow
 def test_hung_agent_and_hung_check_time_out_and_their_work_can_be_discarded(shop):
     pid_file = shop.folder / "check.pid"
     shop.plan(stage(1), stage(2, verify=f"sleep 600 & echo $! > {pid_file}; wait"))
@@ -197,6 +198,7 @@ def test_hung_agent_and_hung_check_time_out_and_their_work_can_be_discarded(shop
 
 
 @pytest.mark.parametrize("ending", ["SIGINT", "SIGKILL"])
+@pytest.mark.slow
 def test_the_same_command_resumes_and_repeats_nothing(shop, ending):
     shop.plan(stage(1), stage(2, after="1"), stage(3, after="2"))
     shop.script({"2": [[["write", "half.txt", "x"], ["hang"]], [["write", "2.txt", "x"]]]})
@@ -225,6 +227,7 @@ def test_the_same_command_resumes_and_repeats_nothing(shop, ending):
     assert shop.worktrees() == []
 
 
+@pytest.mark.slow
 def test_kill_during_a_check_does_not_repeat_the_agents_work(shop):
     flag = shop.folder / "check.pid"
     shop.plan(stage(1, verify=f"test -f {flag} || (sleep 600 & echo $! > {flag}; wait)"))

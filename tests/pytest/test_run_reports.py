@@ -26,6 +26,7 @@ def test_with_no_run(shop):
     assert "only reads" in shop.project.mb("run", "shop", "--status", "--discard", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_live_run_a_killed_one_and_its_end(shop):
     shop.plan(stage(1), stage(2, after="1"))
     shop.script({"2": [[["hang"]], [["put", "2.txt", "x"]]]})

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from benchmarks import faults as storms
 from benchmarks import harness
 from memory_bank import files
@@ -15,6 +17,7 @@ from support.systems import posix_only
 
 
 @faults.needs_mounts
+@pytest.mark.slow
 def test_nothing_is_lost_or_doubled_in_a_storm():
     command = [sys.executable, "-m", "benchmarks.faults", "--events", "400"]
     result = subprocess.run(command, cwd=REPO, capture_output=True, text=True)

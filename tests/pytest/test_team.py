@@ -216,6 +216,7 @@ def assert_private_memory_is_whole(user):
     assert user.clone.machine.hook_errors() == []
 
 
+@pytest.mark.slow
 def test_two_users_work_at_random(origin, templates):
     team = Team()
     users = [User(team, join(origin, name, templates)) for name in ("ann", "bob")]

@@ -11,6 +11,7 @@ def bank(bare_machine):
     return bare_machine.project()
 
 
+@pytest.mark.slow
 def test_sixteen_ideas_and_tasks_at_once(bank):
     commands = [(*verb, f"Thing {number}.") for number in range(16) for verb in (["idea"], ["task", "add"])]
     with ThreadPoolExecutor(32) as pool:

@@ -13,16 +13,18 @@ import sys
 import tempfile
 import threading
 import time
+from pathlib import Path
 
-from support import fork_server
-
+REPO = Path(__file__).resolve().parents[3]
+TESTS = REPO / "tests" / "pytest"
 MB = [sys.executable, "-P", "-m", "memory_bank"]
 _EXIT_SECONDS = 2
+_ANSWER_BYTES = 16  # an exit code, sent whole
 _HOOK = re.compile(
     r"MB_AGENT=([\w-]+) '([^']+/\.runtime/python)' -I -S '([^']+/hooks/\w+\.py)'(?: 2>/dev/null \|\| echo '\{\}')?"
 )
 # Python reads these only while it starts.
-_START_UP_VARIABLES = {"LANG": "C.UTF-8", "PYTHONPATH": str(fork_server.REPO)}
+_START_UP_VARIABLES = {"LANG": "C.UTF-8", "PYTHONPATH": str(REPO)}
 _START_UP_PREFIXES = ("LANG", "LC_", "PYTHON", "LD_")
 
 
@@ -35,7 +37,7 @@ class Forks:
 
     def run(self, command, *, cwd, env, stdin, timeout):
         """Return the finished process with its output as bytes, or None if the command needs a real start."""
-        request = _request(command, cwd, env)
+        request = request_for(command, cwd, env)
         if not request:
             return None
         server = self._heavy if request["arguments"][:1] in (["run"], ["gate"], ["mcp"]) else self._light
@@ -46,7 +48,7 @@ class Forks:
     @contextlib.contextmanager
     def relay(self, command, *, cwd, env):
         """Yield a command for an MCP client to start: a relay to a fork of this one, or else this one itself."""
-        request = _request(command, cwd, env)
+        request = request_for(command, cwd, env)
         if not request or self._heavy.is_busy:
             yield command
             return
@@ -65,13 +67,8 @@ class _Server:
         self.is_busy = False
 
     def run(self, request, stdin, timeout):
-        """Return the exit code, the output and the errors of a child that carries out the request."""
-        with self._in_use(), contextlib.ExitStack() as stack:
-            (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_pipe(stack) for _ in range(3))
-            with their_in, their_out, their_err:
-                self._send(request, [end.fileno() for end in (their_in, their_out, their_err)])
-            output, errors = _communicate(our_in, stdin, (our_out, our_err), timeout)
-            return int(self._answers.readline()), output, errors
+        with self._in_use():
+            return ask(self._connection, request, stdin, timeout)
 
     @contextlib.contextmanager
     def on_named_pipes(self, request, folder):
@@ -79,7 +76,7 @@ class _Server:
 
         def send():
             with open(f"{folder}/in", "rb", 0) as their_in, open(f"{folder}/out", "wb", 0) as their_out:
-                self._send(request, [their_in.fileno(), their_out.fileno(), 2])
+                _send(self._connection, request, [their_in.fileno(), their_out.fileno(), 2])
 
         os.mkfifo(f"{folder}/in")
         os.mkfifo(f"{folder}/out")
@@ -87,7 +84,7 @@ class _Server:
             threading.Thread(target=send, daemon=True).start()  # opening a named pipe waits for its other end
             yield
             if select.select([self._connection], [], [], _EXIT_SECONDS)[0]:
-                self._answers.readline()
+                self._connection.recv(_ANSWER_BYTES)
             else:  # a client kills a server that outlives its input, but this client could kill only the relay
                 self._kill()
 
@@ -106,7 +103,6 @@ class _Server:
 
     def close(self):
         if self._process:
-            self._answers.close()
             self._connection.close()
             self._process.communicate()
             self._process = None
@@ -117,12 +113,11 @@ class _Server:
 
     def _start(self):
         self._connection, theirs = socket.socketpair()
-        self._answers = self._connection.makefile("rb")
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", fork_server.__file__, str(theirs.fileno()), *self._left_out],
+                [sys.executable, "-P", "-m", "support.fork_server", str(theirs.fileno()), *self._left_out],
                 cwd=self._home,
-                env=_START_UP_VARIABLES | {"HOME": str(self._home)},
+                env=_START_UP_VARIABLES | {"HOME": str(self._home), "PYTHONPATH": f"{REPO}:{TESTS}"},
                 # Children inherit `sys.stdout` and the like, which must have been made for pipes.
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -131,12 +126,23 @@ class _Server:
                 start_new_session=True,
             )
 
-    def _send(self, request, streams):
-        socket.send_fds(self._connection, [b"."], streams)
-        self._connection.sendall(json.dumps(request).encode() + b"\n")
+
+def ask(connection, request, stdin, timeout):
+    """Return the exit code, the output and the errors of a child that carries out the request."""
+    with contextlib.ExitStack() as stack:
+        (their_in, our_in), (our_out, their_out), (our_err, their_err) = (_pipe(stack) for _ in range(3))
+        with their_in, their_out, their_err:
+            _send(connection, request, [end.fileno() for end in (their_in, their_out, their_err)])
+        output, errors = _communicate(our_in, stdin, (our_out, our_err), timeout)
+        return int(connection.recv(_ANSWER_BYTES)), output, errors
 
 
-def _request(command, cwd, env):
+def _send(connection, request, streams):
+    socket.send_fds(connection, [b"."], streams)
+    connection.sendall(json.dumps(request).encode() + b"\n")
+
+
+def request_for(command, cwd, env):
     """Return what to ask of the server, or None if a fork would not behave as the real command does."""
     if threading.current_thread() is not threading.main_thread():  # a race
         return None
@@ -151,7 +157,7 @@ def _request(command, cwd, env):
     if not (os.path.exists(python) and os.path.exists(script)):
         return None
     env |= {"MB_AGENT": agent, "PWD": str(cwd)}
-    return {"program": "hook", "arguments": [python, script], "cwd": str(cwd), "env": env}
+    return {"program": "hook", "arguments": [script], "cwd": str(cwd), "env": env}
 
 
 def _pipe(stack):
