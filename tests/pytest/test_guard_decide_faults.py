@@ -18,7 +18,7 @@ from support.commands import HARMLESS, POLICY
 from support.machine import REPO, write
 from support.systems import posix_only
 
-pytestmark = [pytest.mark.hook_errors, pytest.mark.real_processes]
+pytestmark = pytest.mark.hook_errors
 RULES = {"ask": ["Shell(deploy)"], "deny": ["Shell(dropdb)", "Read(.env)"]}
 
 
@@ -83,6 +83,7 @@ def test_one_broken_check_leaves_the_others_in_force(monkeypatch, decision_on):
     assert decision_on("rm -r a").mode == "" and "a bug" in decision_on("rm -r a").fault
 
 
+@pytest.mark.real_processes
 def test_another_python_blocks_nothing_and_the_user_is_told(machine, guarded):
     rebake(machine, python_version="3.10")
     chat = guarded.chat()
@@ -97,6 +98,7 @@ def test_another_python_blocks_nothing_and_the_user_is_told(machine, guarded):
     assert "tree_sitter" in machine.hook_errors()[0]
 
 
+@pytest.mark.real_processes
 def test_a_fault_is_in_later_briefs_until_it_is_repaired(machine, guarded):
     rebake(machine)
     attempt(guarded.chat(), "rm a")
@@ -105,6 +107,7 @@ def test_a_fault_is_in_later_briefs_until_it_is_repaired(machine, guarded):
     assert "could not check" not in guarded.chat().start()
 
 
+@pytest.mark.real_processes
 def test_no_approval_is_demanded_when_mb_cannot_start(machine, guarded):
     rebake(machine, with_click=False)
     assert "permission" not in attempt(guarded.chat(), "deploy")

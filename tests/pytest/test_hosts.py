@@ -135,7 +135,7 @@ def test_any_event_can_have_a_handler_and_install_wires_it(machine, project):
         ("raise ValueError('oops')", "line 4: ValueError: oops"),
         ("print('{'); os.system('echo }'); return 7", "must return None or a Reply"),
         ("os._exit(2)", "exit code 2"),
-        ("os.system('sleep 600')", "stopped after 5 s"),
+        pytest.param("os.system('sleep 600')", "stopped after 5 s", marks=pytest.mark.slow),
         ("(", "SyntaxError"),
     ],
 )

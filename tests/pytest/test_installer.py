@@ -12,7 +12,6 @@ from support.machine import REPO, Machine, snapshot, write
 from support.systems import STATE, posix_only
 
 CHIME = '{"version":1,"x":7,"hooks":{"stop":[{"command":"./chime.sh"}]}}'
-pytestmark = pytest.mark.real_processes
 OUR_STATE = (STATE,)
 WIRED = {
     *("sessionStart", "beforeSubmitPrompt", "preToolUse", "postToolUse", "postToolUseFailure", "afterFileEdit"),
@@ -34,6 +33,7 @@ def ours(machine):
     ]
 
 
+@pytest.mark.real_processes
 def test_each_wired_event_runs_its_own_entry_point(machine):
     assert {event for event, _ in ours(machine)} == WIRED
     python = f"'{machine.bundle}/.runtime/python' -I -S"
@@ -124,6 +124,7 @@ def test_dry_run_changes_nothing(bare_machine):
 
 
 @posix_only("a POSIX shell")
+@pytest.mark.real_processes
 def test_uninstall_keeps_later_edits_and_every_bank(bare_machine):
     write(bare_machine.hooks_file, CHIME)
     write(bare_machine.hooks_file.with_name("chime.sh"), "#!/bin/sh\necho {}\n").chmod(0o755)
@@ -147,6 +148,7 @@ def test_uninstall_works_without_its_ledger(machine):
 
 
 @pytest.mark.parametrize("lost", ["", ".runtime/python"])
+@pytest.mark.real_processes
 def test_a_deleted_bundle_or_interpreter_blocks_nothing(machine, lost):
     commands = [entry["command"] for _, entry in ours(machine)]
     if lost:
@@ -229,6 +231,7 @@ def test_doctor_names_leftover_project_hooks(project):
     assert f"{project.path}/.cursor/hooks.json" in project.mb("doctor", code=1).stdout
 
 
+@pytest.mark.real_processes
 def test_doctor_shows_only_events_that_really_arrived(project):
     assert "last arrived" not in project.mb("doctor").stdout
     project.chat().prompt("Hello there, parser")
@@ -238,6 +241,7 @@ def test_doctor_shows_only_events_that_really_arrived(project):
 
 
 @pytest.mark.slow
+@pytest.mark.real_processes
 def test_an_interrupted_upgrade_never_leaves_half_a_bundle(machine):
     def shipped():
         return {name for name in snapshot(machine.bundle) if "__pycache__" not in name}

@@ -12,7 +12,7 @@ from support import faults
 from support.machine import REPO, Machine, snapshot, write
 from support.systems import STATE, posix_only
 
-pytestmark = [pytest.mark.real_processes, posix_only("a POSIX shell")]
+pytestmark = posix_only("a POSIX shell")
 
 
 def start_command(path):
@@ -20,6 +20,7 @@ def start_command(path):
 
 
 @pytest.mark.parametrize(("agent", "folder"), [("claude-code", ".claude"), ("gemini", ".gemini")])
+@pytest.mark.real_processes
 def test_hooks_answer_nothing_without_their_script_python_or_bundle(bare_machine, agent, folder):
     bare_machine.mb("install", "--agent", agent)
     command = start_command(bare_machine.home / folder / "settings.json")
