@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
-from memory_bank import config_edits, files, hosts, places, user_handlers
+from memory_bank import files, hosts, places, user_handlers
 from memory_bank.bank import known_banks, notes, progress_log, resolver, settings
 from memory_bank.bank.model import Bank
 from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats import health, journal
+from memory_bank.config_edits.steps import load_ledger
 from memory_bank.diagnose import scripted_host
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import bash, policy
@@ -230,7 +231,7 @@ def _check_policy(start: str) -> Iterator[Finding]:
         Rule(instruction.id, token, "deny") for instruction, token in policy.instruction_denials(in_force.bank, [])
     ]
     gated_rules += filter(_needs_gates, denied)
-    if not gated_rules or config_edits.load_ledger().guard:
+    if not gated_rules or load_ledger().guard:
         return
     rule = gated_rules[0]
     for agent in filter(installer.guard_events, installer.installed_agents()):

@@ -25,7 +25,8 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import TypeAdapter, ValidationError
 
-from memory_bank import config_edits, files, git
+from memory_bank import files, git
+from memory_bank.config_edits.steps import load_ledger
 from memory_bank.errors import MemoryBankError
 from memory_bank.install import installer, mcp_entries
 from memory_bank.mcp import loopback
@@ -369,7 +370,7 @@ def wrap(server: str, project: str, file: str | None) -> list[str]:
     is_shared = repository is not None and repository.may_track(os.path.realpath(path))
     step = mcp_entries.gate_step(server, path, mcp_entries.gate_launcher(agents[0], path, is_shared=is_shared))
     with files.locked(installer.lock_file()):
-        done = step.apply(config_edits.load_ledger(), dry_run=False)
+        done = step.apply(load_ledger(), dry_run=False)
     return list(map(str, done)) or [f"{server} is behind the gate already"]
 
 
@@ -378,7 +379,7 @@ def unwrap(server: str, project: str, file: str | None) -> list[str]:
     if not mcp_entries.is_wrapped(entry):
         return [f"{server} is not behind the gate"]
     with files.locked(installer.lock_file()):
-        record = config_edits.load_ledger()
+        record = load_ledger()
         done = mcp_entries.gate_step(server, path).revert(record, dry_run=False)
         record.save()
     return list(map(str, done))

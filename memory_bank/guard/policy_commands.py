@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from memory_bank import files, git, places, text
-from memory_bank.config_edits import Document
+from memory_bank.config_edits.documents import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import MODES, POLICY_FILE, matching, programs

@@ -14,7 +14,8 @@ from typing import Any, Literal, NamedTuple, Self
 import pydantic
 
 from memory_bank import files, hosts
-from memory_bank.config_edits import Change, Document, EditRecord
+from memory_bank.config_edits.documents import Document
+from memory_bank.config_edits.steps import Change, EditRecord
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.base import sequence, string

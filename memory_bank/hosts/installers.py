@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import pydantic
 
-from memory_bank import config_edits, files, hosts, places
-from memory_bank.config_edits import Change, Document, Edit, EditRecord, MoveAside, Step
+from memory_bank import files, hosts, places
+from memory_bank.config_edits.documents import Document, is_standard_json, load_toml
+from memory_bank.config_edits.steps import Change, Edit, EditRecord, MoveAside, Step
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import copilot, hook_files
 from memory_bank.hosts.base import Host, mapping, sequence
@@ -192,7 +193,7 @@ class _Codex(Installer):
     schema = _CodexFile
 
     def _prepare(self, document: Document, path: str) -> None:
-        if not config_edits.is_standard_json(document.text):
+        if not is_standard_json(document.text):
             raise MemoryBankError(f"{path} has comments, and so Codex ignores it; remove them")
         super()._prepare(document, path)
 
@@ -211,7 +212,7 @@ class _Codex(Installer):
     def _awaits_approval(self) -> bool:
         """Return True if an entry of ours has no approval. Whether an approval still holds, only Codex knows."""
         config_file = self.mcp_config().path
-        config = config_edits.load_toml(files.read_exact(config_file), config_file)
+        config = load_toml(files.read_exact(config_file), config_file)
         approvals = mapping(mapping(config.get("hooks")).get("state"))
         path = hosts.user_hooks_file(self.host.name)
         for event, ours in hook_files.group_positions(hook_files.read(path)).items():

@@ -14,7 +14,7 @@ from pathlib import Path
 import platformdirs
 
 from memory_bank import files, places
-from memory_bank.config_edits import Ledger, StepResult
+from memory_bank.config_edits.steps import Ledger, StepResult
 from memory_bank.text import host_formats
 
 _SHIPPED = ("SKILL.md", "VERSION", "hooks", "adapters", "scripts/mb")

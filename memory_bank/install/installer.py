@@ -7,9 +7,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
-from memory_bank import config_edits, files, hosts, places, user_handlers
-from memory_bank.config_edits import (
-    Document,
+from memory_bank import files, hosts, places, user_handlers
+from memory_bank.config_edits.documents import Document
+from memory_bank.config_edits.steps import (
     Edit,
     EditRecord,
     Ledger,
@@ -17,6 +17,8 @@ from memory_bank.config_edits import (
     Step,
     StepResult,
     combine_if_same_file,
+    ledger_path,
+    load_ledger,
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
@@ -47,7 +49,7 @@ def present_agents() -> list[str]:
 
 def installed_agents() -> list[str]:
     """Return the hosts that we are installed in."""
-    recorded = config_edits.load_ledger().agents
+    recorded = load_ledger().agents
     return [agent for agent in places.HOOKED_AGENTS if agent in recorded or hosts.is_installed(agent)]
 
 
@@ -73,17 +75,17 @@ def install(
     if project:
         project_agents = list(dict.fromkeys(agents or [places.DEFAULT_AGENT]))
     agents = agents or [*present_agents(), *project_agents]
-    guard_is_on = guard or config_edits.load_ledger().guard
+    guard_is_on = guard or load_ledger().guard
     extra_events = _extra_events(guard=guard_is_on)
     project_steps = project_hook_steps(project, project_agents, guard=guard) if project else []
-    planned = _apply(_user_steps(agents, extra_events), config_edits.load_ledger(), dry_run=True)
-    planned += _apply(project_steps, config_edits.load_ledger(project), dry_run=True)
+    planned = _apply(_user_steps(agents, extra_events), load_ledger(), dry_run=True)
+    planned += _apply(project_steps, load_ledger(project), dry_run=True)
     if dry_run:
         return planned + _takeover_notices(agents)
     agents, refusals = _split_by_writable(agents)
     notes = [*_takeover_notices(agents), *refusals]
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
-        record = config_edits.load_ledger()
+        record = load_ledger()
         record.agents = sorted({*record.agents, *(agent for agent in agents if not _is_moved(agent))})
         if (variables := _folder_variables()) and variables not in record.moved_hosts:
             record.moved_hosts.append(variables)
@@ -92,19 +94,19 @@ def install(
         done = _apply(_user_steps(agents, extra_events), record, dry_run=False)
         if is_for_all:
             done += _upgrade_other_profiles(record, extra_events, done)
-        return done + _apply(project_steps, config_edits.load_ledger(project), dry_run=False) + notes
+        return done + _apply(project_steps, load_ledger(project), dry_run=False) + notes
 
 
 def uninstall(*, project: str = "", dry_run: bool = False) -> list[StepResult]:
     """Undo the installation, or with a `project` only its committed files. Return what changed or would."""
-    planned = _revert_all(config_edits.load_ledger(project), dry_run=True)
+    planned = _revert_all(load_ledger(project), dry_run=True)
     if dry_run:
         return planned
     with files.locked(lock_file(), timeout=_LOCK_SECONDS):
-        record = config_edits.load_ledger(project)
+        record = load_ledger(project)
         done = _revert_all(record, dry_run=False)
         record.remove_empty_folders()
-        files.remove(config_edits.ledger_path(project))
+        files.remove(ledger_path(project))
     return done
 
 

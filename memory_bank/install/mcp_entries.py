@@ -7,8 +7,9 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from memory_bank import config_edits, files, places
-from memory_bank.config_edits import Change, Document, Edit, EditRecord, Ledger
+from memory_bank import files, places
+from memory_bank.config_edits.documents import Document, load_toml, with_toml_values, without_toml_table
+from memory_bank.config_edits.steps import Change, Edit, EditRecord, Ledger
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import installers
 from memory_bank.hosts.base import mapping, sequence, string
@@ -62,7 +63,7 @@ def _is_toml(config: McpConfig) -> bool:
 
 def _entry_with_our_name(config: McpConfig, text: str) -> Any:
     """Return the entry that has our server's name, whoever wrote it, or None."""
-    data = config_edits.load_toml(text, config.path) if _is_toml(config) else Document(text, config.path).data
+    data = load_toml(text, config.path) if _is_toml(config) else Document(text, config.path).data
     servers = data.get(config.key, {})
     if not isinstance(servers, dict):
         raise MemoryBankError(f"{config.path}: {config.key} should hold servers by name; correct it")
@@ -90,7 +91,7 @@ def _add_server(agent: str, config: McpConfig, path: str, text: str) -> Change:
     if not wanted:
         return Change(text, "")
     if _is_toml(config):
-        return Change(config_edits.with_toml_values(text, path, config.key, SERVER_NAME, wanted), _SUMMARY)
+        return Change(with_toml_values(text, path, config.key, SERVER_NAME, wanted), _SUMMARY)
     document = Document(text, path)
     found = (config.key,) if config.key in document.data else ()
     for key, value in wanted.items():
@@ -103,7 +104,7 @@ def _remove_server(config: McpConfig, path: str, text: str, record: EditRecord) 
         return text
     if _is_toml(config):
         is_there = _is_ours(_entry_with_our_name(config, text))
-        return config_edits.without_toml_table(text, path, config.key, SERVER_NAME) if is_there else text
+        return without_toml_table(text, path, config.key, SERVER_NAME) if is_there else text
     document = Document(text, path)
     if not _is_ours(document.get([config.key, SERVER_NAME])):
         return text

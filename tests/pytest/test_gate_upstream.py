@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from mcp import MCPError
 from mcp.client.extension import advertise
 
-from memory_bank.config_edits import EditRecord
+from memory_bank.config_edits.steps import EditRecord
 from memory_bank.errors import MemoryBankError
 from memory_bank.install import mcp_entries
 from support.machine import write

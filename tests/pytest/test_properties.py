@@ -15,7 +15,7 @@ from memory_bank.brief import compose
 from memory_bank.chats import storing
 from memory_bank.chats.chat import Chat, parse_entries, render_entries
 from memory_bank.chats.journal import Entry
-from memory_bank.config_edits import Document
+from memory_bank.config_edits.documents import Document
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.histories import Rows
 from memory_bank.ops import importing, recall

@@ -1,0 +1,1 @@
+"""Reversible edits of other tools' configuration files."""
