@@ -2,19 +2,21 @@
 
 import json
 import os
+import re
 import sqlite3
 import zlib
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
 from markdown_it.token import Token
 
 from memory_bank import text
 from memory_bank.bank import handovers, item_lists, layouts, log_format, notes, progress_log
 from memory_bank.bank.model import Bank
-from memory_bank.chats import injected, journal, messages, outcomes, records
+from memory_bank.chats import branch_work, injected, journal, messages, outcomes, records
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
 from memory_bank.errors import MemoryBankError
@@ -59,6 +61,9 @@ _DATE_AND_TIME_CHARS = 16  # as in 2025-03-01_14-30
 
 _TITLE_BYTES = 160
 
+_CELL_BORDER = re.compile(r"(?<!\\)\|")
+_CODE_SPAN = re.compile(r"(?<!`)(`+)[^`]+\1")
+
 
 class ChatOutline(NamedTuple):
     """What is kept of every chat, so that all chats are never in memory at once."""
@@ -69,19 +74,60 @@ class ChatOutline(NamedTuple):
     changes: dict[str, str]  # for each path, its last change: "edit" or "delete"
 
 
-def _render_strong(_renderer: object, tokens: Sequence[Token], index: int, _options: object, _env: object) -> str:
-    """Render bold only where it is written with stars, since among programmers `__init__` is a name."""
-    token = tokens[index]
-    if token.markup == "__":
-        return "__"
-    return "<strong>" if token.nesting > 0 else "</strong>"
+def _keep_literal_marks(state: StateCore) -> None:
+    """Turn emphasis back into text where its marks belong to a name or a glob."""
+    for block in state.tokens:
+        tokens = [token for token in block.children or () if token.content or token.type != "text"]
+        literal = []
+        for index, token in enumerate(tokens):
+            if token.tag not in ("em", "strong"):
+                continue
+            if token.nesting > 0:
+                literal.append(_is_literal(token.markup, tokens[index - 1] if index else None, tokens[index + 1]))
+            if literal[-1] if token.nesting > 0 else literal.pop():
+                token.type, token.content = "text", token.markup
+
+
+def _is_literal(marks: str, before: Token | None, after: Token) -> bool:
+    """Return True for the marks that open `__init__`, `2*3*4`, `src/**/*.ts`, `*.js,*.ts` or `**/tests/**`."""
+    if marks == "__" or (before and before.type == "text" and re.match(r"[A-Za-z0-9/*]", before.content[-1])):
+        return True
+    glob = r"[./].*" if marks == "*" else r"/(.*/)?"
+    return after.type == "text" and bool(re.fullmatch(glob, after.content))
+
+
+def _keep_whole_cells(state: StateCore) -> None:
+    """Escape each `|` in a table's rows that is no border, since Markdown drops the cells that a row has too many."""
+    if "|" not in state.src:
+        return
+    blocks: list[Token] = []
+    state.md.block.parse(state.src, state.md, {}, blocks)
+    lines = state.src.split("\n")
+    columns = 0
+    for token in blocks:
+        if token.type == "table_open":
+            columns = 0
+        elif token.type == "th_open":
+            columns += 1
+        elif token.type == "tr_open" and columns and token.map:
+            lines[token.map[0]] = _with_columns(lines[token.map[0]], columns)
+    state.src = "\n".join(lines)
+
+
+def _with_columns(row: str, columns: int) -> str:
+    """Return a table's row with its code spans whole, and any extra cells joined to the last one."""
+    cells = _CELL_BORDER.split(_CODE_SPAN.sub(lambda span: _CELL_BORDER.sub(r"\\|", span[0]), row))
+    if not cells[-1].strip():
+        cells.pop()
+    last = columns if row.lstrip(" >").startswith("|") else columns - 1
+    return "|".join([*cells[:last], "\\|".join(cells[last:])]) + " |"
 
 
 # No raw HTML, and no images: showing one would be a request.
 _MARKDOWN = MarkdownIt("commonmark", {"html": False, "breaks": True})
 _MARKDOWN.enable(["table", "strikethrough"]).disable("image")
-_MARKDOWN.add_render_rule("strong_open", _render_strong)
-_MARKDOWN.add_render_rule("strong_close", _render_strong)
+_MARKDOWN.core.ruler.before("block", "whole_cells", _keep_whole_cells)
+_MARKDOWN.core.ruler.push("literal_marks", _keep_literal_marks)
 
 
 def make_list(rows: list[Row], *, total: int | None = None, rest: str = "", whole: int | None = None) -> Row:
@@ -206,19 +252,27 @@ def _file_state(bank: Bank, path: str, last_change: str) -> str:
     return "not in this checkout"
 
 
+def _step_entries(chat: Chat) -> list[Entry]:
+    """Return the entries that the page shows. A step's number is its place among them, from 1."""
+    return [entry for entry in chat.entries if entry.kind in _STEP_KINDS]
+
+
 def _chat_steps(chat: Chat) -> Row:
     """Return a chat's entries as steps. Of a very long chat, only the start and the end are kept."""
-    entries = [entry for entry in chat.entries if entry.kind in _STEP_KINDS]
-    left_out = len(entries) - _MAX_STEPS
+    numbered = list(enumerate(_step_entries(chat), 1))
+    left_out = len(numbered) - _MAX_STEPS
     if left_out <= 0:
-        return {"steps": [_step_row(entry) for entry in entries]}
+        return {"steps": [_step_row(*each) for each in numbered]}
     half = _MAX_STEPS // 2
-    steps = [*map(_step_row, entries[:half]), {"kind": "gap"}, *map(_step_row, entries[-half:])]
+    steps = [_step_row(*each) for each in numbered[:half] + numbered[-half:]]
+    steps.insert(half, {"kind": "gap"})
     return {"steps": steps, "leftOut": left_out}
 
 
-def _step_row(entry: Entry) -> Row:
-    step = _kind_and_body(entry)
+def _step_row(number: int, entry: Entry) -> Row:
+    step = _kind_and_body(entry) | {"number": number}
+    if entry.time and entry.kind in MESSAGES:
+        step["when"] = dates.minute(entry.time)
     if entry.detail not in ("", ZERO_EXIT):
         step["detail"] = _plain_text(entry.detail, _OUTPUT_BYTES)
     return step
@@ -267,19 +321,25 @@ class FailureList:
             self._by_chat.setdefault(row["chat"], []).append(row)
 
     def add_chat(self, chat: Chat, still_failing: list[failing_checks.OpenFailure]) -> None:
-        """Fill in the whole command and error of this chat's failures, and mark those that still fail."""
+        """Fill in the whole command, error and step of this chat's failures, and mark those that still fail."""
         rows = self._by_chat.get(chat.key)
         if not rows:
             return
-        entries = {_failure_key(entry): entry for entry in chat.entries if entry.kind == "failed"}
+        steps = _step_entries(chat)
+        numbers = {_failure_key(entry): number for number, entry in enumerate(steps, 1) if entry.kind == "failed"}
         open_keys = {_failure_key(failure.entry) for failure in still_failing if not failure.is_in_doubt}
         for row in rows:
             key = (row["when"], row["title"], row["summary"])
-            if entry := entries.get(key):
+            if number := numbers.get(key):
+                entry = steps[number - 1]
+                row["step"] = number
                 row["command"] = _plain_text(entry.text, _OUTPUT_BYTES)
                 row["error"] = _plain_text(entry.detail, _OUTPUT_BYTES)
             if key in open_keys and not (row["cure"] or row["fixedBy"]):
                 row["state"] = "still failing"
+
+    def is_still_failing(self, key: str) -> bool:
+        return any(row["state"] == "still failing" for row in self._by_chat.get(key, ()))
 
     def as_list(self) -> Row:
         return make_list(self._rows, total=self._total, rest="mb list failures --limit 0")
@@ -340,7 +400,8 @@ def note_list(bank: Bank, findings: list[Finding], problems: list[str]) -> Row:
 
 def _note_row(note: notes.Note, superseded: set[str], findings: list[Finding]) -> Row:
     """Return a note's row. One with no anchor and no finding has no state, since nothing is known of it."""
-    paths = [_redacted(each.path) for each in references.anchors_in_note(note)]
+    anchors = references.anchors_in_note(note)
+    paths = [_redacted(each.path) for each in anchors]
     row: Row = {"id": _redacted(note.id), "title": redacted_line(note.title), "kind": note.kind}
     row["files"] = list(dict.fromkeys(paths))
     if written := dates.epoch(note.id[:_DATE_AND_TIME_CHARS]):
@@ -348,6 +409,8 @@ def _note_row(note: notes.Note, superseded: set[str], findings: list[Finding]) -
     if not note.is_current(superseded):
         return row | {"state": "superseded"}
     if findings:
+        gone = {(each.target, each.symbol or "") for each in findings if each.state == "gone"}
+        row["hasLostCode"] = any(each.fingerprint and (each.path, each.symbol) in gone for each in anchors)
         return row | _stale_fields(findings)
     if paths:
         return row | {"state": "fresh"}
@@ -402,6 +465,7 @@ def instruction_list(bank: Bank, problems: list[str]) -> Row:
     found = listing.list_instructions(bank, with_closed=True)
     problems += found.problems
     said = {each.id: each.said for each in Store(bank).every() if each.is_users_own}
+    last_told = _last_told(bank, {listed["id"] for listed in found.rows}, problems)
     rows = [
         {
             "id": listed["id"],
@@ -412,12 +476,35 @@ def instruction_list(bank: Bank, problems: list[str]) -> Row:
             "chat": listed["chat"],
             "findings": [f"{path} is gone" for path in listed["missing_paths"]],
             "reach": curating.REACH[listed["scope"]],
+            "scope": listed["scope"],
             "files": listed["files"],
+            "deny": listed["deny"],
+            "lastTold": last_told.get(listed["id"]),
             "said": _redacted(said.get(listed["id"], "")),
         }
         for listed in found.rows
     ]
     return make_list(rows)
+
+
+def _last_told(bank: Bank, ids: set[str], problems: list[str]) -> dict[str, Row]:
+    """Return when each of these was last told, and to which chat. Every text that tells one gives its id."""
+    try:
+        injections = injected.since(bank, 0) if ids else []
+    except (MemoryBankError, OSError) as error:
+        problems.append(str(error))
+        return {}
+    latest = {each: told for told in injections for each in ids.intersection(re.findall(r"[A-Z]+-[\w-]+", told.text))}
+    return {each: {"when": dates.minute(told.time), "chat": told.chat} for each, told in latest.items()}
+
+
+def left_to_do(bank: Bank, problems: list[str]) -> list[Row]:
+    """Return the `Left to do` lines that stand on this branch."""
+    chats = branch_work.latest_chats(bank, bank.branch, problems)
+    return [
+        {"title": redacted_line(left.text), "when": dates.minute(left.time), "chat": left.key}
+        for left in branch_work.open_left_to_do(bank, chats, problems)
+    ]
 
 
 def task_list(bank: Bank) -> Row:

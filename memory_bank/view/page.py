@@ -33,6 +33,7 @@ _SCRIPTS = (
     "lists",
     "chat",
     "details",
+    "knowledge",
     "brief",
     "views",
     "theme",
@@ -93,9 +94,11 @@ def page_data(bank: Bank) -> Row:
     return {
         "project": os.path.basename(bank.project),
         "folder": bank.project,
+        "bankFolder": files.relative(bank.path, bank.project),
         "branch": bank.branch,
         "made": dates.minute(),
         "lists": by_view,
+        "leftToDo": lists.left_to_do(bank, problems),
         "baseForms": BASE_FORMS,
         "problems": [lists.redacted_line(problem) for problem in dict.fromkeys(problems)],
     }
@@ -112,9 +115,8 @@ def _history_lists(bank: Bank, problems: list[str]) -> dict[str, Row]:
     failures = FailureList(bank, problems)
     outlines = []
     for source, chat in lists.read_chats(bank, problems):
-        still_failing = failing_checks.failures_of(bank, chat)
-        failures.add_chat(chat, still_failing)
-        outlines.append(lists.outline_chat(source, chat, is_failing=bool(still_failing)))
+        failures.add_chat(chat, failing_checks.failures_of(bank, chat))
+        outlines.append(lists.outline_chat(source, chat, is_failing=failures.is_still_failing(chat.key)))
     return lists.chat_and_file_lists(bank, outlines, problems) | {"failures": failures.as_list()}
 
 

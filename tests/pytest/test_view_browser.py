@@ -20,6 +20,7 @@ from support.mock_model import Call, MockModel, Say, Shell, Write
 pytestmark = [pytest.mark.clients, needs_browser]
 
 VIEWS = (
+    "home",
     "brief",
     "chats",
     "failures",
@@ -52,6 +53,13 @@ result = {"some_function(argument) + " * 12}1
 
 {LONG} повторные платежи 支付失败
 """
+MINUTE = re.compile(r"^\d{4}-\d\d-\d\d \d\d:\d\d$")
+FACT = "The `ledger` can't be opened twice; it costs $5."
+FILLER = "\n\n".join(f"Paragraph {n}." for n in range(60))
+KEPT_WHOLE = ("src/**/*.ts", "**/*.py and **/*.js", "**/tests/**", "*.c,*.h", "2*3*4", "__init__")
+MARKDOWN = "\n\n".join(
+    ["| Form | Means |\n|---|---|\n| `a|b` | either |\n| one | two | three |", "**web/** is *new*", *KEPT_WHOLE]
+)
 
 
 def written(project):
@@ -126,6 +134,38 @@ def big(tmp_path_factory, templates):
 
 
 @pytest.fixture(scope="module")
+def learnt(tmp_path_factory, templates):
+    """Two Cursor chats. The first learns a fact and fails often; the second is told the fact, and says it too."""
+    machine = Machine(tmp_path_factory.mktemp("learnt"), templates=templates)
+    machine.install()
+    project = machine.project()
+    project.commit()
+    links = "[x](../status.md) [y](other.md#top) [z](../../late.py)"
+    project.write(".memory-bank/plans/move.md", f"# Move\n\n{links}\n")
+    project.write(".memory-bank/plans/other.md", "# Other\n")
+    project.write(".memory-bank/status.md", "# Where we are\n")
+    first = project.chat("first")
+    first.start()
+    first.work("Always keep the amounts in whole cents", answer=FILLER)
+    first.prompt("Now check it")
+    for number in range(3):
+        first.shell("pytest tests/test_tax.py", error=f"Exit code 1\nFAILED tests/test_tax.py::test_{number}")
+        first.shell(f"ls missing{number}", error="Exit code 2\nls: cannot access")
+    first.edit("late.py")
+    first.answer(f"{MARKDOWN}\n\nFor later chats: {FACT}\nLeft to do: mend the tax test")
+    first.stop()
+    rule = ("Keep amounts in cents", "--said", "keep the amounts in whole cents", "--deny", "Shell(bc)")
+    project.mb("remember", *rule)
+    second = project.chat("second")
+    second.start()
+    second.prompt("Describe the project")
+    second.answer(f"{FILLER}\n\nA zebra keeps the ledger. Счёт, елка, café.")
+    second.stop()
+    project.mb("remember", "Nobody has heard this", "--fact")
+    return SimpleNamespace(project=project, path=written(project))
+
+
+@pytest.fixture(scope="module")
 def tab():
     with offline_tab() as page:
         yield page
@@ -164,13 +204,13 @@ def every_address(page):
 
 
 def test_the_brief_leads_to_the_chats_that_it_names(bank, visit):
-    page = visit(bank)
-    page.locator(f".brief a[href='#chats/{bank.first.chat_id}']").first.click()
-    expect(page.locator("article > h2")).to_contain_text("Fix pkg")
+    page = visit(bank, "#brief")
+    page.locator(".brief b", has_text="Where work stopped").locator("a").click()
+    expect(page.locator("article > h2")).to_contain_text("HACKED")
 
 
-def test_the_first_view_is_the_brief_and_says_that_it_is_a_snapshot(bank, visit):
-    page = visit(bank)
+def test_the_brief_is_exact_and_the_page_says_that_it_is_a_snapshot(bank, visit):
+    page = visit(bank, "#brief")
     assert page.locator("pre.brief").text_content() == bank.project.mb("context").stdout
     expect(page.locator("#snapshot")).to_have_text(re.compile(r"A snapshot from \d{4}-\d\d-\d\d \d\d:\d\d. mb view"))
 
@@ -213,7 +253,7 @@ def test_a_file_leads_to_its_chats_and_a_chat_to_its_files(bank, visit):
     page = visit(bank, "#files")
     row(page, "pkg/__init__.py").click()
     row(page, "Fix pkg").click()
-    assert page.url.endswith(f"#chats/{bank.first.chat_id}")
+    assert f"#chats/{bank.first.chat_id}?step=" in page.url
     page.locator(".run a").click()
     expect(page.locator("article > h2")).to_have_text("pkg/__init__.py")
 
@@ -224,9 +264,8 @@ def test_a_failure_leads_to_its_chat_and_to_the_later_one_that_fixed_it(bank, vi
     row(page, CHECK).click()
     expect(page.locator("pre.output")).to_contain_text("FAILED test_refund")
     for heading, chat in (("Failed in", bank.first), ("Fixed by a later chat", bank.third)):
-        expect(page.locator("section", has_text=heading).locator("a")).to_have_attribute(
-            "href", f"#chats/{chat.chat_id}"
-        )
+        link = page.locator("section", has_text=heading).locator("a")
+        assert link.get_attribute("href").partition("?")[0] == f"#chats/{chat.chat_id}"
 
 
 def test_links_in_answers_never_leave_the_page_by_surprise(bank, visit):
@@ -391,7 +430,7 @@ def test_the_menu_gives_true_totals_and_old_chats_are_found_by_title(big, visit)
 
 def test_the_keyboard_keeps_its_place(big, visit):
     page = visit(big)
-    page.keyboard.press("2")
+    page.keyboard.press("7")
     page.get_by_role("button", name="Show more").press("Enter")
     rows = page.locator("a.row")
     expect(rows.nth(100)).to_be_focused()
@@ -426,6 +465,123 @@ def test_the_theme_is_the_systems_until_chosen_and_then_remembered(bank, visit, 
 def test_an_empty_bank_says_what_to_do(project, visit):
     page = visit(SimpleNamespace(path=written(project)))
     expect(page.locator(".empty")).to_contain_text("mb import")
-    for view in set(VIEWS) - {"brief", "pages"}:
+    for view in set(VIEWS) - {"home", "brief", "pages"}:
         page.click(f"nav a[href='#{view}']")
         expect(page.locator(".empty")).to_contain_text(" yet")
+
+
+def test_the_page_opens_on_instructions_and_facts_and_then_what_is_left(learnt, visit):
+    page = visit(learnt)
+    expect(page.locator("section > h3")).to_have_text(["Instructions", "Facts", "Left to do"])
+    expect(row(page, "mend the tax test")).to_have_attribute("href", "#chats/first")
+    expect(page.locator(".rule", has_text="Nobody has heard")).to_contain_text("No record that it was told")
+    for words, source in (("opened twice", "opened twice"), ("Keep amounts in cents", "Always keep the amounts")):
+        rule = page.locator(".rule", has=page.locator(".title", has_text=words))
+        expect(rule.locator("a[href='#chats/second']")).to_have_text(MINUTE)
+        rule.locator(".origin").click()
+        expect(page.locator(".chosen")).to_contain_text(source)
+        page.go_back()
+
+
+@pytest.mark.parametrize("flags", [("--fact",), ("--deny", "Shell(pip install)", "--file", "a b.py")])
+def test_the_commands_beside_a_rule_correct_and_share_it(project, visit, flags):
+    project.write("a b.py", "")
+    project.mb("remember", FACT, *flags)
+    kind = "facts" if "--fact" in flags else "instructions"
+    (before,) = project.json("list", kind)[kind]
+    bank = SimpleNamespace(project=project, path=written(project))
+    page = visit(bank)
+    _, *edit = shlex.split(page.locator(".rule .command").first.text_content())
+    assert "instructions.md:" in project.mb(*edit, "--print").stdout
+    run_shown(bank, page.locator(".share"))
+    (after,) = project.json("list", kind)[kind]
+    assert after["scope"] == "team"
+    assert all(after[key] == before[key] for key in ("text", "kind", "files", "deny"))
+
+
+def test_a_bank_with_only_an_instruction_shows_it_and_what_it_denies(project, visit):
+    project.mb("remember", "Use uv", "--deny", "Shell(pip)")
+    page = visit(SimpleNamespace(path=written(project)))
+    expect(page.locator(".rule")).to_contain_text("denies Shell(pip)")
+    expect(page.locator("main")).not_to_contain_text("Nothing is remembered")
+    page.click(".rule .title")
+    expect(page.locator("section", has_text="Denies")).to_contain_text("Shell(pip)")
+
+
+def test_a_result_opens_at_the_chats_own_match_and_not_at_what_it_was_told(learnt, visit):
+    page = visit(learnt, "#search?q=ledger&in=chats")
+    row(page, "Describe the project").click()
+    expect(page.locator(".answer mark")).to_be_in_viewport()
+    expect(page.locator(".told mark").first).to_be_hidden()
+
+
+@pytest.mark.parametrize(
+    ("query", "marked"),
+    [("счет", "Счёт"), ("ёлки", "елка"), ("cafe", "café"), ("zebra?", "zebra"), ("(zebras),", "zebra")],
+)
+def test_search_passes_over_accents_and_punctuation(learnt, visit, query, marked):
+    page = visit(learnt)
+    search(page, query)
+    expect(row(page, "Describe the project").locator("mark")).to_have_text(marked)
+
+
+@pytest.mark.parametrize(("view", "title", "step"), [("failures", "pytest", "test_2"), ("files", "late.py", "late.py")])
+def test_a_failure_or_a_file_opens_its_chat_at_that_step(learnt, visit, view, title, step):
+    page = visit(learnt, f"#{view}")
+    row(page, title).click()
+    row(page, "Always keep").click()
+    expect(page.locator(".step.chosen")).to_contain_text(step)
+    expect(page.locator(".step.chosen")).to_be_in_viewport()
+    expect(page.locator(".message time")).to_have_text([MINUTE] * 4)
+
+
+def test_counts_of_failures_agree_or_say_what_they_leave_out(learnt, visit):
+    page = visit(learnt, "#chats/first")
+    expect(page.locator(".step > b.bad")).to_have_count(6)
+    expect(page.locator(".folds summary", has_text="failure")).to_have_text("1 failure from 6 failed runs")
+    page.keyboard.press("1")
+    page.locator(".tile", has_text="1still failing").click()
+    expect(page.locator("a.row")).to_have_count(1)
+    page.click("nav a[href='#chats']")
+    expect(page.locator(".chip", has_text="still failing")).to_have_text("still failing1")
+
+
+def test_a_note_whose_file_was_deleted_gets_remedies_that_work(project, visit):
+    project.write("gone.py", "rate = 1\n")
+    project.write("new.py", "other = 2\n")
+    project.commit()
+    for title in ("Dropped", "Moved on"):
+        project.mb("note", title, "--body", "It is one.", "--file", "gone.py")
+    project.git("rm", "--quiet", "gone.py")
+    project.commit()
+    page = visit(SimpleNamespace(path=written(project)), "#notes")
+    for remedy, title in enumerate(("Dropped", "Moved on")):
+        row(page, title).click()
+        commands = page.locator(".callout .command")
+        expect(commands).to_have_count(2)
+        project.mb(*shlex.split(commands.nth(remedy).text_content().replace("PATH", "new.py"))[1:])
+        page.go_back()
+    project.mb("check")
+
+
+def test_j_goes_on_from_where_the_reader_has_scrolled(big, visit):
+    page = visit(big, "#chats")
+    page.keyboard.press("j")
+    page.evaluate("scrollTo(0, 2000)")
+    page.keyboard.press("j")
+    expect(page.locator("a.row:focus")).to_be_in_viewport()
+    assert page.evaluate("scrollY") == 2000
+
+
+def test_markdown_loses_no_text(learnt, visit):
+    answer = visit(learnt, "#chats/first").locator(".answer").last
+    expect(answer.locator("td")).to_have_text(["a|b", "either", "one", "two | three"])
+    expect(answer.locator("strong, em")).to_have_text(["web/", "new"])
+    assert set(KEPT_WHOLE) <= set(answer.locator("p").all_text_contents())
+
+
+@pytest.mark.parametrize(("label", "title"), [("x", "Where we are"), ("y", "Other"), ("z", "late.py")])
+def test_a_link_in_a_plan_is_read_from_the_plans_folder(learnt, visit, label, title):
+    page = visit(learnt, "#pages/plans/move.md")
+    page.locator(".prose a", has_text=label).click()
+    expect(page.locator("article > h2")).to_have_text(title)

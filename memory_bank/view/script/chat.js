@@ -32,7 +32,7 @@ function chatDetail(chat) {
     el(
       ".folds",
       changes.length > 0 && fold(`Changed ${count(changes.length, "file")}`, changes, { open: isOutline }),
-      failures.length > 0 && fold(count(failures.length, "failure"), el(".rows", failures.map((row) => listRow("failures", row)))),
+      failures.length > 0 && failureFold(chat, failures),
       toldFold(chat),
     ),
     !isOutline && conversation(chat, whole),
@@ -41,6 +41,14 @@ function chatDetail(chat) {
 
 function fold(label, content, { open = false } = {}) {
   return Object.assign(el("details", el("summary.stop", label), el(".inside", content)), { open });
+}
+
+function failureFold(chat, failures) {
+  const runs = (chat.steps ?? []).filter((step) => step.kind === "failed").length;
+  const rows = el(".rows", failures.map((row) => listRow("failures", row)));
+  if (runs <= failures.length) return fold(count(failures.length, "failure"), rows);
+  const rule = notice("A check that fails again counts once. Any other command counts only if the chat got past its error.");
+  return fold([count(failures.length, "failure"), " ", quiet(`from ${count(runs, "failed run")}`)], [rule, rows]);
 }
 
 function toldFold(chat) {
@@ -75,14 +83,19 @@ function gap({ leftOut, steps }, whole) {
   return notice(`${number(leftOut)} of ${count(total, "step")} are left out here. For all of them: `, whole.cloneNode(true));
 }
 
-function message({ kind, body, detail }, whole) {
+// An address with `?step=NUMBER` opens at this element.
+const numbered = (node, step) => Object.assign(node, { id: `step-${step.number}` });
+
+function message(step, whole) {
+  const { kind, body, detail, when } = step;
   const aside = detail && el(".aside", el("b", kind === "done" ? "Next" : "Asked"), shown(detail, whole));
-  return Object.assign(el(`.message.stop.${kind}`, el("h4", SPEAKERS[kind]), shown(body, whole), aside), { tabIndex: -1 });
+  const node = el(`.message.stop.${kind}`, el("h4", SPEAKERS[kind], when && el("time", when)), shown(body, whole), aside);
+  return Object.assign(numbered(node, step), { tabIndex: -1 });
 }
 
 function actionRun(steps, whole) {
   if (!steps.length) return null;
-  const lines = steps.map((step) => actionLine(step, whole));
+  const lines = steps.map((step) => numbered(actionLine(step, whole), step));
   if (steps.length <= MOST_UNFOLDED) return el(".run", lines);
   const tally = (noun, ...kinds) => {
     const size = steps.filter((step) => kinds.includes(step.kind)).length;

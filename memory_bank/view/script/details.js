@@ -33,10 +33,13 @@ function staleness(row, ...advice) {
 }
 
 function noteDetail(note) {
-  const replace = command(`mb note TITLE --body TEXT --supersedes ${shellWord(note.id)}`);
+  const replace = command(`mb note TITLE --body TEXT ${note.hasLostCode ? "--file PATH " : ""}--supersedes ${shellWord(note.id)}`);
+  const advice = note.hasLostCode // `mb confirm` needs code to anchor to
+    ? [el("p", "If it went with its code: ", mb("forget", note.id)), el("p", "If it now holds for another file: ", replace)]
+    : [el("p", "If it still holds: ", mb("confirm", note.id)), el("p", "If not, replace it: ", replace)];
   const paths = note.files.filter((path) => rowOf("files", path));
   return [
-    staleness(note, el("p", "If it still holds: ", mb("confirm", note.id)), el("p", "If not, replace it: ", replace)),
+    staleness(note, advice),
     documentDetail(note),
     paths.length > 0 && section("About", el(".rows", paths.map((path) => listRow("files", rowOf("files", path))))),
   ];
@@ -50,7 +53,8 @@ function instructionDetail(instruction) {
   return [
     instruction.state === "unconfirmed" && el(".callout", el("p", "Chats are told this only as data. If it is yours: ", mb("confirm", instruction.id))),
     staleness(instruction, el("p", "Correct it with ", mb("edit", instruction.id), ", or remove it with ", mb("forget", instruction.id), ".")),
-    instruction.chat && chatRows("From the chat", [instruction.chat]),
+    el(".sheet", ruleHistory(instruction), ruleCommands(instruction)),
+    instruction.deny.length > 0 && section("Denies", el(".sheet.typed.mono", instruction.deny.join("\n"))),
     instruction.said && section("You said", el(".sheet.typed", instruction.said)),
     instruction.files.length > 0 && section("Applies to", el(".sheet.typed.mono", instruction.files.join("\n"))),
     el("p.quiet", "In a terminal: ", mb("show", instruction.id)),
@@ -64,7 +68,7 @@ function failureDetail(failure) {
     command && command.text !== failure.title && section("Command", shown(command, whole, "pre.output")),
     error.text && section("Error", shown(error, whole, "pre.output")),
     failure.cure && section("What got past it", el(".sheet.typed.sentence", sentence(failure.cure))),
-    chatRows("Failed in", [failure.chat]),
+    chatRows("Failed in", [failure.chat], () => ({ options: { step: failure.step } })),
     failure.fixedBy && chatRows("Fixed by a later chat", [failure.fixedBy]),
   ];
 }
@@ -73,7 +77,11 @@ function fileDetail(file) {
   const index = data.lists.files.rows.indexOf(file);
   const chats = data.lists.chats.rows.filter((chat) => chat.edited.includes(index) || chat.deleted.includes(index));
   const notes = data.lists.notes.rows.filter((note) => note.files.includes(file.id));
-  const change = (chat) => ({ summary: chat.deleted.includes(index) ? "Deleted it" : "Edited it" });
+  const isChange = ({ kind, body }) => ["edit", "delete"].includes(kind) && body.text === file.id;
+  const change = (chat) => ({
+    summary: chat.deleted.includes(index) ? "Deleted it" : "Edited it",
+    options: { step: chat.steps?.findLast(isChange)?.number },
+  });
   return [
     notes.length > 0 && section("Notes about it", paged("notes", notes, (note) => listRow("notes", note))),
     chatRows("Chats that changed it", chats.map((chat) => chat.id), change),

@@ -24,14 +24,14 @@ function goUp() {
   searchBox.blur();
   const { view, id, options } = currentRoute();
   if (id) go(listAbove(view, options.q));
-  else if (view === "search") go(lastSeen.beforeSearch || address("brief"));
+  else if (view === "search") go(lastSeen.beforeSearch || address("home"));
   else render();
 }
 
 function actionFor({ key, target }) {
   if (key === "Escape") return goUp;
   if (target === searchBox) return { ArrowDown: enterResults, Enter: enterResults }[key];
-  if (/^[1-9]$/.test(key)) return () => go(address(Object.keys(VIEWS)[key - 1]));
+  if (/^[1-9]$/.test(key)) return () => go(menu.querySelectorAll("a")[key - 1].hash);
   const startSearch = () => {
     searchBox.focus();
     searchBox.select();

@@ -58,7 +58,7 @@ function paged(name, rows, build, { first = PAGE, byDay = false } = {}) {
     const firstNew = size;
     extendTo(size + PAGE);
     sizes[name] = size;
-    holder.querySelectorAll(".row")[firstNew].focus();
+    holder.querySelectorAll(".stop")[firstNew].focus();
     if (size === rows.length) more.remove();
   });
   extendTo(sizes[name] ?? first);

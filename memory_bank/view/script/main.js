@@ -4,6 +4,7 @@ const menu = document.getElementById("views");
 
 function contentOf({ view, id, options }) {
   if (view === "search") return searchView(options);
+  if (view === "home") return homeView();
   if (view === "brief") return briefView(options);
   if (id) return detailView(view, id, options);
   return listView(view, options);
@@ -39,7 +40,7 @@ function problems() {
 }
 
 function menuItem([view, { name, group }]) {
-  const stale = inState(view, "stale");
+  const stale = inState(view, "stale").length;
   const size = view !== "brief" && el("span.size", number(data.lists[view].total));
   return [group && el("p", group), link("", address(view), name, stale > 0 && tag(`${number(stale)} stale`, "warn"), size)];
 }
@@ -47,7 +48,7 @@ function menuItem([view, { name, group }]) {
 document.getElementById("project").textContent = data.project;
 document.getElementById("branch-name").textContent = data.branch;
 document.getElementById("made").textContent = data.made;
-menu.append(...Object.entries(VIEWS).flatMap(menuItem).filter(Boolean));
+menu.append(link("", address("home"), "Overview"), ...Object.entries(VIEWS).flatMap(menuItem).filter(Boolean));
 addEventListener("hashchange", render);
 startTheme();
 watchPlace();

@@ -8,11 +8,20 @@ const LANGUAGES = [
   { letters: /^[а-яё]+$/, endings: "ами ями ого его ому ить ать ых ой ей ий ый ая ое ые ов ам ах ом ем ил ал а я о е ы и у ю ь" },
 ].map(({ letters, endings }) => ({ letters, endings: endings.split(" ") }));
 
-const literal = (words) => words.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+// Letters that are also typed without their marks, as "ё" and "é" are: for each plain letter, all its spellings.
+const SPELLINGS = {};
+const withoutMarks = (words) => words.replace(/[à-žё]/g, (letter) => letter.normalize("NFD")[0]);
+for (const letter of "àáâãäåāăąçćčďèéêëēėęěğìíîïīñńňòóôõöōőřśşšţťùúûüūůűýÿźżžё") {
+  SPELLINGS[withoutMarks(letter)] = (SPELLINGS[withoutMarks(letter)] ?? withoutMarks(letter)) + letter;
+}
+
+const escaped = (words) => words.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+const literal = (words) => escaped(words).replace(/\p{L}/gu, (letter) => (SPELLINGS[letter] ? `[${SPELLINGS[letter]}]` : letter));
+const withoutPunctuation = (word) => word.replace(/^[¿¡«‘'`([]+|[?!.,;:…»’'`)\]？！。，]+$/g, "");
 
 function patternsOf(query) {
   const sources = [];
-  for (const [, phrase, word] of query.toLowerCase().matchAll(/["“]([^"“”]*)["”]?|(\S+)/g)) {
+  for (const [, phrase, word] of withoutMarks(query.toLowerCase()).matchAll(/["“]([^"“”]*)["”]?|(\S+)/g)) {
     if (word) sources.push(wordPattern(word));
     else if (phrase.trim()) sources.push(phrase.trim().split(/\s+/).map(literal).join("\\s+"));
   }
@@ -21,16 +30,18 @@ function patternsOf(query) {
 
 // As typed it may be part of a longer name. One as short as "ran" must start a word, or it would find "branch".
 function wordPattern(word) {
+  const bare = withoutPunctuation(word);
+  if (bare !== word && /[\p{L}\p{N}]/u.test(bare)) return `${literal(word)}|${wordPattern(bare)}`;
   const language = LANGUAGES.find(({ letters }) => letters.test(word));
   if (!language) return literal(word);
-  const asTyped = word.length > SHORTEST_STEM ? word : WORD_START + word;
+  const asTyped = word.length > SHORTEST_STEM ? literal(word) : WORD_START + literal(word);
   return `${WORD_START}(?:${formsOf(word, language.endings).join("|")})${WORD_END}|${asTyped}`;
 }
 
 function formsOf(word, endings) {
   const base = Object.hasOwn(data.baseForms, word) ? data.baseForms[word] : word;
   const irregular = Object.keys(data.baseForms).filter((form) => data.baseForms[form] === base);
-  const regular = stemsOf(base, endings).map((stem) => `${stem}(?:${stem.at(-1)}?(?:${endings.join("|")}))?`);
+  const regular = stemsOf(base, endings).map((stem) => `${literal(stem)}(?:${stem.at(-1)}?(?:${endings.map(literal).join("|")}))?`);
   return [...regular, ...irregular];
 }
 
@@ -46,6 +57,9 @@ function stemsOf(word, endings) {
   return stems;
 }
 
+// What a chat itself said comes before what it was told.
+const ownMatches = (root) => root.querySelector(".conversation:has(mark)") ?? root;
+
 // Marks every match under `root`, and opens the folds that hide one. A match may run across elements.
 function highlight(root, patterns) {
   if (!patterns.length) return root;
@@ -53,7 +67,7 @@ function highlight(root, patterns) {
   for (const block of root.querySelectorAll(".title, .excerpt, .typed, .prose, .brief, .output, .action")) {
     markMatches(block, [...block.textContent.matchAll(anyPattern)]);
   }
-  for (const fold of root.querySelectorAll("details:has(mark)")) fold.open = true;
+  for (const fold of ownMatches(root).querySelectorAll("details:has(mark)")) fold.open = true;
   return root;
 }
 

@@ -1,4 +1,4 @@
-// Addresses: `#VIEW`, `#VIEW/ID` and `#search?q=WORDS`, with any filters after the `?`. They hold all that is shown.
+// Addresses: `#home`, `#VIEW`, `#VIEW/ID` and `#search?q=WORDS`, with any filters after the `?`.
 
 function address(view, id = "", options = {}) {
   const path = id && `/${encodeURIComponent(id).replaceAll("%2F", "/")}`;
@@ -9,7 +9,7 @@ function address(view, id = "", options = {}) {
 function currentRoute() {
   const [, view, id = "", query = ""] = location.hash.match(/^#?([^/?]*)(?:\/([^?]*))?(?:\?(.*))?$/s);
   const isKnown = view === "search" || Object.hasOwn(VIEWS, view);
-  return { view: isKnown ? view : "brief", id: decoded(id), options: Object.fromEntries(new URLSearchParams(query)) };
+  return { view: isKnown ? view : "home", id: decoded(id), options: Object.fromEntries(new URLSearchParams(query)) };
 }
 
 function decoded(part) {

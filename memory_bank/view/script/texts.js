@@ -35,11 +35,29 @@ function tamed(anchor) {
   return el("span", label, !isRepeat && target && quiet(` (${decoded(target)})`));
 }
 
+// A link is read from the folder of the page or note that holds it, then from the project's, then from the bank's.
 function addressOfPath(target) {
-  const withoutLine = target.replace(/(#.*|(:\d+)+)$/, "");
-  const path = withoutLine.replace(`${data.folder}/`, "").replace(/^\.\//, "");
-  const view = ["pages", "files"].find((each) => rowOf(each, path));
-  return view && address(view, path);
+  const path = target.replace(/(#.*|(:\d+)+)$/, "").replace(`${data.folder}/`, "");
+  const { view, id } = currentRoute();
+  const holder = { pages: id, notes: `notes/${id}` }[view];
+  const folders = [holder ? `${data.bankFolder}/${holder}/..` : ".", ".", data.bankFolder];
+  return folders.map((folder) => addressOfFile(normalised(`${folder}/${path}`))).find(Boolean);
+}
+
+function addressOfFile(path) {
+  const inBank = path.replace(`${normalised(data.bankFolder)}/`, "");
+  const candidates = [["pages", inBank], ["notes", inBank.replace(/^notes\/(.*)\.md$/, "$1")], ["files", path]];
+  const found = candidates.find(([view, id]) => rowOf(view, id) && (view === "files" || inBank !== path));
+  return found && address(...found);
+}
+
+function normalised(path) {
+  const parts = [];
+  for (const part of path.split("/")) {
+    if (part === ".." && parts.length && parts.at(-1) !== "..") parts.pop();
+    else if (part && part !== ".") parts.push(part);
+  }
+  return parts.join("/");
 }
 
 const ENTITIES = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"' };
