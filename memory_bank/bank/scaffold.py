@@ -10,13 +10,10 @@ from memory_bank.bank.progress_log import LogFiles
 from memory_bank.errors import MemoryBankError
 
 _ATTRIBUTES_FILE = ".gitattributes"
+# Only pages that a command writes to. Branches must share a page's first lines for git to merge their additions.
 _PAGES = {
-    "status.md": "# Status\n\n**Current phase:** —\n**Focus:** —\n**Blockers:** —\n",
     "checklist.md": "# Checklist\n\n<!-- One task a line. `mb task add` writes here. -->\n",
-    "roadmap.md": "# Roadmap\n\n## Current focus\n\n## Next up\n\n## Deferred\n",
     "backlog.md": "# Backlog\n\n## Ideas\n\n## ADR\n",
-    "lessons.md": "# Lessons\n",
-    "research.md": "# Research\n",
 }
 
 
@@ -147,8 +144,6 @@ def _scaffold(bank: Bank, agent: str) -> None:
 
 def _create_pages(bank: Bank) -> None:
     present = {name.lower() for name in files.names_in(bank.path)}
-    if "plan.md" in present:  # the roadmap's old name
-        present.add("roadmap.md")
     for name, content in _PAGES.items():
         if name not in present:
             files.create(bank.file(name), content, mode=0o666)

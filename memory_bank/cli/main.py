@@ -21,20 +21,24 @@ class _Listed(NamedTuple):
 
 # The sections of `mb --help`, which imports no command.
 SECTIONS = {
-    "See the memory": {
+    "Every day": {
+        "init": _Listed("setup", "Give this project a bank"),
         "status": _Listed("reports", "Show the bank, the last chat, open work and what is stale"),
         "recall": _Listed("search", "Search the bank and past chats"),
+        "remember": _Listed("memories", "Keep a standing instruction or a fact"),
         "list": _Listed("search", "List chats, notes, facts, tasks, plans, failures and more"),
         "show": _Listed("reports", "Print a memory whole, by its id"),
+        "forget": _Listed("memories", "Remove a chat, a note, a fact or an instruction"),
+        "view": _Listed("transfer", "Open the memory as a page"),
+    },
+    "Look closer": {
         "why": _Listed("memories", "Show the chats, decisions and commits behind some code"),
         "context": _Listed("reports", "Print what a new chat here would be told"),
         "told": _Listed("reports", "Show what a past chat was told"),
-        "view": _Listed("transfer", "Open the memory as a page"),
     },
-    "Add to it": {
-        "remember": _Listed("memories", "Keep a standing instruction or a fact"),
+    "Add to the memory": {
         "learn": _Listed("memories", "Print your past sentences, to draw instructions from"),
-        "note": _Listed("memories", "Keep a decision, lesson or fact"),
+        "note": _Listed("memories", "Keep a decision or a lesson, with its reasons"),
         "task": _Listed("work", "Keep the checklist"),
         "idea": _Listed("work", "Keep ideas in the backlog"),
         "adr": _Listed("work", "Keep architecture decision records"),
@@ -45,7 +49,6 @@ SECTIONS = {
         "check": _Listed("memories", "List memories whose code has changed, moved or gone"),
         "confirm": _Listed("memories", "Say that a note still holds, or that an instruction is yours"),
         "edit": _Listed("memories", "Correct a memory in your editor"),
-        "forget": _Listed("memories", "Remove a chat, a note, a fact or an instruction"),
     },
     "Carry out plans": {
         "plan": _Listed("plans", "Start a plan"),
@@ -60,7 +63,6 @@ SECTIONS = {
     },
     "Set up": {
         "install": _Listed("setup", "Wire the hooks and the MCP server, or upgrade them"),
-        "init": _Listed("setup", "Give this project a bank"),
         "import": _Listed("transfer", "Bring in past chats, or an archive"),
         "export": _Listed("transfer", "Write the private memory to an archive"),
         "config": _Listed("settings", "Show or change the settings"),

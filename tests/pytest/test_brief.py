@@ -79,7 +79,7 @@ def test_a_link_out_of_the_bank_is_neither_read_nor_written(project, tmp_path, n
     if path.is_dir():
         path.rmdir()
     else:
-        path.unlink()
+        path.unlink(missing_ok=True)
     path.symlink_to(outside.parent if name == "notes" else outside)
     before = snapshot(outside.parent)
     project.chat().work("An errand").end()

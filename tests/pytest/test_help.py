@@ -51,10 +51,18 @@ def test_the_help_lists_every_command_of_every_module_once():
     assert sorted(defined) == sorted(name for section in main.SECTIONS.values() for name in section)
 
 
+def test_the_help_and_the_skill_lead_with_the_daily_commands():
+    daily = ["init", "status", "recall", "remember", "list", "show", "forget", "view"]
+    first_section = CliRunner().invoke(main.cli, ["--help"]).output.split("\n\n")[3]
+    assert re.findall(r"(?m)^  (\w+)", first_section) == daily
+    skill = (REPO / "adapters/cursor/mb-skill.md").read_text()
+    assert re.findall(r"(?m)^\| `(\w+)`", skill)[:8] == daily
+
+
 def test_the_list_of_commands_imports_none_of_them(bare_machine):
     script = "import sys; from memory_bank.cli.main import cli; cli(['-h'], standalone_mode=False); print(*sys.modules)"
     printed = bare_machine.run(sys.executable, "-c", script).stdout
-    assert "See the memory:" in printed
+    assert "Every day:" in printed
     assert "cli.commands" not in printed
 
 

@@ -164,3 +164,13 @@ def test_a_bank_named_by_the_variable_is_read_by_its_layout(bare):
 def test_a_pages_opening_does_not_pass_for_the_current_focus(bare, page, label):
     put(bare.path, KILO_FOLDER, KILO | {"brief.md": page})
     assert f"Current Work Focus:\n- FOCUS\n{label}:\nKites.\n" in bare.chat().start()
+
+
+def test_a_new_bank_has_only_pages_that_commands_write_to_and_a_clone_finds_it(bare):
+    bare.mb("init")
+    assert {path.name for path in bare.bank.glob("*.md")} == {"backlog.md", "checklist.md", "progress.md"}
+    bare.git("add", "-A")
+    bare.git("commit", "-m", "Add the bank")
+    clone = bare.path.parent / "clone"
+    bare.git("clone", ".", str(clone))
+    assert "native layout" in bare.mb("status", cwd=clone).stdout

@@ -59,7 +59,7 @@ def filled(project):
 
 def test_reports_are_coloured_on_a_terminal_and_say_the_same_in_a_pipe(filled):
     for arguments, painted in [
-        ("--help", "\x1b[1mSee the memory\x1b[0m"),
+        ("--help", "\x1b[1mEvery day\x1b[0m"),
         ("recall totals", "\x1b[36m1. "),
         ("check", "\x1b[36m.memory-bank/notes/"),
         ("doctor", "\x1b[32mok\x1b[0m"),

@@ -49,7 +49,7 @@ def context_command(instructions: bool, as_json: bool) -> None:
     report(data, brief, as_json=as_json)
 
 
-@click.command("show", epilog=examples("mb show 7c1e52ab", "mb show ADR-002", "mb show status.md"))
+@click.command("show", epilog=examples("mb show 7c1e52ab", "mb show ADR-002", "mb show checklist.md"))
 @click.argument("identifier", metavar="ID", shell_complete=completing.ids(*completing.EDITABLE, completing.chat_ids))
 @json_option
 def show_command(identifier: str, as_json: bool) -> None:

@@ -74,7 +74,7 @@ def uninstall_command(project: bool, dry_run: bool) -> None:
     if dry_run:
         click.echo("Dry run; nothing was changed. This would be done:")
     else:
-        click.echo("Uninstalled. Your banks are untouched.")
+        click.echo("Uninstalled. Your banks are untouched, and the mb command stays.")
     click.echo("\n".join(f"  {line}" for line in changes))
 
 
@@ -103,6 +103,8 @@ def init_command(
         lines.append(f"Created: {', '.join(created)}")
     elif choice is None:
         lines.append("Everything was already in place.")
+    if places.RULE_FILE in created:
+        lines.append(f"{places.RULE_FILE} is for Cursor. If nobody here uses Cursor, you can delete it.")
     not_taken = _other_banks(bank)
     lines += [f"Not taken up: {folder}/ looks like a bank, but {_NOT_IN_USE}." for folder in not_taken]
     lines += _describe_recording(bank)
@@ -126,6 +128,7 @@ def _describe_recording(bank: Bank) -> list[str]:
     )
     return [
         f"Chats are recorded, with secrets redacted, in {where}.",
+        "No push carries private memory. To back it up: mb export FILE",
         f"When a chat ends, {entry} are appended to {log}.",
         "To leave that to /mb done: mb config auto_capture strict",
     ]
