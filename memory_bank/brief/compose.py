@@ -136,9 +136,9 @@ def _compose(
     if is_unrecorded:
         room -= health.WARNING_BYTES
     content = budget.fit(sections, frame.room(lead, room) - text.size(opening))
-    if not content and not is_unrecorded:
+    if not content and not opening and not is_unrecorded:
         content = "Nothing is recorded yet: this is the first chat."
-    return frame.wrap(lead, opening + content, room) + closing
+    return frame.wrap(lead, (opening + content).rstrip(), room) + closing
 
 
 def _opening_line(bank: Bank, *, is_unrecorded: bool) -> str:

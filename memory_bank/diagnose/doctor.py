@@ -336,7 +336,7 @@ def _when_private_memory_is_lost(bank: Bank) -> str:
         return "and goes with the bank's folder: git has no copy of it"
     goes = "inside .git, and goes with it: no push or clone carries it, and deleting this clone deletes it"
     if bank.repository and bank.repository.origin_url():
-        return f"{goes}, except that your next clone on this machine gets the instructions and facts back"
+        return f"{goes}, except that a new clone of the same origin on this machine gets the instructions and facts"
     return goes
 
 

@@ -52,6 +52,12 @@ def test_a_line_in_one_answer_leads_the_next_brief_and_git_sees_nothing(project)
     assert project.git("status", "--porcelain") == ""
 
 
+def test_a_brief_with_facts_does_not_say_that_nothing_is_recorded(project):
+    assert "Nothing is recorded" in project.chat().start()
+    project.mb("remember", TRAP, "--fact")
+    assert TRAP in (told := project.chat().start()) and "Nothing is recorded" not in told
+
+
 def test_it_is_kept_though_no_stop_follows_and_once_though_events_repeat(project):
     chat = project.chat()
     chat.fire("afterAgentResponse", text=f"For later chats: {TRAP}")
