@@ -1,4 +1,4 @@
-"""`mb view` on disk. `test_view_browser.py` opens the page."""
+"""`mb view` on disk. `test_view_page_browser.py` opens the page."""
 
 from support.machine import write
 from support.systems import posix_only

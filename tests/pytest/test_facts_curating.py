@@ -1,9 +1,9 @@
 """The commands that serve facts beside standing instructions."""
 
 import pytest
-from test_denials import shell, verdict
-from test_facts import TRAP, inside, learn, outside, stored
-from test_terminal import completions
+from test_cli_completing_and_colour import completions
+from test_facts_cues import TRAP, inside, learn, outside, stored
+from test_guard_denials import shell, verdict
 
 from memory_bank.chats import journal
 from support.mcp import talk, text_of
