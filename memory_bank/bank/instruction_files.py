@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal, NamedTuple
 from zlib import crc32
 
@@ -162,7 +163,12 @@ class Item:
 
 def parse(content: str, scope: Scope) -> list[Instruction]:
     """Return a file's instructions, in its order."""
-    return [item.instruction(scope) for item in items(content)]
+    return list(_parsed(content, scope))
+
+
+@lru_cache(maxsize=256)  # saving one fact looks at every file several times
+def _parsed(content: str, scope: Scope) -> tuple[Instruction, ...]:
+    return tuple(item.instruction(scope) for item in items(content))
 
 
 def items(content: str) -> list[Item]:

@@ -96,7 +96,9 @@ def recent_handovers(bank: Bank, chats: Sequence[Chat], problems: list[str]) -> 
 
 def recent_chats(bank: Bank, current_key: str, problems: list[str]) -> list[Chat]:
     """Return the recent chats, newest first. The current one is among them only after compaction or a resume."""
-    chats = branch_work.latest_chats(bank, bank.branch, problems, partial(transcripts.add_missed_turns, bank))
+    chats = branch_work.latest_chats(
+        bank, bank.branch, problems, partial(transcripts.add_missed_turns, bank), current_key
+    )
     return [
         chat
         for chat in chats

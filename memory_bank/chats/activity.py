@@ -26,6 +26,7 @@ AWAY = "away"  # the chat has acted in a root that has no bank
 JOINED = "joined"  # it works in another bank too; the subject is that bank's project
 MAIN = "main"  # it is no subagent
 NESTED = "nested"  # it has acted in a repository inside the project; the subject is that repository's root
+_ANNOUNCES = "announces"  # it has announced a call of `mb done` at some time
 
 Note = tuple[float, str, str, str]  # when, what happened, its subject, and the project
 
@@ -179,11 +180,14 @@ def announce_done_call(bank: Bank, chat_id: str, tool: ToolCall) -> None:
     is_indirect = bool(re.search(_INDIRECT_SUMMARY, tool.command))
     announcement = Announcement(chat_id, bank.project, time.time(), sorted(_word_checksums(said)), is_mcp, is_indirect)
     saved = json.dumps(list(vars(announcement).values()))
+    add_once(bank, journal.chat_key(chat_id), _ANNOUNCES)
     bank.state.write(("REPLACE INTO announced VALUES (?, ?)", (journal.chat_key(chat_id), saved)))
 
 
 def withdraw_done_call(bank: Bank, key: str) -> None:
     """Note that the chat is no longer about to run `mb done`."""
+    if not has(bank, key, _ANNOUNCES):  # spares most chats a write at every prompt and stop
+        return
     with suppress(StateFileError):  # the announcement then lapses with time
         bank.state.delete("announced", "chat = ?", key)
 

@@ -247,11 +247,11 @@ def belongs_in_this_log(bank: Bank, chat: Chat | records.CatalogRow) -> bool:
 
 
 def latest_chats(
-    bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat], None] | None = None
+    bank: Bank, branch: str, problems: list[str], complete: Callable[[Chat], None] | None = None, own_key: str = ""
 ) -> list[Chat]:
     """Return enough chats to find where work on a branch stopped, newest first.
 
-    `complete` is called with each chat that still has a journal.
+    `complete` is called with each chat that still has a journal, but not with one that is only now starting.
     """
     recorded = _keys_to_read(bank, records.load_catalog(bank), branch)
     pending = journal.pending_keys(bank)[:_JOURNALS_READ]
@@ -260,7 +260,7 @@ def latest_chats(
     for source in dict.fromkeys([*pending, *recorded, *shared]):
         try:
             chat = records.load_source(bank, source)
-            if complete and source in pending:
+            if complete and source in pending and (chat.entries or source != own_key):
                 complete(chat)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypedDict, cast
 
 from memory_bank import files, text
-from memory_bank.chats import journal, messages, summaries
+from memory_bank.chats import declared, journal, messages, summaries
 from memory_bank.chats.journal import (
     ACTIONS,
     CHANGES,
@@ -405,7 +405,7 @@ def relabel_commands(body: str, kind_of: Callable[[Entry], Kind]) -> str:
 
 
 def _left_to_do_in(entry: Entry) -> str | None:
-    return messages.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
+    return declared.left_to_do(entry.text) if entry.kind == "answer" and not entry.by_subagent else None
 
 
 def _redacted_anew(entry: Entry) -> Entry:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from memory_bank import text
 from memory_bank.bank import layouts
-from memory_bank.chats import command_lines, messages
+from memory_bank.chats import command_lines, declared, messages
 from memory_bank.chats.journal import CHANGES, COMMANDS, Entry, Kind
 
 _ERRAND_FILES = 2
@@ -52,7 +52,7 @@ class Turn(NamedTuple):
         """Return the turn's last answer, without its `For later chats` and `Left to do` lines."""
         for entry in reversed(self.entries):
             is_answer = entry.kind == "answer" and not messages.is_hosts_answer(entry.text)
-            if is_answer and (words := messages.without_declared_lines(entry.text)):
+            if is_answer and (words := declared.without_lines(entry.text)):
                 return words
         return ""
 
@@ -112,7 +112,7 @@ def topic_texts(entries: Sequence[Entry]) -> list[str]:
         if entry.kind == "prompt":
             said.append(messages.typed_text(entry.text))
         elif entry.kind == "answer":
-            said.append(messages.without_declared_lines(entry.text))
+            said.append(declared.without_lines(entry.text))
         elif entry.kind in ("done", "text"):
             said.append(f"{entry.text}\n{entry.detail}")
     return [*said, ", ".join(touched_paths(entries))]

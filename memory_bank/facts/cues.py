@@ -191,7 +191,8 @@ def _cues_of(bank: Bank, fact: Instruction) -> list[tuple[str, str]]:
         found += [("commands", _command_name(call)) for call in command_lines.calls(code)[:1]]
         if len(code) >= _SHORTEST_PHRASE and not (code.isalpha() and code.islower()):  # a plain word is in any output
             found.append(("phrases", code))
-    return found + [("paths", path) for path in fact.mentions]
+    # Of the paths inside a command only files count: `go run ./cmd/x` is not about every file below that folder.
+    return found + [("paths", path) for path in fact.mentions if "." in path.rpartition("/")[2][1:]]
 
 
 def _as_path(bank: Bank, name: str) -> str:
@@ -224,6 +225,6 @@ def _terms(texts: list[str]) -> list[set[str]]:
     from memory_bank.search import vocabulary
 
     with closing(vocabulary.Analyser()) as analyser:
-        common, *lines = analyser.lines([f"{vocabulary.REQUEST_WORDS} user", *texts])
+        common, *lines = analyser.lines([f"{vocabulary.request_words(*texts)} user", *texts])
     everyday = set(common.split())
     return [set(line.split()) - everyday for line in lines]

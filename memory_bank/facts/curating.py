@@ -9,7 +9,7 @@ from memory_bank import text
 from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction, Scope
 from memory_bank.bank.model import Bank
-from memory_bank.chats import messages
+from memory_bank.chats import declared
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
@@ -74,7 +74,7 @@ def save_declared_facts(bank: Bank, chat: Chat, answers: Iterable[Entry]) -> Non
         return
     store = Store(bank)
     for answer in answers:
-        for line in messages.declared_facts(answer.text)[:_MOST_AN_ANSWER]:
+        for line in declared.facts(answer.text)[:_MOST_AN_ANSWER]:
             _save_line(store, chat, line, answer.time)
 
 
@@ -123,7 +123,7 @@ def _merged(kept: Instruction, new: Instruction) -> Instruction:
     )
 
 
-def _save_line(store: Store, chat: Chat, line: messages.DeclaredFact, moment: float) -> None:
+def _save_line(store: Store, chat: Chat, line: declared.DeclaredFact, moment: float) -> None:
     """Save one `For later chats` line, unless it is known, was forgotten or has been said again since."""
     named = unique(map(instruction_files.canonical_id, line.replaces))
     new = Instruction(

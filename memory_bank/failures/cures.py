@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from memory_bank import state_file, text
 from memory_bank.bank.model import Bank
-from memory_bank.chats import command_lines, journal, messages, outcomes, summaries
+from memory_bank.chats import command_lines, declared, journal, outcomes, summaries
 from memory_bank.chats.command_lines import Call
 from memory_bank.chats.journal import CHANGES, COMMANDS, NO_ERROR_SHOWN, Entry, Kind
 from memory_bank.failures import tables
@@ -460,7 +460,7 @@ def _explanation(rest: Sequence[Entry]) -> str:
         if entry.kind == "prompt":
             break
         if entry.kind in ("answer", "done"):
-            said = messages.without_declared_lines(entry.text)
+            said = declared.without_lines(entry.text)
             return text.one_line(said) if len(said) < _SHORT_ANSWER_CHARS else ""
     return ""
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memory_bank import files, text
 from memory_bank.bank import handovers, item_lists, log_format, notes, progress_log
 from memory_bank.bank.model import Bank
-from memory_bank.chats import journal, messages, records
+from memory_bank.chats import declared, journal, messages, records
 from memory_bank.chats.chat import Chat
 from memory_bank.chats.journal import CHANGES, Entry
 from memory_bank.errors import MemoryBankError
@@ -225,7 +225,7 @@ def _from_chat(chat: Chat, names: Sequence[str], periods: Sequence[_Period]) -> 
             last_edit = entry.time or chat.updated
             turn_has_edit = True
         elif entry.kind in _CLOSING_LABELS and turn_has_edit:
-            details.append(f"{_CLOSING_LABELS[entry.kind]}: {messages.without_declared_lines(entry.text)}")
+            details.append(f"{_CLOSING_LABELS[entry.kind]}: {declared.without_lines(entry.text)}")
     if not last_edit:
         return None
     details = list(dict.fromkeys(details))[-6:]

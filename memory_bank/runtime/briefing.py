@@ -15,11 +15,10 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
 from memory_bank.facts import telling
 from memory_bank.guard import policy
-from memory_bank.runtime import routing
+from memory_bank.runtime import cued, routing
 from memory_bank.runtime.context import Context, Sourced
 from memory_bank.text import frame
 
-HINT = "Memory Bank: if this chat has no handover note marked MEMORY BANK ACTIVE, run `mb context` to get it."
 _UNREAD_CHATS = 10
 _LEARNING_SUGGESTED = "learning-suggested"  # a file in the private folder
 _MOST_NAMED = 12
@@ -36,7 +35,7 @@ def brief_once(context: Context) -> Reply | None:
         return _brief(context) if _claim_brief(context) or context.is_unrecorded else None
     if context.marks.has(injected.BRIEF_MARK):
         context.note(injected.BRIEF_MARK, "told")
-        return _reminder(context)
+        return None
     if event.tool and not context.is_main():
         return _instructions_once(context)
     return _brief(context) if _claim_brief(context) else None
@@ -89,12 +88,12 @@ def _brief_before_init(context: Context) -> Reply | None:
     ):
         return _instructions(context)
     if context.event.name == "beforeSubmitPrompt" and not context.event.transcript_path:
-        return Reply(context=HINT)
+        return Reply(context=cued.HINT)
     return None
 
 
 def _instructions_once(context: Context) -> Reply | None:
-    return _instructions(context) if _claim(context, injected.INSTRUCTED_MARK) else None
+    return _instructions(context) if context.claim(injected.INSTRUCTED_MARK) else None
 
 
 def _instructions(context: Context) -> Reply:
@@ -104,28 +103,13 @@ def _instructions(context: Context) -> Reply:
     return Reply(context=telling.for_subagent(told))
 
 
-def _reminder(context: Context) -> Reply | None:
-    """Return the hint on how to get the brief, once, in a host that may have dropped it."""
-    if context.event.name != "beforeSubmitPrompt" or context.host.keeps_start_context:
-        return None
-    context.source = "reminder"
-    return Reply(context=HINT) if _claim(context, injected.HINT_MARK) else None
-
-
-def _claim(context: Context, mark: str) -> bool:
-    """Return True for the one hook that sets this mark, and note it for `Context.needs_briefing`."""
-    is_first = context.first_time(mark)
-    context.note(mark, "told")
-    return is_first
-
-
 def _claim_brief(context: Context) -> bool:
     """Return True if this hook is the one to give the brief."""
     is_start = context.event.name == "sessionStart"
     try:
-        is_first = _claim(context, injected.BRIEF_MARK)
+        is_first = context.claim(injected.BRIEF_MARK)
         if not is_start:
-            _claim(context, injected.HINT_MARK)
+            context.claim(injected.HINT_MARK)
     except (OSError, MemoryBankError):
         # A bank that cannot be written is still worth reading, and a start comes only once.
         return is_start

@@ -72,13 +72,18 @@ class Context:
         if self.noted(name) != value:
             activity.add(self.bank, self._reader, name, value)
 
+    def claim(self, mark: str) -> bool:
+        """Return True for the one hook that sets this mark. Later hooks find it with `noted`."""
+        is_first = self.first_time(mark)
+        self.note(mark, "told")
+        return is_first
+
     def needs_briefing(self) -> bool:
-        """Return False if the chat has had its brief and any reminder, or the subagent its instructions."""
+        """Return False if the chat has had its brief, or the subagent its instructions."""
         if not self.can_tell or self.event.name in ("sessionStart", "subagentStart"):
             return self.can_tell
         if not self.event.tool:
-            is_reminded = self.host.keeps_start_context or self.noted(injected.HINT_MARK)
-            return not (is_reminded and self.noted(injected.BRIEF_MARK))
+            return not self.noted(injected.BRIEF_MARK)
         if self.bank.awaits_init or self.noted(injected.BRIEF_MARK):
             return False
         return not self.noted(injected.INSTRUCTED_MARK) or (not self.event.is_subagent and self.is_main())

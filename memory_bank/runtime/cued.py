@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from memory_bank.bank.notes import Note
     from memory_bank.search.ranking import Hit
 
+HINT = "Memory Bank: if this chat has no handover note marked MEMORY BANK ACTIVE, run `mb context` to get it."
 _FACTS_BUDGET = 2500
 _FACTS_AT_ONCE = 2
 _NEWS_AT_ONCE = 8
@@ -41,6 +42,14 @@ _OFFER_BUDGET = 1500
 _TITLE_BYTES = 120
 _FIRST_PROMPT = "prompt:0"
 _OFFER_LEAD = "Memory Bank: these may bear on the prompt (`mb show ID` has the whole)."
+
+
+def remind_of_brief(context: Context) -> Reply | None:
+    """Return the hint on how to get the brief, once, in a host that may have dropped it."""
+    if not context.can_tell or context.host.keeps_start_context or context.event.is_subagent:
+        return None
+    is_due = context.noted(injected.BRIEF_MARK) and not context.noted(injected.HINT_MARK)
+    return Reply(context=HINT) if is_due and context.claim(injected.HINT_MARK) else None
 
 
 def tell_facts(context: Context) -> Reply | None:
@@ -242,7 +251,7 @@ def _offer_message(hits: list[Hit]) -> str:
 # Each event's handlers in order, with their names in `mb told`.
 HANDLERS: dict[str, list[tuple[str, Callable[[Context], Reply | None]]]] = {
     "sessionStart": [("facts", tell_facts)],
-    "beforeSubmitPrompt": [("facts", tell_facts), ("offer", offer_memories)],
+    "beforeSubmitPrompt": [("reminder", remind_of_brief), ("facts", tell_facts), ("offer", offer_memories)],
     "postToolUse": [("facts", tell_facts), ("file", tell_file_notes), ("fix", tell_known_fix)],
     "postToolUseFailure": [("facts", tell_facts), ("fix", tell_known_fix)],
 }

@@ -1,10 +1,10 @@
 """The end of a turn or a chat, when there is time to write records and the log, update caches and check notes."""
 
+import faulthandler
 import os
-import subprocess
 import sys
-import threading
 from contextlib import suppress
+from functools import partial
 
 from memory_bank import files, places
 from memory_bank.bank import known_banks, notes, resolver
@@ -19,14 +19,8 @@ from memory_bank.stale import cache, verdicts
 
 # A journal that cannot be merged now is merged later, so the user is not kept waiting for the lock.
 _MERGE_LOCK_SECONDS = {"stop": 3, "sessionEnd": 20}
-
-
 _NOTES_INDEXED = 300
-
-
 _NOTES_CHECKED = 30
-
-
 _REFRESH_SECONDS = 30
 _REFRESH_LOCK_SECONDS = 0.1  # a reader holds the lock for a moment, to see whether a refresh is under way
 
@@ -67,9 +61,7 @@ def check_notes(context: Context) -> None:
 
 def main(project: str, lock: str) -> None:
     """Refresh the verdicts in the child process, unless an earlier child is still at it."""
-    limit = threading.Timer(_REFRESH_SECONDS, os._exit, [0])
-    limit.daemon = True
-    limit.start()
+    faulthandler.dump_traceback_later(_REFRESH_SECONDS, exit=True)
     with suppress(MemoryBankError), files.locked(lock, _REFRESH_LOCK_SECONDS), boundary("stop"):
         print("locked", flush=True)
         from memory_bank.stale import judging  # slow to load, so only now that the hook has gone
@@ -84,27 +76,25 @@ def _any_awaits_verdict(bank: Bank, names: list[str]) -> bool:
 
 def _start_refresh(bank: Bank) -> None:
     """Start a child that outlives the hook, and return once it holds the lock, so that others wait for it."""
-    command = places.python_command(__name__, bank.project, bank.private_file(verdicts.REFRESH_LOCK))
-    if sys.platform != "win32":
-        _spawn(command, 0)
-        return
-    flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    try:
-        _spawn(command, flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-    except PermissionError:  # the host lets nothing leave its job, and may end the child early
-        _spawn(command, flags)
+    import subprocess  # slow to load, and few turns change an anchored file
 
-
-def _spawn(command: list[str], windows_flags: int) -> None:
-    child = subprocess.Popen(
-        command,
+    spawn = partial(
+        subprocess.Popen,
+        places.python_command(__name__, bank.project, bank.private_file(verdicts.REFRESH_LOCK)),
         stdin=subprocess.DEVNULL,  # a host waits for whoever holds the hook's pipes
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         cwd=os.sep,  # on Windows nobody can delete a folder that a process stands in
         start_new_session=True,
-        creationflags=windows_flags,
     )
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        try:
+            child = spawn(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        except PermissionError:  # the host lets nothing leave its job, and may end the child early
+            child = spawn(creationflags=flags)
+    else:
+        child = spawn()
     assert child.stdout
     child.stdout.readline()
 

@@ -231,13 +231,15 @@ def discard(bank: Bank, *, keep_current: bool = False) -> None:
             files.remove(bank.private_file(name))
 
 
-def update_before_prompt(index: Index, own_key: str) -> None:
+def update_before_prompt(index: Index, own_key: str, *, with_chats: bool) -> None:
     """Index what was written a moment ago: a new note, an edited page, a chat that never stopped."""
     bank = index.bank
     newest_notes = islice(sources.bank_files(bank, f"{notes.FOLDER}/", depth=0), _NOTES_WATCHED)
-    unfinished = journal.pending_keys(bank)[:_CHATS_WATCHED_AT_PROMPT]
-    recent = [row.key for row in records.load_catalog(bank)[:_CHATS_WATCHED_AT_PROMPT]]
-    chats = [sources.CHAT + key for key in unfinished + recent if key != own_key]
+    keys = []
+    if with_chats:
+        keys += journal.pending_keys(bank)[:_CHATS_WATCHED_AT_PROMPT]
+        keys += [row.key for row in records.load_catalog(bank)[:_CHATS_WATCHED_AT_PROMPT]]
+    chats = [sources.CHAT + key for key in keys if key != own_key]
     pages = sources.bank_files(bank, depth=0)
     _update_within(index, [*newest_notes, *chats, *pages], _PROMPT_BYTES)
 

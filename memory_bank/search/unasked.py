@@ -15,7 +15,7 @@ from memory_bank.search import index, querying, ranking, sources
 from memory_bank.search.index import Index
 from memory_bank.search.querying import Query
 from memory_bank.search.ranking import Hit, Match
-from memory_bank.search.vocabulary import REQUEST_WORDS
+from memory_bank.search.vocabulary import request_words
 
 MOST_OFFERED = 3
 _SHORTLIST = 16
@@ -80,7 +80,7 @@ def memories(bank: Bank, prompt: str, own_key: str, *, is_opening: bool) -> list
     asks = asks_about_the_past(prompt, is_opening=is_opening)
 
     def look(opened: Index) -> list[Hit]:
-        index.update_before_prompt(opened, own_key)
+        index.update_before_prompt(opened, own_key, with_chats=asks)
         with opened.reading():
             found = _relevant_matches(opened, prompt, own_key, with_chats=asks)
             if asks:
@@ -203,7 +203,7 @@ def clearly_relevant(opened: Index, query: Query, matches: Sequence[Match]) -> l
 
 def _subject(opened: Index, query: Query) -> list[_Word]:
     """Return the words that say what the prompt is about: those that the bank has seen, then some that it has not."""
-    generic = _request_terms(opened, query)
+    generic = set(opened.analyser.line(request_words(query.text)).split())
     searched = {term.text for term in query.terms}
     names = set(opened.analyser.lines(re.findall(_CAPITALISED_IN_MID_SENTENCE, query.text)))
     seen = []
@@ -219,13 +219,6 @@ def _subject(opened: Index, query: Query) -> list[_Word]:
         elif terms[0] in searched:
             seen.append(_Word(terms, rarity))
     return seen + unseen[:MOST_TERMS]
-
-
-def _request_terms(opened: Index, query: Query) -> set[str]:
-    words = REQUEST_WORDS.split()
-    if query.text.isascii():  # spares an English prompt the import of the Russian stemmer
-        words = [word for word in words if word.isascii()]
-    return set(opened.analyser.line(" ".join(words)).split())
 
 
 def _unseen_weight(query: Query, *, is_name: bool) -> float:

@@ -24,7 +24,7 @@ STOP_WORDS = frozenset(
 )
 
 # Words that a request to a coding agent may hold whatever it is about. They prove no relevance.
-REQUEST_WORDS = """actually add already always bit change check code current currently e etc exactly explain file
+_REQUEST_WORDS = """actually add already always bit change check code current currently e etc exactly explain file
     fix g get give go help know like look make maybe need new next now ok one quick really remember remind right say
     see seem show still sure take tell thing think try update use want way well work write
     добавь измени исправь можно надо нужно пожалуйста покажи посмотри почини сделай"""
@@ -105,6 +105,13 @@ def has_fts5() -> bool:
         database.execute("CREATE VIRTUAL TABLE probe USING fts5(word)")
         return True
     return False
+
+
+def request_words(*texts: str) -> str:
+    """Return the words that any request may have. For English texts, that spares loading the Russian stemmer."""
+    if all(map(str.isascii, texts)):
+        return " ".join(filter(str.isascii, _REQUEST_WORDS.split()))
+    return " ".join(_REQUEST_WORDS.split())
 
 
 class Analyser:

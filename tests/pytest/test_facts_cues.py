@@ -233,6 +233,17 @@ def test_one_that_did_not_fit_comes_with_its_file_or_command_once(project, fact,
     assert getattr(chat, hits[0])(hits[1]) == ""
 
 
+def test_a_folder_inside_a_command_does_not_call_for_it_but_a_file_does(project):
+    project.write("cmd/shop/main.go", "")
+    project.write("cmd/shop/flags.go", "")
+    learn(project, fact := "Run `go run ./cmd/shop` after `gofmt -w cmd/shop/flags.go`.")
+    crowd_out(project)
+    chat = project.chat()
+    chat.start()
+    assert chat.read("cmd/shop/main.go") == ""
+    assert fact in chat.read("cmd/shop/flags.go")
+
+
 def test_one_comes_with_its_error(project):
     learn(project, "Never import `address` or `already` from here.")
     learn(project, fact := "`Address already in use` means that the dev server is up.")
