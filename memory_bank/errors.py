@@ -6,7 +6,7 @@ class MemoryBankError(Exception):
 
 
 def explain(error: MemoryBankError | OSError) -> str:
-    """One line for a user or a model, with the fix where the system's own words give none."""
+    """Return one line for a user or a model, with the fix where the system's own words give none."""
     if not isinstance(error, OSError):
         return " ".join(str(error).split("\n"))
     cause = error.strerror or str(error)

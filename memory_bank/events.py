@@ -132,7 +132,7 @@ class Event(Value):
 
     @property
     def main_chat_id(self) -> str:
-        """The chat in which this is recorded: a subagent's work joins its parent's."""
+        """Return the chat in which this is recorded: a subagent's work joins its parent's."""
         return self.parent_id or self.chat_id
 
     @property

@@ -66,7 +66,7 @@ def _retry(
 
 
 def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
-    """The file's content, or None if there is no such file."""
+    """Return a file's content, or None if there is no such file."""
     # A merge may move a journal away between the two calls.
     with suppress(FileNotFoundError, NotADirectoryError):
         info = os.stat(path)
@@ -81,7 +81,7 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
 
 
 def read_exact(path: str, limit: int = MAX_FILE_BYTES) -> str:
-    """Text with its BOM and line endings, for editing in place. A missing file is empty."""
+    """Return a file's text with its BOM and line endings, for editing in place. A missing file is empty."""
     return decoded(path, read_bytes(path, limit) or b"")
 
 
@@ -95,7 +95,7 @@ def decoded(path: str, data: bytes) -> str:
 
 
 def is_utf16(data: bytes) -> bool:
-    """Or UTF-32. Without a BOM either can be valid UTF-8, with a zero beside each line break and Latin letter."""
+    """Return True if the bytes look like UTF-16 or UTF-32. Without a BOM, a zero beside a line break tells."""
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):
         return True
     return b"\0" in data[:2] or b"\0" in data[:256].partition(b"\n")[2][:2]
@@ -107,7 +107,7 @@ def refuse_utf16(path: str, data: bytes) -> None:
 
 
 def read_text(path: str, limit: int = MAX_FILE_BYTES) -> str:
-    """Text with no BOM and with LF endings, for parsing. A missing file is empty."""
+    """Return a file's text with no BOM and with LF endings, for parsing. A missing file is empty."""
     return normalised(read_exact(path, limit))
 
 
@@ -117,7 +117,7 @@ def normalised(text: str) -> str:
 
 
 def no_later_than_written(path: str, stated: float) -> float:
-    """A time that a file states, or when the file was written if it states a later one.
+    """Cap a time that a file states at the time when the file was written.
 
     Where a wrong clock dated the file ahead too, it is dated now, so that the answer does not move with the clock.
     """
@@ -170,7 +170,7 @@ def _appended_since(path: str, was: str) -> bytes:
 
 
 def append(path: str, data: bytes, *, mode: int = PRIVATE_FILE) -> None:
-    """One O_APPEND write, so that concurrent writers never interleave."""
+    """Append in one O_APPEND write, so that concurrent writers never interleave."""
     descriptor = _retry(IN_USE, _OPENING_SECONDS, os.open, path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | _BINARY, mode)
     try:
         if _write_at_end(descriptor, data) < len(data):
@@ -236,13 +236,13 @@ def make_private_dir(path: str) -> None:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Compares the text of two normalised paths; resolve links first where they matter."""
+    """Return True if a normalised path is this folder or lies in it. Links are not resolved."""
     path, folder = os.path.normcase(path), os.path.normcase(folder)
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
 
 
 def as_stored(path: str, start: str = "") -> str:
-    """A normalised absolute path, with each name after `start` in the letter case that it has on disk.
+    """Return a normalised absolute path with each name after `start` in the letter case that it has on disk.
 
     A Mac's disk opens `Shop` as `shop` too, and `realpath` keeps whichever it is given.
     """
@@ -269,26 +269,26 @@ def _stored_name(folder: str, name: str) -> str:
 
 
 def real_path(path: str) -> str:
-    """The one spelling of a path: with links resolved, and in the letter case that it has on disk."""
+    """Return a path with its links resolved, and in the letter case that it has on disk."""
     return as_stored(os.path.realpath(path))
 
 
-def unlinked(path: str) -> str:
-    """For a project's file that we write: a clone could point a link at the user's own settings."""
+def require_no_link(path: str) -> str:
+    """Return the path, or raise if it leads through a link: a clone could point one at the user's own settings."""
     if os.path.normcase(os.path.realpath(path)) != os.path.normcase(path):
         raise MemoryBankError(f"{path} is reached through a link; replace the link with a real file or folder")
     return path
 
 
 def relative(path: str, start: str) -> str:
-    """With forward slashes. No relative path leads to another drive, so such a one stays whole."""
+    """Return a path relative to `start`, with forward slashes. One on another drive stays absolute."""
     with suppress(ValueError):
         path = os.path.relpath(path, start)
     return path.replace(os.sep, "/")
 
 
 def ancestors(path: str) -> Iterator[str]:
-    """The path, then each folder above it."""
+    """Yield the path, then each folder above it."""
     yield path
     while os.path.dirname(path) != path:
         path = os.path.dirname(path)

@@ -38,7 +38,7 @@ class Output:
 
     @property
     def text(self) -> str:
-        """Decoded as file names are, so that a path in it can be opened or given back to git."""
+        """Return the output decoded as file names are, so that a path in it can be opened or given back to git."""
         return os.fsdecode(self.data)
 
 
@@ -95,7 +95,7 @@ class Repository:
 
     @property
     def main_root(self) -> str | None:
-        """The main checkout, if this is a linked worktree of one."""
+        """Return the main checkout, if this is a linked worktree of one."""
         if self.git_dir != self.common_dir and os.path.basename(self.common_dir) == ".git":
             return os.path.dirname(self.common_dir)
         return None
@@ -173,7 +173,7 @@ class Repository:
 
 
 def find(start: str) -> Repository | None:
-    """The repository around a real, absolute path."""
+    """Return the repository around a real, absolute path."""
     for folder in files.ancestors(start):
         git_dir = _git_dir_of(folder)
         if os.path.isfile(os.path.join(git_dir, "HEAD")):
@@ -182,7 +182,7 @@ def find(start: str) -> Repository | None:
 
 
 def _git_dir_of(folder: str) -> str:
-    """In a worktree or a submodule, `.git` is a file that names the folder."""
+    """Return a checkout's git folder. In a worktree or a submodule, `.git` is a file that names it."""
     dot_git = os.path.join(folder, ".git")
     if not os.path.isfile(dot_git):
         return dot_git

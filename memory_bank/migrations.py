@@ -27,7 +27,9 @@ def move_into_state_file(private: str) -> None:
     """Move what chats were told, their marks, what `mb learn` has read and the catalog into the state file."""
     import shutil  # every hook loads this module, and only one needs this
 
-    state = state_file.StateFile(files.unlinked(os.path.join(os.path.realpath(private), state_file.FILE)), lambda: None)
+    state = state_file.StateFile(
+        files.require_no_link(os.path.join(os.path.realpath(private), state_file.FILE)), lambda: None
+    )
     for path in _plain_files(os.path.join(private, "told")):
         row = (os.path.basename(path).removesuffix(".jsonl"), os.path.getmtime(path))
         state.write(
@@ -52,14 +54,16 @@ def move_into_state_file(private: str) -> None:
 def _old_marks(private: str) -> list[state_file.Statement]:
     """Return the statements that keep each chat's marks. Those about where it works become notes in `activity/`."""
     rows = []
-    folder, activity = (files.unlinked(os.path.join(os.path.realpath(private), name)) for name in ("marks", "activity"))
+    folder, activity = (
+        files.require_no_link(os.path.join(os.path.realpath(private), name)) for name in ("marks", "activity")
+    )
     for key in files.names_in(folder):
         for path in _plain_files(os.path.join(folder, key)):
             name, written = os.path.basename(path), os.path.getmtime(path)
             if name.startswith(("also.", "away", "main")):
                 note = [written, "joined" if name.startswith("also.") else name, _text(path), ""]
                 files.make_private_dir(activity)
-                files.append(files.unlinked(os.path.join(activity, key)), f"\n{json.dumps(note)}".encode())
+                files.append(files.require_no_link(os.path.join(activity, key)), f"\n{json.dumps(note)}".encode())
             elif not name.startswith("calls."):
                 rows.append((key, name.replace(".", ":"), _text(path), written))
     return state_file.inserts("marks", rows)

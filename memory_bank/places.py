@@ -58,7 +58,7 @@ def home() -> str:
 
 
 def named_agent() -> str:
-    """What `MB_AGENT` says, which may be no host at all."""
+    """Return what `MB_AGENT` says, which may be no host at all."""
     return os.environ.get("MB_AGENT", "").strip().lower() or DEFAULT_AGENT
 
 
@@ -91,7 +91,7 @@ def bundle_dir(agent: str) -> str:
 
 
 def shipped_dir() -> str:
-    """The folder with the hooks, adapters and VERSION of the running code: a wheel's, a bundle or a checkout."""
+    """Return the folder with this code's hooks, adapters and VERSION: a wheel's, a bundle or a checkout."""
     in_wheel = os.path.join(PACKAGE, "_bundle")
     return in_wheel if os.path.isdir(in_wheel) else os.path.dirname(PACKAGE)
 
@@ -101,7 +101,7 @@ def version() -> str:
 
 
 def skill_root() -> str:
-    """The bundle whose rules and adapters are in force."""
+    """Return the bundle whose rules and adapters are in force."""
     candidates = [os.environ.get("MB_SKILL_ROOT"), os.path.dirname(PACKAGE), *map(bundle_dir, HOOKED_AGENTS)]
     for folder in candidates:
         if folder and all(os.path.isfile(os.path.join(folder, name)) for name in ("SKILL.md", "VERSION")):
@@ -110,19 +110,19 @@ def skill_root() -> str:
 
 
 def adapter_text(name: str) -> str:
-    """A file of `adapters/`. The skill root may be another tool's bundle that lacks it, so ours stands behind."""
+    """Return a file of `adapters/` from the skill root, or our own if that is another tool's and lacks it."""
     own = files.read_text(os.path.join(skill_root(), "adapters", name))
     return own or files.read_text(os.path.join(shipped_dir(), "adapters", name))
 
 
 @cache
 def baked() -> dict[str, Any]:
-    """What the installer worked out, so that hooks need not. Empty outside a bundle."""
+    """Return the paths that the installer saved, so that hooks need not work them out. Only a bundle has any."""
     return dict(json.loads(files.read_text(os.path.join(os.path.dirname(PACKAGE), BAKED_FILE)) or "{}"))
 
 
 def python_version() -> str:
-    """As much of it as installed packages depend on."""
+    """Return as much of Python's version as installed packages depend on."""
     return f"{sys.version_info.major}.{sys.version_info.minor}"
 
 

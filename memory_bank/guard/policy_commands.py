@@ -400,7 +400,7 @@ def _build_allowlists(allowances: list[str], restrictions: list[Rule]) -> Lists:
 def _merge_lists(path: str, lists: Lists, project: str | None) -> tuple[str, list[str]]:
     """Return the file's new text, and what was added to it."""
     if project:
-        files.unlinked(path)
+        files.require_no_link(path)
     document = Document(files.read_exact(path), path)
     if not document.data and os.path.basename(path) == "cli-config.json":
         document.set(["version"], 1)

@@ -134,7 +134,7 @@ class _Cursor(Installer):
         def take_out(_path: str, text: str, _record: EditRecord) -> str:
             return text
 
-        return [Edit("rule", files.unlinked(os.path.join(project, places.RULE_FILE)), put_in, take_out)]
+        return [Edit("rule", files.require_no_link(os.path.join(project, places.RULE_FILE)), put_in, take_out)]
 
     def predecessor_files(self, project: str) -> list[str]:
         path = hosts.project_hooks_file(self.host.name, project)

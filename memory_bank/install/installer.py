@@ -318,7 +318,7 @@ def _project_entry(agent: str, event: str) -> Hook:
 
 def _project_hooks_step(project: str, agent: str, *, guard: bool) -> Edit:
     """Return the step for a project's hooks file. Undoing it removes a file that is left empty."""
-    path = files.unlinked(hosts.project_hooks_file(agent, project))
+    path = files.require_no_link(hosts.project_hooks_file(agent, project))
     gates = guard_events(agent)
     if gates and not guard:  # a teammate who runs this without --guard does not take the guard away from the team
         wired = installers.get(agent).wired(path)
