@@ -10,8 +10,9 @@ import click
 
 from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
+from memory_bank.errors import MemoryBankError
 from memory_bank.facts.store import Store
-from memory_bank.text import without_colours
+from memory_bank.text import dates, without_colours
 
 # A little more than anything may store, so that a huge input is refused without being read.
 _MAX_STDIN_CHARS = 250_000
@@ -30,7 +31,26 @@ _ID = r"(?i)(?:I|ADR|T|R|AGR)-[0-9a-f-]+|\d+|\S+\.md(?::\d+)?"
 
 PATH = click.Path(readable=False)  # checks nothing, and lets the shell complete file names
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+def _note_json(ctx: click.Context, _param: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        ctx.meta["json"] = True
+
+
+def wants_json() -> bool:
+    """Return True if the running command was given `--json`."""
+    return "json" in click.get_current_context().meta
+
+
+def parse_since(_ctx: click.Context, _param: click.Parameter, value: str | None) -> float:
+    """Return the time that a `--since` option names, or 0 without one."""
+    try:
+        return dates.parse_since(value) if value else 0
+    except MemoryBankError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+json_option = click.option("--json", is_flag=True, expose_value=False, callback=_note_json, help="Print JSON.")
 dry_run_option = click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
 http_option = click.option("--http", is_flag=True, help="Serve on loopback behind a bearer key, and not on stdio.")
 port_option = click.option("--port", type=click.IntRange(0, 65535), help="Implies --http. By default, any free port.")
@@ -76,9 +96,9 @@ def say(text: str, colours: Mapping[str, str] | None = None) -> None:
     click.echo(text)
 
 
-def report(data: object, text: str, *, as_json: bool, colours: Mapping[str, str] | None = None) -> None:
+def report(data: object, text: str, *, colours: Mapping[str, str] | None = None) -> None:
     """Print a command's result: `data` under `--json`, and otherwise `text`."""
-    if as_json:
+    if wants_json():
         encoded = json.dumps(data, ensure_ascii=False)  # it leaves the control characters from 0x7f up as they are
         click.echo(re.sub(_CONTROL, lambda match: f"\\u{ord(match[0]):04x}", encoded))
     else:

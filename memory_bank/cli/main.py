@@ -122,21 +122,13 @@ class _LazyGroup(click.Group):
             raise click.ClickException(f"the installation is damaged ({error}); run `./install.sh` again") from None
 
 
-def _print_version(ctx: click.Context, _: click.Parameter, is_wanted: bool) -> None:
-    if is_wanted:
-        click.echo(f"mb {places.version()}")
-        ctx.exit()
-
-
 @click.group(
     "mb",
     cls=_LazyGroup,
     epilog=examples("mb init", "mb recall why we left Redis", "mb remember 'Open pull requests as drafts'"),
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.option(
-    "--version", is_flag=True, is_eager=True, expose_value=False, callback=_print_version, help="Show the version."
-)
+@click.version_option(places.version(), message="mb %(version)s", help="Show the version.")
 def cli() -> None:
     """Project memory for coding agents. `mb COMMAND --help` has a command's options and examples."""
 

@@ -1,8 +1,6 @@
 """`mb doctor`: check that memory works on this machine and in this project, and say why if it does not."""
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Literal, NamedTuple
@@ -15,12 +13,13 @@ from memory_bank.chats import health, journal
 from memory_bank.config_edits.steps import load_ledger
 from memory_bank.diagnose import scripted_host
 from memory_bank.errors import MemoryBankError
+from memory_bank.events import EVENT_NAMES
 from memory_bank.guard import bash, policy
 from memory_bank.guard.denials import denial_problems
 from memory_bank.guard.policy_file import Rule
-from memory_bank.hosts import installers
+from memory_bank.hosts import cursor, installers
 from memory_bank.install import bundle, installer
-from memory_bank.ops import archive_file, catch_up
+from memory_bank.ops import archive_file, catch_up, status
 from memory_bank.search import vocabulary
 from memory_bank.text import dates, redaction
 from memory_bank.user_handlers import launch
@@ -28,8 +27,6 @@ from memory_bank.user_handlers import launch
 _ERROR_DAYS = 7
 _ERRORS_SHOWN = 8
 _USUAL_EVENTS = ("sessionStart", "beforeSubmitPrompt", "postToolUse", "stop", "sessionEnd")
-
-_LOW_SPACE = 1024 * 1024
 
 
 class Finding(NamedTuple):
@@ -147,11 +144,15 @@ def _check_handlers() -> Iterator[Finding]:
 
 
 def _check_event_arrivals() -> Iterator[Finding]:
+    """Say when each event last arrived, by the name that it has in the host's own settings."""
     for agent in _agents_to_check():
+        names = hosts.get(agent).native_names
+        if agent == cursor.HOST.name:
+            names = {event: event for event in EVENT_NAMES}
         arrivals = health.deliveries(agent)
-        for event in sorted(arrivals, key=arrivals.__getitem__, reverse=True):
-            yield Finding("ok", "events", f"{agent}: {event} last arrived {dates.minute(arrivals[event])}")
-        if never := [event for event in _USUAL_EVENTS if event not in arrivals]:
+        for event in sorted(arrivals.keys() & names, key=arrivals.__getitem__, reverse=True):
+            yield Finding("ok", "events", f"{agent}: {names[event]} last arrived {dates.minute(arrivals[event])}")
+        if never := [names[event] for event in _USUAL_EVENTS if event in names and event not in arrivals]:
             yield Finding("note", "events", f"{agent}: never seen in a project with a bank: {', '.join(never)}")
 
 
@@ -211,7 +212,8 @@ def _check_bank(start: str) -> Iterator[Finding]:
     if bank.awaits_init:
         yield Finding("note", "bank", "it is only read; `mb init` turns recording on")
         return
-    yield from _check_writable(bank)
+    if fault := status.write_fault(bank.path) or status.write_fault(bank.private):
+        yield Finding("problem", "bank", f"{fault}, so work goes unrecorded")
     yield from _check_pages(bank)
     yield from _check_recording(bank)
     yield from _check_log(bank)
@@ -254,21 +256,6 @@ def _explain_missing_bank(start: str) -> Iterator[Finding]:
     for former in known_banks.likely_former_roots(resolver.project_root(start), places.current_agent())[:3]:
         command = f"mb doctor --relink {bundle.quoted(former)}"
         yield Finding("note", "bank", f"a global bank was left behind by {former}; if this is that project: {command}")
-
-
-def _check_writable(bank: Bank) -> Iterator[Finding]:
-    nearest_private = next(filter(os.path.isdir, files.ancestors(bank.private)))
-    for folder in filter(os.path.isdir, (bank.path, nearest_private)):
-        try:
-            with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-                probe.write(b"probe")
-        except OSError as error:
-            cause = "it is read-only, or another user owns it"
-            if shutil.disk_usage(folder).free < _LOW_SPACE:
-                cause = "the disk is full"
-            message = f"cannot write to {folder}: {cause} ({error.strerror}), so work goes unrecorded"
-            yield Finding("problem", "bank", message)
-            return
 
 
 def _check_pages(bank: Bank) -> Iterator[Finding]:

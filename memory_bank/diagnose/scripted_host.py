@@ -96,14 +96,14 @@ class ScriptedHost:
 
     def errors(self) -> list[str]:
         """Return the errors that the hooks have logged."""
-        rows = files.read_text(str(self.state / os.path.basename(health.error_log()))).split("\n")
-        return [health.HookError(*json.loads(row)).message for row in rows if row]
+        log = self.state / os.path.basename(health.error_log())
+        return [error.message for error in health.errors_in(str(log))]
 
     def send(self, event: str, **fields: Any) -> HookResult:
         """Run the hook for an event. The fields are those of `hosts/samples.py`, whichever host is played."""
         sample = samples.for_host(self.agent, samples.make_event(event, self.chat_id, str(self.project), fields))
         if sample.event not in self.commands:
-            raise MemoryBankError(f"the {event} hook is not installed; run `mb install`")
+            raise MemoryBankError(f"the {sample.event} hook is not installed; run `mb install`")
         if sample.transcript_row:
             self.transcript.write_text(f"{sample.transcript_row}\n", encoding="utf-8")
             sample.payload["transcript_path"] = str(self.transcript)
@@ -111,12 +111,14 @@ class ScriptedHost:
         try:
             result = self._run_hook(self.commands[sample.event], sample.payload)
         except subprocess.TimeoutExpired:
-            raise MemoryBankError(f"the {event} hook did not answer within a minute") from None
+            raise MemoryBankError(f"the {sample.event} hook did not answer within a minute") from None
         try:
             answer = dict(json.loads(result.stdout))
         except (ValueError, TypeError):
             cause = _last_line(result.stderr) or "no JSON answer"
-            raise MemoryBankError(f"the {event} hook exited {result.returncode} ({cause}); run `mb install`") from None
+            raise MemoryBankError(
+                f"the {sample.event} hook exited {result.returncode} ({cause}); run `mb install`"
+            ) from None
         return HookResult(sample.payload, answer, time.perf_counter() - started, result.stderr)
 
     def _run_hook(self, command: str, payload: dict[str, Any]) -> subprocess.CompletedProcess[str]:

@@ -1,7 +1,8 @@
 """`mb mcp`: the everyday commands as MCP tools, served on stdio or over HTTP."""
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Literal
 from urllib.parse import urlparse
 from urllib.request import url2pathname
@@ -18,12 +19,11 @@ from memory_bank import errors, hosts, places, text
 from memory_bank.bank import resolver
 from memory_bank.bank.instruction_files import Scope
 from memory_bank.bank.model import Bank
-from memory_bank.brief import compose
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.install.mcp_entries import SERVER_NAME
 from memory_bank.mcp import loopback
-from memory_bank.ops import catch_up, check, current, done, recall, remember, show, why, work_items
+from memory_bank.ops import check, current, done, recall, remember, show, status, why, work_items
 from memory_bank.search import querying
 from memory_bank.stale import fingerprint
 from memory_bank.text import frame
@@ -32,6 +32,7 @@ _INSTRUCTIONS = (
     "Project memory across chats. Call `context` if this chat has no Memory Bank brief, and `recall` before redoing "
     "what an earlier chat may have settled. Pass the workspace's absolute path as `project`."
 )
+_READ_ONLY = ("context", "recall", "show", "why", "check")
 _READS = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = types.ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 
@@ -45,33 +46,15 @@ Limit = Annotated[int, Field(ge=1, le=50)]
 Texts = list[str] | str
 
 
-def build_server(default_project: str) -> MCPServer:
-    tools = Tools(default_project)
-    by_name: dict[str, tuple[Callable[..., Awaitable[str]], types.ToolAnnotations]] = {
-        "context": (tools.context_tool, _READS),
-        "recall": (tools.recall_tool, _READS),
-        "show": (tools.show_tool, _READS),
-        "why": (tools.why_tool, _READS),
-        "check": (tools.check_tool, _READS),
-        "note": (tools.note_tool, _ADDS),
-        "remember": (tools.remember_tool, _ADDS),
-        "task": (tools.task_tool, _ADDS),
-        "done": (tools.done_tool, _ADDS),
-    }
-    assert by_name.keys() == set(places.MCP_TOOLS), "the tools here and in places.MCP_TOOLS differ"
-
-    server = MCPServer(SERVER_NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING")
-    for name in places.MCP_TOOLS:
-        function, annotations = by_name[name]
-        server.add_tool(function, name, annotations=annotations, structured_output=False)
-    return server
-
-
 def serve(project: str, port: int | None) -> None:
     # A server outlives the chat that started it, so these would name the wrong one.
     for variable in hosts.chat_variables():
         os.environ.pop(variable, None)
-    server = build_server(project)
+    tools = Tools(project)
+    server = MCPServer(SERVER_NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING")
+    for name in places.MCP_TOOLS:
+        function = _explaining_errors()(getattr(tools, f"{name}_tool"))
+        server.add_tool(function, name, annotations=_READS if name in _READ_ONLY else _ADDS, structured_output=False)
     if port is None:
         server.run()
     else:
@@ -79,21 +62,20 @@ def serve(project: str, port: int | None) -> None:
 
 
 class Tools:
-    """Holds the MCP tools, a method each. Its name, signature and docstring become the schema that the model reads."""
+    """Holds the MCP tools, a method each, which the SDK runs in a thread.
+
+    A method's name, signature and docstring become the schema that the model reads.
+    """
 
     def __init__(self, default_project: str) -> None:
         self._default_project = default_project
 
-    async def context_tool(self, ctx: Context, project: Project = "") -> str:
+    def context_tool(self, ctx: Context, project: Project = "") -> str:
         """The brief: where work stopped, status, open tasks, decisions."""
+        bank = self._bank(ctx, project)
+        return status.next_brief(bank, policy.broken_file_warnings(bank))
 
-        def work(bank: Bank) -> str:
-            catch_up.if_possible(bank)
-            return compose.compose(bank, warnings=policy.broken_file_warnings(bank))
-
-        return await self._run(ctx, project, work)
-
-    async def recall_tool(
+    def recall_tool(
         self,
         ctx: Context,
         query: str,
@@ -104,44 +86,30 @@ class Tools:
         branch: Annotated[str, Field(description="Only this git branch's chats")] = "",
     ) -> str:
         """Search facts, notes, pages and past chats by keywords."""
+        bank = self._bank(ctx, project)
+        only = querying.parse_filters(_as_list(kind), since, branch)
+        hits = recall.recall(bank, query, limit=limit, only=only)
+        return _frame_result(recall.format_hits(hits, only))
 
-        def work(bank: Bank) -> str:
-            only = querying.parse_filters(_as_list(kind), since, branch)
-            hits = recall.recall(bank, query, limit=limit, only=only)
-            return _frame_result(recall.format_hits(hits, only))
-
-        return await self._run(ctx, project, work)
-
-    async def show_tool(
-        self, ctx: Context, id: str, offset: Annotated[int, Field(ge=0)] = 0, project: Project = ""
-    ) -> str:
+    def show_tool(self, ctx: Context, id: str, offset: Annotated[int, Field(ge=0)] = 0, project: Project = "") -> str:
         """One chat, fact, note or section whole, by an id from recall."""
+        bank = self._bank(ctx, project)
+        shown = show.show(bank, id)
+        return _frame_result(str(shown), offset=offset, hint="call again with offset {next_offset}")
 
-        def work(bank: Bank) -> str:
-            shown = show.show(bank, id)
-            return _frame_result(str(shown), offset=offset, hint="call again with offset {next_offset}")
-
-        return await self._run(ctx, project, work)
-
-    async def why_tool(self, ctx: Context, path: str, limit: Limit = 20, project: Project = "") -> str:
+    def why_tool(self, ctx: Context, path: str, limit: Limit = 20, project: Project = "") -> str:
         """The chats, decisions and commits behind a folder, PATH, PATH:LINE or PATH:10-40."""
+        bank = self._bank(ctx, project)
+        story = why.why(bank, path, limit=limit)
+        return _frame_result(str(story))
 
-        def work(bank: Bank) -> str:
-            story = why.why(bank, path, limit=limit)
-            return _frame_result(str(story))
-
-        return await self._run(ctx, project, work)
-
-    async def check_tool(self, ctx: Context, project: Project = "") -> str:
+    def check_tool(self, ctx: Context, project: Project = "") -> str:
         """List memories whose code has changed, moved or gone."""
+        bank = self._bank(ctx, project)
+        result = check.check(bank, with_names=True)
+        return _frame_result(str(result), hint="run `mb check` for them")
 
-        def work(bank: Bank) -> str:
-            result = check.check(bank, with_names=True)
-            return _frame_result(str(result), hint="run `mb check` for them")
-
-        return await self._run(ctx, project, work)
-
-    async def note_tool(
+    def note_tool(
         self,
         ctx: Context,
         title: str,
@@ -154,19 +122,16 @@ class Tools:
         project: Project = "",
     ) -> str:
         """Keep one decision, lesson or fact for later chats."""
+        bank = self._bank(ctx, project)
+        lost: list[str] = []
+        targets = _as_list(file)
+        written = remember.add_note(
+            bank, title, body, kind=kind, targets=targets, supersedes=supersedes, warn=lost.append
+        )
+        warnings = [f"Warning: {each}." for each in [*lost, *fingerprint.warnings(bank, written)]]
+        return " ".join([f"Kept as {written.id}.", *warnings])
 
-        def work(bank: Bank) -> str:
-            lost: list[str] = []
-            targets = _as_list(file)
-            written = remember.add_note(
-                bank, title, body, kind=kind, targets=targets, supersedes=supersedes, warn=lost.append
-            )
-            warnings = [f"Warning: {each}." for each in [*lost, *fingerprint.warnings(bank, written)]]
-            return " ".join([f"Kept as {written.id}.", *warnings])
-
-        return await self._run(ctx, project, work)
-
-    async def remember_tool(
+    def remember_tool(
         self,
         ctx: Context,
         text: Annotated[str, Field(description="The rule or fact, in one sentence")],
@@ -181,13 +146,10 @@ class Tools:
         """Keep a lasting wish or correction of the user's, or a fact, for later chats."""
         scope: Scope = "team" if team else "here"
         request = remember.Request(text, scope, said, _as_list(file), _as_list(deny), supersedes, fact)
+        bank = self._bank(ctx, project)
+        return _frame_result(str(remember.remember(bank, request, may_loosen=False)))
 
-        def work(bank: Bank) -> str:
-            return _frame_result(str(remember.remember(bank, request, may_loosen=False)))
-
-        return await self._run(ctx, project, work)
-
-    async def task_tool(
+    def task_tool(
         self,
         ctx: Context,
         action: Literal["add", "done", "list"] = "list",
@@ -195,19 +157,16 @@ class Tools:
         project: Project = "",
     ) -> str:
         """Add, finish or list tasks."""
+        bank = self._bank(ctx, project)
+        if action == "list":
+            rows = work_items.task_rows(bank)
+            return _frame_result(work_items.format_tasks(rows), hint="the checklist has them")
+        if action == "add":
+            return f"Added {work_items.add_task(bank, text)}."
+        finished = work_items.finish_task(bank, text)
+        return f"Done: {finished.id}."
 
-        def work(bank: Bank) -> str:
-            if action == "list":
-                rows = work_items.task_rows(bank)
-                return _frame_result(work_items.format_tasks(rows), hint="the checklist has them")
-            if action == "add":
-                return f"Added {work_items.add_task(bank, text)}."
-            finished = work_items.finish_task(bank, text)
-            return f"Done: {finished.id}."
-
-        return await self._run(ctx, project, work)
-
-    async def done_tool(
+    def done_tool(
         self,
         ctx: Context,
         summary: str,
@@ -217,25 +176,41 @@ class Tools:
         project: Project = "",
     ) -> str:
         """Store a summary of this chat, the next step, and what it decided and learnt."""
+        bank = self._bank(ctx, project)
+        result = done.done(bank, summary, next_step=next, decisions=_as_list(decision), lessons=_as_list(lesson))
+        return _frame_result(str(result))
 
-        def work(bank: Bank) -> str:
-            result = done.done(bank, summary, next_step=next, decisions=_as_list(decision), lessons=_as_list(lesson))
-            return _frame_result(str(result))
+    def _bank(self, ctx: Context, project: str) -> Bank:
+        """Return the bank that a call is about.
 
-        return await self._run(ctx, project, work)
+        Cursor starts a user's server in the home folder, and calls name no chat, so the project must be found by hints.
+        """
+        folders = [_checked_folder(project)] if project else self._hinted_folders(ctx)
+        for folder in folders:
+            if bank := current.find(folder):
+                return bank
+        raise resolver.not_found(folders[0])
 
-    async def _run(self, ctx: Context, project: str, work: Callable[[Bank], str]) -> str:
-        """Do a tool's blocking work in a thread, on the bank that the call is about."""
-        roots = [] if project else await _client_roots(ctx)
+    def _hinted_folders(self, ctx: Context) -> list[str]:
+        """Return the folders to look in. The first hint decides, so nothing is written to another project's bank."""
+        if roots := anyio.from_thread.run(_client_roots, ctx):
+            return roots
+        if places.is_expanded(self._default_project):
+            return [self._default_project]
+        if workspaces := list(filter(None, os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(","))):
+            return workspaces
+        if os.path.realpath(os.curdir) in (os.path.realpath(places.home()), os.path.realpath(os.sep)):
+            raise MemoryBankError("the project is not known; call again with its absolute path as `project`")
+        return [os.getcwd()]
 
-        def work_on_bank() -> str:
-            return work(bank_for_call(project, roots, self._default_project))
 
-        try:
-            return await anyio.to_thread.run_sync(work_on_bank)
-        except (errors.MemoryBankError, OSError) as error:
-            message = frame.safe(errors.explain(error))
-            raise ToolError(text.clip(message, 1000)) from None
+@contextmanager
+def _explaining_errors() -> Iterator[None]:
+    """Pass an expected failure on to the model. The SDK hides the message of any other."""
+    try:
+        yield
+    except (MemoryBankError, OSError) as error:
+        raise ToolError(text.clip(frame.safe(errors.explain(error)), 1000)) from None
 
 
 def _as_list(value: Texts) -> list[str]:
@@ -271,45 +246,13 @@ async def _client_roots(ctx: Context) -> list[str]:
         listed = await session.send_request(types.ListRootsRequest(), types.ListRootsResult, _ROOTS_SECONDS, related)
     except MCPError:
         return []
-    return [url2pathname(urlparse(str(root.uri)).path) for root in listed.roots]
+    return list(filter(None, (url2pathname(urlparse(str(root.uri)).path) for root in listed.roots)))
 
 
-# Cursor starts a user's server in the home folder, and calls name no chat, so the project must be found by hints.
-def bank_for_call(argument: str, roots: Sequence[str], option: str) -> Bank:
-    """Return a call's bank, from its `project` argument, the client's roots or the server's `--project` option."""
-    if argument:
-        argument = os.path.expanduser(argument)
-        _check_folder(argument)
-    folders = _candidate_folders(argument, roots, option)
-    for folder in folders:
-        bank = current.find(folder)
-        if bank:
-            return bank
-    raise resolver.not_found(folders[0])
-
-
-def _check_folder(path: str) -> None:
+def _checked_folder(given: str) -> str:
+    path = os.path.expanduser(given)
     if not os.path.isabs(path):
         raise MemoryBankError(f"project is {path[:200]!r}; give the project's absolute path")
     if not path.isprintable() or not os.path.isdir(path):
         raise MemoryBankError(f"{path[:200]!r} is not a folder; give the project's absolute path")
-
-
-def _candidate_folders(argument: str, roots: Sequence[str], option: str) -> list[str]:
-    """Return the folders to look in.
-
-    The first hint given decides, so that nothing is written to another project's bank.
-    """
-    cwd = os.getcwd()
-    if argument:
-        return [argument]
-    if any(roots):
-        return [root for root in roots if root]
-    if places.is_expanded(option):
-        return [option]
-    workspaces = os.environ.get("WORKSPACE_FOLDER_PATHS", "").split(",")
-    if any(workspaces):
-        return [folder for folder in workspaces if folder]
-    if os.path.realpath(cwd) not in (os.path.realpath(places.home()), os.path.realpath(os.sep)):
-        return [cwd]
-    raise MemoryBankError("the project is not known; call again with its absolute path as `project`")
+    return path

@@ -1,21 +1,26 @@
 """`mb status` and `mb told`: what a project's memory holds, and what hooks told its chats."""
 
+import errno
+import os
+import tempfile
 import time
 from collections.abc import Callable
 from typing import NamedTuple
 
-from memory_bank import text
+from memory_bank import files, hosts, text
 from memory_bank.bank.model import Bank
+from memory_bank.brief import compose
 from memory_bank.brief.pages import PageAges
-from memory_bank.chats import branch_work, injected, journal, records
+from memory_bank.chats import branch_work, health, injected, journal, records
 from memory_bank.chats.injected import Injection
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import failing_checks
-from memory_bank.ops import listing, show
+from memory_bank.ops import catch_up, listing, show
 from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.stale import verdicts
 from memory_bank.text import dates
 
+_DISK_FULL = "the disk is full"
 _ROWS_SHOWN = 3
 _WEEK = 7 * 86400
 _LABEL_WIDTH = 11
@@ -302,3 +307,28 @@ def _injection_text(injection: Injection) -> str:
     heading += f" · {injection.host} {injection.event} · {injection.size:,} bytes"
     lines = [f"    {line}".rstrip() for line in injection.text.split("\n")]
     return "\n".join([heading, *lines])
+
+
+def next_brief(bank: Bank, warnings: list[str]) -> str:
+    """Return the brief that a new chat would get. Like that one, it says so if chats cannot be recorded."""
+    catch_up.if_possible(bank)
+    fault = "" if bank.awaits_init else write_fault(bank.private)
+    if hosts.in_agents_shell() and _DISK_FULL not in fault:
+        fault = ""  # a sandbox binds the agent's shell, and not the hooks that record
+    brief = compose.compose(bank, warnings=warnings, is_unrecorded=bool(fault))
+    if fault:
+        return f"{health.not_recording_warning(MemoryBankError(fault))}\n\n{brief}"
+    return brief
+
+
+def write_fault(folder: str) -> str:
+    """Try a write in a folder, or where it would be made. Return why that failed, or ""."""
+    folder = next(filter(os.path.isdir, files.ancestors(folder)))
+    try:
+        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
+            probe.write(b"probe")
+    except OSError as error:
+        is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = _DISK_FULL if is_full else "it is read-only, or another user owns it"
+        return f"cannot write to {folder}: {cause} ({error.strerror})"
+    return ""

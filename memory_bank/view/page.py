@@ -9,13 +9,14 @@ from collections.abc import Callable
 from pathlib import Path
 from string import Template
 
-from memory_bank import files, git, text
+from memory_bank import files, text
+from memory_bank.bank import progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import failing_checks
 from memory_bank.guard import policy
-from memory_bank.ops import catch_up, check, forget
+from memory_bank.ops import catch_up, check, forget, status
 from memory_bank.search.vocabulary import BASE_FORMS
 from memory_bank.text import dates
 from memory_bank.view import lists
@@ -51,7 +52,7 @@ def write(bank: Bank, output: str | None) -> str:
     if not os.path.isdir(os.path.dirname(path)):
         raise MemoryBankError(f"there is no folder {os.path.dirname(path)}; create it first")
     if output:
-        _require_replaceable(bank, path, output)
+        _require_replaceable(path, output)
     catch_up.if_possible(bank)
     files.write_atomic(path, render(bank), mode=files.PRIVATE_FILE)
     return path
@@ -105,7 +106,7 @@ def page_data(bank: Bank) -> Row:
 
 
 def _brief_list(bank: Bank) -> Row:
-    brief = compose.compose(bank, warnings=policy.broken_file_warnings(bank))
+    brief = status.next_brief(bank, policy.broken_file_warnings(bank))
     row = {"id": "", "title": "The brief", "body": {"text": brief}, "bytes": text.size(brief), "budget": compose.BUDGET}
     return lists.make_list([row])
 
@@ -135,18 +136,9 @@ def _default_path(bank: Bank) -> str:
     return os.path.join(tempfile.mkdtemp(prefix="mb-"), "view.html")
 
 
-def _require_replaceable(bank: Bank, path: str, as_typed: str) -> None:
-    if bank.repository and _is_tracked(path):
+def _require_replaceable(path: str, as_typed: str) -> None:
+    if progress_log.is_tracked(os.path.realpath(path)):
         raise MemoryBankError(f"git tracks {as_typed}, and the page holds private chats; choose another file")
     has_content = os.path.isfile(path) and os.path.getsize(path) > 0
     if has_content and not path.lower().endswith((".html", ".htm")):
         raise MemoryBankError(f"{as_typed} exists and is no web page, so it is not replaced; choose another file")
-
-
-def _is_tracked(path: str) -> bool:
-    folder = os.path.realpath(os.path.dirname(path))
-    repository = git.find(folder)
-    if repository is None:
-        return False
-    relative = os.path.relpath(os.path.join(folder, os.path.basename(path)), repository.root)
-    return bool(git.run(repository.root, "--literal-pathspecs", "ls-files", "--", relative).data)

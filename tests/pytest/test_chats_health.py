@@ -32,6 +32,15 @@ def test_unwritable_bank(project, fault, cause):
     answers = fire_all(project, fault(project.path))
     assert "Still readable" in answers["sessionStart"]["additional_context"]
     assert cause in doctor(project, fault(project.path))
+    brief = project.machine.run(*fault(project.path), *project.machine.mb_command, "context", cwd=project.path).stdout
+    assert cause in brief and "Still readable" in brief and "is recorded" not in brief
+
+
+@faults.needs_mounts
+def test_a_sandboxed_shell_does_not_take_its_own_limits_for_the_hooks(project):
+    sandbox = [*faults.read_only(project.path), *project.machine.mb_command]
+    brief = project.machine.run(*sandbox, "context", cwd=project.path, env={"CURSOR_CONVERSATION_ID": "a1"}).stdout
+    assert "This chat is recorded" in brief
 
 
 @faults.needs_mounts

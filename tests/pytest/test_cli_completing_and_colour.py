@@ -8,6 +8,7 @@ import shlex
 import subprocess
 from contextlib import suppress
 
+import click
 import pytest
 
 from memory_bank.cli import common
@@ -92,7 +93,8 @@ def test_stored_text_sends_no_escape(project):
 
 
 def test_json_keeps_its_values(capsys):
-    common.report(["é" + ESCAPES], "", as_json=True)
+    command = click.command()(common.json_option(lambda: common.report(["é" + ESCAPES], "")))
+    command(["--json"], standalone_mode=False)
     encoded = capsys.readouterr().out.removesuffix("\n")
     assert encoded.isprintable()
     assert json.loads(encoded) == ["é" + ESCAPES]

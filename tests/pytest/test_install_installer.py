@@ -231,6 +231,15 @@ def test_doctor_names_leftover_project_hooks(project):
     assert f"{project.path}/.cursor/hooks.json" in project.mb("doctor", code=1).stdout
 
 
+@pytest.mark.parametrize(("agent", "name"), [("claude-code", "UserPromptSubmit"), ("gemini", "BeforeAgent")])
+def test_doctor_names_events_as_each_host_does(project, agent, name):
+    project.mb("install", "--agent", agent)
+    write(project.machine.state / "delivered" / f"{agent}.beforeSubmitPrompt", "")
+    found = [each["message"] for each in project.json("doctor", code=None)["findings"] if each["topic"] == "events"]
+    arrived, never = (message for message in found if message.startswith(agent))
+    assert f"{name} last arrived" in arrived and "SessionStart" in never and "postToolUse" not in never
+
+
 @pytest.mark.real_processes
 def test_doctor_shows_only_events_that_really_arrived(project):
     assert "last arrived" not in project.mb("doctor").stdout

@@ -244,3 +244,17 @@ def test_edit_runs_the_editor_or_says_why_not(project):
     assert "needs a terminal" in project.mb("edit", identifier, env={"EDITOR": "vi"}, code=1).stderr
     in_chat = env | {"CURSOR_CONVERSATION_ID": "a"}
     assert "only the user" in project.mb("edit", identifier, env=in_chat, code=1).stderr
+
+
+@pytest.mark.parametrize(
+    "kind", ["facts", "instructions", "chats", "failures", "notes", "tasks", "ideas", "adrs", "plans"]
+)
+def test_a_list_says_that_there_is_no_bank(machine, kind):
+    assert "no memory bank" in machine.mb("list", kind, cwd=machine.home, code=1).stderr
+
+
+def test_instructions_for_all_projects_are_listed_without_a_bank(machine):
+    assert "No instructions found" in machine.mb("list", "instructions", "--scope", "user", cwd=machine.home).stdout
+    machine.mb("remember", "Open pull requests as drafts", "--user", cwd=machine.home)
+    listed = machine.mb("list", "instructions", cwd=machine.home).stdout
+    assert "as drafts" in listed and "no memory bank" in listed

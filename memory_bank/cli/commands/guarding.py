@@ -12,6 +12,7 @@ from memory_bank.cli.common import (
     dry_run_option,
     examples,
     json_option,
+    parse_since,
     report,
     say,
 )
@@ -53,19 +54,19 @@ def policy_command() -> None:
 @click.option("--user", "for_user", is_flag=True, help="Write your own policy, for all projects, not the bank's.")
 @click.option("--print", "only_print", is_flag=True, help="Show it, and write nothing.")
 @json_option
-def policy_init(for_user: bool, only_print: bool, as_json: bool) -> None:
+def policy_init(for_user: bool, only_print: bool) -> None:
     """Write a starter policy: discarding uncommitted work asks, and secrets files cannot be read.
 
     It goes in the bank, or in your config folder where there is no bank. It never replaces a file.
     """
     if only_print:
-        report({"text": policy_file.STARTER}, policy_file.STARTER.rstrip(), as_json=as_json)
+        report({"text": policy_file.STARTER}, policy_file.STARTER.rstrip())
         return
     bank = None if for_user else resolver.resolve(os.getcwd())
     path = bank.file(POLICY_FILE) if bank else policy.user_file()
     policy_file.write_starter(path)
     reach = "this project" if bank else "all your projects"
-    report({"path": path}, f"Wrote {path}, which now holds for {reach}. Edit it as you like.", as_json=as_json)
+    report({"path": path}, f"Wrote {path}, which now holds for {reach}. Edit it as you like.")
 
 
 @policy_command.command(
@@ -84,7 +85,7 @@ def policy_init(for_user: bool, only_print: bool, as_json: bool) -> None:
     help="The command's language. The default is PowerShell on Windows, and else bash.",
 )
 @json_option
-def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | None, as_json: bool) -> None:
+def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | None) -> None:
     """Explain the decision on a call, without making it. Exits 1 on deny or ask.
 
     ACTION is a quoted shell command, or Read(PATH), Write(PATH), WebFetch(URL) or Mcp(SERVER:TOOL).
@@ -106,13 +107,13 @@ def policy_test(action: tuple[str, ...], agent: str, risk: str, shell: Shell | N
     problems = rules.problems + denial_problems(rules.bank)
     lines += [*(f"Broken: {problem}" for problem in problems), *_untrusted_notes(rules)]
     data = {"decision": decision.mode or "none", "rule": decision.rule, "reason": reason, "source": decision.source}
-    report(data | {"steps": rows, "problems": problems}, "\n".join(map(str.rstrip, lines)), as_json=as_json)
+    report(data | {"steps": rows, "problems": problems}, "\n".join(map(str.rstrip, lines)))
     raise SystemExit(1 if decision.mode in ("deny", "ask") else 0)
 
 
 @policy_command.command("check", epilog=examples("mb policy check"))
 @json_option
-def policy_check(as_json: bool) -> None:
+def policy_check() -> None:
     """Validate the policy, and lint Cursor's permission and MCP files. Exits 1 on a finding."""
     rules = _current_policy()
     findings = policy_commands.check(rules)
@@ -127,7 +128,7 @@ def policy_check(as_json: bool) -> None:
     lines += map(str, findings)
     if not findings:
         lines.append("No faults were found.")
-    report({"findings": [finding._asdict() for finding in findings]}, "\n".join(lines), as_json=as_json)
+    report({"findings": [finding._asdict() for finding in findings]}, "\n".join(lines))
     raise SystemExit(1 if findings else 0)
 
 
@@ -158,7 +159,7 @@ def policy_trust(revoke: bool) -> None:
 @click.option("--permissions-json", "with_allowlists", is_flag=True, help="Also write allowlists and autoRun there.")
 @dry_run_option
 @json_option
-def policy_export(to_user: bool, with_allowlists: bool, dry_run: bool, as_json: bool) -> None:
+def policy_export(to_user: bool, with_allowlists: bool, dry_run: bool) -> None:
     """Merge the policy into Cursor's own permission files."""
     result = policy_commands.export(
         _current_policy(), to_user=to_user, with_allowlists=with_allowlists, dry_run=dry_run
@@ -174,7 +175,7 @@ def policy_export(to_user: bool, with_allowlists: bool, dry_run: bool, as_json: 
     lines += [f"Wider in Cursor, {reason}" for reason in result.wider]
     if with_allowlists:
         click.echo(f"Warning: {policy_commands.ALLOWLIST_WARNING}.", err=True)
-    report(result._asdict(), "\n".join(lines), as_json=as_json)
+    report(result._asdict(), "\n".join(lines))
 
 
 _GRANT_LABELS = {"chat": "approved for its chat", "hour": "approved for an hour"}
@@ -214,16 +215,16 @@ def _complete_revocable(_ctx: click.Context, _param: click.Parameter, typed: str
 @click.group("approvals", invoke_without_command=True)
 @json_option
 @click.pass_context
-def approvals_command(ctx: click.Context, as_json: bool) -> None:
+def approvals_command(ctx: click.Context) -> None:
     """List and answer the calls that wait for you."""
     if ctx.invoked_subcommand is None:
-        ctx.invoke(approvals_list, as_json=as_json)
+        ctx.invoke(approvals_list)
 
 
 @approvals_command.command("list", epilog=examples("mb approvals list", "mb approvals list --all"))
 @click.option("--all", "with_closed", is_flag=True, help="Include the last day's answered and expired ones.")
 @json_option
-def approvals_list(with_closed: bool, as_json: bool) -> None:
+def approvals_list(with_closed: bool) -> None:
     """List the calls that wait for approval, and the grants in force."""
     listed = approvals.list_recent()
     grants = [approval for approval in listed if approval.state in approvals.GRANTS]
@@ -232,7 +233,7 @@ def approvals_list(with_closed: bool, as_json: bool) -> None:
         requests = [approval for approval in requests if approval.state == "pending"]
     data = {"approvals": [each._asdict() for each in requests], "grants": [each._asdict() for each in grants]}
     text = "\n\n".join(_describe_approval(approval) for approval in requests + grants)
-    report(data, text or "Nothing waits for approval.", as_json=as_json)
+    report(data, text or "Nothing waits for approval.")
 
 
 @approvals_command.command(
@@ -280,15 +281,6 @@ def approvals_deny(identifier: str) -> None:
     say(_describe_approval(approvals.record_answer(identifier, "denied")))
 
 
-def _parse_since(since: str) -> float:
-    if not since:
-        return 0.0
-    try:
-        return dates.parse_since(since)
-    except MemoryBankError as error:
-        raise click.BadParameter(str(error), param_hint="--since") from None
-
-
 def _current_project() -> str:
     bank = resolver.resolve(os.getcwd())
     if bank:
@@ -313,12 +305,12 @@ def _describe_audit_entry(entry: audit.Entry) -> str:
 @click.option(
     "--decision", type=click.Choice(["allow", "ask", "deny", "approved", "denied", "revoked"]), help="Only these."
 )
-@click.option("--since", default="", help="A date, or a span such as 30m, 2h or 7d.")
+@click.option("--since", callback=parse_since, help="A date, or a span such as 30m, 2h or 7d.")
 @click.option("--here", is_flag=True, help="Only this project.")
 @click.option("--limit", type=click.IntRange(1), default=50, show_default=True, help="The most entries to give.")
 @json_option
 def audit_command(
-    agent: str, action: str, rule: str, decision: str | None, since: str, here: bool, limit: int, as_json: bool
+    agent: str, action: str, rule: str, decision: str | None, since: float, here: bool, limit: int
 ) -> None:
     """Show the guard's and the gate's decisions, newest first."""
     entries = audit.read(
@@ -327,9 +319,9 @@ def audit_command(
         action=action,
         rule=rule,
         decision=decision or "",
-        since=_parse_since(since),
+        since=since,
         limit=limit,
     )
     data = {"entries": [entry._asdict() for entry in entries]}
     lines = [_describe_audit_entry(entry) for entry in entries]
-    report(data, "\n".join(lines) or "No entries.", as_json=as_json)
+    report(data, "\n".join(lines) or "No entries.")

@@ -20,6 +20,7 @@ from memory_bank.cli.common import (
     refuse_subcommand_words,
     report,
     text_or_stdin,
+    wants_json,
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, learn
@@ -55,9 +56,7 @@ from memory_bank.text import count
     shell_complete=completing.ids(completing.note_ids),
 )
 @json_option
-def note_command(
-    title: str, body: str, kind: str | None, targets: tuple[str, ...], supersedes: str | None, as_json: bool
-) -> None:
+def note_command(title: str, body: str, kind: str | None, targets: tuple[str, ...], supersedes: str | None) -> None:
     """Keep one decision, lesson or fact."""
     bank = current_bank()
     absolute = [os.path.join(os.getcwd(), target) for target in targets]
@@ -65,7 +64,7 @@ def note_command(
     body = text_or_stdin(body)
     written = remember.add_note(bank, title, body, kind=kind, targets=absolute, supersedes=supersedes, warn=lost.append)
     path = bank.cite(bank.file(written.file))
-    report({"id": written.id, "path": path}, f"Kept as {written.id} in {path}", as_json=as_json)
+    report({"id": written.id, "path": path}, f"Kept as {written.id} in {path}")
     for warning in [*lost, *fingerprint.warnings(bank, written)]:
         click.echo(text.printable(f"Warning: {warning}."), err=True)
 
@@ -105,7 +104,6 @@ def remember_command(
     paths: tuple[str, ...],
     deny: tuple[str, ...],
     supersedes: str,
-    as_json: bool,
 ) -> None:
     """Keep a standing instruction or a fact, for later chats to be told."""
     refuse_subcommand_words([text], "mb list instructions")
@@ -114,7 +112,7 @@ def remember_command(
     absolute = [os.path.join(os.getcwd(), path) for path in paths]
     request = remember.Request(text_or_stdin(text), scope, said, absolute, deny, supersedes, is_fact)
     result = remember.remember(bank, request)
-    report(result.as_json(), str(result), as_json=as_json)
+    report(result.as_json(), str(result))
 
 
 def _chosen_scope(*, is_user: bool, is_team: bool) -> Scope:
@@ -133,20 +131,18 @@ def _chosen_scope(*, is_user: bool, is_team: bool) -> Scope:
 @click.option("--decision", "decisions", multiple=True, help="A decision to keep as a note. Repeatable.")
 @click.option("--lesson", "lessons", multiple=True, help="A lesson to keep as a note. Repeatable.")
 @json_option
-def done_command(
-    summary: str, next_step: str, decisions: tuple[str, ...], lessons: tuple[str, ...], as_json: bool
-) -> None:
+def done_command(summary: str, next_step: str, decisions: tuple[str, ...], lessons: tuple[str, ...]) -> None:
     """Store a summary of the current chat."""
     bank = current_bank()
     result = done.done(bank, text_or_stdin(summary), next_step=next_step, decisions=decisions, lessons=lessons)
-    report(result.as_json(), str(result), as_json=as_json)
+    report(result.as_json(), str(result))
 
 
 @click.command("learn", epilog=examples("mb learn", "mb learn --done"))
 @click.option("--all", "with_read", is_flag=True, help="Include the sentences that are marked as read.")
 @click.option("--done", is_flag=True, help="Mark what the last `mb learn` printed as read. The rest stays unread.")
 @json_option
-def learn_command(with_read: bool, done: bool, as_json: bool) -> None:
+def learn_command(with_read: bool, done: bool) -> None:
     """Print your unread sentences from past chats, to draw standing instructions from."""
     if done and with_read:
         raise click.UsageError("--done takes no --all; run `mb learn --all`, and then `mb learn --done`")
@@ -154,10 +150,10 @@ def learn_command(with_read: bool, done: bool, as_json: bool) -> None:
     if done:
         marked = learn.mark_read(bank)
         summary = f"Marked {count(marked, 'sentence')} as read. Any that were not printed stay unread."
-        report({"marked": marked}, summary, as_json=as_json)
+        report({"marked": marked}, summary)
         return
-    digest = learn.digest(bank, with_read=with_read, as_json=as_json)
-    report(digest.as_json(), str(digest), as_json=as_json)
+    digest = learn.digest(bank, with_read=with_read, as_json=wants_json())
+    report(digest.as_json(), str(digest))
 
 
 @click.command(
@@ -171,7 +167,7 @@ def learn_command(with_read: bool, done: bool, as_json: bool) -> None:
     shell_complete=completing.ids(completing.note_ids, completing.instruction_ids),
 )
 @json_option
-def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
+def confirm_command(identifiers: tuple[str, ...]) -> None:
     """Make instructions or facts your own word, or say that notes still hold for the code as it is now."""
     store = Store(bank_if_any())
     instructions = {each: curating.find_by_id(store, each) for each in identifiers}
@@ -192,7 +188,7 @@ def confirm_command(identifiers: tuple[str, ...], as_json: bool) -> None:
             told[result.id] = f"Confirmed {instruction.id}. Chats are now told it as your own: {words}"
         results[result.id] = result
     rows = [result._asdict() for result in results.values()]
-    report(rows[0] if len(identifiers) == 1 else rows, "\n".join(told.values()), as_json=as_json)
+    report(rows[0] if len(identifiers) == 1 else rows, "\n".join(told.values()))
 
 
 def _describe_confirmed_note(result: check.Confirmed) -> str:
@@ -208,12 +204,12 @@ def _describe_confirmed_note(result: check.Confirmed) -> str:
 @click.argument("identifier", metavar="ID", shell_complete=completing.ids(*completing.EDITABLE))
 @click.option("--print", "only_prints", is_flag=True, help="Print PATH:LINE, and open nothing. So does --json.")
 @json_option
-def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
+def edit_command(identifier: str, only_prints: bool) -> None:
     """Open a note, fact, instruction, task, idea, ADR, plan, handover or page in $VISUAL or $EDITOR."""
     place = show.locate_instruction(bank_if_any(), identifier) or show.locate_item(current_bank(), identifier)
     where = f"{place.path}:{place.line}"
-    if only_prints or as_json:
-        report({"id": place.id, "path": place.path, "line": place.line}, where, as_json=as_json)
+    if only_prints or wants_json():
+        report({"id": place.id, "path": place.path, "line": place.line}, where)
         return
     has_terminal = sys.stdin.isatty() and sys.stdout.isatty()
     if place.is_instruction and not has_terminal and hosts.in_agents_shell():
@@ -240,19 +236,18 @@ def edit_command(identifier: str, only_prints: bool, as_json: bool) -> None:
 )
 @click.option("--progress", "with_log", is_flag=True, help="Also take the chat's entries out of progress.md.")
 @json_option
-def forget_command(identifier: str, with_log: bool, as_json: bool) -> None:
+def forget_command(identifier: str, with_log: bool) -> None:
     """Take a chat, a note, a fact or an instruction out of the bank, the journals and the index."""
     store = Store(bank_if_any())
     if instruction := curating.find_by_id(store, identifier):
         result = forget.forget_instruction(store, instruction)
-        report(result._asdict(), _describe_forgotten_instruction(result), as_json=as_json)
+        report(result._asdict(), _describe_forgotten_instruction(result))
         return
     bank = current_bank()
     result = forget.forget(bank, identifier, with_log=with_log, audit=approvals)
     report(
         result._asdict() | {"not_touched": forget.NOT_TOUCHED},
         _describe_forgotten(result, bank.layout.log),
-        as_json=as_json,
     )
 
 
@@ -300,19 +295,19 @@ def _describe_forgotten(result: forget.Forgotten, log_file: str) -> str:
 @click.argument("target", type=PATH, metavar="PATH[:LINE[-LINE]]")
 @click.option("--limit", type=click.IntRange(1, 1000), default=20, show_default=True, help="The most results to give.")
 @json_option
-def why_command(target: str, limit: int, as_json: bool) -> None:
+def why_command(target: str, limit: int) -> None:
     """Show the chats, decisions and commits behind a folder, a file or some of its lines."""
     story = why.why(current_bank(), os.path.join(os.getcwd(), target), limit=limit)
-    report(story.as_json(), str(story), as_json=as_json)
+    report(story.as_json(), str(story))
 
 
 @click.command("check", epilog=examples("mb check", "mb check --since origin/main --strict", "mb check --json"))
 @click.option("--since", metavar="REF", help="Only what went stale since this branch left REF, such as origin/main.")
 @click.option("--strict", is_flag=True, help="Exit 1 on warnings too: names in prose that the code has lost.")
 @json_option
-def check_command(since: str | None, strict: bool, as_json: bool) -> None:
+def check_command(since: str | None, strict: bool) -> None:
     """List memories whose code has changed, moved or gone. Exits 1 on any finding."""
     result = check.check(current_bank(), with_names=True, since=since)
-    report(result.as_json(), str(result), as_json=as_json, colours={r"^\S+:\d+(?=: )": "cyan"})
+    report(result.as_json(), str(result), colours={r"^\S+:\d+(?=: )": "cyan"})
     has_failed = result.findings or (strict and result.warnings)
     raise SystemExit(1 if has_failed else 0)

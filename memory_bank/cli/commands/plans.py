@@ -81,7 +81,7 @@ class _RunFlags(NamedTuple):
 @click.option("--discard", is_flag=True, help="Delete the work of unfinished stages, and run nothing.")
 @click.option("--status", is_flag=True, help="Show where runs stand, and change nothing. Only this needs no PLAN.")
 @json_option
-def run_command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
+def run_command(plans: tuple[str, ...], **given: Any) -> None:
     """Carry out plans with parallel agents. The same command resumes."""
     flags = _RunFlags(**given)
     _check_usage(plans, flags)
@@ -89,7 +89,7 @@ def run_command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
     terminal = Terminal()
     if flags.status:
         data, text = reports.status(bank, _load_plans(bank, plans), terminal.warn)
-        report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
+        report(data | {"warnings": terminal.warnings}, text)
         return
 
     agent = _parse_agent(bank, flags)
@@ -111,7 +111,7 @@ def run_command(plans: tuple[str, ...], as_json: bool, **given: Any) -> None:
             executor = _choose_executor(runs, agent, flags, terminal)
             data, text = _execute(repository, runs, executor, terminal)
 
-    report(data | {"warnings": terminal.warnings}, text, as_json=as_json)
+    report(data | {"warnings": terminal.warnings}, text)
     has_failed = data.get("status") in ("failed", "interrupted")
     raise SystemExit(1 if has_failed else 0)
 
@@ -216,14 +216,14 @@ def _execute(repository: Repository, runs: list[Run], executor: Executor, termin
     help="The longest that a command may take.",
 )
 @json_option
-def verify_command(plan: str, on_branch: bool, check_timeout: float, as_json: bool) -> None:
+def verify_command(plan: str, on_branch: bool, check_timeout: float) -> None:
     """Run a plan's Verify commands and list its open items."""
     bank = current_bank()
     loaded = bank_files.load_plan(bank, plan)
     for warning in loaded.warnings:
         click.echo(f"Warning: {warning}", err=True)
     data, text = reports.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
-    report(data, text, as_json=as_json)
+    report(data, text)
     raise SystemExit(0 if data["passed"] else 1)
 
 
@@ -238,10 +238,10 @@ def verify_command(plan: str, on_branch: bool, check_timeout: float, as_json: bo
     help="Its file's label.",
 )
 @json_option
-def plan_command(title: tuple[str, ...], kind: str, as_json: bool) -> None:
+def plan_command(title: tuple[str, ...], kind: str) -> None:
     """Start a plan that `mb run` can carry out."""
     refuse_subcommand_words(title, "mb list plans")
     bank = current_bank()
     written = bank_files.scaffold_plan(bank, title_from(title), kind)
     path = bank.cite(bank.file(written))
-    report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.", as_json=as_json)
+    report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.")

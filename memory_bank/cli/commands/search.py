@@ -8,19 +8,19 @@ from typing import Any
 import click
 
 from memory_bank import text
+from memory_bank.bank import resolver
 from memory_bank.cli.common import (
-    bank_if_any,
     current_bank,
     examples,
     json_option,
+    parse_since,
     report,
+    wants_json,
 )
-from memory_bank.errors import MemoryBankError
-from memory_bank.ops import listing, recall
+from memory_bank.ops import current, listing, recall
 from memory_bank.ops.listing import Listing, Row, safe_line
 from memory_bank.search import querying
 from memory_bank.search.ranking import Hit
-from memory_bank.text import dates
 
 _DEFAULT_ROWS = 30
 _LAST_CELL_BYTES = 200
@@ -53,51 +53,43 @@ def recall_command(
     branch: str,
     semantic: bool,
     all_projects: bool,
-    as_json: bool,
 ) -> None:
     """Search the bank and past chats.
 
     With - for QUERY, it reads a query a line from stdin and prints a JSON object a line.
     """
     only = querying.parse_filters(kinds, since, branch)
-    is_batch = query == ("-",)
-    queries = sys.stdin if is_batch else [" ".join(query)]
+    queries: Iterable[str] = [" ".join(query)]
+    if query == ("-",):
+        queries = sys.stdin
+        click.get_current_context().meta["json"] = True
     if all_projects and semantic:
         raise click.UsageError("--semantic searches one project; leave out either it or --all-projects")
     if all_projects:
-        _search_everywhere(queries, limit, only, as_json=as_json or is_batch)
+        _search_everywhere(queries, limit, only)
         return
 
     def show(hits: list[Hit]) -> None:
         data = {"results": [hit.as_json() for hit in hits]}
-        report(data, recall.format_hits(hits, only), as_json=as_json or is_batch, colours=_RECALL_COLOURS)
+        report(data, recall.format_hits(hits, only), colours=_RECALL_COLOURS)
 
     recall.recall_each(
         current_bank(), queries, show, limit=limit, semantic=semantic, only=only, warn=_warn_not_searched
     )
 
 
-def _search_everywhere(queries: Iterable[str], limit: int, only: querying.Filters, *, as_json: bool) -> None:
+def _search_everywhere(queries: Iterable[str], limit: int, only: querying.Filters) -> None:
     for asked in queries:
         result = recall.recall_everywhere(os.getcwd(), asked, limit=limit, only=only)
         for problem in result.problems:
             _warn_not_searched(problem)
         results = [found.as_json() for found in result.found]
         data = {"results": results, "projects": result.searched, "skipped": result.problems}
-        report(data, recall.format_all_projects(result, only), as_json=as_json, colours=_RECALL_COLOURS)
+        report(data, recall.format_all_projects(result, only), colours=_RECALL_COLOURS)
 
 
 def _warn_not_searched(problem: str) -> None:
     click.echo(f"Not searched: {problem}", err=True)
-
-
-def _parse_since(_ctx: click.Context, _param: click.Parameter, value: str | None) -> float:
-    if value is None:
-        return 0
-    try:
-        return dates.parse_since(value)
-    except MemoryBankError as error:
-        raise click.BadParameter(str(error)) from None
 
 
 _limit_option = click.option(
@@ -112,7 +104,7 @@ _all_option = click.option(
     "--all", "with_closed", is_flag=True, help="Include what is finished, superseded or removed."
 )
 _since_option = click.option(
-    "--since", metavar="DATE", callback=_parse_since, help="Only from then on: 2026-03-05, monday, 7d."
+    "--since", metavar="DATE", callback=parse_since, help="Only from then on: 2026-03-05, monday, 7d."
 )
 _branch_option = click.option("--branch", default="", metavar="NAME", help="Only those on this branch.")
 
@@ -131,10 +123,10 @@ def list_command() -> None:
 @_branch_option
 @_limit_option
 @json_option
-def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
+def list_chats(limit: int, **filters: Any) -> None:
     """List past chats, newest first."""
     found = listing.list_chats(current_bank(), limit=limit or None, **filters)
-    _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]), as_json=as_json)
+    _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]))
 
 
 @list_command.command("failures", epilog=examples("mb list failures --unfixed"))
@@ -143,10 +135,10 @@ def list_chats(limit: int, as_json: bool, **filters: Any) -> None:
 @_branch_option
 @_limit_option
 @json_option
-def list_failures(limit: int, as_json: bool, **filters: Any) -> None:
+def list_failures(limit: int, **filters: Any) -> None:
     """List failed checks and cured errors, each with the id of its chat."""
     found = listing.list_failures(current_bank(), limit=limit or None, **filters)
-    _print_listing("failures", found, _failure_cells, as_json=as_json)
+    _print_listing("failures", found, _failure_cells)
 
 
 def _failure_cells(row: Row) -> Sequence[str]:
@@ -163,11 +155,11 @@ def _failure_cells(row: Row) -> Sequence[str]:
 @_all_option
 @_limit_option
 @json_option
-def list_notes(kind: str | None, limit: int, as_json: bool, **filters: Any) -> None:
+def list_notes(kind: str | None, limit: int, **filters: Any) -> None:
     """List notes, newest first."""
     found = listing.list_notes(current_bank(), limit=limit or None, kind=kind or "", **filters)
-    _print_listing("notes", found, _note_cells, as_json=as_json)
-    if not as_json and any(row["warning"] for row in found.rows):
+    _print_listing("notes", found, _note_cells)
+    if not wants_json() and any(row["warning"] for row in found.rows):
         click.echo("If a stale note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`.")
 
 
@@ -183,14 +175,23 @@ def _note_cells(row: Row) -> Sequence[str]:
 @_all_option
 @click.option("--limit", "-L", type=click.IntRange(0, 10**9), help="The most rows; 0 for all. 30, or all with --json.")
 @json_option
-def list_facts(scope: str | None, with_closed: bool, limit: int | None, as_json: bool) -> None:
+def list_facts(limit: int | None, **filters: Any) -> None:
     """List the facts that chats have learnt, newest first."""
-    if limit is None and not as_json:
+    if limit is None and not wants_json():
         limit = _DEFAULT_ROWS
-    found = listing.list_instructions(
-        bank_if_any(), limit=limit or None, kind="fact", scope=scope or "", with_closed=with_closed
-    )
-    _print_listing("facts", found, _fact_cells, as_json=as_json)
+    found = _list_instructions("fact", limit, **filters)
+    _print_listing("facts", found, _fact_cells)
+
+
+def _list_instructions(kind: str, limit: int | None, scope: str | None, with_closed: bool) -> Listing:
+    """List facts or instructions. Without a bank there are only those for all projects, and a note says so."""
+    bank = current.find(os.getcwd())
+    found = listing.list_instructions(bank, limit=limit or None, kind=kind, scope=scope or "", with_closed=with_closed)
+    if bank or scope == "user":
+        return found
+    if not found.total and not found.problems:
+        raise resolver.not_found(os.getcwd())
+    return found._replace(problems=[*found.problems, str(resolver.not_found(os.getcwd()))])
 
 
 def _fact_cells(row: Row) -> Sequence[str]:
@@ -203,24 +204,20 @@ def _fact_cells(row: Row) -> Sequence[str]:
 @_all_option
 @_limit_option
 @json_option
-def list_instructions(scope: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
+def list_instructions(limit: int, **filters: Any) -> None:
     """List standing instructions, newest first."""
-    found = listing.list_instructions(
-        bank_if_any(), limit=limit or None, kind="instruction", scope=scope or "", with_closed=with_closed
-    )
-    _print_listing(
-        "instructions", found, lambda row: (row["id"], row["scope"], row["state"], row["text"]), as_json=as_json
-    )
+    found = _list_instructions("instruction", limit, **filters)
+    _print_listing("instructions", found, lambda row: (row["id"], row["scope"], row["state"], row["text"]))
 
 
 @list_command.command("tasks", epilog=examples("mb list tasks", "mb list tasks --all"))
 @_all_option
 @_limit_option
 @json_option
-def list_tasks(with_closed: bool, limit: int, as_json: bool) -> None:
+def list_tasks(with_closed: bool, limit: int) -> None:
     """List open tasks."""
     found = listing.list_tasks(current_bank(), limit=limit or None, with_closed=with_closed)
-    _print_listing("tasks", found, lambda row: (row["id"], row["state"], row["text"]), as_json=as_json)
+    _print_listing("tasks", found, lambda row: (row["id"], row["state"], row["text"]))
 
 
 @list_command.command("ideas", epilog=examples("mb list ideas --priority high"))
@@ -228,32 +225,30 @@ def list_tasks(with_closed: bool, limit: int, as_json: bool) -> None:
 @_all_option
 @_limit_option
 @json_option
-def list_ideas(priority: str | None, with_closed: bool, limit: int, as_json: bool) -> None:
+def list_ideas(priority: str | None, with_closed: bool, limit: int) -> None:
     """List the backlog's ideas, newest first."""
     found = listing.list_ideas(current_bank(), limit=limit or None, with_closed=with_closed, priority=priority or "")
-    _print_listing(
-        "ideas", found, lambda row: (row["id"], row["priority"], row["state"], row["title"]), as_json=as_json
-    )
+    _print_listing("ideas", found, lambda row: (row["id"], row["priority"], row["state"], row["title"]))
 
 
 @list_command.command("adrs", epilog=examples("mb list adrs"))
 @_all_option
 @_limit_option
 @json_option
-def list_adrs(with_closed: bool, limit: int, as_json: bool) -> None:
+def list_adrs(with_closed: bool, limit: int) -> None:
     """List architecture decision records, newest first."""
     found = listing.list_adrs(current_bank(), limit=limit or None, with_closed=with_closed)
-    _print_listing("adrs", found, lambda row: (row["id"], row["state"], row["title"]), as_json=as_json)
+    _print_listing("adrs", found, lambda row: (row["id"], row["state"], row["title"]))
 
 
 @list_command.command("plans", epilog=examples("mb list plans"))
 @_all_option
 @_limit_option
 @json_option
-def list_plans(with_closed: bool, limit: int, as_json: bool) -> None:
+def list_plans(with_closed: bool, limit: int) -> None:
     """List open plans, with how many of their stages are done."""
     found = listing.list_plans(current_bank(), limit=limit or None, with_closed=with_closed)
-    _print_listing("plans", found, _plan_cells, as_json=as_json)
+    _print_listing("plans", found, _plan_cells)
 
 
 def _plan_cells(row: Row) -> Sequence[str]:
@@ -261,7 +256,7 @@ def _plan_cells(row: Row) -> Sequence[str]:
     return row["id"], row["state"], progress, row["title"]
 
 
-def _print_listing(kind: str, found: Listing, cells: Callable[[Row], Sequence[str]], *, as_json: bool) -> None:
+def _print_listing(kind: str, found: Listing, cells: Callable[[Row], Sequence[str]]) -> None:
     problems = [safe_line(problem) for problem in dict.fromkeys(found.problems)]
     lines = _table([cells(row) for row in found.rows]) or [f"No {kind} found."]
     if len(found.rows) < found.total:
@@ -270,7 +265,6 @@ def _print_listing(kind: str, found: Listing, cells: Callable[[Row], Sequence[st
     report(
         {kind: found.rows, "total": found.total, "problems": problems},
         "\n".join(lines),
-        as_json=as_json,
         colours=_LIST_COLOURS,
     )
 

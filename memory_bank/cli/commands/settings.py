@@ -25,7 +25,7 @@ _SETTING_KEYS = [*settings.CHOICES, *settings.USER_KEYS]
 @click.argument("value", required=False)
 @click.option("--user", "for_user", is_flag=True, help="Set it for all your projects, not in this bank.")
 @json_option
-def config_command(key: str | None, value: str | None, for_user: bool, as_json: bool) -> None:
+def config_command(key: str | None, value: str | None, for_user: bool) -> None:
     """Show the settings and where each comes from, or set one.
 
     The keys are auto_capture (auto, strict, off), session_capture (auto, off), autoload_context (on, off),
@@ -33,7 +33,7 @@ def config_command(key: str | None, value: str | None, for_user: bool, as_json: 
     """
     if key and value is not None:
         _store_setting(key, value, for_user=for_user)
-    _show_settings([key] if key else _SETTING_KEYS, as_json=as_json)
+    _show_settings([key] if key else _SETTING_KEYS)
 
 
 def _store_setting(key: str, value: str, *, for_user: bool) -> None:
@@ -55,7 +55,7 @@ def _parse_setting(key: str, value: str) -> str:
     return text.one_line(value)
 
 
-def _show_settings(keys: list[str], *, as_json: bool) -> None:
+def _show_settings(keys: list[str]) -> None:
     bank = current.find(os.getcwd())
     bank_config = bank.config if bank else {}
     data = {}
@@ -64,7 +64,7 @@ def _show_settings(keys: list[str], *, as_json: bool) -> None:
         value, source = settings.effective(key, bank_config)
         data[key] = {"value": value, "source": source}
         lines.append(f"{key}={value}  ({source})")
-    report(data, "\n".join(lines), as_json=as_json)
+    report(data, "\n".join(lines))
 
 
 @click.command("completion", epilog=examples('eval "$(mb completion bash)"', "mb completion fish | source"))

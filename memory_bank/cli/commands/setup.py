@@ -88,7 +88,7 @@ def uninstall_command(project: bool, dry_run: bool) -> None:
 @click.option("--private-log", is_flag=True, help="Stop git from tracking progress.md. New banks start so.")
 @json_option
 def init_command(
-    storage: str | None, agent: str | None, share_sessions: bool, share_log: bool, private_log: bool, as_json: bool
+    storage: str | None, agent: str | None, share_sessions: bool, share_log: bool, private_log: bool
 ) -> None:
     """Give this project a bank, or take up the one that it has."""
     if share_log and private_log:
@@ -115,7 +115,7 @@ def init_command(
     data: dict[str, object] = {"bank": bank.path, "storage": bank.storage, "private": bank.private, "created": created}
     data |= {"log": "shared" if progress_log.is_shared(bank) else "private", "staged": staged}
     data["not_taken"] = [{"folder": folder, "why": _NOT_IN_USE} for folder in not_taken]
-    report(data, "\n".join(lines), as_json=as_json)
+    report(data, "\n".join(lines))
 
 
 def _describe_recording(bank: Bank) -> list[str]:
@@ -203,7 +203,7 @@ def _other_banks(bank: Bank) -> list[str]:
     help="Give this project the global bank that it had at OLD_PATH.",
 )
 @json_option
-def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
+def doctor_command(fix: bool, former: str | None) -> None:
     """Check the hooks and this project's bank. Exits 1 on a problem."""
     if former:
         known_banks.relink(resolver.project_root(os.getcwd()), former, places.current_agent())
@@ -212,7 +212,7 @@ def doctor_command(fix: bool, former: str | None, as_json: bool) -> None:
     lines = [f"{each.level:7} {each.topic:9} {each.message}" for each in findings]
     is_healthy = all(finding.level != "problem" for finding in findings)
     colours = {"^ok": "green", "^note": "yellow", "^problem": "red"}
-    report({"ok": is_healthy, "findings": rows}, "\n".join(lines), as_json=as_json, colours=colours)
+    report({"ok": is_healthy, "findings": rows}, "\n".join(lines), colours=colours)
     raise SystemExit(0 if is_healthy else 1)
 
 
@@ -240,7 +240,7 @@ def hook_command() -> None:
 @click.option("--text", default="", help="The prompt, answer or shell command.")
 @click.option("--file", type=click.Path(exists=True, dir_okay=False), help="A file, of which the event gets a copy.")
 @json_option
-def hook_test_command(event: str, agent: str | None, text: str, file: str | None, as_json: bool) -> None:
+def hook_test_command(event: str, agent: str | None, text: str, file: str | None) -> None:
     """Fire a sample EVENT in a scratch project, and show the answer and its time. Exits 1 if a handler fails."""
     trial = scripted_host.try_hook(event, agent=agent or "", text=text, file=file or "")
     result = trial.result
@@ -260,6 +260,6 @@ def hook_test_command(event: str, agent: str | None, text: str, file: str | None
         "printed": result.printed,
         "errors": trial.errors,
     }
-    report(data, "\n".join(lines), as_json=as_json)
+    report(data, "\n".join(lines))
     if trial.errors:
         raise SystemExit(1)

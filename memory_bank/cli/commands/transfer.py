@@ -17,6 +17,7 @@ from memory_bank.cli.common import (
     examples,
     json_option,
     report,
+    wants_json,
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.hosts import specstory
@@ -36,7 +37,7 @@ _MAX_FAULTS_SHOWN = 10
     "--from", "source", type=click.Choice(past_chats.FORMATS), help="One source only, or the format of the PATHs."
 )
 @json_option
-def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) -> None:
+def import_command(paths: tuple[str, ...], source: str | None) -> None:
     """Bring in past chats: this project's transcripts, the files named, or an archive from `mb export`."""
     if source == "jsonl" and not paths:
         raise click.UsageError("--from jsonl needs a PATH")
@@ -58,7 +59,7 @@ def import_command(paths: tuple[str, ...], source: str | None, as_json: bool) ->
         lines = ["No transcripts of this project were found.", _describe_formats_searched(source)]
     if not paths:
         lines.append("Chats of a worktree that git no longer lists are imported only if you name their files.")
-    report(data, "\n".join(lines), as_json=as_json)
+    report(data, "\n".join(lines))
 
     for folder in filter(os.path.isdir, paths):
         if folder in findings.empty_folders or not tally.has_any_chat:
@@ -162,7 +163,7 @@ def _describe_archive_import(tally: MergeTally) -> list[str]:
 @click.command("export", epilog=examples("mb export ~/shop-memory.zip"))
 @click.argument("file", type=click.Path(dir_okay=False))
 @json_option
-def export_command(file: str, as_json: bool) -> None:
+def export_command(file: str) -> None:
     """Write the private memory to one zip, which `mb import` merges into any clone."""
     if file == "-":
         raise click.UsageError("an archive cannot go to standard output; name a file, such as memory.zip")
@@ -177,7 +178,7 @@ def export_command(file: str, as_json: bool) -> None:
         "left_out": exported.left_out,
         "seen_by_git": exported.is_seen_by_git,
     }
-    report(data, _describe_export(exported), as_json=as_json)
+    report(data, _describe_export(exported))
     if exported.is_seen_by_git:
         click.echo("Warning: git sees this file, which holds your private chats; move it, or ignore it.", err=True)
     if exported.left_out:
@@ -203,12 +204,12 @@ def _describe_export(exported: archive.Exported) -> str:
     "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Write the page here, and do not open it."
 )
 @json_option
-def view_command(output: str | None, as_json: bool) -> None:
+def view_command(output: str | None) -> None:
     """Open the memory as one self-contained page."""
     path = page.write(current_bank(), output)
     message = f"Wrote {path}"
     if output:
         message += ". It holds your private chats, so keep it out of git."
-    report({"path": path}, message, as_json=as_json)
-    if not output and not as_json:
+    report({"path": path}, message)
+    if not output and not wants_json():
         webbrowser.open(Path(path).as_uri())
