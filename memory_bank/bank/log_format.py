@@ -227,22 +227,20 @@ def read_text(path: str) -> str:
     return files.normalised(read_exact(path))
 
 
-def count_torn(log: str, key: str) -> int:
-    """Return the number of a chat's torn entries."""
-    return sum(bool(_torn_topic_start_in_chat(block, key)) for block in log.split(_NEXT_BLOCK)[1:])
-
-
-def without_torn(log: str, key: str) -> str:
-    """Return the log without a chat's torn entries. Each ends at a heading, or at a line that is no list item."""
+def without_torn(log: str, key: str) -> tuple[str, int]:
+    """Return the log without a chat's torn entries, and their number. Each ends at a heading or where its list does."""
     first, *blocks = log.split(_NEXT_BLOCK)
     kept = [first]
+    count = 0
     for block in blocks:
-        topic = _torn_topic_start_in_chat(block, key)
+        topic = _torn_topic_start(block) if block.split(maxsplit=3)[2:3] == [key] else 0
         if not topic:
             kept.append(_NEXT_BLOCK + block)
-        elif end := re.search(rf"{_HEADING_IN_LINE}|\n(?!- )", block[topic:]):
+            continue
+        count += 1
+        if end := re.search(rf"{_HEADING_IN_LINE}|\n(?!- )", block[topic:]):
             kept.append("\n" + block[topic + end.end() :])
-    return "".join(kept)
+    return "".join(kept), count
 
 
 def rest_of_character(log: bytes) -> bytes:
@@ -290,9 +288,3 @@ def _label_if_torn(block: str) -> str:
         return block
     rest = block[topic:].replace("<!--", "&lt;!--")  # half a mark would hide all up to the next entry's
     return block[:topic] + TORN_LABEL + re.sub(_HEADING_IN_LINE, "\n", rest)
-
-
-def _torn_topic_start_in_chat(block: str, key: str) -> int:
-    if block.split(maxsplit=3)[2:3] != [key]:
-        return 0
-    return _torn_topic_start(block)

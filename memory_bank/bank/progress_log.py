@@ -105,17 +105,12 @@ def append(
     """
     log = LogFiles(bank)
     target = log.target(may_wait=may_wait)
-    existing = _read_appendable(target)
-    elsewhere = b"".join(files.read_bytes(part) or b"" for part in log.parts() if part != target)
-    ending = _closing_mark(mark)
-    if ending.encode() in existing or ending.encode() in elsewhere:
+    known = b"\n".join(files.read_bytes(part) or b"" for part in {target, *log.parts()})
+    if _closing_mark(mark).encode() in known:
         return
-    newline = "\r\n" if b"\r\n" in existing[:4096] else "\n"
-    rows = ["", f"### {topic}", *(f"- {line}" for line in lines)]
-    body = newline.join(map(_escape_comments, rows)) + ending + newline
-    heading = _unused_heading(_escape_comments(f"## {dates.minute(moment)} {key}"), existing + elsewhere, newline)
-    entry = newline.join(["", heading, body]).encode()
-    log.append(target, log_format.rest_of_character(existing) + _text_before_entry(existing, newline) + entry)
+    rows = [_unused_heading(f"## {dates.minute(moment)} {key}", known), "", f"### {topic}"]
+    rows += [f"- {line}" for line in lines]
+    log.add_entries(target, ["\n".join(rows).replace("<!--", "&lt;!--") + _closing_mark(mark)])
 
 
 def lines_of_entry(bank: Bank, mark: str) -> list[str] | None:
@@ -148,27 +143,14 @@ def _read_parts(parts: list[str]) -> str:
     return join_logs([log_format.read_text(part) for part in parts])
 
 
-def _text_before_entry(log: bytes, newline: str) -> bytes:
-    """Return the title or line break that a log needs before it can take an entry."""
-    if not log:
-        return f"# Progress{newline}".encode()
-    if not log.endswith(b"\n"):
-        return newline.encode()
-    return b""
-
-
 def _closing_mark(mark: str) -> str:
     return f" <!-- mb:{mark} -->"
 
 
-def _escape_comments(row: str) -> str:
-    return row.replace("<!--", "&lt;!--")
-
-
-def _unused_heading(wanted: str, log: bytes, newline: str) -> str:
+def _unused_heading(wanted: str, log: bytes) -> str:
     heading = wanted
     part = 1
-    while (heading + newline).encode() in log:
+    while f"{heading}\n".encode() in log or f"{heading}\r\n".encode() in log:
         part += 1
         heading = f"{wanted} (part {part})"
     return heading
@@ -187,13 +169,11 @@ class LogFiles:
         self.own = bank.file(name)  # in this checkout
         self.archive = bank.file(bank.layout.log_archive)
         self.copy = bank.private_file(_PRIVATE_LOG_FOLDER, f"copy-{name}")  # of a private log's file, as we last saw it
-        self.held = bank.private_file(
-            _PRIVATE_LOG_FOLDER, f"held-{name}"
-        )  # entries that only a private log's file may take
+        # Entries that only a private log's file may take.
+        self.held = bank.private_file(_PRIVATE_LOG_FOLDER, f"held-{name}")
         self.deferred = bank.private_file(_PRIVATE_LOG_FOLDER, f"deferred-{name}")  # those that a shared log will take
-        self._displaced = bank.private_file(
-            _PRIVATE_LOG_FOLDER, "displaced"
-        )  # git had put a tracked file in the log's place
+        # It exists if git had put a tracked file in the log's place.
+        self._displaced = bank.private_file(_PRIVATE_LOG_FOLDER, "displaced")
         self.is_private = os.path.exists(self.copy) or self._is_newly_private()
         self._home = _in_main_checkout(bank, self.repository) if self.is_private else bank
         self.file = self._home.file(name) if self._home else ""  # where people read and edit the log
@@ -323,7 +303,7 @@ class LogFiles:
         """Put the backup's entries back if the file was replaced, and then back the file up again."""
         if self._was_replaced(is_in_git=False):
             found = _read_lossless(self.file)
-            whole = _encode_lossless(join_logs([_read_lossless(self.copy), found]))
+            whole = join_logs([_read_lossless(self.copy), found]).encode(errors="surrogateescape")
             files.write_atomic(self.file, whole, mode=files.PRIVATE_FILE, was=found)
         self.keep_copy_of(self.file)
 
@@ -345,11 +325,12 @@ class LogFiles:
         self.add_entries(target, log_format.missing_entries(_read_lossless(target), text))
 
     def add_entries(self, target: str, entries: list[str]) -> None:
-        if entries:
-            self.append(target, _encode_lossless(log_format.text_to_append(_read_lossless(target), entries)))
-
-    def append(self, target: str, data: bytes) -> None:
-        """Append bytes to one of the log's files. A half-written entry stays; `log_format` says why."""
+        """Append entries to one of the log's files. A half-written entry stays; `log_format` says why."""
+        if not entries:
+            return
+        log = _read_appendable(target)
+        addition = log_format.text_to_append(log.decode(errors="replace"), entries)
+        data = log_format.rest_of_character(log) + addition.encode(errors="surrogateescape")
         if target != self.file:
             self._bank.private_dir(_PRIVATE_LOG_FOLDER)
             files.append(target, data)
@@ -409,10 +390,6 @@ def _existing(paths: list[str]) -> list[str]:
 def _read_lossless(path: str) -> str:
     """Return a log file's text, keeping bytes that are not UTF-8 so that they stop no entry from being written."""
     return _read_appendable(path).decode(errors="surrogateescape")
-
-
-def _encode_lossless(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
 
 
 # Hiding a private log from git
@@ -520,7 +497,7 @@ def drop_from_hash_chain(bank: Bank, log_before: str, log_after: str) -> None:
     if not isinstance(chain, dict) or not isinstance(chain.get("tail"), list):
         return
     gone = _entry_hashes(log_before) - _entry_hashes(log_after)
-    kept = [link for link in chain["tail"] if not _is_among(link, gone)]
+    kept = [link for link in chain["tail"] if not isinstance(link, dict) or link.get("sha256") not in gone]
     if kept != chain["tail"]:
         chain["tail"] = kept
         bank.write(INDEX_FILE, json.dumps(listing, indent=2, ensure_ascii=False) + "\n")
@@ -529,7 +506,3 @@ def drop_from_hash_chain(bank: Bank, log_before: str, log_after: str) -> None:
 def _entry_hashes(log: str) -> set[str]:
     entries = re.split(r"(?m)^(?=## \d{4}-\d\d-\d\d)", log.replace("\r\n", "\n"))[1:]
     return {files.sha256(entry.rstrip("\n").encode()) for entry in entries}
-
-
-def _is_among(link: object, hashes: set[str]) -> bool:
-    return isinstance(link, dict) and link.get("sha256") in hashes

@@ -102,8 +102,8 @@ class Store:
             return files.locked(os.path.join(places.state_dir(), "instructions.lock"))
         return self._project().locked()
 
-    def add(self, instruction: Instruction) -> None:
-        """Append an instruction to the file of its scope."""
+    def add(self, instruction: Instruction, *more: Instruction) -> None:
+        """Append an instruction to the file of its scope, and in the same write `more` that belong there."""
         path = self._path_for(instruction)
         content = found = files.read_exact(path, instruction_files.MAX_FILE_BYTES)
         newline = files.newline_of(content)
@@ -111,8 +111,9 @@ class Store:
             content = _HEADING
         elif content and not content.endswith(("\n", "\r")):
             content += newline
-        content += instruction_files.render(instruction).replace("\n", newline)
-        if not _items_of(instruction, _rows(content)):
+        content += "".join(map(instruction_files.render, (instruction, *more))).replace("\n", newline)
+        visible = {text.one_line(item.text) for item in _items(_rows(content))}
+        if not visible.issuperset(each.text for each in (instruction, *more)):
             raise MemoryBankError(f"{path} ends inside a comment, a code block or a private tag; close it")
         if text.size(content) > instruction_files.MAX_FILE_BYTES:
             raise MemoryBankError(f"{path} is full; delete the instructions that you no longer need")
@@ -126,24 +127,26 @@ class Store:
         path = self.path_of(old)
         found = files.read_exact(path)
         rows = _rows(found)
-        for item in _items_of(old, rows):
+        for item in _items_of(old, _items(rows)):
             _set_details(rows, item, new)
         self._write(path, old.scope, "".join(rows), was=found)
 
-    def remove(self, instruction: Instruction) -> None:
-        """Delete an instruction from its file. A private one is marked as forgotten, so no import restores it."""
+    def remove(self, instruction: Instruction, *more: Instruction) -> None:
+        """Delete instructions from their one file. Private ones are marked as forgotten, so no import restores them."""
         path = self.path_of(instruction)
         if self.is_agreement(instruction):
             raise MemoryBankError(f"{instruction.id} is part of {self.cite(path)}; take it out of Active in that file")
         found = files.read_exact(path)
         rows = _rows(found)
-        for item in _items_of(instruction, rows):
-            for number in (*item.text_rows, *item.detail_rows):
-                rows[number] = "\ufeff" if rows[number].startswith("\ufeff") else ""
+        items = _items(rows)
+        for each in (instruction, *more):
+            for item in _items_of(each, items):
+                for number in (*item.text_rows, *item.detail_rows):
+                    rows[number] = "\ufeff" if rows[number].startswith("\ufeff") else ""
+            if each.scope == "here":  # before the write, so that no import brings it back after an interrupted call
+                self.mark_forgotten(each.id)
+                self.mark_forgotten(_wording_id(each.text))
         content = "".join(rows)
-        if instruction.scope == "here":  # first, so that no import brings it back after an interrupted call
-            self.mark_forgotten(instruction.id)
-            self.mark_forgotten(_wording_id(instruction.text))
         if instruction.scope == "team" and not content.strip("\ufeff \t\r\n"):
             files.remove(path)
         else:
@@ -365,9 +368,9 @@ def _items(rows: list[str]) -> list[Item]:
     return instruction_files.items("\n".join(row.rstrip("\r\n") for row in rows).lstrip("\ufeff"))
 
 
-def _items_of(instruction: Instruction, rows: list[str]) -> list[Item]:
+def _items_of(instruction: Instruction, items: list[Item]) -> list[Item]:
     """Return an instruction's items, several if it was pasted twice. One whose id was taken is known by its wording."""
-    worded = [item for item in _items(rows) if text.one_line(item.text) == instruction.text]
+    worded = [item for item in items if text.one_line(item.text) == instruction.text]
     return [item for item in worded if item.instruction(instruction.scope).id == instruction.id] or worded[-1:]
 
 

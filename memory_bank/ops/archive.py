@@ -129,17 +129,15 @@ def import_archives(bank: Bank, paths: Sequence[str]) -> MergeTally:
 
 def _check_archive(reader: archive_file.Reader, roots: list[str]) -> None:
     """Read a whole archive, and raise RefusedError unless it is sound and shares one of these root commits."""
-    if archive_file.is_other_project(roots, reader.manifest.roots):
+    if archive_file.is_other_project(roots, reader.roots):
         raise archive_file.RefusedError(
             "it is of another project (the two share no root commit); import it in a clone of that project"
         )
     for name in reader.names:
-        if not any(part.key_of(name) for part in PARTS):
+        part = next((part for part in PARTS if part.key_of(name)), None)
+        if part is None:
             raise archive_file.unsafe_error(f"it holds the unsafe or unknown name {name[:100]!r}")
-    reader.check_complete()
-    for part in PARTS:
-        for _ in _read_members(reader, part):
-            pass
+        reader.read(name, part.limit)
 
 
 def _named_members(bank: Bank, exported: Exported) -> Iterator[tuple[str, str]]:
@@ -170,7 +168,7 @@ def _check_destination(path: str, roots: list[str]) -> None:
 def _is_own_archive(path: str, roots: list[str]) -> bool:
     try:
         with archive_file.open_archive(path) as reader:
-            return not archive_file.is_other_project(roots, reader.manifest.roots)
+            return not archive_file.is_other_project(roots, reader.roots)
     except archive_file.RefusedError:
         return False
 
@@ -313,12 +311,11 @@ def _store_chat(bank: Bank, key: str, record: str, tally: MergeTally) -> records
 def _combine_chats(ours: Chat, theirs: Chat) -> Chat | None:
     """Return our chat with what only theirs has, or None if that is nothing."""
     our_text = ours.to_text()
-    our_body = markdown.without_front_matter(our_text)
+    our_fields, our_body = markdown.split_front_matter(our_text)
     their_fields, their_body = markdown.split_front_matter(theirs.to_text())
     # A transcript's times are not those that hooks saw, and some are only the time of its file.
     from_transcript = "imported" in ours.state or "imported" in theirs.state
     body = importing.merge_bodies(our_body, their_body, trust_times=not from_transcript)
-    our_fields, _ = markdown.split_front_matter(our_text)
     new_fields = {name: value for name, value in their_fields.items() if value and name not in our_fields}
     if body == our_body and not new_fields:
         return None
@@ -360,14 +357,9 @@ def _portable_state(saved: str) -> State:
     except (ValueError, TypeError, RecursionError):
         return {}
     state: State = {}
-    if found.get("main") is True:
-        state["main"] = True
-    if found.get("ended") is True:
-        state["ended"] = True
-    if found.get("delegated") is True:
-        state["delegated"] = True
-    if found.get("scripted") is True:
-        state["scripted"] = True
+    for flag in ("main", "ended", "delegated", "scripted"):
+        if found.get(flag) is True:
+            state[flag] = True
     if isinstance(found.get("imported"), int) and found["imported"] >= 0:
         state["imported"] = found["imported"]
     if isinstance(found.get("updated"), int | float) and 0 < found["updated"] < LATEST_TIME:
@@ -386,6 +378,8 @@ def _export_log(bank: Bank, problems: list[str]) -> Members:
         return
     forgotten = bank.forgotten_keys()
     log = _LOG_ENTRY.sub(lambda entry: "" if entry["chat"] in forgotten else entry[0], log)
+    for key in forgotten.intersection(log.split()):
+        log, _ = log_format.without_torn(log, key)
     if log_format.missing_entries("", log):
         yield _LOG_KEY, log
 
@@ -443,14 +437,15 @@ def _export_forgotten_instructions(bank: Bank, _problems: list[str]) -> Members:
 
 def _merge_forgotten_instructions(bank: Bank, members: Members, tally: MergeTally) -> None:
     store = Store(bank)
-    for identifier in (key for key, _ in members if instruction_files.is_own_id(key)):
-        with bank.locked():
-            instruction = store.find(identifier)
-            if store.mark_forgotten(identifier) and instruction and instruction.scope == "here":
-                injected.erase_all(bank)
-                store.remove(instruction)
-                cues.clear(bank)
-                tally.instructions_removed.append(instruction.id)
+    with bank.locked():
+        ids = {key for key, _ in members if instruction_files.is_own_id(key)} - store.forgotten_ids()
+        if gone := [each for each in store.every() if each.scope == "here" and each.id in ids]:
+            injected.erase_all(bank)
+            store.remove(*gone)
+            cues.clear(bank)
+            tally.instructions_removed += [each.id for each in gone]
+        for identifier in ids:
+            store.mark_forgotten(identifier)
 
 
 def _export_instructions(bank: Bank, problems: list[str]) -> Members:
@@ -464,15 +459,31 @@ def _merge_instructions(bank: Bank, members: Members, tally: MergeTally) -> None
     for seal, content in members:
         is_ours = seal == _seal(content)
         with bank.locked():
-            forgotten = store.forgotten_ids()
-            forgotten_chats = set(bank.forgotten_keys())
-            known = {instruction.id: instruction for instruction in store.every()}
-            for arriving in instruction_files.parse(curating.redacted(content), "here"):
-                # Wording bars only what a chat wrote: the user may have saved the same again on purpose.
-                is_barred = arriving.chat and (arriving.chat in forgotten_chats or store.is_forgotten(arriving))
-                if arriving.id in forgotten or (is_barred and arriving.id not in known):
-                    continue
-                _merge_instruction(store, arriving if is_ours else _without_evidence(arriving, known), known, tally)
+            known = {each.id: each for each in store.every()}
+            added = []
+            for each in _not_forgotten(store, bank.forgotten_keys(), content, known):
+                arriving = each if is_ours else _without_evidence(each, known)
+                if own := known.get(arriving.id):
+                    known[own.id] = _merge_details(store, own, arriving, tally)
+                elif arriving.superseded_by or not any(_is_same_instruction(own, arriving) for own in known.values()):
+                    known[arriving.id] = arriving
+                    added.append(arriving)
+            if added:
+                store.add(*added)
+        _count_added([each for each in added if not each.superseded_by], tally)
+
+
+def _not_forgotten(
+    store: Store, forgotten_chats: set[str], content: str, known: dict[str, Instruction]
+) -> Iterator[Instruction]:
+    """Yield the instructions in an archive's text, each id once, but for those that were forgotten here."""
+    passed_over = store.forgotten_ids()
+    for arriving in instruction_files.parse(curating.redacted(content), "here"):
+        # Wording bars only what a chat wrote: the user may have saved the same again on purpose.
+        is_barred = arriving.chat and (arriving.chat in forgotten_chats or store.is_forgotten(arriving))
+        if arriving.id not in passed_over and (arriving.id in known or not is_barred):
+            passed_over.add(arriving.id)
+            yield arriving
 
 
 def _seal(content: str) -> str:
@@ -495,14 +506,10 @@ def _without_evidence(arriving: Instruction, known: dict[str, Instruction]) -> I
     return arriving.from_elsewhere()._replace(supersedes=supersedes)
 
 
-def _merge_instruction(store: Store, arriving: Instruction, known: dict[str, Instruction], tally: MergeTally) -> None:
-    """Add an instruction, or add its details to our copy. Where the wording differs, ours stays."""
-    own = known.get(arriving.id)
-    if own is None:
-        _add_instruction(store, arriving, known, tally)
-        return
+def _merge_details(store: Store, own: Instruction, arriving: Instruction, tally: MergeTally) -> Instruction:
+    """Add an instruction's details to our copy, and return that. Where the wording differs, ours stays."""
     if own.scope != "here":
-        return
+        return own
     merged = own._replace(
         is_confirmed=own.is_confirmed or (arriving.is_confirmed and own.text == arriving.text),
         files=tuple(dict.fromkeys(own.files + arriving.files)) if own.files else (),
@@ -511,26 +518,18 @@ def _merge_instruction(store: Store, arriving: Instruction, known: dict[str, Ins
         superseded_by=own.superseded_by or arriving.superseded_by,
     )
     store.update(own, merged)
-    known[own.id] = merged
     if merged.superseded_by != own.superseded_by:
         tally.instructions_removed.append(own.id)
     if curating.redacted(own.text) != arriving.text:
         tally.instructions_reworded[own.id] = arriving.text[:_SHOWN_CHARS]
+    return merged
 
 
-def _add_instruction(store: Store, arriving: Instruction, known: dict[str, Instruction], tally: MergeTally) -> None:
-    if not arriving.superseded_by and any(_is_same_instruction(each, arriving) for each in known.values()):
-        return
-    store.add(arriving)
-    known[arriving.id] = arriving
-    if arriving.superseded_by:
-        return
-    if arriving.is_fact:
-        tally.facts += 1
-        return
-    tally.instructions += 1
-    if not arriving.is_users_own:
-        tally.instructions_unconfirmed.append(arriving.id)
+def _count_added(added: list[Instruction], tally: MergeTally) -> None:
+    instructions = [each for each in added if not each.is_fact]
+    tally.facts += len(added) - len(instructions)
+    tally.instructions += len(instructions)
+    tally.instructions_unconfirmed += [each.id for each in instructions if not each.is_users_own]
 
 
 def _is_same_instruction(own: Instruction, arriving: Instruction) -> bool:

@@ -36,11 +36,6 @@ class RefusedError(MemoryBankError):
     """An archive cannot be used. The message gives the cause and the fix, without the file's name."""
 
 
-class Manifest(NamedTuple):
-    roots: list[str]  # the project's root commits; none if they are unknown
-    checksums: dict[str, str]  # SHA-256, by the member's name
-
-
 class _BoundedFile(io.BufferedReader):
     """A file that refuses a huge read. `zipfile` reads a zip's directory in one call, whatever size it claims."""
 
@@ -51,26 +46,25 @@ class _BoundedFile(io.BufferedReader):
 
 
 class Reader:
-    """An archive whose directory and manifest are sound. Each member is checked as it is read."""
+    """An archive whose directory and manifest are sound. Each member is checked as it is read.
+
+    Members are only read as text, never extracted, so what the zip says of links and modes does not matter.
+    """
 
     def __init__(self, zipped: zipfile.ZipFile, packed_bytes: int) -> None:
         self._zipped = zipped
         if MANIFEST not in zipped.namelist():
             raise _not_an_archive()
         _check_sizes(zipped.infolist(), packed_bytes)
-        _check_members(zipped.infolist())
-        self.manifest = _parse_manifest(self._unpack(MANIFEST, _MAX_LISTING_BYTES))
-        self.names = [name for name in zipped.namelist() if name != MANIFEST]
-
-    def check_complete(self) -> None:
-        """Raise RefusedError unless the manifest lists exactly the members that are there."""
-        if differing := self.manifest.checksums.keys() ^ set(self.names):
+        self.roots, self._checksums = _parse_manifest(self._unpack(MANIFEST, _MAX_LISTING_BYTES))
+        self.names = list(self._checksums)
+        if differing := {MANIFEST, *self.names} ^ set(zipped.namelist()):
             raise _damaged_error(f"its manifest and its contents disagree about {min(differing)!r}")
 
     def read(self, name: str, limit: int) -> str:
         """Return a member's text, if it is within `limit` bytes and matches its checksum."""
         data = self._unpack(name, limit)
-        if hashlib.sha256(data).hexdigest() != self.manifest.checksums[name]:
+        if hashlib.sha256(data).hexdigest() != self._checksums[name]:
             raise _damaged_error(f"{name} fails its checksum")
         try:
             return data.decode()
@@ -78,7 +72,10 @@ class Reader:
             raise _damaged_error(f"{name} is not UTF-8") from None
 
     def _unpack(self, name: str, limit: int) -> bytearray:
-        if self._zipped.getinfo(name).file_size > limit:
+        info = self._zipped.getinfo(name)
+        if info.flag_bits & _ENCRYPTED or info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise unsafe_error(f"{name!r} is encrypted, or packed in a way that we do not read")
+        if info.file_size > limit:
             raise unsafe_error(f"{name} is over the limit of {limit // MIB} MiB")
         data = bytearray()
         try:
@@ -189,20 +186,8 @@ def _check_sizes(members: list[zipfile.ZipInfo], packed_bytes: int) -> None:
         raise unsafe_error(f"it unpacks to over {_MAX_PACKING_RATIO} times its size, as a zip bomb does")
 
 
-def _check_members(members: list[zipfile.ZipInfo]) -> None:
-    seen = set()
-    for member in members:
-        name = member.filename
-        if name in seen:
-            raise unsafe_error(f"it holds {name!r} twice")
-        seen.add(name)
-        if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
-            raise unsafe_error(f"{name!r} is a link or a folder, not a plain file")
-        if member.flag_bits & _ENCRYPTED or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise unsafe_error(f"{name!r} is encrypted, or packed in a way that we do not read")
-
-
-def _parse_manifest(data: bytearray) -> Manifest:
+def _parse_manifest(data: bytearray) -> tuple[list[str], dict[str, str]]:
+    """Return the project's root commits, if they are known, and each member's SHA-256 by its name."""
     try:
         fields = json.loads(data)
     except (ValueError, RecursionError):
@@ -218,4 +203,4 @@ def _parse_manifest(data: bytearray) -> Manifest:
     checksums = fields.get("sha256")
     if not isinstance(roots, list) or not isinstance(checksums, dict):
         raise _damaged_error("its manifest is incomplete")
-    return Manifest([str(root) for root in roots], checksums)
+    return [str(root) for root in roots], checksums

@@ -62,6 +62,7 @@ class Forgotten(NamedTuple):
     other_projects: tuple[str, ...] = ()  # those that the chat worked in too, where it is forgotten as well
     remains: tuple[str, ...] = ()  # a sentence for each place that still holds some of it, or may
     learnt: tuple[str, ...] = ()  # the facts and instructions that were taken from the chat's answers, and went with it
+    history_error: str = ""  # why git's history could not be searched, so that `commits` says nothing
 
 
 def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
@@ -85,19 +86,11 @@ def forget_instruction(store: Store, instruction: Instruction) -> Forgotten:
 
 
 def forget(bank: Bank, identifier: str, *, with_log: bool = False, audit: AuditLog | None = None) -> Forgotten:
-    """Remove a chat or a note. With `audit`, a chat also goes from that log and from the other banks that it used.
-
-    If git's history cannot be searched afterwards, the error says what has been removed.
-    """
+    """Remove a chat or a note. With `audit`, a chat also goes from that log and from the other banks that it used."""
     shown = _find(bank, identifier, audit)
     if shown.kind == "chat" and audit:
-        forgotten, bank_files = _forget_everywhere(bank, shown, audit, with_log=with_log)
-    else:
-        forgotten, bank_files = _forget_here(bank, shown, with_log=with_log)
-    try:
-        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
-    except git.GitError as error:
-        raise git.GitError(f"{_describe_forgotten(bank, forgotten)} Git history may still hold it: {error}") from None
+        return _forget_everywhere(bank, shown, audit, with_log=with_log)
+    return _forget_here(bank, shown, with_log=with_log)
 
 
 def has_chat(bank: Bank, key: str) -> bool:
@@ -127,18 +120,19 @@ def _erase_told_instruction(store: Store, instruction: Instruction) -> tuple[str
     return tuple(remains)
 
 
-def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forgotten, list[str]]:
-    """Remove a chat, handover or note from this bank. Return the result, and the bank's own files that went."""
+def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> Forgotten:
+    """Remove a chat, handover or note from this bank."""
     replaced: list[str] = []
     unquoted: list[str] = []
-    learnt: tuple[str, ...] = ()
+    learnt: list[Instruction] = []
     edited: list[notes.Note] = []
     entries = 0
     with bank.locked():
         injected.erase_all(bank)
         if shown.kind == "chat":
             bank_files = _erase_chat(bank, shown.id)
-            learnt = _erase_learnt(bank, shown.id)
+            if learnt := [each for each in instruction_files.private(bank, []) if each.chat == shown.id]:
+                Store(bank).remove(*learnt)
             entries = _count_or_remove_log_entries(bank, shown.id, remove=with_log)
             unquoted = curating.drop_quotes(Store(bank), shown.text)
         elif shown.kind == "handover":
@@ -160,16 +154,19 @@ def _forget_here(bank: Bank, shown: show.Shown, *, with_log: bool) -> tuple[Forg
         still_superseded=replaced,
         unquoted=unquoted,
         remains=tuple(f"{each.file} looks like an edited copy of it; delete that file if so." for each in edited),
-        learnt=learnt,
+        learnt=tuple(each.id for each in learnt if not each.only_retires),
     )
-    return forgotten, bank_files
+    try:
+        return forgotten._replace(commits=_commits_holding(bank, shown, bank_files))
+    except git.GitError as error:
+        return forgotten._replace(history_error=str(error))
 
 
-def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_log: bool) -> tuple[Forgotten, list[str]]:
+def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_log: bool) -> Forgotten:
     """Remove a chat from this bank, the others that it worked in, our state folder and the audit log."""
     key = chat.id
     worked_in, namesakes = _other_banks(bank, key)
-    forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
+    forgotten = _forget_here(bank, chat, with_log=with_log)
 
     remains = []
     if outdated := Store(bank).sync_backup():
@@ -185,25 +182,25 @@ def _forget_everywhere(bank: Bank, chat: show.Shown, audit: AuditLog, *, with_lo
     _erase_from_banks_that_only_told(bank, key)
     erased = 0
     try:
-        _erase_from_state(bank, key)
+        area = journal.waiting_area((bank.project,))
+        files.remove(journal.path_of(area, key))
+        files.remove(activity.path_of(area, key))
         erased = audit.erase_chat(key)
     except (MemoryBankError, OSError) as error:
         remains.append(f"The audit log may still have its calls ({errors.explain(error)}); run the same command again.")
-    result = forgotten._replace(
-        audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains)
-    )
-    return result, bank_files
+    return forgotten._replace(audit_entries_erased=erased, other_projects=tuple(other_projects), remains=tuple(remains))
 
 
 def _forget_in_other(bank: Bank, key: str, *, with_log: bool) -> list[str]:
     """Remove a chat from another bank, and return a sentence for each thing that remains there."""
-    chat = _chat_by_key(bank, key)
-    forgotten, bank_files = _forget_here(bank, chat, with_log=with_log)
+    forgotten = _forget_here(bank, _chat_by_key(bank, key), with_log=with_log)
+    if forgotten.history_error:
+        raise git.GitError(forgotten.history_error)
     remains = []
     if forgotten.log_entries_left:
         remains.append(f"{progress_log.path(bank)} still has its entry; to remove that too: mb forget {key} --progress")
-    if commits := _commits_holding(bank, chat, bank_files):
-        remains.append(f"The git history of {bank.project} still holds it, in {', '.join(commits[:10])}.")
+    if forgotten.commits:
+        remains.append(f"The git history of {bank.project} still holds it, in {', '.join(forgotten.commits[:10])}.")
     return remains
 
 
@@ -213,13 +210,6 @@ def _erase_from_banks_that_only_told(bank: Bank, key: str) -> None:
         with suppress(MemoryBankError, OSError):  # `mb recall --all-projects` names a bank that cannot be read
             if not has_chat(other, key):
                 other.state.forget(key)
-
-
-def _erase_from_state(bank: Bank, key: str) -> None:
-    """Remove the files that the chat has in the user's state folder."""
-    area = journal.waiting_area((bank.project,))
-    files.remove(journal.path_of(area, key))
-    files.remove(activity.path_of(area, key))
 
 
 def _find(bank: Bank, identifier: str, audit: AuditLog | None) -> show.Shown:
@@ -253,43 +243,22 @@ def _chat_by_key(bank: Bank, key: str) -> show.Shown:
     return show.Shown(key, "chat", bank.cite(records.path_of(bank, key)), content)
 
 
-def _describe_forgotten(bank: Bank, forgotten: Forgotten) -> str:
-    sentences = [f"Forgot {forgotten.id}."]
-    if forgotten.removed:
-        sentences.append(f"Removed {', '.join(forgotten.removed)}.")
-    if forgotten.log_entries_removed:
-        sentences.append(f"Removed its entries from {bank.layout.log}.")
-    if forgotten.log_entries_left:
-        sentences.append(f"{bank.layout.log} still has its entry; `mb forget {forgotten.id} --progress` removes that.")
-    return " ".join([*sentences, *forgotten.remains])
-
-
 def _erase_chat(bank: Bank, key: str) -> list[str]:
     """Remove a chat's files and state, and return the paths of those that were in the bank's own folder."""
     # The mark comes first, so that an interrupted call still keeps imports from bringing the chat back.
     if has_chat(bank, key) or not records.is_forgotten(bank, key):
         records.mark_forgotten(bank, key, records.times_forgotten(bank, key) + 1)
-    for copy in _copies_of_chat(bank, key):
-        for path in (records.path_of(bank, copy), journal.path_of(bank, copy)):
-            files.remove(path)
-        bank.state.forget(copy)
     names = (name for name in records.shared_files(bank) if key[:8] in name)
     shared = [bank.file(name) for name in names if records.load_shared(bank, name).key == key]
     shared += [bank.file(handover.file) for handover in handovers.of_chat(bank, key)]
     retired = [each.path for each in records.merged_journals(bank) if each.key == key]
-    for path in (journal.path_of(bank, key), *retired, records.path_of(bank, key), *shared):
+    for path in (*retired, *shared):
         files.remove(path)
-    files.remove(activity.path_of(bank, key))
-    bank.state.forget(key)
+    for name in (*_copies_of_chat(bank, key), key):
+        for path in (journal.path_of(bank, name), records.path_of(bank, name), activity.path_of(bank, name)):
+            files.remove(path)
+        bank.state.forget(name)
     return shared
-
-
-def _erase_learnt(bank: Bank, key: str) -> tuple[str, ...]:
-    """Remove the facts and instructions taken from a chat's answers, replaced ones too, and return their ids."""
-    learnt = [each for each in instruction_files.private(bank, []) if each.chat == key]
-    for each in learnt:
-        Store(bank).remove(each)
-    return tuple(each.id for each in learnt if not each.only_retires)
 
 
 def _marked_superseded(bank: Bank, ids: list[str]) -> list[str]:
@@ -331,13 +300,15 @@ def _count_or_remove_log_entries(bank: Bank, key: str, *, remove: bool) -> int:
     """
     pattern = re.compile(entry, re.MULTILINE | re.VERBOSE)
     whole = progress_log.read_with_private_blocks(bank)
-    count = len(pattern.findall(whole)) + log_format.count_torn(whole, key)
+    _, torn = log_format.without_torn(whole, key)
+    count = len(pattern.findall(whole)) + torn
     if not remove:
         return count
     log = LogFiles(bank)
     for path in log.existing():  # the copy too, which may still hold what was deleted by hand
         before = log_format.read_exact(path)
-        after = pattern.sub("", log_format.without_torn(before, key))
+        after, _ = log_format.without_torn(before, key)
+        after = pattern.sub("", after)
         if after == before:
             continue
         files.write_atomic(path, after)
@@ -365,18 +336,13 @@ def _scrub_caches(bank: Bank) -> None:
         index.discard(bank)
 
 
-def _temporary_files(bank: Bank) -> list[str]:
-    """Return what killed writers left. None is the only copy of anything: its source goes after the rename."""
-    found = [path for top in (bank.private, bank.path) for path in _temporary_below(top)]
-    if log := LogFiles(bank).file:  # from a linked worktree, it is in the main checkout
-        found += _temporary_below(os.path.dirname(log))
-    return list(dict.fromkeys(found))
-
-
-def _temporary_below(top: str) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(top):
-        subfolders[:] = [name for name in subfolders if name not in _UNLOCKED_FOLDERS]
-        yield from (os.path.join(folder, name) for name in names if _TEMPORARY.fullmatch(name))
+def _temporary_files(bank: Bank) -> Iterator[str]:
+    """Yield what killed writers left. None is the only copy of anything: its source goes after the rename."""
+    # From a linked worktree, the log is in the main checkout.
+    for top in {bank.private, bank.path, os.path.dirname(LogFiles(bank).file)}:
+        for folder, subfolders, names in os.walk(top):
+            subfolders[:] = [name for name in subfolders if name not in _UNLOCKED_FOLDERS]
+            yield from (os.path.join(folder, name) for name in names if _TEMPORARY.fullmatch(name))
 
 
 def _copies_of_chat(bank: Bank, key: str) -> list[str]:
@@ -414,14 +380,12 @@ def _other_banks(bank: Bank, key: str) -> tuple[list[Bank], list[Bank]]:
 
 def _banks_joined_from(keeper: Bank, key: str) -> dict[str, Bank]:
     """Return the banks that the chat went on to from this one, by their private folders."""
-    projects = []
-    with suppress(MemoryBankError, OSError):
-        projects = activity.joined_projects(keeper, key)
     found = {}
-    for project in projects:
-        with suppress(MemoryBankError, OSError):
-            if other := resolver.resolve(project):
-                found[other.private] = other
+    with suppress(MemoryBankError, OSError):
+        for project in activity.joined_projects(keeper, key):
+            with suppress(MemoryBankError, OSError):
+                if other := resolver.resolve(project):
+                    found[other.private] = other
     return found
 
 

@@ -59,7 +59,7 @@ def test_a_damaged_branch_is_not_taken_for_a_new_one(shop):
 def test_forget_says_what_it_removed_and_that_history_is_unknown(shop):
     break_git(shop)
     result = shop.mb("forget", "hint", code=1)
-    assert "Removed .memory-bank/notes/hint.md." in result.stderr and MESSAGE in result.stderr
+    assert "removed .memory-bank/notes/hint.md" in result.stdout and MESSAGE in result.stderr
     assert "holds none" not in result.stdout + result.stderr
     assert not (shop.bank / "notes/hint.md").exists()
 

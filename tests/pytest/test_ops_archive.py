@@ -204,6 +204,16 @@ def test_what_either_side_forgot_stays_forgotten_and_is_erased(project, clone, a
         assert b"zeppelin" not in stored and b"gondola" not in stored
 
 
+def test_half_a_log_entry_of_a_forgotten_chat_is_not_exported(project, archive):
+    project.chat("7c1e5a90-3b2d").work("Paint the zeppelin").end()
+    project.mb("log", "Polished the gondola")
+    (project.bank / "progress.md").write_text(project.progress().replace(" <!-- mb:7c1e5a90-3b2d:1 -->", ""))
+    project.mb("forget", "7c1e5a90-3b2d")
+    project.mb("export", archive)
+    log = members_of(archive)["log/progress.md"]
+    assert b"gondola" in log and b"zeppelin" not in log
+
+
 def test_an_import_leaves_a_shared_log_as_it_is(machine, archive):
     team = machine.project("team", storage=None)
     team.mb("init", "--share-log")
@@ -268,8 +278,8 @@ REFUSED = [
     ("unsafe", lambda path: pack(path, GOOD | {"forgotten/..": b""})),
     ("unsafe", lambda path: pack(path, GOOD | {"sessions/a\\b.md": b""})),
     ("unknown", lambda path: pack(path, GOOD | {"initialised": b""})),
-    ("twice", lambda path: pack(path, GOOD, GOOD.items())),
-    ("link", lambda path: pack(path, GOOD, [(link("sessions/link.md"), b"good.md")])),
+    ("checksum", lambda path: pack(path, GOOD, [("sessions/good.md", record("The same name again"))])),
+    ("disagree", lambda path: pack(path, GOOD, [(link("sessions/link.md"), b"good.md")])),
     ("bomb", lambda path: pack(path, GOOD | {"sessions/big.md": bytes(20 * 1024**2)})),
     ("over the limit", lambda path: pack(path, GOOD | {"forgotten/wordy": b"text"})),
 ]

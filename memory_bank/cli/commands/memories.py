@@ -249,6 +249,8 @@ def forget_command(identifier: str, with_log: bool) -> None:
         result._asdict() | {"not_touched": forget.NOT_TOUCHED},
         _describe_forgotten(result, bank.layout.log),
     )
+    if result.history_error:
+        raise MemoryBankError(f"git history may still hold {result.id}: {result.history_error}")
 
 
 def _describe_forgotten_instruction(result: forget.Forgotten) -> str:
@@ -266,8 +268,7 @@ def _git_history_warning(commits: list[str]) -> str:
 
 def _describe_forgotten(result: forget.Forgotten, log_file: str) -> str:
     lines = [f"Forgot {result.id}."]
-    for path in result.removed:
-        lines.append(f"  removed {path}")
+    lines += [f"  removed {path}" for path in result.removed]
     if result.log_entries_removed:
         lines.append(f"  removed its entries from {log_file}")
     if result.learnt:
@@ -285,7 +286,7 @@ def _describe_forgotten(result: forget.Forgotten, log_file: str) -> str:
         lines.append(f"The instruction {quoting} stays, without its quote from that chat; see `mb show {quoting}`.")
     if result.commits:
         lines.append(_git_history_warning(result.commits))
-    else:
+    elif not result.history_error:
         lines.append("Git history holds none of it.")
     lines.append(f"Not touched: {', '.join(forget.NOT_TOUCHED)}.")
     return "\n".join(lines)
