@@ -8,6 +8,7 @@ import os
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from typing import NamedTuple
 
 from memory_bank import files, text
@@ -61,26 +62,21 @@ def list_files(bank: Bank) -> list[str]:
     return [f"{FOLDER}/{name}" for name in listed if name.lower() != "readme.md"]
 
 
-def latest(bank: Bank, problems: list[str], most: int) -> list[Handover]:
-    """Return the latest handovers of any branch, newest first. Why a file cannot be read is added to `problems`."""
-    names = _list_or_report(bank, problems)
-    return _newest_first(readable(bank, _worth_reading(names, most), problems))[:most]
+def latest(
+    bank: Bank, branches: Collection[str], problems: list[str], *, most_own: int, most_any: int
+) -> list[Handover]:
+    """Return the latest handovers of these branches, however many newer ones others have, then those of any branch.
 
-
-def of_branches(bank: Bank, branches: Collection[str], problems: list[str], most: int) -> list[Handover]:
-    """Return the latest handovers of these branches, newest first, however many newer ones other branches have."""
+    Each group is newest first. Why a file cannot be read is added to `problems`.
+    """
     names = _list_or_report(bank, problems)
+    recent = list(readable(bank, _worth_reading(names, most_any), problems))
     slugs = tuple(f"_{_slug(branch)}" for branch in branches)
     named_so = [name for name in names if name.rpartition("_")[0].endswith(slugs)]
-    found = []
-    for handover in readable(bank, named_so[:_MAX_READ], problems):
-        if handover.branch in branches:  # two branches may have one slug
-            found.append(handover)
-        if len(found) == most + _EXTRA_READ:
-            break
-    others = [name for name in _worth_reading(names, 0) if name not in named_so]
-    found += [handover for handover in readable(bank, others, problems) if handover.branch in branches]
-    return _newest_first(found)[:most]
+    # Two branches may have one slug.
+    of_branches = (each for each in readable(bank, named_so[:_MAX_READ], problems) if each.branch in branches)
+    own = {each.id: each for each in (*recent, *islice(of_branches, most_own + _EXTRA_READ)) if each.branch in branches}
+    return _newest_first(own.values())[:most_own] + _newest_first(recent)[:most_any]
 
 
 def of_chat(bank: Bank, key: str) -> list[Handover]:

@@ -12,7 +12,6 @@ from memory_bank import errors, files, git, places
 from memory_bank.bank import layouts, resolver
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import redaction
 
 
 class _Location(NamedTuple):
@@ -24,14 +23,6 @@ class _Location(NamedTuple):
 class _KnownBank(NamedTuple):
     checkouts: list[_Location]  # where one bank may be found, the best first
     removal: str  # how the user takes it off the list
-
-
-class Orphan(NamedTuple):
-    """A global bank whose project is no longer where it was."""
-
-    agent: str
-    root: str
-    remote: str
 
 
 def remember(bank: Bank) -> None:
@@ -138,7 +129,9 @@ def project_id(root: str) -> str:
     slug = re.sub(r"[^a-z0-9.-]", "", os.path.basename(root).lower().replace(" ", "-"))
     slug = re.sub(r"-+", "-", slug).strip(".") or "project"
     key = root
-    if origin := _origin_url(root):
+    repository = git.find(root)
+    # It counts the remote only at the top of a main checkout.
+    if repository and repository.git_dir == os.path.join(root, ".git") and (origin := repository.origin_url()):
         key += f"|{origin}"
     return f"{slug}-{files.sha256(os.fsencode(key))[:12]}"
 
@@ -159,44 +152,22 @@ def register(root: str, agent: str, *, moved_from: str | None = None) -> str:
     return path
 
 
-def orphans(first_agent: str) -> list[Orphan]:
-    """Return the global banks whose projects are no longer at their registered paths."""
-    found = []
+def orphans(first_agent: str) -> dict[str, str]:
+    """Return the paths that projects with global banks have left, each with the agent whose registry has it."""
+    found: dict[str, str] = {}
     for agent in resolver.registry_agents(first_agent):
         for root, entry in resolver.load_registry(agent)["projects"].items():
             if not os.path.exists(root) and os.path.isdir(resolver.registered_bank_path(entry) or ""):
-                found.append(Orphan(agent, root, _remote_of(entry)))
+                found.setdefault(root, agent)
     return found
-
-
-def likely_former_roots(root: str, first_agent: str) -> list[str]:
-    """Return the paths that this project may have moved from, those with its remote or its name first."""
-    origin = redaction.redact(_origin_url(root))
-    alike = []
-    others = []
-    for orphan in orphans(first_agent):
-        has_same_name = os.path.basename(orphan.root) == os.path.basename(root)
-        if has_same_name or (origin and orphan.remote == origin):
-            alike.append(orphan.root)
-        else:
-            others.append(orphan.root)
-    return alike + others
 
 
 def relink(root: str, former: str, first_agent: str) -> str:
     """Give a project the global bank that was registered at its former path, and return the bank's path."""
-    for orphan in orphans(first_agent):
-        if orphan.root in (former, os.path.realpath(former)):
-            return register(root, orphan.agent, moved_from=orphan.root)
+    for left, agent in orphans(first_agent).items():
+        if left in (former, os.path.realpath(former)):
+            return register(root, agent, moved_from=left)
     raise MemoryBankError(f"no global bank was left behind by a project at {former}; `mb doctor` lists those that were")
-
-
-def _origin_url(root: str) -> str:
-    """Return the remote's URL if `root` is the top of a main checkout, and otherwise ""."""
-    repository = git.find(root)
-    if repository is None or repository.git_dir != os.path.join(root, ".git"):
-        return ""
-    return repository.origin_url()
 
 
 def _new_registry_entry(root: str, agent: str, previous: object) -> dict[str, Any]:
@@ -209,8 +180,6 @@ def _new_registry_entry(root: str, agent: str, previous: object) -> dict[str, An
         os.path.dirname(resolver.registry_path(agent)), "projects", identifier, layouts.NATIVE_FOLDER
     )
     entry["bank_path"] = resolver.registered_bank_path(previous) or new_bank
-    if origin := _origin_url(root):
-        entry["remote"] = redaction.redact(origin)
     return entry
 
 
@@ -229,9 +198,3 @@ def _write_pointer(root: str) -> None:
     pointer = resolver.pointer_file(repository, root)
     files.make_private_dir(os.path.dirname(pointer))
     files.write_atomic(pointer, os.fsencode(root), mode=files.PRIVATE_FILE)
-
-
-def _remote_of(entry: object) -> str:
-    if isinstance(entry, dict):
-        return str(entry.get("remote", ""))
-    return ""

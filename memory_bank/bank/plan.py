@@ -64,12 +64,6 @@ class _Field(NamedTuple):
     value: str
 
 
-class _Heading(NamedTuple):
-    kind: str
-    number: str  # as written
-    title: str
-
-
 class Stage:
     """One unit of work in a plan, with its tasks, the stages that it waits for and the commands that verify it."""
 
@@ -257,7 +251,7 @@ def _without_rules(rows: list[str]) -> list[str]:
     kept = []
     previous = ""
     for row in rows:
-        if _RULE.fullmatch(row) and not _parse_heading(previous.lstrip("# ")):
+        if _RULE.fullmatch(row) and not _HEADING.match(previous.lstrip("# ")):
             kept.append("")
         else:
             kept.append(row)
@@ -309,8 +303,8 @@ def _parse_stage(source: _Source, sections: list[markdown.Section], span: range)
     if span.stop < len(sections):
         stop = sections[span.stop].number
     stage = Stage(
-        id=_stage_id(heading.number),
-        title=heading.title,
+        id=_stage_id(heading["number"]),
+        title=heading["title"].strip(),
         line=opening.number,
         text=source.between(opening.number, stop),
         items=item_lists.task_lines(source.file, own),
@@ -377,15 +371,8 @@ def _check_for_cycles(source: _Source, plan: Plan) -> None:
         raise source.error(line, f"the stages form a cycle ({order}); remove one of these dependencies") from None
 
 
-def _parse_heading(title: str) -> _Heading | None:
-    match = _HEADING.match(title)
-    if not match:
-        return None
-    return _Heading(match["kind"].lower(), match["number"], match["title"].strip())
-
-
-def _heading_of(section: markdown.Section) -> _Heading | None:
-    return _parse_heading(markdown.plain(section.title))
+def _heading_of(section: markdown.Section) -> re.Match[str] | None:
+    return _HEADING.match(markdown.plain(section.title))
 
 
 def _stage_id(number: str) -> str:
@@ -395,7 +382,7 @@ def _stage_id(number: str) -> str:
 
 def _stage_spans(sections: list[markdown.Section]) -> list[range]:
     """Return the indexes of each stage's sections."""
-    kinds = [_heading_kind(section) for section in sections]
+    kinds = [heading["kind"].lower() if heading else "" for heading in map(_heading_of, sections)]
     if _has_own_title(sections) and any(kinds[2:]):
         kinds[1] = ""  # the plan's own title, such as "Stage 2 of the migration"
     unit = next((kind for kind in _STAGE_KINDS if kind in kinds), None)
@@ -413,11 +400,6 @@ def _stage_spans(sections: list[markdown.Section]) -> list[range]:
     return spans
 
 
-def _heading_kind(section: markdown.Section) -> str:
-    heading = _heading_of(section)
-    return heading.kind if heading else ""
-
-
 def _has_own_title(sections: list[markdown.Section]) -> bool:
     """Return True if the first heading is the only one at the top level. Section 0 is the text above it."""
     return len(sections) > 1 and sections[1].level == 1 and all(section.level > 1 for section in sections[2:])
@@ -429,4 +411,4 @@ def _is_part_of(section: markdown.Section, opening: markdown.Section) -> bool:
     outer = _heading_of(opening)
     if not inner or not outer or section.level <= opening.level:
         return False
-    return bool(re.match(rf"{re.escape(outer.number)}(?!\d)", inner.number))
+    return bool(re.match(rf"{re.escape(outer['number'])}(?!\d)", inner["number"]))

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, cast
 
-from memory_bank import files, text
+from memory_bank import files
 from memory_bank.errors import MemoryBankError
 from memory_bank.text import markdown, redaction
 
@@ -32,16 +32,12 @@ class ItemKey(NamedTuple):
     words: str  # what tells the item from another of that number: never its state or its place
 
     @property
-    def longest_id(self) -> str:
-        return f"{self.number}-{files.sha256(self.words.encode())}"
+    def id_with_suffix(self) -> str:
+        return f"{self.number}-{files.sha256(self.words.encode())[:_SUFFIX_CHARS]}"
 
     def answers_to(self, identifier: str) -> bool:
         """Return True if an id means this item. One with a suffix also works where the number is not shared."""
-        wanted = identifier.lower()
-        if wanted == self.number.lower():
-            return True
-        has_suffix = wanted.startswith(f"{self.number.lower()}-") and len(wanted) > len(self.number) + _SUFFIX_CHARS
-        return has_suffix and self.longest_id.lower().startswith(wanted)
+        return identifier.lower() in (self.number.lower(), self.id_with_suffix.lower())
 
 
 class Revision(NamedTuple):
@@ -87,32 +83,16 @@ def leading_number(title: str, prefixes: tuple[str, ...]) -> str:
 
 def assign_ids(names: Sequence[ItemKey]) -> dict[ItemKey, str]:
     """Give each item its id: the bare number, or one with a suffix (`T-001-3fa2`) if several items share it."""
-    by_number: dict[str, list[ItemKey]] = {}
-    for name in dict.fromkeys(names):
-        by_number.setdefault(name.number, []).append(name)
-    found = {}
-    for number, sharing in by_number.items():
-        if len(sharing) == 1:
-            found[sharing[0]] = number
-        else:
-            found.update(zip(sharing, _with_suffixes(number, sharing), strict=True))
-    return found
+    uses = Counter(name.number for name in names)
+    return {name: name.id_with_suffix if uses[name.number] > 1 else name.number for name in names}
 
 
 def refuse_ambiguous(identifier: str, titles: Sequence[str]) -> None:
     """Raise if an id matches several items. `titles` are the matches' titles, each starting with its own id."""
     if len(titles) < 2:
         return
-    named = "; ".join(text.one_line(redaction.redact(text.printable(title)), 100) for title in titles[:_MAX_IDS_NAMED])
+    named = "; ".join(redaction.safe_line(title, 100) for title in titles[:_MAX_IDS_NAMED])
     raise MemoryBankError(f"{identifier.upper()} is ambiguous: {named}; give one of these ids")
-
-
-def _with_suffixes(number: str, sharing: list[ItemKey]) -> list[str]:
-    whole = [name.longest_id for name in sharing]
-    length = len(number) + 1 + _SUFFIX_CHARS
-    while len({each[:length] for each in whole}) < len(set(whole)):
-        length += 1
-    return [each[:length] for each in whole]
 
 
 # Revision labels

@@ -170,8 +170,9 @@ def _read_handovers(bank: Bank, problems: list[str]) -> list[Handover]:
         return []  # spares looking up the former names of the branch
     line = branch_work.history_in(bank, bank.branch)
     names = line.names() if line else {bank.branch}
-    of_this_branch = handovers.of_branches(bank, names, problems, _HANDOVERS_OF_THIS_BRANCH)
-    return of_this_branch + handovers.latest(bank, problems, _HANDOVERS_OF_ANY_BRANCH)
+    return handovers.latest(
+        bank, names, problems, most_own=_HANDOVERS_OF_THIS_BRANCH, most_any=_HANDOVERS_OF_ANY_BRANCH
+    )
 
 
 def _handover_route(bank: Bank, found: Handover) -> Route:

@@ -253,7 +253,7 @@ def _check_leftovers(start: str) -> Iterator[Finding]:
 
 def _explain_missing_bank(start: str) -> Iterator[Finding]:
     yield Finding("note", "bank", f"none for {start}, so chats get only the rules; `mb init` makes one")
-    for former in known_banks.likely_former_roots(resolver.project_root(start), places.current_agent())[:3]:
+    for former in known_banks.orphans(places.current_agent()):
         command = f"mb doctor --relink {bundle.quoted(former)}"
         yield Finding("note", "bank", f"a global bank was left behind by {former}; if this is that project: {command}")
 

@@ -3,7 +3,8 @@
 import os
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from memory_bank import git, hosts, text
@@ -102,7 +103,9 @@ def done(
         written = keep_as_notes(bank, said.learnt, summaries.touched_paths(chat.entries, FILES))
     result = Result(chat.key, bank.cite(progress_log.path(bank)), written, stale=[], unshared=obstacle)
     if handover:
-        result = _with_handover(bank, result, handover)
+        is_ignored = _git_output(bank.path, "check-ignore", "--", handover.file)
+        unshared = "git ignores it, so your team will not get it" if is_ignored else ""
+        result = result._replace(handover=bank.cite(bank.file(handover.file)), unshared=unshared)
     try:
         return result._replace(stale=_stale_findings(bank, chat.entries))
     except git.GitError as error:
@@ -127,11 +130,6 @@ def keep_as_notes(bank: Bank, learnt: Sequence[tuple[str, str]], touched: Sequen
             for kind, item in dict.fromkeys(learnt)
             if (kind, item) not in known
         ]
-
-
-def _with_handover(bank: Bank, result: Result, handover: Handover) -> Result:
-    unshared = "git ignores it, so your team will not get it" if _is_ignored(bank, handover) else ""
-    return result._replace(handover=bank.cite(bank.file(handover.file)), unshared=unshared)
 
 
 def _clean_summary(
@@ -187,17 +185,11 @@ def _paths_named(bank: Bank, content: str, touched: Sequence[str]) -> list[str]:
             found.append(name)
             continue
         matches = [path for path in touched if path.endswith(f"/{name}")]
-        matches = matches or [path for path in _tracked_paths(past) if path.endswith(f"/{name}")]
+        with suppress(git.GitError):  # the note is worth keeping unanchored; the check that follows reports the failure
+            matches = matches or [path for path in past.tracked if path.endswith(f"/{name}")]
         if len(matches) == 1 and references.exists(bank, matches[0]) and references.is_local(matches[0]):
             found.append(matches[0])
     return found
-
-
-def _tracked_paths(past: history.History) -> list[str]:
-    try:
-        return past.tracked
-    except git.GitError:  # the note is worth keeping unanchored; the check that follows reports the failure
-        return []
 
 
 def _stale_findings(bank: Bank, entries: Sequence[Entry]) -> list[check.Finding]:
@@ -222,19 +214,14 @@ def _likely_chat(bank: Bank, same_words: Handover | None) -> str:
     routes = branch_work.routes(bank, bank.branch, rows)
     rows = [row for row in rows if routes.get(row.key) in ("same", "renamed", "detached")]
     # A row may hold a time that its record has corrected since.
-    chats = list(_readable_chats(bank, rows[:_CHATS_COMPARED]))
+    chats = []
+    for row in rows[:_CHATS_COMPARED]:
+        with suppress(MemoryBankError):  # `mb show` on it says why
+            chats.append(records.load(bank, row.key))
     latest = max(chats, key=lambda chat: chat.updated, default=None)
     if latest and (summaries.unlogged_entries(latest.entries) or _is_recent(latest.updated)):
         return latest.id
     return f"{os.urandom(4).hex()}-summary"
-
-
-def _readable_chats(bank: Bank, rows: list[records.CatalogRow]) -> Iterator[Chat]:
-    for row in rows:
-        try:
-            yield records.load(bank, row.key)
-        except MemoryBankError:  # `mb show` on it says why
-            continue
 
 
 def _is_recent(moment: float) -> bool:
@@ -301,10 +288,6 @@ def _write_handover(bank: Bank, chat: Chat, name: str, summary: str, next_step: 
         files=[cleaning.clean(path, bank) for path in changed],
     )
     return handovers.write(bank, draft)
-
-
-def _is_ignored(bank: Bank, handover: Handover) -> bool:
-    return bool(_git_output(bank.path, "check-ignore", "--", handover.file))
 
 
 def _git_output(folder: str, *arguments: str) -> str:

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-from memory_bank import files, text
+from memory_bank import files
 from memory_bank.bank import instruction_files, item_lists
-from memory_bank.bank import item_lists as checklists
 from memory_bank.bank import notes as note_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.layouts import PLANS_FOLDER
@@ -15,9 +14,10 @@ from memory_bank.chats import journal
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import tables
 from memory_bank.ops import catch_up, work_items
-from memory_bank.search import index, sources
+from memory_bank.search import index
 from memory_bank.stale import cache, verdicts
-from memory_bank.text import dates, markdown, redaction
+from memory_bank.text import dates, markdown
+from memory_bank.text.redaction import safe_line
 
 Row = dict[str, Any]  # a JSON object
 T = TypeVar("T")
@@ -30,11 +30,6 @@ class Listing(NamedTuple):
     rows: list[Row]
     total: int  # of all that pass the filters, shown or not
     problems: Sequence[str] = ()  # why something could not be read
-
-
-def safe_line(words: str) -> str:
-    """Return text as one printable line without secrets. A file that was edited by hand may hold anything."""
-    return text.one_line(redaction.redact(text.printable(words)))
 
 
 def list_chats(bank: Bank, *, limit: int | None = None, since: float = 0, branch: str = "") -> Listing:
@@ -74,23 +69,19 @@ def list_notes(
     problems: list[str] = []
     superseded = cache.superseded_ids(bank)
     freshness = verdicts.Freshness(bank)
+    names = _notes_about_code(bank) if only_stale else note_files.list_files(bank)
+    found = [note for note in note_files.readable(bank, names, problems) if kind in ("", note.kind)]
+    if only_stale or not with_closed:
+        found = [note for note in found if note.is_current(superseded)]
     if only_stale:
-        candidates = note_files.readable(bank, _notes_about_code(bank), problems)
-        current = [note for note in candidates if kind in ("", note.kind) and note.is_current(superseded)]
-        names = [note.file for note in current if freshness.warning_for_note(note)]
-    else:
-        names = [
-            name
-            for name, its_kind, is_retired in _indexed_notes(bank, problems)
-            if kind in ("", its_kind) and (with_closed or not (is_retired or note_files.id_of(name) in superseded))
-        ]
+        found = list(filter(freshness.warning_for_note, found))
     rows = []
-    for note in note_files.readable(bank, names[:limit], problems):
+    for note in found[:limit]:
         warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
         state, _, reason = warning.partition(": ")
         row = {"id": note.id, "kind": note.kind, "state": state or "current", "title": safe_line(note.title)}
         rows.append(row | {"warning": safe_line(reason)})
-    return Listing(rows, len(names), problems)
+    return Listing(rows, len(found), problems)
 
 
 def list_instructions(
@@ -109,7 +100,7 @@ def list_instructions(
 
 def list_tasks(bank: Bank, *, limit: int | None = None, with_closed: bool = False) -> Listing:
     """List tasks in the order of their pages."""
-    found = [task for task in pages.every_task(bank) if with_closed or task.state not in checklists.CLOSED_TASK_STATES]
+    found = [task for task in pages.every_task(bank) if with_closed or task.state not in item_lists.CLOSED_TASK_STATES]
     return Listing([work_items.task_row(task) for task in found[:limit]], len(found))
 
 
@@ -181,21 +172,6 @@ def _notes_about_code(bank: Bank) -> list[str]:
         return names
     wanted = cache.refresh_note_paths(bank).notes_with_any()
     return [name for name in names if name in wanted]
-
-
-def _indexed_notes(bank: Bank, problems: list[str]) -> list[tuple[str, str, bool]]:
-    """Return each note's file, its kind and whether it is retired, reading only the notes that have changed."""
-    names = note_files.list_files(bank)
-
-    def read(opened: index.Index) -> list[tuple[str, str, bool]]:
-        changed, _ = sources.compare({name: sources.stamp(bank, name) for name in names}, opened.stamps_of(names))
-        opened.update(changed)
-        problems.extend(opened.problems)
-        query = "SELECT source, kind, is_retired FROM documents WHERE source GLOB ?"
-        found = {row[0]: row for row in opened.database.execute(query, (f"{note_files.FOLDER}/*",))}
-        return [found[name] for name in names if name in found]
-
-    return index.on_disk_or_in_memory(bank, read)
 
 
 def _instruction_row(bank: Bank | None, instruction: Instruction, *, is_superseded: bool) -> Row:

@@ -100,7 +100,7 @@ def recall_each(
         for asked in chain(list(unanswered), remaining):
             unanswered[:] = [asked]
             with opened.reading():
-                found = _search(opened, asked, meanings, limit, only)
+                _, _, found = _search(opened, asked, limit, only, meanings)
             unanswered.clear()
             report(found)
 
@@ -122,7 +122,12 @@ def recall_everywhere(
     """
     problems: list[str] = []
     answers = []
-    for bank in known_banks.open_all(_current_bank(start, problems), problems):
+    current = None
+    try:
+        current = resolver.resolve(start)
+    except (MemoryBankError, OSError) as error:
+        problems.append(errors.explain(error))
+    for bank in known_banks.open_all(current, problems):
         try:
             answer = _search_bank(bank, asked, limit, only)
         except (MemoryBankError, OSError) as error:
@@ -143,26 +148,20 @@ def format_all_projects(result: AllProjectsResult, only: querying.Filters = quer
     return "\n\n".join(_format_project_hit(number, each) for number, each in enumerate(result.found, 1))
 
 
-def _search(
-    opened: index.Index, asked: str, meanings: "Meanings | None", limit: int, only: querying.Filters
-) -> list[Hit]:
-    _, matches = _best_matches(opened, asked, limit, only, meanings)
-    return [ranking.to_hit(opened, match, _SNIPPET_BYTES) for match in matches]
-
-
 def _task_lines(bank: Bank) -> list[tuple[str, int]]:
     """Return the file and line of each task that has not been removed."""
     kept = [task for task in pages.every_task(bank) if task.state != "removed"]
     return [(copy.file, copy.line) for task in kept for copy in task.copies]
 
 
-def _best_matches(
+def _search(
     opened: index.Index,
     asked: str,
     limit: int,
-    only: querying.Filters = querying.NO_FILTERS,
+    only: querying.Filters,
     meanings: "Meanings | None" = None,
-) -> tuple[querying.Query, list[ranking.Match]]:
+) -> tuple[querying.Query, list[Match], list[Hit]]:
+    """Return the parsed query, its best matches, and a hit to show for each."""
     among = only.rows(opened, _task_lines(opened.bank) if "task" in only.kinds else ())
     most = max(_SHORTLIST, limit * 2)
     parsed = querying.parse(opened, printable(asked), corrects_spelling=True)
@@ -172,7 +171,8 @@ def _best_matches(
     matches = ranking.with_successors(opened, matches)
     if among is not None:  # a successor need not pass
         matches = [match for match in matches if match.row in among]
-    return parsed, ranking.one_per_record(matches)[:limit]
+    matches = ranking.one_per_record(matches)[:limit]
+    return parsed, matches, [ranking.to_hit(opened, match, _SNIPPET_BYTES) for match in matches]
 
 
 def _format_hit(number: int, hit: Hit) -> str:
@@ -182,19 +182,10 @@ def _format_hit(number: int, hit: Hit) -> str:
     return f"{number}. {hit.caution}{hit.title} ({hit.label})\n   {hit.snippet}\n   id {hit.id} · {place}"
 
 
-def _current_bank(start: str, problems: list[str]) -> Bank | None:
-    try:
-        return resolver.resolve(start)
-    except (MemoryBankError, OSError) as error:
-        problems.append(errors.explain(error))
-        return None
-
-
 def _search_bank(bank: Bank, asked: str, limit: int, only: querying.Filters) -> _BankResult:
     def answer(opened: index.Index) -> _BankResult:
         opened.refresh()
-        parsed, matches = _best_matches(opened, asked, limit, only)
-        found = [ranking.to_hit(opened, match, _SNIPPET_BYTES) for match in matches]
+        parsed, matches, found = _search(opened, asked, limit, only)
         return _BankResult(bank, ranking.sample_bank(opened, parsed), matches, found, opened.problems)
 
     try:

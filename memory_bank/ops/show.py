@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from memory_bank import files, text
 from memory_bank.bank import handovers, instruction_files, item_lists, notes, progress_log
 from memory_bank.bank.model import Bank
+from memory_bank.brief import pages
 from memory_bank.chats import journal, outcomes, records
 from memory_bank.chats.chat import STATE_KEY, Chat, relabel_commands
 from memory_bank.errors import MemoryBankError
@@ -67,6 +68,8 @@ def find(bank: Bank, identifier: str) -> Shown:
         or _find_handover(bank, name)
         or _find_page(bank, identifier, name, line)
         or _find_chat(bank, name)
+        or _find_task(bank, identifier)
+        or _find_backlog_item(bank, identifier)
         or _find_numbered(bank, identifier)
         or _find_note(bank, name)
     )
@@ -166,25 +169,20 @@ def _split_line(identifier: str) -> tuple[str, int | None]:
 
 
 def _find_page(bank: Bank, identifier: str, name: str, line: int | None) -> Shown | None:
-    if name.lower() == bank.layout.log or name == bank.cite(progress_log.path(bank)):
-        return _show_log(bank, identifier, line)
+    log = progress_log.path(bank)
+    if name.lower() == bank.layout.log or name == bank.cite(log):  # it is history, so it is never stale
+        return Shown(identifier, "page", log, _section_at(progress_log.read(bank), line))
     file = _name_in_bank(bank, name)
     if not file or file.startswith((f"{notes.FOLDER}/", f"{records.SHARED_FOLDER}/")):
         return None
-    content = item_lists.read_page(bank, file)
-    if line is not None:
-        content = _section_at(content, line)
-    warning = ""
-    if file.lower() != bank.layout.log:  # the log is history, so it is never stale
-        warning = verdicts.Freshness(bank).warning_for_text(content)
-    return Shown(identifier, "page", bank.file(file), content, warning, line or 1)
+    content = _section_at(item_lists.read_page(bank, file), line)
+    if file.lower() == bank.layout.log:
+        return Shown(identifier, "page", bank.file(file), content, line=line or 1)
+    return _part_of_page(bank, identifier, file, content, line or 1)
 
 
-def _show_log(bank: Bank, identifier: str, line: int | None) -> Shown:
-    content = progress_log.read(bank)
-    if line is not None:
-        content = _section_at(content, line)
-    return Shown(identifier, "page", progress_log.path(bank), content)
+def _part_of_page(bank: Bank, identifier: str, file: str, content: str, line: int) -> Shown:
+    return Shown(identifier, "page", bank.file(file), content, verdicts.Freshness(bank).warning_for_text(content), line)
 
 
 def _find_handover(bank: Bank, name: str) -> Shown | None:
@@ -261,11 +259,26 @@ def _show_chat(bank: Bank, chat: Chat, record: str) -> Shown:
     return Shown(chat.key, "chat", chat.path, "\n".join([content, *failures]))
 
 
+def _find_task(bank: Bank, identifier: str) -> Shown | None:
+    task = work_items.task_with_id(pages.every_task(bank), identifier) if identifier.upper().startswith("T-") else None
+    if task is None or task.name is None:
+        return None
+    copy = task.latest
+    row = bank.read(copy.file).split("\n")[copy.line - 1]
+    return _part_of_page(bank, task.id, copy.file, row.replace(task.name.number, task.id, 1), copy.line)
+
+
+def _find_backlog_item(bank: Bank, identifier: str) -> Shown | None:
+    backlog = bank.read(item_lists.BACKLOG_FILE) if identifier.upper().startswith(item_lists.BACKLOG_PREFIXES) else ""
+    item = work_items.backlog_item_with_id(backlog, identifier)
+    if item is None:
+        return None
+    content = item_lists.backlog_item_text(item, backlog)
+    return _part_of_page(bank, item.id, item_lists.BACKLOG_FILE, content, item.latest.lines.start)
+
+
 def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
-    """Find an idea, decision record, lesson, agreement or task by its number."""
-    if item := work_items.find_numbered(bank, identifier):
-        warning = verdicts.Freshness(bank).warning_for_text(item.text)
-        return Shown(item.id, "page", bank.file(item.file), item.text, warning, item.line)
+    """Find any other heading or bullet that starts with this number, such as a lesson or an agreement."""
     if not re.fullmatch(r"[A-Za-z]{1,3}-\d+", identifier):
         return None
     pattern = rf"""
@@ -284,23 +297,26 @@ def _find_numbered(bank: Bank, identifier: str) -> Shown | None:
         line = content.count("\n", 0, match.start()) + 1
         if match["lead"].startswith("#"):
             found = _section_at(content, line)
-        warning = verdicts.Freshness(bank).warning_for_text(found)
-        return Shown(identifier.upper(), "page", bank.file(name), found, warning, line)
+        return _part_of_page(bank, identifier.upper(), name, found, line)
     return None
 
 
-def _section_at(content: str, number: int) -> str:
-    """Return the section that holds a line, with its subsections unless it is the page's title or opening."""
-    sections = markdown.sections(content)
-    own = sections[0]
-    for section in sections:
-        if section.number <= number:
+def _section_at(content: str, line: int | None) -> str:
+    """Return the section that holds a line, with its subsections unless it is the page's title or opening.
+
+    With no line, return the whole page.
+    """
+    if line is None:
+        return content
+    own, *later = markdown.sections(content)
+    end = None
+    for section in later:
+        if section.number <= line:
             own = section
-    rows = content.split("\n")
-    for section in sections:
-        if section.number > own.number and (own.level < 2 or section.level <= own.level):
-            return "\n".join(rows[own.number - 1 : section.number - 1])
-    return "\n".join(rows[own.number - 1 :])
+        elif own.level < 2 or section.level <= own.level:
+            end = section.number - 1
+            break
+    return "\n".join(content.split("\n")[own.number - 1 : end])
 
 
 def _editor_name(words: list[str]) -> str:

@@ -16,9 +16,10 @@ from memory_bank.chats.injected import Injection
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import failing_checks
 from memory_bank.ops import catch_up, listing, show
-from memory_bank.ops.listing import Listing, Row, safe_line
+from memory_bank.ops.listing import Listing, Row
 from memory_bank.stale import verdicts
 from memory_bank.text import dates
+from memory_bank.text.redaction import safe_line
 
 _DISK_FULL = "the disk is full"
 _ROWS_SHOWN = 3

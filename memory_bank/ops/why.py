@@ -4,10 +4,11 @@ import math
 import os
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
-from memory_bank import files, text
+from memory_bank import files
 from memory_bank.bank import handovers, item_lists, log_format, notes, progress_log
 from memory_bank.bank.model import Bank
 from memory_bank.chats import declared, journal, messages, records
@@ -20,6 +21,7 @@ from memory_bank.text import dates, markdown, redaction
 
 _MINUTE = 60  # records keep times to the minute
 _FORMER_NAMES_SHOWN = 5
+_LINE_BYTES = 300
 # a.py:10, a.py:10-40, a.py:10,40, a.py:10..40, a.py#L10-L40
 _WITH_LINES = re.compile(r"(?s)(?P<name>.*)(?::L?|#L)(?P<first>\d+)(?:(?:[-–,]|\.\.)L?(?P<last>\d+))?")
 _CLOSING_LABELS = {"answer": "Answered", "done": "Summary"}
@@ -95,14 +97,16 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
         changes, periods = _narrow_to_lines(bank, path, lines, changes)
 
     chats = list(_chat_reasons(bank, names, periods))
-    found = [*map(_from_commit, changes), *chats, *_note_reasons(bank, names, lines), *_decision_reasons(bank, names)]
+    found = [Reason("commit", each.id, each.time, each.subject, [each.body] if each.body else []) for each in changes]
+    found += [*chats, *_note_reasons(bank, names, lines), *_decision_reasons(bank, names)]
     if lines is None:
         found += _handover_and_log_reasons(bank, names, {chat.id for chat in chats})
     if not found and not references.exists(bank, path):
         raise MemoryBankError(f"there is no {path}, and no record of one; check the path")
 
     found.sort(key=lambda reason: reason.time, reverse=True)
-    shown = [_with_safe_lines(reason) for reason in found[:limit]]
+    safe = partial(redaction.safe_line, limit=_LINE_BYTES)
+    shown = [each._replace(title=safe(each.title), details=list(map(safe, each.details))) for each in found[:limit]]
     return Explanation(_format_target(path, lines), names, shown, len(found) - len(shown))
 
 
@@ -152,19 +156,6 @@ def _present_name(bank: Bank, path: str) -> str:
     if references.exists(bank, path):
         return path
     return history.History(bank).moved_to(path) or path
-
-
-def _with_safe_lines(reason: Reason) -> Reason:
-    return reason._replace(title=_safe_line(reason.title), details=[_safe_line(detail) for detail in reason.details])
-
-
-def _safe_line(content: str) -> str:
-    return text.one_line(redaction.redact(text.printable(redaction.strip_private(content))), 300)
-
-
-def _from_commit(commit: Commit) -> Reason:
-    details = [commit.body] if commit.body else []
-    return Reason("commit", commit.id, commit.time, commit.subject, details)
 
 
 def _narrow_to_lines(bank: Bank, path: str, lines: range, of_file: list[Commit]) -> tuple[list[Commit], list[_Period]]:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from memory_bank import files, text
@@ -18,15 +19,6 @@ _SPACER = "<!-- Entries follow. This line keeps merges from mixing them with the
 Verb = Literal["remove", "reopen"]
 
 
-class NumberedItem(NamedTuple):
-    """A task, idea or decision record, as its page has it."""
-
-    id: str
-    file: str
-    text: str
-    line: int
-
-
 class Changed(NamedTuple):
     id: str
     state: str
@@ -40,8 +32,7 @@ def task_rows(bank: Bank, *, with_done: bool = False) -> list[dict[str, str]]:
 
 
 def task_row(task: item_lists.Task) -> dict[str, str]:
-    title = task.text.removeprefix(task.id).strip()
-    return {"id": task.id, "state": task.state, "text": redaction.redact(text.printable(title))}
+    return {"id": task.id, "state": task.state, "text": redaction.safe_line(task.text.removeprefix(task.id))}
 
 
 def format_tasks(rows: list[dict[str, str]]) -> str:
@@ -82,23 +73,18 @@ def finish_task(bank: Bank, wanted: str) -> item_lists.Task:
     return task
 
 
-def find_numbered(bank: Bank, identifier: str) -> NumberedItem | None:
-    """Return the task, idea or decision record with this id. A number that several have is refused."""
-    if identifier.upper().startswith("T-"):
-        return _numbered_task(bank, identifier)
-    if not identifier.upper().startswith(item_lists.BACKLOG_PREFIXES):
-        return None
-    content = bank.read(item_lists.BACKLOG_FILE)
-    matches = [item for item in item_lists.backlog_items(content) if item.name.answers_to(identifier)]
+def task_with_id(every: list[item_lists.Task], identifier: str) -> item_lists.Task | None:
+    """Return the task with this id, finished or not: whoever gives a shared number may mean the one that is done."""
+    matches = [task for task in every if _has_id(task, identifier)]
+    union_merge.refuse_ambiguous(identifier, [task.text for task in matches])
+    return matches[0] if matches else None
+
+
+def backlog_item_with_id(backlog: str, identifier: str) -> item_lists.BacklogItem | None:
+    """Return the idea or decision record with this id. A number that several have is refused."""
+    matches = [item for item in item_lists.backlog_items(backlog) if item.name.answers_to(identifier)]
     union_merge.refuse_ambiguous(identifier, [item.title for item in matches])
-    if not matches:
-        return None
-    return NumberedItem(
-        matches[0].id,
-        item_lists.BACKLOG_FILE,
-        item_lists.backlog_item_text(matches[0], content),
-        matches[0].latest.lines.start,
-    )
+    return matches[0] if matches else None
 
 
 def add_idea(bank: Bank, title: str, *, priority: str = "MED", body: str = "") -> str:
@@ -140,7 +126,7 @@ def change_task(bank: Bank, wanted: str, verb: Verb) -> Changed:
         else:
             task = _require_task(bank, wanted, item_lists.CLOSED_TASK_STATES, "finished or removed task")
             _revise_task(bank, task, "reopened")
-    return Changed(task.id, "removed" if verb == "remove" else "open", _safe_line(task.text.removeprefix(task.id)))
+    return Changed(task.id, "removed" if verb == "remove" else "open", task_row(task)["text"])
 
 
 def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
@@ -152,17 +138,13 @@ def change_backlog_item(bank: Bank, identifier: str, verb: Verb) -> Changed:
         if verb == "reopen" and not item.is_closed:
             raise MemoryBankError(f"{item.id} is neither closed nor removed, so there is nothing to reopen")
         revision = item.revision.then("removed" if verb == "remove" else "reopened")
-        found = files.read_exact(bank.file(item_lists.BACKLOG_FILE))
-        rows = item_lists.split_lines(found)
-        for copy in item.copies:
-            row = rows[copy.lines.start - 1]
+        lines = [copy.lines.start for copy in item.copies]
+        with _labelling(bank, item_lists.BACKLOG_FILE, lines, revision) as rows:
             if verb == "reopen" and item.state != "removed":  # a removed one comes back as it was
-                row = item_lists.with_status_reset(row, item)
-            rows[copy.lines.start - 1] = union_merge.with_revision(row, revision)
-        _require_visible_label(item_lists.BACKLOG_FILE, "".join(rows), item.copies[0].lines.start, revision)
-        bank.write(item_lists.BACKLOG_FILE, "".join(rows), was=found)
+                for line in lines:
+                    rows[line - 1] = item_lists.with_status_reset(rows[line - 1], item)
         now = _require_backlog_item(bank, identifier)
-    return Changed(now.id, now.state, _safe_line(now.words))
+    return Changed(now.id, now.state, redaction.safe_line(now.words))
 
 
 def _clean_line(value: str, what: str, bank: Bank) -> str:
@@ -204,27 +186,34 @@ def _ends_with_tasks(name: str, sections: list[markdown.Section]) -> bool:
 
 def _revise_task(bank: Bank, task: item_lists.Task, change: union_merge.RevisionChange) -> None:
     """Label each copy of a task with the change. The caller holds the lock."""
-    file = task.copies[0].file
-    revision = task.latest.revision.then(change)
+    lines = [copy.line for copy in task.copies]
+    with _labelling(bank, task.copies[0].file, lines, task.latest.revision.then(change)) as rows:
+        if change == "reopened":
+            for copy in task.copies:
+                rows[copy.line - 1] = item_lists.unticked(rows[copy.line - 1], copy.box)
+
+
+@contextmanager
+def _labelling(bank: Bank, file: str, lines: list[int], revision: union_merge.Revision) -> Iterator[list[str]]:
+    """Yield a page's rows to be edited, then label these lines and save it. Refuse a label that no reader would see."""
     found = files.read_exact(bank.file(file))
     rows = item_lists.split_lines(found)
-    for copy in task.copies:
-        row = rows[copy.line - 1]
-        if change == "reopened":
-            row = item_lists.unticked(row, copy.box)
-        rows[copy.line - 1] = union_merge.with_revision(row, revision)
-    _require_visible_label(file, "".join(rows), task.copies[0].line, revision)
-    bank.write(file, "".join(rows), was=found)
-
-
-def _require_visible_label(file: str, content: str, line: int, revision: union_merge.Revision) -> None:
-    """Refuse an edit whose label no reader would see."""
-    visible = redaction.strip_private(files.normalised(content), keep_lines=True)
-    for section in markdown.sections(visible):
-        rows = {section.number: section.title} | dict(section.lines)
-        if union_merge.revision_of(rows.get(line, "")) == revision:
+    yield rows
+    for line in lines:
+        rows[line - 1] = union_merge.with_revision(rows[line - 1], revision)
+    content = "".join(rows)
+    for section in markdown.sections(redaction.strip_private(files.normalised(content), keep_lines=True)):
+        visible = {section.number: section.title} | dict(section.lines)
+        if union_merge.revision_of(visible.get(lines[0], "")) == revision:
+            bank.write(file, content, was=found)
             return
-    raise MemoryBankError(f"{file}:{line} ends inside a comment or a private tag; change it with `mb edit`")
+    raise MemoryBankError(f"{file}:{lines[0]} ends inside a comment or a private tag; change it with `mb edit`")
+
+
+def _require_backlog_item(bank: Bank, identifier: str) -> item_lists.BacklogItem:
+    if item := backlog_item_with_id(bank.read(item_lists.BACKLOG_FILE), identifier):
+        return item
+    raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb list ideas` and `mb list adrs` show ids")
 
 
 def _require_task(bank: Bank, wanted: str, states: Sequence[item_lists.TaskState], what: str) -> item_lists.Task:
@@ -248,7 +237,7 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[item_lists.TaskSta
     if not name:
         return []
     every = pages.every_task(bank)
-    if task := _task_with_id(every, name):
+    if task := task_with_id(every, name):
         return [task]
     fitting = [task for task in every if task.state in states]
     exact = [task for task in fitting if name in (task.text.lower(), task.copies[0].text.lower())]
@@ -257,26 +246,10 @@ def _tasks_matching(bank: Bank, wanted: str, states: Sequence[item_lists.TaskSta
     return [task for task in fitting if name in task.text.lower() or name in task.copies[0].text.lower()]
 
 
-def _task_with_id(every: list[item_lists.Task], identifier: str) -> item_lists.Task | None:
-    """Return the task with this id, finished or not: whoever gives a shared number may mean the one that is done."""
-    matches = [task for task in every if _has_id(task, identifier)]
-    union_merge.refuse_ambiguous(identifier, [task.text for task in matches])
-    return matches[0] if matches else None
-
-
 def _has_id(task: item_lists.Task, identifier: str) -> bool:
     if task.name:
         return task.name.answers_to(identifier)
     return any(identifier.lower() == f"{copy.file}:{copy.line}".lower() for copy in task.copies)
-
-
-def _numbered_task(bank: Bank, identifier: str) -> NumberedItem | None:
-    task = _task_with_id(pages.every_task(bank), identifier)
-    if task is None or task.name is None:
-        return None
-    copy = task.latest
-    row = bank.read(copy.file).split("\n")[copy.line - 1]
-    return NumberedItem(task.id, copy.file, row.replace(task.name.number, task.id, 1), copy.line)
 
 
 def _add_to_backlog(bank: Bank, *, heading: str, prefix: str, title: str, paragraphs: list[str]) -> str:
@@ -305,19 +278,3 @@ def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | Non
         return any(part.level == 2 for part in sections)
     is_empty = not home.lines and not any(home.title in part.parents for part in sections)
     return is_empty and any(part.level == 2 and part.number < home.number for part in sections)
-
-
-def _require_backlog_item(bank: Bank, identifier: str) -> item_lists.BacklogItem:
-    matches = [
-        item
-        for item in item_lists.backlog_items(bank.read(item_lists.BACKLOG_FILE))
-        if item.name.answers_to(identifier)
-    ]
-    union_merge.refuse_ambiguous(identifier, [item.title for item in matches])
-    if not matches:
-        raise MemoryBankError(f"nothing has the id {identifier[:200]!r}; `mb list ideas` and `mb list adrs` show ids")
-    return matches[0]
-
-
-def _safe_line(words: str) -> str:
-    return text.one_line(redaction.redact(text.printable(words)))

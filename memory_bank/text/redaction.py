@@ -9,7 +9,7 @@ match. Every pattern starts at a literal or a word's edge and repeats possessive
 import re
 from collections.abc import Iterator
 
-from memory_bank.text import secret_clues
+from memory_bank.text import one_line, printable, secret_clues
 
 MARK = "[REDACTED]"
 VERSION = 3  # raise it, and the number in `store.INDEX_FILE`, when the rules find more
@@ -247,6 +247,11 @@ def redact(text: str) -> str:
     if not text:
         return text
     return redact_tokens(strip_blocks(text))
+
+
+def safe_line(words: str, limit: int | None = None) -> str:
+    """Return text as one printable line without secrets. A file that was edited by hand may hold anything."""
+    return one_line(redact(printable(words)), limit)
 
 
 def strip_blocks(text: str) -> str:

@@ -86,10 +86,13 @@ def test_handovers_are_read_after_hand_edits_and_found_behind_many_newer(project
     for number in range(200):
         name = f".memory-bank/handovers/2021-01-01_00-00-00-{number:03}_main_1.md"
         project.write(name, f"---\nbranch: main\n---\nWork {number}\n")
-    [found] = read_back(project, "of_branches(bank, ['a/b'], [], 3)")
+    [found] = read_back(project, "latest(bank, ['a/b'], [], most_own=3, most_any=0)")
     assert (found["summary"], found["next_step"], found["files"]) == ("So far", "Go on", ["a.py"])
-    assert read_back(project, "of_branches(bank, ['a-b'], [], 3)") == []
-    assert [each["summary"] for each in read_back(project, "latest(bank, [], 2)")] == ["Work 199", "Work 198"]
+    assert read_back(project, "latest(bank, ['a-b'], [], most_own=3, most_any=0)") == []
+    assert [each["summary"] for each in read_back(project, "latest(bank, [], [], most_own=0, most_any=2)")] == [
+        "Work 199",
+        "Work 198",
+    ]
 
 
 @pytest.mark.parametrize("options", [{"storage": "global"}, {"git": False}])
@@ -209,10 +212,12 @@ def test_a_shared_record_is_read_in_its_own_zone(project):
 def test_a_handover_dated_ahead_stays_behind_later_ones_when_git_writes_it_anew(project):
     tomorrow = time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(time.time() + DAY))
     ahead = project.write(f".memory-bank/handovers/{tomorrow}-000_main_1.md", "---\nbranch: main\n---\nAhead\n")
-    assert [each["summary"] for each in read_back(project, "latest(bank, [], 1)")] == ["Ahead"]
+    assert [each["summary"] for each in read_back(project, "latest(bank, [], [], most_own=0, most_any=1)")] == ["Ahead"]
     project.mb("done", "--summary", "Later")
     ahead.write_text(ahead.read_text())
-    assert [each["summary"] for each in read_back(project, "of_branches(bank, ['main'], [], 1)")] == ["Later"]
+    assert [each["summary"] for each in read_back(project, "latest(bank, ['main'], [], most_own=1, most_any=0)")] == [
+        "Later"
+    ]
 
 
 def test_two_branches_merge_on_a_forge_even_if_both_supersede_one_note(machine, project):

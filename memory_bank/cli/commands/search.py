@@ -18,9 +18,10 @@ from memory_bank.cli.common import (
     wants_json,
 )
 from memory_bank.ops import current, listing, recall
-from memory_bank.ops.listing import Listing, Row, safe_line
+from memory_bank.ops.listing import Listing, Row
 from memory_bank.search import querying
 from memory_bank.search.ranking import Hit
+from memory_bank.text.redaction import safe_line
 
 _DEFAULT_ROWS = 30
 _LAST_CELL_BYTES = 200
