@@ -326,7 +326,7 @@ def _scrub_caches(bank: Bank) -> None:
 
     for path in _temporary_files(bank):
         files.remove(path)
-    for name in (index.VECTORS_FILE, f"{index.VECTORS_FILE}-journal", VIEW_FILE, tables.WORKAROUNDS_FILE):
+    for name in (VIEW_FILE, tables.WORKAROUNDS_FILE):
         files.remove(bank.private_file(name))
     index.discard(bank, keep_current=True)
     cache.clear(bank)

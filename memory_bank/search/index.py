@@ -35,9 +35,6 @@ _ALSO_WEIGHED = 6  # chats with outdated weights that each update takes along
 _LARGEST_COPIED = 1024**3
 
 
-# The cache of `semantic`, named here so that it can be deleted without that module's libraries.
-VECTORS_FILE = "vectors-1.sqlite"
-
 # Hooks index a bounded slice at a time. Commands do whatever is left.
 _PROMPT_BYTES = 16_000
 _STOP_BYTES = 120_000
@@ -118,11 +115,8 @@ class Index:
         (ending,) = self.one("SELECT ending FROM passages WHERE row = ?", row)
         return str(ending)
 
-    def stamp(self, source: str) -> int:
-        """Return the stamp that a source had when it was indexed, or 0 if it is not indexed."""
-        return self.stamps_of([source]).get(source, 0)
-
     def stamps_of(self, names: Sequence[str]) -> dict[str, int]:
+        """Return the stamps that these sources had when they were indexed."""
         query = "SELECT name, stamp FROM sources WHERE name IN (SELECT value FROM json_each(?))"
         return {name: int(stamp) for name, stamp in self.database.execute(query, (json.dumps(names),))}
 
@@ -175,6 +169,7 @@ class Index:
             if stamp != current.get(name) or sources.is_log(self.bank, name):
                 outdated[name] = current.get(name, 0)
         self.update(outdated)
+        self.database.execute("DROP TABLE IF EXISTS vectors")  # see `semantic`
         self.database.execute("INSERT INTO terms (terms) VALUES ('optimize')")
         self.database.execute("VACUUM")
 
@@ -211,9 +206,10 @@ def on_disk_or_in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
 def in_memory(bank: Bank, work: Callable[[Index], T]) -> T:
     """Do some work with a copy of the stored index, or with a new one. Nothing is written."""
     with suppress(sqlite3.DatabaseError, MemoryBankError, OSError, MemoryError):
-        path = file_path(bank)
-        if os.path.exists(path):
-            return _on_copy(bank, work, path)
+        if os.path.exists(file_path(bank)):
+            with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
+                database.deserialize(files.read_bytes(file_path(bank), limit=_LARGEST_COPIED) or b"")
+                return _run(bank, database, work, is_stored=False)
     with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
         return _run(bank, database, work, is_stored=False)
 
@@ -223,11 +219,11 @@ def file_path(bank: Bank) -> str:
 
 
 def discard(bank: Bank, *, keep_current: bool = False) -> None:
-    """Delete the index. An earlier release's goes too: it would keep the text of chats that are forgotten later."""
+    """Delete the index. An earlier release's files go too: they would keep chats that are forgotten later."""
     for name in files.names_in(bank.private):
         if keep_current and name.startswith(state_file.INDEX_FILE):
             continue
-        if name.startswith("index-"):
+        if name.startswith(("index-", "vectors-")):
             files.remove(bank.private_file(name))
 
 
@@ -268,12 +264,6 @@ def _on_file(bank: Bank, work: Callable[[Index], T], timeout: float) -> T:
         if _primary_code(error) in _BUSY:
             raise BusyError("another process is writing the search index; try again") from None
         raise
-
-
-def _on_copy(bank: Bank, work: Callable[[Index], T], path: str) -> T:
-    with closing(sqlite3.connect(":memory:", isolation_level=None)) as database:
-        database.deserialize(files.read_bytes(path, limit=_LARGEST_COPIED) or b"")
-        return _run(bank, database, work, is_stored=False)
 
 
 def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *, is_stored: bool) -> T:

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memory_bank import text
@@ -35,6 +35,10 @@ CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
 """
+_INSERT_DOCUMENT = """INSERT INTO documents VALUES (
+    NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
+    :topic_passages, :passage_count, :term_count, :checksum
+)"""
 _PASSAGE_CHARS = 700
 _SHORTEST_PIECE = 200  # of a line that is split
 
@@ -100,7 +104,7 @@ class Indexer:
 
     def read(self, source: str) -> list[Document]:
         """Return a source's documents as they are now, redacted."""
-        return _cleaned(_unredacted_documents(self._bank, source))
+        return [_redacted(document) for document in _unredacted_documents(self._bank, source) if document.passages]
 
     def write(self, stamps: Mapping[str, int]) -> list[str]:
         """Index these sources in one transaction, and return why any could not be read. Call this once."""
@@ -123,35 +127,26 @@ class Indexer:
         if not stamp:  # the source is gone
             self._remove(source)
             return
-        if source == self._bank.layout.log:
-            self._update_log(source, stamp)
-        elif sources.is_log(self._bank, source):
-            self._compare_log(source)
+        if sources.is_log(self._bank, source):
+            self._update_log(source)
         else:
             self._remove(source)
-            self._add_all(source, self.read(source))
+            for document in self.read(source):
+                self._add(source, document)
         self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
 
-    def _update_log(self, source: str, stamp: int) -> None:
-        growth = sources.log_growth(self._bank, self._log_extent())
-        if growth.added is None:
-            self._compare_log(source)
-        else:
-            self._add_all(source, _appended_log_documents(self._bank, growth.added, growth.lines_above))
-        self._execute("DELETE FROM log_extent")
-        # Not if it changed while it was being read, nor if what comes next would be private.
-        if growth.is_closed and sources.stamp(self._bank, source) == stamp:
-            self._execute("INSERT INTO log_extent VALUES (?, ?)", growth.extent)
-
-    def _compare_log(self, source: str) -> None:
-        """Index the new entries and take out those that are gone. The others at most change their line."""
+    def _update_log(self, source: str) -> None:
+        """Index a log's new entries and take out those that are gone. The others at most change their line."""
+        content = _read_log(self._bank, source)
+        start = self._advance_log_extent(content) if source == self._bank.layout.log else 0
         indexed: dict[str, list[tuple[int, int]]] = {}
-        query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
-        for checksum, row, line in self._execute(query, (source,)):
-            indexed.setdefault(checksum, []).append((row, line))
+        if not start:
+            query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
+            for checksum, row, line in self._execute(query, (source,)):
+                indexed.setdefault(checksum, []).append((row, line))
         new = []
         moved = []
-        for logged in _log_entries(self._bank, source):
+        for logged in _log_entries(self._bank, content, start):
             same = indexed.get(logged.checksum())
             if not same:
                 new.append(logged)
@@ -163,13 +158,20 @@ class Indexer:
             for row, _ in gone:
                 self._remove_document(row)
         self._database.executemany("UPDATE documents SET id = ?, line = ? WHERE row = ?", moved)
-        self._add_all(source, _log_documents(source, new))
+        for document in (_log_document(source, logged) for logged in new):
+            if document.passages:
+                self._add(source, _redacted(document))
 
-    def _log_extent(self) -> sources.LogExtent | None:
-        row = self._execute("SELECT size, checksum FROM log_extent").fetchone()
-        if row is None:
-            return None
-        return sources.LogExtent(*row)
+    def _advance_log_extent(self, content: str) -> int:
+        """Note this as the indexed text of the log, and return where to start reading it.
+
+        The log grows for years, so if whole entries were appended and nothing else changed, only those are read.
+        """
+        size, checksum = self._execute("SELECT size, checksum FROM log_extent").fetchone() or (0, 0)
+        before, added = zlib.crc32(content[:size].encode()), content[size:]
+        self._execute("DELETE FROM log_extent")
+        self._execute("INSERT INTO log_extent VALUES (?, ?)", (len(content), zlib.crc32(added.encode(), before)))
+        return size if before == checksum and added[:4] in ("", "\n## ") else 0
 
     def _remove(self, source: str) -> None:
         for (row,) in self._execute("SELECT row FROM documents WHERE source = ?", (source,)).fetchall():
@@ -186,48 +188,31 @@ class Indexer:
         self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
         for name in ("documents", "passages", "successions", "profiles"):
             self._execute(f"DELETE FROM {name} WHERE row = ?", (row,))
-        self._change_totals(documents=-1, passages=-passage_count, terms=-term_count)
         if kind == "chat":
             tables.remove_chat(self._database, row)
-            self._change_totals(chats=-1)
-
-    def _add_all(self, source: str, found: Iterable[Document]) -> None:
-        for document in found:
-            self._add(source, document)
+        self._change_totals(-1, kind, passage_count, term_count)
 
     def _add(self, source: str, document: Document) -> None:
         terms = "\n".join(self._analyser.lines(document.passages))
         words = terms.split()
-        row = self._insert_document(source, document, len(words))
-        passages = "\n".join(document.passages)
-        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, passages, document.ending))
+        values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=len(words))
+        row = self._execute(_INSERT_DOCUMENT, values).lastrowid or 0
+        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, "\n".join(document.passages), document.ending))
         self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
         for older in document.supersedes:
             self._execute("INSERT INTO successions VALUES (?, ?)", (row, older))
         if document.kind == "chat":
-            self._add_chat(row, document)
+            self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
+            tables.add_cures(self._database, row, document.cures, document.passes)
+            tables.add_failures(self._database, row, document.failures)
+            tables.add_sightings(self._database, row, document.sightings)
         self._usage.add(words, vocabulary.topic_terms(terms, document.topic_passages))
-        self._change_totals(documents=1, passages=len(document.passages), terms=len(words))
+        self._change_totals(1, document.kind, len(document.passages), len(words))
 
-    def _insert_document(self, source: str, document: Document, term_count: int) -> int:
-        """Insert a document, and return its row."""
-        statement = """INSERT INTO documents VALUES (
-            NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
-            :topic_passages, :passage_count, :term_count, :checksum
-        )"""
-        values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=term_count)
-        return self._execute(statement, values).lastrowid or 0
-
-    def _add_chat(self, row: int, document: Document) -> None:
-        self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
-        tables.add_cures(self._database, row, document.cures, document.passes)
-        tables.add_failures(self._database, row, document.failures)
-        tables.add_sightings(self._database, row, document.sightings)
-        self._change_totals(chats=1)
-
-    def _change_totals(self, *, documents: int = 0, passages: int = 0, terms: int = 0, chats: int = 0) -> None:
+    def _change_totals(self, sign: int, kind: str, passages: int, terms: int) -> None:
+        """Count a document in, with a sign of 1, or out, with -1."""
         change = "documents = documents + ?, passages = passages + ?, terms = terms + ?, chats = chats + ?"
-        self._execute(f"UPDATE totals SET {change}", (documents, passages, terms, chats))
+        self._execute(f"UPDATE totals SET {change}", (sign, sign * passages, sign * terms, sign * (kind == "chat")))
 
 
 def log_id(source: str, line: int) -> str:
@@ -245,10 +230,9 @@ def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
     if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
         return _instruction_documents(bank, source)
     if sources.is_log(bank, source):
-        return (_log_document(source, logged) for logged in _log_entries(bank, source))
-    content = bank.read(source)
+        return (_log_document(source, logged) for logged in _log_entries(bank, _read_log(bank, source)))
     if "/" in source:
-        return [_whole_page(source, content)]
+        return [_whole_page(source, bank.read(source))]
     return _page_sections(source, item_lists.read_page(bank, source))
 
 
@@ -281,11 +265,6 @@ def _end_of_piece(line: str, start: int) -> int:
     if space >= 0:
         return space
     return latest
-
-
-def _cleaned(found: Iterable[Document]) -> list[Document]:
-    """Return the documents redacted, without those that have no passage."""
-    return [_redacted(document) for document in found if document.passages]
 
 
 def _redacted(document: Document) -> Document:
@@ -373,34 +352,19 @@ def _handover_documents(bank: Bank, source: str) -> Iterator[Document]:
     )
 
 
-def _log_entries(bank: Bank, source: str) -> Iterator[IndexedLogEntry]:
-    content = progress_log.read(bank) if source == bank.layout.log else bank.read(source)
-    recorded = set(records.keys(bank))
-    return _searched_log_entries(bank, content, has_record=lambda key: key in recorded)
+def _read_log(bank: Bank, source: str) -> str:
+    return progress_log.read(bank) if source == bank.layout.log else bank.read(source)
 
 
-def _appended_log_documents(bank: Bank, added: str, lines_above: int) -> list[Document]:
-    """Return the documents in text that was appended to the log."""
-
-    def has_record(key: str) -> bool:
-        return os.path.exists(records.path_of(bank, journal.chat_key(key)))
-
-    content = redaction.strip_private(added, keep_lines=True)
-    return _log_documents(bank.layout.log, _searched_log_entries(bank, content, has_record, lines_above))
-
-
-def _log_documents(source: str, entries: Iterable[IndexedLogEntry]) -> list[Document]:
-    return _cleaned(_log_document(source, logged) for logged in entries)
-
-
-def _searched_log_entries(
-    bank: Bank, content: str, has_record: Callable[[str], bool], lines_above: int = 0
-) -> Iterator[IndexedLogEntry]:
-    """Yield the log's entries, except those of forgotten chats and automatic ones whose record is here."""
+def _log_entries(bank: Bank, content: str, start: int = 0) -> Iterator[IndexedLogEntry]:
+    """Yield a log's entries from `start`, except those of forgotten chats and automatic ones whose record is here."""
     forgotten = bank.forgotten_keys()
-    for position, block in enumerate(content.split("\n## ")):
+    lines_above = content.count("\n", 0, start)
+    # Listing all the records pays only for a whole log.
+    recorded = set() if start else set(records.keys(bank))
+    for position, block in enumerate(content[start:].split("\n## ")):
         key = _chat_key(block)
-        is_recorded = has_record(key)
+        is_recorded = os.path.exists(records.path_of(bank, journal.chat_key(key))) if start else key in recorded
         is_redundant = is_recorded and log_format.AUTO_CAPTURE in block
         if key not in forgotten and not is_redundant:
             # A teammate's summary has its chat's key too, which makes it one result with their handover.

@@ -174,12 +174,7 @@ def _shortened(text: str) -> str:
 
 def _with_spelling_corrected(index: Index, sequence: list[str]) -> list[str]:
     known = vocabulary.usage(index.database, sequence)
-    corrected = []
-    for word in sequence:
-        if word not in known:
-            word = vocabulary.correct_spelling(index.database, word) or word
-        corrected.append(word)
-    return corrected
+    return [word if word in known else vocabulary.correct_spelling(index.database, word) or word for word in sequence]
 
 
 def _heaviest_first(terms: list[Term], sequence: list[str]) -> list[Term]:
@@ -272,9 +267,7 @@ def _day_period(year: int, month: int, day: int) -> Period:
 
 
 def _month_period(year: int, month: int) -> Period:
-    if month == 12:
-        return Period(_midnight(year, 12), _midnight(year + 1, 1))
-    return Period(_midnight(year, month), _midnight(year, month + 1))
+    return Period(_midnight(year, month), _midnight(year, month + 1))  # `mktime` takes month 13 for next January
 
 
 def _midnight(year: int, month: int, day: int = 1) -> float:

@@ -5,15 +5,13 @@ import os
 import sqlite3
 import sys
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from memory_bank import files
-from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.search import ranking
-from memory_bank.search.index import VECTORS_FILE, Index
+from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match
 
 try:
@@ -40,7 +38,8 @@ class Model:
     """The sentence model, which turns texts into vectors."""
 
     def __init__(self) -> None:
-        model, tokenizer = _model_files()
+        folder = os.environ.get(FOLDER_VARIABLE)
+        model, tokenizer = _files_in(folder) if folder else _files_from_hub()
         self.name = str(os.path.getsize(model))
         self._session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
         definition = tokenizers.Tokenizer.from_file(tokenizer)
@@ -75,7 +74,7 @@ class Meanings:
             self._spans[row] = slice(len(texts), len(texts) + len(passages))
             for before, passage in pairwise(["", *passages]):
                 texts.append(f"{before[-_CONTEXT_CHARS:]} {passage}")
-        vectors = _vectors(index.bank, model, texts)
+        vectors = _vectors(index.database, model, texts)
         if not vectors:
             return
         flat = numpy.frombuffer(b"".join(vectors), dtype=numpy.float16)
@@ -104,15 +103,8 @@ class Meanings:
         )
 
 
-def _model_files() -> tuple[str, str]:
-    """Return the paths of the model and of its tokenizer."""
-    folder = os.environ.get(FOLDER_VARIABLE)
-    if folder:
-        return _files_in(folder)
-    return _files_from_hub()
-
-
 def _files_in(folder: str) -> tuple[str, str]:
+    """Return the paths of the model and of its tokenizer."""
     tokenizer = os.path.join(folder, "tokenizer.json")
     for name in ("onnx/model.onnx", "model.onnx"):
         model = os.path.join(folder, name)
@@ -136,44 +128,19 @@ def _files_from_hub() -> tuple[str, str]:
         ) from None
 
 
-def _open_cache(bank: Bank) -> sqlite3.Connection:
-    """Open the cache of vectors, in memory if the stored one is corrupt or cannot be written."""
-    if not bank.awaits_init:
-        with suppress(MemoryBankError, OSError):
-            bank.private_dir()
-            path = bank.private_file(VECTORS_FILE)
-            files.create(path)
-            cache = sqlite3.connect(path, timeout=30)
-            if _prepare(cache):
-                return cache
-            cache.close()
-            files.remove(path)
-    cache = sqlite3.connect(":memory:")
-    cache.execute(_TABLE)
-    return cache
-
-
-def _prepare(cache: sqlite3.Connection) -> bool:
-    """Create the table, and return True if the cache can be used."""
-    try:
-        cache.execute(_TABLE)
-        return bool(cache.execute("PRAGMA quick_check").fetchone() == ("ok",))
-    except sqlite3.DatabaseError:
-        return False
-
-
-def _vectors(bank: Bank, model: Model, texts: Sequence[str]) -> list[bytes]:
-    """Return each text's vector, in half precision. Only those that are not in the cache are computed."""
+def _vectors(database: sqlite3.Connection, model: Model, texts: Sequence[str]) -> list[bytes]:
+    """Return each text's vector, in half precision. Those that the index lacks are computed and added to it."""
     keys = [hashlib.sha256(f"{model.name} {text}".encode()).digest()[:16] for text in texts]
-    with closing(_open_cache(bank)) as cache:
-        stored = dict(cache.execute("SELECT key, vector FROM vectors"))
-        missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in stored}
-        by_length = sorted(missing, key=lambda key: (len(missing[key]), key))  # so that batches need little padding
-        for start in range(0, len(by_length), _BATCH):
-            batch = by_length[start : start + _BATCH]
-            vectors = model.embed([missing[key] for key in batch]).astype(numpy.float16)
-            fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
-            stored.update(fresh)
-            with suppress(sqlite3.OperationalError), cache:
-                cache.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
+    database.execute(_TABLE)
+    stored = dict(database.execute("SELECT key, vector FROM vectors"))
+    missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in stored}
+    by_length = sorted(missing, key=lambda key: (len(missing[key]), key))  # so that batches need little padding
+    for start in range(0, len(by_length), _BATCH):
+        batch = by_length[start : start + _BATCH]
+        vectors = model.embed([missing[key] for key in batch]).astype(numpy.float16)
+        fresh = {key: vector.tobytes() for key, vector in zip(batch, vectors, strict=True)}
+        stored.update(fresh)
+        with database:
+            database.execute("BEGIN")
+            database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", fresh.items())
     return [stored[key] for key in keys]

@@ -1,17 +1,13 @@
 """The files that search covers, and how to tell that one has changed."""
 
 import os
-import zlib
 from collections.abc import Iterator
-from typing import NamedTuple
 
-from memory_bank import files
-from memory_bank.bank import notes, progress_log
+from memory_bank.bank import notes
 from memory_bank.bank.model import Bank
 from memory_bank.bank.progress_log import LogFiles
 from memory_bank.chats import journal, records
 from memory_bank.errors import MemoryBankError
-from memory_bank.text import redaction
 
 CHAT = "chat:"  # then the chat's key; any other source is a path in the bank
 OWN_INSTRUCTIONS = "private:instructions.md"  # the file of that name in the private folder
@@ -20,22 +16,6 @@ _BACKUP_FOLDER_SIGNS = ("backup", ".bak", "pre-migrate", ".orig")
 _BACKUP_FILE_ENDINGS = (".bak.md", ".backup.md", ".orig.md")
 _DEEPEST = 8
 _TIMES = 0x1FFFFFFD  # how many values the hash of times can take
-
-
-class LogExtent(NamedTuple):
-    """The part of the log that is indexed."""
-
-    size: int
-    checksum: int
-
-
-class LogGrowth(NamedTuple):
-    """How the log has changed since it was indexed."""
-
-    extent: LogExtent
-    added: str | None  # None unless whole entries were appended and nothing else changed
-    lines_above: int  # the number of lines before `added`
-    is_closed: bool  # it does not end inside a private block
 
 
 def is_chat(source: str) -> bool:
@@ -160,36 +140,3 @@ def _is_searched_file(name: str) -> bool:
 def _is_searched_folder(name: str) -> bool:
     name = name.lower()
     return name not in _SKIPPED_FOLDERS and not any(sign in name for sign in _BACKUP_FOLDER_SIGNS)
-
-
-def log_growth(bank: Bank, known: LogExtent | None) -> LogGrowth:
-    """Return how the log differs from its indexed part. It grows for years, so only what was appended is read."""
-    data = _log_bytes(bank)
-    if known is not None:
-        rest = data[known.size :]
-        checksum = zlib.crc32(memoryview(data)[: known.size])
-        if checksum == known.checksum and (not rest or rest.startswith((b"\n## ", b"\r\n## "))):
-            added = _decoded(rest)
-            return LogGrowth(
-                extent=LogExtent(len(data), zlib.crc32(rest, checksum)),
-                added=added,
-                lines_above=data.count(b"\n", 0, known.size),
-                is_closed=not redaction.has_open_private(added),
-            )
-    return LogGrowth(
-        extent=LogExtent(len(data), zlib.crc32(data)),
-        added=None,
-        lines_above=0,
-        is_closed=not redaction.has_open_private(_decoded(data)),
-    )
-
-
-def _log_bytes(bank: Bank) -> bytes:
-    parts = LogFiles(bank).parts()
-    if len(parts) == 1:  # as nearly always, and then it need not be decoded
-        return files.read_bytes(parts[0]) or b""
-    return progress_log.read_with_private_blocks(bank).encode()
-
-
-def _decoded(data: bytes) -> str:
-    return data.decode(errors="replace").replace("\r\n", "\n")

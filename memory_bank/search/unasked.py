@@ -130,7 +130,7 @@ def _is_still_current(opened: Index, match: Match) -> bool:
     stamp = sources.stamp(opened.bank, match.source)
     if not stamp:
         return False
-    if stamp == opened.stamp(match.source):
+    if stamp == opened.stamps_of([match.source]).get(match.source):
         return True
     if sources.size_of(stamp) > index.LARGEST_AT_STOP:
         return False

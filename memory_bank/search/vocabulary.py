@@ -45,6 +45,11 @@ NO_FTS5 = (
     "this Python's SQLite has no FTS5, so nothing can be searched, though chats are still recorded and briefed; "
     "run `./install.sh` again with MB_PYTHON naming a Python that has it"
 )
+# SQLite's English stemmer can be reached only through a table.
+_STEMMER_SCHEMA = """
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(word, content='', tokenize='porter unicode61');
+CREATE VIRTUAL TABLE IF NOT EXISTS stems USING fts5vocab(words, instance);
+"""
 _MOST_CACHED_WORDS = 150_000
 _LONGEST_WORD = 80
 # Scripts without spaces: Thai, Lao, Burmese, Khmer, Japanese, Chinese, and Korean, whose words take endings.
@@ -119,10 +124,10 @@ class Analyser:
 
     def __init__(self) -> None:
         self._known: dict[str, str] = {}
-        self._english = _PorterStemmer()
+        self._scratch = sqlite3.connect(":memory:")
 
     def close(self) -> None:
-        self._english.close()
+        self._scratch.close()
 
     def lines(self, texts: Sequence[str]) -> list[str]:
         """Return each text's terms, with spaces between. The index and queries both use this, so they agree."""
@@ -162,9 +167,12 @@ class Analyser:
         """Return the stem of each piece whose script has a stemmer."""
         latin = [piece for piece in pieces if max(piece) < "\u0250"]
         cyrillic = [piece for piece in pieces if "\u0400" <= max(piece) <= "\u04ff"]
-        stems = self._english.stems(latin)
-        if cyrillic:
-            stems.update(_russian_stems(cyrillic))
+        stems = _russian_stems(cyrillic) if cyrillic else {}
+        if has_fts5():  # without it, a prompt still calls for the facts that have its very words
+            self._scratch.executescript(_STEMMER_SCHEMA)
+            self._scratch.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", enumerate(latin))
+            stems.update((latin[row], stem) for stem, row in self._scratch.execute("SELECT term, doc FROM stems"))
+            self._scratch.rollback()
         return stems
 
 
@@ -224,33 +232,6 @@ def _base_forms(words: list[str]) -> list[str]:
     return [BASE_FORMS.get(word, word) for word in words if word not in STOP_WORDS]
 
 
-class _PorterStemmer:
-    """SQLite's own stemmer, reached through a scratch table that is made at the first use."""
-
-    def __init__(self) -> None:
-        self._scratch: sqlite3.Connection | None = None
-
-    def stems(self, words: Sequence[str]) -> dict[str, str]:
-        if not has_fts5():  # a prompt still calls for the facts that have its very words
-            return {word: word for word in words}
-        if self._scratch is None:
-            self._scratch = sqlite3.connect(":memory:")
-            self._scratch.execute(
-                "CREATE VIRTUAL TABLE words USING fts5(word, content='', tokenize='porter unicode61')"
-            )
-            self._scratch.execute("CREATE VIRTUAL TABLE stems USING fts5vocab(words, instance)")
-        try:
-            self._scratch.executemany("INSERT INTO words(rowid, word) VALUES (?, ?)", enumerate(words))
-            return {words[row]: stem for stem, row in self._scratch.execute("SELECT term, doc FROM stems")}
-        finally:
-            self._scratch.rollback()
-
-    def close(self) -> None:
-        if self._scratch is not None:
-            self._scratch.close()
-            self._scratch = None
-
-
 def _russian_stems(words: list[str]) -> dict[str, str]:
     import importlib.util  # slow to load, and only Russian needs it
 
@@ -265,48 +246,32 @@ def _russian_stems(words: list[str]) -> dict[str, str]:
     return dict(zip(words, stems, strict=True))
 
 
-class _Tally:
-    """The usage of each term in some documents."""
-
-    def __init__(self) -> None:
-        self.documents: Counter[str] = Counter()
-        self.occurrences: Counter[str] = Counter()
-        self.chats: Counter[str] = Counter()
-
-    def count(self, terms: Sequence[str], topic: Iterable[str]) -> None:
-        self.documents.update(set(terms))
-        self.occurrences.update(terms)
-        self.chats.update(set(topic))
-
-    def subtract(self, other: "_Tally") -> None:
-        self.documents.subtract(other.documents)
-        self.occurrences.subtract(other.occurrences)
-        self.chats.subtract(other.chats)
-
-
 class UsageChanges:
     """Changes to the vocabulary, gathered over a transaction: a chat that is read again keeps nearly all its terms."""
 
     def __init__(self) -> None:
-        self._added = _Tally()
-        self._removed = _Tally()
+        self._documents: Counter[str] = Counter()
+        self._occurrences: Counter[str] = Counter()
+        self._chats: Counter[str] = Counter()
 
     def add(self, terms: Sequence[str], topic: Iterable[str]) -> None:
-        self._added.count(terms, topic)
+        self._documents.update(set(terms))
+        self._occurrences.update(terms)
+        self._chats.update(set(topic))
 
     def remove(self, terms: Sequence[str], topic: Iterable[str]) -> None:
-        self._removed.count(terms, topic)
+        self._documents.subtract(set(terms))
+        self._occurrences.subtract(Counter(terms))  # counting first is the faster
+        self._chats.subtract(set(topic))
 
     def write(self, database: sqlite3.Connection) -> None:
         """Apply the changes to the table. Call this once."""
-        net = self._added
-        net.subtract(self._removed)
         rows = []
-        for term, occurrences in net.occurrences.items():
-            if occurrences or net.documents[term] or net.chats[term]:
-                rows.append((term, net.documents[term], occurrences, net.chats[term]))
+        for term, occurrences in self._occurrences.items():
+            if occurrences or self._documents[term] or self._chats[term]:
+                rows.append((term, self._documents[term], occurrences, self._chats[term]))
         database.executemany(_ADD_USAGE, rows)
-        rarer = [(term,) for term, change in net.documents.items() if change < 0]
+        rarer = [(term,) for term, change in self._documents.items() if change < 0]
         database.executemany("DELETE FROM vocabulary WHERE term = ? AND documents <= 0", rarer)
 
 
@@ -331,9 +296,7 @@ def correct_spelling(database: sqlite3.Connection, term: str) -> str:
     import difflib  # only commands correct spelling
 
     close = difflib.get_close_matches(term, known, n=1, cutoff=_LIKENESS)
-    if not close:
-        return ""
-    return close[0]
+    return close[0] if close else ""
 
 
 def _with_letters_swapped(term: str) -> set[str]:
