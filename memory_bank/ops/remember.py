@@ -14,7 +14,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating, evidence
 from memory_bank.facts.store import Store, is_copy, is_related
-from memory_bank.stale import fingerprint, history, judging, references, verdicts
+from memory_bank.stale import fingerprint, history, judging, references
 from memory_bank.text import dates, host_formats, markdown, redaction
 
 MAX_RULE_CHARS = 500
@@ -296,7 +296,6 @@ def _mark_superseded(bank: Bank, old: notes.Note, *, by: str) -> None:
     if repository is None or not repository.may_track(path):
         found = files.read_exact(path)
         bank.write(old.file, markdown.update_front_matter(found, {"superseded_by": by}), was=found)
-    verdicts.drop_note(bank, old.file)
 
 
 def _parse_anchor(bank: Bank, target: str) -> references.Anchor:

@@ -53,7 +53,7 @@ class Explanation(NamedTuple):
     """The reasons behind some code, newest first."""
 
     target: str
-    names: list[str]  # the file's, the latest first; a folder's end with a slash
+    names: list[str]  # the file's, the latest first; or the folder's, with a closing slash
     reasons: list[Reason]
     left_out: int
 
@@ -88,7 +88,7 @@ def why(bank: Bank, target: str, *, limit: int = 20) -> Explanation:
     """Gather the reasons behind `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`, absolute or relative to the project."""
     path, lines = _parse_target(bank, target)
     if path.endswith("/"):
-        changes, names = history.commits_of_folder(bank, path)
+        changes, names = history.commits_of_folder(bank, path), [path]
     else:
         changes, names = history.commits_of_file(bank, _present_name(bank, path))
     names = list(dict.fromkeys([*names, path]))

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from memory_bank import text
+from memory_bank import files, text
 from memory_bank.bank import handovers, instruction_files, item_lists, log_format, notes, progress_log, union_merge
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records, summaries
@@ -128,25 +128,25 @@ class Indexer:
             self._remove(source)
             return
         if sources.is_log(self._bank, source):
-            self._update_log(source)
+            self._update_log(source, stamp)
         else:
             self._remove(source)
             for document in self.read(source):
                 self._add(source, document)
         self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
 
-    def _update_log(self, source: str) -> None:
+    def _update_log(self, source: str, stamp: int) -> None:
         """Index a log's new entries and take out those that are gone. The others at most change their line."""
-        content = _read_log(self._bank, source)
-        start = self._advance_log_extent(content) if source == self._bank.layout.log else 0
+        is_archive = source != self._bank.layout.log
+        content, lines_above = (self._bank.read(source), 0) if is_archive else self._unread_log(stamp)
         indexed: dict[str, list[tuple[int, int]]] = {}
-        if not start:
+        if not lines_above:
             query = "SELECT checksum, row, line FROM documents WHERE source = ? ORDER BY line DESC"
             for checksum, row, line in self._execute(query, (source,)):
                 indexed.setdefault(checksum, []).append((row, line))
         new = []
         moved = []
-        for logged in _log_entries(self._bank, content, start):
+        for logged in _log_entries(self._bank, content, lines_above):
             same = indexed.get(logged.checksum())
             if not same:
                 new.append(logged)
@@ -162,16 +162,23 @@ class Indexer:
             if document.passages:
                 self._add(source, _redacted(document))
 
-    def _advance_log_extent(self, content: str) -> int:
-        """Note this as the indexed text of the log, and return where to start reading it.
+    def _unread_log(self, stamp: int) -> tuple[str, int]:
+        """Return the text of the log that is to be read and the number of lines above it, and note it as indexed.
 
         The log grows for years, so if whole entries were appended and nothing else changed, only those are read.
         """
+        data = _log_bytes(self._bank)
         size, checksum = self._execute("SELECT size, checksum FROM log_extent").fetchone() or (0, 0)
-        before, added = zlib.crc32(content[:size].encode()), content[size:]
+        before = zlib.crc32(memoryview(data)[:size])
+        has_only_grown = before == checksum and (len(data) == size or data.startswith((b"\n## ", b"\r\n## "), size))
+        lines_above = data.count(b"\n", 0, size) if has_only_grown else 0
+        unread = files.normalised(data[size if lines_above else 0 :].decode(errors="replace"))
+        content = redaction.strip_private(unread, keep_lines=True) if lines_above else progress_log.read(self._bank)
         self._execute("DELETE FROM log_extent")
-        self._execute("INSERT INTO log_extent VALUES (?, ?)", (len(content), zlib.crc32(added.encode(), before)))
-        return size if before == checksum and added[:4] in ("", "\n## ") else 0
+        # Not if it changed while it was being read, nor if what comes next would be private.
+        if sources.stamp(self._bank, self._bank.layout.log) == stamp and not redaction.has_open_private(unread):
+            self._execute("INSERT INTO log_extent VALUES (?, ?)", (len(data), zlib.crc32(data[size:], before)))
+        return content, lines_above
 
     def _remove(self, source: str) -> None:
         for (row,) in self._execute("SELECT row FROM documents WHERE source = ?", (source,)).fetchall():
@@ -230,7 +237,8 @@ def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
     if source == sources.OWN_INSTRUCTIONS or source.startswith("instructions/"):
         return _instruction_documents(bank, source)
     if sources.is_log(bank, source):
-        return (_log_document(source, logged) for logged in _log_entries(bank, _read_log(bank, source)))
+        content = progress_log.read(bank) if source == bank.layout.log else bank.read(source)
+        return (_log_document(source, logged) for logged in _log_entries(bank, content))
     if "/" in source:
         return [_whole_page(source, bank.read(source))]
     return _page_sections(source, item_lists.read_page(bank, source))
@@ -352,19 +360,21 @@ def _handover_documents(bank: Bank, source: str) -> Iterator[Document]:
     )
 
 
-def _read_log(bank: Bank, source: str) -> str:
-    return progress_log.read(bank) if source == bank.layout.log else bank.read(source)
+def _log_bytes(bank: Bank) -> bytes:
+    parts = progress_log.LogFiles(bank).parts()
+    if len(parts) == 1:  # as nearly always, and then it need not be decoded
+        return files.read_bytes(parts[0]) or b""
+    return progress_log.read_with_private_blocks(bank).encode()
 
 
-def _log_entries(bank: Bank, content: str, start: int = 0) -> Iterator[IndexedLogEntry]:
-    """Yield a log's entries from `start`, except those of forgotten chats and automatic ones whose record is here."""
+def _log_entries(bank: Bank, content: str, lines_above: int = 0) -> Iterator[IndexedLogEntry]:
+    """Yield a log's entries, except those of forgotten chats and automatic ones whose record is here."""
     forgotten = bank.forgotten_keys()
-    lines_above = content.count("\n", 0, start)
-    # Listing all the records pays only for a whole log.
-    recorded = set() if start else set(records.keys(bank))
-    for position, block in enumerate(content[start:].split("\n## ")):
+    is_whole = not lines_above  # only then does it pay to list all the records
+    recorded = set(records.keys(bank) if is_whole else ())
+    for position, block in enumerate(content.split("\n## ")):
         key = _chat_key(block)
-        is_recorded = os.path.exists(records.path_of(bank, journal.chat_key(key))) if start else key in recorded
+        is_recorded = key in recorded if is_whole else os.path.exists(records.path_of(bank, journal.chat_key(key)))
         is_redundant = is_recorded and log_format.AUTO_CAPTURE in block
         if key not in forgotten and not is_redundant:
             # A teammate's summary has its chat's key too, which makes it one result with their handover.

@@ -5,8 +5,10 @@ import posixpath
 import re
 import string
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cache, partial
+from itertools import groupby
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -60,20 +62,6 @@ class _Version(NamedTuple):
     cause: Cause
 
 
-class _ParsedBlobs:
-    """One file's past contents, each parsed at most once."""
-
-    def __init__(self, path: str, blobs: Mapping[str, bytes]) -> None:
-        self.path = path
-        self._blobs = blobs
-        self._sources: dict[str, Source] = {}
-
-    def __getitem__(self, blob: str) -> Source:
-        if blob not in self._sources:
-            self._sources[blob] = Source(self.path, references.with_plain_endings(self._blobs.get(blob, b"")))
-        return self._sources[blob]
-
-
 def of_stale_anchors(bank: Bank, judged: Mapping[Anchor, Verdict], past: History) -> dict[Anchor, Cause | None]:
     """Return the change that made each anchor stale, or None where history does not show it.
 
@@ -88,11 +76,11 @@ def of_stale_anchors(bank: Bank, judged: Mapping[Anchor, Verdict], past: History
         return found
     edits = _edits_by_path(bank, {each.path for each in edited})
     blobs = past.read({blob for listed in edits.values() for edit in listed for blob in (edit.before, edit.after)})
-    versions = None
-    for each in edited:
-        if versions is None or versions.path != each.path:
-            versions = _ParsedBlobs(each.path, blobs)
-        found[each] = _cause_of_edit(each, fingerprint.load_source(bank, each.path), edits.get(each.path, []), versions)
+    for path, anchors in groupby(edited, key=lambda each: each.path):
+        now = fingerprint.load_source(bank, path)
+        version = cache(partial(_past_source, path, blobs))  # so that each is parsed at most once
+        for each in anchors:
+            found[each] = _cause_of_edit(each, now, edits.get(path, []), version)
     return found
 
 
@@ -128,18 +116,24 @@ def of_removed_names(bank: Bank, names: Collection[str], past: History, problems
     return found
 
 
-def _cause_of_edit(each: Anchor, now: Source | None, edits: list[_Edit], versions: _ParsedBlobs) -> Cause | None:
+def _past_source(path: str, blobs: Mapping[str, bytes], blob: str) -> Source:
+    return Source(path, references.with_plain_endings(blobs.get(blob, b"")))
+
+
+def _cause_of_edit(
+    each: Anchor, now: Source | None, edits: list[_Edit], version: Callable[[str], Source]
+) -> Cause | None:
     if not edits or now is None:
         return UNCOMMITTED
     code_now = _fingerprint_in(each, now)
-    committed = _fingerprint_in(each, versions[edits[0].after])
+    committed = _fingerprint_in(each, version(edits[0].after))
     if committed == each.fingerprint:
         return UNCOMMITTED
     last_change = None if committed == code_now else UNCOMMITTED
     for edit in edits:
         if last_change and not code_now:  # a symbol that is gone went with its last change
             break
-        before, after = _fingerprint_in(each, versions[edit.before]), _fingerprint_in(each, versions[edit.after])
+        before, after = _fingerprint_in(each, version(edit.before)), _fingerprint_in(each, version(edit.after))
         if before == after:
             continue
         if before == each.fingerprint:
@@ -162,21 +156,16 @@ def _edits_by_path(bank: Bank, paths: set[str]) -> dict[str, list[_Edit]]:
     # With `-c`, a merge is listed for the files that differ from all its parents.
     log = history.ask_git(bank.project, "--literal-pathspecs", "log", "-c", *options, "--stdin", stdin=listed)
     found: dict[str, list[_Edit]] = {}
-    for path, edit in _parse_edits(log):
-        found.setdefault(path, []).append(edit)
-    return {path: edits[:_MOST_EDITS] for path, edits in found.items()}
-
-
-def _parse_edits(log: str) -> Iterator[tuple[str, _Edit]]:
-    """Yield each path and its edit. After a commit's line come pairs of `:MODE MODE BLOB BLOB STATUS` and path."""
     cause = UNCOMMITTED
+    # After a commit's line come pairs of `:MODE MODE BLOB BLOB STATUS` and path.
     fields = filter(None, (field.strip("\n") for field in log.split("\0")))
     for field in fields:
         if field.startswith(":"):
             blobs = re.findall(r"[0-9a-f]{40,}", field)
-            yield next(fields, ""), _Edit(cause, blobs[0], blobs[-1])
+            found.setdefault(next(fields, ""), []).append(_Edit(cause, blobs[0], blobs[-1]))
         else:
             cause = history.parse_cause(field) or cause
+    return {path: edits[:_MOST_EDITS] for path, edits in found.items()}
 
 
 def _words(data: bytes) -> list[bytes]:

@@ -11,7 +11,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.stale import references
 
 _SETTINGS = ("log.showSignature=false", "core.fsmonitor=false", "color.ui=never")
-_MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--no-relative")
+_MOVES = ("-M", "-l5000", "--diff-filter=RD", "--name-status", "-z", "--no-ext-diff", "--relative")
 CAUSE_FORMAT = "--format=%x01%H %s"
 
 
@@ -31,7 +31,6 @@ _SHALLOW_ADVICE = "this clone is shallow, so run `git fetch --unshallow`, or in 
 # Each commit starts with \x01, and \x02 ends each field. The names that `--name-only` adds come last.
 _COMMIT_FORMAT = "--format=%x01%h%x02%at%x02%s%x02%b%x02"
 _BARE_DIFF = ("-U0", "--inter-hunk-context=0", "-M", "--text", "--no-color", "--no-ext-diff", "--no-textconv")
-_MOST_NAMES = 200
 ROOT_FOLDER = "./"
 
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.MULTILINE)
@@ -72,17 +71,15 @@ class History:
 
     def __init__(self, bank: Bank) -> None:
         self._bank = bank
-        self._root = bank.repository.root if bank.repository else ""
 
     @cached_property
     def tracked(self) -> list[str]:
-        return [self._from_root(path) for path in self._fields("ls-files", "-z")]
+        return self._fields("ls-files", "-z")
 
     @cached_property
     def present(self) -> list[str]:
         """List the tracked files, and the new ones that git does not ignore."""
-        listed = self._fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return [self._from_root(path) for path in listed]
+        return self._fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
 
     @cached_property
     def has_commits(self) -> bool:
@@ -132,7 +129,7 @@ class History:
         """Return the paths that git ignores. Such a file may well exist on a developer's machine."""
         # Each may be a file or a folder. Git refuses the whole list if one path leads through a link.
         listed = "".join(f"{path}\0{path}/\0" for path in paths if not self._has_link(path))
-        arguments = ("-C", self._bank.project, "check-ignore", "--no-index", "--stdin", "-z")
+        arguments = ("check-ignore", "--no-index", "--stdin", "-z")
         return {path.rstrip("/") for path in self._fields(*arguments, stdin=listed, codes=(0, 1))}
 
     def moved_to(self, path: str) -> str:
@@ -176,10 +173,17 @@ class History:
         if self._bank.repository is None or not self.has_commits:
             return {}
         committed = self._fields("log", "--topo-order", CAUSE_FORMAT, *_MOVES, "HEAD", "--")
-        uncommitted = self._uncommitted(self._bank.repository)
+        # Under the line of their commit come `R100 OLD NEW` and `D OLD`.
+        fields = iter([*self._uncommitted(self._bank.repository), *committed])
         found: dict[str, _Move] = {}
-        for path, change in self._parse_moves([*uncommitted, *committed]):
-            found.setdefault(path, change)
+        cause = UNCOMMITTED
+        for status in fields:
+            if commit := parse_cause(status):
+                cause = commit
+                continue
+            old = next(fields, "")
+            new = next(fields, "") if status.strip().startswith("R") else ""
+            found.setdefault(old, _Move(new, cause))
         return found
 
     @cached_property
@@ -203,33 +207,14 @@ class History:
                 self._fields("add", "--intent-to-add", "--ignore-removal", "--ignore-errors", ".", env=env)
             return self._fields("diff", *_MOVES, "HEAD", "--", env=env)
 
-    def _parse_moves(self, fields: list[str]) -> Iterator[tuple[str, _Move]]:
-        """Yield each old path and its move, from `R100 OLD NEW` and `D OLD` under the line of their commit."""
-        cause = UNCOMMITTED
-        rest = iter(fields)
-        for status in rest:
-            if commit := parse_cause(status):
-                cause = commit
-                continue
-            old = self._from_root(next(rest, ""))
-            if status.strip().startswith("R"):
-                yield old, _Move(self._from_root(next(rest, "")), cause)
-            else:
-                yield old, _Move("", cause)
-
     def _fields(
         self, *arguments: str, stdin: str = "", env: Mapping[str, str] | None = None, codes: Collection[int] = (0,)
     ) -> list[str]:
         """Run a git command that was given `-z`, and split its output."""
-        if not self._root:
+        if self._bank.repository is None:
             return []
-        output = ask_git(self._root, *arguments, stdin=stdin, env=env, codes=codes)
+        output = ask_git(self._bank.project, *arguments, stdin=stdin, env=env, codes=codes)
         return [field for field in output.split("\0") if field]
-
-    def _from_root(self, path: str) -> str:
-        if self._root == self._bank.project:
-            return path
-        return os.path.relpath(os.path.join(self._root, path), self._bank.project).replace(os.sep, "/")
 
     def _has_link(self, path: str) -> bool:
         return any(os.path.islink(os.path.join(self._bank.project, step)) for step in files.ancestors(path) if step)
@@ -314,10 +299,6 @@ def has_commits(bank: Bank) -> bool:
     return False
 
 
-def is_shallow(bank: Bank) -> bool:
-    return bank.repository is not None and os.path.exists(os.path.join(bank.repository.common_dir, "shallow"))
-
-
 def is_partial(bank: Bank) -> bool:
     """Return True if old versions of files are only on the server, from where git would fetch them one by one."""
     packs = files.names_in(os.path.join(bank.repository.common_dir, "objects", "pack")) if bank.repository else []
@@ -331,7 +312,7 @@ def limitations(bank: Bank) -> list[str]:
         return [f"this is not a git repository, {without_git}"]
     if not shutil.which("git"):
         return [f"git is not installed, {without_git}"]
-    if is_shallow(bank):
+    if bank.repository.is_shallow:
         return [
             "this clone is shallow, so a file moved before its first commit shows as gone, and paths and names "
             "in prose were checked only that far back; `git fetch --unshallow` fixes that"
@@ -344,9 +325,7 @@ def commits_of_file(bank: Bank, path: str) -> tuple[list[Commit], list[str]]:
     if bank.repository is None or not has_commits(bank):
         return [], [path]
     committed = _committed_name(bank, path)
-    commits = list(
-        _parse_commits(_ask_with_paths(bank, "log", "--follow", "--name-only", "-z", _COMMIT_FORMAT, "--", committed))
-    )
+    commits = _log(bank, "--follow", "--name-only", "-z", "--", committed)
     names = [path, committed]
     for commit in commits:
         if commit.file and (name := bank.relative(os.path.join(bank.repository.root, commit.file))):
@@ -354,59 +333,28 @@ def commits_of_file(bank: Bank, path: str) -> tuple[list[Commit], list[str]]:
     return commits, names
 
 
-def commits_of_line(bank: Bank, path: str, line: int) -> list[Commit] | None:
-    """Return the commits that changed a line, latest first, or None if the line is not committed yet."""
-    if bank.repository is None or not _can_blame(bank, path, line):
-        return None
-    blame = _ask_with_paths(
-        bank, "-c", "core.quotePath=false", "blame", "-w", "--porcelain", f"-L{line},{line}", "--", path
-    )
-    commit, line_then = blame.split()[:2]
-    if not commit.strip("0"):
-        return None
-    name_then = _unquoted(blame.partition("\nfilename ")[2].partition("\n")[0])
-    lines = f"-L{line_then},{line_then}:{name_then}"
-    return list(
-        _parse_commits(_ask_with_paths(bank, "-C", bank.repository.root, "log", "-s", _COMMIT_FORMAT, lines, commit))
-    )
-
-
 def commits_of_lines(bank: Bank, path: str, lines: range) -> tuple[list[Commit], bool]:
     """Return the commits that changed these lines, latest first, and whether some are not committed yet."""
-    if len(lines) == 1:
-        found = commits_of_line(bank, path, lines.start)
-        return found or [], found is None
     committed = _committed_name(bank, path)
-    if not _can_blame(bank, path, lines[-1]) or not _ask_with_paths(bank, "ls-tree", "HEAD", "--", committed):
+    # Git knows no such lines in a link, in a new file, or after a bare CR.
+    is_file = _ask_with_paths(bank, "ls-tree", "HEAD", "--", committed).startswith("100")
+    content = references.read_file(bank, path) or b""
+    if not is_file or lines[-1] > content.removesuffix(b"\n").count(b"\n") + 1:
         return [], True
-    diff = _ask_with_paths(bank, "diff", *_BARE_DIFF, "HEAD", "--", committed, path)
-    then = committed_lines(lines, diff)
+    then = committed_lines(lines, _ask_with_paths(bank, "diff", *_BARE_DIFF, "HEAD", "--", committed, path))
     if not then.lines:
         return [], True
-    log = _ask_with_paths(bank, "log", "-s", _COMMIT_FORMAT, f"-L{then.lines.start},{then.lines[-1]}:{committed}")
-    return list(_parse_commits(log)), then.has_changes
+    return _log(bank, "-s", f"-L{then.lines.start},{then.lines[-1]}:{committed}"), then.has_changes
 
 
 def was_folder(bank: Bank, path: str) -> bool:
     """Return True if some commit had a folder at this path."""
-    if bank.repository is None or not has_commits(bank):
-        return False
-    return bool(_ask_with_paths(bank, "log", "-1", "--format=%h", "--", f"{path}/"))
+    return has_commits(bank) and bool(_log(bank, "-1", "--", f"{path}/"))
 
 
-def commits_of_folder(bank: Bank, folder: str) -> tuple[list[Commit], list[str]]:
-    """Return a folder's commits, latest first, and its name followed by those of what moved into it.
-
-    A folder's name ends with a slash.
-    """
-    names = [folder]
-    if bank.repository is None or not has_commits(bank):
-        return [], names
-    latest = [] if folder == ROOT_FOLDER else [folder]
-    while latest:
-        latest = [name for name in _moved_into(bank, latest) if name not in names][: _MOST_NAMES - len(names)]
-        names += latest
-    return list(_parse_commits(_ask_with_paths(bank, "log", _COMMIT_FORMAT, "--", *names))), names
+def commits_of_folder(bank: Bank, folder: str) -> list[Commit]:
+    """Return the commits that changed something in a folder, latest first."""
+    return _log(bank, "--", folder) if has_commits(bank) else []
 
 
 def is_under(path: str, names: Iterable[str]) -> bool:
@@ -433,36 +381,17 @@ def committed_lines(lines: range, diff: str) -> CommittedLines:
 
 
 def _merge_base(bank: Bank, ref: str) -> str:
+    advice = "give the branch, tag or commit that this one started from, such as origin/main"
+    if bank.repository and bank.repository.is_shallow:
+        advice = _SHALLOW_ADVICE
     verify = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
     commit = ask_git(bank.project, *verify, codes=(0, 1, 128)).strip()
     if not commit.isalnum():
-        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give a branch, tag or commit, such as origin/main"
         raise MemoryBankError(f"--since: git knows no commit {ref!r} here, and it may need fetching; {advice}")
     base = ask_git(bank.project, "merge-base", commit, "HEAD", codes=(0, 1)).strip()
     if not base:
-        advice = _SHALLOW_ADVICE if is_shallow(bank) else "give the branch that this one started from"
         raise MemoryBankError(f"--since: {ref!r} and HEAD have no commit in common here; {advice}")
     return base
-
-
-def _moved_into(bank: Bank, names: list[str]) -> list[str]:
-    """Return the former names of what moved here, except those in use again, whose history is another file's."""
-    renames = ("--full-diff", "--relative", "-M", "--diff-filter=R", "--name-status", "-z", "--format=")
-    fields = _ask_with_paths(bank, "log", *renames, "--", *names).split("\0")
-    found = []
-    for old, new in zip(fields[1::3], fields[2::3], strict=False):
-        if is_under(new, names) and not is_under(old, names) and not references.exists(bank, old):
-            found.append(_former_folder(bank, old, new, names) or old)
-    return list(dict.fromkeys(found))
-
-
-def _former_folder(bank: Bank, old: str, new: str, names: list[str]) -> str:
-    """Return `billing/` where `billing/a.py` became `pay/a.py`, or "" if `billing/` is still there."""
-    folder = next(name for name in names if is_under(new, [name]))
-    former = old.removesuffix(new.removeprefix(folder))
-    if former.endswith("/") and not references.exists(bank, former):
-        return former
-    return ""
 
 
 def _committed_name(bank: Bank, path: str) -> str:
@@ -474,29 +403,14 @@ def _committed_name(bank: Bank, path: str) -> str:
     return dict(zip(new_names, old_names, strict=False)).get(path, path)
 
 
-def _can_blame(bank: Bank, path: str, line: int) -> bool:
-    """Return False where `git blame` would fail: on an untracked file, in a link, or after a bare CR."""
-    if os.path.realpath(os.path.join(bank.project, path)) != os.path.normpath(os.path.join(bank.project, path)):
-        return False
-    content = references.read_file(bank, path) or b""
-    if line > content.removesuffix(b"\n").count(b"\n") + 1:
-        return False
-    return bool(_ask_with_paths(bank, "ls-files", "--", path) or _ask_with_paths(bank, "ls-tree", "HEAD", "--", path))
-
-
-def _unquoted(name: str) -> str:
-    """Decode a name that git wrote as a C string, as it does if the name holds a quote or a backslash."""
-    if not name.startswith('"'):
-        return name
-    return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode(errors="replace")
-
-
-def _parse_commits(log: str) -> Iterator[Commit]:
-    for block in log.split("\x01")[1:]:
+def _log(bank: Bank, *arguments: str) -> list[Commit]:
+    commits = []
+    for block in _ask_with_paths(bank, "log", _COMMIT_FORMAT, *arguments).split("\x01")[1:]:
         fields = block.split("\x02")
         if len(fields) == 5 and fields[1].isdecimal():
             identifier, time, subject, body, file = fields
-            yield Commit(identifier, float(time), subject, body.strip(), file.strip("\0\n"))
+            commits.append(Commit(identifier, float(time), subject, body.strip(), file.strip("\0\n")))
+    return commits
 
 
 def _ask_with_paths(bank: Bank, *arguments: str) -> str:

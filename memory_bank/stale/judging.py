@@ -28,6 +28,7 @@ IGNORE_COMMENT = "<!-- mb:ignore -->"
 _LOGS = ("progress.md", "progress-archive.md", "changelog.md")
 _PAST_FOLDERS = (records.SHARED_FOLDER, handovers.FOLDER, "archive", "done", "reflection", "reflections")
 
+
 _MOST_NAMESAKES = 5
 
 _REFRESH_ROUNDS = 3  # a turn that ends meanwhile starts no second child, so its changes are taken up here
@@ -51,10 +52,9 @@ class Claim(NamedTuple):
 
 
 def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False) -> list[Claim]:
-    """Return the claims of pages, then those of notes. Why a file cannot be read is added to `problems`."""
+    """Return the claims of pages and notes. Why a file cannot be read is added to `problems`."""
     superseded = cache.superseded_ids(bank)
     found: list[Claim] = []
-    by_note: dict[str, list[Claim]] = {}
     for name in sources.bank_files(bank):
         if _is_history(bank, name):
             continue
@@ -65,15 +65,12 @@ def claims_in_bank(bank: Bank, problems: list[str], *, with_names: bool = False)
             continue
         if name.lower().startswith(f"{notes.FOLDER}/"):
             note = notes.parse(name, content)
-            by_note[note.id] = []
             if note.is_current(superseded):
-                by_note[note.id] += _claims_in_note(bank, note, content)
-                by_note[note.id] += name_claims_in_note(note, content) if with_names else []
+                found += _claims_in_note(bank, note, content)
+                found += name_claims_in_note(note, content) if with_names else []
         elif not _is_finished_plan(name, content):
             found += _missing_path_claims(bank, name, content)
             found += _name_claims(name, content) if with_names else []
-    for claims in by_note.values():
-        found += claims
     return found
 
 
@@ -108,9 +105,10 @@ def judge_missing_paths(bank: Bank, missing: set[str], past: History) -> dict[st
         return {}
     # `utils.py` or `api/routes.py` may be short for a file that is still here.
     short_for: Counter[str] = Counter()
-    for path in past.tracked:
-        if references.exists(bank, path):
-            short_for.update(_path_endings(path))
+    for name in set(map(posixpath.basename, known)):
+        for path in past.by_name.get(name, []):
+            if references.exists(bank, path):
+                short_for.update(_path_endings(path))
     found = {}
     for path in known - past.ignored(known):
         new_path = past.moved_to(path)
@@ -250,52 +248,29 @@ def _judge_anchors_of_file(
     bank: Bank, anchors: list[Anchor], past: History, problems: list[str]
 ) -> dict[Anchor, Verdict]:
     path = anchors[0].path
-    if references.exists(bank, path):
-        source = fingerprint.load_source(bank, path)
-        if source is None:
-            return {}
-        return _judge_in_place(anchors, source, problems)
-    new_path = past.moved_to(path) or _same_code_elsewhere(bank, anchors[-1], past)
-    if not new_path:
-        return dict.fromkeys(anchors, Verdict("gone"))
-    source = fingerprint.load_source(bank, new_path)
-    return {each: _judge_moved(each, new_path, source) for each in anchors}
-
-
-def _judge_in_place(anchors: list[Anchor], source: Source, problems: list[str]) -> dict[Anchor, Verdict]:
-    found = {}
+    moved_to = ""
+    if not references.exists(bank, path):
+        moved_to = past.moved_to(path) or _same_code_elsewhere(bank, anchors[-1], past)
+        if not moved_to:
+            return dict.fromkeys(anchors, Verdict("gone"))
+    found = dict.fromkeys(anchors, Verdict("moved", moved_to)) if moved_to else {}
+    source = fingerprint.load_source(bank, moved_to or path)
     for each in anchors:
-        try:
-            if _is_edited(each, source):
-                found[each] = _judge_edited(each, source)
-        except NotChecked as reason:
-            problems.append(f"{each.target} was not checked: {reason}")
+        if source and each.fingerprint and each.checksum != source.checksum:
+            try:
+                found[each] = _judge_edited(each, source, moved_to)
+            except NotChecked as reason:
+                problems.append(f"{each.target} was not checked: {reason}")
     return found
 
 
-def _is_edited(each: Anchor, source: Source) -> bool:
-    return bool(each.fingerprint) and source.checksum != each.checksum
-
-
-def _judge_edited(each: Anchor, source: Source) -> Verdict:
+def _judge_edited(each: Anchor, source: Source, moved_to: str) -> Verdict:
     code = source.fingerprint_like(each)
+    if moved_to:
+        return Verdict("moved", moved_to, also_changed=code != each.fingerprint) if code else Verdict("gone")
     if not code:
         return Verdict("gone", checksum=source.checksum)
-    if code != each.fingerprint:
-        return Verdict("changed", checksum=source.checksum)
-    return Verdict("fresh", checksum=source.checksum)
-
-
-def _judge_moved(each: Anchor, new_path: str, source: Source | None) -> Verdict:
-    if source is None or not _is_edited(each, source):
-        return Verdict("moved", new_path)
-    try:
-        code = source.fingerprint_like(each)
-    except NotChecked:
-        return Verdict("moved", new_path)
-    if not code:
-        return Verdict("gone")
-    return Verdict("moved", new_path, also_changed=code != each.fingerprint)
+    return Verdict("fresh" if code == each.fingerprint else "changed", checksum=source.checksum)
 
 
 def _same_code_elsewhere(bank: Bank, lost: Anchor, past: History) -> str:

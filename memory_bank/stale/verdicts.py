@@ -198,13 +198,6 @@ def update(bank: Bank, judged: list[Note], found: dict[Anchor, Verdict]) -> None
     cache.write(bank, cache.VERDICTS, cache.format_line(stale_notes) + "".join(lines))
 
 
-def drop_note(bank: Bank, file: str) -> None:
-    """Stop counting a note as stale."""
-    names, _, rest = cache.read(bank, cache.VERDICTS).partition("\n")
-    if file in names:
-        files.write_atomic(cache.path_of(bank, cache.VERDICTS), f"{names.replace(file, '')}\n{rest}")
-
-
 def wait_for_refresh(bank: Bank) -> None:
     """Give a refresh that is under way a moment to finish."""
     with suppress(MemoryBankError, OSError):

@@ -1,5 +1,7 @@
 """`mb recall --kind --since --branch`."""
 
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from memory_bank.bank import resolver
 from memory_bank.errors import MemoryBankError
 from memory_bank.ops import recall
-from memory_bank.search import querying
+from memory_bank.search import index, querying
 from memory_bank.text import dates
 from support.mcp import talk, text_of
 
@@ -88,6 +90,15 @@ def test_records_that_are_near_in_meaning_are_filtered_before_the_cut_too(projec
     assert [
         hit.title for hit in recall.recall(bank, "zzz", semantic=True, only=querying.parse_filters(since="2024"))
     ] == ["Far"]
+
+    def count_vectors():
+        with closing(sqlite3.connect(index.file_path(bank))) as database:
+            return database.execute("SELECT count(*) FROM vectors").fetchone()[0]
+
+    assert count_vectors() == 2
+    project.mb("forget", "2024-05-01_10-00_far")
+    recall.recall(bank, "zzz", semantic=True)
+    assert count_vectors() == 1
 
 
 def test_the_mcp_tool_filters_too(machine, project):

@@ -29,14 +29,15 @@ def test_a_range_has_the_commits_of_its_lines_wherever_they_stand_now(project):
     project.git("mv", "src/a.py", "src/b.py")
     project.write("src/b.py", "".join(["# new\n"] * 5 + lines))
     assert titles(project, "src/b.py:14-16") == {"First", "Line 10"}
-    assert titles(project, "src/b.py:1-5") == set()
+    assert titles(project, "src/b.py:15") == {"First", "Line 10"}
+    assert titles(project, "src/b.py:1-5") == titles(project, "src/b.py:2") == set()
     assert project.json("why", "b.py:14-99", cwd=project.path / "src")["target"] == "src/b.py:14-25"
     for target, message in (("src/b.py:9-2", "backwards"), ("src/b.py:0-2", "no line 0"), ("src:1-2", "a folder")):
         with pytest.raises(MemoryBankError, match=message):
             titles(project, target)
 
 
-def test_a_folder_has_all_that_lies_in_it_across_a_rename(project):
+def test_a_folder_has_all_that_happened_under_its_name(project):
     project.chat().work("Add the refunds", "billing/deep/refund.py")
     project.commit("Refunds")
     project.write("payroll/wage.py", "wage = 1\n")
@@ -46,11 +47,13 @@ def test_a_folder_has_all_that_lies_in_it_across_a_rename(project):
     project.mb("note", "Refunds use cents", "--body", "Never floats.", "--file", "pay/deep/refund.py")
     project.mb("note", "Wages are monthly", "--body", "By contract.", "--file", "payroll/wage.py")
 
-    expected = {"Add the refunds", "Refunds", "Rename", "Refunds use cents"}
-    assert titles(project, "pay") == titles(project, "./pay/") == titles(project, "pay/deep") == expected
-    assert titles(project, "billing") == expected - {"Refunds use cents"}
-    assert titles(project, ".") >= expected | {"Wages", "Wages are monthly"}
-    assert "Behind pay/ (formerly billing/)" in project.mb("why", "pay").stdout
+    since = {"Rename", "Refunds use cents"}
+    before = {"Add the refunds", "Refunds", "Rename"}
+    assert titles(project, "pay") == titles(project, "./pay/") == titles(project, "pay/deep") == since
+    assert titles(project, "billing") == before
+    assert titles(project, "pay/deep/refund.py") == before | since
+    assert titles(project, ".") >= before | since | {"Wages", "Wages are monthly"}
+    assert project.json("why", "pay")["names"] == ["pay/"]
     with pytest.raises(MemoryBankError, match="no record"):
         titles(project, "nowhere/")
 
