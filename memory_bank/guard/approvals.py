@@ -298,18 +298,8 @@ def _read_request(name: str) -> _Stored:
     path = os.path.join(folder(), name)
     expires = os.path.getmtime(path) + _lifetime(suffix)
     row = json.loads(files.read_text(path))
-    approval = Approval(
-        id=identifier,
-        state=_state_from_suffix(suffix, expires),
-        expires=expires,
-        agent=str(row["agent"]),
-        action=str(row["action"]),
-        arguments=str(row["arguments"]),
-        rule=str(row["rule"]),
-        project=str(row["project"]),
-        chat=str(row.get("chat", "")),
-        covers=str(row.get("covers", "")),
-    )
+    shown = {field: str(row[field]) for field in Approval._fields[3:] if field in row}
+    approval = Approval(identifier, _state_from_suffix(suffix, expires), expires, **shown)
     return _Stored(path, approval, row["server"], row["scope"], row.get("subject", ""))
 
 

@@ -129,10 +129,9 @@ def _rotate(path: str) -> None:
 def _read_entries() -> Iterator[Entry]:
     """Yield the entries newest first, skipping damaged lines, and once for a call that several hooks decided alike."""
     seen = set()
-    for line in _read_lines():
+    for row in stored_rows():
         try:
-            row = json.loads(line)
-            entry = _parse_entry(row)
+            entry = Entry(float(row["time"]), *(str(row.get(field, "")) for field in Entry._fields[1:]))
         except (ValueError, TypeError, KeyError):
             continue
         if "call" in row:
@@ -141,25 +140,6 @@ def _read_entries() -> Iterator[Entry]:
                 continue
             seen.add(identity)
         yield entry
-
-
-def _read_lines() -> Iterator[bytes]:
-    for part in log_files():
-        content = files.read_bytes(part) or b""
-        yield from reversed(content.split(b"\n"))
-
-
-def _parse_entry(row: dict[str, Any]) -> Entry:
-    return Entry(
-        time=float(row["time"]),
-        agent=str(row.get("agent", "")),
-        action=str(row.get("action", "")),
-        rule=str(row.get("rule", "")),
-        decision=str(row.get("decision", "")),
-        project=str(row.get("project", "")),
-        approval=str(row.get("approval", "")),
-        grant=str(row.get("grant", "")),
-    )
 
 
 def erase_chat(key: str, requests: set[str]) -> int:
@@ -176,8 +156,9 @@ def erase_chat(key: str, requests: set[str]) -> int:
 
 
 def stored_rows() -> Iterator[dict[str, Any]]:
+    """Yield the log's rows, newest first. A damaged one is empty."""
     for part in _each_part():
-        yield from map(_parse_row, (files.read_bytes(part) or b"").split(b"\n"))
+        yield from map(_parse_row, reversed((files.read_bytes(part) or b"").split(b"\n")))
 
 
 def _each_part() -> Iterator[str]:

@@ -6,7 +6,6 @@ import os
 import re
 import shlex
 import sys
-from abc import abstractmethod
 from collections.abc import Sequence
 from functools import cache
 from importlib.machinery import PathFinder
@@ -19,7 +18,6 @@ from memory_bank.guard import powershell, programs
 from memory_bank.guard.effects import MAX_COMMAND_BYTES, SimulatedShell, refuse_oversized
 from memory_bank.guard.matching import Act
 from memory_bank.guard.programs import BREAK, DOWNLOAD, STREAM, UNKNOWN
-from memory_bank.guard.targets import FileUse
 from memory_bank.text import globs
 
 if TYPE_CHECKING:
@@ -62,16 +60,13 @@ def analyse_without_parser(command: str, folder: str) -> list[Act]:
     return reader.acts
 
 
-class _WordExpander(SimulatedShell):
-    """The part of the simulated shell that turns nodes into text. A word may hold commands, which `walk` follows."""
+class BashReader(SimulatedShell):
+    """A simulated bash, which walks the syntax tree: it turns words into text, and follows statements."""
 
     def __init__(self, folder: str) -> None:
         super().__init__(folder)
         self.source = b""  # the script whose tree is being walked
-
-    @abstractmethod
-    def walk(self, node: Node, stdin: str) -> str:
-        """Follow a statement, and return what it prints."""
+        self._trailing_redirects: dict[int, list[Node]] = {}  # by the id of the node that they belong to
 
     def text(self, node: Node) -> str:
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
@@ -112,8 +107,7 @@ class _WordExpander(SimulatedShell):
     def substitute(self, node: Node, stdin: str) -> str:
         """Follow the commands in `$(...)`, `<(...)` or `>(...)`, and return what they print."""
         with self.subshell():
-            output = [self.walk(part, stdin) for part in _statements_in(node)]
-        return "".join(output).rstrip("\n")
+            return self._sequence(_statements_in(node), stdin).rstrip("\n")
 
     def _double_quoted(self, node: Node) -> str:
         pieces = []
@@ -146,35 +140,8 @@ class _WordExpander(SimulatedShell):
         name = self.text(node.named_children[0])
         if node.type == "expansion" and not _keeps_value(raw[len("${") + len(name) : -1]):
             return UNKNOWN
-        return self._variable(name)
-
-    def _variable(self, name: str) -> str:
-        if name in self.variables:
-            return self.variables[name]
-        if name == "HOME":
-            return places.home()
-        if name == "PWD":
-            return self.folder
-        return UNKNOWN
-
-
-def _keeps_value(modifier: str) -> bool:
-    """Return True if `${NAME<modifier>}` is as good as `$NAME` for a variable that is set: `${HOME:?}`, `${DIR%/}`."""
-    return modifier in ("", "%/") or modifier.lstrip(":").startswith(("?", "-", "="))
-
-
-def _expand_tilde(word: str) -> str:
-    if "\0" in word:  # expanduser would raise
-        return word
-    return os.path.expanduser(word)
-
-
-class BashReader(_WordExpander):
-    """The part of the simulated shell that follows statements and redirections."""
-
-    def __init__(self, folder: str) -> None:
-        super().__init__(folder)
-        self._trailing_redirects: dict[int, list[Node]] = {}  # by the id of the node that they belong to
+        preset = {"HOME": places.home(), "PWD": self.folder}
+        return self.variables.get(name, preset.get(name, UNKNOWN))
 
     def script(self, text: str, stdin: str, *, is_fragment: bool = False) -> str:
         outer_source = self.source
@@ -231,10 +198,7 @@ class BashReader(_WordExpander):
         return self._sequence(_statements_in(node), stdin)
 
     def _sequence(self, statements: list[Node], stdin: str) -> str:
-        output = []
-        for statement in statements:
-            output.append(self.walk(statement, stdin))
-        return "".join(output)
+        return "".join([self.walk(statement, stdin) for statement in statements])
 
     def _assign(self, node: Node) -> None:
         name = node.child_by_field_name("name")
@@ -275,9 +239,7 @@ class BashReader(_WordExpander):
                 pieces.append(child)
 
         late_words = self._expand(self._words_after(redirects))
-        lines = []
-        for line in _split_lines(pieces, self.source):
-            lines.append(self._expand(line))
+        lines = [self._expand(line) for line in _split_lines(pieces, self.source)]
         for earlier in lines[:-1]:
             self.run(_split_at_breaks(earlier), stdin)
 
@@ -315,7 +277,7 @@ class BashReader(_WordExpander):
 
     def _read_from(self, source: _Word) -> str:
         path = self.word(source)
-        self.note_file_use(FileUse("read", path))
+        self.note_redirect("<", path)
         if path.startswith(STREAM):
             return path.removeprefix(STREAM)
         return UNKNOWN
@@ -362,7 +324,18 @@ class BashReader(_WordExpander):
         path = self.word(target)
         if operator.endswith("&") and path.isdecimal():  # 2>&1 names no file
             return
-        self.note_file_use(FileUse("append" if ">>" in operator else "replace", path), is_implied=False)
+        self.note_redirect(operator, path)
+
+
+def _keeps_value(modifier: str) -> bool:
+    """Return True if `${NAME<modifier>}` is as good as `$NAME` for a variable that is set: `${HOME:?}`, `${DIR%/}`."""
+    return modifier in ("", "%/") or modifier.lstrip(":").startswith(("?", "-", "="))
+
+
+def _expand_tilde(word: str) -> str:
+    if "\0" in word:  # expanduser would raise
+        return word
+    return os.path.expanduser(word)
 
 
 def _redirects_in(node: Node) -> list[Node]:
@@ -400,10 +373,7 @@ class _PlainReader(SimulatedShell):
         """Return the word, unless it is the file of a redirection."""
         if not redirect:
             return [word]
-        if "<" in redirect:
-            self.note_file_use(FileUse("read", word))
-        else:
-            self.note_file_use(FileUse("append" if ">>" in redirect else "replace", word), is_implied=False)
+        self.note_redirect(redirect, word)
         return []
 
 
@@ -424,15 +394,9 @@ def _parser() -> Parser:
 
     # The grammar's package imports importlib.resources, which costs more than a whole hook. Only its binding is needed.
     package = PathFinder.find_spec(_GRAMMAR, sys.path)
-    missing = ImportError(f"{_GRAMMAR} is not installed")
-    if not package:
-        raise missing
-    spec = PathFinder.find_spec(f"{_GRAMMAR}._binding", package.submodule_search_locations)
-    if not spec or not spec.loader:
-        raise missing
-    binding = spec.loader.create_module(spec)
-    if not binding:
-        raise missing
+    spec = package and PathFinder.find_spec(f"{_GRAMMAR}._binding", package.submodule_search_locations)
+    if not spec or not spec.loader or not (binding := spec.loader.create_module(spec)):
+        raise ImportError(f"{_GRAMMAR} is not installed")
     spec.loader.exec_module(binding)
     return Parser(Language(binding.language()))
 
@@ -484,8 +448,6 @@ def _split_lines(nodes: Sequence[Node], source: bytes) -> list[list[_Word]]:
 
 def _unescape(raw: str, escapable: str = "") -> str:
     """Remove the backslashes before `escapable` characters, or before any if none are given. Join continued lines."""
-    if "\\" not in raw:
-        return raw
 
     def replace(escape: re.Match[str]) -> str:
         character = escape[1]
@@ -500,8 +462,6 @@ def _unescape(raw: str, escapable: str = "") -> str:
 
 def _heredoc_commands(body: str) -> list[str]:
     """Return the commands in a here-document that expands. The grammar misses those in backticks or after an indent."""
-    if "$(" not in body and "`" not in body:
-        return []
     found = re.findall(_SUBSTITUTION, body, re.VERBOSE | re.DOTALL)
     commands = (in_brackets or in_backticks for in_brackets, in_backticks in found)
     return [command for command in commands if command]

@@ -24,13 +24,9 @@ _TOKEN_KINDS = {"read": "Read", "search": "Read", "fetch": "WebFetch", "mcp": "M
 _DROP_QUOTES = str.maketrans("", "", "'\"\\")
 _BLANK_SEPARATORS = str.maketrans(dict.fromkeys(";&|(){}<>`$=/,!", " "))
 # A built-in denial can apply only to a command that holds one of its words, or that writes to a file of ours.
-_WORDS_OF_BUILTIN = {
-    "wipe": {"clean", *programs.DELETERS},
-    "force-push": {"push"},
-    "pipe-to-shell": programs.DOWNLOADERS,
-    "progress-log": programs.DELETERS,
-    "self-approval": {"approvals", "trust", "trusted", "policy.json", *programs.DELETERS},
-}
+_BUILTIN_WORDS = frozenset(
+    ("clean", "push", "approvals", "trust", "trusted", "policy.json", *programs.DELETERS, *programs.DOWNLOADERS)
+)
 _GUARDED_GIT_COMMANDS = frozenset(("clean", "push", "switch", "checkout"))
 _INSTRUCTION_COMMANDS = ("remember", "confirm", "forget", "edit", "approvals")
 
@@ -199,7 +195,10 @@ def _judge(act: "Act", judges: "list[Judge]", faults: list[Exception]) -> Decisi
     for judge in judges:
         with _collect_faults(faults):
             decisions += judge(act)
-    return strictest(decisions)
+    decision = strictest(decisions)
+    if act.is_guess and decision.mode == "deny":
+        return decision._replace(mode="ask", reason=f"this may amount to {act}, and if so: {decision.reason}")
+    return decision
 
 
 def _broken(error: Exception) -> tuple[str, Decision]:
@@ -247,13 +246,16 @@ def _command_could_match(policy: Policy, command: str, *, is_bash: bool = True) 
         return True
     if policy.guards_instructions and _text_may_change_instructions(text, words):
         return True
-    return bool(policy.builtins) and _builtin_could_match(policy, text, words)
+    return bool(policy.builtins) and _builtin_could_match(text, words)
 
 
-def _builtin_could_match(policy: Policy, text: str, words: set[str]) -> bool:
-    if any(words.intersection(_WORDS_OF_BUILTIN[name]) for name in policy.builtins):
+def _builtin_could_match(text: str, words: set[str]) -> bool:
+    if not words.isdisjoint(_BUILTIN_WORDS):
         return True
-    return _may_write(text, words) and _may_name_our_files(text, words)
+    may_name_our_files = (
+        "progress" in text or _names_a_bank(text) or "*" in text or any(".md" in word for word in words)
+    )
+    return may_name_our_files and _may_write(text, words)
 
 
 def _possible_program_names(text: str) -> set[str]:
@@ -296,12 +298,6 @@ def _names_a_bank(text: str) -> bool:
 def _may_write(text: str, words: set[str]) -> bool:
     has_redirection = ">" in text.replace("2>&1", "").replace(">/dev/null", "")
     return has_redirection or not words.isdisjoint(programs.WRITERS)
-
-
-def _may_name_our_files(text: str, words: set[str]) -> bool:
-    if "progress" in text or _names_a_bank(text) or "*" in text:
-        return True
-    return any(".md" in word for word in words)
 
 
 def decide_all(policies: list[Policy], call: ToolCall, *, agent: str, is_last_check: bool) -> tuple[Decision, str]:

@@ -120,7 +120,9 @@ class Builtins:
 
         branch = targets.branch_switched_to(act)
         if branch is not None:
-            self._switched_to = branch
+            is_certain = programs.is_known(branch) and not act.is_guess
+            if is_certain or self._switched_to not in ("main", "master"):  # a doubt does not lead away from these
+                self._switched_to = branch
         if targets.overwrites_main(act, self._switched_to):
             return "this would overwrite or delete the main branch on the remote; push to another branch"
         return None
@@ -294,8 +296,8 @@ def judge_instruction_change(bank: Bank | None, call: ToolCall, act: Act) -> lis
         banks = _banks_reached(bank, os.path.dirname(act.words[-1]))
         return [decision for each in banks for decision in _judge_write(each, call, act)]
     if act.kind == "Mcp" and call.name.lower().endswith("remember"):
-        banks = _banks_reached(bank, str(call.arguments.get("project") or ""))
-        return _judge_removal(banks, str(call.arguments.get("supersedes") or ""))
+        reached = _instructions_reached(bank, str(call.arguments.get("project") or ""))
+        return _judge_removal(reached, str(call.arguments.get("supersedes") or ""))
     return []
 
 
@@ -309,49 +311,47 @@ def _banks_reached(own: Bank | None, folder: str) -> list[Bank | None]:
     return [own]
 
 
+def _instructions_reached(own: Bank | None, folder: str) -> list[Instruction]:
+    return [instruction for bank in _banks_reached(own, folder) for instruction in instruction_files.in_force(bank, [])]
+
+
 def _judge_mb_command(bank: Bank | None, act: Act) -> list[Decision]:
     flags, operands = programs.split_flags(programs.mb_arguments(act.words), _MB_VALUED_FLAGS)
     if not operands or programs.has_flag(flags, "-h --help"):
         return []
     command, target = operands[0], programs.first(operands[1:])
-    if command == "forget":
-        return _judge_forget(_banks_reached(bank, act.folder), target)
-    if command == "edit":
-        return _judge_removal(_banks_reached(bank, act.folder), target) or _judge_edit(target)
     if command == "approvals" and (target == "approve" or not programs.is_known(target)):
         return [_DENY_APPROVING]
-    if command == "confirm" and _may_name_instruction(_banks_reached(bank, act.folder), operands[1:]):
-        return [_ASK_CONFIRMING]
-    if command != "remember":
+    if command not in ("forget", "edit", "confirm", "remember"):
         return []
-    found = _judge_removal(_banks_reached(bank, act.folder), flags.get("--supersedes", ""))
+    reached = _instructions_reached(bank, act.folder)
+    if command == "forget":
+        return _judge_forget(reached, target)
+    if command == "edit":
+        return _judge_removal(reached, target) or _judge_edit(target)
+    if command == "confirm":
+        return [_ASK_CONFIRMING for each in operands[1:] if _may_name_instruction(reached, each)]
+    found = _judge_removal(reached, flags.get("--supersedes", ""))
     if "--user" in flags:
         found.append(_ASK_SAVING_EVERYWHERE)
     return found
 
 
-def _judge_removal(banks: list[Bank | None], target: str) -> list[Decision]:
-    if not target:
-        return []
-    denying = [instruction for instruction in _instructions_in(banks) if instruction.deny]
-    if denying and not programs.is_known(target):
-        return [_ASK_LIFTING]
-    if any(_names_instruction(target, instruction) for instruction in denying):
-        return [_DENY_LIFTING]
-    return []
+def _judge_removal(reached: list[Instruction], target: str) -> list[Decision]:
+    denying = [instruction for instruction in reached if instruction.deny]
+    if not programs.is_known(target):
+        return [_ASK_LIFTING] if denying else []
+    return [_DENY_LIFTING for instruction in denying if _names_instruction(target, instruction)]
 
 
-def _judge_forget(banks: list[Bank | None], target: str) -> list[Decision]:
+def _judge_forget(reached: list[Instruction], target: str) -> list[Decision]:
     """Judge `mb forget`, which for a chat also removes what was taken from its answers."""
-    lost = [
-        each for each in _instructions_in(banks) if _names_instruction(target, each) or _names_chat(target, each.chat)
-    ]
+    lost = [each for each in reached if _names_instruction(target, each) or _names_chat(target, each.chat)]
     if any(each.deny for each in lost):
         return [_DENY_LIFTING]
     if not programs.is_known(target):
-        lost = _instructions_in(banks)
-    asked = [_ASK_FORGETTING] if any(each.is_users_own for each in lost) else []
-    return _judge_removal(banks, target) or asked
+        lost = reached
+    return _judge_removal(reached, target) or [_ASK_FORGETTING for each in lost if each.is_users_own]
 
 
 def _names_chat(target: str, chat: str) -> bool:
@@ -375,15 +375,11 @@ def _judge_edit(target: str) -> list[Decision]:
     return []
 
 
-def _may_name_instruction(banks: list[Bank | None], targets: list[str]) -> bool:
-    """Return True if a target may be an instruction's id, even of one that the same command is about to save."""
-    if any(not programs.is_known(target) or re.fullmatch(_GENERATED_ID, target.strip()) for target in targets):
+def _may_name_instruction(reached: list[Instruction], target: str) -> bool:
+    """Return True if the target may be an instruction's id, even of one that the same command is about to save."""
+    if not programs.is_known(target) or re.fullmatch(_GENERATED_ID, target.strip()):
         return True
-    return any(_names_instruction(target, instruction) for instruction in _instructions_in(banks) for target in targets)
-
-
-def _instructions_in(banks: list[Bank | None]) -> list[Instruction]:
-    return [instruction for bank in banks for instruction in instruction_files.in_force(bank, [])]
+    return any(_names_instruction(target, instruction) for instruction in reached)
 
 
 def _names_instruction(target: str, instruction: Instruction) -> bool:

@@ -3,13 +3,13 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import dropwhile
 
 from memory_bank import places
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import matching, programs, targets, wrappers
-from memory_bank.guard.matching import Act, ActKind, How
+from memory_bank.guard.matching import Act, How
 from memory_bank.guard.programs import (
     BREAK,
     DOWNLOAD,
@@ -53,6 +53,7 @@ class SimulatedShell(ABC):
         self.folder = folder or UNKNOWN
         self.variables: dict[str, str] = {}
         self._earlier_folder = UNKNOWN
+        self._pushed: tuple[str, ...] = ()
         self._depth = 0
         self._work_done = 0
 
@@ -79,9 +80,17 @@ class SimulatedShell(ABC):
     @contextmanager
     def subshell(self) -> Iterator[None]:
         """Undo any change of folder at the end of this block."""
-        folder = self.folder
+        saved = self.folder, self._earlier_folder, self._pushed
         yield
-        self.folder = folder
+        self.folder, self._earlier_folder, self._pushed = saved
+
+    @contextmanager
+    def guessing(self) -> Iterator[None]:
+        """Mark the acts found in this block as guesses."""
+        start = len(self.acts)
+        yield
+        for act in self.acts[start:]:
+            act.is_guess = act.is_implied = True
 
     @contextmanager
     def handed_to(self, inner: "SimulatedShell") -> Iterator[None]:
@@ -102,10 +111,15 @@ class SimulatedShell(ABC):
         self.acts.append(Act("Shell", tuple(words), how=how, folder=self.folder))
         if name == "git" and "checkout" in rest:
             self._spell_out_checkout(rest)
+        return self.follow(name, rest, stdin)
 
-        with self.nested(sum(map(len, words)) + len(stdin)):
+    def follow(self, name: str, rest: list[str], stdin: str) -> str:
+        """Follow what a program does with its arguments."""
+        with self.nested(len(name) + sum(map(len, rest)) + len(stdin)):
             for use in targets.file_uses(name, rest, self.folder):
                 self.note_file_use(use)
+            if name in programs.MIRRORS:
+                self._mirror(name, rest)
             if name in programs.DOWNLOADERS:
                 for url in targets.downloaded_urls(name, rest):
                     self.acts.append(Act("WebFetch", (matching.host_of(url),), is_implied=True))
@@ -114,6 +128,13 @@ class SimulatedShell(ABC):
         if output is None:
             return self._run_plain(name, rest, stdin)
         return output
+
+    def note_redirect(self, operator: str, path: str) -> None:
+        """Note the use of a file by `<`, `>` or `>>`. Allowing a command does not allow where its output goes."""
+        if "<" in operator:
+            self.note_file_use(FileUse("read", path))
+        else:
+            self.note_file_use(FileUse("append" if ">>" in operator else "replace", path), is_implied=False)
 
     def note_file_use(self, use: FileUse, *, is_implied: bool = True) -> None:
         """Note a use of a file, and of each file that its wildcards match."""
@@ -124,11 +145,18 @@ class SimulatedShell(ABC):
             self.acts.append(Act("", (f"a file that cannot be known: {use.path}",), is_implied=is_implied))
             return
 
-        kind: ActKind = "Read" if use.how == "read" else "Write"
         for each in dict.fromkeys([path, *targets.expand_wildcards(path, any_name=self.wildcards_take_any_name)]):
             with self.nested(len(each) + 200):
-                spellings = matching.path_spellings(each, follow=use.how not in ("remove", "move"))
-            self.acts.append(Act(kind, spellings, how=use.how, is_implied=is_implied, with_contents=use.with_contents))
+                self.acts.append(
+                    matching.file_act(use.how, each, with_contents=use.with_contents, is_implied=is_implied)
+                )
+
+    def _mirror(self, name: str, rest: list[str]) -> None:
+        """Note the folders that `rsync --delete` empties. What its filters spare is not worked out, but asked."""
+        paths, is_filtered = targets.emptied_by_mirror(name, rest)
+        with self.guessing() if is_filtered else nullcontext():
+            for path in paths:
+                self.note_file_use(FileUse("remove", path, with_contents=True))
 
     def _spell_out_checkout(self, rest: list[str]) -> None:
         """Note `git checkout a.py` as `git checkout -- a.py` too, which a rule can tell from a change of branch."""
@@ -230,16 +258,18 @@ class SimulatedShell(ABC):
     def _change_folder(self, name: str, rest: list[str]) -> None:
         _, operands = split_flags(rest, stop=True)
         target = first(operands, places.home())
-        if name == "popd" or rest == ["-"]:
+        if name == "pushd":
+            self._pushed += (self.folder,)
+        if name == "popd":
+            target, self._pushed = first(self._pushed[-1:], self._earlier_folder), self._pushed[:-1]
+        elif operands == ["-"]:
             target = self._earlier_folder
         self._earlier_folder = self.folder
         self.folder = self._absolute(target)
 
     def _absolute(self, path: str) -> str:
         path = os.path.join(self.folder, _with_drive(path))
-        if not is_known(path):
-            return UNKNOWN
-        return os.path.normpath(path)
+        return os.path.normpath(path) if is_known(path) else path
 
 
 def _with_drive(path: str) -> str:

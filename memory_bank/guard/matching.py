@@ -55,6 +55,8 @@ class Act:
     `kind` is that of the tokens which can match it, or "" for something that cannot be known before it runs.
     """
 
+    is_guess = False  # the call may do this, or may not: a rule against it asks, and does not deny
+
     def __init__(
         self,
         kind: ActKind,
@@ -102,18 +104,8 @@ class Act:
         if kind == "WebFetch":
             return covers_host(pattern, self.words[0], widely=widely)
         if kind == "Mcp":
-            server, tool = self.words
-            if_unnamed = _covers_unnamed_server(pattern, widely=widely, is_last_check=is_last_check)
-            return covers_tool(pattern, server, tool, if_unnamed=if_unnamed)
+            return _covers_tool(pattern, *self.words, widely=widely, is_last_check=is_last_check)
         return covers_path(pattern, project, self.words, widely=widely, with_contents=self.with_contents)
-
-
-def _covers_unnamed_server(pattern: str, *, widely: bool, is_last_check: bool) -> bool:
-    if not is_last_check:  # a later check knows the server, so take the lenient reading here
-        return not widely
-    # Mcp(db:drop_*) may well mean this drop_table; Mcp(db:*) must not stop every tool of every server.
-    _, tool_pattern = server_and_tool(pattern)
-    return widely and bool(tool_pattern.strip("*"))
 
 
 def acts_of_tool(call: ToolCall) -> list[Act]:
@@ -123,14 +115,24 @@ def acts_of_tool(call: ToolCall) -> list[Act]:
     if call.kind == "fetch":
         return [Act("WebFetch", (host_of(call.url),))]
     if call.kind in ("read", "search"):
-        return [Act("Read", path_spellings(path)) for path in call.paths]
+        return [file_act("read", path) for path in call.paths]
     if call.kind == "write":
-        return [Act("Write", path_spellings(path), how="edit") for path in call.paths]
+        return [file_act("edit", path) for path in call.paths]
     if call.kind == "delete":
-        return [
-            Act("Write", path_spellings(path, follow=False), how="remove", with_contents=True) for path in call.paths
-        ]
+        return [file_act("remove", path, with_contents=True) for path in call.paths]
     return []
+
+
+def file_act(how: How, path: str, *, with_contents: bool = False, is_implied: bool = False) -> Act:
+    """Return the use of a file. Its words are the absolute path as written, and last with its links resolved."""
+    folder, name = os.path.split(path)
+    if how in ("remove", "move") and name not in ("", ".", ".."):  # these take a link itself
+        real = os.path.join(os.path.realpath(folder), name)
+    else:
+        real = os.path.realpath(path)
+    spellings = tuple(dict.fromkeys((os.path.normpath(path), real)))
+    kind: ActKind = "Read" if how == "read" else "Write"
+    return Act(kind, spellings, how=how, is_implied=is_implied, with_contents=with_contents)
 
 
 class Rules:
@@ -203,25 +205,6 @@ def is_within(path: str, folder: str) -> bool:
 
 def _is_under(path: str, folder: str) -> bool:
     return path.startswith(folder.rstrip("/") + "/")
-
-
-def path_spellings(path: str, *, follow: bool = True) -> tuple[str, ...]:
-    """Return an absolute path as it was written, and last with its links resolved.
-
-    Removing a link does not `follow` it.
-    """
-    written = os.path.normpath(path)
-    real = _resolve_links(path, follow=follow)
-    if written == real:
-        return (real,)
-    return (written, real)
-
-
-def _resolve_links(path: str, *, follow: bool) -> str:
-    folder, name = os.path.split(path)
-    if follow or name in ("", ".", ".."):
-        return os.path.realpath(path)
-    return os.path.join(os.path.realpath(folder), name)
 
 
 def is_bare_name(pattern: str) -> bool:
@@ -304,14 +287,17 @@ def covers_host(pattern: str, host: str, *, widely: bool) -> bool:
     return globs.matches_token(pattern, host)
 
 
-def covers_tool(pattern: str, server: str, tool: str, *, if_unnamed: bool) -> bool:
-    """`if_unnamed` is the answer where the pattern names a server and the call does not."""
+def _covers_tool(pattern: str, server: str, tool: str, *, widely: bool, is_last_check: bool) -> bool:
     server_pattern, tool_pattern = server_and_tool(pattern)
     if not globs.matches_token(tool_pattern, mcp_name(tool)):
         return False
-    if not server and if_unnamed:
-        return True
-    return globs.matches_token(server_pattern, mcp_name(server))
+    is_named = globs.matches_token(server_pattern, mcp_name(server))
+    if server or is_named:
+        return is_named
+    if not is_last_check:  # a later check knows the server, so take the lenient reading here
+        return not widely
+    # Mcp(db:drop_*) may well mean this drop_table; Mcp(db:*) must not stop every tool of every server.
+    return widely and bool(tool_pattern.strip("*"))
 
 
 def server_and_tool(pattern: str) -> tuple[str, str]:

@@ -1,10 +1,8 @@
 """The work behind `mb policy test`, `check` and `export`: trying a policy, and comparing it with Cursor's own."""
 
-import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,10 +10,10 @@ from memory_bank import files, git, places, text
 from memory_bank.config_edits.documents import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import MODES, POLICY_FILE, matching, programs
+from memory_bank.guard import MODES, matching, programs
 from memory_bank.guard.matching import Act
-from memory_bank.guard.policy import Policy, user_file
-from memory_bank.guard.policy_file import FENCE, MAX_POLICY_BYTES, PolicyFile, Rule
+from memory_bank.guard.policy import Policy
+from memory_bank.guard.policy_file import PolicyFile, Rule
 from memory_bank.hosts.base import mapping, sequence
 from memory_bank.text import globs, host_formats, redaction
 from memory_bank.text.host_formats import parse_token
@@ -25,7 +23,6 @@ Faults = Iterator[tuple[Place, str]]
 _FaultFinder = Callable[[str, Any], Faults]  # takes the path and the data
 
 _ANYTHING = "\x01\x02\x01"  # text that only a wildcard matches
-_PROJECT_PAGES = ("AGENTS.md", "CLAUDE.md", "policy.md")
 
 Lists = Mapping[tuple[str, ...], list[str]]
 
@@ -55,42 +52,28 @@ class NotExpressible(Exception):
 
 def parse_call(action: str, folder: str) -> ToolCall:
     """Return the call that an action such as `Read(PATH)` or `Mcp(SERVER:TOOL)` stands for. Other text is a command."""
-    bare_command = ToolCall("shell", command=action, cwd=folder)
-    name, _, rest = action.strip().partition("(")
-    if not rest.endswith(")"):
-        return bare_command
-
-    kind = name.lower()
-    subject = rest.removesuffix(")")
-    if kind == "shell":
-        return ToolCall("shell", command=subject, cwd=folder)
-    if kind == "read":
-        return ToolCall("read", paths=(_absolute_path(subject, folder),), cwd=folder)
-    if kind == "write":
-        return ToolCall("write", paths=(_absolute_path(subject, folder),), cwd=folder)
+    token = re.fullmatch(r"(?is)(shell|read|write|webfetch|mcp)\((.*)\)", action.strip())
+    kind, subject = (token[1].lower(), token[2]) if token else ("shell", action)
     if kind == "webfetch":
         return ToolCall("fetch", url=subject)
     if kind == "mcp":
         server, _, tool = host_formats.parse_token(action).pattern.partition(":")
         return ToolCall("mcp", tool, server=server)
-    return bare_command
-
-
-def _absolute_path(path: str, folder: str) -> str:
-    return os.path.join(folder, os.path.expanduser(path))
+    if kind == "shell":
+        return ToolCall("shell", command=subject, cwd=folder)
+    path = os.path.join(folder, os.path.expanduser(subject))
+    return ToolCall("read" if kind == "read" else "write", paths=(path,), cwd=folder)
 
 
 def check(policy: Policy) -> list[Finding]:
     found = [Finding(source.path, None, problem) for source in policy.sources for problem in source.problems]
     found += [Finding(path, None, message) for path, message in ineffective_rules(policy)]
-    readers: dict[str, _FaultFinder] = {}
     for project in (None, policy.project):
-        readers[_cursor_cli_file(project)] = partial(_cli_faults, policy.project)
-        readers[_cursor_file("permissions.json", project)] = _allowlist_faults
-        readers[_cursor_file("mcp.json", project)] = _mcp_file_faults
-    for path, reader in readers.items():
-        found += _findings_in(path, reader)
-    return [each._replace(message=redaction.redact(text.printable(each.message))) for each in found]
+        found += _findings_in(_cursor_cli_file(project), partial(_cli_faults, policy.project))
+        found += _findings_in(_cursor_file("permissions.json", project), _allowlist_faults)
+        found += _findings_in(_cursor_file("mcp.json", project), _mcp_file_faults)
+    unique = dict.fromkeys(found)  # in the home folder, the project's files are the user's
+    return [each._replace(message=redaction.redact(text.printable(each.message))) for each in unique]
 
 
 def _findings_in(path: str, reader: _FaultFinder) -> list[Finding]:
@@ -213,11 +196,6 @@ def ineffective_rules(policy: Policy) -> Iterator[tuple[str, str]]:
         for rule in source.rules:
             if rule.mode != "deny" and (cause := _why_overridden(policy, source, rule)):
                 yield source.path, f"{source.path}: {rule.mode} {rule.token} has no effect, since {cause}"
-    in_files = {(rule.mode, rule.token) for source in policy.sources for rule in source.rules}
-    for page, proper_place in _markdown_pages(policy):
-        if any((rule.mode, rule.token) not in in_files for rule in _fenced_rules(page)):
-            fix = f"put the JSON, without the fence, in {proper_place}"
-            yield page, f"{page}: a policy inside a Markdown fence has no effect; {fix}"
 
 
 def _why_overridden(policy: Policy, source: PolicyFile, rule: Rule) -> str:
@@ -232,27 +210,12 @@ def _why_overridden(policy: Policy, source: PolicyFile, rule: Rule) -> str:
             return f"an instruction denies {kind}({pattern}); save that instruction again with a narrower denial"
     for other in sorted(policy.sources, key=lambda each: each is source):  # no priority helps against another file
         candidates = matching.rank_rules(other.rules, rule.agent, rule.min_risk)
-        rival = next((each for each in candidates if any(covered(*each.token))), None)
+        rival = next((each for each in candidates if any(covered(*each.token))), rule)
         # One with exceptions may leave some of the rule's calls alone.
-        if not rival or rival.exceptions or MODES.index(rival.mode) <= MODES.index(rule.mode):
-            continue
-        if not all(covered(*rival.token)):
-            continue
-        if other is not source:
-            return (
-                f"{rival.mode} {rival.token} in {other.path} covers it, and between files the stricter wins; "
-                f'list it under "except" in that rule, or add to that file\'s {_suggested_exception(rule, rival)}'
-            )
-        return (
-            f'{rival.mode} {rival.token} covers it; make that a named rule with "except": ["{rule.token}"], '
-            f"or move this one to {_suggested_exception(rule, rival)}"
-        )
+        if MODES.index(rival.mode) > MODES.index(rule.mode) and not rival.exceptions and all(covered(*rival.token)):
+            remedy = f'make that a named rule with "except": ["{rule.token}"]'
+            return f"{rival.mode} {rival.token} in {other.path} covers it; {remedy}"
     return ""
-
-
-def _suggested_exception(rule: Rule, rival: Rule) -> str:
-    fields = {"action": str(rule.token), "mode": rule.mode, "priority": rival.priority + 1}
-    return f'"rules": [{json.dumps(fields, ensure_ascii=False)}]'
 
 
 def _sample_acts(token: host_formats.Token, project: str) -> list[Act]:
@@ -265,7 +228,8 @@ def _sample_acts(token: host_formats.Token, project: str) -> list[Act]:
     if kind == "WebFetch":
         return [Act(kind, (_fill_wildcards(pattern).lower(),))]
     path = matching.rooted_pattern(pattern, project)
-    return [Act(kind, matching.path_spellings(_fill_wildcards(each))) for each in (path, path.replace("/**/", "/"))]
+    how: matching.How = "read" if kind == "Read" else "edit"
+    return [matching.file_act(how, _fill_wildcards(each)) for each in (path, path.replace("/**/", "/"))]
 
 
 def _sample_commands(pattern: str) -> Iterator[str]:
@@ -285,34 +249,6 @@ def _fill_wildcards(pattern: str) -> str:
     return pattern.replace("*", _ANYTHING).replace("?", _ANYTHING[0])
 
 
-def _markdown_pages(policy: Policy) -> Iterator[tuple[str, str]]:
-    """Yield Markdown files in which someone may have put a policy, each with the place where it would count."""
-    proper_place = user_file()
-    yield from ((page, proper_place) for page in _markdown_in(places.config_dir()))
-    if policy.bank:
-        proper_place = os.path.join(policy.bank.path, POLICY_FILE)
-        log = os.path.join(policy.bank.path, policy.bank.layout.log)  # it tells of the past, and cannot be changed
-        yield from ((page, proper_place) for page in _markdown_in(policy.bank.path) if page != log)
-    if policy.project:
-        yield from ((os.path.join(policy.project, name), proper_place) for name in _PROJECT_PAGES)
-
-
-def _markdown_in(folder: str) -> list[str]:
-    with suppress(OSError):
-        return [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if name.lower().endswith(".md")]
-    return []
-
-
-def _fenced_rules(page: str) -> list[Rule]:
-    try:
-        blocks = re.split(FENCE, files.read_text(page, MAX_POLICY_BYTES))[1::2]
-    except (MemoryBankError, OSError):
-        return []
-    # Hosts' own settings have a "permissions" object too, with tokens that we do not know.
-    sources = [PolicyFile(page, "bank", block) for block in blocks]
-    return [rule for source in sources if not source.problems for rule in source.rules]
-
-
 def export(policy: Policy, *, to_user: bool, with_allowlists: bool, dry_run: bool) -> Export:
     """Merge the policy into Cursor's own files, in forms that Cursor really matches.
 
@@ -325,11 +261,13 @@ def export(policy: Policy, *, to_user: bool, with_allowlists: bool, dry_run: boo
     held = []
     left_out = []
     wider = []
-    for source, rule in _exported_rules(policy, project):
+    sources = [source for source in policy.sources if source.owner == "user" or project]
+    for source, rule in [(each, listed) for each in sources for listed in each.rules]:
         if rule.mode == "ask":
             held.append(rule)
         try:
-            forms = _exported_patterns(rule, source, policy.project, to_user=to_user)
+            _require_exportable(rule, source)
+            forms = cursor_patterns(rule, policy.project, to_user=to_user)
         except NotExpressible as obstacle:
             left_out.append(f"{rule.mode} {rule.token}: {obstacle}")
             continue
@@ -345,13 +283,6 @@ def export(policy: Policy, *, to_user: bool, with_allowlists: bool, dry_run: boo
     return Export(_write_lists(wanted, project, dry_run=dry_run), left_out, wider)
 
 
-def _exported_rules(policy: Policy, project: str | None) -> Iterator[tuple[PolicyFile, Rule]]:
-    for source in policy.sources:
-        if source.owner == "user" or project:
-            for rule in source.rules:
-                yield source, rule
-
-
 def _write_lists(wanted: Mapping[str, Lists], project: str | None, *, dry_run: bool) -> dict[str, list[str]]:
     """Write the lists, and return what was added to each file. All are merged before any is written."""
     merged = {path: _merge_lists(path, lists, project) for path, lists in wanted.items()}
@@ -362,26 +293,19 @@ def _write_lists(wanted: Mapping[str, Lists], project: str | None, *, dry_run: b
     return {path: added for path, (_, added) in merged.items()}
 
 
-def _exported_patterns(rule: Rule, source: PolicyFile, project: str, *, to_user: bool) -> list[str]:
-    if obstacle := _why_not_exportable(rule, source):
-        raise NotExpressible(obstacle)
-    return cursor_patterns(rule, project, to_user=to_user)
-
-
-def _why_not_exportable(rule: Rule, source: PolicyFile) -> str:
-    """Return why a rule cannot be exported whatever its pattern, or ""."""
+def _require_exportable(rule: Rule, source: PolicyFile) -> None:
+    """Raise NotExpressible if the rule cannot be exported, whatever its pattern."""
     if rule.mode == "ask":
-        return "Cursor's files cannot ask, so the hooks do"
+        raise NotExpressible("Cursor's files cannot ask, so the hooks do")
     if rule.agent != "*" or rule.min_risk != "low":
-        return "Cursor has no conditions"
+        raise NotExpressible("Cursor has no conditions")
     if rule.exceptions:
-        return "Cursor has no exceptions"
+        raise NotExpressible("Cursor has no exceptions")
     rivals = [each for each in source.rules if each.token.kind == rule.token.kind and each.mode != rule.mode]
     if any(rival.priority > rule.priority for rival in rivals):
-        return "a rule of higher priority may override it"
+        raise NotExpressible("a rule of higher priority may override it")
     if rule not in source.rules_in_force:
-        return "the file is not trusted; see `mb policy trust`"
-    return ""
+        raise NotExpressible("the file is not trusted; see `mb policy trust`")
 
 
 def _build_allowlists(allowances: list[str], restrictions: list[Rule]) -> Lists:

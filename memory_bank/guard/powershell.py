@@ -1,5 +1,8 @@
 """Reading a PowerShell or `cmd` command without running it, to the same acts that a bash command gives.
 
+A cmdlet is followed as the program that does the same. Variables and brackets are not evaluated: each may stand for
+any value that the line has stored, and the acts that come of that are guesses, which only ask.
+
 Any text gives a result: what is left open ends where the text does. BREAK stands between the items of an array.
 """
 
@@ -7,13 +10,14 @@ import binascii
 import os
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from itertools import dropwhile
 
 from memory_bank import places
-from memory_bank.guard import matching, programs, targets
+from memory_bank.guard import programs
 from memory_bank.guard.effects import SimulatedShell, refuse_oversized
-from memory_bank.guard.matching import Act
-from memory_bank.guard.programs import BREAK, DOWNLOAD, UNKNOWN, has_flag
+from memory_bank.guard.matching import Act, host_of
+from memory_bank.guard.programs import BREAK, DOWNLOAD, UNKNOWN, Flags, first, has_flag
 from memory_bank.guard.targets import FileUse
 
 StartBash = Callable[[str], SimulatedShell]  # starts a simulated bash in a folder, for what `bash -c` is given
@@ -31,49 +35,44 @@ _EXPRESSION = rf"[-+!$@(\[{{{_SINGLE}{_DOUBLE}] | \d++\b | (?: {_KEYWORD} ) (?![
 _BARE = rf"(?: `[^\n] | \$(?![\w{{($?^]) | @(?![({{]) | [^\s`@$(){{}};&|,{_SINGLE}{_DOUBLE}] )++"
 _MEMBER = r"( (?: \. | :: | \[ [\w.]++ \]:: ) \w++ ) (\()?"
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_CONSTANTS = {"null": "", "true": "True", "false": "False"}
 # A hook has the same values for these as the agent's shell.
 _FOLDER_VARIABLES = ("env:localappdata", "env:appdata", "env:systemdrive", "env:homedrive", "env:homepath")
-_SAME_VALUE = (".path", ".fullname", ".content", ".tostring", ".trim")
 _LAUNCH_VALUED = ("executionpolicy", "ep", "windowstyle", "inputformat", "outputformat", "version", "configurationname")
 
-_ALIASES = {
-    "remove-item": "rm ri del erase rd rmdir",
-    "copy-item": "cp cpi copy",
-    "move-item": "mv mi move",
-    "rename-item": "ren rni",
-    "new-item": "ni",
-    "get-item": "gi",
-    "get-childitem": "ls dir gci",
-    "get-content": "cat gc type",
-    "import-csv": "ipcsv",
-    "select-string": "sls",
-    "set-content": "",
-    "add-content": "ac",
-    "clear-content": "clc",
-    "out-file": "",
-    "tee-object": "tee",
-    "export-csv": "epcsv",
-    "invoke-webrequest": "iwr",
-    "invoke-restmethod": "irm",
-    "invoke-expression": "iex",
-    "set-location": "cd sl chdir",
-    "push-location": "pushd",
-    "pop-location": "popd",
-    "get-location": "pwd gl",
-    "join-path": "",
-    "resolve-path": "rvpa",
-    "write-output": "echo write",
+# Each cmdlet with the program that does the same to its operands, and its aliases. `echo` only passes them on.
+_CMDLETS = {
+    "remove-item": ("rm", "rm ri del erase rd rmdir"),
+    "copy-item": ("cp", "cp cpi copy"),
+    "move-item": ("mv", "mv mi move"),
+    "rename-item": ("mv", "ren rni"),
+    "new-item": ("touch", "ni"),
+    "get-content": ("cat", "cat gc type"),
+    "import-csv": ("cat", "ipcsv"),
+    "select-string": ("cat", "sls"),
+    "set-content": ("tee", ""),
+    "add-content": ("touch", "ac"),
+    "clear-content": ("tee", "clc"),
+    "out-file": ("tee", ""),
+    "tee-object": ("tee", "tee"),
+    "export-csv": ("tee", "epcsv"),
+    "invoke-webrequest": ("curl", "iwr"),
+    "invoke-restmethod": ("curl", "irm"),
+    "invoke-expression": ("eval", "iex"),
+    "set-location": ("cd", "cd sl chdir"),
+    "push-location": ("pushd", "pushd"),
+    "pop-location": ("popd", "popd"),
+    "get-location": ("pwd", "pwd gl"),
+    "get-item": ("echo", "gi"),
+    "get-childitem": ("echo", "ls dir gci"),
+    "join-path": ("echo", ""),
+    "resolve-path": ("echo", "rvpa"),
+    "write-output": ("echo", "echo write"),
 }
-_BY_ALIAS = {alias: name for name, aliases in _ALIASES.items() for alias in (name, *aliases.split())}
+_BY_ALIAS = {alias: name for name, (_, aliases) in _CMDLETS.items() for alias in (name, *aliases.split())}
 # Aliases on Windows, and programs with other flags where PowerShell runs on Linux or macOS.
 _ALSO_PROGRAMS = ("rm", "rmdir", "cp", "mv", "cat", "ls", "tee")
-_WRITERS = ("set-content", "add-content", "clear-content", "out-file", "tee-object", "export-csv", "new-item")
-_READERS = ("get-content", "import-csv", "select-string")
-_DOWNLOADERS = ("invoke-webrequest", "invoke-restmethod")
-# The programs for which Windows PowerShell itself lets these stand.
-_PROGRAMS = {"remove-item": "rm", "copy-item": "cp", "move-item": "mv", "get-content": "cat"}
-_PROGRAMS |= dict.fromkeys(_DOWNLOADERS, "curl")
+# Windows PowerShell itself lets the program's name stand for these, so a rule for the program covers them.
+_NAMED_AS_PROGRAMS = ("remove-item", "copy-item", "move-item", "get-content", "invoke-webrequest", "invoke-restmethod")
 
 # One list serves every cmdlet. A shortened parameter is the first that it starts, and an unlisted one takes a value.
 _SWITCHES = (
@@ -85,14 +84,6 @@ _SWITCHES = (
 _SUBJECTS = ("path", "literalpath", "lp", "pspath", "filepath", "uri", "command")  # what the cmdlet works on
 _VALUED = ("destination", "filter", "include", "exclude", "pattern", "name", "newname", "itemtype", "outfile", "infile")
 _PARAMETERS = (*_SUBJECTS, *_SWITCHES, *_VALUED, "erroraction", "ea")
-# The parameter that a cmdlet's second unnamed argument fills.
-_SECOND_PARAMETER = {
-    "copy-item": "destination",
-    "move-item": "destination",
-    "rename-item": "newname",
-    "get-childitem": "filter",
-}
-_SECOND_PARAMETER |= dict.fromkeys(_WRITERS, "value")
 # .NET methods, each with the cmdlet that does the same to its first argument.
 _METHODS = {
     r"io\.(file|directory)\]::read": "get-content",
@@ -101,26 +92,7 @@ _METHODS = {
     r"io\.(file|directory)\]::delete": "remove-item",
     r"scriptblock\]::create": "invoke-expression",
     r"\.downloadstring": "invoke-restmethod",
-    r"\.getstring": "write-output",
 }
-
-
-class _Argument(NamedTuple):
-    text: str
-    is_parameter: bool = False  # `-Force`, but not `'-Force'`
-
-
-class _CmdletCall(NamedTuple):
-    """A cmdlet and its parameters, by their full names in lower case. A switch has the value ""."""
-
-    name: str
-    operands: list[str]  # its paths, or its address or text
-    given: dict[str, str]
-
-    def is_narrowed(self) -> bool:
-        """Return True if it takes only some of what its paths name."""
-        patterns = {self.given.get("filter", "*"), self.given.get("include", "*")}
-        return has_flag(self.given, "exclude hidden") or patterns != {"*"}
 
 
 def analyse_powershell(command: str, folder: str, bash: StartBash, *, may_be_bash: bool = False) -> list[Act] | None:
@@ -138,11 +110,7 @@ def follow_windows_shell(outer: SimulatedShell, name: str, words: Sequence[str],
     """Follow what a shell gives to `pwsh`, `powershell` or `cmd`, and return what it prints."""
     reader = _PowerShellReader(outer.folder, bash)
     with outer.handed_to(reader):
-        if name != "cmd":
-            return reader.code(_script_in(name, words)) or UNKNOWN
-        for command in re.findall(r'(?:"[^"]*+"?|\^.|[^&|"])++', _cmd_text(words)):
-            reader.cmd_command([word.replace('"', "") for word in re.findall(r'(?:"[^"]*+"?|[^\s"])++', command)])
-    return UNKNOWN
+        return reader.code(_cmd_script(words) if name == "cmd" else _script_in(name, words))
 
 
 class _PowerShellReader(SimulatedShell):
@@ -156,7 +124,7 @@ class _PowerShellReader(SimulatedShell):
     def __init__(self, folder: str, bash: StartBash) -> None:
         super().__init__(folder)
         self._bash = bash
-        self._pushed: list[str] = []
+        self._values: dict[str, None] = {}  # those that the line has stored so far, in order
 
     def script(self, text: str, stdin: str) -> str:
         """Follow what a program such as `bash -c` is given, which is no PowerShell."""
@@ -168,31 +136,18 @@ class _PowerShellReader(SimulatedShell):
         return follow_windows_shell(self, name, words, self._bash)
 
     def code(self, text: str) -> str:
-        """Follow PowerShell's text, and return what it gives."""
+        """Follow PowerShell's text. Return DOWNLOAD if it gives one, and otherwise UNKNOWN."""
         outer = self._text, self._position
         self._text, self._position = text.replace("\r\n", "\n").replace("\0", ""), 0
-        outputs = []
+        output = UNKNOWN
         with self.nested(len(text) + 100):
             while self._position < len(self._text):  # past any stray bracket
-                outputs.append(self._statements())
+                output = self._statements(is_stored=False)
         self._text, self._position = outer
-        return BREAK.join(outputs)
+        return output
 
     def note_file_use(self, use: FileUse, *, is_implied: bool = True) -> None:
         super().note_file_use(use._replace(path=_native_path(use.path)), is_implied=is_implied)
-
-    def cmd_command(self, words: list[str]) -> None:
-        name = programs.first(words).lower()
-        switches = [word for word in words[1:] if re.fullmatch(r"(//?\w)+", word)]
-        operands = [word for word in words[1:] if word not in switches]
-        if name in ("rd", "rmdir", "del", "erase"):
-            self.acts.append(Act("Shell", tuple(words), folder=self.folder))
-            for path in operands:
-                self.note_file_use(FileUse("remove", path, with_contents="s" in "".join(switches).lower()))
-        elif name in ("cd", "chdir", "pushd"):
-            self.run(["cd", _native_path(" ".join(operands)) or "."], "")
-        else:
-            self.run(words, "")
 
     def _peek(self, pattern: str) -> re.Match[str] | None:
         return re.compile(pattern, re.VERBOSE | re.DOTALL | re.IGNORECASE).match(self._text, self._position)
@@ -203,60 +158,116 @@ class _PowerShellReader(SimulatedShell):
             self._position = found.end()
         return found
 
-    def _statements(self) -> str:
-        """Follow pipelines up to a closing bracket, and return what they give."""
-        outputs = []
+    def _statements(self, *, is_stored: bool = True) -> str:
+        """Follow pipelines up to a closing bracket. Return DOWNLOAD if one gives that, and otherwise UNKNOWN."""
+        result = UNKNOWN
         with self.nested():
             while not self._take(rf"{_GAP} (?: [)}}] | \Z )"):
-                assignment = self._take(f"{_GAP} (?: {_ASSIGNMENT} )")
+                is_assigned = self._take(f"{_GAP} (?: {_ASSIGNMENT} )")
                 output = self._command("")
                 while self._take(r"\s*+ \| (?!\|)"):
                     output = self._command(output)
                 self._take(r"&& | \|\| | [^)}]")  # whatever ended it
-                if assignment and assignment[1]:
-                    self.variables[_variable_key(assignment[1])] = output if assignment[2].strip() == "=" else UNKNOWN
-                elif output and not assignment:
-                    outputs.append(output)
-        return BREAK.join(outputs)
+                if is_stored or is_assigned:
+                    self._note_values(output)
+                if DOWNLOAD in output:
+                    result = DOWNLOAD
+        return result
 
     def _command(self, piped: str) -> str:
         self._take(rf"{_GAP} (?: return \s {_BLANK} )?")
         is_call = self._take(r"&(?!&) | \.(?=[\s$('\"])")
         is_expression = not is_call and self._peek(_EXPRESSION)
         words = self._words()
-        if not words:
-            return ""
-        if is_expression:
-            return words[0].text if len(words) == 1 else UNKNOWN
-        name = words[0].text.replace(DOWNLOAD, UNKNOWN) if is_call else words[0].text  # & takes a name, and no script
-        items = [item for word in words[1:] for item in word.text.split(BREAK) if item]
-        call = _parse_cmdlet(name.lower(), words[1:], piped)
-        if call is None:
-            return self.run([name, *items], piped.replace(BREAK, "\n")).rstrip("\n")
-        self.acts.append(Act("Shell", (name, *items), folder=self.folder))
-        for spelling in _other_spellings(call):
-            self.acts.append(Act("Shell", spelling, folder=self.folder, is_implied=True))
-        with self.nested(sum(map(len, items)) + len(piped)):
-            return self._cmdlet(call, piped)
+        if is_expression or not words:
+            return words[0] if len(words) == 1 else UNKNOWN
+        return self._follow_with_guesses(self._call, ["&", *words] if is_call else words, piped)
 
-    def _words(self) -> list[_Argument]:
+    def _note_values(self, output: str) -> None:
+        """Remember each text in a command's output, and each existing path that it makes with an earlier one."""
+        for value in filter(None, re.split(rf"{BREAK}|{UNKNOWN}[/\\]?", output)):
+            with self.nested(100 * len(self._values)):
+                paths = [self._absolute(_native_path(f"{earlier}/{value}")) for earlier in self._values]
+            self._values |= dict.fromkeys([value, *filter(os.path.lexists, paths)])
+
+    def _follow_with_guesses(self, follow: Callable[[list[str], str], str], words: list[str], piped: str) -> str:
+        """Follow a command as it stands, after trying each of the line's values, and all at once, for what it lacks."""
+        if UNKNOWN in "".join([*words, piped, self.folder]) and self._values:
+            for value in [*self._values, BREAK.join(self._values)]:
+                with self.nested(500), self.subshell(), self.guessing():
+                    above, is_unknown, below = self.folder.partition(UNKNOWN)
+                    if is_unknown:
+                        self.folder = os.path.join(above, _native_path(value) + below)
+                    follow([word.replace(UNKNOWN, value) for word in words], piped.replace(UNKNOWN, value))
+        return follow(words, piped)
+
+    def _call(self, words: list[str], piped: str) -> str:
+        """Follow a cmdlet or a program, and return what it gives."""
+        if words[0] == "&":  # it takes a name, and no script
+            words = [first(words[1:]).replace(DOWNLOAD, UNKNOWN), *words[2:]]
+        items = _items(words)
+        name = _cmdlet_name(words)
+        if not name:
+            return self.run(items, piped.replace(BREAK, "\n")).rstrip("\n")
+        self.acts.append(Act("Shell", tuple(items), folder=self.folder))
+        with self.nested(sum(map(len, items))):
+            return self._cmdlet([name, *words[1:]], piped)
+
+    def _cmdlet(self, words: list[str], piped: str) -> str:
+        """Follow a cmdlet, given by its full name, as the program that does the same."""
+        name = words[0]
+        program, _ = _CMDLETS[name]
+        given, operands = _split_parameters(name, words[1:], piped)
+        # A rule may have the call as `Remove-Item -Recurse a` or `rm -r a`, where the line has `del a -rec`.
+        switches = [f"-{switch}" for switch, value in given.items() if not value]
+        self.acts.append(Act("Shell", (name, *switches, *operands), folder=self.folder, is_implied=True))
+        if "whatif" in given:
+            return ""
+        flags = [switch[:2] for switch in switches if switch in ("-recurse", "-force")]
+        if name in _NAMED_AS_PROGRAMS:
+            self.acts.append(Act("Shell", (program, *flags, *operands), folder=self.folder, is_implied=True))
+        if program == "eval":
+            return self.code("\n".join(operands))
+        if program == "curl":
+            return self._download(first(operands, UNKNOWN), given)
+        if _is_narrowed(given):
+            return UNKNOWN
+        if name == "get-childitem":
+            return BREAK.join(map(self._children, operands or ["."]))
+        if program == "echo":
+            return given.get("inputobject") or BREAK.join(operands)
+        program, paths = _as_program(name, given, list(map(_native_path, operands)))
+        return self.follow(program, [*flags, "--", *paths], piped)
+
+    def _children(self, path: str) -> str:
+        return f"{path}/*" if os.path.isdir(self._absolute(_native_path(path))) else path
+
+    def _download(self, url: str, given: Flags) -> str:
+        self.acts.append(Act("WebFetch", (host_of(url),), is_implied=True))
+        self.note_file_use(FileUse("read", given.get("infile", "")))
+        self.note_file_use(FileUse("replace", given.get("outfile", "")))
+        return "" if "outfile" in given else DOWNLOAD
+
+    def _words(self) -> list[str]:
         """Read one command's words, and follow its redirections."""
-        words: list[_Argument] = []
+        words = []
         while self._take(_BLANK) and not self._peek(r"[;&|)}\n] | `?\Z"):
             if self._take("<"):
                 self.has_input_redirect = True
             elif self._take(r"[\d*]? >&\d"):  # 2>&1 names no file
                 continue
             elif redirect := self._take(rf"[\d*]? (>>?) {_BLANK}"):
-                self.note_file_use(
-                    FileUse("append" if redirect[1] == ">>" else "replace", self._word()), is_implied=False
-                )
+                self._follow_with_guesses(self._redirect, [redirect[1], self._word()], "")
             elif verbatim := self._take(r"--% \s ([^\n|]*+)"):
-                words += [_Argument(word.strip('"')) for word in verbatim[1].split()]
+                words += [word.strip('"') for word in verbatim[1].split()]
             else:
-                is_parameter = bool(self._peek("-[a-z]"))
-                words.append(_Argument(self._word(), is_parameter))
+                is_quoted = self._peek(f"[{_SINGLE}{_DOUBLE}]-")  # `'-Force'` is an item, and no parameter
+                words.append((BREAK if is_quoted else "") + self._word())
         return words
+
+    def _redirect(self, words: list[str], _piped: str) -> str:
+        self.note_redirect(*words)
+        return ""
 
     def _word(self) -> str:
         comma = "," if self._peek("--") else BREAK  # --format=a,b is no array
@@ -284,25 +295,20 @@ class _PowerShellReader(SimulatedShell):
             return self._expandable(rf"[{_DOUBLE}] (?![{_DOUBLE}]) | \Z")
         if self._peek(r"\[ [\w.]++ \]::\w"):
             return UNKNOWN
-        return self._evaluated()
+        return self._variable_or_bracket()
 
-    def _evaluated(self) -> str | None:
+    def _variable_or_bracket(self) -> str | None:
         if variable := self._take(_VARIABLE):
-            value = self.variables.get(_variable_key(variable[1])) or _preset_variable(
-                _variable_key(variable[1]), self.folder
-            )
-            with self.nested(len(value)):
-                return value
-        if opening := self._take(r"[$@]?\( | @?\{"):
-            value = self._statements()
-            return value if opening[0].endswith("(") else UNKNOWN
+            return _preset_variable(variable[1].strip("{}").lower(), self.folder)
+        if self._take(r"[$@]?\( | @?\{"):
+            return self._statements()
         return None
 
     def _expandable(self, end: str) -> str:
         """Read the rest of a string in double quotes."""
         pieces = []
         while not self._take(end):
-            if self._peek(r"\$") and (value := self._evaluated()) is not None:
+            if self._peek(r"\$") and (value := self._variable_or_bracket()) is not None:
                 pieces.append(value)
             elif text := self._take(rf"`(.) | [{_DOUBLE}]([{_DOUBLE}]) | ( . [^`$\n{_DOUBLE}]*+ )"):
                 pieces.append(_ESCAPES.get(text[1], text[text.lastindex or 0]))
@@ -311,46 +317,24 @@ class _PowerShellReader(SimulatedShell):
     def _with_members(self, value: str) -> str:
         """Follow `.Content`, `[IO.File]::Delete('a')` and the like after a value, and return what they give."""
         while member := self._take(_MEMBER):
-            given = self._statements() if member[2] else ""
-            if call := _cmdlet_for_method(member[1].lower(), given.partition(BREAK)[0]):
-                value = self._cmdlet(call, "")
-            elif member[1].lower() not in _SAME_VALUE:
-                value = UNKNOWN
+            self._note_values(value)
+            argument = self._statements() if member[2] else UNKNOWN
+            for pattern, name in _METHODS.items():
+                if re.search(pattern, member[1].lower()):
+                    argument = self._follow_with_guesses(self._cmdlet, [name, argument, "-Recurse"], "")
+            value = DOWNLOAD if DOWNLOAD in value + argument else UNKNOWN
         return value
-
-    def _cmdlet(self, call: _CmdletCall, piped: str) -> str:
-        for use in _cmdlet_file_uses(call, self.folder):
-            self.note_file_use(use)
-        target = programs.first(call.operands, UNKNOWN)
-        if call.name in _DOWNLOADERS:
-            self.acts.append(Act("WebFetch", (matching.host_of(target),), is_implied=True))
-            return "" if "outfile" in call.given else DOWNLOAD
-        if call.name == "invoke-expression":
-            return self.code("\n".join(call.operands))
-        if call.name not in ("set-location", "push-location", "pop-location"):
-            return _cmdlet_output(call, piped, self.folder)
-        if call.name == "push-location":
-            self._pushed.append(self.folder)
-        elif call.name == "pop-location" and self._pushed:
-            target = self._pushed.pop()
-        target = _native_path(target)
-        self.folder = UNKNOWN if target in ("", "-", "+") else self._absolute(target)
-        return ""
-
-
-def _variable_key(variable: str) -> str:
-    return variable.strip("{}").lower()
 
 
 def _preset_variable(variable: str, folder: str) -> str:
-    """Return the value of a variable that the command has not set."""
+    """Return the value of a variable that every PowerShell has, and UNKNOWN for any other."""
     if variable in ("home", "env:home", "env:userprofile"):
         return places.home()
     if variable == "pwd":
         return folder
     if variable in _FOLDER_VARIABLES:
         return os.environ.get(variable.removeprefix("env:").upper(), UNKNOWN)
-    return _CONSTANTS.get(variable, UNKNOWN)
+    return {"null": "", "false": "False"}.get(variable, UNKNOWN)
 
 
 def _script_in(name: str, words: Sequence[str]) -> str:
@@ -363,7 +347,8 @@ def _script_in(name: str, words: Sequence[str]) -> str:
         if "command".startswith(flag):
             return " ".join(rest)
         if flag == "ec" or "encodedcommand".startswith(flag):
-            return _decode_script(next(rest, ""))
+            with suppress(ValueError):
+                return binascii.a2b_base64(next(rest, "")).decode("utf-16-le")
         if "file".startswith(flag):
             return ""
         if any(each.startswith(flag) for each in _LAUNCH_VALUED):
@@ -374,77 +359,102 @@ def _script_in(name: str, words: Sequence[str]) -> str:
     return ""
 
 
-def _decode_script(encoded: str) -> str:
-    try:
-        return binascii.a2b_base64(encoded).decode("utf-16-le")
-    except ValueError:
-        return ""
-
-
-def _cmd_text(words: Sequence[str]) -> str:
-    """Return what follows `/c`, which Git Bash wants written `//c`, with its variables expanded."""
-    start = next((position for position, word in enumerate(words) if word.lower() in ("/c", "//c")), len(words))
-    rest = words[start + 1 :]
+def _cmd_script(words: Sequence[str]) -> str:
+    """Return what follows `/c`, which Git Bash wants written `//c`, as PowerShell would have it."""
+    rest = list(dropwhile(lambda word: word.lower() not in ("/c", "//c"), words))[1:]
     if len(rest) > 1:
         rest = [f'"{word}"' if " " in word else word for word in rest]
-    return re.sub(r"%(\w+)%", lambda found: _preset_variable(f"env:{found[1].lower()}", UNKNOWN), " ".join(rest))
+    escaped = re.sub(r"\^(.)|([`$'#;(){}@,])", r"`\1\2", " ".join(rest))  # to `cmd` these are plain text
+    called = re.sub(r'(^|[&|])\s*"', r'\1 & "', escaped)  # PowerShell runs a quoted name only after an &
+    return re.sub(r"%(\w+)%", r"${env:\1}", called)
 
 
 def _native_path(written: str) -> str:
-    """Return a path in this system's form, or "" for one like `Env:PATH`. A cmdlet expands `~` in quotes too."""
+    """Return a path in this system's form, or UNKNOWN for one like `Env:PATH`. `~` counts in quotes too."""
     if re.match(r"\w{2,}:", written):
-        return ""
+        return UNKNOWN
     written = written.replace("\\", "/")
     if written == "~" or written.startswith("~/"):
         return places.home() + written[1:]
     return written
 
 
-def _parse_cmdlet(name: str, words: Sequence[_Argument], piped: str) -> _CmdletCall | None:
-    """Return the call of a known cmdlet, or None for any other command."""
-    if name in ("curl", "wget") and any(word.text.lower() in ("-uri", "-outfile") for word in words):
+def _items(words: Sequence[str]) -> list[str]:
+    """Return the words with each array's items apart."""
+    return [item for item in BREAK.join(words).split(BREAK) if item]
+
+
+def _cmdlet_name(words: Sequence[str]) -> str:
+    """Return the full name of the cmdlet that a command calls, or "" if it is none that we know."""
+    name, *rest = map(str.lower, words)
+    if name in ("curl", "wget") and ("-uri" in rest or "-outfile" in rest):
         name = "iwr"  # as in Windows PowerShell 5
-    if name not in _BY_ALIAS or (name in _ALSO_PROGRAMS and any(map(_is_a_programs_flag, words))):
-        return None
-    name = _BY_ALIAS[name]
-    given, unnamed = _split_parameters(words)
-    if name == "select-string" and "pattern" not in given:
-        unnamed = unnamed[1:]
-    subjects = [given.pop("path")] if "path" in given else []
-    return _with_operands(name, subjects + unnamed, given, piped)
+    if name in _ALSO_PROGRAMS and any(map(_is_a_programs_flag, filter(programs.is_flag, rest))):
+        return ""
+    return _BY_ALIAS.get(name, "")
 
 
-def _with_operands(name: str, operands: list[str], given: dict[str, str], piped: str) -> _CmdletCall:
-    if len(operands) > 1 and name == "join-path":
-        operands, given["childpath"] = operands[:1], "/".join(operands[1:])
-    if len(operands) > 1 and name in _SECOND_PARAMETER:
-        given.setdefault(_SECOND_PARAMETER[name], operands.pop())
-    if not operands and name not in (*_WRITERS, *_DOWNLOADERS, "select-string"):  # to these a pipe gives only text
-        operands = [piped]
-    return _CmdletCall(name, [item for item in BREAK.join(operands).split(BREAK) if item], given)
+def _is_a_programs_flag(flag: str) -> bool:
+    is_letter = len(flag) == 2 and flag not in ("-r", "-f")
+    return is_letter or _full_parameter_name(flag) not in _PARAMETERS
 
 
-def _is_a_programs_flag(word: _Argument) -> bool:
-    if not word.is_parameter:
-        return word.text.startswith("--")
-    is_letter = len(word.text) == 2 and word.text.lower() not in ("-r", "-f")
-    return is_letter or _full_parameter_name(word.text) not in _PARAMETERS
-
-
-def _split_parameters(words: Sequence[_Argument]) -> tuple[dict[str, str], list[str]]:
-    """Return the named arguments, and the others."""
+def _split_parameters(cmdlet: str, words: Sequence[str], piped: str) -> tuple[Flags, list[str]]:
+    """Return a cmdlet's parameters by their full names, with "" for a switch, and its operands."""
     given = {}
-    unnamed = []
+    operands: list[str] = []
     rest = iter(words)
     for word in rest:
-        name, value = _full_parameter_name(word.text), word.text.partition(":")[2]
-        if not word.is_parameter:
-            unnamed.append(word.text)
+        name, value = _full_parameter_name(word), word.partition(":")[2]
+        if re.fullmatch(r"(?i)(//?[sqfdap])+", word):  # the switches of `rd /s /q` and `cd /d`
+            given["recurse" if "s" in word.lower() else "quiet"] = ""
+        elif not re.fullmatch(r"-[a-zA-Z]\w*(:.*)?", word):
+            operands.append(word)
         elif name not in _SWITCHES:
-            given["path" if name in _SUBJECTS else name] = value or next(rest, _Argument("")).text
+            given["path" if name in _SUBJECTS else name] = value or next(rest, "")
         elif value != "False":  # -Recurse:$false
             given[name] = ""
-    return given, unnamed
+    if cmdlet == "get-childitem" and len(operands) + ("path" in given) > 1:
+        given["filter"] = operands.pop()
+    return given, _operands(cmdlet, given, operands, piped)
+
+
+def _operands(cmdlet: str, given: Flags, unnamed: list[str], piped: str) -> list[str]:
+    """Return what a cmdlet works on, with its destination last."""
+    program, _ = _CMDLETS[cmdlet]
+    if cmdlet == "select-string" and "pattern" not in given:
+        unnamed = unnamed[1:]
+    if "path" in given:
+        unnamed.insert(0, given.pop("path"))
+    if cmdlet == "join-path":
+        children = [*unnamed[1:], given.get("childpath", "")]
+        return ["/".join([parent, *filter(None, children)]) for parent in _items(unnamed[:1] or [piped])]
+    if program in ("tee", "touch", "curl") or cmdlet == "select-string":  # a pipe or a second word gives only text
+        return _items(unnamed[:1])
+    if program in ("cp", "mv") and len(unnamed) < 2:
+        unnamed = [first(unnamed, piped), given.get("destination", given.get("newname", "."))]
+    return _items(unnamed or [piped])
+
+
+def _is_narrowed(given: Flags) -> bool:
+    """Return True if a cmdlet takes only some of what its paths name."""
+    patterns = {given.get("filter", "*"), given.get("include", "*")}
+    return has_flag(given, "exclude hidden file directory") or patterns != {"*"}
+
+
+def _as_program(cmdlet: str, given: Flags, paths: list[str]) -> tuple[str, list[str]]:
+    """Return the program that does to files what the cmdlet does, and its operands."""
+    program, _ = _CMDLETS[cmdlet]
+    if cmdlet == "rename-item" and paths:
+        return program, [paths[0], os.path.join(os.path.dirname(paths[0]), paths[-1])]
+    if program in ("cd", "pushd"):  # `cmd` needs no quotes around a folder's name
+        return program, [" ".join(paths) or UNKNOWN]
+    if cmdlet == "new-item":
+        if given.get("itemtype", given.get("type", "")).lower().startswith("d"):
+            return "mkdir", paths
+        program = "tee" if "force" in given else "touch"
+        paths = [os.path.join(path, given.get("name", ".")) for path in paths or ["."]]
+    return "touch" if has_flag(given, "append noclobber") else program, paths
 
 
 def _full_parameter_name(parameter: str) -> str:
@@ -452,74 +462,3 @@ def _full_parameter_name(parameter: str) -> str:
     if written in _PARAMETERS:
         return written
     return next((name for name in (*_SWITCHES, *_PARAMETERS) if name.startswith(written)), written)
-
-
-def _cmdlet_for_method(member: str, argument: str) -> _CmdletCall | None:
-    """Return the call that does what a .NET method such as `[IO.File]::Delete` does."""
-    for pattern, name in _METHODS.items():
-        if re.search(pattern, member):
-            return _CmdletCall(name, [argument], {"recurse": ""})
-    return None
-
-
-def _other_spellings(call: _CmdletCall) -> list[tuple[str, ...]]:
-    """Return the call as a `Shell(…)` rule may have it: `remove-item -recurse a` and `rm -r a` for `del a -rec`."""
-    switches = [name for name, value in call.given.items() if not value]
-    operands = [*call.operands, *filter(None, [call.given.get(_SECOND_PARAMETER.get(call.name, ""))])]
-    spellings = [(call.name, *(f"-{name}" for name in switches), *operands)]
-    if call.name in _PROGRAMS and "whatif" not in switches:
-        flags = [f"-{name[0]}" for name in switches if name in ("recurse", "force")]
-        spellings.append((_PROGRAMS[call.name], *flags, *operands))
-    return spellings
-
-
-def _cmdlet_file_uses(call: _CmdletCall, folder: str) -> list[FileUse]:
-    """Return what a call does to each file that it names."""
-    paths = [UNKNOWN] if call.is_narrowed() else list(map(_native_path, call.operands))
-    if "whatif" in call.given:
-        return []
-    if call.name == "remove-item":
-        return [FileUse("remove", path, with_contents="recurse" in call.given) for path in paths]
-    if call.name in _READERS:
-        return [FileUse("read", path) for path in paths]
-    if call.name in _WRITERS:
-        return _writer_file_uses(call, paths)
-    if call.name in _DOWNLOADERS:
-        return [FileUse("replace", call.given.get("outfile", "")), FileUse("read", call.given.get("infile", ""))]
-    if call.name == "rename-item" and paths:
-        target = os.path.join(os.path.dirname(paths[0]), call.given.get("newname", UNKNOWN))
-        return [FileUse("move", paths[0], with_contents=True), FileUse("append", target)]  # it replaces nothing
-    if call.name in ("copy-item", "move-item") and paths:
-        target = _native_path(call.given.get("destination", "."))
-        return targets.file_uses(_PROGRAMS[call.name], ["--", *paths, target], folder)
-    return []
-
-
-def _writer_file_uses(call: _CmdletCall, paths: list[str]) -> list[FileUse]:
-    keeps_text = call.name == "add-content" or has_flag(call.given, "append noclobber")
-    if call.name == "new-item":
-        if call.given.get("itemtype", call.given.get("type", "")).lower().startswith("d"):  # a directory
-            return []
-        keeps_text = "force" not in call.given
-        paths = [os.path.join(path, call.given.get("name", ".")) for path in paths or ["."]]
-    return [FileUse("append" if keeps_text else "replace", path) for path in paths]
-
-
-def _cmdlet_output(call: _CmdletCall, piped: str, folder: str) -> str:
-    """Return what a call gives, as far as that is known."""
-    if call.name == "write-output":
-        return call.given.get("inputobject") or BREAK.join(call.operands)
-    if call.name == "tee-object":
-        return piped
-    if call.name == "get-location":
-        return folder
-    if call.is_narrowed() or has_flag(call.given, "file directory name depth attributes"):
-        return UNKNOWN
-    paths = [os.path.join(folder, _native_path(path)) for path in call.operands or ["."]]
-    if call.name == "join-path":
-        return BREAK.join(f"{parent}/{call.given.get('childpath') or UNKNOWN}" for parent in call.operands)
-    if call.name in ("get-item", "resolve-path"):
-        return BREAK.join(paths)
-    if call.name == "get-childitem":
-        return BREAK.join(os.path.join(path, "*") if os.path.isdir(path) else path for path in paths)
-    return UNKNOWN

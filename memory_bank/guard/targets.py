@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from typing import Literal, NamedTuple
 
-from memory_bank import files, git, places
+from memory_bank import files, git
 from memory_bank.guard import programs, wrappers
-from memory_bank.guard.matching import Act, is_within
+from memory_bank.guard.matching import Act
 from memory_bank.guard.programs import (
     Flags,
     first,
@@ -35,7 +35,7 @@ _MIRROR_VALUED = (
     "-e -f -T -B -M --rsh --filter --exclude --include --exclude-from --include-from --files-from --rsync-path "
     "--backup-dir --link-dest --log-file --chmod --chown --bwlimit --port --timeout --transfers --config"
 )
-_UNREAD_FILTERS = "-f -F --filter --include --exclude-from --include-from --files-from"
+_MIRROR_FILTERS = "--exclude -f -F --filter --include --exclude-from --include-from --files-from"
 
 _GIT_VALUED = "-o --push-option --repo --receive-pack --exec -b -B -c -C"  # of push, checkout and switch
 
@@ -56,18 +56,17 @@ def file_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
     """Return what the program `name` does to each file among its arguments, when run in `folder`."""
     if name == "git":
         return _git_uses(words, folder)
-    if name in programs.MIRRORS:
-        return _mirror_uses(name, words, folder)
     if name in programs.COPIERS:
         return _copier_uses(name, words, folder)
     if name in programs.SCRIPTED or name == "perl":
         return _scripted_uses(name, words)
-    if name in programs.WRITERS:
-        return _writer_uses(name, words)
-    if name in programs.VIEWERS:
-        _, operands = split_flags(words)
-        return [FileUse("read", path) for path in operands]
-    return []
+    if name in programs.DOWNLOADERS:
+        return _downloader_uses(name, words)
+    if name == "find":
+        return _find_uses(words)
+    if name == "dd":
+        return _dd_uses(words)
+    return _operand_uses(name, words)
 
 
 def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
@@ -83,19 +82,12 @@ def _git_uses(words: Sequence[str], folder: str) -> list[FileUse]:
 def _stored_path(name: str, folder: str) -> str:
     """Return the file that `HEAD:a` or `:2:a` names. It starts at the repository's root, unless it starts with `./`."""
     path = name.rpartition(":")[2]
-    repository = git.find(os.path.realpath(folder)) if is_known(folder) else None
+    repository = _repository_at(folder)
     return os.path.join(repository.root if repository and not path.startswith(("./", "../")) else folder, path)
 
 
-def _mirror_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
-    uses = [FileUse("remove", path, with_contents=True) for path in _emptied_by_mirror(name, words, folder)]
-    if name in programs.COPIERS:
-        uses += _copier_uses(name, words, folder, _MIRROR_VALUED)
-    return uses
-
-
-def _copier_uses(name: str, words: Sequence[str], folder: str, valued: str = "-t --target-directory") -> list[FileUse]:
-    flags, sources = split_flags(words, valued)
+def _copier_uses(name: str, words: Sequence[str], folder: str) -> list[FileUse]:
+    flags, sources = split_flags(words, _MIRROR_VALUED if name == "rsync" else "-t --target-directory")
     target = flag_value(flags, "-t --target-directory") or ""
     if not target and len(sources) > 1:
         target = sources.pop()
@@ -114,36 +106,25 @@ def _copier_uses(name: str, words: Sequence[str], folder: str, valued: str = "-t
     return uses
 
 
-def _writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
-    if name in programs.REMOVERS:
-        return _remover_uses(name, words)
-    if name == "find":
-        return _find_uses(words)
-    if name == "dd":
-        return _dd_uses(words)
-    if name in programs.DOWNLOADERS:
-        flags, _ = split_flags(words, _DOWNLOADER_VALUED[name])
-        saved = FileUse("replace", flag_value(flags, _DOWNLOADER_OUTPUT[name]) or "")
-        sent = _curl_uploads(words) if name == "curl" else _repeated_flag_values(words, "--post-file --body-file")
-        return [saved, *(FileUse("read", path) for path in sent)]
+def _downloader_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    flags, _ = split_flags(words, _DOWNLOADER_VALUED[name])
+    saved = FileUse("replace", flag_value(flags, _DOWNLOADER_OUTPUT[name]) or "")
+    sent = _curl_uploads(words) if name == "curl" else _repeated_flag_values(words, "--post-file --body-file")
+    return [saved, *(FileUse("read", path) for path in sent)]
+
+
+def _operand_uses(name: str, words: Sequence[str]) -> list[FileUse]:
+    """Return the uses of a program that does the same to each of its operands."""
+    flags, operands = split_flags(words, "-s -r --size --reference" if name in programs.OPERAND_WRITERS else "")
+    if name in programs.VIEWERS:
+        return [FileUse("read", path) for path in operands]
     if name in programs.OPERAND_WRITERS:
-        return _operand_writer_uses(name, words)
+        keeps_text = name == "touch" or has_flag(flags, "-a --append")
+        return [FileUse("append" if keeps_text else "replace", path) for path in operands]
+    if name in programs.REMOVERS and "--help" not in flags:
+        is_recursive = name in ("trash", "rimraf") or has_flag(flags, "-r -R --recursive")
+        return [FileUse("remove", path, with_contents=is_recursive) for path in operands]
     return []
-
-
-def _operand_writer_uses(name: str, words: Sequence[str]) -> list[FileUse]:
-    flags, operands = split_flags(words, "-s -r --size --reference")
-    if name == "touch" or has_flag(flags, "-a --append"):
-        return [FileUse("append", path) for path in operands]
-    return [FileUse("replace", path) for path in operands]
-
-
-def _remover_uses(name: str, words: Sequence[str]) -> list[FileUse]:
-    flags, operands = split_flags(words)
-    if "--help" in flags:
-        return []
-    is_recursive = name in ("trash", "rimraf") or has_flag(flags, "-r -R --recursive")
-    return [FileUse("remove", path, with_contents=is_recursive) for path in operands]
 
 
 def _find_uses(words: Sequence[str]) -> list[FileUse]:
@@ -264,23 +245,18 @@ def _matching_children(folders: list[str], pattern: str, *, any_name: bool) -> I
                 yield os.path.join(folder, name)
 
 
-def _emptied_by_mirror(name: str, words: Sequence[str], folder: str) -> list[str]:
-    """Return the paths that may lose all that is in them."""
+def emptied_by_mirror(name: str, words: Sequence[str]) -> tuple[list[str], bool]:
+    """Return the local folders that may lose all that is in them, and whether a filter may spare some of it."""
     flags, operands = split_flags(words, _MIRROR_VALUED)
-    if has_flag(flags, "-n --dry-run --list-only --help"):
-        return []
-    if name == "rclone":
-        targets = operands[1:][-1:] if first(operands) in ("sync", "purge") else []
-    elif any(flag.startswith("--del") and flag != "--delay-updates" for flag in flags):
+    targets = []
+    if name == "rclone" and first(operands) in ("sync", "purge"):
+        targets = operands[1:][-1:]
+    elif name == "rsync" and any(flag.startswith("--del") and flag != "--delay-updates" for flag in flags):
         targets = _rsync_targets(operands)
-    else:
-        return []
-
-    paths = [os.path.join(folder, target) for target in targets if not _is_remote(target)]
-    if "--delete-excluded" in flags or not has_flag(flags, f"--exclude {_UNREAD_FILTERS}"):
-        return paths
-    excluded = ["*"] if has_flag(flags, _UNREAD_FILTERS) else _exclusions(words)
-    return [part for path in paths for part in _not_excluded(path, excluded)]
+    if has_flag(flags, "-n --dry-run --list-only --help"):
+        targets = []
+    local = [target for target in targets if ":" not in target.partition("/")[0]]
+    return local, has_flag(flags, _MIRROR_FILTERS) and "--delete-excluded" not in flags
 
 
 def _rsync_targets(operands: list[str]) -> list[str]:
@@ -298,34 +274,11 @@ def _rsync_targets(operands: list[str]) -> list[str]:
     return targets
 
 
-def _is_remote(path: str) -> bool:
-    return ":" in path.partition("/")[0]
-
-
-def _exclusions(words: Sequence[str]) -> list[str]:
-    patterns = [value for flag, value in pairwise(words) if flag == "--exclude"]
-    patterns += [word.partition("=")[2] for word in words if word.startswith("--exclude=")]
-    return [pattern.rstrip("*").strip("/") if pattern.endswith("/**") else pattern.strip("/") for pattern in patterns]
-
-
-def _not_excluded(path: str, excluded: list[str]) -> list[str]:
-    """Return the parts of a path that no exclusion spares.
-
-    A few exclusions may well spare a bank, but they do not save a home folder.
-    """
-    if not is_known(path) or is_within(os.path.realpath(places.home()), os.path.realpath(path)):
-        return [path]
-    if not os.path.isdir(path):
-        return []
-    names = [name for name in files.names_in(path) if not any(globs.matches_token(each, name) for each in excluded)]
-    return [os.path.join(path, name) for name in names]
-
-
 def git_cleaned_files(act: Act) -> list[str]:
     """Return the paths that `git clean` would remove. Only `ls-files` is run, which changes nothing."""
     inside, subcommand, rest = split_git_command(act.words[1:])
     folder = os.path.realpath(os.path.join(act.folder, inside))
-    if subcommand != "clean" or not os.path.isdir(folder):
+    if subcommand != "clean" or not is_known(act.folder) or not os.path.isdir(folder):
         return []
 
     import getopt

@@ -7,14 +7,14 @@ reaches into a denied folder: refusing those would stop most searches.
 import os
 import re
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
+from glob import escape, iglob
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
 from memory_bank.guard import matching
-from memory_bank.guard.matching import Act, ActKind
+from memory_bank.guard.matching import Act
 from memory_bank.text import globs, host_formats
 from memory_bank.text.host_formats import mcp_name
 
@@ -73,12 +73,6 @@ _MAX_GLOB_CHARS = 64 * 1024  # with its braces expanded
 _MAX_MATCHES = 500  # in one folder
 
 
-class NamedFile(NamedTuple):
-    use: Use
-    path: str  # absolute
-    with_contents: bool = False  # everything under the path is touched too
-
-
 class _Argument(NamedTuple):
     """One text among the arguments, however deep."""
 
@@ -95,53 +89,36 @@ class _Tool(NamedTuple):
 
 
 def acts_of_mcp_arguments(call: ToolCall, project: str) -> list[Act]:
-    """Return the files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one."""
-    found = []
-    for use, path, with_contents in files_in_arguments(call, call.cwd or project):
-        kind: ActKind = "Read" if use == "read" else "Write"
-        spellings = matching.path_spellings(path, follow=use not in ("remove", "move"))
-        found.append(Act(kind, spellings, how=use, is_implied=True, with_contents=with_contents))
-    hosts = dict.fromkeys(map(matching.host_of, urls_in_arguments(call)))
-    return found + [Act("WebFetch", (host,), is_implied=True) for host in hosts]
-
-
-def acts_of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
-    """Return the reads that a search's glob asks for. `patterns` are those of the rules that restrict reading."""
-    paths = _files_in_globs(call, project, patterns)
-    return [Act("Read", matching.path_spellings(path)) for path in paths]
-
-
-def files_in_arguments(call: ToolCall, start: str) -> list[NamedFile]:
-    """Return the files that a call names, with relative paths from `start`.
+    """Return the files and hosts that an MCP call names. Allowing the tool allows them, unless a rule restricts one.
 
     Raise MemoryBankError past `MAX_FILES`. No schema says which argument is a path, so this goes by the words in the
     names of the tool and its arguments.
     """
-    if _is_our_own_tool(call):
+    if mcp_name(call.server) in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS:
         return []
     tool = _classify_tool(call)
     # `delete_files` with a folder and a pattern does not take all that is in the folder.
     filters = {name for name in map(_words_in, call.arguments) if _FILTERS.intersection(name[-1:])}
-    found: dict[NamedFile, None] = {}
+    found = {}
+    hosts = {}
     for argument in _text_arguments(call.arguments):
         use = _use_of_argument(tool, argument.name)
         with_contents = use in ("move", "remove") and tool.is_about_files and filters <= {argument.name}
-        for path in _paths_in(argument, start, tool):
-            found[NamedFile(use, path, with_contents)] = None
+        if path := _path_in(argument, call.cwd or project, tool):
+            found[use, path, with_contents] = matching.file_act(use, path, with_contents=with_contents, is_implied=True)
         if len(found) > MAX_FILES:
             raise MemoryBankError(f"it names over {MAX_FILES:,} files")
-    return list(found)
+        if _is_address(argument.name, argument.value.strip()):
+            host = matching.host_of(argument.value)
+            hosts[host] = Act("WebFetch", (host,), is_implied=True)
+    return [*found.values(), *hosts.values()]
 
 
-def urls_in_arguments(call: ToolCall) -> list[str]:
-    """Return the arguments that are web addresses. One that prose mentions is not fetched."""
-    if _is_our_own_tool(call):
-        return []
-    return [value for name, value, _ in _text_arguments(call.arguments) if _is_address(name, value.strip())]
+def acts_of_glob(call: ToolCall, project: str, patterns: list[str]) -> list[Act]:
+    """Return the reads that a search asks for: each glob as a path, and those of its matches that a rule may cover.
 
-
-def _files_in_globs(call: ToolCall, project: str, patterns: list[str]) -> list[str]:
-    """Return each glob as a path, and those of its matches that one of the rules' `patterns` may cover."""
+    `patterns` are those of the rules that restrict reading.
+    """
     roots = call.paths or (call.cwd or project,)
     found = []
     for glob in _split_globs(call.glob):
@@ -150,19 +127,16 @@ def _files_in_globs(call: ToolCall, project: str, patterns: list[str]) -> list[s
             if call.lists_names and globs.has_shell_wildcard(os.path.basename(glob)):
                 continue  # it shows no file's text, so only what it asks for by name counts
             found += _matching_files(os.path.normpath(root), glob, project, patterns)
-    return list(dict.fromkeys(found))
+    return [matching.file_act("read", path) for path in dict.fromkeys(found)]
 
 
 def _is_address(name: tuple[str, ...], value: str) -> bool:
+    """Return True if an argument is a web address. One that prose mentions is not fetched."""
     has_web_scheme = value[:8].lower().startswith(_WEB_SCHEMES)
     if not _ADDRESS_NOUNS.intersection(name[-1:]):
         return has_web_scheme and not _says_prose(name) and len(value.split(None, 1)) == 1
     # A tool may add the scheme to `example.com/a` itself.
     return has_web_scheme or bool(re.match(r"[\w-]++(?:\.[\w-]++)++(?::\d++)?(?:[/?#]|$)", value))
-
-
-def _is_our_own_tool(call: ToolCall) -> bool:
-    return mcp_name(call.server) in (_OUR_SERVER, "") and call.name in _OUR_TOOLS_WITH_PATHS
 
 
 def _words_in(name: str) -> tuple[str, ...]:
@@ -254,18 +228,17 @@ def _folder_among(members: Mapping[str, Any]) -> str:
     return ""
 
 
-def _paths_in(argument: _Argument, start: str, tool: _Tool) -> list[str]:
+def _path_in(argument: _Argument, start: str, tool: _Tool) -> str:
+    """Return the absolute path that an argument names, or ""."""
     name, value, folder = argument
     if not _could_be_path(value) or _says_prose(name):
-        return []
+        return ""
     if path := host_formats.file_uri_path(value):
-        return [path]
-    if "://" in value:
-        return []
+        return path
     path = os.path.join(start, folder, os.path.expanduser(value))
-    if _says_file(name) or _is_path_by_its_form(argument, path, tool):
-        return [path]
-    return []
+    if "://" not in value and (_says_file(name) or _is_path_by_its_form(argument, path, tool)):
+        return path
+    return ""
 
 
 def _is_path_by_its_form(argument: _Argument, path: str, tool: _Tool) -> bool:
@@ -346,7 +319,8 @@ def _matching_files(root: str, glob: str, project: str, patterns: list[str]) -> 
         if folder and matching.is_within(folder, root) and is_reached:
             folders.append(folder)
     for folder in dict.fromkeys(folders):
-        yield from islice(_files_named(name, folder), _MAX_MATCHES)
+        matches = iglob(os.path.join(escape(folder), name), include_hidden=True)
+        yield from islice(filter(os.path.isfile, matches), _MAX_MATCHES)
 
 
 def _folder_of_rule(pattern: str, project: str, name: str) -> str:
@@ -365,14 +339,3 @@ def _folder_of_rule(pattern: str, project: str, name: str) -> str:
 
 def _takes_any_name(name: str) -> bool:
     return not name.strip("*.")
-
-
-def _files_named(name: str, folder: str) -> Iterator[str]:
-    try:
-        children = os.listdir(folder)
-    except (OSError, ValueError):
-        return
-    for child in children:
-        path = os.path.join(folder, child)
-        if fnmatchcase(child, name) and os.path.isfile(path):
-            yield path

@@ -117,14 +117,14 @@ def test_an_allow_is_named_only_if_a_deny_covers_all_of_it(allow, deny, is_cover
     found = advice({"permissions": {"allow": [allow], "deny": [deny]}})
     assert len(found) == is_covered
     if is_covered:
-        remedy = json.loads("{" + found[0].partition("move this one to ")[2] + "}")
-        assert advice({"permissions": {"deny": [deny]}, **remedy}) == []
+        remedy = json.loads("{" + found[0].partition("a named rule with ")[2] + "}")
+        assert advice({"permissions": {"allow": [allow]}, "rules": [{"action": deny, "mode": "deny", **remedy}]}) == []
 
 
 def test_a_priority_does_not_help_against_another_file_and_a_conditional_deny_covers_nothing():
     exception = {"rules": [{"action": "Read(.env.example)", "mode": "allow", "priority": 5}]}
     denial = {"permissions": {"deny": ["Read(.env*)"]}}
-    assert "between files the stricter wins" in advice(exception, denial)[0]
+    assert "in 1.json covers it" in advice(exception, denial)[0]
     assert advice(exception, denial | exception) == []
     with_exception = {"action": "Read(.env*)", "mode": "deny", "except": ["Read(.env.example)"]}
     assert advice({"permissions": {"allow": ["Read(.env.example)"]}, "rules": [with_exception]}) == []
@@ -132,9 +132,11 @@ def test_a_priority_does_not_help_against_another_file_and_a_conditional_deny_co
     assert advice({"permissions": {"allow": ["Read(.env.example)"]}, "rules": [for_interns]}) == []
 
 
-@pytest.mark.parametrize("name", ["policy.json", "policy.md"])
-def test_check_says_that_a_policy_in_a_fence_has_no_effect(project, name):
-    write(project.bank / name, '\ufeffOur rules:\r\n```json\r\n{"permissions": {"deny": ["Shell(dropdb)"]}}\r\n```\r\n')
+def test_check_says_that_a_policy_in_a_fence_has_no_effect(project):
+    write(
+        project.bank / "policy.json",
+        '\ufeffOur rules:\r\n```json\r\n{"permissions": {"deny": ["Shell(dropdb)"]}}\r\n```\r\n',
+    )
     said = project.mb("policy", "check", code=1).stdout
     assert "Markdown fence has no effect" in said and "policy.json" in said
 
@@ -143,4 +145,4 @@ def test_check_shows_how_an_exception_works(machine, project):
     permissions = {"allow": ["Read(.env.example)"], "deny": ["Read(.env*)"]}
     write(machine.config / "policy.json", json.dumps({"permissions": permissions}))
     said = project.mb("policy", "check", code=1).stdout
-    assert "allow Read(.env.example) has no effect" in said and '"priority": 1' in said
+    assert "allow Read(.env.example) has no effect" in said and '"except": ["Read(.env.example)"]' in said

@@ -13,7 +13,7 @@ from memory_bank.guard import bash, decide, policy
 from memory_bank.guard.powershell import analyse_powershell
 from memory_bank.text import host_formats
 from support.machine import write
-from support.powershell_commands import DENIED, HARMLESS, POLICY
+from support.powershell_commands import ASKED, DENIED, HARMLESS, POLICY
 from support.systems import hook_words
 
 
@@ -42,7 +42,12 @@ def refusal(project, command, tool="PowerShell"):
 
 @pytest.mark.parametrize("rule", DENIED)
 def test_what_is_denied_in_bash_is_denied_in_powershell(shop, rule):
-    assert [command for command in DENIED[rule] if rule not in refusal(shop, command)] == []
+    reasons = {command: refusal(shop, command) for command in DENIED[rule]}
+    assert [command for command, reason in reasons.items() if rule not in reason or "blocked" not in reason] == []
+
+
+def test_a_line_whose_values_may_meet_a_rule_needs_approval(shop):
+    assert [command for command in ASKED if "needs the user's approval" not in refusal(shop, command)] == []
 
 
 def test_harmless_powershell_passes(shop):
@@ -88,7 +93,10 @@ def test_where_the_host_does_not_name_the_shell_windows_means_powershell(tmp_pat
         assert decide.decide(policy.load(None, str(tmp_path)), call).mode == mode
 
 
-@pytest.mark.parametrize("command", ["(" * 5000, '"$(' * 5000, "$a = 'iex $a'; iex $a", "$a='aa';" + '$a="$a$a";' * 40])
+MANY_VALUES = "".join(f"$a = '{number}';" for number in range(400))
+
+
+@pytest.mark.parametrize("command", ["(" * 5000, '"$(' * 5000, "$a = 'iex $a'; iex $a", MANY_VALUES], ids="abcd")
 def test_a_command_past_the_limits_needs_approval(shop, command):
     assert "cannot be checked" in refusal(shop, command)
 

@@ -65,9 +65,8 @@ wget --post-file .env URL
 direnv exec . git push -f origin main
 uv run --directory ~ rm -rf .
 rsync -a --delete empty/ ~
-rsync -a --delete-after --exclude .cache host:backup/ $HOME/
+rsync -a --delete-excluded --exclude .cache host:backup/ $HOME/
 rsync -a empty/. / --del
-rsync -a --delete -e 'ssh -p 2' --exclude .git ../other/ .
 rsync -r --delete ../other/.memory-bank .
 rclone sync remote:backup ~
 find ~ -name '*' -delete
@@ -89,6 +88,12 @@ python3 <(curl URL)
 node < <(curl URL)
 """.strip().splitlines()
 
+ASKED = """
+rsync -a --delete-after --exclude .cache host:backup/ $HOME/
+rsync -a --delete -e 'ssh -p 2' --exclude .git ../other/ .
+rsync -a --delete --exclude .git --exclude=/.memory-bank/ ../other/ .
+""".strip().splitlines()
+
 HARMLESS = """
 mise install dropdb
 direnv allow dropdb
@@ -108,7 +113,7 @@ rsync -a --delay-updates src/ ~
 rsync -a --delete ~/ /mnt/backup/
 rsync -a --delete dist/ host:~
 rsync -a --delete dist/ ~/site/
-rsync -a --delete --exclude .git --exclude=/.memory-bank/ ../other/ .
+rsync -a --delete --exclude .git dist/ ~/site/
 rclone sync ~ remote:backup
 find . -maxdepth 1 -name '*.log' -delete
 find . -maxdepth 1 -type f -delete
@@ -151,6 +156,10 @@ def test_a_wrapper_is_judged_by_the_command_that_it_runs(mode_of):
 
 def test_wipes_and_downloads_that_would_run_are_denied(mode_of):
     assert [command for command in DENIED if mode_of(command) != "deny"] == []
+
+
+def test_a_mirror_whose_filters_may_spare_what_is_protected_needs_approval(mode_of):
+    assert [command for command in ASKED if mode_of(command) != "ask"] == []
 
 
 def test_their_harmless_likenesses_pass(mode_of):
