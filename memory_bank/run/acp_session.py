@@ -4,20 +4,18 @@ import asyncio
 import logging
 import os
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Literal, NamedTuple
+from contextlib import AsyncExitStack, suppress
+from typing import Literal
 
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
 from memory_bank import places, text
-from memory_bank.bank.model import Bank
 from memory_bank.hosts import acp as dialects
-from memory_bank.hosts.acp import Ask, Message, object_at, objects_at, text_at
+from memory_bank.hosts.acp import Message, object_at, objects_at, text_at
 from memory_bank.run import acp_client, bank_files, dispatch, worktrees
 from memory_bank.run.acp_client import Client
-from memory_bank.run.model import Agent, Job, Mode, RunError, TurnError, Worker
+from memory_bank.run.model import Agent, Job, Mode, RunError, TurnError
 
 # If our hooks do fire in the agent, they still guard, but neither record nor brief a second time.
 _QUIET_HOOKS = {"MB_SESSION_CAPTURE": "off", "MB_AUTO_CAPTURE": "off", "MB_AUTOLOAD_CONTEXT": "off"}
@@ -25,13 +23,12 @@ _PASSED_TO_SERVER = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_CONFIG_DIR
 _LAUNCHER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
 _MIN_START_SECONDS = 10
 _MAX_START_SECONDS = 120
+_STARTING = asyncio.Lock()  # agents start one by one, since a program's first run may set up shared files
 _LOGIN_REQUIRED = RequestError.auth_required().code
 
 # The SDK logs tracebacks for a broken connection, which we report in a line.
 logging.getLogger("acp").addHandler(logging.NullHandler())
 
-_Send = Callable[[str, Message], Awaitable[Message]]
-_Subject = Literal["mode", "model"]
 # What agents call each of our modes, best first. None of them is a mode that skips asking for permission.
 _MODE_NAMES: dict[Mode, tuple[str, ...]] = {
     "agent": ("agent", "build", "default", "code"),
@@ -40,77 +37,19 @@ _MODE_NAMES: dict[Mode, tuple[str, ...]] = {
 }
 
 
-class _Offer(NamedTuple):
-    """The modes or the models of a session, and how to choose one."""
-
-    subject: _Subject
-    method: str
-    fixed: Message  # what the request holds besides the choice
-    key: str  # the request's field for the choice
-    names: dict[str, str]  # by value
-    current: str
-
-    @property
-    def fallback(self) -> str:
-        return f"using {self.current or 'its default'}"
-
-
-class HeadlessExecutor:
-    """The executor that starts an agent for each stage."""
-
-    def __init__(self, agent: Agent, ask: Ask | None) -> None:
-        self._agent = agent
-        self._ask = ask
-        self._starts = _StartQueue()
-
-    def worktrees_dir(self, bank: Bank) -> str:
-        return worktrees.external_worktrees_dir(bank)
-
-    @asynccontextmanager
-    async def open_worker(self, job: Job, children: worktrees.ChildProcesses) -> AsyncIterator[Worker]:
-        session = _Session(job, self._agent, children, self._ask, self._starts)
-        try:
-            yield session
-        finally:
-            await session.close()
-
-
-class _StartQueue:
-    """Starts agents one by one until one has opened a session, since a program's first run may set up shared files."""
-
-    def __init__(self) -> None:
-        self._lock = asyncio.Lock()
-        self._has_opened = False
-
-    @asynccontextmanager
-    async def wait_for_turn(self) -> AsyncIterator[None]:
-        async with self._lock:
-            if not self._has_opened:
-                yield
-                self._has_opened = True
-                return
-        yield
-
-
-class _Session:
+class Session:
     """One stage's agent. It uses the SDK's plain connection, since the typed one refuses a dialect's own methods."""
 
-    def __init__(
-        self, job: Job, agent: Agent, children: worktrees.ChildProcesses, ask: Ask | None, starts: _StartQueue
-    ) -> None:
-        self._starts = starts
+    def __init__(self, agent: Agent, job: Job) -> None:
         self._job = job
         self._agent = agent
-        self._children = children
-        self._ask = ask
-        self._client = Client(job, self._ask_without_timeout if ask else None)
+        self._client = Client(job, self._ask_without_timeout if job.run.ask else None)
         self._stack = AsyncExitStack()
         self._connection: Connection | None = None
         self._process: asyncio.subprocess.Process | None = None
         self._stderr: worktrees.OutputTail | None = None
         self._timeout: asyncio.Timeout | None = None
-        self._questions = 0  # those that wait for the user
-        self._seconds_left = 0.0
+        self._asking = asyncio.Lock()
         self._is_open = False
         self._is_briefed = False
         self._login_dialect = dialects.PLAIN
@@ -122,7 +61,7 @@ class _Session:
         try:
             if not self._is_open:
                 start_timeout = min(max(timeout, _MIN_START_SECONDS), _MAX_START_SECONDS)
-                async with self._starts.wait_for_turn(), asyncio.timeout(start_timeout):
+                async with _STARTING, asyncio.timeout(start_timeout):
                     await self._open()
             return await self._prompt(timeout)
         except (TimeoutError, ConnectionError, RequestError) as error:
@@ -130,10 +69,9 @@ class _Session:
 
     async def _prompt(self, timeout: float) -> str:
         job = self._job
-        if self._is_briefed:
-            prompt = await asyncio.to_thread(dispatch.follow_up_prompt, job)
-        else:
-            prompt = await asyncio.to_thread(dispatch.opening_prompt, job)
+        prompt = await asyncio.to_thread(
+            dispatch.follow_up_prompt if self._is_briefed else dispatch.opening_prompt, job
+        )
         bank_files.record_request(job)
         self._client.begin_turn()
         try:
@@ -160,20 +98,18 @@ class _Session:
                 await asyncio.sleep(0.3)
 
     async def _ask_without_timeout(self, question: str) -> str:
-        """Ask the user, with the turn's timeout paused until every open question is answered."""
-        assert self._ask
-        timeout = self._timeout
-        now = asyncio.get_running_loop().time
-        if timeout and not timeout.expired() and (deadline := timeout.when()):
-            self._seconds_left = deadline - now()
-            timeout.reschedule(None)
-        self._questions += 1
-        try:
-            return await self._ask(question)
-        finally:
-            self._questions -= 1
-            if timeout and timeout is self._timeout and not self._questions and not timeout.expired():
-                timeout.reschedule(now() + self._seconds_left)
+        """Ask the user. The turn's clock stops meanwhile, and starts afresh with the answer."""
+        assert self._job.run.ask
+        async with self._asking:
+            self._set_deadline(None)
+            try:
+                return await self._job.run.ask(question)
+            finally:
+                self._set_deadline(asyncio.get_running_loop().time() + self._job.run.options.timeout)
+
+    def _set_deadline(self, deadline: float | None) -> None:
+        if self._timeout and not self._timeout.expired():
+            self._timeout.reschedule(deadline)
 
     async def _send(self, method: str, message: Message) -> Message:
         assert self._connection
@@ -181,9 +117,11 @@ class _Session:
         return reply if isinstance(reply, dict) else {}
 
     async def _start(self) -> None:
+        job = self._job
+        # The agent must use the user's bank, not the copy that its worktree may hold.
+        env = {**job.variables, **_QUIET_HOOKS, "MB_PATH": job.run.bank.path, "PWD": job.folder}
         try:
-            env = self._job.variables | _agent_environment(self._job)
-            spawning = self._children.spawn(self._agent.command(), self._job.folder, env=env)
+            spawning = worktrees.spawn(self._agent.command(), job.folder, env)
             process = self._process = await self._stack.enter_async_context(spawning)
         except OSError as error:
             raise RunError(f"`{self._agent.words[0]}` could not be started ({error.strerror}); check it") from None
@@ -208,10 +146,29 @@ class _Session:
         await self._authenticate(about)
         can_load = bool(object_at(about, "agentCapabilities").get("loadSession"))
         session = await self._load_or_start_session(can_load=can_load)
-        mode = job.run.options.mode
-        for warning in await _choose_mode_and_model(self._send, job.state.session_id, session, mode, self._agent.model):
-            job.run.warn(warning)
+        await self._choose(session, "mode", _MODE_NAMES[job.run.options.mode])
+        if self._agent.model:
+            await self._choose(session, "model", (self._agent.model,))
         self._is_open = True
+
+    async def _choose(self, session: Message, subject: Literal["mode", "model"], wanted: tuple[str, ...]) -> None:
+        """Choose the first of these modes or models that the session offers, or warn that none could be chosen."""
+        run = self._job.run
+        option, offered = _read_offer(session, subject)
+        value = _offered_value(offered, wanted)
+        if not value:
+            if offered or wanted != _MODE_NAMES["agent"]:  # an agent with no modes is always in agent mode
+                others = ", ".join(list(offered)[:12]) or "none"
+                run.warn(f"the agent does not offer the {subject} {wanted[0]} (it offers {others}); using its default")
+            return
+        request = {"sessionId": self._job.state.session_id}
+        try:
+            if option:
+                await self._send("session/set_config_option", request | {"configId": option, "value": value})
+            else:
+                await self._send(f"session/set_{subject}", request | {f"{subject}Id": value})
+        except RequestError as error:
+            run.warn(f"the agent refused the {subject} {value} ({error}); using its default")
 
     async def _initialize(self) -> Message:
         """Greet the agent, and return what it says about itself."""
@@ -257,9 +214,10 @@ class _Session:
         """End the agent, and return the error that says what went wrong."""
         was_open = self._is_open
         code = None
-        if isinstance(error, ConnectionError):
-            code = await self._exit_code()
-        await self.close()
+        if isinstance(error, ConnectionError) and self._process:
+            with suppress(TimeoutError):
+                code = await asyncio.wait_for(worktrees.wait_for_exit(self._process), 1)
+        await self.aclose()
         output = await self._stderr.text() if self._stderr else ""
         advice = self._agent.login_advice(self._login_dialect)
 
@@ -281,22 +239,10 @@ class _Session:
             return TurnError("the agent hung up", output)
         return TurnError(f"the agent exited with code {code}", output)
 
-    async def _exit_code(self) -> int | None:
-        """Return the agent's exit code, or None unless it exits within a second."""
-        if self._process:
-            with suppress(TimeoutError):
-                return await asyncio.wait_for(worktrees.wait_for_exit(self._process), 1)
-        return None
-
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self._is_open = False
         self._is_briefed = False
         await self._stack.aclose()
-
-
-def _agent_environment(job: Job) -> dict[str, str]:
-    """Return the variables that make the agent use the user's bank, not the copy that its worktree may hold."""
-    return {"MB_PATH": job.run.bank.path, "PWD": job.folder, **_QUIET_HOOKS}
 
 
 def _mcp_server(job: Job) -> Message:
@@ -311,70 +257,27 @@ def _mcp_server(job: Job) -> Message:
     }
 
 
-async def _choose_mode_and_model(send: _Send, session_id: str, session: Message, mode: Mode, model: str) -> list[str]:
-    """Set the session's mode and model, and return a warning for each choice that could not be made."""
-    warnings = []
-    modes = _read_offer(session, "mode")
-    if modes.names or mode != "agent":  # an agent with no modes is always in agent mode
-        warnings.append(await _choose(send, session_id, modes, _MODE_NAMES[mode]))
-    if model:
-        warnings.append(await _choose(send, session_id, _read_offer(session, "model"), (model,)))
-    return [warning for warning in warnings if warning]
+def _read_offer(session: Message, subject: str) -> tuple[str, dict[str, str]]:
+    """Return the id of the config option for the mode or model, and its values with their names.
 
-
-async def _choose(send: _Send, session_id: str, offer: _Offer, wanted: tuple[str, ...]) -> str:
-    """Choose the first of these names that is on offer. Return a warning, or ""."""
-    values = (_offered_value(offer, name) for name in wanted)
-    value = next(filter(None, values), "")
-    if not value:
-        missing = f"the agent does not offer the {offer.subject} {wanted[0]}"
-        if offer.names:
-            missing += f" (it offers {', '.join(list(offer.names)[:12])})"
-        return f"{missing}; {offer.fallback}"
-    try:
-        await send(offer.method, {"sessionId": session_id, **offer.fixed, offer.key: value})
-    except RequestError as error:
-        return f"the agent refused the {offer.subject} {value} ({error}); {offer.fallback}"
-    return ""
-
-
-def _read_offer(session: Message, subject: _Subject) -> _Offer:
-    """Return a session's modes or models, from its config options or else from the older `modes` and `models`."""
+    An agent that has only the older `modes` and `models` gives no id.
+    """
     for option in objects_at(session, "configOptions"):
         if subject in (text_at(option, "category"), text_at(option, "id")):
-            return _read_config_offer(option, subject)
-    state = object_at(session, f"{subject}s")
-    available = objects_at(state, f"available{subject.title()}s")
-    return _Offer(
-        subject,
-        method=f"session/set_{subject}",
-        fixed={},
-        key=f"{subject}Id",
-        names={text_at(item, "id", "modelId"): text_at(item, "name") for item in available},
-        current=text_at(state, f"current{subject.title()}Id"),
-    )
+            items = []
+            for entry in objects_at(option, "options"):
+                items += objects_at(entry, "options") or [entry]  # a group of values, or one value
+            return text_at(option, "id"), {text_at(item, "value"): text_at(item, "name") for item in items}
+    items = objects_at(object_at(session, f"{subject}s"), f"available{subject.title()}s")
+    return "", {text_at(item, "id", "modelId"): text_at(item, "name") for item in items}
 
 
-def _read_config_offer(option: Message, subject: _Subject) -> _Offer:
-    items = []
-    for entry in objects_at(option, "options"):
-        items += objects_at(entry, "options") or [entry]  # a group of values, or one value
-    return _Offer(
-        subject,
-        method="session/set_config_option",
-        fixed={"configId": text_at(option, "id")},
-        key="value",
-        names={text_at(item, "value"): text_at(item, "name") for item in items},
-        current=text_at(option, "currentValue"),
-    )
-
-
-def _offered_value(offer: _Offer, wanted: str) -> str:
-    """Return the offered value that a name stands for, or "". It may carry parameters, as in `gpt-5[effort=high]`."""
-    if wanted in offer.names:
-        return wanted
-    for value, name in offer.names.items():
-        spellings = (value, name, value.partition("[")[0])
-        if wanted.lower() in map(str.lower, spellings):
-            return value
+def _offered_value(offered: dict[str, str], wanted: tuple[str, ...]) -> str:
+    """Return the value of the first wanted name on offer, or "". It may carry parameters: `gpt-5[effort=high]`."""
+    for each in wanted:
+        if each in offered:
+            return each
+        for value, name in offered.items():
+            if each.lower() in map(str.lower, (value, name, value.partition("[")[0])):
+                return value
     return ""

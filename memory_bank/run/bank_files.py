@@ -69,16 +69,18 @@ def find_plan(bank: Bank, wanted: str) -> str:
         if os.path.isfile(path) and files.is_within(path, bank.file(PLANS_FOLDER)):
             return os.path.relpath(path, bank.path).replace(os.sep, "/")
 
-    stems = _stems(bank)
+    stems = {name: os.path.basename(name)[:-3].lower() for name in list_plans(bank)}
     wanted_stem = wanted.lower().removesuffix(".md")
     for name, stem in stems.items():
         if stem == wanted_stem:
             return name
+    slug = "-".join(wanted_stem.split())
+    matches = [name for name, stem in stems.items() if slug and slug in stem]
+    # Finished plans count only when no open plan matches.
+    matches = [name for name in matches if os.path.dirname(name) == PLANS_FOLDER] or matches
     folder = bank.cite(bank.file(PLANS_FOLDER))
     if os.path.isfile(wanted):
         raise MemoryBankError(f"{wanted} is not among the bank's plans; move it to {folder}/")
-
-    matches = _partial_matches(stems, wanted_stem)
     if len(matches) > 1:
         raise MemoryBankError(f"{len(matches)} plans match {wanted!r} ({', '.join(matches[:4])}); name one in full")
     if not matches:
@@ -88,7 +90,11 @@ def find_plan(bank: Bank, wanted: str) -> str:
 
 def list_plans(bank: Bank) -> list[str]:
     """Return every plan's name within the bank. Open plans come first."""
-    return list(_stems(bank))
+    found = []
+    for folder in (PLANS_FOLDER, f"{PLANS_FOLDER}/done"):
+        names = sorted(files.names_in(bank.file(folder)))
+        found += [f"{folder}/{name}" for name in names if name.lower().endswith(".md")]
+    return found
 
 
 def tick_plan(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Collection[str] | None = None) -> list[str]:
@@ -112,26 +118,6 @@ def tick_plan(bank: Bank, plan: Plan, merged: Stage, remark: str, finished: Coll
         bank.write(plan.file, "".join(rows), was=found)
         _tick_checklist(bank, plan, stage, ticks, is_whole=not left)
     return [item.text for item in left]
-
-
-def _stems(bank: Bank) -> dict[str, str]:
-    """Map each plan's name within the bank to its file name, in lower case and without `.md`. Open plans come first."""
-    stems = {}
-    for folder in (PLANS_FOLDER, f"{PLANS_FOLDER}/done"):
-        for name in sorted(files.names_in(bank.file(folder))):
-            if name.lower().endswith(".md"):
-                stems[f"{folder}/{name}"] = name[:-3].lower()
-    return stems
-
-
-def _partial_matches(stems: dict[str, str], wanted: str) -> list[str]:
-    """Return the plans whose names hold `wanted`. Finished plans count only when no open plan matches."""
-    if not wanted:
-        return []
-    slug = "-".join(wanted.split())
-    matches = [name for name, stem in stems.items() if slug in stem]
-    still_open = [name for name in matches if os.path.dirname(name) == PLANS_FOLDER]
-    return still_open or matches
 
 
 def _boxes_left_open(stage: Stage, finished: Collection[str]) -> list[item_lists.TaskLine]:
@@ -231,7 +217,7 @@ def record_changes(job: Job, paths: list[str]) -> None:
     with warn_on_failure(job, "a session record"):
         known = set(summaries.touched_paths(records.load_current(bank, job.state.chat_id).entries))
         missing = [path for path in paths[:500] if bank.relative(path) not in known]
-        record(job, *map(_change_entry, missing))
+        record(job, *(Entry("edit" if os.path.lexists(path) else "delete", path) for path in missing))
 
 
 def tick_boxes(job: Job) -> None:
@@ -257,12 +243,6 @@ def record_outcome(job: Job) -> None:
         if bank.captures:
             record(job, Entry("done", outcome))
             catch_up.one_chat(bank, job.state.chat_id)
-
-
-def _change_entry(path: str) -> Entry:
-    if os.path.lexists(path):
-        return Entry("edit", path)
-    return Entry("delete", path)
 
 
 def _describe_outcome(job: Job) -> str:

@@ -3,29 +3,26 @@
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
 from memory_bank import files, text
-from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.ops import done, recall
 from memory_bank.run import bank_files
-from memory_bank.run.model import Job, Pause, Run, TurnError, Worker
-from memory_bank.run.worktrees import TMP_FOLDER, ChildProcesses, tmp_dir
+from memory_bank.run.model import Job, Pause, Run, TurnError
+from memory_bank.run.worktrees import TMP_FOLDER, tmp_dir
 from memory_bank.text import frame
 
 _BOXES_LABEL = "Open boxes"
 
 # Open boxes: 2, 3    **Open boxes:** none
 _OPEN_BOXES_LINE = re.compile(rf"(?im)(?:^|(?<=[.!] ))[ \t>*_`#-]{{0,8}}{_BOXES_LABEL}[*_`]{{0,3}} ?[:：](.*)$")
-_NO_BOXES = re.compile(r"(?i)\W*(none|nothing|n/a|\[\])\W*(?:$|[-–—(,.;] ?all\b)")
 
 SUMMARIES_BYTES = 4000
 _MAX_SUMMARIES = 12
@@ -87,13 +84,9 @@ def dependencies_section(job: Job) -> str:
     summaries = [summary for summary in map(_summary_line, _dependencies(job)) if summary]
     if not summaries:
         return ""
-    ending = ""
-    if len(summaries) > _MAX_SUMMARIES:
-        ending = f"\n({text.count(len(summaries) - _MAX_SUMMARIES, 'more stage')} left out)"
-    room = frame.room(_SUMMARIES_LEAD, SUMMARIES_BYTES) - text.size(ending)
-    return frame.wrap(
-        _SUMMARIES_LEAD, "\n".join(_clip_to_fit(summaries[:_MAX_SUMMARIES], room)) + ending, SUMMARIES_BYTES
-    )
+    nearest = summaries[:_MAX_SUMMARIES]
+    share = frame.room(_SUMMARIES_LEAD, SUMMARIES_BYTES) // len(nearest) - 1
+    return frame.wrap(_SUMMARIES_LEAD, "\n".join(text.clip(summary, share) for summary in nearest), SUMMARIES_BYTES)
 
 
 def _dependencies(job: Job) -> list[Job]:
@@ -112,21 +105,12 @@ def _summary_line(job: Job) -> str:
     if state.status == "partial":
         parts.append(f"NOT DONE: {text.one_line('; '.join(state.open_boxes), 600)}.")
     if state.first_summary not in ("", state.summary):
-        parts.append(f"{text.one_line(_without_open_boxes_line(state.first_summary), 800)} Later:")
-    parts.append(_without_open_boxes_line(state.summary))
+        parts.append(f"{text.one_line(_OPEN_BOXES_LINE.sub('', state.first_summary), 800)} Later:")
+    parts.append(_OPEN_BOXES_LINE.sub("", state.summary))
     summary = text.one_line(" ".join(parts), SUMMARIES_BYTES)
     if not summary:
         return ""
     return frame.safe(f"- Stage {job.stage.id}: {summary}")
-
-
-def _clip_to_fit(summaries: list[str], room: int) -> list[str]:
-    """Clip the summaries to `room` bytes in all. Each gets an equal share, and short ones pass on what they leave."""
-    fitted = {}
-    for taken, summary in enumerate(sorted(summaries, key=text.size)):
-        fitted[summary] = text.clip(summary, room // (len(summaries) - taken) - 1)
-        room -= text.size(fitted[summary]) + 1
-    return [fitted[summary] for summary in summaries]
 
 
 def _other_stage_names(job: Job) -> list[str]:
@@ -211,111 +195,65 @@ def _stage_section(job: Job) -> str:
 
 
 def boxes_left_open(boxes: Sequence[str], said: str) -> list[str]:
-    """Return the boxes that the agent's last "Open boxes" line lists, or all of them if it wrote none.
+    """Return the boxes that the agent's last "Open boxes" line numbers, or all unless it has "none" or numbers.
 
     Doubt leaves a box open: a missing tick costs the user a glance, and a false one hides work.
     """
     declared = _OPEN_BOXES_LINE.findall(said)
-    if not declared:
+    value = declared[-1] if declared else ""
+    if re.match(r"(?i)\W*none\W*(?:$|all\b(?! but| except))", value):  # as in "none, all done"
+        return []
+    value = re.sub(r"\([^()]*\)", "", value)  # a reason may follow a number in brackets
+    numbers: set[int] = set()
+    if re.fullmatch(r"[\W\d]*", value):
+        for first, last in re.findall(r"(\d{1,4})(?: ?[-–] ?(\d{1,4}))?", value)[:500]:
+            numbers.update(range(int(first), int(last or first) + 1))
+    if not numbers or min(numbers) < 1 or max(numbers) > len(boxes):
         return list(boxes)
-    return [boxes[index] for index in sorted(_listed_boxes(boxes, declared[-1].strip()))]
+    return [boxes[number - 1] for number in sorted(numbers)]
 
 
-def open_boxes_line(given: Sequence[int | str], boxes: Sequence[str]) -> str:
-    """Return the "Open boxes" line for a list of boxes, given by number or by their words."""
-    indexes: set[int] = set()
-    for each in given:
-        indexes |= _listed_boxes(boxes, str(each))
-    return f"{_BOXES_LABEL}: {', '.join(str(index + 1) for index in sorted(indexes)) or 'none'}"
+def write_waves(runs: Sequence[Run]) -> list[str]:
+    """Write a dispatch file for each plan that has work to hand to a chat's subagents, and return their paths."""
+    written = []
+    handed = 0
+    for run in runs:
+        _remove_used_files(run)
+        jobs = [job for job in run.jobs if job.is_ready][: run.options.jobs - handed]
+        handed += len(jobs)
+        if jobs:
+            written.append(_write_wave(run, jobs))
+    return written
 
 
-def _without_open_boxes_line(said: str) -> str:
-    return _OPEN_BOXES_LINE.sub("", said).strip()
+class Subagent:
+    """The worker for `/mb run`, where each call reads the last wave's artifacts and dispatches the next wave."""
 
-
-def _listed_boxes(boxes: Sequence[str], value: str) -> set[int]:
-    """Return the indexes of the boxes that are listed, or of all if the list cannot be understood."""
-    if _NO_BOXES.match(value):
-        return set()
-    if value in boxes:
-        return {boxes.index(value)}
-    every = set(range(len(boxes)))
-    if not re.match(r"(?i)\W*(?:box(?:es)? )?#?\d", value):
-        return every
-    without_reasons = re.sub(r"\([^()]*\)", "", value)
-    named = _parse_ranges(without_reasons)
-    return named if named and named <= every else every
-
-
-def _parse_ranges(content: str) -> set[int]:
-    """Return the indexes that `2, 4-6` stands for."""
-    found: set[int] = set()
-    for first, last in re.findall(r"\b(\d{1,4})(?: ?[-–] ?(\d{1,4}))?\b", content)[:500]:
-        found.update(range(int(first) - 1, int(last or first)))
-    return found
-
-
-class InChatExecutor:
-    """The executor for `/mb run`: each call reads the last wave's artifacts and writes the next wave's dispatches."""
-
-    def __init__(self) -> None:
-        self._ready: list[Job] = []
-
-    def worktrees_dir(self, bank: Bank) -> str:
-        """Return a folder inside the workspace, where the chat's sandbox lets subagents write."""
-        return os.path.join(tmp_dir(bank), "worktrees")
-
-    @asynccontextmanager
-    async def open_worker(self, job: Job, children: ChildProcesses) -> AsyncIterator[Worker]:
-        yield _Subagent(job, self._ready)
-
-    def write_waves(self, runs: Sequence[Run]) -> list[str]:
-        """Write a dispatch file for each plan that has work to hand out, and return their paths."""
-        written = []
-        handed = 0
-        for run in runs:
-            _remove_used_files(run)
-            # In the plan's order, and not in that in which their worktrees happened to be ready.
-            jobs = [job for job in run.jobs if job in self._ready][: run.options.jobs - handed]
-            handed += len(jobs)
-            if jobs:
-                written.append(_write_wave(run, jobs))
-        return written
-
-
-class _Subagent:
-    """The worker that stands for a chat's subagent."""
-
-    def __init__(self, job: Job, ready: list[Job]) -> None:
+    def __init__(self, job: Job) -> None:
         self._job = job
-        self._ready = ready
 
     async def take_turn(self) -> str:
         """Return the summary in the subagent's artifact. If the stage is not yet dispatched, queue it and pause."""
         job = self._job
         if not job.state.is_dispatched:
-            self._ready.append(job)
+            job.is_ready = True
             raise Pause
         job.state.is_dispatched = False
         artifact = _read_artifact(job)
         bank_files.record(job, Entry("answer", artifact.summary))
         if artifact.status == "failed":
             raise TurnError(f"the subagent gave up: {artifact.summary}")
+        notes = [("decision", bank_files.clean(job, each)) for each in artifact.decisions]
+        notes += [("lesson", bank_files.clean(job, each)) for each in artifact.lessons]
         with bank_files.warn_on_failure(job, "a note"):
-            done.keep_as_notes(bank_files.stage_bank(job), _artifact_notes(job, artifact))
+            done.keep_as_notes(bank_files.stage_bank(job), [note for note in notes if note[1]])
         if artifact.open_boxes is None:
             return artifact.summary
-        return f"{artifact.summary}\n{open_boxes_line(artifact.open_boxes, job.boxes)}"
+        listed = " ".join(map(str, artifact.open_boxes)) if artifact.open_boxes else "none"
+        return f"{artifact.summary}\n{_BOXES_LABEL}: {text.one_line(listed)}"
 
-
-def _artifact_notes(job: Job, artifact: Artifact) -> list[tuple[str, str]]:
-    """Return the kind and the cleaned text of each decision and lesson."""
-    notes = []
-    for kind, items in (("decision", artifact.decisions), ("lesson", artifact.lessons)):
-        for item in items:
-            if cleaned := bank_files.clean(job, item):
-                notes.append((kind, cleaned))
-    return notes
+    async def aclose(self) -> None:
+        """Do nothing, since the chat ends its own subagents."""
 
 
 def _remove_used_files(run: Run) -> None:
@@ -342,15 +280,8 @@ def _read_artifact(job: Job) -> Artifact:
     except MemoryBankError as error:
         raise TurnError(f"the artifact is malformed ({error})") from None
     except ValidationError as error:
-        raise TurnError(f"the artifact is malformed ({_describe_validation_error(error)})") from None
-
-
-def _describe_validation_error(error: ValidationError) -> str:
-    faults = []
-    for fault in error.errors()[:3]:
-        field = ".".join(map(str, fault["loc"]))
-        faults.append(f"{field} {fault['msg']}".strip())
-    return "; ".join(faults)
+        faults = [" ".join(map(str, (*fault["loc"], fault["msg"]))) for fault in error.errors()[:3]]
+        raise TurnError(f"the artifact is malformed ({'; '.join(faults)})") from None
 
 
 def _write_wave(run: Run, jobs: list[Job]) -> str:

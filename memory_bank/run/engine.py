@@ -4,11 +4,11 @@ import asyncio
 import os
 import time
 from collections.abc import Callable, Sequence
+from contextlib import aclosing
 from itertools import chain
 from typing import NamedTuple
 
 from memory_bank import errors, files, places, text
-from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan, Stage
 from memory_bank.chats.journal import Entry
 from memory_bank.errors import MemoryBankError
@@ -21,7 +21,6 @@ from memory_bank.run.model import (
     MERGED,
     STOPPED,
     UNDER_WAY,
-    Executor,
     Job,
     Options,
     Pause,
@@ -32,7 +31,7 @@ from memory_bank.run.model import (
     TurnError,
     Worker,
 )
-from memory_bank.run.worktrees import Change, ChildProcesses, CommandResult, ConflictError, Repository, to_thread
+from memory_bank.run.worktrees import Change, ConflictError, Repository, to_thread
 from memory_bank.text import host_formats
 
 _MAX_NAMED_FILES = 3
@@ -49,20 +48,19 @@ class _PolicyFinding(NamedTuple):
 
 
 def open_run(
-    repository: Repository | None,
-    bank: Bank,
+    repository: Repository,
     plan: Plan,
     options: Options,
     warn: Callable[[str], None],
     on_change: Callable[[Job], None] = lambda job: None,
 ) -> Run:
     """Return the run as the plan, the saved state and the branch together show it. Nothing is written."""
-    run = Run(bank, plan, model.load_state(bank, plan), options, warn, on_change)
-    has_branch = bool(repository and repository.commit_of(plan.branch))
+    run = Run(repository, plan, model.load_state(repository.bank, plan), options, warn, on_change)
+    has_branch = bool(repository.commit_of(plan.branch))
     for warning in plan.warnings:
         warn(warning)
     for each in plan.stages:
-        state = _current_stage_state(repository, run, each, has_branch=has_branch)
+        state = _current_stage_state(run, each, has_branch=has_branch)
         state.title = each.title
         run.state.stages[each.id] = state
         run.jobs.append(Job(run, each, state))
@@ -73,15 +71,14 @@ def open_run(
     return run
 
 
-def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -> bool:
+def carry_out(runs: Sequence[Run], new_worker: Callable[[Job], Worker]) -> bool:
     """Run every stage that can run, and return False if interrupted. The caller must have claimed the plans."""
     # A chat calls once a wave: a stage that failed in an earlier wave must stay failed until the run is over.
     is_midway = any(job.state.is_dispatched for run in runs for job in run.jobs)
     for run in runs:
-        _resume_run(repository, run, is_midway=is_midway)
+        _resume_run(run, is_midway=is_midway)
     try:
-        with worktrees.ChildProcesses() as children:
-            return bool(worktrees.run_interruptibly(_schedule(repository, runs, children, executor)))
+        return bool(worktrees.run_interruptibly(_schedule(runs, new_worker)))
     except* RunError as group:
         raise MemoryBankError(str(group.exceptions[0])) from None
     finally:
@@ -89,12 +86,12 @@ def carry_out(repository: Repository, runs: Sequence[Run], executor: Executor) -
             _suspend_run(run)
 
 
-def discard(repository: Repository, run: Run) -> list[str]:
+def discard(run: Run) -> list[str]:
     """Delete the worktrees and branches of unfinished stages, so that they start afresh. Return their numbers."""
     unfinished = {number: state for number, state in run.state.stages.items() if state.status not in MERGED}
     for number, state in unfinished.items():
         if state.worktree:
-            repository.remove_worktree(state.worktree, run.plan.stage_branch(number))
+            run.repository.remove_worktree(state.worktree, run.plan.stage_branch(number))
         del run.state.stages[number]
     run.state.policy = None
     run.save()
@@ -108,17 +105,17 @@ def mark_waiting(run: Run) -> None:
             job.state.status = "waiting"
 
 
-def _current_stage_state(repository: Repository | None, run: Run, planned: Stage, *, has_branch: bool) -> StageState:
+def _current_stage_state(run: Run, planned: Stage, *, has_branch: bool) -> StageState:
     """Return a stage's saved state, corrected by the branch and by the plan's ticks."""
     state = run.state.stages.get(planned.id) or StageState()
-    if repository and state.commit and has_branch and repository.contains(run.plan.branch, state.commit):
+    if state.commit and has_branch and run.repository.contains(run.plan.branch, state.commit):
         state.status = "partial" if state.open_boxes else "done"
     if state.worktree:
         return state
 
     if planned.is_marked_done:
-        if repository and state.status in MERGED and not has_branch:
-            _warn_of_lost_work(repository, run, planned, state.commit)
+        if state.status in MERGED and not has_branch:
+            _warn_of_lost_work(run, planned, state.commit)
         _mark_done(state, planned)
     elif state.status in MERGED and not _is_same_work(state, planned, has_branch=has_branch):
         return StageState()  # the ticks decide for a renumbered stage, and for one whose branch was deleted
@@ -140,8 +137,8 @@ def _mark_done(state: StageState, planned: Stage) -> None:
     state.open_boxes = []
 
 
-def _warn_of_lost_work(repository: Repository, run: Run, planned: Stage, commit: str) -> None:
-    if commit and not repository.contains("HEAD", commit):
+def _warn_of_lost_work(run: Run, planned: Stage, commit: str) -> None:
+    if commit and not run.repository.contains("HEAD", commit):
         branch = run.plan.branch
         run.warn(
             f"stage {planned.id} is marked done, but {branch} is gone and HEAD lacks its commit; unless you "
@@ -149,7 +146,7 @@ def _warn_of_lost_work(repository: Repository, run: Run, planned: Stage, commit:
         )
 
 
-def _resume_run(repository: Repository, run: Run, *, is_midway: bool) -> None:
+def _resume_run(run: Run, *, is_midway: bool) -> None:
     """Pin the policy, queue the stages that are to be tried, and make sure that the run's branch exists."""
     is_new = not is_midway and not run.state.is_under_way
     run.state.policy = run.state.policy or model.pin_policy(run.bank)
@@ -158,21 +155,21 @@ def _resume_run(repository: Repository, run: Run, *, is_midway: bool) -> None:
         if job.state.status == "partial" and is_new and not job.state.worktree:
             _reopen_stage(job)
         elif job.state.status in MERGED:
-            _complete_write_back(repository, job)
+            _complete_write_back(job)
         elif not stays_failed:
             _requeue(job.state)
     if any(job.state.status == "waiting" for job in run.jobs):
-        if not repository.commit_of(run.plan.branch) and repository.has_uncommitted_work():
+        if not run.repository.commit_of(run.plan.branch) and run.repository.has_uncommitted_work():
             run.warn("the run starts from HEAD, so it does not see your uncommitted changes")
-        repository.open_branch(run.plan.branch)
+        run.repository.open_branch(run.plan.branch)
     run.save()
 
 
-def _complete_write_back(repository: Repository, job: Job) -> None:
+def _complete_write_back(job: Job) -> None:
     """Record a merged stage, in case an earlier run ended between merging it and recording that."""
     if job.state.worktree:
-        job.folder = repository.project_in(job.state.worktree)
-        _finish_stage(job, repository)
+        job.folder = job.run.repository.project_in(job.state.worktree)
+        _finish_stage(job)
     elif job.state.status == "done" and not job.stage.is_marked_done:
         bank_files.tick_boxes(job)
 
@@ -200,9 +197,7 @@ def _suspend_run(run: Run) -> None:
     run.save()
 
 
-async def _schedule(
-    repository: Repository, runs: Sequence[Run], children: worktrees.ChildProcesses, executor: Executor
-) -> bool:
+async def _schedule(runs: Sequence[Run], new_worker: Callable[[Job], Worker]) -> bool:
     """Start each stage once those that it needs have finished, a limited number at a time. Return True at the end."""
     slots = asyncio.Semaphore(runs[0].options.jobs)
 
@@ -217,7 +212,7 @@ async def _schedule(
         elif all(other.state.status in FINISHED for other in needed):
             async with slots:
                 job.started = time.monotonic()
-                await _StageRunner(job, repository, children, executor).carry_out()
+                await _StageRunner(job).carry_out(new_worker)
                 job.ended = time.monotonic()
         return job
 
@@ -234,22 +229,20 @@ async def _schedule(
 class _StageRunner:
     """Takes one stage from start to end: worktree, agent, checks, merge."""
 
-    def __init__(self, job: Job, repository: Repository, children: ChildProcesses, executor: Executor) -> None:
+    def __init__(self, job: Job) -> None:
         self.job = job
         self.state = job.state
         self.options = job.run.options
-        self.repository = repository
-        self.children = children
-        self.executor = executor
+        self.repository = job.run.repository
         self.branch = job.run.plan.branch
         self.message = text.one_line(bank_files.clean(job, job.stage.name), 100) + f"\n\nFrom {job.run.plan.file}."
         self.is_untouched = False  # the worktree was made in this call, and no agent has worked in it
 
-    async def carry_out(self) -> None:
+    async def carry_out(self, new_worker: Callable[[Job], Worker]) -> None:
         status: Status = "failed"
         try:
             await self._prepare()
-            async with self.executor.open_worker(self.job, self.children) as worker:
+            async with aclosing(new_worker(self.job)) as worker:
                 status = await self._work_until_accepted(worker)
         except Pause:
             self.state.status = "waiting"
@@ -257,7 +250,7 @@ class _StageRunner:
             return
         except (RunError, asyncio.CancelledError):
             if self.is_untouched:
-                await to_thread(_remove_worktree, self.job, self.repository)
+                await to_thread(_remove_worktree, self.job)
             raise
         except TurnError as error:
             self._set_problem(str(error), error.output)
@@ -269,7 +262,7 @@ class _StageRunner:
             self._set_problem(errors.explain(error))
         self.state.status = status
         keeps_work = status not in MERGED and not self.is_untouched
-        await to_thread(_finish_stage, self.job, self.repository, keeps_work=keeps_work)
+        await to_thread(_finish_stage, self.job, keeps_work=keeps_work)
         self.job.set_status(self.state.status)
 
     def _set_problem(self, problem: str, output: str = "") -> None:
@@ -280,7 +273,7 @@ class _StageRunner:
         """Make the stage's worktree and run Setup in it, unless that has been done."""
         job = self.job
         state = self.state
-        root = os.path.realpath(self.executor.worktrees_dir(job.run.bank))
+        root = worktrees.worktrees_dir(job.run.bank, in_chat=self.options.in_chat)
         state.worktree = state.worktree or os.path.join(root, job.run.plan.name, f"stage-{job.stage.id}")
         job.folder = self.repository.project_in(state.worktree)
         if not os.path.isdir(state.worktree):
@@ -302,10 +295,10 @@ class _StageRunner:
         """Run commands in the worktree, and raise TurnError at the first that fails. `name` labels them in errors."""
         for command in commands:
             self.job.activity = command
-            result = await self.children.shell(command, self.job.folder, self.options.check_timeout, self.job.variables)
+            result = await worktrees.run_shell(command, self.job.folder, self.options.check_timeout, self.job.variables)
             await to_thread(self.repository.note_leftovers, self.state.worktree)
             if name != "Setup":
-                bank_files.record(self.job, _check_entry(result))
+                bank_files.record(self.job, Entry("passed" if result.passed else "failed", command, result.output))
             if not result.passed:
                 raise TurnError(f"{name} `{command}` {result.verdict}", result.output)
 
@@ -374,7 +367,7 @@ class _StageRunner:
         changes = await to_thread(self.repository.changes, self.branch, commit)
         paths = [os.path.join(worktree, change.path) for change in changes]
         await to_thread(bank_files.record_changes, job, paths)
-        await _enforce_policy(job, self.repository, commit, changes)
+        await _enforce_policy(job, commit, changes)
         self._check_limits(paths)
         await self._run_commands("Verify", job.stage.verify)
         return commit
@@ -416,13 +409,7 @@ class _StageRunner:
                 passed.update(commands)
 
 
-def _check_entry(result: CommandResult) -> Entry:
-    if result.passed:
-        return Entry("passed", result.command, result.output)
-    return Entry("failed", result.command, result.output)
-
-
-def _finish_stage(job: Job, repository: Repository, *, keeps_work: bool = False) -> None:
+def _finish_stage(job: Job, *, keeps_work: bool = False) -> None:
     """Record the stage's outcome and remove its worktree.
 
     If that is cut short after a merge, the next run repeats it.
@@ -431,14 +418,14 @@ def _finish_stage(job: Job, repository: Repository, *, keeps_work: bool = False)
         bank_files.tick_boxes(job)
     bank_files.record_outcome(job)
     if not keeps_work:
-        _remove_worktree(job, repository)
+        _remove_worktree(job)
 
 
-def _remove_worktree(job: Job, repository: Repository) -> None:
+def _remove_worktree(job: Job) -> None:
     """Remove the stage's worktree and branch."""
     try:
         if job.state.worktree:
-            repository.remove_worktree(job.state.worktree, job.branch)
+            job.run.repository.remove_worktree(job.state.worktree, job.branch)
     except MemoryBankError as error:
         job.run.warn(str(error))
     else:
@@ -446,14 +433,14 @@ def _remove_worktree(job: Job, repository: Repository) -> None:
         job.state.is_prepared = None
 
 
-async def _enforce_policy(job: Job, repository: Repository, commit: str, changes: list[Change]) -> None:
+async def _enforce_policy(job: Job, commit: str, changes: list[Change]) -> None:
     """Raise TurnError unless the policy lets all of a stage's changes merge.
 
     The diff is checked because an agent need not ask before it writes. Each change is judged as the write that merging
     it would make in the user's checkout. So a rule with an absolute path holds, and so do the built-in denials that
     guard the bank's own files.
     """
-    findings = await to_thread(_policy_findings, job, repository, commit, changes)
+    findings = await to_thread(_policy_findings, job, commit, changes)
     denied = [finding for finding in findings if finding.decision.mode == "deny"]
     if denied:
         _audit_findings(job, denied, "deny")
@@ -465,7 +452,7 @@ async def _enforce_policy(job: Job, repository: Repository, commit: str, changes
         job.run.save()
 
 
-def _policy_findings(job: Job, repository: Repository, commit: str, changes: list[Change]) -> list[_PolicyFinding]:
+def _policy_findings(job: Job, commit: str, changes: list[Change]) -> list[_PolicyFinding]:
     """Return the changes that are denied or asked about, by the policy as it is or as it was when the run began."""
     bank = job.run.bank
     current = policy.load(bank, bank.project)
@@ -477,7 +464,7 @@ def _policy_findings(job: Job, repository: Repository, commit: str, changes: lis
 
     findings = []
     for change in changes:
-        call = _change_as_call(job, repository, commit, change)
+        call = _change_as_call(job, commit, change)
         now = decision = _decide_for_agent(job, current, call)
         if original:
             decision = decide.strictest([now, _decide_for_agent(job, original, call)])
@@ -492,15 +479,15 @@ def _decide_for_agent(job: Job, rules: policy.Policy, call: ToolCall) -> Decisio
     return decide.strictest([decide.decide(rules, call, agent=agent) for agent in agents])
 
 
-def _change_as_call(job: Job, repository: Repository, commit: str, change: Change) -> ToolCall:
+def _change_as_call(job: Job, commit: str, change: Change) -> ToolCall:
     """Return the write or delete that would make this change in the user's checkout."""
-    path = os.path.normpath(os.path.join(repository.root, change.path))
+    path = os.path.normpath(os.path.join(job.run.repository.root, change.path))
     if change.is_removal:
         return ToolCall("delete", paths=(path,))
     if not files.is_within(path, job.run.bank.path):
         return ToolCall("write", paths=(path,))
     # For the log and for instructions, it matters which lines change.
-    hunks = repository.hunks(job.run.plan.branch, commit, change.path)
+    hunks = job.run.repository.hunks(job.run.plan.branch, commit, change.path)
     edit = f"{host_formats.PATCH_BEGIN}\n*** Update File: {path}\n{hunks}\n*** End Patch"
     return ToolCall("write", paths=(path,), arguments={"patch": edit})
 

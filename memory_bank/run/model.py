@@ -9,7 +9,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from contextlib import AbstractAsyncContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -23,7 +23,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
 from memory_bank.guard.policy_file import PolicyFile
 from memory_bank.hosts import acp
-from memory_bank.run.worktrees import ChildProcesses, worktree_variables
+from memory_bank.run.worktrees import Repository, worktree_variables
 from memory_bank.text import globs
 
 DEFAULT_AGENT_COMMAND = acp.default_command()
@@ -113,6 +113,7 @@ class Options:
     timeout: float = 1800
     check_timeout: float = 600
     mode: Mode = "agent"
+    in_chat: bool = False
     limits: PathLimits = field(default_factory=PathLimits)
 
     @property
@@ -219,7 +220,7 @@ class RunState(BaseModel):
 class Run:
     """One plan being carried out."""
 
-    bank: Bank
+    repository: Repository
     plan: Plan
     state: RunState
     options: Options
@@ -229,8 +230,13 @@ class Run:
     jobs: list["Job"] = field(default_factory=list)
     merging: asyncio.Lock = field(default_factory=asyncio.Lock)
 
+    @property
+    def bank(self) -> Bank:
+        return self.repository.bank
+
     def save(self) -> None:
-        save_state(self.bank, self.plan, self.state)
+        content = self.state.model_dump_json(indent=1)
+        files.write_atomic(state_path(self.bank, self.plan.name), content, mode=files.PRIVATE_FILE)
 
 
 @dataclass(eq=False)
@@ -241,6 +247,7 @@ class Job:
     stage: Stage
     state: StageState
     folder: str = ""  # the project, within the stage's worktree
+    is_ready: bool = False  # its worktree is prepared, and it waits to be handed to a chat's subagent
     activity: str = ""
     started: float = 0.0
     ended: float = 0.0
@@ -256,8 +263,7 @@ class Job:
     @property
     def variables(self) -> dict[str, str]:
         """Return what is added to the environment of the stage's agent and commands."""
-        assert self.run.bank.repository
-        return worktree_variables(self.run.bank.repository.root, self.state.worktree)
+        return worktree_variables(self.run.repository.root, self.state.worktree)
 
     @property
     def boxes(self) -> list[str]:
@@ -286,35 +292,22 @@ class Worker(Protocol):
     async def take_turn(self) -> str:
         """Have the agent take one turn at the stage, and return what it said."""
 
+    async def aclose(self) -> None:
+        """End the agent."""
 
-class Executor(Protocol):
-    """A way to get agents: by starting them over ACP, or through a chat's subagents."""
 
-    def worktrees_dir(self, bank: Bank) -> str:
-        """Return the folder for new worktrees."""
-
-    def open_worker(self, job: Job, children: ChildProcesses) -> AbstractAsyncContextManager[Worker]:
-        """Return a context that gives the stage's worker, and ends it afterwards."""
+def state_path(bank: Bank, plan_name: str) -> str:
+    return bank.private_file(RUNS_FOLDER, f"{plan_name}.json")
 
 
 def load_state(bank: Bank, plan: Plan) -> RunState:
     try:
-        return RunState.model_validate_json(files.read_text(_state_path(bank, plan)) or "{}")
+        return RunState.model_validate_json(files.read_text(state_path(bank, plan.name)) or "{}")
     except ValidationError:
         raise MemoryBankError(
-            f"{_state_path(bank, plan)} is damaged or from a later release; "
+            f"{state_path(bank, plan.name)} is damaged or from a later release; "
             "delete it, and the plan's ticks will stand for it"
         ) from None
-
-
-def save_state(bank: Bank, plan: Plan, state: RunState) -> None:
-    files.write_atomic(_state_path(bank, plan), state.model_dump_json(indent=1), mode=files.PRIVATE_FILE)
-
-
-def saved_plan_names(bank: Bank) -> list[str]:
-    """Return the names of the plans that have been run."""
-    names = files.names_in(bank.private_file(RUNS_FOLDER))
-    return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
 
 
 @contextmanager
@@ -332,11 +325,8 @@ def claim_plan(bank: Bank, plan: Plan) -> Iterator[None]:
 
 def is_plan_claimed(bank: Bank, plan: Plan) -> bool:
     """Return True if a process is running the plan. The system frees the lock of one that was killed."""
-    path = _lock_path(bank, plan)
-    if not os.path.exists(path):
-        return False
     try:
-        with files.locked(path, timeout=_CLAIM_WAIT_SECONDS):
+        with files.locked(_lock_path(bank, plan), timeout=_CLAIM_WAIT_SECONDS):
             return False
     except MemoryBankError:
         return True
@@ -365,29 +355,19 @@ def restore_policy(bank: Bank, pinned: PinnedPolicy) -> policy.Policy:
 
 
 def parse_patterns(values: Iterable[str], project: str) -> tuple[str, ...]:
-    """Return the patterns in an option that may be repeated or hold commas."""
+    """Return the patterns in an option that may be repeated or hold commas.
+
+    They are made relative to the project, so that they hold in each worktree too.
+    """
     found = []
-    for value in values:
-        for part in value.split(","):
-            if part.strip():
-                found.append(_parse_pattern(part.strip(), project))
+    for part in filter(str.strip, ",".join(values).split(",")):
+        path = os.path.normpath(os.path.expanduser(part.strip()))
+        found.append(_project_relative(files.real_path(path) if os.path.isabs(path) else path, project))
     return tuple(found)
-
-
-def _state_path(bank: Bank, plan: Plan) -> str:
-    return bank.private_file(RUNS_FOLDER, f"{plan.name}.json")
 
 
 def _lock_path(bank: Bank, plan: Plan) -> str:
     return bank.private_file(RUNS_FOLDER, f"{plan.name}.lock")
-
-
-def _parse_pattern(given: str, project: str) -> str:
-    """Make a pattern relative to the project, so that it holds in each worktree too."""
-    path = os.path.expanduser(given)
-    if os.path.isabs(path):
-        return _project_relative(files.real_path(path), project)
-    return _project_relative(os.path.normpath(path), project)
 
 
 def _project_relative(path: str, project: str) -> str:

@@ -4,9 +4,9 @@ import asyncio
 import os
 import textwrap
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import Any, Literal, TypedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any, Literal
 
 from rich.console import Console
 from rich.live import Live
@@ -22,7 +22,7 @@ from memory_bank.chats.storing import WHOLE_ERROR_CHARS
 from memory_bank.errors import MemoryBankError
 from memory_bank.run import bank_files, engine, model, worktrees
 from memory_bank.run.model import MERGED, Job, Options, Run
-from memory_bank.run.worktrees import CommandResult, Repository, external_worktrees_dir
+from memory_bank.run.worktrees import CommandResult, Repository
 from memory_bank.text import redaction
 
 Report = tuple[dict[str, Any], str]  # the data for --json, and the text
@@ -47,7 +47,6 @@ _STATUS_ADVICE: dict[_RunStatus, str] = {
     "done": "It is done.",
 }
 
-_VerifyState = Literal["unchecked", "passed", "failed"]
 
 _COLOURS = {
     "done": "green",
@@ -59,76 +58,31 @@ _COLOURS = {
 }
 
 
-class _OpenItem(TypedDict):
-    line: int
-    text: str
-
-
-class _Check(TypedDict):
-    command: str
-    result: str
-    output: str
-
-
-class _VerifiedStage(TypedDict):
-    stage: str
-    title: str
-    state: _VerifyState
-    checks: list[_Check]
-    open_items: list[_OpenItem]
-
-
 def dry_run(runs: Sequence[Run], agent: str) -> Report:
     """Report the waves, and every command that would run."""
     lines = [f"Agent: {agent}"]
+    described = []
     for run in runs:
-        lines += _dry_run_lines(run)
-    data = {"agent": _sanitize(agent), "plans": [_dry_run_data(run) for run in runs]}
-    return data, _sanitize("\n".join(lines))
+        lines += ["", f"{run.plan.file} → {run.plan.branch}"]
+        lines += [f"Setup, in each worktree: {command}" for command in run.plan.setup]
+        waves = []
+        for number, wave in enumerate(run.plan.waves(), 1):
+            lines.append(f"Wave {number}")
+            waves.append([_describe_planned_stage(run, stage, lines) for stage in wave])
+        described.append(_plan_data(run) | {"setup": list(map(_sanitize, run.plan.setup)), "waves": waves})
+    return {"agent": _sanitize(agent), "plans": described}, _sanitize("\n".join(lines))
 
 
-def _dry_run_lines(run: Run) -> list[str]:
-    lines = ["", f"{run.plan.file} → {run.plan.branch}"]
-    lines += [f"Setup, in each worktree: {command}" for command in run.plan.setup]
-    for number, wave in enumerate(run.plan.waves(), 1):
-        lines.append(f"Wave {number}")
-        for stage in wave:
-            lines += _planned_stage_lines(run, stage)
-    return lines
-
-
-def _planned_stage_lines(run: Run, stage: Stage) -> list[str]:
-    heading = f"  {stage.name}"
-    if stage.after:
-        heading += f" (after {', '.join(stage.after)})"
-    if _is_done(run, stage):
-        return [heading, "    done already"]
-    if run.options.is_read_only:
-        return [heading]
-    if not stage.verify:
-        return [heading, "    no Verify: the agent's word is taken"]
-    return [heading, *(f"    Verify: {command}" for command in stage.verify)]
-
-
-def _dry_run_data(run: Run) -> dict[str, Any]:
-    waves = []
-    for wave in run.plan.waves():
-        waves.append([_planned_stage_data(run, stage) for stage in wave])
-    return _plan_data(run) | {"setup": [_sanitize(command) for command in run.plan.setup], "waves": waves}
-
-
-def _planned_stage_data(run: Run, stage: Stage) -> dict[str, Any]:
-    return {
-        "stage": stage.id,
-        "title": _sanitize(stage.title),
-        "after": stage.after,
-        "verify": [_sanitize(command) for command in stage.verify],
-        "done": _is_done(run, stage),
-    }
-
-
-def _is_done(run: Run, stage: Stage) -> bool:
-    return run.state.stages[stage.id].status == "done"
+def _describe_planned_stage(run: Run, stage: Stage, lines: list[str]) -> dict[str, Any]:
+    """Add what would be done for a stage to `lines`, and return the same as data."""
+    is_done = run.state.stages[stage.id].status == "done"
+    lines.append(f"  {stage.name} (after {', '.join(stage.after)})" if stage.after else f"  {stage.name}")
+    if is_done:
+        lines.append("    done already")
+    elif not run.options.is_read_only:
+        lines += [f"    Verify: {command}" for command in stage.verify] or ["    no Verify: the agent's word is taken"]
+    verify = list(map(_sanitize, stage.verify))
+    return {"stage": stage.id, "title": _sanitize(stage.title), "after": stage.after, "verify": verify, "done": is_done}
 
 
 def outcome(runs: Sequence[Run], wave_files: Sequence[str], *, is_interrupted: bool) -> Report:
@@ -209,45 +163,34 @@ def _stage_lines(job: Job) -> list[str]:
     return lines
 
 
-def status(bank: Bank, named: Sequence[Plan], warn: Callable[[str], None]) -> Report:
+def status(repository: Repository, named: Sequence[Plan], warn: Callable[[str], None]) -> Report:
     """Report where the named plans stand, or else all that have been run. It changes nothing and stops no live run."""
-    repository = None
-    with suppress(MemoryBankError):  # without git or a commit, the plan's ticks are all there is
-        repository = Repository(bank)
-    runs = [engine.open_run(repository, bank, plan, Options(), warn) for plan in named]
-    if not named:
-        runs = _open_saved_runs(repository, bank, warn)
-    if not runs:
-        return {"status": "none", "plans": []}, "There is no run to show. `mb run PLAN` starts one."
+    runs = [engine.open_run(repository, plan, Options(), warn) for plan in named] or _saved_runs(repository, warn)
+    described = []
+    blocks = []
+    for run in runs:
+        standing = _run_status(run)
+        if standing != "running":
+            engine.mark_waiting(run)
+        described.append(_run_data(run) | {"status": standing})
+        blocks.append("\n".join([*_run_lines(run, is_over=False), _STATUS_ADVICE[standing].format(plan=run.plan.name)]))
+    overall = min((each["status"] for each in described), key=list(_STATUS_ADVICE).index, default="none")
+    told = "\n\n".join(blocks) or "There is no run to show. `mb run PLAN` starts one."
+    return {"status": overall, "plans": described}, _sanitize(told)
 
-    described = [_run_status_report(run) for run in runs]
-    overall = min((data["status"] for data, _ in described), key=list(_STATUS_ADVICE).index)
-    data = {"status": overall, "plans": [data for data, _ in described]}
-    return data, _sanitize("\n\n".join(text for _, text in described))
 
-
-def _open_saved_runs(repository: Repository | None, bank: Bank, warn: Callable[[str], None]) -> list[Run]:
+def _saved_runs(repository: Repository, warn: Callable[[str], None]) -> list[Run]:
     """Return the run of every plan that has one. A run that cannot be read gives a warning."""
+    bank = repository.bank
     files = {plans.name_of(file): file for file in reversed(bank_files.list_plans(bank))}
     runs = []
-    for name in model.saved_plan_names(bank):
-        if name not in files:
-            warn(f"{name} has been run, but its plan is no longer in the bank")
-            continue
+    for name in sorted(files):
         try:
-            runs.append(engine.open_run(repository, bank, plans.read(bank, files[name]), Options(), warn))
+            if os.path.exists(model.state_path(bank, name)):
+                runs.append(engine.open_run(repository, plans.read(bank, files[name]), Options(), warn))
         except (MemoryBankError, OSError) as error:
             warn(errors.explain(error))
     return runs
-
-
-def _run_status_report(run: Run) -> tuple[dict[str, Any], str]:
-    standing = _run_status(run)
-    if standing != "running":
-        engine.mark_waiting(run)
-    lines = _run_lines(run, is_over=False)
-    lines.append(_STATUS_ADVICE[standing].format(plan=run.plan.name))
-    return _run_data(run) | {"status": standing}, "\n".join(lines)
 
 
 def _run_status(run: Run) -> _RunStatus:
@@ -265,25 +208,26 @@ def _run_status(run: Run) -> _RunStatus:
         return "failed"
     if statuses.issubset(model.MERGED):
         return "partial"
-    if run.plan.name in model.saved_plan_names(run.bank):
+    if os.path.exists(model.state_path(run.bank, run.plan.name)):
         return "waiting"
     return "not started"
 
 
 def verify(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> Report:
     """Run a plan's Verify commands, and report them with its open items. The plan is not changed."""
-    results = _verify_results(bank, plan, on_branch=on_branch, timeout=timeout)
-    stages = [_verified_stage_data(bank, stage, results) for stage in plan.stages]
-    elsewhere = [_item_data(item) for item in plan.items if item.state != "done"]
-    failing = len([stage for stage in stages if stage["state"] == "failed"])
-    waiting = len(elsewhere) + sum(len(stage["open_items"]) for stage in stages)
+    checking = _check_branch(bank, plan, timeout) if on_branch else _run_checks(plan, bank.project, timeout, {})
+    results = worktrees.run_interruptibly(checking)
+    if results is None:
+        raise MemoryBankError("interrupted before every check had run")
 
-    lines = []
-    for stage, stage_data in zip(plan.stages, stages, strict=True):
-        lines += _verified_stage_lines(stage, stage_data)
+    lines: list[str] = []
+    stages = [_describe_verified_stage(bank, stage, results, lines) for stage in plan.stages]
+    elsewhere = [item for item in plan.items if item.state != "done"]
     if elsewhere:
         lines.append("Outside the stages")
-        lines += [_item_line(item) for item in elsewhere]
+    open_items = _describe_open_items(elsewhere, lines)
+    failing = sum(stage["state"] == "failed" for stage in stages)
+    waiting = len(elsewhere) + sum(len(stage.open_items) for stage in plan.stages)
     lines.append(f"{text.count(failing, 'stage')} failing, {text.count(waiting, 'open item')}.")
     if failing and not on_branch and any(stage.is_marked_done for stage in plan.stages):
         lines.append(f"This checked your checkout. For work that is still on {plan.branch}, add --branch.")
@@ -292,97 +236,59 @@ def verify(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> Report
         "plan": bank.cite(bank.file(plan.file)),
         "passed": not failing and not waiting,
         "stages": stages,
-        "open_items": elsewhere,
+        "open_items": open_items,
     }
     return data, _sanitize("\n".join(lines))
 
 
-def _verify_results(bank: Bank, plan: Plan, *, on_branch: bool, timeout: float) -> dict[str, CommandResult]:
-    """Return the result of each Verify command, in the user's checkout or on the run's branch."""
-    if on_branch:
-        with _branch_checked_out(bank, plan) as (folder, env):
-            results = worktrees.run_interruptibly(_run_checks(plan, plan.setup, folder, timeout, env))
-    else:
-        results = worktrees.run_interruptibly(_run_checks(plan, [], bank.project, timeout, {}))
-    if results is None:
-        raise MemoryBankError("interrupted before every check had run")
-    return results
-
-
-@contextmanager
-def _branch_checked_out(bank: Bank, plan: Plan) -> Iterator[tuple[str, dict[str, str]]]:
-    """Yield the project's folder in a temporary worktree, and the variables for commands there."""
+async def _check_branch(bank: Bank, plan: Plan, timeout: float) -> dict[str, CommandResult]:
+    """Run Setup and then the checks in a temporary worktree of the run's branch."""
     repository = Repository(bank)
     if not repository.commit_of(plan.branch):
         raise MemoryBankError(f"there is no branch {plan.branch}; run the plan first, or leave out --branch")
-    worktree = os.path.join(external_worktrees_dir(bank), plan.name, "verify")
+    worktree = os.path.join(worktrees.worktrees_dir(bank), plan.name, "verify")
+    folder = repository.project_in(worktree)
+    env = worktrees.worktree_variables(repository.root, worktree)
     with model.claim_plan(bank, plan):
         try:
             repository.add_worktree(worktree, "", plan.branch)
-            yield repository.project_in(worktree), worktrees.worktree_variables(repository.root, worktree)
+            for command in plan.setup:
+                result = await worktrees.run_shell(command, folder, timeout, env)
+                if not result.passed:
+                    ending = text.one_line(_sanitize(result.output)[-300:])
+                    raise MemoryBankError(f"Setup `{_sanitize(command)}` {result.verdict}: {ending}")
+            return await _run_checks(plan, folder, timeout, env)
         finally:
             repository.remove_worktree(worktree)
 
 
-async def _run_checks(
-    plan: Plan, setup: list[str], folder: str, timeout: float, env: dict[str, str]
-) -> dict[str, CommandResult]:
-    """Run Setup and then every Verify command. One that several stages share runs once."""
-    results: dict[str, CommandResult] = {}
-    with worktrees.ChildProcesses() as children:
-        for command in setup:
-            result = await children.shell(command, folder, timeout, env)
-            if not result.passed:
-                ending = text.one_line(_sanitize(result.output)[-300:])
-                raise MemoryBankError(f"Setup `{_sanitize(command)}` {result.verdict}: {ending}")
-        for stage in plan.stages:
-            for command in stage.verify:
-                if command not in results:
-                    results[command] = await children.shell(command, folder, timeout, env)
-    return results
+async def _run_checks(plan: Plan, folder: str, timeout: float, env: dict[str, str]) -> dict[str, CommandResult]:
+    """Run every Verify command. One that several stages share runs once."""
+    commands = dict.fromkeys(command for stage in plan.stages for command in stage.verify)
+    return {command: await worktrees.run_shell(command, folder, timeout, env) for command in commands}
 
 
-def _item_data(item: item_lists.TaskLine) -> _OpenItem:
-    return {"line": item.line, "text": _sanitize(item.text)}
-
-
-def _item_line(item: _OpenItem) -> str:
-    return f"    open, line {item['line']}: {item['text']}"
-
-
-def _check_data(bank: Bank, result: CommandResult) -> _Check:
-    output = ""
-    if not result.passed:
-        output = cleaning.clean(result.output, bank, WHOLE_ERROR_CHARS)
-    return {"command": _sanitize(result.command), "result": result.verdict, "output": output}
-
-
-def _verify_state(results: list[CommandResult]) -> _VerifyState:
-    if not results:
-        return "unchecked"
-    if all(result.passed for result in results):
-        return "passed"
-    return "failed"
-
-
-def _verified_stage_data(bank: Bank, stage: Stage, results: dict[str, CommandResult]) -> _VerifiedStage:
+def _describe_verified_stage(
+    bank: Bank, stage: Stage, results: dict[str, CommandResult], lines: list[str]
+) -> dict[str, Any]:
+    """Add a stage's checks and open items to `lines`, and return the same as data."""
     own = [results[command] for command in stage.verify]
-    return {
-        "stage": stage.id,
-        "title": _sanitize(stage.title),
-        "state": _verify_state(own),
-        "checks": [_check_data(bank, result) for result in own],
-        "open_items": [_item_data(item) for item in stage.open_items],
-    }
+    state = "unchecked"
+    if own:
+        state = "passed" if all(result.passed for result in own) else "failed"
+    lines.append(f"{state:10} {stage.name}")
+    checks = []
+    for result in own:
+        output = "" if result.passed else cleaning.clean(result.output, bank, WHOLE_ERROR_CHARS)
+        checks.append({"command": _sanitize(result.command), "result": result.verdict, "output": output})
+        lines += [f"    `{result.command}` {result.verdict}", *_indented_tail(output)]
+    items = _describe_open_items(stage.open_items, lines)
+    return {"stage": stage.id, "title": _sanitize(stage.title), "state": state, "checks": checks, "open_items": items}
 
 
-def _verified_stage_lines(stage: Stage, data: _VerifiedStage) -> list[str]:
-    lines = [f"{data['state']:10} {stage.name}"]
-    for check in data["checks"]:
-        lines.append(f"    `{check['command']}` {check['result']}")
-        lines += _indented_tail(check["output"])
-    lines += [_item_line(item) for item in data["open_items"]]
-    return lines
+def _describe_open_items(items: Sequence[item_lists.TaskLine], lines: list[str]) -> list[dict[str, Any]]:
+    lines += [f"    open, line {item.line}: {item.text}" for item in items]
+    return [{"line": item.line, "text": _sanitize(item.text)} for item in items]
 
 
 class Terminal:

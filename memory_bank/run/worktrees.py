@@ -11,11 +11,11 @@ import shutil
 import signal
 import subprocess
 import sys
-import threading
 import zlib
 from collections.abc import AsyncIterator, Callable, Collection, Coroutine, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, suppress
 from functools import cached_property
+from subprocess import DEVNULL, PIPE, STDOUT
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from memory_bank import files, git, places
@@ -75,7 +75,7 @@ class Repository:
     def __init__(self, bank: Bank) -> None:
         if not bank.repository or not shutil.which("git"):
             raise MemoryBankError("a run needs git and a repository; run `git init` and make a first commit")
-        self._bank = bank
+        self.bank = bank
         self.root = bank.repository.root
         version = _git_output(self.root, "--version")
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
@@ -85,7 +85,7 @@ class Repository:
 
     def _locked(self) -> AbstractContextManager[None]:
         """Return a lock on the repository, since git does not guard its list of worktrees against two writers."""
-        return files.locked(self._bank.private_file("runs", ".git.lock"), timeout=600)
+        return files.locked(self.bank.private_file("runs", ".git.lock"), timeout=600)
 
     @cached_property
     def _author_options(self) -> list[str]:
@@ -105,8 +105,8 @@ class Repository:
     def has_uncommitted_work(self) -> bool:
         """Return True if the checkout has changes outside the bank."""
         pathspecs = ["."]
-        if files.is_within(self._bank.path, self.root):
-            pathspecs.append(f":(exclude,literal){os.path.relpath(self._bank.path, self.root)}")
+        if files.is_within(self.bank.path, self.root):
+            pathspecs.append(f":(exclude,literal){os.path.relpath(self.bank.path, self.root)}")
         return bool(_git_output(self.root, "status", "--porcelain", "--", *pathspecs))
 
     def open_branch(self, branch: str) -> None:
@@ -120,11 +120,9 @@ class Repository:
 
     def project_in(self, worktree: str) -> str:
         """Return the project's folder in a worktree. The project may be one folder of a larger repository."""
-        return os.path.normpath(os.path.join(worktree, os.path.relpath(self._bank.project, self.root)))
+        return os.path.normpath(os.path.join(worktree, os.path.relpath(self.bank.project, self.root)))
 
     def is_worktree(self, path: str) -> bool:
-        if not path:
-            return False
         found = git.find(path)
         return found is not None and found.root == path
 
@@ -181,14 +179,13 @@ class Repository:
             if path.endswith("/"):
                 raise MemoryBankError(f"{path} is a repository of its own; remove its .git, or ignore the folder")
         _git(worktree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin="\0".join(work))
-        if _has_something_to_commit(worktree):
-            _git(worktree, *self._author_options, "commit", "--quiet", "--file=-", stdin=message)
+        _git(worktree, *self._author_options, "commit", "--quiet", "--allow-empty", "--file=-", stdin=message)
         return _git_output(worktree, "rev-parse", "HEAD")
 
     def _agents_work(self, worktree: str, stamps: dict[str, list[int]]) -> list[str]:
         """Return the changed files, less the leftovers of Setup and Verify and the bank's scratch folder."""
         leftovers = json.loads(files.read_text(self._leftovers_file(worktree), limit=1024**3) or "{}")
-        scratch = files.relative(os.path.join(self._bank.path, TMP_FOLDER), self.root) + "/"
+        scratch = files.relative(os.path.join(self.bank.path, TMP_FOLDER), self.root) + "/"
         return [path for path, stamp in stamps.items() if leftovers.get(path) != stamp and not path.startswith(scratch)]
 
     def changes(self, branch: str, commit: str) -> list[Change]:
@@ -251,8 +248,14 @@ def tmp_dir(bank: Bank) -> str:
     return bank.file(TMP_FOLDER)
 
 
-def external_worktrees_dir(bank: Bank) -> str:
-    """Return a folder for worktrees outside the checkout, so that tools which search upwards cannot find that."""
+def worktrees_dir(bank: Bank, *, in_chat: bool = False) -> str:
+    """Return the folder for new worktrees.
+
+    It is outside the checkout, so that tools which search upwards cannot find that. But a chat's sandbox lets subagents
+    write only inside the workspace.
+    """
+    if in_chat:
+        return os.path.realpath(os.path.join(tmp_dir(bank), "worktrees"))
     folder = f"{os.path.basename(bank.project)}-{zlib.crc32(os.fsencode(bank.private)):08x}"
     root = places.worktrees_dir()
     files.make_private_dir(root)
@@ -290,70 +293,37 @@ def _mtime_and_size(path: str) -> list[int]:
     return [info.st_mtime_ns, info.st_size]
 
 
-def _has_something_to_commit(worktree: str) -> bool:
-    if _git_output(worktree, "rev-parse", "--verify", "--quiet", "MERGE_HEAD", codes=(0, 1)):
-        return True
-    return _git(worktree, "diff", "--cached", "--quiet", codes=(0, 1)).code == 1
+@asynccontextmanager
+async def spawn(
+    command: Sequence[str] | str, cwd: str, env: Mapping[str, str]
+) -> AsyncIterator[asyncio.subprocess.Process]:
+    """Start a process, and end its group on leaving the context.
 
-
-class ChildProcesses:
-    """Starts processes, and tells the reaper of each, so that they end even if we are killed."""
-
-    def __init__(self) -> None:
-        self._reaper: subprocess.Popen[bytes] | None = None
-
-    def __enter__(self) -> "ChildProcesses":
-        if os.name == "posix":
-            self._reaper = subprocess.Popen(
-                [sys.executable, "-I", "-S", reaper.__file__],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,
-            )
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._reaper:
-            self._reaper.communicate()
-
-    def _tell_reaper(self, group: int) -> None:
-        """Tell the reaper that a process group has started or, with a negative number, that it has ended."""
-        if self._reaper and self._reaper.stdin:
-            with suppress(BrokenPipeError):
-                self._reaper.stdin.write(f"{group}\n".encode())
-
-    @asynccontextmanager
-    async def spawn(
-        self, command: Sequence[str] | str, cwd: str, *, env: Mapping[str, str] | None = None
-    ) -> AsyncIterator[asyncio.subprocess.Process]:
-        """Start a process, and end its group on leaving the context.
-
-        A string runs in the shell, with no input and one stream of output. A list gets three pipes.
-        """
-        options: dict[str, Any] = {"cwd": cwd, "env": _child_environment() | dict(env or {}), "start_new_session": True}
-        pipe = subprocess.PIPE
-        if isinstance(command, str):
-            process = await asyncio.create_subprocess_shell(
-                command, stdin=subprocess.DEVNULL, stdout=pipe, stderr=subprocess.STDOUT, **options
-            )
-        else:
-            process = await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, stderr=pipe, **options)
-        self._tell_reaper(process.pid)
+    A string runs in the shell, with no input and one stream of output. A list gets three pipes.
+    """
+    options: dict[str, Any] = {"cwd": cwd, "env": {**_child_environment(), **env}, "start_new_session": True}
+    if isinstance(command, str):
+        process = await asyncio.create_subprocess_shell(command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT, **options)
+    else:
+        process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE, **options)
+    with ExitStack() as stack:
         try:
+            if os.name == "posix":
+                words = [sys.executable, "-I", "-S", reaper.__file__, str(process.pid)]
+                watcher = subprocess.Popen(words, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
+                stack.callback(stack.enter_context(watcher).kill)
             yield process
         finally:
             await _end_process(process)
-            self._tell_reaper(-process.pid)
 
-    async def shell(self, command: str, cwd: str, timeout: float, env: Mapping[str, str]) -> CommandResult:
-        code = None
-        async with self.spawn(command, cwd, env=env) as process:
-            output = OutputTail(process.stdout)
-            with suppress(TimeoutError):
-                code = await asyncio.wait_for(wait_for_exit(process), timeout)
-        return CommandResult(command, code, await output.text())
+
+async def run_shell(command: str, cwd: str, timeout: float, env: Mapping[str, str]) -> CommandResult:
+    code = None
+    async with spawn(command, cwd, env) as process:
+        output = OutputTail(process.stdout)
+        with suppress(TimeoutError):
+            code = await asyncio.wait_for(wait_for_exit(process), timeout)
+    return CommandResult(command, code, await output.text())
 
 
 class OutputTail:
@@ -451,7 +421,7 @@ def _signal_group(group: int, *, is_final: bool) -> None:
 
 
 def _cancel_on_signals(task: "asyncio.Task[Any]") -> None:
-    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+    if sys.platform == "win32":
         return
     loop = asyncio.get_running_loop()
     loop.add_signal_handler(signal.SIGINT, task.cancel)

@@ -36,11 +36,14 @@ def with_boxes(number, **options):
         ("open boxes: 2-3", [2, 3]),
         ("Open boxes: 2 (it needs 3 more days)", [2]),
         ("Open boxes: the README", ALL),
-        (f"Open boxes: {BOXES[1]}", [2]),
+        (f"Open boxes: {BOXES[1]}", ALL),
+        ("Open boxes: 2 and the README", ALL),
         ("Open boxes: 7", ALL),
         ("Open boxes: 0, 1", ALL),
         ("Open boxes: not sure", ALL),
         ("Open boxes: none, except 2", ALL),
+        ("Open boxes: none (except 2)", ALL),
+        ("Open boxes: none - all done", []),
         ("Fertig, bis auf die Doku.\nOpen boxes: 2", [2]),
         ("I couldn't reproduce the flake.\nOpen boxes: none", []),
         ("Open boxes: 1\nOpen boxes: 3", [3]),
@@ -69,7 +72,7 @@ def test_a_declared_box_is_open_whatever_else_is_said():
     words = "Open boxes : none not done 2 - , \n [ ] first item README ( ) but ** é".split(" ")  # noqa: SIM905
     for _ in range(300):
         numbers = chance.sample(ALL, chance.randint(0, 3))
-        said = " ".join(chance.choices(words, k=20)) + "\n" + dispatch.open_boxes_line(numbers, BOXES)
+        said = " ".join(chance.choices(words, k=20)) + f"\nOpen boxes: {numbers or None}"
         assert {BOXES[number - 1] for number in numbers} <= set(dispatch.boxes_left_open(BOXES, said))
 
 

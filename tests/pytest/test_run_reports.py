@@ -23,7 +23,7 @@ def test_with_no_run(shop):
     assert status(shop) == {"status": "none", "plans": [], "warnings": []}
     assert status(shop, "shop")["status"] == "not started"
     assert "name a PLAN" in shop.project.mb("run", code=2).stderr
-    assert "only reads" in shop.project.mb("run", "shop", "--status", "--discard", code=2).stderr
+    assert "only one of" in shop.project.mb("run", "shop", "--status", "--discard", code=2).stderr
 
 
 @pytest.mark.slow
@@ -57,4 +57,5 @@ def test_a_chats_run_is_shown_beside_damaged_and_orphaned_state(shop):
     report = status(shop)
 
     assert (report["status"], statuses(report)) == ("dispatch", ["dispatched"])
-    assert "no longer in the bank" in report["warnings"][0] and "damaged" in report["warnings"][1]
+    (warning,) = report["warnings"]
+    assert "damaged" in warning

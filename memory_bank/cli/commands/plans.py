@@ -1,10 +1,13 @@
 """The commands that start, carry out and verify plans."""
 
 import shlex
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Any, Literal, NamedTuple
+from functools import partial
+from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from memory_bank.bank.model import Bank
 from memory_bank.bank.plan import Plan
@@ -19,9 +22,8 @@ from memory_bank.cli.common import (
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.run import bank_files, engine, model, reports
-from memory_bank.run.dispatch import InChatExecutor
-from memory_bank.run.model import DEFAULT_AGENT_COMMAND, Agent, Executor, Options, Run
+from memory_bank.run import bank_files, dispatch, engine, model, reports
+from memory_bank.run.model import DEFAULT_AGENT_COMMAND, Agent, Job, Options, Run, Worker
 from memory_bank.run.reports import Terminal
 from memory_bank.run.worktrees import Repository
 
@@ -31,27 +33,6 @@ _PLAN_TYPES = ("feature", "fix", "refactor", "experiment")
 _SECONDS: dict[str, Any] = {"type": click.FloatRange(min=0, min_open=True), "metavar": "SECONDS", "show_default": True}
 _PATHS: dict[str, Any] = {"multiple": True, "metavar": "GLOB,…"}
 _HEADLESS_ONLY = ("agent_command", "unattended", "mode", "model", "sandbox", "timeout")
-
-
-class _RunFlags(NamedTuple):
-    """The options of `mb run`, as click parsed them."""
-
-    dry_run: bool
-    in_chat: bool
-    agent_command: str
-    unattended: bool
-    jobs: int
-    retries: int
-    timeout: float
-    check_timeout: float
-    mode: Literal["agent", "plan", "ask"]
-    model: str | None
-    allow_paths: tuple[str, ...]
-    readonly_paths: tuple[str, ...]
-    blocked_patterns: tuple[str, ...]
-    sandbox: Literal["enabled", "disabled"] | None
-    discard: bool
-    status: bool
 
 
 @click.command("run", epilog=examples("mb run gift-cards --dry-run", "mb run gift-cards --jobs 2", "mb run --status"))
@@ -81,79 +62,68 @@ class _RunFlags(NamedTuple):
 @click.option("--discard", is_flag=True, help="Delete the work of unfinished stages, and run nothing.")
 @click.option("--status", is_flag=True, help="Show where runs stand, and change nothing. Only this needs no PLAN.")
 @json_option
-def run_command(plans: tuple[str, ...], **given: Any) -> None:
+def run_command(plans: tuple[str, ...], dry_run: bool, discard: bool, status: bool, **flags: Any) -> None:
     """Carry out plans with parallel agents. The same command resumes."""
-    flags = _RunFlags(**given)
-    _check_usage(plans, flags)
+    if not plans and not status:
+        raise click.UsageError("name a PLAN to run, or give --status")
+    if status + dry_run + discard > 1:
+        raise click.UsageError("give only one of --status, --dry-run and --discard")
     bank = current_bank()
     terminal = Terminal()
-    if flags.status:
-        data, text = reports.status(bank, _load_plans(bank, plans), terminal.warn)
-        report(data | {"warnings": terminal.warnings}, text)
-        return
-
     agent = _parse_agent(bank, flags)
     options = _run_options(bank, flags, terminal)
     loaded = _load_plans(bank, plans)
     repository = Repository(bank)
+    if status:
+        data, text = reports.status(repository, loaded, terminal.warn)
+        report(data | {"warnings": terminal.warnings}, text)
+        return
 
     with ExitStack() as claims:
-        if not flags.dry_run:
+        if not dry_run:
             for plan in loaded:
                 claims.enter_context(model.claim_plan(bank, plan))
-        runs = [engine.open_run(repository, bank, plan, options, terminal.warn, terminal.on_change) for plan in loaded]
-        if flags.dry_run:
-            worker = "the chat's subagents" if flags.in_chat else shlex.join(agent.words)
-            data, text = reports.dry_run(runs, worker)
-        elif flags.discard:
-            data, text = reports.discarded({run.plan.file: engine.discard(repository, run) for run in runs})
+        runs = [engine.open_run(repository, plan, options, terminal.warn, terminal.on_change) for plan in loaded]
+        if dry_run:
+            data, text = reports.dry_run(runs, "the chat's subagents" if options.in_chat else shlex.join(agent.words))
+        elif discard:
+            data, text = reports.discarded({run.plan.file: engine.discard(run) for run in runs})
         else:
-            executor = _choose_executor(runs, agent, flags, terminal)
-            data, text = _execute(repository, runs, executor, terminal)
+            data, text = _execute(runs, agent, terminal, is_unattended=flags["unattended"])
 
     report(data | {"warnings": terminal.warnings}, text)
-    has_failed = data.get("status") in ("failed", "interrupted")
-    raise SystemExit(1 if has_failed else 0)
+    raise SystemExit(1 if data.get("status") in ("failed", "interrupted") else 0)
 
 
-def _check_usage(plans: tuple[str, ...], flags: _RunFlags) -> None:
-    if not plans and not flags.status:
-        raise click.UsageError("name a PLAN to run, or give --status")
-    if flags.status and (flags.dry_run or flags.discard):
-        raise click.UsageError("--status only reads; leave out --dry-run and --discard")
-    if flags.in_chat:
-        ctx = click.get_current_context()
-        for name in _HEADLESS_ONLY:
-            if ctx.get_parameter_source(name) != click.core.ParameterSource.DEFAULT:
-                raise click.UsageError(f"--{name.replace('_', '-')} has no effect on a chat's subagents; leave it out")
-    if flags.dry_run and flags.discard:
-        raise click.UsageError("give either --dry-run or --discard")
-
-
-def _parse_agent(bank: Bank, flags: _RunFlags) -> Agent:
-    model = flags.model or bank.setting("run_model")
+def _parse_agent(bank: Bank, flags: dict[str, Any]) -> Agent:
+    model = flags["model"] or bank.setting("run_model")
     try:
-        return Agent.parse(flags.agent_command, model=model, sandbox=flags.sandbox)
+        return Agent.parse(flags["agent_command"], model=model, sandbox=flags["sandbox"])
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--agent-command") from None
 
 
-def _run_options(bank: Bank, flags: _RunFlags, terminal: Terminal) -> Options:
-    mode = flags.mode
-    if flags.unattended and mode != "agent":
+def _run_options(bank: Bank, flags: dict[str, Any], terminal: Terminal) -> Options:
+    for name in _HEADLESS_ONLY:
+        if flags["in_chat"] and click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"--{name.replace('_', '-')} has no effect on a chat's subagents; leave it out")
+    mode = flags["mode"]
+    if flags["unattended"] and mode != "agent":
         terminal.warn(f"--unattended runs in agent mode, so --mode {mode} is ignored")
         mode = "agent"
+    limits = model.PathLimits(
+        allowed=model.parse_patterns(flags["allow_paths"], bank.project),
+        readonly=model.parse_patterns(flags["readonly_paths"], bank.project),
+        blocked=model.parse_patterns(flags["blocked_patterns"], bank.project),
+    )
     return Options(
-        jobs=flags.jobs,
-        retries=flags.retries,
-        timeout=flags.timeout,
-        check_timeout=flags.check_timeout,
+        jobs=flags["jobs"],
+        retries=flags["retries"],
+        timeout=flags["timeout"],
+        check_timeout=flags["check_timeout"],
         mode=mode,
-        limits=model.PathLimits(
-            allowed=model.parse_patterns(flags.allow_paths, bank.project),
-            readonly=model.parse_patterns(flags.readonly_paths, bank.project),
-            blocked=model.parse_patterns(flags.blocked_patterns, bank.project),
-        ),
+        in_chat=flags["in_chat"],
+        limits=limits,
     )
 
 
@@ -168,53 +138,29 @@ def _load_plans(bank: Bank, wanted: tuple[str, ...]) -> list[Plan]:
     return list(by_name.values())
 
 
-def _choose_executor(runs: list[Run], agent: Agent, flags: _RunFlags, terminal: Terminal) -> Executor:
-    has_work_left = any(map(_has_work_left, runs))
-    if has_work_left:
-        _check_policy(runs[0].bank)
-    if flags.in_chat:
-        return InChatExecutor()
-    from memory_bank.run.acp_session import HeadlessExecutor  # the SDK is slow to import
-
-    if has_work_left:
-        agent.command()  # raises if the agent is not installed
-    ask = None if flags.unattended else terminal.ask
-    for run in runs:
-        run.ask = ask
-    return HeadlessExecutor(agent, ask)
-
-
-def _has_work_left(run: Run) -> bool:
-    return any(job.state.status != "done" for job in run.jobs)
-
-
-def _check_policy(bank: Bank) -> None:
-    problems = policy.load(bank, bank.project).problems
-    if problems:
+def _execute(runs: list[Run], agent: Agent, terminal: Terminal, *, is_unattended: bool) -> reports.Report:
+    bank, in_chat = runs[0].bank, runs[0].options.in_chat
+    if problems := policy.load(bank, bank.project).problems:
         raise MemoryBankError(f"the policy is broken ({problems[0]}); fix it, with `mb policy check`")
+    new_worker: Callable[[Job], Worker] = dispatch.Subagent
+    if not in_chat:
+        from memory_bank.run.acp_session import Session  # the SDK is slow to import
 
-
-def _execute(repository: Repository, runs: list[Run], executor: Executor, terminal: Terminal) -> reports.Report:
+        agent.command()  # raises if the agent is not installed
+        new_worker = partial(Session, agent)
+        for run in runs:
+            run.ask = None if is_unattended else terminal.ask
     terminal.runs = runs
     with terminal:
-        is_complete = engine.carry_out(repository, runs, executor)
-    wave_files: list[str] = []
-    if is_complete and isinstance(executor, InChatExecutor):
-        wave_files = executor.write_waves(runs)
+        is_complete = engine.carry_out(runs, new_worker)
+    wave_files = dispatch.write_waves(runs) if is_complete and in_chat else []
     return reports.outcome(runs, wave_files, is_interrupted=not is_complete)
 
 
 @click.command("verify", epilog=examples("mb verify gift-cards", "mb verify gift-cards --branch"))
 @click.argument("plan", shell_complete=completing.ids(completing.plan_names))
 @click.option("--branch", "on_branch", is_flag=True, help="Check the run's branch in a worktree, not your checkout.")
-@click.option(
-    "--check-timeout",
-    type=click.FloatRange(min=0, min_open=True),
-    default=Options.check_timeout,
-    show_default=True,
-    metavar="SECONDS",
-    help="The longest that a command may take.",
-)
+@click.option("--check-timeout", default=Options.check_timeout, help="The longest that a command may take.", **_SECONDS)
 @json_option
 def verify_command(plan: str, on_branch: bool, check_timeout: float) -> None:
     """Run a plan's Verify commands and list its open items."""

@@ -98,6 +98,7 @@ _limit_option = click.option(
     "-L",
     type=click.IntRange(0, 10**9),
     default=_DEFAULT_ROWS,
+    callback=lambda _ctx, _param, limit: limit or None,
     show_default=True,
     help="The most rows; 0 for all.",
 )
@@ -124,9 +125,9 @@ def list_command() -> None:
 @_branch_option
 @_limit_option
 @json_option
-def list_chats(limit: int, **filters: Any) -> None:
+def list_chats(**filters: Any) -> None:
     """List past chats, newest first."""
-    found = listing.list_chats(current_bank(), limit=limit or None, **filters)
+    found = listing.list_chats(current_bank(), **filters)
     _print_listing("chats", found, lambda row: (row["id"], row["when"], row["branch"], row["title"]))
 
 
@@ -136,9 +137,9 @@ def list_chats(limit: int, **filters: Any) -> None:
 @_branch_option
 @_limit_option
 @json_option
-def list_failures(limit: int, **filters: Any) -> None:
+def list_failures(**filters: Any) -> None:
     """List failed checks and cured errors, each with the id of its chat."""
-    found = listing.list_failures(current_bank(), limit=limit or None, **filters)
+    found = listing.list_failures(current_bank(), **filters)
     _print_listing("failures", found, _failure_cells)
 
 
@@ -156,9 +157,9 @@ def _failure_cells(row: Row) -> Sequence[str]:
 @_all_option
 @_limit_option
 @json_option
-def list_notes(kind: str | None, limit: int, **filters: Any) -> None:
+def list_notes(kind: str | None, **filters: Any) -> None:
     """List notes, newest first."""
-    found = listing.list_notes(current_bank(), limit=limit or None, kind=kind or "", **filters)
+    found = listing.list_notes(current_bank(), kind=kind or "", **filters)
     _print_listing("notes", found, _note_cells)
     if not wants_json() and any(row["warning"] for row in found.rows):
         click.echo("If a stale note still holds, `mb confirm ID`; if not, `mb note … --supersedes ID`.")
@@ -205,9 +206,9 @@ def _fact_cells(row: Row) -> Sequence[str]:
 @_all_option
 @_limit_option
 @json_option
-def list_instructions(limit: int, **filters: Any) -> None:
+def list_instructions(**filters: Any) -> None:
     """List standing instructions, newest first."""
-    found = _list_instructions("instruction", limit, **filters)
+    found = _list_instructions("instruction", **filters)
     _print_listing("instructions", found, lambda row: (row["id"], row["scope"], row["state"], row["text"]))
 
 
@@ -215,9 +216,9 @@ def list_instructions(limit: int, **filters: Any) -> None:
 @_all_option
 @_limit_option
 @json_option
-def list_tasks(with_closed: bool, limit: int) -> None:
+def list_tasks(**filters: Any) -> None:
     """List open tasks."""
-    found = listing.list_tasks(current_bank(), limit=limit or None, with_closed=with_closed)
+    found = listing.list_tasks(current_bank(), **filters)
     _print_listing("tasks", found, lambda row: (row["id"], row["state"], row["text"]))
 
 
@@ -226,9 +227,9 @@ def list_tasks(with_closed: bool, limit: int) -> None:
 @_all_option
 @_limit_option
 @json_option
-def list_ideas(priority: str | None, with_closed: bool, limit: int) -> None:
+def list_ideas(priority: str | None, **filters: Any) -> None:
     """List the backlog's ideas, newest first."""
-    found = listing.list_ideas(current_bank(), limit=limit or None, with_closed=with_closed, priority=priority or "")
+    found = listing.list_ideas(current_bank(), priority=priority or "", **filters)
     _print_listing("ideas", found, lambda row: (row["id"], row["priority"], row["state"], row["title"]))
 
 
@@ -236,9 +237,9 @@ def list_ideas(priority: str | None, with_closed: bool, limit: int) -> None:
 @_all_option
 @_limit_option
 @json_option
-def list_adrs(with_closed: bool, limit: int) -> None:
+def list_adrs(**filters: Any) -> None:
     """List architecture decision records, newest first."""
-    found = listing.list_adrs(current_bank(), limit=limit or None, with_closed=with_closed)
+    found = listing.list_adrs(current_bank(), **filters)
     _print_listing("adrs", found, lambda row: (row["id"], row["state"], row["title"]))
 
 
@@ -246,9 +247,9 @@ def list_adrs(with_closed: bool, limit: int) -> None:
 @_all_option
 @_limit_option
 @json_option
-def list_plans(with_closed: bool, limit: int) -> None:
+def list_plans(**filters: Any) -> None:
     """List open plans, with how many of their stages are done."""
-    found = listing.list_plans(current_bank(), limit=limit or None, with_closed=with_closed)
+    found = listing.list_plans(current_bank(), **filters)
     _print_listing("plans", found, _plan_cells)
 
 
