@@ -10,10 +10,10 @@ from memory_bank import files, git, places, text
 from memory_bank.config_edits.documents import Document
 from memory_bank.errors import MemoryBankError
 from memory_bank.events import ToolCall
-from memory_bank.guard import MODES, matching, programs
+from memory_bank.guard import MODES, POLICY_FILE, matching, programs
 from memory_bank.guard.matching import Act
 from memory_bank.guard.policy import Policy
-from memory_bank.guard.policy_file import PolicyFile, Rule
+from memory_bank.guard.policy_file import FENCE, MAX_POLICY_BYTES, PolicyFile, Rule
 from memory_bank.hosts.base import mapping, sequence
 from memory_bank.text import globs, host_formats, redaction
 from memory_bank.text.host_formats import parse_token
@@ -23,6 +23,7 @@ Faults = Iterator[tuple[Place, str]]
 _FaultFinder = Callable[[str, Any], Faults]  # takes the path and the data
 
 _ANYTHING = "\x01\x02\x01"  # text that only a wildcard matches
+_PROJECT_PAGES = ("AGENTS.md", "CLAUDE.md", "policy.md")
 
 Lists = Mapping[tuple[str, ...], list[str]]
 
@@ -196,6 +197,29 @@ def ineffective_rules(policy: Policy) -> Iterator[tuple[str, str]]:
         for rule in source.rules:
             if rule.mode != "deny" and (cause := _why_overridden(policy, source, rule)):
                 yield source.path, f"{source.path}: {rule.mode} {rule.token} has no effect, since {cause}"
+    in_files = {(rule.mode, rule.token) for source in policy.sources for rule in source.rules}
+    for page in _markdown_pages(policy):
+        if any((rule.mode, rule.token) not in in_files for rule in _fenced_rules(page)):
+            yield page, f"{page}: a policy inside a Markdown fence has no effect; put the bare JSON in {POLICY_FILE}"
+
+
+def _markdown_pages(policy: Policy) -> list[str]:
+    """Return the Markdown files in which someone may have put a policy. The log only tells of the past."""
+    folders = [places.config_dir(), *([policy.bank.path] if policy.bank else [])]
+    pages = [os.path.join(folder, name) for folder in folders for name in sorted(files.names_in(folder))]
+    pages += [os.path.join(policy.project, name) for name in _PROJECT_PAGES if policy.project]
+    log = os.path.join(policy.bank.path, policy.bank.layout.log) if policy.bank else ""
+    return [page for page in pages if page.lower().endswith(".md") and page != log]
+
+
+def _fenced_rules(page: str) -> list[Rule]:
+    try:
+        blocks = re.split(FENCE, files.read_text(page, MAX_POLICY_BYTES))[1::2]
+    except (MemoryBankError, OSError):
+        return []
+    # Hosts' own settings have a "permissions" object too, with tokens that we do not know.
+    sources = [PolicyFile(page, "bank", block) for block in blocks]
+    return [rule for source in sources if not source.problems for rule in source.rules]
 
 
 def _why_overridden(policy: Policy, source: PolicyFile, rule: Rule) -> str:

@@ -23,7 +23,9 @@ _PASSED_TO_SERVER = ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME", "MB_CONFIG_DIR
 _LAUNCHER = "import sys; sys.path.insert(0, sys.argv.pop(1)); import memory_bank.__main__"
 _MIN_START_SECONDS = 10
 _MAX_START_SECONDS = 120
-_STARTING = asyncio.Lock()  # agents start one by one, since a program's first run may set up shared files
+# Agents start one by one until one has opened a session, since a program's first run may set up shared files.
+_STARTING = asyncio.Lock()
+_ONE_HAS_OPENED = asyncio.Event()
 _LOGIN_REQUIRED = RequestError.auth_required().code
 
 # The SDK logs tracebacks for a broken connection, which we report in a line.
@@ -60,12 +62,18 @@ class Session:
         self._job.set_status("working")
         try:
             if not self._is_open:
-                start_timeout = min(max(timeout, _MIN_START_SECONDS), _MAX_START_SECONDS)
-                async with _STARTING, asyncio.timeout(start_timeout):
-                    await self._open()
+                await self._open_in_turn(min(max(timeout, _MIN_START_SECONDS), _MAX_START_SECONDS))
             return await self._prompt(timeout)
         except (TimeoutError, ConnectionError, RequestError) as error:
             raise await self._failure(error) from None
+
+    async def _open_in_turn(self, timeout: float) -> None:
+        async with _STARTING:
+            if not _ONE_HAS_OPENED.is_set():
+                await asyncio.wait_for(self._open(), timeout)
+                _ONE_HAS_OPENED.set()
+                return
+        await asyncio.wait_for(self._open(), timeout)
 
     async def _prompt(self, timeout: float) -> str:
         job = self._job

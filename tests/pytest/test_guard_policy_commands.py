@@ -132,11 +132,9 @@ def test_a_priority_does_not_help_against_another_file_and_a_conditional_deny_co
     assert advice({"permissions": {"allow": ["Read(.env.example)"]}, "rules": [for_interns]}) == []
 
 
-def test_check_says_that_a_policy_in_a_fence_has_no_effect(project):
-    write(
-        project.bank / "policy.json",
-        '\ufeffOur rules:\r\n```json\r\n{"permissions": {"deny": ["Shell(dropdb)"]}}\r\n```\r\n',
-    )
+@pytest.mark.parametrize("name", ["policy.json", "policy.md"])
+def test_check_says_that_a_policy_in_a_fence_has_no_effect(project, name):
+    write(project.bank / name, '\ufeffOur rules:\r\n```json\r\n{"permissions": {"deny": ["Shell(dropdb)"]}}\r\n```\r\n')
     said = project.mb("policy", "check", code=1).stdout
     assert "Markdown fence has no effect" in said and "policy.json" in said
 
