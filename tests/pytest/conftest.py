@@ -1,5 +1,7 @@
 import compileall
 import gc
+import itertools
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +17,7 @@ from support.templates import Templates
 
 SECOND_TIER = ("clients", "network", "wine")
 SECOND_TIER_TIMEOUT = 1200  # seconds; the first tier's is in pyproject.toml
+_test_numbers = itertools.count()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.register_profile("fuzz", settings.get_profile("seeded"), max_examples=5000)
@@ -38,6 +41,7 @@ def pytest_sessionstart():
     compileall.compile_dir(REPO / "memory_bank", quiet=2)
     sys.dont_write_bytecode = False  # pytest would otherwise rewrite every test file in every run
     gc.set_threshold(50_000)
+    os.fsync = lambda _: None  # no test cuts the power
 
 
 def pytest_collection_finish():
@@ -48,6 +52,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if any(map(item.get_closest_marker, SECOND_TIER)):
             item.add_marker(pytest.mark.timeout(SECOND_TIER_TIMEOUT))
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A path that no earlier test had. pytest reuses the names that it has deleted, and the package caches by path."""
+    path = tmp_path / f"test{next(_test_numbers)}"
+    path.mkdir(mode=0o700)
+    return path
 
 
 @pytest.fixture(scope="session")

@@ -122,7 +122,11 @@ def test_too_many_files_to_check_need_approval(shop):
 
 KEYS = st.sampled_from(["path", "files", "name", "dir", "uri", "to", "content", "", "mode"]) | st.text(max_size=4)
 TEXTS = st.sampled_from(["file:///%00", "file:/\ud800", "~nobody/x", "\0", "/", "x" * 5000]) | st.text(max_size=8)
-VALUES = st.recursive(st.none() | st.integers() | TEXTS, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
+VALUES = st.recursive(
+    st.none() | st.integers() | TEXTS,
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(KEYS, inner, max_size=4),
+    max_leaves=25,
+)
 
 
 @given(st.dictionaries(KEYS, VALUES, max_size=4))

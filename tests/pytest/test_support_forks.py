@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import types
 from datetime import datetime, timedelta
 
 import pytest
@@ -10,9 +11,31 @@ import pytest
 from support.cursor import load_hooks
 from support.forks import MB
 from support.machine import Machine, write
+from support.package_state import PackageState
 from support.systems import posix_only
 
 forked = posix_only("fork")
+STATEFUL_MODULE = """
+import functools
+
+class Host:
+    seen = set()
+    calls = 0
+
+count, TABLE, HOST = 0, {"rows": []}, Host()
+
+@functools.cache
+def cached():
+    return count
+
+def use():
+    global count
+    count += 1
+    TABLE["rows"].append(count)
+    Host.seen.add(len(Host.seen))
+    HOST.calls += 1
+    return count, len(TABLE["rows"]), len(Host.seen), HOST.calls, cached()
+"""
 
 
 @pytest.fixture
@@ -82,6 +105,26 @@ def test_a_forked_hook_takes_its_folders_from_its_own_bundle(tmp_path, templates
         answer = chat.fire("preToolUse", tool_name="Shell", tool_input={"command": "dropdb shop", "cwd": ""})
         decisions.append(answer.get("permission"))
     assert decisions == ["deny", None]
+
+
+@forked
+def test_a_command_inherits_nothing_from_the_hook_before_it(project):
+    project.chat().work("Page the export")
+    reused = project.mb("context").stdout
+    project.machine.forks = None
+    assert reused == project.mb("context").stdout and "Page the export" in reused
+
+
+def test_restoring_the_package_resets_its_variables_tables_and_caches():
+    module = types.ModuleType("memory_bank.example")
+    exec(STATEFUL_MODULE, vars(module))
+    state = PackageState([module])
+
+    assert module.use() == (1, 1, 1, 1, 1)
+    assert module.use() == (2, 2, 2, 2, 1)
+    state.restore()
+    assert module.cached.cache_info().currsize == 0
+    assert module.use() == (1, 1, 1, 1, 1)
 
 
 @forked

@@ -1,6 +1,7 @@
-"""A Python that imports the package once, and then forks a child for each hook or `mb` command that it is sent.
+"""A Python that imports the package once, and then runs each hook or `mb` command that it is sent.
 
-It runs no hook or command itself, so every child starts from the same state. `forks.py` is its client.
+Most run one after another in a worker, which is reset after each: a fork would cost more than they do. The rest run in
+a fork of the worker. `forks.py` is the client.
 """
 
 import atexit
@@ -8,6 +9,7 @@ import contextlib
 import functools
 import gc
 import importlib
+import io
 import json
 import os
 import re
@@ -20,42 +22,13 @@ import threading
 import time
 
 from support.forks import REPO, TESTS, ask, request_for
+from support.package_state import PackageState
 
 # The package imports these only when it needs them, which most children do.
 LAZY_LIBRARIES = ("encodings.utf_8_sig", "filelock", "tree_sitter", "tree_sitter_bash", "tree_sitter_python", "yaml")
 COMMANDS_THAT_RUN_HOOKS = ("demo", "doctor", "hook")
-
-
-class SharedPatterns:
-    """Compiles in the server each regular expression that two children have compiled, so that no later one must."""
-
-    def __init__(self):
-        self._log = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
-        tempfile.tempdir = None  # each child has a TMPDIR of its own
-        self._read_bytes = 0
-        self._seen = set()
-        self._real_compile = re._compiler.compile
-        self._compiled = {}
-        re._compiler.compile = self._compile
-
-    def _compile(self, pattern, flags=0):
-        if not isinstance(pattern, str):
-            return self._real_compile(pattern, flags)
-        if (pattern, flags) in self._compiled:
-            return self._compiled[pattern, flags]
-        compiled = self._real_compile(pattern, flags)
-        with contextlib.suppress(OSError):  # as on a full disk
-            self._log.write(json.dumps([pattern, flags]).encode() + b"\n")
-        return compiled
-
-    def learn(self):
-        unread = os.pread(self._log.fileno(), os.fstat(self._log.fileno()).st_size - self._read_bytes, self._read_bytes)
-        for line in unread.split(b"\n")[:-1]:
-            self._read_bytes += len(line) + 1
-            key = tuple(json.loads(line))
-            if key in self._seen and key not in self._compiled:
-                self._compiled[key] = self._real_compile(*key)
-            self._seen.add(key)
+COMMANDS_THAT_NEED_A_FORK = (*COMMANDS_THAT_RUN_HOOKS, "gate", "mcp")
+exit_process = os._exit
 
 
 def import_package(left_out):
@@ -71,8 +44,6 @@ def import_package(left_out):
         del sys.modules[name]
     for name in LAZY_LIBRARIES:
         importlib.import_module(name)
-    gc.collect()
-    gc.freeze()
 
 
 def enter_bundle(bundle):
@@ -99,13 +70,13 @@ def run_mb(*arguments):
     runpy.run_module("memory_bank", run_name="__main__", alter_sys=True)
 
 
-def fork_hooks_too(streams, patterns):
+def fork_hooks_too(streams):
     """Give this child a server of its own, from before it has any state, for the hooks and the `mb` that it starts."""
     ours, theirs = socket.socketpair()
     if not os.fork():
         for descriptor in (ours.detach(), *streams):
             os.close(descriptor)
-        serve(theirs, patterns)
+        serve(theirs)
     theirs.close()
     subprocess.run = functools.partial(run_forked, subprocess.run, ours)
 
@@ -127,11 +98,19 @@ def launcher_request_for(command, cwd, env):
     return {"program": "launcher", "arguments": [bundle, *command[1:]], "cwd": cwd, "env": env}
 
 
+def open_streams():
+    """Make `sys.stdin` and the like anew, as Python makes them for pipes, with nothing left in their buffers."""
+    sys.stdin = io.TextIOWrapper(open(0, "rb", closefd=False), "utf-8", "surrogateescape", "\n")  # noqa: SIM115
+    sys.stdout = io.TextIOWrapper(open(1, "wb", closefd=False), "utf-8", "surrogateescape", "\n")  # noqa: SIM115
+    sys.stderr = io.TextIOWrapper(open(2, "wb", closefd=False), "utf-8", "backslashreplace", "\n", True)  # noqa: SIM115
+
+
 def run_request(request, streams):
     """Take on the request's streams, folder and environment, run its program, and return the exit code."""
     for number, descriptor in enumerate(streams):
         os.dup2(descriptor, number)
         os.close(descriptor)
+    open_streams()
     try:
         os.chdir(request["cwd"])
         os.environ.clear()
@@ -155,28 +134,76 @@ def exit_quickly(code):
     atexit._run_exitfuncs()
     sys.stdout.flush()
     sys.stderr.flush()
-    os._exit(code)
+    exit_process(code)
 
 
-def serve(connection, patterns):
-    """Answer each request with the child's exit code, and exit when the client goes away."""
+def exit_code_of(child):
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+def run_in_fork(request, streams, connection):
+    child = os.fork()
+    if not child:
+        os.close(connection.detach())
+        if request["arguments"][0] in COMMANDS_THAT_RUN_HOOKS and not request.get("real_hooks"):
+            fork_hooks_too(streams)
+        exit_quickly(run_request(request, streams))
+    for descriptor in streams:
+        os.close(descriptor)
+    return exit_code_of(child)
+
+
+def run_in_worker(request, streams):
+    """Run a request in this process and clean up after it. Exit with its code if it leaves a thread or an open file."""
+    open_files = len(os.listdir("/dev/fd")) - len(streams)
+    path, executable = list(sys.path), sys.executable
+    os._exit = sys.exit  # a hook's last step
+    code = run_request(request, streams)
+    os._exit = exit_process
+    sys.stdout.flush()
+    sys.stderr.flush()
+    sys.path[:], sys.executable, tempfile.tempdir = path, executable, None
+    STATE.restore()
+    gc.enable()
+    gc.collect()  # closes the databases that a hook leaves open
+    if threading.active_count() > 1 or len(os.listdir("/dev/fd")) != open_files:
+        exit_quickly(code)
+    os.chdir("/")
+    with open(os.devnull, "r+b", 0) as nothing:
+        for number in range(len(streams)):
+            os.dup2(nothing.fileno(), number)
+    return code
+
+
+def work(connection):
+    """Answer each request with its exit code, until the client goes away."""
     with connection.makefile("rb") as requests:
         while streams := socket.recv_fds(connection, 1, 3)[1]:
             request = json.loads(requests.readline())
-            child = os.fork()
-            if not child:
-                os.close(connection.detach())
-                if any(word in COMMANDS_THAT_RUN_HOOKS for word in request["arguments"][:1]):
-                    fork_hooks_too(streams, patterns)
-                exit_quickly(run_request(request, streams))
-            for descriptor in streams:
-                os.close(descriptor)
-            connection.sendall(b"%d\n" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
-            patterns.learn()
-    os._exit(0)
+            if any(word in COMMANDS_THAT_NEED_A_FORK for word in request["arguments"][:1]):
+                code = run_in_fork(request, streams, connection)
+            else:
+                code = run_in_worker(request, streams)
+            connection.sendall(b"%d\n" % code)
+
+
+def serve(connection):
+    """Keep a worker going. If a request ends it, answer with the worker's exit code and start another."""
+    try:
+        while worker := os.fork():
+            connection.sendall(b"%d\n" % exit_code_of(worker))
+        work(connection)
+    except ConnectionError:  # the client has gone
+        pass
+    exit_process(0)
 
 
 if __name__ == "__main__":
     sys.path.remove(str(TESTS))
     import_package(left_out=sys.argv[2:])
-    serve(socket.socket(fileno=int(sys.argv[1])), SharedPatterns())
+    re._MAXCACHE = 10_000  # the package has more patterns than Python would keep compiled
+    os.fsync = lambda _: None  # no test cuts the power
+    STATE = PackageState([module for name, module in sys.modules.items() if name.startswith("memory_bank")])
+    gc.collect()
+    gc.freeze()
+    serve(socket.socket(fileno=int(sys.argv[1])))

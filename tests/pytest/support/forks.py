@@ -1,4 +1,4 @@
-"""Runs hooks and `mb` as children of `fork_server.py`, which saves starting Python and importing the package."""
+"""Runs hooks and `mb` in `fork_server.py`, which saves starting Python and importing the package."""
 
 import contextlib
 import json
@@ -35,11 +35,12 @@ class Forks:
         self._light = _Server(home, left_out=("acp", "mcp", "numpy", "starlette", "uvicorn"))
         self._heavy = _Server(home, left_out=("numpy",))
 
-    def run(self, command, *, cwd, env, stdin, timeout):
+    def run(self, command, *, cwd, env, stdin, timeout, real_hooks):
         """Return the finished process with its output as bytes, or None if the command needs a real start."""
         request = request_for(command, cwd, env)
-        if not request:
+        if not request or (real_hooks and request["program"] == "hook"):
             return None
+        request["real_hooks"] = real_hooks
         server = self._heavy if request["arguments"][:1] in (["run"], ["gate"], ["mcp"]) else self._light
         if server.is_busy:
             return None
@@ -118,7 +119,6 @@ class _Server:
                 [sys.executable, "-P", "-m", "support.fork_server", str(theirs.fileno()), *self._left_out],
                 cwd=self._home,
                 env=_START_UP_VARIABLES | {"HOME": str(self._home), "PYTHONPATH": f"{REPO}:{TESTS}"},
-                # Children inherit `sys.stdout` and the like, which must have been made for pipes.
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,

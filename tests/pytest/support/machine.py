@@ -18,6 +18,7 @@ TOOLS = REPO / ".tools" / "node_modules" / ".bin"
 SHARED = REPO.parent / "shared"
 BUNDLE = ".cursor/skills/memory-bank"  # in a home
 PACKAGE = f"{BUNDLE}/memory_bank"  # in a copied installation, only a link
+_FOLDERS_WITHOUT_BANKS = ("skills", "objects", "refs", "logs", "hooks")  # bundles, and most of `.git`
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the outside data in ../shared is absent")
 
 
@@ -81,11 +82,12 @@ class Machine:
         self.config = self.home / CONFIG
         self.state = self.home / STATE
         self.mb_command = list(MB)
+        self._has_real_hooks = False
 
     @property
     def bundle(self):
         """Return Cursor's bundle. The test may change it, so from now on it shares no file and hooks really run it."""
-        self.forks = None
+        self._has_real_hooks = True
         if (self.home / PACKAGE).is_symlink():
             _replace_with_copy(self.home / PACKAGE)
         return self.home / BUNDLE
@@ -93,7 +95,8 @@ class Machine:
     def run_bytes(self, command, *, cwd, env, stdin, timeout=300):
         """Run a command to its end, forked if it can be. Its input and output are bytes."""
         command, env = [str(part) for part in command], self.env | env
-        if self.forks and (result := self.forks.run(command, cwd=cwd, env=env, stdin=stdin, timeout=timeout)):
+        options = {"cwd": cwd, "env": env, "stdin": stdin, "timeout": timeout}
+        if self.forks and (result := self.forks.run(command, **options, real_hooks=self._has_real_hooks)):
             return result
         return subprocess.run(command, cwd=cwd, env=env, input=stdin, capture_output=True, timeout=timeout)
 
@@ -135,9 +138,11 @@ class Machine:
 
     def wait_for_refresh(self):
         """Until each child that a `stop` hook left has exited."""
-        for lock in self.root.rglob("refresh.lock"):
-            with files.locked(str(lock), timeout=120):
-                pass
+        for parent, folders, names in os.walk(self.root):
+            folders[:] = [name for name in folders if name not in _FOLDERS_WITHOUT_BANKS]
+            if "refresh.lock" in names:
+                with files.locked(os.path.join(parent, "refresh.lock"), timeout=120):
+                    pass
 
     def hook_errors(self):
         log = self.state / "errors.jsonl"
