@@ -59,7 +59,7 @@ class Machine:
     """A home with its projects. Two options make it fast.
 
     With `templates`, `install` and `project` copy what the real commands made earlier, and do not run them.
-    With `forks`, hooks and `mb` are forked from a Python that has the package imported.
+    With `forks`, hooks and `mb` run in a Python that already has the package imported.
     """
 
     def __init__(self, root, home_name="home", *, templates=None, forks=None):
