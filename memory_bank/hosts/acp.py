@@ -1,15 +1,16 @@
-"""How agents that speak the Agent Client Protocol differ. `mb run` asks a `Dialect`; hooks never load this.
-
-A wrapper script may hide a program's name, so a dialect is also known by its login method and by its extensions.
-"""
+"""Reading messages of the Agent Client Protocol, and what Cursor's CLI adds to it. Hooks never load this."""
 
 import re
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 Message = dict[str, Any]
 Ask = Callable[[str], Awaitable[str]]  # puts a question to the user, and returns what was typed
-_LOGGED_OUT = r"(?i)not (logged in|authenticated)|(authentication|login) required|unauthenticated"
+DEFAULT_COMMAND = "agent acp"
+CURSOR_PROGRAMS = ("agent", "cursor-agent")
+CURSOR_LOGIN = "cursor_login"  # an agent that offers this method is Cursor's, whatever a wrapper calls it
+CURSOR_PLAN = "cursor/create_plan"
+_LOGGED_OUT = r"(?i)not (logged in|authenticated)|(authentication|login) required|unauthenticated|agent login"
 
 
 def _field(message: Any, key: str) -> Any:
@@ -43,68 +44,33 @@ def text_at(message: Any, *keys: str) -> str:
     return ""
 
 
-class Dialect:
-    """The plain protocol. A host overrides what its agent does differently."""
-
-    title = ""  # the program, as messages name it
-    programs: tuple[str, ...] = ()  # its file names, without an extension
-    command = ""  # starts it as an ACP agent
-    login_method = ""  # to authenticate with, if the agent offers it
-    login_hint = ""  # words that it prints when nobody is logged in
-    sandbox_flag = ""
-    extension_prefix = ""  # of the methods that it adds to the protocol
-
-    def install_advice(self) -> str:
-        return "install it, or correct --agent-command"
-
-    def login_advice(self, program: str, name: str) -> str:
-        """Return how to log in. `program` is the command's first word, and `name` its bare file name."""
-        return f"run `{program}` once by hand and log in"
-
-    def plan_in(self, method: str, request: Message) -> str | None:
-        """Return the plan that the agent has drawn up, if this method carries one."""
-        return None
-
-    async def answer(self, method: str, request: Message, label: str, ask: Ask | None) -> Message | None:
-        """Return the outcome of an extension's request, or None for an unknown one. With no `ask`, nobody is there."""
-        return None
-
-
-class Cursor(Dialect):
-    """Cursor's CLI. Some of its additions to the protocol block it until they are answered."""
-
-    title = "Cursor's CLI"
-    programs = ("agent", "cursor-agent")
-    command = "agent acp"
-    login_method = "cursor_login"
-    login_hint = "agent login"
-    sandbox_flag = "--sandbox"
-    extension_prefix = "cursor/"
-
-    def install_advice(self) -> str:
+def install_advice(name: str) -> str:
+    if name in CURSOR_PROGRAMS:
         return "install Cursor's CLI (https://cursor.com/cli) and run `agent login`, or give another --agent-command"
+    return "install it, or correct --agent-command"
 
-    def login_advice(self, program: str, name: str) -> str:
-        if name not in self.programs:  # a wrapper, which may have no such subcommand
-            name = "agent"
+
+def login_advice(program: str, name: str, offered_methods: list[str]) -> str:
+    """Return how to log in. `program` is the command's first word, and `name` its bare file name."""
+    if name in CURSOR_PROGRAMS:
         return f"run `{name} login`, or set CURSOR_API_KEY"
+    if CURSOR_LOGIN in offered_methods:  # a wrapper, which may have no such subcommand
+        return "run `agent login`, or set CURSOR_API_KEY"
+    return f"run `{program}` once by hand and log in"
 
-    def plan_in(self, method: str, request: Message) -> str | None:
-        if method == "cursor/create_plan":
-            return text_at(request, "plan", "overview")
-        return None
 
-    async def answer(self, method: str, request: Message, label: str, ask: Ask | None) -> Message | None:
-        if method == "cursor/ask_question":
-            return await _answer_questions(request, label, ask)
-        outcomes: dict[str, Message] = {
-            # Accepting a plan grants nothing: each of its steps asks for its own permission.
-            "cursor/create_plan": {"outcome": "accepted"},
-            "cursor/update_todos": {"outcome": "accepted", "todos": objects_at(request, "todos")},
-            "cursor/task": {"outcome": "completed"},
-            "cursor/generate_image": {"outcome": "rejected", "reason": "This client does not handle images."},
-        }
-        return outcomes.get(method)
+async def answer(method: str, request: Message, label: str, ask: Ask | None) -> Message | None:
+    """Return the outcome of a request that blocks Cursor, or None for any other. With no `ask`, nobody is there."""
+    if method == "cursor/ask_question":
+        return await _answer_questions(request, label, ask)
+    outcomes: dict[str, Message] = {
+        # Accepting a plan grants nothing: each of its steps asks for its own permission.
+        CURSOR_PLAN: {"outcome": "accepted"},
+        "cursor/update_todos": {"outcome": "accepted", "todos": objects_at(request, "todos")},
+        "cursor/task": {"outcome": "completed"},
+        "cursor/generate_image": {"outcome": "rejected", "reason": "This client does not handle images."},
+    }
+    return outcomes.get(method)
 
 
 async def _answer_questions(request: Message, label: str, ask: Ask | None) -> Message:
@@ -135,40 +101,8 @@ async def _choose(question: Message, label: str, ask: Ask) -> list[str]:
     return chosen[:most]
 
 
-PLAIN = Dialect()
-
-
-DIALECTS = (Cursor(),)  # the first is that of the default agent
-
-
-def default_command() -> str:
-    return DIALECTS[0].command
-
-
-def for_program(name: str) -> Dialect:
-    for dialect in DIALECTS:
-        if name in dialect.programs:
-            return dialect
-    return PLAIN
-
-
-def for_login(offered_methods: Collection[str]) -> Dialect:
-    for dialect in DIALECTS:
-        if dialect.login_method and dialect.login_method in offered_methods:
-            return dialect
-    return PLAIN
-
-
-def for_method(method: str) -> Dialect:
-    for dialect in DIALECTS:
-        if dialect.extension_prefix and method.startswith(dialect.extension_prefix):
-            return dialect
-    return PLAIN
-
-
 def says_logged_out(output: str) -> bool:
-    hints = [re.escape(dialect.login_hint) for dialect in DIALECTS if dialect.login_hint]
-    return bool(re.search("|".join([_LOGGED_OUT, *hints]), output))
+    return bool(re.search(_LOGGED_OUT, output))
 
 
 def declared_mcp_tool(tool_call: Message) -> tuple[str, str] | None:

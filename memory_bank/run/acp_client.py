@@ -91,13 +91,11 @@ class Client:
 
     async def _answer_extension(self, method: str, message: Message, *, is_notification: bool) -> Message | None:
         """Answer a method of the agent's own dialect, and keep any plan that it carries."""
-        dialect = acp.for_method(method)
-        plan = dialect.plan_in(method, message)
-        if plan is not None:
-            self._plan = plan
+        if method == acp.CURSOR_PLAN:
+            self._plan = text_at(message, "plan", "overview")
         if is_notification:
             return None
-        outcome = await dialect.answer(method, message, self._job.label, self._ask)
+        outcome = await acp.answer(method, message, self._job.label, self._ask)
         if outcome is None:
             raise RequestError.method_not_found(method)
         return outcome

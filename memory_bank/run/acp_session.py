@@ -54,7 +54,7 @@ class Session:
         self._asking = asyncio.Lock()
         self._is_open = False
         self._is_briefed = False
-        self._login_dialect = dialects.PLAIN
+        self._login_methods: list[str] = []
 
     async def take_turn(self) -> str:
         timeout = self._job.run.options.timeout
@@ -192,12 +192,11 @@ class Session:
         return about
 
     async def _authenticate(self, about: Message) -> None:
-        offered = [text_at(method, "id") for method in objects_at(about, "authMethods")]
-        self._login_dialect = dialects.for_login(offered)
-        if not self._login_dialect.login_method:
+        self._login_methods = [text_at(method, "id") for method in objects_at(about, "authMethods")]
+        if dialects.CURSOR_LOGIN not in self._login_methods:
             return
         try:
-            await self._send("authenticate", {"methodId": self._login_dialect.login_method})
+            await self._send("authenticate", {"methodId": dialects.CURSOR_LOGIN})
         except RequestError as error:
             raise RequestError(_LOGIN_REQUIRED, str(error)) from None
 
@@ -227,7 +226,7 @@ class Session:
                 code = await asyncio.wait_for(worktrees.wait_for_exit(self._process), 1)
         await self.aclose()
         output = await self._stderr.text() if self._stderr else ""
-        advice = self._agent.login_advice(self._login_dialect)
+        advice = dialects.login_advice(self._agent.words[0], self._agent.name, self._login_methods)
 
         if isinstance(error, RequestError):
             detail = text.one_line(f"{error} {text_at(error.data, 'details', 'message')}", 300)

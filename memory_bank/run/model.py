@@ -26,7 +26,7 @@ from memory_bank.hosts import acp
 from memory_bank.run.worktrees import Repository, worktree_variables
 from memory_bank.text import globs
 
-DEFAULT_AGENT_COMMAND = acp.default_command()
+DEFAULT_AGENT_COMMAND = acp.DEFAULT_COMMAND
 
 Status = Literal[
     "waiting",
@@ -137,33 +137,20 @@ class Agent:
         agent = cls(words, model)
         if not sandbox:
             return agent
-        flag = agent.dialect.sandbox_flag
-        if not flag:
-            others = " and ".join(dialect.title for dialect in acp.DIALECTS if dialect.sandbox_flag)
-            raise ValueError(f"--sandbox is an option of {others}; put this agent's own option in its command")
-        return cls((words[0], flag, sandbox, *words[1:]), model)
+        if agent.name not in acp.CURSOR_PROGRAMS:
+            raise ValueError("--sandbox is an option of Cursor's CLI; put this agent's own option in its command")
+        return cls((words[0], "--sandbox", sandbox, *words[1:]), model)
 
     @property
     def name(self) -> str:
         return os.path.splitext(os.path.basename(self.words[0]))[0]
 
-    @property
-    def dialect(self) -> acp.Dialect:
-        return acp.for_program(self.name)
-
     def command(self) -> list[str]:
         """Return the command with the program's absolute path, since it is started in a worktree."""
         program = shutil.which(os.path.expanduser(self.words[0]))
         if not program:
-            raise MemoryBankError(f"`{self.words[0]}` was not found; {self.dialect.install_advice()}")
+            raise MemoryBankError(f"`{self.words[0]}` was not found; {acp.install_advice(self.name)}")
         return [os.path.abspath(program), *self.words[1:]]
-
-    def login_advice(self, offered: acp.Dialect) -> str:
-        """Return how to log in. For an unknown program, go by the dialect of the login methods that it `offered`."""
-        dialect = self.dialect
-        if dialect is acp.PLAIN:
-            dialect = offered
-        return dialect.login_advice(self.words[0], self.name)
 
 
 class PinnedFile(BaseModel):

@@ -19,7 +19,7 @@ from memory_bank.run.model import Agent
 )
 def test_login_advice_follows_the_program_and_then_its_login_methods(command, offered, advice):
     agent = Agent.parse(command, model="", sandbox=None)
-    assert agent.login_advice(acp.for_login(offered)) == advice
+    assert acp.login_advice(agent.words[0], agent.name, offered) == advice
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_question_is_answered_by_number(allows_several, typed, chosen):
 
     method = "cursor/ask_question"
     question = {"id": "q", "allowMultiple": allows_several, "options": [{"id": "a"}, {"id": "b"}]}
-    outcome = asyncio.run(acp.for_method(method).answer(method, {"questions": [question]}, "stage 1", ask))
+    outcome = asyncio.run(acp.answer(method, {"questions": [question]}, "stage 1", ask))
     if chosen:
         assert outcome["answers"] == [{"questionId": "q", "selectedOptionIds": chosen}]
     else:
@@ -48,7 +48,7 @@ def test_a_question_is_answered_by_number(allows_several, typed, chosen):
 
 
 def test_an_unknown_extension_has_no_answer():
-    assert asyncio.run(acp.for_method("other/ask").answer("other/ask", {}, "stage 1", None)) is None
+    assert asyncio.run(acp.answer("other/ask", {}, "stage 1", None)) is None
 
 
 def test_sandbox_is_refused_for_an_agent_without_that_option():
