@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from memory_bank import files, git, hosts, places
 from memory_bank.chats import health
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import installers, samples
+from memory_bank.hosts import hook_files, samples
 from memory_bank.install import bundle, installer
 from memory_bank.text import host_formats
 from memory_bank.user_handlers import launch
@@ -60,7 +60,7 @@ class ScriptedHost:
 
     def __init__(self, folder: Path, agent: str = "") -> None:
         self.agent = agent or next(iter(installer.installed_agents()), places.DEFAULT_AGENT)
-        self.commands = installers.get(self.agent).wired(hosts.user_hooks_file(self.agent))
+        self.commands = hook_files.commands(hosts.user_hooks_file(self.agent))
         if not self.commands:
             raise MemoryBankError(f"the hooks are not installed; run `mb install --agent {self.agent}`")
         self.project = folder / "shop"

@@ -9,7 +9,7 @@ import json
 import re
 import warnings
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import pydantic
 
@@ -22,6 +22,10 @@ from memory_bank.hosts.base import sequence, string
 from memory_bank.text import host_formats
 
 Hook = dict[str, Any]  # "command", and the event's options from `adapters/HOST/hooks.json`
+Place = tuple[Any, ...]  # "hooks", the event and a number; inside a group, also "hooks" and another number
+# Copilot denies every tool call whose hook exits with an error, as one whose bundle or Python is gone would.
+FAIL_OPEN = " || echo '{}'"
+FAIL_OPEN_ON_WINDOWS = "; exit 0"
 # Windows has no link to Python in the bundle, so there an entry is known by these two together.
 _WINDOWS_MARKS = ("/skills/memory-bank/hooks/", "__file__=sys.argv.pop(1)")
 _FIXES = {
@@ -35,31 +39,17 @@ def read(path: str) -> Document:
     return Document(files.read_exact(path), path)
 
 
-def event_lists(document: Document) -> dict[str, list[Any]]:
-    """Return the list of each event that has one."""
-    hooks = document.get(["hooks"])
-    if not isinstance(hooks, dict):
-        return {}
-    return {event: entries for event, entries in hooks.items() if isinstance(entries, list)}
-
-
-def restore_displaced(document: Document, record: EditRecord) -> None:
-    """Restore the entries that installing displaced."""
-    for event, entry in record.displaced:
-        if entry not in (document.get(["hooks", event]) or []):
-            document.append(["hooks", event], entry)
-
-
 def is_our_entry(entry: object) -> bool:
     """Return True if an entry of a hooks file runs our bundle."""
     if not isinstance(entry, dict):
         return False
-    command = " ".join([_command_of(entry), *map(str, sequence(entry.get("args")))]).replace("\\", "/")
+    command = " ".join(_words_of(entry)).replace("\\", "/")
     return hosts.COMMAND_MARK in command or all(mark in command for mark in _WINDOWS_MARKS)
 
 
-def _command_of(entry: Hook) -> str:
-    return string(entry, "command", "bash", "powershell")  # the last two are Copilot's
+def _words_of(entry: Hook) -> list[str]:
+    """Return an entry's command, which Copilot names by its shell, and any arguments."""
+    return [string(entry, "command", "bash", "powershell"), *map(str, sequence(entry.get("args")))]
 
 
 class _Group(pydantic.BaseModel, strict=True):
@@ -68,11 +58,6 @@ class _Group(pydantic.BaseModel, strict=True):
 
 class GroupsFile(pydantic.BaseModel, strict=True):
     hooks: dict[str, list[_Group]] = {}
-
-
-class Position(NamedTuple):
-    group: int
-    handler: int
 
 
 def check_groups(document: Document, schema: type[GroupsFile], host: str) -> None:
@@ -85,144 +70,85 @@ def check_groups(document: Document, schema: type[GroupsFile], host: str) -> Non
         raise MemoryBankError(f"{document.where(error['loc'])}: {fix}") from None
 
 
-def group_positions(document: Document) -> dict[str, list[Position]]:
-    """Return where our entries are in a file of Claude Code's shape, for each event that has a list."""
-    return {event: _positions_in(groups) for event, groups in event_lists(document).items()}
+def _event_lists(document: Document) -> dict[str, list[Any]]:
+    hooks = document.get(["hooks"])
+    if not isinstance(hooks, dict):
+        return {}
+    return {event: items for event, items in hooks.items() if isinstance(items, list)}
 
 
-def _positions_in(groups: list[Any]) -> list[Position]:
-    found = []
-    for number, group in enumerate(groups):
-        if not isinstance(group, dict) or not isinstance(group.get("hooks"), list):
-            continue
-        for place, handler in enumerate(group["hooks"]):
-            if is_our_entry(handler):
-                found.append(Position(number, place))
+def find(document: Document, picks: Callable[[object], bool] = is_our_entry) -> list[Place]:
+    """Return where the entries that `picks` accepts are, in a file of either shape."""
+    found: list[Place] = []
+    for event, items in _event_lists(document).items():
+        for number, item in enumerate(items):
+            group = sequence(item.get("hooks")) if isinstance(item, dict) else []
+            inside = [("hooks", event, number, "hooks", index) for index, entry in enumerate(group) if picks(entry)]
+            found += inside
+            if not inside and picks(item):
+                found.append(("hooks", event, number))
     return found
 
 
-def commands_in_groups(path: str) -> dict[str, str]:
-    """Return our commands in a file of Claude Code's shape, by the host's name for the event."""
+def commands(path: str) -> dict[str, str]:
+    """Return our commands in a file, by the host's name for the event. On Windows each is a line of PowerShell."""
     document = read(path)
-    commands = {}
-    for event, ours in group_positions(document).items():
-        for group, handler in ours:
-            commands[event] = _command_line(document.get(["hooks", event, group, "hooks", handler]))
-    return commands
+    return {place[1]: _command_line(document.get(place)) for place in find(document)}
 
 
-def _command_line(hook: Hook) -> str:
-    if isinstance(hook.get("args"), list):  # as we write it on Windows
-        return host_formats.powershell_call([_command_of(hook), *map(str, hook["args"])])
-    return _command_of(hook).removesuffix(hosts.QUIET_ENDING)  # or `mb doctor` would not see a hook fail
+def _command_line(entry: Hook) -> str:
+    words = _words_of(entry)
+    if len(words) > 1:  # as we write it for Claude Code on Windows
+        return host_formats.powershell_call(words)
+    # The endings would hide a broken hook from `mb doctor`.
+    return words[0].removesuffix(hosts.QUIET_ENDING).removesuffix(FAIL_OPEN).removesuffix(FAIL_OPEN_ON_WINDOWS)
 
 
-def _drop_from_groups(document: Document, event: str, unwanted: list[Position]) -> None:
-    for group, handler in reversed(unwanted):
-        if len(document.get(["hooks", event, group, "hooks"])) == 1:
-            document.remove(["hooks", event, group])
+def remove(document: Document, places: list[Place]) -> tuple[list[Any], ...]:
+    """Remove these entries, and any group that has no other. Return each with its event, for `restore_displaced`."""
+    removed = []
+    for place in reversed(places):
+        item = document.get(place[:3])
+        if len(place) > 3 and len(item["hooks"]) > 1:
+            item["hooks"] = [document.get(place)]
+            document.remove(place)
         else:
-            document.remove(["hooks", event, group, "hooks", handler])
+            document.remove(place[:3])
+        removed.append([place[1], item])
+    return tuple(reversed(removed))
 
 
-def put_in_groups(
-    document: Document,
-    hooks: Mapping[str, Hook],
-    group_fields: Mapping[str, str],
-    native_names: Mapping[str, str],
-) -> Change:
-    """Leave one entry of ours for each of these entrypoints. `group_fields` go into each group that we add."""
-    wanted = {native_names[event]: {"type": "command", **hook} for event, hook in hooks.items()}
-    by_event = group_positions(document)
-    found = [event for event, ours in by_event.items() if not ours]
-    if "hooks" in document.data and not any(by_event.values()):
+def restore_displaced(document: Document, record: EditRecord) -> None:
+    """Restore the entries that installing displaced."""
+    for event, entry in record.displaced:
+        if entry not in (document.get(["hooks", event]) or []):
+            document.append(["hooks", event], entry)
+
+
+def put_in(document: Document, wanted: Mapping[str, Hook], group_fields: Mapping[str, str] | None = None) -> Change:
+    """Leave one entry of ours for each wanted event. With `group_fields`, a new one gets a group that has those."""
+    ours = find(document)
+    first = {place[1]: place for place in reversed(ours)}
+    found = [event for event in _event_lists(document) if event not in first]
+    if "hooks" in document.data and not ours:
         found.append("hooks")
-    for event, ours in by_event.items():
-        if event in wanted:
-            _drop_from_groups(document, event, ours[1:])
-        elif ours:
-            _drop_from_groups(document, event, ours)
-            document.prune(["hooks", event])
+    for event, _ in remove(document, [place for place in ours if place[1] not in wanted or place != first[place[1]]]):
+        document.prune(["hooks", event])
     for event, hook in wanted.items():
-        if by_event.get(event):
-            group, handler = by_event[event][0]
-            document.set(["hooks", event, group, "hooks", handler], hook)
+        if event in first:
+            document.set(first[event], hook)
         else:
-            document.append(["hooks", event], {**group_fields, "hooks": [hook]})
+            document.append(["hooks", event], hook if group_fields is None else {**group_fields, "hooks": [hook]})
     return Change(document.text, f"{len(wanted)} hooks", found=tuple(found))
 
 
-def take_out_of_groups(path: str, text: str, record: EditRecord) -> str:
-    """Return a file of Claude Code's shape without our entries, and without the lists that we added."""
-    if "memory-bank" not in text:
-        return text
-    document = Document(text, path)
-    by_event = {event: ours for event, ours in group_positions(document).items() if ours}
-    if not by_event:
-        return text
-    for event, ours in by_event.items():
-        _drop_from_groups(document, event, ours)
+def take_out(document: Document, record: EditRecord) -> bool:
+    """Remove our entries and the lists that we added, and return True if there were any."""
+    removed = remove(document, find(document))
+    for event, _ in removed:
         if event not in record.found:
             document.prune(["hooks", event])
-    if "hooks" not in record.found:
-        document.prune(["hooks"])
-    return document.text
-
-
-def commands_in_lists(path: str) -> dict[str, str]:
-    """Return our commands in a file of Cursor's shape, by the host's name for the event."""
-    commands = {}
-    for event, entries in event_lists(read(path)).items():
-        for entry in filter(is_our_entry, entries):
-            commands[event] = _command_of(entry)
-    return commands
-
-
-def _our_positions(entries: list[Any]) -> list[int]:
-    return [index for index, entry in enumerate(entries) if is_our_entry(entry)]
-
-
-def _drop_from_list(document: Document, event: str, positions: list[int], *, keep_list: bool) -> None:
-    for index in sorted(positions, reverse=True):
-        document.remove(["hooks", event, index])
-    if positions and not document.get(["hooks", event]) and not keep_list:
-        document.remove(["hooks", event])
-
-
-def put_in_lists(
-    document: Document, wanted: Mapping[str, Hook], displaces: Callable[[object], bool] = lambda _: False
-) -> Change:
-    """Leave one entry of ours for each wanted event, and set aside the entries that `displaces` picks."""
-    if document.get(["version"]) is None:
-        document.set(["version"], 1)
-    found = []
-    displaced = []
-    for event, entries in event_lists(document).items():
-        ours = _our_positions(entries)
-        if not ours:
-            found.append(event)
-        rivals = [index for index, entry in enumerate(entries) if displaces(entry)]
-        displaced += [[event, entries[index]] for index in rivals]
-        surplus = ours[1:] if event in wanted else ours
-        _drop_from_list(document, event, surplus + rivals, keep_list=event in wanted)
-    for event, hook in wanted.items():
-        _set_entry(document, event, hook)
-    return Change(document.text, f"{len(wanted)} hooks", tuple(displaced), tuple(found))
-
-
-def _set_entry(document: Document, event: str, hook: Hook) -> None:
-    ours = _our_positions(document.get(["hooks", event]) or [])
-    if ours:
-        document.set(["hooks", event, ours[0]], hook)
-    else:
-        document.append(["hooks", event], hook)
-
-
-def take_out_of_lists(document: Document, record: EditRecord) -> None:
-    """Remove our entries from a file in Cursor's shape, and restore those that they displaced."""
-    for event, entries in event_lists(document).items():
-        _drop_from_list(document, event, _our_positions(entries), keep_list=event in record.found)
-    restore_displaced(document, record)
+    return bool(removed)
 
 
 def escape_for_cursor(json_text: str) -> str:

@@ -18,12 +18,10 @@ from memory_bank.hosts.hook_files import Hook
 from memory_bank.text import host_formats
 
 PREDECESSOR = "skill-memory-bank"
+EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1}, {"version": 1, "hooks": {}})
 _MATCH_ALL = {"matcher": "*"}  # Cursor imports a Claude file only if some group has a matcher
 _GEMINI_HOOK_NAME = "memory-bank"  # Gemini CLI shows it while a hook runs, and `/hooks disable` takes it
 _GEMINI_SWITCHES = ("enabled", "disabled", "notifications")  # earlier releases keep these among the events
-# Copilot denies every tool call whose hook exits with an error, as one whose bundle or Python is gone would.
-_FAIL_OPEN = " || echo '{}'"
-_FAIL_OPEN_ON_WINDOWS = "; exit 0"
 _PREDECESSOR_MARK = "[memory-bank-skill]"
 _OWNED_TAG = "_mb_owned"
 _RULE_BLOCK = re.compile(r"<!-- memory-bank-cursor:start -->.*?<!-- memory-bank-cursor:end -->(?:\r?\n)?", re.DOTALL)
@@ -42,7 +40,7 @@ class Installer:
     """The edits that wire a host. With these defaults its hooks file has Claude Code's shape."""
 
     schema = hook_files.GroupsFile  # what the host accepts as a hooks file
-    group_fields: Mapping[str, str] = {}  # go into each group that we add
+    group_fields: Mapping[str, str] | None = {}  # go into each group that we add; None if the file has no groups
 
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -54,21 +52,28 @@ class Installer:
     def _put_in(self, hooks: Mapping[str, Hook], path: str, text: str) -> Change:
         document = Document(text, path)
         self._prepare(document, path)
-        return hook_files.put_in_groups(document, hooks, self.group_fields, self.host.native_names)
+        wanted = {self.host.native_names[event]: self._entry(hook) for event, hook in hooks.items()}
+        return hook_files.put_in(document, wanted, self.group_fields)
+
+    def _entry(self, hook: Hook) -> Hook:
+        return {"type": "command", **hook}
 
     def _prepare(self, document: Document, path: str) -> None:
         hook_files.check_groups(document, self.schema, self.host.title)
 
     def _take_out(self, path: str, text: str, record: EditRecord) -> str | None:
-        return hook_files.take_out_of_groups(path, text, record)
+        if "memory-bank" not in text:
+            return text
+        document = Document(text, path)
+        if not hook_files.take_out(document, record):
+            return text
+        if "hooks" not in record.found:
+            document.prune(["hooks"])
+        return document.text
 
     def windows_entry(self, words: Sequence[str]) -> Hook:
         """Return the keys of an entry that runs this program and its arguments on Windows, in place of "command"."""
         return {"command": host_formats.powershell_call(words)}
-
-    def wired(self, path: str) -> dict[str, str]:
-        """Return our commands in a file, by the host's name for the event. On Windows each is a line of PowerShell."""
-        return hook_files.commands_in_groups(path)
 
     def mcp_config(self) -> McpConfig:
         """Return where and how the host lists its MCP servers."""
@@ -95,22 +100,22 @@ class _Cursor(Installer):
     def _put_in(self, hooks: Mapping[str, Hook], path: str, text: str) -> Change:
         document = Document(text, path, hook_files.escape_for_cursor)
         hook_files.check_for_cursor(document, path)
-        tagged = {event: hook | {_OWNED_TAG: True} for event, hook in hooks.items()}
-        change = hook_files.put_in_lists(document, tagged, _is_predecessor_entry)
+        _add_version(document)
+        displaced = hook_files.remove(document, hook_files.find(document, _is_predecessor_entry))
+        change = hook_files.put_in(document, {event: hook | {_OWNED_TAG: True} for event, hook in hooks.items()})
+        for event, _ in displaced:
+            document.prune(["hooks", event])
         hook_files.check_for_cursor(document, path)
-        if not change.displaced:
-            return change
-        return change._replace(summary=f"{change.summary}, which replaced {len(change.displaced)} of {PREDECESSOR}'s")
+        replaced = f", which replaced {len(displaced)} of {PREDECESSOR}'s" if displaced else ""
+        return Change(document.text, change.summary + replaced, displaced, change.found)
 
     def _take_out(self, path: str, text: str, record: EditRecord) -> str:
         if not record.displaced and "memory-bank" not in text:
             return text
         document = Document(text, path, hook_files.escape_for_cursor)
-        hook_files.take_out_of_lists(document, record)
+        hook_files.take_out(document, record)
+        hook_files.restore_displaced(document, record)
         return document.text
-
-    def wired(self, path: str) -> dict[str, str]:
-        return hook_files.commands_in_lists(path)
 
     def mcp_config(self) -> McpConfig:
         # Cursor starts a user's server in the home folder.
@@ -138,11 +143,8 @@ class _Cursor(Installer):
 
     def predecessor_files(self, project: str) -> list[str]:
         path = hosts.project_hooks_file(self.host.name, project)
-        if _OWNED_TAG not in files.read_text(path):
-            return []
-        for entries in hook_files.event_lists(hook_files.read(path)).values():
-            if any(map(_is_predecessor_entry, entries)):
-                return [path]
+        if _OWNED_TAG in files.read_text(path) and hook_files.find(hook_files.read(path), _is_predecessor_entry):
+            return [path]
         return []
 
 
@@ -152,10 +154,10 @@ class _ClaudeCode(Installer):
     def _prepare(self, document: Document, path: str) -> None:
         super()._prepare(document, path)
         # Earlier releases wrote empty matchers. They match everything too, but Copilot CLI rejects a file for one.
-        for event, ours in hook_files.group_positions(document).items():
-            for group, _ in ours:
-                if document.get(["hooks", event, group, "matcher"]) == "":
-                    document.set(["hooks", event, group, "matcher"], "*")
+        for place in hook_files.find(document):
+            matcher = (*place[:3], "matcher")
+            if document.get(matcher) == "":
+                document.set(matcher, "*")
 
     def windows_entry(self, words: Sequence[str]) -> Hook:
         """Use "args", so that no shell reads the command. That would be Git Bash or PowerShell, as installed."""
@@ -215,11 +217,10 @@ class _Codex(Installer):
         config = load_toml(files.read_exact(config_file), config_file)
         approvals = mapping(mapping(config.get("hooks")).get("state"))
         path = hosts.user_hooks_file(self.host.name)
-        for event, ours in hook_files.group_positions(hook_files.read(path)).items():
-            snake_case = re.sub("(?<=.)(?=[A-Z])", "_", event).lower()
-            for group, handler in ours:
-                if "trusted_hash" not in mapping(approvals.get(f"{path}:{snake_case}:{group}:{handler}")):
-                    return True
+        for place in hook_files.find(hook_files.read(path)):
+            event = re.sub("(?<=.)(?=[A-Z])", "_", place[1]).lower()
+            if "trusted_hash" not in mapping(approvals.get(f"{path}:{event}:{place[2]}:{place[-1]}")):
+                return True
         return False
 
 
@@ -237,8 +238,8 @@ class _Gemini(Installer):
 
     schema = _GeminiFile
 
-    def hooks_step(self, path: str, hooks: Mapping[str, Hook]) -> Edit:
-        return super().hooks_step(path, {event: {"name": _GEMINI_HOOK_NAME, **hook} for event, hook in hooks.items()})
+    def _entry(self, hook: Hook) -> Hook:
+        return super()._entry({"name": _GEMINI_HOOK_NAME, **hook})
 
     def mcp_config(self) -> McpConfig:
         return McpConfig(hosts.user_hooks_file(self.host.name))
@@ -257,42 +258,31 @@ class _Gemini(Installer):
 class _Copilot(Installer):
     """Copilot CLI reads every file in its hooks folder, so we add one of our own."""
 
-    def _put_in(self, hooks: Mapping[str, Hook], path: str, text: str) -> Change:
-        document = Document(text, path)
+    group_fields = None
+
+    def _prepare(self, document: Document, path: str) -> None:
         present = document.data.get("hooks", {})
         if not isinstance(present, dict) or not all(isinstance(entries, list) for entries in present.values()):
             raise MemoryBankError(f'{path}: "hooks" should hold a list for each event; correct it, or remove the file')
-        wanted = {self.host.native_names[event]: _copilot_entry(hook) for event, hook in hooks.items()}
-        return hook_files.put_in_lists(document, wanted)
+        _add_version(document)
+
+    def _entry(self, hook: Hook) -> Hook:
+        entry = super()._entry(hook)
+        if "command" in entry:
+            entry["bash"] = entry.pop("command") + hook_files.FAIL_OPEN
+        return entry
 
     def _take_out(self, path: str, text: str, record: EditRecord) -> str | None:
-        if "memory-bank" not in text:
-            return text
-        document = Document(text, path)
-        hook_files.take_out_of_lists(document, record)
-        if document.data == {"version": 1, "hooks": {}}:
+        rest = super()._take_out(path, text, record)
+        if rest and rest != text and Document(rest, path).data in EMPTY_FILES:
             return None  # removes the file
-        return document.text
-
-    def wired(self, path: str) -> dict[str, str]:
-        # The endings would hide a broken hook from `mb doctor`.
-        return {
-            event: command.removesuffix(_FAIL_OPEN).removesuffix(_FAIL_OPEN_ON_WINDOWS)
-            for event, command in hook_files.commands_in_lists(path).items()
-        }
+        return rest
 
     def windows_entry(self, words: Sequence[str]) -> Hook:
-        return {"powershell": host_formats.powershell_call(words) + _FAIL_OPEN_ON_WINDOWS}
+        return {"powershell": host_formats.powershell_call(words) + hook_files.FAIL_OPEN_ON_WINDOWS}
 
     def mcp_config(self) -> McpConfig:
         return McpConfig(os.path.join(places.agent_dir(self.host.name), copilot.MCP_FILE))
-
-
-def _copilot_entry(hook: Hook) -> Hook:
-    entry = {"type": "command", **hook}
-    if "command" in entry:
-        entry["bash"] = entry.pop("command") + _FAIL_OPEN
-    return entry
 
 
 _INSTALLERS = {"cursor": _Cursor, "claude-code": _ClaudeCode, "codex": _Codex, "gemini": _Gemini, "copilot": _Copilot}
@@ -301,6 +291,11 @@ _INSTALLERS = {"cursor": _Cursor, "claude-code": _ClaudeCode, "codex": _Codex, "
 def get(agent: str) -> Installer:
     """Return the installer of the host of this name."""
     return _INSTALLERS.get(agent, Installer)(hosts.get(agent))
+
+
+def _add_version(document: Document) -> None:
+    if document.get(["version"]) is None:
+        document.set(["version"], 1)
 
 
 def _old_command_step(agent: str) -> MoveAside:
@@ -323,28 +318,11 @@ def _remove_claude_hooks(path: str, text: str) -> Change:
     if _PREDECESSOR_MARK not in text:
         return Change(text, "")
     document = Document(text, path)
-    displaced = []
-    for event, groups in hook_files.event_lists(document).items():
-        for position in reversed(range(len(groups))):
-            if _is_marked(groups[position]):
-                displaced.append([event, _remove_marked(document, event, position)])
+    displaced = hook_files.remove(document, hook_files.find(document, _is_marked))
     if not displaced:
         return Change(text, "")
     summary = f"replaced {len(displaced)} of {PREDECESSOR}'s Claude-format hooks"
-    return Change(document.text, summary, tuple(reversed(displaced)))
-
-
-def _remove_marked(document: Document, event: str, position: int) -> Any:
-    """Remove a group, or only its marked handlers if the user's own share it. Return what went, as a group."""
-    group = document.get(["hooks", event, position])
-    handlers = group.get("hooks", []) if isinstance(group, dict) else []
-    marked = [index for index, handler in enumerate(handlers) if _is_marked(handler)]
-    if not marked or len(marked) == len(handlers):
-        document.remove(["hooks", event, position])
-        return group
-    for index in reversed(marked):
-        document.remove(["hooks", event, position, "hooks", index])
-    return group | {"hooks": [handlers[index] for index in marked]}
+    return Change(document.text, summary, displaced)
 
 
 def _restore_claude_hooks(path: str, text: str, record: EditRecord) -> str:

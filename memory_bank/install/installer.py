@@ -21,7 +21,7 @@ from memory_bank.config_edits.steps import (
     load_ledger,
 )
 from memory_bank.errors import MemoryBankError
-from memory_bank.hosts import installers
+from memory_bank.hosts import hook_files, installers
 from memory_bank.hosts.hook_files import Hook
 from memory_bank.install import bundle, mcp_entries
 from memory_bank.user_handlers import launch
@@ -37,8 +37,6 @@ _IF_PRESENT = (
 # Without the bundle or its Python the shell exits 127. Gemini CLI then refuses the prompt, and Claude Code shows an
 # error at each event. Cursor passes over it, and Copilot CLI's entries have an ending of their own.
 _WITH_QUIET_ENDING = ("claude-code", "gemini")
-
-_EMPTY_FILES: tuple[object, ...] = ({}, {"version": 1, "hooks": {}})
 
 
 def present_agents() -> list[str]:
@@ -166,7 +164,7 @@ def _takeover_notices(agents: Collection[str]) -> list[StepResult]:
     lines = []
     for agent in dict.fromkeys(agents):
         path = hosts.user_hooks_file(agent)
-        command = next(iter(installers.get(agent).wired(path).values()), "")
+        command = next(iter(hook_files.commands(path).values()), "")
         own = bundle.quoted(places.bundle_dir(agent)).removesuffix("'")
         if own not in command and (other := _HOST_FOLDER.search(command)) and _can_write(path):
             lines.append(StepResult(path, f"took over the entries of {other[1]}; `mb install` there takes them back"))
@@ -321,7 +319,7 @@ def _project_hooks_step(project: str, agent: str, *, guard: bool) -> Edit:
     path = files.require_no_link(hosts.project_hooks_file(agent, project))
     gates = guard_events(agent)
     if gates and not guard:  # a teammate who runs this without --guard does not take the guard away from the team
-        wired = installers.get(agent).wired(path)
+        wired = hook_files.commands(path)
         gates = [event for event in gates if event in wired]
     edit = hooks_step(agent, path, _project_entry, gates)
 
@@ -329,7 +327,7 @@ def _project_hooks_step(project: str, agent: str, *, guard: bool) -> Edit:
         rest = edit.take_out(path, text, record)
         if rest is None or rest == text or record.found:
             return rest
-        if Document(rest, path).data in _EMPTY_FILES:
+        if Document(rest, path).data in installers.EMPTY_FILES:
             return None
         return rest
 

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from memory_bank import hosts
-from memory_bank.hosts import installers
+from memory_bank.hosts import hook_files, installers
 from memory_bank.install import installer
 from memory_bank.text import host_formats
 from support.machine import snapshot, write
@@ -225,7 +225,7 @@ def test_on_windows_the_entry_is_powershell_that_cannot_deny_by_failing(tmp_path
 
     [entry] = json.loads(path.read_text())["hooks"]["preToolUse"]
     assert sorted(entry) == ["powershell", "type"] and entry["powershell"].endswith("; exit 0")
-    words = host_formats.powershell_words(installers.get("copilot").wired(str(path))["preToolUse"])
+    words = host_formats.powershell_words(hook_files.commands(str(path))["preToolUse"])
     assert (words[0], words[-2:]) == (python, [script, "copilot"])
     assert step.put_in(str(path), path.read_text()).text == path.read_text()
 
