@@ -11,6 +11,7 @@ from memory_bank.bank.model import Bank
 from memory_bank.chats import activity, health, injected, journal
 from memory_bank.chats.injected import Marks
 from memory_bank.chats.journal import Entry
+from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
 
 TYPE_CHECKING = False
@@ -129,6 +130,15 @@ def merge_replies(replies: list[Sourced]) -> Reply:
         return Reply(context)
     # Some hosts ignore a denial that gives no reason.
     return Reply(context, decider.reply.decision, decider.reply.reason.strip() or "A hook stopped this.")
+
+
+def report_left_out(name: str, replies: list[Sourced]) -> None:
+    """Log an error for each of the user's handlers whose context did not fit, so that `mb doctor` shows it."""
+    kept = _fitting(replies)
+    for each in replies:
+        if each.source == "handler" and each.reply.context.strip() and each not in kept:
+            cause = f"its context was left out, since all for one event must fit in {MAX_CONTEXT_BYTES:,} bytes"
+            health.log_error(name, MemoryBankError(f"{each.detail}: {cause}; shorten it"))
 
 
 def keep_told(bank: Bank | None, event: Event, replies: list[Sourced], answer: Mapping[str, object]) -> None:

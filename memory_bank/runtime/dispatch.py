@@ -21,7 +21,7 @@ from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, Reply
 from memory_bank.hosts import base
 from memory_bank.runtime import recording, routing
-from memory_bank.runtime.context import Context, Sourced, boundary, keep_told, merge_replies
+from memory_bank.runtime.context import Context, Sourced, boundary, keep_told, merge_replies, report_left_out
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -57,6 +57,7 @@ def main(name: str) -> None:
         health.workspace[:] = events[-1].roots if events else ()
         replies = _collect_replies(name, host, events)
         answer = host.render(name, merge_replies(replies))
+        report_left_out(name, replies)
     with boundary(name):
         sys.stdout.write(json.dumps(answer) + "\n")
         sys.stdout.flush()

@@ -137,6 +137,8 @@ def test_any_event_can_have_a_handler_and_install_wires_it(machine, project):
         ("os._exit(2)", "exit code 2"),
         pytest.param("os.system('sleep 600')", "stopped after 5 s", marks=pytest.mark.slow),
         ("(", "SyntaxError"),
+        ("return Reply(context='x' * 9001)", "bad.py: its context was left out"),
+        ("return Reply(context='é' * 4490)", "must fit in 9,000 bytes"),  # it would fit, but for the brief
     ],
 )
 def test_a_faulty_handler_breaks_neither_the_answer_nor_the_others(machine, project, body, cause):
