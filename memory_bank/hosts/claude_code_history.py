@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from typing import Any
 
@@ -12,11 +12,9 @@ from memory_bank.chats import messages
 from memory_bank.chats.journal import NO_OUTPUT, Entry
 from memory_bank.hosts import claude_code
 from memory_bank.hosts.base import content_blocks, mapping, output_of, parse_time, string
-from memory_bank.hosts.histories import MAX_LINE_BYTES, History, Imported, Row, Rows
+from memory_bank.hosts.histories import FILE_KINDS, MAX_LINE_BYTES, History, Imported, Row, Rows
 
 _MAX_ANCESTORS = 50
-_SHELL_TOOLS = ("Bash", "PowerShell", "Monitor")
-_EDITING_TOOLS = ("Write", "Edit", "MultiEdit", "NotebookEdit")
 _INTERRUPTED = "[Request interrupted"
 _STOP_FEEDBACK = "Stop hook feedback:"
 _BEFORE_BUILT_IN = ("<local-command-caveat>", "Caveat: The messages below")  # a command that no model gets
@@ -56,39 +54,28 @@ class ClaudeCodeHistory(History):
             ended=parse_time(last.get("timestamp")),
             is_scripted=all(claude_code.is_script(string(row, "entrypoint")) for row in (first, last)),
         )
-        if folder := _folder_of_parent(rows.path):
+        folder = _folder_of_parent(rows.path)
+        if folder or (name.startswith("agent-") and first.get("isSidechain")):  # older versions have no folder for it
             parent_id = string(first, "sessionId") or os.path.basename(folder)
-            subagent = chat._replace(id=name, parent_id=parent_id, companions=_files_of_chat(folder))
-            yield _with_entries(subagent, rows, rows.path)
-            return
-        if name.startswith("agent-") and first.get("isSidechain"):  # older versions kept these beside the chats
-            yield _with_entries(chat._replace(id=name, parent_id=own_id), rows, rows.path)
+            yield _with_entries(chat._replace(id=name, parent_id=parent_id, companions=_files_of_chat(folder)), rows)
             return
 
         companions = _files_of_chat(rows.path.removesuffix(".jsonl"))
         chat = chat._replace(companions=companions)
         earlier_ids = _earlier_chats(rows.path, own_id) if _chat_id_of(first) not in ("", own_id) else []
-        yield _with_entries(chat, _rows_of(rows, own_id, earlier_ids, companions), rows.path)
+        yield _with_entries(chat, _rows_of(rows, own_id, earlier_ids, companions))
         for earlier_id in earlier_ids:
             part = chat._replace(id=earlier_id, branch=string(first, "gitBranch").removeprefix("HEAD"))
-            yield _with_entries(part, _rows_of(Rows(rows.path), earlier_id, earlier_ids, ()), rows.path)
+            yield _with_entries(part, _rows_of(Rows(rows.path), earlier_id, earlier_ids, ()))
 
 
 HISTORY = ClaudeCodeHistory()
 
 
-def _with_entries(chat: Imported, rows: Iterable[Row], path: str) -> Imported:
+def _with_entries(chat: Imported, rows: Iterable[Row]) -> Imported:
     """Return the chat with its entries, which are read only when they are asked for."""
     reader = Reader()
-
-    def surviving() -> Iterator[Entry]:
-        yield from reader.entries(rows, undone_ids(Rows(path)))
-
-    def undone() -> Iterator[Entry]:
-        ids = undone_ids(Rows(path))
-        yield from Reader().entries(row for row in Rows(path) if string(row, "uuid") in ids)
-
-    return chat._replace(entries=surviving(), undone=undone(), folders=reader.folders)
+    return chat._replace(entries=reader.entries(rows), undone=reader.undone, folders=reader.folders)
 
 
 def _last_message(path: str) -> Row:
@@ -137,6 +124,8 @@ def _folder_of_parent(path: str) -> str:
 
 def _files_of_chat(folder: str) -> list[str]:
     """Return a chat's transcript and its subagents'. The first lies beside the folder that holds the others."""
+    if not folder:
+        return []
     escaped = glob.escape(folder)
     return [*glob.glob(f"{escaped}.jsonl"), *sorted(glob.glob(f"{escaped}/subagents/**/*.jsonl", recursive=True))]
 
@@ -146,18 +135,21 @@ class Reader:
 
     def __init__(self) -> None:
         self.folders: dict[str, str] = {}  # by an entry's id, where its command ran
+        self.undone: set[int] = set()  # the positions of the entries that the user rewound
+        self._position = 0  # of the next entry
+        self._prompt_ids: set[str] = set()
+        self._turn_starts: dict[tuple[str, str], int] = {}  # by the chat, and the row that the turn's prompt follows
         self._calls: dict[str, Row] = {}  # those that await their result
         self._queue = _PromptQueue()
         self._pending_answer: list[Entry] = []  # held back, since a turn's running commentary is not its answer
         self._has_worked_since = False
         self._awaits_built_in = False
 
-    def entries(self, rows: Iterable[Row], undone: Container[str] = ()) -> Iterator[Entry]:
+    def entries(self, rows: Iterable[Row]) -> Iterator[Entry]:
         for row in rows:
-            if string(row, "uuid") not in undone:
-                yield from self._of_row(row)
-            elif _is_prompt(row):
-                self._queue.drop_waiting(_prompt(row, content_blocks(row)))
+            for entry in self._of_row(row):
+                self._position += 1
+                yield entry
         yield from self._end_turn()
         yield from self._queue.leftovers()
 
@@ -193,9 +185,24 @@ class Reader:
         yield from self._end_turn()
         prompt = _prompt(row, content_blocks(row))
         asks_nothing = is_built_in and not messages.without_command(prompt.text)
-        for entry in self._queue.start_turn(prompt):
-            if not (asks_nothing and entry is prompt):
-                yield entry
+        started = self._queue.start_turn(prompt)
+        yield from started[:-1]  # these were handed to the turn before
+        if prompt.text and not row.get("isMeta"):
+            self._note_turn(row)
+        if not asks_nothing:
+            yield from started[-1:]
+
+    def _note_turn(self, row: Row) -> None:
+        """Note where a turn starts. If an earlier prompt has the same parent, the user has rewound all since that."""
+        row_id = string(row, "uuid")
+        is_tool_result = any(block.get("type") == "tool_result" for block in content_blocks(row))
+        if is_tool_result or "parentUuid" not in row or row_id in self._prompt_ids:  # a row may be written twice
+            return
+        self._prompt_ids.add(row_id)
+        # A logical parent leads across a compaction.
+        parent = string(row, "sessionId"), string(row, "parentUuid", "logicalParentUuid")
+        self.undone.update(range(self._turn_starts.get(parent, self._position), self._position))
+        self._turn_starts[parent] = self._position
 
     def _note_answer(self, row: Row) -> None:
         if mapping(row.get("message")).get("model") == "<synthetic>" or row.get("isApiErrorMessage"):
@@ -227,34 +234,6 @@ class Reader:
                 yield from claude_code.replies_in_result(row, block)
 
 
-def undone_ids(rows: Iterable[Row]) -> set[str]:
-    """Return the ids of the rows that the user rewound: a prompt whose parent has a later one, and all below it."""
-    children: dict[str, list[str]] = {}
-    prompts_under: dict[tuple[str, str], list[str]] = {}
-    for row in rows:
-        row_id = string(row, "uuid")
-        if not row_id or "parentUuid" not in row:
-            continue
-        parent = string(row, "parentUuid", "logicalParentUuid")  # the second leads across a compaction
-        children.setdefault(parent, []).append(row_id)
-        if _is_prompt(row):
-            prompts_under.setdefault((string(row, "sessionId"), parent), []).append(row_id)
-    waiting = [row_id for ids in prompts_under.values() for row_id in ids if row_id != ids[-1]]
-    undone = set()
-    while waiting:
-        row_id = waiting.pop()
-        undone.add(row_id)
-        waiting += children.pop(row_id, [])
-    return undone
-
-
-def _is_prompt(row: Row) -> bool:
-    if row.get("type") != "user" or any(map(row.get, ("isMeta", "isSidechain", "isCompactSummary"))):
-        return False
-    blocks = content_blocks(row)
-    return all(block.get("type") != "tool_result" for block in blocks) and bool(_prompt(row, blocks).text)
-
-
 def _texts(row: Row) -> list[str]:
     found = (string(block, "text").strip() for block in content_blocks(row))
     return list(filter(None, found))
@@ -276,17 +255,11 @@ def _with_row_id(entry: Entry, row: Row) -> Entry:
 
 def _tool_entry(call: Row, result: Row, details: Row) -> Entry | None:
     """Return the entry for a finished tool call, or None if it is not worth recording."""
-    name = string(call, "name")
-    arguments = mapping(call.get("input"))
-    if name in _SHELL_TOOLS:
+    kind = claude_code.HOST.tool_kinds.get(string(call, "name"), "other")
+    if kind == "shell":
         return _command_entry(call, result, details)
-    if result.get("is_error"):
-        return None
-    path = string(arguments, "file_path", "notebook_path")
-    if name == "Read":
-        return Entry("read", path)
-    if name in _EDITING_TOOLS:
-        return Entry("edit", path)
+    if kind in FILE_KINDS and not result.get("is_error"):
+        return Entry(FILE_KINDS[kind], string(mapping(call.get("input")), "file_path", "notebook_path"))
     return None
 
 
@@ -328,7 +301,7 @@ class _PromptQueue:
         if operation == "enqueue":
             self._delivered = 0
             if was_dequeued:  # one that could not be sent is put back, at times dozens of times
-                self.drop_waiting(prompt)
+                self._drop_waiting(prompt)
             if _is_for_the_agent(prompt.text):
                 self._waiting.append(prompt)
         elif operation == "popAll":
@@ -354,21 +327,21 @@ class _PromptQueue:
             return []
         if not _is_for_the_agent(prompt.text):
             return []
-        self._delivered += self.drop_waiting(prompt)
+        self._delivered += self._drop_waiting(prompt)
         return [prompt]
 
     def start_turn(self, prompt: Entry) -> list[Entry]:
         """Return the prompt of a user's row, after any that were handed over with no row of their own."""
         if not prompt.text:
             return []
-        if self.drop_waiting(prompt):
+        if self._drop_waiting(prompt):
             return [prompt]
         given, self._removed_texts = self._removed_texts, []
         if prompt.text in given:
             return []
         return [*self.leftovers(), prompt]
 
-    def drop_waiting(self, prompt: Entry) -> int:
+    def _drop_waiting(self, prompt: Entry) -> int:
         """Drop the waiting prompts that this one contains, and return how many there were."""
         before = len(self._waiting)
         self._waiting = [each for each in self._waiting if f"\n{each.text}\n" not in f"\n{prompt.text}\n"]

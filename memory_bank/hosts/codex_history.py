@@ -21,9 +21,7 @@ from memory_bank.text import host_formats
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _FOLDER_NAMES = ("sessions", "archived_sessions")
-_MAX_DEPTH = 16
 _OPENING_ROWS = 20
-_MAX_NEIGHBOURS = 200
 _EXIT_CODE = re.compile(r"(?m)^(?:Process exited with code |Exit code: )(-?\d{1,10})\b")
 _SESSION = re.compile(r"(?m)^Process running with session ID (\d+)")
 _REFUSAL = re.compile(r"Rejected\(|rejected by user|rejected: |blocked by (?:policy|PreToolUse)|approval policy is ")
@@ -60,19 +58,22 @@ class CodexHistory(History):
             return
         meta = _session_meta(rows.path)
         cwd = native_path(string(meta, "cwd"))
-        parent_id = _top_chat_id(rows.path, meta)
+        parent_id = _parent_id(meta)
+        if parent_id and string(meta, "session_id") not in ("", string(meta, "id")):
+            parent_id = string(meta, "session_id")  # the user's chat, however deep this subagent is
         tools = _ToolReader(cwd)
+        reader = _Reader(tools)
         yield Imported(
             id=string(meta, "id") or os.path.basename(rows.path).removesuffix(".jsonl"),
             host=codex.HOST.name,
-            entries=_Reader(tools).entries(_own_rows(rows, meta)),
+            entries=reader.entries(_own_rows(rows, meta)),
             started=parse_time(meta.get("timestamp")),
             branch=string(mapping(meta.get("git")), "branch"),
             cwd=cwd,
             is_subagent=bool(parent_id) or "subagent" in mapping(meta.get("source")),
             parent_id=parent_id,
             folders=tools.folders,
-            undone=_Reader(_ToolReader(cwd)).entries(_undone_rows(rows.path)),
+            undone=reader.undone,
             is_scripted=string(meta, "originator") in codex.SCRIPT_ORIGINATORS,
         )
 
@@ -100,70 +101,25 @@ def _session_meta(path: str) -> Row:
     return {"timestamp": first.get("timestamp"), **mapping(first.get("payload"))}
 
 
-def _top_chat_id(path: str, meta: Row) -> str:
-    """Return the id of the user's chat under which a subagent ran, however deep, or "" for any other rollout."""
-    top = ""
-    for _ in range(_MAX_DEPTH):
-        parent = _parent_id(meta)
-        if not parent:
-            break
-        if string(meta, "session_id") not in ("", string(meta, "id")):
-            return string(meta, "session_id")
-        top = parent
-        parents_file = _rollout_of(parent, path)
-        meta = _session_meta(parents_file) if parents_file else {}
-    return top
-
-
 def _parent_id(meta: Row) -> str:
     spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
     return string(meta, "parent_thread_id") or string(spawn, "parent_thread_id")
 
 
 def _rollout_of(thread: str, near: str) -> str:
-    """Return a thread's file: in the same tree as `near`, in Codex's folders, or renamed and lying beside `near`."""
+    """Return a thread's file: in the same tree as `near`, in Codex's folders, or beside `near`."""
     beside = os.path.dirname(os.path.abspath(near))
     trees = [folder for folder in files.ancestors(beside) if os.path.basename(folder) in _FOLDER_NAMES]
     name = f"*{glob.escape(thread)}.jsonl"
-    for tree in dict.fromkeys([*trees[:1], *HISTORY.folders()]):
+    for tree in (*trees[:1], *HISTORY.folders(), beside):
         for pattern in (f"*/*/*/{name}", name):  # by year, month and day, or archived
             if found := glob.glob(f"{glob.escape(tree)}/{pattern}"):
                 return found[0]
-    named = glob.glob(f"{glob.escape(beside)}/{name}")
-    neighbours = glob.glob(f"{glob.escape(beside)}/*.jsonl")[:_MAX_NEIGHBOURS]
-    candidates = filter(os.path.isfile, [*named, *neighbours])
-    return next((path for path in candidates if _session_meta(path).get("id") == thread), "")
+    return ""
 
 
-def _undone_rows(path: str) -> Iterator[Row]:
-    """Yield the rows of the turns that were rolled back."""
-    undone = _undone_numbers(path)
-    yield from (row for number, row in enumerate(Rows(path)) if number in undone)
-
-
-def _surviving_rows(rows: Rows) -> Iterator[Row]:
-    undone = _undone_numbers(rows.path)
-    yield from (row for number, row in enumerate(rows) if number not in undone)
-
-
-def _undone_numbers(path: str) -> set[int]:
-    """Return the numbers of the rows that were rolled back."""
-    turn_starts: list[int] = []
-    undone: set[int] = set()
-    for number, row in enumerate(Rows(path)):
-        item = mapping(row.get("payload"))
-        count = item.get("num_turns")
-        if item.get("role") == "user" and _opens_turn(item):
-            turn_starts.append(number)
-        elif item.get("type") == "thread_rolled_back" and isinstance(count, int) and count > 0:
-            undone.update(range(min(turn_starts[-count:], default=number), number))
-            del turn_starts[-count:]
-    return undone
-
-
-def _opens_turn(item: Row) -> bool:
-    has_image = any(mapping(block).get("type") == "input_image" for block in sequence(item.get("content")))
-    return has_image or bool(_message_text(item))
+def _has_image(item: Row) -> bool:
+    return any(mapping(block).get("type") == "input_image" for block in sequence(item.get("content")))
 
 
 def _is_background(path: str) -> bool:
@@ -177,19 +133,18 @@ def _is_background(path: str) -> bool:
     return False
 
 
-def _own_rows(source: Rows, meta: Row) -> Iterable[Row]:
-    """Return the rows that were neither rolled back nor replayed from a parent whose file is still there."""
-    rows = _surviving_rows(source)
+def _own_rows(rows: Rows, meta: Row) -> Iterable[Row]:
+    """Return the rows that were not replayed from a parent whose file is still there."""
     first_own = meta.get("subagent_history_start_ordinal")
     if isinstance(first_own, int):
         return (row for row in rows if not isinstance(row.get("ordinal"), int) or row["ordinal"] >= first_own)
     parent = string(meta, "forked_from_id") or _parent_id(meta)
     if not parent or meta.get("history_base"):  # which points to the parent's rows instead
         return rows
-    parents_file = _rollout_of(parent, source.path)
-    if not parents_file or os.path.samefile(parents_file, source.path):
+    parents_file = _rollout_of(parent, rows.path)
+    if not parents_file or os.path.samefile(parents_file, rows.path):
         return rows
-    return _after_replay(rows, Rows(parents_file), parse_time(meta.get("timestamp")))
+    return _after_replay(iter(rows), Rows(parents_file), parse_time(meta.get("timestamp")))
 
 
 def _after_replay(rows: Iterator[Row], parents_rows: Iterable[Row], forked_at: float) -> Iterator[Row]:
@@ -473,6 +428,9 @@ class _Reader:
     """Turns a rollout's rows into entries."""
 
     def __init__(self, tools: _ToolReader) -> None:
+        self.undone: set[int] = set()  # the positions of the entries that the user rolled back
+        self._position = 0  # of the next entry
+        self._turn_starts: list[int] = []
         self._tools = tools
         self._pending_answer: list[Entry] = []  # held back: older versions do not mark a turn's running commentary
 
@@ -480,6 +438,7 @@ class _Reader:
         for row in rows:
             when = parse_time(row.get("timestamp"))
             for entry in self._of_row(row):
+                self._position += 1
                 yield entry._replace(time=entry.time or when)
         yield from self._end_turn()
 
@@ -489,10 +448,18 @@ class _Reader:
             self._tools.cwd = native_path(string(payload, "cwd")) or self._tools.cwd
         elif row.get("type") == "response_item":
             yield from self._of_item(payload, parse_time(row.get("timestamp")))
-        elif row.get("type") == "event_msg" and payload.get("type") in _TURN_ENDS:
+        elif payload.get("type") in _TURN_ENDS:
             yield from self._end_turn()
+        elif payload.get("type") == "thread_rolled_back":
+            yield from self._end_turn()
+            self._roll_back(payload.get("num_turns"))
         elif row.get("type") == "event_msg":
             yield from self._tools.event(payload)
+
+    def _roll_back(self, turns: object) -> None:
+        if isinstance(turns, int) and turns > 0:
+            self.undone.update(range(min(self._turn_starts[-turns:], default=self._position), self._position))
+            del self._turn_starts[-turns:]
 
     def _of_item(self, item: Row, when: float) -> Iterator[Entry]:
         kind = string(item, "type")
@@ -502,8 +469,9 @@ class _Reader:
             self._tools.call(item)
         elif kind.endswith("_output"):
             yield from self._tools.result(item)
-        elif said and item["role"] == "user":
+        elif item.get("role") == "user" and (said or _has_image(item)):
             yield from self._end_turn()
+            self._turn_starts.append(self._position)
             yield Entry("prompt", said)
         elif said and item.get("phase") != "commentary":
             self._pending_answer.append(Entry("answer", said, time=when))

@@ -5,15 +5,13 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from memory_bank.chats import storing
-from memory_bank.chats.journal import Entry, Kind
+from memory_bank.chats.journal import Entry
 from memory_bank.events import ToolCall
 from memory_bank.hosts import copilot
 from memory_bank.hosts.base import mapping, native_path, parse_time, string
-from memory_bank.hosts.histories import History, Imported, Rows
+from memory_bank.hosts.histories import History, Imported, Rows, call_entries
 
 _OWN_ROWS = ("session.start", "user.message", "assistant.message", "tool.execution_start")
-_FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 
 
 class CopilotHistory(History):
@@ -56,7 +54,8 @@ def _entries(rows: Rows, cwd: str) -> Iterator[Entry]:
             )
         elif row.get("type") == "tool.execution_complete":
             for call in running.pop(string(data, "toolCallId"), ()):
-                found += _call_entries(_with_recorded_result(call, data))
+                finished = _with_recorded_result(call, data)
+                found += copilot.replies_to(finished) or call_entries(finished)
         elif prompt := _prompt(row):
             found = [Entry("prompt", prompt)]
         elif answer := copilot.answer_in(row):
@@ -83,12 +82,3 @@ def _with_recorded_result(call: ToolCall, data: Mapping[str, Any]) -> ToolCall:
     from_hooks = f'\n\nTool "{call.name}" succeeded. Additional guidance from postToolUse hooks:'
     content = string(mapping(data.get("result")), "content")
     return copilot.with_result(call, "success", content.rsplit(from_hooks, 1)[0])
-
-
-def _call_entries(call: ToolCall) -> list[Entry]:
-    if replies := copilot.replies_to(call):
-        return replies
-    if call.kind in _FILE_KINDS and call.outcome == "passed":
-        return [Entry(_FILE_KINDS[call.kind], path) for path in call.paths]
-    command = storing.with_outcome(call)
-    return [command] if command else []

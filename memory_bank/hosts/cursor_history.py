@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -12,12 +12,11 @@ from memory_bank.chats import journal
 from memory_bank.chats.journal import FILES, Entry, Kind
 from memory_bank.hosts import cursor, patches
 from memory_bank.hosts.base import content_blocks, mapping, string
-from memory_bank.hosts.histories import History, Imported, Rows
+from memory_bank.hosts.histories import FILE_KINDS, History, Imported, Rows
 from memory_bank.text import dates
 
 # Transcripts have tool names that hooks never see.
 _FILE_TOOLS: dict[str, Kind] = {"ReadFile": "read", "MultiEdit": "edit", "EditNotebook": "edit", "DeleteFile": "delete"}
-_FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}
 _SPEAKER = re.compile(r"(?im)^(user|assistant):[ \t]*$")
 _MARK = re.compile(r"(?m)^\[(Thinking|Tool call|Tool result)\]")
 
@@ -37,10 +36,12 @@ class CursorHistory(History):
         return "role" in row
 
     def chats(self, rows: Rows) -> Iterator[Imported]:
-        found = list(_text_entries(rows) if rows.path.endswith(".txt") else _entries(rows))
-        started = next((entry.time for entry in found if entry.time), 0.0) or os.path.getmtime(rows.path)
+        read = _text_entries if rows.path.endswith(".txt") else _entries
+        started = next((entry.time for entry in read(Rows(rows.path)) if entry.time), os.path.getmtime(rows.path))
         parent = cursor.parent_chat_id(os.path.abspath(rows.path))
-        yield Imported(_id_of(rows.path), cursor.HOST.name, found, started, is_subagent=bool(parent), parent_id=parent)
+        yield Imported(
+            _id_of(rows.path), cursor.HOST.name, read(rows), started, is_subagent=bool(parent), parent_id=parent
+        )
 
     def running_entries(self, path: str, project: str, chat_id: str) -> Iterator[Entry]:
         if found := cursor.find_transcript(path, project, journal.chat_key(chat_id)):
@@ -74,7 +75,7 @@ def _time_in(content: str) -> float:
     return moment.replace(tzinfo=UTC).timestamp() + (offset if sign == "-" else -offset)
 
 
-def _entries(rows: Iterable[Mapping[str, Any]]) -> Iterator[Entry]:
+def _entries(rows: Rows) -> Iterator[Entry]:
     """Yield the entries. Where typed prompts stand on lines of their own, one on its tag's line is Cursor's."""
     sets_off_prompts = False
     for row in rows:
@@ -99,7 +100,7 @@ def _tool_entries(name: str, given: object) -> Iterator[Entry]:
         yield from patches.entries(string(arguments, "patch", "input") or str(given))
     elif kind == "shell":
         yield Entry("ran", string(arguments, "command"))
-    elif file_kind := _FILE_TOOLS.get(name) or _FILE_KINDS.get(kind):
+    elif file_kind := _FILE_TOOLS.get(name) or FILE_KINDS.get(kind):
         yield Entry(file_kind, string(arguments, "path", "file_path", "target_file", "target_notebook"))
 
 

@@ -8,12 +8,10 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
 
 from memory_bank import files, places
-from memory_bank.chats import storing
 from memory_bank.chats.journal import Entry
-from memory_bank.events import ToolCall
 from memory_bank.hosts import gemini
 from memory_bank.hosts.base import mapping, native_path, parse_time, sequence, string
-from memory_bank.hosts.histories import History, Imported, Row, Rows
+from memory_bank.hosts.histories import History, Imported, Row, Rows, call_entries
 
 _ENDED = ("success", "error", "cancelled")
 # Gemini CLI sends these as if the user had typed them.
@@ -46,10 +44,12 @@ class GeminiHistory(History):
         if is_subagent and os.path.basename(os.path.dirname(folder)) == "chats":
             folder, parent_id = os.path.split(folder)
         cwd = _project_of(os.path.dirname(folder))
+        folders: dict[str, str] = {}
         yield Imported(
             id=string(first, "sessionId") or os.path.splitext(os.path.basename(rows.path))[0],
             host=gemini.HOST.name,
-            entries=_entries(rows, cwd),
+            entries=_entries(rows, cwd, folders),
+            folders=folders,
             started=parse_time(first.get("startTime")),
             cwd=cwd,
             is_subagent=is_subagent,
@@ -69,7 +69,7 @@ def _project_of(folder: str) -> str:
     return next((native_path(root) for root, each in mapping(registry.get("projects")).items() if each == name), "")
 
 
-def _entries(rows: Iterable[Row], cwd: str) -> Iterator[Entry]:
+def _entries(rows: Iterable[Row], cwd: str, folders: dict[str, str]) -> Iterator[Entry]:
     seen: set[str] = set()  # the ids of prompts, and of tool calls that have ended
     answer: list[Entry] = []  # the model's last words, unless it went on to use a tool
     for row, following in pairwise(chain(rows, [{}])):
@@ -83,7 +83,7 @@ def _entries(rows: Iterable[Row], cwd: str) -> Iterator[Entry]:
             calls = list(map(mapping, sequence(row.get("toolCalls"))))
             for call in calls:
                 if call.get("status") in _ENDED and _is_new(call, seen):
-                    yield from _call_entries(call, cwd)
+                    yield from _call_entries(call, cwd, folders)
             if calls:
                 answer = []
             elif said := gemini.text_of(row.get("content")).strip():
@@ -124,7 +124,8 @@ def _prompt(row: Row) -> str:
     return said
 
 
-def _call_entries(recorded: Row, cwd: str) -> Iterator[Entry]:
+def _call_entries(recorded: Row, cwd: str, folders: dict[str, str]) -> Iterator[Entry]:
+    """Yield a finished call's entries, and note in `folders` where it ran if that was not the chat's folder."""
     parts = sequence(recorded.get("result")) or [recorded.get("result")]
     response = mapping(mapping(mapping(parts[0]).get("functionResponse")).get("response"))
     is_error = recorded.get("status") != "success"
@@ -132,26 +133,10 @@ def _call_entries(recorded: Row, cwd: str) -> Iterator[Entry]:
     when = parse_time(recorded.get("timestamp"))
     for call in gemini.tool_calls(string(recorded, "name"), mapping(recorded.get("args")), cwd, {}):
         finished = gemini.with_result(call, text, recorded.get("resultDisplay"), is_error=is_error)
-        for entry in _finished_call_entries(finished, cwd):
-            yield entry._replace(time=when)
-
-
-def _finished_call_entries(call: ToolCall, cwd: str) -> list[Entry]:
-    if call.kind == "shell":
-        return _command_entries(call, cwd)
-    if call.outcome != "passed":
-        return []
-    if call.kind in ("read", "write"):
         # Where the chat's folder is unknown, a relative path stays so.
-        paths = call.paths or (string(call.arguments, "file_path"),)
-        return [Entry("read" if call.kind == "read" else "edit", path) for path in paths]
-    return gemini.replies_to(call)
-
-
-def _command_entries(call: ToolCall, cwd: str) -> list[Entry]:
-    command = call.command
-    if cwd and call.cwd != cwd:
-        folder = files.relative(call.cwd, cwd) if files.is_within(call.cwd, cwd) else call.cwd
-        command = f'cd "{folder}" && {command}' if " " in folder else f"cd {folder} && {command}"
-    entry = storing.with_outcome(call._replace(command=command))
-    return [entry] if entry else []
+        finished = finished._replace(paths=call.paths or (string(call.arguments, "file_path"),))
+        call_id = string(recorded, "id") if call.cwd != cwd else ""
+        if call_id:
+            folders[call_id] = call.cwd
+        for entry in gemini.replies_to(finished) or call_entries(finished):
+            yield entry._replace(time=when, id=call_id)

@@ -4,20 +4,24 @@ import glob
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from io import BufferedReader
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 from memory_bank import files, git, text
-from memory_bank.chats.journal import FILES, Entry
+from memory_bank.chats import storing
+from memory_bank.chats.journal import FILES, Entry, Kind
 from memory_bank.errors import MemoryBankError
+from memory_bank.events import ToolCall
 from memory_bank.hosts.base import mapping, parse_time, sequence, string
 from memory_bank.text import dates
 
 Row = Mapping[str, Any]
 MAX_LINE_BYTES = 32 * 1024 * 1024
 PLAIN_FORMAT = "jsonl"
+FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}  # by the kind of tool
 _MAX_FAULTS_NAMED = 10
 _NESTED_WORKTREES = "worktrees"  # as in `.claude/worktrees/NAME`
 _USER_ROLES = ("user", "human")
@@ -44,7 +48,7 @@ class Imported(NamedTuple):
     folders: Mapping[str, str] = MappingProxyType({})  # by an entry's id, where its command ran; filled as they come
     may_replay: bool = False  # a fork repeats its parent's entries with their ids and times, so each is stored once
     ended: float = 0.0  # of two chats that open alike, the one that ended first is taken for the parent
-    undone: Iterable[Entry] = ()  # the turns that the user took back, which an earlier import may have stored
+    undone: Container[int] = ()  # the positions of the entries that the user took back; known once all are read
     is_scripted: bool = False  # a program sent its prompts
 
 
@@ -81,17 +85,15 @@ class Rows:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         with open(self.path, "rb") as file:
             while line := file.readline(MAX_LINE_BYTES):
-                is_too_long = len(line) == MAX_LINE_BYTES and not line.endswith(b"\n")
-                if is_too_long:
-                    _skip_line(file)
-                self.position = file.tell()
                 self._line += 1
-                if is_too_long:
+                self.position += len(line)
+                if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
+                    _skip_line(file)
                     self.skip(f"over {MAX_LINE_BYTES // 1024**2} MiB")
                 elif (row := _decode_line(line)) is not None:
                     yield row
                 elif line.strip(b"\xef\xbb\xbf \t\r\n"):
-                    self.skip(_explain_bad_line(line))
+                    self.skip("not a JSON object in UTF-8; give one object a line, and end each line with LF or CRLF")
 
 
 def _decode_line(line: bytes) -> dict[str, Any] | None:
@@ -100,14 +102,6 @@ def _decode_line(line: bytes) -> dict[str, Any] | None:
     except (ValueError, RecursionError):
         return None
     return row if isinstance(row, dict) else None
-
-
-def _explain_bad_line(line: bytes) -> str:
-    if b"}\r{" in line:
-        return "its lines end with CR alone; save it with LF or CRLF"
-    if line.lstrip(b"\xef\xbb\xbf ").startswith(b"[") or line.strip() == b"{":
-        return "this is a JSON array or spread over lines; give one object a line"
-    return "not a JSON object in UTF-8"
 
 
 class History:
@@ -145,6 +139,14 @@ class History:
         yield from ()
 
 
+def call_entries(call: ToolCall) -> list[Entry]:
+    """Return the command or the files of a finished tool call."""
+    if call.kind in FILE_KINDS and call.outcome == "passed":
+        return [Entry(FILE_KINDS[call.kind], path) for path in call.paths]
+    command = storing.with_outcome(call)
+    return [command] if command else []
+
+
 def project_checkouts(project: str) -> list[str]:
     """Return the project, and then its folder in each other worktree that git lists, deleted or not."""
     repository = git.find(project)
@@ -156,14 +158,8 @@ def project_checkouts(project: str) -> list[str]:
 
 
 def _worktrees(repository: git.Repository) -> Iterator[str]:
-    if repository.main_root:
-        yield repository.main_root
-    listed = os.path.join(repository.common_dir, "worktrees")
-    for name in sorted(files.names_in(listed)):
-        dot_git = os.fsdecode(files.read_bytes(os.path.join(listed, name, "gitdir")) or b"").strip()
-        if not dot_git or "\0" in dot_git:
-            continue
-        root = os.path.dirname(os.path.realpath(os.path.join(listed, name, dot_git)))
+    for listed in re.findall(r"(?m)^worktree (.+)", repository.ask("worktree", "list", "--porcelain")):
+        root = os.path.realpath(listed)
         present = git.find(root)
         if not os.path.exists(root) or (present and present.common_dir == repository.common_dir):
             yield root  # else something else has taken its place

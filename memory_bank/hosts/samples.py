@@ -79,6 +79,8 @@ def event_fields(name: str, *, text: str, path: str) -> dict[str, Any]:
 
 def for_host(agent: str, event: Event) -> Sample:
     """Return what a host would send for this event. Raise MemoryBankError if it has no hook for it."""
+    if agent == cursor.HOST.name:
+        return Sample(event.name, dict(event.payload))
     translate = _TRANSLATORS.get(agent, _claude_sample)
     return translate(hosts.get(agent), event)
 
@@ -88,10 +90,6 @@ def context_in(agent: str, answer: Mapping[str, Any]) -> str:
     if agent in _TOP_LEVEL_CONTEXT:
         return string(answer, _TOP_LEVEL_CONTEXT[agent])
     return string(mapping(answer.get("hookSpecificOutput")), "additionalContext")
-
-
-def _cursor_sample(host: Host, event: Event) -> Sample:
-    return Sample(event.name, dict(event.payload))
 
 
 def _native_name(host: Host, name: str) -> str:
@@ -206,14 +204,13 @@ def _copilot_sample(host: Host, event: Event) -> Sample:
     entrypoint = _REPORTED_AS.get(event.name, event.name)
     native = _native_name(host, event.name)
     if entrypoint == "stop":
-        return Sample("agentStop", payload | {"stopReason": "end_turn"}, _copilot_last_rows(event))
+        return Sample(native, payload | {"stopReason": "end_turn"}, _copilot_last_rows(event))
     if entrypoint == "beforeSubmitPrompt":
         payload["prompt"] = event.text
-    if not event.tool:
+    if event.tool:
+        payload["toolName"], payload["toolArgs"] = _copilot_call(event.tool)
+    if not event.tool or entrypoint == "preToolUse":
         return Sample(native, payload)
-    payload["toolName"], payload["toolArgs"] = _copilot_call(event.tool)
-    if entrypoint == "preToolUse":
-        return Sample("preToolUse", payload)
     if entrypoint == "postToolUseFailure" and event.tool.kind != "shell":
         return Sample("postToolUseFailure", payload | {"error": event.tool.output})
     payload["toolResult"] = {"resultType": "success", "textResultForLlm": _copilot_result(event.tool)}
@@ -244,4 +241,4 @@ def _copilot_last_rows(event: Event) -> str:
 
 
 # A host that is not here gets Claude Code's payloads.
-_TRANSLATORS = {"cursor": _cursor_sample, "codex": _codex_sample, "gemini": _gemini_sample, "copilot": _copilot_sample}
+_TRANSLATORS = {"codex": _codex_sample, "gemini": _gemini_sample, "copilot": _copilot_sample}

@@ -129,8 +129,11 @@ def quoted(path: str) -> str:
 
 
 def launcher(agent: str) -> list[str]:
-    """Return the command, as a list of words, with which a host starts `mb`."""
-    return _launcher_words(agent, interpreter(places.bundle_dir(agent)))
+    """Return the words with which a host starts `mb` without a shell. Not every host can start a `.cmd` file."""
+    if os.name != "nt":
+        return [launcher_path(agent)]
+    folder = places.bundle_dir(agent)
+    return [interpreter(folder), *_PYTHON_FLAGS, os.path.join(folder, "scripts", "mb.py")]
 
 
 def _site_packages() -> list[str]:
@@ -220,13 +223,6 @@ def _launcher_for_shell(agent: str) -> str:
         return shlex.quote(launcher_path(agent))
     for_bash = shlex.quote(Path(launcher_path(agent)).with_suffix("").as_posix())
     return f"{host_formats.powershell_call([launcher_path(agent)])} (in Git Bash, {for_bash})"
-
-
-def _launcher_words(agent: str, python: str) -> list[str]:
-    """Return the words that start `mb` without a shell. Not every host can start a `.cmd` file."""
-    if os.name != "nt":
-        return [launcher_path(agent)]
-    return [python, *_PYTHON_FLAGS, os.path.join(places.bundle_dir(agent), "scripts", "mb.py")]
 
 
 def _write_windows_launchers(scripts: Path, python: str) -> None:

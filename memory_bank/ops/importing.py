@@ -8,25 +8,19 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from memory_bank import files, hosts, places
+from memory_bank import files
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, messages, records, summaries
 from memory_bank.chats.chat import Chat, parse_entries
 from memory_bank.chats.journal import DIALOGS, TRIED, TYPED, Entry
-from memory_bank.hosts import histories, specstory
-from memory_bank.hosts.histories import Imported, Rows
+from memory_bank.hosts.histories import Imported
 from memory_bank.ops import catch_up, past_chats
 from memory_bank.ops.past_chats import ChatParts, ChatSorter, ReadEntry, Skipped, Source, is_from_hooks, key_of
 from memory_bank.text import markdown, redaction
 
-READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
-    **{agent: hosts.history(agent).chats for agent in places.HOOKED_AGENTS},
-    histories.PLAIN_FORMAT: histories.plain_chats,
-}
 _CHATS_PER_LOCK = 50
 _ALREADY_RECORDED = "its chat is here already, from hooks or the host's own transcript"
 _SAME_MOMENT = 120  # seconds between a hook and the row of its event
@@ -104,9 +98,8 @@ class _ReplayOwners:
         if not free:
             return
         self._bank.private_dir(records.FOLDER)
-        descriptor = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, files.PRIVATE_FILE)
-        with open(descriptor, "w", encoding="utf-8", newline="") as file:
-            file.write(f"\n{key} {' '.join(free)}")  # the break comes first, in case the last line is torn
+        # The break comes first, in case the last line is torn.
+        files.append(self._path, f"\n{key} {' '.join(free)}".encode())
         self._owners.update(dict.fromkeys(free, key))
 
 
@@ -122,7 +115,7 @@ class _Block(NamedTuple):
 
 def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """Store the chats of these transcripts, and count them in `tally`. `advance` is given the bytes read."""
-    sorter = ChatSorter(bank, READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}, advance)
+    sorter = ChatSorter(bank, advance)
     owners = _ReplayOwners(bank)
     store_in_batches(bank, (_store_chat(bank, chat_parts, owners, tally) for chat_parts in sorter.chats(sources)))
     tally.bad_lines += sorter.bad_lines
@@ -269,7 +262,7 @@ def _merge_transcripts(
 
     A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries it lacks.
     """
-    found, progress = past_chats.read_chat(bank, chat, parts, faults)
+    found, progress, undone = past_chats.read_chat(bank, chat, parts, faults)
     own = [each for each in found if not owners.is_held_by_other(each.hash, chat.key)]
     _claim_replayable(chat, own, owners)
     chat.expect_imports()
@@ -279,7 +272,7 @@ def _merge_transcripts(
         chat.state["imported_body"] = _checksum(_body(chat))
     elif any(each.is_new for each in own):
         fresh = _fill(Chat(chat.key, chat.path), own)
-        if _may_replace(chat, fresh, progress.keys(), _undone_entries(bank, parts), is_export=parts[0].is_export):
+        if _may_replace(chat, fresh, progress.keys(), undone, is_export=parts[0].is_export):
             body = _body(fresh)
             chat.state["imported_body"] = _checksum(body)
         else:
@@ -343,12 +336,6 @@ def _may_replace(chat: Chat, fresh: Chat, parts_read: Iterable[str], undone: lis
 
 def _prompts(entries: Iterable[Entry]) -> set[str]:
     return {_comparable_text(entry) for entry in entries if entry.kind == "prompt"}
-
-
-def _undone_entries(bank: Bank, parts: Sequence[Imported]) -> list[Entry]:
-    """Return the entries of the turns that the user took back, as a record would hold them."""
-    stored = (past_chats.storable_entry(bank, part, raw) for part in parts for raw in part.undone)
-    return [entry for entry in stored if entry]
 
 
 def _with_body(bank: Bank, chat: Chat, body: str, fresh: Chat) -> Chat:

@@ -7,7 +7,8 @@ import os
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -25,7 +26,10 @@ from memory_bank.text import count
 
 FORMATS = (*places.HOOKED_AGENTS, specstory.NAME, histories.PLAIN_FORMAT)
 _ROWS_TO_RECOGNISE = 200
-Reader = Callable[[Rows], Iterator[Imported]]
+READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
+    **{agent: hosts.history(agent).chats for agent in places.HOOKED_AGENTS},
+    histories.PLAIN_FORMAT: histories.plain_chats,
+}
 # A reader holds some entries back until their turn ends, so a running chat's last few may yet change places.
 _REORDERABLE_ENTRIES = 8
 
@@ -64,23 +68,24 @@ class ChatParts(NamedTuple):
         return key_of(self.id)
 
 
-class _PartLocation(NamedTuple):
-    """Where one part of a chat is."""
+class _Part(NamedTuple):
+    """One part of a chat, as its host's reader gives it."""
 
     source: Source
+    rows: Rows
     position: int  # among the file's chats
-    header: Imported  # without its entries
+    chat: Imported  # its entries are not read yet
 
 
 class ChatSorter:
     """Sorts an import's files into chats. A chat may be spread over several files, and a file may hold several."""
 
-    def __init__(self, bank: Bank, readers: Mapping[str, Reader], advance: Callable[[int], None]) -> None:
+    def __init__(self, bank: Bank, advance: Callable[[int], None]) -> None:
         self.bad_lines = 0
         self.faults: list[str] = []
         self.skipped: list[Skipped] = []
         self._bank = bank
-        self._readers = readers
+        self._readers = READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}
         self._advance = advance
         self._roots = histories.project_checkouts(bank.project)
 
@@ -89,28 +94,26 @@ class ChatSorter:
 
         The hosts' files are surveyed during this call, so that it happens outside the lock.
         """
-        of_hosts = [source for source in sources if source.format in places.HOOKED_AGENTS]
-        wanted = _by_chat(self._survey(of_hosts))
-        chats = _by_chat(self._survey(self._possible_parents(wanted))) | wanted
-        chats = {
-            chat_id: found
-            for chat_id, found in chats.items()
-            if chat_id in wanted or self._is_recorded_or_forgotten(chat_id)
-        }
-        in_order = sorted(chats, key=lambda chat_id: self._rank(chat_id, chats[chat_id]))
+        parts = self._survey([source for source in sources if source.format in places.HOOKED_AGENTS])
+        placed = {part.source for part in parts}
+        chats = _by_chat(parts)
+        wanted = set(chats)
+        for chat_id, found in _by_chat(self._survey(self._possible_parents(parts, wanted))).items():
+            if chat_id not in wanted and self._is_recorded_or_forgotten(chat_id):
+                chats[chat_id] = found
+        in_order = sorted(chats, key=lambda chat_id: self._rank(chat_id, chats[chat_id][0].chat))
 
         def read() -> Iterator[ChatParts]:
-            for chat_id in in_order:
-                yield from self._open_chat(chat_id, chats[chat_id], is_wanted=chat_id in wanted)
-            placed = {place.source for found in wanted.values() for place in found}
+            for chat_id in in_order:  # each is let go once it is read, or all would stay in memory
+                yield from self._open_chat(chat_id, chats.pop(chat_id), is_wanted=chat_id in wanted)
             for source in sources:
                 if _absolute(source) not in placed:
                     yield from self._stream_chats(source)
 
         return read()
 
-    def _survey(self, sources: Sequence[Source]) -> list[_PartLocation]:
-        """Locate each chat in these files and their companions, without keeping its entries."""
+    def _survey(self, sources: Sequence[Source]) -> list[_Part]:
+        """Return the chats in these files and their companions."""
         found = []
         waiting = list(reversed(sources))
         seen = set()
@@ -119,14 +122,15 @@ class ChatSorter:
             if source in seen:
                 continue
             seen.add(source)
-            for position, chat in enumerate(self._readers[source.format](Rows(source.path))):
-                found.append(_PartLocation(source, position, chat._replace(entries=(), companions=())))
+            rows = Rows(source.path)
+            for position, chat in enumerate(self._readers[source.format](rows)):
+                found.append(_Part(source, rows, position, chat._replace(companions=())))
                 waiting += [Source(source.format, path) for path in chat.companions if os.path.isfile(path)]
         return found
 
-    def _possible_parents(self, wanted: Mapping[str, list[_PartLocation]]) -> list[Source]:
+    def _possible_parents(self, parts: Sequence[_Part], wanted: set[str]) -> list[Source]:
         """Return the transcripts of chats that hooks recorded or the user forgot, which these may be forks of."""
-        forkable = [place.source for found in wanted.values() for place in found if place.header.may_replay]
+        forkable = [part.source for part in parts if part.chat.may_replay]
         named = {source: os.path.basename(source.path).removesuffix(".jsonl") for source in _neighbours(forkable)}
         return [source for source, name in named.items() if name not in wanted and self._is_recorded_or_forgotten(name)]
 
@@ -135,24 +139,17 @@ class ChatSorter:
         key = key_of(chat_id)
         return records.is_forgotten(self._bank, key) or is_from_hooks(records.load_current(self._bank, key))
 
-    def _rank(self, chat_id: str, found: Sequence[_PartLocation]) -> tuple[bool, float, float]:
+    def _rank(self, chat_id: str, main: Imported) -> tuple[bool, float, float]:
         """Return a sort key that puts a parent before its forks: the first one stored gets the shared entries."""
-        main = found[0].header
         return not (main.may_replay and self._is_recorded_or_forgotten(chat_id)), main.started, main.ended
 
-    def _open_chat(self, chat_id: str, found: Sequence[_PartLocation], *, is_wanted: bool) -> Iterator[ChatParts]:
+    def _open_chat(self, chat_id: str, found: Sequence[_Part], *, is_wanted: bool) -> Iterator[ChatParts]:
         """Yield one chat with its parts ready to read, and afterwards count their files as read."""
-        parts = []
-        read = []
-        for place in found:
-            rows = Rows(place.source.path)
-            for chat in islice(self._readers[place.source.format](rows), place.position, place.position + 1):
-                parts.append(self._prepare(chat, place.source))
-            if place.position == 0 and is_wanted:
-                read.append(rows)
+        parts = [self._prepare(part.chat, part.source) for part in found]
         yield ChatParts(chat_id, found[0].source.path, parts, is_wanted)
-        for rows in read:
-            self._count_as_read(rows, reported=0)
+        for part in found:
+            if part.position == 0 and is_wanted:
+                self._count_as_read(part.rows, reported=0)
 
     def _stream_chats(self, source: Source) -> Iterator[ChatParts]:
         """Yield the chats of one file as it is read. It may hold thousands, each of them whole."""
@@ -195,6 +192,7 @@ class ReadEntry(NamedTuple):
 class ChatReading(NamedTuple):
     found: list[ReadEntry]
     progress: dict[str, str]  # by part, how many entries it has and the hash of the last
+    undone: list[Entry]  # the turns that the user took back, which an earlier import may have stored
 
 
 def format_title(name: str) -> str:
@@ -248,20 +246,23 @@ def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[st
     """Read the entries of all a chat's parts in order of time, flagging those that no earlier import saw."""
     progress = {}
     streams = []
+    undone = []
     private: list[ValueHash] = []
     for part in parts:
         name = f"{zlib.crc32(ascii((part.id, part.file_name)).encode()):08x}"
-        found: list[ReadEntry] = []
+        read: dict[int, ReadEntry] = {}
         try:
-            found.extend(_read_part(bank, part, private))
+            read.update(_read_part(bank, part, private))
         except MemoryBankError as error:  # what was read before the fault is kept
             faults.append(str(error))
+        found = [each for position, each in read.items() if position not in part.undone]
+        undone += [each.entry for position, each in read.items() if position in part.undone]
         streams.append(_flag_new_entries(found, chat.state.get("parts", {}).get(name)))
         progress[name] = f"{len(found)} {found[-1].hash if found else ''}"
-    return ChatReading(_merge_parts(streams), progress)
+    return ChatReading(_merge_parts(streams), progress, undone)
 
 
-def storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
+def _storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
     """Return a transcript's entry as a record holds it, or None if it is not kept."""
     if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
         call = ToolCall("shell", "", command=raw.text, cwd=_path_in_checkout(bank, part, folder))
@@ -334,17 +335,15 @@ def _absolute(source: Source) -> Source:
     return source._replace(path=os.path.abspath(source.path))
 
 
-def _by_chat(found: Sequence[_PartLocation]) -> dict[str, list[_PartLocation]]:
+def _by_chat(found: Sequence[_Part]) -> dict[str, list[_Part]]:
     """Group parts by their chat. A subagent's subagent joins the chat at the top."""
-    parents = {place.header.id: place.header.parent_id for place in found if place.header.parent_id}
-    chats: dict[str, list[_PartLocation]] = {}
-    for place in sorted(found, key=lambda place: (bool(place.header.parent_id), place.position)):
-        line = [place.header.id]
-        if place.header.parent_id:
-            line.append(place.header.parent_id)
-            while line[-1] in parents and parents[line[-1]] not in line:
-                line.append(parents[line[-1]])
-        chats.setdefault(line[-1], []).append(place)
+    parents = {part.chat.id: part.chat.parent_id for part in found if part.chat.parent_id}
+    chats: dict[str, list[_Part]] = {}
+    for part in sorted(found, key=lambda part: (bool(part.chat.parent_id), part.position)):
+        line = [part.chat.id]
+        while line[-1] in parents and parents[line[-1]] not in line:
+            line.append(parents[line[-1]])
+        chats.setdefault(line[-1], []).append(part)
     return chats
 
 
@@ -355,17 +354,19 @@ def _is_in_hosts_folder(source: Source) -> bool:
     return any(files.is_within(path, os.path.realpath(folder)) for folder in hosts.history(source.format).folders())
 
 
-def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator[ReadEntry]:
+def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator[tuple[int, ReadEntry]]:
+    """Yield the entries that are kept, each with its position among all of the part's."""
     moment = part.started
-    for untimed in part.entries:
+    for position, untimed in enumerate(part.entries):
         moment = untimed.time or moment  # an entry without a time has that of the one before it
         raw = untimed._replace(time=moment)
         if part.parent_id and raw.kind not in ACTIONS:  # its task and its report are one agent's words to another
             continue
-        if entry := storable_entry(bank, part, storing.without_private_values(raw, private)):
+        if entry := _storable_entry(bank, part, storing.without_private_values(raw, private)):
             may_be_replayed = part.may_replay and bool(raw.id)
-            yield ReadEntry(
-                entry, _entry_hash(raw), may_be_replayed, is_new=True, is_typed_here=part.is_in_hosts_folder
+            yield (
+                position,
+                ReadEntry(entry, _entry_hash(raw), may_be_replayed, is_new=True, is_typed_here=part.is_in_hosts_folder),
             )
 
 

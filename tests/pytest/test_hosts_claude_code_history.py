@@ -337,6 +337,18 @@ def test_a_prompt_that_was_edited_goes_with_all_that_followed_it(project, kept, 
     assert said(record) == [*kept, "Show it in euros"] and "UNDONE" not in record
 
 
+def test_a_rewind_takes_only_its_own_turns_dialog_replies_and_queued_prompts(project):
+    asked = {"questions": [{"question": "How?", "options": []}]}
+    chat = Transcript(project).user("Round the total", parentUuid=None).queue("enqueue", "Use half-even").says("Done.")
+    parent = chat.rows[-1]["uuid"]
+    chat.user("UNDONE", parentUuid=parent).queue("enqueue", "UNDONE too").queue("remove")
+    chat.tool("AskUserQuestion", asked, toolUseResult=asked | {"answers": {"How?": "UNDONE reply"}})
+    chat.user("Show it in euros", parentUuid=parent).says("In euros.").save()
+    record = imported(project)["c1"]
+    assert said(record) == ["Round the total", "Use half-even", "Show it in euros"] and "UNDONE" not in record
+    assert said(record, "Answer") == ["Done.", "In euros."]
+
+
 def test_what_was_edited_out_of_a_record_does_not_return_from_a_renamed_transcript(project):
     chat = Transcript(project).user("Round the total for Acme").says("It is rounded.")
     path = chat.save()

@@ -18,7 +18,7 @@ from memory_bank.chats.journal import Entry
 from memory_bank.config_edits.documents import Document
 from memory_bank.events import EVENT_NAMES
 from memory_bank.hosts.histories import Rows
-from memory_bank.ops import importing, recall
+from memory_bank.ops import past_chats, recall
 from memory_bank.text import frame, markdown
 
 PIECES = (
@@ -138,12 +138,12 @@ def test_any_payload_parses_into_well_typed_events(agent, name, payload):
         assert event.name in EVENT_NAMES and all(isinstance(each, str) for each in strings)
 
 
-@given(st.sampled_from(sorted(importing.READERS)), st.lists(objects.map(json.dumps) | st.text(max_size=9), max_size=6))
+@given(st.sampled_from(sorted(past_chats.READERS)), st.lists(objects.map(json.dumps) | st.text(max_size=9), max_size=6))
 def test_any_transcript_gives_storable_entries(bank, source, lines):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "chat.jsonl")
         path.write_text("\n".join(lines))
-        for chat in importing.READERS[source](Rows(str(path))):
+        for chat in past_chats.READERS[source](Rows(str(path))):
             stored = filter(None, (storing.storable(entry, bank) for entry in chat.entries))
             assert all(entry.text.encode() for entry in stored)
 
