@@ -9,8 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from string import Template
 
-from memory_bank import files, text
-from memory_bank.bank import progress_log
+from memory_bank import files, git, text
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.errors import MemoryBankError
@@ -137,7 +136,9 @@ def _default_path(bank: Bank) -> str:
 
 
 def _require_replaceable(path: str, as_typed: str) -> None:
-    if progress_log.is_tracked(os.path.realpath(path)):
+    real = os.path.realpath(path)
+    repository = git.find(os.path.dirname(real))
+    if repository and git.run(repository.root, "--literal-pathspecs", "ls-files", "--", real).data:
         raise MemoryBankError(f"git tracks {as_typed}, and the page holds private chats; choose another file")
     has_content = os.path.isfile(path) and os.path.getsize(path) > 0
     if has_content and not path.lower().endswith((".html", ".htm")):
