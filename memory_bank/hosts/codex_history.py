@@ -21,7 +21,9 @@ from memory_bank.text import host_formats
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _FOLDER_NAMES = ("sessions", "archived_sessions")
+_MAX_DEPTH = 16
 _OPENING_ROWS = 20
+_MAX_NEIGHBOURS = 200
 _EXIT_CODE = re.compile(r"(?m)^(?:Process exited with code |Exit code: )(-?\d{1,10})\b")
 _SESSION = re.compile(r"(?m)^Process running with session ID (\d+)")
 _REFUSAL = re.compile(r"Rejected\(|rejected by user|rejected: |blocked by (?:policy|PreToolUse)|approval policy is ")
@@ -58,9 +60,7 @@ class CodexHistory(History):
             return
         meta = _session_meta(rows.path)
         cwd = native_path(string(meta, "cwd"))
-        parent_id = _parent_id(meta)
-        if parent_id and string(meta, "session_id") not in ("", string(meta, "id")):
-            parent_id = string(meta, "session_id")  # the user's chat, however deep this subagent is
+        parent_id = _top_chat_id(rows.path, meta)
         tools = _ToolReader(cwd)
         reader = _Reader(tools)
         yield Imported(
@@ -101,21 +101,39 @@ def _session_meta(path: str) -> Row:
     return {"timestamp": first.get("timestamp"), **mapping(first.get("payload"))}
 
 
+def _top_chat_id(path: str, meta: Row) -> str:
+    """Return the id of the user's chat under which a subagent ran, however deep, or "" for any other rollout."""
+    top = ""
+    for _ in range(_MAX_DEPTH):
+        parent = _parent_id(meta)
+        if not parent:
+            break
+        if string(meta, "session_id") not in ("", string(meta, "id")):
+            return string(meta, "session_id")
+        top = parent
+        parents_file = _rollout_of(parent, path)
+        meta = _session_meta(parents_file) if parents_file else {}
+    return top
+
+
 def _parent_id(meta: Row) -> str:
     spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
     return string(meta, "parent_thread_id") or string(spawn, "parent_thread_id")
 
 
 def _rollout_of(thread: str, near: str) -> str:
-    """Return a thread's file: in the same tree as `near`, in Codex's folders, or beside `near`."""
+    """Return a thread's file: in the same tree as `near`, in Codex's folders, or renamed and lying beside `near`."""
     beside = os.path.dirname(os.path.abspath(near))
     trees = [folder for folder in files.ancestors(beside) if os.path.basename(folder) in _FOLDER_NAMES]
     name = f"*{glob.escape(thread)}.jsonl"
-    for tree in (*trees[:1], *HISTORY.folders(), beside):
+    for tree in dict.fromkeys([*trees[:1], *HISTORY.folders()]):
         for pattern in (f"*/*/*/{name}", name):  # by year, month and day, or archived
             if found := glob.glob(f"{glob.escape(tree)}/{pattern}"):
                 return found[0]
-    return ""
+    named = glob.glob(f"{glob.escape(beside)}/{name}")
+    neighbours = glob.glob(f"{glob.escape(beside)}/*.jsonl")[:_MAX_NEIGHBOURS]
+    candidates = filter(os.path.isfile, [*named, *neighbours])
+    return next((path for path in candidates if _session_meta(path).get("id") == thread), "")
 
 
 def _has_image(item: Row) -> bool:

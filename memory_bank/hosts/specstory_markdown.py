@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from memory_bank.chats.journal import NO_OUTPUT, Entry, Kind
+from memory_bank.hosts import claude_code
 from memory_bank.hosts.base import mapping, parse_time, string
 from memory_bank.text import markdown
 
@@ -44,6 +45,7 @@ _PATH_IN_RESULT = re.compile(r"File created successfully at: (.+)|The file (.+?)
 _PATH_KEYS = ("file_path", "path", "target_file", "relativeWorkspacePath")
 _FAILURES = ("<tool_use_error>", "The user doesn't want to", "Permission for this tool use was denied")
 _FAILURE_LINE = re.compile(r"^\*\*(?:Error:|Apply failed)\*\*|^Status: \*\*(?:error|cancelled|rejected)", re.MULTILINE)
+_HOSTS_REASON = "The user wants to clarify these questions"
 _RULE = "\n\n---\n\n"
 _FILE_KINDS: dict[str, Kind] = {"Read": "read", "Edit": "edit", "Delete": "delete", "Deleted": "delete"}
 # Example: `Read file: src/a.ts`, alone or as the summary of a `<details>` block.
@@ -224,15 +226,17 @@ class _Call(NamedTuple):
 
 
 def tool_entries(rendered: str) -> list[Entry]:
-    """Return the files or the command in one tool call, as SpecStory renders it."""
+    """Return the files, commands and typed replies in one tool call, as SpecStory renders it."""
     named = _TOOL_NAME.search(rendered.partition("\n")[0])
     name = (named[1] or named[2] or "").lower().removesuffix("_v2") if named else ""
     call = _parse_call(rendered)
     kind = _TOOL_KINDS.get(name)
     if kind == "ran":
-        return _command_entries(call)
+        return [*_command_entries(call), *_refusal_reason(call)]
+    if name == "askuserquestion":
+        return _question_replies(call) or _refusal_reason(call)
     if not kind or call.result.startswith(_FAILURES) or _FAILURE_LINE.search(call.lead):
-        return []
+        return _refusal_reason(call)
     if patched := _PATCHED_PATH.findall(call.body) if "patch" in name else []:
         return [Entry(_PATCH_KINDS[verb], path) for verb, path in patched]
     path = _path(call)
@@ -300,6 +304,26 @@ def _path(call: _Call) -> str:
     if quoted := re.match(r"`([^`\n]+)`", call.summary or call.lead):
         return quoted[1]
     return _argument(call, *_PATH_KEYS)
+
+
+def _refusal_reason(call: _Call) -> list[Entry]:
+    """Return the reason that the user typed when refusing the call."""
+    replies = claude_code.replies_in_result(
+        {"type": "user"}, {"type": "tool_result", "is_error": True, "content": call.result}
+    )
+    return [reply for reply in replies if not reply.text.startswith(_HOSTS_REASON)]
+
+
+def _question_replies(call: _Call) -> list[Entry]:
+    """Return the answer to the agent's question. With several, the file does not say which was answered."""
+    asked, _, answer = call.body.partition("\n**Answer:** ")
+    questions = re.findall(r"(?m)^\*\*(.+)\*\*$", asked)
+    if len(questions) != 1:
+        return []
+    options = [{"label": label} for label in re.findall(r"(?m)^- \*\*(.+?)\*\*", asked)]
+    answer = re.split(r'" (?:selected preview|user notes):', answer)[0]
+    result = {"questions": [{"question": questions[0], "options": options}], "answers": {questions[0]: answer}}
+    return claude_code.question_replies(result, "")
 
 
 def untagged_entries(prose: str) -> Iterator[Entry]:

@@ -187,6 +187,16 @@ def test_a_fork_keeps_only_its_own_turns(project):
     assert (said(records["fork"], "Prompt"), work(records["fork"])) == (["Try it another way"], [])
 
 
+def test_a_fork_knows_a_parent_whose_file_was_renamed(project):
+    shared = (ASKED, message("assistant", "Fixed."))
+    parent = rollout(project.machine, project.path, "chat", *shared)
+    parent.rename(parent.with_name("refunds.jsonl"))
+    own = message("user", "Try it another way")
+    rollout(project.machine, project.path, "fork", *shared, own, hour=11, forked_from_id="chat")
+    project.mb("import")
+    assert said(project.records()["fork"], "Prompt") == ["Try it another way"]
+
+
 EARLIER_RECORD = """\
 ---
 session_id: chat

@@ -209,6 +209,7 @@ def test_what_the_host_sent_as_the_user_and_an_interrupted_turns_commentary_are_
         (tool("shell", "- command: `[bash -lc go vet ./...]`"), [("ran", "go vet ./...")]),
         (tool("apply_patch", "**Update: `a.py`**\n\n**Delete: `b.py`**"), [("edit", "a.py"), ("delete", "b.py")]),
         (tool("Grep", "`needle`"), []),
+        (tool("Write", "`a.py`", "The user doesn't want to; the user said:\nUse b.py"), [("reply", "Use b.py")]),
         (tool("Write", "`a.py`", "The user doesn't want to proceed with this tool use."), []),
     ],
 )
