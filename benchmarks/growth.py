@@ -1,7 +1,6 @@
 """How CPU time grows with many open chats and with a long log. Give another checkout's path to measure that one."""
 
 import json
-import resource
 import sys
 import time
 from pathlib import Path
@@ -15,11 +14,7 @@ STEEPEST = 6  # for four times the input; quadratic work would take 16 times as 
 
 
 def cpu_seconds(machine: Machine, project: Path, *arguments: str) -> float:
-    """User and system time, which a busy machine changes less than the clock."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    machine.mb(project, *arguments, may_fail=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime - before.ru_utime + after.ru_stime - before.ru_stime
+    return machine.mb(project, *arguments, may_fail=True).cpu
 
 
 def open_chats(machine: Machine, count: int) -> dict[str, float]:

@@ -23,6 +23,7 @@ _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprtvz" for vowel in "a
 class Run(NamedTuple):
     seconds: float
     output: str
+    cpu: float = 0.0  # user and system seconds, which a busy machine changes less than the clock
 
 
 class Machine:
@@ -48,14 +49,14 @@ class Machine:
         self.floor = f"{shlex.quote(str(self.home / '.cursor/skills/memory-bank/.runtime/python'))} -I -S -c pass"
 
     def run(self, command: list[str], cwd: Path, stdin: str = "", *, may_fail: bool = False) -> Run:
-        start = time.perf_counter()
+        start, cpu = time.perf_counter(), _children_cpu()
         result = subprocess.run(
             command, cwd=cwd, env=self.env, input=stdin, capture_output=True, encoding="utf-8", check=False
         )
         seconds = time.perf_counter() - start
         if result.returncode and (result.stderr or not may_fail):
             raise RuntimeError(f"{command} exited {result.returncode}: {result.stdout}{result.stderr}")
-        return Run(seconds, result.stdout)
+        return Run(seconds, result.stdout, _children_cpu() - cpu)
 
     def mb(self, cwd: Path, *arguments: str, stdin: str = "", may_fail: bool = False) -> Run:
         return self.run([*self.mb_command, *arguments], cwd, stdin, may_fail=may_fail)
@@ -106,6 +107,11 @@ class Machine:
         self.require_no_hook_errors()
         floor = statistics.median(floors)
         return floor, {name: statistics.median(seconds) / floor for name, seconds in times.items()}
+
+
+def _children_cpu() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def payload(event: str, project: Path, chat_id: str, **fields: Any) -> str:

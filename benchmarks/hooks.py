@@ -115,12 +115,12 @@ class Chats:
 
 
 def _chats(machine: Machine, storage: str, sessions: int, facts: int) -> Chats:
-    project = machine.project(f"{storage}-{sessions}", storage)
+    project = machine.project(harness.new_id(), storage)
     openings = harness.fill_bank(machine, project, sessions)
     bank = Path(json.loads(machine.mb(project, "context", "--json").output)["bank"])
     private = bank / ".private" if (bank / ".private").is_dir() else project / ".git/memory-bank"
     _add_instructions(bank, private)
-    _add_facts(project, private, facts)
+    add_facts(project, private, facts)
     return Chats(machine, project, openings)
 
 
@@ -135,7 +135,7 @@ def _file_of(fact: int) -> str:
     return f"src/area{fact % 20}/module{fact}.py"
 
 
-def _add_facts(project: Path, private: Path, count: int) -> None:
+def add_facts(project: Path, private: Path, count: int) -> None:
     prose = harness.Prose(5)
     with (private / "instructions.md").open("a") as store:
         for number in range(count):
@@ -172,11 +172,12 @@ def _cases(banks: dict[str, Chats]) -> dict[str, Callable[[], Run]]:
     for name, chats in banks.items():
         for event in LIMITS:
             cases[f"{event} {name}"] = partial(chats.fire, event)
-        if name == "1,000":
+        if name == "learning":  # a bank of their own, or every other case would come after a new fact
             cases["postToolUse, telling a fact"] = chats.read_with_a_fact
             cases["afterAgentResponse, saving a fact"] = chats.answer_with_a_fact
             cases["stop, after a new fact"] = partial(chats.fire, "stop")
             cases["sessionStart, after a new fact"] = partial(chats.fire, "sessionStart")
+            cases["preToolUse, after a new fact"] = partial(chats.fire, "preToolUse")
         if name.endswith("10,000"):
             cases[f"recall {name}"] = chats.search
         if name == "10,000":
@@ -209,6 +210,7 @@ def main() -> None:
         banks = {
             "1,000": _chats(machine, "local", 1_000, options.facts),
             "10,000": _chats(machine, "local", 10_000, options.facts),
+            "learning": _chats(machine, "local", 1_000, options.facts),
             "global": _chats(machine, "global", 1_000, options.facts),
         }
         if options.before:

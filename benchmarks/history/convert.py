@@ -80,6 +80,13 @@ def transcripts(clone: Clone, source: Source) -> Iterator[tuple[Copy, str]]:
     return _of_author(clone, _longest(list(_copies(clone, source.commit))), source.author)
 
 
+def all_transcripts(clone: Clone, source: Source) -> Iterator[tuple[str, str, str]]:
+    """Every author's transcripts in a history's repository: each chat's id, the folder that it ran in, and its text."""
+    for copy in _longest(list(_copies(clone, source.commit))):
+        text = clone.text(copy.blob)
+        yield copy.chat, _checkout(text), text
+
+
 def _of_author(clone: Clone, copies: list[Copy], author: int) -> Iterator[tuple[Copy, str]]:
     checkouts = {copy.chat: _checkout(clone.text(copy.blob)) for copy in copies}
     # Transcripts name no author, so people are told apart by their home folders.
