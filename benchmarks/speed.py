@@ -20,7 +20,7 @@ from benchmarks.harness import Machine, Prose
 COMMANDS = (
     *("init", "status", "recall checkpoint rewind fails in a worktree", "remember 'Keep part {n} small'"),
     *(f"list {kind}" for kind in ("chats", "notes", "instructions", "tasks", "ideas", "adrs", "plans", "failures")),
-    *("show {chat}", "view --output ../page.html", "why cmd", "context", "told", "learn"),
+    *("show {chat}", "view --output ../page.html", "why cmd/entire/cli/setup.go", "context", "told", "learn"),
     *("note 'Part {n}' --body Settled.", "task add 'Part {n}'", "idea 'Part {n}'", "log 'Part {n}'"),
     *("adr 'Part {n}' --context Slow --decision Cache", "done --summary 'Part {n} works.'"),
     *("check", "confirm {note}", "edit {note} --print", "plan 'Part {n}'", "run totals --dry-run", "verify totals"),
@@ -31,7 +31,7 @@ TOOLS: dict[str, dict[str, str]] = {
     "context": {},
     "recall": {"query": "checkpoint rewind fails in a worktree"},
     "show": {"id": "{chat}"},
-    "why": {"path": "cmd"},
+    "why": {"path": "cmd/entire/cli/setup.go"},
     "check": {},
     "note": {"title": "Piece {n}", "body": "Settled."},
     "remember": {"text": "Keep piece {n} small"},
