@@ -277,7 +277,7 @@ def _plan_title(prompt: str) -> str:
 
 def _words_in(prompt: str) -> list[str]:
     lowered = prompt[:_READ_CHARS].lower().replace("[redacted]", "")
-    return "".join(char if char.isalnum() else " " for char in lowered).split()
+    return re.findall(r"[^\W_]+", lowered)
 
 
 def _says_something(prompt: str) -> bool:

@@ -266,7 +266,7 @@ def find_summaries(output: str) -> list[SummaryLine]:
         if summary.marker not in output:
             continue
         for line in lines:
-            if _matches_summary(summary, line):
+            if summary.marker in line and _matches_summary(summary, line):
                 found.append(SummaryLine(summary, line))
                 break
     return found
@@ -275,7 +275,7 @@ def find_summaries(output: str) -> list[SummaryLine]:
 def closing_summary(line: str) -> Summary | None:
     """Return the summary that a line gives, if it sums up a run and names no cause."""
     for summary in SUMMARIES:
-        if summary.scope != "cause" and _matches_summary(summary, line):
+        if summary.marker in line and summary.scope != "cause" and _matches_summary(summary, line):
             return summary
     return None
 
@@ -476,8 +476,6 @@ def _checks_that_failed(checks: list[Call], failures: list[SummaryLine]) -> list
 
 
 def _matches_summary(summary: Summary, line: str) -> bool:
-    if summary.marker not in line:
-        return False
     return bool(re.match(summary.pattern, line) or re.match(summary.pattern, _without_prefix(line)))
 
 

@@ -315,6 +315,8 @@ def _has_other_key(line: str) -> bool:
 
 def _field_value(first: str, below: list[str]) -> str | list[str]:
     """Return a key's value, from what follows its colon and the lines below it."""
+    if not any(below) and (string := _json_string(first.strip())) is not None:  # as we write most values
+        return string
     if _needs_yaml(first.strip(), below) and (value := _read_as_yaml(first, below)) is not None:
         return value
     return _read_by_line(first.strip(), below)

@@ -8,6 +8,7 @@ match. Every pattern starts at a literal or a word's edge and repeats possessive
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from memory_bank.text import one_line, printable, secret_clues
 
@@ -241,6 +242,12 @@ _PLACES = (
     ),
 )
 
+_COLUMN_CLUES = ("pass", "secret", "token", "key")
+_TOKEN_CLUES = frozenset(substring.lower() for substrings, _ in _TOKENS for substring in substrings)
+_PLACE_CLUES = frozenset(word for words, _, _ in _PLACES for word in words)
+# The clues in a text. Each step of a pass asks, and seldom changes the text.
+_clues_in = lru_cache(maxsize=1)(secret_clues.ClueFinder(_TOKEN_CLUES | _PLACE_CLUES | secret_clues.NAME_CLUES).find)
+
 
 def redact(text: str) -> str:
     """Return the text with `[REDACTED]` in place of each secret and each `<private>` block."""
@@ -346,16 +353,16 @@ def redact_tokens(text: str) -> str:
 
 
 def _mask_known_shapes(text: str) -> str:
-    # "task-" and "disk-" are not worth compiling the pattern for "sk-".
-    for pattern in _patterns_worth_trying(text.replace("ask-", " ").replace("isk-", " ")):
+    for pattern in _patterns_worth_trying(text):
         text = re.sub(pattern, MARK, text)
-    if _may_have_shape(text):
+    if len(text) >= _SHORTEST_SHAPE and _may_have_shape(text):
         text = re.sub(_SHAPES, MARK, text)
     return text
 
 
 def _mask_named(text: str) -> str:
-    names = [name for name in secret_clues.find_names(text) if _may_have_value(text, name)]
+    clues = secret_clues.NAME_CLUES & _clues_in(text)
+    names = [name for name in secret_clues.find_names(text, clues) if _may_have_value(text, name)] if clues else []
     if not names:
         return text
     from memory_bank.text import named_secrets  # most text names no secret
@@ -383,21 +390,16 @@ def _may_be_value(word: str) -> bool:
 
 
 def _patterns_worth_trying(text: str) -> list[str]:
-    patterns = []
-    for substrings, pattern in _TOKENS:
-        for substring in substrings:
-            if substring in text:
-                patterns.append(pattern)
-                break
-    return patterns
+    if _TOKEN_CLUES.isdisjoint(_clues_in(text)):
+        return []
+    text = text.replace("ask-", " ").replace("isk-", " ")  # "task-" is not worth compiling the pattern for "sk-"
+    return [pattern for substrings, pattern in _TOKENS if any(map(text.__contains__, substrings))]
 
 
 def _may_have_shape(text: str) -> bool:
-    for word in text.replace("/", " ").split():
-        # Each shape has a capital or a colon, which the chat ids that fill our own files have not.
-        if len(word) >= _SHORTEST_SHAPE and (":" in word or word != word.lower()):
-            return True
-    return False
+    long_words = [word for word in text.replace("/", " ").split() if len(word) >= _SHORTEST_SHAPE]
+    # Each shape has a capital or a colon, which the chat ids that fill our own files have not.
+    return any(":" in word or word != word.lower() for word in long_words)
 
 
 def _mask_known_places(text: str) -> str:
@@ -409,13 +411,13 @@ def _mask_known_places(text: str) -> str:
             return match[0]
         return match.string[match.start() : match.start(group)] + MARK + match.string[match.end(group) : match.end()]
 
-    lowered = text.lower()
-    for words, sign, pattern in _PLACES:
-        if sign in lowered and any(map(lowered.__contains__, words)):
+    clues, lowered = _clues_in(text), text.lower()
+    for words, sign, pattern in _PLACES if clues & _PLACE_CLUES else ():
+        if not clues.isdisjoint(words) and sign in lowered:
             text = re.sub(pattern, masked, text)
     if "Secret" in text and "kind" in text:
         text = "\n---".join(_mask_kubernetes_secret(document) for document in text.split("\n---"))
-    if "\n" in text and any(map(lowered.__contains__, ("pass", "secret", "token", "key"))):
+    if "\n" in text and not clues.isdisjoint(_COLUMN_CLUES):
         text = "\n".join(_mask_columns(text.split("\n")))
     return text
 

@@ -6,7 +6,7 @@ Every hook asks the first, so that part compiles no pattern.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,6 +72,9 @@ _STEMS = (
     "clave", "senha", "mdp", "hasło", "haslo", "heslo", "jelszó", "şifre", "sifre", "parola", "segredo", "jeton",
     "chave", "clé", "schlüssel", "парол", "токен", "секрет", "ключ",
 )  # fmt: skip
+
+NAME_CLUES = frozenset((*_STEMS, *_PHRASES))
+_REMEMBERED_CHARS = 2_000_000
 
 # Before "key", these make it a secret: API_KEY.
 _SECRET_KEYS = frozenset({
@@ -165,15 +168,52 @@ class Name:
         self.kind = kind
 
 
-def find_names(text: str) -> list[Name]:
-    """Return the names in a text that say secret, in order."""
-    lowered = text.replace("İ", "I").lower()  # the one letter that would grow, and shift every position
+class ClueFinder:
+    """Finds which of some lower-case substrings a text holds. Texts repeat their words, so each is searched once."""
+
+    def __init__(self, clues: Iterable[str]) -> None:
+        self._by_part: dict[str, list[str]] = {}  # a clue of several words is looked for by its longest
+        for clue in clues:
+            self._by_part.setdefault(max(clue.split(), key=len), []).append(clue)
+        self._forget()
+
+    def _forget(self) -> None:
+        # The words that were searched, and the parts in those that have any. One value, since threads share it.
+        self._memory: tuple[set[str], dict[str, list[str]]] = set(), {}
+        self._size = 0
+
+    def find(self, text: str) -> set[str]:
+        if self._size > _REMEMBERED_CHARS:
+            self._forget()
+        searched, telling = self._memory
+        lowered = _lowered(text)
+        words = set(lowered.split())
+        if new := words - searched:
+            telling.update(self._parts_by_word(new))
+            searched.update(new)
+        parts = {part for word in words if word in telling for part in telling[word]}
+        return {clue for part in parts for clue in self._by_part[part] if clue in lowered}
+
+    def _parts_by_word(self, words: set[str]) -> dict[str, list[str]]:
+        joined = " ".join(words)
+        self._size += len(joined)
+        found: dict[str, list[str]] = {}
+        for part in [part for part in self._by_part if part in joined]:
+            for word in words:
+                if part in word:
+                    found.setdefault(word, []).append(part)
+        return found
+
+
+def find_names(text: str, clues: frozenset[str] = NAME_CLUES) -> list[Name]:
+    """Return the names in a text that say secret, in order. Only those with one of the `clues` are looked for."""
+    lowered = _lowered(text)
     found = []
-    for phrase in filter(lowered.__contains__, _PHRASES):
+    for phrase in clues.intersection(_PHRASES):
         found += [
             Name(start, start + len(phrase), phrase, _PHRASES[phrase]) for start in _positions_of(phrase, lowered)
         ]
-    for start, end in _candidates(lowered):
+    for start, end in _candidates(lowered, clues.difference(_PHRASES)):
         name = text[start:end]
         if kind := secret_kind(name, text[max(start - 16, 0) : start]):
             found.append(Name(start, end, name, kind))
@@ -233,6 +273,10 @@ def _kind_in_context(kind: Kind, before: list[str], after: list[str]) -> Kind | 
     return kind
 
 
+def _lowered(text: str) -> str:
+    return text.replace("İ", "I").lower()  # the one letter that would grow, and shift every position
+
+
 def _positions_of(part: str, text: str) -> Iterator[int]:
     place = text.find(part)
     while place >= 0:
@@ -240,10 +284,10 @@ def _positions_of(part: str, text: str) -> Iterator[int]:
         place = text.find(part, place + len(part))
 
 
-def _candidates(lowered: str) -> Iterator[tuple[int, int]]:
+def _candidates(lowered: str, stems: Iterable[str]) -> Iterator[tuple[int, int]]:
     """Yield where each name that holds a stem starts and ends."""
     end = 0
-    for place in sorted(place for stem in _STEMS if stem in lowered for place in _positions_of(stem, lowered)):
+    for place in sorted(place for stem in stems for place in _positions_of(stem, lowered)):
         if place < end:
             continue
         before = lowered[max(place - _LONGEST, end) : place]
