@@ -133,7 +133,13 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     Without `may_loosen`, as in a call that no guard asks about, it cannot replace a user-wide instruction or a denial.
     """
     store = Store(bank)
+    if is_kept := instruction_files.is_own_id(request.text):
+        request = _request_to_move(store.require(request.text), request)
     new = _new_instruction(bank, request)
+    if len(new.text) > MAX_RULE_CHARS and not is_kept:
+        raise MemoryBankError(
+            f"the instruction is over the limit of {MAX_RULE_CHARS} characters; shorten it, or use `mb note`"
+        )
     old = [store.require(request.supersedes)] if request.supersedes else []
     for each in old:
         _check_may_replace(each, new.scope, may_loosen=may_loosen)
@@ -190,14 +196,20 @@ def add_note(
     return notes.load(bank, name)
 
 
+def _request_to_move(kept: Instruction, request: Request) -> Request:
+    """Return the request that gives one of the user's for this project, with all its details, a wider scope."""
+    if kept.scope != "here":
+        raise MemoryBankError(f"{kept.id} is already kept {curating.REACH[kept.scope]}")
+    if request.scope == "here":
+        raise MemoryBankError(f"{kept.id} is an id; add --team to share it, or --user to keep it for every project")
+    paths, tokens = (*kept.files, *request.files), (*kept.deny, *request.deny)
+    return Request(kept.text, request.scope, request.said, paths, tokens, kept.id, kept.is_fact)
+
+
 def _new_instruction(bank: Bank | None, request: Request) -> Instruction:
     # A user-wide rule is read in other projects, where a path relative to this one would mean something else.
     project = None if request.scope == "user" else bank
     rule = text.one_line(cleaning.clean_or_refuse(request.text, "instruction", project))
-    if len(rule) > MAX_RULE_CHARS:
-        raise MemoryBankError(
-            f"the instruction is over the limit of {MAX_RULE_CHARS} characters; shorten it, or use `mb note`"
-        )
     if max(len(request.files), len(request.deny)) > MOST_DETAILS:
         raise MemoryBankError(f"an instruction takes at most {MOST_DETAILS} files and as many denials; use a wildcard")
     return Instruction(

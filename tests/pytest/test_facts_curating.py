@@ -166,3 +166,23 @@ def test_the_guard_knows_a_chat_by_an_id_that_is_no_file_name(project, chat_id):
     learn(project, 'No pushing: "never push to main"', prompt="never push to main", chat=project.chat(chat_id))
     targets = [chat_id, journal.chat_key(chat_id), "other/chat:7"]
     assert [verdict(shell(project, f"mb forget '{target}'")) for target in targets] == ["ask", "ask", "free"]
+
+
+def test_an_id_shares_a_fact_whole_however_long_it_is(project):
+    fact = f"Deploys need {'many ' * 110}steps."
+    chat = project.chat()
+    chat.prompt("How do we deploy?")
+    chat.answer(f"For later chats: {fact}")
+    [private] = project.json("list", "facts")["facts"]
+    assert "add --team" in project.mb("remember", private["id"], code=1).stderr
+    project.mb("remember", private["id"].lower(), "--team")
+    [shared] = project.json("list", "facts")["facts"]
+    assert (shared["text"], shared["scope"]) == (fact, "team")
+    assert "already kept for the team" in project.mb("remember", shared["id"], "--team", code=1).stderr
+
+
+def test_an_instruction_shared_by_its_id_keeps_its_files_and_denials(project):
+    private = project.json("remember", "Use uv", "--file", "src", "--deny", "Shell(pip)")
+    shared = project.json("remember", private["id"], "--team")
+    assert (shared["files"], shared["deny"], shared["superseded"]) == (["src"], ["Shell(pip)"], private["id"])
+    assert not shared["fact"]

@@ -74,6 +74,7 @@ def note_command(title: str, body: str, kind: str | None, targets: tuple[str, ..
     epilog=examples(
         "mb remember 'Open pull requests as drafts' --user",
         "mb remember 'Migrations must be reversible' --team --file db/migrations",
+        "mb remember R-3fa9c1d2 --team",
         "mb remember 'Use uv, never pip' --deny 'Shell(pip)'",
     ),
 )
@@ -105,7 +106,10 @@ def remember_command(
     deny: tuple[str, ...],
     supersedes: str,
 ) -> None:
-    """Keep a standing instruction or a fact, for later chats to be told."""
+    """Keep a standing instruction or a fact, for later chats to be told.
+
+    To share one that is kept already, give its id as TEXT, with --team.
+    """
     refuse_subcommand_words([text], "mb list instructions")
     scope = _chosen_scope(is_user=is_user, is_team=is_team)
     bank = bank_if_any() if is_user else current_bank()

@@ -69,15 +69,8 @@ function ruleCommands(rule) {
   return el(
     "p.commands.quiet",
     el("span", "Correct", mb("edit", rule.id)),
-    rule.scope === "here" && el("span.share", "Share", shareCommand(rule)),
+    rule.scope === "here" && el("span.share", "Share", mb("remember --team", rule.id)),
   );
-}
-
-// The team's copy inherits nothing, so the command repeats the files and the denials.
-function shareCommand({ id, kind, title, files, deny }) {
-  const repeated = (flag, values) => values.map((value) => `${flag} ${shellWord(value)}`);
-  const flags = ["--team", kind === "fact" && "--fact", ...repeated("--supersedes", [id]), ...repeated("--file", files), ...repeated("--deny", deny)];
-  return mb(`remember ${flags.filter(Boolean).join(" ")}`, title);
 }
 
 const inState = (view, state) => data.lists[view].rows.filter((row) => row.state === state);
