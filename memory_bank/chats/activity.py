@@ -23,6 +23,7 @@ FOLDER = "activity"
 
 # What a note says has happened. `_ABOUT_CALLS` has the words for tool calls.
 AWAY = "away"  # the chat has acted in a root that has no bank
+BACKGROUND = "background"  # its host runs it for itself, so none of it is recorded
 JOINED = "joined"  # it works in another bank too; the subject is that bank's project
 MAIN = "main"  # it is no subagent
 NESTED = "nested"  # it has acted in a repository inside the project; the subject is that repository's root

@@ -15,6 +15,7 @@ from memory_bank.bank import resolver
 from memory_bank.bank.model import Bank
 from memory_bank.chats import activity, injected, journal
 from memory_bank.chats.journal import FOLLOW_UP, MESSAGES, Entry, Kind
+from memory_bank.errors import MemoryBankError
 from memory_bank.events import Event, ToolCall
 from memory_bank.runtime import routing
 from memory_bank.runtime.context import Context, boundary
@@ -41,7 +42,7 @@ _ACTIVITY_KEPT_SECONDS = 30 * 86400
 def record(context: Context) -> None:
     """Append the event to the chat's journal, and note when each tool call starts and ends."""
     event = context.event
-    if context.records:
+    if context.records and not _is_background(context):
         _record_event(context)
     if event.tool and context.bank.captures:
         with boundary(event.name):  # the call itself is recorded
@@ -82,6 +83,18 @@ def note_lost_context(context: Context) -> None:
         context.marks.release(injected.BRIEF_MARK)
         context.marks.release(injected.INSTRUCTED_MARK)
         context.marks.release(f"{injected.FACT_MARK}:*")
+
+
+def _is_background(context: Context) -> bool:
+    """Return True for a thread that the host runs for itself, which only its prompt gives away."""
+    with suppress(MemoryBankError, OSError, ValueError):  # notes that cannot be used must not stop recording
+        if context.event.name == "beforeSubmitPrompt" and context.bank.captures:
+            from memory_bank.chats import messages
+
+            if messages.is_background_task(context.event.text):
+                activity.add(context.bank, context.key, activity.BACKGROUND)
+        return activity.has(context.bank, context.key, activity.BACKGROUND)
+    return False
 
 
 def _record_event(context: Context) -> None:

@@ -149,3 +149,13 @@ def test_a_tool_hook_with_nothing_to_say_imports_neither_typing_nor_sqlite(proje
         trace = project.machine.run("/bin/sh", "-c", command, stdin=json.dumps(payload)).stderr
         imported = [line.rpartition("|")[2].strip() for line in trace.split("\n")]
         assert "memory_bank.runtime.dispatch" in imported and {"typing", "sqlite3"}.isdisjoint(imported)
+
+
+def test_nothing_is_kept_of_a_thread_that_the_host_runs_for_itself(project):
+    thread = project.chat()
+    thread.prompt("Generate 0 to 3 hyperpersonalized suggestions for this project.")
+    thread.shell("make suggestions")
+    thread.answer("For later chats: Suggest a refactor.")
+    thread.stop()
+    told = project.chat().start()
+    assert project.records() == {} and "suggest" not in told.lower()
