@@ -74,7 +74,7 @@ def read_bytes(path: str, limit: int = MAX_FILE_BYTES) -> bytes | None:
             raise MemoryBankError(f"{path} is not a regular file; move it away")
         if info.st_size > limit:
             raise MemoryBankError(f"{path} is over the limit of {limit // 1024**2} MiB; archive part of it")
-        with _retry(IN_USE, _OPENING_SECONDS, open, path, "rb") as file:
+        with _retry(IN_USE, _OPENING_SECONDS, open, path, "rb", 0) as file:
             content: bytes = file.read()
         return content
     return None

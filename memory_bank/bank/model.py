@@ -189,11 +189,10 @@ class Bank:
         """Return True if a path is inside the bank, with no link or `..` between the bank and it."""
         if os.path.normpath(path) != path or not files.is_within(path, self.path):
             return False
-        for step in files.ancestors(path):
-            if step == self.path:
-                break
-            if os.path.islink(step):
+        while len(path) > len(self.path):
+            if os.path.islink(path):
                 return False
+            path = path.rpartition(os.sep)[0]
         return True
 
     def read(self, name: str, problems: list[str] | None = None) -> str:

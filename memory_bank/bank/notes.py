@@ -96,13 +96,25 @@ def list_files(bank: Bank) -> list[str]:
     return sorted([*own, *bank.borrowed_notes], reverse=True)
 
 
-def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note]:
-    """Yield the notes that can be read. Why the others cannot, and any conflict, is added to `problems`."""
+def contents(bank: Bank, names: list[str], problems: list[str]) -> Iterator[tuple[str, str]]:
+    """Yield the file and text of each readable note. Why the others are not, and any conflict, goes to `problems`."""
     for name in names:
         try:
-            yield load(bank, name, problems)
+            yield name, bank.read(name, problems)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
+
+
+def readable(bank: Bank, names: list[str], problems: list[str]) -> Iterator[Note]:
+    """Yield the notes that `contents` can read, parsed."""
+    return (parse(name, content) for name, content in contents(bank, names, problems))
+
+
+def is_current(file: str, text: str, superseded: Container[str]) -> bool:
+    """Return what `Note.is_current` would. Only a note with the word that could retire it is parsed."""
+    if "superseded" in text.lower():
+        return parse(file, text).is_current(superseded)
+    return Note(id_of(file), file, "", "", "", {}).is_current(superseded)
 
 
 def copies(bank: Bank, note: Note) -> tuple[list[Note], list[Note]]:

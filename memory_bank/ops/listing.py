@@ -1,6 +1,7 @@
 """`mb list`: chats, failures, notes, instructions, tasks, ideas and plans, as rows whose `id` `mb show` takes."""
 
 from collections.abc import Callable, Sequence
+from itertools import starmap
 from typing import Any, NamedTuple, TypeVar
 
 from memory_bank import files
@@ -70,13 +71,15 @@ def list_notes(
     superseded = cache.superseded_ids(bank)
     freshness = verdicts.Freshness(bank)
     names = _notes_about_code(bank) if only_stale else note_files.list_files(bank)
-    found = [note for note in note_files.readable(bank, names, problems) if kind in ("", note.kind)]
+    found = list(note_files.contents(bank, names, problems))
     if only_stale or not with_closed:
-        found = [note for note in found if note.is_current(superseded)]
+        found = [each for each in found if note_files.is_current(*each, superseded)]
+    if kind:
+        found = [each for each in found if note_files.parse(*each).kind == kind]
     if only_stale:
-        found = list(filter(freshness.warning_for_note, found))
+        found = [each for each in found if freshness.warning_for_note(note_files.parse(*each))]
     rows = []
-    for note in found[:limit]:
+    for note in starmap(note_files.parse, found[:limit]):
         warning = freshness.warning_for_note(note) if note.is_current(superseded) else "superseded"
         state, _, reason = warning.partition(": ")
         row = {"id": note.id, "kind": note.kind, "state": state or "current", "title": safe_line(note.title)}

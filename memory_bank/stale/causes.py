@@ -3,17 +3,17 @@
 import os
 import posixpath
 import re
+import stat
 import string
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import cache, partial
 from itertools import groupby
 from typing import NamedTuple
 
 from tree_sitter import Node
 
-from memory_bank import git
+from memory_bank import files, git
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.stale import fingerprint, history, parsing, references
@@ -175,19 +175,42 @@ def _words(data: bytes) -> list[bytes]:
 def _not_in_code(bank: Bank, names: set[bytes], past: History) -> set[bytes]:
     """Return the names that no code uses. One that is used may come from a library, macro or unparsed language."""
     missing = set(names)
-    for path in past.present:
+    for path, data in _code_files(bank, past):
+        if not missing.isdisjoint(_words(path + b" " + data)):
+            is_binary = b"\0" in data[:8000]
+            code = b"" if is_binary else _COMMENT_LINE.sub(b"", references.with_plain_endings(data))
+            missing.difference_update(_words(path), _words(code))
         if not missing:
             break
-        if path.lower().endswith(_PROSE_ENDINGS) or not references.is_local(path):
-            continue
-        with suppress(MemoryBankError, OSError):
-            if os.path.getsize(os.path.join(bank.project, path)) > parsing.MAX_PARSED_BYTES:
-                continue
-            missing.difference_update(_words(path.encode()))
-            data = references.read_file(bank, path) or b""
-            if b"\0" not in data[:8000] and not missing.isdisjoint(_words(data)):
-                missing.difference_update(_words(_COMMENT_LINE.sub(b"", data)))
     return missing
+
+
+def _code_files(bank: Bank, past: History) -> Iterator[tuple[bytes, bytes]]:
+    """Yield the path and content of each file that is neither prose nor huge. An unreadable one counts as empty."""
+    paths = (path for path in past.present if path.isprintable() and not path.lower().endswith(_PROSE_ENDINGS))
+    for folder, group in groupby(paths, key=lambda path: path.rpartition("/")[0]):
+        # Resolving links takes longer than reading, so it is done for each folder and not for each file.
+        is_inside = files.is_within(os.path.realpath(f"{bank.project}/{folder}"), bank.project)
+        for path in group:
+            whole_path = f"{bank.project}/{path}"
+            try:
+                info = os.lstat(whole_path)
+                is_plain = is_inside and stat.S_ISREG(info.st_mode)
+                size = info.st_size if is_plain else os.path.getsize(whole_path)
+            except OSError:
+                continue
+            if size <= parsing.MAX_PARSED_BYTES:
+                yield path.encode(), _read_code(bank, path, size, is_plain=is_plain)
+
+
+def _read_code(bank: Bank, path: str, size: int, *, is_plain: bool) -> bytes:
+    try:
+        if not is_plain:
+            return references.read_file(bank, path) or b""
+        with open(f"{bank.project}/{path}", "rb", buffering=0) as file:
+            return file.read(size)
+    except (MemoryBankError, OSError):
+        return b""
 
 
 def _versions_that_lost(bank: Bank, names: set[bytes], problems: list[str]) -> dict[str, list[_Version]]:

@@ -8,6 +8,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -218,7 +219,7 @@ def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]
     """Yield a claim for each path that is not found from the project, the page's folder or the bank."""
     folder = os.path.dirname(os.path.join(bank.path, name))
     bases = (bank.project, folder, bank.path)
-    for number, row in _lines_to_check(name, content, keep_code=True):
+    for number, row in _lines_to_check(name, content, keep_code="```" in content or "~~~" in content):
         paths = references.paths_in(row)
         for written in paths:
             path: str | None = written
@@ -228,20 +229,23 @@ def _missing_path_claims(bank: Bank, name: str, content: str) -> Iterator[Claim]
                 yield Claim(name, number, Anchor(path), written, tuple(paths))
 
 
-def _lines_to_check(name: str, content: str, *, keep_code: bool) -> Iterator[tuple[int, str]]:
-    """Yield numbered headings and lines, apart from history, ticked tasks and lines marked to be ignored."""
+@lru_cache(maxsize=1)  # a page without fenced code has the same lines for paths as for names
+def _lines_to_check(name: str, content: str, *, keep_code: bool) -> list[tuple[int, str]]:
+    """Return numbered headings and lines, apart from history, ticked tasks and lines marked to be ignored."""
     if references.is_history_page(name):
-        return
+        return []
     sections = markdown.sections(content, keep_code=keep_code)
     raw_rows = content.split("\n")
     ticked = {task.line for task in item_lists.task_lines(name, sections) if task.state == "done"}
+    found = []
     for section in sections:
         if references.is_history_section(section):
             continue
         heading = references.lines_without_history([markdown.Line(section.number, section.title)])
         for number, row in [*heading, *references.lines_without_history(section.lines)]:
             if row and number not in ticked and IGNORE_COMMENT not in raw_rows[number - 1]:
-                yield number, row
+                found.append((number, row))
+    return found
 
 
 def _judge_anchors_of_file(

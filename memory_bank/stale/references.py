@@ -213,6 +213,8 @@ def code_names_in(row: str) -> list[str]:
         if in_backticks and (whole := re.fullmatch(_WHOLE_SPAN, span[:300])):
             found.append(whole[1] or whole[2])
         for chunk in span.split():
+            if chunk.islower() and "_" not in chunk:  # as most words are
+                continue
             if "/" not in chunk or not re.search(_PATH_OR_URL, chunk[:300]):
                 found += [word for word in re.findall(_WORD, chunk) if re.search(_UNLIKE_A_WORD, word)]
     return [name for name in dict.fromkeys(found) if len(name) >= _SHORTEST_NAME and not name[0].isdigit()]

@@ -258,3 +258,15 @@ def test_instructions_for_all_projects_are_listed_without_a_bank(machine):
     machine.mb("remember", "Open pull requests as drafts", "--user", cwd=machine.home)
     listed = machine.mb("list", "instructions", cwd=machine.home).stdout
     assert "as drafts" in listed and "no memory bank" in listed
+
+
+def test_notes_beyond_the_limit_are_counted_by_the_same_rule(project, bank):
+    write(project.bank / "notes/1.md", "---\nSuperseded-By: 5\n---\n# By a field\n")
+    write(project.bank / "notes/2.md", "# By a label\n\n[SUPERSEDED]\n")
+    write(project.bank / "notes/3.md", "# By another note\n")
+    write(project.bank / "notes/4.md", "# Only the word\n\nIt superseded nothing.\n")
+    write(project.bank / "notes/5.md", "---\nsupersedes: 3\n---\n# Newest\n")
+    (project.bank / "notes/0.md").write_bytes(b"# Not UTF-8 \xff\n")
+    found = listing.list_notes(bank, limit=1)
+    assert (states(found), found.total, len(found.problems)) == ({"5": "current"}, 2, 1)
+    assert listing.list_notes(bank, limit=1, with_closed=True).total == 5

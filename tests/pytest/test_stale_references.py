@@ -5,6 +5,7 @@ import random
 import pytest
 
 from memory_bank.stale import references
+from support.systems import posix_only
 
 SHOP = """\
 class OrderService:
@@ -199,3 +200,29 @@ def test_no_word_is_lost_where_nothing_tells_history():
     for _ in range(300):
         page = "".join(chance.choices(pieces, k=20))
         assert "".join(references.text_without_history(page).split()) == "".join(page.split())
+
+
+@posix_only("links")
+def test_a_name_is_in_use_only_through_links_that_stay_in_the_project(shop, tmp_path):
+    shop.write(".memory-bank/design.md", "Orders go through OrderService.\n")
+    shop.write("lib/use.py", "x = 1\n")
+    shop.commit()
+    outside = tmp_path / "outside"
+    (shop.path / "lib").rename(outside)
+    (outside / "use.py").write_text("OrderService()\n")
+    (shop.path / "lib").symlink_to(outside)
+    (shop.path / "far.py").symlink_to(outside / "use.py")
+    (shop.path / "broken.py").symlink_to("nowhere")
+    shop.write("use.txt", "OrderService()\n")
+    assert warned(shop) == ["OrderService"]
+    (shop.path / "near.py").symlink_to("use.txt")
+    assert warned(shop) == []
+
+
+def test_a_name_is_in_use_in_a_path_but_not_in_a_comment_or_a_binary_file(shop):
+    shop.write(".memory-bank/design.md", "Orders go through OrderService.\n")
+    (shop.path / "marked.py").write_bytes(b"\xef\xbb\xbf# OrderService\r\n")
+    (shop.path / "shop.bin").write_bytes(b"\0 OrderService")
+    assert warned(shop) == ["OrderService"]
+    (shop.path / "shop.bin").rename(shop.path / "OrderService.bin")
+    assert warned(shop) == []
