@@ -39,12 +39,14 @@ Ids = dict[str, list[str]]  # for each cue, the ids of the facts that it calls f
 
 
 def in_force(bank: Bank, problems: list[str]) -> list[Instruction]:
-    """Return the instructions and facts in force, as `instruction_files.in_force` does, but from the cache."""
+    """Return the instructions and facts in force, from the cache, without the team's copies of the user's own."""
     from memory_bank.bank import instruction_files
 
     def read(bank: Bank) -> tuple[list[Instruction], list[str]]:
         unreadable: list[str] = []
-        return instruction_files.in_force(bank, unreadable), unreadable
+        every = instruction_files.in_force(bank, unreadable)
+        own = {(each.text, each.files) for each in every if each.is_users_own}  # it stays theirs once they share it
+        return [each for each in every if each.scope != "team" or (each.text, each.files) not in own], unreadable
 
     rows, unreadable = _cached(bank, cache.FACTS, read)
     problems += unreadable

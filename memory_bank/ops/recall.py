@@ -179,7 +179,8 @@ def _format_hit(number: int, hit: Hit) -> str:
     place = hit.path
     if hit.line > 1:
         place += f":{hit.line}"
-    return f"{number}. {hit.caution}{hit.title} ({hit.label})\n   {hit.snippet}\n   id {hit.id} · {place}"
+    snippet = "" if hit.snippet == hit.title else f"\n   {hit.snippet}"
+    return f"{number}. {hit.caution}{hit.title} ({hit.label}){snippet}\n   id {hit.id} · {place}"
 
 
 def _search_bank(bank: Bank, asked: str, limit: int, only: querying.Filters) -> _BankResult:

@@ -20,6 +20,7 @@ from memory_bank.text import dates, host_formats, markdown, redaction
 MAX_RULE_CHARS = 500
 MOST_DETAILS = 20  # files, and likewise denials
 _MOST_RELATED = 3
+_BARE_ID = r"[0-9a-fA-F]{8}"
 _QUOTE_NOT_FOUND = (
     "The quote was not found in the chats recorded here. It takes four or more words as typed, or a whole sentence, "
     "said later than any instruction that it replaces."
@@ -133,8 +134,9 @@ def remember(bank: Bank | None, request: Request, *, may_loosen: bool = True) ->
     Without `may_loosen`, as in a call that no guard asks about, it cannot replace a user-wide instruction or a denial.
     """
     store = Store(bank)
-    if is_kept := instruction_files.is_own_id(request.text):
-        request = _request_to_move(store.require(request.text), request)
+    named = f"{instruction_files.ID_PREFIX}{request.text}" if re.fullmatch(_BARE_ID, request.text) else request.text
+    if is_kept := instruction_files.is_own_id(named):
+        request = _request_to_move(store.require(named), request)
     new = _new_instruction(bank, request)
     if len(new.text) > MAX_RULE_CHARS and not is_kept:
         raise MemoryBankError(
@@ -222,8 +224,16 @@ def _new_instruction(bank: Bank | None, request: Request) -> Instruction:
         ),
         time=instruction_files.time_of(time.time()),
         is_fact=request.is_fact,
-        mentions=curating.existing_paths(project, rule),
+        mentions=_mentions(project, rule, request.scope),
     )
+
+
+def _mentions(bank: Bank | None, rule: str, scope: Scope) -> tuple[str, ...]:
+    """Return the paths whose absence marks a rule as stale. A teammate's clone has only those that git tracks."""
+    paths = curating.existing_paths(bank, rule)
+    if scope != "team" or not bank or not bank.repository:
+        return paths
+    return tuple(path for path in paths if bank.repository.may_track(os.path.join(bank.project, path)))
 
 
 def _project_path(bank: Bank | None, path: str) -> str:

@@ -244,7 +244,7 @@ def _stale_lines(notes: Listing, pages: Listing) -> list[str]:
         lines.append(f"{text.count(notes.total, 'note')}{_shown_suffix(notes)}: `mb list notes --stale`")
         lines += [f"{row['id']}  {row['state']}: {text.clip(row['warning'], _ROW_BYTES)}" for row in notes.rows]
     lines += [f"{row['id']}  {text.clip(row['warning'], _ROW_BYTES)}" for row in pages.rows]
-    return lines or ["Nothing known. `mb check` looks more closely."]
+    return lines or ["No note or page, as far as is known. `mb check` looks more closely."]
 
 
 def _told_lines(week: Row) -> list[str]:

@@ -186,3 +186,24 @@ def test_an_instruction_shared_by_its_id_keeps_its_files_and_denials(project):
     shared = project.json("remember", private["id"], "--team")
     assert (shared["files"], shared["deny"], shared["superseded"]) == (["src"], ["Shell(pip)"], private["id"])
     assert not shared["fact"]
+
+
+def test_a_shared_fact_is_not_stale_for_a_path_that_no_clone_has(project):
+    tracked = project.write("setup.cfg", "")
+    project.commit()
+    generated = project.write("src/_version.py", "")
+    private = project.json("remember", "Generate `src/_version.py` from `setup.cfg`.", "--fact")
+    project.mb("remember", private["id"].removeprefix("R-"), "--team")
+    generated.unlink()
+    assert "Generate `src" in (told := project.chat().start()) and "may be stale" not in told
+    tracked.unlink()
+    assert "[may be stale: setup.cfg is gone]" in project.chat().start()
+
+
+def test_an_instruction_that_the_user_has_shared_is_told_to_them_once(project):
+    project.chat().prompt("Always use uv here, never pip.")
+    own = project.json("remember", "Install with uv.", "--said", "Always use uv here, never pip.")
+    project.mb("remember", own["id"], "--team")
+    assert len(project.json("list", "instructions")["instructions"]) == 2
+    chat = project.chat()
+    assert (chat.start() + chat.prompt("Install the package with uv")).count("Install with uv.") == 1

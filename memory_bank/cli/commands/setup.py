@@ -75,6 +75,7 @@ def uninstall_command(project: bool, dry_run: bool) -> None:
         click.echo("Dry run; nothing was changed. This would be done:")
     else:
         click.echo("Uninstalled. Your banks are untouched, and the mb command stays.")
+        click.echo(f"So does {places.state_dir()}, with approvals and the backup of your facts and instructions.")
     click.echo("\n".join(f"  {line}" for line in changes))
 
 
