@@ -41,7 +41,7 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
     if entry.kind in SIGNALS:
         return entry
     if entry.kind in FILES:
-        entry = _storable_file(entry, bank)
+        entry = entry._replace(text=storable_path(entry.text, bank))
     elif entry.kind in TRIED:
         entry = _storable_command(entry, bank)
     else:
@@ -53,10 +53,17 @@ def storable(entry: Entry, bank: Bank) -> Entry | None:
     return entry._replace(detail=cleaning.clean(entry.detail, bank, MAX_DETAIL_CHARS))
 
 
+def storable_path(path: str, bank: Bank) -> str:
+    """Return a file's path as it may be stored, or "" if it is outside the chat's folders."""
+    return path and text.one_line(cleaning.clean(_in_workspace(path, bank), bank))
+
+
 def without_private_values(entry: Entry, hashes: list[cleaning.ValueHash]) -> Entry:
     """Hide the values that a transcript has marked as private so far, and add those of this entry to `hashes`."""
     if entry.kind in TYPED:
         hashes += cleaning.private_value_hashes(entry.text)
+    if not hashes:
+        return entry
     text, detail = (cleaning.hide_private_values(each, hashes) for each in (entry.text, entry.detail))
     return entry._replace(text=text, detail=detail)
 
@@ -126,13 +133,6 @@ def _enters_folder_itself(command: str, folder: str) -> bool:
     argument = words[1] if len(words) > 1 else ""
     target = argument.strip("\"';").removeprefix("./").rstrip("/")
     return target.startswith(("/", "~")) or f"/{folder}".endswith(f"/{target}")
-
-
-def _storable_file(entry: Entry, bank: Bank) -> Entry:
-    if not entry.text:
-        return entry
-    path = _in_workspace(entry.text, bank)
-    return entry._replace(text=text.one_line(cleaning.clean(path, bank)))
 
 
 def _storable_message(entry: Entry, bank: Bank) -> Entry:

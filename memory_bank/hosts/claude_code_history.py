@@ -106,11 +106,10 @@ def _rows_of(rows: Rows, chat_id: str, earlier_ids: Sequence[str], companions: S
     """Yield one chat's rows, with those of its subagents that have no file of their own."""
     filed = {os.path.basename(path) for path in companions}
     for row in rows:
-        named = _chat_id_of(row)
+        named = _chat_id_of(row) if earlier_ids else chat_id
         if named != chat_id and (named in earlier_ids or chat_id in earlier_ids):
             continue
-        progress = mapping(row.get("data"))
-        if progress.get("type") != "agent_progress":
+        if "data" not in row or (progress := mapping(row["data"])).get("type") != "agent_progress":
             yield row
         elif f"agent-{string(progress, 'agentId')}.jsonl" not in filed:
             yield {**row, **mapping(progress.get("message")), "isSidechain": True}

@@ -5,7 +5,8 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from io import BufferedReader
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
@@ -22,6 +23,7 @@ Row = Mapping[str, Any]
 MAX_LINE_BYTES = 32 * 1024 * 1024
 PLAIN_FORMAT = "jsonl"
 FILE_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete": "delete"}  # by the kind of tool
+_BUFFER_BYTES = 2**16
 _MAX_FAULTS_NAMED = 10
 _NESTED_WORKTREES = "worktrees"  # as in `.claude/worktrees/NAME`
 _USER_ROLES = ("user", "human")
@@ -62,11 +64,13 @@ def _skip_line(file: BufferedReader) -> None:
 class Rows:
     """The objects of a JSON Lines file, read one at a time. The last line may be half written.
 
-    `bad` counts the lines that were skipped, `faults` says why, and `position` counts the bytes read.
+    `bad` counts the lines that were skipped, `faults` says why, and `position` counts the bytes read. `decode` may
+    be a faster decoder than Python's, which still gets the lines that it refuses.
     """
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, decode: Callable[[bytes], object] | None = None) -> None:
         self.path = path
+        self._decoders = (decode, _decode_leniently) if decode else (_decode_leniently,)
         self.bad = 0
         self.position = 0
         self.faults: list[str] = []
@@ -83,25 +87,31 @@ class Rows:
         self.faults.append(f"{self.path}: {cause}")
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        with open(self.path, "rb") as file:
+        with open(self.path, "rb", _BUFFER_BYTES) as file:
             while line := file.readline(MAX_LINE_BYTES):
                 self._line += 1
                 self.position += len(line)
                 if len(line) == MAX_LINE_BYTES and not line.endswith(b"\n"):
                     _skip_line(file)
                     self.skip(f"over {MAX_LINE_BYTES // 1024**2} MiB")
-                elif (row := _decode_line(line)) is not None:
+                elif (row := self._decode(line)) is not None:
                     yield row
                 elif line.strip(b"\xef\xbb\xbf \t\r\n"):
                     self.skip("not a JSON object in UTF-8; give one object a line, and end each line with LF or CRLF")
 
-
-def _decode_line(line: bytes) -> dict[str, Any] | None:
-    try:
-        row = json.loads(line.decode("utf-8-sig"))
-    except (ValueError, RecursionError):
+    def _decode(self, line: bytes) -> dict[str, Any] | None:
+        for decode in self._decoders:
+            try:
+                row = decode(line)
+            except (ValueError, RecursionError):
+                continue
+            return row if isinstance(row, dict) else None
         return None
-    return row if isinstance(row, dict) else None
+
+
+def _decode_leniently(line: bytes) -> object:
+    """Decode JSON that may have a BOM, a NaN or half of a surrogate pair."""
+    return json.loads(line.decode("utf-8-sig"))
 
 
 class History:
@@ -210,15 +220,17 @@ def _nested_worktree(path: str, root: str) -> str:
 def with_relative_paths(entries: Iterable[Entry], roots: Sequence[str]) -> Iterator[Entry]:
     """Yield the entries, with each file of one of these checkouts named from that checkout's top."""
     deepest_first = sorted(filter(None, roots), key=len, reverse=True)
+    relative = cache(partial(_relative_to_checkout, roots=deepest_first))
     for entry in entries:
         if entry.kind in FILES and _is_absolute(entry.text):
-            yield entry._replace(text=_relative_to_checkout(entry.text, deepest_first))
+            yield entry._replace(text=relative(entry.text))
         else:
             yield entry
 
 
 def _relative_to_checkout(path: str, roots: Sequence[str]) -> str:
-    for spelling in (os.path.normpath(path), files.real_path(path)):
+    for spell in (os.path.normpath, files.real_path):
+        spelling = spell(path)
         for root in roots:
             if files.is_within(spelling, root):
                 nested = _nested_worktree(os.path.dirname(spelling), root)

@@ -8,9 +8,11 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
+
+import msgspec
 
 from memory_bank import files, hosts, places, text
 from memory_bank.bank.cleaning import ValueHash
@@ -122,7 +124,7 @@ class ChatSorter:
             if source in seen:
                 continue
             seen.add(source)
-            rows = Rows(source.path)
+            rows = Rows(source.path, msgspec.json.decode)
             for position, chat in enumerate(self._readers[source.format](rows)):
                 found.append(_Part(source, rows, position, chat._replace(companions=())))
                 waiting += [Source(source.format, path) for path in chat.companions if os.path.isfile(path)]
@@ -153,7 +155,7 @@ class ChatSorter:
 
     def _stream_chats(self, source: Source) -> Iterator[ChatParts]:
         """Yield the chats of one file as it is read. It may hold thousands, each of them whole."""
-        rows = Rows(source.path)
+        rows = Rows(source.path, msgspec.json.decode)
         reported = 0
         has_chat = False
         for chat in self._readers[source.format](rows):
@@ -262,15 +264,19 @@ def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[st
     return ChatReading(_merge_parts(streams), progress, undone)
 
 
-def _storable_entry(bank: Bank, part: Imported, raw: Entry) -> Entry | None:
+def _storable_entry(bank: Bank, part: Imported, raw: Entry, storable_path: Callable[[str], str]) -> Entry | None:
     """Return a transcript's entry as a record holds it, or None if it is not kept."""
+    raw = raw._replace(by_subagent=raw.by_subagent or bool(part.parent_id), time=min(raw.time, time.time()))
+    if raw.kind in FILES:
+        return raw._replace(text=path) if (path := storable_path(raw.text)) else None
     if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
         call = ToolCall("shell", "", command=raw.text, cwd=_path_in_checkout(bank, part, folder))
         raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
-    if raw.kind in FILES:
-        raw = raw._replace(text=_relocated_file(bank, part, raw.text))
-    by_subagent = raw.by_subagent or bool(part.parent_id)
-    return storing.storable(raw._replace(by_subagent=by_subagent, time=min(raw.time, time.time())), bank)
+    return storing.storable(raw, bank)
+
+
+def _storable_path(bank: Bank, part: Imported, path: str) -> str:
+    return storing.storable_path(_relocated_file(bank, part, path), bank)
 
 
 def _entry_hash(raw: Entry) -> str:
@@ -357,12 +363,14 @@ def _is_in_hosts_folder(source: Source) -> bool:
 def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator[tuple[int, ReadEntry]]:
     """Yield the entries that are kept, each with its position among all of the part's."""
     moment = part.started
+    # A chat names the same files again and again, and finding a file's place takes many looks at the disk.
+    storable_path = cache(partial(_storable_path, bank, part))
     for position, untimed in enumerate(part.entries):
         moment = untimed.time or moment  # an entry without a time has that of the one before it
         raw = untimed._replace(time=moment)
         if part.parent_id and raw.kind not in ACTIONS:  # its task and its report are one agent's words to another
             continue
-        if entry := _storable_entry(bank, part, storing.without_private_values(raw, private)):
+        if entry := _storable_entry(bank, part, storing.without_private_values(raw, private), storable_path):
             may_be_replayed = part.may_replay and bool(raw.id)
             yield (
                 position,
