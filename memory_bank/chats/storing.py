@@ -106,7 +106,7 @@ def _may_name_pull_request(command: str) -> bool:
 
 def _with_folder(tool: ToolCall, bank: Bank) -> str:
     """Return the command, after a `cd` if it did not start in the project's root."""
-    if not tool.cwd:
+    if tool.cwd in ("", bank.project):
         return tool.command
     folder = _in_workspace(tool.cwd, bank) or tool.cwd
     if folder == "." or _enters_folder_itself(tool.command, folder):

@@ -21,6 +21,7 @@ from memory_bank.text import host_formats
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _FOLDER_NAMES = ("sessions", "archived_sessions")
+_FIRST_OWN_ROW = "subagent_history_start_ordinal"
 _MAX_DEPTH = 16
 _OPENING_ROWS = 20
 _MAX_NEIGHBOURS = 200
@@ -61,17 +62,19 @@ class CodexHistory(History):
         meta = _session_meta(rows.path)
         cwd = native_path(string(meta, "cwd"))
         parent_id = _top_chat_id(rows.path, meta)
+        parents_file = _replayed_rollout(rows.path, meta)
         tools = _ToolReader(cwd)
         reader = _Reader(tools)
         yield Imported(
             id=string(meta, "id") or os.path.basename(rows.path).removesuffix(".jsonl"),
             host=codex.HOST.name,
-            entries=reader.entries(_own_rows(rows, meta)),
+            entries=reader.entries(_own_rows(rows, meta, parents_file)),
             started=parse_time(meta.get("timestamp")),
             branch=string(mapping(meta.get("git")), "branch"),
             cwd=cwd,
             is_subagent=bool(parent_id) or "subagent" in mapping(meta.get("source")),
             parent_id=parent_id,
+            parents_file=parents_file,
             folders=tools.folders,
             undone=reader.undone,
             is_scripted=string(meta, "originator") in codex.SCRIPT_ORIGINATORS,
@@ -151,16 +154,22 @@ def _is_background(path: str) -> bool:
     return False
 
 
-def _own_rows(rows: Rows, meta: Row) -> Iterable[Row]:
+def _replayed_rollout(path: str, meta: Row) -> str:
+    """Return the parent's file if only it can tell which rows this one replays, and otherwise ""."""
+    parent = string(meta, "forked_from_id") or _parent_id(meta)
+    # A history base points to the parent's rows instead of repeating them.
+    if not parent or meta.get("history_base") or isinstance(meta.get(_FIRST_OWN_ROW), int):
+        return ""
+    parents_file = _rollout_of(parent, path)
+    return parents_file if parents_file and not os.path.samefile(parents_file, path) else ""
+
+
+def _own_rows(rows: Rows, meta: Row, parents_file: str) -> Iterable[Row]:
     """Return the rows that were not replayed from a parent whose file is still there."""
-    first_own = meta.get("subagent_history_start_ordinal")
+    first_own = meta.get(_FIRST_OWN_ROW)
     if isinstance(first_own, int):
         return (row for row in rows if not isinstance(row.get("ordinal"), int) or row["ordinal"] >= first_own)
-    parent = string(meta, "forked_from_id") or _parent_id(meta)
-    if not parent or meta.get("history_base"):  # which points to the parent's rows instead
-        return rows
-    parents_file = _rollout_of(parent, rows.path)
-    if not parents_file or os.path.samefile(parents_file, rows.path):
+    if not parents_file:
         return rows
     return _after_replay(iter(rows), Rows(parents_file), parse_time(meta.get("timestamp")))
 

@@ -47,6 +47,7 @@ class Imported(NamedTuple):
     checkout: str = ""  # the top of the project's checkout that it ran in, if it ran in one; `mb import` sets it
     file_name: str = ""  # of its transcript; `mb import` sets it
     companions: Sequence[str] = ()  # the paths of the chat's other transcripts, which are imported with this one
+    parents_file: str = ""  # the transcript that tells which of this one's rows are replayed, if another must
     folders: Mapping[str, str] = MappingProxyType({})  # by an entry's id, where its command ran; filled as they come
     may_replay: bool = False  # a fork repeats its parent's entries with their ids and times, so each is stored once
     ended: float = 0.0  # of two chats that open alike, the one that ended first is taken for the parent

@@ -1,5 +1,6 @@
 """The writing half of `mb import`: bringing chats' records up to date. Running it again doubles nothing."""
 
+import glob
 import heapq
 import os
 import re
@@ -7,21 +8,31 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
-from memory_bank import files
+from memory_bank import files, places, state_file
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, messages, records, summaries
 from memory_bank.chats.chat import Chat, parse_entries
 from memory_bank.chats.journal import DIALOGS, TRIED, TYPED, Entry
 from memory_bank.hosts.histories import Imported
 from memory_bank.ops import catch_up, past_chats
-from memory_bank.ops.past_chats import ChatParts, ChatSorter, ReadEntry, Skipped, Source, is_from_hooks, key_of
+from memory_bank.ops.past_chats import (
+    ChatParts,
+    ChatSorter,
+    PartReading,
+    ReadEntry,
+    Skipped,
+    Source,
+    is_from_hooks,
+    key_of,
+)
 from memory_bank.text import markdown, redaction
 
-_CHATS_PER_LOCK = 50
+_SECONDS_PER_LOCK = 0.25
 _ALREADY_RECORDED = "its chat is here already, from hooks or the host's own transcript"
 _SAME_MOMENT = 120  # seconds between a hook and the row of its event
 _OWNERS_FILE = "replays.txt"
@@ -72,6 +83,7 @@ class _ReplayOwners:
         self._path = bank.private_file(_OWNERS_FILE)
         self._owners: dict[str, str] = {}
         self._bytes_read = 0
+        self.claimants: set[str] = set()
 
     def refresh(self) -> None:
         """Read the claims added since the last call, since another import may be running."""
@@ -82,6 +94,7 @@ class _ReplayOwners:
             for line in file:
                 key, *hashes = line.decode(errors="replace").rstrip().split(" ")
                 self._owners.update(dict.fromkeys(hashes, key))
+                self.claimants.add(key)
             self._bytes_read = file.tell()
 
     def is_held_by_other(self, entry_hash: str, key: str) -> bool:
@@ -89,8 +102,8 @@ class _ReplayOwners:
         owner = self._owners.get(entry_hash, key)
         if owner == key:
             return False
-        places = (records.path_of(self._bank, owner), journal.path_of(self._bank, owner))
-        return any(map(os.path.exists, places)) or records.is_forgotten(self._bank, owner)
+        paths = (records.path_of(self._bank, owner), journal.path_of(self._bank, owner))
+        return any(map(os.path.exists, paths)) or records.is_forgotten(self._bank, owner)
 
     def claim(self, hashes: Iterable[str], key: str) -> None:
         """Record that this chat holds those of the entries that no other does."""
@@ -101,6 +114,52 @@ class _ReplayOwners:
         # The break comes first, in case the last line is torn.
         files.append(self._path, f"\n{key} {' '.join(free)}".encode())
         self._owners.update(dict.fromkeys(free, key))
+        self.claimants.add(key)
+
+
+class _Stamps:
+    """Tells which chats an import would leave as they are, so that their transcripts need not be read.
+
+    A chat's stamp is a hash of all that its import depends on. The state file has it as of the last import's end.
+    """
+
+    def __init__(self, bank: Bank, owners: _ReplayOwners) -> None:
+        self._bank = bank
+        self._owners = owners
+        self._unsaved: list[state_file.Statement] = []
+        self._saved: dict[str, str] = {}
+        with suppress(state_file.StateFileError):  # then every transcript is read
+            self._saved = dict(bank.state.read("SELECT chat, stamp FROM imported"))
+        # Our code itself, since an install from git changes it without changing the version.
+        modules = sorted(glob.glob(os.path.join(glob.escape(places.PACKAGE), "**", "*.py"), recursive=True))
+        code = [zlib.crc32(files.read_bytes(path) or b"") for path in modules]
+        self._common = files.sha256(ascii((code, bank.project, bank.config)).encode())
+
+    def is_unchanged(self, chat: ChatParts) -> bool:
+        return chat.key in self._saved and self._saved[chat.key] == self._stamp(chat)
+
+    def note(self, chat: ChatParts) -> None:
+        """Note that the chat's record is up to date. The caller holds the lock until it has called `save`."""
+        self._saved[chat.key] = stamp = self._stamp(chat)
+        self._unsaved.append(("INSERT OR REPLACE INTO imported VALUES (?, ?)", (chat.key, stamp)))
+
+    def save(self) -> None:
+        statements, self._unsaved = self._unsaved, []
+        with suppress(state_file.StateFileError):
+            if statements:
+                self._bank.state.write(*statements)
+
+    def _stamp(self, chat: ChatParts) -> str:
+        bank = self._bank
+        stored = [
+            (records.is_forgotten(bank, key), past_chats.file_stamp(path_of(bank, key)))
+            for key in sorted({chat.key, *(key_of(part.id) for part in chat.parts)})
+            for path_of in (records.path_of, journal.path_of)
+        ]
+        described = [part._replace(entries=()) for part in chat.parts]
+        has_claims = chat.key in self._owners.claimants
+        everything = (self._common, chat.file_stamps, described, chat.is_wanted, stored, has_claims)
+        return files.sha256(ascii(everything).encode())[:32]
 
 
 class _Block(NamedTuple):
@@ -115,28 +174,52 @@ class _Block(NamedTuple):
 
 def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, advance: Callable[[int], None]) -> None:
     """Store the chats of these transcripts, and count them in `tally`. `advance` is given the bytes read."""
-    sorter = ChatSorter(bank, advance)
     owners = _ReplayOwners(bank)
-    store_in_batches(bank, (_store_chat(bank, chat_parts, owners, tally) for chat_parts in sorter.chats(sources)))
+    with bank.locked():
+        owners.refresh()
+    stamps = _Stamps(bank, owners)
+    sorter = ChatSorter(bank, advance, stamps.is_unchanged)
+
+    def store(chat_parts: ChatParts) -> records.CatalogRow | None:
+        reported = len(tally.faults), len(tally.skipped), tally.forgotten
+        row = _store_chat(bank, chat_parts, owners, tally)
+        # A chat of which there is something to report is read each time, so that each import reports it.
+        if reported == (len(tally.faults), len(tally.skipped), tally.forgotten) and not chat_parts.has_bad_lines:
+            stamps.note(chat_parts)
+        return row
+
+    with closing(sorter.chats(sources)) as chats:
+        store_in_batches(bank, map(store, chats), stamps.save)
+    tally.known += sorter.unchanged
     tally.bad_lines += sorter.bad_lines
     tally.faults += sorter.faults
     tally.skipped += sorter.skipped
 
 
-def store_in_batches(bank: Bank, storing_chats: Iterator[records.CatalogRow | None]) -> None:
+def store_in_batches(
+    bank: Bank, storing_chats: Iterator[records.CatalogRow | None], end_batch: Callable[[], None] = lambda: None
+) -> None:
     """Run the iterator under the lock, a batch at a time, and add its rows to the catalog.
 
     Each step stores a chat, and gives its row if the brief should know it.
     """
-    while True:
+    is_done = False
+    while not is_done:
         # The lock is let go between batches, so that running chats are not held up.
         with bank.locked():
-            rows = list(islice(storing_chats, _CHATS_PER_LOCK))
+            deadline = time.monotonic() + _SECONDS_PER_LOCK
+            rows = []
+            for row in storing_chats:
+                rows.append(row)
+                if time.monotonic() > deadline:
+                    break
+            else:
+                is_done = True
             if any(rows):
                 records.update_catalog(bank, filter(None, rows))
-        if len(rows) < _CHATS_PER_LOCK:
-            return
-        time.sleep(0.015)  # longer than a waiting hook's poll
+            end_batch()
+        if not is_done:
+            time.sleep(0.015)  # longer than a waiting hook's poll
 
 
 def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
@@ -153,7 +236,7 @@ def _store_chat(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally:
     owners.refresh()
     if records.is_forgotten(bank, chat_parts.key):
         tally.forgotten += chat_parts.is_wanted
-        _claim_for_forgotten(bank, chat_parts.key, chat_parts.parts, owners)
+        _claim_for_forgotten(bank, chat_parts, owners)
         return None
     parts = [part for part in chat_parts.parts if not records.is_forgotten(bank, key_of(part.id))]
     if not parts:
@@ -164,12 +247,13 @@ def _store_chat(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally:
     if parts[0].is_export and was_known and not _is_from_exports(chat):
         tally.skipped.append(Skipped(chat_parts.path, _ALREADY_RECORDED))
         return None
+    readings = _readings_of(parts, chat_parts.readings)
     if is_from_hooks(chat):
-        found = _seen_by_hooks(chat, past_chats.read_chat(bank, chat, parts, tally.faults).found)
+        found = _seen_by_hooks(chat, past_chats.merge_readings(chat, readings, tally.faults).found)
         _claim_replayable(chat, found, owners)
         has_changed = chat_parts.is_wanted and _add_missed_replies(chat, found, owners)
     else:
-        chat, has_changed = _update_record(bank, chat, parts, owners, tally)
+        chat, has_changed = _update_record(bank, chat, parts, readings, owners, tally)
     if not has_changed:
         tally.known += was_known and chat_parts.is_wanted
         if chat_parts.is_wanted and not was_known:
@@ -181,25 +265,32 @@ def _store_chat(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally:
     return records.catalog_row(chat) if chat.is_worth_telling else None
 
 
-def _claim_for_forgotten(bank: Bank, key: str, parts: Sequence[Imported], owners: _ReplayOwners) -> None:
+def _readings_of(parts: Sequence[Imported], readings: Iterable[PartReading]) -> list[PartReading]:
+    ids = {part.id for part in parts}
+    return [each for each in readings if each.id in ids]
+
+
+def _claim_for_forgotten(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners) -> None:
     """Claim a forgotten chat's entries for it, so that they do not come back through a fork."""
-    chat = Chat(key, records.path_of(bank, key))
-    replayable = [part for part in parts if part.may_replay]
-    _claim_replayable(chat, past_chats.read_chat(bank, chat, replayable, faults=[]).found, owners)
+    if any(part.may_replay for part in chat_parts.parts):
+        chat = Chat(chat_parts.key, records.path_of(bank, chat_parts.key))
+        _claim_replayable(chat, past_chats.merge_readings(chat, chat_parts.readings, faults=[]).found, owners)
 
 
 def _update_record(
-    bank: Bank, chat: Chat, parts: Sequence[Imported], owners: _ReplayOwners, tally: Tally
+    bank: Bank, chat: Chat, parts: Sequence[Imported], readings: list[PartReading], owners: _ReplayOwners, tally: Tally
 ) -> tuple[Chat, bool]:
     """Merge transcripts into a chat that hooks did not record. Return it, and whether it changed."""
     progress_before = chat.state.get("parts")
+    is_export = parts[0].is_export
     # A subagent that was imported as a chat of its own must not be stored twice.
     parts = [
         part
         for part in parts
         if not (part.parent_id and "imported" in records.load_current(bank, key_of(part.id)).state)
     ]
-    chat, has_changed = _merge_transcripts(bank, chat, parts, owners, tally.faults)
+    reading = past_chats.merge_readings(chat, _readings_of(parts, readings), tally.faults)
+    chat, has_changed = _merge_transcripts(bank, chat, reading, owners, is_export=is_export)
     if chat.entries and not has_changed and chat.state["parts"] != progress_before:
         _write_record(bank, chat)  # so that what is deleted from it by hand stays deleted
     return chat, has_changed
@@ -256,13 +347,13 @@ def _add_missed_replies(chat: Chat, found: Sequence[ReadEntry], owners: _ReplayO
 
 
 def _merge_transcripts(
-    bank: Bank, chat: Chat, parts: Sequence[Imported], owners: _ReplayOwners, faults: list[str]
+    bank: Bank, chat: Chat, reading: past_chats.ChatReading, owners: _ReplayOwners, *, is_export: bool
 ) -> tuple[Chat, bool]:
     """Return the chat as it should be, and whether its entries or the evidence for them changed.
 
     A record that only import wrote is replaced. Any other keeps all that it has, and gets the new entries it lacks.
     """
-    found, progress, undone = past_chats.read_chat(bank, chat, parts, faults)
+    found, progress, undone = reading
     own = [each for each in found if not owners.is_held_by_other(each.hash, chat.key)]
     _claim_replayable(chat, own, owners)
     chat.expect_imports()
@@ -272,7 +363,7 @@ def _merge_transcripts(
         chat.state["imported_body"] = _checksum(_body(chat))
     elif any(each.is_new for each in own):
         fresh = _fill(Chat(chat.key, chat.path), own)
-        if _may_replace(chat, fresh, progress.keys(), undone, is_export=parts[0].is_export):
+        if _may_replace(chat, fresh, progress.keys(), undone, is_export=is_export):
             body = _body(fresh)
             chat.state["imported_body"] = _checksum(body)
         else:

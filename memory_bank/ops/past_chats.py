@@ -3,11 +3,16 @@
 import glob
 import hashlib
 import heapq
+import multiprocessing
 import os
+import signal
+import threading
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import ExitStack
 from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
@@ -34,6 +39,8 @@ READERS: dict[str, Callable[[Rows], Iterator[Imported]]] = {
 }
 # A reader holds some entries back until their turn ends, so a running chat's last few may yet change places.
 _REORDERABLE_ENTRIES = 8
+_BYTES_PER_PROCESS = 16 * 1024**2  # less is read in the time that a process takes to start
+_MOST_PROCESSES = 6  # more would only wait for the one that stores
 
 
 class Source(NamedTuple):
@@ -57,13 +64,40 @@ class Transcripts(NamedTuple):
     empty_folders: Sequence[str] = ()  # the folders named that have no transcript
 
 
+class ReadEntry(NamedTuple):
+    entry: Entry  # fit to store
+    hash: str  # from `_entry_hash`
+    may_be_replayed: bool
+    is_new: bool
+    is_typed_here: bool
+
+
+class PartReading(NamedTuple):
+    """The entries of one of a chat's transcripts."""
+
+    id: str
+    name: str  # under which the record notes how much of it was read
+    found: list[ReadEntry]
+    undone: list[Entry]
+    fault: str  # why the rest could not be read, or ""
+
+
+class ChatReading(NamedTuple):
+    found: list[ReadEntry]
+    progress: dict[str, str]  # by part, how many entries it has and the hash of the last
+    undone: list[Entry]  # the turns that the user took back, which an earlier import may have stored
+
+
 class ChatParts(NamedTuple):
     """One chat, with its own transcript and those of its subagents."""
 
     id: str
     path: str  # of its first part
-    parts: list[Imported]  # the chat's own transcript first
+    parts: list[Imported]  # the chat's own transcript first; their entries are in `readings`
+    file_stamps: list[str]  # of all that it is read from, taken before reading
     is_wanted: bool = True  # if not, it is read only to learn what its forks replay
+    readings: Iterable[PartReading] = ()  # they can be gone through once
+    has_bad_lines: bool = False
 
     @property
     def key(self) -> str:
@@ -74,25 +108,29 @@ class _Part(NamedTuple):
     """One part of a chat, as its host's reader gives it."""
 
     source: Source
-    rows: Rows
     position: int  # among the file's chats
-    chat: Imported  # its entries are not read yet
+    chat: Imported  # its entries are not read
 
 
 class ChatSorter:
-    """Sorts an import's files into chats. A chat may be spread over several files, and a file may hold several."""
+    """Sorts an import's files into chats. A chat may be spread over several files, and a file may hold several.
 
-    def __init__(self, bank: Bank, advance: Callable[[int], None]) -> None:
+    A chat for which `is_unchanged` holds is only counted.
+    """
+
+    def __init__(self, bank: Bank, advance: Callable[[int], None], is_unchanged: Callable[[ChatParts], bool]) -> None:
+        self.unchanged = 0
         self.bad_lines = 0
         self.faults: list[str] = []
         self.skipped: list[Skipped] = []
         self._bank = bank
         self._readers = READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}
         self._advance = advance
+        self._is_unchanged = is_unchanged
         self._roots = histories.project_checkouts(bank.project)
 
-    def chats(self, sources: Sequence[Source]) -> Iterator[ChatParts]:
-        """Return the chats, parents before their forks. Read each before asking for the next.
+    def chats(self, sources: Sequence[Source]) -> Generator[ChatParts, None, None]:
+        """Return the chats, parents before their forks. Read each before asking for the next, and close the generator.
 
         The hosts' files are surveyed during this call, so that it happens outside the lock.
         """
@@ -103,11 +141,18 @@ class ChatSorter:
         for chat_id, found in _by_chat(self._survey(self._possible_parents(parts, wanted))).items():
             if chat_id not in wanted and self._is_recorded_or_forgotten(chat_id):
                 chats[chat_id] = found
-        in_order = sorted(chats, key=lambda chat_id: self._rank(chat_id, chats[chat_id][0].chat))
+        changed = []
+        for chat_id, found in chats.items():
+            chat = self._describe(chat_id, found, is_wanted=chat_id in wanted)
+            if not self._is_unchanged(chat):
+                changed.append((chat, found))
+            elif chat.is_wanted:
+                self.unchanged += 1
+                self._advance(_size_of(found))
+        changed.sort(key=lambda each: self._rank(each[0].id, each[0].parts[0]))
 
-        def read() -> Iterator[ChatParts]:
-            for chat_id in in_order:  # each is let go once it is read, or all would stay in memory
-                yield from self._open_chat(chat_id, chats.pop(chat_id), is_wanted=chat_id in wanted)
+        def read() -> Generator[ChatParts, None, None]:
+            yield from self._read_surveyed(changed)
             for source in sources:
                 if _absolute(source) not in placed:
                     yield from self._stream_chats(source)
@@ -124,9 +169,8 @@ class ChatSorter:
             if source in seen:
                 continue
             seen.add(source)
-            rows = Rows(source.path, msgspec.json.decode)
-            for position, chat in enumerate(self._readers[source.format](rows)):
-                found.append(_Part(source, rows, position, chat._replace(companions=())))
+            for position, chat in enumerate(self._readers[source.format](Rows(source.path))):
+                found.append(_Part(source, position, chat._replace(entries=(), companions=())))
                 waiting += [Source(source.format, path) for path in chat.companions if os.path.isfile(path)]
         return found
 
@@ -145,56 +189,50 @@ class ChatSorter:
         """Return a sort key that puts a parent before its forks: the first one stored gets the shared entries."""
         return not (main.may_replay and self._is_recorded_or_forgotten(chat_id)), main.started, main.ended
 
-    def _open_chat(self, chat_id: str, found: Sequence[_Part], *, is_wanted: bool) -> Iterator[ChatParts]:
-        """Yield one chat with its parts ready to read, and afterwards count their files as read."""
-        parts = [self._prepare(part.chat, part.source) for part in found]
-        yield ChatParts(chat_id, found[0].source.path, parts, is_wanted)
-        for part in found:
-            if part.position == 0 and is_wanted:
-                self._count_as_read(part.rows, reported=0)
+    def _describe(self, chat_id: str, found: Sequence[_Part], *, is_wanted: bool) -> ChatParts:
+        parts = [_prepare(part.chat, part.source, self._roots) for part in found]
+        paths = [path for part in found for path in (part.source.path, part.chat.parents_file) if path]
+        return ChatParts(chat_id, found[0].source.path, parts, list(map(file_stamp, paths)), is_wanted)
+
+    def _read_surveyed(self, chats: Sequence[tuple[ChatParts, list[_Part]]]) -> Iterator[ChatParts]:
+        """Yield the chats with their readings, which other processes make if there is much to read."""
+        sizes = [_size_of(found) for _, found in chats]
+        jobs = [[(part.source, part.chat.id) for part in found] for _, found in chats]
+        read = partial(_read_files, self._bank, self._roots)
+        with ExitStack() as stack:
+            if pool := _process_pool(min(len(jobs), sum(sizes) // _BYTES_PER_PROCESS)):
+                stack.callback(pool.shutdown, cancel_futures=True)
+            results = pool.map(read, jobs) if pool else map(read, jobs)
+            for (chat, _), size, (readings, all_rows) in zip(chats, sizes, results, strict=True):
+                yield chat._replace(readings=readings, has_bad_lines=any(rows.faults for rows in all_rows))
+                if chat.is_wanted:
+                    self._count_as_read(size, all_rows)
 
     def _stream_chats(self, source: Source) -> Iterator[ChatParts]:
         """Yield the chats of one file as it is read. It may hold thousands, each of them whole."""
+        stamps = [file_stamp(source.path)]
         rows = Rows(source.path, msgspec.json.decode)
         reported = 0
         has_chat = False
-        for chat in self._readers[source.format](rows):
+        for found in self._readers[source.format](rows):
             has_chat = True
-            yield ChatParts(chat.parent_id or chat.id, source.path, [self._prepare(chat, source)])
+            parts = [_prepare(found, source, self._roots)]
+            chat = ChatParts(found.parent_id or found.id, source.path, parts, stamps)
+            if self._is_unchanged(chat):
+                self.unchanged += 1
+            else:
+                yield chat._replace(readings=_read_parts(self._bank, parts))
             self._advance(rows.position - reported)
             reported = rows.position
         if not has_chat and not rows.faults:
             self.skipped.append(Skipped(source.path, "it holds no chat"))
-        self._count_as_read(rows, reported)
+        self._count_as_read(os.path.getsize(source.path) - reported, [rows])
 
-    def _count_as_read(self, rows: Rows, reported: int) -> None:
-        self._advance(os.path.getsize(rows.path) - reported)
-        self.bad_lines += rows.bad
-        self.faults += rows.faults
-
-    def _prepare(self, chat: Imported, source: Source) -> Imported:
-        """Return the chat with its source noted, and its paths relative to whichever checkout it worked in."""
-        checkout = histories.checkout_of(chat.cwd, self._roots)
-        return chat._replace(
-            entries=histories.with_relative_paths(chat.entries, [checkout, *self._roots]),
-            checkout=checkout,
-            file_name=os.path.basename(source.path),
-            is_in_hosts_folder=_is_in_hosts_folder(source),
-        )
-
-
-class ReadEntry(NamedTuple):
-    entry: Entry  # fit to store
-    hash: str  # from `_entry_hash`
-    may_be_replayed: bool
-    is_new: bool
-    is_typed_here: bool
-
-
-class ChatReading(NamedTuple):
-    found: list[ReadEntry]
-    progress: dict[str, str]  # by part, how many entries it has and the hash of the last
-    undone: list[Entry]  # the turns that the user took back, which an earlier import may have stored
+    def _count_as_read(self, size: int, all_rows: Iterable[Rows]) -> None:
+        self._advance(size)
+        for rows in all_rows:
+            self.bad_lines += rows.bad
+            self.faults += rows.faults
 
 
 def format_title(name: str) -> str:
@@ -244,39 +282,113 @@ def key_of(chat_id: str) -> str:
     return journal.chat_key(text.printable(chat_id))
 
 
-def read_chat(bank: Bank, chat: Chat, parts: Sequence[Imported], faults: list[str]) -> ChatReading:
-    """Read the entries of all a chat's parts in order of time, flagging those that no earlier import saw."""
+def file_stamp(path: str) -> str:
+    """Return a text that changes whenever a file does, or "" if there is no such file."""
+    try:
+        info = os.stat(path)
+    except OSError:
+        return ""
+    return f"{info.st_size} {info.st_ino} {info.st_mtime_ns} {info.st_ctime_ns}"
+
+
+def merge_readings(chat: Chat, readings: Iterable[PartReading], faults: list[str]) -> ChatReading:
+    """Return the entries of all a chat's parts in order of time, flagging those that no earlier import saw."""
     progress = {}
     streams = []
     undone = []
+    for part in readings:
+        if part.fault:
+            faults.append(part.fault)
+        undone += part.undone
+        streams.append(_flag_new_entries(part.found, chat.state.get("parts", {}).get(part.name)))
+        progress[part.name] = f"{len(part.found)} {part.found[-1].hash if part.found else ''}"
+    return ChatReading(_merge_parts(streams), progress, undone)
+
+
+def _process_pool(most: int) -> Executor | None:
+    """Return a pool of at most so many processes, or None if it would not help or a sandbox allows none."""
+    size = min(most, os.cpu_count() or 1, _MOST_PROCESSES)
+    if size < 2:
+        return None
+    os.environ["PYTHONSAFEPATH"] = "1"  # or a new Python would import modules from the project's folder
+    try:
+        # A fork would share the bank's lock.
+        return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start_worker)
+    except (OSError, NotImplementedError):
+        return None
+
+
+def _start_worker() -> None:
+    """Leave Ctrl-C to the process that stores, and end when that one does, even if it is killed."""
+
+    def end_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _size_of(parts: Iterable[_Part]) -> int:
+    return sum(os.path.getsize(part.source.path) for part in parts if part.position == 0)
+
+
+def _prepare(chat: Imported, source: Source, roots: Sequence[str]) -> Imported:
+    """Return the chat with its source noted, and its paths relative to whichever checkout it worked in."""
+    checkout = histories.checkout_of(chat.cwd, roots)
+    return chat._replace(
+        entries=histories.with_relative_paths(chat.entries, [checkout, *roots]),
+        checkout=checkout,
+        file_name=os.path.basename(source.path),
+        is_in_hosts_folder=_is_in_hosts_folder(source),
+    )
+
+
+def _read_files(
+    bank: Bank, roots: Sequence[str], wanted: Sequence[tuple[Source, str]]
+) -> tuple[list[PartReading], list[Rows]]:
+    """Read one chat's parts, each named by its file and its id. The rows come back for their faults."""
+    parts = []
+    all_rows = []
+    for source, part_id in wanted:
+        all_rows.append(rows := Rows(source.path, msgspec.json.decode))
+        parts += [_prepare(chat, source, roots) for chat in READERS[source.format](rows) if chat.id == part_id]
+    return list(_read_parts(bank, parts)), all_rows
+
+
+def _read_parts(bank: Bank, parts: Sequence[Imported]) -> Iterator[PartReading]:
+    """Read one chat's parts in turn, since a value that one marks as private is hidden in the rest too."""
     private: list[ValueHash] = []
     for part in parts:
         name = f"{zlib.crc32(ascii((part.id, part.file_name)).encode()):08x}"
         read: dict[int, ReadEntry] = {}
+        fault = ""
         try:
             read.update(_read_part(bank, part, private))
         except MemoryBankError as error:  # what was read before the fault is kept
-            faults.append(str(error))
+            fault = str(error)
         found = [each for position, each in read.items() if position not in part.undone]
-        undone += [each.entry for position, each in read.items() if position in part.undone]
-        streams.append(_flag_new_entries(found, chat.state.get("parts", {}).get(name)))
-        progress[name] = f"{len(found)} {found[-1].hash if found else ''}"
-    return ChatReading(_merge_parts(streams), progress, undone)
+        undone = [each.entry for position, each in read.items() if position in part.undone]
+        yield PartReading(part.id, name, found, undone, fault)
 
 
-def _storable_entry(bank: Bank, part: Imported, raw: Entry, storable_path: Callable[[str], str]) -> Entry | None:
-    """Return a transcript's entry as a record holds it, or None if it is not kept."""
-    raw = raw._replace(by_subagent=raw.by_subagent or bool(part.parent_id), time=min(raw.time, time.time()))
-    if raw.kind in FILES:
-        return raw._replace(text=path) if (path := storable_path(raw.text)) else None
-    if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
-        call = ToolCall("shell", "", command=raw.text, cwd=_path_in_checkout(bank, part, folder))
-        raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
-    return storing.storable(raw, bank)
+def _entry_cleaner(bank: Bank, part: Imported) -> Callable[[Entry], Entry | None]:
+    """Return a function that gives an entry of this part as a record holds it, or None if it is not kept."""
+    # A chat names the same few paths again and again, and placing one takes many looks at the disk.
+    place_folder = cache(partial(_path_in_checkout, bank, part))
+    place_file = cache(lambda path: storing.storable_path(_relocated_file(bank, part, path), bank))
 
+    def clean(raw: Entry) -> Entry | None:
+        raw = raw._replace(by_subagent=raw.by_subagent or bool(part.parent_id), time=min(raw.time, time.time()))
+        if raw.kind in FILES:
+            return raw._replace(text=path) if (path := place_file(raw.text)) else None
+        if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
+            call = ToolCall("shell", "", command=raw.text, cwd=place_folder(folder))
+            raw = raw._replace(text=(storing.command_entry(call, bank) or raw).text)
+        return storing.storable(raw, bank)
 
-def _storable_path(bank: Bank, part: Imported, path: str) -> str:
-    return storing.storable_path(_relocated_file(bank, part, path), bank)
+    return clean
 
 
 def _entry_hash(raw: Entry) -> str:
@@ -363,14 +475,13 @@ def _is_in_hosts_folder(source: Source) -> bool:
 def _read_part(bank: Bank, part: Imported, private: list[ValueHash]) -> Iterator[tuple[int, ReadEntry]]:
     """Yield the entries that are kept, each with its position among all of the part's."""
     moment = part.started
-    # A chat names the same files again and again, and finding a file's place takes many looks at the disk.
-    storable_path = cache(partial(_storable_path, bank, part))
+    clean = _entry_cleaner(bank, part)
     for position, untimed in enumerate(part.entries):
         moment = untimed.time or moment  # an entry without a time has that of the one before it
-        raw = untimed._replace(time=moment)
+        raw = untimed if untimed.time else untimed._replace(time=moment)
         if part.parent_id and raw.kind not in ACTIONS:  # its task and its report are one agent's words to another
             continue
-        if entry := _storable_entry(bank, part, storing.without_private_values(raw, private), storable_path):
+        if entry := clean(storing.without_private_values(raw, private)):
             may_be_replayed = part.may_replay and bool(raw.id)
             yield (
                 position,
@@ -403,7 +514,7 @@ def _flag_new_entries(found: list[ReadEntry], progress: object) -> list[ReadEntr
         known = 0
     elif known and found[known - 1].hash != last_hash:
         known -= _REORDERABLE_ENTRIES
-    return [each._replace(is_new=position >= known) for position, each in enumerate(found)]
+    return [each if position >= known else each._replace(is_new=False) for position, each in enumerate(found)]
 
 
 def _merge_parts(streams: Sequence[list[ReadEntry]]) -> list[ReadEntry]:
