@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 FILE = "state.sqlite"
 # The search index, which a tool hook reads without loading `search`. Raise the number when its tables or terms change.
-INDEX_FILE = "index-8.sqlite"
+INDEX_FILE = "index-9.sqlite"
 _DAMAGED_SUFFIX = ".damaged"
 _BUSY_SECONDS = 1
 # How SQLite reports a file that is no database, has broken pages, or has tables that are not ours.

@@ -25,6 +25,8 @@ _REVERSAL = r"""(?xm)
     )
     | rückgängig | 元に戻して | 取り消して  # these verbs come last
 """
+# That pattern is slow, and ASCII text matches it only with one of these.
+_REVERSAL_CLUES = ("revert", "und", "back", "scrap", "abandon", "mind", " out", "remove", "revierte", "deshaz")
 _BOLD = r"""(?x)
     (?P<code> `[^`]+` )                                # `src/**/*.py` keeps its stars
     | (?<![\w/]) \*\* (?P<words> [^*\s/][^*]* ) \*\*   # **Done.**
@@ -207,9 +209,8 @@ def describe_ending(entries: Sequence[Entry]) -> str:
         return ""
     *earlier, final = turns
     parts = []
-    reversals = [turn for turn in earlier[1:] if _is_reversal(turn)]
-    if reversals:
-        parts.append(_describe_exchange("Later asked", reversals[-1], 160))
+    if reversal := next(filter(_is_reversal, reversed(earlier[1:])), None):
+        parts.append(_describe_exchange("Later asked", reversal, 160))
     done = last_entry(entries, "done")
     if done and not has_work_after_summary(entries):
         parts.append(f"Summary: {text.one_line(done.text, 400)}")
@@ -332,7 +333,9 @@ def _describe_changes(entries: Sequence[Entry]) -> str:
 
 def _is_reversal(turn: Turn) -> bool:
     """Return True if the user asked to take earlier work back, or the answer starts by saying that it was."""
-    return bool(re.search(_REVERSAL, f"{turn.prompt[:200]}\n{turn.answer[:60]}".lower().replace("*", "")))
+    said = f"{turn.prompt[:200]}\n{turn.answer[:60]}".lower().replace("*", "")
+    may_be = not said.isascii() or any(map(said.__contains__, _REVERSAL_CLUES))
+    return may_be and bool(re.search(_REVERSAL, said))
 
 
 def _describe_exchange(label: str, turn: Turn, limit: int) -> str:

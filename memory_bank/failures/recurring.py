@@ -7,6 +7,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from sqlite3 import Connection
 from typing import NamedTuple, TypeVar
@@ -98,14 +99,18 @@ def failures_in(entries: Sequence[Entry], cured: Iterable[CuredFailure]) -> list
 
 def sightings_in(entries: Sequence[Entry]) -> list[Sighting]:
     """Return the chat's last sighting of each error, lint rule, check and pull request."""
+    # A command that ran again with the same result has nothing else to show.
+    commands: dict[tuple[str, str, str], Entry] = {}
+    for entry in reversed(entries):
+        if entry.kind in COMMANDS:
+            commands.setdefault((entry.kind, entry.text, entry.detail), entry)
     last: dict[tuple[str, str], Sighting] = {}
-    for entry in entries:
-        if entry.kind not in COMMANDS:
-            continue
-        for each in (*_error_sightings(entry), *_check_sightings(entry), *_pull_request_sightings(entry)):
-            last.pop((each.kind, each.key), None)  # keeps them in order
-            last[each.kind, each.key] = each._replace(command=_safe_line(each.command), says=_safe_line(each.says))
-    return list(last.values())
+    for entry in commands.values():
+        checks = _check_sightings(entry) if len(last) < tables.MOST_SIGHTINGS else ()  # earlier ones are never read
+        for each in reversed((*_error_sightings(entry), *checks, *_pull_request_sightings(entry))):
+            last.setdefault((each.kind, each.key), each)
+    found = reversed(last.values())
+    return [each._replace(command=_safe_line(each.command), says=_safe_line(each.says)) for each in found]
 
 
 def lint_rules_in(output: str) -> dict[str, str]:
@@ -140,6 +145,7 @@ def recurring_errors(database: Connection) -> list[RecurringError]:
     return sorted(found, key=lambda each: (bool(each.cure), each.chats), reverse=True)
 
 
+@lru_cache(maxsize=2048)
 def _safe_line(words: str) -> str:
     return text.one_line(redaction.redact(text.printable(words)), 500)
 

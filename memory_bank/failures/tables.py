@@ -52,7 +52,7 @@ _FIXED_IN = """(
 )"""
 _MOST_FOR_A_CAUSE = 40
 _MOST_FOR_THE_BRIEF = 400
-_MOST_SIGHTINGS = 600
+MOST_SIGHTINGS = 600
 
 Pass = tuple[str, str, float]  # a folder, a command that worked there, and when
 
@@ -199,7 +199,7 @@ def read_sightings(database: Connection, kind: str, *, latest_chats: int = 0) ->
     query = """SELECT sightings.kind, key, time, command, says, signature, branch FROM (
             SELECT rowid AS position, * FROM sightings WHERE kind = ? AND time >= ? ORDER BY time DESC LIMIT ?
         ) AS sightings CROSS JOIN documents USING (row) ORDER BY time DESC, ended DESC, position DESC"""
-    return [Sighting(*row) for row in database.execute(query, (kind, since, _MOST_SIGHTINGS))]
+    return [Sighting(*row) for row in database.execute(query, (kind, since, MOST_SIGHTINGS))]
 
 
 def chats_that_met(database: Connection, error_key: str) -> list[str]:

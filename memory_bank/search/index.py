@@ -3,8 +3,10 @@
 import json
 import os
 import sqlite3
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -30,8 +32,10 @@ _UNWRITABLE = (
     sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_PERM,
 )
-_SOURCES_PER_COMMIT = 400
+_SOURCES_PER_COMMIT = 1000
+_WEIGHED_PER_COMMIT = 400
 _ALSO_WEIGHED = 6  # chats with outdated weights that each update takes along
+_MOST_UNPACKED = 128
 _LARGEST_COPIED = 1024**3
 
 
@@ -76,6 +80,7 @@ class Index:
         self.analyser = Analyser()
         self.problems: list[str] = []  # why sources could not be read
         self._is_stored = is_stored
+        self._unpack = lru_cache(maxsize=_MOST_UNPACKED)(vocabulary.unpack)  # a search reads each match several times
         database.execute("PRAGMA synchronous = OFF")
         if database.execute("PRAGMA user_version").fetchone() != (_SCHEMA_VERSION,):
             self.indexer().create_tables(_SCHEMA_VERSION)
@@ -101,14 +106,12 @@ class Index:
             raise GarbledError("a row is missing")
         return row
 
-    def terms(self, row: int) -> str:
+    def terms(self, row: int) -> list[str]:
         """Return a document's terms, a line for each passage."""
-        terms: str = self.one("SELECT text FROM terms WHERE rowid = ?", row)[0]
-        return terms
+        return self._unpack(*self.one("SELECT packed FROM passages WHERE row = ?", row))[1]
 
     def passages(self, row: int) -> list[str]:
-        (text,) = self.one("SELECT text FROM passages WHERE row = ?", row)
-        return str(text).split("\n")
+        return self._unpack(*self.one("SELECT packed FROM passages WHERE row = ?", row))[0]
 
     def ending(self, row: int) -> str:
         """Return how a chat ended, or "" for any other document."""
@@ -131,7 +134,7 @@ class Index:
         current = sources.all_stamps(self.bank)
         changed, gone = sources.compare(current, self.stamps())
         self.update(dict.fromkeys(gone, 0) | changed, on_progress)
-        while self._weigh_chats(_SOURCES_PER_COMMIT):
+        while self._weigh_chats(_WEIGHED_PER_COMMIT):
             continue
 
     def update(self, stamps: Mapping[str, int], on_progress: Callable[[int, int], None] | None = None) -> None:
@@ -146,7 +149,7 @@ class Index:
                 on_progress(start + len(batch), len(names))
         chats = [name for name in names if sources.is_chat(name)]
         if chats:
-            self._weigh_chats(min(len(chats) + _ALSO_WEIGHED, _SOURCES_PER_COMMIT))
+            self._weigh_chats(min(len(chats) + _ALSO_WEIGHED, _WEIGHED_PER_COMMIT))
             self.save_workarounds()
 
     def _weigh_chats(self, most: int) -> int:
@@ -273,7 +276,7 @@ def _run(bank: Bank, database: sqlite3.Connection, work: Callable[[Index], T], *
         index = Index(bank, database, is_stored=is_stored)
         with closing(index.analyser):
             return work(index)
-    except (ValueError, TypeError, IndexError) as error:
+    except (ValueError, TypeError, IndexError, zlib.error) as error:
         # Garbled rows raise these, but so do bugs, which must neither be hidden nor cost the index.
         if _is_sound(database):
             raise
@@ -347,11 +350,8 @@ def _type_checks(database: sqlite3.Connection) -> Iterator[str]:
 
 def _passages_have_terms(database: sqlite3.Connection) -> bool:
     """Return True if every document has a line of terms for each of its passages."""
-    query = """SELECT passages.text, terms.text FROM documents
-        LEFT JOIN passages USING (row) LEFT JOIN terms ON terms.rowid = documents.row"""
-    for passages, terms in database.execute(query):
-        if not isinstance(passages, str) or not isinstance(terms, str):
-            return False
-        if passages.count("\n") != terms.count("\n"):
-            return False
-    return True
+    rows = database.execute("SELECT passage_count, packed FROM documents LEFT JOIN passages USING (row)")
+    try:
+        return all(len(vocabulary.unpack(packed)[1]) == count for count, packed in rows)
+    except (zlib.error, TypeError, ValueError):
+        return False

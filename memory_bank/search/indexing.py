@@ -1,9 +1,11 @@
 """Filling the index: each source is read as documents, and these are written to the tables."""
 
+import operator
 import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from memory_bank import files, text
@@ -19,7 +21,7 @@ from memory_bank.search import sources, vocabulary
 from memory_bank.stale import references
 from memory_bank.text import dates, markdown, redaction
 
-_TABLES = """
+_TABLES = f"""
 CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS documents (
     row INTEGER PRIMARY KEY, source TEXT, id TEXT, kind TEXT, title TEXT, line INTEGER, session_id TEXT,
@@ -28,12 +30,13 @@ CREATE TABLE IF NOT EXISTS documents (
 );
 CREATE INDEX IF NOT EXISTS by_source ON documents (source);
 CREATE INDEX IF NOT EXISTS by_time ON documents (ended, started);
-CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, text TEXT, ending TEXT);
+CREATE INDEX IF NOT EXISTS huge ON documents (row) WHERE term_count >= {vocabulary.HUGE};
+CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, ending TEXT, packed BLOB);
 CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
 CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
 CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
-CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, tokenize='ascii');
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, content='', tokenize='ascii');
 """
 _INSERT_DOCUMENT = """INSERT INTO documents VALUES (
     NULL, :source, :id, :kind, :title, :line, :session_id, :started, :ended, :is_retired, :branch,
@@ -73,6 +76,17 @@ class Document(NamedTuple):
     passes: tuple[Pass, ...] = ()
     failures: tuple[Failure, ...] = ()
     sightings: tuple[Sighting, ...] = ()
+
+
+class _Start(NamedTuple):
+    """The first passages of a chat, which are as they were indexed, so need no redacting or analysing again."""
+
+    lines: Sequence[str] = ()  # the terms of each
+    terms: frozenset[str] = frozenset()
+    term_count: int = 0
+
+
+_NO_START = _Start()
 
 
 class IndexedLogEntry(NamedTuple):
@@ -129,11 +143,29 @@ class Indexer:
             return
         if sources.is_log(self._bank, source):
             self._update_log(source, stamp)
+        elif source.startswith(sources.CHAT):
+            self._update_chat(source)
         else:
             self._remove(source)
             for document in self.read(source):
                 self._add(source, document)
         self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
+
+    def _update_chat(self, source: str) -> None:
+        """Index a chat. If it has only gone on, what it said before is not redacted or analysed again."""
+        document = _chat_document(records.load_current(self._bank, source.removeprefix(sources.CHAT)))
+        start = _NO_START
+        query = "SELECT row, topic_passages, packed FROM documents LEFT JOIN passages USING (row) WHERE source = ?"
+        for row, topic_passages, packed in self._execute(query, (source,)).fetchall():
+            passages, terms = vocabulary.unpack(packed)
+            same = takewhile(bool, map(operator.eq, passages[:topic_passages], document.passages))
+            # The last is read again, since a secret may be known by what stands before it.
+            lines = terms[: min(sum(same), document.topic_passages)][:-1]
+            words = " ".join(lines).split()
+            start = _Start(lines, frozenset(words), len(words))
+            self._remove_document(row, start)
+        if document.passages:
+            self._add(source, _redacted(document, len(start.lines)), start)
 
     def _update_log(self, source: str, stamp: int) -> None:
         """Index a log's new entries and take out those that are gone. The others at most change their line."""
@@ -187,34 +219,42 @@ class Indexer:
         if source == self._bank.layout.log:
             self._execute("DELETE FROM log_extent")
 
-    def _remove_document(self, row: int) -> None:
-        query = "SELECT kind, topic_passages, passage_count, term_count FROM documents WHERE row = ?"
-        kind, topic_passages, passage_count, term_count = self._execute(query, (row,)).fetchone()
-        (terms,) = self._execute("SELECT text FROM terms WHERE rowid = ?", (row,)).fetchone()
-        self._usage.remove(terms.split(), vocabulary.topic_terms(terms, topic_passages))
-        self._execute("DELETE FROM terms WHERE rowid = ?", (row,))
+    def _remove_document(self, row: int, start: _Start = _NO_START) -> None:
+        query = """SELECT kind, topic_passages, passage_count, term_count, packed
+            FROM documents LEFT JOIN passages USING (row) WHERE row = ?"""
+        kind, topic_passages, passage_count, term_count, packed = self._execute(query, (row,)).fetchone()
+        _, lines = vocabulary.unpack(packed)
+        kept = len(start.lines)
+        self._usage.count(-1, lines[kept:], topic_passages - kept, start.terms)
+        if term_count < vocabulary.HUGE:
+            self._execute("INSERT INTO terms (terms, rowid, text) VALUES ('delete', ?, ?)", (row, " ".join(lines)))
         for name in ("documents", "passages", "successions", "profiles"):
             self._execute(f"DELETE FROM {name} WHERE row = ?", (row,))
         if kind == "chat":
             tables.remove_chat(self._database, row)
         self._change_totals(-1, kind, passage_count, term_count)
 
-    def _add(self, source: str, document: Document) -> None:
-        terms = "\n".join(self._analyser.lines(document.passages))
-        words = terms.split()
-        values = dict(document._asdict(), source=source, passage_count=len(document.passages), term_count=len(words))
+    def _add(self, source: str, document: Document, start: _Start = _NO_START) -> None:
+        kept = len(start.lines)
+        rest = self._analyser.lines(document.passages[kept:])
+        lines = [*start.lines, *rest]
+        term_count = start.term_count + self._usage.count(1, rest, document.topic_passages - kept, start.terms)
+        values = dict(document._asdict(), source=source, passage_count=len(lines), term_count=term_count)
         row = self._execute(_INSERT_DOCUMENT, values).lastrowid or 0
-        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, "\n".join(document.passages), document.ending))
-        self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, terms))
+        is_usual = term_count < vocabulary.HUGE
+        packed = vocabulary.pack(document.passages, lines, is_compressed=is_usual)
+        self._execute("INSERT INTO passages VALUES (?, ?, ?)", (row, document.ending, packed))
+        if is_usual:
+            self._execute("INSERT INTO terms (rowid, text) VALUES (?, ?)", (row, " ".join(lines)))
         for older in document.supersedes:
             self._execute("INSERT INTO successions VALUES (?, ?)", (row, older))
         if document.kind == "chat":
-            self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
+            if term_count > vocabulary.LONG_CHAT:
+                self._execute("INSERT INTO profiles VALUES (?, 0, '{}')", (row,))  # weighed after the transaction
             tables.add_cures(self._database, row, document.cures, document.passes)
             tables.add_failures(self._database, row, document.failures)
             tables.add_sightings(self._database, row, document.sightings)
-        self._usage.add(words, vocabulary.topic_terms(terms, document.topic_passages))
-        self._change_totals(1, document.kind, len(document.passages), len(words))
+        self._change_totals(1, document.kind, len(lines), term_count)
 
     def _change_totals(self, sign: int, kind: str, passages: int, terms: int) -> None:
         """Count a document in, with a sign of 1, or out, with -1."""
@@ -275,10 +315,12 @@ def _end_of_piece(line: str, start: int) -> int:
     return latest
 
 
-def _redacted(document: Document) -> Document:
+def _redacted(document: Document, clean: int = 0) -> Document:
+    """Return a document without its secrets. Its first `clean` passages are known to have none."""
+    rest = redaction.redact("\n".join(map(text.printable, document.passages[clean:])))
     return document._replace(
         title=text.one_line(_redact(document.title), _TITLE_LENGTH),
-        passages=_redact("\n".join(document.passages)).split("\n"),
+        passages=document.passages[:clean] + rest.split("\n"),
         ending=_redact(document.ending),
     )
 

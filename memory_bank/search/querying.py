@@ -6,7 +6,8 @@ import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from itertools import pairwise
+from contextlib import closing
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from memory_bank.bank import notes
@@ -38,7 +39,8 @@ _ON_BRANCH = """(branch = :branch OR (branch = '' AND session_id != ''
 
 _MOST_POSTINGS = 2500
 _LONGEST_UNQUOTED_PHRASE = 6
-_NO_CHATS = "AND (SELECT kind FROM documents WHERE row = terms.rowid) NOT IN ('chat', 'log')"
+_NO_HISTORY = "NOT IN ('chat', 'log')"
+_NO_CHATS = f"AND (SELECT kind FROM documents WHERE row = terms.rowid) {_NO_HISTORY}"
 
 
 class Period(NamedTuple):
@@ -306,7 +308,7 @@ def shortlist(index: Index, query: Query, most: int, *, with_chats: bool, among:
     """Return the rows that are worth scoring. Each way of matching gives up to `most`, all `among` those given."""
     terms = {term.text: term.documents for term in query.terms}
     if not with_chats:
-        return _rows_with_any_term(index, terms, most, _NO_CHATS)
+        return _rows_with_any_term(index, terms, most, _NO_CHATS) + _huge_rows(index, f"AND kind {_NO_HISTORY}")
     only = ""
     if among is not None:
         only = f"AND +rowid IN ({','.join(map(str, among))})"
@@ -321,7 +323,12 @@ def shortlist(index: Index, query: Query, most: int, *, with_chats: bool, among:
         rows += _rows_with_phrase(index, phrase, most, only)
     if query.period:
         rows += _rows_within(index, query.period, terms, most, only)
-    return list(dict.fromkeys(rows))
+    return list(dict.fromkeys(rows + _huge_rows(index, only)))
+
+
+def _huge_rows(index: Index, condition: str) -> list[int]:
+    """Return the rows of the records that FTS5 does not hold."""
+    return _rows(index, f"SELECT row FROM documents WHERE term_count >= {vocabulary.HUGE} {condition}")
 
 
 def _rows_with_any_term(index: Index, terms: Mapping[str, int], most: int, condition: str = "") -> list[int]:
@@ -351,8 +358,10 @@ def _rows_with_phrase(index: Index, phrase: Phrase, most: int, condition: str) -
         rows = _newest_rows(index, _fts_phrase(phrase.terms), most, condition)
         if len(rows) < most:
             return rows
-    query = f"SELECT row FROM passages WHERE instr(lower(text), ?) {condition} ORDER BY row DESC LIMIT ?"
-    return rows + _rows(index, query, phrase.wording, most)
+    query = f"SELECT row, packed FROM passages WHERE 1 {condition} ORDER BY row DESC"
+    with closing(index.database.execute(query)) as every:
+        found = (row for row, packed in every if phrase.wording in "\n".join(vocabulary.unpack(packed)[0]).lower())
+        return [*rows, *islice(found, most)]
 
 
 def _rows_within(index: Index, period: Period, terms: Mapping[str, int], most: int, condition: str) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from memory_bank import text
@@ -23,8 +23,6 @@ PAIR_WEIGHT = 0.3
 PERIOD_BOOST = 1.0
 PHRASE_BOOST = 3.0
 UNQUOTED_PHRASE_BOOST = 1.5
-
-_Counts = dict[int, dict[str, int]]  # for each passage that has any of the query's terms, how often it has each
 
 
 TITLE_WEIGHT = 0.06
@@ -139,72 +137,53 @@ def _with_phrases(index: Index, query: Query, match: Match) -> Match:
 
 def _scored(index: Index, query: Query, match: Match) -> Match:
     """Return the match with its BM25 score: that of its best passage, plus half that of the whole record."""
-    passages = [line.split() for line in index.terms(match.row).split("\n")]
-    counts = _counts(query, passages)
-    scores = {position: _passage_score(query, passages, counts, position) for position in counts}
-    best = max(scores, key=lambda position: scores[position], default=0)
-    totals: Counter[str] = Counter()
-    for found in counts.values():
-        totals.update(found)
-    score = scores.get(best, 0) + RECORD_WEIGHT * _record_score(query, passages, totals)
+    lines, wanted = index.terms(match.row), query.weights
+    lengths = [line.count(" ") + bool(line) for line in lines]
+    found = [[term for term in line.split() if term in wanted] for line in lines]
+    windows = {position: _window(found, position) for position, terms in enumerate(found) if terms}
+    scores = {}
+    for position, window in windows.items():
+        around = lengths[max(position - NEIGHBOURS, 0) : position + NEIGHBOURS + 1]
+        score = _bm25(window, query.weights, sum(around) / len(around) / query.passage_length)
+        scores[position] = _with_word_order(query, score, lines[position], found[position])
+    best = max(scores, key=scores.__getitem__, default=0)
+    totals = Counter(chain.from_iterable(found))
+    weights = {term.text: term.record_weight for term in query.terms}
+    score = scores.get(best, 0) + RECORD_WEIGHT * _bm25(totals, weights, sum(lengths) / (query.record_length or 1))
     if query.period:
         closeness = query.period.closeness(match.started, match.ended)
         score = score * (1 + PERIOD_BOOST * closeness) + closeness
     return match._replace(
-        score=score, passage=best, nearby_terms=frozenset(_window(counts, best)), matched_terms=frozenset(totals)
+        score=score, passage=best, nearby_terms=frozenset(windows.get(best, ())), matched_terms=frozenset(totals)
     )
 
 
-def _counts(query: Query, passages: list[list[str]]) -> _Counts:
-    wanted = {term.text for term in query.terms}
-    counts = {}
-    for position, terms in enumerate(passages):
-        present = wanted.intersection(terms)
-        if present:
-            counts[position] = {term: terms.count(term) for term in present}
+def _with_word_order(query: Query, score: float, passage: str, found: list[str]) -> float:
+    """Raise a passage's score for the terms that stand as they do in the query. `found` are those that it holds."""
+    if len(set(found)) < 2:
+        return score
+    passage = f" {passage} "
+    for first, second in query.pairs.intersection(pairwise(found)):
+        if f" {first} {second} " in passage:
+            score += PAIR_WEIGHT * min(query.weights[first], query.weights[second])
+    # Two terms have counted as a pair.
+    is_whole = len(query.sequence) > 2 and f" {' '.join(query.sequence)} " in passage
+    return score * UNQUOTED_PHRASE_BOOST if is_whole else score
+
+
+def _window(found: list[list[str]], position: int) -> dict[str, float]:
+    """Count each term in a passage and, at a lower weight, in its neighbours."""
+    counts: dict[str, float] = {}
+    for other in range(max(position - NEIGHBOURS, 0), min(position + NEIGHBOURS + 1, len(found))):
+        weight = 1 if other == position else NEIGHBOUR_WEIGHT
+        for term in found[other]:
+            counts[term] = counts.get(term, 0) + weight
     return counts
 
 
-def _record_score(query: Query, passages: list[list[str]], totals: Counter[str]) -> float:
-    length = sum(map(len, passages)) / (query.record_length or 1)
-    return sum(term.record_weight * _saturated(totals[term.text], length) for term in query.terms)
-
-
-def _passage_score(query: Query, passages: list[list[str]], counts: _Counts, position: int) -> float:
-    around = passages[max(position - NEIGHBOURS, 0) : position + NEIGHBOURS + 1]
-    length = sum(map(len, around)) / len(around) / query.passage_length
-    weights = query.weights
-    score = sum(weights[term] * _saturated(count, length) for term, count in _window(counts, position).items())
-    if len(counts[position]) < 2:
-        return score
-    pairs = query.pairs.intersection(pairwise(passages[position]))
-    score += PAIR_WEIGHT * sum(min(weights[first], weights[second]) for first, second in pairs)
-    if _holds_whole_query(query, passages[position]):
-        return score * UNQUOTED_PHRASE_BOOST
-    return score
-
-
-def _holds_whole_query(query: Query, passage: list[str]) -> bool:
-    if len(query.sequence) <= 2:  # two terms have counted as a pair
-        return False
-    return f" {' '.join(query.sequence)} " in f" {' '.join(passage)} "
-
-
-def _window(counts: _Counts, position: int) -> dict[str, float]:
-    """Count each term in a passage and, at a lower weight, in its neighbours."""
-    window: dict[str, float] = {}
-    for other in range(position - NEIGHBOURS, position + NEIGHBOURS + 1):
-        if other not in counts:
-            continue
-        weight = 1 if other == position else NEIGHBOUR_WEIGHT
-        for term, count in counts[other].items():
-            window[term] = window.get(term, 0) + count * weight
-    return window
-
-
-def _saturated(count: float, relative_length: float) -> float:
-    """Return BM25's term frequency."""
-    return count * (K1 + 1) / (count + K1 * (1 - B + B * relative_length))
+def _bm25(counts: Mapping[str, float], weights: Mapping[str, float], relative_length: float) -> float:
+    damping = K1 * (1 - B + B * relative_length)
+    return (K1 + 1) * sum([weights[term] * count / (count + damping) for term, count in counts.items()])
 
 
 def successor(index: Index, match: Match) -> Match | None:
@@ -273,9 +252,12 @@ def _whole_chat_weight(query: Query) -> float:
 
 
 def _cosines(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:
-    asked = vocabulary.profile_of(index.database, query.sequence)
-    chats = vocabulary.load_profiles(index.database, (match.row for match in matches))
-    return {row: vocabulary.similarity(asked, profile) for row, profile in chats.items()}
+    stored = vocabulary.load_profiles(index.database, (match.row for match in matches))
+    short = [match for match in matches if match.kind == "chat" and match.row not in stored]
+    topics = [vocabulary.topic_terms(index.terms(chat.row), chat.topic_passages) for chat in short]
+    asked, *weighed = vocabulary.profiles_of(index.database, [query.sequence, *topics])
+    profiles = stored | {chat.row: profile for chat, profile in zip(short, weighed, strict=True)}
+    return {row: vocabulary.similarity(asked, profile) for row, profile in profiles.items()}
 
 
 def _title_scores(index: Index, query: Query, matches: Sequence[Match]) -> dict[int, float]:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from memory_bank.errors import MemoryBankError
-from memory_bank.search import ranking
+from memory_bank.search import ranking, vocabulary
 from memory_bank.search.index import Index
 from memory_bank.search.ranking import Match
 
@@ -69,8 +69,8 @@ class Meanings:
         self._model = model
         self._spans: dict[int, slice] = {}  # where each record's passages are among the vectors
         texts: list[str] = []
-        for row, joined in index.database.execute("SELECT row, text FROM passages"):
-            passages = joined.split("\n")
+        for row, packed in index.database.execute("SELECT row, packed FROM passages"):
+            passages, _ = vocabulary.unpack(packed)
             self._spans[row] = slice(len(texts), len(texts) + len(passages))
             for before, passage in pairwise(["", *passages]):
                 texts.append(f"{before[-_CONTEXT_CHARS:]} {passage}")

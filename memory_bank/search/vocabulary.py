@@ -6,10 +6,12 @@ import re
 import sqlite3
 import sys
 import unicodedata
+import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from contextlib import closing, suppress
 from functools import cache
+from itertools import chain, filterfalse
 from typing import NamedTuple
 
 STOP_WORDS = frozenset(
@@ -52,6 +54,8 @@ CREATE VIRTUAL TABLE IF NOT EXISTS stems USING fts5vocab(words, instance);
 """
 _MOST_CACHED_WORDS = 150_000
 _LONGEST_WORD = 80
+# For `bytes.translate`: each ASCII character that is no part of a word becomes a space.
+_SPACED = bytes(code if code > 127 or chr(code).isalnum() or chr(code) == "_" else 32 for code in range(256))
 # Scripts without spaces: Thai, Lao, Burmese, Khmer, Japanese, Chinese, and Korean, whose words take endings.
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 # Letters that people type without their stroke, and that Unicode does not take apart.
@@ -80,6 +84,10 @@ _SHORTEST_CORRECTED = 4
 _LIKENESS = 0.8
 
 
+# A record with this many terms has nearly every word. It is scored for any query, so FTS5 need not take it in anew,
+# nor zlib compress it, at each turn.
+HUGE = 100_000
+
 # What a whole chat is about: the terms of its prompts, answers and edited paths, weighted by log count and rarity.
 Profile = dict[str, float]  # of unit length, the heaviest term first
 
@@ -88,6 +96,7 @@ CREATE TABLE IF NOT EXISTS profiles (row INTEGER PRIMARY KEY, among INTEGER, pro
 CREATE INDEX IF NOT EXISTS profiles_by_age ON profiles (among);
 """
 _MOST_PROFILE_TERMS = 200
+LONG_CHAT = 2 * _MOST_PROFILE_TERMS  # terms; a shorter chat is no larger than its profile, so a search weighs it
 _FEWEST_CHATS_ASSUMED = 6  # chats, so that a word is not common merely because the bank is new
 _GROWTH = 1.3  # rarity drifts, so a chat is weighed again once the bank has grown by this much
 
@@ -133,13 +142,11 @@ class Analyser:
         """Return each text's terms, with spaces between. The index and queries both use this, so they agree."""
         if len(self._known) > _MOST_CACHED_WORDS:
             self._known.clear()
-        words_by_text = [_words(text) for text in texts]
-        self._learn(set().union(*words_by_text).difference(self._known))
-        found = []
-        for words in words_by_text:
-            terms = map(self._known.__getitem__, words)
-            found.append(" ".join(filter(None, terms)))  # a stop word has none
-        return found
+        # This is far quicker than `_words`, which then runs only on what is new.
+        words_by_text = [text.encode(errors="replace").translate(_SPACED).decode().split() for text in texts]
+        self._learn(set(filterfalse(self._known.__contains__, chain.from_iterable(words_by_text))))
+        terms_of = self._known.__getitem__
+        return [" ".join(filter(None, map(terms_of, words))) for words in words_by_text]  # a stop word has none
 
     def line(self, text: str) -> str:
         return self.lines([text])[0]
@@ -196,6 +203,12 @@ def _pieces(word: str) -> list[str]:
     """Return a word's terms, not yet stemmed."""
     if word.isascii() and word.isalpha() and word.islower():  # most words, which have no parts
         return _base_forms([word[:_LONGEST_WORD]])
+    if word.isascii():
+        return _identifier_pieces(word)
+    return [piece for each in _words(word) for piece in _pieces_in_any_script(each)]
+
+
+def _pieces_in_any_script(word: str) -> list[str]:
     if not _is_unspaced(word):
         return _identifier_pieces(word)
     found = []
@@ -250,28 +263,34 @@ class UsageChanges:
     """Changes to the vocabulary, gathered over a transaction: a chat that is read again keeps nearly all its terms."""
 
     def __init__(self) -> None:
-        self._documents: Counter[str] = Counter()
         self._occurrences: Counter[str] = Counter()
         self._chats: Counter[str] = Counter()
+        self._mentions: Counter[str] = Counter()  # the documents that hold a term outside any topic
 
-    def add(self, terms: Sequence[str], topic: Iterable[str]) -> None:
-        self._documents.update(set(terms))
-        self._occurrences.update(terms)
-        self._chats.update(set(topic))
+    def count(self, sign: int, lines: Sequence[str], topic_passages: int, kept: Set[str]) -> int:
+        """Count passages' terms in, with a sign of 1, or out, with -1, and return how many there are.
 
-    def remove(self, terms: Sequence[str], topic: Iterable[str]) -> None:
-        self._documents.subtract(set(terms))
-        self._occurrences.subtract(Counter(terms))  # counting first is the faster
-        self._chats.subtract(set(topic))
+        `kept` has the terms of the document's earlier passages, which are of its topic and stay counted.
+        """
+        topic = topic_terms(lines, topic_passages)
+        rest = " ".join(lines[topic_passages:]).split()
+        about = set(topic).difference(kept)
+        count = Counter.update if sign > 0 else Counter.subtract
+        count(self._chats, about)
+        count(self._mentions, set(rest).difference(about, kept))
+        count(self._occurrences, topic + rest)
+        return len(topic) + len(rest)
 
     def write(self, database: sqlite3.Connection) -> None:
         """Apply the changes to the table. Call this once."""
         rows = []
-        for term, occurrences in self._occurrences.items():
-            if occurrences or self._documents[term] or self._chats[term]:
-                rows.append((term, self._documents[term], occurrences, self._chats[term]))
+        for term, occurrences in sorted(self._occurrences.items()):
+            chats = self._chats.get(term, 0)
+            documents = chats + self._mentions.get(term, 0)
+            if occurrences or documents or chats:
+                rows.append((term, documents, occurrences, chats))
         database.executemany(_ADD_USAGE, rows)
-        rarer = [(term,) for term, change in self._documents.items() if change < 0]
+        rarer = [(term,) for term, documents, _, _ in rows if documents < 0]
         database.executemany("DELETE FROM vocabulary WHERE term = ? AND documents <= 0", rarer)
 
 
@@ -303,24 +322,28 @@ def _with_letters_swapped(term: str) -> set[str]:
     return {term[:at] + term[at + 1] + term[at] + term[at + 2 :] for at in range(len(term) - 1)}
 
 
-def profile_of(database: sqlite3.Connection, terms: Sequence[str]) -> Profile:
-    """Return the profile of a chat or a query with these terms."""
-    counts = Counter(terms)
+def profiles_of(database: sqlite3.Connection, texts: Iterable[Sequence[str]]) -> list[Profile]:
+    """Return the profile of each chat or query, given its terms."""
+    counted = [Counter(terms) for terms in texts]
     (chats,) = database.execute("SELECT chats FROM totals").fetchone()
-    known = usage(database, counts)
-    weights = {}
-    for term, count in counts.items():
-        holding = known.get(term, UNUSED).chats
-        rarity = math.log(max(chats + 1, _FEWEST_CHATS_ASSUMED) / (holding + 0.5))
-        weights[term] = (1 + math.log(count)) * rarity
-    heaviest = sorted(weights, key=lambda term: weights[term], reverse=True)[:_MOST_PROFILE_TERMS]
-    length = math.hypot(*(weights[term] for term in heaviest)) or 1
-    return {term: round(weights[term] / length, 4) for term in heaviest}
+    terms = list(set().union(*counted))
+    query = "SELECT ifnull(chats, 0) FROM json_each(?) LEFT JOIN vocabulary ON term = value"
+    holding = database.execute(query, (json.dumps(terms),))
+    among = max(chats + 1, _FEWEST_CHATS_ASSUMED)
+    rarity = {term: math.log(among / (count + 0.5)) for term, (count,) in zip(terms, holding, strict=True)}
+    return [_profile(counts, rarity) for counts in counted]
+
+
+def _profile(counts: Counter[str], rarity: dict[str, float]) -> Profile:
+    weights = {term: (1 + math.log(count)) * rarity[term] for term, count in counts.items()}
+    heaviest = sorted(weights, key=weights.__getitem__, reverse=True)[:_MOST_PROFILE_TERMS]
+    length = math.hypot(*map(weights.__getitem__, heaviest)) or 1
+    return {term: weights[term] / length for term in heaviest}
 
 
 def similarity(profile: Profile, other: Profile) -> float:
     """Return the cosine of two profiles."""
-    return sum(profile[term] * other[term] for term in profile.keys() & other.keys())
+    return sum(round(profile[term], 4) * round(other[term], 4) for term in profile.keys() & other.keys())
 
 
 def load_profiles(database: sqlite3.Connection, rows: Iterable[int]) -> dict[int, Profile]:
@@ -329,19 +352,32 @@ def load_profiles(database: sqlite3.Connection, rows: Iterable[int]) -> dict[int
     return {row: json.loads(profile) for row, profile in found}
 
 
-def topic_terms(terms_by_passage: str, passages: int) -> list[str]:
-    """Return the terms of a chat's first passages, which say what it is about. The rest are its commands."""
-    return " ".join(terms_by_passage.split("\n")[:passages]).split()
-
-
 def refresh_profiles(database: sqlite3.Connection, most: int) -> int:
-    """Weigh the chats that are new or were weighed in a much smaller bank, and return how many."""
+    """Weigh the long chats that are new or were weighed in a much smaller bank, and return how many."""
     (chats,) = database.execute("SELECT chats FROM totals").fetchone()
-    stale = database.execute("SELECT row FROM profiles WHERE among < ? LIMIT ?", (chats / _GROWTH, most)).fetchall()
-    query = "SELECT text, topic_passages FROM documents JOIN terms ON terms.rowid = row WHERE row = ?"
-    for (row,) in stale:
-        terms, topic_passages = database.execute(query, (row,)).fetchone()
-        profile = profile_of(database, topic_terms(terms, topic_passages))
-        saved = json.dumps(profile, ensure_ascii=False, separators=(",", ":"))
+    query = """SELECT row, packed, topic_passages FROM profiles
+        LEFT JOIN documents USING (row) LEFT JOIN passages USING (row) WHERE among < ? LIMIT ?"""
+    stale = database.execute(query, (chats / _GROWTH, most)).fetchall()
+    topics = (topic_terms(unpack(packed)[1], topic_passages) for _, packed, topic_passages in stale)
+    for (row, _, _), profile in zip(stale, profiles_of(database, topics), strict=True):
+        rounded = {term: round(weight, 4) for term, weight in profile.items()}
+        saved = json.dumps(rounded, ensure_ascii=False, separators=(",", ":"))
         database.execute("UPDATE profiles SET among = ?, profile = ? WHERE row = ?", (chats, saved, row))
     return len(stale)
+
+
+def topic_terms(terms_by_passage: Sequence[str], passages: int) -> list[str]:
+    """Return the terms of a chat's first passages, which say what it is about. The rest are its commands."""
+    return " ".join(terms_by_passage[:passages]).split()
+
+
+def pack(passages: Sequence[str], terms: Sequence[str], *, is_compressed: bool) -> bytes:
+    """Return a document as the index stores it: each passage and then its terms, which next to it take little room."""
+    lines = chain.from_iterable(zip(passages, terms, strict=True))
+    return zlib.compress("\n".join(lines).encode(), level=int(is_compressed))
+
+
+def unpack(packed: bytes) -> tuple[list[str], list[str]]:
+    """Return a document's passages, and the terms of each."""
+    lines = zlib.decompress(packed).decode().split("\n")
+    return lines[::2], lines[1::2]

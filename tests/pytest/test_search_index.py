@@ -54,8 +54,9 @@ def test_a_bug_in_a_caller_surfaces_and_the_index_is_kept(indexed, run, error):
         "UPDATE totals SET chats = 'many'",
         "UPDATE documents SET ended = 'late'",
         "UPDATE vocabulary SET documents = -5",
-        "UPDATE profiles SET profile = '{'",
-        "UPDATE terms SET text = char(10) || text",
+        "INSERT INTO profiles SELECT row, 9, '{' FROM documents",
+        "UPDATE passages SET packed = substr(packed, 2)",
+        "UPDATE passages SET packed = 'text'",
     ],
 )
 def test_an_index_with_garbled_rows_is_rebuilt(indexed, damage):

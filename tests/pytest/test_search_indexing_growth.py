@@ -10,7 +10,7 @@ import pytest
 from memory_bank.bank import resolver
 from memory_bank.chats import journal, records
 from memory_bank.chats.journal import Entry
-from memory_bank.ops import catch_up, forget, show
+from memory_bank.ops import catch_up, forget, recall, show
 from memory_bank.search import index, vocabulary
 from memory_bank.text import markdown
 
@@ -73,7 +73,7 @@ def index_log(bank, entries, name="progress.md"):
     def content(opened):
         opened.refresh()
         queries = (
-            "SELECT id, line, title, session_id, text FROM documents JOIN passages USING (row)",
+            "SELECT id, line, title, session_id, packed FROM documents JOIN passages USING (row)",
             "SELECT * FROM vocabulary",
             "SELECT * FROM totals",
         )
@@ -90,6 +90,38 @@ def test_only_the_entries_that_another_branch_changed_are_indexed(bank, monkeypa
     analysed = counted(monkeypatch, vocabulary.Analyser, "lines")
     index_log(bank, [entry(500), *entries[5:100], entry(501), *entries[100:]], name)
     assert len(analysed) == 2
+
+
+def test_a_chat_that_goes_on_is_analysed_from_where_it_stopped(bank, monkeypatch):
+    for number in range(100):
+        say(bank, "one", f"Fix the rounding of invoice {number}")
+    index_log(bank, [])
+    analysed = counted(monkeypatch, vocabulary.Analyser, "lines")
+    say(bank, "one", "Now the walrus")
+    index_log(bank, [])
+    assert [texts for _, texts in analysed] == [["Fix the rounding of invoice 99", "Now the walrus"]]
+
+
+@pytest.mark.parametrize("huge", [vocabulary.HUGE, 20])
+def test_a_chat_that_grows_or_is_edited_is_found_as_if_indexed_from_nothing(bank, monkeypatch, huge):
+    monkeypatch.setattr(vocabulary, "HUGE", huge)
+    chance = random.Random(2)
+    words = ["walrus", "otter", "seal", "tusks", "retryCount", "größe", "the"]
+    say(bank, "other", "Feed the otter")
+    for turn in range(16):
+        said = " ".join(chance.choices(words, k=4))
+        say(bank, "one", f"{said} turn{turn}")
+        journal.append(bank, journal.Origin("one", "cursor", "main"), [Entry("ran", f"echo {chance.choice(words)}")])
+        catch_up.all_chats(bank)
+        if turn % 3 == 2:
+            record = Path(records.path_of(bank, "one"))
+            edited = record.read_text(encoding="utf-8").replace(chance.choice(words), f"ghp_{'a1B2' * 9}", 1)
+            record.write_text(edited, encoding="utf-8")
+        updated = index_log(bank, []), recall.recall(bank, f"{said} turn{turn}")
+        assert "one" in [hit.id for hit in updated[1]] and "a1b2" not in str(updated).lower()
+        if turn % 4 == 3:
+            index.discard(bank)
+            assert updated == (index_log(bank, []), recall.recall(bank, f"{said} turn{turn}"))
 
 
 def test_a_log_that_keeps_changing_is_indexed_as_if_from_nothing(bank):
