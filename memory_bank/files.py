@@ -135,10 +135,13 @@ def newline_of(text: str) -> str:
     return "\r\n" if "\r\n" in text else "\n"
 
 
-def write_atomic(path: str, content: str | bytes, *, mode: int | None = None, was: str | None = None) -> None:
+def write_atomic(
+    path: str, content: str | bytes, *, mode: int | None = None, was: str | None = None, will_sync: bool = False
+) -> None:
     """Replace a file whole or not at all. A link stays a link, and an existing file keeps its mode.
 
     For an edit, `was` is the text that was read. Editors take no lock, so what they saved since must not be replaced.
+    With `will_sync` it does not wait for the disk, and the caller calls `sync` later.
     """
     path = os.path.realpath(path)
     folder, name = os.path.split(path)
@@ -150,7 +153,8 @@ def write_atomic(path: str, content: str | bytes, *, mode: int | None = None, wa
         with open(descriptor, "wb") as file:
             file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
-            os.fsync(descriptor)
+            if not will_sync:
+                os.fsync(descriptor)
             if was is not None:  # after the slow step, so that next to no time is left for another save
                 file.write(_appended_since(path, was))
         if mode is not None:
@@ -159,6 +163,12 @@ def write_atomic(path: str, content: str | bytes, *, mode: int | None = None, wa
     except BaseException:
         remove(temporary)
         raise
+
+
+def sync(path: str) -> None:
+    """Wait until a file is on the disk, unless it is gone."""
+    with suppress(FileNotFoundError), _retry(IN_USE, _OPENING_SECONDS, open, path, "r+b") as file:
+        os.fsync(file)
 
 
 def _appended_since(path: str, was: str) -> bytes:

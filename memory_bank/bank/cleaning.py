@@ -217,7 +217,10 @@ def _read_hashes(path: str) -> list[ValueHash]:
 
 def _hash_file_ages() -> Iterator[tuple[str, float]]:
     """Yield each chat's file, with the seconds since that chat's last prompt."""
-    with suppress(OSError), os.scandir(private_values_folder()) as listing:  # usually there is no such folder
+    folder = private_values_folder()
+    if not os.access(folder, os.F_OK):  # as is usual; this is asked for every text, and an exception is slow
+        return
+    with suppress(OSError), os.scandir(folder) as listing:
         for each in listing:
             with suppress(FileNotFoundError):
                 yield each.path, time.time() - each.stat().st_mtime

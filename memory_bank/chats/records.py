@@ -120,11 +120,11 @@ def load(bank: Bank, key: str) -> Chat:
     return chat
 
 
-def save(bank: Bank, chat: Chat) -> None:
+def save(bank: Bank, chat: Chat, *, will_sync: bool = False) -> None:
     """Write a chat's record, and its shared copy if the bank shares sessions. The caller holds the lock."""
     bank.private_dir(FOLDER)
     content = chat.to_text()
-    files.write_atomic(chat.path, content, mode=files.PRIVATE_FILE)
+    files.write_atomic(chat.path, content, mode=files.PRIVATE_FILE, will_sync=will_sync)
     if bank.has_mark(SHARES_SESSIONS) and chat.is_worth_telling and not bank.is_absent:
         zone = time.strftime("%z", time.localtime(chat.updated))
         bank.write(shared_name(chat), markdown.update_front_matter(content, {STATE_KEY: None, _ZONE_KEY: zone}))

@@ -8,6 +8,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
@@ -32,7 +33,8 @@ from memory_bank.ops.past_chats import (
 )
 from memory_bank.text import markdown, redaction
 
-_SECONDS_PER_LOCK = 0.25
+_SECONDS_PER_LOCK = 0.5
+_SYNCS_AT_ONCE = 16
 _ALREADY_RECORDED = "its chat is here already, from hooks or the host's own transcript"
 _SAME_MOMENT = 120  # seconds between a hook and the row of its event
 _OWNERS_FILE = "replays.txt"
@@ -179,17 +181,24 @@ def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, adva
         owners.refresh()
     stamps = _Stamps(bank, owners)
     sorter = ChatSorter(bank, advance, stamps.is_unchanged)
+    unsynced: list[str] = []
 
     def store(chat_parts: ChatParts) -> records.CatalogRow | None:
         reported = len(tally.faults), len(tally.skipped), tally.forgotten
-        row = _store_chat(bank, chat_parts, owners, tally)
+        row = _store_chat(bank, chat_parts, owners, tally, unsynced)
         # A chat of which there is something to report is read each time, so that each import reports it.
         if reported == (len(tally.faults), len(tally.skipped), tally.forgotten) and not chat_parts.has_bad_lines:
             stamps.note(chat_parts)
         return row
 
+    def end_batch() -> None:
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as threads:  # a disk takes many in the time of one
+            list(threads.map(files.sync, unsynced))
+        unsynced.clear()
+        stamps.save()
+
     with closing(sorter.chats(sources)) as chats:
-        store_in_batches(bank, map(store, chats), stamps.save)
+        store_in_batches(bank, map(store, chats), end_batch)
     tally.known += sorter.unchanged
     tally.bad_lines += sorter.bad_lines
     tally.faults += sorter.faults
@@ -222,17 +231,22 @@ def store_in_batches(
             time.sleep(0.015)  # longer than a waiting hook's poll
 
 
-def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool) -> None:
+def save_and_count(bank: Bank, chat: Chat, tally: Tally, *, was_known: bool, will_sync: bool = False) -> None:
     """Save a chat's record, and count it as imported or updated."""
-    _write_record(bank, chat)
+    _write_record(bank, chat, will_sync=will_sync)
     if was_known:
         tally.updated += 1
     else:
         tally.imported += 1
 
 
-def _store_chat(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally: Tally) -> records.CatalogRow | None:
-    """Bring one chat's record up to date, and return its catalog row if it changed. The caller holds the lock."""
+def _store_chat(
+    bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally: Tally, unsynced: list[str]
+) -> records.CatalogRow | None:
+    """Bring one chat's record up to date, and return its catalog row if it changed. The caller holds the lock.
+
+    The caller syncs the paths added to `unsynced`. Only a new record waits for that, as it holds no earlier work.
+    """
     owners.refresh()
     if records.is_forgotten(bank, chat_parts.key):
         tally.forgotten += chat_parts.is_wanted
@@ -261,7 +275,8 @@ def _store_chat(bank: Bank, chat_parts: ChatParts, owners: _ReplayOwners, tally:
         return None
     _copy_metadata(chat, chat_parts, parts[0])
     catch_up.keep_facts(bank, chat)
-    save_and_count(bank, chat, tally, was_known=was_known)
+    save_and_count(bank, chat, tally, was_known=was_known, will_sync=not was_known)
+    unsynced.append(chat.path)
     return records.catalog_row(chat) if chat.is_worth_telling else None
 
 
@@ -312,9 +327,9 @@ def _copy_metadata(chat: Chat, chat_parts: ChatParts, main: Imported) -> None:
     chat.branch = chat.branch or main.branch
 
 
-def _write_record(bank: Bank, chat: Chat) -> None:
+def _write_record(bank: Bank, chat: Chat, *, will_sync: bool = False) -> None:
     """Save a record with the chat's own time, so that history does not pass for the latest work."""
-    records.save(bank, chat)
+    records.save(bank, chat, will_sync=will_sync)
     moment = min(chat.updated, time.time())
     os.utime(chat.path, (moment, moment))
 
