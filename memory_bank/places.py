@@ -47,6 +47,7 @@ AGENT_FOLDERS = _HOSTS | _REGISTRY_ONLY
 PROJECT_FOLDERS = _HOSTS | _OTHER_FOLDER_IN_PROJECTS
 RULE_FILE = os.path.join(".cursor", "rules", "memory-bank-brief.mdc")  # in a project
 BUNDLE = os.path.join("skills", "memory-bank")  # in a host's folder
+MCP_SERVER_NAME = "memory-bank"
 # Our MCP server offers exactly these, in this order. An unattended `mb run` lets its agents call all of them.
 MCP_TOOLS = ("context", "recall", "show", "why", "check", "note", "remember", "task", "done")
 BAKED_FILE = os.path.join(".runtime", "paths.json")

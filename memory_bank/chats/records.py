@@ -203,13 +203,18 @@ def load_source(bank: Bank, source: str) -> Chat:
     return chat
 
 
+def needs_sweep(bank: Bank) -> bool:
+    """Return True if `sweep_merged_journals` has anything to delete or return."""
+    return any(_is_expired(retired) or _has_grown(retired) for retired in merged_journals(bank))
+
+
 def sweep_merged_journals(bank: Bank) -> list[str]:
     """Delete retired journals, and return the chats for which something arrived late. The caller holds the lock."""
     late = []
     for retired in merged_journals(bank):
         if _has_grown(retired):
             late.append(retired.key)
-        elif time.time() - retired.retired_at > _GRACE_SECONDS:
+        elif _is_expired(retired):
             with suppress(*files.IN_USE):
                 files.remove(retired.path)
     return list(dict.fromkeys(late))
@@ -295,6 +300,10 @@ def _retire_journal(bank: Bank, path: str, key: str, merged: journal.Journal) ->
     # Windows cannot move it while a program has it open. It then stays live, and the record knows how much it holds.
     with suppress(*files.IN_USE):
         files.replace(path, f"{stem}.{second}")
+
+
+def _is_expired(retired: MergedJournal) -> bool:
+    return time.time() - retired.retired_at > _GRACE_SECONDS
 
 
 def _has_grown(retired: MergedJournal) -> bool:

@@ -22,7 +22,7 @@ class _Listed(NamedTuple):
 # The sections of `mb --help`, which imports no command.
 SECTIONS = {
     "Every day": {
-        "init": _Listed("setup", "Give this project a bank"),
+        "init": _Listed("settings", "Give this project a bank"),
         "status": _Listed("reports", "Show the bank, the last chat, open work and what is stale"),
         "recall": _Listed("search", "Search the bank and past chats"),
         "remember": _Listed("memories", "Keep a standing instruction or a fact"),
@@ -51,7 +51,7 @@ SECTIONS = {
         "edit": _Listed("memories", "Correct a memory in your editor"),
     },
     "Carry out plans": {
-        "plan": _Listed("plans", "Start a plan"),
+        "plan": _Listed("work", "Start a plan"),
         "run": _Listed("plans", "Carry out plans with parallel agents"),
         "verify": _Listed("plans", "Run a plan's checks and list its open items"),
     },
@@ -69,7 +69,7 @@ SECTIONS = {
         "doctor": _Listed("setup", "Check the hooks and this project's bank"),
         "demo": _Listed("setup", "Play two chats in a temporary project"),
         "hook": _Listed("setup", "Try the hooks, with your own handlers"),
-        "mcp": _Listed("serving", "Serve the bank as MCP tools"),
+        "mcp": _Listed("settings", "Serve the bank as MCP tools"),
         "completion": _Listed("settings", "Print a shell completion script"),
         "uninstall": _Listed("setup", "Unwire the hooks and put back what they replaced"),
     },

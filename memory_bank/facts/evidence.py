@@ -34,17 +34,15 @@ _LONGEST_OPENING = 600
 _LONGEST_SENTENCE = 600
 _LETTERS_A_WORD = 1.5  # in scripts without spaces
 
-_BLOCK = re.compile(
-    r"""(?sx)
+# Most commands load this module and few read a quote, so its patterns are compiled when first used.
+_BLOCK = r"""(?sx)
       (?P<fence> `{3,} | ~{3,} | "{3} ) .*? (?: (?P=fence) | \Z )
     | < (?P<tag> [A-Za-z][\w-]{0,40} ) (?: [ ][^<>\n]{0,200} )? > (?= [ ]*\n ) .*? (?: </(?P=tag)> | \Z )
     | < (?P<inline> [A-Za-z][\w-]{0,40} ) (?: [ ][^<>\n]{0,200} )? > [^\n]{0,2000}? </(?P=inline)>
-    """
-)
-_BULLET = re.compile(r"(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?")
+"""
+_BULLET = r"(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?"
 # A line that a program or a document's author wrote.
-_MACHINE_LINE = re.compile(
-    r"""(?x)
+_MACHINE_LINE = r"""(?x)
       ^ (?: \#{1,6}[ ] | [$❯⏺●⎿│├└┌╭|{}] | // | /\* | <[!/] | @@ | [-=+_*]{3} | diff[ ]-- | Traceback )
     | ^ \[ (?! Image | Pasted | REDACTED )                      # [server] listening
     | ^ (?: \w*(?:Error|Exception) | (?i: error | warning | fatal | from | subject ) ) :
@@ -54,35 +52,30 @@ _MACHINE_LINE = re.compile(
     | ^ (?: def | class | func | function | fn ) [ ] [\w.]+ [ ]? [(:{<]
     | ^ (?: (?: const | let | var ) [ ] )? [\w.]+ [ ] :?= [ ]   # total = 0
     | (?: [{}] | \); ) $
-    """
-)
+"""
 _PASTE_SOURCES = """
     says | said | wrote | writes | reads | shows | showing | got | getting | prints | printed | pasted? | feedback
     | comments? | review | errors? | warnings? | output | logs? | e-?mail | message | readme | issues? | ticket | page
     | article | text | report | response | transcript
 """
 # What announces a paste: "the README says: …", or "here is the review that I was sent:" at the end of a line.
-_LEAD_IN = re.compile(
-    rf"""(?ix)
+_LEAD_IN = rf"""(?ix)
       \b (?: {_PASTE_SOURCES} ) [ ]? : (?= \s )
     | \b (?: {_PASTE_SOURCES} | summari[sz]e | translate | (?: look[ ]at | about | fix | check | read ) [ ]this )
       \b [^.:!?]{{0,60}} : $
-    """
-)
-_OWN_WORDS = re.compile(r"(?i)\b(?:i|we|my|our) (?:\w+ )?$")  # "as I said: …" announces no paste
-_OWN_HEADING = re.compile(
+"""
+_OWN_WORDS = r"(?i)\b(?:i|we|my|our) (?:\w+ )?$"  # "as I said: …" announces no paste
+_OWN_HEADING = (
     r"(?i)\b(?:rules?|remember|always|never|now on|future|conventions?|prefer\w*|things?|also|notes?|questions?)\b"
 )
-_NEGATION = re.compile(r"(?i)\b(?:never|not|no|avoid|stop|dont)\b|n['’]t\b")
+_NEGATION = r"(?i)\b(?:never|not|no|avoid|stop|dont)\b|n['’]t\b"
 # A quotation, inside which no sentence ends, or else a sentence's end.
-_QUOTE_OR_END = re.compile(
-    r"""(?x)
+_QUOTE_OR_END = r"""(?x)
       "[^"]*" | “[^“”]*” | «[^«»]*» | 「[^「」]*」 | `[^`]*`
     | (?P<end> (?<!\be\.g) (?<!\bi\.e) (?<!\bvs) (?<!\betc) (?<!\.) (?: \. | [!?।؟]+ ) (?= \s ) | [。！？]+ )
-    """
-)
-_QUOTE_MARKS = re.compile("['\"`‘’‚“”„«»‹›ʼ]")
-_NO_LETTER = re.compile(r"[^\w\s]|_")
+"""
+_QUOTE_MARKS = "['\"`‘’‚“”„«»‹›ʼ]"
+_NO_LETTER = r"[^\w\s]|_"
 
 
 def find_in_project(bank: Bank | None, quote: str, later_than: Sequence[Instruction] = ()) -> str:
@@ -167,7 +160,7 @@ def words(sentence: str) -> list[str]:
     """Return the words of a sentence, folded and without punctuation. In a script without spaces each letter is one."""
     plain = _folded(sentence)
     if plain.isascii():
-        return _NO_LETTER.sub(" ", plain).split()
+        return re.sub(_NO_LETTER, " ", plain).split()
     return "".join(map(_char_for_word_split, plain)).split()
 
 
@@ -220,7 +213,7 @@ def _padded_words(sentence: str) -> str:
 
 def _typed_lines(message: str) -> Iterator[str]:
     """Yield the lines up to where a paste starts. Nothing shows where one ends, unless it is in a block."""
-    prose = _BLOCK.sub("\n\n>\n\n", message).strip()
+    prose = re.sub(_BLOCK, "\n\n>\n\n", message).strip()
     lines = prose.split("\n")
     if len(prose) > _LONGEST_TYPED:
         lines = [_opening(lines[0])]
@@ -232,7 +225,7 @@ def _typed_lines(message: str) -> Iterator[str]:
             yield lead_in
             if lead_in != line or not _is_set_off(_next_nonblank_line(lines, number)):
                 return
-        elif _MACHINE_LINE.search(line):
+        elif re.search(_MACHINE_LINE, line):
             return
         else:
             yield line
@@ -246,7 +239,7 @@ def _next_nonblank_line(lines: list[str], number: int) -> str:
 
 def _opens_own_text(line: str, following: str) -> bool:
     """Return True if what follows a colon is a list, a block or an announced wish. Anything else was pasted."""
-    return bool(_OWN_HEADING.search(line) or _BULLET.match(following.lstrip())) or _is_set_off(following)
+    return bool(re.search(_OWN_HEADING, line) or re.match(_BULLET, following.lstrip())) or _is_set_off(following)
 
 
 def _opening(line: str) -> str:
@@ -258,15 +251,15 @@ def _opening(line: str) -> str:
 def _is_set_off(line: str) -> bool:
     """Return True if a line is quoted, or indented as code is."""
     content = line.lstrip()
-    return content.startswith(">") or (line.startswith(("    ", "\t")) and not _BULLET.match(content))
+    return content.startswith(">") or (line.startswith(("    ", "\t")) and not re.match(_BULLET, content))
 
 
 def _lead_in(line: str) -> str:
     """Return the line up to where it announces a paste, or "" if it announces none."""
-    for match in _LEAD_IN.finditer(line):
+    for match in re.finditer(_LEAD_IN, line):
         before = line[: match.start()]
-        is_own = match[0].lower().startswith(("said", "feedback")) and _OWN_WORDS.search(before)
-        if not is_own and not _MACHINE_LINE.search(line[: match.end()]):
+        is_own = match[0].lower().startswith(("said", "feedback")) and re.search(_OWN_WORDS, before)
+        if not is_own and not re.search(_MACHINE_LINE, line[: match.end()]):
             return line[: match.end()]
     return ""
 
@@ -287,16 +280,16 @@ def _with_negations(lines: list[str]) -> Iterator[str]:
     """Yield lines without bullets. An item under "Never do these:" keeps those words, which turn its sense."""
     heading = ""
     for line in lines:
-        if bullet := _BULLET.match(line):
+        if bullet := re.match(_BULLET, line):
             yield heading + line[bullet.end() :]
             continue
         last = _split_sentences(line)[-1]
-        heading = f"{last} " if last.endswith(":") and _NEGATION.search(last) else ""
+        heading = f"{last} " if last.endswith(":") and re.search(_NEGATION, last) else ""
         yield line
 
 
 def _split_sentences(line: str) -> list[str]:
-    ends = [match.end() for match in _QUOTE_OR_END.finditer(line) if match["end"]]
+    ends = [match.end() for match in re.finditer(_QUOTE_OR_END, line) if match["end"]]
     pieces = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
     return list(filter(None, pieces))
 
@@ -304,12 +297,12 @@ def _split_sentences(line: str) -> list[str]:
 def _is_prose(sentence: str) -> bool:
     if len(sentence) > _LONGEST_SENTENCE or re.fullmatch(r'`[^`]*`|"[^"]*"|“[^”]*”', sentence):
         return False
-    return len(_NO_LETTER.findall(sentence)) * 2 < len(sentence) or not sentence.isascii()
+    return len(re.findall(_NO_LETTER, sentence)) * 2 < len(sentence) or not sentence.isascii()
 
 
 def _folded(content: str) -> str:
     """Return a text in one letter case and without quote marks."""
-    return _QUOTE_MARKS.sub("", unicodedata.normalize("NFKC", content).casefold())
+    return re.sub(_QUOTE_MARKS, "", unicodedata.normalize("NFKC", content).casefold())
 
 
 def _char_for_word_split(char: str) -> str:

@@ -15,9 +15,9 @@ from memory_bank.hosts import installers
 from memory_bank.hosts.base import mapping, sequence, string
 from memory_bank.hosts.installers import McpConfig
 from memory_bank.install import bundle
+from memory_bank.places import MCP_SERVER_NAME
 
-SERVER_NAME = "memory-bank"
-_SUMMARY = f"the {SERVER_NAME} MCP server"
+_SUMMARY = f"the {MCP_SERVER_NAME} MCP server"
 
 _GATE_STEP = "gate"
 _HEADER_VARIABLE = "MB_GATE_HEADER_"
@@ -41,7 +41,7 @@ def advice(agent: str) -> list[str]:
     if entry is None or _is_ours(entry):
         return []
     return [
-        f"{config.path} has another MCP server called {SERVER_NAME}, so ours was left out; "
+        f"{config.path} has another MCP server called {MCP_SERVER_NAME}, so ours was left out; "
         "rename that one and run `mb install`"
     ]
 
@@ -67,7 +67,7 @@ def _entry_with_our_name(config: McpConfig, text: str) -> Any:
     servers = data.get(config.key, {})
     if not isinstance(servers, dict):
         raise MemoryBankError(f"{config.path}: {config.key} should hold servers by name; correct it")
-    return servers.get(SERVER_NAME)
+    return servers.get(MCP_SERVER_NAME)
 
 
 def _keys_to_set(agent: str, config: McpConfig, current: Any) -> dict[str, Any]:
@@ -91,24 +91,24 @@ def _add_server(agent: str, config: McpConfig, path: str, text: str) -> Change:
     if not wanted:
         return Change(text, "")
     if _is_toml(config):
-        return Change(with_toml_values(text, path, config.key, SERVER_NAME, wanted), _SUMMARY)
+        return Change(with_toml_values(text, path, config.key, MCP_SERVER_NAME, wanted), _SUMMARY)
     document = Document(text, path)
     found = (config.key,) if config.key in document.data else ()
     for key, value in wanted.items():
-        document.set([config.key, SERVER_NAME, key], value)
+        document.set([config.key, MCP_SERVER_NAME, key], value)
     return Change(document.text, _SUMMARY, found=found)
 
 
 def _remove_server(config: McpConfig, path: str, text: str, record: EditRecord) -> str:
-    if SERVER_NAME not in text:
+    if MCP_SERVER_NAME not in text:
         return text
     if _is_toml(config):
         is_there = _is_ours(_entry_with_our_name(config, text))
-        return without_toml_table(text, path, config.key, SERVER_NAME) if is_there else text
+        return without_toml_table(text, path, config.key, MCP_SERVER_NAME) if is_there else text
     document = Document(text, path)
-    if not _is_ours(document.get([config.key, SERVER_NAME])):
+    if not _is_ours(document.get([config.key, MCP_SERVER_NAME])):
         return text
-    document.remove([config.key, SERVER_NAME])
+    document.remove([config.key, MCP_SERVER_NAME])
     if config.key not in record.found:
         document.prune([config.key])
     return document.text

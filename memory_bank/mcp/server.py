@@ -21,7 +21,6 @@ from memory_bank.bank.instruction_files import Scope
 from memory_bank.bank.model import Bank
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
-from memory_bank.install.mcp_entries import SERVER_NAME
 from memory_bank.mcp import loopback
 from memory_bank.ops import check, current, done, recall, remember, show, status, why, work_items
 from memory_bank.search import querying
@@ -51,7 +50,9 @@ def serve(project: str, port: int | None) -> None:
     for variable in hosts.chat_variables():
         os.environ.pop(variable, None)
     tools = Tools(project)
-    server = MCPServer(SERVER_NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING")
+    server = MCPServer(
+        places.MCP_SERVER_NAME, version=places.version(), instructions=_INSTRUCTIONS, log_level="WARNING"
+    )
     for name in places.MCP_TOOLS:
         function = _explaining_errors()(getattr(tools, f"{name}_tool"))
         server.add_tool(function, name, annotations=_READS if name in _READ_ONLY else _ADDS, structured_output=False)

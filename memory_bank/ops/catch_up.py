@@ -41,12 +41,9 @@ def all_chats(bank: Bank, *, own_key: str = "", timeout: float = 30) -> None:
 
 def if_possible(bank: Bank) -> None:
     """Merge pending journals and ignore failure, so that reading works in a sandbox or a read-only bank."""
-    if not journal.pending_keys(bank) and not records.merged_journals(bank):
-        return
-    try:
-        all_chats(bank, timeout=5)
-    except (MemoryBankError, OSError):
-        return
+    with suppress(MemoryBankError, OSError):
+        if journal.pending_keys(bank) or records.needs_sweep(bank):  # the lock's library is slow to load
+            all_chats(bank, timeout=5)
 
 
 def one_chat(bank: Bank, key: str) -> Chat:

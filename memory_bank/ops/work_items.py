@@ -1,4 +1,4 @@
-"""Adding and changing tasks, ideas, decision records and log entries. Other bytes of their pages stay as they are."""
+"""Adding and changing tasks, ideas, decision records and log entries, and starting plans. No other byte changes."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank import cleaning, item_lists, progress_log, union_merge
+from memory_bank.bank.layouts import PLANS_FOLDER
 from memory_bank.bank.model import Bank
 from memory_bank.brief import pages
 from memory_bank.errors import MemoryBankError
@@ -17,6 +18,28 @@ PRIORITIES = ("HIGH", "MED", "LOW")
 # Git joins two changes that are three lines apart or less, and would put one side's ideas under the next heading.
 _SPACER = "<!-- Entries follow. This line keeps merges from mixing them with the section above. -->"
 Verb = Literal["remove", "reopen"]
+
+_UNSET_CHECK = 'echo "Replace this with a command that checks the stage" && exit 1'
+_PLAN_TEMPLATE = f"""# Plan: {{title}}
+
+Say what the plan is for and what every stage must know. Each agent gets this introduction and its own stage.
+
+**Setup:** none
+
+### Stage 1: First piece of work
+
+**After:** none
+**Verify:** `{_UNSET_CHECK}`
+
+- [ ] Say what must be true when this stage is done
+
+### Stage 2: Next piece of work
+
+**After:** 1
+**Verify:** `{_UNSET_CHECK}`
+
+- [ ] Say what must be true when this stage is done
+"""
 
 
 class Changed(NamedTuple):
@@ -278,3 +301,15 @@ def _needs_spacer(sections: list[markdown.Section], home: markdown.Section | Non
         return any(part.level == 2 for part in sections)
     is_empty = not home.lines and not any(home.title in part.parents for part in sections)
     return is_empty and any(part.level == 2 and part.number < home.number for part in sections)
+
+
+def scaffold_plan(bank: Bank, title: str, kind: str) -> str:
+    """Write a new plan from the template, and return its name within the bank."""
+    title = text.one_line(cleaning.clean_or_refuse(title, "title", bank), 200).replace("<!--", "&lt;!--")
+    slug = text.slug(title) or "plan"
+    name = f"{PLANS_FOLDER}/{dates.day()}_{kind}_{slug}.md"
+    with bank.locked():
+        if os.path.lexists(bank.file(name)):
+            raise MemoryBankError(f"{bank.cite(bank.file(name))} exists already; edit it, or choose another title")
+        bank.write(name, _PLAN_TEMPLATE.format(title=title))
+    return name

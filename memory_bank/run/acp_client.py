@@ -22,7 +22,6 @@ _FILE_ENTRY_KINDS: dict[str, Kind] = {"read": "read", "write": "edit", "delete":
 _CHANGE_KINDS = ("write", "delete")
 _PERMISSION_CHOICES = "[y] allow once  [n] deny  [s] allow for this session:"
 
-MCP_SERVER_NAME = "memory-bank"
 _TOOL_KINDS: dict[str, ToolKind] = {
     "read": "read",
     "search": "search",
@@ -263,7 +262,7 @@ class _Permissions:
         if call.kind in _CHANGE_KINDS:
             return bool(call.paths) and all(map(self._is_in_worktree, call.paths))
         if call.kind == "mcp":
-            return call.server == MCP_SERVER_NAME and call.name in places.MCP_TOOLS
+            return call.server == places.MCP_SERVER_NAME and call.name in places.MCP_TOOLS
         return call.kind == "shell" and self._is_verify(call)
 
     def _is_in_worktree(self, path: str) -> bool:

@@ -13,7 +13,7 @@ from acp.connection import Connection
 from memory_bank import places, text
 from memory_bank.hosts import acp as dialects
 from memory_bank.hosts.acp import Message, object_at, objects_at, text_at
-from memory_bank.run import acp_client, bank_files, dispatch, worktrees
+from memory_bank.run import bank_files, dispatch, worktrees
 from memory_bank.run.acp_client import Client
 from memory_bank.run.model import Agent, Job, Mode, RunError, TurnError
 
@@ -257,7 +257,7 @@ def _mcp_server(job: Job) -> Message:
     passed = {name: os.environ[name] for name in _PASSED_TO_SERVER if name in os.environ}
     passed |= {"MB_PATH": job.run.bank.path, "MB_SESSION_CAPTURE": "off"}
     return {
-        "name": acp_client.MCP_SERVER_NAME,
+        "name": places.MCP_SERVER_NAME,
         "command": sys.executable,
         "args": ["-P", "-c", _LAUNCHER, os.path.dirname(places.PACKAGE), "mcp", "--project", job.folder],
         "env": [{"name": name, "value": value} for name, value in passed.items()],

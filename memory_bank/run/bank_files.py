@@ -1,4 +1,4 @@
-"""Plans and their runs in the bank: finding, starting and ticking a plan, and recording what each stage did."""
+"""Plans and their runs in the bank: finding and ticking a plan, and recording what each stage did."""
 
 import copy
 import os
@@ -19,43 +19,8 @@ from memory_bank.ops import catch_up
 from memory_bank.run.model import MERGED, Job
 from memory_bank.text import dates, markdown
 
-_UNSET_CHECK = 'echo "Replace this with a command that checks the stage" && exit 1'
-_TEMPLATE = f"""# Plan: {{title}}
-
-Say what the plan is for and what every stage must know. Each agent gets this introduction and its own stage.
-
-**Setup:** none
-
-### Stage 1: First piece of work
-
-**After:** none
-**Verify:** `{_UNSET_CHECK}`
-
-- [ ] Say what must be true when this stage is done
-
-### Stage 2: Next piece of work
-
-**After:** 1
-**Verify:** `{_UNSET_CHECK}`
-
-- [ ] Say what must be true when this stage is done
-"""
-
-
 HOST = "mb-run"
 _LOGGED_FILES = 12
-
-
-def scaffold_plan(bank: Bank, title: str, kind: str) -> str:
-    """Write a new plan from the template, and return its name within the bank."""
-    title = text.one_line(cleaning.clean_or_refuse(title, "title", bank), 200).replace("<!--", "&lt;!--")
-    slug = text.slug(title) or "plan"
-    name = f"{PLANS_FOLDER}/{dates.day()}_{kind}_{slug}.md"
-    with bank.locked():
-        if os.path.lexists(bank.file(name)):
-            raise MemoryBankError(f"{bank.cite(bank.file(name))} exists already; edit it, or choose another title")
-        bank.write(name, _TEMPLATE.format(title=title))
-    return name
 
 
 def load_plan(bank: Bank, wanted: str) -> Plan:

@@ -7,8 +7,11 @@ from pathlib import Path
 import pytest
 
 from memory_bank import places
+from memory_bank.bank import resolver
+from memory_bank.chats import records
 from memory_bank.errors import MemoryBankError
 from memory_bank.gate.upstream import expand_headers
+from memory_bank.ops import catch_up
 from support.mcp import talk
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -43,9 +46,25 @@ def test_a_malformed_header_is_refused(header):
         expand_headers([header], [])
 
 
-@pytest.mark.parametrize("module", ["search", "reports"])
-def test_recall_and_status_start_without_the_heavy_libraries(module):
+@pytest.mark.parametrize("module", ["search", "reports", "work", "settings"])
+def test_everyday_commands_start_without_the_heavy_libraries(module):
     script = f"import sys, memory_bank.cli.main, memory_bank.cli.commands.{module}; print(*sys.modules)"
     process = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
     heavy = {"asyncio", "filelock", "markdown_it", "mcp", "numpy", "pydantic", "rich", "tree_sitter"}
     assert not heavy & set(process.stdout.split())
+
+
+def test_a_reading_command_takes_the_lock_only_when_there_is_something_to_merge(project, monkeypatch):
+    chat = project.chat()
+    chat.prompt("Round the totals")
+    bank = resolver.require(str(project.path))
+    catch_up.if_possible(bank)
+    (retired,) = records.merged_journals(bank)
+    merges = []
+    monkeypatch.setattr(catch_up, "all_chats", lambda *_, **__: merges.append(1))
+    catch_up.if_possible(bank)
+    assert not merges
+    with open(retired.path, "rb+") as file:  # a hook that had opened the journal writes late
+        file.write(file.read())
+    catch_up.if_possible(bank)
+    assert merges

@@ -23,7 +23,7 @@ from memory_bank.cli.common import (
     wants_json,
 )
 from memory_bank.errors import MemoryBankError
-from memory_bank.facts import curating, learn
+from memory_bank.facts import curating
 from memory_bank.facts.store import Store
 from memory_bank.guard import approvals
 from memory_bank.ops import check, done, forget, remember, show, why
@@ -148,6 +148,8 @@ def done_command(summary: str, next_step: str, decisions: tuple[str, ...], lesso
 @json_option
 def learn_command(with_read: bool, done: bool) -> None:
     """Print your unread sentences from past chats, to draw standing instructions from."""
+    from memory_bank.facts import learn  # it loads the search index, which `remember` and `note` do without
+
     if done and with_read:
         raise click.UsageError("--done takes no --all; run `mb learn --all`, and then `mb learn --done`")
     bank = current_bank()

@@ -1,4 +1,4 @@
-"""The commands that start, carry out and verify plans."""
+"""The commands that carry out and verify plans."""
 
 import shlex
 from collections.abc import Callable
@@ -16,9 +16,7 @@ from memory_bank.cli.common import (
     current_bank,
     examples,
     json_option,
-    refuse_subcommand_words,
     report,
-    title_from,
 )
 from memory_bank.errors import MemoryBankError
 from memory_bank.guard import policy
@@ -26,9 +24,6 @@ from memory_bank.run import bank_files, dispatch, engine, model, reports
 from memory_bank.run.model import DEFAULT_AGENT_COMMAND, Agent, Job, Options, Run, Worker
 from memory_bank.run.reports import Terminal
 from memory_bank.run.worktrees import Repository
-
-_PLAN_TYPES = ("feature", "fix", "refactor", "experiment")
-
 
 _SECONDS: dict[str, Any] = {"type": click.FloatRange(min=0, min_open=True), "metavar": "SECONDS", "show_default": True}
 _PATHS: dict[str, Any] = {"multiple": True, "metavar": "GLOB,…"}
@@ -171,23 +166,3 @@ def verify_command(plan: str, on_branch: bool, check_timeout: float) -> None:
     data, text = reports.verify(bank, loaded, on_branch=on_branch, timeout=check_timeout)
     report(data, text)
     raise SystemExit(0 if data["passed"] else 1)
-
-
-@click.command("plan", epilog=examples("mb plan 'Gift cards'", "mb plan 'Rounding of totals' --type fix"))
-@click.argument("title", nargs=-1, required=True)
-@click.option(
-    "--type",
-    "kind",
-    type=click.Choice(_PLAN_TYPES),
-    default="feature",
-    show_default=True,
-    help="Its file's label.",
-)
-@json_option
-def plan_command(title: tuple[str, ...], kind: str) -> None:
-    """Start a plan that `mb run` can carry out."""
-    refuse_subcommand_words(title, "mb list plans")
-    bank = current_bank()
-    written = bank_files.scaffold_plan(bank, title_from(title), kind)
-    path = bank.cite(bank.file(written))
-    report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.")

@@ -1,4 +1,4 @@
-"""The commands that serve MCP: the bank's own server, and the gate in front of another."""
+"""`mb gate`, which serves another MCP server's tools behind the policy."""
 
 import asyncio
 import os
@@ -17,17 +17,6 @@ from memory_bank.cli.common import (
 )
 from memory_bank.gate.server import Gate
 from memory_bank.gate.upstream import Target, expand_headers, ssl_context, unwrap, wrap
-from memory_bank.mcp.server import serve
-
-
-@click.command("mcp", epilog=examples("mb mcp", "mb mcp --port 8765"))
-@click.option("--project", default="", type=PATH, metavar="PATH", help="The project, for calls that name none.")
-@http_option
-@port_option
-def mcp_command(project: str, http: bool, port: int | None) -> None:
-    """Serve the bank as MCP tools, on stdio or over HTTP."""
-    serve(project, port_to_serve(http, port))
-
 
 _file_option = click.option(
     "--file", type=PATH, metavar="PATH", help="By default the project's .cursor/mcp.json, then yours."

@@ -1,4 +1,4 @@
-"""The commands that keep tasks, ideas, decision records and the log."""
+"""The commands that keep tasks, ideas, decision records and the log, and that start a plan."""
 
 import re
 
@@ -20,6 +20,7 @@ from memory_bank.ops import catch_up, work_items
 from memory_bank.text import dates, redaction
 
 _ADR_PARTS = ("context", "options", "decision", "rationale", "consequences")
+_PLAN_TYPES = ("feature", "fix", "refactor", "experiment")
 _BACKLOG_VERBS = ("remove", "reopen")
 
 
@@ -183,3 +184,23 @@ def _show_latest_entries(bank: Bank, limit: int) -> None:
         rows.append({"heading": heading, "text": body})
         blocks.append(f"{heading}\n{body}")
     report({"entries": rows}, "\n\n".join(blocks) or "The log is empty.")
+
+
+@click.command("plan", epilog=examples("mb plan 'Gift cards'", "mb plan 'Rounding of totals' --type fix"))
+@click.argument("title", nargs=-1, required=True)
+@click.option(
+    "--type",
+    "kind",
+    type=click.Choice(_PLAN_TYPES),
+    default="feature",
+    show_default=True,
+    help="Its file's label.",
+)
+@json_option
+def plan_command(title: tuple[str, ...], kind: str) -> None:
+    """Start a plan that `mb run` can carry out."""
+    refuse_subcommand_words(title, "mb list plans")
+    bank = current_bank()
+    written = work_items.scaffold_plan(bank, title_from(title), kind)
+    path = bank.cite(bank.file(written))
+    report({"path": path}, f"Wrote {path}. Fill in its stages, then try `mb run --dry-run` on it.")
