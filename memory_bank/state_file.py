@@ -33,7 +33,7 @@ _TABLES = {
     "printed": "chat, mark",  # the same
     "announced": "chat PRIMARY KEY, announcement",  # see `chats.activity`
     "recent": "chat, row",  # see `chats.records`
-    "imported": "chat PRIMARY KEY, stamp",  # see `ops.importing`
+    "imported": "chat PRIMARY KEY, stamp, bad_lines",  # see `ops.importing`
 }
 
 Row = Sequence[object]

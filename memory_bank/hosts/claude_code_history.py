@@ -12,7 +12,7 @@ from memory_bank.chats import messages
 from memory_bank.chats.journal import NO_OUTPUT, Entry
 from memory_bank.hosts import claude_code
 from memory_bank.hosts.base import content_blocks, mapping, output_of, parse_time, string
-from memory_bank.hosts.histories import FILE_KINDS, MAX_LINE_BYTES, History, Imported, Row, Rows
+from memory_bank.hosts.histories import FILE_KINDS, MAX_LINE_BYTES, History, Imported, Row, Rows, checkout_of
 
 _MAX_ANCESTORS = 50
 _INTERRUPTED = "[Request interrupted"
@@ -33,12 +33,15 @@ class ClaudeCodeHistory(History):
     def folders(self) -> list[str]:
         return [os.path.join(places.agent_dir(claude_code.HOST.name), "projects")]
 
+    def ran_in(self, path: str, roots: Sequence[str]) -> bool:
+        return bool(checkout_of(string(_first_row(path), "cwd"), roots))
+
     def recognises(self, row: Mapping[str, Any]) -> bool:
         return "sessionId" in row or row.get("type") in ("user", "assistant")
 
     def chats(self, rows: Rows) -> Iterator[Imported]:
         """Yield the file's chat. Opening rows that name an earlier chat are yielded as a part of that chat."""
-        first = next((row for row in islice(Rows(rows.path), 200) if row.get("cwd")), {})
+        first = _first_row(rows.path)
         last = _last_message(rows.path) or first
         name = os.path.basename(rows.path).removesuffix(".jsonl")
         own_id = string(last, "sessionId") or string(first, "sessionId") or name
@@ -76,6 +79,11 @@ def _with_entries(chat: Imported, rows: Iterable[Row]) -> Imported:
     """Return the chat with its entries, which are read only when they are asked for."""
     reader = Reader()
     return chat._replace(entries=reader.entries(rows), undone=reader.undone, folders=reader.folders)
+
+
+def _first_row(path: str) -> Row:
+    """Return the first row that says where the chat ran."""
+    return next((row for row in islice(Rows(path), 200) if row.get("cwd")), {})
 
 
 def _last_message(path: str) -> Row:

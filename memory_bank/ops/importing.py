@@ -2,6 +2,7 @@
 
 import glob
 import heapq
+import json
 import os
 import re
 import time
@@ -22,6 +23,7 @@ from memory_bank.chats.journal import DIALOGS, TRIED, TYPED, Entry
 from memory_bank.hosts.histories import Imported
 from memory_bank.ops import catch_up, past_chats
 from memory_bank.ops.past_chats import (
+    BadLines,
     ChatParts,
     ChatSorter,
     PartReading,
@@ -129,21 +131,24 @@ class _Stamps:
         self._bank = bank
         self._owners = owners
         self._unsaved: list[state_file.Statement] = []
-        self._saved: dict[str, str] = {}
-        with suppress(state_file.StateFileError):  # then every transcript is read
-            self._saved = dict(bank.state.read("SELECT chat, stamp FROM imported"))
+        self._saved: dict[str, tuple[str, BadLines]] = {}
+        with suppress(state_file.StateFileError, ValueError, TypeError):  # then the transcripts are read
+            for key, stamp, bad_lines in bank.state.read("SELECT * FROM imported"):
+                self._saved[key] = stamp, BadLines(*json.loads(bad_lines))
         # Our code itself, since an install from git changes it without changing the version.
         modules = sorted(glob.glob(os.path.join(glob.escape(places.PACKAGE), "**", "*.py"), recursive=True))
         code = [zlib.crc32(files.read_bytes(path) or b"") for path in modules]
         self._common = files.sha256(ascii((code, bank.project, bank.config)).encode())
 
-    def is_unchanged(self, chat: ChatParts) -> bool:
-        return chat.key in self._saved and self._saved[chat.key] == self._stamp(chat)
+    def if_unchanged(self, chat: ChatParts) -> BadLines | None:
+        """Return the bad lines that the chat's last import met, or None if anything has changed since."""
+        stamp, bad_lines = self._saved.get(chat.key, ("", None))
+        return bad_lines if stamp and stamp == self._stamp(chat) else None
 
     def note(self, chat: ChatParts) -> None:
         """Note that the chat's record is up to date. The caller holds the lock until it has called `save`."""
-        self._saved[chat.key] = stamp = self._stamp(chat)
-        self._unsaved.append(("INSERT OR REPLACE INTO imported VALUES (?, ?)", (chat.key, stamp)))
+        row = (chat.key, self._stamp(chat), json.dumps(chat.bad_lines))
+        self._unsaved.append(("INSERT OR REPLACE INTO imported VALUES (?, ?, ?)", row))
 
     def save(self) -> None:
         statements, self._unsaved = self._unsaved, []
@@ -180,14 +185,14 @@ def import_transcripts(bank: Bank, sources: Sequence[Source], tally: Tally, adva
     with bank.locked():
         owners.refresh()
     stamps = _Stamps(bank, owners)
-    sorter = ChatSorter(bank, advance, stamps.is_unchanged)
+    sorter = ChatSorter(bank, advance, stamps.if_unchanged)
     unsynced: list[str] = []
 
     def store(chat_parts: ChatParts) -> records.CatalogRow | None:
         reported = len(tally.faults), len(tally.skipped), tally.forgotten
         row = _store_chat(bank, chat_parts, owners, tally, unsynced)
-        # A chat of which there is something to report is read each time, so that each import reports it.
-        if reported == (len(tally.faults), len(tally.skipped), tally.forgotten) and not chat_parts.has_bad_lines:
+        # A chat that is left out, whole or in part, is read each time, so that each import reports it.
+        if reported == (len(tally.faults), len(tally.skipped), tally.forgotten):
             stamps.note(chat_parts)
         return row
 

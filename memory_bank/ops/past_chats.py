@@ -11,8 +11,8 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
-from contextlib import ExitStack
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from itertools import islice
 from typing import NamedTuple
@@ -88,6 +88,13 @@ class ChatReading(NamedTuple):
     undone: list[Entry]  # the turns that the user took back, which an earlier import may have stored
 
 
+class BadLines(NamedTuple):
+    """How many lines of some transcripts could not be read, and where the first few are."""
+
+    total: int = 0
+    faults: Sequence[str] = ()
+
+
 class ChatParts(NamedTuple):
     """One chat, with its own transcript and those of its subagents."""
 
@@ -97,7 +104,7 @@ class ChatParts(NamedTuple):
     file_stamps: list[str]  # of all that it is read from, taken before reading
     is_wanted: bool = True  # if not, it is read only to learn what its forks replay
     readings: Iterable[PartReading] = ()  # they can be gone through once
-    has_bad_lines: bool = False
+    bad_lines: BadLines = BadLines()
 
     @property
     def key(self) -> str:
@@ -115,10 +122,12 @@ class _Part(NamedTuple):
 class ChatSorter:
     """Sorts an import's files into chats. A chat may be spread over several files, and a file may hold several.
 
-    A chat for which `is_unchanged` holds is only counted.
+    `if_unchanged` gives the bad lines of a chat that need not be read again, which is then only counted.
     """
 
-    def __init__(self, bank: Bank, advance: Callable[[int], None], is_unchanged: Callable[[ChatParts], bool]) -> None:
+    def __init__(
+        self, bank: Bank, advance: Callable[[int], None], if_unchanged: Callable[[ChatParts], BadLines | None]
+    ) -> None:
         self.unchanged = 0
         self.bad_lines = 0
         self.faults: list[str] = []
@@ -126,7 +135,7 @@ class ChatSorter:
         self._bank = bank
         self._readers = READERS | {specstory.NAME: partial(specstory.chats, project=bank.project)}
         self._advance = advance
-        self._is_unchanged = is_unchanged
+        self._if_unchanged = if_unchanged
         self._roots = histories.project_checkouts(bank.project)
 
     def chats(self, sources: Sequence[Source]) -> Generator[ChatParts, None, None]:
@@ -144,11 +153,11 @@ class ChatSorter:
         changed = []
         for chat_id, found in chats.items():
             chat = self._describe(chat_id, found, is_wanted=chat_id in wanted)
-            if not self._is_unchanged(chat):
+            if (bad_lines := self._if_unchanged(chat)) is None:
                 changed.append((chat, found))
             elif chat.is_wanted:
                 self.unchanged += 1
-                self._advance(_size_of(found))
+                self._count_as_read(_size_of(found), bad_lines)
         changed.sort(key=lambda each: self._rank(each[0].id, each[0].parts[0]))
 
         def read() -> Generator[ChatParts, None, None]:
@@ -199,14 +208,12 @@ class ChatSorter:
         sizes = [_size_of(found) for _, found in chats]
         jobs = [[(part.source, part.chat.id) for part in found] for _, found in chats]
         read = partial(_read_files, self._bank, self._roots)
-        with ExitStack() as stack:
-            if pool := _process_pool(min(len(jobs), sum(sizes) // _BYTES_PER_PROCESS)):
-                stack.callback(pool.shutdown, cancel_futures=True)
+        with _process_pool(min(len(jobs), sum(sizes) // _BYTES_PER_PROCESS)) as pool:
             results = pool.map(read, jobs) if pool else map(read, jobs)
-            for (chat, _), size, (readings, all_rows) in zip(chats, sizes, results, strict=True):
-                yield chat._replace(readings=readings, has_bad_lines=any(rows.faults for rows in all_rows))
+            for (chat, _), size, (readings, bad_lines) in zip(chats, sizes, results, strict=True):
+                yield chat._replace(readings=readings, bad_lines=bad_lines)
                 if chat.is_wanted:
-                    self._count_as_read(size, all_rows)
+                    self._count_as_read(size, bad_lines)
 
     def _stream_chats(self, source: Source) -> Iterator[ChatParts]:
         """Yield the chats of one file as it is read. It may hold thousands, each of them whole."""
@@ -218,7 +225,7 @@ class ChatSorter:
             has_chat = True
             parts = [_prepare(found, source, self._roots)]
             chat = ChatParts(found.parent_id or found.id, source.path, parts, stamps)
-            if self._is_unchanged(chat):
+            if self._if_unchanged(chat) is not None:
                 self.unchanged += 1
             else:
                 yield chat._replace(readings=_read_parts(self._bank, parts))
@@ -226,13 +233,12 @@ class ChatSorter:
             reported = rows.position
         if not has_chat and not rows.faults:
             self.skipped.append(Skipped(source.path, "it holds no chat"))
-        self._count_as_read(os.path.getsize(source.path) - reported, [rows])
+        self._count_as_read(os.path.getsize(source.path) - reported, BadLines(rows.bad, rows.faults))
 
-    def _count_as_read(self, size: int, all_rows: Iterable[Rows]) -> None:
+    def _count_as_read(self, size: int, bad_lines: BadLines) -> None:
         self._advance(size)
-        for rows in all_rows:
-            self.bad_lines += rows.bad
-            self.faults += rows.faults
+        self.bad_lines += bad_lines.total
+        self.faults += bad_lines.faults
 
 
 def format_title(name: str) -> str:
@@ -288,7 +294,7 @@ def file_stamp(path: str) -> str:
         info = os.stat(path)
     except OSError:
         return ""
-    return f"{info.st_size} {info.st_ino} {info.st_mtime_ns} {info.st_ctime_ns}"
+    return f"{path} {info.st_size} {info.st_ino} {info.st_mtime_ns} {info.st_ctime_ns}"
 
 
 def merge_readings(chat: Chat, readings: Iterable[PartReading], faults: list[str]) -> ChatReading:
@@ -305,17 +311,22 @@ def merge_readings(chat: Chat, readings: Iterable[PartReading], faults: list[str
     return ChatReading(_merge_parts(streams), progress, undone)
 
 
-def _process_pool(most: int) -> Executor | None:
-    """Return a pool of at most so many processes, or None if it would not help or a sandbox allows none."""
-    size = min(most, os.cpu_count() or 1, _MOST_PROCESSES)
-    if size < 2:
-        return None
-    os.environ["PYTHONSAFEPATH"] = "1"  # or a new Python would import modules from the project's folder
+@contextmanager
+def _process_pool(most: int) -> Iterator[Executor | None]:
+    """Yield a pool of at most so many processes, or None if it would not help or a sandbox allows none."""
+    pool = None
+    if (size := min(most, os.cpu_count() or 1, _MOST_PROCESSES)) > 1:
+        os.environ["PYTHONSAFEPATH"] = "1"  # or a new Python would import modules from the project's folder
+        with suppress(OSError, NotImplementedError):
+            # A fork would share the bank's lock.
+            pool = ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start_worker)
     try:
-        # A fork would share the bank's lock.
-        return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _start_worker)
-    except (OSError, NotImplementedError):
-        return None
+        yield pool
+    except BrokenExecutor:
+        raise MemoryBankError("a process that read transcripts was ended; import again to go on") from None
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)
 
 
 def _start_worker() -> None:
@@ -347,14 +358,15 @@ def _prepare(chat: Imported, source: Source, roots: Sequence[str]) -> Imported:
 
 def _read_files(
     bank: Bank, roots: Sequence[str], wanted: Sequence[tuple[Source, str]]
-) -> tuple[list[PartReading], list[Rows]]:
-    """Read one chat's parts, each named by its file and its id. The rows come back for their faults."""
+) -> tuple[list[PartReading], BadLines]:
+    """Read one chat's parts, each named by its file and its id."""
     parts = []
     all_rows = []
     for source, part_id in wanted:
         all_rows.append(rows := Rows(source.path, msgspec.json.decode))
         parts += [_prepare(chat, source, roots) for chat in READERS[source.format](rows) if chat.id == part_id]
-    return list(_read_parts(bank, parts)), all_rows
+    readings = list(_read_parts(bank, parts))
+    return readings, BadLines(sum(rows.bad for rows in all_rows), [each for rows in all_rows for each in rows.faults])
 
 
 def _read_parts(bank: Bank, parts: Sequence[Imported]) -> Iterator[PartReading]:

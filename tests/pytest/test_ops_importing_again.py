@@ -132,7 +132,9 @@ def test_bad_lines_are_reported_each_time_and_a_damaged_state_file_does_no_harm(
     chat(project, "c2")
     with chat(project).save().open("a") as file:
         file.write("{torn\n")
-    assert [project.json("import")["bad_lines"] for _ in range(2)] == [1, 1]
+    first, again = project.json("import"), project.json("import")
+    assert (first["bad_lines"], again["bad_lines"], again["faults"]) == (1, 1, first["faults"])
+    assert chats_read(project) == set()
     write(project.private / "state.sqlite", "no database" * 100)
     assert project.json("import")["known"] == 2
 
