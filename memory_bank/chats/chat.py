@@ -326,6 +326,9 @@ class Chat:
         previous = self.entries[self._stored - 1] if self._stored else None
         stored = _ready_to_append(self._source or f"\n# Chat {self.key}\n")
         added = render_entries(self.unsaved_entries, previous)
+        state = self.state | {"updated": self.updated}
+        if not self._source or is_as_written(self._source):
+            state["written_body"] = _body_checksum(stored + added)
         fields = {
             "session_id": text.printable(self.id),
             "host": self.host,
@@ -333,7 +336,7 @@ class Chat:
             "started": dates.minute(self.started),
             "updated": dates.minute(self.updated or self.started),
             "goal": text.one_line(self.goal, 200) or None,
-            STATE_KEY: json.dumps(self.state | {"updated": self.updated}, separators=(",", ":")),
+            STATE_KEY: json.dumps(state, separators=(",", ":")),
         }
         return markdown.update_front_matter(stored + added, fields)
 
@@ -363,7 +366,15 @@ class State(TypedDict, total=False):
     replies: list[str]  # a checksum of each reply that was taken
     follow_ups: list[str]  # a checksum of each prompt that a hook sent
     redaction: int  # the version of the rules that all of the record has been through
+    written_body: int  # a checksum of the body, as of when it held nothing but what we wrote
     updated: float
+
+
+def is_as_written(record: str) -> bool:
+    """Return True if a record's body is just as we wrote it under today's rules, and so holds no secret."""
+    state = _parse_state(markdown.field_text(markdown.split_front_matter(record)[0], STATE_KEY))
+    checksums = (state.get("written_body"), state.get("imported_body"))
+    return state.get("redaction") == redaction.VERSION and _body_checksum(record) in checksums
 
 
 def render_entries(entries: Iterable[Entry], previous: Entry | None = None) -> str:
@@ -426,6 +437,10 @@ def _ready_to_append(source: str) -> str:
 
 def _checksum(*parts: str) -> str:
     return f"{zlib.crc32(repr(parts).encode(errors='replace')):08x}"
+
+
+def _body_checksum(record: str) -> int:
+    return zlib.crc32(markdown.without_front_matter(record).encode(errors="replace"))
 
 
 def _parse_state(saved: str) -> State:

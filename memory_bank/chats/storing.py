@@ -149,6 +149,8 @@ def _storable_command(entry: Entry, bank: Bank) -> Entry:
 
     lines = cleaning.clean(_without_file_contents(entry.text), bank, MAX_COMMAND_CHARS).split("\n")
     command = f" {command_lines.NEWLINE} ".join(line.strip() for line in lines if line.strip())
+    if len(lines) > 1:  # joining them can bring a secret next to its name
+        command = cleaning.clean(command, bank)
     output = text.printable(cleaning.strip_and_shorten(entry.detail, _MOST_SCANNED_CHARS))
     entry = outcomes.with_evidence(entry._replace(text=command, detail=output))
     if entry.kind != "failed" and _may_name_pull_request(command):

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import filterfalse
 
 from memory_bank import files, places, text
 from memory_bank.bank import cleaning
@@ -72,7 +73,8 @@ _NEGATION = r"(?i)\b(?:never|not|no|avoid|stop|dont)\b|n['’]t\b"
 # A quotation, inside which no sentence ends, or else a sentence's end.
 _QUOTE_OR_END = r"""(?x)
       "[^"]*" | “[^“”]*” | «[^«»]*» | 「[^「」]*」 | `[^`]*`
-    | (?P<end> (?<!\be\.g) (?<!\bi\.e) (?<!\bvs) (?<!\betc) (?<!\.) (?: \. | [!?।؟]+ ) (?= \s ) | [。！？]+ )
+    | (?= [.!?।؟。！？] )  # spares the looks behind at every other character
+      (?P<end> (?<!\be\.g) (?<!\bi\.e) (?<!\bvs) (?<!\betc) (?<!\.) (?: \. | [!?।؟]+ ) (?= \s ) | [。！？]+ )
 """
 _QUOTE_MARKS = "['\"`‘’‚“”„«»‹›ʼ]"
 _NO_LETTER = r"[^\w\s]|_"
@@ -119,8 +121,8 @@ def private_chat_keys(bank: Bank) -> list[str]:
         with suppress(FileNotFoundError):
             written[key] = os.path.getmtime(records.path_of(bank, key))
     recorded = sorted(written, key=lambda key: (written[key], key), reverse=True)
-    found = dict.fromkeys([*journal.pending_keys(bank), *recorded])
-    return [key for key in found if not records.is_forgotten(bank, key)]
+    forgotten = bank.forgotten_keys()
+    return [key for key in dict.fromkeys([*journal.pending_keys(bank), *recorded]) if key not in forgotten]
 
 
 def running_keys(bank: Bank, latest_first: list[str]) -> set[str]:
@@ -166,12 +168,8 @@ def words(sentence: str) -> list[str]:
 
 def word_count(sentence: str) -> float:
     """Return how many words a sentence has. A path or a hyphenated name is one."""
-    count = 0.0
-    for piece in sentence.split():
-        unspaced = sum(map(messages.is_unspaced_letter, piece))
-        has_other = any(char.isalnum() and not messages.is_unspaced_letter(char) for char in piece)
-        count += unspaced / _LETTERS_A_WORD + has_other
-    return count
+    spaced = sentence if sentence.isascii() else "".join(filterfalse(messages.is_unspaced_letter, sentence))
+    return len(re.sub(_NO_LETTER, "", spaced).split()) + (len(sentence) - len(spaced)) / _LETTERS_A_WORD
 
 
 def _is_later(message: Entry, instruction: Instruction) -> bool:
@@ -256,7 +254,7 @@ def _is_set_off(line: str) -> bool:
 
 def _lead_in(line: str) -> str:
     """Return the line up to where it announces a paste, or "" if it announces none."""
-    for match in re.finditer(_LEAD_IN, line):
+    for match in re.finditer(_LEAD_IN, line) if ":" in line else ():
         before = line[: match.start()]
         is_own = match[0].lower().startswith(("said", "feedback")) and re.search(_OWN_WORDS, before)
         if not is_own and not re.search(_MACHINE_LINE, line[: match.end()]):
@@ -283,8 +281,8 @@ def _with_negations(lines: list[str]) -> Iterator[str]:
         if bullet := re.match(_BULLET, line):
             yield heading + line[bullet.end() :]
             continue
-        last = _split_sentences(line)[-1]
-        heading = f"{last} " if last.endswith(":") and re.search(_NEGATION, last) else ""
+        last = _split_sentences(line)[-1] if line.endswith(":") else ""
+        heading = f"{last} " if re.search(_NEGATION, last) else ""
         yield line
 
 

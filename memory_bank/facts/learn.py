@@ -11,14 +11,13 @@ import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, filterfalse, pairwise
 from typing import NamedTuple, TypeVar
 
 from memory_bank import state_file, text
 from memory_bank.bank import instruction_files
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
-from memory_bank.chats import records
 from memory_bank.chats.chat import Chat
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import evidence
@@ -111,7 +110,7 @@ class Occurrence(NamedTuple):
 class Sentence:
     """A sentence that the user has typed in this project, with each time that they did."""
 
-    text: str
+    text: str  # as it was typed: only the few that are printed are made safe
     words: list[str]
     occurrences: list[Occurrence] = field(default_factory=list)
 
@@ -217,15 +216,10 @@ def mark_read(bank: Bank) -> int:
     return len({each.partition(".")[0] for each in marks if each})
 
 
-def _read_sentence_ids(bank: Bank, key: str) -> set[str]:
-    return {each for (each,) in bank.state.read("SELECT mark FROM learnt WHERE chat = ?", key)}
-
-
 def _note_printed(bank: Bank, printed: Printed) -> None:
     """Keep what was printed for `mark_read`. An empty mark stands for a chat, and an empty chat for this call."""
     with bank.locked():
-        keys = [key for key in printed if not records.is_forgotten(bank, key)]
-        rows = [(key, each) for key in keys for each in ("", *printed[key])]
+        rows = [(key, each) for key in printed.keys() - bank.forgotten_keys() for each in ("", *printed[key])]
         bank.state.write(("DELETE FROM printed", ()), *state_file.inserts("printed", [("", ""), *rows]))
 
 
@@ -239,16 +233,21 @@ def _collect_sentences(bank: Bank, problems: list[str]) -> tuple[list[Sentence],
     found: dict[str, Sentence] = {}
     keys = evidence.private_chat_keys(bank)
     running = evidence.running_keys(bank, keys)
+    try:
+        read = set(bank.state.read("SELECT chat, mark FROM learnt"))
+    except state_file.StateFileError as error:
+        read = set()
+        problems.append(str(error))
     for key in keys:
         try:
             chat = evidence.load_chat(bank, key, is_running=key in running)
-            _add_chat(found, chat, _read_sentence_ids(bank, key))
+            _add_chat(found, chat, read)
         except (MemoryBankError, OSError) as error:
             problems.append(str(error))
     return list(found.values()), keys
 
 
-def _add_chat(found: dict[str, Sentence], chat: Chat, read: set[str]) -> None:
+def _add_chat(found: dict[str, Sentence], chat: Chat, read: set[tuple[str, str]]) -> None:
     times_said: Counter[str] = Counter()
     for number, message in enumerate(evidence.user_messages(chat)):
         is_typed_here = chat.is_typed_here(message)
@@ -259,12 +258,12 @@ def _add_chat(found: dict[str, Sentence], chat: Chat, read: set[str]) -> None:
             times_said[checksum] += 1
             mark = _sentence_id(checksum, times_said[checksum])
             if checksum not in found:
-                found[checksum] = Sentence(frame.safe(sentence), words)
+                found[checksum] = Sentence(sentence, words)
             occurrence = Occurrence(
                 chat=chat.key,
                 mark=mark,
                 time=message.time,
-                is_read=mark in read,
+                is_read=(chat.key, mark) in read,
                 is_reply=message.kind == "reply",
                 is_typed_here=is_typed_here,
                 opens_chat=number == 0,
@@ -367,7 +366,7 @@ def _error_line(error: RecurringError) -> str:
 def _sentence_row(sentence: Sentence) -> dict[str, object]:
     times = [occurrence.time for occurrence in sentence.occurrences]
     return {
-        "text": sentence.text,
+        "text": frame.safe(sentence.text),
         "times": len(times),
         "first": dates.day(min(times)),
         "last": dates.day(max(times)),
@@ -383,19 +382,20 @@ def _sentence_line(sentence: Sentence) -> str:
         label += f" {row['times']}×"
     if not sentence.is_typed_here:
         label += f" {_FROM_FILE}"
-    return f"{label} {sentence.text}"
+    return f"{label} {row['text']}"
 
 
 def _ranked(sentences: list[Sentence]) -> list[Sentence]:
     """Sort sentences so that the likeliest instructions come first. No sign is enough alone, so signs add up."""
-    chats_by_phrase: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for sentence in sentences:
-        chats = set() if _is_canned(sentence) else sentence.chats
-        for phrase in _phrases(sentence):
-            chats_by_phrase[phrase] |= chats
+    phrases = {id(sentence): _phrases(sentence) for sentence in sentences}
+    phrases_by_chat: dict[str, set[str]] = defaultdict(set)
+    for sentence in filterfalse(_is_canned, sentences):
+        for occurrence in sentence.occurrences:
+            phrases_by_chat[occurrence.chat].update(phrases[id(sentence)])
+    chat_counts = Counter(chain.from_iterable(phrases_by_chat.values()))
 
     def score(sentence: Sentence) -> float:
-        recurrence = max((len(chats_by_phrase[phrase]) for phrase in _phrases(sentence)), default=1)
+        recurrence = max(map(chat_counts.__getitem__, phrases[id(sentence)]), default=1)
         return _RECURRING * math.log(max(recurrence, 1)) + _wording_score(sentence) + _context_score(sentence)
 
     return sorted(sentences, key=score, reverse=True)
@@ -413,10 +413,10 @@ def _is_canned(sentence: Sentence) -> bool:
     return is_typeset and (_LASTING | _CORRECTING | _PEOPLE).isdisjoint(sentence.words)
 
 
-def _phrases(sentence: Sentence) -> set[tuple[str, str]]:
+def _phrases(sentence: Sentence) -> list[str]:
     """Return the pairs of neighbouring words that carry meaning, by which a wish is known when put another way."""
     stems = [word.removesuffix("s")[:_STEM_CHARS] for word in sentence.words if word not in _EMPTY_WORDS]
-    return {(min(pair), max(pair)) for pair in pairwise(stems)}
+    return [f"{one} {other}" if one < other else f"{other} {one}" for one, other in pairwise(stems)]
 
 
 def _wording_score(sentence: Sentence) -> float:

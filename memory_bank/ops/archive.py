@@ -17,7 +17,7 @@ from memory_bank.bank import instruction_files, log_format, progress_log
 from memory_bank.bank.instruction_files import Instruction
 from memory_bank.bank.model import Bank
 from memory_bank.chats import injected, journal, records, summaries
-from memory_bank.chats.chat import LATEST_TIME, STATE_KEY, Chat, State
+from memory_bank.chats.chat import LATEST_TIME, STATE_KEY, Chat, State, is_as_written
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import cues, curating
 from memory_bank.facts.store import Store, keys_folder
@@ -250,16 +250,25 @@ def _erase_chat(bank: Bank, key: str, tally: MergeTally, *, with_log: bool) -> N
 def _export_chats(bank: Bank, problems: list[str]) -> Members:
     catch_up.if_possible(bank)
     # Journals first: one that is merged between the two listings then shows as a record.
-    for key in sorted({*journal.pending_keys(bank), *records.keys(bank)}):
+    pending = set(journal.pending_keys(bank))
+    for key in sorted(pending.union(records.keys(bank))):
         try:
-            chat = records.load_current(bank, key)
+            record = _exported_record(bank, key, has_journal=key in pending)
         except MemoryBankError as error:
             problems.append(str(error))
             continue
-        if chat.entries:
+        if record:
             times = records.times_forgotten(bank, key)
-            record = _portable_record(chat.to_text())
             yield key, markdown.update_front_matter(record, {_AFTER_FORGETS: str(times)}) if times else record
+
+
+def _exported_record(bank: Bank, key: str, *, has_journal: bool) -> str:
+    """Return a chat's record as it travels, or "" if it has no entries. Most need no parsing and no redacting."""
+    stored = files.read_exact(records.path_of(bank, key), records.MAX_RECORD_BYTES)
+    if not has_journal and is_as_written(stored):
+        return _portable_record(stored, is_body_clean=True)
+    chat = records.load_current(bank, key)
+    return _portable_record(chat.to_text()) if chat.entries else ""
 
 
 def _is_forgotten(bank: Bank, key: str, record: str) -> bool:
@@ -338,16 +347,15 @@ def _take_state(chat: Chat, theirs: Chat) -> None:
         chat.state["ended"] = theirs.state.get("ended", False)
 
 
-def _portable_record(record: str) -> str:
+def _portable_record(record: str, *, is_body_clean: bool = False) -> str:
     """Return a record as it travels: redacted, and with only the state that holds on any machine."""
     record = text.printable(record.removeprefix("\ufeff"))
     fields, body = markdown.split_front_matter(record)
     state = _portable_state(markdown.field_text(fields, STATE_KEY))
     # The goal is derived from the body again whenever a record is saved.
     head = markdown.update_front_matter(record.removesuffix(body), {STATE_KEY: None, "goal": None})
-    return markdown.update_front_matter(
-        redaction.redact(head) + records.redacted_body(body), {STATE_KEY: json.dumps(state)}
-    )
+    body = body if is_body_clean else records.redacted_body(body)
+    return markdown.update_front_matter(redaction.redact(head) + body, {STATE_KEY: json.dumps(state)})
 
 
 def _portable_state(saved: str) -> State:
@@ -380,7 +388,7 @@ def _export_log(bank: Bank, problems: list[str]) -> Members:
     log = _LOG_ENTRY.sub(lambda entry: "" if entry["chat"] in forgotten else entry[0], log)
     for key in forgotten.intersection(log.split()):
         log, _ = log_format.without_torn(log, key)
-    if log_format.missing_entries("", log):
+    if _LOG_MARK.search(log) or log_format.missing_entries("", log):
         yield _LOG_KEY, log
 
 

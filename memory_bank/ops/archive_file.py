@@ -166,8 +166,8 @@ def _damaged_error(cause: str) -> RefusedError:
 def _add_member(zipped: zipfile.ZipFile, name: str, data: bytes) -> None:
     info = zipfile.ZipInfo(name, time.localtime()[:6])
     info.external_attr = (stat.S_IFREG | 0o600) << 16
-    # What packs too well stays unpacked, or a reader would take the archive for a bomb.
-    if len(data) <= _MAX_PACKING_RATIO * len(zlib.compress(data)):
+    # What packs too well stays unpacked, or a reader would take the archive for a bomb. A tenth of it mostly tells.
+    if any(len(data) <= _MAX_PACKING_RATIO * len(zlib.compress(part)) for part in (data[: len(data) // 10], data)):
         info.compress_type = zipfile.ZIP_DEFLATED
     zipped.writestr(info, data)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_SCHEMA_VERSION = 1
+_SCHEMA_VERSION = 2
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
 _UNWRITABLE = (
     sqlite3.SQLITE_READONLY,
@@ -60,6 +60,7 @@ _INCONSISTENCIES = (
     "SELECT 1 FROM vocabulary WHERE min(documents, occurrences, chats) < 0",
     "SELECT 1 FROM profiles WHERE NOT json_valid(profile) OR row NOT IN (SELECT row FROM documents)",
     "SELECT 1 FROM cures WHERE NOT json_valid(cure)",
+    "SELECT 1 FROM outlines WHERE NOT json_valid(outline)",
 )
 
 

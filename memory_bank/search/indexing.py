@@ -1,5 +1,6 @@
 """Filling the index: each source is read as documents, and these are written to the tables."""
 
+import json
 import operator
 import os
 import sqlite3
@@ -13,7 +14,7 @@ from memory_bank.bank import handovers, instruction_files, item_lists, log_forma
 from memory_bank.bank.model import Bank
 from memory_bank.chats import journal, outcomes, records, summaries
 from memory_bank.chats.chat import Chat
-from memory_bank.chats.journal import COMMANDS, DIALOGS, REMARKS, Entry
+from memory_bank.chats.journal import CHANGES, COMMANDS, DIALOGS, REMARKS, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.failures import cures, recurring, tables
 from memory_bank.failures.tables import Cure, Failure, Pass, Sighting
@@ -34,6 +35,7 @@ CREATE INDEX IF NOT EXISTS huge ON documents (row) WHERE term_count >= {vocabula
 CREATE TABLE IF NOT EXISTS passages (row INTEGER PRIMARY KEY, ending TEXT, packed BLOB);
 CREATE TABLE IF NOT EXISTS successions (row INTEGER, older TEXT);
 CREATE TABLE IF NOT EXISTS log_extent (size INTEGER, checksum INTEGER);
+CREATE TABLE IF NOT EXISTS outlines (row INTEGER PRIMARY KEY, outline TEXT);
 CREATE TABLE IF NOT EXISTS milestones (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS totals AS SELECT 0 AS documents, 0 AS passages, 0 AS terms, 0 AS chats;
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, content='', tokenize='ascii');
@@ -54,6 +56,14 @@ _LOG_HEADING_CHARS = 160
 _PASSES_KEPT = 100
 
 
+class Outline(NamedTuple):
+    """What `mb view` lists of a chat besides its title, time and branch, so that it need not read every record."""
+
+    host: str
+    is_subagent: bool
+    changes: dict[str, str]  # for each path, its last change: "edit" or "delete"
+
+
 class Document(NamedTuple):
     """What search returns: a chat, a note, a plan, an entry of the log or a section of a page."""
 
@@ -72,6 +82,7 @@ class Document(NamedTuple):
     branch: str = ""
     topic_passages: int = 0  # those after these are its commands
     ending: str = ""
+    outline: Outline | None = None
     cures: tuple[Cure, ...] = ()
     passes: tuple[Pass, ...] = ()
     failures: tuple[Failure, ...] = ()
@@ -231,6 +242,7 @@ class Indexer:
         for name in ("documents", "passages", "successions", "profiles"):
             self._execute(f"DELETE FROM {name} WHERE row = ?", (row,))
         if kind == "chat":
+            self._execute("DELETE FROM outlines WHERE row = ?", (row,))
             tables.remove_chat(self._database, row)
         self._change_totals(-1, kind, passage_count, term_count)
 
@@ -254,6 +266,7 @@ class Indexer:
             tables.add_cures(self._database, row, document.cures, document.passes)
             tables.add_failures(self._database, row, document.failures)
             tables.add_sightings(self._database, row, document.sightings)
+            self._execute("INSERT INTO outlines VALUES (?, ?)", (row, json.dumps(document.outline)))
         self._change_totals(1, document.kind, len(lines), term_count)
 
     def _change_totals(self, sign: int, kind: str, passages: int, terms: int) -> None:
@@ -265,6 +278,12 @@ class Indexer:
 def log_id(source: str, line: int) -> str:
     """Return the id by which search cites an entry of the log."""
     return f"{source}:{line}"
+
+
+def outline_of(chat: Chat) -> Outline:
+    """Return a chat's outline, redacted."""
+    changes = {entry.text: entry.kind for entry in chat.entries if entry.kind in CHANGES}
+    return Outline(_redact(chat.host), chat.is_subagent, {_redact(path): kind for path, kind in changes.items()})
 
 
 def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
@@ -530,6 +549,7 @@ def _chat_document(chat: Chat) -> Document:
         branch=chat.branch,
         topic_passages=len(topic),
         ending=summaries.describe_ending(chat.entries),
+        outline=outline_of(chat),
         cures=tuple(lesson.cure._replace(chat=chat.key) for lesson in lessons),
         failures=tuple(recurring.failures_in(chat.entries, lessons)),
         sightings=tuple(recurring.sightings_in(chat.entries)),

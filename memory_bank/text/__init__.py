@@ -21,7 +21,7 @@ def slug(title: str) -> str:
 
 def printable(text: str) -> str:
     """Return the text as valid UTF-8, with LF endings and no control characters."""
-    if text.isprintable():
+    if text.replace("\n", "").replace("\t", "").isprintable():
         return text
     try:
         text.encode()

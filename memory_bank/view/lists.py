@@ -7,6 +7,7 @@ import sqlite3
 import zlib
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from markdown_it import MarkdownIt
@@ -18,7 +19,7 @@ from memory_bank.bank import handovers, item_lists, layouts, log_format, notes, 
 from memory_bank.bank.model import Bank
 from memory_bank.chats import branch_work, injected, journal, messages, outcomes, records
 from memory_bank.chats.chat import Chat
-from memory_bank.chats.journal import ACTIONS, CHANGES, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
+from memory_bank.chats.journal import ACTIONS, COMMANDS, DIALOGS, MESSAGES, ZERO_EXIT, Entry
 from memory_bank.errors import MemoryBankError
 from memory_bank.facts import curating
 from memory_bank.facts.store import Store
@@ -28,7 +29,7 @@ from memory_bank.guard import audit
 from memory_bank.ops import listing
 from memory_bank.ops.check import Finding
 from memory_bank.ops.listing import Listing
-from memory_bank.search import indexing, sources
+from memory_bank.search import index, indexing, sources
 from memory_bank.stale import cache, references
 from memory_bank.text import dates, markdown, redaction
 
@@ -62,6 +63,7 @@ _DATE_AND_TIME_CHARS = 16  # as in 2025-03-01_14-30
 _TITLE_BYTES = 160
 
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
+_TABLE_RULE = re.compile(r"(?m)^[ \t>|:]*-[-|: \t]*$")  # the row below a table's headings
 _CODE_SPAN = re.compile(r"(?<!`)(`+)[^`]+\1")
 
 
@@ -79,11 +81,11 @@ def _keep_literal_marks(state: StateCore) -> None:
     for block in state.tokens:
         tokens = [token for token in block.children or () if token.content or token.type != "text"]
         literal = []
-        for index, token in enumerate(tokens):
+        for place, token in enumerate(tokens):
             if token.tag not in ("em", "strong"):
                 continue
             if token.nesting > 0:
-                literal.append(_is_literal(token.markup, tokens[index - 1] if index else None, tokens[index + 1]))
+                literal.append(_is_literal(token.markup, tokens[place - 1] if place else None, tokens[place + 1]))
             if literal[-1] if token.nesting > 0 else literal.pop():
                 token.type, token.content = "text", token.markup
 
@@ -98,7 +100,7 @@ def _is_literal(marks: str, before: Token | None, after: Token) -> bool:
 
 def _keep_whole_cells(state: StateCore) -> None:
     """Escape each `|` in a table's rows that is no border, since Markdown drops the cells that a row has too many."""
-    if "|" not in state.src:
+    if "|" not in state.src or not _TABLE_RULE.search(state.src):
         return
     blocks: list[Token] = []
     state.md.block.parse(state.src, state.md, {}, blocks)
@@ -144,6 +146,7 @@ def make_list(rows: list[Row], *, total: int | None = None, rest: str = "", whol
     }
 
 
+@lru_cache  # most chats have the same host and branch
 def redacted_line(content: str) -> str:
     """Return a title or a label as one redacted line."""
     return text.one_line(_redacted(content), _LINE_BYTES)
@@ -189,35 +192,66 @@ def _list_with_texts(
     return make_list(found, whole=whole)
 
 
-def read_chats(bank: Bank, problems: list[str]) -> Iterator[tuple[str, Chat]]:
-    """Yield each chat once, with its source. One that cannot be read is added to `problems`."""
+def outline_chats(bank: Bank, failures: "FailureList", problems: list[str]) -> Iterator[ChatOutline]:
+    """Yield each chat once. Only those with a listed failure and those that the index lacks are read."""
+    indexed = _indexed_outlines(bank)
     seen: set[str] = set()
     for source in dict.fromkeys([*records.keys(bank), *journal.pending_keys(bank), *records.shared_files(bank)]):
-        try:
-            chat = records.load_source(bank, source)
-        except (MemoryBankError, OSError) as error:
-            problems.append(str(error))
-            continue
-        if chat.entries and chat.key not in seen:
-            seen.add(chat.key)
-            yield source, chat
+        outline = indexed.get(source)
+        if not outline or outline.row["id"] in failures.by_chat:
+            outline = _read_outline(bank, source, failures, problems)
+        if outline and outline.row["id"] not in seen:
+            seen.add(outline.row["id"])
+            yield outline
 
 
-def outline_chat(source: str, chat: Chat, *, is_failing: bool) -> ChatOutline:
+def _indexed_outlines(bank: Bank) -> dict[str, ChatOutline]:
+    """Return what the index has, by source. If it cannot be used, the list of failures has said why."""
+
+    def read(opened: index.Index) -> dict[str, ChatOutline]:
+        opened.refresh()
+        query = "SELECT source, id, title, ended, branch, outline FROM documents JOIN outlines USING (row)"
+        found = (
+            _outline(source.removeprefix(sources.CHAT), key, title, ended, branch, indexing.Outline(*json.loads(saved)))
+            for source, key, title, ended, branch, saved in opened.database.execute(query)
+        )
+        return {each.source: each for each in found}
+
+    try:
+        return index.on_disk_or_in_memory(bank, read)
+    except (MemoryBankError, OSError, sqlite3.Error):
+        return {}
+
+
+def _read_outline(bank: Bank, source: str, failures: "FailureList", problems: list[str]) -> ChatOutline | None:
+    """Outline a chat from its record, and complete its failures. One that cannot be read is added to `problems`."""
+    try:
+        chat = records.load_source(bank, source)
+    except (MemoryBankError, OSError) as error:
+        problems.append(str(error))
+        return None
+    if not chat.entries:
+        return None
+    outline = _outline(
+        source, chat.key, redacted_line(chat.title), chat.updated, chat.branch, indexing.outline_of(chat)
+    )
+    if failures.add_chat(chat):
+        outline.row["state"] = "still failing"
+    return outline
+
+
+def _outline(source: str, key: str, title: str, updated: float, branch: str, rest: indexing.Outline) -> ChatOutline:
     row = {
-        "id": chat.key,
-        "title": "A subagent's work" if chat.is_subagent else redacted_line(chat.title),
-        "when": dates.minute(chat.updated),
-        "branch": redacted_line(chat.branch),
-        "host": redacted_line(chat.host),
+        "id": key,
+        "title": "A subagent's work" if rest.is_subagent else title,
+        "when": dates.minute(updated),
+        "branch": redacted_line(branch),
+        "host": redacted_line(rest.host),
     }
-    if is_failing:
-        row["state"] = "still failing"
-    changes: dict[str, str] = {_redacted(entry.text): entry.kind for entry in chat.entries if entry.kind in CHANGES}
-    return ChatOutline(source, chat.updated, row, changes)
+    return ChatOutline(source, updated, row, rest.changes)
 
 
-def chat_and_file_lists(bank: Bank, outlines: list[ChatOutline], problems: list[str]) -> dict[str, Row]:
+def chat_and_file_lists(bank: Bank, outlines: Iterable[ChatOutline], problems: list[str]) -> dict[str, Row]:
     """Return the lists of chats, newest first, and of files. A chat names its files by their indexes in that list."""
     outlines = sorted(outlines, key=lambda each: each.time, reverse=True)
     file_rows = _file_rows(bank, outlines)
@@ -316,15 +350,20 @@ class FailureList:
         problems += failed.problems
         self._total = failed.total
         self._rows = _add_failure_ids([_failure_row(listed) for listed in failed.rows])
-        self._by_chat: dict[str, list[Row]] = {}
+        self._bank = bank
+        self._latest = {*journal.pending_keys(bank), *(row.key for row in records.load_catalog(bank))}
+        self.by_chat: dict[str, list[Row]] = {}  # of the chats that are yet to be added
         for row in self._rows:
-            self._by_chat.setdefault(row["chat"], []).append(row)
+            self.by_chat.setdefault(row["chat"], []).append(row)
 
-    def add_chat(self, chat: Chat, still_failing: list[failing_checks.OpenFailure]) -> None:
-        """Fill in the whole command, error and step of this chat's failures, and mark those that still fail."""
-        rows = self._by_chat.get(chat.key)
+    def add_chat(self, chat: Chat) -> bool:
+        """Fill in the whole command, error and step of this chat's failures, and return True if one still fails."""
+        rows = self.by_chat.pop(chat.key, None)
         if not rows:
-            return
+            return False
+        # A brief names no failure of an older private chat, and finding that out would mean judging all its commands.
+        is_older = chat.key not in self._latest and chat.path == records.path_of(self._bank, chat.key)
+        still_failing = [] if is_older else failing_checks.failures_of(self._bank, chat)
         steps = _step_entries(chat)
         numbers = {_failure_key(entry): number for number, entry in enumerate(steps, 1) if entry.kind == "failed"}
         open_keys = {_failure_key(failure.entry) for failure in still_failing if not failure.is_in_doubt}
@@ -337,9 +376,7 @@ class FailureList:
                 row["error"] = _plain_text(entry.detail, _OUTPUT_BYTES)
             if key in open_keys and not (row["cure"] or row["fixedBy"]):
                 row["state"] = "still failing"
-
-    def is_still_failing(self, key: str) -> bool:
-        return any(row["state"] == "still failing" for row in self._by_chat.get(key, ()))
+        return any(row["state"] == "still failing" for row in rows)
 
     def as_list(self) -> Row:
         return make_list(self._rows, total=self._total, rest="mb list failures --limit 0")

@@ -13,7 +13,6 @@ from memory_bank import files, git, text
 from memory_bank.bank.model import Bank
 from memory_bank.brief import compose
 from memory_bank.errors import MemoryBankError
-from memory_bank.failures import failing_checks
 from memory_bank.guard import policy
 from memory_bank.ops import catch_up, check, forget, status
 from memory_bank.search.vocabulary import BASE_FORMS
@@ -111,12 +110,9 @@ def _brief_list(bank: Bank) -> Row:
 
 
 def _history_lists(bank: Bank, problems: list[str]) -> dict[str, Row]:
-    """Return the lists of chats, files and failures, from one pass over the records."""
+    """Return the lists of chats, files and failures."""
     failures = FailureList(bank, problems)
-    outlines = []
-    for source, chat in lists.read_chats(bank, problems):
-        failures.add_chat(chat, failing_checks.failures_of(bank, chat))
-        outlines.append(lists.outline_chat(source, chat, is_failing=failures.is_still_failing(chat.key)))
+    outlines = lists.outline_chats(bank, failures, problems)
     return lists.chat_and_file_lists(bank, outlines, problems) | {"failures": failures.as_list()}
 
 

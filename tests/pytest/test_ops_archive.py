@@ -6,16 +6,19 @@ import stat
 import tracemalloc
 import warnings
 import zipfile
+import zlib
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memory_bank.bank import resolver
+from memory_bank.chats.chat import is_as_written
 from memory_bank.chats.records import redacted_body
 from memory_bank.ops import importing
 from memory_bank.ops.archive import import_archives
-from support.machine import Project, snapshot
+from memory_bank.text import redaction
+from support.machine import Project, snapshot, write
 from support.systems import IS_WINDOWS
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -77,6 +80,28 @@ def test_an_archive_holds_the_memory_and_nothing_of_this_machine(project, archiv
     for unwanted in (bytes(project.machine.root), b"zeppelin", b"transcript", b"journals"):
         assert unwanted not in b"".join(members.values())
     assert IS_WINDOWS or stat.S_IMODE(archive.stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize("goes_on", [False, True])
+def test_a_secret_put_in_a_record_by_hand_is_not_exported(project, archive, goes_on):
+    project.chat("one").work("Round the totals").end()
+    path = project.private / "sessions/one.md"
+    assert is_as_written(path.read_text())
+    path.write_text(path.read_text().replace("> Round the totals", f"> Round the totals with {TOKEN}"))
+    if goes_on:
+        project.chat("one").work("Page the export").end()
+    project.mb("export", archive)
+    exported = members_of(archive)["sessions/one.md"].decode()
+    assert "totals with [REDACTED]" in exported and TOKEN not in exported
+
+
+@pytest.mark.parametrize("rules", [redaction.VERSION - 1, redaction.VERSION])
+def test_only_a_body_written_under_todays_rules_is_exported_as_it_is(project, archive, rules):
+    body = f"\n## Prompt · 2026-01-02 10:00\n\n> Use {TOKEN}\n"
+    state = json.dumps({"redaction": rules, "written_body": zlib.crc32(body.encode())})
+    write(project.private / "sessions/one.md", f"---\nbranch: {TOKEN}\ncapture: {json.dumps(state)}\n---\n{body}")
+    project.mb("export", archive)
+    assert members_of(archive)["sessions/one.md"].decode().count(TOKEN) == (rules == redaction.VERSION)
 
 
 def test_a_clone_is_briefed_at_once_and_a_round_trip_changes_nothing(project, clone):

@@ -20,6 +20,19 @@ def test_the_page_holds_no_private_text_or_secret(project):
     assert "Open part" in page and "hush" not in page and "otter" not in page
 
 
+def test_the_lists_of_chats_and_files_follow_a_hand_edit_and_a_forget(project):
+    project.chat("one").work("Round the totals", "src/totals.py").end()
+    project.chat("two").work("Paint the zeppelin", "src/zeppelin.py").end()
+    page = view(project).read_text()
+    assert '"title":"src/totals.py"' in page and '"title":"src/zeppelin.py"' in page
+    record = project.private / "sessions/one.md"
+    record.write_text(record.read_text().replace("totals", "invoices"))
+    project.mb("forget", "two", "--progress")
+    page = view(project).read_text()
+    assert '"title":"Round the invoices"' in page and '"title":"src/invoices.py"' in page and "zeppelin" not in page
+    assert not any(b"zeppelin" in each.read_bytes() for each in project.private.glob("index-*"))
+
+
 @posix_only("a POSIX shell")
 def test_the_page_is_opened_from_the_private_folder(project):
     project.commit()
