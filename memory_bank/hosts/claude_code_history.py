@@ -167,13 +167,14 @@ class Reader:
         elif kind == "attachment":
             yield from self._of_attachment(row)
         elif kind in ("user", "assistant") and not row.get("isCompactSummary"):
-            yield from self._of_tools(row)
+            blocks = content_blocks(row)
+            yield from self._of_tools(row, blocks)
             if row.get("isSidechain"):
                 return
             if kind == "user":
-                yield from self._of_user(row)
+                yield from self._of_user(row, blocks)
             else:
-                self._note_answer(row)
+                self._note_answer(row, blocks)
 
     def _of_attachment(self, row: Row) -> Iterator[Entry]:
         attachment = mapping(row.get("attachment"))
@@ -181,8 +182,8 @@ class Reader:
         if attachment.get("type") == "queued_command" and is_typed and not row.get("isSidechain"):
             yield from self._queue.deliver(_prompt(row, attachment.get("prompt")))
 
-    def _of_user(self, row: Row) -> Iterator[Entry]:
-        said = "\n".join(_texts(row))
+    def _of_user(self, row: Row, blocks: list[Row]) -> Iterator[Entry]:
+        said = "\n".join(_texts(blocks))
         is_built_in = self._awaits_built_in and said.startswith("<command-name>")
         self._awaits_built_in = said.startswith(_BEFORE_BUILT_IN)
         if not said or (row.get("isMeta") and not said.startswith(_STOP_FEEDBACK)):
@@ -190,19 +191,19 @@ class Reader:
         if said.startswith(_INTERRUPTED) and self._has_worked_since:
             self._pending_answer = []
         yield from self._end_turn()
-        prompt = _prompt(row, content_blocks(row))
+        prompt = _prompt(row, blocks)
         asks_nothing = is_built_in and not messages.without_command(prompt.text)
         started = self._queue.start_turn(prompt)
         yield from started[:-1]  # these were handed to the turn before
         if prompt.text and not row.get("isMeta"):
-            self._note_turn(row)
+            self._note_turn(row, blocks)
         if not asks_nothing:
             yield from started[-1:]
 
-    def _note_turn(self, row: Row) -> None:
+    def _note_turn(self, row: Row, blocks: list[Row]) -> None:
         """Note where a turn starts. If an earlier prompt has the same parent, the user has rewound all since that."""
         row_id = string(row, "uuid")
-        is_tool_result = any(block.get("type") == "tool_result" for block in content_blocks(row))
+        is_tool_result = any(block.get("type") == "tool_result" for block in blocks)
         if is_tool_result or "parentUuid" not in row or row_id in self._prompt_ids:  # a row may be written twice
             return
         self._prompt_ids.add(row_id)
@@ -211,10 +212,10 @@ class Reader:
         self.undone.update(range(self._turn_starts.get(parent, self._position), self._position))
         self._turn_starts[parent] = self._position
 
-    def _note_answer(self, row: Row) -> None:
+    def _note_answer(self, row: Row, blocks: list[Row]) -> None:
         if mapping(row.get("message")).get("model") == "<synthetic>" or row.get("isApiErrorMessage"):
             return
-        for block in content_blocks(row):
+        for block in blocks:
             if block.get("type") == "tool_use":
                 self._has_worked_since = True
             elif words := string(block, "text").strip():
@@ -227,8 +228,8 @@ class Reader:
         answers, self._pending_answer = self._pending_answer, []
         return answers
 
-    def _of_tools(self, row: Row) -> Iterator[Entry]:
-        for block in content_blocks(row):
+    def _of_tools(self, row: Row, blocks: list[Row]) -> Iterator[Entry]:
+        for block in blocks:
             if block.get("type") == "tool_use":
                 self._calls[string(block, "id")] = block
             elif block.get("type") == "tool_result":
@@ -241,14 +242,13 @@ class Reader:
                 yield from claude_code.replies_in_result(row, block)
 
 
-def _texts(row: Row) -> list[str]:
-    found = (string(block, "text").strip() for block in content_blocks(row))
-    return list(filter(None, found))
+def _texts(blocks: list[Row]) -> list[str]:
+    return [words for block in blocks if (words := string(block, "text").strip())]
 
 
 def _prompt(row: Row, content: object) -> Entry:
     """Return the prompt in a row. Its text is empty if the host wrote all of it."""
-    typed = map(messages.typed_text, _texts({"message": {"content": content}}))
+    typed = map(messages.typed_text, _texts(content_blocks({"message": {"content": content}})))
     return _with_row_id(Entry("prompt", "\n".join(filter(None, typed))), row)
 
 
@@ -257,7 +257,8 @@ def _with_row_id(entry: Entry, row: Row) -> Entry:
     row_id = string(mapping(row.get("forkedFrom")), "messageUuid") or string(row, "uuid")
     if row.get("type") == "queue-operation":  # these have no id, and a fork may replay them too
         row_id = string(row, "timestamp")
-    return entry._replace(time=parse_time(row.get("timestamp")), id=row_id, by_subagent=bool(row.get("isSidechain")))
+    moment = parse_time(row.get("timestamp"))
+    return Entry(entry.kind, entry.text, entry.detail, time=moment, id=row_id, by_subagent=bool(row.get("isSidechain")))
 
 
 def _tool_entry(call: Row, result: Row, details: Row) -> Entry | None:

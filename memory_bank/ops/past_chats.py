@@ -1,5 +1,6 @@
 """The reading half of `mb import`: finding transcripts, sorting them into chats, and reading each chat's entries."""
 
+import gc
 import glob
 import hashlib
 import heapq
@@ -337,6 +338,7 @@ def _start_worker() -> None:
             parent.join()
             os._exit(1)
 
+    gc.set_threshold(50_000)  # decoding makes many objects, and no cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
 
@@ -392,7 +394,8 @@ def _entry_cleaner(bank: Bank, part: Imported) -> Callable[[Entry], Entry | None
     place_file = cache(lambda path: storing.storable_path(_relocated_file(bank, part, path), bank))
 
     def clean(raw: Entry) -> Entry | None:
-        raw = raw._replace(by_subagent=raw.by_subagent or bool(part.parent_id), time=min(raw.time, time.time()))
+        if part.parent_id or raw.time > time.time():
+            raw = raw._replace(by_subagent=raw.by_subagent or bool(part.parent_id), time=min(raw.time, time.time()))
         if raw.kind in FILES:
             return raw._replace(text=path) if (path := place_file(raw.text)) else None
         if raw.kind in TRIED and (folder := part.folders.get(raw.id)):
