@@ -6,6 +6,7 @@ import sqlite3
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
+from functools import lru_cache
 from itertools import product, takewhile
 from typing import NamedTuple, TypeVar
 
@@ -202,6 +203,7 @@ def _suspects(run: outcomes.Run, output: str) -> list[Call]:
     return named_in_output or doing_something or run.calls[:1]
 
 
+@lru_cache(maxsize=4096)
 def _without_varying_parts(line: str) -> str:
     """Return a line without what varies, as `error: db.py# took #` for `error: src/db.py:4 took 31ms`."""
     if line.endswith("..."):  # pytest cuts its summary to the terminal's width; the whole stands on another line

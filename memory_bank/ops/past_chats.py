@@ -209,7 +209,7 @@ class ChatSorter:
         sizes = [_size_of(found) for _, found in chats]
         jobs = [[(part.source, part.chat.id) for part in found] for _, found in chats]
         read = partial(_read_files, self._bank, self._roots)
-        with _process_pool(min(len(jobs), sum(sizes) // _BYTES_PER_PROCESS)) as pool:
+        with process_pool(min(len(jobs), sum(sizes) // _BYTES_PER_PROCESS)) as pool:
             results = pool.map(read, jobs) if pool else map(read, jobs)
             for (chat, _), size, (readings, bad_lines) in zip(chats, sizes, results, strict=True):
                 yield chat._replace(readings=readings, bad_lines=bad_lines)
@@ -313,7 +313,7 @@ def merge_readings(chat: Chat, readings: Iterable[PartReading], faults: list[str
 
 
 @contextmanager
-def _process_pool(most: int) -> Iterator[Executor | None]:
+def process_pool(most: int) -> Iterator[Executor | None]:
     """Yield a pool of at most so many processes, or None if it would not help or a sandbox allows none."""
     pool = None
     if (size := min(most, os.cpu_count() or 1, _MOST_PROCESSES)) > 1:

@@ -19,6 +19,8 @@ from memory_bank.search import sources, vocabulary
 from memory_bank.search.vocabulary import NO_FTS5, Analyser, has_fts5
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
     from memory_bank.search.indexing import Indexer
 
 T = TypeVar("T")
@@ -130,22 +132,27 @@ class Index:
             query += " WHERE name < 'chat:' OR name >= 'chat;'"  # unlike NOT LIKE, this skips them unread
         return dict(self.database.execute(query))
 
-    def refresh(self, on_progress: Callable[[int, int], None] | None = None) -> None:
-        """Catch up with every hand edit, pull and branch switch."""
+    def refresh(self, on_progress: Callable[[int, int], None] | None = None, pool: "Executor | None" = None) -> None:
+        """Catch up with every hand edit, pull and branch switch. A pool's processes help to read new chats."""
         current = sources.all_stamps(self.bank)
         changed, gone = sources.compare(current, self.stamps())
-        self.update(dict.fromkeys(gone, 0) | changed, on_progress)
+        self.update(dict.fromkeys(gone, 0) | changed, on_progress, pool)
         while self._weigh_chats(_WEIGHED_PER_COMMIT):
             continue
 
-    def update(self, stamps: Mapping[str, int], on_progress: Callable[[int, int], None] | None = None) -> None:
+    def update(
+        self,
+        stamps: Mapping[str, int],
+        on_progress: Callable[[int, int], None] | None = None,
+        pool: "Executor | None" = None,
+    ) -> None:
         """Read these sources again. A stamp of 0 takes one out."""
         names = [name for name in stamps if name.isprintable()]
         if not names:
             return
         for start in range(0, len(names), _SOURCES_PER_COMMIT):
             batch = names[start : start + _SOURCES_PER_COMMIT]
-            self.problems += self.indexer().write({name: stamps[name] for name in batch})
+            self.problems += self.indexer().write({name: stamps[name] for name in batch}, pool)
             if on_progress:
                 on_progress(start + len(batch), len(names))
         chats = [name for name in names if sources.is_chat(name)]

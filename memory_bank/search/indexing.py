@@ -6,8 +6,10 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
-from typing import NamedTuple
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import repeat, takewhile
+from typing import TYPE_CHECKING, NamedTuple
 
 from memory_bank import files, text
 from memory_bank.bank import handovers, instruction_files, item_lists, log_format, notes, progress_log, union_merge
@@ -21,6 +23,9 @@ from memory_bank.failures.tables import Cure, Failure, Pass, Sighting
 from memory_bank.search import sources, vocabulary
 from memory_bank.stale import references
 from memory_bank.text import dates, markdown, redaction
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 _TABLES = f"""
 CREATE TABLE IF NOT EXISTS sources (name TEXT PRIMARY KEY, stamp INTEGER) WITHOUT ROWID;
@@ -54,6 +59,7 @@ _LOG_HEADING_CHARS = 160
 
 
 _PASSES_KEPT = 100
+_CHATS_PER_JOB = 4
 
 
 class Outline(NamedTuple):
@@ -131,14 +137,17 @@ class Indexer:
         """Return a source's documents as they are now, redacted."""
         return [_redacted(document) for document in _unredacted_documents(self._bank, source) if document.passages]
 
-    def write(self, stamps: Mapping[str, int]) -> list[str]:
+    def write(self, stamps: Mapping[str, int], pool: "Executor | None" = None) -> list[str]:
         """Index these sources in one transaction, and return why any could not be read. Call this once."""
         problems = []
         with self._database:
             self._execute("BEGIN IMMEDIATE")
-            for source, stamp in stamps.items():
+            read: Iterator[Document | None] = repeat(None)
+            if pool:
+                read = pool.map(partial(_read_ahead, self._bank), stamps, chunksize=_CHATS_PER_JOB)
+            for (source, stamp), document in zip(stamps.items(), read, strict=False):
                 try:
-                    self._update(source, stamp)
+                    self._update(source, stamp, document)
                 except (MemoryBankError, OSError) as error:
                     problems.append(str(error))
                     self._remove(source)
@@ -148,17 +157,17 @@ class Indexer:
     def save_workarounds(self) -> None:
         tables.save_workarounds(self._bank, recurring.find_workarounds(self._database))
 
-    def _update(self, source: str, stamp: int) -> None:
+    def _update(self, source: str, stamp: int, read_ahead: Document | None) -> None:
         if not stamp:  # the source is gone
             self._remove(source)
             return
         if sources.is_log(self._bank, source):
             self._update_log(source, stamp)
-        elif source.startswith(sources.CHAT):
+        elif source.startswith(sources.CHAT) and not read_ahead:
             self._update_chat(source)
         else:
             self._remove(source)
-            for document in self.read(source):
+            for document in [read_ahead] if read_ahead else self.read(source):
                 self._add(source, document)
         self._execute("INSERT OR REPLACE INTO sources VALUES (?, ?)", (source, stamp))
 
@@ -286,6 +295,14 @@ def outline_of(chat: Chat) -> Outline:
     return Outline(_redact(chat.host), chat.is_subagent, {_redact(path): kind for path, kind in changes.items()})
 
 
+def _read_ahead(bank: Bank, source: str) -> Document | None:
+    """Return a private chat's document, redacted. Any other source, or one that fails, is left to the writer."""
+    with suppress(MemoryBankError, OSError):
+        if source.startswith(sources.CHAT):
+            return next((_redacted(chat) for chat in _chat_documents(bank, source) if chat.passages), None)
+    return None
+
+
 def _unredacted_documents(bank: Bank, source: str) -> Iterable[Document]:
     if sources.is_chat(source):
         return _chat_documents(bank, source)
@@ -344,6 +361,7 @@ def _redacted(document: Document, clean: int = 0) -> Document:
     )
 
 
+@lru_cache(maxsize=1024)  # chats share their host and their paths
 def _redact(content: str) -> str:
     return redaction.redact(text.printable(content))
 

@@ -71,3 +71,14 @@ def test_search_notices_a_hand_edit_of_a_record(indexed):
     record = Path(records.path_of(indexed, "c1"))
     record.write_text(record.read_text().replace("walrus", "marmot"))
     assert [hit.id for hit in recall.recall(indexed, "marmot")] == ["c1"]
+
+
+def test_a_large_import_is_indexed_by_several_processes_as_by_one(indexed, project):
+    record = Path(records.path_of(indexed, "c1"))
+    record.write_text(record.read_text().replace("tusks", f"tusks ghp_{'a1B2' * 9}"))
+    chats = [CHAT.replace("c1", f"k{number}").replace("grow", f"grow {number} metres") for number in range(120)]
+    project.mb("import", str(project.write("many.jsonl", "\n".join(chats))))
+    found = recall.recall(indexed, QUERY, limit=200)
+    assert len(found) == 122 and "a1B2" not in str(found)
+    index.discard(indexed)
+    assert recall.recall(indexed, QUERY, limit=200) == found

@@ -29,6 +29,7 @@ from memory_bank.text import count
 from memory_bank.view import page
 
 _MAX_FAULTS_SHOWN = 10
+_CHATS_PER_PROCESS = 50  # fewer are indexed in the time that a process takes to start
 
 
 @click.command("import", epilog=examples("mb import", "mb import --from codex", "mb import shop-memory.zip"))
@@ -78,7 +79,8 @@ def _import_with_progress(bank: Bank, sources: list[Source], tally: importing.Ta
         def show(done: int, total: int) -> None:
             progress.update(indexing, completed=done, total=total)
 
-        index.on_disk_or_in_memory(bank, lambda opened: opened.refresh(show))
+        with past_chats.process_pool(tally.imported // _CHATS_PER_PROCESS) as pool:
+            index.on_disk_or_in_memory(bank, lambda opened: opened.refresh(show, pool))
 
 
 def _describe_formats() -> str:
