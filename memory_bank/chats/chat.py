@@ -101,6 +101,11 @@ class Chat:
         return self.entries[self._stored :]
 
     @property
+    def is_redacted(self) -> bool:
+        """Return True if all of the chat is known to have been through today's rules for secrets."""
+        return not self._source or is_as_written(self._source)
+
+    @property
     def goal(self) -> str:
         return summaries.goal(self.entries)
 
@@ -221,7 +226,7 @@ class Chat:
 
     def is_follow_up(self, prompt: Entry) -> bool:
         """Return True if a hook sent this prompt in the user's name."""
-        return _checksum(prompt.text) in self.state.get("follow_ups", ())
+        return "follow_ups" in self.state and _checksum(prompt.text) in self.state["follow_ups"]
 
     def is_typed_here(self, message: Entry) -> bool:
         """Return True if a prompt or reply came from a hook, or from a host's own transcript on this machine."""
@@ -327,7 +332,7 @@ class Chat:
         stored = _ready_to_append(self._source or f"\n# Chat {self.key}\n")
         added = render_entries(self.unsaved_entries, previous)
         state = self.state | {"updated": self.updated}
-        if not self._source or is_as_written(self._source):
+        if self.is_redacted:
             state["written_body"] = _body_checksum(stored + added)
         fields = {
             "session_id": text.printable(self.id),

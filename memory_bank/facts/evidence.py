@@ -44,15 +44,15 @@ _BLOCK = r"""(?sx)
 _BULLET = r"(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?"
 # A line that a program or a document's author wrote.
 _MACHINE_LINE = r"""(?x)
-      ^ (?: \#{1,6}[ ] | [$❯⏺●⎿│├└┌╭|{}] | // | /\* | <[!/] | @@ | [-=+_*]{3} | diff[ ]-- | Traceback )
-    | ^ \[ (?! Image | Pasted | REDACTED )                      # [server] listening
-    | ^ (?: \w*(?:Error|Exception) | (?i: error | warning | fatal | from | subject ) ) :
-    | ^ (?: npm[ ])? (?: ERROR | ERR | WARN | WARNING | INFO | DEBUG | FAIL | FAILED ) \b
-    | ^ .{0,24} \d\d:\d\d:\d\d                                  # a log's time
-    | ^ (?: at[ ] .* | \S+ ) :\d+ (?: :\d+ \)? $ | : )          # a stack frame, or a compiler's message
-    | ^ (?: def | class | func | function | fn ) [ ] [\w.]+ [ ]? [(:{<]
-    | ^ (?: (?: const | let | var ) [ ] )? [\w.]+ [ ] :?= [ ]   # total = 0
-    | (?: [{}] | \); ) $
+      (?: \#{1,6}[ ] | [$❯⏺●⎿│├└┌╭|{}] | // | /\* | <[!/] | @@ | [-=+_*]{3} | diff[ ]-- | Traceback )
+    | \[ (?! Image | Pasted | REDACTED )                        # [server] listening
+    | (?: \w*(?:Error|Exception) | (?i: error | warning | fatal | from | subject ) ) :
+    | (?: npm[ ])? (?: ERROR | ERR | WARN | WARNING | INFO | DEBUG | FAIL | FAILED ) \b
+    | .{0,24} \d\d:\d\d:\d\d                                    # a log's time
+    | (?: at[ ] .* | \S+ ) :\d+ (?: :\d+ \)? $ | : )            # a stack frame, or a compiler's message
+    | (?: def | class | func | function | fn ) [ ] [\w.]+ [ ]? [(:{<]
+    | (?: (?: const | let | var ) [ ] )? [\w.]+ [ ] :?= [ ]     # total = 0
+    | .*+ (?: (?<= [{}] ) | (?<= \); ) )
 """
 _PASTE_SOURCES = """
     says | said | wrote | writes | reads | shows | showing | got | getting | prints | printed | pasted? | feedback
@@ -223,7 +223,7 @@ def _typed_lines(message: str) -> Iterator[str]:
             yield lead_in
             if lead_in != line or not _is_set_off(_next_nonblank_line(lines, number)):
                 return
-        elif re.search(_MACHINE_LINE, line):
+        elif re.match(_MACHINE_LINE, line):
             return
         else:
             yield line
@@ -257,7 +257,7 @@ def _lead_in(line: str) -> str:
     for match in re.finditer(_LEAD_IN, line) if ":" in line else ():
         before = line[: match.start()]
         is_own = match[0].lower().startswith(("said", "feedback")) and re.search(_OWN_WORDS, before)
-        if not is_own and not re.search(_MACHINE_LINE, line[: match.end()]):
+        if not is_own and not re.match(_MACHINE_LINE, line[: match.end()]):
             return line[: match.end()]
     return ""
 

@@ -67,7 +67,8 @@ _CORRECTING = _word_set(
 _OBJECTING_STARTS = _word_set("no nah nope hmm but wait please dont stop нет не nein non não")
 _DESCRIBING_STARTS = _word_set("what whats how where which when the this it i if so")
 _PEOPLE = _word_set("we lets you our")
-_CODE = re.compile(r"\d|\w/\w|[a-z][A-Z]|\w_\w|`")  # a number, a path or a name belongs to one task
+# A number, a path or a name belongs to one task. Looking for its rare character first is several times as fast.
+_CODE = re.compile(r"[\d`/_A-Z](?:(?<=[\d`])|(?<=\w[/_])\w|(?<=[a-z][A-Z]))")
 _UNSPACED_LASTING = re.compile("总是|永远|始终|每次|以后|记住|必ず|常に|今後|毎回|絶対|항상|절대|앞으로")
 _UNSPACED_CORRECTING = re.compile("不要|别|不能|禁止|必须|ないで|ではなく|使って|하지 ?마|말고|대신")
 _EMPTY_WORDS = vocabulary.STOP_WORDS | _word_set(

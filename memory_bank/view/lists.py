@@ -158,22 +158,24 @@ def _redacted(content: str) -> str:
 
 def _plain_text(content: str, limit: int) -> Row:
     """Return a redacted text of at most `limit` bytes, with its true size if it was cut."""
-    whole = _redacted(content)
+    return _cut(_redacted(content), limit)
+
+
+def _cut(whole: str, limit: int) -> Row:
     kept = text.clip(whole, limit)
     if kept == whole:
         return {"text": whole}
     return {"text": kept, "cut": {"shown": text.size(kept.removesuffix("…")), "total": text.size(whole)}}
 
 
-def _html_text(content: str, limit: int) -> Row:
-    """Return Markdown as HTML. A value under `html` is the only kind that the script reads as markup."""
-    row = _plain_text(content, limit)
+def _as_html(row: Row) -> Row:
+    """Turn a text's Markdown into HTML. A value under `html` is the only kind that the script reads as markup."""
     row["html"] = str(_MARKDOWN.render(row.pop("text")))
     return row
 
 
 def _markdown_body(content: str) -> Row:
-    return {"body": _html_text(markdown.without_comments(_redacted(content)).strip(), _PAGE_BYTES)}
+    return {"body": _as_html(_plain_text(markdown.without_comments(_redacted(content)).strip(), _PAGE_BYTES))}
 
 
 def _list_with_texts(
@@ -294,31 +296,32 @@ def _step_entries(chat: Chat) -> list[Entry]:
 def _chat_steps(chat: Chat) -> Row:
     """Return a chat's entries as steps. Of a very long chat, only the start and the end are kept."""
     numbered = list(enumerate(_step_entries(chat), 1))
+    show = _cut if chat.is_redacted else _plain_text
     left_out = len(numbered) - _MAX_STEPS
     if left_out <= 0:
-        return {"steps": [_step_row(*each) for each in numbered]}
+        return {"steps": [_step_row(*each, show) for each in numbered]}
     half = _MAX_STEPS // 2
-    steps = [_step_row(*each) for each in numbered[:half] + numbered[-half:]]
+    steps = [_step_row(*each, show) for each in numbered[:half] + numbered[-half:]]
     steps.insert(half, {"kind": "gap"})
     return {"steps": steps, "leftOut": left_out}
 
 
-def _step_row(number: int, entry: Entry) -> Row:
-    step = _kind_and_body(entry) | {"number": number}
+def _step_row(number: int, entry: Entry, show: Callable[[str, int], Row]) -> Row:
+    step = _kind_and_body(entry, show) | {"number": number}
     if entry.time and entry.kind in MESSAGES:
         step["when"] = dates.minute(entry.time)
     if entry.detail not in ("", ZERO_EXIT):
-        step["detail"] = _plain_text(entry.detail, _OUTPUT_BYTES)
+        step["detail"] = show(entry.detail, _OUTPUT_BYTES)
     return step
 
 
-def _kind_and_body(entry: Entry) -> Row:
+def _kind_and_body(entry: Entry, show: Callable[[str, int], Row]) -> Row:
     if entry.kind in COMMANDS:
-        return {"kind": outcomes.judge(entry).verdict, "body": _plain_text(entry.text, _OUTPUT_BYTES)}
+        return {"kind": outcomes.judge(entry).verdict, "body": show(entry.text, _OUTPUT_BYTES)}
     if entry.kind in ("answer", "done", "text"):
-        return {"kind": entry.kind, "body": _html_text(entry.text, _MESSAGE_BYTES)}
+        return {"kind": entry.kind, "body": _as_html(show(entry.text, _MESSAGE_BYTES))}
     is_hosts = entry.kind == "prompt" and not messages.typed_text(entry.text)
-    return {"kind": "host" if is_hosts else entry.kind, "body": _plain_text(entry.text, _MESSAGE_BYTES)}
+    return {"kind": "host" if is_hosts else entry.kind, "body": show(entry.text, _MESSAGE_BYTES)}
 
 
 def _told_texts(bank: Bank, key: str, problems: list[str]) -> Row:

@@ -26,10 +26,11 @@ def test_the_lists_of_chats_and_files_follow_a_hand_edit_and_a_forget(project):
     page = view(project).read_text()
     assert '"title":"src/totals.py"' in page and '"title":"src/zeppelin.py"' in page
     record = project.private / "sessions/one.md"
-    record.write_text(record.read_text().replace("totals", "invoices"))
+    record.write_text(record.read_text().replace("totals", "invoices").replace("> Done.", "> password=otter-95"))
     project.mb("forget", "two", "--progress")
     page = view(project).read_text()
     assert '"title":"Round the invoices"' in page and '"title":"src/invoices.py"' in page and "zeppelin" not in page
+    assert "password=[REDACTED]" in page and "otter" not in page
     assert not any(b"zeppelin" in each.read_bytes() for each in project.private.glob("index-*"))
 
 
