@@ -127,10 +127,10 @@ class Index:
         return {name: int(stamp) for name, stamp in self.database.execute(query, (json.dumps(names),))}
 
     def stamps(self, *, with_chats: bool = True) -> dict[str, int]:
-        query = "SELECT name, stamp FROM sources"
+        query = "SELECT json_group_object(name, stamp) FROM sources"  # far quicker than a row for each
         if not with_chats:
             query += " WHERE name < 'chat:' OR name >= 'chat;'"  # unlike NOT LIKE, this skips them unread
-        return dict(self.database.execute(query))
+        return dict(json.loads(*self.one(query)))
 
     def refresh(self, on_progress: Callable[[int, int], None] | None = None, pool: "Executor | None" = None) -> None:
         """Catch up with every hand edit, pull and branch switch. A pool's processes help to read new chats."""

@@ -326,11 +326,11 @@ def profiles_of(database: sqlite3.Connection, texts: Iterable[Sequence[str]]) ->
     """Return the profile of each chat or query, given its terms."""
     counted = [Counter(terms) for terms in texts]
     (chats,) = database.execute("SELECT chats FROM totals").fetchone()
-    terms = list(set().union(*counted))
-    query = "SELECT ifnull(chats, 0) FROM json_each(?) LEFT JOIN vocabulary ON term = value"
-    holding = database.execute(query, (json.dumps(terms),))
+    terms = sorted(set().union(*counted))
+    query = "SELECT json_group_object(value, ifnull(chats, 0)) FROM json_each(?) LEFT JOIN vocabulary ON term = value"
+    (holding,) = database.execute(query, (json.dumps(terms),)).fetchone()  # far quicker than a row for each
     among = max(chats + 1, _FEWEST_CHATS_ASSUMED)
-    rarity = {term: math.log(among / (count + 0.5)) for term, (count,) in zip(terms, holding, strict=True)}
+    rarity = {term: math.log(among / (count + 0.5)) for term, count in json.loads(holding).items()}
     return [_profile(counts, rarity) for counts in counted]
 
 
