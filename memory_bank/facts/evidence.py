@@ -41,6 +41,7 @@ _BLOCK = r"""(?sx)
     | < (?P<tag> [A-Za-z][\w-]{0,40} ) (?: [ ][^<>\n]{0,200} )? > (?= [ ]*\n ) .*? (?: </(?P=tag)> | \Z )
     | < (?P<inline> [A-Za-z][\w-]{0,40} ) (?: [ ][^<>\n]{0,200} )? > [^\n]{0,2000}? </(?P=inline)>
 """
+_BLOCK_START = '[`~"<]'  # far quicker to look for
 _BULLET = r"(?:[-*•]|\d{1,2}[.)])\s+(?:\[[ xX]\]\s+)?"
 # A line that a program or a document's author wrote.
 _MACHINE_LINE = r"""(?x)
@@ -70,10 +71,11 @@ _OWN_HEADING = (
     r"(?i)\b(?:rules?|remember|always|never|now on|future|conventions?|prefer\w*|things?|also|notes?|questions?)\b"
 )
 _NEGATION = r"(?i)\b(?:never|not|no|avoid|stop|dont)\b|n['’]t\b"
+_END_MARK = "[.!?।؟。！？]"
 # A quotation, inside which no sentence ends, or else a sentence's end.
-_QUOTE_OR_END = r"""(?x)
+_QUOTE_OR_END = rf"""(?x)
       "[^"]*" | “[^“”]*” | «[^«»]*» | 「[^「」]*」 | `[^`]*`
-    | (?= [.!?।؟。！？] )  # spares the looks behind at every other character
+    | (?= {_END_MARK} )  # spares the looks behind at every other character
       (?P<end> (?<!\be\.g) (?<!\bi\.e) (?<!\bvs) (?<!\betc) (?<!\.) (?: \. | [!?।؟]+ ) (?= \s ) | [。！？]+ )
 """
 _QUOTE_MARKS = "['\"`‘’‚“”„«»‹›ʼ]"
@@ -132,10 +134,11 @@ def running_keys(bank: Bank, latest_first: list[str]) -> set[str]:
 
 def load_chat(bank: Bank, key: str, *, is_running: bool) -> Chat:
     """Load a chat. A running one comes with what was typed seconds ago, which only its transcript may have."""
+    if not is_running:
+        return records.load(bank, key)
     chat = records.load_current(bank, key)
-    if is_running:
-        transcripts.add_missed_turns(bank, chat)
-        transcripts.add_missed_replies(bank, chat)
+    transcripts.add_missed_turns(bank, chat)
+    transcripts.add_missed_replies(bank, chat)
     return chat
 
 
@@ -211,7 +214,7 @@ def _padded_words(sentence: str) -> str:
 
 def _typed_lines(message: str) -> Iterator[str]:
     """Yield the lines up to where a paste starts. Nothing shows where one ends, unless it is in a block."""
-    prose = re.sub(_BLOCK, "\n\n>\n\n", message).strip()
+    prose = (re.sub(_BLOCK, "\n\n>\n\n", message) if re.search(_BLOCK_START, message) else message).strip()
     lines = prose.split("\n")
     if len(prose) > _LONGEST_TYPED:
         lines = [_opening(lines[0])]
@@ -287,7 +290,8 @@ def _with_negations(lines: list[str]) -> Iterator[str]:
 
 
 def _split_sentences(line: str) -> list[str]:
-    ends = [match.end() for match in re.finditer(_QUOTE_OR_END, line) if match["end"]]
+    matches = re.finditer(_QUOTE_OR_END, line) if re.search(_END_MARK, line) else ()
+    ends = [match.end() for match in matches if match["end"]]
     pieces = (line[start:end].strip() for start, end in zip([0, *ends], [*ends, len(line)], strict=True))
     return list(filter(None, pieces))
 

@@ -263,12 +263,14 @@ def _export_chats(bank: Bank, problems: list[str]) -> Members:
 
 
 def _exported_record(bank: Bank, key: str, *, has_journal: bool) -> str:
-    """Return a chat's record as it travels, or "" if it has no entries. Most need no parsing and no redacting."""
-    stored = files.read_exact(records.path_of(bank, key), records.MAX_RECORD_BYTES)
-    if not has_journal and is_as_written(stored):
-        return _portable_record(stored, is_body_clean=True)
-    chat = records.load_current(bank, key)
-    return _portable_record(chat.to_text()) if chat.entries else ""
+    """Return a chat's record as it travels, or "" if it is empty. Most need no parsing and no redacting."""
+    if has_journal:
+        chat = records.load_current(bank, key)
+        record = chat.to_text() if chat.entries else ""
+    else:
+        record = files.read_exact(records.path_of(bank, key), records.MAX_RECORD_BYTES)
+    has_body = bool(markdown.without_front_matter(record).strip())
+    return _portable_record(record, is_body_clean=is_as_written(record)) if has_body else ""
 
 
 def _is_forgotten(bank: Bank, key: str, record: str) -> bool:
