@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterable
@@ -54,6 +55,7 @@ _ACTION_LABELS: dict[Kind, str] = {
 }
 _HEADING_KINDS = {word.lower(): kind for kind, word in _HEADINGS.items()}
 _ACTION_KINDS = {word.lower(): kind for kind, word in _ACTION_LABELS.items()}
+_LINE_AND_QUOTE = r"(\S.*)((?:\n\s*+>.*)*+)"
 _WORK = "Work"
 _LOGGED = "Closed."
 _SUBAGENT = " (subagent)"
@@ -399,12 +401,29 @@ def render_entries(entries: Iterable[Entry], previous: Entry | None = None) -> s
 
 
 def parse_entries(body: str, started: float = 0.0) -> list[Entry]:
-    parser = _Parser(started)
-    for row in body.split("\n"):
-        if line := row.lstrip():
-            parser.read(line)
-    parser.end_quote()
-    return parser.entries
+    """Parse a record's body. A quote belongs to the line above it, as an entry's text or its detail."""
+    entries: list[Entry] = []
+    moment, stated = started, ""
+    for line, quote in re.findall(_LINE_AND_QUOTE, body):
+        if line[0] == "#":
+            word, dot, when = line.lstrip("# ").partition(" · ")
+            if when != stated:  # the headings of a turn often share their minute
+                moment, stated = dates.epoch(when) or moment, when
+            if dot and (kind := _HEADING_KINDS.get(word.lower())):
+                entries.append(Entry(kind, _unquoted(quote), "", moment))
+                continue
+        elif entries and line == _DETAIL_LABELS.get(entries[-1].kind):
+            entries[-1] = entries[-1]._replace(detail=_unquoted(quote) if quote else entries[-1].detail)
+            continue
+        elif line.rstrip() == _LOGGED:
+            entries.append(Entry("logged", time=moment))
+        elif action := _parse_action(line.rstrip(), moment, quote):
+            entries.append(action)
+            continue
+        else:
+            quote = line + quote
+        entries += _parse_foreign(quote, moment)
+    return entries
 
 
 def relabel_commands(body: str, kind_of: Callable[[Entry], Kind]) -> str:
@@ -529,58 +548,13 @@ def _code_span(content: str) -> str:
     return f"{fence} {content} {fence}"
 
 
-class _Parser:
-    """Reads a record's lines in order. A quote belongs to the entry above it, as its text or its detail."""
-
-    def __init__(self, started: float) -> None:
-        self.entries: list[Entry] = []
-        self._moment = started
-        self._moments: dict[str, float] = {}  # parsing a date is slow, and many headings share one
-        self._takes_quote = False
-        self._quote_is_text = False
-        self._quote: list[str] = []
-
-    def read(self, line: str) -> None:
-        if self._takes_quote and line.startswith(">"):
-            self._quote.append(line[1:].removeprefix(" "))
-            return
-        self.end_quote()
-        if line.startswith("#"):
-            self._read_heading(line)
-        elif self.entries and line == _DETAIL_LABELS.get(self.entries[-1].kind):
-            self._takes_quote = True
-        elif line.rstrip() == _LOGGED:
-            self.entries.append(Entry("logged", time=self._moment))
-        elif action := _parse_action(line.rstrip(), self._moment):
-            self.entries.append(action)
-            self._takes_quote = True
-        else:
-            self.entries += _parse_foreign(markdown.without_bullet(line), self._moment)
-
-    def end_quote(self) -> None:
-        if self._quote:
-            content = "\n".join(self._quote)
-            if self._quote_is_text:
-                self.entries[-1] = self.entries[-1]._replace(text=content)
-            else:
-                self.entries[-1] = self.entries[-1]._replace(detail=content)
-            self._quote = []
-        self._takes_quote = False
-        self._quote_is_text = False
-
-    def _read_heading(self, line: str) -> None:
-        word, dot, when = line.lstrip("# ").partition(" · ")
-        if not dot:
-            return
-        self._moment = self._moments.get(when) or dates.epoch(when) or self._moment
-        self._moments[when] = self._moment
-        if kind := _HEADING_KINDS.get(word.lower()):
-            self.entries.append(Entry(kind, time=self._moment))
-            self._takes_quote = True
-            self._quote_is_text = True
+def _unquoted(quote: str) -> str:
+    if quote.rfind("\n") == 1 and quote.startswith("\n\n> "):  # one line, as we write it
+        return quote[4:]
+    return "\n".join([row[1:].removeprefix(" ") for row in map(str.lstrip, quote.split("\n")) if row])
 
 
-def _parse_action(line: str, moment: float) -> Entry | None:
+def _parse_action(line: str, moment: float, quote: str = "") -> Entry | None:
     """Parse a line such as "- Edited `src/app.py` (subagent)"."""
     word, _, rest = markdown.without_bullet(line).partition(" ")
     kind = _ACTION_KINDS.get(word.lower())
@@ -590,10 +564,15 @@ def _parse_action(line: str, moment: float) -> Entry | None:
     margin = len(code) - len(code.lstrip("`"))
     if margin > 1:  # a longer fence has a space inside it
         margin += 1
-    return Entry(kind, code[margin:-margin], time=moment, by_subagent=rest.endswith(_SUBAGENT))
+    return Entry(kind, code[margin:-margin], quote and _unquoted(quote), moment, "", code != rest)
 
 
-def _parse_foreign(line: str, moment: float) -> list[Entry]:
+def _parse_foreign(rows: str, moment: float) -> list[Entry]:
+    lines = filter(None, map(str.lstrip, rows.split("\n")))
+    return [entry for line in lines for entry in _parse_foreign_line(markdown.without_bullet(line), moment)]
+
+
+def _parse_foreign_line(line: str, moment: float) -> list[Entry]:
     """Parse a line added by hand, or a turn as skill-memory-bank logged it."""
     _, is_turn, rest = line.partition(' — User: "')
     if not is_turn:

@@ -1,6 +1,7 @@
 """Reads a chat's messages: which words the user typed, and what a prompt asks for."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
 _NOTICE_TAGS = ("task-notification", "agent-notification", "bash-notification", "subagent_notification")
@@ -120,6 +121,7 @@ def is_hosts_answer(answer: str) -> bool:
     return answer.startswith(_HOST_ANSWERS) and "\n" not in answer.strip()
 
 
+@lru_cache(maxsize=256)  # a chat's goal, title, topic and ending each ask about the same prompts
 def requested_work(prompt: str) -> str:
     """Return the work that a prompt asks for; "" for "continue", "commit and push" or a bare slash command."""
     asked = _without_slash_command(typed_text(prompt))

@@ -300,6 +300,7 @@ def says_bad_usage(line: str) -> bool:
     return any(sign in lowered for sign in _USAGE_SIGNS)
 
 
+@lru_cache(maxsize=64)
 def cause_lines(output: str) -> list[str]:
     """Return the first and the last lines that name a fault, but no closing summary, which all failures share."""
     lines = _lines(output)

@@ -36,6 +36,7 @@ _GAP = "[…]"
 _LONGEST_CODE = 100
 _SHORTEST_WITH_BOTH_ENDS = 200
 _FILES_NAMED = 3
+_ENDING_ENTRIES = 3_000  # what came before these is no part of how a chat ended
 
 
 class Turn(NamedTuple):
@@ -204,7 +205,7 @@ def shorten_answer(answer: str, limit: int) -> str:
 
 def describe_ending(entries: Sequence[Entry]) -> str:
     """Return how a chat ended: any reversal, then its summary or last exchange, then the files that it changed."""
-    turns = without_closing_chores(entries)
+    turns = without_closing_chores(entries[-_ENDING_ENTRIES:])
     if not turns:
         return ""
     *earlier, final = turns

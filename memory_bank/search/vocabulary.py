@@ -95,6 +95,7 @@ PROFILES_SCHEMA = """
 CREATE TABLE IF NOT EXISTS profiles (row INTEGER PRIMARY KEY, among INTEGER, profile TEXT);
 CREATE INDEX IF NOT EXISTS profiles_by_age ON profiles (among);
 """
+_MOST_WEIGHED = 2_000  # passages, which is several hundred turns; these say enough of what a chat is about
 _MOST_PROFILE_TERMS = 200
 LONG_CHAT = 2 * _MOST_PROFILE_TERMS  # terms; a shorter chat is no larger than its profile, so a search weighs it
 _FEWEST_CHATS_ASSUMED = 6  # chats, so that a word is not common merely because the bank is new
@@ -358,7 +359,7 @@ def refresh_profiles(database: sqlite3.Connection, most: int) -> int:
     query = """SELECT row, packed, topic_passages FROM profiles
         LEFT JOIN documents USING (row) LEFT JOIN passages USING (row) WHERE among < ? LIMIT ?"""
     stale = database.execute(query, (chats / _GROWTH, most)).fetchall()
-    topics = (topic_terms(unpack(packed)[1], topic_passages) for _, packed, topic_passages in stale)
+    topics = (topic_terms(unpack(packed)[1], min(passages, _MOST_WEIGHED)) for _, packed, passages in stale)
     for (row, _, _), profile in zip(stale, profiles_of(database, topics), strict=True):
         rounded = {term: round(weight, 4) for term, weight in profile.items()}
         saved = json.dumps(rounded, ensure_ascii=False, separators=(",", ":"))

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import TypeVar
 
@@ -167,6 +168,9 @@ def newest_first(things: Sequence[T], text_of: Callable[[T], str]) -> list[T]:
 
 def epoch(text: str) -> float:
     """Return the first date in a text as seconds since the epoch, read as local time, or 0."""
+    if len(text) == len("2026-03-05 14:30") and text[:2] == "20" and text[4::3] == "-- :":
+        with suppress(ValueError):  # a record has such a time in every heading
+            return time.mktime(datetime.fromisoformat(text).timetuple())
     stamp = find(text)
     if stamp is None or stamp[0] < 1971:
         return 0.0
