@@ -8,7 +8,7 @@ import pytest
 
 from memory_bank.bank import instruction_files
 from memory_bank.facts import store
-from support.machine import Project, write
+from support.machine import Project, stored_bytes, write
 from support.mcp import talk, text_of
 
 SENTENCE = "From now on open every pull request as a draft, please."
@@ -245,7 +245,7 @@ def test_forgetting_a_chat_takes_its_sentence_out_of_instructions(project):
     project.mb("recall", "draft")
     assert project.json("forget", chat.id)["unquoted"] == [identifier]
     assert RULE in in_force(project)
-    assert not [path for path in project.private.rglob("*") if path.is_file() and QUOTE.encode() in path.read_bytes()]
+    assert not [path for path in project.private.rglob("*") if path.is_file() and QUOTE.encode() in stored_bytes(path)]
 
 
 def test_the_tool_neither_confirms_nor_loosens(project):

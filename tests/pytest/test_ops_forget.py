@@ -10,7 +10,7 @@ import pytest
 
 from memory_bank.guard import approvals, audit
 from support.cursor import Chat
-from support.machine import write
+from support.machine import stored_bytes, write
 from support.systems import posix_only
 
 WORD = "zq7xylophrax"
@@ -27,7 +27,7 @@ catch_up.all_chats(resolver.require(os.getcwd()), own_key=sys.argv[2])
 
 
 def holding(machine):
-    return [path for path in machine.root.rglob("*") if path.is_file() and WORD.encode() in path.read_bytes()]
+    return [path for path in machine.root.rglob("*") if path.is_file() and WORD.encode() in stored_bytes(path)]
 
 
 @pytest.mark.parametrize("folder", ["/sessions/", "/session/"])

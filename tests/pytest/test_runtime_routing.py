@@ -7,7 +7,7 @@ import pytest
 
 from memory_bank.text.markdown import conflict_line, without_conflict_markers
 from support.cursor import Chat
-from support.machine import Project, write
+from support.machine import Project, stored_bytes, write
 
 ERROR = "FAILED tests/test_a.py::test_corner - AssertionError"
 CONFLICT = "<<<<<<< HEAD\n**Focus:** ours\n||||||| base\n**Focus:** old\n=======\n**Focus:** theirs\n>>>>>>> topic\n"
@@ -69,7 +69,7 @@ def test_work_in_a_root_with_no_bank_stays_out_of_the_other_roots(machine):
     chat.prompt("Are the corners right now?")
     chat.answer("Yes, four pixels.")
     chat.end()
-    kept = b"".join(path.read_bytes() for path in oss.path.rglob("*") if path.is_file())
+    kept = b"".join(stored_bytes(path) for path in oss.path.rglob("*") if path.is_file())
     assert not [word for word in (b"corner", b"billing", b"four pixels") if word in kept]
     assert not (client.path / ".git/memory-bank").exists()
 

@@ -13,6 +13,7 @@ from memory_bank.chats.journal import Entry
 from memory_bank.ops import catch_up, forget, recall, show
 from memory_bank.search import index, vocabulary
 from memory_bank.text import markdown
+from support.machine import stored_bytes
 
 
 @pytest.fixture
@@ -144,7 +145,7 @@ def test_forgetting_indexes_no_entry_again(bank, monkeypatch, with_log, is_index
     analysed = counted(monkeypatch, vocabulary.Analyser, "lines")
     forget.forget(bank, "k77", with_log=with_log)
     assert not analysed
-    assert b"walrus77" not in Path(index.file_path(bank)).read_bytes()
+    assert b"walrus77" not in stored_bytes(Path(index.file_path(bank)))
 
 
 WRONG_VALUES = [None, True, -1, 1e400, 10**30, "soon", "a\0b", [], [[1]], {"a": "b"}, {"a": [None]}]

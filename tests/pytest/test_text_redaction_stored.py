@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from support import mcp
-from support.machine import snapshot, write
+from support.machine import snapshot, stored_bytes, write
 
 SECRET = "zq7Otter91x"
 SETTING = f"DB_PW={SECRET}"
@@ -103,7 +103,7 @@ def test_the_earlier_index_is_replaced_by_one_without_it(old):
     assert_hidden(old.mb("recall", "ledger").stdout)
     (index,) = old.private.glob("index-*.sqlite")
     assert index.name != "index-1.sqlite"
-    assert b"otter" not in index.read_bytes().lower()
+    assert b"otter" not in stored_bytes(index).lower()
 
 
 def test_a_new_turn_leaves_the_old_text_alone(old):

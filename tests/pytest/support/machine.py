@@ -4,12 +4,16 @@ import io
 import json
 import os
 import shutil
+import sqlite3
 import subprocess
+import zlib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from memory_bank import files
+from memory_bank.state_file import INDEX_FILE
 from support.forks import MB
 from support.systems import CONFIG, STATE, home_variables, skip_on_windows, system_variables
 
@@ -36,6 +40,16 @@ def snapshot(folder, *, without=()):
             elif path.is_file():
                 found[relative] = path.read_bytes()
     return found
+
+
+def stored_bytes(path):
+    """A file's bytes, and for a search index also the passages that it holds compressed."""
+    data = path.read_bytes()
+    if path.name != INDEX_FILE or not data.startswith(b"SQLite"):
+        return data
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.deserialize(data)
+        return b"".join([data, *(zlib.decompress(row[0]) for row in database.execute("SELECT packed FROM passages"))])
 
 
 def write(path, content):
