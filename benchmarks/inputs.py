@@ -30,7 +30,7 @@ def with_transcripts(machine: Machine, clones: Path) -> Path:
 
 
 def tenfold(machine: Machine, original: Path) -> Path:
-    """Return a project with ten copies of another's records, each under an id of its own."""
+    """Return a project with ten copies of another's records, each with an id of its own in its front matter."""
     project = machine.project("real-tenfold")
     folder = private_folder(project) / "sessions"
     folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def tenfold(machine: Machine, original: Path) -> Path:
         text = record.read_text(encoding="utf-8")
         for copy in range(10):
             key = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{record.stem} {copy}"))
-            (folder / f"{key}.md").write_text(text.replace(record.stem, key), encoding="utf-8")
+            (folder / f"{key}.md").write_text(text.replace(record.stem, key, 1), encoding="utf-8")
     return project
 
 

@@ -6,6 +6,7 @@ from test_facts_cues import TRAP, inside, learn, outside, stored
 from test_guard_denials import shell, verdict
 
 from memory_bank.chats import journal
+from support.machine import stored_bytes
 from support.mcp import talk, text_of
 
 
@@ -43,7 +44,7 @@ def marked_fact(project):
 def holders(project, word):
     project.machine.wait_for_refresh()
     paths = [path for path in project.machine.root.rglob("*") if path.is_file() and project.path in path.parents]
-    return [path.name for path in paths if word in path.read_bytes().lower()]
+    return [path.name for path in paths if word in stored_bytes(path).lower()]
 
 
 def test_every_reader_shows_a_fact_with_its_mark(project):

@@ -38,7 +38,7 @@ def snapshot(folder, *, without=()):
             if path.is_symlink():
                 found[relative] = os.readlink(path)
             elif path.is_file():
-                found[relative] = path.read_bytes()
+                found[relative] = stored_bytes(path)
     return found
 
 
