@@ -7,9 +7,8 @@ import os
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
-from io import BufferedReader
 from types import MappingProxyType
-from typing import Any, Literal, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from memory_bank import files, git, text
 from memory_bank.chats import storing
@@ -55,7 +54,7 @@ class Imported(NamedTuple):
     is_scripted: bool = False  # a program sent its prompts
 
 
-def _skip_line(file: BufferedReader) -> None:
+def _skip_line(file: BinaryIO) -> None:
     while chunk := file.read(1024 * 1024):
         if (end := chunk.find(b"\n")) >= 0:
             file.seek(end + 1 - len(chunk), os.SEEK_CUR)
