@@ -82,6 +82,7 @@ class Chat:
         self._source = source
         fields, body = markdown.split_front_matter(source.replace("\r\n", "\n"))
         self.state = _parse_state(markdown.field_text(fields, STATE_KEY))
+        self._clean_checksums = _clean_checksums(self.state)
         self.id = markdown.field_text(fields, "session_id") or key
         self.host = markdown.field_text(fields, "host")
         self.branch = markdown.field_text(fields, "branch")
@@ -105,7 +106,7 @@ class Chat:
     @property
     def is_redacted(self) -> bool:
         """Return True if all of the chat is known to have been through today's rules for secrets."""
-        return not self._source or is_as_written(self._source)
+        return not self._source or _body_checksum(self._source) in self._clean_checksums
 
     @property
     def goal(self) -> str:
@@ -380,8 +381,7 @@ class State(TypedDict, total=False):
 def is_as_written(record: str) -> bool:
     """Return True if a record's body is just as we wrote it under today's rules, and so holds no secret."""
     state = _parse_state(markdown.field_text(markdown.split_front_matter(record)[0], STATE_KEY))
-    checksums = (state.get("written_body"), state.get("imported_body"))
-    return state.get("redaction") == redaction.VERSION and _body_checksum(record) in checksums
+    return _body_checksum(record) in _clean_checksums(state)
 
 
 def render_entries(entries: Iterable[Entry], previous: Entry | None = None) -> str:
@@ -461,6 +461,12 @@ def _ready_to_append(source: str) -> str:
 
 def _checksum(*parts: str) -> str:
     return f"{zlib.crc32(repr(parts).encode(errors='replace')):08x}"
+
+
+def _clean_checksums(state: State) -> tuple[int | None, ...]:
+    """Return the checksums of the bodies that we wrote for a record under today's rules for secrets."""
+    is_current = state.get("redaction") == redaction.VERSION
+    return (state.get("written_body"), state.get("imported_body")) if is_current else ()
 
 
 def _body_checksum(record: str) -> int:

@@ -94,6 +94,7 @@ _UNSPACED_CHORES = ("コミット", "プッシュ", "提交", "推送", "커밋"
 _READ_CHARS = 300
 
 
+@lru_cache(maxsize=256)
 def typed_text(prompt: str) -> str:
     """Return the part of a prompt that the user wrote, or "" if the host wrote it all."""
     prompt = _without_host_tags_at_start(prompt.strip())
@@ -277,6 +278,7 @@ def _plan_title(prompt: str) -> str:
     return heading["title"].strip() if heading else ""
 
 
+@lru_cache(maxsize=16)
 def _words_in(prompt: str) -> list[str]:
     lowered = prompt[:_READ_CHARS].lower().replace("[redacted]", "")
     return re.findall(r"[^\W_]+", lowered)

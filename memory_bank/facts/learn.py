@@ -1,6 +1,6 @@
 """`mb learn`: what is kept, and the recurring errors and the user's sentences from which a model may draw more.
 
-It saves no fact; `saving.py` does.
+It saves no fact; `curating.py` does.
 """
 
 import hashlib

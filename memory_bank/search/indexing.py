@@ -93,6 +93,7 @@ class Document(NamedTuple):
     passes: tuple[Pass, ...] = ()
     failures: tuple[Failure, ...] = ()
     sightings: tuple[Sighting, ...] = ()
+    is_redacted: bool = False  # it comes from a record that is just as we wrote it
 
 
 class _Start(NamedTuple):
@@ -353,10 +354,12 @@ def _end_of_piece(line: str, start: int) -> int:
 
 def _redacted(document: Document, clean: int = 0) -> Document:
     """Return a document without its secrets. Its first `clean` passages are known to have none."""
-    rest = redaction.redact("\n".join(map(text.printable, document.passages[clean:])))
+    passages = document.passages
+    if not document.is_redacted:
+        passages = passages[:clean] + redaction.redact("\n".join(map(text.printable, passages[clean:]))).split("\n")
     return document._replace(
         title=text.one_line(_redact(document.title), _TITLE_LENGTH),
-        passages=document.passages[:clean] + rest.split("\n"),
+        passages=passages,
         ending=_redact(document.ending),
     )
 
@@ -572,6 +575,7 @@ def _chat_document(chat: Chat) -> Document:
         failures=tuple(recurring.failures_in(chat.entries, lessons)),
         sightings=tuple(recurring.sightings_in(chat.entries)),
         passes=tuple(_passes(chat.entries)),
+        is_redacted=chat.is_redacted,
     )
 
 

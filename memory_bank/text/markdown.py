@@ -62,6 +62,9 @@ def sections(text: str, *, keep_code: bool = False) -> list[Section]:
     for number, row in enumerate(rows, first_number):
         if not row.strip():
             continue
+        if not fence and row.startswith("- "):  # most rows
+            outline.add_line(number, row)
+            continue
         previous, fence = fence, fence_after(row, fence)
         if not previous and not fence:
             outline.read(number, row)
@@ -278,8 +281,8 @@ def _front_matter_span(lines: list[str]) -> tuple[int, int] | None:
     for end in range(start + 1, len(lines)):
         if lines[end].rstrip() not in ("---", "..."):
             continue
-        filled = [line for line in lines[start + 1 : end] if line.strip()]
-        if filled and not any(map(_field_key, filled)):  # prose between two rules
+        block = lines[start + 1 : end]
+        if not any(map(_field_key, block)) and any(map(str.strip, block)):  # prose between two rules
             return None
         return start, end
     return None
@@ -386,8 +389,12 @@ def _without_yaml_comment(text: str) -> str:
 
 
 def _json_string(text: str) -> str | None:
+    if not text.startswith('"'):
+        return None
+    if text.find('"', 1) == len(text) - 1 and "\\" not in text and text.isprintable():  # nothing to decode
+        return text[1:-1]
     try:
-        return str(json.loads(text)) if text.startswith('"') else None
+        return str(json.loads(text))
     except ValueError:
         return None
 

@@ -78,6 +78,7 @@ _SHAPES = r"""(?x)
     | \b [MNO][\w-]{23,25} \. [\w-]{6} \. [\w-]{27,}+      # Discord
 """
 _SHORTEST_SHAPE = 34
+_RUNS = bytes(b" "[0] if byte in b" \n/" else b"x"[0] for byte in range(256))  # turns each word into a run of x
 _MOST_PASSES = 4
 
 _KEY_KIND = r"[A-Z0-9 ]{0,30} PRIVATE[ ]KEY (?:[ ]BLOCK)?"
@@ -355,7 +356,7 @@ def redact_tokens(text: str) -> str:
 def _mask_known_shapes(text: str) -> str:
     for pattern in _patterns_worth_trying(text):
         text = re.sub(pattern, MARK, text)
-    if len(text) >= _SHORTEST_SHAPE and _may_have_shape(text):
+    if _may_have_shape(text):
         text = re.sub(_SHAPES, MARK, text)
     return text
 
@@ -397,6 +398,8 @@ def _patterns_worth_trying(text: str) -> list[str]:
 
 
 def _may_have_shape(text: str) -> bool:
+    if b"x" * _SHORTEST_SHAPE not in text.encode(errors="replace").translate(_RUNS):  # far quicker than splitting
+        return False
     long_words = [word for word in text.replace("/", " ").split() if len(word) >= _SHORTEST_SHAPE]
     # Each shape has a capital or a colon, which the chat ids that fill our own files have not.
     return any(":" in word or word != word.lower() for word in long_words)

@@ -112,3 +112,13 @@ def test_a_new_turn_leaves_the_old_text_alone(old):
     body = old.records()["first"].partition("\n---\n")[2]
     assert body.startswith(old_body)
     assert_hidden(body.removeprefix(old_body))
+
+
+def test_a_secret_added_to_a_record_by_hand_is_not_found(project):
+    chat = project.chat()
+    chat.prompt("Connect the ledger")
+    chat.stop()
+    [record] = (project.private / "sessions").iterdir()
+    record.write_text(f"{record.read_text()}\nThe ledger takes API_TOKEN=otter-91-fake\n")
+    found = project.mb("recall", "ledger takes").stdout
+    assert "The ledger takes" in found and "otter" not in found
