@@ -7,7 +7,7 @@ function detailView(view, id, { q: query = "" }) {
   if (!row) return [back, emptyState(`This page has no such ${noun}`, "It may be newer than this snapshot, or forgotten. ", command("mb view"), " writes a new page.")];
   const article = el(
     "article",
-    el(`h2.title.${isCode ? "mono" : ""}`, row.title),
+    el(`h2.title.${isCode ? "mono" : ""}`, isCode ? row.title : withCode(row.title)),
     el("p.marks", tag(row.state), marks?.(row, { isInList: false }), row.when && el("time", row.when)),
     detail(row),
   );
