@@ -13,7 +13,7 @@ from functools import lru_cache
 from memory_bank.text import one_line, printable, secret_clues
 
 MARK = "[REDACTED]"
-VERSION = 3  # raise it, and the number in `store.INDEX_FILE`, when the rules find more
+VERSION = 3  # raise it, and the number in `state_file.INDEX_FILE`, when the rules find more
 
 _Rule = tuple[tuple[str, ...], str]  # the substrings of which a match has at least one, and the pattern
 
